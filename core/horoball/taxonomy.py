@@ -1,0 +1,144 @@
+"""The tree of categories that interests are stated in."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from horoball import limits
+from horoball.arrays import Bools, Floats, Ints
+from horoball.errors import InvalidError
+
+PATH_SEPARATOR = " > "
+NO_PARENT = -1
+
+
+def fold(text: str) -> str:
+    """Reduce a name or path to the form in which letter case and spacing do not matter."""
+    return " ".join(text.replace(">", " > ").casefold().split())
+
+
+@dataclass(frozen=True, eq=False)
+class Taxonomy:
+    """A forest of categories. Code names a category by its index; files and messages use its id."""
+
+    ids: tuple[str, ...]
+    names: tuple[str, ...]
+    parents: Ints
+    flagged: Bools
+    """Marked sensitive in itself. `sensitive` adds everything below."""
+
+    def __post_init__(self) -> None:
+        count = len(self.ids)
+        if not 0 < count <= limits.MAX_CATEGORIES:
+            problem = f"has {count:,} categories; it needs between 1 and {limits.MAX_CATEGORIES:,}"
+        elif not len(self.names) == len(self.parents) == len(self.flagged) == len(self.index) == count:
+            problem = "needs one unique id, one name and one parent for each category"
+        elif self.parents.min() < NO_PARENT or self.parents.max() >= count:
+            problem = "names a parent that it does not hold"
+        elif self.lineage.shape[1] > limits.MAX_DEPTH:
+            problem = f"has a cycle, or more than {limits.MAX_DEPTH} levels"
+        else:
+            return
+        raise InvalidError("BAD_TAXONOMY", f"The taxonomy {problem}.")
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {category_id: index for index, category_id in enumerate(self.ids)}
+
+    @cached_property
+    def lineage(self) -> Ints:
+        """One row per category: itself, its parent, its grandparent and so on, padded with NO_PARENT."""
+        parents = np.append(self.parents, NO_PARENT)
+        columns = [np.arange(len(self))]
+        while len(columns) <= limits.MAX_DEPTH and (above := parents[columns[-1]]).max() > NO_PARENT:
+            columns.append(above)
+        return np.stack(columns, axis=1)
+
+    @cached_property
+    def depths(self) -> Ints:
+        """Zero at the top."""
+        return np.count_nonzero(self.lineage[:, 1:] != NO_PARENT, axis=1)
+
+    @cached_property
+    def sensitive(self) -> Bools:
+        return self.below(np.flatnonzero(self.flagged))
+
+    def above(self, categories: Ints) -> Ints:
+        """Return these categories and all their ancestors, sorted."""
+        found = np.unique(self.lineage[categories])
+        return found[found != NO_PARENT]
+
+    def below(self, categories: Ints) -> Bools:
+        """Mark these categories and all their descendants."""
+        marked = np.zeros(len(self) + 1, bool)  # The spare last entry is what NO_PARENT reads.
+        marked[categories] = True
+        return np.asarray(marked[self.lineage].any(axis=1))
+
+    def roll_up(self, values: Floats) -> Floats:
+        """Add each category's value to all its ancestors'."""
+        rows, columns = np.nonzero(self.lineage != NO_PARENT)
+        return np.bincount(self.lineage[rows, columns], values[rows], len(self)).astype(values.dtype)
+
+    def path(self, category: int) -> str:
+        return PATH_SEPARATOR.join(
+            self.names[one] for one in self.lineage[category, ::-1] if one != NO_PARENT
+        )
+
+    def find(self, text: str) -> list[int]:
+        """Return the categories that `text` names: by id, else by full path, else by name.
+
+        A top-level category's path is its name, so where that name repeats, only its id is unambiguous.
+        """
+        if text in self.index:
+            return [self.index[text]]
+        return self._by_text.get(fold(text), [])
+
+    def resolve(self, text: str, *, field: str = "category") -> int:
+        """Return the one category that `text` names, or refuse and list the candidates."""
+        found = self.find(text)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            message = f"{text!r} names {len(found)} categories. Use an id or a full path: {self._list(found)}"
+            raise InvalidError("AMBIGUOUS_CATEGORY", message, field=field)
+        shown = text[: limits.MAX_NAME_CHARACTERS]
+        near = self.search(shown) or self._misspelt(shown)
+        hint = f" Did you mean: {self._list(near)}" if near else ""
+        raise InvalidError("UNKNOWN_CATEGORY", f"No category is called {shown!r}.{hint}", field=field)
+
+    def search(self, query: str) -> list[int]:
+        """Return the targetable categories whose path holds every word, best and broadest first."""
+        words = fold(query).split()
+        hits = [
+            category
+            for category, path in enumerate(self._folded_paths)
+            if all(word in path for word in words) and not self.sensitive[category]
+        ]
+        return sorted(hits, key=lambda one: (fold(query) not in fold(self.names[one]), self.depths[one]))
+
+    def _misspelt(self, text: str) -> list[int]:
+        close = difflib.get_close_matches(fold(text), self._by_text, limits.MAX_CANDIDATES, cutoff=0.8)
+        found = dict.fromkeys(one for name in close for one in self._by_text[name])
+        return [one for one in found if not self.sensitive[one]]
+
+    def _list(self, categories: Iterable[int]) -> str:
+        shown = list(categories)[: limits.MAX_CANDIDATES]
+        return "; ".join(f"{self.path(one)} (id {self.ids[one]})" for one in shown)
+
+    @cached_property
+    def _folded_paths(self) -> list[str]:
+        return [fold(self.path(category)) for category in range(len(self))]
+
+    @cached_property
+    def _by_text(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for category, (name, path) in enumerate(zip(self.names, self._folded_paths, strict=True)):
+            for text in {fold(name), path}:
+                found.setdefault(text, []).append(category)
+        return found

@@ -1,0 +1,1 @@
+"""The platform's server: it runs rounds, publishes models and answers marketers."""

@@ -1,0 +1,1 @@
+"""The second organisation's server, which makes sure that only noisy sums can be opened."""

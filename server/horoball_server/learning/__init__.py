@@ -1,0 +1,1 @@
+"""What the coordinator learns from released sums."""

@@ -1,0 +1,1 @@
+"""Answers to marketers' questions, read from released artefacts alone."""

@@ -1,0 +1,1 @@
+"""Populations, fleets of real SDK phones, load tests and evaluation."""
