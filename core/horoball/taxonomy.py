@@ -63,7 +63,7 @@ class Taxonomy:
     @cached_property
     def depths(self) -> Ints:
         """Zero at the top."""
-        return np.count_nonzero(self.lineage[:, 1:] != NO_PARENT, axis=1)
+        return np.asarray((self.lineage[:, 1:] != NO_PARENT).sum(axis=1))
 
     @cached_property
     def sensitive(self) -> Bools:
@@ -72,7 +72,7 @@ class Taxonomy:
     def above(self, categories: Ints) -> Ints:
         """Return these categories and all their ancestors, sorted."""
         found = np.unique(self.lineage[categories])
-        return found[found != NO_PARENT]
+        return np.asarray(found[found != NO_PARENT])
 
     def below(self, categories: Ints) -> Bools:
         """Mark these categories and all their descendants."""

@@ -16,3 +16,5 @@ class NoisySum:
     """The number of reports in the sum. It is public, and includes phones that sent zeros."""
     population: int
     """The number of phones that the cohort stands for: more than it only if the round filled up."""
+    released_at: float = 0.0
+    """Unix seconds."""

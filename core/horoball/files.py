@@ -1,0 +1,56 @@
+"""Writing files and folders so that a failure leaves nothing half-written."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from horoball.errors import ConflictError, NotFoundError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft, with the same suffix, that takes the place of `path` if the block succeeds."""
+    if not path.parent.is_dir():
+        raise NotFoundError("NO_SUCH_FOLDER", f"Cannot write {path}: there is no folder {path.parent}.")
+    if path.is_dir():
+        raise ConflictError("IS_A_FOLDER", f"Cannot write {path}: it is a folder.")
+    draft = _draft_of(path)
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a draft folder that becomes `path` if the block succeeds. `path` must be absent or empty."""
+    path = path.resolve()
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise ConflictError("FOLDER_IN_USE", f"{path} already exists. Remove it or choose another folder.")
+    draft = _draft_of(path)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def write_secret(path: Path, content: bytes) -> None:
+    """Durably replace a file that only its owner may read."""
+    with replacing(path) as draft, open(draft, "xb", opener=_owner_only) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _owner_only(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{path.stem}.{secrets.token_hex(4)}{path.suffix}")

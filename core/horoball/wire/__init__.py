@@ -1,0 +1,1 @@
+"""Conversions between the domain types and their protobuf messages."""
