@@ -11,3 +11,49 @@ MAX_CANDIDATES = 10  # Suggestions in one error message.
 # Lists
 DEFAULT_PAGE_SIZE = 50
 MAX_PAGE_SIZE = 1_000  # A larger request gets this many.
+
+# The private sum
+MAX_VECTOR_LENGTH = 2**22  # Keeps a screening projection exact in float64, and a report within a message.
+MAX_BOUND = 2**20  # Keeps a squared norm exact in float64.
+MAX_CHARGES_PER_PERIOD = 1_000  # Per share of the budget. Each charged report uses up a part of delta.
+MAX_OPEN_ROUNDS = 8  # That a phone looks at in one sync. An honest coordinator has at most two.
+MAX_SCREENING_BATCH = 256
+CLOCK_SKEW_SECONDS = 300  # How far a phone's clock may be behind a round's opening.
+SERVER_CLOCK_SKEW_SECONDS = 30  # How far the two servers' clocks may differ.
+
+# Messages
+MAX_MESSAGE_BYTES = 64 * 2**20  # The longest vector, or the largest catalog, with room to spare.
+MAX_ARRAYS = 64  # In one model or one set of public inputs.
+
+# Campaigns
+MAX_CAMPAIGNS = 2_000  # Unsettled at one time. Every phone downloads and reports on all of them.
+MAX_CAMPAIGNS_PER_MARKETER = 1_000  # So that one marketer cannot fill the catalog.
+MAX_CATALOG_BYTES = 32 * 2**20  # Half a message. Only thousands of very long OR-groups come near it.
+MAX_CAMPAIGN_DAYS = 731
+MAX_CAP_VIEWS = 100
+MAX_MONEY_MINOR = 10**13  # Totals of many such amounts fit 64 bits, and one is exact in float64.
+MAX_TITLE_CHARACTERS = 120  # Also a sponsor, coupon code, payee, key holder or request id.
+MAX_BODY_CHARACTERS = 1_000
+MAX_LINK_CHARACTERS = 2_000
+
+# Devices
+MAX_CODES_PER_CALL = 100_000
+ENROLMENT_CODE_SECONDS = 7 * 86_400
+MIN_CREDENTIAL_CHARACTERS = 32  # Too long to guess, so a plain hash is enough to store it.
+
+# Audiences
+MAX_GROUPS = 16  # Each AND shrinks an audience; far fewer already leave nobody.
+MAX_GROUP_CATEGORIES = 2_000  # A real retailer's widest campaign named 1,453. Also bounds exclusions.
+MAX_AUDIENCE_CATEGORIES = 4_000  # All groups and exclusions together: every phone downloads them.
+MAX_AUDIENCE_SIZE = 2_000_000_000  # Fits a 32-bit field.
+
+# Files
+MAX_TABLE_BYTES = 256 * 2**20  # Some 14 million interests, twenty times the Ta-Feng store's.
+MAX_DOCUMENT_BYTES = 32 * 2**20  # Taxonomies, audiences, one file of an export. Real ones are under 1 MiB.
+MAX_TITLE_LINES = 50  # How far down a table's header is looked for.
+MAX_EXPORT_FILES = 200_000  # Names looked at in one download, photos and messages included.
+MAX_EXPORT_ENTRIES = 100_000  # Interests in one import; twenty times the pages Facebook lets one like.
+
+# Item model
+MAX_DIMENSIONS = 256  # The paper's widest embedding has 200.
+MAX_WEIGHT = 50.0  # Log odds: far past certainty, and small enough that no float32 overflows.
