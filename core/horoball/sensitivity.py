@@ -9,6 +9,7 @@ import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Flags:
     clear: frozenset[str] = frozenset()
 
 
-def flag(schema: Schema, flags: Flags = Flags()) -> Schema:  # noqa: B008 (it is immutable)
+def flag(schema: Schema, flags: Flags = Flags()) -> Schema:
     """Return the schema flagged with (its own flags + the word list + add) - clear. Idempotent.
 
     A flag covers all below it. A cleared category is usable, and so is all below it that has no flag of
@@ -101,7 +102,7 @@ class _WordList:
 
     def _holds_phrase(self, words: list[str]) -> bool:
         words = self._harmless.sub("-", " ".join(words)).split()
-        pairs = map(" ".join, zip(words, words[1:], strict=False))
+        pairs = map(" ".join, pairwise(words))
         return not (self._phrases.isdisjoint(words) and self._phrases.isdisjoint(pairs))
 
 

@@ -41,7 +41,7 @@ def complete_journey(before: date | None = None) -> Population:
     The schema and the list of households are the same whatever the day.
     """
     taxonomy, _, first_purchases = _store()
-    households = sorted(first_purchases.household_id.unique())
+    households = sorted(_read("transactions", "household_id").household_id.unique())
     if before is not None:
         first_purchases = first_purchases[first_purchases.transaction_timestamp < pd.Timestamp(before)]
     likes = first_purchases.groupby("household_id").category.agg(list).to_dict()
