@@ -25,6 +25,9 @@ TOPICS = {
         contraception contraceptive birth-control family-planning condom erectile reproductive
         vaccine vaccination analgesic antacid laxative antidepressant antihistamine antifungal
         pain-relief pain-reliever hemorrhoid hemorrhoidal flu cough sinus acne eczema psoriasis lice
+        weightloss dieting diet-cntrl apnea hair-loss yeast-treatment enema wart antibiotic nasal-spray
+        hydrocortisone hydrocortizone homeopathy orthodontic mouth-sore cold-sore halfway-house
+        crisis-prevention suicide bereavement special-needs
     """,
     "religion": """
         religion religious spirituality spiritual faith worship prayer pilgrimage clergy ministry
@@ -63,5 +66,8 @@ ATTRIBUTE_WORDS = """
 
 # Phrases that hold a listed word and say nothing of the kind about a person.
 HARMLESS = """
-    health-beauty health-and-beauty pet-health pet-medical pet-medicine christian-dior liberal-art
+    health-beauty health-and-beauty health-club health-food health-spa medicine-ball medicine-cabinet
+    healthcare-industry pharmaceutical-industry medical-school dental-floss dental-water credit-counseling
+    pet-health pet-medical pet-medicine pet-glucose veterinary-medicine prescription-cat prescription-dog
+    vehicle-diagnostic christian-dior liberal-art
 """

@@ -9,12 +9,13 @@ from pathlib import Path
 from horoball import limits
 from horoball.errors import NotFoundError
 from horoball.files import new_folder
+from horoball.readers.attributes import Vocabulary
 from horoball.readers.tables import parse_sign, read_table, write_table
 from horoball.readers.taxonomies import read_taxonomy
 from horoball.readers.text import bad_file, checked_name, quote
 from horoball.schema import Attribute, Person, Schema
 from horoball.sensitivity import flag
-from horoball.taxonomy import NO_PARENT, Taxonomy, fold
+from horoball.taxonomy import NO_PARENT, Taxonomy
 
 _INTEREST_COLUMNS = ("person_id", "category_id", "value")
 
@@ -120,28 +121,10 @@ def _read_people(path: Path) -> tuple[tuple[Attribute, ...], dict[str, dict[str,
     names = [name for at, name in enumerate(table.header) if name and at != id_column]
     if len(names) > limits.MAX_ATTRIBUTES:
         raise bad_file(path, table.header_line, f"it has more than {limits.MAX_ATTRIBUTES} attributes.")
-    columns = [_Values(path, checked_name(path, table.header_line, "column name", name)) for name in names]
+    columns = [Vocabulary(path, table.header_line, name) for name in names]
     people: dict[str, dict[str, str]] = {}
     for line, (person_id, *cells) in table.select("person_id", *names):
         stated = {one.name: one.add(line, cell) for one, cell in zip(columns, cells, strict=True) if cell}
         if people.setdefault(checked_name(path, line, "person_id", person_id), stated) != stated:
             raise bad_file(path, line, f"{quote(person_id)} is listed twice, with different attributes.")
-    return tuple(Attribute(one.name, tuple(sorted(one.seen.values()))) for one in columns if one.seen), people
-
-
-@dataclass
-class _Values:
-    """The values of one column. Those that differ only in case or spacing take the first spelling."""
-
-    path: Path
-    name: str
-    seen: dict[str, str] = field(default_factory=dict)
-
-    def add(self, line: int, value: str) -> str:
-        key = fold(value)
-        if key not in self.seen:
-            if len(self.seen) == limits.MAX_ATTRIBUTE_VALUES:
-                cause = f"{quote(self.name)} has more than {limits.MAX_ATTRIBUTE_VALUES} different values."
-                raise bad_file(self.path, line, f"{cause} Group them into bands, or remove the column.")
-            self.seen[key] = checked_name(self.path, line, f"value of {self.name}", value)
-        return self.seen[key]
+    return tuple(Attribute(one.name, tuple(sorted(one.values))) for one in columns if one.values), people

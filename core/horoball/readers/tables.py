@@ -8,7 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -83,6 +83,13 @@ def parse_table(path: Path, text: str, *required: Column) -> Table:
         raise bad_file(path, None, f"no header with the columns {wanted} was found.")
     missing = ", ".join(_names(column)[0] for column in required if column not in held)
     raise bad_file(path, nearest.header_line, f"the header lacks {missing}. It needs the columns {wanted}.")
+
+
+def parse_list(path: Path, text: str, column: Column) -> Table:
+    """Open a table that needs only one column, and so may have no header."""
+    table = find_table(path, text, column) or Table(path, text, "", _names(column)[:1], 0)
+    # With one column there is nothing to separate, and a comma is part of a name.
+    return replace(table, separator="\t") if len(table.header) == 1 else table
 
 
 def find_table(path: Path, text: str, *required: Column) -> Table | None:

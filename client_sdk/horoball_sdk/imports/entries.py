@@ -1,0 +1,86 @@
+"""Interests as a file names them, and as categories of a taxonomy."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from horoball.taxonomy import Taxonomy
+
+Source = Literal["facebook", "instagram", "csv"]
+
+# Meta adds what kind of thing an interest is: "Jazz (music)".
+_QUALIFIER = re.compile(r"\([^()]*\)$")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_FILLER = re.compile(r"\band\b|[\s&,./:_'\u2019-]")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One interest in a file. Like all personal data, it stays out of `repr`, and so out of logs."""
+
+    name: str = field(repr=False)
+    liked: bool = field(repr=False)
+    time: float | None
+    """Seconds since 1970, where the file says."""
+    source: Source
+
+
+@dataclass(frozen=True)
+class Matched:
+    category_id: str = field(repr=False)
+    value: int = field(repr=False)
+    """1 for a like, -1 for a dislike."""
+    time: float | None
+    source: Source
+
+
+@dataclass(frozen=True)
+class Unmatched:
+    name: str = field(repr=False)
+    reason: Literal["unknown", "ambiguous"]
+    candidate_ids: tuple[str, ...] = field(default=(), repr=False)
+    """The categories that share an ambiguous name, for the person to choose from."""
+
+
+class Matches(NamedTuple):
+    matched: tuple[Matched, ...]
+    unmatched: tuple[Unmatched, ...]
+
+
+def match_entries(entries: Iterable[Entry], taxonomy: Taxonomy) -> Matches:
+    """Find each entry's category by path or name, or in a CSV by id. A merely similar name is no match.
+
+    Failing an exact match, accents, punctuation, "and" and a closing "(qualifier)" are ignored. A source
+    gets one match per category: its latest dated entry, or else its last. Sensitive categories match like
+    any other, since `Schema.person` keeps them from every use.
+    """
+    by_name: dict[str, list[int]] = {}
+    for category, name in enumerate(taxonomy.names):
+        by_name.setdefault(_plain(name), []).append(category)
+    matched: dict[tuple[int, Source], Matched] = {}
+    unmatched: dict[str, Unmatched] = {}
+    for entry in entries:
+        found = _find(entry, taxonomy, by_name)
+        if len(found) != 1:
+            candidates = tuple(taxonomy.ids[one] for one in found)
+            unmatched[entry.name] = Unmatched(entry.name, "ambiguous" if found else "unknown", candidates)
+            continue
+        key = found[0], entry.source
+        if key not in matched or (entry.time or 0) >= (matched[key].time or 0):
+            matched[key] = Matched(taxonomy.ids[found[0]], 1 if entry.liked else -1, entry.time, entry.source)
+    return Matches(tuple(matched.values()), tuple(unmatched.values()))
+
+
+def _find(entry: Entry, taxonomy: Taxonomy, by_name: dict[str, list[int]]) -> list[int]:
+    # Meta's files hold names only: a page called "300" is not the category with that id.
+    mistaken_for_id = entry.source != "csv" and entry.name in taxonomy.index
+    if not mistaken_for_id and (found := taxonomy.find(entry.name)):
+        return found
+    plain = (_plain(entry.name), _plain(_QUALIFIER.sub("", entry.name)))
+    return next((by_name[one] for one in plain if one and one in by_name), [])
+
+
+def _plain(name: str) -> str:
+    return _FILLER.sub("", _ACCENTS.sub("", unicodedata.normalize("NFKD", name.casefold())))

@@ -1,0 +1,110 @@
+"""Audiences in JSON, and OR-groups in CSV. Only the form is checked here; `resolve` checks the names."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from horoball import limits
+from horoball.audience import Audience
+from horoball.readers.tables import parse_list
+from horoball.readers.text import bad_file, bad_json, checked_name, quote, read_text
+
+_GROUP_COLUMN = ("category_id", "id", "unique id", "path", "category", "category name", "name")
+_NOT_SPACE = re.compile(r"\S")
+
+
+class _MisshapenError(Exception):
+    """A fault in one audience, before its file and line are known."""
+
+
+def read_audiences(path: Path) -> list[Audience]:
+    """Read JSON Lines, one object, or a list of objects.
+
+    An unknown or repeated key is refused: a lost exclusion would silently widen the audience.
+    """
+    audiences = []
+    for place, document in _documents(path, read_text(path)):
+        try:
+            audiences.append(_audience(path, place, document))
+        except _MisshapenError as error:
+            raise bad_file(path, place, str(error)) from None
+    if not audiences:
+        raise bad_file(path, None, "it holds no audience.")
+    return audiences
+
+
+def read_group(path: Path) -> tuple[str, ...]:
+    """Read category ids, paths or names, one to a row, with or without a header. Repeats count once."""
+    members: dict[str, None] = {}
+    for line, (text,) in parse_list(path, read_text(path), _GROUP_COLUMN).select(_GROUP_COLUMN):
+        members[checked_name(path, line, "category", text)] = None
+        if len(members) > limits.MAX_GROUP_CATEGORIES:
+            raise bad_file(path, line, f"a group has at most {limits.MAX_GROUP_CATEGORIES:,} categories.")
+    if not members:
+        raise bad_file(path, None, "it lists no categories.")
+    return tuple(members)
+
+
+def _documents(path: Path, text: str) -> Iterator[tuple[int | str, object]]:
+    """Give each top-level value, or each entry of one that is a list, with its place."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    line, start, end = 1, 0, 0
+    while found := _NOT_SPACE.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise bad_json(path, error) from None
+        except _MisshapenError as error:
+            raise bad_file(path, line, str(error)) from None
+        if isinstance(document, list):
+            yield from ((f"entry {number}", entry) for number, entry in enumerate(document, 1))
+        else:
+            yield line, document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise _MisshapenError(f"the key {quote(key)} is given twice in one object.")
+    return found
+
+
+def _audience(path: Path, place: int | str, document: object) -> Audience:
+    def names(value: object, where: str) -> tuple[str, ...]:
+        # Many ids are numbers, and people write those without quotes.
+        if not isinstance(value, list) or any(type(one) not in (str, int) for one in value):
+            raise _MisshapenError(f'{where} must be a list of text, such as ["a", "b"].')
+        return tuple(checked_name(path, place, f"name in {where}", str(one).strip()) for one in value)
+
+    def any_of(value: object, where: str) -> tuple[str, ...]:
+        return names(_object(value, where, "any_of").get("any_of"), f"{where}.any_of")
+
+    stated = _object(document, "an audience", "all_of", "none_of", "attributes")
+    groups, attributes = stated.get("all_of", []), stated.get("attributes", {})
+    if not isinstance(groups, list):
+        raise _MisshapenError('all_of must be a list of groups, such as [{"any_of": ["a", "b"]}].')
+    if not isinstance(attributes, dict):
+        raise _MisshapenError('attributes must be an object, such as {"age": {"any_of": ["25-34"]}}.')
+    return Audience(
+        all_of=tuple(any_of(group, f"all_of[{number}]") for number, group in enumerate(groups)),
+        none_of=names(stated.get("none_of", []), "none_of"),
+        attributes={
+            checked_name(path, place, "attribute", name): any_of(values, f"attributes.{name}")
+            for name, values in attributes.items()
+        },
+    )
+
+
+def _object(value: object, where: str, *keys: str) -> dict[str, Any]:
+    """Return an object that has only these keys. As in protobuf's JSON, null means absent."""
+    if not isinstance(value, dict):
+        raise _MisshapenError(f"{where} must be an object with {', '.join(keys)}.")
+    for key in value:
+        if key not in keys:
+            raise _MisshapenError(f"{where} has the unknown key {quote(key)}. Its keys: {', '.join(keys)}.")
+    return {key: one for key, one in value.items() if one is not None}
