@@ -39,7 +39,21 @@ MAX_LINK_CHARACTERS = 2_000
 # Devices
 MAX_CODES_PER_CALL = 100_000
 ENROLMENT_CODE_SECONDS = 7 * 86_400
-MIN_CREDENTIAL_CHARACTERS = 32  # Too long to guess, so a plain hash is enough to store it.
+
+# Calls: the largest request in bytes, and the calls a second that one credential may keep up at one
+# replica. A credential that has been idle may make CALL_BURST_SECONDS' worth at once.
+CALL_BURST_SECONDS = 60
+CALL_LIMITS = {
+    "DeviceService": (1_024, 10),
+    "DeviceService.Upload": (4 * MAX_VECTOR_LENGTH + 1_024, 10),
+    "MarketerService": (4 * 2**20, 200),  # The largest audience, named by paths.
+    "OperatorService": (16 * 2**20, 1_000),  # The most payees of one call.
+    "HelperService": (2**20, 10_000),
+    "HelperService.Release": (16 * 2**20, 10_000),  # The greatest cohort's report ids.
+}
+MAX_RATE_LIMITED_CREDENTIALS = 20_000  # Remembered at once. The longest idle is forgotten first.
+MAX_WAITING_UPLOAD_BYTES = 64 * 2**20  # Past this the coordinator asks phones to come back later.
+MAX_ROUNDS_PER_DAY = 10_000  # At the helper. It bounds the search for a lucky screening matrix.
 
 # Audiences
 MAX_GROUPS = 16  # Each AND shrinks an audience; far fewer already leave nobody.

@@ -1,0 +1,41 @@
+"""The census: how common each like and each attribute value is."""
+
+import math
+
+import numpy as np
+
+from horoball.arrays import Arrays, Floats
+from horoball.item_matrix import rows_of
+from horoball.schema import Person, Schema
+
+# The three parts of a vector. Their squares add up to just under 1, so nothing is ever clipped.
+LIKES_NORM = 0.94
+VALUES_NORM = 0.25
+PRESENCE = 0.22
+
+
+def value_weight(schema: Schema) -> float:
+    """Return what a person adds to the entry of each attribute value that they have."""
+    return VALUES_NORM / math.sqrt(max(len(schema.attributes), 1))
+
+
+class CensusTask:
+    """One entry per row of the item matrix, then one that counts the people who like anything.
+
+    Each of a person's n likes adds 1 / sqrt(n), the most that the bound allows. It has no public inputs.
+    """
+
+    def __init__(self, schema: Schema, inputs: Arrays) -> None:
+        self._rows = rows_of(schema)
+
+    @property
+    def length(self) -> int:
+        return len(self._rows) + 1
+
+    def vector(self, person: Person, random: np.random.Generator, /) -> Floats:
+        vector, stated = np.zeros(self.length, np.float32), self._rows.statements(person)
+        if len(stated.likes):
+            vector[stated.likes] = LIKES_NORM / math.sqrt(len(stated.likes))
+            vector[stated.values] = value_weight(self._rows.schema)
+            vector[-1] = PRESENCE
+        return vector

@@ -1,0 +1,1 @@
+"""Measuring how well the item model ranks, in one process and without the network."""

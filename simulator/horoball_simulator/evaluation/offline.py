@@ -1,0 +1,56 @@
+"""A plan of rounds played in one process: real tasks, clipping and steps, but no shares and no servers.
+
+The noise is NumPy's and can be seeded, so nothing made here is private. It is for evaluation only.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from horoball.arrays import Floats
+from horoball.private_sum.clipping import clip
+from horoball.private_sum.noisy_sum import NoisySum
+from horoball.private_sum.policy import Policy, Share
+from horoball.schema import Person
+from horoball.tasks.registry import TASKS
+from horoball.tasks.task import Task
+from horoball_server.learning.step import Forecast, Knowledge, Step
+
+
+def run_plan(
+    knowledge: Knowledge,
+    steps: Iterable[Step],
+    people: Sequence[Person],
+    *,
+    policy: Policy | None,
+    random: np.random.Generator,
+) -> Knowledge:
+    """Return what is known after every person joins every round. No policy means no noise."""
+    for learned in play(knowledge, steps, people, policy=policy, random=random):
+        knowledge = learned
+    return knowledge
+
+
+def play(
+    knowledge: Knowledge,
+    steps: Iterable[Step],
+    people: Sequence[Person],
+    *,
+    policy: Policy | None,
+    random: np.random.Generator,
+) -> Iterator[Knowledge]:
+    """Yield what is known after each round."""
+    for step in steps:
+        noise = policy.sum_noise(Share.LEARNING, step.fraction) if policy else 0.0
+        inputs = step.inputs(knowledge, Forecast(len(people), noise))
+        total = clipped_sum(TASKS[step.task].build(knowledge.schema, inputs), people, random)
+        total += random.normal(scale=noise, size=len(total))
+        knowledge = step.consume(knowledge, inputs, NoisySum(total, noise, len(people), len(people)))
+        yield knowledge
+
+
+def clipped_sum(task: Task[Person], people: Iterable[Person], random: np.random.Generator) -> Floats:
+    total = np.zeros(task.length)
+    for person in people:
+        total += clip(task.vector(person, random))
+    return total
