@@ -46,7 +46,7 @@ TOPICS = {
     "sexual orientation": """
         sexual sexuality gay lesbian bisexual homosexual heterosexual asexual queer same-sex
         lgbt lgbtq lgbtqi lgbtqia transgender nonbinary non-binary gender-identity
-        sex erotic erotica porn pornography adult-entertainment adult-product
+        erotic erotica porn pornography adult-entertainment adult-product
     """,
     "ethnicity": """
         ethnic ethnicity ethnicities racial hispanic latinx caucasian african-american asian-american
@@ -57,6 +57,9 @@ TOPICS = {
         collective-bargaining
     """,
 }
+
+# As an attribute's name, this means gender.
+CATEGORY_WORDS = "sex"
 
 # In a category these are mostly harmless (a horse race, a credit union); as facts about a person, not.
 ATTRIBUTE_WORDS = """

@@ -106,7 +106,7 @@ class _WordList:
         return not (self._phrases.isdisjoint(words) and self._phrases.isdisjoint(pairs))
 
 
-_WORDS = _WordList(*sensitive_words.TOPICS.values())
+_WORDS = _WordList(*sensitive_words.TOPICS.values(), sensitive_words.CATEGORY_WORDS)
 _ATTRIBUTE_WORDS = _WordList(*sensitive_words.TOPICS.values(), sensitive_words.ATTRIBUTE_WORDS)
 
 

@@ -10,7 +10,8 @@ from horoball import limits
 from horoball.errors import NotFoundError
 from horoball.files import new_folder
 from horoball.readers.attributes import Vocabulary
-from horoball.readers.tables import parse_sign, read_table, write_table
+from horoball.readers.cells import parse_sign
+from horoball.readers.tables import read_table, write_table
 from horoball.readers.taxonomies import read_taxonomy
 from horoball.readers.text import bad_file, checked_name, quote
 from horoball.schema import Attribute, Person, Schema
@@ -124,6 +125,8 @@ def _read_people(path: Path) -> tuple[tuple[Attribute, ...], dict[str, dict[str,
     columns = [Vocabulary(path, table.header_line, name) for name in names]
     people: dict[str, dict[str, str]] = {}
     for line, (person_id, *cells) in table.select("person_id", *names):
+        if person_id.casefold() in ("total", "totals", "grand total"):
+            raise bad_file(path, line, "this row is a total, not a person. Remove it.")
         stated = {one.name: one.add(line, cell) for one, cell in zip(columns, cells, strict=True) if cell}
         if people.setdefault(checked_name(path, line, "person_id", person_id), stated) != stated:
             raise bad_file(path, line, f"{quote(person_id)} is listed twice, with different attributes.")

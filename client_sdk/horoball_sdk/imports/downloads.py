@@ -42,8 +42,9 @@ def _in_folder(path: Path, wanted: Wanted) -> Iterator[tuple[Path, bytes]]:
 
 
 def _in_archive(path: Path, wanted: Wanted) -> Iterator[tuple[Path, bytes]]:
+    file = _ShortReads(path)
     try:
-        with _ShortReads(path) as file, zipfile.ZipFile(file) as archive:
+        with file, zipfile.ZipFile(file) as archive:
             if len(archive.infolist()) > limits.MAX_EXPORT_FILES:
                 raise _too_many(path)
             for member in archive.infolist():

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball.readers.tables import parse_list, parse_sign
-from horoball.readers.text import bad_file, checked_name, decode, quote, read_text
+from horoball.readers.cells import parse_sign
+from horoball.readers.tables import parse_list
+from horoball.readers.text import bad_file, checked_name, decode, quote, read_text, unreadable
 from horoball_sdk.imports import meta
 from horoball_sdk.imports.downloads import files_in
 from horoball_sdk.imports.entries import Entry
@@ -29,7 +30,10 @@ def read_export(path: Path) -> tuple[Entry, ...]:
 
     Nothing is extracted or stored. Time and memory are bounded, whatever an archive claims or holds.
     """
-    entries = tuple(islice(_entries(path), limits.MAX_EXPORT_ENTRIES + 1))
+    try:
+        entries = tuple(islice(_entries(path), limits.MAX_EXPORT_ENTRIES + 1))
+    except OSError as error:
+        raise unreadable(path, error) from None
     if len(entries) > limits.MAX_EXPORT_ENTRIES:
         message = f"{path}: it holds more than the limit of {limits.MAX_EXPORT_ENTRIES:,} interests."
         raise InvalidError("FILE_TOO_LARGE", message)
@@ -82,6 +86,6 @@ def _seconds(path: Path, line: int, cell: str) -> float | None:
     if re.fullmatch(r"[0-9]{9,10}(\.[0-9]+)?", cell):  # Fewer digits are a date such as 20240131.
         return float(cell)
     with suppress(ValueError):
-        moment = datetime.fromisoformat(cell)
+        moment = datetime.fromisoformat(cell.replace("/", "-"))
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     raise bad_file(path, line, f"the time {quote(cell)} must be written year first, as 2024-01-31.")

@@ -14,7 +14,7 @@ from horoball_sdk.imports.entries import Entry, Source
 FILE_NAMES = ("ads_interests.json", "your_topics.json", "recommended_topics.json", "pages_you've_liked.json")
 
 _FILE_KEYS = frozenset(map(column_key, FILE_NAMES))
-_LATEST_SECONDS = 10**10  # The year 2286. A larger time is in some other unit.
+_LATEST_SECONDS = 10**10  # The year 2286. A larger time is not in seconds.
 _SOURCES: dict[str, Source] = {
     "topics_v2": "facebook",
     "inferred_topics_v2": "facebook",
@@ -66,5 +66,7 @@ def _readable(name: str) -> str:
 
 
 def _seconds(time: object) -> float | None:
-    """Meta writes 0 where it has no time."""
-    return float(time) if isinstance(time, int | float) and 1 < time < _LATEST_SECONDS else None
+    """Meta writes 0 where it has no time. A time too large for seconds is in milliseconds."""
+    if not isinstance(time, int | float) or not 1 < time < 1_000 * _LATEST_SECONDS:
+        return None
+    return float(time) if time < _LATEST_SECONDS else time / 1_000

@@ -1,9 +1,11 @@
 """The operator's attribute vocabulary: a table of `attribute,value` and, optionally, `sensitive`."""
 
+import unicodedata
 from pathlib import Path
 
 from horoball import limits
-from horoball.readers.tables import parse_yes, read_table
+from horoball.readers.cells import parse_yes
+from horoball.readers.tables import read_table
 from horoball.readers.text import bad_file, checked_name, quote
 from horoball.schema import Attribute
 from horoball.taxonomy import fold
@@ -23,7 +25,7 @@ class Vocabulary:
 
     def add(self, line: int, value: str) -> str:
         """Return the value as it was first spelt."""
-        key = fold(value)
+        key = _key(value)
         if key not in self._values:
             if len(self._values) == limits.MAX_ATTRIBUTE_VALUES:
                 cause = f"{quote(self.name)} has more than {limits.MAX_ATTRIBUTE_VALUES} different values."
@@ -38,7 +40,7 @@ def read_attributes(path: Path) -> tuple[Attribute, ...]:
     sensitive = set()
     table = read_table(path, "attribute", "value", max_bytes=limits.MAX_DOCUMENT_BYTES)
     for line, (name, value, marked) in table.select("attribute", "value", "sensitive"):
-        key = fold(name)
+        key = _key(name)
         if key not in found:
             if len(found) == limits.MAX_ATTRIBUTES:
                 raise bad_file(path, line, f"a deployment has at most {limits.MAX_ATTRIBUTES} attributes.")
@@ -47,3 +49,7 @@ def read_attributes(path: Path) -> tuple[Attribute, ...]:
         if parse_yes(path, line, marked):
             sensitive.add(key)
     return tuple(Attribute(one.name, one.values, key in sensitive) for key, one in found.items())
+
+
+def _key(text: str) -> str:
+    return fold(unicodedata.normalize("NFKC", text))

@@ -23,9 +23,8 @@ Row = tuple[int, list[str]]
 
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
-_YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "scd", "sensitive"})
-_NO = frozenset({"", "0", "0.0", "false", "f", "no", "n"})
-_SIGN = re.compile(r"([+\-\N{MINUS SIGN}]?)1(?:[.,]0+)?")
+_NOT_MEMBERS = re.compile(r"^(sep=.|# .*)|(?<![,;])[,;]++(?=\r?$)", re.MULTILINE)
+_SECOND_COLUMN = re.compile(r'[^\s]\t\S|[^"]"[,;]')
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,11 @@ class Table:
         header, width = list(self.header), len(self.header)
         for line, cells in split_rows(self.path, self.text, self.separator, skip=self.header_line):
             if len(cells) != width:
+                if len(cells) == 1:
+                    cause = (
+                        f"{quote(cells[0])} is not a row of {width} cells separated by {self.separator!r}."
+                    )
+                    raise bad_file(self.path, line, cause)
                 if any(cells[width:]):
                     cause = f"it has {len(cells)} cells and the header has {width}."
                     raise bad_file(self.path, line, f"{cause} Quote any text that holds {self.separator!r}.")
@@ -87,7 +91,7 @@ def parse_table(path: Path, text: str, *required: Column) -> Table:
 
 def parse_list(path: Path, text: str, column: Column) -> Table:
     """Open a table that needs only one column, and so may have no header."""
-    table = find_table(path, text, column) or Table(path, text, "", _names(column)[:1], 0)
+    table = find_table(path, text, column) or _headerless(path, text, _names(column)[0])
     # With one column there is nothing to separate, and a comma is part of a name.
     return replace(table, separator="\t") if len(table.header) == 1 else table
 
@@ -121,20 +125,6 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str |
         writer.writerows(map(_guard, row) for row in rows)
 
 
-def parse_yes(path: Path, line: int, cell: str) -> bool:
-    """Read a `sensitive` cell. An unknown word is refused, since reading it as "no" would expose people."""
-    if cell.casefold() not in _YES | _NO:
-        raise bad_file(path, line, f"sensitive must be yes, no or empty, not {quote(cell)}.")
-    return cell.casefold() in _YES
-
-
-def parse_sign(cell: str) -> int | None:
-    """Read 1 or -1 however a spreadsheet formats it; None for anything else."""
-    if match := _SIGN.fullmatch(cell):
-        return 1 if match[1] in ("", "+") else -1
-    return None
-
-
 def column_key(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
@@ -146,6 +136,16 @@ def _headers(path: Path, text: str) -> Iterator[Table]:
         for separator in sorted(SEPARATORS, key=content.count, reverse=True):
             cells = next(csv.reader([content], delimiter=separator, skipinitialspace=True), [])
             yield Table(path, text, separator, tuple(map(_unguard, cells)), line)
+
+
+def _headerless(path: Path, text: str, name: str) -> Table:
+    """Take each line as one cell, without comments and the separators that empty columns leave."""
+    if not text.strip():
+        raise bad_file(path, None, "it is empty.")
+    text = _NOT_MEMBERS.sub("", text)
+    if _SECOND_COLUMN.search(text):
+        raise bad_file(path, None, f"it has several columns, so it needs a header that calls one {name}.")
+    return Table(path, text, "\t", (name,), 0)
 
 
 def _held(table: Table, columns: Sequence[Column]) -> list[Column]:

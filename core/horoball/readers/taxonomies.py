@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from horoball.readers.tables import Table, column_key, find_table, parse_table, parse_yes
+from horoball.readers.cells import parse_yes
+from horoball.readers.tables import Table, column_key, find_table, parse_table
 from horoball.readers.text import bad_file, parse_json, quote, read_text
 from horoball.readers.tree import Listing, TaxonomyFile, build_tree
 from horoball.taxonomy import PATH_SEPARATOR
@@ -17,7 +18,7 @@ _NAME = ("name", "category name")
 _PARENT = ("parent_id", "parent")
 _PATH = ("path", "topic")
 _LINE_BREAK = re.compile(r"\r\n?|\n")
-_NUMBERED_PATH = re.compile(r"(\d+) - (.+)")
+_NUMBERED_PATH = re.compile(r"(\d+)\s[-\u2013]\s(.+)")
 
 
 def read_taxonomy(path: Path) -> TaxonomyFile:

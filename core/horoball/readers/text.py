@@ -26,6 +26,10 @@ def quote(text: str) -> str:
     return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "...")
 
 
+def unreadable(path: Path, error: OSError) -> InvalidError:
+    return bad_file(path, None, f"it cannot be read ({error.strerror}).")
+
+
 def too_large(path: Path, max_bytes: int) -> InvalidError:
     return InvalidError("FILE_TOO_LARGE", f"{path}: it is larger than the limit of {max_bytes >> 20} MiB.")
 
@@ -39,7 +43,7 @@ def read_bytes(path: Path, max_bytes: int = limits.MAX_DOCUMENT_BYTES) -> bytes:
     except FileNotFoundError:
         raise NotFoundError("NO_SUCH_FILE", f"There is no file {path}.") from None
     except OSError as error:
-        raise bad_file(path, None, f"it cannot be read ({error.strerror}).") from None
+        raise unreadable(path, error) from None
     if len(content) > max_bytes:
         raise too_large(path, max_bytes)
     return content
