@@ -34,7 +34,7 @@ def plan(
 ) -> list[Step]:
     """Return one period's rounds. Their fractions add up to 1, and depend on the arguments alone."""
     steps = item_steps(population=population, policy=policy, training_rounds=training_rounds)
-    return [*steps, *critic_steps(CRITIC_FRACTION)]
+    return [*steps, *critic_steps(CRITIC_FRACTION, population=population)]
 
 
 def item_steps(*, population: int, policy: Policy, training_rounds: int | None = None) -> list[Step]:
