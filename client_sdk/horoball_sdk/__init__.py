@@ -1,1 +1,42 @@
-"""The phone."""
+"""Horoball on a phone. A person's interests stay in one SQLite file, and offers are chosen beside it.
+
+Start at `Profile`. Importing this package, and opening a profile, start no thread and use no network.
+"""
+
+from horoball.app_config import AppConfig
+from horoball.errors import HoroballError, InvalidError, RefusedError, UnavailableError
+from horoball.tasks.registry import Purpose
+from horoball_sdk.consent import Receipt
+from horoball_sdk.interests import Guess, Interest
+from horoball_sdk.key_store import KeyStore
+from horoball_sdk.ledger import Spending
+from horoball_sdk.offer import Acceptance, Offer, Topic
+from horoball_sdk.profile import Profile
+from horoball_sdk.storage import CorruptDatabaseError, DiskFullError, StorageError
+from horoball_sdk.sync_result import Conditions, Outcome, SyncResult
+from horoball_sdk.transport import Statement
+
+__all__ = [
+    "Acceptance",
+    "AppConfig",
+    "Conditions",
+    "CorruptDatabaseError",
+    "DiskFullError",
+    "Guess",
+    "HoroballError",
+    "Interest",
+    "InvalidError",
+    "KeyStore",
+    "Offer",
+    "Outcome",
+    "Profile",
+    "Purpose",
+    "Receipt",
+    "RefusedError",
+    "Spending",
+    "Statement",
+    "StorageError",
+    "SyncResult",
+    "Topic",
+    "UnavailableError",
+]

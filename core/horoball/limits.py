@@ -71,3 +71,6 @@ MAX_EXPORT_ENTRIES = 100_000  # Interests in one import; twenty times the pages 
 # Item model
 MAX_DIMENSIONS = 256  # The paper's widest embedding has 200.
 MAX_WEIGHT = 50.0  # Log odds: far past certainty, and small enough that no float32 overflows.
+
+# The phone
+MAX_QUEUED_REPORTS = 4  # Twice what an honest coordinator has open. Past this the phone joins no round.

@@ -1,6 +1,7 @@
 """The tree of categories that interests are stated in."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +18,7 @@ NO_PARENT = -1
 
 def fold(text: str) -> str:
     """Reduce a name or path to the form in which letter case and spacing do not matter."""
-    return " ".join(text.replace(">", " > ").casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).replace(">", " > ").casefold().split())
 
 
 @dataclass(frozen=True, eq=False)

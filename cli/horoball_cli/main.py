@@ -1,0 +1,50 @@
+"""The commands, and the one place where a failure becomes a message."""
+
+import os
+import signal
+import sys
+
+# Before NumPy and gRPC load. Work is spread over processes here, and BLAS threads would only fight them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+
+from typer import Typer
+
+from horoball.errors import HoroballError
+from horoball_cli import servers, simulating
+from horoball_cli.display import errors, plain
+
+app = Typer(
+    help="Marketing that reaches the right people while their interests stay on their phones.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They could print personal data and keys among the local variables.
+)
+
+for panel, commands, groups in (
+    ("Simulate", (simulating.demo, simulating.simulate, simulating.score), {}),
+    ("Operate", (servers.init, servers.serve), {"helper": servers.helper}),
+):
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+    for name, group in groups.items():
+        app.add_typer(group, name=name, rich_help_panel=panel)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up as Ctrl-C does.
+    try:
+        app()
+    except HoroballError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except ModuleNotFoundError as error:
+        _fail(
+            f"This command needs {error.name}. Install Horoball with its [simulator] extra, which has everything."
+        )
+
+
+def _fail(message: str) -> None:
+    errors.print(plain("Error: ", "bold red") + plain(message), soft_wrap=True)
+    sys.exit(1)

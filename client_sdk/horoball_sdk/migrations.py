@@ -1,0 +1,36 @@
+"""The versions of the phone's database. Add a function for each change, and never edit one that has shipped."""
+
+from sqlite_utils import Database, Migrations
+
+migrations = Migrations("horoball")
+
+
+@migrations()
+def first_tables(database: Database) -> None:
+    for table in (
+        "state (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
+        "consents (purpose TEXT PRIMARY KEY, notice_version TEXT NOT NULL, given_at REAL NOT NULL) WITHOUT ROWID",
+        # `category` is an id, or until `resolved` whatever the app wrote before it had a taxonomy.
+        """interests (
+            category TEXT, source TEXT, liked INTEGER NOT NULL, resolved INTEGER NOT NULL,
+            recorded_at REAL NOT NULL, expires_at REAL, PRIMARY KEY (category, source)
+        ) WITHOUT ROWID""",
+        "attributes (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
+        "blocks (kind TEXT, value TEXT, PRIMARY KEY (kind, value)) WITHOUT ROWID",
+        # `day` is the phone's own date as an ordinal. `pending` marks what is yet to be counted in results.
+        """events (
+            id INTEGER PRIMARY KEY, campaign_id INTEGER NOT NULL, kind INTEGER NOT NULL,
+            at REAL NOT NULL, day INTEGER NOT NULL, pending INTEGER NOT NULL
+        )""",
+        # One row for each round joined. Nothing is ever taken off it.
+        """ledger (
+            terms_digest BLOB PRIMARY KEY, task TEXT NOT NULL, share TEXT, rho REAL NOT NULL,
+            period_start INTEGER NOT NULL, period_end INTEGER NOT NULL
+        ) WITHOUT ROWID""",
+        """outbox (
+            id INTEGER PRIMARY KEY, task TEXT NOT NULL, purpose TEXT NOT NULL,
+            closes_at INTEGER NOT NULL, report BLOB NOT NULL
+        )""",
+        "downloads (digest BLOB NOT NULL, content BLOB NOT NULL)",
+    ):
+        database.execute(f"CREATE TABLE {table}")

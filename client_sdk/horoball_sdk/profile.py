@@ -1,0 +1,279 @@
+"""One person's profile: the whole of the SDK's API."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from horoball import limits
+from horoball.app_config import AppConfig
+from horoball.clock import Clock, SystemClock
+from horoball.credentials import Role, role_of
+from horoball.errors import HoroballError, InvalidError, RefusedError
+from horoball.schema import Schema
+from horoball.tasks.registry import Purpose
+from horoball.text import check_text
+from horoball_sdk import consent, rights
+from horoball_sdk.choosing import SPONSOR, TOPIC, Offers
+from horoball_sdk.consent import Receipt
+from horoball_sdk.interests import STATED, Guess, Interest, Interests
+from horoball_sdk.key_store import DatabaseKeyStore, KeyStore
+from horoball_sdk.ledger import Ledger, Spending
+from horoball_sdk.offer import Acceptance, Offer
+from horoball_sdk.phone import Phone
+from horoball_sdk.published import SharedDownloads, Shelf
+from horoball_sdk.storage import Storage
+from horoball_sdk.sync import Sync
+from horoball_sdk.sync_result import Conditions, Outcome, SyncResult
+from horoball_sdk.transport import Call, GrpcTransport, Statement, Transport
+
+if TYPE_CHECKING:
+    from horoball_sdk.imports import Matches
+
+TIMEOUT_SECONDS = 60.0
+
+
+class Profile:
+    """A person's data in one SQLite file. It is safe across threads, and a context manager.
+
+    Only `sync`, `statement` and `export` use the network, and no other method waits for them. Until the
+    person consents to something, every method that would store anything raises RefusedError (NO_CONSENT).
+    A category is named by its id, its name, or its path such as "Food > Coffee".
+    """
+
+    def __init__(
+        self,
+        path: Path | str,
+        config: AppConfig,
+        *,
+        key_store: KeyStore | None = None,
+        transport: Transport | None = None,
+        clock: Clock | None = None,
+        shared_downloads: SharedDownloads | None = None,
+    ) -> None:
+        """Open the profile at `path`, creating it if need be.
+
+        Simulated phones may pass one dict as `shared_downloads`, to keep one copy of what is public.
+        """
+        self._storage = storage = Storage(Path(path))
+        self._own_transport = GrpcTransport(config.coordinator)
+        self._syncing = threading.Lock()
+        self._phone = Phone(
+            config,
+            storage,
+            Shelf(storage, shared_downloads),
+            Ledger(storage, config.policy),
+            key_store or DatabaseKeyStore(storage),
+            transport or self._own_transport,
+            clock or SystemClock(),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the file, and cancel any call under way."""
+        self._storage.close()
+        self._own_transport.close()
+
+    def batch(self) -> AbstractContextManager[None]:
+        """Make the edits of a `with` block one write, whole or not at all."""
+        return self._storage.transaction()
+
+    # Consent
+
+    def consent(self, *purposes: Purpose, notice_version: str) -> None:
+        """Record that the person agreed to these purposes, having read this version of the app's notice."""
+        check_text(notice_version, field="notice_version", limit=limits.MAX_TITLE_CHARACTERS)
+        with self._storage.transaction():
+            consent.give(self._storage, map(Purpose, purposes), notice_version, self._phone.clock.now())
+
+    def withdraw(self, *purposes: Purpose) -> None:
+        """End consent to these purposes, or to all, and drop their queued reports. Earnings stay."""
+        with self._storage.transaction():
+            consent.withdraw(self._storage, map(Purpose, purposes or Purpose))
+
+    def consents(self) -> dict[Purpose, Receipt]:
+        with self._storage.transaction():
+            return consent.receipts(self._storage)
+
+    def declare_adult(self, adult: bool = True) -> None:
+        """Until the app declares the person an adult, they get no offers and their phone sends zeros."""
+        with self._storage.transaction():
+            if adult:
+                consent.require(self._storage)
+            self._storage.set(adult=adult or None)
+
+    def enrol(self, code: str) -> None:
+        """Keep the one-time code from the app's backend for the next sync. Once enrolled, it does nothing."""
+        with self._consenting():
+            if role_of(code) is not Role.ENROLMENT:
+                raise InvalidError("BAD_CODE", "That is not an enrolment code.", field="code")
+            if not self._storage.get("enrolled"):
+                self._storage.set(enrolment_code=code)
+
+    # Interests
+
+    def like(self, *categories: str, source: str = STATED, expires_at: float | None = None) -> None:
+        with self._consenting() as interests:
+            interests.record(categories, liked=True, source=source, expires_at=expires_at)
+
+    def dislike(self, *categories: str, source: str = STATED, expires_at: float | None = None) -> None:
+        with self._consenting() as interests:
+            interests.record(categories, liked=False, source=source, expires_at=expires_at)
+
+    def remove(self, *categories: str, source: str | None = None) -> None:
+        """Make these categories unknown again: for one source, or for all."""
+        with self._storage.transaction():
+            self._phone.interests().remove(categories, source)
+
+    def set_attribute(self, name: str, value: str | None) -> None:
+        """None makes it unknown."""
+        with self._storage.transaction():
+            if value is not None:
+                consent.require(self._storage)
+            self._phone.interests().set_attribute(name, value)
+
+    def import_interests(self, path: Path | str, *, expires_at: float | None = None) -> "Matches":
+        """Read a Facebook or Instagram download (zip or folder) or a CSV file. Returns what matched, and what not."""
+        from horoball_sdk.imports import match_entries, read_export
+
+        with self._consenting():
+            schema, _ = self._phone.knowledge()
+        matches = match_entries(read_export(Path(path)), schema.taxonomy)
+        with self._consenting() as interests:
+            for one in matches.matched:
+                interests.record(
+                    [one.category_id],
+                    liked=one.value > 0,
+                    source=one.source,
+                    expires_at=expires_at,
+                    at=one.time,
+                )
+        return matches
+
+    def interests(self) -> list[Interest]:
+        with self._storage.transaction():
+            return self._phone.interests().listed()
+
+    def attributes(self) -> dict[str, str]:
+        with self._storage.transaction():
+            return self._phone.interests().attributes()
+
+    def schema(self) -> Schema | None:
+        """Return the categories and attributes to choose from, or None before the first sync."""
+        with self._storage.transaction():
+            return self._phone.schema()
+
+    def scores(self) -> dict[str, float]:
+        """Return the model's chance that the person likes each category, by id. Sensitive ones are left out."""
+        with self._storage.transaction():
+            schema, model = self._phone.knowledge()
+            chances = model.scores(self._phone.interests().person()).tolist()
+        return {schema.taxonomy.ids[one]: chances[one] for one in np.flatnonzero(~schema.taxonomy.sensitive)}
+
+    def guesses(self, limit: int = 10) -> list[Guess]:
+        """Return what the model infers: the likeliest bottom categories that the person has said nothing of."""
+        with self._storage.transaction():
+            return self._phone.interests().guesses(self._phone.knowledge()[1], limit)
+
+    # Offers
+
+    def offers(self, limit: int = 10) -> list[Offer]:
+        """Return the best offers that may be shown now. Call `mark_shown` for each one that is."""
+        with self._storage.transaction():
+            return Offers(self._phone).best(limit, seen=False)
+
+    def shown_offers(self, limit: int = 100) -> list[Offer]:
+        """Return the running offers that the person has seen and not dismissed, so that they can go back to one."""
+        with self._storage.transaction():
+            return Offers(self._phone).best(limit, seen=True)
+
+    def mark_shown(self, offer: Offer) -> bool:
+        """Count a view. False, and not counted, if the offer has reached its cap meanwhile."""
+        with self._storage.transaction():
+            return Offers(self._phone).view(offer)
+
+    def accept(self, offer: Offer) -> Acceptance:
+        """Opens nothing and sends nothing. Returns the link and code, and the notice to show first."""
+        with self._storage.transaction():
+            return Offers(self._phone).accept(offer)
+
+    def dismiss(self, offer: Offer) -> None:
+        with self._storage.transaction():
+            Offers(self._phone).dismiss(offer)
+
+    def block_sponsor(self, sponsor: str, *, blocked: bool = True) -> None:
+        check_text(sponsor, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
+        with self._consenting():
+            Offers(self._phone).block(SPONSOR, sponsor, blocked)
+
+    def block_topic(self, category: str, *, blocked: bool = True) -> None:
+        """Show no offer for this category or anything below it, and none because of a like there."""
+        with self._consenting():
+            taxonomy = self._phone.knowledge()[0].taxonomy
+            Offers(self._phone).block(TOPIC, taxonomy.ids[taxonomy.resolve(category)], blocked)
+
+    # The network
+
+    def sync(
+        self, conditions: Conditions = Conditions(), *, timeout_seconds: float = TIMEOUT_SECONDS
+    ) -> SyncResult:
+        """Fetch what changed and report to the open rounds. Call it off the UI thread, when the result says."""
+        if not self._syncing.acquire(blocking=False):
+            return SyncResult(outcome=Outcome.ALREADY_SYNCING)
+        try:
+            return Sync(self._phone, timeout_seconds).run(conditions)
+        finally:
+            self._syncing.release()
+
+    def statement(self, *, timeout_seconds: float = TIMEOUT_SECONDS) -> Statement:
+        """Ask the coordinator what the person has earned. It works after consent is withdrawn."""
+        return self._phone.transport.statement(self._call(timeout_seconds))
+
+    # Rights
+
+    def privacy(self) -> Spending:
+        with self._storage.transaction():
+            return self._phone.ledger.spending(self._phone.clock.now())
+
+    def export(self, *, timeout_seconds: float = TIMEOUT_SECONDS) -> str:
+        """Return JSON of all that the phone holds and infers, and of what the coordinator holds or why not."""
+        with self._storage.transaction():
+            held = rights.export(self._phone)
+            held["guesses"] = list(map(asdict, self.guesses(limits.MAX_PAGE_SIZE))) if self.schema() else []
+        try:
+            held["coordinator"] = self._phone.transport.export(self._call(timeout_seconds))
+        except HoroballError as error:
+            held["coordinator"] = {"not_fetched": str(error)}
+        return json.dumps(held, indent=2, ensure_ascii=False)
+
+    def erase(self) -> None:
+        """Delete the person's data here, now. Each sync asks the coordinator to do the same, until it confirms."""
+        rights.erase(self._phone)
+
+    @property
+    def erasure_pending(self) -> bool:
+        with self._storage.transaction():
+            return bool(self._storage.get("erasing"))
+
+    @contextmanager
+    def _consenting(self) -> Iterator[Interests]:
+        with self._storage.transaction():
+            consent.require(self._storage)
+            yield self._phone.interests()
+
+    def _call(self, timeout_seconds: float) -> Call:
+        with self._storage.transaction():
+            credential = self._phone.key_store.load() if self._storage.get("enrolled") else None
+        if not credential:
+            raise RefusedError("NOT_ENROLLED", "The phone is not enrolled with a coordinator.")
+        return Call(credential, timeout_seconds)

@@ -1,0 +1,45 @@
+"""What goes into a sync, and what comes out."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from horoball.errors import HoroballError
+
+SKIPPED_SECONDS = 3_600
+"""When to try again after a sync that was skipped."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditions:
+    """What the host app knows about the device now."""
+
+    metered: bool = False
+    battery_low: bool = False
+
+
+class Outcome(StrEnum):
+    SYNCED = "synced"
+    FAILED = "failed"
+    NO_CONSENT = "no consent"
+    NOT_ENROLLED = "not enrolled"
+    METERED = "metered"
+    BATTERY_LOW = "battery low"
+    BACKING_OFF = "backing off"
+    ALREADY_SYNCING = "already syncing"
+
+
+@dataclass(kw_only=True)
+class SyncResult:
+    outcome: Outcome = Outcome.SYNCED
+    next_sync_seconds: float = SKIPPED_SECONDS
+    """When to call again."""
+    reported: list[str] = field(default_factory=list)
+    """The task of each report that the coordinator accepted."""
+    refusals: list[HoroballError] = field(default_factory=list)
+    """Rounds that the phone would not join, and reports that were dropped."""
+    error: HoroballError | None = None
+    """Why the sync failed."""
+    erased: bool = False
+    """The coordinator confirmed that it has forgotten this phone."""
+    downloaded_bytes: int = 0
+    uploaded_bytes: int = 0

@@ -1,0 +1,134 @@
+"""The phone's calls to the coordinator."""
+
+import threading
+from dataclasses import dataclass, field, fields
+from typing import Any, Protocol
+
+import grpc
+from google.protobuf.json_format import MessageToDict
+
+from horoball.errors import UnavailableError
+from horoball.private_sum.sealing import SignedKey
+from horoball.private_sum.terms import Terms
+from horoball.v1 import device_pb2 as pb
+from horoball.v1.device_pb2_grpc import DeviceServiceStub
+from horoball.v1.private_sum_pb2 import Report
+from horoball.wire.channel import Endpoint, bearer
+from horoball.wire.errors import typed_errors
+from horoball.wire.private_sum import key_from_proto, terms_from_proto
+
+
+@dataclass(frozen=True)
+class Call:
+    credential: str = field(repr=False)
+    timeout_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckIn:
+    """The fields of CheckInResponse. None of it is trusted."""
+
+    rounds: tuple[Terms, ...]
+    coordinator_key: bytes
+    helper_key: SignedKey
+    schema_digest: bytes
+    model_digest: bytes
+    catalog_digest: bytes
+    catalog_lifetime_seconds: int
+    next_sync_seconds: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    """Earnings in minor units of the currency: earned = owed + in_payout + paid."""
+
+    currency: str
+    reports: int
+    earned_minor: int
+    owed_minor: int
+    in_payout_minor: int
+    paid_minor: int
+
+
+class Transport(Protocol):
+    """DeviceService, as the phone sees it. Each method raises a HoroballError if the call fails."""
+
+    def enrol(self, call: Call, credential: str) -> None: ...
+
+    def check_in(self, call: Call) -> CheckIn: ...
+
+    def download(self, call: Call, digest: bytes) -> bytes: ...
+
+    def upload(self, call: Call, report: bytes) -> None:
+        """Send a serialised Report message."""
+
+    def statement(self, call: Call) -> Statement: ...
+
+    def export(self, call: Call) -> dict[str, Any]: ...
+
+    def delete(self, call: Call) -> None: ...
+
+
+class GrpcTransport:
+    """One TLS connection, made at the first call. Phones in one process may share it."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._lock = threading.Lock()
+        self._connection: tuple[grpc.Channel, DeviceServiceStub] | None = None
+        self._closed = False
+
+    def enrol(self, call: Call, credential: str) -> None:
+        self.invoke("Enrol", pb.EnrolRequest(credential=credential), call)
+
+    def check_in(self, call: Call) -> CheckIn:
+        reply = self.invoke("CheckIn", pb.CheckInRequest(), call)
+        converted: dict[str, Any] = {
+            "rounds": tuple(map(terms_from_proto, reply.rounds)),
+            "helper_key": key_from_proto(reply.helper_key),
+        }
+        return CheckIn(**_fields_of(CheckIn, reply) | converted)
+
+    def download(self, call: Call, digest: bytes) -> bytes:
+        return bytes(self.invoke("Download", pb.DownloadRequest(digest=digest), call).content)
+
+    def upload(self, call: Call, report: bytes) -> None:
+        self.invoke("Upload", pb.UploadRequest(report=Report.FromString(report)), call)
+
+    def statement(self, call: Call) -> Statement:
+        return Statement(**_fields_of(Statement, self.invoke("GetStatement", pb.GetStatementRequest(), call)))
+
+    def export(self, call: Call) -> dict[str, Any]:
+        reply = self.invoke("ExportDevice", pb.ExportDeviceRequest(), call)
+        return MessageToDict(
+            reply, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+        )
+
+    def delete(self, call: Call) -> None:
+        self.invoke("DeleteDevice", pb.DeleteDeviceRequest(), call)
+
+    def invoke(self, rpc: str, request: Any, call: Call) -> Any:
+        """Every call goes through here, so a subclass can watch them all."""
+        with self._lock:
+            if self._closed:
+                raise UnavailableError("CLOSED", "The connection was closed.")
+            if self._connection is None:
+                channel = self._endpoint.channel()
+                self._connection = channel, DeviceServiceStub(channel)
+            method = getattr(self._connection[1], rpc)
+        try:
+            with typed_errors(f"the coordinator at {self._endpoint.address}"):
+                return method(request, metadata=bearer(call.credential), timeout=call.timeout_seconds)
+        except ValueError:  # How gRPC says that another thread closed the channel.
+            raise UnavailableError("CLOSED", "The connection was closed.") from None
+
+    def close(self) -> None:
+        """Cancel any call under way."""
+        with self._lock:
+            self._closed = True
+            if self._connection is not None:
+                self._connection[0].close()
+
+
+def _fields_of(kind: type, message: Any) -> dict[str, Any]:
+    return {one.name: getattr(message, one.name) for one in fields(kind)}

@@ -1,0 +1,54 @@
+"""What an app ships. A phone trusts this file, and nothing that a server says can change it."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from horoball.errors import InvalidError, NotFoundError
+from horoball.private_sum.policy import Policy
+from horoball.sensitivity import Flags
+from horoball.wire.channel import Endpoint
+
+_SIGNING_KEY_BYTES = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class AppConfig:
+    deployment: str
+    coordinator: Endpoint
+    helper_key: bytes
+    """The helper's long-term Ed25519 key."""
+    policy: Policy = field(default_factory=Policy)
+    sensitive: Flags = field(default_factory=Flags)
+    enrolment_code: str = field(default="", repr=False)
+    """Set only in a developer's join file. A real app gets each code from its own backend."""
+
+    def __post_init__(self) -> None:
+        if len(self.helper_key) != _SIGNING_KEY_BYTES:
+            raise InvalidError("BAD_APP_CONFIG", f"helper_key must have {_SIGNING_KEY_BYTES} bytes.")
+
+    @classmethod
+    def load(cls, path: Path | str) -> "AppConfig":
+        try:
+            stated = json.loads(Path(path).read_bytes())
+            return cls(
+                deployment=stated["deployment"],
+                coordinator=Endpoint(**stated["coordinator"]),
+                helper_key=bytes.fromhex(stated["helper_key"]),
+                policy=Policy(**stated["policy"]),
+                sensitive=Flags(**{name: frozenset(ids) for name, ids in stated["sensitive"].items()}),
+                enrolment_code=stated.get("enrolment_code", ""),
+            )
+        except OSError as error:
+            raise NotFoundError("NO_APP_CONFIG", f"Cannot read {path}: {error.strerror}.") from None
+        except KeyError as missing:
+            raise InvalidError("BAD_APP_CONFIG", f"{path} has no {missing}.") from None
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InvalidError("BAD_APP_CONFIG", f"{path} is not an app configuration: {error}") from None
+
+    def to_json(self) -> str:
+        stated = asdict(self) | {
+            "helper_key": self.helper_key.hex(),
+            "sensitive": {"add": sorted(self.sensitive.add), "clear": sorted(self.sensitive.clear)},
+        }
+        return json.dumps({name: value for name, value in stated.items() if value}, indent=2) + "\n"

@@ -1,0 +1,46 @@
+"""The layout of a deployment's folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from horoball.app_config import AppConfig
+from horoball.credentials import Role, role_of
+from horoball.errors import InvalidError, NotFoundError
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """A marketer or operator on another machine needs only `app.json` and their own key file."""
+
+    folder: Path
+
+    @property
+    def coordinator(self) -> Path:
+        return self.folder / "coordinator"
+
+    @property
+    def helper(self) -> Path:
+        """Present only where one operator runs both servers."""
+        return self.folder / "helper"
+
+    @property
+    def app_file(self) -> Path:
+        return self.folder / "app.json"
+
+    def key_file(self, role: Role) -> Path:
+        return self.folder / f"{role}.key"
+
+    def app(self) -> AppConfig:
+        if not self.app_file.is_file():
+            message = f"{self.folder} is not a deployment: it has no app.json. `horoball init` makes one."
+            raise NotFoundError("NO_DEPLOYMENT", message)
+        return AppConfig.load(self.app_file)
+
+    def key(self, role: Role) -> str:
+        path = self.key_file(role)
+        if not path.is_file():
+            raise NotFoundError("NO_API_KEY", f"There is no {path}. It must hold the {role}'s API key.")
+        key = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+        if role_of(key) is None:
+            raise InvalidError("BAD_API_KEY", f"{path} does not hold an API key.")
+        return key

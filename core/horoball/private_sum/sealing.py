@@ -1,0 +1,84 @@
+"""Sealing shares to the two servers with HPKE (RFC 9180), and the signature on the helper's key."""
+
+import hashlib
+import struct
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from cryptography.exceptions import InvalidSignature, InvalidTag
+from cryptography.hazmat.primitives import hpke
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+
+from horoball.errors import InvalidError, RefusedError
+
+KEY_ID_BYTES = 8
+OVERHEAD_BYTES = 48
+"""The encapsulated key and the tag."""
+_SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_128_GCM)
+
+
+class Recipient(IntEnum):
+    COORDINATOR = 1
+    HELPER = 2
+
+
+@dataclass(frozen=True)
+class SealedShare:
+    key_id: bytes
+    ciphertext: bytes = field(repr=False)
+
+
+def key_id(public_key: bytes) -> bytes:
+    return hashlib.sha256(public_key).digest()[:KEY_ID_BYTES]
+
+
+def binding(recipient: Recipient, report_id: bytes, terms_digest: bytes) -> bytes:
+    """Return HPKE's `info`. A share opens only for this server, in this report, under these terms."""
+    return b"horoball v1 share" + bytes([recipient]) + report_id + terms_digest
+
+
+def seal(share: bytes, public_key: bytes, info: bytes) -> SealedShare:
+    try:
+        ciphertext = _SUITE.encrypt(share, X25519PublicKey.from_public_bytes(public_key), info)
+    except ValueError:
+        raise InvalidError("BAD_KEY", "A server's key is not a usable X25519 key.") from None
+    return SealedShare(key_id(public_key), ciphertext)
+
+
+def unseal(share: SealedShare, private_key: X25519PrivateKey, info: bytes, *, size: int) -> bytes:
+    """Open a share that must hold exactly `size` bytes."""
+    if len(share.ciphertext) != size + OVERHEAD_BYTES:
+        raise InvalidError("UNREADABLE_SHARE", "The share has the wrong length.", field="report")
+    try:
+        return _SUITE.decrypt(share.ciphertext, private_key, info)
+    except InvalidTag:
+        raise InvalidError("UNREADABLE_SHARE", "The share does not open.", field="report") from None
+
+
+@dataclass(frozen=True)
+class SignedKey:
+    """The helper's HPKE key. The coordinator relays it, and cannot swap it for its own."""
+
+    public_key: bytes
+    expires_at: int
+    signature: bytes
+
+    @classmethod
+    def sign(cls, public_key: bytes, expires_at: int, signing_key: Ed25519PrivateKey) -> "SignedKey":
+        return cls(public_key, expires_at, signing_key.sign(_statement(public_key, expires_at)))
+
+    def verified(self, pinned_key: bytes, *, now: float) -> bytes:
+        """Return the public key if the helper that the app pins signed it, and it is still in date."""
+        try:
+            statement = _statement(self.public_key, self.expires_at)
+            Ed25519PublicKey.from_public_bytes(pinned_key).verify(self.signature, statement)
+        except InvalidSignature:
+            raise RefusedError("UNTRUSTED_HELPER_KEY", "The app's helper did not sign this key.") from None
+        if now >= self.expires_at:
+            raise RefusedError("EXPIRED_HELPER_KEY", "The helper's key is out of date.")
+        return self.public_key
+
+
+def _statement(public_key: bytes, expires_at: int) -> bytes:
+    return b"horoball v1 helper key" + struct.pack(">q", expires_at) + public_key

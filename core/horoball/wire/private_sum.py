@@ -1,0 +1,56 @@
+"""Terms, reports and keys on the wire."""
+
+from dataclasses import asdict, fields
+from functools import lru_cache
+
+from horoball.private_sum.report import Report
+from horoball.private_sum.sealing import SealedShare, SignedKey
+from horoball.private_sum.terms import Terms
+from horoball.v1 import private_sum_pb2 as pb
+
+
+def terms_to_proto(terms: Terms) -> pb.Terms:
+    return pb.Terms(**asdict(terms))
+
+
+def terms_from_proto(message: pb.Terms) -> Terms:
+    return Terms(**{field.name: getattr(message, field.name) for field in fields(Terms)})
+
+
+def encode_terms(terms: Terms) -> bytes:
+    return terms_to_proto(terms).SerializeToString()
+
+
+@lru_cache(maxsize=16)
+def decode_terms(content: bytes) -> Terms:
+    return terms_from_proto(pb.Terms.FromString(content))
+
+
+def share_to_proto(share: SealedShare) -> pb.SealedShare:
+    return pb.SealedShare(key_id=share.key_id, ciphertext=share.ciphertext)
+
+
+def share_from_proto(message: pb.SealedShare) -> SealedShare:
+    return SealedShare(message.key_id, message.ciphertext)
+
+
+def report_to_proto(report: Report) -> pb.Report:
+    return pb.Report(
+        id=report.id,
+        terms_digest=report.terms_digest,
+        coordinator_share=share_to_proto(report.coordinator_share),
+        helper_share=share_to_proto(report.helper_share),
+    )
+
+
+def report_from_proto(message: pb.Report) -> Report:
+    coordinator_share, helper_share = map(share_from_proto, (message.coordinator_share, message.helper_share))
+    return Report(message.id, message.terms_digest, coordinator_share, helper_share)
+
+
+def key_to_proto(key: SignedKey) -> pb.SignedKey:
+    return pb.SignedKey(**asdict(key))
+
+
+def key_from_proto(message: pb.SignedKey) -> SignedKey:
+    return SignedKey(message.public_key, message.expires_at, message.signature)

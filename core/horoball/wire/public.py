@@ -1,0 +1,79 @@
+"""Schemas and arrays as the bytes that phones download. A download is named by the digest of its bytes."""
+
+import hashlib
+from typing import TypeVar
+
+import numpy as np
+from google.protobuf.message import DecodeError, Message
+
+from horoball import limits
+from horoball.arrays import Arrays
+from horoball.errors import InvalidError
+from horoball.schema import Attribute, Schema
+from horoball.taxonomy import Taxonomy
+from horoball.v1 import public_pb2 as pb
+
+AnyMessage = TypeVar("AnyMessage", bound=Message)
+_TYPES = {
+    name: np.dtype(name).newbyteorder("<")
+    for name in ("float32", "float64", "int32", "int64", "uint8", "bool")
+}
+
+
+def digest_of(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()
+
+
+def parse(kind: type[AnyMessage], content: bytes) -> AnyMessage:
+    try:
+        return kind.FromString(content)
+    except DecodeError:
+        raise InvalidError("MALFORMED_MESSAGE", f"These bytes are not a {kind.__name__} message.") from None
+
+
+def encode_schema(schema: Schema) -> bytes:
+    taxonomy = schema.taxonomy
+    return pb.Schema(
+        category_ids=taxonomy.ids,
+        category_names=taxonomy.names,
+        parents=taxonomy.parents.tolist(),
+        flagged=np.flatnonzero(taxonomy.flagged).tolist(),
+        attributes=[
+            pb.Schema.Attribute(name=one.name, values=one.values, sensitive=one.sensitive)
+            for one in schema.attributes
+        ],
+    ).SerializeToString()
+
+
+def decode_schema(content: bytes) -> Schema:
+    message = parse(pb.Schema, content)
+    taxonomy = Taxonomy(
+        ids=tuple(message.category_ids),
+        names=tuple(message.category_names),
+        parents=np.array(message.parents, np.int64),
+        flagged=np.isin(np.arange(len(message.category_ids)), message.flagged),
+    )
+    return Schema(
+        taxonomy, tuple(Attribute(a.name, tuple(a.values), a.sensitive) for a in message.attributes)
+    )
+
+
+def encode_arrays(arrays: Arrays) -> bytes:
+    message = pb.ArraySet()
+    for name, array in sorted(arrays.items()):
+        data = array.astype(_TYPES[array.dtype.name], copy=False).tobytes()
+        message.arrays.add(name=name, type=array.dtype.name, shape=array.shape, data=data)
+    return message.SerializeToString()
+
+
+def decode_arrays(content: bytes) -> Arrays:
+    """Return read-only arrays."""
+    arrays = parse(pb.ArraySet, content).arrays
+    if len(arrays) > limits.MAX_ARRAYS:
+        raise InvalidError("BAD_PUBLIC_INPUTS", f"There are more than {limits.MAX_ARRAYS} arrays.")
+    try:
+        return {
+            one.name: np.frombuffer(one.data, _TYPES[one.type]).reshape(tuple(one.shape)) for one in arrays
+        }
+    except (KeyError, ValueError):
+        raise InvalidError("BAD_PUBLIC_INPUTS", "An array's type or shape does not fit its data.") from None

@@ -1,0 +1,17 @@
+"""The coordinator's process, as `horoball_server.processes.started` runs it."""
+
+import argparse
+from pathlib import Path
+
+from horoball.clock import SystemClock
+from horoball_server.processes import run_as_child
+
+if __name__ == "__main__":
+    # The learning worker imports this module too, and needs none of the server.
+    from horoball_server.coordinator.serve import serve_coordinator
+
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--listen")
+    parser.add_argument("--idle", action="store_true")
+    run_as_child(serve_coordinator(clock=SystemClock(), **vars(parser.parse_args())))

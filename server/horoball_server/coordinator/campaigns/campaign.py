@@ -1,0 +1,69 @@
+"""A campaign, and the rules that its marketer's choices must obey."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from horoball import limits
+from horoball.catalog import Listing
+from horoball.errors import InvalidError
+from horoball.private_sum.policy import DAY_SECONDS
+
+LATEST_TIME = 253_402_300_799
+"""The end of the year 9999, where protobuf's timestamps end."""
+
+
+class State(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    ENDED = "ended"
+    SETTLED = "settled"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Campaign:
+    listing: Listing
+    """The part that phones see."""
+    marketer: str
+    size: int
+    price_minor: int
+    budget_minor: int
+    state: State = State.ACTIVE
+    note: str = ""
+    most_reach: float = 0.0
+    """The top of the reach interval, which pacing plans for."""
+    shown_until: int = 0
+    """After this no phone shows it, not even one that is offline with an older catalog."""
+
+    def __post_init__(self) -> None:
+        starts_at, ends_at, most = self.listing.starts_at, self.listing.ends_at, limits.MAX_MONEY_MINOR
+        longest = limits.MAX_CAMPAIGN_DAYS
+        for field, valid, wanted in (
+            ("size", self.size >= 0, "zero or more"),
+            ("price_minor", 0 < self.price_minor <= most, f"between 1 and {most:,}"),
+            (
+                "budget_minor",
+                self.price_minor <= self.budget_minor <= most,
+                f"between the price and {most:,}",
+            ),
+            ("start_time", 0 <= starts_at < LATEST_TIME, "a time between 1970 and 9999"),
+            ("end_time", starts_at < ends_at < LATEST_TIME, "set, and after the start"),
+            ("end_time", ends_at - starts_at <= longest * DAY_SECONDS, f"within {longest} days of the start"),
+        ):
+            if not valid:
+                raise InvalidError("BAD_CAMPAIGN", f"{field} must be {wanted}.", field=field)
+
+    @property
+    def id(self) -> int:
+        return self.listing.campaign_id
+
+    @property
+    def name(self) -> str:
+        return f"campaigns/{self.id}"
+
+    def state_at(self, now: float) -> State:
+        over = self.state is not State.SETTLED and now >= self.listing.ends_at
+        return State.ENDED if over else self.state
+
+    def listed(self, **changes: Any) -> "Campaign":
+        return replace(self, listing=replace(self.listing, **changes))

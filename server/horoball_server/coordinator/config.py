@@ -1,0 +1,55 @@
+"""The coordinator's configuration."""
+
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from horoball import limits
+from horoball.clock import Clock
+from horoball.private_sum.policy import DAY_SECONDS, Policy
+from horoball.private_sum.terms import GREATEST_COHORT
+from horoball_server.database import Database
+from horoball_server.helper.config import HelperCard
+from horoball_server.settings import Settings
+
+DEFAULT_PORT = 7443
+
+
+class CoordinatorConfig(Settings, frozen=True):
+    deployment: str
+    listen: str
+    hosts: tuple[str, ...] = ()
+    database: str = "sqlite:///coordinator.db"
+
+    start_cohort: int = Field(default=1_000, gt=0)
+    """A period's plan waits until this many phones are enrolled or hold a code."""
+    target_cohort: int = Field(default=GREATEST_COHORT, gt=0, le=GREATEST_COHORT)
+    """A learning round closes early at this many reports."""
+    round_seconds: int = Field(default=3 * DAY_SECONDS, gt=0)
+    sync_seconds: int = Field(default=DAY_SECONDS // 4, gt=0)
+    """How often phones are asked to check in."""
+    training_only_rounds: int | None = Field(default=None, gt=0, le=limits.MAX_CHARGES_PER_PERIOD)
+    """Replaces the plan with this many training rounds, for load tests."""
+
+    catalog_seconds: int = Field(default=DAY_SECONDS, gt=0)
+    """How long a phone may use a catalog offline, and so how long a pause can take to reach it."""
+    results_seconds: int | None = Field(default=None, gt=0)
+    """The time between releases of results. By default it follows from the number of phones."""
+    events_per_period: int = Field(default=12, gt=0, le=limits.MAX_CHARGES_PER_PERIOD)
+    """How many of one person's events can be counted in a period. Noise grows with its square root."""
+    currency: str = Field(default="EUR", pattern="^[A-Z]{3}$")
+    credit_minor: int = Field(default=1, ge=0, le=10**6)
+    """The pay for one accepted report."""
+
+    policy: Policy
+    """The same as the app's. Phones refuse rounds that are planned from a looser one."""
+    helper: HelperCard
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What every part of the coordinator works with."""
+
+    config: CoordinatorConfig
+    database: Database
+    clock: Clock

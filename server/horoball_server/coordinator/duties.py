@@ -1,0 +1,56 @@
+"""The coordinator's background work. Each duty has a thread, so that a slow one delays no other."""
+
+import logging
+import threading
+from collections.abc import Callable, Mapping
+
+from horoball.errors import HoroballError
+
+log = logging.getLogger(__name__)
+IDLE_SECONDS = 0.25
+TROUBLE_SECONDS = 1.0
+FAULT_SECONDS = 30.0
+_LOST_RACES = ("ROUND_UNDER_WAY", "CONCURRENT_CHANGE")
+"""Another replica or lane got there first, which is no problem."""
+
+
+class Duties:
+    """A duty returns True if it changed something, and is then called again at once."""
+
+    def __init__(self, duties: Mapping[str, Callable[[], bool]]) -> None:
+        self.problems: dict[str, str] = {}
+        """Why each failing duty last failed."""
+        self._stopping = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=one, name=one[0]) for one in duties.items()
+        ]
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def join(self) -> None:
+        for thread in filter(threading.Thread.is_alive, self._threads):
+            thread.join()
+
+    def _repeat(self, name: str, duty: Callable[[], bool]) -> None:
+        pause = 0.0
+        while not self._stopping.wait(pause):
+            try:
+                pause = 0.0 if duty() else IDLE_SECONDS
+                self.problems.pop(name, None)
+            except HoroballError as error:
+                pause = IDLE_SECONDS if error.reason in _LOST_RACES else TROUBLE_SECONDS
+                if error.reason not in _LOST_RACES:
+                    self._report(name, str(error))
+            except Exception as error:
+                pause = FAULT_SECONDS
+                self._report(name, f"Unexpected {error!r}", trace=True)
+
+    def _report(self, name: str, problem: str, *, trace: bool = False) -> None:
+        if not self._stopping.is_set() and self.problems.get(name) != problem:
+            self.problems[name] = problem
+            log.error("%s: %s", name, problem, exc_info=trace)

@@ -1,0 +1,123 @@
+"""The learning lane: it runs each budget period's plan, one round at a time."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+
+from horoball.private_sum.policy import Share
+from horoball_server.coordinator import devices, models, publication
+from horoball_server.coordinator.config import Environment
+from horoball_server.coordinator.rounds import store
+from horoball_server.coordinator.rounds.lifecycle import Lifecycle, abandon, inputs_of, released_sum
+from horoball_server.coordinator.rounds.store import Lane, Round, State
+from horoball_server.coordinator.tables import plans, rounds
+from horoball_server.learning.plan import plan, training_plan
+from horoball_server.learning.step import Forecast, Step
+
+log = logging.getLogger(__name__)
+Run = Callable[..., Any]
+"""Calls a function with arguments, perhaps in another process."""
+
+
+class Planner:
+    def __init__(self, environment: Environment, lifecycle: Lifecycle, run: Run) -> None:
+        self._config, self._database, self._clock = (
+            environment.config,
+            environment.database,
+            environment.clock,
+        )
+        self._lifecycle = lifecycle
+        self._run = run
+
+    def advance(self) -> bool:
+        """Take the next step that is due, if any. True if something changed."""
+        period = self._config.policy.period_at(self._clock.now())
+        with self._database.reading() as connection:
+            after = store.last_id(connection, Lane.LEARNING)
+            round_ = store.active(connection, Lane.LEARNING)
+            done, planned = progress(connection, period)
+        if round_ is not None:
+            return self._lifecycle.advance(round_, self._learn)
+        if not planned:
+            return self._start(period)
+        if done < planned:
+            self._open(period, done, after)
+        return done < planned
+
+    def _start(self, period: int) -> bool:
+        config = self._config
+        with self._database.reading() as connection:
+            expected = devices.count_expected(connection, self._clock.now())
+            if expected < max(config.start_cohort, config.policy.least_cohort):
+                return False
+            row = {
+                "model_version": models.latest_version(connection),
+                "population": min(expected, config.target_cohort),
+            }
+            steps = self._plan(connection, **row)
+        with self._database.writing() as connection:
+            connection.execute(plans.insert().values(**row, period=period, steps=len(steps)))
+        return True
+
+    def _open(self, period: int, place: int, after: int) -> None:
+        policy = self._config.policy
+        self._lifecycle.check_helper()  # Inputs can take long to prepare, and are useless without it.
+        with self._database.reading() as connection:
+            step, population = self._step(connection, period, place)
+            knowledge = models.load(connection, models.latest_version(connection))
+        forecast = Forecast(population, policy.sum_noise(Share.LEARNING, step.fraction))
+        self._lifecycle.open(
+            Lane.LEARNING,
+            step.task,
+            knowledge.schema,
+            self._run(step.inputs, knowledge, forecast),
+            rho=policy.budget(Share.LEARNING) * step.fraction,
+            target_cohort=self._config.target_cohort,
+            after=after,
+            step=place,
+            period=period,
+        )
+
+    def _learn(self, round_: Round) -> None:
+        assert round_.step is not None
+        with self._database.reading() as connection:
+            step, _ = self._step(connection, round_.terms.period, round_.step)
+            version = models.latest_version(connection)
+            fits = models.schema_digest(connection, version) == round_.terms.schema_digest
+            given = (
+                models.load(connection, version),
+                inputs_of(connection, round_),
+                released_sum(connection, round_),
+            )
+        learned = self._run(step.consume, *given) if fits else None
+        with self._database.writing() as connection:
+            publication.lock(connection)
+            if learned is None:
+                abandon(connection, round_, "The taxonomy changed while the round was under way.")
+            # If the model was replaced meanwhile, the next turn learns from the new one.
+            elif models.latest_version(connection) == version and store.move(connection, round_, State.DONE):
+                note = f"{step.task} round {round_.id}"
+                log.info("Saved model %d", models.save(connection, learned, note=note, now=self._clock.now()))
+
+    def _step(self, connection: sa.Connection, period: int, place: int) -> tuple[Step, int]:
+        stored = connection.execute(sa.select(plans).filter_by(period=period)).one()
+        return self._plan(connection, stored.model_version, stored.population)[place], stored.population
+
+    def _plan(self, connection: sa.Connection, model_version: int, population: int) -> list[Step]:
+        if self._config.training_only_rounds:
+            return training_plan(self._config.training_only_rounds)
+        return plan(models.load(connection, model_version), population=population, policy=self._config.policy)
+
+
+def progress(connection: sa.Connection, period: int) -> tuple[int, int]:
+    """Return the steps done and planned in a period.
+
+    A step counts once its round closed with a full cohort, even if nothing came of it: phones have paid,
+    and could not afford it again. One that missed its least cohort cost few phones, and is tried again.
+    """
+    spent = sa.select(sa.func.max(rounds.c.step)).filter_by(period=period, active_lane=None)
+    last = connection.scalar(spent.where(rounds.c.population.is_not(None)))
+    planned = connection.scalar(sa.select(plans.c.steps).filter_by(period=period))
+    return 0 if last is None else last + 1, planned or 0

@@ -1,0 +1,173 @@
+"""A round from its terms to its released sum."""
+
+import logging
+import math
+import secrets
+from collections.abc import Callable
+
+import numpy as np
+import sqlalchemy as sa
+
+from horoball.arrays import Arrays
+from horoball.errors import RefusedError
+from horoball.private_sum import screening, shares
+from horoball.private_sum.noisy_sum import NoisySum
+from horoball.private_sum.terms import BOUND, GREATEST_COHORT, Terms, scales_for
+from horoball.schema import Schema
+from horoball.tasks.registry import TASKS
+from horoball.wire.public import decode_arrays, digest_of, encode_arrays, encode_schema
+from horoball_server.coordinator import blobs, devices, publication
+from horoball_server.coordinator.config import Environment
+from horoball_server.coordinator.rounds import store
+from horoball_server.coordinator.rounds.helper_link import HelperLink
+from horoball_server.coordinator.rounds.store import Lane, Round, State
+from horoball_server.coordinator.tables import partial_sums, reports
+from horoball_server.noise import add_noise
+
+log = logging.getLogger(__name__)
+
+
+class Lifecycle:
+    def __init__(self, environment: Environment, helper: HelperLink) -> None:
+        self._config, self._database, self._clock = (
+            environment.config,
+            environment.database,
+            environment.clock,
+        )
+        self._helper = helper
+
+    def open(
+        self,
+        lane: Lane,
+        task: str,
+        schema: Schema,
+        inputs: Arrays,
+        *,
+        rho: float,
+        target_cohort: int,
+        after: int,
+        step: int | None = None,
+        period: int | None = None,
+    ) -> Round:
+        """Open a round in which a report at the bound costs `rho`.
+
+        `after` is `store.last_id` of the lane when the caller decided on this round. If another replica has
+        opened one since, the decision is stale and this refuses.
+        """
+        policy, now = self._config.policy, self._clock.now()
+        period = policy.period_at(now) if period is None else period
+        encoded, nonce = encode_arrays(inputs), secrets.token_bytes(screening.NONCE_BYTES)
+        noise_scale, screening_scale = scales_for(rho, policy)
+        with self._database.reading() as connection:
+            self._check_free(connection, lane, after)
+            round_id = store.next_id(connection)
+        if math.ceil(now) >= policy.period_end(period):
+            raise RefusedError("PERIOD_ENDING", "The budget period is ending.", retry_seconds=1)
+        terms = Terms(
+            deployment=self._config.deployment,
+            round_id=round_id,
+            period=period,
+            opens_at=math.ceil(now),
+            closes_at=min(math.ceil(now) + self._config.round_seconds, policy.period_end(period)),
+            task=task,
+            length=TASKS[task].build(schema, decode_arrays(encoded)).length,
+            bound=BOUND,
+            noise_scale=noise_scale,
+            screening_scale=screening_scale,
+            least_cohort=policy.least_cohort,
+            greatest_cohort=GREATEST_COHORT,
+            nonce_commitment=screening.commit(nonce),
+            schema_digest=digest_of(encode_schema(schema)),
+            inputs_digest=digest_of(encoded),
+        )
+        round_ = Round(
+            terms=terms,
+            lane=lane,
+            step=step,
+            nonce=nonce,
+            helper_nonce=self._helper.begin(terms),
+            target_cohort=min(max(target_cohort, policy.least_cohort), GREATEST_COHORT),
+        )
+        with self._database.writing() as connection:
+            publication.lock(connection)
+            self._check_free(connection, lane, after)
+            blobs.put(connection, encoded, now)
+            store.add(connection, round_)
+        log.info("Opened round %d (%s)", round_id, task)
+        return round_
+
+    def close(self, round_id: int) -> None:
+        """Freeze the list of reports. Once the state has changed, no batch can commit."""
+        with self._database.writing() as connection:
+            round_ = store.get(connection, id=round_id, lock=True)
+            if round_.state is not State.OPEN:
+                return
+            if round_.cohort < round_.terms.least_cohort:
+                note = (
+                    f"{round_.cohort} reports were accepted, and a release needs {round_.terms.least_cohort}."
+                )
+                abandon(connection, round_, note)
+            else:
+                filled = round_.cohort >= round_.target_cohort and round_.lane is Lane.LEARNING
+                population = max(devices.count(connection) if filled else 0, round_.cohort)
+                store.move(connection, round_, State.CLOSED, population=population)
+
+    def check_helper(self) -> None:
+        self._helper.signed_key()
+
+    def advance(self, round_: Round, consume: Callable[[Round], None]) -> bool:
+        """Take an unfinished round one step on: close it when due, release it, then have it consumed."""
+        if round_.state is State.RELEASED:
+            consume(round_)
+        elif round_.state is State.CLOSED:
+            self._release(round_)
+        elif round_.cohort >= round_.target_cohort or self._clock.now() >= round_.terms.closes_at:
+            self.close(round_.id)
+        else:
+            return False
+        return True
+
+    def _release(self, round_: Round) -> None:
+        terms = round_.terms
+        total = np.zeros(terms.length, shares.WORD)
+        with self._database.reading() as connection:
+            accepted = sa.select(reports.c.report_id).filter_by(round_id=round_.id, refusal=None)
+            # Sorted by their random ids, the list tells the helper nothing of who reported when.
+            report_ids = connection.scalars(accepted.order_by(reports.c.report_id)).all()
+            for words in connection.scalars(sa.select(partial_sums.c.words).filter_by(round_id=round_.id)):
+                total += shares.words(words)
+        answer = self._helper.release(terms, report_ids)
+        if isinstance(answer, str):
+            with self._database.writing() as connection:
+                abandon(connection, round_, f"The helper refused the release: {answer}")
+            return
+        # Whoever stores a total first wins, and no other draw of this noise is ever stored or used.
+        content, now = (add_noise(total, scale=terms.noise_scale) + answer).tobytes(), self._clock.now()
+        with self._database.writing() as connection:
+            if store.move(
+                connection, round_, State.RELEASED, total_digest=digest_of(content), released_at=int(now)
+            ):
+                blobs.put(connection, content, now)
+                log.info("Released round %d with %d reports", round_.id, round_.cohort)
+
+    def _check_free(self, connection: sa.Connection, lane: Lane, after: int) -> None:
+        if store.active(connection, lane) is not None or store.last_id(connection, lane) != after:
+            raise RefusedError("ROUND_UNDER_WAY", f"A {lane} round is already under way.")
+
+
+def abandon(connection: sa.Connection, round_: Round, note: str) -> None:
+    if store.move(connection, round_, State.ABANDONED, note=note):
+        log.warning("Abandoned round %d. %s", round_.id, note)
+
+
+def inputs_of(connection: sa.Connection, round_: Round) -> Arrays:
+    return decode_arrays(blobs.get(connection, round_.terms.inputs_digest))
+
+
+def released_sum(connection: sa.Connection, round_: Round) -> NoisySum:
+    if round_.total_digest is None or round_.population is None or round_.released_at is None:
+        raise RefusedError("NOT_RELEASED", f"Round {round_.id} has no released sum.")
+    terms = round_.terms
+    values = shares.signed(shares.words(blobs.get(connection, round_.total_digest))) / terms.unit
+    noise = math.sqrt(2) * terms.noise_scale / terms.unit
+    return NoisySum(values, noise, round_.cohort, round_.population, round_.released_at)

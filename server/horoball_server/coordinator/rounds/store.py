@@ -1,0 +1,136 @@
+"""Rounds in the database. Each change of state names the state it leaves, so only one replica makes it."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from horoball.errors import NotFoundError
+from horoball.private_sum.terms import Terms
+from horoball.wire.private_sum import decode_terms, encode_terms
+from horoball_server.coordinator.tables import partial_sums, reports, rounds
+
+
+class Lane(StrEnum):
+    """Each lane has at most one unfinished round."""
+
+    LEARNING = "learning"
+    RESULTS = "results"
+    LOAD = "load"
+
+
+class State(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+    RELEASED = "released"
+    DONE = "done"
+    ABANDONED = "abandoned"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    terms: Terms
+    lane: Lane
+    nonce: bytes = field(repr=False)
+    helper_nonce: bytes = field(repr=False)
+    target_cohort: int
+    step: int | None = None
+    """Its place in the period's plan, in the learning lane."""
+    state: State = State.OPEN
+    cohort: int = 0
+    note: str = ""
+    population: int | None = None
+    released_at: int | None = None
+    total_digest: bytes | None = None
+
+    @property
+    def id(self) -> int:
+        return self.terms.round_id
+
+
+_PLAIN = (
+    "nonce",
+    "helper_nonce",
+    "target_cohort",
+    "step",
+    "cohort",
+    "note",
+    "population",
+    "released_at",
+    "total_digest",
+)
+_NEWEST_FIRST = sa.select(rounds).order_by(rounds.c.id.desc())
+_AWAITING = sa.select(rounds.c.terms).where(
+    rounds.c.active_lane.is_not(None),
+    rounds.c.state == State.OPEN,
+    (rounds.c.lane == Lane.LOAD) == sa.bindparam("load", type_=sa.Boolean),
+    ~sa.exists().where(reports.c.round_id == rounds.c.id, reports.c.device_id == sa.bindparam("device_id")),
+)
+
+
+def next_id(connection: sa.Connection) -> int:
+    return (connection.scalar(sa.select(sa.func.max(rounds.c.id))) or 0) + 1
+
+
+def last_id(connection: sa.Connection, lane: Lane) -> int:
+    return connection.scalar(sa.select(sa.func.max(rounds.c.id)).filter_by(lane=lane)) or 0
+
+
+def add(connection: sa.Connection, round_: Round) -> None:
+    terms = round_.terms
+    row = {name: getattr(round_, name) for name in (*_PLAIN, "id", "lane", "state")}
+    row |= {"digest": terms.digest, "terms": encode_terms(terms), "period": terms.period}
+    connection.execute(rounds.insert().values(**row, active_lane=round_.lane))
+
+
+def get(connection: sa.Connection, *, lock: bool = False, **key: int | bytes) -> Round:
+    """Return the round with this `id` or `digest`."""
+    query = sa.select(rounds).filter_by(**key)
+    row = connection.execute(query.with_for_update() if lock else query).first()
+    if row is None:
+        raise NotFoundError("UNKNOWN_ROUND", "There is no such round.")
+    return _round(row)
+
+
+def latest(connection: sa.Connection, *, limit: int | None = None, **where: Any) -> list[Round]:
+    return [_round(row) for row in connection.execute(_NEWEST_FIRST.filter_by(**where).limit(limit))]
+
+
+def active(connection: sa.Connection, lane: Lane) -> Round | None:
+    return next(iter(latest(connection, active_lane=lane)), None)
+
+
+def awaiting(connection: sa.Connection, device_id: int, *, load: bool) -> list[Terms]:
+    """Return the open rounds that this phone has not reported to."""
+    return list(map(decode_terms, connection.scalars(_AWAITING, {"device_id": device_id, "load": load})))
+
+
+def move(connection: sa.Connection, round_: Round, state: State, **values: Any) -> bool:
+    """Move a round on from the state it was read in. False if it has moved since."""
+    if state in (State.DONE, State.ABANDONED):
+        values["active_lane"] = None
+    unmoved = rounds.update().filter_by(id=round_.id, state=round_.state)
+    moved = connection.execute(unmoved.values(state=state, **values)).rowcount == 1
+    if moved and state is not State.CLOSED:
+        connection.execute(partial_sums.delete().filter_by(round_id=round_.id))
+    return moved
+
+
+def rejections(connection: sa.Connection, round_id: int) -> dict[str, int]:
+    refused = sa.select(reports.c.refusal, sa.func.count()).filter_by(round_id=round_id)
+    rows = connection.execute(refused.where(reports.c.refusal.is_not(None)).group_by(reports.c.refusal))
+    return {row[0]: row[1] for row in rows}
+
+
+def participations(connection: sa.Connection, device_id: int) -> list[tuple[Terms, bytes, bool]]:
+    """Return (terms, report id, accepted) for each report of one phone."""
+    joined = reports.join(rounds, rounds.c.id == reports.c.round_id)
+    query = sa.select(rounds.c.terms, reports).select_from(joined).where(reports.c.device_id == device_id)
+    rows = connection.execute(query.order_by(rounds.c.id))
+    return [(decode_terms(row.terms), row.report_id, row.refusal is None) for row in rows]
+
+
+def _round(row: Any) -> Round:
+    plain = {name: getattr(row, name) for name in _PLAIN}
+    return Round(terms=decode_terms(row.terms), lane=Lane(row.lane), state=State(row.state), **plain)

@@ -1,0 +1,76 @@
+"""Running a coordinator."""
+
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+from horoball.clock import Clock
+from horoball.credentials import Role
+from horoball.v1 import device_pb2, marketer_pb2, operator_pb2
+from horoball_server.coordinator.config import Environment
+from horoball_server.coordinator.coordinator import Coordinator
+from horoball_server.coordinator.deployment import opened
+from horoball_server.coordinator.duties import Duties
+from horoball_server.coordinator.rounds.batching import Batcher
+from horoball_server.coordinator.rounds.helper_link import HelperLink
+from horoball_server.coordinator.services.device import DeviceService
+from horoball_server.coordinator.services.marketer import MarketerService
+from horoball_server.coordinator.services.operator import OperatorService
+from horoball_server.coordinator.worker import Worker
+from horoball_server.gate import Gate, Service
+from horoball_server.serving import listening
+
+
+def services(coordinator: Coordinator, problems: Mapping[str, str]) -> list[Service]:
+    environment = coordinator.environment
+    return [
+        Service(
+            device_pb2.DESCRIPTOR.services_by_name["DeviceService"],
+            DeviceService(environment, Batcher(coordinator.intake.admit)),
+            Role.DEVICE,
+            other_roles={"Enrol": Role.ENROLMENT},
+        ),
+        Service(
+            marketer_pb2.DESCRIPTOR.services_by_name["MarketerService"],
+            MarketerService(environment, coordinator.served),
+            Role.MARKETER,
+        ),
+        Service(
+            operator_pb2.DESCRIPTOR.services_by_name["OperatorService"],
+            OperatorService(coordinator, problems),
+            Role.OPERATOR,
+        ),
+    ]
+
+
+@asynccontextmanager
+async def serve_coordinator(
+    folder: Path, clock: Clock, *, listen: str | None = None, idle: bool = False
+) -> AsyncIterator[int]:
+    """Serve the coordinator of this folder until the block ends. Yields its port.
+
+    An `idle` one answers calls and runs no rounds.
+    """
+    with opened(folder, clock) as environment, _running(environment, idle=idle) as (coordinator, duties):
+        offered = services(coordinator, duties.problems)
+        async with listening(
+            folder, listen or environment.config.listen, Gate(coordinator.identify), offered
+        ) as port:
+            duties.start()
+            yield port
+
+
+@contextmanager
+def _running(environment: Environment, *, idle: bool) -> Iterator[tuple[Coordinator, Duties]]:
+    worker, helper = Worker(), HelperLink(environment.config.helper)
+    coordinator = Coordinator(environment, helper, worker.run)
+    duties = Duties({} if idle else coordinator.duties)
+    try:
+        coordinator.publisher.advance()
+        yield coordinator, duties
+    finally:
+        duties.stop()
+        # Closing these two breaks any duty's wait on them.
+        worker.close()
+        helper.close()
+        duties.join()

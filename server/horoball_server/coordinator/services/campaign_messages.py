@@ -1,0 +1,84 @@
+"""Campaigns and their results as protobuf messages."""
+
+from dataclasses import asdict, replace
+
+from google.protobuf.field_mask_pb2 import FieldMask
+
+from horoball.catalog import Listing
+from horoball.errors import InvalidError
+from horoball.v1 import campaign_pb2 as pb
+from horoball.wire.audience import audience_from_proto
+from horoball.wire.catalog import cap_from_proto, creative_from_proto, listing_to_proto, timestamp
+from horoball_server.coordinator.campaigns import figures
+from horoball_server.coordinator.campaigns.campaign import Campaign
+from horoball_server.coordinator.campaigns.desk import Forecast
+from horoball_server.coordinator.campaigns.figures import Tally
+
+_CREATIVE = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
+UPDATABLE = ("sponsor", "creative", *_CREATIVE, "audience", "size", "end_time", "budget_minor")
+
+
+def campaign_from_proto(message: pb.Campaign, marketer: str, now: float) -> Campaign:
+    listing = Listing(
+        campaign_id=0,
+        sponsor=message.sponsor,
+        creative=creative_from_proto(message.creative),
+        audience=audience_from_proto(message.audience),
+        starts_at=message.start_time.seconds if message.HasField("start_time") else int(now),
+        ends_at=message.end_time.seconds,
+        frequency_cap=cap_from_proto(message.frequency_cap),
+    )
+    return Campaign(
+        listing=listing,
+        marketer=marketer,
+        size=message.size,
+        price_minor=message.price_minor,
+        budget_minor=message.budget_minor,
+    )
+
+
+def campaign_to_proto(campaign: Campaign, now: float, billed_minor: int | None = None) -> pb.Campaign:
+    listing = listing_to_proto(campaign.listing)
+    return pb.Campaign(
+        name=campaign.name if campaign.id else "",
+        sponsor=listing.sponsor,
+        creative=listing.creative,
+        audience=listing.audience,
+        size=campaign.size,
+        start_time=listing.start_time,
+        end_time=listing.end_time,
+        frequency_cap=listing.frequency_cap,
+        price_minor=campaign.price_minor,
+        budget_minor=campaign.budget_minor,
+        state=pb.Campaign.State.Value(f"STATE_{campaign.state_at(now).name}"),
+        state_note=campaign.note,
+        delivery_probability=listing.delivery_probability,
+        billed_minor=billed_minor,
+    )
+
+
+def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
+    """Apply the masked fields of `changes` (AIP-134)."""
+    if not mask.paths or not set(mask.paths) <= set(UPDATABLE):
+        message = f"update_mask must name at least one of these and no other: {', '.join(UPDATABLE)}."
+        raise InvalidError("BAD_UPDATE_MASK", message, field="update_mask")
+    merged = campaign_to_proto(old, now=0)
+    mask.MergeMessage(changes, merged, replace_message_field=True)
+    new = campaign_from_proto(merged, old.marketer, now=0).listed(campaign_id=old.id)
+    return replace(new, state=old.state, note=old.note, shown_until=old.shown_until)
+
+
+def forecast_to_proto(forecast: Forecast) -> pb.Forecast:
+    taxonomy = forecast.audience.schema.taxonomy
+    return pb.Forecast(
+        audience_in_words=forecast.audience.in_words,
+        dropped_categories=[taxonomy.path(taxonomy.index[one]) for one in forecast.audience.dropped],
+        reach=pb.Figure(**asdict(forecast.reach)) if forecast.reach else None,
+        releases=forecast.releases,
+        margin=forecast.margin,
+    )
+
+
+def results_to_proto(campaign: Campaign, tally: Tally, start: int, end: int) -> pb.Results:
+    results = figures.results(tally, price_minor=campaign.price_minor, budget_minor=campaign.budget_minor)
+    return pb.Results(start_time=timestamp(start), end_time=timestamp(end), **asdict(results))

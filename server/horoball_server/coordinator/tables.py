@@ -1,0 +1,201 @@
+"""The coordinator's tables. None holds an interest, an embedding or one phone's vector. Times are Unix seconds."""
+
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Double, Integer, LargeBinary, Text
+
+from horoball_server import keyring
+from horoball_server.database import Id
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+metadata = sa.MetaData()
+keyring.hpke_keys.to_metadata(metadata)
+
+
+def _key(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=kind is Id)
+
+
+def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, **options)
+
+
+# Access
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    _key("id", Id),
+    _required("hash", LargeBinary, unique=True),
+    _required("role", Text),
+    _required("holder", Text),
+    _required("created_at", BigInteger),
+    sqlite_autoincrement=True,
+)
+enrolment_codes = sa.Table(
+    "enrolment_codes",
+    metadata,
+    _key("id", Id),
+    _required("hash", LargeBinary, unique=True),
+    _required("payee", Text, index=True),
+    _required("load", Boolean),
+    _required("expires_at", BigInteger),
+    sa.Column("device_id", BigInteger, index=True),  # Set once the code is spent.
+    sqlite_autoincrement=True,
+)
+devices = sa.Table(
+    "devices",
+    metadata,
+    _key("id", Id),
+    _required("hash", LargeBinary, unique=True),
+    _required("payee", Text, index=True),
+    _required("load", Boolean),
+    _required("enrolled_at", BigInteger),
+    sqlite_autoincrement=True,  # A deleted device's id must not pass to another, with its reports.
+)
+
+# Rounds
+
+rounds = sa.Table(
+    "rounds",
+    metadata,
+    _key("id", BigInteger),
+    _required("digest", LargeBinary, unique=True),
+    _required("terms", LargeBinary),
+    _required("lane", Text),
+    # The lane again, until the round is done or abandoned. Unique, so replicas cannot open two at once.
+    sa.Column("active_lane", Text, unique=True),
+    _required("period", BigInteger, index=True),
+    sa.Column("step", Integer),
+    _required("state", Text),
+    _required("nonce", LargeBinary),
+    _required("helper_nonce", LargeBinary),
+    _required("target_cohort", Integer),
+    _required("cohort", Integer),
+    _required("note", Text),
+    sa.Column("population", BigInteger),
+    sa.Column("released_at", BigInteger),
+    sa.Column("total_digest", LargeBinary),
+)
+reports = sa.Table(
+    "reports",
+    metadata,
+    _key("device_id", BigInteger),
+    _key("round_id", BigInteger),
+    _required("report_id", LargeBinary),
+    sa.Column("refusal", Text),  # Null if the report is in the sum.
+    sa.Index("ix_reports_by_round", "round_id", "refusal", "report_id"),
+)
+partial_sums = sa.Table(
+    "partial_sums",
+    metadata,
+    _key("round_id", BigInteger),
+    _key("replica", Text),
+    _required("words", LargeBinary),
+)
+
+# What has been learned and published
+
+blobs = sa.Table(
+    "blobs",
+    metadata,
+    _key("digest", LargeBinary),
+    _required("stored_at", BigInteger),
+    _required("content", LargeBinary),
+)
+models = sa.Table(
+    "models",
+    metadata,
+    _key("version", BigInteger),
+    _required("schema_digest", LargeBinary),
+    _required("note", Text),
+    _required("created_at", BigInteger),
+)
+artefacts = sa.Table(
+    "artefacts",
+    metadata,
+    _key("version", BigInteger),
+    _key("name", Text),
+    _required("digest", LargeBinary),
+)
+plans = sa.Table(
+    "plans",
+    metadata,
+    _key("period", BigInteger),
+    _required("model_version", BigInteger),
+    _required("population", BigInteger),
+    _required("steps", Integer),
+)
+# One row. Changes that must not interleave across replicas lock it first.
+publication = sa.Table(
+    "publication",
+    metadata,
+    _key("id", Integer),
+    _required("model_version", BigInteger),
+    _required("schema_digest", LargeBinary),
+    _required("model_digest", LargeBinary),
+    _required("catalog_digest", LargeBinary),
+    _required("helper_key", LargeBinary),
+)
+
+# Campaigns
+
+campaigns = sa.Table(
+    "campaigns",
+    metadata,
+    _key("id", BigInteger),
+    _required("marketer", Text),
+    sa.Column("request_id", Text),
+    _required("request_digest", LargeBinary),
+    _required("number", BigInteger, unique=True),  # The order of creation. Ids are random.
+    _required("state", Text, index=True),
+    _required("note", Text),
+    _required("size", BigInteger),
+    _required("price_minor", BigInteger),
+    _required("budget_minor", BigInteger),
+    _required("most_reach", Double),
+    _required("starts_at", BigInteger),
+    _required("shown_until", BigInteger),
+    _required("listing", LargeBinary),  # A Catalog message with this one listing.
+    sa.UniqueConstraint("marketer", "request_id"),
+)
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    _key("campaign_id", BigInteger),
+    _key("round_id", BigInteger),
+    _required("until", BigInteger),
+    *(_required(name, Double) for name in ("accepted", "first_views", "dismissed", "repeat_views")),
+    _required("variance", Double),
+    _required("repeat_variance", Double),
+)
+
+# Accounts. Triggers refuse to update or delete their rows.
+
+credits = sa.Table(
+    "credits",
+    metadata,
+    _key("id", Id),
+    _required("payee", Text, index=True),
+    _required("round_id", BigInteger),
+    _required("amount_minor", BigInteger),
+)
+payouts = sa.Table("payouts", metadata, _key("id", Text), _required("created_at", BigInteger))
+payout_lines = sa.Table(
+    "payout_lines",
+    metadata,
+    _key("payee", Text),
+    _key("payout_id", Text),
+    _required("amount_minor", BigInteger),
+)
+payments = sa.Table("payments", metadata, _key("payout_id", Text), _required("paid_at", BigInteger))
+bills = sa.Table(
+    "bills",
+    metadata,
+    _key("campaign_id", BigInteger),
+    _required("marketer", Text),
+    _required("amount_minor", BigInteger),
+    _required("billed_at", BigInteger),
+)

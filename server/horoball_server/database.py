@@ -1,0 +1,95 @@
+"""A server's SQL database: SQLite by default, PostgreSQL by URL."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+
+from horoball.errors import RefusedError, UnavailableError
+
+BUSY_TIMEOUT_SECONDS = 30
+RETRY_SECONDS = 5
+POOL_SIZE = 16
+
+Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+"""SQLite generates keys only for a column declared INTEGER, which there has 64 bits."""
+
+
+class Database:
+    """Transactions on one database. A storage failure is an UnavailableError, and changes nothing."""
+
+    def __init__(self, url: str, folder: Path) -> None:
+        """A SQLite path is relative to `folder`."""
+        parsed = sa.make_url(url)
+        self._sqlite = parsed.get_backend_name() == "sqlite"
+        if self._sqlite:
+            path = folder / str(parsed.database)
+            if not path.exists():
+                path.touch(0o600)
+            parsed = parsed.set(database=str(path))
+        # Parameters stay out of error messages, since those reach the log.
+        self._engine = sa.create_engine(parsed, hide_parameters=True, pool_size=POOL_SIZE)
+        # SQLite has one writer, and its own wait is a poll. Threads queue here instead.
+        self._write_lock: AbstractContextManager[Any] = threading.Lock() if self._sqlite else nullcontext()
+        if self._sqlite:
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+
+    def migrate(self, versions: Path) -> None:
+        """Bring the tables up to date with the Alembic revisions in this folder."""
+        config = Config()
+        config.set_main_option("script_location", _escaped(Path(__file__).with_name("alembic")))
+        config.set_main_option("path_separator", "newline")
+        config.set_main_option("version_locations", _escaped(versions))
+        with self.writing() as connection:
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                message = f"The database is another server's, or from a newer Horoball: {error}"
+                raise RefusedError("UNKNOWN_DATABASE_VERSION", message) from None
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """Each statement sees what is committed when it starts."""
+        with _storage_errors(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One durable transaction. To decide on a row that a replica may change, read it FOR UPDATE."""
+        with self._write_lock, _storage_errors(), self._engine.begin() as connection:
+            if self._sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # The driver would begin transactions too late to lock anything.
+    connection.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_SECONDS * 1000}")
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")
+
+
+def _escaped(path: Path) -> str:
+    return str(path).replace("%", "%%")
+
+
+@contextmanager
+def _storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.IntegrityError:
+        message = "Another call changed the same record at the same time. Try again."
+        raise UnavailableError("CONCURRENT_CHANGE", message) from None
+    except sa.exc.DatabaseError as error:
+        message = f"The server's database failed: {error.orig}"
+        raise UnavailableError("STORAGE_FAILED", message, retry_seconds=RETRY_SECONDS) from None

@@ -1,0 +1,53 @@
+"""The helper's folder: its configuration and keys, and the card that introduces it to a coordinator."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import Field
+
+from horoball.credentials import Role, hashed, new_credential
+from horoball.files import write_secret
+from horoball_server import certificates
+from horoball_server.settings import CONFIG_FILE, Settings, addresses
+
+DEFAULT_PORT = 7444
+SIGNING_KEY_FILE = "signing.key"
+CARD_FILE = "card.toml"
+
+
+class HelperConfig(Settings, frozen=True):
+    listen: str
+    hosts: tuple[str, ...] = ()
+    database: str = "sqlite:///helper.db"
+    least_cohort: int = Field(default=100, gt=0)
+    """The helper releases no sum of fewer reports, whatever the terms say."""
+    token_hash: str
+
+
+class HelperCard(Settings, frozen=True):
+    """All that a coordinator's operator needs from the helper's. The token makes it a secret."""
+
+    address: str
+    ca: str
+    signing_key: str = Field(pattern="^[0-9a-f]{64}$")
+    least_cohort: int
+    token: str = Field(repr=False)
+
+
+def create_helper(
+    folder: Path, *, hosts: Sequence[str] = (), port: int = DEFAULT_PORT, **settings: object
+) -> HelperCard:
+    """Fill an empty folder with a helper's keys and configuration."""
+    folder.chmod(0o700)
+    token, signing_key = new_credential(Role.COORDINATOR), Ed25519PrivateKey.generate()
+    listen, address = addresses(hosts, port)
+    config = HelperConfig.of("helper", listen=listen, hosts=hosts, token_hash=hashed(token).hex(), **settings)
+    config.write(folder / CONFIG_FILE)
+    write_secret(folder / SIGNING_KEY_FILE, signing_key.private_bytes_raw())
+    ca = certificates.create_authority(folder, "Horoball helper authority")
+    certificates.issue_certificate(folder, hosts)
+    public_key = signing_key.public_key().public_bytes_raw().hex()
+    return HelperCard(
+        address=address, ca=ca, signing_key=public_key, least_cohort=config.least_cohort, token=token
+    )

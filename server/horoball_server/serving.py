@@ -1,0 +1,47 @@
+"""A gRPC server with TLS, health and reflection, that stops when told to."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from horoball.errors import RefusedError
+from horoball.wire.channel import MESSAGE_OPTIONS
+from horoball_server.certificates import TLS_FILE
+from horoball_server.gate import Gate, Service
+
+DRAIN_SECONDS = 20
+_OPTIONS = (
+    *MESSAGE_OPTIONS,
+    # By default a second server would bind the same port in silence, and take half the calls.
+    ("grpc.so_reuseport", 0),
+)
+
+
+@asynccontextmanager
+async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Service]) -> AsyncIterator[int]:
+    """Serve until the block ends, then let the calls under way finish. Yields the port."""
+    server = grpc.aio.server(handlers=[gate.handler(service) for service in services], options=_OPTIONS)
+    names = [service.descriptor.full_name for service in services]
+    checks = health.aio.HealthServicer()
+    for name in names:
+        await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+
+    pem = await asyncio.to_thread((folder / TLS_FILE).read_bytes)
+    try:
+        port = server.add_secure_port(listen, grpc.ssl_server_credentials([(pem, pem)]))
+    except RuntimeError:
+        message = f"Cannot listen on {listen}: the port is in use, or the address is not this machine's."
+        raise RefusedError("PORT_IN_USE", message, field="listen") from None
+    await server.start()
+    try:
+        yield port
+    finally:
+        await checks.enter_graceful_shutdown()
+        await server.stop(DRAIN_SECONDS)

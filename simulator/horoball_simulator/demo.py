@@ -1,0 +1,94 @@
+"""The whole product on the Complete Journey households: training, a Match, and a campaign."""
+
+import shutil
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from horoball.audience import Audience
+from horoball.private_sum.policy import DAY_SECONDS, Policy
+from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, match_pb2
+from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import timestamp
+from horoball_simulator.complete_journey import write_complete_journey
+from horoball_simulator.population import Population, read_population
+from horoball_simulator.progress import Progress
+from horoball_simulator.responses import answer_offers
+from horoball_simulator.simulation import Simulation, simulation
+
+WANTED = ("GROCERY > COFFEE", "GROCERY > COOKIES/CONES")
+"""The sample audience: households that buy both."""
+OFFERED = "GROCERY > FLUID MILK PRODUCTS > REFRIGERATED COFFEE CREAMERS"
+"""A household accepts the sample offer if it really bought this."""
+AUDIENCE = Audience(all_of=tuple((category,) for category in WANTED))
+POPULATION_FOLDER = "population"
+
+
+@dataclass(frozen=True)
+class Demo:
+    match: match_pb2.MatchResponse
+    results: marketer_pb2.GetResultsResponse
+    true_reach: int
+    truths: dict[str, int]
+    """The true count behind each figure of the results."""
+    summary: dict[str, Any]
+    policy: Policy
+
+
+def run_demo(out: Path, progress: Progress) -> Demo:
+    policy = Policy()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / POPULATION_FOLDER
+        with progress("Converting the Complete Journey data", None):
+            write_complete_journey(folder)
+            population = read_population(folder)
+        with simulation(population, out, policy, progress) as run:
+            shutil.move(folder, run.deployment.folder)
+            run.train()
+            match = run.servers.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(AUDIENCE)))
+            true_reach = int(np.all([_bought(population, category) for category in WANTED], axis=0).sum())
+            results, truths = _run_campaign(run)
+            run.summary["reach"] = _beside(match.reach, true_reach)
+            run.summary["campaign"] = {
+                name: _beside(getattr(results.total, name), truths[name]) for name in truths
+            }
+    return Demo(match, results, true_reach, truths, run.summary, policy)
+
+
+def _run_campaign(run: Simulation) -> tuple[marketer_pb2.GetResultsResponse, dict[str, int]]:
+    marketer = run.servers.marketer
+    draft = campaign_pb2.Campaign(
+        sponsor="Sample Dairy",
+        creative=catalog_pb2.Creative(
+            title="Half price on coffee creamer", link="https://example.com/creamer"
+        ),
+        audience=audience_to_proto(AUDIENCE),
+        end_time=timestamp(time.time() + 14 * DAY_SECONDS),
+        price_minor=40,
+        budget_minor=100_000,
+    )
+    name = marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft)).campaign.name
+    campaign_id = int(name.removeprefix("campaigns/"))
+    wanted = [[campaign_id] if bought else [] for bought in _bought(run.population, OFFERED)]
+    answers = [
+        one.accepted
+        for phone in run.visit("Phones choose their offers", answer_offers, wanted)
+        for one in phone
+    ]
+    run.measure()
+    truths = {"shown": len(answers), "accepted": sum(answers), "dismissed": len(answers) - sum(answers)}
+    return marketer.GetResults(marketer_pb2.GetResultsRequest(name=name)), truths
+
+
+def _bought(population: Population, category: str) -> list[bool]:
+    taxonomy = population.schema.taxonomy
+    inside = taxonomy.below(np.array([taxonomy.resolve(category)]))
+    return [bool(inside[person.likes].any()) for person in population.people]
+
+
+def _beside(figure: Any, truth: int) -> dict[str, int]:
+    return {name: int(getattr(figure, name)) for name in ("estimate", "low", "high")} | {"truth": truth}

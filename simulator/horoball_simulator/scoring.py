@@ -1,0 +1,32 @@
+"""The scores that phones would give themselves, for people outside the training population."""
+
+from pathlib import Path
+
+import numpy as np
+
+from horoball.deployment import Deployment
+from horoball.errors import InvalidError
+from horoball.files import replacing
+from horoball.item_model import ItemModel
+from horoball.sensitivity import flag
+from horoball_server.coordinator.deployment import latest_knowledge
+from horoball_server.learning.step import ITEM_MODEL
+from horoball_simulator.population import Population
+
+
+def write_scores(deployment: Deployment, population: Population, out: Path) -> None:
+    """Score as `Profile.scores` does: the same model, flags and function, one person at a time."""
+    flags, knowledge = deployment.app().sensitive, latest_knowledge(deployment.folder)
+    schema, model = (
+        flag(knowledge.schema, flags),
+        ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL]),
+    )
+    if schema.taxonomy.index.keys().isdisjoint(population.schema.taxonomy.ids):
+        raise InvalidError(
+            "OTHER_TAXONOMY", "The population and the deployment have no category id in common."
+        )
+    scores = np.empty((len(population), len(schema.taxonomy)), np.float32)
+    for row, record in enumerate(population.records):
+        scores[row] = model.scores(schema.person(record.likes, record.dislikes, record.attributes))
+    with replacing(out) as draft, draft.open("wb") as file:
+        np.savez(file, person_ids=population.person_ids, category_ids=schema.taxonomy.ids, scores=scores)
