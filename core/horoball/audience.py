@@ -66,6 +66,11 @@ class ResolvedAudience:
     offset: float
     """A number in [0, 1) that differs between audiences, so that the same people do not win every tie."""
 
+    @property
+    def named(self) -> Ints:
+        """The members of all the groups."""
+        return np.concatenate([np.empty(0, np.int64), *(group.indices for group in self.groups)])
+
     def by_id(self) -> Audience:
         """Return the form to store and send, which resolves to the same people whatever is renamed."""
         ids, attributes = self.schema.taxonomy.ids, self.schema.attributes

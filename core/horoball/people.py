@@ -62,6 +62,13 @@ class People:
             arrays |= {f"{name}s": pairs.items, f"{name}_counts": self.counts(pairs)}
         return {name: array.astype(np.int32) for name, array in arrays.items()}
 
+    def first(self, count: int) -> "People":
+        def kept(pairs: Pairs) -> Pairs:
+            end = pairs.owners.searchsorted(count)
+            return Pairs(pairs.owners[:end], pairs.items[:end])
+
+        return People(kept(self.likes), kept(self.dislikes), self.attributes[:count])
+
     def counts(self, pairs: Pairs) -> Ints:
         """Return how many items each person has."""
         return np.bincount(pairs.owners, minlength=len(self))

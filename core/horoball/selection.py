@@ -15,7 +15,7 @@ from horoball.arrays import Floats, Ints
 from horoball.audience import Filter, Group, ResolvedAudience, listed
 from horoball.errors import InvalidError
 from horoball.schema import Person, Schema
-from horoball.taxonomy import Taxonomy
+from horoball.taxonomy import NO_PARENT, Taxonomy
 
 STATED = 1.0
 """Everyone who stated the interests scores at least this, and everyone else scores less."""
@@ -23,6 +23,7 @@ TIE_BREAK = 0.001
 """The most that a lot takes off an affinity: far above rounding error, far below what the model can tell."""
 LEAST_STRENGTH = 1e-9
 """Keeps every affinity positive, so that lots can separate people of whom nothing is known."""
+GREATEST_ODDS = 1e4
 
 Number = TypeVar("Number", float, Floats)
 Number_co = TypeVar("Number_co", covariant=True)
@@ -69,7 +70,7 @@ class Ranking(Protocol[Number_co]):
         """Uniform in [0, 1), and unrelated to anything about the person."""
 
     def strength(self, group: Group, /) -> Number_co:
-        """Return the likes stated plus the likes expected, at or below the members."""
+        """Return the sum of the members' `strengths`."""
 
 
 class Scorer(Protocol):
@@ -97,7 +98,8 @@ def score(audience: ResolvedAudience, ranking: Ranking[Number], stated: Number) 
     for group in audience.groups:
         strength = ranking.strength(group) + LEAST_STRENGTH
         affinity = affinity * strength / (1 + strength)
-    return STATED * stated + affinity
+    scores: Number = STATED * stated + affinity
+    return scores
 
 
 def standing_likes(taxonomy: Taxonomy, person: Person) -> Ints:
@@ -107,13 +109,14 @@ def standing_likes(taxonomy: Taxonomy, person: Person) -> Ints:
     return np.asarray(person.likes[~taxonomy.below(person.dislikes)[person.likes]])
 
 
-def own_strengths(taxonomy: Taxonomy, person: Person, chances: Floats) -> Floats:
-    """Return what each category adds to a group's strength, leaving its descendants aside."""
-    strengths = np.where(taxonomy.sensitive, 0, chances)
-    strengths[person.likes] += 1
-    if len(person.dislikes):
-        strengths[taxonomy.below(person.dislikes)] = 0
-    return strengths
+def strengths(taxonomy: Taxonomy, person: Person, chances: Floats) -> Floats:
+    """Return, per category, the likes stated at or below it plus the model's odds that it is liked.
+
+    Odds, unlike chances, add up over the members of a group and keep the keenest people apart.
+    """
+    lineage = taxonomy.lineage[standing_likes(taxonomy, person)]
+    stated = np.bincount(lineage[lineage != NO_PARENT], minlength=len(taxonomy))
+    return np.asarray(stated + chances / np.maximum(1 - chances, 1 / GREATEST_ODDS))
 
 
 class Viewer:
@@ -134,7 +137,7 @@ class Viewer:
         self._liked = frozenset(taxonomy.above(self._likes).tolist())
         below = np.flatnonzero(taxonomy.below(person.dislikes))
         self._contested = frozenset(taxonomy.above(below).tolist())
-        self._strengths = taxonomy.roll_up(own_strengths(taxonomy, person, model.scores(person)))
+        self._strengths = strengths(taxonomy, person, model.scores(person))
 
     def select(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> float | None:
         """Return this person's score if they are in the audience, and None if they are not."""

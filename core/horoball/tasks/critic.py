@@ -76,7 +76,7 @@ class CriticTask:
         is_interest = facts < self.facts.interests.stop
         norms = np.sqrt(np.bincount(owners, weights**2 * is_interest, count))
         kept = np.where(is_interest, _kept(norms, self.features.norms[0])[owners], 1)
-        return np.bincount(facts, weights * kept, len(self.facts))
+        return np.bincount(facts, weights * kept, len(self.facts)).astype(np.float64)
 
     def _crossed(self, owners: Ints, facts: Ints, count: int) -> Floats:
         features, columns = self.features, self._columns[facts]

@@ -1,0 +1,174 @@
+"""The generator: from noise to a person's activity and tastes, and from those to whole people.
+
+Tastes are decoded through the item matrix, so the generator starts from what training has learned. Every
+departure from that start has a Gaussian prior, which is what keeps it from fitting the privacy noise.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from horoball.arrays import Floats
+from horoball.facts import Facts
+from horoball_server.learning.gan.choices import Chances
+from horoball_server.learning.gan.outline import Outline
+
+TASTES_START = 3
+"""The columns of an effect: its base, activity, aversion, and then the tastes."""
+HIDDEN_UNITS = 48
+DRAWS = 256
+DRAW_CELLS = 2**21
+"""Choices times draws of noise. A very large taxonomy gets fewer draws, so that a step stays short."""
+LEAST_DRAWS = 64
+WARP_COST = 30.0
+"""The prior's price for each unit of mean squared distance by which the network moves its noise."""
+LOG_RATES = (-25.0, 4.0)
+"""Beyond these a chance is 0 or 1 in float32."""
+
+
+Prior = tuple[Floats | float, Floats | float]
+"""A mean and a standard deviation, for all rows or for each."""
+NONE: Prior = (0, 0)
+
+
+class Effects(nn.Module):
+    """What each trait adds to some log-rates or logits: one row each, with independent Gaussian priors.
+
+    Parameters are held in units of their priors' deviations, so one learning rate suits them all.
+    """
+
+    def __init__(
+        self,
+        rows: int,
+        tastes: int,
+        *,
+        base: Prior,
+        activity: Prior,
+        aversion: Prior = NONE,
+        taste: Prior = NONE,
+    ) -> None:
+        super().__init__()
+        priors = [base, activity, aversion, *[taste] * tastes]
+        self.mean, self.deviation = (
+            tensor([np.broadcast_to(column, rows) for column in part]).T.contiguous()
+            for part in zip(*priors, strict=True)
+        )
+        self.departure = nn.Parameter(torch.zeros_like(self.mean))
+
+    @property
+    def value(self) -> Tensor:
+        return self.mean + self.deviation * self.departure
+
+
+@dataclass(frozen=True)
+class Output:
+    """`Chances` that can be differentiated."""
+
+    any_like: Tensor
+    rates: Tensor
+    dislikes: Tensor
+    attributes: list[Tensor]
+    surprise: Tensor
+    """Minus the log of the prior, up to a constant."""
+
+    def chances(self) -> Chances:
+        any_like, rates, dislikes, *attributes = (
+            one.detach().numpy() for one in (self.any_like, self.rates, self.dislikes, *self.attributes)
+        )
+        return Chances(any_like, rates, dislikes, attributes)
+
+
+class Generator(nn.Module):
+    """Its noise is a fixed quasi-random sample, so expectations over it are exact and training is steady.
+
+    A person's traits are their activity, their aversion (how readily they dislike) and their tastes.
+    """
+
+    def __init__(self, facts: Facts, outline: Outline, seed: int) -> None:
+        super().__init__()
+        choices, tastes = outline.choices, outline.tastes.shape[1]
+        self._value_counts = [block.stop - block.start for block in facts.attributes]
+        self.noise = _noise(
+            int(np.clip(DRAW_CELLS // len(choices), LEAST_DRAWS, DRAWS)), TASTES_START - 1 + tastes, seed
+        )
+        self.warp = _network(TASTES_START - 1 + tastes, seed)
+
+        # Priors are in natural logs, so one set serves any population. A category's like rate is the sum of
+        # effects shared by all categories, by its level, by its siblings, and its own.
+        effects, count = partial(Effects, tastes=tastes), len(choices)
+        self.overall = effects(1, base=(-0.4, 1), activity=(0.9, 0.5), aversion=(0, 0.2))
+        self.by_level = effects(choices.depths[-1] + 1, base=(0, 0.7), activity=(0, 0.3), taste=(0.6, 0.3))
+        self.by_family = effects(count, base=(0, 0.4), activity=(0, 0.1))
+        self.by_choice = effects(
+            count,
+            base=(np.log(outline.popularity), np.hypot(0.5, outline.popularity_error)),
+            activity=(0, 0.15),
+            aversion=(0, 0.1),
+            taste=(0, 0.1),
+        )
+        self.any_like = effects(1, base=(np.log(1 / outline.idle - 1), 2), activity=(0, 1))
+        # One row for broad categories, and one for the others.
+        self.disliking = effects(2, base=(-np.log(count), 4), activity=(0, 0.5), aversion=(0.7, 0.5))
+        self.by_dislike = effects(
+            count if outline.dislikes else 0,
+            base=(0, 1.2),
+            activity=(0, 0.15),
+            aversion=(0, 0.2),
+            taste=(0, 0.1),
+        )
+        self.by_value = effects(
+            len(outline.values),
+            base=(np.log(outline.values), 1),
+            activity=(0, 0.3),
+            aversion=(0, 0.2),
+            taste=(0, 0.2),
+        )
+        self._tastes = tensor(outline.tastes)
+        self._depths, self._parents, self._final = (
+            torch.from_numpy(one.astype(np.int64)) for one in (choices.depths, choices.parents, choices.final)
+        )
+
+    def forward(self) -> Output:
+        moved = self.warp(self.noise)
+        traits = torch.cat([torch.ones(len(moved), 1), self.noise + moved], dim=1).T
+        level = self.by_level.value[self._depths]
+        taste = level[:, TASTES_START:] * self._tastes
+        likes = self.overall.value + self.by_choice.value + self.by_family.value[self._parents]
+        likes = likes + torch.cat([level[:, :TASTES_START], taste], dim=1)
+        dislikes = self.by_dislike.value
+        if len(dislikes):
+            dislikes = (
+                dislikes + self.disliking.value[self._final] - nn.functional.pad(taste, (TASTES_START, 0))
+            )
+        values = torch.split(self.by_value.value @ traits, self._value_counts)
+        departures = sum(one.departure.square().sum() for one in self.modules() if isinstance(one, Effects))
+        return Output(
+            any_like=torch.sigmoid(self.any_like.value @ traits)[0],
+            rates=(likes @ traits).clamp(*LOG_RATES).exp(),
+            dislikes=torch.sigmoid(dislikes @ traits),
+            attributes=[one.softmax(dim=0) for one in values],
+            surprise=(departures + WARP_COST * moved.square().sum(dim=1).mean()) / 2,
+        )
+
+
+def tensor(values: object) -> Tensor:
+    return torch.from_numpy(np.array(values, np.float32))
+
+
+def _noise(draws: int, dimensions: int, seed: int) -> Tensor:
+    """Return a scrambled Sobol sample of the standard normal, with exact quantiles on every axis."""
+    uniform = torch.quasirandom.SobolEngine(dimensions, scramble=True, seed=seed).draw(draws)  # type: ignore[no-untyped-call]
+    return tensor(torch.special.ndtri((uniform.argsort(dim=0).argsort(dim=0) + 0.5) / draws).numpy())
+
+
+def _network(width: int, seed: int) -> nn.Module:
+    """Return a network whose output starts at zero."""
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        first, last = nn.Linear(width, HIDDEN_UNITS), nn.Linear(HIDDEN_UNITS, width)
+    nn.init.zeros_(last.weight)
+    nn.init.zeros_(last.bias)
+    return nn.Sequential(first, nn.Tanh(), last)

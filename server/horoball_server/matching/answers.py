@@ -1,0 +1,63 @@
+"""What Match says. Categories, attributes and values are indices of the schema."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+
+from horoball.arrays import Floats, Ints
+from horoball.audience import ResolvedAudience
+from horoball.selection import Threshold
+from horoball_server.matching.reach import Reach
+
+
+class State(Enum):
+    MODEL_NOT_READY = auto()
+    TOO_SMALL = auto()
+    ESTIMATED = auto()
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a campaign needs to know about its audience."""
+
+    reach: Reach | None
+    threshold: Threshold | None
+
+
+@dataclass(frozen=True)
+class Lift:
+    """How much of some people fall in a category or segment, and that share over everyone's."""
+
+    index: int
+    share: float
+    lift: float
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    name: str
+    size: int
+    centre: Floats
+    avatar: int
+    interests: tuple[Lift, ...]
+    attributes: tuple[tuple[int, Lift], ...]
+    """Each attribute, with the lift of its most distinctive value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """An audience that is too small to state is not described either: the description would be noise."""
+
+    audience: ResolvedAudience
+    state: State
+    reach: Reach | None = None
+    plain_reach: Reach | None = None
+    threshold: Threshold | None = None
+    unknown_shares: Mapping[int, float] = field(default_factory=dict)
+    segments: tuple[Lift, ...] = ()
+    related: tuple[Lift, ...] = ()
+    people: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """Synthetic people in the audience, highest score first."""
+    scores: Floats = field(default_factory=lambda: np.empty(0))

@@ -1,0 +1,114 @@
+"""Synthetic people laid out for the audience function: one bit, or one number, per person and category."""
+
+from collections.abc import Iterable
+from functools import reduce
+from operator import or_
+
+import numpy as np
+from numpy.typing import NDArray
+
+from horoball.arrays import Bools, Floats, Ints
+from horoball.audience import Filter, Group
+from horoball.item_model import ItemModel
+from horoball.people import Pairs, People
+from horoball.schema import UNKNOWN, Schema
+from horoball.selection import strengths
+from horoball.taxonomy import NO_PARENT, Taxonomy
+
+RANKED_CELLS = 2**25
+"""People times categories whose strengths are kept: 128 MiB."""
+LEAST_RANKED = 1_024
+SCORING_BATCH = 512
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+"""Its multiples spread over [0, 1) more evenly than random lots would."""
+
+
+class SyntheticCrowd:
+    """What everyone has stated."""
+
+    def __init__(self, schema: Schema, people: People) -> None:
+        taxonomy = schema.taxonomy
+        self.size = len(people)
+        self.everyone = (1 << self.size) - 1
+        self.words = _packed(people.likes.with_ancestors(taxonomy), len(taxonomy), self.size)
+        """Who is in each category, 64 people to a word."""
+        self.shares: Floats = np.bitwise_count(self.words).sum(axis=1) / self.size
+        self._liking = _integers(self.words)
+        self._objecting = _objectors(people, taxonomy)
+        self._having = [
+            {value: bits_of(column == value) for value in range(UNKNOWN, len(attribute.values))}
+            for attribute, column in zip(schema.attributes, people.attributes.T, strict=True)
+        ]
+
+    def liking(self, group: Group, /) -> int:
+        return _union(self._liking[one] for one in group.members)
+
+    def objecting(self, group: Group, /) -> int:
+        return _union(self._objecting[one] for one in group.members)
+
+    def having(self, wanted: Filter, /) -> int:
+        return _union(self._having[wanted.attribute][value] for value in wanted.values)
+
+    def share(self, people: int) -> float:
+        return people.bit_count() / self.size
+
+    def words_of(self, people: int) -> NDArray[np.uint64]:
+        return np.frombuffer(people.to_bytes(self.words[0].nbytes, "little"), np.uint64)
+
+    def marks_of(self, people: int) -> Bools:
+        return np.unpackbits(self.words_of(people).view(np.uint8), count=self.size, bitorder="little") > 0
+
+
+class SyntheticRanking:
+    """What the item model makes of the first few thousand people, which is enough to place a threshold."""
+
+    def __init__(self, schema: Schema, model: ItemModel, people: People) -> None:
+        taxonomy = schema.taxonomy
+        self.size = min(len(people), max(RANKED_CELLS // len(taxonomy), LEAST_RANKED))
+        self.lots: Floats = np.arange(self.size) * GOLDEN_RATIO % 1
+        self._strengths = np.empty((len(taxonomy), self.size), np.float32)
+        for start in range(0, self.size, SCORING_BATCH):
+            batch = [people[index] for index in range(start, min(start + SCORING_BATCH, self.size))]
+            rows = [strengths(taxonomy, *one) for one in zip(batch, model.scores_of(batch), strict=True)]
+            self._strengths[:, start : start + len(batch)] = np.transpose(rows)
+
+    def strength(self, group: Group, /) -> Floats:
+        total = np.zeros(self.size, np.float32)
+        for category in group.indices:
+            total += self._strengths[category]
+        return total.astype(np.float64)
+
+
+def bits_of(marks: Bools) -> int:
+    return int.from_bytes(np.packbits(marks, bitorder="little").tobytes(), "little")
+
+
+def _union(sets: Iterable[int]) -> int:
+    return reduce(or_, sets, 0)
+
+
+def _packed(pairs: Pairs, categories: int, people: int) -> NDArray[np.uint64]:
+    words = np.zeros((categories, -(-people // 64)), np.uint64)
+    np.bitwise_or.at(words, (pairs.items, pairs.owners // 64), 1 << (pairs.owners % 64).astype(np.uint64))
+    return words
+
+
+def _integers(words: NDArray[np.uint64]) -> list[int]:
+    return [int.from_bytes(row.tobytes(), "little") for row in words]
+
+
+def _objectors(people: People, taxonomy: Taxonomy) -> list[int]:
+    """Pass each dislike down to the descendants, and then up to the ancestors."""
+    objectors = _integers(_packed(people.dislikes, len(taxonomy), len(people)))
+    children = _deepest_first(taxonomy)
+    for category in children[::-1]:
+        objectors[category] |= objectors[taxonomy.parents[category]]
+    for category in children:
+        objectors[taxonomy.parents[category]] |= objectors[category]
+    return objectors
+
+
+def _deepest_first(taxonomy: Taxonomy) -> Ints:
+    """Order the categories that have a parent so that each comes before its parent."""
+    order = np.argsort(-taxonomy.depths, kind="stable")
+    return np.asarray(order[taxonomy.parents[order] != NO_PARENT])

@@ -1,0 +1,147 @@
+"""Match: questions about audiences, answered from synthetic people.
+
+Nothing here is random, and nothing here has seen a real person. So one model always gives a question the
+same answer, and asking costs no privacy.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from horoball import limits
+from horoball.arrays import Bools
+from horoball.audience import Audience, Filter, ResolvedAudience, resolve
+from horoball.errors import InvalidError, RefusedError
+from horoball.facts import Facts
+from horoball.item_model import ItemModel
+from horoball.schema import UNKNOWN
+from horoball.selection import Threshold, admitted, score
+from horoball_server.learning.step import ITEM_MODEL, Knowledge
+from horoball_server.learning.synthetic import Synthetic
+from horoball_server.matching.answers import Answer, Segment, State, Target
+from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking, bits_of
+from horoball_server.matching.portraits import Portraits
+from horoball_server.matching.reach import Reach, ReachEstimator
+from horoball_server.matching.sizing import Candidates, cut
+
+
+class Matcher:
+    """Built once for each version of the knowledge, and safe to share between threads."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self.schema = knowledge.schema
+        self.synthetic = Synthetic.from_knowledge(knowledge)
+        self._index = _Index(knowledge, self.synthetic) if self.synthetic else None
+
+    @property
+    def segments(self) -> tuple[Segment, ...]:
+        return self._index.portraits.segments if self._index else ()
+
+    def match(self, audience: Audience, size: int = 0) -> Answer:
+        """Describe an audience, brought to `size` people unless that is zero."""
+        resolved = resolve(audience, self.schema)
+        _check(size)
+        return self._index.answer(resolved, size) if self._index else Answer(resolved, State.MODEL_NOT_READY)
+
+    def target(self, audience: ResolvedAudience, size: int = 0) -> Target:
+        """Return a campaign's reach and threshold. A size needs a model, since it cannot be guessed."""
+        _check(size)
+        if self._index:
+            selection = self._index.select(audience, size)
+            return Target(selection.reach, selection.threshold)
+        if size:
+            message = "An audience cannot be brought to a size until the first model is ready."
+            raise RefusedError("MODEL_NOT_READY", message, field="size")
+        return Target(None, None)
+
+    def category_reach(self, category: int) -> Reach | None:
+        if not self._index:
+            return None
+        return self._index.estimator.reach(self._index.estimator.of_category(category))
+
+    def unknown_share(self, attribute: int) -> float | None:
+        """Return the part of everyone whose value of an attribute is unknown."""
+        return self._index.unknown_share(attribute, self._index.crowd.everyone) if self._index else None
+
+
+@dataclass(frozen=True, eq=False)
+class _Selection:
+    candidates: Candidates
+    plain_reach: Reach | None
+    reach: Reach | None
+    threshold: Threshold | None
+
+
+class _Index:
+    def __init__(self, knowledge: Knowledge, synthetic: Synthetic) -> None:
+        schema = knowledge.schema
+        model = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
+        self.synthetic = synthetic
+        self.crowd = SyntheticCrowd(schema, synthetic.people)
+        self.ranking = SyntheticRanking(schema, model, synthetic.people)
+        self.estimator = ReachEstimator(Facts(schema), synthetic, self.crowd)
+        self.portraits = Portraits(schema, synthetic, self.crowd)
+
+    def select(self, audience: ResolvedAudience, size: int) -> _Selection:
+        people = admitted(audience, self.crowd)
+        guessed = admitted(audience, self.crowd, guessing=True) & ~people if size else 0
+        stated = self.crowd.marks_of(people)
+        scores = score(audience, self.ranking, stated[: self.ranking.size].astype(np.float64))
+        candidates = Candidates(stated, self.crowd.marks_of(guessed), scores)
+        plain = self.estimator.of_audience(audience, people)
+        threshold, share = cut(candidates, plain, size, self.synthetic) if size else (None, plain)
+        return _Selection(candidates, self.estimator.reach(plain), self.estimator.reach(share), threshold)
+
+    def answer(self, audience: ResolvedAudience, size: int) -> Answer:
+        selection = self.select(audience, size)
+        answer = Answer(
+            audience,
+            State.ESTIMATED if selection.reach else State.TOO_SMALL,
+            reach=selection.reach,
+            plain_reach=selection.plain_reach if size else None,
+            threshold=selection.threshold,
+            unknown_shares=self._unknown_shares(audience),
+        )
+        marks, scores = _selected(selection), selection.candidates.scores
+        if not (selection.reach and marks.any()):
+            return answer
+        people, ranked = bits_of(marks), np.flatnonzero(marks[: len(scores)])
+        ranked = ranked[np.argsort(-scores[ranked], kind="stable")]
+        return replace(
+            answer,
+            segments=self.portraits.segment_shares(people),
+            related=self.portraits.interests(people, _own_branches(audience)),
+            people=ranked,
+            scores=scores[ranked],
+        )
+
+    def _unknown_shares(self, audience: ResolvedAudience) -> dict[int, float]:
+        if not audience.filters:
+            return {}
+        people = admitted(replace(audience, filters=()), self.crowd) or self.crowd.everyone
+        return {one.attribute: self.unknown_share(one.attribute, people) for one in audience.filters}
+
+    def unknown_share(self, attribute: int, people: int) -> float:
+        return (people & self.crowd.having(Filter(attribute, (UNKNOWN,)))).bit_count() / people.bit_count()
+
+
+def _selected(selection: _Selection) -> Bools:
+    candidates = selection.candidates
+    if selection.threshold is None:
+        return candidates.stated
+    admissible = (candidates.stated | candidates.guessed)[: len(candidates.scores)]
+    return np.asarray(admissible & (candidates.scores >= selection.threshold.score))
+
+
+def _own_branches(audience: ResolvedAudience) -> Bools:
+    """Mark what lies on, above or below the categories asked for: calling those related says nothing."""
+    taxonomy = audience.schema.taxonomy
+    marks = taxonomy.below(audience.named)
+    marks[taxonomy.above(audience.named)] = True
+    return marks
+
+
+def _check(size: int) -> None:
+    if not 0 <= size <= limits.MAX_AUDIENCE_SIZE:
+        message = f"size must be from 1 to {limits.MAX_AUDIENCE_SIZE:,} people, or 0 for the plain audience."
+        raise InvalidError("BAD_SIZE", message, field="size")

@@ -1,0 +1,101 @@
+"""From a share of the synthetic people to a number of real ones, with an interval.
+
+Errors are carried through the audience by the delta method. They have two sources: the noise on each fact's
+count, and the correlation between each pair of facts, which the generator knows only roughly.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from horoball.arrays import Floats
+from horoball.audience import Filter, Group, ResolvedAudience
+from horoball.facts import Facts
+from horoball_server.learning.synthetic import Synthetic
+from horoball_server.matching.crowd import SyntheticCrowd
+
+DEVIATIONS_95 = 1.96
+LEAST_STATED = 10
+"""Fewer people than this are never stated, however small the noise."""
+GREATEST_SHARE = 0.99
+"""Keeps the odds of a category that holds everyone finite."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A number of people, and its 95% interval."""
+
+    estimate: int
+    low: int
+    high: int
+
+
+@dataclass(frozen=True)
+class Share:
+    """A part of the reachable people, and the variance of its error."""
+
+    value: float
+    variance: float
+
+
+class ReachEstimator:
+    def __init__(self, facts: Facts, synthetic: Synthetic, crowd: SyntheticCrowd) -> None:
+        self._facts, self._synthetic, self._crowd = facts, synthetic, crowd
+
+    def reach(self, share: Share) -> Reach | None:
+        """Return None where the interval would reach down to nobody.
+
+        The interval is symmetric in the square root of the count, as that of a Poisson count is.
+        """
+        reachable = self._synthetic.reachable
+        if share.value * reachable < LEAST_STATED:
+            return None
+        root = math.sqrt(share.value)
+        margin = DEVIATIONS_95 * math.sqrt(share.variance) / (2 * root)
+        if margin >= root:
+            return None
+        most = 1 + DEVIATIONS_95 * self._population_error
+        low, high = (root - margin) ** 2, min((root + margin) ** 2, most)
+        return Reach(round(share.value * reachable), math.floor(low * reachable), math.ceil(high * reachable))
+
+    def of_category(self, category: int) -> Share:
+        return Share(float(self._crowd.shares[category]), float(self._synthetic.errors[category]) ** 2)
+
+    def of_audience(self, audience: ResolvedAudience, people: int) -> Share:
+        """Return the share of `people`, who are those that the plain audience admits."""
+        value = self._crowd.share(people)
+        if not value:
+            return Share(0, 0)
+        excluded = self._of_group(audience.excluded)
+        conditions = [
+            *(self._of_group(group) for group in audience.groups),
+            *(self._of_filter(wanted) for wanted in audience.filters),
+            Share(1 - excluded.value, excluded.variance),
+        ]
+        shares, variances = np.array([(one.value, one.variance) for one in conditions]).T
+        # Where conditions go together, the joint share is above their product but its error grows less.
+        together = min(1.0, float(shares.prod()) / value)
+        relative = (variances / shares**2).sum() + together * self._pair_variance((1 - shares) / shares)
+        return Share(value, value**2 * float(relative + self._population_error**2))
+
+    def _of_group(self, group: Group) -> Share:
+        """Being in no member is itself an AND, of not being in each."""
+        value = self._crowd.share(self._crowd.liking(group))
+        inside = np.minimum(self._crowd.shares[group.indices], GREATEST_SHARE)
+        relative = (self._synthetic.errors[group.indices] ** 2 / (1 - inside) ** 2).sum()
+        relative += self._pair_variance(inside / (1 - inside))
+        return Share(value, (1 - min(value, GREATEST_SHARE)) ** 2 * float(relative))
+
+    def _of_filter(self, wanted: Filter) -> Share:
+        errors = self._synthetic.errors[self._facts.attributes[wanted.attribute]][1:][list(wanted.values)]
+        return Share(self._crowd.share(self._crowd.having(wanted)), float((errors**2).sum()))
+
+    def _pair_variance(self, odds_against: Floats) -> float:
+        """Return the relative variance that unknown correlations give an AND of conditions."""
+        pairs = (odds_against.sum() ** 2 - (odds_against**2).sum()) / 2
+        return max(0.0, float(pairs)) * self._synthetic.correlation_error**2
+
+    @property
+    def _population_error(self) -> float:
+        return float(self._synthetic.errors[self._facts.reachable])
