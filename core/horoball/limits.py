@@ -60,6 +60,7 @@ MAX_GROUPS = 16  # Each AND shrinks an audience; far fewer already leave nobody.
 MAX_GROUP_CATEGORIES = 2_000  # A real retailer's widest campaign named 1,453. Also bounds exclusions.
 MAX_AUDIENCE_CATEGORIES = 4_000  # All groups and exclusions together: every phone downloads them.
 MAX_AUDIENCE_SIZE = 2_000_000_000  # Fits a 32-bit field.
+MAX_SYNTHESIZED = 1_000_000  # People in one synthetic population, which is built in memory.
 
 # Files
 MAX_TABLE_BYTES = 256 * 2**20  # Some 14 million interests, twenty times the Ta-Feng store's.

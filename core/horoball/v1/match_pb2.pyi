@@ -57,12 +57,15 @@ class MatchRequest(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    WITH_DISC_FIELD_NUMBER: _builtins.int
     size: _builtins.int
     """How many people are wanted. Zero asks for the plain audience."""
     page_size: _builtins.int
     """How many synthetic people to return: 50 if zero, 1,000 at most."""
     page_token: _builtins.str
     """The next_page_token of the previous answer to the same question."""
+    with_disc: _builtins.bool
+    """Also return a picture of the audience in the Poincare disc."""
     @_builtins.property
     def audience(self) -> _audience_pb2.Audience: ...
     def __init__(
@@ -72,10 +75,11 @@ class MatchRequest(_message.Message):
         size: _builtins.int = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        with_disc: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "page_size", b"page_size", "page_token", b"page_token", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "page_size", b"page_size", "page_token", b"page_token", "size", b"size", "with_disc", b"with_disc"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -101,6 +105,7 @@ class MatchResponse(_message.Message):
     RELATED_CATEGORIES_FIELD_NUMBER: _builtins.int
     SYNTHETIC_PEOPLE_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    DISC_FIELD_NUMBER: _builtins.int
     in_words: _builtins.str
     """The audience read back in words."""
     state: Global___ReachState.ValueType
@@ -148,6 +153,10 @@ class MatchResponse(_message.Message):
     def synthetic_people(self) -> _containers.RepeatedCompositeFieldContainer[Global___SyntheticPerson]:
         """One page of the audience's synthetic people, highest score first."""
 
+    @_builtins.property
+    def disc(self) -> Global___Disc:
+        """Set when it was asked for and the model is ready."""
+
     def __init__(
         self,
         *,
@@ -165,14 +174,141 @@ class MatchResponse(_message.Message):
         related_categories: _abc.Iterable[Global___CategoryLift] | None = ...,
         synthetic_people: _abc.Iterable[Global___SyntheticPerson] | None = ...,
         next_page_token: _builtins.str = ...,
+        disc: Global___Disc | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "plain_reach", b"plain_reach", "reach", b"reach", "threshold", b"threshold"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "disc", b"disc", "plain_reach", b"plain_reach", "reach", b"reach", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "dropped", b"dropped", "in_words", b"in_words", "next_page_token", b"next_page_token", "plain_reach", b"plain_reach", "reach", b"reach", "reachable_people", b"reachable_people", "related_categories", b"related_categories", "segments", b"segments", "state", b"state", "synthetic_people", b"synthetic_people", "threshold", b"threshold", "unknown_shares", b"unknown_shares"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "disc", b"disc", "dropped", b"dropped", "in_words", b"in_words", "next_page_token", b"next_page_token", "plain_reach", b"plain_reach", "reach", b"reach", "reachable_people", b"reachable_people", "related_categories", b"related_categories", "segments", b"segments", "state", b"state", "synthetic_people", b"synthetic_people", "threshold", b"threshold", "unknown_shares", b"unknown_shares"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___MatchResponse: _TypeAlias = MatchResponse  # noqa: Y015
+
+@_typing.final
+class Disc(_message.Message):
+    """The taxonomy, the segments and some synthetic people, placed in the unit disc."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Category(_message.Message):
+        """A node of the tree."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        X_FIELD_NUMBER: _builtins.int
+        Y_FIELD_NUMBER: _builtins.int
+        NAME_FIELD_NUMBER: _builtins.int
+        PARENT_FIELD_NUMBER: _builtins.int
+        WANTED_FIELD_NUMBER: _builtins.int
+        EXCLUDED_FIELD_NUMBER: _builtins.int
+        x: _builtins.float
+        y: _builtins.float
+        name: _builtins.str
+        parent: _builtins.int
+        """The place of its parent in the list, which is earlier. Absent at the top."""
+        wanted: _builtins.bool
+        """It lies at or below a member of one of the audience's groups."""
+        excluded: _builtins.bool
+        """It lies at or below an exclusion."""
+        def __init__(
+            self,
+            *,
+            x: _builtins.float = ...,
+            y: _builtins.float = ...,
+            name: _builtins.str = ...,
+            parent: _builtins.int | None = ...,
+            wanted: _builtins.bool = ...,
+            excluded: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_parent", b"_parent", "parent", b"parent"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent", b"_parent", "excluded", b"excluded", "name", b"name", "parent", b"parent", "wanted", b"wanted", "x", b"x", "y", b"y"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType__parent: _TypeAlias = _typing.Literal["parent"]  # noqa: Y015
+        _WhichOneofArgType__parent: _TypeAlias = _typing.Literal["_parent", b"_parent"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__parent) -> _WhichOneofReturnType__parent | None: ...
+
+    @_typing.final
+    class Person(_message.Message):
+        """A synthetic person, placed toward the branches that they like more than others do."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        X_FIELD_NUMBER: _builtins.int
+        Y_FIELD_NUMBER: _builtins.int
+        SEGMENT_FIELD_NUMBER: _builtins.int
+        IN_AUDIENCE_FIELD_NUMBER: _builtins.int
+        x: _builtins.float
+        y: _builtins.float
+        segment: _builtins.int
+        """The place of their segment in the list."""
+        in_audience: _builtins.bool
+        def __init__(
+            self,
+            *,
+            x: _builtins.float = ...,
+            y: _builtins.float = ...,
+            segment: _builtins.int = ...,
+            in_audience: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["in_audience", b"in_audience", "segment", b"segment", "x", b"x", "y", b"y"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Centre(_message.Message):
+        """The mean of a segment's people in this picture."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        X_FIELD_NUMBER: _builtins.int
+        Y_FIELD_NUMBER: _builtins.int
+        x: _builtins.float
+        y: _builtins.float
+        def __init__(
+            self,
+            *,
+            x: _builtins.float = ...,
+            y: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["x", b"x", "y", b"y"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CATEGORIES_FIELD_NUMBER: _builtins.int
+    PEOPLE_FIELD_NUMBER: _builtins.int
+    SEGMENTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def categories(self) -> _containers.RepeatedCompositeFieldContainer[Global___Disc.Category]:
+        """At most 5,000, shallowest first."""
+
+    @_builtins.property
+    def people(self) -> _containers.RepeatedCompositeFieldContainer[Global___Disc.Person]:
+        """A fair sample of at most 2,000."""
+
+    @_builtins.property
+    def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Disc.Centre]:
+        """In the order of ListSegments."""
+
+    def __init__(
+        self,
+        *,
+        categories: _abc.Iterable[Global___Disc.Category] | None = ...,
+        people: _abc.Iterable[Global___Disc.Person] | None = ...,
+        segments: _abc.Iterable[Global___Disc.Centre] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "people", b"people", "segments", b"segments"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Disc: _TypeAlias = Disc  # noqa: Y015
 
 @_typing.final
 class Reach(_message.Message):

@@ -47,6 +47,8 @@ def match(matcher: Matcher, request: pb.MatchRequest) -> pb.MatchResponse:
         )
         response.reachable_people = round(matcher.synthetic.reachable)
         response.census_time.FromSeconds(int(matcher.synthetic.counted_at))
+        if request.with_disc and matcher.disc:
+            response.disc.CopyFrom(messages.disc(matcher.disc, matcher.synthetic, answer))
     return response
 
 

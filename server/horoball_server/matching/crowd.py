@@ -17,7 +17,7 @@ from horoball.taxonomy import NO_PARENT, Taxonomy
 
 RANKED_CELLS = 2**25
 """People times categories whose strengths are kept: 128 MiB."""
-LEAST_RANKED = 1_024
+LEAST_RANKED = 2_048
 SCORING_BATCH = 512
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 """Its multiples spread over [0, 1) more evenly than random lots would."""

@@ -5,6 +5,7 @@ same answer, and asking costs no privacy.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from horoball_server.learning.step import ITEM_MODEL, Knowledge
 from horoball_server.learning.synthetic import Synthetic
 from horoball_server.matching.answers import Answer, Segment, State, Target
 from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking, bits_of
+from horoball_server.matching.disc import Disc, lay_out
 from horoball_server.matching.portraits import Portraits
 from horoball_server.matching.reach import Reach, ReachEstimator
 from horoball_server.matching.sizing import Candidates, cut
@@ -36,6 +38,10 @@ class Matcher:
     @property
     def segments(self) -> tuple[Segment, ...]:
         return self._index.portraits.segments if self._index else ()
+
+    @cached_property
+    def disc(self) -> Disc | None:
+        return lay_out(self.schema.taxonomy, self.synthetic) if self.synthetic else None
 
     def match(self, audience: Audience, size: int = 0) -> Answer:
         """Describe an audience, brought to `size` people unless that is zero."""

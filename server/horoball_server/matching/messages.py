@@ -6,7 +6,8 @@ from horoball.arrays import Bools
 from horoball.schema import UNKNOWN, Schema
 from horoball.v1 import match_pb2 as pb
 from horoball_server.learning.synthetic import Synthetic
-from horoball_server.matching.answers import Lift, Segment, State
+from horoball_server.matching.answers import Answer, Lift, Segment, State
+from horoball_server.matching.disc import Disc
 from horoball_server.matching.reach import Reach
 
 INTERESTS_LISTED = 10
@@ -75,6 +76,31 @@ def segment(schema: Schema, synthetic: Synthetic, number: int, found: Segment) -
             )
             for attribute, one in found.attributes
         ],
+    )
+
+
+def disc(picture: Disc, synthetic: Synthetic, answer: Answer) -> pb.Disc:
+    taxonomy = answer.audience.schema.taxonomy
+    wanted, excluded = taxonomy.below(answer.audience.named), taxonomy.below(answer.audience.excluded.indices)
+    places = {one: place for place, one in enumerate(picture.categories.tolist())}
+    selected = set(answer.people.tolist())
+    return pb.Disc(
+        categories=[
+            pb.Disc.Category(
+                x=picture.category_points[one, 0],
+                y=picture.category_points[one, 1],
+                name=taxonomy.names[one],
+                parent=places.get(taxonomy.parents[one]),
+                wanted=bool(wanted[one]),
+                excluded=bool(excluded[one]),
+            )
+            for one in places
+        ],
+        people=[
+            pb.Disc.Person(x=x, y=y, segment=synthetic.segments[one], in_audience=one in selected)
+            for one, (x, y) in enumerate(picture.people_points)
+        ],
+        segments=[pb.Disc.Centre(x=x, y=y) for x, y in picture.segment_points],
     )
 
 

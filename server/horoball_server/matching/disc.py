@@ -1,0 +1,72 @@
+"""A picture of the taxonomy and the synthetic people in the Poincare disc (Han et al., Figures 7 and 8).
+
+Projecting the item matrix onto two of its axes piles most branches on top of each other. So the tree is
+laid out afresh, each branch in a wedge of its own, and people are placed among the categories they like.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from horoball import geometry
+from horoball.arrays import Floats, Ints
+from horoball.taxonomy import NO_PARENT, Taxonomy
+from horoball_server.learning.segments import frechet_mean
+from horoball_server.learning.synthetic import Synthetic
+
+PEOPLE_DRAWN = 2_000
+CATEGORIES_DRAWN = 5_000
+TOP_DISTANCE, LEAF_DISTANCE = 2.0, 3.8
+"""From the origin, in hyperbolic units."""
+PEOPLE_SPREAD = 1.1
+"""The root mean square of people's space coordinates, which keeps most of them inside the tree's ring."""
+
+
+@dataclass(frozen=True, eq=False)
+class Disc:
+    categories: Ints
+    """Those that are drawn, shallowest first. None is sensitive."""
+    category_points: Floats
+    """For every category."""
+    people_points: Floats
+    """For the first few synthetic people."""
+    segment_points: Floats
+
+
+def lay_out(taxonomy: Taxonomy, synthetic: Synthetic) -> Disc:
+    order = np.argsort(taxonomy.depths, kind="stable")
+    order = order[~taxonomy.sensitive[order]]
+    angles = _angles(taxonomy, order)
+    directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    distances = TOP_DISTANCE + (LEAF_DISTANCE - TOP_DISTANCE) * taxonomy.depths / max(
+        taxonomy.depths.max(), 1
+    )
+    people = _people_points(synthetic, directions)
+    groups = (people[synthetic.segments[: len(people)] == one] for one in range(len(synthetic.centres)))
+    segments = np.stack([frechet_mean(group) if len(group) else np.zeros(2) for group in groups])
+    return Disc(order[:CATEGORIES_DRAWN], directions * np.tanh(distances / 2)[:, None], people, segments)
+
+
+def _angles(taxonomy: Taxonomy, order: Ints) -> Floats:
+    """Divide each wedge among its children. Widths grow as the root of size, so small branches still show."""
+    claims = np.sqrt(taxonomy.roll_up(1.0 - taxonomy.sensitive))
+    claimed = np.bincount(taxonomy.parents[order] + 1, claims[order], len(taxonomy) + 1)
+    free, widths, angles = np.zeros((3, len(taxonomy) + 1))
+    widths[NO_PARENT] = 2 * np.pi
+    for category in order:
+        parent = taxonomy.parents[category]
+        widths[category] = widths[parent] * claims[category] / claimed[parent + 1]
+        free[category], angles[category] = free[parent], free[parent] + widths[category] / 2
+        free[parent] += widths[category]
+    return angles[:-1]
+
+
+def _people_points(synthetic: Synthetic, directions: Floats) -> Floats:
+    """Place each person toward the branches that they like more than others do, further out the surer."""
+    people = synthetic.people.first(PEOPLE_DRAWN)
+    pulls = directions[people.likes.items]
+    totals = np.zeros((len(people), 2))
+    np.add.at(totals, people.likes.owners, pulls - pulls.sum(axis=0) / max(len(pulls), 1))
+    leanings = totals / np.sqrt(people.counts(people.likes) + 1)[:, None]
+    spread = np.sqrt((leanings**2).sum(axis=1).mean()) + geometry.TINY
+    return geometry.from_space(leanings * (PEOPLE_SPREAD / spread))
