@@ -55,12 +55,14 @@ class Profile:
         transport: Transport | None = None,
         clock: Clock | None = None,
         shared_downloads: SharedDownloads | None = None,
+        durable: bool = True,
     ) -> None:
         """Open the profile at `path`, creating it if need be.
 
-        Simulated phones may pass one dict as `shared_downloads`, to keep one copy of what is public.
+        The last two options are for simulated phones. They may pass one dict as `shared_downloads`, to keep
+        one copy of what is public. Without `durable`, a write survives a crash but not a power cut.
         """
-        self._storage = storage = Storage(Path(path))
+        self._storage = storage = Storage(Path(path), durable=durable)
         self._own_transport = GrpcTransport(config.coordinator)
         self._syncing = threading.Lock()
         self._phone = Phone(

@@ -31,7 +31,7 @@ class CorruptDatabaseError(StorageError):
 class Storage:
     """Safe across threads. Every statement runs inside `transaction`, which never spans a network call."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, durable: bool = True) -> None:
         self._path = path
         self._lock = threading.RLock()
         self._closed = False
@@ -43,6 +43,7 @@ class Storage:
             try:
                 # Deleted text is overwritten, and freed pages are cut off the file.
                 self._connection.execute("PRAGMA secure_delete = FAST")
+                self._connection.execute(f"PRAGMA synchronous = {'EXTRA' if durable else 'OFF'}")
                 if (version := self._connection.execute("PRAGMA user_version").fetchone()[0]) != VERSION:
                     self._migrate(version)
             except BaseException:

@@ -26,6 +26,8 @@ class Database:
 
     def __init__(self, url: str, folder: Path) -> None:
         """A SQLite path is relative to `folder`."""
+        self.writes = 0
+        """How many transactions this process has ended. While it stands still, only a replica can change anything."""
         parsed = sa.make_url(url)
         self._sqlite = parsed.get_backend_name() == "sqlite"
         if self._sqlite:
@@ -67,6 +69,7 @@ class Database:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+        self.writes += 1
 
     def close(self) -> None:
         self._engine.dispose()

@@ -17,8 +17,11 @@ from horoball.errors import ForbiddenError, HoroballError, InvalidError, Unauthe
 from horoball.wire.errors import error_to_status
 from horoball.wire.public import parse
 from horoball_server.rates import RateLimiter
+from horoball_server.recent import Recent
 
 log = logging.getLogger(__name__)
+KNOWN_SECONDS = 5
+"""One lookup serves the calls of one sync. It is also how long a revocation takes to reach other replicas."""
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
 
@@ -40,12 +43,15 @@ class Service:
     role: Role
     other_roles: Mapping[str, Role] = field(default_factory=dict)
     """RPCs that take another role's credential instead."""
+    revoking: frozenset[str] = frozenset()
+    """RPCs after which a credential may no longer be good."""
 
 
 class Gate:
     def __init__(self, identify: Callable[[str], Caller | None]) -> None:
         self._identify = identify
         self._rates = RateLimiter()
+        self._known = Recent[Caller](most=limits.MAX_RATE_LIMITED_CREDENTIALS, seconds=KNOWN_SECONDS)
 
     def handler(self, service: Service) -> grpc.GenericRpcHandler:
         # Served as a stream, a unary request looks the same on the wire, but is read only once its
@@ -71,6 +77,8 @@ class Gate:
                 request = parse(request_type, await _read(context, max_bytes, method.client_streaming))
                 call = handle(request, caller) if is_async else asyncio.to_thread(handle, request, caller)
                 response: bytes = (await call).SerializeToString()
+                if method.name in service.revoking:
+                    self._known.clear()
                 return response
             except HoroballError as error:
                 status = error_to_status(error)
@@ -86,7 +94,13 @@ class Gate:
         if header is None:
             raise UnauthenticatedError("NO_CREDENTIAL", "Send the header 'authorization: Bearer <key>'.")
         credential = str(header).removeprefix("Bearer ")
-        caller = await asyncio.to_thread(self._identify, credential) if role_of(credential) else None
+        caller = self._known.get(credential)
+        if (
+            caller is None
+            and role_of(credential)
+            and (found := await asyncio.to_thread(self._identify, credential))
+        ):
+            caller = self._known.put(credential, found)
         if caller is None:
             raise UnauthenticatedError("UNKNOWN_CREDENTIAL", "The credential is unknown, expired or revoked.")
         if caller.role is not role:

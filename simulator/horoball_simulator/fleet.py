@@ -1,6 +1,7 @@
 """Real SDK phones, each with its own SQLite file, spread over local processes."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +12,9 @@ from typing import Any, TypeVar
 from horoball.app_config import AppConfig
 from horoball.clock import SystemClock
 from horoball.errors import UnavailableError
+from horoball.wire.channel import Endpoint
 from horoball_sdk import Outcome, Profile, Purpose, SyncResult
-from horoball_sdk.transport import GrpcTransport
+from horoball_sdk.transport import Call, GrpcTransport
 from horoball_server.workers import Workers
 from horoball_simulator.population import Record
 from horoball_simulator.progress import Advance
@@ -33,6 +35,24 @@ class HurriedClock(SystemClock):
 
     def sleep(self, seconds: float) -> None:
         pass
+
+
+class TurnTaking(GrpcTransport):
+    """Lets the phones of one process run one at a time, each giving up its turn while it waits for a reply.
+
+    Left to the interpreter, their threads would trade its lock at every SQLite call, at twice the cost.
+    """
+
+    def __init__(self, endpoint: Endpoint, turn: threading.Lock) -> None:
+        super().__init__(endpoint)
+        self._turn = turn
+
+    def invoke(self, rpc: str, request: Any, call: Call) -> Any:
+        self._turn.release()
+        try:
+            return super().invoke(rpc, request, call)
+        finally:
+            self._turn.acquire()
 
 
 class Fleet:
@@ -66,7 +86,8 @@ class _Rack:
 
     def __init__(self, config: AppConfig, folder: Path) -> None:
         self._config, self._folder = config, folder
-        self._transport = GrpcTransport(config.coordinator)
+        self._turn = threading.Lock()
+        self._transport = TurnTaking(config.coordinator, self._turn)
         self._downloads: dict[bytes, bytes] = {}
         self._threads = ThreadPoolExecutor(PHONES_IN_FLIGHT)
 
@@ -81,13 +102,17 @@ class _Rack:
     def _visit(self, action: Callable[[Profile, Any], Result], number: int, argument: Any) -> Result:
         folder = self._folder / str(number // PHONES_PER_FOLDER)
         folder.mkdir(exist_ok=True)
-        with Profile(
-            folder / f"{number}.db",
-            self._config,
-            transport=self._transport,
-            clock=HurriedClock(),
-            shared_downloads=self._downloads,
-        ) as profile:
+        with (
+            self._turn,
+            Profile(
+                folder / f"{number}.db",
+                self._config,
+                transport=self._transport,
+                clock=HurriedClock(),
+                shared_downloads=self._downloads,
+                durable=False,
+            ) as profile,
+        ):
             return action(profile, argument)
 
 

@@ -88,7 +88,7 @@ class DeviceServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CheckIn(self, request, context):
-        """Lists what is published, and the open rounds that this phone has yet to report to.
+        """Lists what is published, and the open rounds. Every phone gets the same answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -39,7 +39,7 @@ class DeviceServiceStub:
     Enrol: _grpc.UnaryUnaryMultiCallable[_device_pb2.EnrolRequest, _device_pb2.EnrolResponse]
     """Spends a one-time code to register a credential that the phone made. Safe to repeat."""
     CheckIn: _grpc.UnaryUnaryMultiCallable[_device_pb2.CheckInRequest, _device_pb2.CheckInResponse]
-    """Lists what is published, and the open rounds that this phone has yet to report to."""
+    """Lists what is published, and the open rounds. Every phone gets the same answer."""
     Download: _grpc.UnaryUnaryMultiCallable[_device_pb2.DownloadRequest, _device_pb2.DownloadResponse]
     """Returns a schema, model, catalog or set of public inputs by its digest."""
     Upload: _grpc.UnaryUnaryMultiCallable[_device_pb2.UploadRequest, _device_pb2.UploadResponse]
@@ -62,7 +62,7 @@ class DeviceServiceAsyncStub(DeviceServiceStub):
     Enrol: _aio.UnaryUnaryMultiCallable[_device_pb2.EnrolRequest, _device_pb2.EnrolResponse]  # type: ignore[assignment]
     """Spends a one-time code to register a credential that the phone made. Safe to repeat."""
     CheckIn: _aio.UnaryUnaryMultiCallable[_device_pb2.CheckInRequest, _device_pb2.CheckInResponse]  # type: ignore[assignment]
-    """Lists what is published, and the open rounds that this phone has yet to report to."""
+    """Lists what is published, and the open rounds. Every phone gets the same answer."""
     Download: _aio.UnaryUnaryMultiCallable[_device_pb2.DownloadRequest, _device_pb2.DownloadResponse]  # type: ignore[assignment]
     """Returns a schema, model, catalog or set of public inputs by its digest."""
     Upload: _aio.UnaryUnaryMultiCallable[_device_pb2.UploadRequest, _device_pb2.UploadResponse]  # type: ignore[assignment]
@@ -94,7 +94,7 @@ class DeviceServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _device_pb2.CheckInRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_device_pb2.CheckInResponse, _abc.Awaitable[_device_pb2.CheckInResponse]]:
-        """Lists what is published, and the open rounds that this phone has yet to report to."""
+        """Lists what is published, and the open rounds. Every phone gets the same answer."""
 
     @_abc_1.abstractmethod
     def Download(

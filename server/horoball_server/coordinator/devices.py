@@ -6,12 +6,17 @@ import sqlalchemy as sa
 
 from horoball import limits
 from horoball.credentials import Role, hashed, new_credential, role_of
-from horoball.errors import ConflictError, InvalidError, UnauthenticatedError
+from horoball.errors import ConflictError, HoroballError, InvalidError, UnauthenticatedError
 from horoball.text import check_text
 from horoball_server.coordinator.tables import devices, enrolment_codes
 from horoball_server.gate import Caller
 
-_BY_CREDENTIAL = sa.select(devices).where(devices.c.hash == sa.bindparam("hash"))
+# Every phone runs these, and building a statement costs more than running it.
+_BY_CREDENTIAL = sa.select(devices).filter_by(hash=sa.bindparam("hash"))
+_BY_CODE = sa.select(enrolment_codes).filter_by(hash=sa.bindparam("hash"))
+_LOCK_CODE = sa.select(enrolment_codes).filter_by(id=sa.bindparam("code_id")).with_for_update()
+_SPEND_CODE = enrolment_codes.update().filter_by(id=sa.bindparam("code_id"))
+_ADD_DEVICE = devices.insert().returning(devices.c.id)
 
 
 def issue_codes(
@@ -25,7 +30,7 @@ def issue_codes(
 
 
 def identify_code(connection: sa.Connection, code: str, now: float) -> Caller | None:
-    row = connection.execute(sa.select(enrolment_codes).filter_by(hash=hashed(code))).first()
+    row = connection.execute(_BY_CODE, {"hash": hashed(code)}).first()
     # A spent code outlasts its date, for the phone whose reply was lost. It enrols no other.
     if row is None or (row.device_id is None and row.expires_at <= now):
         return None
@@ -37,21 +42,24 @@ def identify(connection: sa.Connection, credential: str) -> Caller | None:
     return Caller(Role.DEVICE, row.id, row.payee, row.load) if row else None
 
 
-def enrol(connection: sa.Connection, code: Caller, credential: str, now: float) -> None:
+def enrol(connection: sa.Connection, code: Caller, credential: str, now: float) -> HoroballError | None:
+    """Spend a code. The refusal is returned, not raised, since other phones share the transaction."""
     if role_of(credential) is not Role.DEVICE:
         message = "credential must be 'device_' and 32 random bytes in unpadded URL-safe base64."
-        raise InvalidError("BAD_CREDENTIAL", message, field="credential")
-    stored = connection.execute(sa.select(enrolment_codes).filter_by(id=code.id).with_for_update()).first()
-    known = identify(connection, credential)
+        return InvalidError("BAD_CREDENTIAL", message, field="credential")
+    stored, known = (
+        connection.execute(_LOCK_CODE, {"code_id": code.id}).first(),
+        identify(connection, credential),
+    )
     if stored is not None and known is not None and stored.device_id == known.id:
-        return
+        return None
     if stored is None or stored.device_id is not None:
-        raise UnauthenticatedError("CODE_SPENT", "Another phone has used this enrolment code.")
+        return UnauthenticatedError("CODE_SPENT", "Another phone has used this enrolment code.")
     if known is not None:
-        raise ConflictError("ALREADY_ENROLLED", "This credential is already enrolled.", field="credential")
+        return ConflictError("ALREADY_ENROLLED", "This credential is already enrolled.", field="credential")
     row = {"hash": hashed(credential), "payee": code.holder, "load": code.load, "enrolled_at": int(now)}
-    device_id = connection.scalar(devices.insert().returning(devices.c.id), row)
-    connection.execute(enrolment_codes.update().filter_by(id=code.id).values(device_id=device_id))
+    connection.execute(_SPEND_CODE, {"code_id": code.id, "device_id": connection.scalar(_ADD_DEVICE, row)})
+    return None
 
 
 def enrolled_at(connection: sa.Connection, device_id: int) -> int:

@@ -11,7 +11,6 @@ from horoball_server.coordinator.config import Environment
 from horoball_server.coordinator.coordinator import Coordinator
 from horoball_server.coordinator.deployment import opened
 from horoball_server.coordinator.duties import Duties
-from horoball_server.coordinator.rounds.batching import Batcher
 from horoball_server.coordinator.rounds.helper_link import HelperLink
 from horoball_server.coordinator.services.device import DeviceService
 from horoball_server.coordinator.services.marketer import MarketerService
@@ -26,9 +25,10 @@ def services(coordinator: Coordinator, problems: Mapping[str, str]) -> list[Serv
     return [
         Service(
             device_pb2.DESCRIPTOR.services_by_name["DeviceService"],
-            DeviceService(environment, Batcher(coordinator.intake.admit)),
+            DeviceService(environment, coordinator.intake),
             Role.DEVICE,
             other_roles={"Enrol": Role.ENROLMENT},
+            revoking=frozenset({"DeleteDevice"}),
         ),
         Service(
             marketer_pb2.DESCRIPTOR.services_by_name["MarketerService"],
@@ -39,6 +39,7 @@ def services(coordinator: Coordinator, problems: Mapping[str, str]) -> list[Serv
             operator_pb2.DESCRIPTOR.services_by_name["OperatorService"],
             OperatorService(coordinator, problems),
             Role.OPERATOR,
+            revoking=frozenset({"RevokeDevices", "RevokeApiKey"}),
         ),
     ]
 

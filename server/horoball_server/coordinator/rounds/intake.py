@@ -63,10 +63,10 @@ class Intake:
         self._helper = helper
         self._replica = secrets.token_hex(8)
 
-    def admit(self, terms_digest: bytes, uploads: Sequence[Upload]) -> list[HoroballError | None]:
-        """Return None for each report that is durably in the sum, now or from before, and else its refusal."""
+    def admit(self, uploads: Sequence[Upload]) -> list[HoroballError | None]:
+        """Take uploads for one round. Return None for each that is durably in its sum, and else the refusal."""
         with self._database.reading() as connection:
-            round_ = store.get(connection, digest=terms_digest)
+            round_ = store.get(connection, digest=uploads[0].report.terms_digest)
             records = _records(connection, round_, uploads)
             keyring = Keyring(connection)
         fresh = {

@@ -61,12 +61,6 @@ _PLAIN = (
     "total_digest",
 )
 _NEWEST_FIRST = sa.select(rounds).order_by(rounds.c.id.desc())
-_AWAITING = sa.select(rounds.c.terms).where(
-    rounds.c.active_lane.is_not(None),
-    rounds.c.state == State.OPEN,
-    (rounds.c.lane == Lane.LOAD) == sa.bindparam("load", type_=sa.Boolean),
-    ~sa.exists().where(reports.c.round_id == rounds.c.id, reports.c.device_id == sa.bindparam("device_id")),
-)
 
 
 def next_id(connection: sa.Connection) -> int:
@@ -101,9 +95,10 @@ def active(connection: sa.Connection, lane: Lane) -> Round | None:
     return next(iter(latest(connection, active_lane=lane)), None)
 
 
-def awaiting(connection: sa.Connection, device_id: int, *, load: bool) -> list[Terms]:
-    """Return the open rounds that this phone has not reported to."""
-    return list(map(decode_terms, connection.scalars(_AWAITING, {"device_id": device_id, "load": load})))
+def open_terms(connection: sa.Connection, *, load: bool) -> list[Terms]:
+    """Return the open rounds that real phones see, or else those of load tests."""
+    found = (active(connection, lane) for lane in Lane if (lane is Lane.LOAD) == load)
+    return [one.terms for one in found if one is not None and one.state is State.OPEN]
 
 
 def move(connection: sa.Connection, round_: Round, state: State, **values: Any) -> bool:

@@ -1,7 +1,8 @@
 """DeviceService."""
 
+from asyncio import to_thread
+from collections.abc import Sequence
 from dataclasses import asdict
-from functools import lru_cache
 
 import sqlalchemy as sa
 
@@ -15,48 +16,49 @@ from horoball.v1.private_sum_pb2 import SignedKey
 from horoball.wire.catalog import timestamp
 from horoball.wire.private_sum import report_from_proto, terms_to_proto
 from horoball_server.coordinator import accounts, blobs, devices, publication
+from horoball_server.coordinator.batching import Batcher, Outcomes
 from horoball_server.coordinator.config import Environment
 from horoball_server.coordinator.rounds import store as rounds
-from horoball_server.coordinator.rounds.batching import Batcher
-from horoball_server.coordinator.rounds.intake import Upload
+from horoball_server.coordinator.rounds.intake import Intake, Upload
 from horoball_server.gate import Caller
 from horoball_server.keyring import Keyring
+from horoball_server.recent import Recent
 
-CACHED_DOWNLOADS = 6
-"""A schema, a model, a catalog and the inputs of each lane's round."""
+CACHED_DOWNLOADS = 8
+"""A schema, a model, a catalog and the inputs of each lane's round, with room for those being replaced."""
+DOWNLOAD_SECONDS = 60
+CHECK_IN_SECONDS = 0.25
+"""How long another replica's change may go unseen."""
 
 
 class DeviceService:
-    def __init__(self, environment: Environment, batcher: Batcher) -> None:
+    """The calls of a sync are the same for every phone, so they are answered from memory."""
+
+    def __init__(self, environment: Environment, intake: Intake) -> None:
         self._config, self._database, self._clock = (
             environment.config,
             environment.database,
             environment.clock,
         )
-        self._batcher = batcher
-        self._download = lru_cache(CACHED_DOWNLOADS)(self._read_blob)
+        self._enrolments, self._uploads = Batcher(self._enrol), Batcher(intake.admit)
+        self._check_ins = Recent[pb.CheckInResponse](most=2, seconds=CHECK_IN_SECONDS)
+        self._downloads = Recent[pb.DownloadResponse](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
 
-    def Enrol(self, request: pb.EnrolRequest, code: Caller) -> pb.EnrolResponse:
-        with self._database.writing() as connection:
-            devices.enrol(connection, code, request.credential, self._clock.now())
+    async def Enrol(self, request: pb.EnrolRequest, code: Caller) -> pb.EnrolResponse:
+        await self._enrolments.submit((code, request.credential))
         return pb.EnrolResponse()
 
-    def CheckIn(self, request: pb.CheckInRequest, device: Caller) -> pb.CheckInResponse:
-        with self._database.reading() as connection:
-            published = publication.read(connection)
-            return pb.CheckInResponse(
-                rounds=map(terms_to_proto, rounds.awaiting(connection, device.id, load=device.load)),
-                coordinator_key=Keyring(connection).public_key,
-                helper_key=SignedKey.FromString(published.helper_key),
-                schema_digest=published.schema_digest,
-                model_digest=published.model_digest,
-                catalog_digest=published.catalog_digest,
-                catalog_lifetime_seconds=self._config.catalog_seconds,
-                next_sync_seconds=self._config.sync_seconds,
-            )
+    async def CheckIn(self, request: pb.CheckInRequest, device: Caller) -> pb.CheckInResponse:
+        key = device.load, self._database.writes
+        return self._check_ins.get(key) or self._check_ins.put(
+            key, await to_thread(self._check_in, device.load)
+        )
 
-    def Download(self, request: pb.DownloadRequest, device: Caller) -> pb.DownloadResponse:
-        return self._download(request.digest)
+    async def Download(self, request: pb.DownloadRequest, device: Caller) -> pb.DownloadResponse:
+        digest = request.digest
+        return self._downloads.get(digest) or self._downloads.put(
+            digest, await to_thread(self._download, digest)
+        )
 
     async def Upload(self, request: pb.UploadRequest, device: Caller) -> pb.UploadResponse:
         report = report_from_proto(request.report)
@@ -66,7 +68,8 @@ class DeviceService:
         if sizes != (REPORT_ID_BYTES, DIGEST_BYTES, KEY_ID_BYTES, SEED_BYTES + OVERHEAD_BYTES):
             message = "The report's id, terms digest or helper share has the wrong length."
             raise InvalidError("MALFORMED_REPORT", message, field="report")
-        await self._batcher.submit(Upload(device, report))
+        size_bytes = len(report.coordinator_share.ciphertext) + len(report.coordinator_share.key_id)
+        await self._uploads.submit(Upload(device, report), group=report.terms_digest, size_bytes=size_bytes)
         return pb.UploadResponse()
 
     def GetStatement(self, request: pb.GetStatementRequest, device: Caller) -> pb.GetStatementResponse:
@@ -94,7 +97,27 @@ class DeviceService:
             devices.forget(connection, device.id)
         return pb.DeleteDeviceResponse()
 
-    def _read_blob(self, digest: bytes) -> pb.DownloadResponse:
+    def _enrol(self, batch: Sequence[tuple[Caller, str]]) -> Outcomes:
+        with self._database.writing() as connection:
+            return [
+                devices.enrol(connection, code, credential, self._clock.now()) for code, credential in batch
+            ]
+
+    def _check_in(self, load: bool) -> pb.CheckInResponse:
+        with self._database.reading() as connection:
+            published = publication.read(connection)
+            return pb.CheckInResponse(
+                rounds=map(terms_to_proto, rounds.open_terms(connection, load=load)),
+                coordinator_key=Keyring(connection).public_key,
+                helper_key=SignedKey.FromString(published.helper_key),
+                schema_digest=published.schema_digest,
+                model_digest=published.model_digest,
+                catalog_digest=published.catalog_digest,
+                catalog_lifetime_seconds=self._config.catalog_seconds,
+                next_sync_seconds=self._config.sync_seconds,
+            )
+
+    def _download(self, digest: bytes) -> pb.DownloadResponse:
         with self._database.reading() as connection:
             return pb.DownloadResponse(content=blobs.get(connection, digest))
 
