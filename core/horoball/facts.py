@@ -78,6 +78,16 @@ class Facts:
         return self._blocks[7:]
 
     @property
+    def values(self) -> slice:
+        """All the attributes together."""
+        return slice(self.any_dislike + 1, len(self))
+
+    @property
+    def unknowns(self) -> Bools:
+        """Mark the facts that say an attribute is unknown."""
+        return np.isin(np.arange(len(self)), [block.start for block in self.attributes])
+
+    @property
     def profile(self) -> list[slice]:
         return self._blocks[3:]
 

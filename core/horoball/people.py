@@ -10,6 +10,13 @@ from horoball.schema import Person
 from horoball.taxonomy import NO_PARENT, Taxonomy
 
 
+def standing_likes(taxonomy: Taxonomy, person: Person) -> Ints:
+    """Return the likes that no dislike, on the same category or above it, overrules."""
+    if not len(person.dislikes):
+        return person.likes
+    return np.asarray(person.likes[~taxonomy.below(person.dislikes)[person.likes]])
+
+
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """Which person has which item, sorted by person and then by item."""
@@ -47,6 +54,13 @@ class People:
     dislikes: Pairs
     attributes: Ints = field(repr=False)
     """People by attributes: the index of each value, or UNKNOWN."""
+
+    @classmethod
+    def of(cls, taxonomy: Taxonomy, persons: Sequence[Person]) -> "People":
+        likes = Pairs.of([standing_likes(taxonomy, one) for one in persons])
+        return cls(
+            likes, Pairs.of([one.dislikes for one in persons]), np.array([one.attributes for one in persons])
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "People":

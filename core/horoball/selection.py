@@ -14,6 +14,7 @@ import numpy as np
 from horoball.arrays import Floats, Ints
 from horoball.audience import Filter, Group, ResolvedAudience, listed
 from horoball.errors import InvalidError
+from horoball.people import standing_likes
 from horoball.schema import Person, Schema
 from horoball.taxonomy import NO_PARENT, Taxonomy
 
@@ -100,13 +101,6 @@ def score(audience: ResolvedAudience, ranking: Ranking[Number], stated: Number) 
         affinity = affinity * strength / (1 + strength)
     scores: Number = STATED * stated + affinity
     return scores
-
-
-def standing_likes(taxonomy: Taxonomy, person: Person) -> Ints:
-    """Return the likes that no dislike, on the same category or above it, overrules."""
-    if not len(person.dislikes):
-        return person.likes
-    return np.asarray(person.likes[~taxonomy.below(person.dislikes)[person.likes]])
 
 
 def strengths(taxonomy: Taxonomy, person: Person, chances: Floats) -> Floats:

@@ -13,9 +13,8 @@ from horoball import limits
 from horoball.arrays import Arrays, Floats, Ints, checked
 from horoball.errors import InvalidError
 from horoball.facts import Facts
-from horoball.people import Pairs, People
+from horoball.people import People
 from horoball.schema import Person, Schema
-from horoball.selection import standing_likes
 
 CHUNK_CELLS = 2**22
 """How many crossed facts are held at once when many people are summed."""
@@ -62,8 +61,7 @@ class CriticTask:
     def vector(self, person: Person, random: np.random.Generator, /) -> Floats:
         if not person.reachable:
             return np.zeros(self.length)
-        likes = standing_likes(self.facts.schema.taxonomy, person)
-        return self.total(People(Pairs.of([likes]), Pairs.of([person.dislikes]), person.attributes[None]))
+        return self.total(People.of(self.facts.schema.taxonomy, [person]))
 
     def total(self, people: People) -> Floats:
         """Return the sum of these people's vectors."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from horoball.arrays import Bools, Floats
-from horoball.audience import Filter, listed
+from horoball.audience import Filter
 from horoball.schema import Schema
 from horoball_server.learning.synthetic import Synthetic
 from horoball_server.matching.answers import Lift, Segment
@@ -15,9 +15,12 @@ INTERESTS_SHOWN = 10
 NAME_INTERESTS = 2
 COMPARED_WORDS = 2**19
 """Bounds the work of one description. Only the commonest categories are compared: rarer ones are noise."""
-SHRINKAGE = 0.05
-"""Added to both shares when lifts are ranked, so that a rare category needs a greater lift to lead."""
+NAME_DEPTH = 1
+"""Deeper names, such as "Microwave", mean little without their parents."""
 LEAST_LIFT = 1.1
+LEAST_DEVIATIONS = 3.0
+"""A smaller excess may be the luck of which synthetic people were drawn."""
+ACTIVITY_BANDS = 12
 
 
 class Portraits:
@@ -26,23 +29,33 @@ class Portraits:
         commonest = np.argsort(-crowd.shares, kind="stable")[: COMPARED_WORDS // crowd.words.shape[1]]
         self._compared = commonest[crowd.shares[commonest] > 0]
         self._words = crowd.words[self._compared]
+        counts = synthetic.people.counts(synthetic.people.likes)
+        bands = np.searchsorted(np.quantile(counts, np.arange(1, ACTIVITY_BANDS) / ACTIVITY_BANDS), counts)
+        self._bands = [bits_of(bands == one) for one in np.unique(bands)]
+        self._band_shares = np.stack([self._shares(band) for band in self._bands])
         self._members = [bits_of(synthetic.segments == one) for one in range(len(synthetic.centres))]
         segments: list[Segment] = []
         for people, centre, avatar in zip(self._members, synthetic.centres, synthetic.avatars, strict=True):
             interests = self.interests(people, np.zeros(len(schema.taxonomy), bool))
-            name = self._name(interests, taken=[one.name for one in segments])
+            broad = self.interests(people, schema.taxonomy.depths > NAME_DEPTH, least_lift=0)
+            name = self._name(broad or interests, taken=[one.name for one in segments])
             size = round(crowd.share(people) * synthetic.reachable)
             segments.append(Segment(name, size, centre, int(avatar), interests, self._attributes(people)))
         self.segments = tuple(segments)
 
-    def interests(self, people: int, passed_over: Bools) -> tuple[Lift, ...]:
-        """Return the categories that most distinguish these people, none above or below another."""
-        taxonomy = self._schema.taxonomy
-        counts = np.bitwise_count(self._words & self._crowd.words_of(people)).sum(axis=1, dtype=np.uint32)
-        shares, usual = counts / people.bit_count(), self._crowd.shares[self._compared]
+    def interests(self, people: int, passed_over: Bools, least_lift: float = LEAST_LIFT) -> tuple[Lift, ...]:
+        """Return the categories that most distinguish these people, none above or below another.
+
+        Those who like much like more of everything, so categories are chosen by how far they exceed what
+        people as active as these would show. The lift reported is still against everyone.
+        """
+        taxonomy, count = self._schema.taxonomy, people.bit_count()
+        shares, usual = self._shares(people), self._crowd.shares[self._compared]
+        expected = np.array([(people & band).bit_count() / count for band in self._bands]) @ self._band_shares
         chosen: list[Lift] = []
         lineages: set[int] = set()
-        for place in _distinctive(np.where(passed_over[self._compared], 0, shares), usual):
+        allowed = ~passed_over[self._compared] & (shares > least_lift * usual)
+        for place in _distinctive(shares, usual, expected, count, allowed):
             category = int(self._compared[place])
             lineage = taxonomy.lineage[category].tolist()
             if category not in lineages and not any(one.index in lineage for one in chosen):
@@ -62,25 +75,33 @@ class Portraits:
         ]
         return tuple(sorted(lifts, key=lambda one: -one.share * one.lift))
 
+    def _shares(self, people: int) -> Floats:
+        counts = np.bitwise_count(self._words & self._crowd.words_of(people)).sum(axis=1, dtype=np.uint32)
+        return np.asarray(counts / people.bit_count())
+
     def _attributes(self, people: int) -> tuple[tuple[int, Lift], ...]:
-        found = []
+        found, count = [], people.bit_count()
         for index, attribute in enumerate(self._schema.attributes):
             holders = [self._crowd.having(Filter(index, (value,))) for value in range(len(attribute.values))]
-            shares = np.array([(people & one).bit_count() for one in holders]) / people.bit_count()
+            shares = np.array([(people & one).bit_count() for one in holders]) / count
             usual = np.array([self._crowd.share(one) for one in holders])
             found += [
                 (index, Lift(value, float(shares[value]), float(shares[value] / usual[value])))
-                for value in _distinctive(shares, usual)[:1]
+                for value in _distinctive(shares, usual, usual, count, shares > LEAST_LIFT * usual)[:1]
             ]
         return tuple(sorted(found, key=lambda one: -one[1].lift))
 
     def _name(self, interests: Sequence[Lift], taken: Sequence[str]) -> str:
         words = list(dict.fromkeys(self._schema.taxonomy.names[one.index] for one in interests))
-        name = listed(words[:NAME_INTERESTS], "and") or "No marked interest"
+        name = " + ".join(words[:NAME_INTERESTS]) or "No marked interest"
         return f"{name} ({len(taken) + 1})" if name in taken else name
 
 
-def _distinctive(shares: Floats, usual: Floats) -> list[int]:
-    """Return the places where a share is clearly above the usual one, most distinctive first."""
-    order = np.argsort(-(shares + SHRINKAGE) / (usual + SHRINKAGE), kind="stable")
-    return [int(place) for place in order[(shares > LEAST_LIFT * usual)[order]]]
+def _distinctive(shares: Floats, usual: Floats, expected: Floats, count: int, allowed: Bools) -> list[int]:
+    """Return the allowed places where a share of `count` people is clearly high, most unexpected first."""
+    above_usual, above_expected = (
+        (shares - base) / np.sqrt((base * (1 - base) + 1 / count) / count) for base in (usual, expected)
+    )
+    clear = allowed & (np.maximum(above_usual, above_expected) > LEAST_DEVIATIONS)
+    order = np.argsort(-above_expected, kind="stable")
+    return [int(place) for place in order[clear[order]]]

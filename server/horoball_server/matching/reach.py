@@ -12,12 +12,17 @@ import numpy as np
 from horoball.arrays import Floats
 from horoball.audience import Filter, Group, ResolvedAudience
 from horoball.facts import Facts
+from horoball.taxonomy import NO_PARENT
 from horoball_server.learning.synthetic import Synthetic
 from horoball_server.matching.crowd import SyntheticCrowd
 
 DEVIATIONS_95 = 1.96
 LEAST_STATED = 10
 """Fewer people than this are never stated, however small the noise."""
+KIN_ERROR = 2.0
+"""Two attributes, or two sibling categories, are more closely tied than other pairs, and less well known."""
+ATTRIBUTES = NO_PARENT - 1
+"""The family that all filters belong to."""
 GREATEST_SHARE = 0.99
 """Keeps the odds of a category that holds everyone finite."""
 
@@ -74,9 +79,14 @@ class ReachEstimator:
             Share(1 - excluded.value, excluded.variance),
         ]
         shares, variances = np.array([(one.value, one.variance) for one in conditions]).T
+        odds = (1 - shares) / shares
+        kin = np.array([*map(self._family, audience.groups), *[ATTRIBUTES] * len(audience.filters)])
+        pairs = self._pair_variance(odds) + (KIN_ERROR**2 - 1) * sum(
+            self._pair_variance(odds[:-1][kin == one]) for one in set(kin.tolist()) - {NO_PARENT}
+        )
         # Where conditions go together, the joint share is above their product but its error grows less.
         together = min(1.0, float(shares.prod()) / value)
-        relative = (variances / shares**2).sum() + together * self._pair_variance((1 - shares) / shares)
+        relative = (variances / shares**2).sum() + together * pairs
         return Share(value, value**2 * float(relative + self._population_error**2))
 
     def _of_group(self, group: Group) -> Share:
@@ -90,6 +100,11 @@ class ReachEstimator:
     def _of_filter(self, wanted: Filter) -> Share:
         errors = self._synthetic.errors[self._facts.attributes[wanted.attribute]][1:][list(wanted.values)]
         return Share(self._crowd.share(self._crowd.having(wanted)), float((errors**2).sum()))
+
+    def _family(self, group: Group) -> int:
+        """Return the parent that all the members share, if there is one."""
+        parents = self._facts.schema.taxonomy.parents[group.indices]
+        return int(parents[0]) if (parents == parents[0]).all() else NO_PARENT
 
     def _pair_variance(self, odds_against: Floats) -> float:
         """Return the relative variance that unknown correlations give an AND of conditions."""

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from horoball.arrays import Ints
 from horoball.people import People
+from horoball_server.learning.gan.effects import tensor
 from horoball_server.learning.gan.expectation import Expectation
-from horoball_server.learning.gan.generator import tensor
 from horoball_server.learning.gan.measurement import Measurement
 
 

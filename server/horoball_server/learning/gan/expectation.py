@@ -6,7 +6,8 @@ from torch import Tensor
 
 from horoball.facts import BAND_STARTS, Facts
 from horoball_server.learning.gan.choices import Choices
-from horoball_server.learning.gan.generator import Output, tensor
+from horoball_server.learning.gan.effects import tensor
+from horoball_server.learning.gan.generator import Output
 
 OVERDISPERSION = 1.5
 """Roughly the variance of a person's number of likes over its mean, given their noise."""

@@ -6,7 +6,7 @@ generator is most likely wrong and where an error would most change a reach.
 
 import numpy as np
 
-from horoball.arrays import Floats, Ints
+from horoball.arrays import Bools, Floats, Ints
 from horoball.facts import Facts
 from horoball.people import People
 from horoball.tasks.critic import Features
@@ -42,13 +42,13 @@ def choose(facts: Facts, draft: People, noise: float) -> Features:
     # The outer product gets as many cells as the noise allows, with more facts than probes.
     cells = (CORRELATION_NOISE * norms[1] / noise) ** 2
     interests = _most_varied(shares, facts.interests, int(np.clip(3 * np.sqrt(cells), 16, MOST_CROSSED)))
-    values = _most_varied(shares, slice(facts.any_dislike + 1, len(facts)), len(interests) // 2)
+    values = _most_varied(shares, facts.values, len(interests) // 2)
     bands = np.arange(facts.bands.start, facts.bands.stop)
     crossed = np.concatenate([interests, values, bands])
     centred = _table(owners, held, crossed, len(draft)) - shares[crossed]
     scales = (shares[crossed] * (1 - shares[crossed]) + rare) ** -0.5 * ~np.isin(crossed, bands)
     count = int(np.clip(cells / len(crossed), 1, MOST_PROBES))
-    probes = _probes(centred, scales, len(interests), len(values), count)
+    probes = _probes(centred, scales, len(interests), facts.unknowns[values], count)
     products = np.linalg.norm(centred * scales, axis=1) * np.linalg.norm(centred @ probes, axis=1)
     probes *= norms[1] / _typical(products, 0.5)  # Products have a long tail, so half are clipped.
     return Features(weights, crossed, shares[crossed], scales, probes, norms)
@@ -98,12 +98,13 @@ def _table(owners: Ints, held: Ints, wanted: Ints, people: int) -> Floats:
     return table[:, :-1]
 
 
-def _probes(centred: Floats, scales: Floats, interests: int, values: int, count: int) -> Floats:
+def _probes(centred: Floats, scales: Floats, interests: int, unknowns: Bools, count: int) -> Floats:
     """Return directions of unit variance: activity, then attribute values and tastes in equal numbers.
 
-    Activity explains most of what goes together, so it weighs more and is taken out of the others.
+    Activity explains most of what goes together, so it weighs more and is taken out of the others. People
+    tend to leave all attributes unknown or none, so where several can be, their number is a probe too.
     """
-    bands = slice(interests + values, None)
+    bands = slice(interests + len(unknowns), None)
     covariance = centred.T @ centred / len(centred)
     explained = np.zeros_like(covariance)
     explained[bands] = np.linalg.pinv(covariance[bands, bands], hermitian=True, rtol=1e-6) @ covariance[bands]
@@ -111,8 +112,10 @@ def _probes(centred: Floats, scales: Floats, interests: int, values: int, count:
     residual = (np.eye(len(scales)) - explained) * scales
     own = residual[:, :interests]
     tastes = own @ np.linalg.eigh(own.T @ covariance @ own)[1][:, ::-1]
-    chosen = residual[:, interests : interests + min(values, count // 2)]
-    probes = np.column_stack([activity, chosen, tastes])[:, :count]
+    values = residual[:, interests : bands.start]
+    probes = np.column_stack([activity, values[:, : count // 2], tastes])[:, :count]
+    if unknowns.sum() > 1:
+        probes = np.column_stack([probes, values @ unknowns])
     probes /= np.sqrt(np.einsum("ij,ij->j", probes, covariance @ probes) + 1e-9)
     probes[:, 0] *= max(1, np.sqrt(count) / 2)
     return probes

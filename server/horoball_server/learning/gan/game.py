@@ -9,8 +9,9 @@ from horoball.item_matrix import LEAST_POPULARITY
 from horoball.people import People
 from horoball_server.learning.gan.choices import draw
 from horoball_server.learning.gan.critic import Critic
+from horoball_server.learning.gan.effects import tensor
 from horoball_server.learning.gan.expectation import Expectation
-from horoball_server.learning.gan.generator import Generator, Output, tensor
+from horoball_server.learning.gan.generator import Generator, Output
 from horoball_server.learning.gan.measurement import Measurement
 from horoball_server.learning.gan.outline import Outline
 

@@ -1,7 +1,6 @@
 """The generator: from noise to a person's activity and tastes, and from those to whole people.
 
-Tastes are decoded through the item matrix, so the generator starts from what training has learned. Every
-departure from that start has a Gaussian prior, which is what keeps it from fitting the privacy noise.
+Tastes are decoded through the item matrix, so the generator starts from what training has learned.
 """
 
 from dataclasses import dataclass
@@ -11,13 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from horoball.arrays import Floats
 from horoball.facts import Facts
 from horoball_server.learning.gan.choices import Chances
+from horoball_server.learning.gan.effects import TASTES_START, Effects, tensor
 from horoball_server.learning.gan.outline import Outline
 
-TASTES_START = 3
-"""The columns of an effect: its base, activity, aversion, and then the tastes."""
 HIDDEN_UNITS = 48
 DRAWS = 256
 DRAW_CELLS = 2**21
@@ -27,40 +24,6 @@ WARP_COST = 30.0
 """The prior's price for each unit of mean squared distance by which the network moves its noise."""
 LOG_RATES = (-25.0, 4.0)
 """Beyond these a chance is 0 or 1 in float32."""
-
-
-Prior = tuple[Floats | float, Floats | float]
-"""A mean and a standard deviation, for all rows or for each."""
-NONE: Prior = (0, 0)
-
-
-class Effects(nn.Module):
-    """What each trait adds to some log-rates or logits: one row each, with independent Gaussian priors.
-
-    Parameters are held in units of their priors' deviations, so one learning rate suits them all.
-    """
-
-    def __init__(
-        self,
-        rows: int,
-        tastes: int,
-        *,
-        base: Prior,
-        activity: Prior,
-        aversion: Prior = NONE,
-        taste: Prior = NONE,
-    ) -> None:
-        super().__init__()
-        priors = [base, activity, aversion, *[taste] * tastes]
-        self.mean, self.deviation = (
-            tensor([np.broadcast_to(column, rows) for column in part]).T.contiguous()
-            for part in zip(*priors, strict=True)
-        )
-        self.departure = nn.Parameter(torch.zeros_like(self.mean))
-
-    @property
-    def value(self) -> Tensor:
-        return self.mean + self.deviation * self.departure
 
 
 @dataclass(frozen=True)
@@ -84,16 +47,16 @@ class Output:
 class Generator(nn.Module):
     """Its noise is a fixed quasi-random sample, so expectations over it are exact and training is steady.
 
-    A person's traits are their activity, their aversion (how readily they dislike) and their tastes.
+    A person's traits are their activity, their aversion (how readily they dislike), their reticence (how
+    readily they leave attributes unknown) and their tastes.
     """
 
     def __init__(self, facts: Facts, outline: Outline, seed: int) -> None:
         super().__init__()
         choices, tastes = outline.choices, outline.tastes.shape[1]
         self._value_counts = [block.stop - block.start for block in facts.attributes]
-        self.noise = _noise(
-            int(np.clip(DRAW_CELLS // len(choices), LEAST_DRAWS, DRAWS)), TASTES_START - 1 + tastes, seed
-        )
+        draws = int(np.clip(DRAW_CELLS // len(choices), LEAST_DRAWS, DRAWS))
+        self.noise = _noise(draws, TASTES_START - 1 + tastes, seed)
         self.warp = _network(TASTES_START - 1 + tastes, seed)
 
         # Priors are in natural logs, so one set serves any population. A category's like rate is the sum of
@@ -126,6 +89,8 @@ class Generator(nn.Module):
             aversion=(0, 0.2),
             taste=(0, 0.2),
         )
+        self.unknown = effects(1, base=(0, 2), activity=(0, 1), reticence=(1, 4))
+        self._is_unknown = tensor(facts.unknowns[facts.values])[:, None]
         self._tastes = tensor(outline.tastes)
         self._depths, self._parents, self._final = (
             torch.from_numpy(one.astype(np.int64)) for one in (choices.depths, choices.parents, choices.final)
@@ -140,22 +105,17 @@ class Generator(nn.Module):
         likes = likes + torch.cat([level[:, :TASTES_START], taste], dim=1)
         dislikes = self.by_dislike.value
         if len(dislikes):
-            dislikes = (
-                dislikes + self.disliking.value[self._final] - nn.functional.pad(taste, (TASTES_START, 0))
-            )
-        values = torch.split(self.by_value.value @ traits, self._value_counts)
+            distaste = nn.functional.pad(-taste, (TASTES_START, 0))
+            dislikes = dislikes + self.disliking.value[self._final] + distaste
+        values = (self.by_value.value + self._is_unknown * self.unknown.value) @ traits
         departures = sum(one.departure.square().sum() for one in self.modules() if isinstance(one, Effects))
         return Output(
             any_like=torch.sigmoid(self.any_like.value @ traits)[0],
             rates=(likes @ traits).clamp(*LOG_RATES).exp(),
             dislikes=torch.sigmoid(dislikes @ traits),
-            attributes=[one.softmax(dim=0) for one in values],
+            attributes=[one.softmax(dim=0) for one in torch.split(values, self._value_counts)],
             surprise=(departures + WARP_COST * moved.square().sum(dim=1).mean()) / 2,
         )
-
-
-def tensor(values: object) -> Tensor:
-    return torch.from_numpy(np.array(values, np.float32))
 
 
 def _noise(draws: int, dimensions: int, seed: int) -> Tensor:
