@@ -59,9 +59,8 @@ def print_forecast(forecast: pb.Forecast) -> None:
     say(f"\n{forecast.audience_in_words}")
     for path in forecast.dropped_categories:
         say(f"Left out as sensitive: {path}", "yellow")
-    say(
-        f"Reach: {count_in_words(forecast.reach) if forecast.HasField('reach') else 'not known yet, or too small to state'}"
-    )
+    known = forecast.HasField("reach")
+    say(f"Reach: {count_in_words(forecast.reach) if known else 'not known yet, or too small to state'}")
     say(
         f"After {forecast.releases} releases, each final count will be within {forecast.margin:,.0f} people (95%)."
     )

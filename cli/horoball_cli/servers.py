@@ -121,9 +121,7 @@ def init_helper(
         create_helper(draft, hosts=hosts or (), port=port, least_cohort=least_cohort, **settings).write(
             draft / CARD_FILE
         )
-    say(
-        f"Made {folder}. Send {folder / CARD_FILE} privately to the coordinator's operator, for `horoball init --helper`."
-    )
+    say(f"Made {folder}. Send {folder / CARD_FILE} privately to the coordinator's operator.")
 
 
 @helper.command("serve")

@@ -1,0 +1,219 @@
+"""Test doubles for an app's own tests, which then need no server, no network and no torch."""
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from horoball.app_config import AppConfig
+from horoball.arrays import Arrays
+from horoball.audience import Audience, resolve
+from horoball.catalog import Creative, FrequencyCap, Listing
+from horoball.credentials import Role, new_credential
+from horoball.errors import HoroballError, UnauthenticatedError
+from horoball.item_matrix import WEIGHTS, ItemMatrix, rows_of
+from horoball.item_model import ItemModel
+from horoball.private_sum import shares
+from horoball.private_sum.policy import DAY_SECONDS, Policy, Share
+from horoball.private_sum.sealing import Recipient, SignedKey, binding, unseal
+from horoball.private_sum.terms import BOUND, GREATEST_COHORT, Terms, scales_for
+from horoball.schema import Attribute, Schema
+from horoball.sensitivity import flag
+from horoball.tasks.registry import TASKS
+from horoball.taxonomy import NO_PARENT, PATH_SEPARATOR, Taxonomy
+from horoball.v1 import private_sum_pb2
+from horoball.wire.catalog import encode_catalog
+from horoball.wire.channel import Endpoint
+from horoball.wire.private_sum import report_from_proto
+from horoball.wire.public import digest_of, encode_arrays, encode_schema
+from horoball_sdk.profile import Profile
+from horoball_sdk.transport import Call, CheckIn, Statement
+
+__all__ = ["Audience", "FakeClock", "FakeCoordinator", "FrequencyCap", "schema_of"]
+
+
+class FakeClock:
+    """Stands still until it is moved."""
+
+    def __init__(self, start: datetime = datetime(2030, 1, 1, 12, tzinfo=UTC)) -> None:
+        """The phone's calendar follows the time zone of `start`."""
+        self.time, self.zone = start.timestamp(), start.tzinfo
+
+    def now(self) -> float:
+        return self.time
+
+    def today(self) -> date:
+        return datetime.fromtimestamp(self.time, self.zone).date()
+
+    def sleep(self, seconds: float) -> None:
+        self.time += seconds
+
+    def advance(self, *, days: float = 0, seconds: float = 0) -> None:
+        self.time += days * DAY_SECONDS + seconds
+
+
+def schema_of(paths: Iterable[str], attributes: Mapping[str, Sequence[str]] | None = None) -> Schema:
+    """Build a schema from paths such as "Food > Coffee". Each category's id is its path."""
+    split = [path.split(PATH_SEPARATOR) for path in paths]
+    ids = tuple(
+        dict.fromkeys(PATH_SEPARATOR.join(parts[:n]) for parts in split for n in range(1, len(parts) + 1))
+    )
+    above, _, names = zip(*(one.rpartition(PATH_SEPARATOR) for one in ids), strict=True)
+    places = {one: place for place, one in enumerate(ids)}
+    parents = np.array([places.get(one, NO_PARENT) for one in above])
+    vocabulary = tuple(Attribute(name, tuple(values)) for name, values in (attributes or {}).items())
+    return Schema(Taxonomy(ids, names, parents, np.zeros(len(ids), bool)), vocabulary)
+
+
+def _blank_model(schema: Schema) -> Arrays:
+    """Every category at the origin and equally popular, so scores follow the tree alone."""
+    rows = rows_of(schema)
+    points, weights = np.zeros((len(rows), 2), np.float32), np.zeros((len(rows), WEIGHTS), np.float32)
+    return ItemModel(ItemMatrix(rows, points, weights, np.full(len(rows), 0.05, np.float32))).to_arrays()
+
+
+class FakeCoordinator:
+    """Both servers in memory. It adds no noise and holds both keys, so a test can see what a phone sent."""
+
+    def __init__(
+        self, schema: Schema, *, clock: FakeClock | None = None, policy: Policy | None = None
+    ) -> None:
+        self.clock, self.schema = clock or FakeClock(), flag(schema)
+        self.model: Arrays = _blank_model(self.schema)
+        self.listings: list[Listing] = []
+        self.rounds: list[Terms] = []
+        self.calls: list[str] = []
+        """The name of each call received."""
+        self.vectors: dict[bytes, Any] = {}
+        """The integers of each report received, by report id."""
+        self.failure: HoroballError | None = None
+        """While this is set, every call raises it."""
+        self.signing_key, self._key = Ed25519PrivateKey.generate(), X25519PrivateKey.generate()
+        self.config = AppConfig(
+            deployment="fake",
+            coordinator=Endpoint("coordinator.invalid:443"),
+            helper_key=self.signing_key.public_key().public_bytes_raw(),
+            policy=policy or Policy(first_period_start=int(self.clock.now())),
+        )
+        self._reports: dict[str, set[bytes]] = {}
+        self._blobs: dict[bytes, bytes] = {}
+
+    def profile(self, path: Path | str, **options: Any) -> Profile:
+        """Open a real Profile that talks to this coordinator and reads its clock."""
+        return Profile(path, self.config, **{"transport": self, "clock": self.clock} | options)
+
+    def code(self) -> str:
+        return new_credential(Role.ENROLMENT)
+
+    def add_campaign(
+        self, title: str, audience: Audience, *, sponsor: str = "Sponsor", link: str = "", **listing: Any
+    ) -> int:
+        """List a campaign for 30 days, and return its id. `listing` sets other fields of its Listing."""
+        now = int(self.clock.now())
+        stated: dict[str, Any] = {
+            "creative": Creative(title, link=link),
+            "starts_at": now,
+            "ends_at": now + 30 * DAY_SECONDS,
+        }
+        by_id, number = resolve(audience, self.schema).by_id(), len(self.listings) + 1
+        self.listings.append(Listing(campaign_id=number, sponsor=sponsor, audience=by_id, **stated | listing))
+        return number
+
+    def open_round(
+        self, task: str = "census", inputs: Arrays | None = None, *, fraction: float = 0.1
+    ) -> Terms:
+        """Open a round that costs this fraction of its share of the budget."""
+        policy, now, inputs = self.config.policy, int(self.clock.now()) + 1, inputs or {}
+        noise_scale, screening_scale = scales_for(
+            fraction * policy.budget(TASKS[task].share or Share.LEARNING), policy
+        )
+        terms = Terms(
+            deployment=self.config.deployment,
+            round_id=len(self.rounds) + 1,
+            period=policy.period_at(now),
+            opens_at=now,
+            closes_at=min(now + DAY_SECONDS, policy.period_end(policy.period_at(now))),
+            task=task,
+            length=TASKS[task].build(self.schema, inputs).length,
+            bound=BOUND,
+            noise_scale=noise_scale,
+            screening_scale=screening_scale,
+            least_cohort=policy.least_cohort,
+            greatest_cohort=GREATEST_COHORT,
+            nonce_commitment=secrets.token_bytes(32),
+            schema_digest=self.publish(encode_schema(self.schema)),
+            inputs_digest=self.publish(encode_arrays(inputs)),
+        )
+        self.rounds.append(terms)
+        return terms
+
+    def publish(self, content: bytes) -> bytes:
+        """Offer bytes for download, and return their digest."""
+        self._blobs[digest_of(content)] = content
+        return digest_of(content)
+
+    # The Transport that a Profile calls
+
+    def enrol(self, call: Call, credential: str) -> None:
+        self._receive("enrol")
+        self._reports.setdefault(credential, set())
+
+    def check_in(self, call: Call) -> CheckIn:
+        self._receive("check_in", call)
+        public_key, now = self._key.public_key().public_bytes_raw(), int(self.clock.now())
+        return CheckIn(
+            rounds=tuple(terms for terms in self.rounds if now < terms.closes_at),
+            coordinator_key=public_key,
+            helper_key=SignedKey.sign(public_key, now + DAY_SECONDS, self.signing_key),
+            schema_digest=self.publish(encode_schema(self.schema)),
+            model_digest=self.publish(encode_arrays(self.model)),
+            catalog_digest=self.publish(encode_catalog(self.listings)),
+            catalog_lifetime_seconds=DAY_SECONDS,
+            next_sync_seconds=DAY_SECONDS // 4,
+        )
+
+    def download(self, call: Call, digest: bytes) -> bytes:
+        self._receive("download", call)
+        return self._blobs[digest]
+
+    def upload(self, call: Call, report: bytes) -> None:
+        self._receive("upload", call)
+        sent = report_from_proto(private_sum_pb2.Report.FromString(report))
+        [terms] = (one for one in self.rounds if one.digest == sent.terms_digest)
+        ours, theirs = (binding(recipient, sent.id, terms.digest) for recipient in Recipient)
+        masked = unseal(sent.coordinator_share, self._key, ours, size=terms.length * shares.WORD.itemsize)
+        seed = unseal(sent.helper_share, self._key, theirs, size=shares.SEED_BYTES)
+        self.vectors[sent.id] = shares.signed(shares.words(masked) + shares.expand(seed, terms.length))
+        self._reports[call.credential].add(sent.id)
+
+    def statement(self, call: Call) -> Statement:
+        self._receive("statement", call)
+        count = len(self._reports[call.credential])
+        return Statement(
+            currency="EUR",
+            reports=count,
+            earned_minor=count,
+            owed_minor=count,
+            in_payout_minor=0,
+            paid_minor=0,
+        )
+
+    def export(self, call: Call) -> dict[str, Any]:
+        self._receive("export", call)
+        return {"participations": [{"report_id": one.hex()} for one in self._reports[call.credential]]}
+
+    def delete(self, call: Call) -> None:
+        self._receive("delete", call)
+        del self._reports[call.credential]
+
+    def _receive(self, name: str, call: Call | None = None) -> None:
+        self.calls.append(name)
+        if self.failure is not None:
+            raise self.failure
+        if call is not None and call.credential not in self._reports:
+            raise UnauthenticatedError("UNKNOWN_CREDENTIAL", "The credential is unknown, expired or revoked.")

@@ -1,0 +1,232 @@
+"""Both real servers in this process, on loopback TLS, with a clock and duties that the test drives."""
+
+import asyncio
+import secrets
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from horoball.credentials import Role, new_credential
+from horoball.private_sum.policy import Policy
+from horoball.private_sum.report import seal_report
+from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, operator_pb2
+from horoball.v1.helper_pb2_grpc import HelperServiceStub
+from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
+from horoball.v1.operator_pb2_grpc import OperatorServiceStub
+from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import timestamp
+from horoball.wire.channel import Client, Endpoint
+from horoball.wire.private_sum import report_to_proto
+from horoball_sdk import Profile, Purpose
+from horoball_sdk.testing import Audience, FakeClock, schema_of
+from horoball_sdk.transport import Call, GrpcTransport
+from horoball_server.coordinator.coordinator import Coordinator
+from horoball_server.coordinator.deployment import create_deployment, opened
+from horoball_server.coordinator.rounds.helper_link import HelperLink
+from horoball_server.coordinator.serve import services
+from horoball_server.gate import Gate
+from horoball_server.helper.service import serve_helper
+from horoball_server.serving import listening
+from horoball_server.settings import free_ports
+
+DAY = 86_400
+SCHEMA = schema_of(
+    [
+        "Food > Coffee > Espresso",
+        "Food > Coffee > Filter",
+        "Food > Tea",
+        "Food > Bread",
+        "Sport > Cycling",
+        "Sport > Running",
+        "Sport > Chess",
+        "Music > Jazz",
+        "Music > Opera",
+        "Health > Diabetes",
+    ],
+    {"age": ["young", "old"], "religion": ["some", "none"]},
+)
+COFFEE = Audience(all_of=(("Coffee",),))
+
+# grpc.aio expects one event loop for the life of a process.
+_LOOP = asyncio.new_event_loop()
+threading.Thread(target=_LOOP.run_forever, daemon=True).start()
+
+
+@contextmanager
+def in_background(server):
+    """Enter an async context manager on the shared loop."""
+    value = asyncio.run_coroutine_threadsafe(server.__aenter__(), _LOOP).result(60)
+    try:
+        yield value
+    finally:
+        asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), _LOOP).result(60)
+
+
+def sign_up(profile, code, *likes, purposes=tuple(Purpose), adult=True):
+    profile.consent(*purposes, notice_version="1")
+    profile.declare_adult(adult)
+    profile.enrol(code)
+    profile.like(*likes)
+    return profile
+
+
+class World(ExitStack):
+    """A deployment. Nothing happens in the background: `settle` does all that is due.
+
+    By default the plan never starts. `start_cohort` lets it.
+    """
+
+    def __init__(self, folder, *, schema=SCHEMA, least_cohort=2, epsilon=4.0, **settings):
+        super().__init__()
+        self.folder, self.clock = folder, FakeClock(datetime.now(UTC).replace(microsecond=0))
+        (folder / "deployment").mkdir()
+        self.deployment = create_deployment(
+            folder / "deployment",
+            schema,
+            Policy(least_cohort=least_cohort, epsilon=epsilon),
+            ports=free_ports(2),
+            clock=self.clock,
+            **{"start_cohort": 10**9} | settings,
+        )
+        self.app = self.deployment.app()
+        self._helper, self._coordinator = self.enter_context(ExitStack()), self.enter_context(ExitStack())
+        self.start_helper()
+        self.start_coordinator()
+        self.settle()
+
+    def start_helper(self):
+        self._helper.enter_context(in_background(serve_helper(self.deployment.helper, self.clock)))
+
+    def stop_helper(self):
+        self._helper.close()
+
+    def start_coordinator(self):
+        enter = self._coordinator.enter_context
+        self.environment = enter(opened(self.deployment.coordinator, self.clock))
+        link = enter(closing(HelperLink(self.environment.config.helper)))
+        self.coordinator = Coordinator(self.environment, link, lambda function, *given: function(*given))
+        self.coordinator.publisher.advance()
+        gate, offered = Gate(self.coordinator.identify), services(self.coordinator, {})
+        enter(
+            in_background(
+                listening(self.deployment.coordinator, self.environment.config.listen, gate, offered)
+            )
+        )
+        self.transport = enter(closing(GrpcTransport(self.app.coordinator)))
+        self.operator = OperatorServiceStub(self.channel(self.deployment.key(Role.OPERATOR)))
+        self.marketer = MarketerServiceStub(self.channel(self.deployment.key(Role.MARKETER)))
+
+    def stop_coordinator(self):
+        self._coordinator.close()
+
+    def restart_coordinator(self):
+        self.stop_coordinator()
+        self.start_coordinator()
+
+    def channel(self, key):
+        return self.enter_context(Client(self.app.coordinator, key)).channel
+
+    def helper_stub(self):
+        card = self.environment.config.helper
+        return HelperServiceStub(
+            self.enter_context(Client(Endpoint(card.address, card.ca), card.token)).channel
+        )
+
+    def settle(self):
+        for _ in range(100):
+            if not any([duty() for duty in self.coordinator.duties.values()]):  # noqa: C419 (each must run)
+                return
+        raise AssertionError("the coordinator's duties never came to rest")
+
+    def status(self):
+        return self.operator.GetStatus(operator_pb2.GetStatusRequest())
+
+    def codes(self, count, *, load=False):
+        payees = [f"payee-{secrets.token_hex(4)}" for _ in range(count)]
+        return self.operator.CreateEnrolmentCodes(
+            operator_pb2.CreateEnrolmentCodesRequest(payees=payees, load=load)
+        ).codes
+
+    def open_profile(self, name, app=None, **options):
+        options = {"clock": Unhurried(self.clock), "durable": False} | options
+        return self.enter_context(Profile(self.folder / f"{name}.db", app or self.app, **options))
+
+    def phone(self, *likes, name=None, purposes=tuple(Purpose), adult=True, **options):
+        """A real SDK phone that has consented, and will enrol at its first sync."""
+        profile = self.open_profile(name or secrets.token_hex(4), **options)
+        return sign_up(profile, self.codes(1)[0], *likes, purposes=purposes, adult=adult)
+
+    def raw_phones(self, count, *, load=True):
+        """Enrolled credentials, for tests that make their own reports. By default they see load rounds."""
+        credentials = [new_credential(Role.DEVICE) for _ in range(count)]
+        pairs = zip(self.codes(count, load=load), credentials, strict=True)
+        with ThreadPoolExecutor(32) as pool:
+            list(pool.map(lambda pair: self.transport.enrol(Call(pair[0], 30), pair[1]), pairs))
+        return [RawPhone(self, Call(credential, 30)) for credential in credentials]
+
+    def open_load_round(self, length=16, target_cohort=500_000):
+        load = operator_pb2.OpenRoundRequest.Load(length=length, target_cohort=target_cohort)
+        return self.operator.OpenRound(operator_pb2.OpenRoundRequest(load=load)).round.name
+
+    def finish(self, name):
+        """Close a round, do all that follows, and return its GetRoundResponse."""
+        self.operator.CloseRound(operator_pb2.CloseRoundRequest(name=name))
+        self.settle()
+        return self.operator.GetRound(operator_pb2.GetRoundRequest(name=name))
+
+    def draft(self, audience=COFFEE, **fields):
+        stated = {
+            "sponsor": "Roastery",
+            "creative": catalog_pb2.Creative(
+                title="Free cup", link="https://example.com/cup", coupon_code="CUP"
+            ),
+            "audience": audience_to_proto(audience),
+            "end_time": timestamp(self.clock.now() + 10 * DAY),
+            "price_minor": 10,
+            "budget_minor": 1_000_000,
+        }
+        return campaign_pb2.Campaign(**stated | fields)
+
+    def launch(self, audience=COFFEE, **fields):
+        request = marketer_pb2.CreateCampaignRequest(campaign=self.draft(audience, **fields))
+        return self.marketer.CreateCampaign(request).campaign.name
+
+    def open_results(self):
+        self.clock.advance(seconds=1)
+        return self.operator.OpenRound(operator_pb2.OpenRoundRequest(results={})).round.name
+
+
+class Unhurried:
+    """The world's clock for a phone, whose padding should not move everyone's time."""
+
+    def __init__(self, clock):
+        self.now, self.today = clock.now, clock.today
+
+    def sleep(self, seconds):
+        pass
+
+
+class RawPhone:
+    def __init__(self, world, call):
+        self.world, self.call = world, call
+
+    def check_in(self):
+        return self.world.transport.check_in(self.call)
+
+    def seal(self, vector, check_in=None, **changed_terms):
+        """Seal any integers for the one open round."""
+        check_in = check_in or self.check_in()
+        [terms] = check_in.rounds
+        keys = {"coordinator_key": check_in.coordinator_key, "helper_key": check_in.helper_key.public_key}
+        return seal_report(np.asarray(vector, np.int32), replace(terms, **changed_terms).digest, **keys)
+
+    def upload(self, report):
+        self.world.transport.upload(self.call, report_to_proto(report).SerializeToString())
+
+    def report(self, vector):
+        self.upload(report := self.seal(vector))
+        return report
