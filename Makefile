@@ -1,12 +1,56 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+TORCH := $(shell grep '^torch==' constraints.txt)
+BUF := .tools/node_modules/.bin/buf
 PROTOS := $(wildcard proto/horoball/v1/*.proto)
 PROTO_OUT ?= core
 
-.PHONY: proto
+.PHONY: setup demo test test-slow lint proto proto-baseline pins
+
+setup: .venv/.installed
+
+# The default Linux build of torch brings gigabytes of CUDA that Horoball never uses, so a CPU build comes first.
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --no-deps '$(TORCH)+cpu' 2>/dev/null \
+		|| $(PIP) --no-deps '$(TORCH)+cpu' --index-url https://download.pytorch.org/whl/cpu 2>/dev/null \
+		|| $(PIP) --no-deps '$(TORCH)'
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+demo: setup
+	rm -rf demo
+	$(BIN)/horoball demo --out demo
+
+test: setup
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m 'not slow'
+
+test-slow: setup
+	$(BIN)/pytest --quiet -m slow
+
+lint: setup $(BUF)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BUF) lint
+	$(BUF) breaking --against proto/released.binpb
+	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent proto PROTO_OUT="$$fresh" \
+		&& diff -r -x __init__.py -x __pycache__ "$$fresh/horoball/v1" core/horoball/v1
 
 proto:
 	$(BIN)/python -m grpc_tools.protoc -Iproto \
 		--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
 		--python_out=$(PROTO_OUT) --grpc_python_out=$(PROTO_OUT) \
 		--mypy_out=quiet:$(PROTO_OUT) --mypy_grpc_out=quiet:$(PROTO_OUT) $(PROTOS)
+
+# At a release: from then on `make lint` refuses any change that would break its clients.
+proto-baseline: $(BUF)
+	$(BUF) build --exclude-source-info --output proto/released.binpb
+
+pins:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+
+$(BUF):
+	npm install --silent --no-save --prefix .tools @bufbuild/buf@1.75.0

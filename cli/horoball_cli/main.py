@@ -11,7 +11,7 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 from typer import Typer
 
 from horoball.errors import HoroballError
-from horoball_cli import servers, simulating
+from horoball_cli import campaigns, dev, matching, phone, servers, simulating
 from horoball_cli.display import errors, plain
 
 app = Typer(
@@ -23,6 +23,12 @@ app = Typer(
 
 for panel, commands, groups in (
     ("Simulate", (simulating.demo, simulating.simulate, simulating.score), {}),
+    (
+        "Market",
+        (matching.match, matching.categories, matching.segments, matching.synthesize),
+        {"campaign": campaigns.app},
+    ),
+    ("Build an app", (dev.dev,), {"phone": phone.app}),
     ("Operate", (servers.init, servers.serve), {"helper": servers.helper}),
 ):
     for command in commands:
@@ -40,9 +46,7 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except ModuleNotFoundError as error:
-        _fail(
-            f"This command needs {error.name}. Install Horoball with its [simulator] extra, which has everything."
-        )
+        _fail(f"This command needs {error.name}. Install Horoball with its [simulator] extra.")
 
 
 def _fail(message: str) -> None:

@@ -112,12 +112,13 @@ class Sync:
     def _enrol(self) -> None:
         with self._storage.transaction():
             consent.require(self._storage)
+            enrolled = self._storage.get("enrolled")
             code, self._credential = self._storage.get("enrolment_code"), self._phone.key_store.load() or ""
             if not self._credential:
                 # Saved before it is sent, so that a lost reply can be repeated and an erasure can name it.
                 self._credential = new_credential(Role.DEVICE)
                 self._phone.key_store.save(self._credential)
-        if code:
+        if code and not enrolled:
             self._transport.enrol(self._call(code), self._credential)
             with self._storage.transaction():
                 if not self._storage.get("erasing"):

@@ -1,0 +1,255 @@
+"""`phone`: one person's phone in the terminal. It uses only what `horoball_sdk` exports, as an app would."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer, confirm
+
+from horoball.clock import in_words
+from horoball.errors import NotFoundError
+from horoball.files import new_folder, write_secret
+from horoball_cli.display import say, table
+
+if TYPE_CHECKING:
+    from horoball_sdk import Offer, Profile
+
+NOTICE_VERSION = "terminal-1"
+QUESTIONS = {
+    "offers": "Show me offers, chosen on this phone",
+    "training": "Add my interests to noisy sums that improve the model",
+    "measurement": "Add what I do with offers to noisy campaign totals",
+}
+MOST_LISTED = 20
+DEFAULT_HOME = Path("phone")
+app = Typer(help="One person's phone, in the terminal.", no_args_is_help=True)
+
+Home = Annotated[Path, Option(envvar="HOROBALL_PHONE", help="The phone's folder.")]
+Categories = Annotated[list[str], Argument(help="Ids, names or paths.")]
+OfferId = Annotated[int, Argument(metavar="OFFER", help="The number that `offers` shows.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Answer yes to every question.")]
+
+
+@app.command()
+def join(
+    join_file: Annotated[Path, Argument(help="From `horoball dev`.")],
+    yes: Yes = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Ask for consent, and enrol at the next sync."""
+    from horoball_sdk import AppConfig, Purpose
+
+    config = AppConfig.load(join_file)
+    purposes = [purpose for purpose in Purpose if yes or confirm(QUESTIONS[purpose])]
+    if not purposes:
+        say("You agreed to nothing, so nothing was stored.")
+        return
+    adult = yes or confirm("I am an adult")
+    if not (home / "app.json").is_file():
+        with new_folder(home) as draft:
+            draft.chmod(0o700)
+    write_secret(home / "app.json", config.to_json().encode())
+    with _opened(home) as profile, profile.batch():
+        for declined in set(Purpose).difference(purposes):
+            profile.withdraw(declined)
+        profile.consent(*purposes, notice_version=NOTICE_VERSION)
+        profile.declare_adult(adult)
+        profile.enrol(config.enrolment_code)
+    say("Joined. Say what you like with `horoball phone like`, then run `horoball phone sync`.")
+
+
+@app.command()
+def like(categories: Categories, home: Home = DEFAULT_HOME) -> None:
+    """Say that you like these."""
+    with _opened(home) as profile:
+        profile.like(*categories)
+
+
+@app.command()
+def dislike(categories: Categories, home: Home = DEFAULT_HOME) -> None:
+    """Say that you dislike these. No offer will be for them."""
+    with _opened(home) as profile:
+        profile.dislike(*categories)
+
+
+@app.command()
+def remove(categories: Categories, home: Home = DEFAULT_HOME) -> None:
+    """Take back what you or an import said of these."""
+    with _opened(home) as profile:
+        profile.remove(*categories)
+
+
+@app.command("set")
+def set_attribute(
+    name: str, value: Annotated[str | None, Argument()] = None, home: Home = DEFAULT_HOME
+) -> None:
+    """Set an attribute, or with no value forget it."""
+    with _opened(home) as profile:
+        profile.set_attribute(name, value)
+
+
+@app.command("import")
+def import_interests(path: Path, home: Home = DEFAULT_HOME) -> None:
+    """Read interests from a Facebook or Instagram download, or a CSV file."""
+    with _opened(home) as profile:
+        matched, unmatched = profile.import_interests(path)
+    say(f"Imported {len(matched):,} interests. {len(unmatched):,} names did not match.")
+    if unmatched:
+        table(["Name", "Why"], [[one.name, one.reason] for one in unmatched])
+
+
+@app.command()
+def interests(home: Home = DEFAULT_HOME) -> None:
+    """Show what the phone holds, and what its model guesses."""
+    with _opened(home) as profile:
+        rows = [
+            [
+                one.path or f"{one.category_id} (not in the taxonomy)",
+                "like" if one.liked else "dislike",
+                one.source + ", sensitive and unused" * one.sensitive,
+            ]
+            for one in profile.interests()
+        ]
+        rows += [[name, value, "attribute"] for name, value in profile.attributes().items()]
+        rows += [
+            [one.path, f"{one.chance:.0%}", "guess"]
+            for one in (profile.guesses(5) if profile.schema() else ())
+        ]
+    table(["About", "", "Source"], rows)
+
+
+@app.command()
+def sync(home: Home = DEFAULT_HOME) -> None:
+    """Fetch the model and the catalog, and report to the open rounds."""
+    with _opened(home) as profile:
+        result, privacy = profile.sync(), profile.privacy()
+    if result.erased:
+        say("The coordinator has forgotten this phone.")
+    if result.error:
+        raise result.error
+    say(f"{result.outcome.capitalize()}. Rounds completed: {', '.join(result.reported) or 'none'}.")
+    for refusal in result.refusals:
+        say(f"Left a round out: {refusal}", "yellow")
+    say(
+        f"{result.downloaded_bytes:,} bytes down, {result.uploaded_bytes:,} up. Sync again in {result.next_sync_seconds:,.0f} s."
+    )
+    say(
+        f"Privacy: epsilon {privacy.epsilon_spent:.2f} of {privacy.epsilon:g}, renewing at {in_words(privacy.renews_at)}."
+    )
+
+
+@app.command()
+def offers(home: Home = DEFAULT_HOME) -> None:
+    """Show new offers, and those you have already seen."""
+    with _opened(home) as profile:
+        for offer in profile.offers():
+            profile.mark_shown(offer)
+        shown = profile.shown_offers(MOST_LISTED)
+    if shown:
+        table(
+            ["Offer", "Sponsor", "Title", ""],
+            [
+                [one.id, one.sponsor, f"{one.title}\n{one.body}".strip(), "accepted" * one.accepted]
+                for one in shown
+            ],
+        )
+    else:
+        say("No offers now.")
+
+
+@app.command()
+def why(offer_id: OfferId, home: Home = DEFAULT_HOME) -> None:
+    """Say why the phone chose an offer."""
+    with _opened(home) as profile:
+        say("\n".join(_offer(profile, offer_id).reasons))
+
+
+@app.command()
+def accept(offer_id: OfferId, home: Home = DEFAULT_HOME) -> None:
+    """Accept an offer, and see its link and code."""
+    with _opened(home) as profile:
+        acceptance = profile.accept(_offer(profile, offer_id))
+    say(acceptance.notice, "yellow")
+    table(["", ""], [row for row in (["Link", acceptance.link], ["Code", acceptance.coupon_code]) if row[1]])
+
+
+@app.command()
+def dismiss(offer_id: OfferId, home: Home = DEFAULT_HOME) -> None:
+    """Hide an offer."""
+    with _opened(home) as profile:
+        profile.dismiss(_offer(profile, offer_id))
+
+
+@app.command()
+def block(
+    name: str,
+    topic: Annotated[bool, Option("--topic", help="The name is a category, not a sponsor.")] = False,
+    undo: Annotated[bool, Option("--undo")] = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """See nothing more from a sponsor, or about a topic."""
+    with _opened(home) as profile:
+        (profile.block_topic if topic else profile.block_sponsor)(name, blocked=not undo)
+
+
+@app.command()
+def earnings(home: Home = DEFAULT_HOME) -> None:
+    """Ask the coordinator what you have earned."""
+    with _opened(home) as profile:
+        statement = profile.statement()
+    say(
+        f"{statement.reports:,} reports earned {statement.earned_minor:,} minor units of {statement.currency}."
+    )
+    say(
+        f"Owed {statement.owed_minor:,}, being paid {statement.in_payout_minor:,}, paid {statement.paid_minor:,}."
+    )
+
+
+@app.command()
+def withdraw(home: Home = DEFAULT_HOME) -> None:
+    """Withdraw all consent. Your interests and earnings stay."""
+    with _opened(home) as profile:
+        profile.withdraw()
+
+
+@app.command()
+def export(
+    out: Annotated[Path | None, Option(help="A file to write, in place of printing.")] = None,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Export everything that the phone and the coordinator hold on you, as JSON."""
+    with _opened(home) as profile:
+        exported = profile.export()
+    if out:
+        write_secret(out, exported.encode())
+    else:
+        print(exported)
+
+
+@app.command()
+def erase(yes: Yes = False, home: Home = DEFAULT_HOME) -> None:
+    """Delete your data here and at the coordinator."""
+    with _opened(home) as profile:
+        if yes or confirm("Erase everything?", abort=True):
+            profile.erase()
+            profile.sync()
+        pending = profile.erasure_pending
+    say("Erased here. Each sync will ask the coordinator until it confirms." if pending else "Erased.")
+
+
+@contextmanager
+def _opened(home: Path) -> Iterator["Profile"]:
+    from horoball_sdk import AppConfig, Profile
+
+    if not (home / "app.json").is_file():
+        raise NotFoundError("NO_PHONE", f"There is no phone in {home}. Run `horoball phone join` first.")
+    with Profile(home / "profile.db", AppConfig.load(home / "app.json")) as profile:
+        yield profile
+
+
+def _offer(profile: "Profile", offer_id: int) -> "Offer":
+    for offer in profile.shown_offers():
+        if offer.id == offer_id:
+            return offer
+    raise NotFoundError("UNKNOWN_OFFER", f"`horoball phone offers` shows no offer {offer_id}.")
