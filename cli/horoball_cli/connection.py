@@ -1,12 +1,14 @@
 """Reaching a deployment's coordinator from the command line."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 import grpc
 
+from horoball import limits
 from horoball.credentials import Role
 from horoball.deployment import Deployment
 from horoball.errors import UnavailableError
@@ -15,6 +17,13 @@ from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client
 
 PROBE_SECONDS = 5
+
+
+class _Paged(Protocol):
+    next_page_token: str
+
+
+Page = TypeVar("Page", bound=_Paged)
 
 
 @contextmanager
@@ -29,12 +38,25 @@ def operator(folder: Path, *, start: bool = True) -> Iterator[OperatorServiceStu
         yield OperatorServiceStub(channel)
 
 
+def pages(call: Callable[[Any], Page], request: Any) -> Iterator[Page]:
+    """Yield every response of a paged RPC."""
+    request.page_size = limits.MAX_PAGE_SIZE
+    while True:
+        yield (response := call(request))
+        if not (token := response.next_page_token):
+            return
+        request.page_token = token
+
+
 @contextmanager
 def _channel(deployment: Deployment, role: Role, *, start: bool) -> Iterator[grpc.Channel]:
     """If the coordinator is down and its folder is here, `start` runs it for the call, with no rounds."""
     endpoint, key = deployment.app().coordinator, deployment.key(role)
     with ExitStack() as stack:
         client = stack.enter_context(Client(endpoint, key))
+        if not start and not _answers(client):
+            message = f"The coordinator at {endpoint.address} is not answering. `horoball serve` starts it."
+            raise UnavailableError("UNREACHABLE", message)
         if start and deployment.coordinator.is_dir() and not _answers(client):
             from horoball_server.processes import started
 

@@ -11,7 +11,19 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 from typer import Typer
 
 from horoball.errors import HoroballError
-from horoball_cli import campaigns, dev, matching, phone, servers, simulating
+from horoball_cli import (
+    access,
+    campaigns,
+    dev,
+    matching,
+    models,
+    payouts,
+    phone,
+    servers,
+    simulating,
+    status,
+    upkeep,
+)
 from horoball_cli.display import errors, plain
 
 app = Typer(
@@ -29,7 +41,22 @@ for panel, commands, groups in (
         {"campaign": campaigns.app},
     ),
     ("Build an app", (dev.dev,), {"phone": phone.app}),
-    ("Operate", (servers.init, servers.serve), {"helper": servers.helper}),
+    (
+        "Operate",
+        (servers.init, servers.serve, status.status, payouts.accounts),
+        {
+            "helper": servers.helper,
+            "device": access.devices,
+            "key": access.keys,
+            "round": status.rounds,
+            "payout": payouts.app,
+        },
+    ),
+    (
+        "Maintain",
+        (upkeep.backup, upkeep.restore, upkeep.recover),
+        {"model": models.models, "schema": models.schemas, "rotate": upkeep.rotate},
+    ),
 ):
     for command in commands:
         app.command(rich_help_panel=panel)(command)

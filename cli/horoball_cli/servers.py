@@ -118,9 +118,7 @@ def init_helper(
 
     settings = {"database": database} if database else {}
     with new_folder(folder) as draft:
-        create_helper(draft, hosts=hosts or (), port=port, least_cohort=least_cohort, **settings).write(
-            draft / CARD_FILE
-        )
+        create_helper(draft, hosts=hosts or (), port=port, least_cohort=least_cohort, **settings)
     say(f"Made {folder}. Send {folder / CARD_FILE} privately to the coordinator's operator.")
 
 

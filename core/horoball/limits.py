@@ -18,6 +18,7 @@ MAX_BOUND = 2**20  # Keeps a squared norm exact in float64.
 MAX_CHARGES_PER_PERIOD = 1_000  # Per share of the budget. Each charged report uses up a part of delta.
 MAX_OPEN_ROUNDS = 8  # That a phone looks at in one sync. An honest coordinator has at most two.
 MAX_SCREENING_BATCH = 256
+MAX_ROUND_SECONDS = 30 * 86_400  # A replaced HPKE key is kept for as long as a report can wait.
 CLOCK_SKEW_SECONDS = 300  # How far a phone's clock may be behind a round's opening.
 SERVER_CLOCK_SKEW_SECONDS = 30  # How far the two servers' clocks may differ.
 

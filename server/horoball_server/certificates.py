@@ -1,7 +1,9 @@
-"""A private certificate authority for each server, and the TLS certificate that it signs."""
+"""A server's TLS certificate: from a private authority of its own, or supplied by the operator."""
 
 import ipaddress
+import ssl
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -10,8 +12,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from horoball.errors import InvalidError
-from horoball.files import write_secret
+from horoball.errors import InvalidError, RefusedError
+from horoball.files import replacing, write_secret
+from horoball.wire.channel import Endpoint
 
 AUTHORITY_FILE = "authority.pem"
 """The authority's key and certificate. Needed only to issue."""
@@ -21,6 +24,8 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 AUTHORITY_LIFETIME = timedelta(days=20 * 365)
 """Apps pin the authority, so it must outlive them."""
 CERTIFICATE_LIFETIME = timedelta(days=397)
+RENEWAL_TIME = timedelta(days=14)
+"""Shorter than the 30 days ahead at which public authorities' clients usually renew."""
 
 
 def create_authority(folder: Path, name: str) -> str:
@@ -51,6 +56,63 @@ def issue_certificate(folder: Path, hosts: Iterable[str]) -> None:
         .sign(authority_key, hashes.SHA256())
     )
     _write(folder / TLS_FILE, key, certificate)
+
+
+def renew(folder: Path, hosts: Iterable[str]) -> None:
+    """Replace a certificate that is about to expire, or raise if it is not this server's own to replace."""
+    certificate = x509.load_pem_x509_certificate((folder / TLS_FILE).read_bytes())
+    if certificate.not_valid_after_utc - datetime.now(UTC) > RENEWAL_TIME:
+        return
+    authority = folder / AUTHORITY_FILE
+    if (
+        not authority.exists()
+        or x509.load_pem_x509_certificate(authority.read_bytes()).subject != certificate.issuer
+    ):
+        message = f"The certificate expires on {certificate.not_valid_after_utc:%Y-%m-%d}. Supply a new one."
+        raise RefusedError("CERTIFICATE_EXPIRING", message)
+    issue_certificate(folder, hosts)
+
+
+def install(folder: Path, chain: Path, key: Path, endpoint: Endpoint) -> None:
+    """Serve the operator's own certificate, provided that a client who knows `endpoint` would accept it."""
+    with replacing(folder / TLS_FILE) as draft:
+        write_secret(draft, key.read_bytes().strip() + b"\n" + chain.read_bytes())
+        try:
+            _shake_hands(draft, endpoint)
+        except ssl.SSLCertVerificationError as error:
+            message = f"Clients of {endpoint.address} would refuse {chain}: {error.verify_message}"
+            raise InvalidError("UNTRUSTED_CERTIFICATE", message, field="certificate") from None
+        except ssl.SSLError:
+            message = f"{chain} and {key} are not a PEM certificate chain and its unencrypted key."
+            raise InvalidError("BAD_CERTIFICATE", message, field="certificate") from None
+
+
+def joined(trusted: str, more: Path) -> str:
+    """Return these PEM certificates and those of a file, each once. A key in the file is left behind."""
+    try:
+        found = [
+            one
+            for pem in (trusted.encode(), more.read_bytes())
+            for one in x509.load_pem_x509_certificates(pem)
+        ]
+    except ValueError:
+        raise InvalidError("BAD_CERTIFICATE", f"{more} holds no PEM certificate.") from None
+    return "".join(one.public_bytes(serialization.Encoding.PEM).decode() for one in dict.fromkeys(found))
+
+
+def _shake_hands(pem: Path, endpoint: Endpoint) -> None:
+    """Connect in memory, which checks the key, the chain, the dates and the host name at once."""
+    serving, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    serving.load_cert_chain(pem, password="")
+    if endpoint.ca:
+        trusting.load_verify_locations(cadata=endpoint.ca)
+    else:
+        trusting.load_default_certs()
+    up, down, host = ssl.MemoryBIO(), ssl.MemoryBIO(), endpoint.address.rpartition(":")[0].strip("[]")
+    client, server = trusting.wrap_bio(down, up, server_hostname=host), serving.wrap_bio(up, down, True)
+    for side in client, server, client, server:
+        with suppress(ssl.SSLWantReadError):
+            side.do_handshake()
 
 
 def _draft(

@@ -63,6 +63,16 @@ class Database:
             yield connection
 
     @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Every statement sees the database as it was at the first. Writers go on meanwhile."""
+        with _storage_errors(), self._engine.connect() as connection:
+            if self._sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One durable transaction. To decide on a row that a replica may change, read it FOR UPDATE."""
         with self._write_lock, _storage_errors(), self._engine.begin() as connection:

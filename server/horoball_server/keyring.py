@@ -3,9 +3,18 @@
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from horoball import limits
 from horoball.errors import RefusedError
+from horoball.private_sum.policy import DAY_SECONDS
 from horoball.private_sum.sealing import SealedShare, key_id, unseal
 from horoball_server.database import Id
+
+KEY_SECONDS = 30 * DAY_SECONDS
+"""How long one key is offered to phones."""
+RELAY_SECONDS = 7 * DAY_SECONDS
+"""How long the helper's signature on a key lasts, and so how long a replaced key can still reach phones."""
+OVERLAP_SECONDS = RELAY_SECONDS + limits.MAX_ROUND_SECONDS
+"""How long a replaced key is kept: until the last round that a phone could have joined with it is over."""
 
 metadata = sa.MetaData()
 hpke_keys = sa.Table(
@@ -42,6 +51,27 @@ def add_key(connection: sa.Connection, now: float) -> None:
 def ensure_key(connection: sa.Connection, now: float) -> None:
     if connection.scalar(sa.select(hpke_keys.c.id).limit(1)) is None:
         add_key(connection, now)
+
+
+def rotate(connection: sa.Connection, now: float) -> None:
+    """Add a key if the newest has had its time, and delete those that no report in flight can need."""
+    keys = connection.execute(
+        sa.select(hpke_keys.c.id, hpke_keys.c.created_at).order_by(hpke_keys.c.id)
+    ).all()
+    if now - keys[-1].created_at >= KEY_SECONDS:
+        add_key(connection, now)
+    if settled := [key.id for key in keys if now - key.created_at >= OVERLAP_SECONDS]:
+        connection.execute(hpke_keys.delete().where(hpke_keys.c.id < settled[-1]))
+
+
+def replace_keys(connection: sa.Connection, now: float) -> None:
+    """Leave one new key, so that nothing that was sealed before now can be opened."""
+    connection.execute(hpke_keys.delete())
+    add_key(connection, now)
+
+
+def oldest_created_at(connection: sa.Connection) -> int:
+    return int(connection.execute(sa.select(sa.func.min(hpke_keys.c.created_at))).scalar_one())
 
 
 def _public(key: X25519PrivateKey) -> bytes:

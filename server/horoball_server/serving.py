@@ -33,9 +33,9 @@ async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Se
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
 
-    pem = await asyncio.to_thread((folder / TLS_FILE).read_bytes)
+    credentials = await asyncio.to_thread(_reloading, folder / TLS_FILE)
     try:
-        port = server.add_secure_port(listen, grpc.ssl_server_credentials([(pem, pem)]))
+        port = server.add_secure_port(listen, credentials)
     except RuntimeError:
         message = f"Cannot listen on {listen}: the port is in use, or the address is not this machine's."
         raise RefusedError("PORT_IN_USE", message, field="listen") from None
@@ -45,3 +45,19 @@ async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Se
     finally:
         await checks.enter_graceful_shutdown()
         await server.stop(DRAIN_SECONDS)
+
+
+def _reloading(path: Path) -> grpc.ServerCredentials:
+    """Give each new connection the certificate that is in the file now. Open connections are left alone."""
+    served = path.read_bytes()
+
+    def replacement() -> grpc.ServerCertificateConfiguration | None:
+        nonlocal served
+        if (pem := path.read_bytes()) == served:
+            return None
+        served = pem
+        return grpc.ssl_server_certificate_configuration([(pem, pem)])
+
+    first = grpc.ssl_server_certificate_configuration([(served, served)])
+    # gRPC takes None for no change, which its type stubs leave out.
+    return grpc.dynamic_ssl_server_credentials(first, replacement)  # type: ignore[arg-type]

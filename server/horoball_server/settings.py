@@ -41,6 +41,13 @@ class Settings(pydantic.BaseModel, frozen=True, extra="forbid"):
         write_secret(path, tomli_w.dumps(stated, multiline_strings=True).encode())
 
 
+class ServerSettings(Settings, frozen=True):
+    listen: str
+    hosts: tuple[str, ...] = ()
+    """The names that the server's own certificate is issued for, besides loopback."""
+    database: str
+
+
 def addresses(hosts: Iterable[str], port: int) -> tuple[str, str]:
     """Return where a server listens and where clients find it. It leaves loopback only if a host does."""
     outside = [host for host in hosts if host not in LOOPBACK]

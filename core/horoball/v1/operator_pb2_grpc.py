@@ -80,6 +80,26 @@ class OperatorServiceStub:
                 request_serializer=horoball_dot_v1_dot_operator__pb2.CloseRoundRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_operator__pb2.CloseRoundResponse.FromString,
                 _registered_method=True)
+        self.ListModels = channel.unary_unary(
+                '/horoball.v1.OperatorService/ListModels',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.ListModelsRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.ListModelsResponse.FromString,
+                _registered_method=True)
+        self.RollBackModel = channel.unary_unary(
+                '/horoball.v1.OperatorService/RollBackModel',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.RollBackModelRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.RollBackModelResponse.FromString,
+                _registered_method=True)
+        self.GetSchema = channel.unary_unary(
+                '/horoball.v1.OperatorService/GetSchema',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.GetSchemaRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.GetSchemaResponse.FromString,
+                _registered_method=True)
+        self.UpdateSchema = channel.unary_unary(
+                '/horoball.v1.OperatorService/UpdateSchema',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.UpdateSchemaRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.UpdateSchemaResponse.FromString,
+                _registered_method=True)
         self.CreatePayout = channel.unary_unary(
                 '/horoball.v1.OperatorService/CreatePayout',
                 request_serializer=horoball_dot_v1_dot_operator__pb2.CreatePayoutRequest.SerializeToString,
@@ -164,6 +184,34 @@ class OperatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListModels(self, request, context):
+        """Lists the stored versions of the model, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RollBackModel(self, request, context):
+        """Saves an earlier version again as the latest, and abandons the learning round under way.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetSchema(self, request, context):
+        """Returns the latest taxonomy, attributes and sensitive flags.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateSchema(self, request, context):
+        """Carries the model over to a new schema, and ends the open rounds. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CreatePayout(self, request, context):
         """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines.
         """
@@ -232,6 +280,26 @@ def add_OperatorServiceServicer_to_server(servicer, server):
                     servicer.CloseRound,
                     request_deserializer=horoball_dot_v1_dot_operator__pb2.CloseRoundRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_operator__pb2.CloseRoundResponse.SerializeToString,
+            ),
+            'ListModels': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListModels,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.ListModelsRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.ListModelsResponse.SerializeToString,
+            ),
+            'RollBackModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.RollBackModel,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.RollBackModelRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.RollBackModelResponse.SerializeToString,
+            ),
+            'GetSchema': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetSchema,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.GetSchemaRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.GetSchemaResponse.SerializeToString,
+            ),
+            'UpdateSchema': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateSchema,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.UpdateSchemaRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.UpdateSchemaResponse.SerializeToString,
             ),
             'CreatePayout': grpc.unary_unary_rpc_method_handler(
                     servicer.CreatePayout,
@@ -493,6 +561,114 @@ class OperatorService:
             '/horoball.v1.OperatorService/CloseRound',
             horoball_dot_v1_dot_operator__pb2.CloseRoundRequest.SerializeToString,
             horoball_dot_v1_dot_operator__pb2.CloseRoundResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListModels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/ListModels',
+            horoball_dot_v1_dot_operator__pb2.ListModelsRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.ListModelsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RollBackModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/RollBackModel',
+            horoball_dot_v1_dot_operator__pb2.RollBackModelRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.RollBackModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetSchema(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/GetSchema',
+            horoball_dot_v1_dot_operator__pb2.GetSchemaRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.GetSchemaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateSchema(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/UpdateSchema',
+            horoball_dot_v1_dot_operator__pb2.UpdateSchemaRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.UpdateSchemaResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -51,6 +51,14 @@ class OperatorServiceStub:
     """Opens a round of results ahead of its time, or a load round."""
     CloseRound: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CloseRoundRequest, _operator_pb2.CloseRoundResponse]
     """Closes a round ahead of its deadline. Safe to repeat."""
+    ListModels: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListModelsRequest, _operator_pb2.ListModelsResponse]
+    """Lists the stored versions of the model, newest first."""
+    RollBackModel: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RollBackModelRequest, _operator_pb2.RollBackModelResponse]
+    """Saves an earlier version again as the latest, and abandons the learning round under way."""
+    GetSchema: _grpc.UnaryUnaryMultiCallable[_operator_pb2.GetSchemaRequest, _operator_pb2.GetSchemaResponse]
+    """Returns the latest taxonomy, attributes and sensitive flags."""
+    UpdateSchema: _grpc.UnaryUnaryMultiCallable[_operator_pb2.UpdateSchemaRequest, _operator_pb2.UpdateSchemaResponse]
+    """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
     CreatePayout: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CreatePayoutRequest, _operator_pb2.CreatePayoutResponse]
     """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines."""
     MarkPayoutPaid: _grpc.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]
@@ -81,6 +89,14 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     """Opens a round of results ahead of its time, or a load round."""
     CloseRound: _aio.UnaryUnaryMultiCallable[_operator_pb2.CloseRoundRequest, _operator_pb2.CloseRoundResponse]  # type: ignore[assignment]
     """Closes a round ahead of its deadline. Safe to repeat."""
+    ListModels: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListModelsRequest, _operator_pb2.ListModelsResponse]  # type: ignore[assignment]
+    """Lists the stored versions of the model, newest first."""
+    RollBackModel: _aio.UnaryUnaryMultiCallable[_operator_pb2.RollBackModelRequest, _operator_pb2.RollBackModelResponse]  # type: ignore[assignment]
+    """Saves an earlier version again as the latest, and abandons the learning round under way."""
+    GetSchema: _aio.UnaryUnaryMultiCallable[_operator_pb2.GetSchemaRequest, _operator_pb2.GetSchemaResponse]  # type: ignore[assignment]
+    """Returns the latest taxonomy, attributes and sensitive flags."""
+    UpdateSchema: _aio.UnaryUnaryMultiCallable[_operator_pb2.UpdateSchemaRequest, _operator_pb2.UpdateSchemaResponse]  # type: ignore[assignment]
+    """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
     CreatePayout: _aio.UnaryUnaryMultiCallable[_operator_pb2.CreatePayoutRequest, _operator_pb2.CreatePayoutResponse]  # type: ignore[assignment]
     """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines."""
     MarkPayoutPaid: _aio.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]  # type: ignore[assignment]
@@ -162,6 +178,38 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.CloseRoundResponse, _abc.Awaitable[_operator_pb2.CloseRoundResponse]]:
         """Closes a round ahead of its deadline. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def ListModels(
+        self,
+        request: _operator_pb2.ListModelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ListModelsResponse, _abc.Awaitable[_operator_pb2.ListModelsResponse]]:
+        """Lists the stored versions of the model, newest first."""
+
+    @_abc_1.abstractmethod
+    def RollBackModel(
+        self,
+        request: _operator_pb2.RollBackModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.RollBackModelResponse, _abc.Awaitable[_operator_pb2.RollBackModelResponse]]:
+        """Saves an earlier version again as the latest, and abandons the learning round under way."""
+
+    @_abc_1.abstractmethod
+    def GetSchema(
+        self,
+        request: _operator_pb2.GetSchemaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.GetSchemaResponse, _abc.Awaitable[_operator_pb2.GetSchemaResponse]]:
+        """Returns the latest taxonomy, attributes and sensitive flags."""
+
+    @_abc_1.abstractmethod
+    def UpdateSchema(
+        self,
+        request: _operator_pb2.UpdateSchemaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.UpdateSchemaResponse, _abc.Awaitable[_operator_pb2.UpdateSchemaResponse]]:
+        """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
 
     @_abc_1.abstractmethod
     def CreatePayout(

@@ -1,6 +1,7 @@
 """The coordinator's configuration."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import Field
 
@@ -10,22 +11,20 @@ from horoball.private_sum.policy import DAY_SECONDS, Policy
 from horoball.private_sum.terms import GREATEST_COHORT
 from horoball_server.database import Database
 from horoball_server.helper.config import HelperCard
-from horoball_server.settings import Settings
+from horoball_server.settings import ServerSettings
 
 DEFAULT_PORT = 7443
 
 
-class CoordinatorConfig(Settings, frozen=True):
+class CoordinatorConfig(ServerSettings, frozen=True):
     deployment: str
-    listen: str
-    hosts: tuple[str, ...] = ()
     database: str = "sqlite:///coordinator.db"
 
     start_cohort: int = Field(default=1_000, gt=0)
     """A period's plan waits until this many phones are enrolled or hold a code."""
     target_cohort: int = Field(default=GREATEST_COHORT, gt=0, le=GREATEST_COHORT)
     """A learning round closes early at this many reports."""
-    round_seconds: int = Field(default=3 * DAY_SECONDS, gt=0)
+    round_seconds: int = Field(default=3 * DAY_SECONDS, gt=0, le=limits.MAX_ROUND_SECONDS)
     sync_seconds: int = Field(default=DAY_SECONDS // 4, gt=0)
     """How often phones are asked to check in."""
     training_only_rounds: int | None = Field(default=None, gt=0, le=limits.MAX_CHARGES_PER_PERIOD)
@@ -40,6 +39,8 @@ class CoordinatorConfig(Settings, frozen=True):
     currency: str = Field(default="EUR", pattern="^[A-Z]{3}$")
     credit_minor: int = Field(default=1, ge=0, le=10**6)
     """The pay for one accepted report."""
+    kept_periods: int = Field(default=2, gt=0)
+    """Rounds, reports and models are kept for this many budget periods, counting the present one."""
 
     policy: Policy
     """The same as the app's. Phones refuse rounds that are planned from a looser one."""
@@ -53,3 +54,4 @@ class Environment:
     config: CoordinatorConfig
     database: Database
     clock: Clock
+    folder: Path

@@ -1,8 +1,7 @@
 """The coordinator's parts, put together."""
 
-from collections.abc import Callable
-
 from horoball.credentials import Role, role_of
+from horoball.v1.private_sum_pb2 import SignedKey
 from horoball_server.coordinator import api_keys, devices, publication
 from horoball_server.coordinator.campaigns.measuring import Measurer
 from horoball_server.coordinator.campaigns.publishing import Publisher
@@ -10,14 +9,19 @@ from horoball_server.coordinator.config import Environment
 from horoball_server.coordinator.load_rounds import LoadRounds
 from horoball_server.coordinator.models import Served
 from horoball_server.coordinator.planner import Planner, Run
+from horoball_server.coordinator.pruning import prune
 from horoball_server.coordinator.rounds.helper_link import HelperLink
 from horoball_server.coordinator.rounds.intake import Intake
 from horoball_server.coordinator.rounds.lifecycle import Lifecycle
+from horoball_server.duties import Duty, Occasional
 from horoball_server.gate import Caller
+from horoball_server.upkeep import upkeep
 
 HELPER_DUTY = "helper"
 HELPER_KEY_SECONDS = 10
 """How often the helper is asked for its key, which also shows whether it is up."""
+SIGNATURE_AGE_SECONDS = 3_600
+"""How much fresher a signature on the same key must be to be worth storing."""
 
 
 class Coordinator:
@@ -31,18 +35,22 @@ class Coordinator:
         self.measurer = Measurer(environment, self.lifecycle)
         self.load_rounds = LoadRounds(environment, self.lifecycle)
         self._helper = helper
-        self._helper_key_at = 0.0
-
-    @property
-    def duties(self) -> dict[str, Callable[[], bool]]:
-        """The work that needs no caller. Each is safe to repeat, to interrupt, and to run on every replica."""
-        return {
-            HELPER_DUTY: self.relay_helper_key,
+        clock = environment.clock
+        self.duties: dict[str, Duty] = {
+            HELPER_DUTY: Occasional(self._consult_helper, clock=clock, seconds=HELPER_KEY_SECONDS),
             "publishing": self.publisher.advance,
             "learning": self.planner.advance,
             "results": self.measurer.advance,
             "load": self.load_rounds.advance,
+            **upkeep(
+                environment.folder,
+                environment.config,
+                environment.database,
+                clock,
+                lambda: prune(environment),
+            ),
         }
+        """The work that needs no caller. Each is safe to repeat, to interrupt, and to run on every replica."""
 
     def identify(self, credential: str) -> Caller | None:
         with self.environment.database.reading() as connection:
@@ -54,11 +62,12 @@ class Coordinator:
                 case _:
                     return api_keys.identify(connection, credential)
 
-    def relay_helper_key(self) -> bool:
-        now = self.environment.clock.now()
-        if abs(now - self._helper_key_at) >= HELPER_KEY_SECONDS:
-            signed_key = self._helper.signed_key()
-            with self.environment.database.writing() as connection:
+    def _consult_helper(self) -> bool:
+        signed_key, database = self._helper.signed_key(), self.environment.database
+        with database.reading() as connection:
+            old, new = map(SignedKey.FromString, (publication.read(connection).helper_key, signed_key))
+        if new.public_key != old.public_key or abs(new.expires_at - old.expires_at) >= SIGNATURE_AGE_SECONDS:
+            with database.writing() as connection:
                 publication.change(connection, helper_key=signed_key)
-            self._helper_key_at = now
+        self.lifecycle.abandon_lost_rounds()
         return False

@@ -13,9 +13,10 @@ from horoball.credentials import Role
 from horoball.deployment import Deployment
 from horoball.errors import ConflictError, InvalidError, NotFoundError
 from horoball.files import write_secret
+from horoball.pinning import pinned
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
-from horoball.sensitivity import Flags, flag, flagged_names
+from horoball.sensitivity import Flags, flag
 from horoball.wire.channel import Endpoint
 from horoball_server import certificates
 from horoball_server.coordinator import api_keys, models, tables
@@ -31,7 +32,6 @@ from horoball_server.settings import CONFIG_FILE, addresses
 SINGLE_MACHINE_NOTICE = (
     "Single-machine mode: one operator runs both servers, so people have the privacy promises only on trust."
 )
-MAX_DIMENSIONS = 256
 
 
 def create_deployment(
@@ -84,11 +84,27 @@ def create_deployment(
     return deployment
 
 
-def pinned(schema: Schema, flags: Flags) -> Flags:
-    """Return the flags for the app to ship. They name every sensitive id, so no renaming or move frees one."""
-    taxonomy = schema.taxonomy
-    below = {one for one, sensitive in zip(taxonomy.ids, taxonomy.sensitive, strict=True) if sensitive}
-    return Flags(add=flagged_names(schema) | below | flags.add, clear=flags.clear)
+def adopt_card(deployment: Deployment, card: HelperCard) -> None:
+    """Take the helper's new token, address or authorities, from the coordinator's next start."""
+    config = CoordinatorConfig.read(path := deployment.coordinator / CONFIG_FILE)
+    if card.signing_key != config.helper.signing_key:
+        message = "That is another helper's card. Apps pin the helper's signing key, and would refuse it."
+        raise InvalidError("OTHER_HELPER", message, field="card")
+    config.model_copy(update={"helper": card}).write(path)
+
+
+def replace_operator_key(deployment: Deployment, clock: Clock = SystemClock()) -> None:
+    """Write a new key to the operator's key file, and revoke the one that was there, if it is not lost."""
+    path = deployment.key_file(Role.OPERATOR)
+    old_secret = path.read_text(errors="replace").strip() if path.is_file() else ""
+    with opened(deployment.coordinator, clock) as environment, environment.database.writing() as connection:
+        old = api_keys.identify(connection, old_secret)
+        _, secret = api_keys.issue(
+            connection, Role.OPERATOR, old.holder if old else Role.OPERATOR, clock.now()
+        )
+        if old:
+            api_keys.revoke(connection, old.id)
+    write_secret(path, f"{secret}\n".encode())
 
 
 @contextmanager
@@ -114,7 +130,7 @@ def _migrated(folder: Path, clock: Clock) -> Iterator[Environment]:
     config = CoordinatorConfig.read(folder / CONFIG_FILE)
     with closing(Database(config.database, folder)) as database:
         database.migrate(tables.MIGRATIONS)
-        yield Environment(config, database, clock)
+        yield Environment(config, database, clock, folder)
 
 
 def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -> None:
@@ -137,7 +153,7 @@ def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -
 
 def _check_dimensions(schema: Schema, dimensions: int | None) -> None:
     # A training report has a row for each category: its point, and a few values beside it.
-    most = min(limits.MAX_VECTOR_LENGTH // len(schema.taxonomy) - 4, MAX_DIMENSIONS)
+    most = min(limits.MAX_VECTOR_LENGTH // len(schema.taxonomy) - 4, limits.MAX_DIMENSIONS)
     if dimensions is not None and not 2 <= dimensions <= most:
         message = f"With {len(schema.taxonomy):,} categories, dimensions must be between 2 and {most}."
         raise InvalidError("BAD_DIMENSIONS", message, field="dimensions")

@@ -1,10 +1,12 @@
 """The numbered versions of what has been learned."""
 
 import threading
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from horoball.errors import NotFoundError
+from horoball.schema import Schema
 from horoball.wire.public import decode_arrays, decode_schema, encode_arrays, encode_schema
 from horoball_server.coordinator import blobs
 from horoball_server.coordinator.tables import artefacts, models
@@ -12,12 +14,20 @@ from horoball_server.learning.step import Knowledge
 from horoball_server.matching.matcher import Matcher
 
 
+@dataclass(frozen=True)
+class Version:
+    number: int
+    schema_digest: bytes
+    note: str
+    created_at: int
+
+
 def save(connection: sa.Connection, knowledge: Knowledge, *, note: str, now: float) -> int:
     """Store a new version. Artefacts that did not change share their bytes with the last."""
     version = latest_version(connection) + 1
-    schema = blobs.put(connection, encode_schema(knowledge.schema), now)
+    digest = blobs.put(connection, encode_schema(knowledge.schema), now)
     connection.execute(
-        models.insert().values(version=version, schema_digest=schema, note=note, created_at=int(now))
+        models.insert().values(version=version, schema_digest=digest, note=note, created_at=int(now))
     )
     for name, arrays in knowledge.artefacts.items():
         digest = blobs.put(connection, encode_arrays(arrays), now)
@@ -26,15 +36,27 @@ def save(connection: sa.Connection, knowledge: Knowledge, *, note: str, now: flo
 
 
 def load(connection: sa.Connection, version: int) -> Knowledge:
-    schema = decode_schema(blobs.get(connection, schema_digest(connection, version)))
-    digests = artefact_digests(connection, version)
-    return Knowledge(
-        schema, {name: decode_arrays(blobs.get(connection, one)) for name, one in digests.items()}
-    )
+    stored = artefact_digests(connection, version)
+    arrays = {name: decode_arrays(blobs.get(connection, one)) for name, one in stored.items()}
+    return Knowledge(schema(connection, version), arrays)
 
 
-def latest_version(connection: sa.Connection) -> int:
-    return connection.scalar(sa.select(sa.func.max(models.c.version))) or 0
+def schema(connection: sa.Connection, version: int) -> Schema:
+    return decode_schema(blobs.get(connection, schema_digest(connection, version)))
+
+
+def versions(connection: sa.Connection) -> list[Version]:
+    """Newest first."""
+    return [Version(*row) for row in connection.execute(sa.select(models).order_by(models.c.version.desc()))]
+
+
+def digests(connection: sa.Connection) -> set[bytes]:
+    """Return all that the stored versions are made of."""
+    return set(connection.scalars(sa.union(sa.select(models.c.schema_digest), sa.select(artefacts.c.digest))))
+
+
+def latest_version(connection: sa.Connection, **where: bytes) -> int:
+    return connection.scalar(sa.select(sa.func.max(models.c.version)).filter_by(**where)) or 0
 
 
 def schema_digest(connection: sa.Connection, version: int) -> bytes:

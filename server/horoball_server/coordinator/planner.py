@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from horoball.private_sum.policy import Share
 from horoball_server.coordinator import devices, models, publication
 from horoball_server.coordinator.config import Environment
+from horoball_server.coordinator.revisions import in_schema
 from horoball_server.coordinator.rounds import store
-from horoball_server.coordinator.rounds.lifecycle import Lifecycle, abandon, inputs_of, released_sum
+from horoball_server.coordinator.rounds.lifecycle import Lifecycle, inputs_of, released_sum
 from horoball_server.coordinator.rounds.store import Lane, Round, State
 from horoball_server.coordinator.tables import plans, rounds
 from horoball_server.learning.plan import plan, training_plan
@@ -66,7 +67,8 @@ class Planner:
         self._lifecycle.check_helper()  # Inputs can take long to prepare, and are useless without it.
         with self._database.reading() as connection:
             step, population = self._step(connection, period, place)
-            knowledge = models.load(connection, models.latest_version(connection))
+            version = models.latest_version(connection)
+            knowledge = models.load(connection, version)
         forecast = Forecast(population, policy.sum_noise(Share.LEARNING, step.fraction))
         self._lifecycle.open(
             Lane.LEARNING,
@@ -78,6 +80,7 @@ class Planner:
             after=after,
             step=place,
             period=period,
+            model_version=version,
         )
 
     def _learn(self, round_: Round) -> None:
@@ -85,19 +88,19 @@ class Planner:
         with self._database.reading() as connection:
             step, _ = self._step(connection, round_.terms.period, round_.step)
             version = models.latest_version(connection)
-            fits = models.schema_digest(connection, version) == round_.terms.schema_digest
+            schema = models.schema(connection, version)
+            # The schema may have changed since the round closed. Its sum is in the terms of the old one.
+            basis = models.latest_version(connection, schema_digest=round_.terms.schema_digest)
             given = (
-                models.load(connection, version),
+                models.load(connection, basis),
                 inputs_of(connection, round_),
                 released_sum(connection, round_),
             )
-        learned = self._run(step.consume, *given) if fits else None
+        learned = in_schema(self._run(step.consume, *given), schema)
         with self._database.writing() as connection:
             publication.lock(connection)
-            if learned is None:
-                abandon(connection, round_, "The taxonomy changed while the round was under way.")
             # If the model was replaced meanwhile, the next turn learns from the new one.
-            elif models.latest_version(connection) == version and store.move(connection, round_, State.DONE):
+            if models.latest_version(connection) == version and store.move(connection, round_, State.DONE):
                 note = f"{step.task} round {round_.id}"
                 log.info("Saved model %d", models.save(connection, learned, note=note, now=self._clock.now()))
 

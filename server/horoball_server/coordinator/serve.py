@@ -10,12 +10,12 @@ from horoball.v1 import device_pb2, marketer_pb2, operator_pb2
 from horoball_server.coordinator.config import Environment
 from horoball_server.coordinator.coordinator import Coordinator
 from horoball_server.coordinator.deployment import opened
-from horoball_server.coordinator.duties import Duties
 from horoball_server.coordinator.rounds.helper_link import HelperLink
 from horoball_server.coordinator.services.device import DeviceService
 from horoball_server.coordinator.services.marketer import MarketerService
 from horoball_server.coordinator.services.operator import OperatorService
 from horoball_server.coordinator.worker import Worker
+from horoball_server.duties import Duties
 from horoball_server.gate import Gate, Service
 from horoball_server.serving import listening
 

@@ -9,20 +9,22 @@ from pydantic import Field
 from horoball.credentials import Role, hashed, new_credential
 from horoball.files import write_secret
 from horoball_server import certificates
-from horoball_server.settings import CONFIG_FILE, Settings, addresses
+from horoball_server.settings import CONFIG_FILE, ServerSettings, Settings, addresses
 
 DEFAULT_PORT = 7444
 SIGNING_KEY_FILE = "signing.key"
 CARD_FILE = "card.toml"
 
 
-class HelperConfig(Settings, frozen=True):
-    listen: str
-    hosts: tuple[str, ...] = ()
+class HelperConfig(ServerSettings, frozen=True):
     database: str = "sqlite:///helper.db"
     least_cohort: int = Field(default=100, gt=0)
     """The helper releases no sum of fewer reports, whatever the terms say."""
-    token_hash: str
+    token_hashes: tuple[str, ...]
+    """More than one while the coordinator is moving to a new token."""
+
+    def accepts(self, token: str) -> bool:
+        return hashed(token).hex() in self.token_hashes
 
 
 class HelperCard(Settings, frozen=True):
@@ -38,16 +40,20 @@ class HelperCard(Settings, frozen=True):
 def create_helper(
     folder: Path, *, hosts: Sequence[str] = (), port: int = DEFAULT_PORT, **settings: object
 ) -> HelperCard:
-    """Fill an empty folder with a helper's keys and configuration."""
+    """Fill an empty folder with a helper's keys, configuration and card."""
     folder.chmod(0o700)
     token, signing_key = new_credential(Role.COORDINATOR), Ed25519PrivateKey.generate()
     listen, address = addresses(hosts, port)
-    config = HelperConfig.of("helper", listen=listen, hosts=hosts, token_hash=hashed(token).hex(), **settings)
+    config = HelperConfig.of(
+        "helper", listen=listen, hosts=hosts, token_hashes=[hashed(token).hex()], **settings
+    )
     config.write(folder / CONFIG_FILE)
     write_secret(folder / SIGNING_KEY_FILE, signing_key.private_bytes_raw())
     ca = certificates.create_authority(folder, "Horoball helper authority")
     certificates.issue_certificate(folder, hosts)
     public_key = signing_key.public_key().public_bytes_raw().hex()
-    return HelperCard(
+    card = HelperCard(
         address=address, ca=ca, signing_key=public_key, least_cohort=config.least_cohort, token=token
     )
+    card.write(folder / CARD_FILE)
+    return card

@@ -24,11 +24,9 @@ from horoball.private_sum.terms import Terms
 from horoball.wire.private_sum import decode_terms, encode_terms
 from horoball_server.database import Database
 from horoball_server.helper.tables import rounds, seeds
-from horoball_server.keyring import Keyring
+from horoball_server.keyring import RELAY_SECONDS, Keyring
 from horoball_server.noise import add_noise
 
-SIGNATURE_SECONDS = 7 * DAY_SECONDS
-"""How long a signed key may be relayed, and so how long a replaced key can still be shown to phones."""
 RELEASE_SECONDS = 30 * DAY_SECONDS
 """How long after its window a round may still be released."""
 
@@ -45,7 +43,7 @@ class Helper:
     def signed_key(self) -> SignedKey:
         with self._database.reading() as connection:
             public_key = Keyring(connection).public_key
-        return SignedKey.sign(public_key, int(self._clock.now()) + SIGNATURE_SECONDS, self._signing_key)
+        return SignedKey.sign(public_key, int(self._clock.now()) + RELAY_SECONDS, self._signing_key)
 
     def begin(self, terms: Terms) -> bytes:
         """Record the terms, and return this helper's nonce for them."""

@@ -1,6 +1,5 @@
 """The helper's gRPC edge."""
 
-import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
@@ -8,17 +7,20 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from horoball.clock import Clock
-from horoball.credentials import Role, hashed
+from horoball.credentials import Role
 from horoball.v1 import helper_pb2 as pb
 from horoball.wire.private_sum import key_to_proto, share_from_proto, terms_from_proto
 from horoball_server.database import Database
+from horoball_server.duties import Duties
 from horoball_server.gate import Caller, Gate, Service
 from horoball_server.helper.config import SIGNING_KEY_FILE, HelperConfig
 from horoball_server.helper.helper import Helper
 from horoball_server.helper.tables import MIGRATIONS
+from horoball_server.helper.upkeep import prune
 from horoball_server.keyring import ensure_key
 from horoball_server.serving import listening
 from horoball_server.settings import CONFIG_FILE
+from horoball_server.upkeep import upkeep
 
 
 class HelperService:
@@ -54,11 +56,8 @@ async def serve_helper(folder: Path, clock: Clock) -> AsyncIterator[int]:
     signing_key = Ed25519PrivateKey.from_private_bytes((folder / SIGNING_KEY_FILE).read_bytes())
 
     def identify(token: str) -> Caller | None:
-        return (
-            Caller(Role.COORDINATOR)
-            if secrets.compare_digest(hashed(token).hex(), config.token_hash)
-            else None
-        )
+        # Read afresh, so that a token is issued or retired without a restart.
+        return Caller(Role.COORDINATOR) if HelperConfig.read(folder / CONFIG_FILE).accepts(token) else None
 
     with closing(Database(config.database, folder)) as database:
         database.migrate(MIGRATIONS)
@@ -69,4 +68,5 @@ async def serve_helper(folder: Path, clock: Clock) -> AsyncIterator[int]:
             pb.DESCRIPTOR.services_by_name["HelperService"], HelperService(helper), Role.COORDINATOR
         )
         async with listening(folder, config.listen, Gate(identify), [service]) as port:
-            yield port
+            with Duties(upkeep(folder, config, database, clock, lambda: prune(database, clock))).running():
+                yield port

@@ -11,6 +11,7 @@ from horoball_server.coordinator import blobs, devices, models, publication
 from horoball_server.coordinator.campaigns import pacing, store
 from horoball_server.coordinator.campaigns.campaign import Campaign, State
 from horoball_server.coordinator.config import Environment
+from horoball_server.coordinator.schema_change import SchemaChange
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.matcher import Matcher
 
@@ -53,11 +54,14 @@ class Publisher:
             if publication.read(connection).model_version == version:
                 return False
             phones, before = devices.count(connection), store.unsettled(connection)
+            shown = publication.read(connection).model_version
+            change = SchemaChange(models.schema(connection, shown or version), knowledge.schema)
 
         def reaimed(campaign: Campaign) -> Campaign:
             if campaign.state_at(self._clock.now()) is not State.ACTIVE:
                 return campaign  # Resuming aims it afresh.
             try:
+                change.check_audience(campaign.listing)
                 return aimed(campaign, knowledge.schema, matcher, phones=phones)
             except (InvalidError, RefusedError) as error:
                 return replace(campaign, state=State.PAUSED, note=str(error))

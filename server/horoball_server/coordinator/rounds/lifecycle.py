@@ -16,7 +16,7 @@ from horoball.private_sum.terms import BOUND, GREATEST_COHORT, Terms, scales_for
 from horoball.schema import Schema
 from horoball.tasks.registry import TASKS
 from horoball.wire.public import decode_arrays, digest_of, encode_arrays, encode_schema
-from horoball_server.coordinator import blobs, devices, publication
+from horoball_server.coordinator import blobs, devices, models, publication
 from horoball_server.coordinator.config import Environment
 from horoball_server.coordinator.rounds import store
 from horoball_server.coordinator.rounds.helper_link import HelperLink
@@ -48,11 +48,13 @@ class Lifecycle:
         after: int,
         step: int | None = None,
         period: int | None = None,
+        model_version: int | None = None,
     ) -> Round:
         """Open a round in which a report at the bound costs `rho`.
 
         `after` is `store.last_id` of the lane when the caller decided on this round. If another replica has
-        opened one since, the decision is stale and this refuses.
+        opened one since, the decision is stale and this refuses. So it does if the schema, or the
+        `model_version` that the inputs came from, is no longer the latest.
         """
         policy, now = self._config.policy, self._clock.now()
         period = policy.period_at(now) if period is None else period
@@ -91,26 +93,26 @@ class Lifecycle:
         with self._database.writing() as connection:
             publication.lock(connection)
             self._check_free(connection, lane, after)
+            _check_latest(connection, terms, model_version)
             blobs.put(connection, encoded, now)
             store.add(connection, round_)
         log.info("Opened round %d (%s)", round_id, task)
         return round_
 
     def close(self, round_id: int) -> None:
-        """Freeze the list of reports. Once the state has changed, no batch can commit."""
         with self._database.writing() as connection:
-            round_ = store.get(connection, id=round_id, lock=True)
-            if round_.state is not State.OPEN:
-                return
-            if round_.cohort < round_.terms.least_cohort:
-                note = (
-                    f"{round_.cohort} reports were accepted, and a release needs {round_.terms.least_cohort}."
-                )
-                abandon(connection, round_, note)
-            else:
-                filled = round_.cohort >= round_.target_cohort and round_.lane is Lane.LEARNING
-                population = max(devices.count(connection) if filled else 0, round_.cohort)
-                store.move(connection, round_, State.CLOSED, population=population)
+            close(connection, store.get(connection, id=round_id, lock=True))
+
+    def abandon_lost_rounds(self) -> None:
+        """Give up open rounds that a restored helper has forgotten, which it shows by drawing a new nonce."""
+        with self._database.reading() as connection:
+            found = store.latest(connection, state=State.OPEN)
+        for round_ in found:
+            in_window = self._clock.now() < round_.terms.closes_at
+            if in_window and self._helper.begin(round_.terms) != round_.helper_nonce:
+                with self._database.writing() as connection:
+                    spent = is_mostly_paid_for(connection, round_)
+                    abandon(connection, round_, "The helper has lost its record of the round.", spent=spent)
 
     def check_helper(self) -> None:
         self._helper.signed_key()
@@ -155,9 +157,35 @@ class Lifecycle:
             raise RefusedError("ROUND_UNDER_WAY", f"A {lane} round is already under way.")
 
 
-def abandon(connection: sa.Connection, round_: Round, note: str) -> None:
-    if store.move(connection, round_, State.ABANDONED, note=note):
+def close(connection: sa.Connection, round_: Round) -> None:
+    """Freeze the list of a round that was read with its lock. From then on, no batch can commit."""
+    if round_.state is not State.OPEN:
+        return
+    if round_.cohort < round_.terms.least_cohort:
+        note = f"{round_.cohort} reports were accepted, and a release needs {round_.terms.least_cohort}."
+        abandon(connection, round_, note)
+    else:
+        filled = round_.cohort >= round_.target_cohort and round_.lane is Lane.LEARNING
+        population = max(devices.count(connection) if filled else 0, round_.cohort)
+        store.move(connection, round_, State.CLOSED, population=population)
+
+
+def abandon(connection: sa.Connection, round_: Round, note: str, *, spent: bool = False) -> None:
+    """End a round with nothing. Its step of the plan is tried again, unless it had closed or is `spent`."""
+    population = round_.population or (round_.cohort if spent else None)
+    if store.move(connection, round_, State.ABANDONED, note=note, population=population):
         log.warning("Abandoned round %d. %s", round_.id, note)
+
+
+def is_mostly_paid_for(connection: sa.Connection, round_: Round) -> bool:
+    """Whether most phones have reported. One that pays twice for a step cannot afford the plan's last."""
+    return round_.cohort >= max(devices.count(connection) / 2, round_.terms.least_cohort)
+
+
+def _check_latest(connection: sa.Connection, terms: Terms, model_version: int | None) -> None:
+    latest = models.latest_version(connection)
+    if model_version not in (None, latest) or models.schema_digest(connection, latest) != terms.schema_digest:
+        raise RefusedError("CONCURRENT_CHANGE", "The model is being replaced. Try again.", retry_seconds=1)
 
 
 def inputs_of(connection: sa.Connection, round_: Round) -> Arrays:

@@ -91,8 +91,10 @@ def latest(connection: sa.Connection, *, limit: int | None = None, **where: Any)
     return [_round(row) for row in connection.execute(_NEWEST_FIRST.filter_by(**where).limit(limit))]
 
 
-def active(connection: sa.Connection, lane: Lane) -> Round | None:
-    return next(iter(latest(connection, active_lane=lane)), None)
+def active(connection: sa.Connection, lane: Lane, *, lock: bool = False) -> Round | None:
+    query = sa.select(rounds).filter_by(active_lane=lane)
+    row = connection.execute(query.with_for_update() if lock else query).first()
+    return _round(row) if row else None
 
 
 def open_terms(connection: sa.Connection, *, load: bool) -> list[Terms]:

@@ -2,20 +2,19 @@
 
 from collections.abc import Mapping
 
-import sqlalchemy as sa
-
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.paging import page
-from horoball.private_sum.policy import Share
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
-from horoball_server.coordinator import accounts, api_keys, devices, models, planner, publication
+from horoball.wire.public import decode_schema, encode_schema
+from horoball_server.coordinator import accounts, api_keys, devices, models, planner, publication, revisions
 from horoball_server.coordinator.coordinator import HELPER_DUTY, Coordinator
 from horoball_server.coordinator.names import id_in
 from horoball_server.coordinator.rounds import store as rounds
 from horoball_server.coordinator.rounds.lifecycle import released_sum
-from horoball_server.coordinator.rounds.store import Lane, Round
+from horoball_server.coordinator.rounds.store import Lane
+from horoball_server.coordinator.services import operator_messages as messages
 from horoball_server.gate import Caller
 
 RECENT_ROUNDS = 20
@@ -47,13 +46,13 @@ class OperatorService:
     def CreateApiKey(self, request: pb.CreateApiKeyRequest, _: Caller) -> pb.CreateApiKeyResponse:
         with self._database.writing() as connection:
             key, secret = api_keys.issue(connection, request.role, request.holder, self._clock.now())
-        return pb.CreateApiKeyResponse(api_key=_api_key(key), secret=secret)
+        return pb.CreateApiKeyResponse(api_key=messages.api_key(key), secret=secret)
 
     def ListApiKeys(self, request: pb.ListApiKeysRequest, _: Caller) -> pb.ListApiKeysResponse:
         with self._database.reading() as connection:
             everything = api_keys.in_force(connection)
         keys, token = page(everything, size=request.page_size, token=request.page_token, scope="apiKeys")
-        return pb.ListApiKeysResponse(api_keys=map(_api_key, keys), next_page_token=token)
+        return pb.ListApiKeysResponse(api_keys=map(messages.api_key, keys), next_page_token=token)
 
     def RevokeApiKey(self, request: pb.RevokeApiKeyRequest, _: Caller) -> pb.RevokeApiKeyResponse:
         with self._database.writing() as connection:
@@ -74,16 +73,18 @@ class OperatorService:
                 steps_planned=planned,
                 steps_done=done,
                 start_cohort=max(self._config.start_cohort, self._config.policy.least_cohort),
-                budget=self._budget(connection, period),
+                budget=messages.budget(connection, self._config, period),
                 problems=dict.fromkeys(problems.values()),
                 helper_healthy=HELPER_DUTY not in problems,
-                rounds=[_round(connection, one) for one in rounds.latest(connection, limit=RECENT_ROUNDS)],
+                rounds=[
+                    messages.round_(connection, one) for one in rounds.latest(connection, limit=RECENT_ROUNDS)
+                ],
             )
 
     def GetRound(self, request: pb.GetRoundRequest, _: Caller) -> pb.GetRoundResponse:
         with self._database.reading() as connection:
             round_ = rounds.get(connection, id=id_in(request.name, "rounds"))
-            response = pb.GetRoundResponse(round=_round(connection, round_))
+            response = pb.GetRoundResponse(round=messages.round_(connection, round_))
             if round_.total_digest:
                 total = released_sum(connection, round_)
                 response.MergeFrom(pb.GetRoundResponse(noisy_sum=total.values.tolist(), noise=total.noise))
@@ -104,6 +105,31 @@ class OperatorService:
         round_id = id_in(request.name, "rounds")
         self._coordinator.lifecycle.close(round_id)
         return pb.CloseRoundResponse(round=self._read_round(round_id))
+
+    def ListModels(self, request: pb.ListModelsRequest, _: Caller) -> pb.ListModelsResponse:
+        with self._database.reading() as connection:
+            everything = models.versions(connection)
+        scope = f"models/{everything[0].number}"
+        versions, token = page(everything, size=request.page_size, token=request.page_token, scope=scope)
+        return pb.ListModelsResponse(models=map(messages.model, versions), next_page_token=token)
+
+    def RollBackModel(self, request: pb.RollBackModelRequest, _: Caller) -> pb.RollBackModelResponse:
+        with self._database.writing() as connection:
+            version = revisions.roll_back(connection, request.version, self._clock.now())
+        return pb.RollBackModelResponse(model_version=version)
+
+    def GetSchema(self, request: pb.GetSchemaRequest, _: Caller) -> pb.GetSchemaResponse:
+        with self._database.reading() as connection:
+            schema = models.schema(connection, models.latest_version(connection))
+        return pb.GetSchemaResponse(schema=encode_schema(schema))
+
+    def UpdateSchema(self, request: pb.UpdateSchemaRequest, _: Caller) -> pb.UpdateSchemaResponse:
+        schema = decode_schema(request.schema)
+        options = {"allow_renaming": request.allow_renaming, "validate_only": request.validate_only}
+        with self._database.writing() as connection:
+            return messages.revision(
+                revisions.change_schema(connection, schema, self._clock.now(), **options)
+            )
 
     def CreatePayout(self, request: pb.CreatePayoutRequest, _: Caller) -> pb.CreatePayoutResponse:
         with self._database.writing() as connection:
@@ -136,41 +162,4 @@ class OperatorService:
 
     def _read_round(self, round_id: int) -> pb.Round:
         with self._database.reading() as connection:
-            return _round(connection, rounds.get(connection, id=round_id))
-
-    def _budget(self, connection: sa.Connection, period: int) -> pb.Budget:
-        policy = self._config.policy
-        # A step that was tried again counts once: a phone that paid for both tries will miss a later round.
-        steps = {one.step: one.terms for one in rounds.latest(connection, lane=Lane.LEARNING, period=period)}
-        spent = sum(terms.charge(terms.bound**2, policy) for terms in steps.values())
-        return pb.Budget(
-            epsilon=policy.epsilon,
-            delta=policy.delta,
-            learning_rho=policy.budget(Share.LEARNING),
-            learning_rho_spent=spent,
-            results_rho=policy.budget(Share.RESULTS),
-            events_per_period=self._config.events_per_period,
-            epsilon_spent=policy.epsilon_spent(spent),
-            renew_time=timestamp(policy.period_end(period)),
-        )
-
-
-def _api_key(key: api_keys.ApiKey) -> pb.ApiKey:
-    return pb.ApiKey(
-        name=f"apiKeys/{key.id}", role=key.role, holder=key.holder, create_time=timestamp(key.created_at)
-    )
-
-
-def _round(connection: sa.Connection, round_: Round) -> pb.Round:
-    return pb.Round(
-        name=f"rounds/{round_.id}",
-        task=round_.terms.task,
-        state=pb.Round.State.Value(f"STATE_{round_.state.name}"),
-        cohort=round_.cohort,
-        least_cohort=round_.terms.least_cohort,
-        target_cohort=round_.target_cohort,
-        open_time=timestamp(round_.terms.opens_at),
-        deadline=timestamp(round_.terms.closes_at),
-        rejections=rounds.rejections(connection, round_.id),
-        note=round_.note,
-    )
+            return messages.round_(connection, rounds.get(connection, id=round_id))

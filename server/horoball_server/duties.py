@@ -1,9 +1,12 @@
-"""The coordinator's background work. Each duty has a thread, so that a slow one delays no other."""
+"""A server's background work. Each duty has a thread, so that a slow one delays no other."""
 
 import logging
+import math
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
+from horoball.clock import Clock
 from horoball.errors import HoroballError
 
 log = logging.getLogger(__name__)
@@ -12,18 +15,27 @@ TROUBLE_SECONDS = 1.0
 FAULT_SECONDS = 30.0
 _LOST_RACES = ("ROUND_UNDER_WAY", "CONCURRENT_CHANGE")
 """Another replica or lane got there first, which is no problem."""
+Duty = Callable[[], bool]
+"""It returns True if it changed something, and is then called again at once."""
 
 
 class Duties:
-    """A duty returns True if it changed something, and is then called again at once."""
-
-    def __init__(self, duties: Mapping[str, Callable[[], bool]]) -> None:
+    def __init__(self, duties: Mapping[str, Duty]) -> None:
         self.problems: dict[str, str] = {}
         """Why each failing duty last failed."""
         self._stopping = threading.Event()
         self._threads = [
             threading.Thread(target=self._repeat, args=one, name=one[0]) for one in duties.items()
         ]
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self.start()
+        try:
+            yield
+        finally:
+            self.stop()
+            self.join()
 
     def start(self) -> None:
         for thread in self._threads:
@@ -36,7 +48,7 @@ class Duties:
         for thread in filter(threading.Thread.is_alive, self._threads):
             thread.join()
 
-    def _repeat(self, name: str, duty: Callable[[], bool]) -> None:
+    def _repeat(self, name: str, duty: Duty) -> None:
         pause = 0.0
         while not self._stopping.wait(pause):
             try:
@@ -54,3 +66,19 @@ class Duties:
         if not self._stopping.is_set() and self.problems.get(name) != problem:
             self.problems[name] = problem
             log.error("%s: %s", name, problem, exc_info=trace)
+
+
+class Occasional:
+    """A duty that rests for `seconds` once it has nothing more to do. After a failure it is tried again."""
+
+    def __init__(self, duty: Duty, *, clock: Clock, seconds: float) -> None:
+        self._duty, self._clock, self._seconds = duty, clock, seconds
+        self._rested_at = -math.inf
+
+    def __call__(self) -> bool:
+        now = self._clock.now()
+        if abs(now - self._rested_at) < self._seconds:  # A clock that is set back must not stop it.
+            return False
+        if not (changed := self._duty()):
+            self._rested_at = now
+        return changed

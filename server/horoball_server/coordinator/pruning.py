@@ -1,0 +1,69 @@
+"""Forgetting what nothing needs any more. Campaigns, their tallies and the accounts are kept for good."""
+
+import sqlalchemy as sa
+
+from horoball_server.coordinator import models, publication
+from horoball_server.coordinator.config import Environment
+from horoball_server.coordinator.rounds import store
+from horoball_server.coordinator.tables import artefacts, blobs, enrolment_codes, plans, reports, rounds
+from horoball_server.coordinator.tables import models as model_rows
+
+REPORTS_AT_ONCE = 10_000
+"""Uploads wait for the transaction that deletes them."""
+DOWNLOAD_SECONDS = 3_600
+"""How long bytes that nothing names are kept, for phones that are in the middle of a sync."""
+
+
+def prune(environment: Environment) -> bool:
+    """Delete some of what is older than the kept periods. True if there is more."""
+    config, now = environment.config, environment.clock.now()
+    first_kept = config.policy.period_at(now) - config.kept_periods + 1
+    with environment.database.writing() as connection:
+        publication.lock(connection)
+        if _prune_a_round(connection, first_kept):
+            return True
+        unspent = enrolment_codes.delete().filter_by(device_id=None)
+        connection.execute(unspent.where(enrolment_codes.c.expires_at <= int(now)))
+        unused = plans.c.period.not_in(sa.select(rounds.c.period).where(rounds.c.active_lane.is_not(None)))
+        connection.execute(plans.delete().where(plans.c.period < first_kept, unused))
+        _prune_models(connection, before=config.policy.period_end(first_kept - 1))
+        _prune_blobs(connection, before=int(now) - DOWNLOAD_SECONDS)
+    return False
+
+
+def _prune_a_round(connection: sa.Connection, first_kept: int) -> bool:
+    # Each lane's last round stays: the next one's number and time follow from it.
+    last = sa.select(sa.func.max(rounds.c.id)).group_by(rounds.c.lane)
+    old = sa.select(sa.func.min(rounds.c.id)).where(rounds.c.period < first_kept, rounds.c.id.not_in(last))
+    if (round_id := connection.scalar(old)) is None:
+        return False
+    some = sa.select(reports.c.device_id).filter_by(round_id=round_id).limit(REPORTS_AT_ONCE)
+    deleted = connection.execute(
+        reports.delete().filter_by(round_id=round_id).where(reports.c.device_id.in_(some))
+    )
+    if deleted.rowcount < REPORTS_AT_ONCE:
+        connection.execute(rounds.delete().filter_by(id=round_id))
+    return True
+
+
+def _prune_models(connection: sa.Connection, *, before: int) -> None:
+    """Keep every version from the oldest that is recent, published, or the start of a kept plan."""
+    needed = (
+        publication.read(connection).model_version,
+        connection.scalar(sa.select(sa.func.min(plans.c.model_version))),
+        connection.scalar(
+            sa.select(sa.func.min(model_rows.c.version)).where(model_rows.c.created_at >= before)
+        ),
+    )
+    oldest = min(version for version in needed if version is not None)
+    for table in artefacts, model_rows:
+        connection.execute(table.delete().where(table.c.version < oldest))
+
+
+def _prune_blobs(connection: sa.Connection, *, before: int) -> None:
+    named: set[bytes | None] = {publication.read(connection).catalog_digest, *models.digests(connection)}
+    for round_ in store.latest(connection):
+        named |= {round_.terms.inputs_digest, round_.total_digest}
+    stale = blobs.c.stored_at < before
+    for digest in set(connection.scalars(sa.select(blobs.c.digest).where(stale))) - named:
+        connection.execute(blobs.delete().filter_by(digest=digest).where(stale))

@@ -1,0 +1,76 @@
+"""What OperatorService tells, as messages."""
+
+import sqlalchemy as sa
+
+from horoball.private_sum.policy import Share
+from horoball.v1 import operator_pb2 as pb
+from horoball.wire.catalog import timestamp
+from horoball_server.coordinator.api_keys import ApiKey
+from horoball_server.coordinator.config import CoordinatorConfig
+from horoball_server.coordinator.models import Version
+from horoball_server.coordinator.revisions import Revision
+from horoball_server.coordinator.rounds import store as rounds
+from horoball_server.coordinator.rounds.store import Lane, Round
+
+
+def api_key(key: ApiKey) -> pb.ApiKey:
+    return pb.ApiKey(
+        name=f"apiKeys/{key.id}", role=key.role, holder=key.holder, create_time=timestamp(key.created_at)
+    )
+
+
+def model(version: Version) -> pb.Model:
+    return pb.Model(
+        version=version.number,
+        note=version.note,
+        create_time=timestamp(version.created_at),
+        schema_digest=version.schema_digest.hex(),
+    )
+
+
+def revision(made: Revision) -> pb.UpdateSchemaResponse:
+    change = made.change
+    return pb.UpdateSchemaResponse(
+        model_version=made.version,
+        kept=len(change.kept),
+        added=len(change.new.taxonomy) - len(change.kept),
+        removed=len(change.old.taxonomy) - len(change.kept),
+        renamed=len(change.renamed),
+        match_ready=made.match_ready,
+        paused_campaigns=[
+            pb.UpdateSchemaResponse.Pause(campaign=name, reason=reason)
+            for name, reason in made.paused.items()
+        ],
+    )
+
+
+def round_(connection: sa.Connection, stored: Round) -> pb.Round:
+    return pb.Round(
+        name=f"rounds/{stored.id}",
+        task=stored.terms.task,
+        state=pb.Round.State.Value(f"STATE_{stored.state.name}"),
+        cohort=stored.cohort,
+        least_cohort=stored.terms.least_cohort,
+        target_cohort=stored.target_cohort,
+        open_time=timestamp(stored.terms.opens_at),
+        deadline=timestamp(stored.terms.closes_at),
+        rejections=rounds.rejections(connection, stored.id),
+        note=stored.note,
+    )
+
+
+def budget(connection: sa.Connection, config: CoordinatorConfig, period: int) -> pb.Budget:
+    policy = config.policy
+    # A step that was tried again counts once: a phone that paid for both tries will miss a later round.
+    steps = {one.step: one.terms for one in rounds.latest(connection, lane=Lane.LEARNING, period=period)}
+    spent = sum(terms.charge(terms.bound**2, policy) for terms in steps.values())
+    return pb.Budget(
+        epsilon=policy.epsilon,
+        delta=policy.delta,
+        learning_rho=policy.budget(Share.LEARNING),
+        learning_rho_spent=spent,
+        results_rho=policy.budget(Share.RESULTS),
+        events_per_period=config.events_per_period,
+        epsilon_spent=policy.epsilon_spent(spent),
+        renew_time=timestamp(policy.period_end(period)),
+    )
