@@ -6,6 +6,7 @@ import sys
 
 # Before NumPy and gRPC load. Work is spread over processes here, and BLAS threads would only fight them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 from typer import Typer

@@ -10,18 +10,22 @@ from typing import Any
 
 import grpc
 from google.protobuf import message_factory
+from prometheus_client import Counter
 
 from horoball import limits
 from horoball.credentials import Role, role_of
 from horoball.errors import ForbiddenError, HoroballError, InvalidError, UnauthenticatedError
 from horoball.wire.errors import error_to_status
 from horoball.wire.public import parse
+from horoball_server import metrics
+from horoball_server.batching import Batcher
 from horoball_server.rates import RateLimiter
 from horoball_server.recent import Recent
 
 log = logging.getLogger(__name__)
 KNOWN_SECONDS = 5
 """One lookup serves the calls of one sync. It is also how long a revocation takes to reach other replicas."""
+LOOKUP_LINGER_SECONDS = 0.01
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
 
@@ -49,7 +53,9 @@ class Service:
 
 class Gate:
     def __init__(self, identify: Callable[[str], Caller | None]) -> None:
-        self._identify = identify
+        self._lookups = Batcher[str, Caller | None](
+            "credentials", lambda batch: list(map(identify, batch)), linger_seconds=LOOKUP_LINGER_SECONDS
+        )
         self._rates = RateLimiter()
         self._known = Recent[Caller](most=limits.MAX_RATE_LIMITED_CREDENTIALS, seconds=KNOWN_SECONDS)
 
@@ -69,22 +75,33 @@ class Gate:
         role = service.other_roles.get(method.name, service.role)
         name = f"{service.descriptor.name}.{method.name}"
         max_bytes, per_second = limits.CALL_LIMITS.get(name) or limits.CALL_LIMITS[service.descriptor.name]
+        seconds = metrics.CALL_SECONDS.labels(name)
+        received, sent = metrics.RECEIVED_BYTES.labels(name), metrics.SENT_BYTES.labels(name)
 
         async def guarded(_: object, context: Context) -> bytes:
+            began, outcome = time.monotonic(), "CANCELLED"
             try:
                 caller = await self._authenticate(context, role)
                 self._rates.admit((caller.role, caller.id), per_second=per_second, now=time.monotonic())
-                request = parse(request_type, await _read(context, max_bytes, method.client_streaming))
+                request = parse(
+                    request_type, await _read(context, max_bytes, method.client_streaming, received)
+                )
                 call = handle(request, caller) if is_async else asyncio.to_thread(handle, request, caller)
                 response: bytes = (await call).SerializeToString()
                 if method.name in service.revoking:
                     self._known.clear()
+                sent.inc(len(response))
+                outcome = "OK"
                 return response
             except HoroballError as error:
-                status = error_to_status(error)
+                outcome, status = error.reason, error_to_status(error)
             except Exception:
                 log.exception("%s failed", name)
+                outcome = "INTERNAL"
                 status = grpc.StatusCode.INTERNAL, "The server failed. Its log says why.", ()
+            finally:
+                seconds.observe(time.monotonic() - began)
+                metrics.CALLS.labels(name, outcome).inc()
             return await context.abort(*status)
 
         return guarded
@@ -95,11 +112,7 @@ class Gate:
             raise UnauthenticatedError("NO_CREDENTIAL", "Send the header 'authorization: Bearer <key>'.")
         credential = str(header).removeprefix("Bearer ")
         caller = self._known.get(credential)
-        if (
-            caller is None
-            and role_of(credential)
-            and (found := await asyncio.to_thread(self._identify, credential))
-        ):
+        if caller is None and role_of(credential) and (found := await self._lookups.submit(credential)):
             caller = self._known.put(credential, found)
         if caller is None:
             raise UnauthenticatedError("UNKNOWN_CREDENTIAL", "The credential is unknown, expired or revoked.")
@@ -109,7 +122,7 @@ class Gate:
         return caller
 
 
-async def _read(context: Context, max_bytes: int, streaming: bool) -> bytes:
+async def _read(context: Context, max_bytes: int, streaming: bool, received: Counter) -> bytes:
     """Read a request. Joining a stream's messages merges them, which joins their repeated fields."""
     parts: list[bytes] = []
     size = 0
@@ -117,6 +130,7 @@ async def _read(context: Context, max_bytes: int, streaming: bool) -> bytes:
         size += len(part) or 1
         if size > max_bytes:
             raise InvalidError("REQUEST_TOO_LARGE", f"This call takes at most {max_bytes:,} bytes.")
+        received.inc(len(part))
         parts.append(part)
         if not streaming:
             break

@@ -1,8 +1,8 @@
 """Servers as child processes that report when they are ready, and never outlive their parent."""
 
 import asyncio
+import gc
 import json
-import logging
 import os
 import signal
 import subprocess
@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import IO
 
 from horoball.errors import HoroballError, UnavailableError
+from horoball_server.logs import log_to_stderr
+from horoball_server.tuning import tune_process
 
 STOP_SECONDS = 30
 _ENVIRONMENT = {
@@ -63,8 +65,8 @@ def started(
 
 def run_as_child(server: AbstractAsyncContextManager[int]) -> None:
     """The other end of `started`: greet the parent, then serve until SIGTERM or until the parent is gone."""
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("alembic").setLevel(logging.WARNING)
+    tune_process()
+    log_to_stderr()
     threading.Thread(target=_follow_parent, daemon=True).start()
     try:
         asyncio.run(_serve(server))
@@ -77,6 +79,7 @@ async def _serve(server: AbstractAsyncContextManager[int]) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     async with server as port:
+        gc.freeze()  # What is loaded by now stays, and a collection that walked it would stall every call.
         print(json.dumps({"port": port}), flush=True)
         await stop.wait()
 

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
+from horoball_server.tuning import tune_process
+
 
 class Workers(ProcessPoolExecutor):
     """Workers are spawned, never forked: gRPC's threads do not survive a fork."""
@@ -23,6 +25,7 @@ class Workers(ProcessPoolExecutor):
 
 
 def _start(prepare: Callable[..., object], arguments: tuple[Any, ...]) -> None:
+    tune_process()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     prepare(*arguments)

@@ -1,10 +1,9 @@
-"""Real SDK phones, each with its own SQLite file, spread over local processes."""
+"""Real SDK phones, each with its own SQLite file, spread over the processes of a cluster."""
 
-import os
-import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,18 +11,20 @@ from typing import Any, TypeVar
 from horoball.app_config import AppConfig
 from horoball.clock import SystemClock
 from horoball.errors import UnavailableError
-from horoball.wire.channel import Endpoint
 from horoball_sdk import Outcome, Profile, Purpose, SyncResult
-from horoball_sdk.transport import Call, GrpcTransport
-from horoball_server.workers import Workers
+from horoball_sdk.published import SharedDownloads
+from horoball_sdk.transport import Call, GrpcTransport, Transport
+from horoball_simulator.cluster import Cluster, LocalCluster
 from horoball_simulator.population import Record
 from horoball_simulator.progress import Advance
+from horoball_simulator.turns import giving_way, taking_turn
 
-PHONES_IN_FLIGHT = 48
+PHONES_IN_FLIGHT = 64
 """In each process. The coordinator acknowledges uploads in batches, so a few phones alone would mostly wait."""
-PHONES_PER_JOB = 192
+PHONES_PER_JOB = 512
+PHONES_PER_PROCESS = 200
+"""Fewer would not repay the start of another process."""
 PHONES_PER_FOLDER = 1_000
-MOST_PROCESSES = 8
 SYNC_TRIES = 4
 
 Argument = TypeVar("Argument")
@@ -37,83 +38,75 @@ class HurriedClock(SystemClock):
         pass
 
 
-class TurnTaking(GrpcTransport):
-    """Lets the phones of one process run one at a time, each giving up its turn while it waits for a reply.
-
-    Left to the interpreter, their threads would trade its lock at every SQLite call, at twice the cost.
-    """
-
-    def __init__(self, endpoint: Endpoint, turn: threading.Lock) -> None:
-        super().__init__(endpoint)
-        self._turn = turn
-
-    def invoke(self, rpc: str, request: Any, call: Call) -> Any:
-        self._turn.release()
-        try:
-            return super().invoke(rpc, request, call)
-        finally:
-            self._turn.acquire()
-
-
 class Fleet:
     """A phone is known by its number. Phones in one process share a connection and the public downloads."""
 
-    def __init__(self, config: AppConfig, folder: Path, size: int) -> None:
+    def __init__(self, config: AppConfig, size: int, cluster: Cluster | None = None) -> None:
         self.size = size
-        processes = min(os.cpu_count() or 1, MOST_PROCESSES, -(-size // PHONES_PER_JOB))
-        self._workers = Workers(processes, _Rack.install, config, folder)
+        self._stack = ExitStack()
+        build, most = partial(_Rack, config), -(-size // PHONES_PER_PROCESS)
+        self._racks = self._stack.enter_context((cluster or LocalCluster()).processes(build, most=most))
 
     def visit(
         self, action: Callable[[Profile, Argument], Result], arguments: Sequence[Argument], advance: Advance
     ) -> list[Result]:
         """Open each phone, and call a module-level function on it with that phone's argument."""
-        numbered = list(enumerate(arguments))
-        jobs = [numbered[start : start + PHONES_PER_JOB] for start in range(0, len(numbered), PHONES_PER_JOB)]
-        results: list[Result] = []
-        for done in self._workers.map(partial(_Rack.run, action), jobs):
-            results += done
-            advance(len(done))
-        return results
+        numbered, count = list(enumerate(arguments)), len(self._racks)
+        jobs = [
+            rack.call(_Rack.run, action, numbered[start + place : start + count * PHONES_PER_JOB : count])
+            for start in range(0, len(numbered), count * PHONES_PER_JOB)
+            for place, rack in enumerate(self._racks)
+        ]
+        results: dict[int, Result] = {}
+        for job in jobs:
+            results |= job.result()
+            advance(len(job.result()))
+        return [results[number] for number in range(len(numbered))]
 
     def close(self) -> None:
-        self._workers.stop()
+        self._stack.close()
+
+
+@contextmanager
+def opened_phone(
+    folder: Path, number: int, config: AppConfig, transport: Transport, downloads: SharedDownloads | None
+) -> Iterator[Profile]:
+    """Wait for a turn, then open one phone. It writes its file without fsync, and does not pad its timing."""
+    shelf = folder / str(number // PHONES_PER_FOLDER)
+    with taking_turn():
+        shelf.mkdir(exist_ok=True)
+        with Profile(
+            shelf / f"{number}.db",
+            config,
+            transport=transport,
+            clock=HurriedClock(),
+            shared_downloads=downloads,
+            durable=False,
+        ) as profile:
+            yield profile
+
+
+class _TurnTaking(GrpcTransport):
+    def invoke(self, rpc: str, request: Any, call: Call) -> Any:
+        with giving_way():
+            return super().invoke(rpc, request, call)
 
 
 class _Rack:
-    """The phones of one worker process."""
-
-    here: "_Rack"
+    """The phones of one process."""
 
     def __init__(self, config: AppConfig, folder: Path) -> None:
         self._config, self._folder = config, folder
-        self._turn = threading.Lock()
-        self._transport = TurnTaking(config.coordinator, self._turn)
+        self._transport = _TurnTaking(config.coordinator)
         self._downloads: dict[bytes, bytes] = {}
         self._threads = ThreadPoolExecutor(PHONES_IN_FLIGHT)
 
-    @classmethod
-    def install(cls, config: AppConfig, folder: Path) -> None:
-        cls.here = cls(config, folder)
+    def run(self, action: Callable[[Profile, Any], Any], job: Sequence[tuple[int, Any]]) -> dict[int, Any]:
+        return dict(self._threads.map(lambda one: self._visit(action, *one), job))
 
-    @classmethod
-    def run(cls, action: Callable[[Profile, Any], Result], job: Sequence[tuple[int, Any]]) -> list[Result]:
-        return list(cls.here._threads.map(lambda one: cls.here._visit(action, *one), job))
-
-    def _visit(self, action: Callable[[Profile, Any], Result], number: int, argument: Any) -> Result:
-        folder = self._folder / str(number // PHONES_PER_FOLDER)
-        folder.mkdir(exist_ok=True)
-        with (
-            self._turn,
-            Profile(
-                folder / f"{number}.db",
-                self._config,
-                transport=self._transport,
-                clock=HurriedClock(),
-                shared_downloads=self._downloads,
-                durable=False,
-            ) as profile,
-        ):
-            return action(profile, argument)
+    def _visit(self, action: Callable[[Profile, Any], Any], number: int, argument: Any) -> tuple[int, Any]:
+        with opened_phone(self._folder, number, self._config, self._transport, self._downloads) as profile:
+            return number, action(profile, argument)
 
 
 def sign_up(profile: Profile, record: Record, code: str) -> None:
@@ -133,7 +126,8 @@ def synced(profile: Profile) -> SyncResult:
     for _ in range(SYNC_TRIES - 1):
         if (result := profile.sync()).outcome is Outcome.SYNCED:
             return result
-        time.sleep(min(result.next_sync_seconds, 60))
+        with giving_way():
+            time.sleep(min(result.next_sync_seconds, 60))
     if (result := profile.sync()).outcome is not Outcome.SYNCED:
         raise result.error or UnavailableError("NOT_SYNCED", f"A phone could not sync: {result.outcome}.")
     return result

@@ -108,8 +108,7 @@ def sandbox(schema: Schema, *, port: int, hosts: Sequence[str] = ()) -> Iterator
         )
         certificates.issue_certificate(deployment.coordinator, hosts)
         servers = stack.enter_context(local_servers(deployment))
-        (folder / "crowd").mkdir()
-        fleet = stack.enter_context(closing(Fleet(deployment.app(), folder / "crowd", CROWD)))
+        fleet = stack.enter_context(closing(Fleet(deployment.app(), CROWD)))
         yield Sandbox(deployment, servers, fleet, flag(schema))
 
 

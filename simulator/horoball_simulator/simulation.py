@@ -1,7 +1,6 @@
 """A population taken through the real protocol: two server processes, and one SDK phone for each person."""
 
 import json
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -16,6 +15,7 @@ from horoball.v1 import operator_pb2 as pb
 from horoball_sdk import Profile
 from horoball_server.coordinator.deployment import create_deployment
 from horoball_server.settings import free_ports
+from horoball_simulator.cluster import cluster_at
 from horoball_simulator.fleet import Fleet, sign_up, synced
 from horoball_simulator.local_servers import LocalServers, local_servers, open_rounds
 from horoball_simulator.population import Population, Record
@@ -91,7 +91,13 @@ class Simulation:
 
 @contextmanager
 def simulation(
-    population: Population, out: Path, policy: Policy, progress: Progress = silent, **settings: Any
+    population: Population,
+    out: Path,
+    policy: Policy,
+    progress: Progress = silent,
+    *,
+    ray_address: str | None = None,
+    **settings: Any,
 ) -> Iterator[Simulation]:
     """Make a deployment and run it. It appears at `out`, with its summary, only if the block succeeds."""
     size = len(population)
@@ -100,12 +106,13 @@ def simulation(
     settings = {"start_cohort": size, "target_cohort": min(size, GREATEST_COHORT)} | settings
     with ExitStack() as stack:
         draft = stack.enter_context(new_folder(out))
+        cluster = stack.enter_context(cluster_at(ray_address))
+        settings = {"hosts": cluster.server_hosts} | settings
         with progress("Embedding the taxonomy", None):
             deployment = create_deployment(draft, population.schema, policy, ports=free_ports(2), **settings)
         with progress("Starting the helper and the coordinator", None):
             servers = stack.enter_context(local_servers(deployment))
-        phones = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="horoball-phones-")))
-        fleet = stack.enter_context(closing(Fleet(deployment.app(), phones, size)))
+        fleet = stack.enter_context(closing(Fleet(deployment.app(), size, cluster)))
         run = Simulation(deployment, population, servers, fleet, progress)
         yield run
         (draft / SUMMARY_FILE).write_text(json.dumps(run.summary, indent=2) + "\n")

@@ -30,9 +30,14 @@ def unit(*, bound: int, length: int) -> float:
 
 def quantise(vector: Floats, uniforms: Floats, *, bound: int) -> NDArray[np.int32]:
     """Clip, round without bias, and check the bound last, on the integers that will be sent."""
-    scaled = clip(vector) * unit(bound=bound, length=len(vector))
+    # In place, since fresh arrays of this size cost more than the arithmetic.
+    scaled = clip(vector)
+    scaled *= unit(bound=bound, length=len(vector))
     whole = np.floor(scaled)
-    rounded: NDArray[np.int32] = whole.astype(np.int32) + (uniforms < scaled - whole)
+    scaled -= whole
+    rounded = whole.astype(np.int32)
+    rounded += uniforms < scaled
+    del scaled, whole
     return rounded if squared_norm(rounded) <= bound**2 else np.zeros_like(rounded)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import struct
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 from horoball import limits
@@ -58,7 +58,8 @@ class Terms:
     @cached_property
     def digest(self) -> bytes:
         """SHA-256 over a fixed encoding, since protobuf's is not canonical."""
-        return hashlib.sha256(_LABEL + b"".join(map(_encode, astuple(self)))).digest()
+        encoded = (_encode(getattr(self, field.name)) for field in fields(self))
+        return hashlib.sha256(_LABEL + b"".join(encoded)).digest()
 
     @property
     def unit(self) -> float:

@@ -12,6 +12,9 @@ from horoball.wire.errors import typed_errors
 MESSAGE_OPTIONS = (
     ("grpc.max_receive_message_length", limits.MAX_MESSAGE_BYTES),
     ("grpc.max_send_message_length", limits.MAX_MESSAGE_BYTES),
+    ("grpc.enable_channelz", 0),
+    # A report or a model in one frame, not sixteen.
+    ("grpc.http2.max_frame_size", 2**20),
 )
 CHANNEL_OPTIONS = (
     *MESSAGE_OPTIONS,

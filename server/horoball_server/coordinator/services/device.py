@@ -1,12 +1,12 @@
 """DeviceService."""
 
-from asyncio import to_thread
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 
 import sqlalchemy as sa
 
-from horoball.errors import InvalidError
+from horoball.errors import HoroballError, InvalidError
 from horoball.private_sum.report import REPORT_ID_BYTES
 from horoball.private_sum.sealing import KEY_ID_BYTES, OVERHEAD_BYTES
 from horoball.private_sum.shares import SEED_BYTES
@@ -15,20 +15,23 @@ from horoball.v1 import device_pb2 as pb
 from horoball.v1.private_sum_pb2 import SignedKey
 from horoball.wire.catalog import timestamp
 from horoball.wire.private_sum import report_from_proto, terms_to_proto
+from horoball_server.batching import Batcher
 from horoball_server.coordinator import accounts, blobs, devices, publication
-from horoball_server.coordinator.batching import Batcher, Outcomes
 from horoball_server.coordinator.config import Environment
 from horoball_server.coordinator.rounds import store as rounds
 from horoball_server.coordinator.rounds.intake import Intake, Upload
 from horoball_server.gate import Caller
 from horoball_server.keyring import Keyring
-from horoball_server.recent import Recent
+from horoball_server.recent import RecentAnswers
 
 CACHED_DOWNLOADS = 8
 """A schema, a model, a catalog and the inputs of each lane's round, with room for those being replaced."""
 DOWNLOAD_SECONDS = 60
 CHECK_IN_SECONDS = 0.25
 """How long another replica's change may go unseen."""
+ENROLMENT_LINGER_SECONDS = 0.1
+UPLOAD_LINGER_SECONDS = 0.25
+"""Nobody watches an upload, so it can wait for a full batch."""
 
 
 class DeviceService:
@@ -40,9 +43,12 @@ class DeviceService:
             environment.database,
             environment.clock,
         )
-        self._enrolments, self._uploads = Batcher(self._enrol), Batcher(intake.admit)
-        self._check_ins = Recent[pb.CheckInResponse](most=2, seconds=CHECK_IN_SECONDS)
-        self._downloads = Recent[pb.DownloadResponse](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
+        self._enrolments = Batcher[tuple[Caller, str], None](
+            "enrolments", self._enrol, linger_seconds=ENROLMENT_LINGER_SECONDS
+        )
+        self._uploads = Batcher[Upload, None]("uploads", intake.admit, linger_seconds=UPLOAD_LINGER_SECONDS)
+        self._check_ins = RecentAnswers[pb.CheckInResponse](most=2, seconds=CHECK_IN_SECONDS)
+        self._downloads = RecentAnswers[pb.DownloadResponse](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
 
     async def Enrol(self, request: pb.EnrolRequest, code: Caller) -> pb.EnrolResponse:
         await self._enrolments.submit((code, request.credential))
@@ -50,15 +56,10 @@ class DeviceService:
 
     async def CheckIn(self, request: pb.CheckInRequest, device: Caller) -> pb.CheckInResponse:
         key = device.load, self._database.writes
-        return self._check_ins.get(key) or self._check_ins.put(
-            key, await to_thread(self._check_in, device.load)
-        )
+        return await self._check_ins.get(key, partial(self._check_in, device.load))
 
     async def Download(self, request: pb.DownloadRequest, device: Caller) -> pb.DownloadResponse:
-        digest = request.digest
-        return self._downloads.get(digest) or self._downloads.put(
-            digest, await to_thread(self._download, digest)
-        )
+        return await self._downloads.get(request.digest, partial(self._download, request.digest))
 
     async def Upload(self, request: pb.UploadRequest, device: Caller) -> pb.UploadResponse:
         report = report_from_proto(request.report)
@@ -97,7 +98,7 @@ class DeviceService:
             devices.forget(connection, device.id)
         return pb.DeleteDeviceResponse()
 
-    def _enrol(self, batch: Sequence[tuple[Caller, str]]) -> Outcomes:
+    def _enrol(self, batch: Sequence[tuple[Caller, str]]) -> list[HoroballError | None]:
         with self._database.writing() as connection:
             return [
                 devices.enrol(connection, code, credential, self._clock.now()) for code, credential in batch

@@ -1,0 +1,72 @@
+"""What one training round costs a phone: CPU, and upload against the raw vector.
+
+One real, durable profile syncs through rounds, each with a model that it has not seen. It checks, stores and
+decodes the model, computes, seals and queues its report, and hands it over. The coordinator is in memory, and
+its time is left out, so gRPC and TLS are not counted here. against_flower.py counts them.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+
+from horoball_sdk.testing import FakeCoordinator
+from horoball_simulator.fleet import sign_up
+from horoball_simulator.generated import PAPER_CATEGORIES, generated_record, generated_schema
+
+GOAL_MS = 3.0
+GOAL_UPLOAD_RATIO = 1.05
+
+
+class Prepared(FakeCoordinator):
+    """Works out its answers before the phone's clock starts."""
+
+    def prepare(self, dimensions, fraction):
+        shape = len(self.model["points"]), dimensions
+        points = np.random.default_rng().uniform(-0.5, 0.5, shape) / dimensions**0.5
+        self.model = {**self.model, "points": points.astype(np.float32)}
+        self.rounds[:] = [self.open_round("training", self.model, fraction=fraction)]
+        self.answer = super().check_in(None)
+
+    def check_in(self, call):
+        return self.answer
+
+    def upload(self, call, report):
+        pass
+
+
+def measure(*, dimensions=32, rounds=200, durable=True):
+    """Return the median CPU milliseconds of a round, and the upload's size over the raw vector's."""
+    coordinator, costs = Prepared(generated_schema()), []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        coordinator.profile(Path(folder) / "phone.db", durable=durable) as profile,
+    ):
+        sign_up(profile, generated_record(coordinator.schema, 0), coordinator.code())
+        for _ in range(rounds):
+            coordinator.prepare(dimensions, 0.99 / rounds)
+            began = time.process_time()
+            result = profile.sync()
+            costs.append(time.process_time() - began)
+            assert result.reported == ["training"], result
+    return 1e3 * statistics.median(costs), result.uploaded_bytes / (4 * coordinator.rounds[0].length)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dimensions", type=int, default=32)
+    parser.add_argument("--rounds", type=int, default=200)
+    options = parser.parse_args()
+    milliseconds, ratio = measure(**vars(options))
+    print(
+        f"{PAPER_CATEGORIES:,} categories x {options.dimensions} dimensions, median of {options.rounds} rounds"
+    )
+    print(f"CPU a round: {milliseconds:.2f} ms (goal {GOAL_MS:g})")
+    print(f"Without fsync: {measure(**vars(options), durable=False)[0]:.2f} ms")
+    print(f"Upload: {ratio:.4f} times the raw vector (goal {GOAL_UPLOAD_RATIO})")
