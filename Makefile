@@ -6,7 +6,7 @@ BUF := .tools/node_modules/.bin/buf
 PROTOS := $(wildcard proto/horoball/v1/*.proto)
 PROTO_OUT ?= core
 
-.PHONY: setup demo test test-slow lint proto proto-baseline pins
+.PHONY: setup demo test test-slow faults lint proto proto-baseline pins
 
 setup: .venv/.installed
 
@@ -24,10 +24,13 @@ demo: setup
 	$(BIN)/horoball demo --out demo
 
 test: setup
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 -m 'not slow'
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not slow'
 
 test-slow: setup
 	$(BIN)/pytest --quiet -m slow
+
+faults: setup
+	$(BIN)/pytest --quiet --capture no -m slow tests/operations/test_faults.py
 
 lint: setup $(BUF)
 	$(BIN)/ruff check .

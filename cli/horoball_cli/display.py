@@ -57,7 +57,7 @@ def _as_json(message: "Message") -> Any:
             continue
         if nested and nested.GetOptions().map_entry:
             found[field.name] = {
-                key: one if isinstance(one, int) else _as_json(one) for key, one in value.items()
+                key: one if isinstance(one, int | str) else _as_json(one) for key, one in value.items()
             }
         elif nested:
             found[field.name] = list(map(_as_json, value)) if field.is_repeated else _as_json(value)

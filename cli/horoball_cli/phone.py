@@ -131,12 +131,11 @@ def sync(home: Home = DEFAULT_HOME) -> None:
     say(f"{result.outcome.capitalize()}. Rounds completed: {', '.join(result.reported) or 'none'}.")
     for refusal in result.refusals:
         say(f"Left a round out: {refusal}", "yellow")
+    say(f"{result.downloaded_bytes:,} bytes down, {result.uploaded_bytes:,} up.")
     say(
-        f"{result.downloaded_bytes:,} bytes down, {result.uploaded_bytes:,} up. Sync again in {result.next_sync_seconds:,.0f} s."
+        f"Privacy: epsilon {privacy.epsilon_spent:.2f} of {privacy.epsilon:g} until {in_words(privacy.renews_at)}."
     )
-    say(
-        f"Privacy: epsilon {privacy.epsilon_spent:.2f} of {privacy.epsilon:g}, renewing at {in_words(privacy.renews_at)}."
-    )
+    say(f"Sync again in {result.next_sync_seconds:,.0f} s.")
 
 
 @app.command()
@@ -199,7 +198,7 @@ def earnings(home: Home = DEFAULT_HOME) -> None:
     with _opened(home) as profile:
         statement = profile.statement()
     say(
-        f"{statement.reports:,} reports earned {statement.earned_minor:,} minor units of {statement.currency}."
+        f"Reports: {statement.reports:,}. Earned, in minor units of {statement.currency}: {statement.earned_minor:,}."
     )
     say(
         f"Owed {statement.owed_minor:,}, being paid {statement.in_payout_minor:,}, paid {statement.paid_minor:,}."

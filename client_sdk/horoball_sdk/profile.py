@@ -115,12 +115,11 @@ class Profile:
             self._storage.set(adult=adult or None)
 
     def enrol(self, code: str) -> None:
-        """Keep the one-time code from the app's backend for the next sync. Once enrolled, it does nothing."""
+        """Keep the one-time code from the app's backend. Sync spends it if the phone is not enrolled."""
         with self._consenting():
             if role_of(code) is not Role.ENROLMENT:
                 raise InvalidError("BAD_CODE", "That is not an enrolment code.", field="code")
-            if not self._storage.get("enrolled"):
-                self._storage.set(enrolment_code=code)
+            self._storage.set(enrolment_code=code)
 
     # Interests
 

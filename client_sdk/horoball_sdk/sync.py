@@ -58,7 +58,7 @@ class Sync:
             raise
         except HoroballError as error:
             self._result.outcome, self._result.error = Outcome.FAILED, error
-            if error.reason != "CLOSED":
+            with suppress(RefusedError):  # The profile was closed meanwhile.
                 self._back_off(error)
         return self._result
 
@@ -204,10 +204,10 @@ class Sync:
 
     def _back_off(self, error: HoroballError) -> None:
         with self._storage.transaction():
-            if isinstance(
-                error, UnauthenticatedError
-            ):  # A bad code, or a revoked phone. It needs a new code.
-                self._storage.set(enrolment_code=None, enrolled=None)
+            if isinstance(error, UnauthenticatedError):
+                # Waiting cannot help. A revoked phone falls back on a code, and a bad code is dropped.
+                self._storage.set(**{"enrolled" if self._storage.get("enrolled") else "enrolment_code": None})
+                self._result.next_sync_seconds = 0
                 return
             failures = self._storage.get("failures") or 0
             ceiling = min(FIRST_BACKOFF_SECONDS << min(failures, 20), LONGEST_BACKOFF_SECONDS)

@@ -1,0 +1,160 @@
+"""Do the intervals of campaign results cover the truth, do budgets hold, and do the accounts balance?
+
+Usage: python benchmarks/campaigns.py POPULATION [--people N] [--campaigns N] [--seed N]
+
+Phones hold four fifths of each person's likes. A person accepts an offer if one of the likes held out lies in
+the offered branch. Everything runs through the real servers, and a tenth of the phones lose the reply to
+each report of results, and send it again.
+"""
+
+import argparse
+import tempfile
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from horoball.audience import Audience
+from horoball.private_sum.policy import Policy
+from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, operator_pb2
+from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import timestamp
+from horoball_cli.display import progress
+from horoball_sdk import Profile
+from horoball_sdk.transport import Call
+from horoball_simulator.fleet import synced
+from horoball_simulator.population import Population, Record, read_population
+from horoball_simulator.responses import answer_offers
+from horoball_simulator.simulation import Simulation, simulation
+
+PRICE_MINOR = 25
+AUDIENCE_SHARES = (0.004, 0.02)
+"""Small enough that, with 200 campaigns, few people see more offers than their budget can count."""
+
+
+def hold_out(
+    population: Population, people: int, random: np.random.Generator
+) -> tuple[Population, list[list[str]]]:
+    kept: list[Record] = []
+    hidden = []
+    for place in random.permutation(len(population))[:people]:
+        record = population.records[place]
+        held = random.random(len(record.likes)) < 0.2
+        kept.append(
+            replace(
+                record, likes=tuple(like for like, out in zip(record.likes, held, strict=True) if not out)
+            )
+        )
+        hidden.append([like for like, out in zip(record.likes, held, strict=True) if out])
+    return Population(population.schema, tuple(kept)), hidden
+
+
+def launch(run: Simulation, count: int, random: np.random.Generator) -> dict[int, int]:
+    """Aim each campaign at one category's people, with an offer from its parent. Return the parents, by id."""
+    taxonomy, people = run.population.schema.taxonomy, run.population.people
+    shares = np.bincount(np.concatenate([person.likes for person in people]), minlength=len(taxonomy)) / len(
+        people
+    )
+    fitting = np.flatnonzero(
+        (shares >= AUDIENCE_SHARES[0]) & (shares <= AUDIENCE_SHARES[1]) & (taxonomy.parents >= 0)
+    )
+    offered = {}
+    for number, category in enumerate(random.choice(fitting, count, replace=False)):
+        draft = campaign_pb2.Campaign(
+            sponsor="Sponsor",
+            creative=catalog_pb2.Creative(title=f"Offer {number}"),
+            audience=audience_to_proto(Audience(all_of=((taxonomy.ids[category],),))),
+            end_time=timestamp(time.time() + 86_400),
+            price_minor=PRICE_MINOR,
+            budget_minor=PRICE_MINOR * (30 if number % 4 == 0 else 10_000),
+        )
+        name = run.servers.marketer.CreateCampaign(
+            marketer_pb2.CreateCampaignRequest(campaign=draft)
+        ).campaign.name
+        offered[int(name.removeprefix("campaigns/"))] = int(taxonomy.parents[category])
+    return offered
+
+
+def report_twice(profile: Profile, loses_reply: bool) -> int:
+    """Sync. If the reply is lost, the same bytes go again, as they do from the outbox. Return what was earned."""
+    transport = profile._phone.transport
+
+    class Repeating:
+        def __getattr__(self, name: str) -> object:
+            return getattr(transport, name)
+
+        def upload(self, call: Call, report: bytes) -> None:
+            for _ in range(1 + loses_reply):
+                transport.upload(call, report)
+
+    profile._phone = replace(profile._phone, transport=Repeating())
+    synced(profile)
+    return profile.statement().earned_minor
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("population", type=Path)
+    parser.add_argument("--people", type=int, default=10_000)
+    parser.add_argument("--campaigns", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    random = np.random.default_rng(options.seed)
+    population, hidden = hold_out(read_population(options.population), options.people, random)
+    schema = population.schema
+
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        simulation(population, Path(scratch) / "run", Policy(), progress, catalog_seconds=2) as run,
+    ):
+        run.train()
+        marketer, operator = run.servers.marketer, run.servers.operator
+        offered = launch(run, options.campaigns, random)
+        branches = [set(schema.taxonomy.above(schema.person(likes).likes).tolist()) for likes in hidden]
+        wanted = [[one for one, branch in offered.items() if branch in theirs] for theirs in branches]
+        answers = run.visit("Offers", answer_offers, wanted)
+        for campaign_id in offered:
+            marketer.EndCampaign(marketer_pb2.EndCampaignRequest(name=f"campaigns/{campaign_id}"))
+        time.sleep(4)  # Until the last catalog has expired, so that this round's results are final.
+        name = operator.stub.OpenRound(operator_pb2.OpenRoundRequest(results={})).round.name
+        earned = run.visit("Results", report_twice, [number % 10 == 0 for number in range(len(population))])
+        reports = run.summary["reports_accepted"] + operator.finish(name).cohort
+        results = {
+            one: marketer.GetResults(marketer_pb2.GetResultsRequest(name=f"campaigns/{one}"))
+            for one in offered
+        }
+        accounts = operator.stub.GetAccounts(operator_pb2.GetAccountsRequest())
+
+    counts = Counter(answer for phone in answers for answer in phone)
+    covered = Counter[str]()
+    for one, response in results.items():
+        accepted, dismissed = counts[one, True], counts[one, False]
+        shown = accepted + dismissed
+        truths = {"reached": shown, "shown": shown, "accepted": accepted, "dismissed": dismissed}
+        for figure, truth in (truths | {"acceptance_rate": accepted / max(shown, 1)}).items():
+            covered[figure] += (
+                getattr(response.total, figure).low <= truth <= getattr(response.total, figure).high
+            )
+    campaigns = [response.campaign for response in results.values()]
+    print(f"{len(results)} campaigns on {len(population):,} phones, {counts.total():,} offers shown")
+    print(
+        f"Phones with more events than a period counts: {np.mean([len(phone) > 6 for phone in answers]):.1%}"
+    )
+    print("Coverage:", ", ".join(f"{figure} {count / len(results):.1%}" for figure, count in covered.items()))
+    print(f"Settled: {sum(one.HasField('billed_minor') for one in campaigns)}")
+    print(f"Bills above the budget: {sum(one.billed_minor > one.budget_minor for one in campaigns)}")
+    print(
+        f"True spend above the budget: {sum(counts[one, True] * PRICE_MINOR > results[one].campaign.budget_minor for one in results)}"
+    )
+    print(
+        f"Bills {sum(one.billed_minor for one in campaigns):,}; in the accounts {sum(accounts.billed_minor.values()):,}"
+    )
+    print(
+        f"Reports {reports:,}; on phones' statements {sum(earned):,}; in the accounts {accounts.earned_minor:,}"
+    )
+
+
+if __name__ == "__main__":
+    main()

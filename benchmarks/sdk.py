@@ -1,0 +1,77 @@
+"""The SDK's import time beside its three large dependencies', and the time to choose among 1,000 campaigns.
+
+Usage: python benchmarks/sdk.py
+
+Run it with the interpreter of a plain install, since that is what an app has.
+"""
+
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from horoball_sdk import Purpose
+from horoball_sdk.testing import Audience, FakeCoordinator, schema_of
+
+REPEATS = 31
+CAMPAIGNS = 1_000
+DEPENDENCIES = "numpy, grpc, cryptography"
+
+
+def import_seconds(modules: str) -> float:
+    script = f"import time; t = time.process_time(); import {modules}; print(time.process_time() - t)"
+    return float(subprocess.check_output([sys.executable, "-c", script], env={"OPENBLAS_NUM_THREADS": "1"}))
+
+
+def choosing_seconds(folder: Path) -> tuple[float, float, int]:
+    """Return the first call's time, the median time, and how many campaigns the person matches."""
+    choose = random.Random(0)
+    leaves = [
+        f"Top {a} > Middle {a}.{b} > Leaf {a}.{b}.{c}"
+        for a in range(12)
+        for b in range(10)
+        for c in range(12)
+    ]
+    schema = schema_of(leaves, {"age": ["young", "old"]})
+    coordinator, ids = FakeCoordinator(schema), schema.taxonomy.ids
+    for number in range(CAMPAIGNS):
+        groups = tuple(
+            tuple(choose.sample(ids, choose.choice([1, 5, 50]))) for _ in range(choose.randint(1, 2))
+        )
+        attributes = {"age": ("young",)} if number % 4 == 0 else {}
+        coordinator.add_campaign(
+            f"Offer {number}", Audience(groups, (), attributes), delivery_probability=choose.choice([1, 0.5])
+        )
+    with coordinator.profile(folder / "profile.db") as profile:
+        profile.consent(*Purpose, notice_version="1")
+        profile.declare_adult()
+        profile.enrol(coordinator.code())
+        profile.like(*choose.sample(leaves, 50))
+        profile.set_attribute("age", "young")
+        started = time.process_time()
+        profile.sync()
+        first, times = time.process_time() - started, []
+        for _ in range(REPEATS):
+            started = time.process_time()
+            profile.offers()
+            times.append(time.process_time() - started)
+        return first, statistics.median(times), len(profile.offers(CAMPAIGNS))
+
+
+def main() -> None:
+    pairs = [(import_seconds("horoball_sdk"), import_seconds(DEPENDENCIES)) for _ in range(REPEATS)]
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    print(
+        f"import horoball_sdk: {ours * 1000:.0f} ms, {ours / theirs:.2f} times {DEPENDENCIES} ({theirs * 1000:.0f} ms)"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        first, median, matched = choosing_seconds(Path(folder))
+    print(f"offers() among {CAMPAIGNS:,} campaigns, {matched} of them matching: {median * 1000:.1f} ms")
+    print(f"the sync that first reads that catalog: {first * 1000:.0f} ms")
+
+
+if __name__ == "__main__":
+    main()

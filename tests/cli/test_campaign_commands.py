@@ -1,0 +1,45 @@
+import csv
+import json
+
+from typer.testing import CliRunner
+
+from horoball_cli.main import app
+
+
+def campaign(world, *arguments):
+    result = CliRunner().invoke(
+        app, ["campaign", *map(str, arguments), "-d", str(world.deployment.folder)], catch_exceptions=False
+    )
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def create(world, title):
+    options = "--sponsor", "Roastery", "--price", 10, "--budget", 5_000, "--any", "Coffee", "--json"
+    return json.loads(campaign(world, "create", "--title", title, *options))["campaign"]
+
+
+def test_a_campaign_is_managed_from_the_command_line(world):
+    name = create(world, "[bold]Free[/bold] cup")["name"]
+    changed = json.loads(
+        campaign(world, "update", name.split("/")[1], "--budget", 900, "--any", "Tea", "--json")
+    )
+    assert (changed["budget_minor"], changed["audience"]["all_of"]) == (900, [{"any_of": ["Food > Tea"]}])
+    for command, state in (("pause", "paused"), ("resume", "active"), ("end", "ended")):
+        assert state in campaign(world, command, name)
+    assert "[bold]Free[/bold] cup" in campaign(world, "list")
+    assert "No results have been released yet" in campaign(world, "results", name)
+
+
+def test_results_export_as_csv_in_which_a_formula_stays_text(world, tmp_path):
+    name, phones = create(world, "=1+1")["name"], [world.phone(), world.phone()]
+    round_ = world.open_results()
+    for phone in phones:
+        phone.sync()
+    world.finish(round_)
+    assert "too few to tell" in campaign(world, "results", name, "--csv", tmp_path / "results.csv")
+    with (tmp_path / "results.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert {row["title"] for row in rows} == {"'=1+1"}
+    assert [row["period"] for row in rows] == ["period 1"] * 6 + ["total"] * 6
+    assert all(float(row["low"]) <= float(row["estimate"]) <= float(row["high"]) for row in rows)
