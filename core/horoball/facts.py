@@ -87,6 +87,15 @@ class Facts:
         """Mark the facts that say an attribute is unknown."""
         return np.isin(np.arange(len(self)), [block.start for block in self.attributes])
 
+    @cached_property
+    def sensitive(self) -> Bools:
+        """Mark the facts that are true of nobody, because what is sensitive never enters a Person."""
+        marks = np.zeros(len(self), bool)
+        marks[self.interests] = np.tile(self.schema.taxonomy.sensitive, 3)
+        for attribute, block in zip(self.schema.attributes, self.attributes, strict=True):
+            marks[block.start + 1 : block.stop] = attribute.sensitive
+        return marks
+
     @property
     def profile(self) -> list[slice]:
         return self._blocks[3:]

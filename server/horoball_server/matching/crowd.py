@@ -17,7 +17,8 @@ from horoball.taxonomy import NO_PARENT, Taxonomy
 
 RANKED_CELLS = 2**25
 """People times categories whose strengths are kept: 128 MiB."""
-LEAST_RANKED = 2_048
+RANKED = (2_048, 16_384)
+"""The least people who are scored, and the most: more would slow each new model and gain little."""
 SCORING_BATCH = 512
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 """Its multiples spread over [0, 1) more evenly than random lots would."""
@@ -64,7 +65,7 @@ class SyntheticRanking:
 
     def __init__(self, schema: Schema, model: ItemModel, people: People) -> None:
         taxonomy = schema.taxonomy
-        self.size = min(len(people), max(RANKED_CELLS // len(taxonomy), LEAST_RANKED))
+        self.size = min(len(people), int(np.clip(RANKED_CELLS // len(taxonomy), *RANKED)))
         self.lots: Floats = np.arange(self.size) * GOLDEN_RATIO % 1
         self._strengths = np.empty((len(taxonomy), self.size), np.float32)
         for start in range(0, self.size, SCORING_BATCH):

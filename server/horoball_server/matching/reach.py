@@ -19,6 +19,8 @@ from horoball_server.matching.crowd import SyntheticCrowd
 DEVIATIONS_95 = 1.96
 LEAST_STATED = 10
 """Fewer people than this are never stated, however small the noise."""
+MOST_POPULATION_ERROR = 1 / 3
+"""With a greater relative error, noise alone could have made up all the reachable people."""
 KIN_ERROR = 2.0
 """Two attributes, or two sibling categories, are more closely tied than other pairs, and less well known."""
 ATTRIBUTES = NO_PARENT - 1
@@ -54,7 +56,7 @@ class ReachEstimator:
         The interval is symmetric in the square root of the count, as that of a Poisson count is.
         """
         reachable = self._synthetic.reachable
-        if share.value * reachable < LEAST_STATED:
+        if share.value * reachable < LEAST_STATED or self._population_error > MOST_POPULATION_ERROR:
             return None
         root = math.sqrt(share.value)
         margin = DEVIATIONS_95 * math.sqrt(share.variance) / (2 * root)

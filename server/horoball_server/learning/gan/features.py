@@ -13,12 +13,13 @@ from horoball.tasks.critic import Features
 
 MOST_INTERESTS = 36_000
 MOST_CROSSED = 256
-MOST_PROBES = 24
+PROBES = (2, 24)
+"""The least, which is activity and one taste, and the most."""
 PROFILE_PART = 0.02
 """Of the squared norm, for each block of the profile."""
 MOST_PROFILE_PART = 0.35
 CROSSED_PART = 0.35
-CORRELATION_NOISE = 0.03
+CORRELATION_NOISE = 0.04
 """More correlations are measured until the noise on each reaches this."""
 RARE_DEVIATIONS = 50
 """A fact held by fewer people than this many times the noise cannot be counted well, so gets less weight."""
@@ -47,7 +48,7 @@ def choose(facts: Facts, draft: People, noise: float) -> Features:
     crossed = np.concatenate([interests, values, bands])
     centred = _table(owners, held, crossed, len(draft)) - shares[crossed]
     scales = (shares[crossed] * (1 - shares[crossed]) + rare) ** -0.5 * ~np.isin(crossed, bands)
-    count = int(np.clip(cells / len(crossed), 1, MOST_PROBES))
+    count = int(np.clip(cells / (len(interests) + len(values) + 1), *PROBES))
     probes = _probes(centred, scales, len(interests), facts.unknowns[values], count)
     products = np.linalg.norm(centred * scales, axis=1) * np.linalg.norm(centred @ probes, axis=1)
     probes *= norms[1] / _typical(products, 0.5)  # Products have a long tail, so half are clipped.
@@ -68,11 +69,10 @@ def _weights(facts: Facts, drafted: Floats, rare: float) -> Floats:
     weights = np.sqrt(shares + UNSEEN_SHARE * rare) / (shares + rare)
     weights[facts.broad_likes] *= facts.broad
     weights[np.argsort(-shares[facts.interests], kind="stable")[MOST_INTERESTS:]] = 0
-    weights[facts.interests][np.tile(facts.schema.taxonomy.sensitive, 3)] = 0
     weights[facts.reachable :] = np.sqrt(min(PROFILE_PART, MOST_PROFILE_PART / len(facts.profile)))
     for attribute, block in zip(facts.schema.attributes, facts.attributes, strict=True):
         weights[block] *= not attribute.sensitive
-    return np.asarray(weights)
+    return np.asarray(weights * ~facts.sensitive)
 
 
 def _profile_part(facts: Facts, weights: Floats) -> float:
@@ -113,7 +113,7 @@ def _probes(centred: Floats, scales: Floats, interests: int, unknowns: Bools, co
     own = residual[:, :interests]
     tastes = own @ np.linalg.eigh(own.T @ covariance @ own)[1][:, ::-1]
     values = residual[:, interests : bands.start]
-    probes = np.column_stack([activity, values[:, : count // 2], tastes])[:, :count]
+    probes = np.column_stack([activity, values[:, : (count - 1) // 2], tastes])[:, :count]
     if unknowns.sum() > 1:
         probes = np.column_stack([probes, values @ unknowns])
     probes /= np.sqrt(np.einsum("ij,ij->j", probes, covariance @ probes) + 1e-9)

@@ -63,14 +63,14 @@ class Generator(nn.Module):
         # effects shared by all categories, by its level, by its siblings, and its own.
         effects, count = partial(Effects, tastes=tastes), len(choices)
         self.overall = effects(1, base=(-0.4, 1), activity=(0.9, 0.5), aversion=(0, 0.2))
-        self.by_level = effects(choices.depths[-1] + 1, base=(0, 0.7), activity=(0, 0.3), taste=(0.6, 0.3))
+        self.by_level = effects(choices.depths[-1] + 1, base=(0, 0.7), activity=(0, 0.3), taste=(0.9, 0.4))
         self.by_family = effects(count, base=(0, 0.4), activity=(0, 0.1))
         self.by_choice = effects(
             count,
             base=(np.log(outline.popularity), np.hypot(0.5, outline.popularity_error)),
             activity=(0, 0.15),
             aversion=(0, 0.1),
-            taste=(0, 0.1),
+            taste=(0, 0.13),
         )
         self.any_like = effects(1, base=(np.log(1 / outline.idle - 1), 2), activity=(0, 1))
         # One row for broad categories, and one for the others.
@@ -91,6 +91,7 @@ class Generator(nn.Module):
         )
         self.unknown = effects(1, base=(0, 2), activity=(0, 1), reticence=(1, 4))
         self._is_unknown = tensor(facts.unknowns[facts.values])[:, None]
+        self._is_sensitive = torch.from_numpy(facts.sensitive[facts.values])[:, None]
         self._tastes = tensor(outline.tastes)
         self._depths, self._parents, self._final = (
             torch.from_numpy(one.astype(np.int64)) for one in (choices.depths, choices.parents, choices.final)
@@ -108,6 +109,7 @@ class Generator(nn.Module):
             distaste = nn.functional.pad(-taste, (TASTES_START, 0))
             dislikes = dislikes + self.disliking.value[self._final] + distaste
         values = (self.by_value.value + self._is_unknown * self.unknown.value) @ traits
+        values = values.masked_fill(self._is_sensitive, -torch.inf)
         departures = sum(one.departure.square().sum() for one in self.modules() if isinstance(one, Effects))
         return Output(
             any_like=torch.sigmoid(self.any_like.value @ traits)[0],

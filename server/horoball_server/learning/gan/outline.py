@@ -12,7 +12,7 @@ from horoball.item_model import ItemModel
 from horoball_server.learning.gan.choices import Choices
 from horoball_server.learning.gan.measurement import Measurement
 
-TASTES = 12
+TASTES = 16
 LEAST_IDLE_SHARE = 0.001
 LEAST_VALUE_SHARE = 0.01
 POPULARITY_ERROR = 0.15

@@ -1,0 +1,140 @@
+"""Horoball's generator beside the paper's GAN, CTGAN and independent columns.
+
+python benchmarks/generators.py POPULATION [--levels 2] [--ctgan PYTHON] [--ctgan-epochs 300]
+
+A person is one row: each lowest category is liked, disliked or unknown, and each attribute has a value or
+none. Four fifths of the people are given to every method, and only Horoball's sees them through noise.
+"""
+
+import argparse
+import resource
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import rankdata
+
+from horoball.arrays import Floats, Ints
+from horoball.private_sum.policy import Policy
+from horoball.schema import Person, Schema
+from horoball.taxonomy import NO_PARENT, Taxonomy
+from horoball_server.learning.gan.panel import synthesize
+from horoball_server.learning.plan import first_knowledge, plan
+from horoball_server.learning.synthetic import Synthetic
+from horoball_simulator.evaluation.offline import run_plan
+from horoball_simulator.population import Population, read_population
+
+TESTED = 2_000
+"""Members, and as many others, in the membership test."""
+
+
+def upper_levels(population: Population, levels: int) -> tuple[Schema, list[Person]]:
+    """Cut the taxonomy. What is liked below the cut is liked at it; what is disliked there is dropped."""
+    whole = population.schema.taxonomy
+    kept = np.flatnonzero(whole.depths < levels)
+    renumbered = np.append(np.cumsum(whole.depths < levels) - 1, NO_PARENT)
+    ids, names = (tuple(column[one] for one in kept) for column in (whole.ids, whole.names))
+    taxonomy = Taxonomy(ids, names, renumbered[whole.parents[kept]], whole.flagged[kept])
+    schema = Schema(taxonomy, population.schema.attributes)
+    lifted = whole.lineage[np.arange(len(whole)), np.maximum(whole.depths - levels + 1, 0)]
+    return schema, [
+        schema.person([whole.ids[one] for one in lifted[person.likes]], record.dislikes, record.attributes)
+        for person, record in zip(population.people, population.records, strict=True)
+    ]
+
+
+def rows_of(schema: Schema, people: Sequence[Person]) -> Ints:
+    taxonomy = schema.taxonomy
+    stated = np.zeros((len(people), len(taxonomy)), np.int64)
+    for row, person in zip(stated, people, strict=True):
+        row[person.likes], row[person.dislikes] = 1, 2
+    lowest = ~np.isin(np.arange(len(taxonomy)), taxonomy.parents) & ~taxonomy.sensitive
+    return np.hstack([stated[:, lowest], np.array([one.attributes for one in people]) + 1])
+
+
+def one_hot(rows: Ints, widths: Ints) -> Floats:
+    table = np.zeros((len(rows), widths.sum()), np.float32)
+    np.put_along_axis(table, rows + np.cumsum(widths) - widths, 1, axis=1)
+    return table
+
+
+def marginal_errors(real: Floats, made: Floats, widths: Ints) -> tuple[float, float]:
+    """Return the mean total variation distance over single columns, and over pairs of columns."""
+    starts = np.cumsum(widths) - widths
+    gaps = np.abs(real.T @ real / len(real) - made.T @ made / len(made))
+    distances = np.add.reduceat(np.add.reduceat(gaps, starts, axis=0), starts, axis=1) / 2
+    return float(distances.diagonal().mean()), float(distances[np.triu_indices(len(widths), 1)].mean())
+
+
+def membership_auc(members: Floats, others: Floats, made: Floats) -> float:
+    """Return how well nearness to a generated row, by columns that agree, tells members from others."""
+    count = min(TESTED, len(others))
+    nearness = np.concatenate([(some[:count] @ made.T).max(axis=1) for some in (members, others)])
+    return float((rankdata(nearness)[:count].mean() - (count + 1) / 2) / count)
+
+
+def horoball(schema: Schema, members: Sequence[Person], random: np.random.Generator) -> Ints:
+    policy, knowledge = Policy(), first_knowledge(schema)
+    steps = plan(knowledge, population=len(members), policy=policy)
+    synthetic = Synthetic.from_knowledge(run_plan(knowledge, steps, members, policy=policy, random=random))
+    assert synthetic
+    return rows_of(schema, list(synthetic.people.first(len(members))))
+
+
+def ctgan(python: Path, rows: Ints, epochs: int) -> Ints:
+    with tempfile.TemporaryDirectory() as folder:
+        source, out = Path(folder, "real.npy"), Path(folder, "made.npy")
+        np.save(source, rows)
+        subprocess.run(
+            [python, Path(__file__).with_name("ctgan_peer.py"), source, out, str(epochs)], check=True
+        )
+        return np.asarray(np.load(out))
+
+
+def cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("population", type=Path)
+    parser.add_argument("--levels", type=int, default=16, help="keep this many levels of the taxonomy")
+    parser.add_argument("--ctgan", type=Path, help="a Python interpreter that has the ctgan package")
+    parser.add_argument("--ctgan-epochs", type=int, default=300)
+    arguments, random = parser.parse_args(), np.random.default_rng(0)
+    schema, people = upper_levels(read_population(arguments.population), arguments.levels)
+    people = [people[one] for one in random.permutation(len(people))]
+    members, others = people[len(people) // 5 :], people[: len(people) // 5]
+    rows, held_out = rows_of(schema, members), rows_of(schema, others)
+    values = [len(one.values) + 1 for one in schema.attributes]
+    widths = np.array([3] * (rows.shape[1] - len(values)) + values)
+
+    methods: dict[str, Callable[[], Ints]] = {
+        "Horoball, epsilon 4": partial(horoball, schema, members, random),
+        "The paper's GAN": lambda: rows_of(schema, synthesize(schema, members, len(members))),
+    }
+    if arguments.ctgan:
+        epochs = arguments.ctgan_epochs
+        methods[f"CTGAN, {epochs} epochs"] = partial(ctgan, arguments.ctgan, rows, epochs)
+    methods["Independent columns"] = lambda: np.transpose([random.choice(one, len(one)) for one in rows.T])
+    methods["A resample of the members"] = lambda: random.choice(rows, len(rows))
+
+    print(f"{len(members):,} members, {rows.shape[1]} columns\n")
+    print(f"| Method | One-way error | Two-way error | Membership AUC | CPU s |\n{'|---' * 5}|")
+    real, unseen = one_hot(rows, widths), one_hot(held_out, widths)
+    for name, method in methods.items():
+        start = cpu_seconds()
+        made = one_hot(method(), widths)
+        spent = cpu_seconds() - start
+        one_way, two_way = marginal_errors(real, made, widths)
+        auc = membership_auc(real, unseen, made)
+        print(f"| {name} | {one_way:.2%} | {two_way:.2%} | {auc:.3f} | {spent:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

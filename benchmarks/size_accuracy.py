@@ -1,0 +1,82 @@
+"""How near `size` comes, when real people apply Match's thresholds with the phone's own code.
+
+python benchmarks/size_accuracy.py DEPLOYMENT POPULATION
+
+POPULATION is the one that the deployment was trained on. The first table is of plain reach.
+"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from horoball.item_model import ItemModel
+from horoball.selection import Viewer
+from horoball_server.coordinator.deployment import latest_knowledge
+from horoball_server.learning.step import ITEM_MODEL
+from horoball_server.matching.matcher import Matcher
+from horoball_server.matching.reach import Reach
+from horoball_simulator.evaluation.audiences import questions
+from horoball_simulator.population import read_population
+
+FACTORS = (0.25, 0.5, 2, 4)
+"""Sizes asked for, over the plain audience's true size."""
+HEADINGS = "Audiences | Median error | 90th percentile | Interval holds the truth | Median width"
+
+
+def print_row(name: str, outcomes: Sequence[tuple[int, Reach | None]], *, over_truth: bool) -> None:
+    """An audience that Match calls too small counts as wholly wrong, and as not covered."""
+    truths = np.array([truth for truth, _ in outcomes])
+    reaches = [(one.estimate, one.low, one.high) if one else (0, 0, 0) for _, one in outcomes]
+    estimates, lows, highs = np.array(reaches).T
+    base = np.maximum(truths if over_truth else estimates, 1)
+    errors = np.where(estimates, np.abs(estimates - truths) / base, 1)
+    covered, widths = (lows <= truths) & (truths <= highs), (highs - lows) / np.maximum(truths, 1)
+    figures = f"{np.median(errors):.1%} | {np.quantile(errors, 0.9):.1%} | {covered.mean():.0%}"
+    print(f"| {name} | {len(outcomes)} | {figures} | {np.median(widths):.0%} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("deployment", type=Path)
+    parser.add_argument("population", type=Path)
+    arguments = parser.parse_args()
+    knowledge, random = latest_knowledge(arguments.deployment), np.random.default_rng(0)
+    schema, records = knowledge.schema, read_population(arguments.population).records
+    people = [schema.person(one.likes, one.dislikes, one.attributes) for one in records]
+    model, matcher = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL]), Matcher(knowledge)
+    asked = list(questions(schema, people, 100, random))
+
+    print(f"| Kind | {HEADINGS} |\n{'|---' * 6}|")
+    for kind in dict.fromkeys(one.kind for one in asked):
+        plain = [(one.truth, matcher.target(one.audience).reach) for one in asked if one.kind == kind]
+        print_row(kind, plain, over_truth=True)
+
+    sized = [
+        (factor, one.audience, size, matcher.target(one.audience, size))
+        for one in asked[::5]
+        for factor in FACTORS
+        if (size := round(factor * one.truth))
+    ]
+    # Where Match itself says that the size is out of reach, there is no promise to hold it to.
+    sized = [one for one in sized if one[3].reach is None or one[3].reach.estimate == one[2]]
+    selected = np.zeros(len(sized), int)
+    for person in people:
+        viewer = Viewer(schema, model, person, lot=random.random())
+        selected += [
+            viewer.select(audience, target.threshold) is not None for _, audience, _, target in sized
+        ]
+
+    print(f"\n| Size over plain reach | {HEADINGS} |\n{'|---' * 6}|")
+    for name, factors in (*((f"{one:g}", (one,)) for one in FACTORS), ("all", FACTORS)):
+        outcomes = [
+            (count, target.reach)
+            for count, (factor, _, _, target) in zip(selected, sized, strict=True)
+            if factor in factors
+        ]
+        print_row(name, outcomes, over_truth=False)
+
+
+if __name__ == "__main__":
+    main()

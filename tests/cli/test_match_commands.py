@@ -1,0 +1,115 @@
+import json
+from contextlib import nullcontext
+from functools import partial
+from html.parser import HTMLParser
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from horoball_cli import connection
+from horoball_cli.main import app
+from horoball_server.coordinator import deployment
+from horoball_server.matching import calls
+from horoball_simulator.population import Population, Record, read_population, write_population
+from tests import town
+
+
+@pytest.fixture
+def run(monkeypatch):
+    """Run a command against Match's own calls, with no server between."""
+    stub = SimpleNamespace(
+        **{
+            name.title().replace("_", ""): partial(getattr(calls, name), town.matcher())
+            for name in ("match", "search_categories", "list_categories", "list_attributes", "list_segments")
+        }
+    )
+    monkeypatch.setattr(connection, "marketer", lambda _: nullcontext(stub))
+    monkeypatch.setattr(deployment, "latest_knowledge", lambda _: town.trained())
+    return lambda *words: CliRunner().invoke(app, list(map(str, words)))
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), set(), ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_options_and_a_csv_group_make_one_audience(run, tmp_path):
+    (tmp_path / "group.csv").write_text("category_id\ntea\nasthma\nbeer\n")
+    words = ["--any", "Jazz", "--any", "Opera", "--any-file", tmp_path / "group.csv", "--none", "Deli"]
+    answer = json.loads(run("match", "-d", ".", *words, "--where", "age=old", "--json").stdout)
+    assert answer["audience"] == {
+        "all_of": [{"any_of": ["jazz", "opera"]}, {"any_of": ["tea", "beer"]}],
+        "none_of": ["deli"],
+        "attributes": {"age": {"any_of": ["old"]}},
+    }
+    assert [one["id"] for one in answer["dropped"]] == ["asthma"]
+    assert 0 < answer["reach"]["low"] < answer["reach"]["estimate"] < answer["reach"]["high"]
+
+
+def test_a_refused_audience_keeps_its_line_and_fails_the_command(run, tmp_path):
+    lines = [json.dumps({"all_of": [{"any_of": [name]}]}) for name in ("tea", "nothing", "jazz")]
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    result = run("match", "-d", ".", "--audiences", tmp_path / "a.jsonl", "--json")
+    answers = [json.loads(line) for line in result.stdout.splitlines()]
+    assert ["reach" in one for one in answers] == [True, False, True]
+    assert answers[1]["error"]["reason"] == "UNKNOWN_CATEGORY"
+    assert result.exception.reason == "AUDIENCES_REFUSED"
+
+
+@pytest.mark.parametrize(
+    ("size", "phrase"), [(100, "Narrowed"), (1000, "Expanded"), (9000, "cannot be reached")]
+)
+def test_the_tables_say_what_a_size_did(run, size, phrase):
+    assert phrase in run("match", "-d", ".", "--any", "opera", "--size", size).stdout
+
+
+def test_names_stay_text_in_the_terminal_and_in_a_page_that_loads_nothing(run, tmp_path):
+    result = run("match", "-d", ".", "--any", "hostile", "--html", tmp_path / "match.html")
+    page = Page((tmp_path / "match.html").read_text())
+    assert town.HOSTILE_NAME in result.stdout
+    assert town.HOSTILE_NAME in page.text
+    assert {"svg", "circle", "table"} <= page.tags
+    assert not {"img", "script", "link"} & page.tags
+    assert not {"src", "href", "onerror"} & page.attributes
+
+
+def test_categories_and_segments_are_listed(run):
+    assert "Deli > Soup" in run("categories", "-d", ".", "soup").stdout
+    assert "young, old" in run("categories", "-d", ".").stdout
+    assert run("segments", "-d", ".").stdout.count("Synthetic avatar") == len(town.matcher().segments)
+
+
+def test_a_deployment_s_synthetic_people_are_written_as_a_population(run, tmp_path):
+    run("synthesize", "-d", ".", "--out", tmp_path / "out", "--people", 50)
+    written, held = read_population(tmp_path / "out"), town.matcher().synthetic.people.first(50)
+    assert [one.likes.tolist() for one in written.people] == [one.likes.tolist() for one in held]
+    assert json.loads((tmp_path / "out/provenance.json").read_text())["differentially_private"]
+
+
+def test_the_paper_s_gan_learns_a_panel_and_is_labelled_as_not_private(run, tmp_path):
+    records = tuple(Record(str(n), ("tea", "asthma", "jazz")[: 2 + (n < 3)], ("opera",)) for n in range(100))
+    write_population(Population(town.SCHEMA, records), tmp_path / "panel")
+    result = run("synthesize", "--panel", tmp_path / "panel", "--out", tmp_path / "out", "--epochs", 100)
+    made = read_population(tmp_path / "out").records
+    assert np.mean([(one.likes, one.dislikes) == (("tea",), ("opera",)) for one in made]) > 0.8
+    assert "NO PRIVACY GUARANTEE" in result.stdout
+    assert not json.loads((tmp_path / "out/provenance.json").read_text())["differentially_private"]
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"), [((), "BAD_OPTION"), (("-d", ".", "--people", 999_999), "TOO_MANY_PEOPLE")]
+)
+def test_a_refused_synthesis_writes_nothing(run, tmp_path, words, reason):
+    assert run("synthesize", "--out", tmp_path / "out", *words).exception.reason == reason
+    assert not list(tmp_path.iterdir())

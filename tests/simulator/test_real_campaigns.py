@@ -1,0 +1,34 @@
+import numpy as np
+
+from horoball.audience import Audience, resolve
+from horoball.item_model import ItemModel
+from horoball.private_sum.policy import Policy
+from horoball.selection import Viewer
+from horoball_server.learning.census import CensusStep
+from horoball_server.learning.critic import CriticStep
+from horoball_server.learning.plan import first_knowledge
+from horoball_server.learning.step import ITEM_MODEL
+from horoball_server.matching.matcher import Matcher
+from horoball_simulator.complete_journey import campaigns, complete_journey
+from horoball_simulator.evaluation.offline import run_plan
+
+
+def test_every_complete_journey_campaign_is_accepted_and_size_narrows_it():
+    population, random = complete_journey(), np.random.default_rng(0)
+    schema, people = population.schema, population.people
+    steps = [CensusStep(0.5), CriticStep(0.5, training_steps=60, people=2_048)]
+    knowledge = run_plan(first_knowledge(schema, dimensions=2), steps, people, policy=Policy(), random=random)
+    matcher, model = Matcher(knowledge), ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
+    audiences = [resolve(Audience((one.category_ids,)), schema) for one in campaigns()]
+    thresholds = [matcher.target(one, 400).threshold for one in audiences]
+    phones = (Viewer(schema, model, one, lot=random.random()) for one in people)
+    selected = np.sum(
+        [
+            [phone.select(*one) is not None for one in zip(audiences, thresholds, strict=True)]
+            for phone in phones
+        ],
+        axis=0,
+    )
+    assert len(selected) == 27
+    assert np.median(np.abs(selected / 400 - 1)) < 0.25
+    assert selected.max() < len(people) / 3
