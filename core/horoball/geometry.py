@@ -27,12 +27,12 @@ def capped(points: Floats, max_norm: float = MAX_NORM) -> Floats:
 
 def to_hyperboloid(points: Floats) -> Floats:
     squared = inner(points, points)
-    return np.concatenate([1 + squared, 2 * points], axis=-1) / (1 - squared)
+    return np.asarray(np.concatenate([1 + squared, 2 * points], axis=-1) / (1 - squared))
 
 
 def from_space(space: Floats) -> Floats:
     """Return the points of the ball that have these space coordinates on the hyperboloid."""
-    return space / (1 + np.sqrt(1 + inner(space, space)))
+    return np.asarray(space / (1 + np.sqrt(1 + inner(space, space))))
 
 
 def to_ball(lifted: Floats) -> Floats:
@@ -82,6 +82,12 @@ def exp_map(points: Floats, tangents: Floats) -> Floats:
     speed = np.maximum(np.sqrt(inner(tangents, tangents)), TINY)
     offset = np.tanh(speed / (1 - inner(points, points))) * tangents / speed
     return capped(mobius_add(points, offset))
+
+
+def log_origin(points: Floats) -> Floats:
+    """Return the tangents at the origin that `exp_map` carries to these points."""
+    radius = np.maximum(np.sqrt(inner(points, points)), TINY)
+    return np.asarray(points * np.arctanh(radius) / radius)
 
 
 def toward(points: Floats, targets: Floats, *, max_distance: float) -> Floats:

@@ -1,10 +1,11 @@
 """The numbers that are learned: one row per category, then one per attribute value."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from horoball import geometry
 from horoball.arrays import Bools, Floats, Ints
 from horoball.schema import UNKNOWN, Person, Schema
 from horoball.taxonomy import NO_PARENT
@@ -104,6 +105,20 @@ class ItemMatrix:
         return np.asarray(np.log(self.popularity / (1 - self.popularity)))
 
     @cached_property
+    def variances(self) -> Floats:
+        """Of whether a person likes each row."""
+        return self.popularity * (1 - self.popularity)
+
+    @cached_property
     def shares(self) -> Floats:
         """Popularity as weights that add up to 1."""
         return np.asarray(self.popularity / self.popularity.sum())
+
+    def centred(self) -> "ItemMatrix":
+        """Carry the average like to the origin, and turn the points to their principal axes, widest first.
+
+        No distance changes. A person's point then tells only how they differ from everyone.
+        """
+        moved = geometry.mobius_add(-geometry.centroid(self.points, self.shares), self.points)
+        axes = np.linalg.eigh(moved.T * self.shares @ moved).eigenvectors[:, ::-1]
+        return replace(self, points=geometry.capped(moved @ axes))

@@ -10,6 +10,9 @@ from horoball import geometry, limits
 from horoball.arrays import Arrays, Floats, Ints, checked
 from horoball.errors import InvalidError
 from horoball.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, WEIGHTS, ItemMatrix, rows_of
+from horoball.objectives.average import Average
+from horoball.objectives.factorisation import Factorisation
+from horoball.objectives.hyperml import HyperML
 from horoball.objectives.likelihood import Likelihood
 from horoball.objectives.objective import Objective
 from horoball.schema import Person, Schema
@@ -18,6 +21,9 @@ from horoball.taxonomy import NO_PARENT
 DEFAULT_OBJECTIVE = "likelihood"
 OBJECTIVES: Mapping[str, Callable[[ItemMatrix], Objective]] = {
     "likelihood": Likelihood,
+    "factorisation": Factorisation,
+    "hyperml": HyperML,
+    "average": Average,
 }
 DISLIKED_ODDS = 1e-3
 """Scales the odds of a category that the person dislikes, and of everything under it."""
@@ -89,10 +95,10 @@ class ItemModel:
         odds = (np.exp(self.objective.log_odds(rows.statements(person))) * rows.usable)[: rows.categories]
         if len(person.dislikes):
             odds[self.schema.taxonomy.below(person.dislikes)] *= DISLIKED_ODDS
-        # Likes in one branch come together, so adding odds fits better than independence, and never saturates.
+        # Likes in one branch come together, so adding odds fits better than independence would.
         below, above = self._links
         odds += np.bincount(above, odds[below], len(odds))
-        return odds / (1 + odds)
+        return np.asarray(odds / (1 + odds))
 
     def scores_of(self, people: Sequence[Person], categories: Ints | None = None) -> Floats:
         """Return float32 `scores` with a row per person, for these categories or for all."""

@@ -10,6 +10,7 @@ Closeness is arcsinh(CONTRAST x the inner product of space coordinates on the hy
 cosines that product is cosh|person| cosh|row| - cosh(distance): nearness, beyond what the radii explain.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,25 +18,26 @@ import numpy as np
 from horoball import geometry
 from horoball.arrays import Floats, Ints
 from horoball.item_matrix import WEIGHTS, ItemMatrix, Statements
-from horoball.taxonomy import NO_PARENT
+from horoball.objectives.branches import Branches
 
 CONTRAST = 20.0
 PSEUDO_LIKES = 5.0
 """Likes at the origin that everyone is given, so that a short history makes a timid point."""
-DISLIKE_PULL = 0.7
+DISLIKE_PULL = 0.5
 """A dislike pulls toward the row's mirror image, this hard beside a like."""
-DISLIKE_LOSS = 1.5
+DISLIKE_LOSS = 2.0
 """Predicting a like is this much worse for a disliked row than for an unknown one."""
-DEFAULT_WEIGHTS = np.array([0.0, 1.0, 0.5, 0.4], np.float32)
-BRANCH_PSEUDO_LIKES = np.array([0.4, 1.0], np.float32)
+DEFAULT_WEIGHTS = np.array([0.0, 1.1, 0.45, 0.45], np.float32)
 WEIGHT_SPREADS = np.array([1.0, 0.8, 0.7, 0.5], np.float32)
 """The usual size of each weight's feature. These are logarithms of ratios, so any population is alike."""
 
 # How an update's norm is shared out. The coordinates of the points have 1 between them.
-WEIGHT_EMPHASIS = np.array([0.3, 0.25, 0.25, 0.2], np.float32)
+WEIGHT_EMPHASIS = np.array([0.35, 0.28, 0.28, 0.22], np.float32)
 MOMENTS_EMPHASIS = 0.3
-RARITY_EMPHASIS = 0.15
+RARITY_EMPHASIS = 0.1
 """Rows are scaled by popularity to minus this power, which moves noise from rare rows to common ones."""
+RARE = 0.002
+"""Rows less popular than this gain no more emphasis: they cannot be measured alone anyway."""
 TYPICAL_NORM = 1.5
 """Above 1, so that most phones use their whole bound."""
 MAX_LOG_ODDS = 30.0
@@ -60,29 +62,31 @@ class Likelihood:
         rows, typical, dimensions = matrix.rows, matrix.typical_likes, matrix.points.shape[1]
         self._matrix = matrix
         self._lifted = geometry.to_hyperboloid(matrix.points)
+        # Dislikes are mirrored about the average category, so that random ones pull nowhere.
+        middle = geometry.centroid(matrix.points[: rows.categories])
+        mirrored = geometry.capped(-geometry.mobius_add(-middle, matrix.points))
+        self._mirrored = DISLIKE_PULL * geometry.to_hyperboloid(mirrored)
         self._space = CONTRAST * self._lifted[:, 1:]
-        self._weights = matrix.weights + DEFAULT_WEIGHTS
-        self._weights[:, 0] += matrix.popularity_log_odds
+        self._weights = np.ascontiguousarray((matrix.weights + DEFAULT_WEIGHTS).T)
+        self._weights[0] += matrix.popularity_log_odds
+        self._branches = Branches(matrix)
 
-        # Arrays over branches end in a spare zero, which is what NO_PARENT reads.
-        self._branches = np.stack([rows.parents, np.append(rows.parents, NO_PARENT)[rows.parents]])
-        popularity = matrix.popularity[: rows.categories]
-        self._branch_shares = np.append(rows.schema.taxonomy.roll_up(popularity) / typical, np.float32(0))
-
+        # A centroid of n likes strays by about sqrt(n) / (n + PSEUDO_LIKES) of the rows' own spread.
         row_spreads = np.sqrt(matrix.shares @ self._lifted[:, 1:] ** 2) + 1e-6
         point_spreads = row_spreads * (2 * typical) ** 0.5 / (1.4 * typical + PSEUDO_LIKES)
         self.spreads = np.concatenate([WEIGHT_SPREADS, point_spreads])
         """The size expected of each feature, from public inputs alone."""
-        rarity = (matrix.popularity + 0.002) ** -RARITY_EMPHASIS
-        self._row_scales = rarity * rows.usable * (TYPICAL_NORM / np.sqrt(matrix.popularity @ rarity**2))
+        rarity = (matrix.popularity + RARE) ** -RARITY_EMPHASIS
+        self._row_scales = rarity * rows.usable * (TYPICAL_NORM / np.sqrt(matrix.variances @ rarity**2))
         self._column_scales = np.append(WEIGHT_EMPHASIS, np.full(dimensions, dimensions**-0.5, np.float32))
+        self._scales = np.outer(self._column_scales / self.spreads, self._row_scales)
         self._moments_scale = MOMENTS_EMPHASIS / (typical * len(self.spreads))
         self._upper = np.triu_indices(len(self.spreads))
         self.length = len(rows) * len(self.spreads) + len(self._upper[0])
 
     def reconstruct(self, stated: Statements) -> Floats:
         """Return the Lorentz centroid of likes, attribute values, mirrored dislikes and pseudo-likes."""
-        return geometry.to_ball(geometry.onto_hyperboloid(self._pulls(stated)[1]))
+        return geometry.to_ball(geometry.onto_hyperboloid(self._pulls(stated)[2]))
 
     def log_odds(self, stated: Statements) -> Floats:
         return self._predict(stated)[0]
@@ -110,8 +114,8 @@ class Likelihood:
         # A like comes with chance p and leaves the residual 1 - p, so likes alone estimate p (1 - p).
         liked = features[:, stated.likes] / self.spreads[:, None]
         moments = (liked * residuals[stated.likes]) @ liked.T
-        features *= residuals * self._row_scales
-        features *= (self._column_scales / self.spreads)[:, None]
+        features *= residuals
+        features *= self._scales
         return np.concatenate([features.ravel(), moments[self._upper] * self._moments_scale])
 
     def unpack(self, total: Floats, noise: float) -> Sums:
@@ -123,47 +127,34 @@ class Likelihood:
         return Sums(gradient, noise / scales, moments, noise / self._moments_scale)
 
     def _predict(self, stated: Statements) -> tuple[Floats, Floats, tuple[Ints, Floats, Floats], Floats]:
-        named = np.concatenate([stated.likes, stated.values, stated.dislikes])
-        pulls, total = self._pulls(stated)
+        named, pulls, total = self._pulls(stated)
         point = geometry.onto_hyperboloid(total)[1:]
         points = geometry.onto_hyperboloid(total - pulls)[:, 1:]
         closeness = self._space @ point
         closeness[named] = geometry.inner(self._space[named], points)[:, 0]
         evidence = self._evidence(stated)
-        log_odds = np.einsum("wr,rw->r", evidence, self._weights) + np.arcsinh(closeness)
+        log_odds = (evidence * self._weights).sum(axis=0) + np.arcsinh(closeness)
         return np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS), evidence, (named, points, point), closeness
 
-    def _pulls(self, stated: Statements) -> tuple[Floats, Floats]:
-        """Return each statement's term of the centroid's sum, and that sum."""
-        mirrored = self._lifted[stated.dislikes] * DISLIKE_PULL
-        mirrored[:, 1:] *= -1
-        pulls = np.concatenate([self._lifted[stated.likes], self._lifted[stated.values], mirrored])
-        total = pulls.sum(axis=0)
+    def _pulls(self, stated: Statements) -> tuple[Ints, Floats, Floats]:
+        """Return the rows whose support is not everything, what each leaves out, and the centroid's sum.
+
+        An attribute value leaves out all values, or the model would learn only that they exclude each other.
+        """
+        rows = self._matrix.rows
+        liked, mirrored = self._lifted[stated.likes], self._mirrored[stated.dislikes]
+        values = self._lifted[stated.values].sum(axis=0)
+        total = liked.sum(axis=0) + mirrored.sum(axis=0) + values
         total[0] += PSEUDO_LIKES
-        return pulls, total
+        named = np.concatenate([stated.likes, stated.dislikes, np.arange(rows.categories, len(rows))])
+        return named, np.concatenate([liked, mirrored, np.tile(values, (len(rows.attribute_of), 1))]), total
 
     def _evidence(self, stated: Statements) -> Floats:
-        """Return the features that the weights multiply. No row's features depend on its own statement.
-
-        A branch's evidence is the log of likes in it over likes expected there. A dislike in the branch
-        counts as a like that was expected and did not come.
-        """
-        rows, count = self._matrix.rows, len(stated.likes)
-        likes, dislikes = np.zeros((2, len(rows)), np.float32)
-        likes[stated.likes], dislikes[stated.dislikes] = 1, 1
-        others, real = count - likes, self._branches != NO_PARENT
-        found = self._count(stated.likes)[self._branches] - likes * real
-        expected = self._branch_shares[self._branches] * others
-        if len(stated.dislikes):
-            expected += self._count(stated.dislikes)[self._branches] - dislikes * real
-        evidence = np.ones((WEIGHTS, len(rows)), np.float32)
-        evidence[1] = np.log((others + 1) / (self._matrix.typical_likes + 1))
-        evidence[1, rows.categories :] = 0  # Liking more things does not give a person more ages.
-        evidence[2:] = np.log(
-            (found + BRANCH_PSEUDO_LIKES[:, None]) / (expected + BRANCH_PSEUDO_LIKES[:, None])
-        )
+        """Return the features that the weights multiply. No row's depend on its own statement."""
+        rows, count, typical = self._matrix.rows, len(stated.likes), self._matrix.typical_likes
+        evidence = np.zeros((WEIGHTS, len(rows)), np.float32)
+        evidence[0] = 1
+        evidence[1, : rows.categories] = math.log((count + 1) / (typical + 1))
+        evidence[1, stated.likes] = math.log(max(count, 1) / (typical + 1))
+        evidence[2:] = self._branches.evidence(stated)
         return evidence
-
-    def _count(self, categories: Ints) -> Floats:
-        above = self._matrix.rows.schema.taxonomy.lineage[categories]
-        return np.bincount(above[above != NO_PARENT], minlength=len(self._branch_shares)).astype(np.float32)

@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from horoball.arrays import Floats
+from horoball.geometry import TINY
 from horoball.item_matrix import Statements
 
 
@@ -27,3 +28,8 @@ class Objective(Protocol):
 
     def update(self, stated: Statements, random: np.random.Generator, /) -> Floats:
         """Return the direction that lowers the person's loss, flat and in units of the clip norm."""
+
+
+def unit(vector: Floats) -> Floats:
+    """Scale a direction to the clip norm, so that no clip norm has to be estimated. Zeros stay zeros."""
+    return vector / max(float(np.linalg.norm(vector)), TINY)

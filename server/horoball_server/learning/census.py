@@ -6,7 +6,7 @@ import numpy as np
 
 from horoball.arrays import Arrays, Floats
 from horoball.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, Rows
-from horoball.item_model import ItemModel
+from horoball.item_model import DEFAULT_OBJECTIVE, ItemModel
 from horoball.private_sum.noisy_sum import NoisySum
 from horoball.tasks.census import LIKES_NORM, PRESENCE, value_weight
 from horoball_server.learning import newton
@@ -15,7 +15,7 @@ from horoball_server.learning.step import ITEM_MODEL, Forecast, Knowledge
 from horoball_server.learning.training import TRAINING_EVIDENCE
 
 CENSUS_EVIDENCE = "census_evidence"
-SKEW = 1.25
+SKEW = 1.15
 """The mean number of likes over the squared mean of its root. Training corrects what this gets wrong."""
 GRID_POINTS = 120
 GRID_STEP = 0.05
@@ -50,6 +50,8 @@ class CensusStep:
                 training = Evidence.from_arrays(knowledge.artefacts[TRAINING_EVIDENCE])
                 matrix, training = newton.rebased(model.matrix, matrix, training)
                 learned[TRAINING_EVIDENCE] = training.to_arrays()
+            elif model.objective_name == DEFAULT_OBJECTIVE:
+                matrix = matrix.centred()
             learned[ITEM_MODEL] = replace(model, matrix=matrix).to_arrays()
         return knowledge.updated(**learned)
 

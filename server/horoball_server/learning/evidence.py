@@ -1,5 +1,6 @@
 """Noisy measurements of the item matrix, added up over rounds and pooled along the tree."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,12 @@ class Evidence:
     def to_arrays(self) -> Arrays:
         return {"means": self.means.astype(np.float32), "precisions": self.precisions.astype(np.float32)}
 
+    def columns(self, which: slice) -> "Evidence":
+        return Evidence(self.means[:, which], self.precisions[:, which])
+
+    def beside(self, other: "Evidence") -> "Evidence":
+        return Evidence(np.hstack([self.means, other.means]), np.hstack([self.precisions, other.precisions]))
+
     def plus(self, newer: "Evidence") -> "Evidence":
         """Average by precision. Old evidence fades only as fast as new evidence takes its place."""
         kept = np.maximum(self.precisions - FORGETTING * newer.precisions, self.precisions * FORGETTING)
@@ -59,7 +66,7 @@ def pool(rows: Rows, evidence: Evidence, guess: Floats) -> Floats:
 
 
 def _posterior(
-    parents: Ints, levels: list[Ints], evidence: Evidence, drifts: Floats, root_variance: Floats
+    parents: Ints, levels: Sequence[Ints], evidence: Evidence, drifts: Floats, root_variance: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Return the means and, per depth, the squared drifts and how many rows' worth the data determine."""
     spare = ((0, 1), (0, 0))  # NO_PARENT reads a last row: the root that all branches share.

@@ -9,9 +9,9 @@ from horoball.item_model import ItemModel
 from horoball.schema import Schema
 
 RADIUS = 0.3
-"""The embedding keeps its directions and is drawn in to about here, where it is a hint that data can overrule."""
-JITTER = 0.15
-"""Of RADIUS. It sets siblings apart, and gives a small tree something in every dimension."""
+"""The embedding keeps its directions and is drawn in to about here: a hint that data can overrule."""
+JITTER = 0.02
+"""It sets siblings apart, and gives a small tree something in every dimension."""
 GUESSED_LIKES = 15.0
 INNER_POPULARITY = 0.2
 """Beside a leaf's: people mostly state particular things."""
@@ -23,11 +23,17 @@ def first_model(schema: Schema, dimensions: int, objective: str) -> ItemModel:
 
     rows = rows_of(schema)
     embedded = embed_taxonomy(schema.taxonomy, dimensions)
-    space = np.random.default_rng(0).normal(scale=JITTER / np.sqrt(dimensions), size=(len(rows), dimensions))
-    space[: rows.categories] += embedded / np.linalg.norm(embedded, axis=1, keepdims=True)
-    points = geometry.from_space(RADIUS * space).astype(np.float32)
+    space = np.zeros((len(rows), dimensions))
+    space[: rows.categories] = RADIUS * embedded / np.linalg.norm(embedded, axis=1, keepdims=True)
+    points = geometry.mobius_add(geometry.from_space(space).astype(np.float32), jitter(*space.shape))
     weights = np.zeros((len(rows), WEIGHTS), np.float32)
-    return ItemModel(ItemMatrix(rows, points, weights, guessed_popularity(rows)), objective)
+    return ItemModel(ItemMatrix(rows, points, weights, guessed_popularity(rows)).centred(), objective)
+
+
+def jitter(count: int, dimensions: int) -> Floats:
+    """Return small, fixed offsets in scattered directions."""
+    scale = JITTER / np.sqrt(dimensions)
+    return np.random.default_rng(0).normal(scale=scale, size=(count, dimensions)).astype(np.float32)
 
 
 def guessed_popularity(rows: Rows) -> Floats:

@@ -23,6 +23,7 @@ CLIPPED_SHARE = 0.5
 """About this much of a typical update survives clipping."""
 LEAST_CURVATURE = 0.15
 """Of the expected curvature, in any direction. It keeps noisy moments from magnifying a step."""
+MOST_CURVATURE = 50.0
 PLAUSIBLE_STEP = 1.0
 """In log odds, per feature. A measurement is cut off at 3 deviations of this and its noise together."""
 CAUTION = 3.0
@@ -40,7 +41,10 @@ def step(matrix: ItemMatrix, evidence: Evidence, total: NoisySum) -> tuple[ItemM
     spreads = objective.spreads.astype(np.float64)
     sums = objective.unpack(total.values, total.noise)
     mass, moments = _curvature(
-        sums, expected_mass=CLIPPED_SHARE * max(total.cohort, 1) * matrix.typical_likes
+        sums,
+        expected_mass=CLIPPED_SHARE
+        * max(total.cohort, 1)
+        * max(1, float(matrix.variances[: matrix.rows.categories].sum())),
     )
     steps = _newton_steps(matrix, sums, mass, moments)
 
@@ -71,12 +75,12 @@ def rebased(old: ItemMatrix, new: ItemMatrix, evidence: Evidence) -> tuple[ItemM
 
 
 def _curvature(sums: Sums, *, expected_mass: float) -> tuple[float, Floats]:
-    """Return the total curvature and its shape, each shrunk to what was expected where noise could explain it."""
+    """Return the total curvature and its shape, keeping to expectations where noise explains the gap."""
     expected = np.eye(len(sums.moments))
     gap, noise = sums.moments / expected_mass - expected, sums.moments_noise / expected_mass
-    believed = expected + np.clip(gap, -4, 4) * gap**2 / (gap**2 + (2 * noise) ** 2 + geometry.TINY) / (
-        1 + noise**2
-    )
+    believed = expected + np.clip(gap, -MOST_CURVATURE, MOST_CURVATURE) * gap**2 / (
+        gap**2 + (2 * noise) ** 2 + geometry.TINY
+    ) / (1 + noise**2)
     scale = max(float(believed[0, 0]), LEAST_CURVATURE)
     values, axes = np.linalg.eigh(believed / scale)
     return expected_mass * scale, axes * np.maximum(values, LEAST_CURVATURE) @ axes.T
@@ -84,7 +88,7 @@ def _curvature(sums: Sums, *, expected_mass: float) -> tuple[float, Floats]:
 
 def _newton_steps(matrix: ItemMatrix, sums: Sums, mass: float, moments: Floats) -> Evidence:
     """Return each row's step and its precision, taking all rows to share the shape of their curvature."""
-    variances = matrix.popularity.astype(np.float64) * (1 - matrix.popularity)
+    variances = matrix.variances.astype(np.float64)
     curvatures = (variances * mass / variances[: matrix.rows.categories].sum())[:, None]
     inverse = np.linalg.inv(moments)
     steps = sums.gradient @ inverse / curvatures

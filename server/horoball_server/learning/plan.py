@@ -13,12 +13,14 @@ from horoball_server.learning.training import TrainingStep
 
 DEFAULT_DIMENSIONS = 16
 CRITIC_FRACTION = 0.25
-CENSUS_EFFORT = 8.0
+CENSUS_EFFORT = 1.0
 """Over the root of the signal, it gives the census's fraction: weak signals are best spent on popularity."""
 LEAST_CENSUS_FRACTION = 0.03
 MOST_CENSUS_FRACTION = 0.3
-STRONG_SIGNAL = 4_000
-"""From here on, a third training round gains more than dividing the budget loses."""
+SIGNAL_PER_DIMENSION = 8.0
+"""Dimensions share the clip norm, so a weak signal trains only the first few."""
+TRAINING_ROUNDS = 3
+"""Fewer leave the model unconverged, and more divide the budget for no gain."""
 
 
 def first_knowledge(
@@ -33,20 +35,24 @@ def plan(
     knowledge: Knowledge, *, population: int, policy: Policy, training_rounds: int | None = None
 ) -> list[Step]:
     """Return one period's rounds. Their fractions add up to 1, and depend on the arguments alone."""
-    steps = item_steps(population=population, policy=policy, training_rounds=training_rounds)
+    steps = item_steps(knowledge, population=population, policy=policy, training_rounds=training_rounds)
     return [*steps, *critic_steps(CRITIC_FRACTION, population=population)]
 
 
-def item_steps(*, population: int, policy: Policy, training_rounds: int | None = None) -> list[Step]:
+def item_steps(
+    knowledge: Knowledge, *, population: int, policy: Policy, training_rounds: int | None = None
+) -> list[Step]:
     """Return the part of the plan that makes the item model: a census, then training."""
-    signal = max(population, 1) / policy.sum_noise(Share.LEARNING, 1.0)
-    rounds = (3 if signal >= STRONG_SIGNAL else 2) if training_rounds is None else training_rounds
+    noise = policy.sum_noise(Share.LEARNING, 1.0) * math.sqrt(len(knowledge.schema.taxonomy))
+    signal = max(population, 1) / noise  # The norm of everyone agreeing, over that of a column's noise.
+    rounds = TRAINING_ROUNDS if training_rounds is None else training_rounds
     if rounds == 0:
         return [CensusStep(1 - CRITIC_FRACTION)]
     census = min(max(CENSUS_EFFORT / math.sqrt(signal), LEAST_CENSUS_FRACTION), MOST_CENSUS_FRACTION)
-    return [CensusStep(census), *training_plan(rounds, fraction=1 - CRITIC_FRACTION - census)]
+    dimensions = max(2, round(signal / SIGNAL_PER_DIMENSION))
+    return [CensusStep(census), *[TrainingStep((1 - CRITIC_FRACTION - census) / rounds, dimensions)] * rounds]
 
 
-def training_plan(rounds: int, *, fraction: float = 1.0) -> list[Step]:
-    """Return training rounds alone, sharing this fraction of the budget equally."""
-    return [TrainingStep(fraction / rounds) for _ in range(rounds)]
+def training_plan(rounds: int) -> list[Step]:
+    """Return a plan of nothing but training rounds, in all dimensions, for load tests."""
+    return [TrainingStep(1 / rounds) for _ in range(rounds)]

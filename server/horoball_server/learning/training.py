@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from horoball import geometry
 from horoball.arrays import Arrays
 from horoball.item_matrix import WEIGHTS
-from horoball.item_model import ItemModel
+from horoball.item_model import DEFAULT_OBJECTIVE, ItemModel
 from horoball.private_sum.noisy_sum import NoisySum
-from horoball_server.learning import newton
+from horoball_server.learning import descent, newton
 from horoball_server.learning.evidence import Evidence
 from horoball_server.learning.step import ITEM_MODEL, Forecast, Knowledge
 
@@ -18,19 +21,27 @@ class TrainingStep:
     """It needs no census before it, and goes on from any earlier period's model."""
 
     fraction: float
+    dimensions: int | None = None
+    """Train only this many leading coordinates, and leave the rest as they are. None trains all."""
     task: str = "training"
 
     def inputs(self, knowledge: Knowledge, forecast: Forecast) -> Arrays:
-        return knowledge.artefacts[ITEM_MODEL]
+        model = knowledge.artefacts[ITEM_MODEL]
+        return {**model, "points": np.ascontiguousarray(model["points"][:, : self.dimensions])}
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         model = ItemModel.from_arrays(knowledge.schema, inputs)
-        evidence = Evidence.none(len(model.matrix.rows), WEIGHTS + model.points.shape[1])
-        if TRAINING_EVIDENCE in knowledge.artefacts:
-            evidence = Evidence.from_arrays(knowledge.artefacts[TRAINING_EVIDENCE])
-        matrix, evidence = newton.step(model.matrix, evidence, total)
-        learned = {
-            ITEM_MODEL: replace(model, matrix=matrix).to_arrays(),
-            TRAINING_EVIDENCE: evidence.to_arrays(),
-        }
-        return knowledge.updated(**learned)
+        untrained = knowledge.artefacts[ITEM_MODEL]["points"][:, model.points.shape[1] :]
+        if model.objective_name == DEFAULT_OBJECTIVE:
+            rows, width = len(untrained), WEIGHTS + model.points.shape[1]
+            stored = knowledge.artefacts.get(TRAINING_EVIDENCE)
+            whole = (
+                Evidence.from_arrays(stored) if stored else Evidence.none(rows, width + untrained.shape[1])
+            )
+            matrix, evidence = newton.step(model.matrix, whole.columns(slice(width)), total)
+            evidence = evidence.beside(whole.columns(slice(width, None)))
+            knowledge = knowledge.updated(**{TRAINING_EVIDENCE: evidence.to_arrays()})
+        else:
+            matrix = descent.step(model.matrix, total)
+        matrix = replace(matrix, points=geometry.capped(np.hstack([matrix.points, untrained])))
+        return knowledge.updated(**{ITEM_MODEL: replace(model, matrix=matrix).to_arrays()})

@@ -1,0 +1,131 @@
+"""How well scores rank hidden likes: categories for a person, and people for a category.
+
+Ties are broken at random. A figure is None where the split has nothing to measure it on.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from horoball.arrays import Bools, Floats
+from horoball.item_matrix import rows_of
+from horoball.item_model import ItemModel
+from horoball.taxonomy import NO_PARENT
+from horoball_simulator.evaluation.split import HELD_OUT, Split, table, without
+
+HIT_RANK = 10
+RIVALS = 99
+RECALL_RANK = 20
+AUDIENCE_SHARE = 0.05
+LEAST_HIDDEN_LIKES = 10
+"""A category with fewer gives too noisy a ranking of people to count."""
+
+
+@dataclass(frozen=True)
+class Quality:
+    hr10: float | None
+    """The chance that a hidden like is in the top 10, among 99 categories that the person does not like."""
+    recall20: float | None
+    auc: float | None
+    """The chance that a person with a hidden like of a category outranks one without."""
+    lift: float | None
+    """How much more common hidden likes are in a category's top 5% of people than among all."""
+    like_vs_dislike: float | None
+    """The chance that a person's hidden like outranks their hidden dislike."""
+
+
+@dataclass(frozen=True)
+class HitRates:
+    """The paper's Table 3: HR@10 among 99 rivals, or among all of them where there are fewer."""
+
+    bottom_for_person: float | None
+    top_for_person: float | None
+    people_for_bottom: float | None
+    people_for_top: float | None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The paper's Table 2: squared error and accuracy, if a like is 1 and anything else is 0."""
+
+    loss: float
+    accuracy: float
+
+
+def quality(split: Split, scores: Floats) -> Quality:
+    hidden, common = split.hidden_likes, split.hidden_likes.sum(axis=0) >= LEAST_HIDDEN_LIKES
+    by_person = _rankings(scores, hidden, split.candidates)
+    by_category = _rankings(scores.T[common], hidden.T[common], split.candidates.T[common])
+    return Quality(
+        hr10=_hit_rate(by_person),
+        recall20=_mean(one[:RECALL_RANK].sum() / min(RECALL_RANK, one.sum()) for one in by_person),
+        auc=_mean(map(_auc, by_category)),
+        lift=_mean(one[: max(1, int(len(one) * AUDIENCE_SHARE))].mean() / one.mean() for one in by_category),
+        like_vs_dislike=_mean(map(_auc, _rankings(scores, hidden, hidden | split.hidden_dislikes))),
+    )
+
+
+def hit_rates(split: Split, scores: Floats) -> HitRates:
+    """A top category is a hidden like if one lies under it, and a candidate if no visible like does."""
+    leaves, tops = rows_of(split.schema).leaves, split.schema.taxonomy.parents == NO_PARENT
+    bottom = scores[:, leaves], split.hidden_likes[:, leaves], split.candidates[:, leaves]
+    open_tops = (split.rolled_up(split.visible_likes) == 0) & (split.rolled_up(split.candidates) > 0)
+    top = scores[:, tops], split.rolled_up(split.hidden_likes)[:, tops] > 0, open_tops[:, tops]
+    return HitRates(
+        _hit_rate(_rankings(*bottom)),
+        _hit_rate(_rankings(*top)),
+        _hit_rate(_rankings(bottom[0].T, bottom[1].T, bottom[2].T)),
+        _hit_rate(_rankings(top[0].T, top[1].T, top[2].T)),
+    )
+
+
+def fit(split: Split, model: ItemModel | None) -> Fit:
+    """Blank a random fifth of each tested person's bottom categories, and predict them from the rest.
+
+    No model means always predicting "unknown". Every call blanks the same entries.
+    """
+    random, rows = np.random.default_rng(0), rows_of(split.schema)
+    leaves = np.flatnonzero(rows.leaves & rows.usable[: rows.categories])
+    blanks = [random.permutation(leaves)[: len(leaves) // HELD_OUT + 1] for _ in split.visible]
+    blanked = table(blanks, rows.categories)
+    truth = (split.visible_likes | split.hidden_likes)[blanked]
+    chances = (
+        np.zeros(len(truth))
+        if model is None
+        else model.scores_of(without(split.whole, blanks, blanks))[blanked]
+    )
+    return Fit(float(np.mean((chances - truth) ** 2)), float(np.mean((chances > 0.5) == truth)))
+
+
+def _rankings(scores: Floats, wanted: Bools, candidates: Bools) -> list[Bools]:
+    """Return, for each row that has both kinds, which of its candidates are wanted, best score first."""
+    random, rankings = np.random.default_rng(0), []
+    for row, marks, allowed in zip(scores, wanted, candidates, strict=True):
+        if 0 < np.count_nonzero(marks & allowed) < np.count_nonzero(allowed):
+            shuffled = random.permutation(np.flatnonzero(allowed))
+            rankings.append(marks[shuffled[np.argsort(-row[shuffled])]])
+    return rankings
+
+
+def _auc(ranking: Bools) -> float:
+    return float(1 - np.cumsum(~ranking)[ranking].mean() / np.count_nonzero(~ranking))
+
+
+def _hit_rate(rankings: Sequence[Bools]) -> float | None:
+    """Take the expectation over draws of the rivals, which has the usual sampled figure's mean."""
+    if not rankings:
+        return None
+    ahead = [np.cumsum(~one)[one] for one in rankings]
+    wanted = np.array([len(one) for one in ahead])
+    rivals = np.repeat([len(one) for one in rankings] - wanted, wanted)[:, None]
+    beaten_by = hypergeom.logpmf(
+        np.arange(HIT_RANK), rivals, np.concatenate(ahead)[:, None], np.minimum(rivals, RIVALS)
+    )
+    return float(np.average(np.exp(beaten_by).sum(axis=1), weights=np.repeat(1 / wanted, wanted)))
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return float(np.mean(listed)) if listed else None

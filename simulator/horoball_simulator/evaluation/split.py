@@ -1,0 +1,90 @@
+"""Holding people, and some of what they stated, out of training."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from horoball.arrays import Bools, Floats, Ints
+from horoball.errors import InvalidError
+from horoball.schema import Person, Schema
+from horoball.taxonomy import NO_PARENT
+
+HELD_OUT = 5
+"""One person in this many is unseen, and one in this many of their likes and dislikes is hidden."""
+MAX_TESTED_CELLS = 25_000_000
+"""Tested people times categories. Several dense tables of this size are held at once."""
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Tables have a row per tested person and a column per category."""
+
+    schema: Schema
+    training: tuple[Person, ...]
+    whole: tuple[Person, ...]
+    """The tested people, with nothing hidden."""
+    visible: tuple[Person, ...]
+    """The same people, as a method may see them."""
+    hidden_likes: Bools
+    hidden_dislikes: Bools
+
+    @cached_property
+    def visible_likes(self) -> Bools:
+        return table([person.likes for person in self.visible], len(self.schema.taxonomy))
+
+    @cached_property
+    def training_likes(self) -> sparse.csr_array:
+        return _sparse([person.likes for person in self.training], len(self.schema.taxonomy))
+
+    @cached_property
+    def candidates(self) -> Bools:
+        """What is ranked: categories that somebody likes, and about which this person showed nothing."""
+        disliked = table([person.dislikes for person in self.visible], len(self.schema.taxonomy))
+        in_use = (self.training_likes.sum(axis=0) > 0) | self.hidden_likes.any(axis=0)
+        return np.asarray(in_use & ~self.visible_likes & ~disliked)
+
+    def rolled_up(self, values: Floats | Bools) -> Floats:
+        """Add each column of a table to the columns of all its ancestors."""
+        lineage = self.schema.taxonomy.lineage
+        return np.asarray(values @ _sparse([row[row != NO_PARENT] for row in lineage], len(lineage)))
+
+
+def split(schema: Schema, people: Sequence[Person], random: np.random.Generator) -> Split:
+    """Hold out people at random, and test those of them who have enough likes to hide one."""
+    shuffled = [people[index] for index in random.permutation(len(people))]
+    unseen, width = len(people) // HELD_OUT, len(schema.taxonomy)
+    tested = [one for one in shuffled[:unseen] if len(one.likes) >= HELD_OUT][: MAX_TESTED_CELLS // width]
+    if not tested:
+        message = f"Nobody can be tested: of the {unseen:,} people held out, none has {HELD_OUT} likes."
+        raise InvalidError("POPULATION_TOO_SMALL", message, field="population")
+    likes = _hide((person.likes for person in tested), random)
+    dislikes = _hide((person.dislikes for person in tested), random)
+    visible = without(tested, likes, dislikes)
+    training = tuple(shuffled[unseen:])
+    return Split(schema, training, tuple(tested), visible, table(likes, width), table(dislikes, width))
+
+
+def without(people: Sequence[Person], likes: Sequence[Ints], dislikes: Sequence[Ints]) -> tuple[Person, ...]:
+    """Return each person less some statements."""
+    return tuple(
+        replace(
+            person, likes=np.setdiff1d(person.likes, liked), dislikes=np.setdiff1d(person.dislikes, disliked)
+        )
+        for person, liked, disliked in zip(people, likes, dislikes, strict=True)
+    )
+
+
+def table(rows: Sequence[Ints], width: int) -> Bools:
+    return np.asarray(_sparse(rows, width).toarray() > 0)
+
+
+def _hide(statements: Iterable[Ints], random: np.random.Generator) -> list[Ints]:
+    return [random.permutation(stated)[: len(stated) // HELD_OUT] for stated in statements]
+
+
+def _sparse(rows: Sequence[Ints], width: int) -> sparse.csr_array:
+    columns, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+    return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(rows), width))
