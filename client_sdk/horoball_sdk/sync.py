@@ -74,7 +74,12 @@ class Sync:
 
     def _exchange(self) -> Outcome:
         self._enrol()
-        self._send_queued()
+        try:
+            self._send_queued()
+        except UnavailableError as error:
+            if error.reason == "HELPER_UNAVAILABLE":  # The coordinator is up, so the catalog need not expire.
+                self._adopt(self._transport.check_in(self._call()))
+            raise
         check_in = self._transport.check_in(self._call())
         self._adopt(check_in)
         for terms in check_in.rounds[: limits.MAX_OPEN_ROUNDS]:

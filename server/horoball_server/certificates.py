@@ -38,6 +38,11 @@ def create_authority(folder: Path, name: str) -> str:
         .sign(key, hashes.SHA256())
     )
     _write(folder / AUTHORITY_FILE, key, certificate)
+    return authority_of(folder)
+
+
+def authority_of(folder: Path) -> str:
+    certificate = x509.load_pem_x509_certificate((folder / AUTHORITY_FILE).read_bytes())
     return certificate.public_bytes(serialization.Encoding.PEM).decode()
 
 

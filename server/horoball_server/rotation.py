@@ -29,6 +29,9 @@ def endpoint_of(server: Installation) -> Endpoint:
 
 
 def reissue_certificate(server: Installation) -> None:
+    if certificates.authority_of(server.folder) not in endpoint_of(server).ca:
+        message = f"Clients no longer trust the {server.role}'s private authority. Supply a certificate."
+        raise RefusedError("UNTRUSTED_CERTIFICATE", message)
     certificates.issue_certificate(server.folder, server.config().hosts)
 
 

@@ -1,0 +1,142 @@
+"""What runs in each process: the product's own code, with its transactions and calls watched from outside."""
+
+import asyncio
+import multiprocessing
+import os
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+from horoball.clock import SystemClock
+from horoball.wire.channel import Client
+from horoball_sdk import Profile, reporting
+from horoball_sdk.storage import Storage
+from horoball_sdk.sync_result import Outcome
+from horoball_sdk.transport import GrpcTransport
+from horoball_server.coordinator.rounds import lifecycle
+from horoball_server.coordinator.serve import serve_coordinator
+from horoball_server.database import Database
+from horoball_server.helper import helper
+from horoball_server.helper.service import serve_helper
+
+PRELOADED = ["horoball_sdk", "horoball_server.coordinator.serve", "horoball_server.helper.service"]
+
+
+def run_server(wires, folder):
+    threading.Thread(target=_end_with_the_test, daemon=True).start()
+    _watch_server_commits(wires)
+    _watch_noise(wires, helper if wires.role == "helper" else lifecycle)
+    _watch_helper_calls(wires)
+
+    async def serve():
+        async with (serve_helper if wires.role == "helper" else serve_coordinator)(folder, SystemClock()):
+            await asyncio.Event().wait()
+
+    asyncio.run(serve())
+
+
+def run_phone(wires, path, app, seconds_ahead):
+    """Sync once, and exit with 0 if that worked."""
+    _watch_phone_commits(wires)
+    seal = reporting.seal_report
+
+    def sealing(vector, *arguments, **keys):
+        report = seal(vector, *arguments, **keys)
+        wires.note("vector", report.id, vector.tobytes())
+        return report
+
+    class Transport(GrpcTransport):
+        def invoke(self, rpc, request, call):
+            sent = (path.stem, request.report.terms_digest, request.report.id) if rpc == "Upload" else ()
+            if sent:
+                wires.note("sent", *sent)
+            reply = wires.call(rpc, lambda: GrpcTransport.invoke(self, rpc, request, call))
+            if sent:
+                wires.note("acknowledged", *sent)
+            return reply
+
+    class Clock(SystemClock):
+        def now(self):
+            return time.time() + seconds_ahead
+
+        def sleep(self, seconds):
+            pass
+
+    reporting.seal_report = sealing
+    result = Profile(path, app, transport=Transport(app.coordinator), clock=Clock()).sync()
+    sys.exit(result.outcome is not Outcome.SYNCED)
+
+
+def _end_with_the_test():
+    multiprocessing.parent_process().join()
+    os._exit(1)
+
+
+def _watch_server_commits(wires):
+    writing = Database.writing
+
+    @contextmanager
+    def watched(database):
+        statements = []
+        with writing(database) as connection:
+            driver = connection.connection.driver_connection
+            driver.set_trace_callback(statements.append)
+            try:
+                yield connection
+            finally:
+                driver.set_trace_callback(None)
+            wires.commit("before", statements)
+        wires.commit("after", statements)
+
+    Database.writing = watched
+
+
+def _watch_phone_commits(wires):
+    transaction = Storage.transaction
+
+    @contextmanager
+    def watched(storage):
+        if storage._connection.in_transaction:
+            yield
+            return
+        statements = []
+        with transaction(storage):
+            storage._connection.set_trace_callback(statements.append)
+            yield
+            wires.commit("before", statements)
+        wires.commit("after", statements)
+
+    Storage.transaction = watched
+
+
+def _watch_noise(wires, module):
+    add_noise = module.add_noise
+
+    def watched(share, *, scale):
+        noisy = add_noise(share, scale=scale)
+        wires.note(f"{wires.role} noise", (noisy - share).tobytes())
+        return noisy
+
+    module.add_noise = watched
+
+
+def _watch_helper_calls(wires):
+    def watched(make):
+        def method(client, name, **coding):
+            rpc, call = name.rpartition("/")[2], make(client, name, **coding)
+
+            def release(parts, **options):
+                share = call(iter(parts), **options)
+                wires.note("helper share", parts[0].terms_digest, share.noisy_share)
+                return share
+
+            def faulty(request, **options):
+                send, request = (release, list(request)) if rpc == "Release" else (call, request)
+                return wires.call(rpc, lambda: send(request, **options))
+
+            return faulty
+
+        return method
+
+    Client.unary_unary, Client.stream_unary = watched(Client.unary_unary), watched(Client.stream_unary)

@@ -1,0 +1,219 @@
+"""What holds for every RPC. They are listed from the protos, so a new one is tested without being named here."""
+
+import os
+import secrets
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+
+from horoball import limits
+from horoball.credentials import Role, new_credential
+from horoball.errors import HoroballError, UnavailableError
+from horoball.v1 import device_pb2, helper_pb2, marketer_pb2, match_pb2, operator_pb2, public_pb2
+from horoball.wire.audience import audience_to_proto
+from horoball.wire.channel import Client, Endpoint, bearer
+from horoball.wire.private_sum import report_to_proto, terms_to_proto
+from horoball.wire.public import encode_schema
+from horoball_server import rotation
+from horoball_server.rates import RateLimiter
+from tests.harness import COFFEE, SCHEMA, World
+from tests.operations.messages import messages
+from tests.server.test_helper import Caller
+
+ROLES = {
+    "DeviceService": Role.DEVICE,
+    "MarketerService": Role.MARKETER,
+    "OperatorService": Role.OPERATOR,
+    "HelperService": Role.COORDINATOR,
+}
+RPCS = {
+    f"{service.name}.{method.name}": method
+    for module in (device_pb2, marketer_pb2, helper_pb2, operator_pb2)
+    for service in module.DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
+EXAMPLES = int(os.environ.get("HOROBALL_EXAMPLES", "12"))
+"""For each RPC. Set the variable for a longer search."""
+
+
+class Doors:
+    """A trained deployment with a campaign and an open round, and a way to send any bytes to any RPC."""
+
+    def __init__(self, world):
+        self.world, card = world, world.environment.config.helper
+        self.coordinator = world.enter_context(Client(world.app.coordinator, ""))
+        self.helper = world.enter_context(Client(Endpoint(card.address, card.ca), ""))
+        self.revoked = {role: self.credential(role, "gone") for role in Role}
+        world.operator.RevokeDevices(operator_pb2.RevokeDevicesRequest(payees=["gone"]))
+        for key in world.operator.ListApiKeys(operator_pb2.ListApiKeysRequest()).api_keys[2:]:
+            world.operator.RevokeApiKey(operator_pb2.RevokeApiKeyRequest(name=key.name))
+        config = (world.deployment.helper / "config.toml").read_bytes()
+        self.revoked[Role.COORDINATOR] = rotation.issue_token(world.deployment.helper).token
+        (world.deployment.helper / "config.toml").write_bytes(config)
+
+        phones = [world.phone("Espresso", "Jazz"), world.phone("Tea")]
+        world.settle()
+        for _ in range(world.status().steps_planned):
+            for phone in phones:
+                phone.sync()
+            world.settle()
+        self.campaign, self.round = world.launch(), world.open_load_round()
+        self.valid = {role: self.credential(role) for role in Role}
+        self.examples = self._examples()
+
+    def credential(self, role, holder="marketer"):
+        operator = self.world.operator
+        if role is Role.COORDINATOR:
+            return self.world.environment.config.helper.token
+        if role in (Role.MARKETER, Role.OPERATOR):
+            return operator.CreateApiKey(operator_pb2.CreateApiKeyRequest(role=role, holder=holder)).secret
+        request = operator_pb2.CreateEnrolmentCodesRequest(payees=[holder], load=True)
+        [code] = operator.CreateEnrolmentCodes(request).codes
+        if role is Role.ENROLMENT:
+            return code
+        enrolment = device_pb2.EnrolRequest(credential=new_credential(Role.DEVICE))
+        assert self.send("DeviceService.Enrol", enrolment.SerializeToString(), code) is None
+        return enrolment.credential
+
+    def send(self, rpc, content, credential):
+        """Return the error, if there is one."""
+        client = self.helper if rpc.startswith("Helper") else self.coordinator
+        call = client.unary_unary(f"/horoball.v1.{rpc.replace('.', '/')}")
+        try:
+            call(content, metadata=bearer(credential) if credential else ())
+        except HoroballError as error:
+            return error
+        return None
+
+    def state(self):
+        found = []
+        for role in "coordinator", "helper":
+            with closing(sqlite3.connect(getattr(self.world.deployment, role) / f"{role}.db")) as database:
+                tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+                # A refused upload is recorded on purpose: it is the phone's one try, and the operator's counter.
+                found += [
+                    database.execute(
+                        f"SELECT * FROM {name} {'WHERE refusal IS NULL' * (name == 'reports')}"
+                    ).fetchall()
+                    for (name,) in tables
+                ]
+        return found
+
+    def _examples(self):
+        """Good requests for fields to be merged into, so that spoilt ones get past the first check."""
+        world, caller = self.world, Caller(self.world)
+        draft, digest = world.draft(name=self.campaign), caller.terms.digest
+        return {
+            "Upload": device_pb2.UploadRequest(
+                report=report_to_proto(world.raw_phones(1)[0].seal(np.zeros(16)))
+            ),
+            "Match": match_pb2.MatchRequest(audience=audience_to_proto(COFFEE)),
+            "CreateCampaign": marketer_pb2.CreateCampaignRequest(campaign=world.draft()),
+            "UpdateCampaign": marketer_pb2.UpdateCampaignRequest(
+                campaign=draft, update_mask={"paths": ["size"]}
+            ),
+            "Begin": helper_pb2.BeginRequest(terms=terms_to_proto(caller.terms)),
+            "Screen": helper_pb2.ScreenRequest(terms_digest=digest, coordinator_nonce=caller.nonce),
+            "Release": helper_pb2.ReleaseRequest(terms_digest=digest, report_ids=caller.screened(2)),
+        }
+
+
+@pytest.fixture(scope="module")
+def doors(tmp_path_factory):
+    with World(tmp_path_factory.mktemp("doors"), start_cohort=2, target_cohort=2, dimensions=2) as world:
+        yield Doors(world)
+
+
+def role_for(rpc):
+    return Role.ENROLMENT if rpc == "DeviceService.Enrol" else ROLES[rpc.partition(".")[0]]
+
+
+def limits_of(rpc):
+    return limits.CALL_LIMITS.get(rpc) or limits.CALL_LIMITS[rpc.partition(".")[0]]
+
+
+def test_only_a_live_credential_of_the_right_role_gets_in(doors):
+    before = doors.state()
+    for rpc in RPCS:
+        role = role_for(rpc)
+        assert doors.send(rpc, b"", None).reason == "NO_CREDENTIAL"
+        for stranger in doors.revoked[role], new_credential(role), "nonsense":
+            assert doors.send(rpc, b"", stranger).reason == "UNKNOWN_CREDENTIAL", rpc
+        for other in set(Role) - {role}:
+            # Each server has never heard of the other's credentials.
+            reason = "UNKNOWN_CREDENTIAL" if Role.COORDINATOR in (role, other) else "WRONG_ROLE"
+            assert doors.send(rpc, b"", doors.valid[other]).reason == reason, rpc
+    assert doors.state() == before
+
+
+def test_a_request_one_byte_over_its_limit_is_refused(doors):
+    for rpc in RPCS:
+        most_bytes, _ = limits_of(rpc)
+        assert (
+            doors.send(rpc, bytes(most_bytes + 1), doors.valid[role_for(rpc)]).reason == "REQUEST_TOO_LARGE"
+        )
+
+
+def test_a_credential_that_calls_too_often_is_told_when_to_return_and_holds_up_no_other(doors, monkeypatch):
+    monkeypatch.setattr(limits, "CALL_BURST_SECONDS", 0.15)
+    eager, other = (doors.credential(Role.DEVICE) for _ in range(2))
+    errors = (doors.send("DeviceService.CheckIn", b"", eager) for _ in range(500))
+    error = next(filter(None, errors))
+    assert (error.reason, error.retry_seconds) == ("RATE_LIMITED", 1)
+    assert doors.send("DeviceService.CheckIn", b"", other) is None
+
+
+def test_the_rate_limit_allows_a_burst_and_then_the_stated_rate(refused):
+    rates = RateLimiter()
+    for now, allowed in (0, 8 * limits.CALL_BURST_SECONDS), (1, 8):
+        for _ in range(allowed):
+            rates.admit("phone", per_second=8, now=now)
+        with refused("RATE_LIMITED"):
+            rates.admit("phone", per_second=8, now=now)
+
+
+@pytest.mark.parametrize("rpc", RPCS)
+def test_any_request_is_answered_or_cleanly_refused_and_a_refusal_changes_nothing(doors, rpc):
+    method, credential = (
+        RPCS[rpc],
+        doors.credential(role_for(rpc), "marketer" if "Marketer" in rpc else secrets.token_hex(4)),
+    )
+    words = [
+        "Coffee",
+        "Food",
+        "Diabetes",
+        "age",
+        "young",
+        "marketer",
+        "budget_minor",
+        doors.campaign,
+        doors.round,
+    ]
+    blobs = st.sampled_from([bytes(8), bytes(16), bytes(32), bytes(64)]) | st.binary(max_size=8)
+    if method.name == "UpdateSchema":
+        spoilt = messages(public_pb2.Schema.DESCRIPTOR, words, blobs).map(lambda one: one.SerializeToString())
+        blobs = spoilt | spoilt.map(lambda one: encode_schema(SCHEMA) + one)
+    requests = messages(method.input_type, words, blobs).map(lambda one: one.SerializeToString())
+    if example := doors.examples.get(method.name):
+        requests |= requests.map(lambda one: example.SerializeToString() + one)  # Joined messages merge.
+
+    @settings(
+        max_examples=EXAMPLES * (3 if example or method.name == "UpdateSchema" else 1),
+        derandomize=True,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],  # The state moves on, so a failure cannot be replayed to shrink it.
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.one_of(requests, requests, requests, st.binary(max_size=16)))
+    def check(content):
+        before = doors.state()
+        error = doors.send(rpc, content, credential)
+        assert not isinstance(error, UnavailableError), error  # As INTERNAL and a missed deadline arrive.
+        assert error is None or doors.state() == before
+
+    check()
