@@ -1,0 +1,95 @@
+"""Time `horoball embed` against gensim's PoincareModel, and as the taxonomy grows.
+
+    python benchmarks/embedding.py TAXONOMY [--peer-python PYTHON_WITH_GENSIM]
+
+Each figure is of a whole process on one thread, so it includes imports, reading and writing.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from horoball.readers.taxonomies import read_taxonomy
+from horoball.taxonomy import NO_PARENT, Taxonomy
+
+SIZES = (2_500, 5_000, 10_000, 20_000)
+CHILDREN = 12
+ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+PEER = """
+import json, sys
+import numpy as np
+from gensim.models.poincare import PoincareModel
+
+count, links = json.load(open(sys.argv[1]))
+model = PoincareModel(links, size=16, seed=0)
+model.train(epochs=50)
+points = [model.kv[str(one)] if str(one) in model.kv else np.zeros(16) for one in range(count)]
+np.savez(sys.argv[2], points=points)
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("taxonomy", type=Path)
+    parser.add_argument("--peer-python", type=Path, help="An interpreter that can import gensim.")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder, taxonomy = Path(name), read_taxonomy(arguments.taxonomy).taxonomy
+        runs = [ours(arguments.taxonomy, folder / "ours.npz")]
+        if arguments.peer_python:
+            runs.append(peer(arguments.peer_python, taxonomy, folder))
+        runs += [ours(full_tree(size, folder), folder / f"{size}.npz") for size in SIZES]
+
+        # Only now, because a child's peak memory starts from its parent's and this loads torch.
+        from horoball_simulator.evaluation.hierarchy import ranks
+
+        for figures, embedded, out in runs:
+            points = np.load(out)["points"]
+            found = ranks(embedded, points, embedded.lineage[:, 1:])
+            shape = {"categories": len(embedded), "dimensions": points.shape[1]}
+            print(json.dumps({**figures, **shape, "map": found and round(found.map, 4)}))
+
+
+Run = tuple[dict[str, object], Taxonomy, Path]
+
+
+def ours(source: Path, out: Path) -> Run:
+    figures = measure("horoball", Path(sys.executable).with_name("horoball"), "embed", source, "--out", out)
+    return figures, read_taxonomy(source).taxonomy, out
+
+
+def peer(python: Path, taxonomy: Taxonomy, folder: Path) -> Run:
+    links = [(str(row[0]), str(above)) for row in taxonomy.lineage for above in row[1:] if above != NO_PARENT]
+    (folder / "links.json").write_text(json.dumps([len(taxonomy), links]))
+    figures = measure("gensim", python, "-c", PEER, folder / "links.json", folder / "peer.npz")
+    return figures, taxonomy, folder / "peer.npz"
+
+
+def full_tree(size: int, folder: Path) -> Path:
+    """Write a taxonomy in which every inner category has CHILDREN children."""
+    rows = (f"{one},c{one},{one // CHILDREN - 1 if one >= CHILDREN else ''}\n" for one in range(size))
+    (folder / f"{size}.csv").write_text("id,name,parent_id\n" + "".join(rows))
+    return folder / f"{size}.csv"
+
+
+def measure(name: str, *command: str | Path) -> dict[str, object]:
+    with subprocess.Popen(command, env=ONE_THREAD, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{name} failed.")
+    peak_mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return {
+        "name": name,
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
+        "peak_mib": round(peak_mib),
+    }
+
+
+if __name__ == "__main__":
+    main()
