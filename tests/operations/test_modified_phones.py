@@ -8,10 +8,13 @@ import pytest
 from scipy import stats
 
 from horoball import limits
-from horoball.private_sum import screening, shares
+from horoball.private_sum import plausibility, screening, shares
 from horoball.private_sum.policy import Policy
 from horoball.private_sum.terms import BOUND, scales_for
+from horoball.v1.marketer_pb2 import GetCampaignRequest
 from horoball.v1.operator_pb2 import Round
+from horoball.wire.catalog import timestamp
+from horoball_server.coordinator.campaigns.measuring import count_noise
 from horoball_server.coordinator.rounds import lifecycle
 from horoball_server.coordinator.rounds.intake import Upload
 from horoball_server.gate import Caller
@@ -43,6 +46,39 @@ def test_a_training_round_of_the_default_plan_rejects_garbage_one_by_one_and_fin
     assert (round_.state, round_.cohort, round_.rejections) == (Round.STATE_DONE, 2, {"FAILED_SCREENING": 5})
     honest[0].sync()
     assert np.isfinite(list(honest[0].scores().values())).all()
+
+
+def test_a_sum_that_no_honest_cohort_could_send_is_not_learned_from(learning):
+    world, _ = learning
+    for phone in world.raw_phones(2, load=False):
+        [terms] = phone.check_in().rounds
+        phone.report(np.eye(terms.length)[0] * 100 * terms.bound)  # Short enough to pass screening.
+    world.settle()
+    status = world.status()
+    assert (status.latest_model_version, status.steps_done) == (1, 1)
+    assert status.rounds[1].note == "The sum is more than honest phones could send, and was not used."
+
+
+def test_a_campaign_is_billed_for_no_more_than_its_cohort_and_the_noise(world):
+    campaign, phones = (
+        world.launch(price_minor=1, end_time=timestamp(world.clock.now() + 1)),
+        world.raw_phones(2, load=False),
+    )
+    name = world.open_results()
+    for phone in phones:
+        phone.report([100 * BOUND, -100 * BOUND, 0, 0])  # It claims about 350 acceptances.
+    world.finish(name)
+    billed = world.marketer.GetCampaign(GetCampaignRequest(name=campaign)).campaign.billed_minor
+    assert billed == pytest.approx(2 + plausibility.DEVIATIONS * count_noise(world.environment.config), abs=1)
+
+
+def test_honest_noise_is_never_cut():
+    noise = np.random.default_rng(0).normal(scale=3, size=(1_000, 1_000))
+    for truth in 0, 50:
+        assert np.array_equal(plausibility.possible_counts(truth + noise, most=50, noise=3), truth + noise)
+    noise[:, 0] += 50
+    limit = plausibility.greatest_norm(cohort_norm=50, noise=3, length=1_000)
+    assert 0.8 * limit < np.linalg.norm(noise, axis=1).max() < limit
 
 
 @pytest.mark.parametrize("rho", [1e-3, 0.06, 50.0])

@@ -4,14 +4,18 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
+from horoball.private_sum.noisy_sum import NoisySum
+from horoball.private_sum.plausibility import greatest_norm
 from horoball.private_sum.policy import Share
+from horoball.private_sum.terms import Terms
 from horoball_server.coordinator import devices, models, publication
 from horoball_server.coordinator.config import Environment
 from horoball_server.coordinator.revisions import in_schema
 from horoball_server.coordinator.rounds import store
-from horoball_server.coordinator.rounds.lifecycle import Lifecycle, inputs_of, released_sum
+from horoball_server.coordinator.rounds.lifecycle import Lifecycle, abandon, inputs_of, released_sum
 from horoball_server.coordinator.rounds.store import Lane, Round, State
 from horoball_server.coordinator.tables import plans, rounds
 from horoball_server.learning.plan import plan, training_plan
@@ -91,12 +95,15 @@ class Planner:
             schema = models.schema(connection, version)
             # The schema may have changed since the round closed. Its sum is in the terms of the old one.
             basis = models.latest_version(connection, schema_digest=round_.terms.schema_digest)
-            given = (
-                models.load(connection, basis),
-                inputs_of(connection, round_),
-                released_sum(connection, round_),
-            )
-        learned = in_schema(self._run(step.consume, *given), schema)
+            given = models.load(connection, basis), inputs_of(connection, round_)
+            total = released_sum(connection, round_)
+        if not _is_possible(total, round_.terms):
+            with self._database.writing() as connection:
+                abandon(
+                    connection, round_, "The sum is more than honest phones could send, and was not used."
+                )
+            return
+        learned = in_schema(self._run(step.consume, *given, total), schema)
         with self._database.writing() as connection:
             publication.lock(connection)
             # If the model was replaced meanwhile, the next turn learns from the new one.
@@ -112,6 +119,12 @@ class Planner:
         if self._config.training_only_rounds:
             return training_plan(self._config.training_only_rounds)
         return plan(models.load(connection, model_version), population=population, policy=self._config.policy)
+
+
+def _is_possible(total: NoisySum, terms: Terms) -> bool:
+    cohort_norm = total.cohort * terms.bound / terms.unit
+    most = greatest_norm(cohort_norm=cohort_norm, noise=total.noise, length=terms.length)
+    return bool(np.linalg.norm(total.values) <= most)
 
 
 def progress(connection: sa.Connection, period: int) -> tuple[int, int]:

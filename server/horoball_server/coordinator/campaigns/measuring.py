@@ -3,12 +3,14 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import sqlalchemy as sa
 
 from horoball.arrays import Arrays
 from horoball.catalog import FrequencyCap
 from horoball.errors import RefusedError
 from horoball.private_sum.noisy_sum import NoisySum
+from horoball.private_sum.plausibility import possible_counts
 from horoball.private_sum.policy import DAY_SECONDS, Share
 from horoball.tasks.results import ROUNDING_SLACK, EventKind, results_inputs
 from horoball_server.coordinator import accounts, devices, publication
@@ -49,7 +51,11 @@ def next_results_at(connection: sa.Connection, config: CoordinatorConfig) -> int
 
 def tallies_of(inputs: Arrays, total: NoisySum, caps: dict[int, FrequencyCap]) -> dict[int, Tally]:
     weights = inputs["weights"]
-    counts, variances = total.values.reshape(weights.shape) / weights, (total.noise / weights) ** 2
+    # A phone has each event once for a campaign, except repeat views, of which it sends what fits the norm.
+    most = total.cohort * np.where(np.arange(len(EventKind)) == EventKind.REPEAT_VIEW, 1 / weights, 1)
+    noise = total.noise / weights
+    counts = possible_counts(total.values.reshape(weights.shape) / weights, most=most, noise=noise)
+    variances = noise**2
     found = {}
     for campaign_id, count, variance in zip(
         inputs["campaign_ids"].tolist(), counts.tolist(), variances.tolist(), strict=True
