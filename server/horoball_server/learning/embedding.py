@@ -18,6 +18,7 @@ from horoball.taxonomy import NO_PARENT, Taxonomy
 DEFAULT_DIMENSIONS = 32
 STEPS = 40
 STEP_LENGTH = 0.06
+MOMENTUM_DECAY = 0.9
 SHARPNESS = 10.0
 """Scales distances inside the softmax, so that a rival stops mattering soon after it is outranked."""
 TOP_RADIUS = 1.0
@@ -42,23 +43,29 @@ def embed_links(ancestors: Ints, dimensions: int, *, hyperbolic: bool = True, se
         message = f"An embedding has 2 to {limits.MAX_DIMENSIONS} dimensions, not {dimensions}."
         raise InvalidError("BAD_DIMENSIONS", message, field="dimensions")
     random = np.random.default_rng(seed)
-    manifold = geoopt.PoincareBall(torch.tensor(1.0, dtype=torch.float64)) if hyperbolic else _Flat()
+    ball = geoopt.PoincareBall(torch.tensor(1.0, dtype=torch.float64))
+    manifold = ball if hyperbolic else geoopt.Euclidean(ndim=1)
     ancestors = np.pad(ancestors, ((0, 0), (0, 1)), constant_values=NO_PARENT)  # A flat tree has no column.
-    points = geoopt.ManifoldParameter(_start(ancestors[:, 0], dimensions, manifold, random), manifold)
-    optimiser = geoopt.optim.RiemannianAdam([points], lr=STEP_LENGTH)
+    points = _start(ancestors[:, 0], dimensions, manifold, random)
     linked = np.flatnonzero(ancestors[:, 0] != NO_PARENT)
-    for _ in range(STEPS if len(linked) else 0):
-        optimiser.zero_grad()
-        rivals = _rivals(ancestors, random)
-        for batch in np.array_split(linked, -(-len(linked) // BATCH)):
-            _loss(points, batch, ancestors[batch], rivals[batch], hyperbolic).backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
+    # Adam is written out because torch's optimisers take longer to import than this takes to run.
+    momentum, power = torch.zeros_like(points), torch.zeros_like(points[:, :1])
+    for step in range(1, STEPS + 1):
+        rivals, moving, slope = (
+            _rivals(ancestors, random),
+            points.clone().requires_grad_(),
+            torch.zeros_like(points),
+        )
+        for batch in np.split(linked, range(BATCH, len(linked), BATCH)):
+            slope += torch.autograd.grad(
+                _loss(moving, batch, ancestors[batch], rivals[batch], hyperbolic), moving
+            )[0]
+        slope = manifold.egrad2rgrad(points, slope)
+        momentum = momentum.lerp(slope, 1 - MOMENTUM_DECAY)
+        power = power.lerp(manifold.inner(points, slope, keepdim=True), 1 / step)
+        direction = momentum / (1 - MOMENTUM_DECAY**step) / (power.sqrt() + 1e-8)
+        points, momentum = manifold.retr_transp(points, -STEP_LENGTH * direction, momentum)
     return np.array(points.detach().numpy())
-
-
-class _Flat(geoopt.Euclidean):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(ndim=1)
 
 
 def _start(

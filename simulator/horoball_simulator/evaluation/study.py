@@ -9,7 +9,7 @@ from horoball.item_model import DEFAULT_OBJECTIVE, ItemModel
 from horoball.private_sum.policy import Policy
 from horoball.schema import Person, Schema
 from horoball_server.learning import embedding
-from horoball_server.learning.plan import first_knowledge, item_steps
+from horoball_server.learning.plan import DEFAULT_DIMENSIONS, first_knowledge, item_steps
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_simulator.evaluation import ranking
 from horoball_simulator.evaluation.baselines import BASELINES
@@ -119,7 +119,7 @@ class _Study:
 
     def hierarchy(self) -> None:
         taxonomy = self._split.schema.taxonomy
-        for dimensions in sorted({embedding.DEFAULT_DIMENSIONS, *PAPER_DIMENSIONS}):
+        for dimensions in sorted({DEFAULT_DIMENSIONS, embedding.DEFAULT_DIMENSIONS, *PAPER_DIMENSIONS}):
             self._announce(f"embeddings in {dimensions} dimensions")
             for hyperbolic in True, False:
                 self.findings.hierarchy.append(
