@@ -3,6 +3,8 @@ from contextlib import closing
 
 import pytest
 
+from tests.load.conftest import new_database, new_postgres  # noqa: F401 (fixtures)
+
 
 @pytest.fixture
 def query():

@@ -17,15 +17,19 @@ from tests.server.test_helper import Caller
 
 @pytest.fixture
 def restore(horoball):
-    def run(backup, folder):
+    def run(backup, folder, *options):
         shutil.rmtree(folder)
-        horoball("restore", backup, "--out", folder)
+        horoball("restore", backup, "--out", folder, *options)
 
     return run
 
 
-def test_a_restored_deployment_keeps_its_phones_model_campaigns_and_accounts(learning, horoball, restore):
-    world, phones = learning
+def test_a_restored_deployment_keeps_its_phones_model_campaigns_and_accounts(
+    make_world, new_database, horoball, restore
+):
+    world = make_world(database=new_database(), start_cohort=2, target_cohort=2, training_only_rounds=4)
+    phones = [world.phone("Espresso", "Jazz", "Chess"), world.phone("Tea", "Opera")]
+    world.settle()
     world.launch()
     for phone in phones:
         phone.sync()
@@ -35,7 +39,7 @@ def test_a_restored_deployment_keeps_its_phones_model_campaigns_and_accounts(lea
     horoball("backup", world.deployment.folder, "--out", backup)
     world.stop_coordinator()
     world.stop_helper()
-    restore(backup, world.deployment.folder)
+    restore(backup, world.deployment.folder, "--database", new_database())
     world.start_helper()
     world.start_coordinator()
     world.settle()
@@ -109,9 +113,9 @@ def test_a_damaged_backup_or_a_used_database_restores_nothing(world, horoball, r
     assert not (tmp_path / "new").exists()
 
 
-def test_years_of_rounds_leave_the_coordinator_no_larger(make_world, query, monkeypatch):
+def test_years_of_rounds_leave_the_coordinator_no_larger(make_world, new_database, monkeypatch):
     monkeypatch.setattr(pruning, "REPORTS_AT_ONCE", 1)
-    world = make_world(start_cohort=2, target_cohort=2, training_only_rounds=1, dimensions=2)
+    world = make_world(database=new_database(), start_cohort=2, target_cohort=2, training_only_rounds=1)
     phones, sizes = [world.phone("Espresso", "Jazz"), world.phone("Tea", "Chess")], []
     world.settle()
     for _ in range(8):
@@ -121,7 +125,10 @@ def test_years_of_rounds_leave_the_coordinator_no_larger(make_world, query, monk
         world.clock.advance(days=90)
         world.settle()
         tables = "rounds", "reports", "models", "blobs", "plans", "enrolment_codes", "hpke_keys"
-        sizes.append([query(world, "coordinator", f"SELECT count(*) FROM {one}") for one in tables])
+        with world.environment.database.reading() as connection:
+            sizes.append(
+                [connection.exec_driver_sql(f"SELECT count(*) FROM {one}").scalar() for one in tables]
+            )
     assert sizes[-1] == sizes[3]
     assert phones[0].statement().earned_minor == 8
     oldest = world.operator.ListModels(pb.ListModelsRequest()).models[-1].version

@@ -15,6 +15,7 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.wire.audience import audience_to_proto
 from horoball_sdk.testing import Audience
 from horoball_server.coordinator.deployment import latest_knowledge
+from horoball_server.coordinator.planner import Planner
 from horoball_server.coordinator.schema_change import SchemaChange
 from horoball_server.learning.step import ITEM_MODEL
 from tests.harness import COFFEE, SCHEMA
@@ -187,3 +188,18 @@ def test_a_category_stays_sensitive_when_it_moves_and_a_branch_can_be_cleared_wh
     for schema in cleared, flag(edited(moved={JAZZ: "Food"}), pins):
         sensitive = dict(zip(schema.taxonomy.ids, schema.taxonomy.sensitive, strict=True))
         assert [sensitive[one] for one in (JAZZ, "Music", "Music > Opera")] == [True, False, False]
+
+
+def test_no_round_opens_on_a_model_that_was_rolled_back_while_its_inputs_were_prepared(learning, refused):
+    world, phones = learning
+    for phone in phones:
+        phone.sync()
+    while world.status().steps_done == 0:
+        world.coordinator.planner.advance()
+
+    def interrupted(function, *given):
+        world.operator.RollBackModel(pb.RollBackModelRequest(version=1))
+        return function(*given)
+
+    with refused("CONCURRENT_CHANGE"):
+        Planner(world.environment, world.coordinator.lifecycle, interrupted).advance()
