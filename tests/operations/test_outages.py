@@ -9,10 +9,12 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 
+from horoball.credentials import Role
 from horoball.errors import UnavailableError
 from horoball.v1 import device_pb2, match_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.device_pb2_grpc import DeviceServiceStub
+from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.audience import audience_to_proto
 from horoball.wire.channel import Client, bearer
 from horoball.wire.private_sum import report_to_proto
@@ -42,6 +44,7 @@ def as_process(world, role):
     getattr(world, f"stop_{role}")()
     with started(role, getattr(world.deployment, role), log=subprocess.DEVNULL) as server:
         world.transport = world.enter_context(closing(GrpcTransport(world.app.coordinator)))
+        world.operator = OperatorServiceStub(world.channel(world.deployment.key(Role.OPERATOR)))
         yield server.process
 
 
@@ -96,9 +99,11 @@ def test_a_full_disk_refuses_writes_and_corrupts_nothing(world, query, refused, 
         with refused(reason):
             second.upload(report)
         assert second.check_in().rounds
+        assert any(one.startswith("Uploads are failing.") for one in world.status().problems)
         assert query(world, "coordinator", "SELECT cohort FROM rounds") == [(1,)]
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, room)
         second.upload(report)
+        assert not any(one.startswith("Uploads") for one in world.status().problems)
     getattr(world, f"start_{role}")()
     finished = eventually(lambda: world.finish(name))
     assert finished.round.cohort == 2

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import sqlalchemy as sa
 
-from horoball.errors import ConflictError, HoroballError, InvalidError, RefusedError
+from horoball.errors import ConflictError, HoroballError, InvalidError, RefusedError, UnavailableError
 from horoball.private_sum import screening, shares
 from horoball.private_sum.report import Report
 from horoball.private_sum.sealing import Recipient, binding
@@ -62,6 +62,8 @@ class Intake:
         )
         self._helper = helper
         self._replica = secrets.token_hex(8)
+        self.trouble: dict[Lane, tuple[int, str]] = {}
+        """Where the last batch failed whole: its round's id, and why. A full disk shows nowhere else."""
 
     def admit(self, uploads: Sequence[Upload]) -> list[HoroballError | None]:
         """Take uploads for one round. Return None for each that is durably in its sum, and else the refusal."""
@@ -76,9 +78,13 @@ class Intake:
         }
         if fresh and self._is_open(round_):
             batch = list(fresh.values())
-            records |= self._commit(
-                round_, batch, self._screen(round_, keyring, [one.report for one in batch])
-            )
+            try:
+                outcomes = self._screen(round_, keyring, [one.report for one in batch])
+                records |= self._commit(round_, batch, outcomes)
+            except UnavailableError as error:
+                self.trouble[round_.lane] = round_.id, f"Uploads are failing. {error}"
+                raise
+            self.trouble.pop(round_.lane, None)
         return [_verdict(one, records.get(one.device.id)) for one in uploads]
 
     def _is_open(self, round_: Round) -> bool:

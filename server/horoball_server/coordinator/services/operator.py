@@ -13,7 +13,7 @@ from horoball_server.coordinator.coordinator import HELPER_DUTY, Coordinator
 from horoball_server.coordinator.names import id_in
 from horoball_server.coordinator.rounds import store as rounds
 from horoball_server.coordinator.rounds.lifecycle import released_sum
-from horoball_server.coordinator.rounds.store import Lane
+from horoball_server.coordinator.rounds.store import Lane, State
 from horoball_server.coordinator.services import operator_messages as messages
 from horoball_server.gate import Caller
 
@@ -63,6 +63,8 @@ class OperatorService:
         period, problems = self._config.policy.period_at(self._clock.now()), dict(self._problems)
         with self._database.reading() as connection:
             done, planned = planner.progress(connection, period)
+            open_ids = {one.id for one in rounds.latest(connection, state=State.OPEN)}
+            failing = [why for id_, why in list(self._coordinator.intake.trouble.values()) if id_ in open_ids]
             return pb.GetStatusResponse(
                 deployment=self._config.deployment,
                 phones=devices.count(connection),
@@ -74,7 +76,7 @@ class OperatorService:
                 steps_done=done,
                 start_cohort=max(self._config.start_cohort, self._config.policy.least_cohort),
                 budget=messages.budget(connection, self._config, period),
-                problems=dict.fromkeys(problems.values()),
+                problems=dict.fromkeys([*problems.values(), *failing]),
                 helper_healthy=HELPER_DUTY not in problems,
                 rounds=[
                     messages.round_(connection, one) for one in rounds.latest(connection, limit=RECENT_ROUNDS)
