@@ -12,6 +12,7 @@ cosines that product is cosh|person| cosh|row| - cosh(distance): nearness, beyon
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,15 +22,19 @@ from horoball.item_matrix import WEIGHTS, ItemMatrix, Statements
 from horoball.objectives.branches import Branches
 
 CONTRAST = 20.0
+"""It sets how far out points must lie to matter."""
 PSEUDO_LIKES = 5.0
 """Likes at the origin that everyone is given, so that a short history makes a timid point."""
 DISLIKE_PULL = 0.5
 """A dislike pulls toward the row's mirror image, this hard beside a like."""
 DISLIKE_LOSS = 2.0
 """Predicting a like is this much worse for a disliked row than for an unknown one."""
+MAX_LOG_ODDS = 30.0
 DEFAULT_WEIGHTS = np.array([0.0, 1.1, 0.45, 0.45], np.float32)
 WEIGHT_SPREADS = np.array([1.0, 0.8, 0.7, 0.5], np.float32)
 """The usual size of each weight's feature. These are logarithms of ratios, so any population is alike."""
+LONGER_HISTORY = 1.4
+WIDER_SPREAD = 1.2
 
 # How an update's norm is shared out. The coordinates of the points have 1 between them.
 WEIGHT_EMPHASIS = np.array([0.35, 0.28, 0.28, 0.22], np.float32)
@@ -40,7 +45,6 @@ RARE = 0.002
 """Rows less popular than this gain no more emphasis: they cannot be measured alone anyway."""
 TYPICAL_NORM = 1.5
 """Above 1, so that most phones use their whole bound."""
-MAX_LOG_ODDS = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +57,18 @@ class Sums:
     moments: Floats
     """The curvature, added up over all categories."""
     moments_noise: float
+
+
+class _Prediction(NamedTuple):
+    log_odds: Floats
+    evidence: Floats
+    products: Floats
+    """Per row, what arcsinh turns into closeness."""
+    point: Floats
+    """The person's space coordinates, from all their statements."""
+    left_out: Ints
+    points: Floats
+    """For each row of `left_out`, the space coordinates without its own statement."""
 
 
 class Likelihood:
@@ -71,9 +87,11 @@ class Likelihood:
         self._weights[0] += matrix.popularity_log_odds
         self._branches = Branches(matrix)
 
-        # A centroid of n likes strays by about sqrt(n) / (n + PSEUDO_LIKES) of the rows' own spread.
+        # A centroid of n independent likes strays by sqrt(n) / (n + PSEUDO_LIKES) of the rows' own spread.
+        # Real likes are alike, which widens that, and the average like comes from a longer history.
         row_spreads = np.sqrt(matrix.shares @ self._lifted[:, 1:] ** 2) + 1e-6
-        point_spreads = row_spreads * (2 * typical) ** 0.5 / (1.4 * typical + PSEUDO_LIKES)
+        history = LONGER_HISTORY * typical
+        point_spreads = row_spreads * WIDER_SPREAD * math.sqrt(history) / (history + PSEUDO_LIKES)
         self.spreads = np.concatenate([WEIGHT_SPREADS, point_spreads])
         """The size expected of each feature, from public inputs alone."""
         rarity = (matrix.popularity + RARE) ** -RARITY_EMPHASIS
@@ -89,21 +107,21 @@ class Likelihood:
         return geometry.to_ball(geometry.onto_hyperboloid(self._pulls(stated)[2]))
 
     def log_odds(self, stated: Statements) -> Floats:
-        return self._predict(stated)[0]
+        return self._predict(stated).log_odds
 
     def gradient(self, stated: Statements) -> tuple[Floats, Floats]:
         """Return the log likelihood's residuals and features: row by row, their product is its gradient."""
-        log_odds, evidence, (named, points, point), closeness = self._predict(stated)
+        log_odds, evidence, products, point, left_out, points = self._predict(stated)
         residuals = -1 / (1 + np.exp(-log_odds))
         residuals[stated.likes] += 1
         residuals[stated.values] += 1
         residuals[stated.dislikes] *= DISLIKE_LOSS
         residuals[stated.unstated] = 0
-        slopes = 1 / np.sqrt(1 + closeness * closeness)
+        slopes = 1 / np.sqrt(1 + products * products)
         features = np.empty((len(self.spreads), len(residuals)), np.float32)
         features[:WEIGHTS] = evidence
         np.multiply(point[:, None], slopes, out=features[WEIGHTS:])
-        features[WEIGHTS:, named] = points.T * slopes[named]
+        features[WEIGHTS:, left_out] = points.T * slopes[left_out]
         return residuals, features
 
     def update(self, stated: Statements, random: np.random.Generator) -> Floats:
@@ -126,15 +144,16 @@ class Likelihood:
         moments[self._upper] = moments.T[self._upper] = total[scales.size :] / self._moments_scale
         return Sums(gradient, noise / scales, moments, noise / self._moments_scale)
 
-    def _predict(self, stated: Statements) -> tuple[Floats, Floats, tuple[Ints, Floats, Floats], Floats]:
-        named, pulls, total = self._pulls(stated)
+    def _predict(self, stated: Statements) -> _Prediction:
+        left_out, pulls, total = self._pulls(stated)
         point = geometry.onto_hyperboloid(total)[1:]
         points = geometry.onto_hyperboloid(total - pulls)[:, 1:]
-        closeness = self._space @ point
-        closeness[named] = geometry.inner(self._space[named], points)[:, 0]
+        products = self._space @ point
+        products[left_out] = geometry.inner(self._space[left_out], points)[:, 0]
         evidence = self._evidence(stated)
-        log_odds = (evidence * self._weights).sum(axis=0) + np.arcsinh(closeness)
-        return np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS), evidence, (named, points, point), closeness
+        log_odds = (evidence * self._weights).sum(axis=0) + np.arcsinh(products)
+        log_odds = np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)
+        return _Prediction(log_odds, evidence, products, point, left_out, points)
 
     def _pulls(self, stated: Statements) -> tuple[Ints, Floats, Floats]:
         """Return the rows whose support is not everything, what each leaves out, and the centroid's sum.
@@ -146,8 +165,12 @@ class Likelihood:
         values = self._lifted[stated.values].sum(axis=0)
         total = liked.sum(axis=0) + mirrored.sum(axis=0) + values
         total[0] += PSEUDO_LIKES
-        named = np.concatenate([stated.likes, stated.dislikes, np.arange(rows.categories, len(rows))])
-        return named, np.concatenate([liked, mirrored, np.tile(values, (len(rows.attribute_of), 1))]), total
+        left_out = np.concatenate([stated.likes, stated.dislikes, np.arange(rows.categories, len(rows))])
+        return (
+            left_out,
+            np.concatenate([liked, mirrored, np.tile(values, (len(rows.attribute_of), 1))]),
+            total,
+        )
 
     def _evidence(self, stated: Statements) -> Floats:
         """Return the features that the weights multiply. No row's depend on its own statement."""

@@ -19,11 +19,13 @@ from horoball_server.learning.evidence import Evidence, pool
 DRIFT = 0.01
 """A guess at the variance, between a row and its parent, of one feature's effect on the log odds."""
 BIAS_DRIFT = 0.03
+"""Greater, because a bias also has the census's error to make up."""
 CLIPPED_SHARE = 0.5
 """About this much of a typical update survives clipping."""
 LEAST_CURVATURE = 0.15
 """Of the expected curvature, in any direction. It keeps noisy moments from magnifying a step."""
 MOST_CURVATURE = 50.0
+"""Far above honest moments. Too much curvature only shortens a step, so this limit can be loose."""
 PLAUSIBLE_STEP = 1.0
 """In log odds, per feature. A measurement is cut off at 3 deviations of this and its noise together."""
 CAUTION = 3.0
@@ -40,12 +42,8 @@ def step(matrix: ItemMatrix, evidence: Evidence, total: NoisySum) -> tuple[ItemM
     objective = Likelihood(matrix)
     spreads = objective.spreads.astype(np.float64)
     sums = objective.unpack(total.values, total.noise)
-    mass, moments = _curvature(
-        sums,
-        expected_mass=CLIPPED_SHARE
-        * max(total.cohort, 1)
-        * max(1, float(matrix.variances[: matrix.rows.categories].sum())),
-    )
+    per_person = CLIPPED_SHARE * max(float(matrix.variances[: matrix.rows.categories].sum()), 1)
+    mass, moments = _curvature(sums, expected_mass=per_person * max(total.cohort, 1))
     steps = _newton_steps(matrix, sums, mass, moments)
 
     space = geometry.to_hyperboloid(matrix.points.astype(np.float64))[:, 1:]
@@ -53,7 +51,7 @@ def step(matrix: ItemMatrix, evidence: Evidence, total: NoisySum) -> tuple[ItemM
     evidence = evidence.plus(Evidence(current + steps.means / spreads, steps.precisions * spreads**2))
     drifts = np.append(BIAS_DRIFT, np.full(len(spreads) - 1, DRIFT))
     moves = pool(matrix.rows, evidence, drifts / spreads**2) - current
-    # A round that cannot even place the root says nothing against the first model, which has no evidence.
+    # Without evidence, pooling gives zeros. A round of pure noise must not drag the first model there.
     signal = steps.precisions.sum(axis=0) * drifts
     moves *= signal / (1 + signal)
     lengths = CAUTION * np.sqrt(geometry.inner(moves * spreads @ moments, moves * spreads)) + geometry.TINY
@@ -78,9 +76,8 @@ def _curvature(sums: Sums, *, expected_mass: float) -> tuple[float, Floats]:
     """Return the total curvature and its shape, keeping to expectations where noise explains the gap."""
     expected = np.eye(len(sums.moments))
     gap, noise = sums.moments / expected_mass - expected, sums.moments_noise / expected_mass
-    believed = expected + np.clip(gap, -MOST_CURVATURE, MOST_CURVATURE) * gap**2 / (
-        gap**2 + (2 * noise) ** 2 + geometry.TINY
-    ) / (1 + noise**2)
+    trust = gap**2 / (gap**2 + (2 * noise) ** 2 + geometry.TINY) / (1 + noise**2)
+    believed = expected + trust * np.clip(gap, -MOST_CURVATURE, MOST_CURVATURE)
     scale = max(float(believed[0, 0]), LEAST_CURVATURE)
     values, axes = np.linalg.eigh(believed / scale)
     return expected_mass * scale, axes * np.maximum(values, LEAST_CURVATURE) @ axes.T
@@ -120,6 +117,7 @@ def _moved(
     targets = geometry.capped(geometry.from_space(wanted @ mixing))
     points = geometry.toward(matrix.points @ axes, targets, max_distance=MAX_POINT_STEP)
 
+    # The evidence is about the same coordinates, so it is mixed in the same way.
     means, precisions = evidence.means.copy(), evidence.precisions.copy()
     means[:, WEIGHTS:] = (means[:, WEIGHTS:] - CONTRAST * centre) @ mixing
     errors = 1 / np.maximum(precisions[:, WEIGHTS:], geometry.TINY) @ mixing**2
