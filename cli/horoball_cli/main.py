@@ -16,6 +16,7 @@ from horoball_cli import (
     access,
     campaigns,
     dev,
+    load,
     matching,
     models,
     payouts,
@@ -35,7 +36,7 @@ app = Typer(
 )
 
 for panel, commands, groups in (
-    ("Simulate", (simulating.demo, simulating.simulate, simulating.score), {}),
+    ("Simulate", (simulating.demo, simulating.simulate, simulating.score, load.load), {}),
     (
         "Market",
         (matching.match, matching.categories, matching.segments, matching.synthesize),

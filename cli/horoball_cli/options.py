@@ -28,3 +28,6 @@ HostsOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
+RayOption = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run the phones on this Ray cluster, not in local processes.")
+]

@@ -8,7 +8,13 @@ from typing import Annotated
 from typer import Option
 
 from horoball_cli.display import progress, say, table
-from horoball_cli.options import DeploymentArgument, EpsilonOption, NewDeploymentOption, PopulationArgument
+from horoball_cli.options import (
+    DeploymentArgument,
+    EpsilonOption,
+    NewDeploymentOption,
+    PopulationArgument,
+    RayOption,
+)
 
 
 def demo(out: NewDeploymentOption = Path("demo")) -> None:
@@ -44,7 +50,12 @@ def demo(out: NewDeploymentOption = Path("demo")) -> None:
     say(f"  {command} dev")
 
 
-def simulate(population: PopulationArgument, out: NewDeploymentOption, epsilon: EpsilonOption = 4.0) -> None:
+def simulate(
+    population: PopulationArgument,
+    out: NewDeploymentOption,
+    epsilon: EpsilonOption = 4.0,
+    ray: RayOption = None,
+) -> None:
     """Train a new deployment through the real protocol, with one SDK phone for each person."""
     from horoball.private_sum.policy import Policy
     from horoball_simulator.population import read_population
@@ -52,7 +63,7 @@ def simulate(population: PopulationArgument, out: NewDeploymentOption, epsilon: 
 
     policy, people = Policy(epsilon=epsilon), read_population(population)
     _single_machine()
-    with simulation(people, out, policy, progress) as run:
+    with simulation(people, out, policy, progress, ray_address=ray) as run:
         run.train()
     say(_spent(run.summary, epsilon))
     say(f"The trained deployment is in {out}.")

@@ -16,7 +16,8 @@ from horoball.wire.channel import Client
 from horoball_server.processes import ServerProcess, started
 
 LOG_FILE = "servers.log"
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.05
+LONGEST_POLL_SECONDS = 0.5
 WAIT_SECONDS = 3_600
 """For one step of the servers' own work, such as training the generator."""
 TROUBLE_SECONDS = 20
@@ -41,19 +42,22 @@ class Operator:
             if now - well_at > TROUBLE_SECONDS or now - started_at > WAIT_SECONDS:
                 cause = " ".join(status.problems) or "It reports no problem."
                 raise UnavailableError("STALLED", f"The coordinator is making no progress. {cause}")
-            time.sleep(POLL_SECONDS)
+            time.sleep(min(POLL_SECONDS + (now - started_at) / 5, LONGEST_POLL_SECONDS))
         return status
+
+    def wait_for_end(self, name: str) -> pb.Round:
+        """Wait until a closed round's sum has been used, or the round abandoned."""
+
+        def ended(status: pb.GetStatusResponse) -> list[pb.Round]:
+            ends = (pb.Round.STATE_DONE, pb.Round.STATE_ABANDONED)
+            return [one for one in status.rounds if one.name == name and one.state in ends]
+
+        return ended(self.wait_until(ended))[0]
 
     def finish(self, name: str) -> pb.Round:
         """Close a round if it is still open, and wait until its sum has been used."""
         self.stub.CloseRound(pb.CloseRoundRequest(name=name))
-
-        def finished(status: pb.GetStatusResponse) -> list[pb.Round]:
-            ends = (pb.Round.STATE_DONE, pb.Round.STATE_ABANDONED)
-            return [one for one in status.rounds if one.name == name and one.state in ends]
-
-        [round_] = finished(self.wait_until(finished))
-        if round_.state == pb.Round.STATE_ABANDONED:
+        if (round_ := self.wait_for_end(name)).state == pb.Round.STATE_ABANDONED:
             raise UnavailableError("ROUND_ABANDONED", f"The {round_.task} round was abandoned. {round_.note}")
         return round_
 

@@ -2,10 +2,11 @@
 
 import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ from horoball_simulator.cluster import FOLDER_PREFIX, Build, Process
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 START_SECONDS = 120
 CLEAN_UP_SECONDS = 60
@@ -39,18 +41,16 @@ class RayCluster:
         if not count:
             raise UnavailableError("NO_RAY_CORES", "The Ray cluster has no free core.", field="ray")
         kind = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_Resident)
-        actors = [kind.remote() for _ in range(count)]
-        try:
-            arrivals = [_relayed(actor.move_in.remote(build)) for actor in actors]
-            if wait(arrivals, START_SECONDS).not_done:
+        with ExitStack() as stack:
+            actors = [kind.remote() for _ in range(count)]
+            homes = [_relayed(actor.move_in.remote(build)) for actor in actors]
+            for actor, home in zip(actors, homes, strict=True):
+                stack.callback(_evict, actor, home)
+            if wait(homes, START_SECONDS).not_done:
                 raise UnavailableError("NO_RAY_CORES", "Ray did not start the phones' actors.", field="ray")
-            for arrival in arrivals:
-                arrival.result()
+            for home in homes:
+                home.result()
             yield [_Actor(actor) for actor in actors]
-        finally:
-            wait([actor.move_out.remote().future() for actor in actors], CLEAN_UP_SECONDS)
-            for actor in actors:
-                ray.kill(actor)
 
 
 @contextmanager
@@ -67,16 +67,28 @@ def joined(address: str) -> Iterator[RayCluster]:
 
 
 class _Resident:
-    def move_in(self, build: Build) -> None:
+    def move_in(self, build: Build) -> tuple[str, str]:
+        """Return the node and the folder that the phones will be in."""
         tune_process()
-        self._folder = tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, ignore_cleanup_errors=True)
-        self._resident = build(Path(self._folder.name))
+        folder = tempfile.mkdtemp(prefix=FOLDER_PREFIX)
+        self._resident = build(Path(folder))
+        return ray.get_runtime_context().get_node_id(), folder
 
     def run(self, method: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
         return method(self._resident, *arguments)
 
-    def move_out(self) -> None:
-        self._folder.cleanup()
+
+def _evict(actor: Any, home: Future[tuple[str, str]]) -> None:
+    """End an actor whatever it is doing, and then delete its phones' files on its node."""
+    ray.kill(actor)
+    if home.done() and not home.exception():
+        node, folder = home.result()
+        there = ray.remote(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False))
+        wait([there(_delete).remote(folder).future()], CLEAN_UP_SECONDS)
+
+
+def _delete(folder: str) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 class _Actor:

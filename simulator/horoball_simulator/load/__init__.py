@@ -1,0 +1,1 @@
+"""Load tests: real SDK phones against a deployment, on a schedule, with every released sum checked."""

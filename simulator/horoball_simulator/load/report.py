@@ -1,0 +1,58 @@
+"""A load test's findings as a page with plots."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from horoball_simulator.load.findings import Findings
+from horoball_simulator.load.tally import BUCKET_RATIO
+from horoball_simulator.pages import data_url, render_page
+
+
+def render(findings: Findings) -> str:
+    timeline = findings.timeline
+    canvas = Figure(figsize=(11, 6.4), layout="constrained")
+    rates, latencies, spread, memory = canvas.subplots(2, 2).flat
+    offered, accepted = (
+        [getattr(one, f"{name}_per_second") for one in timeline] for name in ("offered", "accepted")
+    )
+    _over_time(rates, findings, "Phones a second", {"offered": offered, "accepted": accepted})
+    percentiles = {"p50": [one.p50_ms for one in timeline], "p99": [one.p99_ms for one in timeline]}
+    _over_time(latencies, findings, "Latency of a sync, ms", percentiles)
+    held = {role: [one.memory_mib.get(role) for one in timeline] for role in findings.roles}
+    _over_time(memory, findings, "Resident memory, MiB", held)
+    _spread(spread, findings)
+    return render_page(
+        "load/report.html", {"figure": figure}, found=findings.as_json(), plots=data_url(canvas)
+    )
+
+
+def figure(value: float | None, digits: int = 0) -> str:
+    return "n/a" if value is None else f"{value:,.{digits}f}"
+
+
+def _over_time(
+    chart: Axes, findings: Findings, title: str, lines: Mapping[str, Sequence[float | None]]
+) -> None:
+    """Lines break between rounds, when the servers release and learn and no phone calls."""
+    seconds = np.array([one.seconds for one in findings.timeline])
+    breaks = np.flatnonzero(np.diff([one.round for one in findings.timeline])) + 1
+    for label, values in lines.items():
+        points = (np.insert(np.array(one, float), breaks, np.nan) for one in (seconds, values))
+        chart.plot(*points, ".-", markersize=3, linewidth=1.2, label=label)
+    chart.set(title=title, xlabel="seconds", xlim=0, ylim=(0, 1.15 * chart.get_ylim()[1]))
+    chart.legend(frameon=False, fontsize="small", ncols=len(lines), loc="upper center", columnspacing=1)
+
+
+def _spread(chart: Axes, findings: Findings) -> None:
+    for name, histogram in sorted(findings.tally.latencies.items()):
+        if histogram.count:
+            buckets, counts = np.array(sorted(histogram.buckets.items())).T
+            chart.step(
+                1e3 * BUCKET_RATIO**buckets, 100 * counts.cumsum() / counts.sum(), where="post", label=name
+            )
+    chart.set(title="Calls answered within a time, %", xlabel="ms", xscale="log", ylim=(0, 101))
+    if chart.lines:
+        chart.legend(frameon=False, fontsize="small", loc="upper left")

@@ -1,0 +1,27 @@
+"""Reports as one HTML page that needs no other file and no network."""
+
+import base64
+import io
+from collections.abc import Callable, Mapping
+
+import jinja2
+from matplotlib.figure import Figure
+
+
+def render_page(template: str, filters: Mapping[str, Callable[..., str]], /, **values: object) -> str:
+    """Fill in a template of this package. Each extends page.html, and has a `heading` and a `body` block."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("horoball_simulator", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters.update(filters)
+    return environment.get_template(template).render(values)
+
+
+def data_url(canvas: Figure) -> str:
+    for chart in canvas.axes:
+        chart.spines[["top", "right"]].set_visible(False)
+    image = io.BytesIO()
+    canvas.savefig(image, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
