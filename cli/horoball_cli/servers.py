@@ -28,6 +28,9 @@ FlagOption = Annotated[
     list[str] | None, Option("--flag", help="Also treat this category or attribute as sensitive.")
 ]
 ClearOption = Annotated[list[str] | None, Option("--clear", help="Clear a false sensitive flag.")]
+MetricsOption = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here, over plain HTTP.")
+]
 DatabaseOption = Annotated[str | None, Option(help="A PostgreSQL URL, in place of SQLite.")]
 
 
@@ -86,6 +89,7 @@ def serve(
     listen: Annotated[
         str | None, Option(help="host:port, in place of the configured one, for another replica.")
     ] = None,
+    metrics: MetricsOption = None,
 ) -> None:
     """Run the coordinator, and the helper if it is in this deployment, until stopped."""
     from horoball.deployment import Deployment
@@ -99,7 +103,7 @@ def serve(
         if files.helper.is_dir() and listen is None:
             say(SINGLE_MACHINE_NOTICE, "dim")
             running["helper"] = stack.enter_context(started("helper", files.helper))
-        options = ("--listen", listen) if listen else ()
+        options = _stated(listen=listen, metrics=metrics)
         running["coordinator"] = stack.enter_context(started("coordinator", files.coordinator, *options))
         watch(running)
 
@@ -123,12 +127,18 @@ def init_helper(
 
 
 @helper.command("serve")
-def serve_helper(folder: Annotated[Path, Argument(help="The helper's folder.")]) -> None:
+def serve_helper(
+    folder: Annotated[Path, Argument(help="The helper's folder.")], metrics: MetricsOption = None
+) -> None:
     """Run a helper alone until stopped."""
     from horoball_server.processes import started
 
-    with started("helper", folder) as server:
+    with started("helper", folder, *_stated(metrics=metrics)) as server:
         watch({"helper": server})
+
+
+def _stated(**options: str | None) -> list[str]:
+    return [f"--{name}={value}" for name, value in options.items() if value]
 
 
 def watch(running: Mapping[str, "ServerProcess"]) -> None:

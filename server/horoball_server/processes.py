@@ -16,6 +16,7 @@ from typing import IO
 
 from horoball.errors import HoroballError, UnavailableError
 from horoball_server.logs import log_to_stderr
+from horoball_server.metrics import exported
 from horoball_server.tuning import tune_process
 
 STOP_SECONDS = 30
@@ -63,13 +64,14 @@ def started(
                 process.kill()
 
 
-def run_as_child(server: AbstractAsyncContextManager[int]) -> None:
+def run_as_child(server: AbstractAsyncContextManager[int], *, metrics_listen: str | None) -> None:
     """The other end of `started`: greet the parent, then serve until SIGTERM or until the parent is gone."""
     tune_process()
     log_to_stderr()
     threading.Thread(target=_follow_parent, daemon=True).start()
     try:
-        asyncio.run(_serve(server))
+        with exported(metrics_listen):
+            asyncio.run(_serve(server))
     except HoroballError as error:
         print(json.dumps({"reason": error.reason, "message": str(error)}), flush=True)
         sys.exit(1)

@@ -14,4 +14,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--listen")
     parser.add_argument("--idle", action="store_true")
-    run_as_child(serve_coordinator(clock=SystemClock(), **vars(parser.parse_args())))
+    parser.add_argument("--metrics")
+    options = parser.parse_args()
+    server = serve_coordinator(options.folder, SystemClock(), listen=options.listen, idle=options.idle)
+    run_as_child(server, metrics_listen=options.metrics)

@@ -1,6 +1,6 @@
 """The helper's process, as `horoball_server.processes.started` runs it."""
 
-import sys
+import argparse
 from pathlib import Path
 
 from horoball.clock import SystemClock
@@ -8,4 +8,8 @@ from horoball_server.helper.service import serve_helper
 from horoball_server.processes import run_as_child
 
 if __name__ == "__main__":
-    run_as_child(serve_helper(Path(sys.argv[1]), SystemClock()))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--metrics")
+    options = parser.parse_args()
+    run_as_child(serve_helper(options.folder, SystemClock()), metrics_listen=options.metrics)
