@@ -18,10 +18,10 @@ from tests.operations.faults.rig import COHORT, Rig
 from tests.operations.faults.tripwires import FAULTS
 
 SEED = int(os.environ.get("HOROBALL_FAULT_SEED", "1"))
-FAULTS_PER_ROUND = 10
+FAULTS_PER_ROUND = 25
 
 
-@pytest.mark.parametrize("count", [20, pytest.param(5 * len(FAULTS), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [FAULTS_PER_ROUND, pytest.param(5 * len(FAULTS), marks=pytest.mark.slow)])
 def test_no_fault_loses_or_doubles_a_report_a_release_a_credit_or_a_charge(tmp_path, monkeypatch, count):
     monkeypatch.setenv("PYTHONWARNINGS", "ignore:resource_tracker")  # It tidies up after killed processes.
     chance = random.Random(SEED)
@@ -39,8 +39,9 @@ def test_no_fault_loses_or_doubles_a_report_a_release_a_credit_or_a_charge(tmp_p
     journal, database = rig.wires.journal(), rig.deployment.coordinator / "coordinator.db"
 
     released = check_sums(journal, database)
-    check_pay(journal, database, rig.paid, accounts)
+    check_pay(journal, rig.paid, accounts)
     check_ledgers(journal, database, rig)
+    assert rows(database, "SELECT count(*) FROM devices") == [(len(rig.phones),)]
     for path in database, rig.deployment.helper / "helper.db", *rig.phones:
         assert rows(path, "PRAGMA integrity_check") == [("ok",)]
     reports = len(set(journal["acknowledged"]))
@@ -73,14 +74,13 @@ def check_sums(journal, database):
     return len(totals)
 
 
-def check_pay(journal, database, payouts, accounts):
+def check_pay(journal, payouts, accounts):
     earned = Counter(phone for phone, _, _ in set(journal["acknowledged"]))
     paid = Counter()
     for lines in payouts.values():
         paid.update({line.payee: line.amount_minor for line in lines})
     assert paid == earned
     assert (accounts.earned_minor, accounts.paid_minor) == (earned.total(), earned.total())
-    assert rows(database, "SELECT count(*) FROM devices") == [(len(earned),)]
 
 
 def check_ledgers(journal, database, rig):

@@ -16,6 +16,7 @@ from horoball_sdk.sync_result import Outcome
 from horoball_sdk.transport import GrpcTransport
 from horoball_server.coordinator.rounds import lifecycle
 from horoball_server.coordinator.serve import serve_coordinator
+from horoball_server.coordinator.worker import Worker
 from horoball_server.database import Database
 from horoball_server.helper import helper
 from horoball_server.helper.service import serve_helper
@@ -28,6 +29,8 @@ def run_server(wires, folder):
     _watch_server_commits(wires)
     _watch_noise(wires, helper if wires.role == "helper" else lifecycle)
     _watch_helper_calls(wires)
+    # Learning is a pure function. Its own process would only add seconds of imports to each restart.
+    Worker.run = lambda _, function, *given: function(*given)
 
     async def serve():
         async with (serve_helper if wires.role == "helper" else serve_coordinator)(folder, SystemClock()):
