@@ -25,6 +25,8 @@ TIE_BREAK = 0.001
 LEAST_STRENGTH = 1e-9
 """Keeps every affinity positive, so that lots can separate people of whom nothing is known."""
 GREATEST_ODDS = 1e4
+SMALL_GROUP = 12
+"""Up to this many members, a Python sum is quicker than a call into NumPy."""
 
 Number = TypeVar("Number", float, Floats)
 Number_co = TypeVar("Number_co", covariant=True)
@@ -166,6 +168,8 @@ class Viewer:
         return 1 if self._attributes[wanted.attribute] in wanted.values else 0
 
     def strength(self, group: Group, /) -> float:
+        if len(group.members) <= SMALL_GROUP:
+            return float(sum(map(self._strengths.item, group.members)))
         return float(np.add.reduce(self._strengths[group.indices]))
 
     def _reason(self, group: Group) -> str:

@@ -98,11 +98,14 @@ def test_a_deployment_s_synthetic_people_are_written_as_a_population(run, tmp_pa
 
 
 def test_the_paper_s_gan_learns_a_panel_and_is_labelled_as_not_private(run, tmp_path):
-    records = tuple(Record(str(n), ("tea", "asthma", "jazz")[: 2 + (n < 3)], ("opera",)) for n in range(100))
+    kinds = (("tea", "jazz", "opera", "asthma"), ("cycling", "running", "swimming"))
+    records = tuple(Record(str(number), kinds[number % 2]) for number in range(200))
     write_population(Population(town.SCHEMA, records), tmp_path / "panel")
-    result = run("synthesize", "--panel", tmp_path / "panel", "--out", tmp_path / "out", "--epochs", 100)
+    result = run("synthesize", "--panel", tmp_path / "panel", "--out", tmp_path / "out", "--epochs", 150)
     made = read_population(tmp_path / "out").records
-    assert np.mean([(one.likes, one.dislikes) == (("tea",), ("opera",)) for one in made]) > 0.8
+    # Independent columns would give one of the two kinds 3% of the time.
+    assert np.mean([one.likes in (kinds[0][:3], kinds[1]) for one in made]) > 0.3
+    assert not any("asthma" in one.likes for one in made)
     assert "NO PRIVACY GUARANTEE" in result.stdout
     assert not json.loads((tmp_path / "out/provenance.json").read_text())["differentially_private"]
 

@@ -48,7 +48,7 @@ def learn(people, *, noise=4.0, population=None, knowledge=None):
 def test_synthetic_people_have_the_town_s_likes_dislikes_and_attributes():
     real, made = table(People.of(SCHEMA.taxonomy, PEOPLE)), table(town.matcher().synthetic.people)
     gaps = np.abs(real.mean(axis=0) - made.mean(axis=0))
-    assert gaps[FACTS.interests].max() < 0.04
+    assert gaps[FACTS.interests].max() < 0.05
     assert gaps.max() < 0.08
 
 

@@ -108,13 +108,10 @@ def test_real_phones_bring_audiences_near_the_size_asked_for():
 
 
 def test_a_size_beyond_what_dislikes_allow_is_answered_with_what_can_be_reached():
-    answer = town.matcher().match(Audience((("opera",),)), 10**6)
-    assert (
-        answer.reach.low
-        <= truth(Audience((("opera",),)), answer.threshold)
-        <= answer.reach.high
-        < len(PEOPLE)
-    )
+    opera = Audience((("opera",),))
+    answer = town.matcher().match(opera, 10**6)
+    assert truth(opera, answer.threshold) == sum(not len(one.dislikes) for one in PEOPLE)
+    assert answer.reach.estimate == pytest.approx(truth(opera, answer.threshold), rel=0.1)
 
 
 def test_a_negative_size_is_refused(refused):

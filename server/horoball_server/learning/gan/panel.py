@@ -2,6 +2,10 @@
 
 Its discriminator sees real people, so what it makes carries no privacy guarantee. It is for an operator
 whose panel consented to that, and is the baseline for the private generator.
+
+The layers and the optimiser are the paper's. The generator's outputs are read as chances and drawn from
+(Jang, Gu and Poole, 2017), because a discriminator tells undrawn numbers from real answers at a glance,
+and training then collapses to one person.
 """
 
 from collections.abc import Sequence
@@ -24,6 +28,7 @@ EPOCHS = 50
 BATCH = 50
 LEARNING_RATE = 0.0002
 MOMENTUM = 0.5
+LEAST_CHANCE = 1e-6
 LEAK = 0.2
 DROPOUT = 0.3
 """The paper gives neither this nor the leak."""
@@ -50,17 +55,29 @@ class Columns:
         stated = [np.isin(self.liked, person.likes), np.isin(self.disliked, person.dislikes)]
         return np.concatenate([*stated, *values])
 
-    def person(self, row: Floats) -> Person:
-        """Read a generated row, in which positive means yes. A dislike overrules a like."""
-        sizes = [
-            len(self.liked),
-            len(self.disliked),
+    @property
+    def sizes(self) -> list[int]:
+        return [
+            len(self.liked) + len(self.disliked),
             *(len(one.values) + 1 for one in self.schema.attributes),
         ]
-        likes, dislikes, *values = np.split(row, np.cumsum(sizes)[:-1])
-        disliked = self.disliked[dislikes > 0]
+
+    def drawn(self, outputs: Tensor) -> Tensor:
+        """Draw rows of 0 and 1, with the gradient of a soft draw. An interest's chance is (1 + tanh) / 2."""
+        interests, *attributes = torch.split(outputs, self.sizes, dim=1)
+        soft = (1 + torch.tanh(interests + torch.rand_like(interests).logit(LEAST_CHANCE) / 2)) / 2
+        values = [nn.functional.gumbel_softmax(2 * one, hard=True) for one in attributes]
+        return torch.cat([soft + (soft.round() - soft).detach(), *values], dim=1)
+
+    def person(self, row: Floats) -> Person:
+        """Read a drawn row. A dislike overrules a like."""
+        interests, *values = np.split(row > 0.5, np.cumsum(self.sizes)[:-1])
+        likes, dislikes = (
+            self.liked[interests[: len(self.liked)]],
+            self.disliked[interests[len(self.liked) :]],
+        )
         attributes = np.array([one.argmax() - 1 for one in values], np.int64)
-        return Person(np.setdiff1d(self.liked[likes > 0], disliked), disliked, attributes)
+        return Person(np.setdiff1d(likes, dislikes), dislikes, attributes)
 
 
 def synthesize(
@@ -71,15 +88,23 @@ def synthesize(
     rows = torch.from_numpy(np.stack([columns.row(one) for one in panel]))
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        generator = _trained(rows, epochs)
+        generator = _trained(columns, rows, epochs)
         with torch.no_grad():
-            batches = (generator(noise) for noise in torch.split(torch.randn(count, NOISE_DIMENSIONS), 1024))
+            batches = (
+                columns.drawn(generator(noise))
+                for noise in torch.split(torch.randn(count, NOISE_DIMENSIONS), 1024)
+            )
             return [columns.person(row) for batch in batches for row in batch.numpy()]
 
 
-def _trained(rows: Tensor, epochs: int) -> nn.Module:
+def _trained(columns: Columns, rows: Tensor, epochs: int) -> nn.Module:
     width = rows.shape[1]
-    generator = _perceptron([NOISE_DIMENSIONS, *GENERATOR_WIDTHS, width], dropout=0).append(nn.Tanh())
+    generator = _perceptron([NOISE_DIMENSIONS, *GENERATOR_WIDTHS, width], dropout=0)
+    # Starting from the panel's own means does for the generator what the paper's standardising does.
+    means = rows.sum(dim=0) / len(rows)
+    start = means.logit(LEAST_CHANCE)
+    start[columns.sizes[0] :] = (means[columns.sizes[0] :] + LEAST_CHANCE).log()
+    generator.get_parameter(f"{len(generator) - 1}.bias").data.copy_(start / 2)
     # It ends in a logit: the paper's sigmoid is part of the loss, where it is stable.
     discriminator = _perceptron([width, min(width, WIDEST_FIRST_LAYER), *DISCRIMINATOR_WIDTHS, 1], DROPOUT)
     optimisers = [
@@ -89,7 +114,8 @@ def _trained(rows: Tensor, epochs: int) -> nn.Module:
     softplus = nn.functional.softplus
     for _ in range(epochs):
         for batch in torch.split(torch.randperm(len(rows)), BATCH):
-            real, made = 2.0 * rows[batch] - 1, generator(torch.randn(len(batch), NOISE_DIMENSIONS))
+            real = rows[batch].float() - means
+            made = columns.drawn(generator(torch.randn(len(batch), NOISE_DIMENSIONS))) - means
             _descend(optimisers[0], softplus(-discriminator(real)) + softplus(discriminator(made.detach())))
             _descend(optimisers[1], softplus(-discriminator(made)))
     return generator
