@@ -21,13 +21,14 @@ from horoball.taxonomy import NO_PARENT, Taxonomy
 SIZES = (2_500, 5_000, 10_000, 20_000)
 CHILDREN = 12
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+PEER_SETTINGS = {"gensim": {}, "gensim, as in the paper": {"negative": 20, "burn_in": 0}}
 PEER = """
 import json, sys
 import numpy as np
 from gensim.models.poincare import PoincareModel
 
-count, links = json.load(open(sys.argv[1]))
-model = PoincareModel(links, size=16, seed=0)
+count, links, settings = json.load(open(sys.argv[1]))
+model = PoincareModel(links, size=16, seed=0, **settings)
 model.train(epochs=50)
 points = [model.kv[str(one)] if str(one) in model.kv else np.zeros(16) for one in range(count)]
 np.savez(sys.argv[2], points=points)
@@ -43,7 +44,7 @@ def main() -> None:
         folder, taxonomy = Path(name), read_taxonomy(arguments.taxonomy).taxonomy
         runs = [ours(arguments.taxonomy, folder / "ours.npz")]
         if arguments.peer_python:
-            runs.append(peer(arguments.peer_python, taxonomy, folder))
+            runs += [peer(label, arguments.peer_python, taxonomy, folder) for label in PEER_SETTINGS]
         runs += [ours(full_tree(size, folder), folder / f"{size}.npz") for size in SIZES]
 
         # Only now, because a child's peak memory starts from its parent's and this loads torch.
@@ -64,11 +65,11 @@ def ours(source: Path, out: Path) -> Run:
     return figures, read_taxonomy(source).taxonomy, out
 
 
-def peer(python: Path, taxonomy: Taxonomy, folder: Path) -> Run:
+def peer(label: str, python: Path, taxonomy: Taxonomy, folder: Path) -> Run:
     links = [(str(row[0]), str(above)) for row in taxonomy.lineage for above in row[1:] if above != NO_PARENT]
-    (folder / "links.json").write_text(json.dumps([len(taxonomy), links]))
-    figures = measure("gensim", python, "-c", PEER, folder / "links.json", folder / "peer.npz")
-    return figures, taxonomy, folder / "peer.npz"
+    (folder / "links.json").write_text(json.dumps([len(taxonomy), links, PEER_SETTINGS[label]]))
+    out = folder / f"{label}.npz"
+    return measure(label, python, "-c", PEER, folder / "links.json", out), taxonomy, out
 
 
 def full_tree(size: int, folder: Path) -> Path:
