@@ -4,6 +4,7 @@ import asyncio
 import copy
 import logging
 from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -46,6 +47,7 @@ class Batcher(Generic[Item, Result]):
         linger_seconds: float,
     ) -> None:
         self._process = process
+        self._thread = ThreadPoolExecutor(1, name)  # Its own, so that no batch waits behind other work.
         self._step_seconds = linger_seconds / LINGER_STEPS
         self._waiting: list[_Waiting[Item, Result]] = []
         self._held_bytes = 0
@@ -100,7 +102,8 @@ class Batcher(Generic[Item, Result]):
 
     async def _outcomes(self, batch: Sequence[_Waiting[Item, Result]]) -> Sequence[Result | Exception]:
         try:
-            return await asyncio.to_thread(self._process, [one.item for one in batch])
+            items = [one.item for one in batch]
+            return await asyncio.get_running_loop().run_in_executor(self._thread, self._process, items)
         except HoroballError as error:
             return [error] * len(batch)
         except Exception:

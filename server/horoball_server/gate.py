@@ -40,7 +40,10 @@ class Caller:
 
 @dataclass(frozen=True)
 class Service:
-    """`handlers` has a method `(request, caller) -> response` for each RPC. Plain ones run in a thread."""
+    """`handlers` has a method `(request, caller) -> response` for each RPC. Plain ones run in a thread.
+
+    It may also have a `room_for_<RPC>()`, which raises to turn a call away before its request is read.
+    """
 
     descriptor: Any
     handlers: object
@@ -70,6 +73,7 @@ class Gate:
 
     def _guarded(self, service: Service, method: Any) -> Callable[..., Any]:
         handle = getattr(service.handlers, method.name)
+        check_room = getattr(service.handlers, f"room_for_{method.name}", lambda: None)
         is_async = inspect.iscoroutinefunction(handle)
         request_type = message_factory.GetMessageClass(method.input_type)
         role = service.other_roles.get(method.name, service.role)
@@ -83,6 +87,7 @@ class Gate:
             try:
                 caller = await self._authenticate(context, role)
                 self._rates.admit((caller.role, caller.id), per_second=per_second, now=time.monotonic())
+                check_room()
                 request = parse(
                     request_type, await _read(context, max_bytes, method.client_streaming, received)
                 )

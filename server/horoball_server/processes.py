@@ -20,6 +20,8 @@ from horoball_server.metrics import exported
 from horoball_server.tuning import tune_process
 
 STOP_SECONDS = 30
+SWITCH_SECONDS = 0.001
+"""The event loop gives up the interpreter many times in a call, and may wait this long each time to get it back."""
 _ENVIRONMENT = {
     # A server's own threads already fill its cores. BLAS threads would only spin beside them.
     "OMP_NUM_THREADS": "1",
@@ -67,6 +69,7 @@ def started(
 def run_as_child(server: AbstractAsyncContextManager[int], *, metrics_listen: str | None) -> None:
     """The other end of `started`: greet the parent, then serve until SIGTERM or until the parent is gone."""
     tune_process()
+    sys.setswitchinterval(SWITCH_SECONDS)
     log_to_stderr()
     threading.Thread(target=_follow_parent, daemon=True).start()
     try:

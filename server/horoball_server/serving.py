@@ -19,6 +19,12 @@ _OPTIONS = (
     *MESSAGE_OPTIONS,
     # By default a second server would bind the same port in silence, and take half the calls.
     ("grpc.so_reuseport", 0),
+    # Until the gate reads a call, its sender gets this small window, so a backlog holds little memory.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 16 * 1024),
+    # Past these gRPC cancels calls itself, which tells their callers no time to come back.
+    ("grpc.server.max_pending_requests", 4_000),
+    ("grpc.server.max_pending_requests_hard_limit", 8_000),
 )
 
 

@@ -61,6 +61,9 @@ class DeviceService:
     async def Download(self, request: pb.DownloadRequest, device: Caller) -> pb.DownloadResponse:
         return await self._downloads.get(request.digest, partial(self._download, request.digest))
 
+    def room_for_Upload(self) -> None:  # noqa: N802
+        self._uploads.check_room()
+
     async def Upload(self, request: pb.UploadRequest, device: Caller) -> pb.UploadResponse:
         report = report_from_proto(request.report)
         share = report.helper_share
