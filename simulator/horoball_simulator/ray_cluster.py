@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import socket
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -20,6 +21,7 @@ os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+CONNECT_SECONDS = 10
 START_SECONDS = 120
 CLEAN_UP_SECONDS = 60
 Result = TypeVar("Result")
@@ -55,9 +57,12 @@ class RayCluster:
 
 @contextmanager
 def joined(address: str) -> Iterator[RayCluster]:
+    host, _, port = address.rpartition(":")
     try:
+        if port.isdigit() and "://" not in host:  # Ray itself would keep trying for many minutes.
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         message = f"Cannot join a Ray cluster at {address}: {error}"
         raise UnavailableError("NO_RAY_CLUSTER", message, field="ray") from None
     try:

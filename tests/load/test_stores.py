@@ -136,8 +136,9 @@ def test_the_sum_is_exact_when_one_of_two_replicas_is_killed_mid_round(make_stor
             try:
                 other.upload(phone.call, report_to_proto(reports[phone]).SerializeToString())
             except UnavailableError:
-                return phone.upload(reports[phone])
-            answered.append(phone)
+                phone.upload(reports[phone])
+            else:
+                answered.append(phone)
             if len(answered) >= 20:
                 doomed.process.kill()
 

@@ -56,7 +56,7 @@ class Target:
     def next_round(self, plan: Plan) -> Iterator[tuple[str, Terms]]:
         """Yield an open round's name and terms. However the block ends, the round is closed."""
         if self.servers:
-            [round_] = open_rounds(self.operator.wait_until(open_rounds))
+            [round_] = open_rounds(self.operator.wait_until(_is_ready))
         else:
             load = pb.OpenRoundRequest.Load(length=self._length(plan), target_cohort=GREATEST_COHORT)
             round_ = self.operator.stub.OpenRound(pb.OpenRoundRequest(load=load)).round
@@ -84,6 +84,11 @@ class Target:
             return len(schema.taxonomy) * plan.dimensions
         model = self.download(self._transport.check_in(self._call).model_digest)
         return TrainingTask(schema, decode_arrays(model)).length
+
+
+def _is_ready(status: pb.GetStatusResponse) -> bool:
+    """A phone that came before the round's model was published would download the last one too."""
+    return bool(open_rounds(status)) and status.model_version == status.latest_model_version
 
 
 @contextmanager

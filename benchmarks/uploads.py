@@ -1,0 +1,229 @@
+"""The coordinator under uploads alone: its CPU beside a bare handler's, its peak, Match meanwhile, and overload.
+
+python benchmarks/uploads.py DEPLOYMENT
+
+The deployment is a trained one from `horoball simulate`, and is not running. A copy of it is used. Reports are
+sealed beforehand, since real phones cost more than the coordinator does and could not outrun it on one machine.
+"""
+
+import argparse
+import asyncio
+import os
+import shutil
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+
+import grpc
+import numpy as np
+import psutil
+
+from horoball.credentials import Role, new_credential
+from horoball.deployment import Deployment
+from horoball.errors import HoroballError
+from horoball.private_sum.report import seal_report
+from horoball.private_sum.terms import GREATEST_COHORT
+from horoball.v1 import device_pb2, operator_pb2
+from horoball.wire.channel import CHANNEL_OPTIONS, MESSAGE_OPTIONS, bearer
+from horoball.wire.errors import error_from_call
+from horoball.wire.private_sum import report_to_proto
+from horoball_sdk.transport import Call, GrpcTransport
+from horoball_server.certificates import TLS_FILE
+from horoball_server.coordinator.deployment import latest_knowledge, opened
+from horoball_server.coordinator.rounds import lifecycle, store
+from horoball_server.coordinator.worker import Worker
+from horoball_server.learning.critic import critic_steps
+from horoball_server.settings import free_ports
+from horoball_server.tuning import tune_process
+from horoball_server.workers import Workers
+from horoball_simulator.load.marketers import MATCH, Marketers
+from horoball_simulator.load.sums import check_sum
+from horoball_simulator.load.usage import usage_of
+from horoball_simulator.local_servers import local_servers
+
+LENGTH = 1_563 * 32
+SERVICE = "horoball.v1.DeviceService"
+IN_FLIGHT = 128
+CONNECTIONS = 8
+MATCH_RATE = 10
+
+
+async def send(endpoint, rpc, calls, *, rate=None):
+    """Make (credential, bytes) calls at a rate, or else IN_FLIGHT at a time. Return outcomes and seconds."""
+    channels = [
+        grpc.aio.secure_channel(endpoint.address, endpoint.credentials(), CHANNEL_OPTIONS)
+        for _ in range(CONNECTIONS)
+    ]
+    await asyncio.gather(*(channel.channel_ready() for channel in channels))
+    methods, room = (
+        [one.unary_unary(f"/{SERVICE}/{rpc}") for one in channels],
+        asyncio.Semaphore(len(calls) if rate else IN_FLIGHT),
+    )
+    began = last_sent = time.monotonic()
+
+    async def call(number, credential, request):
+        nonlocal last_sent
+        await asyncio.sleep(began + number / rate - time.monotonic() if rate else 0)
+        async with room:
+            last_sent = time.monotonic()
+            try:
+                await methods[number % CONNECTIONS](request, metadata=bearer(credential), timeout=120)
+            except grpc.RpcError as failed:
+                error = error_from_call(failed, "the server")
+                return f"{error.reason}, retry in {error.retry_seconds:g} s"
+            return "OK"
+
+    outcomes = Counter(await asyncio.gather(*(call(number, *one) for number, one in enumerate(calls))))
+    seconds = time.monotonic() - began
+    await asyncio.gather(*(channel.close() for channel in channels))
+    return outcomes, seconds, len(calls) / (last_sent - began)
+
+
+def serve_bare(pem, address):
+    """A grpc.aio server, tuned as ours are, whose one handler takes the bytes and does nothing."""
+
+    async def receive(request, context):
+        return b""
+
+    async def serve():
+        handler = grpc.method_handlers_generic_handler(
+            SERVICE, {"Upload": grpc.unary_unary_rpc_method_handler(receive)}
+        )
+        server = grpc.aio.server(handlers=[handler], options=MESSAGE_OPTIONS)
+        server.add_secure_port(address, grpc.ssl_server_credentials([(pem, pem)]))
+        await server.start()
+        await server.wait_for_termination()
+
+    asyncio.run(serve())
+
+
+@contextmanager
+def repeating(work):
+    stop = threading.Event()
+
+    def repeat():
+        while not stop.is_set():
+            work()
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+@contextmanager
+def generator_training(deployment):
+    """Train the generator on its last round again and again, in a worker like the coordinator's."""
+    with opened(deployment.coordinator) as environment, environment.database.reading() as connection:
+        [last] = store.latest(connection, lane=store.Lane.LEARNING, limit=1)
+        given = lifecycle.inputs_of(connection, last), lifecycle.released_sum(connection, last)
+    step, knowledge = critic_steps(1, population=10**6)[-1], latest_knowledge(deployment.folder)
+
+    def train():
+        with suppress(HoroballError, RuntimeError):  # How the worker says that it was closed.
+            worker.run(step.consume, knowledge, *given)
+
+    with closing(Worker()) as worker, repeating(train):
+        yield
+
+
+class Bench:
+    def __init__(self, deployment, servers, phones):
+        self.servers, self.endpoint = servers, deployment.app().coordinator
+        self.coordinator, self.run = psutil.Process(servers.coordinator.process.pid), asyncio.Runner().run
+        self.credentials = [new_credential(Role.DEVICE) for _ in range(phones)]
+        requests = [device_pb2.EnrolRequest(credential=one).SerializeToString() for one in self.credentials]
+        codes = servers.operator.codes(["benchmark"] * phones, load=True)
+        assert self.run(send(self.endpoint, "Enrol", list(zip(codes, requests, strict=True))))[0] == {
+            "OK": phones
+        }
+
+    @contextmanager
+    def round(self, count):
+        """Yield sealed uploads, and a list for the number acknowledged. Afterwards the sum must be theirs."""
+        operator, load = self.servers.operator, {"length": LENGTH, "target_cohort": GREATEST_COHORT}
+        name = operator.stub.OpenRound(operator_pb2.OpenRoundRequest(load=load)).round.name
+        with closing(GrpcTransport(self.endpoint)) as transport:
+            check_in = transport.check_in(Call(self.credentials[0], 60))
+        [terms], vector = check_in.rounds, np.full(LENGTH, 16, np.int32)
+        keys = {"coordinator_key": check_in.coordinator_key, "helper_key": check_in.helper_key.public_key}
+        calls, acknowledged = [], []
+        for credential in self.credentials[:count]:
+            report = report_to_proto(seal_report(vector, terms.digest, **keys))
+            calls.append((credential, device_pb2.UploadRequest(report=report).SerializeToString()))
+        yield calls, acknowledged
+        cohort = operator.finish(name).cohort
+        released = operator.stub.GetRound(operator_pb2.GetRoundRequest(name=name))
+        check = check_sum(np.array(released.noisy_sum), cohort * (vector / terms.unit), noise=released.noise)
+        print(
+            f"  {sum(acknowledged):,} acknowledged, {cohort:,} in the sum, which is {'right' if check.right else 'WRONG'}"
+        )
+
+    def cpu_ms(self, process, endpoint, calls):
+        before = usage_of(process).cpu_seconds
+        outcomes, seconds, _ = self.run(send(endpoint, "Upload", calls))
+        return 1e3 * (usage_of(process).cpu_seconds - before) / len(calls), outcomes["OK"], seconds
+
+
+def measure(deployment, servers, phones):
+    bench, bare = Bench(deployment, servers, phones), Workers(1, int)
+    endpoint = replace(bench.endpoint, address=f"127.0.0.1:{free_ports(1)[0]}")
+    try:
+        process = psutil.Process(bare.submit(os.getpid).result())
+        bare.submit(serve_bare, (deployment.coordinator / TLS_FILE).read_bytes(), endpoint.address)
+        with bench.round(phones) as (calls, acknowledged):
+            before, *_ = bench.cpu_ms(process, endpoint, calls)
+            ours, accepted, seconds = bench.cpu_ms(bench.coordinator, bench.endpoint, calls)
+            after, *_ = bench.cpu_ms(process, endpoint, calls)
+            acknowledged.append(accepted)
+            peak = accepted / seconds
+            print(f"Bare handler: {before:.3f} ms an upload before, {after:.3f} ms after")
+            print(
+                f"Coordinator: {ours:.3f} ms, {2 * ours / (before + after):.1f} times that (goal 5), {peak:.0f} a second"
+            )
+    finally:
+        bare.stop()
+
+    marketers = Marketers(servers.marketer, latest_knowledge(deployment.folder).schema, rate=MATCH_RATE)
+    with generator_training(deployment), bench.round(phones) as (calls, acknowledged), marketers.asking():
+        outcomes, seconds, _ = bench.run(send(bench.endpoint, "Upload", calls, rate=0.7 * peak))
+        acknowledged.append(outcomes["OK"])
+        tally = marketers.meter.drain()
+        match = tally.latencies[MATCH]
+        assert not marketers.unready, "the deployment is not trained"
+        print(f"At {0.7 * peak:.0f} a second while the generator trains: {dict(outcomes)} in {seconds:.1f} s")
+        print(
+            f"  Match, {match.count} calls and {tally.errors.total()} errors: p50 {match.percentile_ms(50):.0f} ms, p99 {match.percentile_ms(99):.0f} ms (goal 250)"
+        )
+
+    with bench.round(phones) as (calls, acknowledged):
+        held = [usage_of(bench.coordinator).memory_mib]
+        with repeating(lambda: time.sleep(0.05) or held.append(usage_of(bench.coordinator).memory_mib)):
+            outcomes, seconds, offered = bench.run(send(bench.endpoint, "Upload", calls, rate=3 * peak))
+        acknowledged.append(outcomes["OK"])
+        print(
+            f"Aiming at {3 * peak:.0f} a second, and reaching {offered:.0f}: {dict(outcomes)} in {seconds:.1f} s"
+        )
+        print(f"  the coordinator's memory went from {held[0]:.0f} to at most {max(held):.0f} MiB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("deployment", type=Path)
+    parser.add_argument(
+        "--phones", type=int, default=6_000, help="each holds 200 kB of this process's memory"
+    )
+    options = parser.parse_args()
+    tune_process()
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Deployment(shutil.copytree(options.deployment, Path(scratch) / "deployment"))
+        with local_servers(copy) as running:
+            measure(copy, running, options.phones)
