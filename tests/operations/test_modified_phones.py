@@ -22,11 +22,12 @@ from horoball_server.helper import helper
 
 
 def test_a_training_round_of_the_default_plan_rejects_garbage_one_by_one_and_finishes(make_world, refused):
-    world = make_world(start_cohort=2, target_cohort=2, dimensions=2)
+    world = make_world(start_cohort=2, dimensions=2)
+    world.codes(5_000)  # The plan, and so the noise on screening, follows the number of phones expected.
     honest = [world.phone("Espresso", "Jazz"), world.phone("Tea", "Chess")]
     world.settle()
     assert [phone.sync().reported for phone in honest] == [["census"]] * 2
-    world.settle()
+    world.finish("rounds/1")
     modified = world.raw_phones(5, load=False)
     [terms] = modified[0].check_in().rounds
     spike = np.eye(terms.length, dtype=np.int64)[3]
@@ -41,8 +42,7 @@ def test_a_training_round_of_the_default_plan_rejects_garbage_one_by_one_and_fin
         with refused("FAILED_SCREENING"):
             phone.report(vector)
     assert [phone.sync().reported for phone in honest] == [["training"]] * 2
-    world.settle()
-    round_ = world.status().rounds[1]
+    round_ = world.finish("rounds/2").round
     assert (round_.state, round_.cohort, round_.rejections) == (Round.STATE_DONE, 2, {"FAILED_SCREENING": 5})
     honest[0].sync()
     assert np.isfinite(list(honest[0].scores().values())).all()
