@@ -145,9 +145,8 @@ def main() -> None:
     print("Coverage:", ", ".join(f"{figure} {count / len(results):.1%}" for figure, count in covered.items()))
     print(f"Settled: {sum(one.HasField('billed_minor') for one in campaigns)}")
     print(f"Bills above the budget: {sum(one.billed_minor > one.budget_minor for one in campaigns)}")
-    print(
-        f"True spend above the budget: {sum(counts[one, True] * PRICE_MINOR > results[one].campaign.budget_minor for one in results)}"
-    )
+    spent = [counts[one, True] * PRICE_MINOR - results[one].campaign.budget_minor for one in results]
+    print(f"True spend above the budget: {sum(excess > 0 for excess in spent)}")
     print(
         f"Bills {sum(one.billed_minor for one in campaigns):,}; in the accounts {sum(accounts.billed_minor.values()):,}"
     )
