@@ -135,18 +135,15 @@ def test_terms_of_its_own_for_one_phone_get_the_budget_and_no_more(world, liar, 
     assert len(liar.reports) == len(joined)
 
 
-@pytest.mark.parametrize(
-    ("changes", "reason"),
-    [
+def test_weakened_terms_get_no_report(liar, victim):
+    for changes, reason in (
         ({"noise_scale": 1}, "BUDGET_EXHAUSTED"),
         ({"screening_scale": 1}, "BUDGET_EXHAUSTED"),
         ({"least_cohort": 1}, "WEAK_TERMS"),
         ({"period": 1}, "WRONG_PERIOD"),
-    ],
-)
-def test_weakened_terms_get_no_report(liar, victim, changes, reason):
-    liar.offer(**changes)
-    assert [one.reason for one in victim.sync().refusals] == [reason]
+    ):
+        liar.offer(**changes)
+        assert [one.reason for one in victim.sync().refusals] == [reason]
     assert (liar.reports, victim.privacy().epsilon_spent) == ([], 0)
 
 

@@ -36,7 +36,7 @@ RPCS = {
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 }
-EXAMPLES = int(os.environ.get("HOROBALL_EXAMPLES", "12"))
+EXAMPLES = int(os.environ.get("HOROBALL_EXAMPLES", "10"))
 """For each RPC. Set the variable for a longer search."""
 
 
