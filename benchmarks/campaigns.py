@@ -23,7 +23,7 @@ from horoball.wire.audience import audience_to_proto
 from horoball.wire.catalog import timestamp
 from horoball_cli.display import progress
 from horoball_sdk import Profile
-from horoball_sdk.transport import Call
+from horoball_sdk.calls import Call
 from horoball_simulator.fleet import synced
 from horoball_simulator.population import Population, Record, read_population
 from horoball_simulator.responses import answer_offers

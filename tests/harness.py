@@ -22,8 +22,9 @@ from horoball.wire.catalog import timestamp
 from horoball.wire.channel import Client, Endpoint
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk import Profile, Purpose
+from horoball_sdk.calls import Call
 from horoball_sdk.testing import Audience, FakeClock, schema_of
-from horoball_sdk.transport import Call, GrpcTransport
+from horoball_sdk.transport import GrpcTransport
 from horoball_server.coordinator.coordinator import Coordinator
 from horoball_server.coordinator.deployment import create_deployment, opened
 from horoball_server.coordinator.rounds.helper_link import HelperLink

@@ -16,6 +16,7 @@ from horoball_cli import (
     access,
     campaigns,
     dev,
+    learning,
     load,
     matching,
     models,
@@ -36,7 +37,18 @@ app = Typer(
 )
 
 for panel, commands, groups in (
-    ("Simulate", (simulating.demo, simulating.simulate, simulating.score, load.load), {}),
+    (
+        "Simulate",
+        (
+            simulating.demo,
+            simulating.simulate,
+            simulating.score,
+            load.load,
+            learning.evaluate,
+            learning.embed,
+        ),
+        {},
+    ),
     (
         "Market",
         (matching.match, matching.categories, matching.segments, matching.synthesize),

@@ -1,11 +1,13 @@
 """Horoball on a phone. A person's interests stay in one SQLite file, and offers are chosen beside it.
 
 Start at `Profile`. Importing this package, and opening a profile, start no thread and use no network.
+Protobuf, the model and the tasks are imported at their first use, to keep them out of an app's launch.
 """
 
 from horoball.app_config import AppConfig
 from horoball.errors import HoroballError, InvalidError, RefusedError, UnavailableError
-from horoball.tasks.registry import Purpose
+from horoball.purposes import Purpose
+from horoball_sdk.calls import Statement
 from horoball_sdk.consent import Receipt
 from horoball_sdk.interests import Guess, Interest
 from horoball_sdk.key_store import KeyStore
@@ -14,7 +16,6 @@ from horoball_sdk.offer import Acceptance, Offer, Topic
 from horoball_sdk.profile import Profile
 from horoball_sdk.storage import CorruptDatabaseError, DiskFullError, StorageError
 from horoball_sdk.sync_result import Conditions, Outcome, SyncResult
-from horoball_sdk.transport import Statement
 
 __all__ = [
     "Acceptance",

@@ -5,6 +5,7 @@ import heapq
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -13,14 +14,17 @@ from horoball import limits
 from horoball.audience import ResolvedAudience
 from horoball.catalog import Listing
 from horoball.errors import RefusedError
+from horoball.purposes import Purpose
 from horoball.schema import Person
 from horoball.selection import Viewer
-from horoball.tasks.registry import Purpose
 from horoball.tasks.results import EventKind
 from horoball.taxonomy import fold
-from horoball_sdk import consent, published
+from horoball_sdk import consent
 from horoball_sdk.offer import Acceptance, Offer, Topic
 from horoball_sdk.phone import Phone
+
+if TYPE_CHECKING:
+    from horoball_sdk.published import Catalog
 
 SPONSOR, TOPIC = "sponsor", "topic"
 MOST_TOPICS = 5
@@ -113,20 +117,17 @@ class Offers:
     def blocked(self, kind: str) -> list[str]:
         return [value for (value,) in self._storage.rows("SELECT value FROM blocks WHERE kind = ?", kind)]
 
-    def _catalog(self) -> published.Catalog:
+    def _catalog(self) -> "Catalog":
         phone, fetched_at = self._phone, self._storage.get("catalog_at")
-        schema, catalog = phone.shelf.current("schema"), phone.shelf.current("catalog")
         allowed = phone.is_adult() and Purpose.OFFERS in consent.receipts(self._storage)
-        if not (allowed and schema and catalog and fetched_at is not None):
+        if not allowed or fetched_at is None:
             return ()
         # A clock that was set back does not keep a catalog alive.
         if not -limits.CLOCK_SKEW_SECONDS <= self._now - fetched_at < self._storage.get("catalog_seconds"):
             return ()
-        return published.catalog_of(schema, phone.config.sensitive, catalog)
+        return phone.catalog()
 
-    def _unblocked(
-        self, catalog: published.Catalog, topics: list[str]
-    ) -> Iterator[tuple[Listing, ResolvedAudience]]:
+    def _unblocked(self, catalog: "Catalog", topics: list[str]) -> Iterator[tuple[Listing, ResolvedAudience]]:
         sponsors, taxonomy = set(self.blocked(SPONSOR)), catalog[0][1].schema.taxonomy
         known = np.array([taxonomy.index[one] for one in topics if one in taxonomy.index], np.int64)
         avoided = frozenset(np.flatnonzero(taxonomy.below(known)).tolist())

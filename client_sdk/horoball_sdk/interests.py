@@ -8,8 +8,8 @@ import numpy as np
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball.item_model import ItemModel
 from horoball.schema import Person, Schema
+from horoball.selection import Scorer
 from horoball.taxonomy import NO_PARENT, fold
 from horoball.text import check_text
 from horoball_sdk.storage import Storage
@@ -134,7 +134,7 @@ class Interests:
                 attributes.update([self._canonical(name, value)])
         return self._schema.person(likes, dislikes, attributes, reachable=reachable)
 
-    def guesses(self, model: ItemModel, limit: int) -> list[Guess]:
+    def guesses(self, model: Scorer, limit: int) -> list[Guess]:
         assert self._schema is not None
         taxonomy, person = self._schema.taxonomy, self.person()
         chances = model.scores(person)

@@ -16,7 +16,8 @@ from horoball.private_sum import clipping
 from horoball.private_sum.policy import Share
 from horoball.private_sum.report import seal_report
 from horoball.private_sum.terms import Terms
-from horoball.tasks.registry import TASKS, Purpose
+from horoball.purposes import Purpose
+from horoball.tasks.registry import TASKS
 from horoball.tasks.results import Event, EventKind, ResultsTask
 from horoball.tasks.task import Task
 from horoball.wire.private_sum import report_to_proto

@@ -17,14 +17,14 @@ from horoball.errors import (
 )
 from horoball.private_sum.policy import DAY_SECONDS
 from horoball.private_sum.terms import Terms
-from horoball.tasks.registry import Purpose
+from horoball.purposes import Purpose
 from horoball.wire.public import digest_of
 from horoball_sdk import consent, published, reporting
+from horoball_sdk.calls import Call, CheckIn
 from horoball_sdk.phone import Phone
-from horoball_sdk.published import Download
+from horoball_sdk.shelf import Download
 from horoball_sdk.storage import StorageError
 from horoball_sdk.sync_result import Conditions, Outcome, SyncResult
-from horoball_sdk.transport import Call, CheckIn
 
 FIRST_BACKOFF_SECONDS = 4
 LONGEST_BACKOFF_SECONDS = 6 * 3_600

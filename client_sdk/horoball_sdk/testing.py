@@ -31,8 +31,8 @@ from horoball.wire.catalog import encode_catalog
 from horoball.wire.channel import Endpoint
 from horoball.wire.private_sum import report_from_proto
 from horoball.wire.public import digest_of, encode_arrays, encode_schema
+from horoball_sdk.calls import Call, CheckIn, Statement
 from horoball_sdk.profile import Profile
-from horoball_sdk.transport import Call, CheckIn, Statement
 
 __all__ = ["Audience", "FakeClock", "FakeCoordinator", "FrequencyCap", "schema_of"]
 
@@ -115,11 +115,8 @@ class FakeCoordinator:
     ) -> int:
         """List a campaign for 30 days, and return its id. `listing` sets other fields of its Listing."""
         now = int(self.clock.now())
-        stated: dict[str, Any] = {
-            "creative": Creative(title, link=link),
-            "starts_at": now,
-            "ends_at": now + 30 * DAY_SECONDS,
-        }
+        dates = {"starts_at": now, "ends_at": now + 30 * DAY_SECONDS}
+        stated: dict[str, Any] = {"creative": Creative(title, link=link), **dates}
         by_id, number = resolve(audience, self.schema).by_id(), len(self.listings) + 1
         self.listings.append(Listing(campaign_id=number, sponsor=sponsor, audience=by_id, **stated | listing))
         return number

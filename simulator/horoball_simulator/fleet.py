@@ -12,8 +12,9 @@ from horoball.app_config import AppConfig
 from horoball.clock import SystemClock
 from horoball.errors import UnavailableError
 from horoball_sdk import Outcome, Profile, Purpose, SyncResult
-from horoball_sdk.published import SharedDownloads
-from horoball_sdk.transport import Call, GrpcTransport, Transport
+from horoball_sdk.calls import Call, Transport
+from horoball_sdk.shelf import SharedDownloads
+from horoball_sdk.transport import GrpcTransport
 from horoball_simulator.cluster import Cluster, LocalCluster
 from horoball_simulator.population import Record
 from horoball_simulator.progress import Advance

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
 
 from horoball.arrays import Arrays
 from horoball.private_sum.policy import Share
+from horoball.purposes import Purpose
 from horoball.schema import Schema
 from horoball.tasks.census import CensusTask
 from horoball.tasks.critic import CriticTask
@@ -14,14 +14,6 @@ from horoball.tasks.load import LoadTask
 from horoball.tasks.results import ResultsTask
 from horoball.tasks.task import Task
 from horoball.tasks.training import TrainingTask
-
-
-class Purpose(StrEnum):
-    """What a person can consent to, each on its own."""
-
-    OFFERS = "offers"
-    TRAINING = "training"
-    MEASUREMENT = "measurement"
 
 
 @dataclass(frozen=True)

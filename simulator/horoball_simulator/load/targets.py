@@ -15,7 +15,8 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import DEFAULT_TIMEOUT_SECONDS, Client
 from horoball.wire.public import decode_arrays, decode_schema
-from horoball_sdk.transport import Call, GrpcTransport
+from horoball_sdk.calls import Call
+from horoball_sdk.transport import GrpcTransport
 from horoball_server.settings import free_ports
 from horoball_simulator.cluster import Cluster
 from horoball_simulator.generated import PAPER_CATEGORIES, generated_schema

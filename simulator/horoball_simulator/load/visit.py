@@ -5,7 +5,8 @@ from typing import Any
 
 from horoball.errors import UnavailableError
 from horoball.wire.channel import Endpoint
-from horoball_sdk.transport import Call, GrpcTransport
+from horoball_sdk.calls import Call
+from horoball_sdk.transport import GrpcTransport
 from horoball_simulator.load.plan import Fate
 from horoball_simulator.load.tally import Meter
 from horoball_simulator.turns import giving_way

@@ -1,0 +1,60 @@
+"""The phone's calls to the coordinator, apart from how they travel."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from horoball.private_sum.terms import Terms
+
+if TYPE_CHECKING:
+    from horoball.private_sum.sealing import SignedKey
+
+
+@dataclass(frozen=True)
+class Call:
+    credential: str = field(repr=False)
+    timeout_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckIn:
+    """The fields of CheckInResponse. None of it is trusted."""
+
+    rounds: tuple[Terms, ...]
+    coordinator_key: bytes
+    helper_key: "SignedKey"
+    schema_digest: bytes
+    model_digest: bytes
+    catalog_digest: bytes
+    catalog_lifetime_seconds: int
+    next_sync_seconds: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    """Earnings in minor units of the currency: earned = owed + in_payout + paid."""
+
+    currency: str
+    reports: int
+    earned_minor: int
+    owed_minor: int
+    in_payout_minor: int
+    paid_minor: int
+
+
+class Transport(Protocol):
+    """DeviceService, as the phone sees it. Each method raises a HoroballError if the call fails."""
+
+    def enrol(self, call: Call, credential: str) -> None: ...
+
+    def check_in(self, call: Call) -> CheckIn: ...
+
+    def download(self, call: Call, digest: bytes) -> bytes: ...
+
+    def upload(self, call: Call, report: bytes) -> None:
+        """Send a serialised Report message."""
+
+    def statement(self, call: Call) -> Statement: ...
+
+    def export(self, call: Call) -> dict[str, Any]: ...
+
+    def delete(self, call: Call) -> None: ...
