@@ -34,7 +34,8 @@ from horoball.v1 import device_pb2, operator_pb2
 from horoball.wire.channel import CHANNEL_OPTIONS, MESSAGE_OPTIONS, bearer
 from horoball.wire.errors import error_from_call
 from horoball.wire.private_sum import report_to_proto
-from horoball_sdk.transport import Call, GrpcTransport
+from horoball_sdk.calls import Call
+from horoball_sdk.transport import GrpcTransport
 from horoball_server.certificates import TLS_FILE
 from horoball_server.coordinator.deployment import latest_knowledge, opened
 from horoball_server.coordinator.rounds import lifecycle, store

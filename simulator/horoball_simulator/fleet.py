@@ -20,13 +20,14 @@ from horoball_simulator.population import Record
 from horoball_simulator.progress import Advance
 from horoball_simulator.turns import giving_way, taking_turn
 
-PHONES_IN_FLIGHT = 64
-"""In each process. The coordinator acknowledges uploads in batches, so a few phones alone would mostly wait."""
-PHONES_PER_JOB = 512
+PHONES_IN_FLIGHT = 224
+"""In all processes together: enough to fill the coordinator's batches, and too few to be turned away."""
+LEAST_IN_FLIGHT = 16
+PHONES_PER_JOB = 1_024
 PHONES_PER_PROCESS = 200
 """Fewer would not repay the start of another process."""
 PHONES_PER_FOLDER = 1_000
-SYNC_TRIES = 4
+SYNC_TRIES = 6
 
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
@@ -54,7 +55,12 @@ class Fleet:
         """Open each phone, and call a module-level function on it with that phone's argument."""
         numbered, count = list(enumerate(arguments)), len(self._racks)
         jobs = [
-            rack.call(_Rack.run, action, numbered[start + place : start + count * PHONES_PER_JOB : count])
+            rack.call(
+                _Rack.run,
+                action,
+                numbered[start + place : start + count * PHONES_PER_JOB : count],
+                in_flight(count),
+            )
             for start in range(0, len(numbered), count * PHONES_PER_JOB)
             for place, rack in enumerate(self._racks)
         ]
@@ -66,6 +72,11 @@ class Fleet:
 
     def close(self) -> None:
         self._stack.close()
+
+
+def in_flight(processes: int) -> int:
+    """Return how many phones each of this many processes should sync at once."""
+    return max(PHONES_IN_FLIGHT // processes, LEAST_IN_FLIGHT)
 
 
 @contextmanager
@@ -89,7 +100,7 @@ def opened_phone(
 
 class _TurnTaking(GrpcTransport):
     def invoke(self, rpc: str, request: Any, call: Call) -> Any:
-        with giving_way():
+        with giving_way(in_step=True):
             return super().invoke(rpc, request, call)
 
 
@@ -100,10 +111,12 @@ class _Rack:
         self._config, self._folder = config, folder
         self._transport = _TurnTaking(config.coordinator)
         self._downloads: dict[bytes, bytes] = {}
-        self._threads = ThreadPoolExecutor(PHONES_IN_FLIGHT)
 
-    def run(self, action: Callable[[Profile, Any], Any], job: Sequence[tuple[int, Any]]) -> dict[int, Any]:
-        return dict(self._threads.map(lambda one: self._visit(action, *one), job))
+    def run(
+        self, action: Callable[[Profile, Any], Any], job: Sequence[tuple[int, Any]], at_once: int
+    ) -> dict[int, Any]:
+        with ThreadPoolExecutor(at_once) as threads:
+            return dict(threads.map(lambda one: self._visit(action, *one), job))
 
     def _visit(self, action: Callable[[Profile, Any], Any], number: int, argument: Any) -> tuple[int, Any]:
         with opened_phone(self._folder, number, self._config, self._transport, self._downloads) as profile:

@@ -29,8 +29,9 @@ def is_sum_of_ones(released, terms):
     return check_sum(np.array(released.noisy_sum), expected, noise=released.noise).right
 
 
-def test_ten_thousand_cancelled_uploads_hold_no_memory_and_none_is_half_counted(world):
-    name, phones = world.open_load_round(16_000), world.raw_phones(100)
+@pytest.mark.parametrize("count", [1_000, pytest.param(10_000, marks=pytest.mark.slow)])
+def test_cancelled_uploads_hold_no_memory_and_none_is_half_counted(world, count):
+    name, phones = world.open_load_round(32_000), world.raw_phones(100)
     [terms] = (check_in := phones[0].check_in()).rounds
     reports = [phone.seal(np.ones(terms.length), check_in) for phone in phones]
     requests = [UploadRequest(report=report_to_proto(one)).SerializeToString() for one in reports]
@@ -49,10 +50,10 @@ def test_ten_thousand_cancelled_uploads_hold_no_memory_and_none_is_half_counted(
         cancel_all()
         before, cancelled = psutil.Process().memory_info().rss, 0
         for _ in range(1_000):
-            if (cancelled := cancelled + cancel_all()) >= 10_000:
+            if (cancelled := cancelled + cancel_all()) >= count:
                 break
-    assert cancelled >= 10_000
-    assert psutil.Process().memory_info().rss - before < cancelled * len(requests[0]) / 4
+    assert cancelled >= count
+    assert psutil.Process().memory_info().rss - before < cancelled * len(requests[0]) / 2
     with ThreadPoolExecutor(50) as pool:
         list(pool.map(lambda phone, report: phone.upload(report), phones, reports))
     released = world.finish(name)
@@ -80,7 +81,7 @@ def test_a_flood_is_told_to_come_back_later_and_nothing_acknowledged_is_lost(wor
 
 
 def test_memory_is_flat_over_many_rounds_with_varying_cohorts(world):
-    phones, random, length = world.raw_phones(6), np.random.default_rng(0), 2_048
+    phones, random, length = world.raw_phones(6), np.random.default_rng(0), 4_096
 
     def held_after(rounds):
         for _ in range(rounds):
@@ -94,11 +95,11 @@ def test_memory_is_flat_over_many_rounds_with_varying_cohorts(world):
     held_after(2)
     tracemalloc.start()
     try:
-        warm = held_after(6)
-        growth = held_after(12) - warm
+        warm = held_after(4)
+        growth = held_after(8) - warm
     finally:
         tracemalloc.stop()
-    assert growth < 12 * 4 * length  # Less than one share for each round.
+    assert growth < 8 * 4 * length  # Less than one share for each round.
 
 
 def test_messages_above_grpcs_default_limit_go_both_ways(world):

@@ -14,14 +14,13 @@ from horoball.wire.public import decode_schema, digest_of
 from horoball_sdk import Outcome, SyncResult
 from horoball_sdk.profile import TIMEOUT_SECONDS
 from horoball_sdk.transport import GrpcTransport
-from horoball_simulator.fleet import PHONES_IN_FLIGHT, opened_phone, sign_up
+from horoball_simulator.fleet import opened_phone, sign_up
 from horoball_simulator.generated import generated_record
 from horoball_simulator.load.plan import Fate, Plan
 from horoball_simulator.load.tally import START_DELAY, SYNC, Meter, Tally
 from horoball_simulator.load.usage import Usage, usage_of
 from horoball_simulator.load.visit import Visit
 
-OPEN_LOOP_CONCURRENCY = 256
 MOST_TRIES = 5
 
 
@@ -59,17 +58,16 @@ class Rack:
     def __init__(self, config: AppConfig, schema: bytes, plan: Plan, folder: Path) -> None:
         self._config, self._plan, self._folder = config, plan, folder
         self._schema, self._kept = decode_schema(schema), {digest_of(schema): schema}
-        self._concurrency = plan.concurrency or (OPEN_LOOP_CONCURRENCY if plan.rate else PHONES_IN_FLIGHT)
-        self._threads = ThreadPoolExecutor(self._concurrency)
         self._meter = Meter()
         self._waiting: queue.PriorityQueue[Arrival] = queue.PriorityQueue()
         self._acknowledged: queue.SimpleQueue[int] = queue.SimpleQueue()
         self._working: list[Future[None]] = []
 
-    def prepare(self, codes: Mapping[int, str], connections: int) -> Usage:
+    def prepare(self, codes: Mapping[int, str], connections: int, concurrency: int) -> Usage:
         """Take these phones, which enrol at their first arrival, and share out the connections among them."""
         lines = [GrpcTransport(self._config.coordinator) for _ in range(connections)]
         self._codes = dict(codes)
+        self._concurrency, self._threads = concurrency, ThreadPoolExecutor(concurrency)
         self._lines = {phone: lines[place % connections] for place, phone in enumerate(codes)}
         return usage_of(psutil.Process())
 
@@ -116,11 +114,7 @@ class Rack:
                 if self._plan.rate:
                     tally.latencies[START_DELAY].record(began - arrival.due)
         visit = Visit(
-            self._lines[arrival.phone],
-            self._meter,
-            terms_digest=self._wave.terms_digest,
-            fate=arrival.fate,
-            slow_seconds=self._plan.slow_seconds,
+            self._lines[arrival.phone], self._meter, self._plan, self._wave.terms_digest, arrival.fate
         )
         result = self._sync(arrival, visit)
         with self._meter.writing() as tally:

@@ -19,7 +19,7 @@ from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.wire.channel import Client
 from horoball.wire.public import decode_arrays, decode_schema
 from horoball_simulator.cluster import Process, cluster_at
-from horoball_simulator.fleet import PHONES_PER_PROCESS
+from horoball_simulator.fleet import PHONES_PER_PROCESS, in_flight
 from horoball_simulator.load.findings import Findings, Moment, RoundResult
 from horoball_simulator.load.marketers import Marketers
 from horoball_simulator.load.plan import Fate, Plan
@@ -30,6 +30,7 @@ from horoball_simulator.load.targets import Target, named_deployment, own_deploy
 from horoball_simulator.load.usage import Watch, total
 
 POLL_SECONDS = 1.0
+OPEN_LOOP_CONCURRENCY = 256
 
 
 def run_load(
@@ -84,8 +85,11 @@ class _Test:
             plan, target.app.coordinator.address if not target.servers else "own", len(racks)
         )
         codes, lines = list(enumerate(target.codes(plan.phones))), range(plan.connections or len(racks))
+        at_once = plan.concurrency or (OPEN_LOOP_CONCURRENCY if plan.rate else in_flight(len(racks)))
         ready = [
-            rack.call(Rack.prepare, dict(codes[place :: len(racks)]), len(lines[place :: len(racks)]))
+            rack.call(
+                Rack.prepare, dict(codes[place :: len(racks)]), len(lines[place :: len(racks)]), at_once
+            )
             for place, rack in enumerate(racks)
         ]
         self._watch = Watch(target.servers, total(one.result() for one in ready))

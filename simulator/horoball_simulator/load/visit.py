@@ -7,7 +7,7 @@ from horoball.errors import UnavailableError
 from horoball.wire.channel import Endpoint
 from horoball_sdk.calls import Call
 from horoball_sdk.transport import GrpcTransport
-from horoball_simulator.load.plan import Fate
+from horoball_simulator.load.plan import Fate, Plan
 from horoball_simulator.load.tally import Meter
 from horoball_simulator.turns import giving_way
 
@@ -15,12 +15,10 @@ from horoball_simulator.turns import giving_way
 class Visit(GrpcTransport):
     """It makes no connection of its own, and sends everything over `line`."""
 
-    def __init__(
-        self, line: GrpcTransport, meter: Meter, *, terms_digest: bytes, fate: Fate, slow_seconds: float
-    ):
+    def __init__(self, line: GrpcTransport, meter: Meter, plan: Plan, terms_digest: bytes, fate: Fate):
         super().__init__(Endpoint(""))
         self._line, self._meter = line, meter
-        self._terms_digest, self._fate, self._slow_seconds = terms_digest, fate, slow_seconds
+        self._terms_digest, self._fate, self._plan = terms_digest, fate, plan
         self.reached_upload = False
         self.acknowledged = False
         """The coordinator said that it has the report, even if the phone was then kept from hearing it."""
@@ -35,8 +33,8 @@ class Visit(GrpcTransport):
             raise UnavailableError("UNREACHABLE", "The phone went offline.")
         if self._fate is Fate.SLOW:
             with giving_way():
-                time.sleep(self._slow_seconds)
-            self.paused_seconds += self._slow_seconds
+                time.sleep(self._plan.slow_seconds)
+            self.paused_seconds += self._plan.slow_seconds
         response = self._measured(rpc, request, call)
         self.acknowledged = True
         if self._fate is Fate.RETRIES:
@@ -46,7 +44,7 @@ class Visit(GrpcTransport):
     def _measured(self, rpc: str, request: Any, call: Call) -> Any:
         with self._meter.writing() as tally:
             tally.sent_bytes += request.ByteSize()
-        with giving_way():
+        with giving_way(in_step=self._plan.rate is None):
             began = time.monotonic()
             try:
                 with self._meter.call(rpc, began=began):
