@@ -164,9 +164,8 @@ class Bench:
         cohort = operator.finish(name).cohort
         released = operator.stub.GetRound(operator_pb2.GetRoundRequest(name=name))
         check = check_sum(np.array(released.noisy_sum), cohort * (vector / terms.unit), noise=released.noise)
-        print(
-            f"  {sum(acknowledged):,} acknowledged, {cohort:,} in the sum, which is {'right' if check.right else 'WRONG'}"
-        )
+        verdict = "right" if check.right else "WRONG"
+        print(f"  {sum(acknowledged):,} acknowledged, {cohort:,} in the sum, which is {verdict}")
 
     def cpu_ms(self, process, endpoint, calls):
         before = usage_of(process).cpu_seconds
@@ -187,9 +186,8 @@ def measure(deployment, servers, phones):
             acknowledged.append(accepted)
             peak = accepted / seconds
             print(f"Bare handler: {before:.3f} ms an upload before, {after:.3f} ms after")
-            print(
-                f"Coordinator: {ours:.3f} ms, {2 * ours / (before + after):.1f} times that (goal 5), {peak:.0f} a second"
-            )
+            print(f"Coordinator: {ours:.3f} ms, {2 * ours / (before + after):.1f} times that (goal 5)")
+            print(f"Peak: {peak:.0f} uploads a second")
     finally:
         bare.stop()
 
@@ -201,8 +199,9 @@ def measure(deployment, servers, phones):
         match = tally.latencies[MATCH]
         assert not marketers.unready, "the deployment is not trained"
         print(f"At {0.7 * peak:.0f} a second while the generator trains: {dict(outcomes)} in {seconds:.1f} s")
+        p50, p99 = map(match.percentile_ms, (50, 99))
         print(
-            f"  Match, {match.count} calls and {tally.errors.total()} errors: p50 {match.percentile_ms(50):.0f} ms, p99 {match.percentile_ms(99):.0f} ms (goal 250)"
+            f"  Match: {match.count} calls, {tally.errors.total()} errors, p50 {p50} ms, p99 {p99} ms (goal 250)"
         )
 
     with bench.round(phones) as (calls, acknowledged):
