@@ -1,15 +1,15 @@
 """What the person likes and dislikes, and their attributes."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from horoball import limits
-from horoball.errors import InvalidError
+from horoball.pinning import disguised
 from horoball.schema import Person, Schema
 from horoball.selection import Scorer
+from horoball.sensitivity import Flags
 from horoball.taxonomy import NO_PARENT, fold
 from horoball.text import check_text
 from horoball_sdk.storage import Storage
@@ -43,7 +43,8 @@ class Guess:
 class Interests:
     """`schema` is None until the first sync. What is written before then is resolved when it arrives."""
 
-    def __init__(self, storage: Storage, schema: Schema | None, now: float) -> None:
+    def __init__(self, storage: Storage, schema: Schema | None, pins: Flags, now: float) -> None:
+        self._pins = pins
         self._storage = storage
         self._schema = schema
         self._now = now
@@ -58,13 +59,15 @@ class Interests:
         at: float | None = None,
     ) -> None:
         check_text(source, field="source", limit=limits.MAX_TITLE_CHARACTERS)
-        rest = source, liked, self._schema is not None, self._now if at is None else at, expires_at
-        rows = [(self._id_of(category), *rest) for category in categories]
+        rows = []
+        for text in categories:
+            category, resolved = self._stored_form(text)
+            rows.append((category, source, liked, resolved, self._now if at is None else at, expires_at))
         self._storage.run_many("INSERT OR REPLACE INTO interests VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def remove(self, categories: Iterable[str], source: str | None) -> None:
         stored = {row[0] for row in self._storage.rows("SELECT category FROM interests")}
-        rows = [(one if one in stored else self._id_of(one), source) for one in categories]
+        rows = [(one if one in stored else self._stored_form(one)[0], source) for one in categories]
         self._storage.run_many(
             "DELETE FROM interests WHERE category = ?1 AND source = ifnull(?2, source)", rows
         )
@@ -86,12 +89,12 @@ class Interests:
         self._storage.run("DELETE FROM interests WHERE expires_at <= ?", self._now)
 
     def resolve_pending(self) -> None:
-        assert self._schema is not None
+        if self._schema is None:
+            return
         taxonomy = self._schema.taxonomy
         pending = self._storage.rows("SELECT category FROM interests WHERE NOT resolved ORDER BY recorded_at")
-        rows = [
-            (taxonomy.ids[found[0]], text) for (text,) in pending if len(found := taxonomy.find(text)) == 1
-        ]
+        forms = ((self._stored_form(text), text) for (text,) in pending if len(taxonomy.find(text)) == 1)
+        rows = [(category, text) for (category, resolved), text in forms if resolved]
         self._storage.run_many(
             "UPDATE OR REPLACE interests SET category = ?, resolved = 1 WHERE category = ? AND NOT resolved",
             rows,
@@ -128,10 +131,7 @@ class Interests:
             taxonomy = self._schema.taxonomy
             stated_likes = self._schema.person(one for one in likes if verdicts[one][1]).likes
             dislikes -= imported & {taxonomy.ids[one] for one in taxonomy.above(stated_likes)}
-        attributes: dict[str, str] = {}
-        for name, value in self.attributes().items():
-            with suppress(InvalidError):  # Not in this vocabulary, so unknown.
-                attributes.update([self._canonical(name, value)])
+        attributes = self._schema.spelt(self.attributes())
         return self._schema.person(likes, dislikes, attributes, reachable=reachable)
 
     def guesses(self, model: Scorer, limit: int) -> list[Guess]:
@@ -143,10 +143,17 @@ class Interests:
         best = [one for one in np.argsort(-chances) if unsaid[one]][:limit]
         return [Guess(taxonomy.ids[one], taxonomy.path(one), float(chances[one])) for one in best]
 
-    def _id_of(self, category: str) -> str:
-        check_text(category, field="category", limit=limits.MAX_NAME_CHARACTERS)
+    def _stored_form(self, text: str) -> tuple[str, bool]:
+        """Return a category's id and True, or else the text itself and False."""
+        check_text(text, field="category", limit=limits.MAX_NAME_CHARACTERS)
+        if self._schema is None:
+            return text, False
+        taxonomy = self._schema.taxonomy
+        category = taxonomy.resolve(text)
         return (
-            self._schema.taxonomy.ids[self._schema.taxonomy.resolve(category)] if self._schema else category
+            (text, False)
+            if disguised(text, category, taxonomy, self._pins)
+            else (taxonomy.ids[category], True)
         )
 
     def _canonical(self, name: str, value: str) -> tuple[str, str]:

@@ -1,5 +1,7 @@
 """The parts of one phone, as its profile, sync and offers share them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -18,10 +20,13 @@ if TYPE_CHECKING:
     from horoball.item_model import ItemModel
     from horoball_sdk.published import Catalog
 
+PAD_SECONDS = 0.5
+PAD_SECONDS_PER_VALUE = 2e-6
+
 
 @dataclass(frozen=True)
 class Phone:
-    """Its methods run inside a transaction."""
+    """What its methods read, they read inside a transaction."""
 
     config: AppConfig
     storage: Storage
@@ -30,6 +35,19 @@ class Phone:
     key_store: KeyStore
     transport: Transport
     clock: Clock
+
+    @contextmanager
+    def unhurried(self, public_size: int) -> Iterator[None]:
+        """Wrap a transaction that reads personal data between two calls, and hide how long it took.
+
+        The wait follows from the size of the public inputs alone, and is far longer than anyone's work on them.
+        """
+        started, span = self.clock.now(), PAD_SECONDS + PAD_SECONDS_PER_VALUE * public_size
+        try:
+            with self.storage.transaction():
+                yield
+        finally:
+            self.clock.sleep(span - (self.clock.now() - started) % span)
 
     def is_adult(self) -> bool:
         return bool(self.storage.get("adult"))
@@ -41,7 +59,7 @@ class Phone:
         return published.own_schema(download, self.config.sensitive) if download else None
 
     def interests(self) -> Interests:
-        return Interests(self.storage, self.schema(), self.clock.now())
+        return Interests(self.storage, self.schema(), self.config.sensitive, self.clock.now())
 
     def knowledge(self) -> tuple[Schema, "ItemModel"]:
         from horoball_sdk import published

@@ -232,6 +232,7 @@ class Profile:
         """Fetch what changed and report to the open rounds. Call it off the UI thread, when the result says."""
         from horoball_sdk.sync import Sync
 
+        self._storage.refuse_inside_transaction("sync")
         if not self._syncing.acquire(blocking=False):
             return SyncResult(outcome=Outcome.ALREADY_SYNCING)
         try:
@@ -262,6 +263,7 @@ class Profile:
 
     def erase(self) -> None:
         """Delete the person's data here, now. Each sync asks the coordinator to do the same, until it confirms."""
+        self._storage.refuse_inside_transaction("erase")
         rights.erase(self._phone)
 
     @property

@@ -8,8 +8,9 @@ from horoball.audience import ResolvedAudience
 from horoball.catalog import Listing
 from horoball.errors import InvalidError
 from horoball.item_model import ItemModel
+from horoball.pinning import enforced
 from horoball.schema import Schema
-from horoball.sensitivity import Flags, flag
+from horoball.sensitivity import Flags
 from horoball.tasks.registry import TASKS
 from horoball.tasks.task import Task
 from horoball.wire.catalog import decode_catalog
@@ -28,7 +29,7 @@ def published_schema(schema: Download) -> Schema:
 @lru_cache(maxsize=2)
 def own_schema(schema: Download, flags: Flags) -> Schema:
     """The same, flagged by the phone's own rules. All personal data passes through this one."""
-    return flag(published_schema(schema), flags)
+    return enforced(published_schema(schema), flags)
 
 
 @lru_cache(maxsize=2)

@@ -24,9 +24,6 @@ from horoball.wire.private_sum import report_to_proto
 from horoball_sdk import consent
 from horoball_sdk.phone import Phone
 
-QUANTUM_SECONDS = 0.5
-"""Preparing a report is made to take a whole number of these, so that its duration says nothing."""
-
 
 def wanted(phone: Phone, terms: Terms) -> bool:
     """Whether the person consents to this round, and the phone has yet to join it."""
@@ -46,23 +43,22 @@ def vet(phone: Phone, terms: Terms) -> None:
         raise ExhaustedError("OUTBOX_FULL", "Earlier reports are still waiting to be sent.")
 
 
-def join(phone: Phone, terms: Terms, task: Task[Any], *, coordinator_key: bytes, helper_key: bytes) -> None:
+def join(
+    phone: Phone, terms: Terms, task: Task[Any], *, categories: int, coordinator_key: bytes, helper_key: bytes
+) -> None:
     """Charge the ledger and queue the sealed report, in one transaction."""
     if task.length != terms.length:
         raise InvalidError("BAD_TERMS", "The round's length is not its task's.", field="terms")
-    kind, started = TASKS[terms.task], phone.clock.now()
-    try:
-        with phone.storage.transaction():
-            if not wanted(phone, terms):  # Consent may have ended while the inputs were downloading.
-                return
-            vet(phone, terms)
-            vector, squared_norm = _CONTRIBUTIONS[kind.share](phone, terms, task)
-            phone.ledger.charge(terms, kind.share, terms.charge(squared_norm, phone.config.policy))
-            report = seal_report(vector, terms.digest, coordinator_key=coordinator_key, helper_key=helper_key)
-            row = terms.task, kind.purpose, terms.closes_at, report_to_proto(report).SerializeToString()
-            phone.storage.run("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?)", *row)
-    finally:
-        phone.clock.sleep((started - phone.clock.now()) % QUANTUM_SECONDS)
+    kind = TASKS[terms.task]
+    with phone.unhurried(terms.length + categories):
+        if not wanted(phone, terms):  # Consent may have ended while the inputs were downloading.
+            return
+        vet(phone, terms)
+        vector, squared_norm = _CONTRIBUTIONS[kind.share](phone, terms, task)
+        phone.ledger.charge(terms, kind.share, terms.charge(squared_norm, phone.config.policy))
+        report = seal_report(vector, terms.digest, coordinator_key=coordinator_key, helper_key=helper_key)
+        row = terms.task, kind.purpose, terms.closes_at, report_to_proto(report).SerializeToString()
+        phone.storage.run("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?)", *row)
 
 
 Contribution = tuple[NDArray[np.int32], int]

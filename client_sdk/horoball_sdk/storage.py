@@ -64,6 +64,12 @@ class Storage:
                 self._connection.execute("BEGIN IMMEDIATE")
                 yield
 
+    def refuse_inside_transaction(self, action: str) -> None:
+        """For what cannot be taken back, and so must never be rolled back with the caller's other writes."""
+        with self._lock:
+            if not self._closed and self._connection.in_transaction:
+                raise RefusedError("INSIDE_BATCH", f"{action} cannot be called inside a batch.")
+
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         return self._connection.execute(sql, parameters).fetchall()
 

@@ -85,6 +85,8 @@ class Sync:
         for terms in check_in.rounds[: limits.MAX_OPEN_ROUNDS]:
             if self._join(terms, check_in):
                 self._send_queued()
+        with self._storage.transaction():
+            self._phone.interests().expire()
         wait = min(max(check_in.next_sync_seconds, 1), LONGEST_WAIT_SECONDS)
         self._result.next_sync_seconds = wait * random.uniform(0.9, 1.1)
         return Outcome.SYNCED
@@ -168,10 +170,15 @@ class Sync:
             if "catalog" in parts and parts["catalog"].digest != _EMPTY:
                 lifetime = min(check_in.catalog_lifetime_seconds, LONGEST_WAIT_SECONDS)
                 self._storage.set(catalog_at=self._started, catalog_seconds=lifetime)
-            interests = phone.interests()
-            interests.expire()
             if is_new:
-                interests.resolve_pending()
+                self._storage.set(resolving=True)
+            resolving = self._storage.get("resolving")
+        if resolving:
+            # The index of names is built first, whether or not this person's words will need it.
+            size = len(published.own_schema(parts["schema"], flags).taxonomy.by_text)
+            with phone.unhurried(size):
+                phone.interests().resolve_pending()
+                self._storage.set(resolving=None)
 
     def _join(self, terms: Terms, check_in: CheckIn) -> bool:
         phone = self._phone
@@ -188,7 +195,12 @@ class Sync:
         try:
             task = published.task_of(terms.task, schema, inputs)
             reporting.join(
-                phone, terms, task, coordinator_key=check_in.coordinator_key, helper_key=helper_key
+                phone,
+                terms,
+                task,
+                categories=len(published.published_schema(schema).taxonomy),
+                coordinator_key=check_in.coordinator_key,
+                helper_key=helper_key,
             )
         except (InvalidError, RefusedError, ExhaustedError) as refusal:
             self._result.refusals.append(refusal)

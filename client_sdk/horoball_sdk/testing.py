@@ -105,7 +105,8 @@ class FakeCoordinator:
 
     def profile(self, path: Path | str, **options: Any) -> Profile:
         """Open a real Profile that talks to this coordinator and reads its clock."""
-        return Profile(path, self.config, **{"transport": self, "clock": self.clock} | options)
+        options = {"transport": self, "clock": self.clock} | options
+        return Profile(path, self.config, **options)
 
     def code(self) -> str:
         return new_credential(Role.ENROLMENT)

@@ -54,7 +54,10 @@ CALL_LIMITS = {
 }
 MAX_RATE_LIMITED_CREDENTIALS = 20_000  # Remembered at once. The longest idle is forgotten first.
 MAX_WAITING_UPLOAD_BYTES = 64 * 2**20  # Past this the coordinator asks phones to come back later.
-MAX_ROUNDS_PER_DAY = 10_000  # At the helper. It bounds the search for a lucky screening matrix.
+MAX_ROUNDS_PER_DAY = 10_000  # At the helper, load rounds included. It bounds what the helper stores.
+MAX_ROUNDS_PER_PERIOD = (
+    2_000  # At the helper, of rounds that read data. Each matrix drawn uses up some delta.
+)
 
 # Audiences
 MAX_GROUPS = 16  # Each AND shrinks an audience; far fewer already leave nobody.

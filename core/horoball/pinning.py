@@ -1,16 +1,37 @@
 """The sensitive flags that an app ships, and how they follow a change of schema."""
 
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
 from horoball.schema import Schema
-from horoball.sensitivity import Flags, flag, flagged_names
+from horoball.sensitivity import Flags, flag, flagged_names, is_listed
+from horoball.taxonomy import Taxonomy
 
 
 def pinned(schema: Schema, flags: Flags) -> Flags:
     """Return the flags for the app to ship. They name every sensitive id, so no renaming or move frees one."""
-    return Flags(add=flagged_names(schema) | _sensitive_ids(schema) | flags.add, clear=flags.clear)
+    absent = flags.add - schema.taxonomy.index.keys()
+    return Flags(add=flagged_names(schema) | _sensitive_ids(schema) | absent, clear=flags.clear)
+
+
+def enforced(schema: Schema, pins: Flags) -> Schema:
+    """Flag a schema as a phone does. A pinned id stays sensitive even if a cleared one was moved under it."""
+    schema = flag(schema, pins)
+    taxonomy, kept = schema.taxonomy, pins.add - pins.clear
+    pins_here = [taxonomy.index[one] for one in kept if one in taxonomy.index]
+    if taxonomy.sensitive[pins_here].all():
+        return schema
+    flagged = taxonomy.flagged | np.isin(np.arange(len(taxonomy)), pins_here)
+    return replace(schema, taxonomy=replace(taxonomy, flagged=flagged))
+
+
+def disguised(text: str, category: int, taxonomy: Taxonomy, pins: Flags) -> bool:
+    """Whether a person's word for something sensitive was matched to a category that passes for harmless."""
+    if taxonomy.sensitive[category] or not (text in pins.add or is_listed(text)):
+        return False
+    return pins.clear.isdisjoint(taxonomy.ids[one] for one in taxonomy.above(np.array([category])))
 
 
 def revised(old: Schema, pins: Flags, new: Schema, corrections: Flags) -> tuple[Schema, Flags]:

@@ -68,6 +68,20 @@ class Schema:
     def _attribute_index(self) -> dict[str, int]:
         return {fold(attribute.name): index for index, attribute in enumerate(self.attributes)}
 
+    @cached_property
+    def _value_index(self) -> dict[tuple[str, str], tuple[str, str]]:
+        pairs = ((one.name, value) for one in self.attributes for value in reversed(one.values))
+        return {(fold(name), fold(value)): (name, value) for name, value in pairs}
+
+    def spelt(self, attributes: Mapping[str, str]) -> dict[str, str]:
+        """Return the attributes that this vocabulary has, in its own spelling.
+
+        The work that depends on the vocabulary is the same for everyone, so it cannot be used to time a person.
+        """
+        index = self._value_index
+        keys = ((fold(name), fold(value)) for name, value in attributes.items())
+        return dict(index[key] for key in keys if key in index)
+
     def resolve_attribute(self, name: str, *, field: str = "attribute") -> int:
         """Return the index of an attribute, or refuse and list the attributes."""
         if fold(name) not in self._attribute_index:

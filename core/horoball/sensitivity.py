@@ -6,6 +6,7 @@ coordinator can add flags, and cannot take one away.
 
 import re
 import string
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -63,6 +64,11 @@ def flagged_names(schema: Schema) -> frozenset[str]:
     return frozenset((*categories, *attributes))
 
 
+def is_listed(text: str) -> bool:
+    """Whether the word list would flag a category of this name."""
+    return _WORDS.mark([text])[0]
+
+
 def resolve_flag(schema: Schema, text: str) -> str:
     """Turn a category's id, path or name, or an attribute's name, into the notation of `Flags`."""
     taxonomy, text = schema.taxonomy, text.strip()
@@ -94,7 +100,8 @@ class _WordList:
 
     def mark(self, names: Sequence[str]) -> list[bool]:
         # One pass over all the names is several times quicker than a pass over each.
-        lines = "\n".join(name.replace("\n", " ") for name in names).casefold().translate(_SPACES)
+        lines = "\n".join(name.replace("\n", " ") for name in names)
+        lines = unicodedata.normalize("NFKC", lines).casefold().translate(_SPACES)
         return [
             not self._last_words.isdisjoint(words) and self._holds_phrase(words)
             for words in map(str.split, lines.split("\n"))
@@ -116,11 +123,15 @@ def _listed_names(names: tuple[str, ...]) -> Bools:
 
 
 def _is_sensitive(attribute: Attribute, flags: Flags) -> bool:
-    name = ATTRIBUTE_PREFIX + attribute.name
-    if name in flags.clear:
+    name = fold(attribute.name)  # As a phone matches the attributes that it holds.
+    if name in _attribute_names(flags.clear):
         return False
     listed = _ATTRIBUTE_WORDS.mark([_CAMEL_HUMP.sub(" ", attribute.name)]) + _WORDS.mark(attribute.values)
-    return attribute.sensitive or name in flags.add or any(listed)
+    return attribute.sensitive or name in _attribute_names(flags.add) or any(listed)
+
+
+def _attribute_names(names: Iterable[str]) -> set[str]:
+    return {fold(one.removeprefix(ATTRIBUTE_PREFIX)) for one in names if one.startswith(ATTRIBUTE_PREFIX)}
 
 
 def _categories(taxonomy: Taxonomy, names: Iterable[str]) -> Ints:

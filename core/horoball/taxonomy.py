@@ -98,7 +98,7 @@ class Taxonomy:
         """
         if text in self.index:
             return [self.index[text]]
-        return self._by_text.get(fold(text), [])
+        return self.by_text.get(fold(text), [])
 
     def resolve(self, text: str, *, field: str = "category") -> int:
         """Return the one category that `text` names, or refuse and list the candidates."""
@@ -124,8 +124,8 @@ class Taxonomy:
         return sorted(hits, key=lambda one: (fold(query) not in fold(self.names[one]), self.depths[one]))
 
     def _misspelt(self, text: str) -> list[int]:
-        close = difflib.get_close_matches(fold(text), self._by_text, limits.MAX_CANDIDATES, cutoff=0.8)
-        found = dict.fromkeys(one for name in close for one in self._by_text[name])
+        close = difflib.get_close_matches(fold(text), self.by_text, limits.MAX_CANDIDATES, cutoff=0.8)
+        found = dict.fromkeys(one for name in close for one in self.by_text[name])
         return [one for one in found if not self.sensitive[one]]
 
     def _list(self, categories: Iterable[int]) -> str:
@@ -137,7 +137,8 @@ class Taxonomy:
         return [fold(self.path(category)) for category in range(len(self))]
 
     @cached_property
-    def _by_text(self) -> dict[str, list[int]]:
+    def by_text(self) -> dict[str, list[int]]:
+        """The categories with each folded name or path."""
         found: dict[str, list[int]] = {}
         for category, (name, path) in enumerate(zip(self.names, self._folded_paths, strict=True)):
             for text in {fold(name), path}:

@@ -8,7 +8,7 @@ from horoball.deployment import Deployment
 from horoball.errors import InvalidError
 from horoball.files import replacing
 from horoball.item_model import ItemModel
-from horoball.sensitivity import flag
+from horoball.pinning import enforced
 from horoball_server.coordinator.deployment import latest_knowledge
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_simulator.population import Population
@@ -18,7 +18,7 @@ def write_scores(deployment: Deployment, population: Population, out: Path) -> N
     """Score as `Profile.scores` does: the same model, flags and function, one person at a time."""
     flags, knowledge = deployment.app().sensitive, latest_knowledge(deployment.folder)
     schema, model = (
-        flag(knowledge.schema, flags),
+        enforced(knowledge.schema, flags),
         ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL]),
     )
     if schema.taxonomy.index.keys().isdisjoint(population.schema.taxonomy.ids):

@@ -48,7 +48,7 @@ def test_what_was_tried_before_consent_never_appears(fake, tmp_path, refused):
 
 
 def test_a_receipt_has_the_notice_and_the_time_of_agreeing_to_it(fake, phone):
-    first = fake.clock.now()
+    first = fake.config.policy.first_period_start
     fake.clock.advance(days=1)
     phone.consent(Purpose.OFFERS, notice_version="1")
     phone.consent(Purpose.TRAINING, notice_version="2")

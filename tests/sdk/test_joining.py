@@ -7,12 +7,13 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from horoball.private_sum.policy import Policy
+from horoball.sensitivity import Flags
 from horoball.tasks.census import CensusTask
 from horoball.tasks.results import EventKind, results_inputs
 from horoball.wire.public import encode_arrays
-from horoball_sdk import Outcome, Profile, Purpose, reporting
+from horoball_sdk import Outcome, Profile, Purpose
 from horoball_sdk.interests import Interests
-from horoball_sdk.testing import schema_of
+from horoball_sdk.testing import FakeCoordinator, schema_of
 from tests.harness import COFFEE, DAY, SCHEMA, sign_up
 
 
@@ -146,7 +147,7 @@ def test_preparing_a_report_takes_the_same_time_however_long_the_task_runs(fake,
         started = fake.clock.now()
         phone.sync()
         durations.append(fake.clock.now() - started)
-    assert durations == pytest.approx([reporting.QUANTUM_SECONDS] * 2, abs=1e-4)
+    assert durations == pytest.approx([0.5, 0.5], abs=1e-4)
 
 
 def test_someone_not_declared_an_adult_sends_zeros_and_gets_no_offer(fake, phone):
@@ -176,12 +177,76 @@ def test_the_phone_keeps_out_what_is_sensitive_though_the_coordinator_flags_noth
 def test_a_sensitive_id_that_the_app_pins_stays_sensitive_under_any_name_and_parent(world, fake, tmp_path):
     renamed = schema_of(["Food > Cake"]).taxonomy
     fake.schema = replace(SCHEMA, taxonomy=replace(renamed, ids=("Food", "Health > Diabetes")))
-    fake.model = type(fake)(fake.schema).model
+    fake.model = FakeCoordinator(fake.schema).model
     fake.open_round()
     config = replace(fake.config, sensitive=world.app.sensitive)
     with Profile(tmp_path / "pinned.db", config, transport=fake, clock=fake.clock) as profile:
         assert sign_up(profile, fake.code(), "Health > Diabetes").sync().reported == ["census"]
     assert not sent(fake).any()
+
+
+def test_the_wait_grows_with_the_public_size_of_a_round_so_that_no_task_can_outlast_it(fake, phone):
+    fake.open_round("load", {"length": np.array(500_000)})
+    started = fake.clock.now()
+    phone.sync()
+    assert fake.clock.now() - started == pytest.approx(1.5, abs=1e-3)
+
+
+def test_resolving_names_at_the_first_sync_is_padded_too(fake, tmp_path):
+    with fake.profile(tmp_path / "new.db") as profile:
+        started = fake.clock.now()
+        sign_up(profile, fake.code(), "tea").sync()
+    assert fake.clock.now() - started == pytest.approx(0.5, abs=1e-3)
+
+
+def test_a_schema_with_a_name_long_enough_to_time_is_refused(fake, phone):
+    fake.schema = schema_of(["Food"], {"age": ["old", "x" * 501]})
+    assert phone.sync().error.reason == "BAD_TAXONOMY"
+
+
+def renamed(schema, **names):
+    taxonomy = schema.taxonomy
+    return replace(
+        schema, taxonomy=replace(taxonomy, names=tuple(names.get(one, one) for one in taxonomy.names))
+    )
+
+
+WIDE = str.maketrans({code: code + 0xFEE0 for code in range(0x21, 0x7F)})
+
+
+@pytest.mark.parametrize(
+    ("schema", "pins", "like"),
+    [
+        (schema_of(["Tea"], {"creed".translate(WIDE): ["some"]}), Flags(add={"attribute:creed"}), "Tea"),
+        (schema_of(["Tea"], {"religion".translate(WIDE): ["some"]}), Flags(), "Tea"),
+        (renamed(schema_of(["Tea", "Diabetes"]), Diabetes="Cake"), Flags(), "Diabetes"),
+        (renamed(schema_of(["Tea", "Cake"]), Cake="17"), Flags(add={"17"}), "17"),
+        (schema_of(["Tea", "17 > Soap"]), Flags(add={"17"}, clear={"17 > Soap"}), "17"),
+    ],
+)
+@pytest.mark.parametrize("synced_first", [False, True])
+def test_no_disguise_gets_something_sensitive_into_a_report(tmp_path, schema, pins, like, synced_first):
+    fake = FakeCoordinator(schema)
+    fake.schema = schema
+    fake.config = replace(fake.config, sensitive=Flags(frozenset(pins.add), frozenset(pins.clear)))
+    with fake.profile(tmp_path / "new.db", durable=False) as profile:
+        sign_up(profile, fake.code(), "Tea")
+        for name in ("creed", "religion"):
+            profile.set_attribute(name, "some")
+        if synced_first:
+            profile.sync()
+        profile.like(like)
+        fake.open_round()
+        assert profile.sync().reported == ["census"]
+    assert np.flatnonzero(sent(fake)[:-1]).tolist() == [0]  # Tea alone.
+
+
+def test_a_batch_cannot_roll_back_the_charge_for_a_report_that_has_left(fake, phone, refused):
+    fake.open_round()
+    for call in (phone.sync, phone.erase):
+        with refused("INSIDE_BATCH"), phone.batch():
+            call()
+    assert (fake.vectors, len(phone.interests())) == ({}, 1)
 
 
 def counts(fake, phone, campaigns):

@@ -97,7 +97,7 @@ def test_dates_and_the_catalogs_expiry_hold_offline_and_across_restarts(fake, ph
     fake.add_campaign("Later", COFFEE, starts_at=now + 60)
     phone.sync()
     fake.failure = UnavailableError("UNREACHABLE", "Offline.")
-    for seconds, expected in [(59, ["Soon over"]), (60, ["Later"]), (DAY, []), (-DAY, [])]:
+    for seconds, expected in [(59, ["Soon over"]), (60, ["Later"]), (DAY + 1, []), (-DAY, [])]:
         fake.clock.time = now + seconds
         with fake.profile(tmp_path / "phone.db") as restarted:
             assert titles(restarted) == expected

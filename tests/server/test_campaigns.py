@@ -219,3 +219,8 @@ def test_results_rounds_open_by_themselves_when_the_marketer_was_told(world):
         world.clock.time = time
         world.settle()
         assert [one.task for one in world.status().rounds] == tasks
+
+
+def test_a_results_round_that_the_periods_end_would_cut_short_waits_for_the_next(world):
+    world.clock.advance(days=59.9)
+    assert results(world, world.launch()).next_results_time.seconds == world.app.policy.period_end(0)

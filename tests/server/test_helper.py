@@ -128,3 +128,13 @@ def test_the_helper_holds_terms_to_its_own_floor_and_clock(world, caller, refuse
     world.clock.advance(days=2)
     with refused("WINDOW_OVER"):
         caller.screened(1)
+
+
+def test_a_coordinator_cannot_search_for_a_lucky_matrix_beyond_what_delta_pays_for(
+    caller, refused, monkeypatch
+):
+    monkeypatch.setattr("horoball.limits.MAX_ROUNDS_PER_PERIOD", 2)
+    caller.begin(round_id=2)
+    with refused("TOO_MANY_ROUNDS"):
+        caller.begin(round_id=3)
+    assert caller.begin(round_id=3, task="load") != caller.begin(round_id=3, period=1)

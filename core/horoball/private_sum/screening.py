@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from horoball import limits
 from horoball.private_sum import accounting, shares
-from horoball.private_sum.policy import SCREENING_DELTA_FRACTION, Policy, Share
+from horoball.private_sum.policy import SCREENING_DELTA_FRACTION, Policy
 from horoball.private_sum.shares import Words
 
 PROJECTIONS = 32
@@ -35,8 +35,10 @@ def commit(nonce: bytes) -> bytes:
 
 def gain(policy: Policy) -> float:
     """Return the most that the matrix magnifies a report, but for a chance that is charged to delta."""
-    reports = limits.MAX_CHARGES_PER_PERIOD * len(Share)
-    return math.sqrt(_chi_squared_bound(policy.delta * SCREENING_DELTA_FRACTION / reports) / 2)
+    # A coordinator could draw many matrices and show a phone the worst, so every one that it may draw counts.
+    return math.sqrt(
+        _chi_squared_bound(policy.delta * SCREENING_DELTA_FRACTION / limits.MAX_ROUNDS_PER_PERIOD) / 2
+    )
 
 
 def threshold(*, bound: int, scale: int) -> float:

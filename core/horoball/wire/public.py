@@ -1,6 +1,7 @@
 """Schemas and arrays as the bytes that phones download. A download is named by the digest of its bytes."""
 
 import hashlib
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -47,6 +48,10 @@ def encode_schema(schema: Schema) -> bytes:
 
 def decode_schema(content: bytes) -> Schema:
     message = parse(pb.Schema, content)
+    attributes = (text for one in message.attributes for text in (one.name, *one.values))
+    texts = chain(message.category_ids, message.category_names, attributes)
+    if max(map(len, texts), default=0) > limits.MAX_NAME_CHARACTERS:
+        raise InvalidError("BAD_TAXONOMY", f"A name has more than {limits.MAX_NAME_CHARACTERS} characters.")
     taxonomy = Taxonomy(
         ids=tuple(message.category_ids),
         names=tuple(message.category_names),

@@ -23,7 +23,7 @@ from horoball.private_sum.sealing import Recipient, SealedShare, SignedKey, bind
 from horoball.private_sum.terms import Terms
 from horoball.wire.private_sum import decode_terms, encode_terms
 from horoball_server.database import Database
-from horoball_server.helper.tables import rounds, seeds
+from horoball_server.helper.tables import periods, rounds, seeds
 from horoball_server.keyring import RELAY_SECONDS, Keyring
 from horoball_server.noise import add_noise
 
@@ -60,6 +60,8 @@ class Helper:
                     raise ExhaustedError(
                         "TOO_MANY_ROUNDS", "The helper has begun its most rounds for one day."
                     )
+                if terms.task != "load":  # Phones send it a public pattern.
+                    _count_round(connection, terms.period)
                 nonce = secrets.token_bytes(screening.NONCE_BYTES)
                 row = {"digest": terms.digest, "terms": encode_terms(terms), "closes_at": terms.closes_at}
                 connection.execute(rounds.insert().values(**row, nonce=nonce, begun_at=now))
@@ -133,6 +135,18 @@ class Helper:
             raise RefusedError("WINDOW_AHEAD", "By the helper's clock, the round has not opened yet.")
         if now > until + skew:
             raise RefusedError("WINDOW_OVER", "By the helper's clock, the round's time is over.")
+
+
+def _count_round(connection: sa.Connection, period: int) -> None:
+    count = connection.scalar(sa.select(periods.c.rounds).filter_by(period=period).with_for_update())
+    if count is None:
+        connection.execute(periods.insert().values(period=period, rounds=1))
+    elif count < limits.MAX_ROUNDS_PER_PERIOD:
+        connection.execute(periods.update().filter_by(period=period).values(rounds=count + 1))
+    else:
+        raise ExhaustedError(
+            "TOO_MANY_ROUNDS", "The helper has begun its most rounds for this budget period."
+        )
 
 
 def _lock_round(connection: sa.Connection, digest: bytes) -> tuple[Any, Terms]:

@@ -34,3 +34,11 @@ seeds = sa.Table(
     sa.Column("seed", sa.LargeBinary, nullable=False),
     sa.Column("projections", sa.LargeBinary, nullable=False),
 )
+
+# Never pruned, since the count must outlast the rounds.
+periods = sa.Table(
+    "periods",
+    metadata,
+    sa.Column("period", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("rounds", sa.Integer, nullable=False),
+)

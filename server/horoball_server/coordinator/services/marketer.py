@@ -108,7 +108,7 @@ class MarketerService:
                 campaign=self._message(connection, campaign), currency=self._config.currency
             )
             releases = store.releases(connection, campaign.id)
-            due = measuring.next_results_at(connection, self._config)
+            due = measuring.next_results_at(connection, self._config, self._clock.now())
         times, tallies = (
             [campaign.listing.starts_at, *(until for until, _ in releases)],
             [one for _, one in releases],

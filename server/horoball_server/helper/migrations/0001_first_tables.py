@@ -18,6 +18,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "periods",
+        sa.Column("period", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("rounds", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("period"),
+    )
+    op.create_table(
         "rounds",
         sa.Column("id", ID, nullable=False),
         sa.Column("digest", sa.LargeBinary(), nullable=False),
