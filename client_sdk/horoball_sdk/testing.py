@@ -105,8 +105,7 @@ class FakeCoordinator:
 
     def profile(self, path: Path | str, **options: Any) -> Profile:
         """Open a real Profile that talks to this coordinator and reads its clock."""
-        options = {"transport": self, "clock": self.clock} | options
-        return Profile(path, self.config, **options)
+        return Profile(path, self.config, transport=self, clock=self.clock, **options)
 
     def code(self) -> str:
         return new_credential(Role.ENROLMENT)
