@@ -30,6 +30,8 @@ from horoball_simulator.responses import answer_offers
 from horoball_simulator.simulation import Simulation, simulation
 
 PRICE_MINOR = 25
+SETTINGS = {"catalog_seconds": 2, "training_only_rounds": 1}
+"""Plain audiences need no trained model, and a short catalog lets ended campaigns settle at once."""
 AUDIENCE_SHARES = (0.004, 0.02)
 """Small enough that, with 200 campaigns, few people see more offers than their budget can count."""
 
@@ -97,7 +99,7 @@ def report_twice(profile: Profile, loses_reply: bool) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("population", type=Path)
-    parser.add_argument("--people", type=int, default=10_000)
+    parser.add_argument("--people", type=int, default=3_000)
     parser.add_argument("--campaigns", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
@@ -107,7 +109,7 @@ def main() -> None:
 
     with (
         tempfile.TemporaryDirectory() as scratch,
-        simulation(population, Path(scratch) / "run", Policy(), progress, catalog_seconds=2) as run,
+        simulation(population, Path(scratch) / "run", Policy(), progress, **SETTINGS) as run,
     ):
         run.train()
         marketer, operator = run.servers.marketer, run.servers.operator
