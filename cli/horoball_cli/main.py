@@ -79,7 +79,8 @@ for panel, commands, groups in (
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up as Ctrl-C does.
+    for stop in (signal.SIGINT, signal.SIGTERM):  # Both clean up, even in a script's background job.
+        signal.signal(stop, signal.default_int_handler)
     try:
         app()
     except HoroballError as error:

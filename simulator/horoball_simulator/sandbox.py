@@ -29,9 +29,9 @@ from horoball_simulator.population import Record
 
 CROWD = 200
 ACCEPTANCE = 0.4
-ROUND_SECONDS = 20
+ROUND_SECONDS = 15
 SYNC_SECONDS = 5
-PERIOD_SECONDS = 100
+PERIOD_SECONDS = 110
 """About one plan long, so that a round is nearly always open. A real budget period is 90 days."""
 SAMPLE_BRANCHES = {
     "Food and drink": ("Coffee", "Tea", "Baking", "Pizza", "Street food"),

@@ -34,7 +34,8 @@ def failure(*arguments):
 
 
 def wait_for(condition):
-    for _ in range(2_400):
+    deadline = time.monotonic() + 240
+    while time.monotonic() < deadline:
         if found := condition():
             return found
         time.sleep(0.05)
@@ -135,5 +136,5 @@ def test_a_developers_phone_completes_a_round_and_takes_an_offer_from_dev(tmp_pa
             assert "Reports: 0" not in phone("earnings")
             assert phone("erase", "--yes") == "Erased.\n"
         finally:
-            dev.send_signal(signal.SIGINT)
+            dev.terminate()
     assert dev.returncode == 0
