@@ -27,7 +27,7 @@ test: setup
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not slow'
 
 test-slow: setup
-	$(BIN)/pytest --quiet -m slow
+	$(BIN)/pytest --quiet -m slow --ignore tests/operations/test_faults.py
 
 faults: setup
 	$(BIN)/pytest --quiet --capture no -m slow tests/operations/test_faults.py

@@ -1,7 +1,7 @@
 """CPU per accepted report beside Flower's SecAgg+, which is run before and after.
 
-python -m venv /tmp/flower && /tmp/flower/bin/pip install flwr==1.42.0
-python benchmarks/against_flower.py /tmp/flower/bin/python
+python -m venv flower && flower/bin/pip install flwr==1.42.0
+python benchmarks/against_flower.py flower/bin/python
 """
 
 import argparse
