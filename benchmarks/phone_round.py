@@ -28,6 +28,7 @@ class Prepared(FakeCoordinator):
     """Works out its answers before the phone's clock starts."""
 
     def prepare(self, dimensions, fraction):
+        self._blobs.clear()  # Or the heap would grow, and the phone would pay for its fresh pages.
         shape = len(self.model["points"]), dimensions
         points = np.random.default_rng().uniform(-0.5, 0.5, shape) / dimensions**0.5
         self.model = {**self.model, "points": points.astype(np.float32)}

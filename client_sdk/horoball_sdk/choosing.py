@@ -119,7 +119,7 @@ class Offers:
 
     def _catalog(self) -> "Catalog":
         phone, fetched_at = self._phone, self._storage.get("catalog_at")
-        allowed = phone.is_adult() and Purpose.OFFERS in consent.receipts(self._storage)
+        allowed = phone.is_adult() and consent.given(self._storage, Purpose.OFFERS)
         if not allowed or fetched_at is None:
             return ()
         # A clock that was set back does not keep a catalog alive.
@@ -180,7 +180,7 @@ class Offers:
         return history
 
     def _record(self, offer: Offer, kind: EventKind) -> None:
-        pending = Purpose.MEASUREMENT in consent.receipts(self._storage)
+        pending = consent.given(self._storage, Purpose.MEASUREMENT)
         row = offer.id, kind, self._now, self._today, pending
         self._storage.run("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)", *row)
 

@@ -21,6 +21,11 @@ def receipts(storage: Storage) -> dict[Purpose, Receipt]:
     return {Purpose(purpose): Receipt(Purpose(purpose), version, at) for purpose, version, at in rows}
 
 
+def given(storage: Storage, purpose: Purpose | None = None) -> bool:
+    """Whether the person has consented to this purpose or, if none is named, to any."""
+    return bool(storage.rows("SELECT 1 FROM consents WHERE purpose = ifnull(?, purpose)", purpose))
+
+
 def give(storage: Storage, purposes: Iterable[Purpose], notice_version: str, now: float) -> None:
     """Agreeing again to the same notice keeps the first receipt."""
     storage.run_many(
@@ -40,7 +45,5 @@ def withdraw(storage: Storage, purposes: Iterable[Purpose]) -> None:
 
 
 def require(storage: Storage, purpose: Purpose | None = None) -> None:
-    """Refuse unless the person has consented to this purpose or, if none is named, to any."""
-    given = receipts(storage)
-    if not given or (purpose and purpose not in given):
+    if not given(storage, purpose):
         raise RefusedError("NO_CONSENT", f"The person has not consented to {purpose or 'anything'}.")

@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from horoball.arrays import Arrays
 from horoball.audience import ResolvedAudience
 from horoball.catalog import Listing
 from horoball.errors import InvalidError
@@ -34,12 +35,12 @@ def own_schema(schema: Download, flags: Flags) -> Schema:
 
 @lru_cache(maxsize=2)
 def model_of(schema: Download, model: Download) -> ItemModel:
-    return ItemModel.from_arrays(published_schema(schema), decode_arrays(model.read()))
+    return ItemModel.from_arrays(published_schema(schema), _arrays_of(model))
 
 
 @lru_cache(maxsize=2)
 def task_of(name: str, schema: Download, inputs: Download) -> Task[Any]:
-    return TASKS[name].build(published_schema(schema), decode_arrays(inputs.read()))
+    return TASKS[name].build(published_schema(schema), _arrays_of(inputs))
 
 
 @lru_cache(maxsize=2)
@@ -50,3 +51,9 @@ def catalog_of(schema: Download, flags: Flags, catalog: Download) -> Catalog:
         with suppress(InvalidError):
             usable.append((listing, listing.audience_in(own_schema(schema, flags))))
     return tuple(usable)
+
+
+@lru_cache(maxsize=2)
+def _arrays_of(download: Download) -> Arrays:
+    """A training round's inputs are the model, so one reading serves both."""
+    return decode_arrays(download.read())

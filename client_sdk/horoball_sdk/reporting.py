@@ -29,7 +29,7 @@ def wanted(phone: Phone, terms: Terms) -> bool:
     """Whether the person consents to this round, and the phone has yet to join it."""
     if terms.task not in TASKS:
         raise RefusedError("UNKNOWN_TASK", "This version of the SDK does not know the round's task.")
-    return TASKS[terms.task].purpose in consent.receipts(phone.storage) and not phone.ledger.has_joined(terms)
+    return consent.given(phone.storage, TASKS[terms.task].purpose) and not phone.ledger.has_joined(terms)
 
 
 def vet(phone: Phone, terms: Terms) -> None:
@@ -67,7 +67,7 @@ Contribution = tuple[NDArray[np.int32], int]
 
 def _from_person(phone: Phone, terms: Terms, task: Task[Any]) -> Contribution:
     def vector(random: np.random.Generator) -> Any:
-        reachable = Purpose.OFFERS in consent.receipts(phone.storage)
+        reachable = consent.given(phone.storage, Purpose.OFFERS)
         return task.vector(phone.interests().person(reachable=reachable), random)
 
     # The charge is for the bound, whatever is sent, so what is left of this share is public.
@@ -103,7 +103,7 @@ def _quantised(terms: Terms, compute: Callable[[np.random.Generator], Any]) -> N
     try:
         with np.errstate(all="ignore"):
             vector = np.asarray(compute(random), np.float32).reshape(terms.length)
-            return clipping.quantise(vector, random.random(terms.length, np.float32), bound=terms.bound)
+            return clipping.quantise(vector, clipping.draw_uniforms(random, terms.length), bound=terms.bound)
     except Exception:
         return _zeros(terms)
 

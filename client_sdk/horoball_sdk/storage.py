@@ -1,11 +1,10 @@
 """The phone's one SQLite file."""
 
 import errno
-import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,13 +35,18 @@ class Storage:
         self._lock = threading.RLock()
         self._closed = False
         with self._typed_errors():
-            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))  # SQLite's journal copies this mode.
+            # Only a new file is opened here: closing one that is in use would drop SQLite's locks on it.
+            with suppress(FileExistsError):
+                path.touch(0o600, exist_ok=False)  # SQLite's journal copies this mode.
             self._connection = sqlite3.connect(
                 path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
             try:
                 # Deleted text is overwritten, and freed pages are cut off the file.
                 self._connection.execute("PRAGMA secure_delete = FAST")
+                self._connection.execute(
+                    "PRAGMA journal_mode = TRUNCATE"
+                )  # Cheaper than a new file each time.
                 self._connection.execute(f"PRAGMA synchronous = {'EXTRA' if durable else 'OFF'}")
                 if (version := self._connection.execute("PRAGMA user_version").fetchone()[0]) != VERSION:
                     self._migrate(version)

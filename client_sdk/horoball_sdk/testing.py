@@ -15,7 +15,7 @@ from horoball.arrays import Arrays
 from horoball.audience import Audience, resolve
 from horoball.catalog import Creative, FrequencyCap, Listing
 from horoball.credentials import Role, new_credential
-from horoball.errors import HoroballError, UnauthenticatedError
+from horoball.errors import HoroballError, NotFoundError, UnauthenticatedError
 from horoball.item_matrix import WEIGHTS, ItemMatrix, rows_of
 from horoball.item_model import ItemModel
 from horoball.private_sum import shares
@@ -181,7 +181,9 @@ class FakeCoordinator:
     def upload(self, call: Call, report: bytes) -> None:
         self._receive("upload", call)
         sent = report_from_proto(private_sum_pb2.Report.FromString(report))
-        [terms] = (one for one in self.rounds if one.digest == sent.terms_digest)
+        terms = next((one for one in self.rounds if one.digest == sent.terms_digest), None)
+        if terms is None:
+            raise NotFoundError("UNKNOWN_ROUND", "There is no such round.")
         ours, theirs = (binding(recipient, sent.id, terms.digest) for recipient in Recipient)
         masked = unseal(sent.coordinator_share, self._key, ours, size=terms.length * shares.WORD.itemsize)
         seed = unseal(sent.helper_share, self._key, theirs, size=shares.SEED_BYTES)

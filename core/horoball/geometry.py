@@ -26,8 +26,8 @@ def capped(points: Floats, max_norm: float = MAX_NORM) -> Floats:
 
 
 def to_hyperboloid(points: Floats) -> Floats:
-    squared = inner(points, points)
-    return np.asarray(np.concatenate([1 + squared, 2 * points], axis=-1) / (1 - squared))
+    stretch = _stretch(points)
+    return np.asarray(np.concatenate([stretch - 1, stretch * points], axis=-1))
 
 
 def from_space(space: Floats) -> Floats:
@@ -50,9 +50,19 @@ def centroid(points: Floats, weights: Floats | None = None) -> Floats:
 
     Weights are not negative, and a matrix of them gives one centroid per row. No weight gives the origin.
     """
-    lifted = to_hyperboloid(points.astype(np.float64))
-    total = lifted.sum(axis=0) if weights is None else weights @ lifted
+    exact, weights = points.astype(np.float64), np.ones(len(points)) if weights is None else weights
+    stretch = _stretch(exact)
+    total = np.concatenate([weights @ (stretch - 1), weights * stretch[:, 0] @ exact], axis=-1)
     return to_ball(onto_hyperboloid(total)).astype(points.dtype)
+
+
+def mirror(centre: Floats) -> Floats:
+    """Return the matrix that does to rows on the hyperboloid what `-mobius_add(-centre, _)` does in the ball."""
+    lifted = to_hyperboloid(centre)
+    lifted[0] += 1
+    matrix = np.outer(lifted, lifted / lifted[0])
+    matrix[1:] *= -1
+    return matrix - np.eye(len(lifted), dtype=lifted.dtype)
 
 
 def distance(left: Floats, right: Floats) -> Floats:
@@ -94,3 +104,8 @@ def toward(points: Floats, targets: Floats, *, max_distance: float) -> Floats:
     """Move each point along the geodesic to its target, stopping after `max_distance`."""
     offset = capped(mobius_add(-points, targets), float(np.tanh(max_distance / 2)))
     return capped(mobius_add(points, offset))
+
+
+def _stretch(points: Floats) -> Floats:
+    """Return the conformal factor: the hyperbolic length of a unit Euclidean step at each point."""
+    return 2 / (1 - inner(points, points))

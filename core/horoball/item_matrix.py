@@ -59,6 +59,11 @@ class Rows:
         return np.append(self.schema.taxonomy.parents, np.full(len(self.attribute_of), NO_PARENT))
 
     @cached_property
+    def branches(self) -> Ints:
+        """Two rows: the parents, and the grandparents."""
+        return np.stack([self.parents, np.append(self.parents, NO_PARENT)[self.parents]])
+
+    @cached_property
     def depths(self) -> Ints:
         return np.append(self.schema.taxonomy.depths, np.zeros_like(self.attribute_of))
 

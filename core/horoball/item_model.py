@@ -16,7 +16,6 @@ from horoball.objectives.hyperml import HyperML
 from horoball.objectives.likelihood import Likelihood
 from horoball.objectives.objective import Objective
 from horoball.schema import Person, Schema
-from horoball.taxonomy import NO_PARENT
 
 DEFAULT_OBJECTIVE = "likelihood"
 OBJECTIVES: Mapping[str, Callable[[ItemMatrix], Objective]] = {
@@ -46,7 +45,7 @@ class ItemModel:
         weights = checked(arrays, "weights", np.float32, len(rows), WEIGHTS)
         popularity = checked(arrays, "popularity", np.float32, len(rows))
         name = checked(arrays, "objective", np.uint8, None).tobytes().decode(errors="replace")
-        radius = np.linalg.norm(points.astype(np.float64), axis=1).max()
+        radius = np.sqrt(geometry.inner(points, points).max())
         shares = popularity.min() >= LEAST_POPULARITY / 2 and popularity.max() <= MOST_POPULARITY + ROUNDING
         for field, valid, wanted in (
             ("points", 2 <= points.shape[1] <= limits.MAX_DIMENSIONS, f"2 to {limits.MAX_DIMENSIONS} wide"),
@@ -96,8 +95,7 @@ class ItemModel:
         if len(person.dislikes):
             odds[self.schema.taxonomy.below(person.dislikes)] *= DISLIKED_ODDS
         # Likes in one branch come together, so adding odds fits better than independence would.
-        below, above = self._links
-        odds += np.bincount(above, odds[below], len(odds))
+        odds = self.schema.taxonomy.roll_up(odds)
         return np.asarray(odds / (1 + odds))
 
     def scores_of(self, people: Sequence[Person], categories: Ints | None = None) -> Floats:
@@ -107,8 +105,3 @@ class ItemModel:
         for row, person in zip(table, people, strict=True):
             row[:] = self.scores(person)[columns]
         return table
-
-    @cached_property
-    def _links(self) -> tuple[Ints, Ints]:
-        ancestors = self.schema.taxonomy.lineage[:, 1:]
-        return np.nonzero(ancestors != NO_PARENT)[0], ancestors[ancestors != NO_PARENT]

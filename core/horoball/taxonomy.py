@@ -83,8 +83,14 @@ class Taxonomy:
 
     def roll_up(self, values: Floats) -> Floats:
         """Add each category's value to all its ancestors'."""
-        rows, columns = np.nonzero(self.lineage != NO_PARENT)
-        return np.bincount(self.lineage[rows, columns], values[rows], len(self)).astype(values.dtype)
+        below, above = self._descents
+        return values + np.bincount(above, values[below], len(self)).astype(values.dtype)
+
+    @cached_property
+    def _descents(self) -> tuple[Ints, Ints]:
+        """Each category beside each of its ancestors."""
+        ancestors = self.lineage[:, 1:]
+        return np.nonzero(ancestors != NO_PARENT)[0], ancestors[ancestors != NO_PARENT]
 
     def path(self, category: int) -> str:
         return PATH_SEPARATOR.join(

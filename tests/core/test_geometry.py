@@ -31,6 +31,11 @@ def test_the_centroid_agrees_with_geoopt():
     assert_allclose(geometry.centroid(LEFT, weights), expected, atol=1e-7)
 
 
+def test_the_mirror_matrix_agrees_with_mobius_addition():
+    mirrored = geometry.to_hyperboloid(RIGHT) @ geometry.mirror(LEFT[0])
+    assert_allclose(geometry.to_ball(mirrored), -geometry.mobius_add(-LEFT[0], RIGHT), atol=1e-9)
+
+
 def test_the_gradient_of_distance_agrees_with_autograd():
     moving = torch.tensor(LEFT, requires_grad=True)
     BALL.dist(moving, torch.tensor(RIGHT)).sum().backward()

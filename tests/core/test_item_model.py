@@ -7,7 +7,6 @@ import torch
 from numpy.testing import assert_allclose
 
 from horoball import geometry, limits
-from horoball.item_matrix import WEIGHTS
 from horoball.item_model import OBJECTIVES, ItemModel
 from horoball.objectives import hyperml, likelihood
 from horoball.tasks.census import CensusTask
@@ -103,7 +102,8 @@ def test_no_statement_is_evidence_for_itself(kind):
 def test_the_likelihood_gradient_agrees_with_autograd():
     model = random_model()
     objective, stated, count = model.objective, model.matrix.rows.statements(PERSON), len(EVERYTHING)
-    residuals, features = objective.gradient(stated)
+    sums = objective.unpack(objective.update(stated, np.random.default_rng(0)), 0)
+    evidence = objective._evidence(stated)
     supports = [
         replace(PERSON, likes=np.setdiff1d(PERSON.likes, row), dislikes=np.setdiff1d(PERSON.dislikes, row))
         for row in range(count)
@@ -115,12 +115,13 @@ def test_the_likelihood_gradient_agrees_with_autograd():
         likelihood.CONTRAST * geometry.to_hyperboloid(model.points)[:, 1:], requires_grad=True
     )
     weights = torch.tensor(model.matrix.weights[:count] + likelihood.DEFAULT_WEIGHTS, requires_grad=True)
-    log_odds = (weights * torch.tensor(features[:WEIGHTS, :count].T)).sum(1) + (space * people).sum(1).asinh()
+    log_odds = (weights * torch.tensor(evidence[:, :count].T)).sum(1) + (space * people).sum(1).asinh()
     liked, costs = torch.zeros(count), torch.ones(count)
     liked[PERSON.likes], costs[PERSON.dislikes] = 1, likelihood.DISLIKE_LOSS
     log_odds = log_odds + torch.logit(torch.tensor(model.matrix.popularity[:count]))
     torch.nn.functional.binary_cross_entropy_with_logits(log_odds, liked, costs, reduction="sum").backward()
-    assert_allclose((features * residuals).T[:count], -torch.hstack([weights.grad, space.grad]), atol=1e-5)
+    expected = -torch.hstack([weights.grad, space.grad]).numpy() * model.matrix.rows.usable[:count, None]
+    assert_allclose((sums.gradient * objective.spreads)[:count], expected, atol=1e-5)
 
 
 def test_the_hyperml_gradients_agree_with_autograd():

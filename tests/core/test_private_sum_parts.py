@@ -86,7 +86,7 @@ def test_no_vector_and_no_luck_in_rounding_passes_the_bound(vector, uniform):
 def test_a_long_vector_keeps_its_direction_and_tiny_values_survive_rounding():
     random = np.random.default_rng(0)
     vector = np.append(50, np.full(50_000, 0.002)).astype(np.float32)
-    rounded = clipping.quantise(vector, random.random(len(vector), np.float32), bound=BOUND)
+    rounded = clipping.quantise(vector, clipping.draw_uniforms(random, len(vector)), bound=BOUND)
     exact = clipping.clip(vector) * clipping.unit(bound=BOUND, length=len(vector))
     assert 0.99 * BOUND < rounded[0] <= BOUND
     assert exact[1] < 0.5

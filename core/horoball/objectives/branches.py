@@ -21,7 +21,7 @@ class Branches:
     def __init__(self, matrix: ItemMatrix) -> None:
         rows = matrix.rows
         self._taxonomy = rows.schema.taxonomy
-        self._branches = np.stack([rows.parents, np.append(rows.parents, NO_PARENT)[rows.parents]])
+        self._branches = rows.branches
         self._real = self._branches != NO_PARENT
         self._like_shares = self._shares(matrix.popularity[: rows.categories])
         self._dislike_shares = self._shares(rows.leaves.astype(np.float32))
@@ -45,6 +45,6 @@ class Branches:
 
     def _shares(self, amounts: Floats) -> Floats:
         """Return the part of the total that lies in each row's branches, leaving out the row itself."""
-        shares = np.append(self._taxonomy.roll_up(amounts), np.float32(0))[self._branches]
+        shares = np.append(self._taxonomy.roll_up(amounts), np.float32(0)).take(self._branches)
         shares[:, : len(amounts)] -= amounts
         return np.asarray(np.maximum(shares, 0) / amounts.sum())

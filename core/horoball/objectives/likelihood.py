@@ -12,6 +12,7 @@ cosines that product is cosh|person| cosh|row| - cosh(distance): nearness, beyon
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +68,7 @@ class _Prediction(NamedTuple):
     point: Floats
     """The person's space coordinates, from all their statements."""
     left_out: Ints
+    """The rows whose support is not everything, likes first."""
     points: Floats
     """For each row of `left_out`, the space coordinates without its own statement."""
 
@@ -79,17 +81,15 @@ class Likelihood:
         self._matrix = matrix
         self._lifted = geometry.to_hyperboloid(matrix.points)
         # Dislikes are mirrored about the average category, so that random ones pull nowhere.
-        middle = geometry.centroid(matrix.points[: rows.categories])
-        mirrored = geometry.capped(-geometry.mobius_add(-middle, matrix.points))
-        self._mirrored = DISLIKE_PULL * geometry.to_hyperboloid(mirrored)
-        self._space = CONTRAST * self._lifted[:, 1:]
+        self._mirror = DISLIKE_PULL * geometry.mirror(geometry.centroid(matrix.points[: rows.categories]))
+        self._space = self._lifted[:, 1:]
         self._weights = np.ascontiguousarray((matrix.weights + DEFAULT_WEIGHTS).T)
         self._weights[0] += matrix.popularity_log_odds
         self._branches = Branches(matrix)
 
         # A centroid of n independent likes strays by sqrt(n) / (n + PSEUDO_LIKES) of the rows' own spread.
         # Real likes are alike, which widens that, and the average like comes from a longer history.
-        row_spreads = np.sqrt(matrix.shares @ self._lifted[:, 1:] ** 2) + 1e-6
+        row_spreads = np.sqrt(matrix.shares @ self._lifted**2)[1:] + 1e-6
         history = LONGER_HISTORY * typical
         point_spreads = row_spreads * WIDER_SPREAD * math.sqrt(history) / (history + PSEUDO_LIKES)
         self.spreads = np.concatenate([WEIGHT_SPREADS, point_spreads])
@@ -97,9 +97,8 @@ class Likelihood:
         rarity = (matrix.popularity + RARE) ** -RARITY_EMPHASIS
         self._row_scales = rarity * rows.usable * (TYPICAL_NORM / np.sqrt(matrix.variances @ rarity**2))
         self._column_scales = np.append(WEIGHT_EMPHASIS, np.full(dimensions, dimensions**-0.5, np.float32))
-        self._scales = np.outer(self._column_scales / self.spreads, self._row_scales)
         self._moments_scale = MOMENTS_EMPHASIS / (typical * len(self.spreads))
-        self._upper = np.triu_indices(len(self.spreads))
+        self._upper = _upper_triangle(len(self.spreads))
         self.length = len(rows) * len(self.spreads) + len(self._upper[0])
 
     def reconstruct(self, stated: Statements) -> Floats:
@@ -109,32 +108,34 @@ class Likelihood:
     def log_odds(self, stated: Statements) -> Floats:
         return self._predict(stated).log_odds
 
-    def gradient(self, stated: Statements) -> tuple[Floats, Floats]:
-        """Return the log likelihood's residuals and features: row by row, their product is its gradient."""
-        log_odds, evidence, products, point, left_out, points = self._predict(stated)
-        residuals = -1 / (1 + np.exp(-log_odds))
-        residuals[stated.likes] += 1
-        residuals[stated.values] += 1
-        residuals[stated.dislikes] *= DISLIKE_LOSS
-        residuals[stated.unstated] = 0
-        slopes = 1 / np.sqrt(1 + products * products)
-        features = np.empty((len(self.spreads), len(residuals)), np.float32)
-        features[:WEIGHTS] = evidence
-        np.multiply(point[:, None], slopes, out=features[WEIGHTS:])
-        features[WEIGHTS:, left_out] = points.T * slopes[left_out]
-        return residuals, features
-
     def update(self, stated: Statements, random: np.random.Generator) -> Floats:
         """Return the scaled gradient, feature by feature, and then the upper triangle of the moments."""
         if not len(stated.likes) + len(stated.dislikes):
             return np.zeros(self.length, np.float32)
-        residuals, features = self.gradient(stated)
+        prediction = self._predict(stated)
+        residuals = -1 / (1 + np.exp(-prediction.log_odds))
+        residuals[stated.likes] += 1
+        residuals[stated.values] += 1
+        residuals[stated.dislikes] *= DISLIKE_LOSS
+        residuals[stated.unstated] = 0
+        slopes, left_out = 1 / np.sqrt(1 + prediction.products**2), prediction.left_out
+        own_features = np.concatenate(
+            [prediction.evidence[:, left_out], prediction.points.T * slopes[left_out]]
+        )
+
+        # The gradient is residuals times features. Rows that left nothing out share the person's point, so
+        # their part has rank one, and the whole vector is written in one pass.
+        vector, count = np.empty(self.length, np.float32), len(self._upper[0])
+        gradient = vector[:-count].reshape(len(self.spreads), -1)
+        by_row, by_feature = residuals * self._row_scales, (self._column_scales / self.spreads)[:, None]
+        gradient[:WEIGHTS] = by_feature[:WEIGHTS] * prediction.evidence * by_row
+        np.multiply(by_feature[WEIGHTS:] * prediction.point[:, None], slopes * by_row, out=gradient[WEIGHTS:])
+        gradient[:, left_out] = by_feature * own_features * by_row[left_out]
+
         # A like comes with chance p and leaves the residual 1 - p, so likes alone estimate p (1 - p).
-        liked = features[:, stated.likes] / self.spreads[:, None]
-        moments = (liked * residuals[stated.likes]) @ liked.T
-        features *= residuals
-        features *= self._scales
-        return np.concatenate([features.ravel(), moments[self._upper] * self._moments_scale])
+        liked = own_features[:, : len(stated.likes)] / self.spreads[:, None]
+        vector[-count:] = ((liked * residuals[stated.likes]) @ liked.T)[self._upper] * self._moments_scale
+        return vector
 
     def unpack(self, total: Floats, noise: float) -> Sums:
         """Read a sum of updates that has this much noise on each value."""
@@ -148,8 +149,8 @@ class Likelihood:
         left_out, pulls, total = self._pulls(stated)
         point = geometry.onto_hyperboloid(total)[1:]
         points = geometry.onto_hyperboloid(total - pulls)[:, 1:]
-        products = self._space @ point
-        products[left_out] = geometry.inner(self._space[left_out], points)[:, 0]
+        products = self._space @ (CONTRAST * point)
+        products[left_out] = CONTRAST * geometry.inner(self._space[left_out], points)[:, 0]
         evidence = self._evidence(stated)
         log_odds = (evidence * self._weights).sum(axis=0) + np.arcsinh(products)
         log_odds = np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)
@@ -161,7 +162,7 @@ class Likelihood:
         An attribute value leaves out all values, or the model would learn only that they exclude each other.
         """
         rows = self._matrix.rows
-        liked, mirrored = self._lifted[stated.likes], self._mirrored[stated.dislikes]
+        liked, mirrored = self._lifted[stated.likes], self._lifted[stated.dislikes] @ self._mirror
         values = self._lifted[stated.values].sum(axis=0)
         total = liked.sum(axis=0) + mirrored.sum(axis=0) + values
         total[0] += PSEUDO_LIKES
@@ -181,3 +182,9 @@ class Likelihood:
         evidence[1, stated.likes] = math.log(max(count, 1) / (typical + 1))
         evidence[2:] = self._branches.evidence(stated)
         return evidence
+
+
+@lru_cache(maxsize=4)
+def _upper_triangle(size: int) -> tuple[Ints, Ints]:
+    rows, columns = np.triu_indices(size)
+    return rows, columns

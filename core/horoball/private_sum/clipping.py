@@ -28,6 +28,14 @@ def unit(*, bound: int, length: int) -> float:
     return math.sqrt(max(bound**2 - room, 0))
 
 
+def draw_uniforms(random: np.random.Generator, length: int) -> Floats:
+    """Return the draws for `quantise`. Sixteen bits each are enough, and cost a third of NumPy's own."""
+    uniforms = random.bit_generator.random_raw(length // 4 + 1).view(np.uint16)[:length].astype(np.float32)
+    uniforms += 0.5
+    uniforms *= 2**-16
+    return np.asarray(uniforms)
+
+
 def quantise(vector: Floats, uniforms: Floats, *, bound: int) -> NDArray[np.int32]:
     """Clip, round without bias, and check the bound last, on the integers that will be sent."""
     # In place, since fresh arrays of this size cost more than the arithmetic.
