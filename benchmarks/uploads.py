@@ -19,6 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # As in the coordinator, whose worker is copied here.
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 import grpc

@@ -10,7 +10,6 @@ from google.protobuf.json_format import MessageToDict
 from horoball.errors import UnavailableError
 from horoball.v1 import device_pb2 as pb
 from horoball.v1.device_pb2_grpc import DeviceServiceStub
-from horoball.v1.private_sum_pb2 import Report
 from horoball.wire.channel import Endpoint, bearer
 from horoball.wire.errors import typed_errors
 from horoball.wire.private_sum import key_from_proto, terms_from_proto
@@ -41,7 +40,9 @@ class GrpcTransport:
         return bytes(self.invoke("Download", pb.DownloadRequest(digest=digest), call).content)
 
     def upload(self, call: Call, report: bytes) -> None:
-        self.invoke("Upload", pb.UploadRequest(report=Report.FromString(report)), call)
+        request = pb.UploadRequest()
+        request.report.ParseFromString(report)
+        self.invoke("Upload", request, call)
 
     def statement(self, call: Call) -> Statement:
         return Statement(**_fields_of(Statement, self.invoke("GetStatement", pb.GetStatementRequest(), call)))

@@ -1,5 +1,6 @@
 """Real SDK phones, each with its own SQLite file, spread over the processes of a cluster."""
 
+import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,8 +21,8 @@ from horoball_simulator.population import Record
 from horoball_simulator.progress import Advance
 from horoball_simulator.turns import giving_way, taking_turn
 
-PHONES_IN_FLIGHT = 224
-"""In all processes together: enough to fill the coordinator's batches, and too few to be turned away."""
+PHONES_IN_FLIGHT = 128
+"""In all processes together: enough to fill the coordinator's batches. More would only crowd the cache."""
 LEAST_IN_FLIGHT = 16
 PHONES_PER_JOB = 1_024
 PHONES_PER_PROCESS = 200
@@ -84,11 +85,13 @@ def opened_phone(
     folder: Path, number: int, config: AppConfig, transport: Transport, downloads: SharedDownloads | None
 ) -> Iterator[Profile]:
     """Wait for a turn, then open one phone. It writes its file without fsync, and does not pad its timing."""
-    shelf = folder / str(number // PHONES_PER_FOLDER)
+    path = folder / str(number // PHONES_PER_FOLDER) / f"{number}.db"
     with taking_turn():
-        shelf.mkdir(exist_ok=True)
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            shutil.copy(_blank(folder, config), path)
         with Profile(
-            shelf / f"{number}.db",
+            path,
             config,
             transport=transport,
             clock=HurriedClock(),
@@ -96,6 +99,13 @@ def opened_phone(
             durable=False,
         ) as profile:
             yield profile
+
+
+def _blank(folder: Path, config: AppConfig) -> Path:
+    """Return an empty profile to copy, which costs a tenth as much as migrating a new one."""
+    if not (path := folder / "blank.db").exists():
+        Profile(path, config, durable=False).close()
+    return path
 
 
 class _TurnTaking(GrpcTransport):

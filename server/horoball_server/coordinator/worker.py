@@ -8,7 +8,8 @@ from typing import Any
 from horoball.errors import UnavailableError
 from horoball_server.workers import Workers
 
-NICENESS = 5
+NICENESS = 15
+"""Calls come first. On a busy host, learning gets what they leave."""
 
 
 class Worker:
