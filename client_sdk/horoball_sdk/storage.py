@@ -37,19 +37,18 @@ class Storage:
         with self._typed_errors():
             # Only a new file is opened here: closing one that is in use would drop SQLite's locks on it.
             with suppress(FileExistsError):
-                path.touch(0o600, exist_ok=False)  # SQLite's journal copies this mode.
+                path.resolve().touch(0o600, exist_ok=False)  # SQLite's journal copies this mode.
             self._connection = sqlite3.connect(
                 path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
             try:
                 # Deleted text is overwritten, and freed pages are cut off the file.
                 self._connection.execute("PRAGMA secure_delete = FAST")
-                self._connection.execute(
-                    "PRAGMA journal_mode = TRUNCATE"
-                )  # Cheaper than a new file each time.
                 self._connection.execute(f"PRAGMA synchronous = {'EXTRA' if durable else 'OFF'}")
                 if (version := self._connection.execute("PRAGMA user_version").fetchone()[0]) != VERSION:
                     self._migrate(version)
+                # Cheaper than a new journal each time. It comes last, so that a newer file stays as it was.
+                self._connection.execute("PRAGMA journal_mode = TRUNCATE")
             except BaseException:
                 self._connection.close()
                 raise

@@ -52,6 +52,8 @@ class Sync:
         try:
             if erasing:
                 self._finish_erasure()
+                with self._storage.transaction():
+                    skipped = self._reason_to_skip(conditions)
             self._result.outcome = skipped or self._exchange()
             if failed_at is not None:
                 with self._storage.transaction():
@@ -138,10 +140,10 @@ class Sync:
                 queued = self._storage.rows(
                     "SELECT id, task, closes_at, report FROM outbox ORDER BY id LIMIT 1"
                 )
-            if not queued:
-                return
+                if not queued:
+                    return
+                call = self._call()  # In the same transaction, so no withdrawal can come between the two.
             [(sent, task, closes_at, report)] = queued
-            call = self._call()
             try:
                 if self._phone.clock.now() >= closes_at:
                     raise RefusedError("ROUND_CLOSED", "The round closed before its report could be sent.")

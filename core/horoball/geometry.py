@@ -50,7 +50,7 @@ def centroid(points: Floats, weights: Floats | None = None) -> Floats:
 
     Weights are not negative, and a matrix of them gives one centroid per row. No weight gives the origin.
     """
-    exact, weights = points.astype(np.float64), np.ones(len(points)) if weights is None else weights
+    exact, weights = np.asarray(points, np.float64), np.ones(len(points)) if weights is None else weights
     stretch = _stretch(exact)
     total = np.concatenate([weights @ (stretch - 1), weights * stretch[:, 0] @ exact], axis=-1)
     return to_ball(onto_hyperboloid(total)).astype(points.dtype)

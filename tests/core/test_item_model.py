@@ -56,6 +56,13 @@ def test_the_most_extreme_valid_models_give_finite_results(objective, radius, we
         assert np.linalg.norm(model.reconstruct(person)) < 1
 
 
+def test_dislikes_among_points_crowded_at_the_boundary_leave_a_person_inside_the_ball():
+    arrays = random_model().to_arrays()
+    arrays["points"] = np.full((len(arrays["points"]), 256), geometry.MAX_NORM / 16, np.float32)
+    person = SCHEMA.person(dislikes=SCHEMA.taxonomy.ids)
+    assert np.linalg.norm(ItemModel.from_arrays(SCHEMA, arrays).reconstruct(person)) < 0.01
+
+
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_someone_who_stated_nothing_is_at_the_origin_and_sends_zeros(objective):
     model = random_model(objective)

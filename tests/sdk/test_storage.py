@@ -23,6 +23,12 @@ def test_the_file_is_for_its_owner_alone(phone, tmp_path):
         ]
 
 
+def test_a_file_made_through_a_link_is_for_its_owner_alone(fake, tmp_path):
+    (tmp_path / "link.db").symlink_to(tmp_path / "target.db")
+    fake.profile(tmp_path / "link.db").close()
+    assert (tmp_path / "target.db").stat().st_mode & 0o777 == 0o600
+
+
 def test_the_version_counts_the_migrations(phone, tmp_path):
     from sqlite_utils import Database
 
@@ -31,10 +37,13 @@ def test_the_version_counts_the_migrations(phone, tmp_path):
 
 
 def test_a_newer_database_is_left_alone(fake, phone, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "phone.db")) as database:
-        database.execute(f"PRAGMA user_version = {VERSION + 1}")
+    phone.close()
+    with closing(sqlite3.connect(path := tmp_path / "phone.db")) as database:
+        database.executescript(f"PRAGMA user_version = {VERSION + 1}; PRAGMA journal_mode = WAL")
+    before = path.read_bytes()
     with pytest.raises(StorageError, match="newer"):
-        fake.profile(tmp_path / "phone.db")
+        fake.profile(path)
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize("start", [0, 100, 4_096])

@@ -113,6 +113,13 @@ def test_a_forgotten_phone_enrols_again_with_a_new_code(fake, phone, monkeypatch
     assert phone.sync().outcome is Outcome.SYNCED
 
 
+def test_a_withdrawal_during_an_erasure_ends_the_sync_quietly(fake, phone, monkeypatch):
+    phone.erase()
+    sign_up(phone, fake.code())
+    monkeypatch.setattr(fake, "delete", lambda call: phone.withdraw())
+    assert phone.sync().outcome is Outcome.NO_CONSENT
+
+
 def test_a_server_that_never_answers_holds_up_only_the_sync_and_only_until_its_deadline(
     fake, phone, tmp_path
 ):

@@ -81,7 +81,11 @@ class Likelihood:
         self._matrix = matrix
         self._lifted = geometry.to_hyperboloid(matrix.points)
         # Dislikes are mirrored about the average category, so that random ones pull nowhere.
-        self._mirror = DISLIKE_PULL * geometry.mirror(geometry.centroid(matrix.points[: rows.categories]))
+        # Near the boundary, float32 would carry the mirror images off the hyperboloid.
+        self._exact_points = matrix.points.astype(np.float64)
+        self._mirror = DISLIKE_PULL * geometry.mirror(
+            geometry.centroid(self._exact_points[: rows.categories])
+        )
         self._space = self._lifted[:, 1:]
         self._weights = np.ascontiguousarray((matrix.weights + DEFAULT_WEIGHTS).T)
         self._weights[0] += matrix.popularity_log_odds
@@ -162,7 +166,11 @@ class Likelihood:
         An attribute value leaves out all values, or the model would learn only that they exclude each other.
         """
         rows = self._matrix.rows
-        liked, mirrored = self._lifted[stated.likes], self._lifted[stated.dislikes] @ self._mirror
+        liked, disliked = (
+            self._lifted[stated.likes],
+            geometry.to_hyperboloid(self._exact_points[stated.dislikes]),
+        )
+        mirrored = (disliked @ self._mirror).astype(np.float32)
         values = self._lifted[stated.values].sum(axis=0)
         total = liked.sum(axis=0) + mirrored.sum(axis=0) + values
         total[0] += PSEUDO_LIKES
