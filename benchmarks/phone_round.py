@@ -16,6 +16,11 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
+from horoball.private_sum import clipping
+from horoball.private_sum.report import seal_report
+from horoball.tasks.training import TrainingTask
+from horoball.wire.private_sum import report_to_proto
+from horoball.wire.public import decode_arrays, digest_of, encode_arrays
 from horoball_sdk.testing import FakeCoordinator
 from horoball_simulator.fleet import sign_up
 from horoball_simulator.generated import PAPER_CATEGORIES, generated_record, generated_schema
@@ -59,6 +64,25 @@ def measure(*, dimensions=32, rounds=200, durable=True):
     return 1e3 * statistics.median(costs), result.uploaded_bytes / (4 * coordinator.rounds[0].length)
 
 
+def without_storage(*, dimensions=32, rounds=200):
+    """Return the median CPU milliseconds of the steps of a round that touch no database."""
+    coordinator, costs = Prepared(generated_schema()), []
+    schema, record = coordinator.schema, generated_record(coordinator.schema, 0)
+    for _ in range(rounds):
+        coordinator.prepare(dimensions, 1 / rounds)
+        [terms], content = coordinator.rounds, encode_arrays(coordinator.model)
+        began = time.process_time()
+        assert digest_of(content) == terms.inputs_digest
+        key = coordinator.answer.helper_key.verified(coordinator.config.helper_key, now=terms.opens_at)
+        task, random = TrainingTask(schema, decode_arrays(content)), np.random.default_rng()
+        vector = task.vector(schema.person(record.likes, record.dislikes, record.attributes), random)
+        rounded = clipping.quantise(vector, clipping.draw_uniforms(random, terms.length), bound=terms.bound)
+        report = seal_report(rounded, terms.digest, coordinator_key=key, helper_key=key)
+        report_to_proto(report).SerializeToString()
+        costs.append(time.process_time() - began)
+    return 1e3 * statistics.median(costs)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dimensions", type=int, default=32)
@@ -70,4 +94,5 @@ if __name__ == "__main__":
     )
     print(f"CPU a round: {milliseconds:.2f} ms (goal {GOAL_MS:g})")
     print(f"Without fsync: {measure(**vars(options), durable=False)[0]:.2f} ms")
+    print(f"Checking the model, computing and sealing alone: {without_storage(**vars(options)):.2f} ms")
     print(f"Upload: {ratio:.4f} times the raw vector (goal {GOAL_UPLOAD_RATIO})")

@@ -98,13 +98,22 @@ def test_match_and_phones_choose_the_same_people_with_the_same_scores(size):
 
 
 def test_real_phones_bring_audiences_near_the_size_asked_for():
-    errors = []
+    errors, covered = [], []
     for audience in [Audience(), Audience((("food",),)), *(Audience(((one,),)) for one in COMMON)]:
         for size in (300, 1200):
             target = town.matcher().target(resolve(audience, SCHEMA), size)
             assert target.reach.estimate == size
-            errors.append(abs(truth(audience, target.threshold) / size - 1))
+            selected = truth(audience, target.threshold)
+            errors.append(abs(selected / size - 1))
+            covered.append(target.reach.low <= selected <= target.reach.high)
     assert np.median(errors) < 0.15
+    assert np.mean(covered) >= 0.9
+
+
+def test_a_deep_cut_is_stated_with_an_interval_that_may_reach_nobody():
+    answer = town.matcher().match(CYCLING, 11)
+    assert (answer.reach.estimate, answer.reach.low) == (11, 0)
+    assert answer.reach.high >= truth(CYCLING, answer.threshold)
 
 
 def test_a_size_beyond_what_dislikes_allow_is_answered_with_what_can_be_reached():

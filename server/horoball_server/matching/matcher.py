@@ -96,7 +96,10 @@ class _Index:
         candidates = Candidates(stated, self.crowd.marks_of(guessed), scores)
         plain = self.estimator.of_audience(audience, people)
         threshold, share = cut(candidates, plain, size, self.synthetic) if size else (None, plain)
-        return _Selection(candidates, self.estimator.reach(plain), self.estimator.reach(share), threshold)
+        plain_reach = self.estimator.reach(plain)
+        # A deep cut of an audience that clearly exists is uncertain, which is not the same as too small.
+        reach = self.estimator.reach(share, may_be_nobody=plain_reach is not None)
+        return _Selection(candidates, plain_reach, reach, threshold)
 
     def answer(self, audience: ResolvedAudience, size: int) -> Answer:
         selection = self.select(audience, size)

@@ -50,8 +50,8 @@ class ReachEstimator:
     def __init__(self, facts: Facts, synthetic: Synthetic, crowd: SyntheticCrowd) -> None:
         self._facts, self._synthetic, self._crowd = facts, synthetic, crowd
 
-    def reach(self, share: Share) -> Reach | None:
-        """Return None where the interval would reach down to nobody.
+    def reach(self, share: Share, *, may_be_nobody: bool = False) -> Reach | None:
+        """Return None for too few people and, unless `may_be_nobody`, where the interval reaches down to none.
 
         The interval is symmetric in the square root of the count, as that of a Poisson count is.
         """
@@ -60,10 +60,10 @@ class ReachEstimator:
             return None
         root = math.sqrt(share.value)
         margin = DEVIATIONS_95 * math.sqrt(share.variance) / (2 * root)
-        if margin >= root:
+        if margin >= root and not may_be_nobody:
             return None
         most = 1 + DEVIATIONS_95 * self._population_error
-        low, high = (root - margin) ** 2, min((root + margin) ** 2, most)
+        low, high = max(root - margin, 0) ** 2, min((root + margin) ** 2, most)
         return Reach(round(share.value * reachable), math.floor(low * reachable), math.ceil(high * reachable))
 
     def of_category(self, category: int) -> Share:

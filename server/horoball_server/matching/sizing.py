@@ -10,8 +10,8 @@ from horoball.selection import STATED, Threshold
 from horoball_server.learning.synthetic import Synthetic
 from horoball_server.matching.reach import Share
 
-SCALE_ERROR = 2.0
-MEMBERSHIP_ERROR = 1.3
+SCALE_ERROR = 4.0
+MEMBERSHIP_ERROR = 2.6
 """In correlation errors: how far off are real people's scores as a whole, and their link with being in the
 pool. benchmarks/size_accuracy.py measures the coverage that these give."""
 
