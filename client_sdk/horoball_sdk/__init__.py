@@ -1,7 +1,7 @@
 """Horoball on a phone. A person's interests stay in one SQLite file, and offers are chosen beside it.
 
 Start at `Profile`. Importing this package, and opening a profile, start no thread and use no network.
-Protobuf, the model and the tasks are imported at their first use, to keep them out of an app's launch.
+Protobuf, the ciphers, the model and the tasks are imported at their first use, to keep them out of an app's launch.
 """
 
 from horoball.app_config import AppConfig

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
-from horoball.private_sum.terms import Terms
-
 if TYPE_CHECKING:
     from horoball.private_sum.sealing import SignedKey
+    from horoball.private_sum.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Call:
 class CheckIn:
     """The fields of CheckInResponse. None of it is trusted."""
 
-    rounds: tuple[Terms, ...]
+    rounds: tuple["Terms", ...]
     coordinator_key: bytes
     helper_key: "SignedKey"
     schema_digest: bytes

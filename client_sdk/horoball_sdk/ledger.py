@@ -1,13 +1,16 @@
 """The privacy ledger. It never forgets a period, so no change of clock, consent or identity refills one."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from horoball import limits
 from horoball.clock import in_words
 from horoball.errors import ExhaustedError
 from horoball.private_sum.policy import Policy, Share
-from horoball.private_sum.terms import Terms
 from horoball_sdk.storage import Storage
+
+if TYPE_CHECKING:
+    from horoball.private_sum.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Ledger:
         self._storage = storage
         self._policy = policy
 
-    def has_joined(self, terms: Terms) -> bool:
+    def has_joined(self, terms: "Terms") -> bool:
         return bool(self._storage.rows("SELECT 1 FROM ledger WHERE terms_digest = ?", terms.digest))
 
     def left(self, share: Share, period: int) -> float:
@@ -42,7 +45,7 @@ class Ledger:
             )
             raise ExhaustedError("BUDGET_EXHAUSTED", message)
 
-    def charge(self, terms: Terms, share: Share | None, rho: float) -> None:
+    def charge(self, terms: "Terms", share: Share | None, rho: float) -> None:
         """Record a round. Every report passes through here, so nothing can overdraw."""
         if share is not None:
             self.check(share, terms.period, rho)
