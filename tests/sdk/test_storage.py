@@ -29,6 +29,12 @@ def test_a_file_made_through_a_link_is_for_its_owner_alone(fake, tmp_path):
     assert (tmp_path / "target.db").stat().st_mode & 0o777 == 0o600
 
 
+def test_a_removed_interest_is_left_in_no_file(phone, tmp_path):
+    phone.like("Tea", source="planted source")
+    phone.remove("Tea")
+    assert b"planted" not in b"".join(path.read_bytes() for path in tmp_path.glob("phone.db*"))
+
+
 def test_the_version_counts_the_migrations(phone, tmp_path):
     from sqlite_utils import Database
 
