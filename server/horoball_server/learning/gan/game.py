@@ -22,6 +22,11 @@ CALIBRATIONS = (0.4, 0.7)
 TREND_ERROR = 0.2
 MOST_INTERESTS = 4_000_000
 """Held by all synthetic people together. It keeps a model's artefact under 20 MB."""
+TAIL_START = 0.85
+"""The quantile of activity above which people count as the busiest."""
+TAIL_SLOPE = 0.6
+"""How fast log activity rises there, beside its rise from the median. A log-normal has 1, and real people less."""
+TAIL_ERROR = 0.1
 SEED = 0
 """Training only processes released sums, so it needs no secret randomness and can be repeated."""
 
@@ -47,7 +52,22 @@ class Anchor:
         gaps = (chances.mean(dim=1)[self._rows] + LEAST_POPULARITY / 100).log() - self._wanted
         trends = self._fit @ gaps
         left = gaps - trends @ self._trends
-        return (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
+        popularity = (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
+        return popularity + _tail_surprise(chances[self._rows].sum(dim=0))
+
+
+def _tail_surprise(likes: Tensor) -> Tensor:
+    """Hold down the busiest draws.
+
+    Clipping all but hides them from the critic, so in a small population they would grow until they liked
+    half of everything, and would then fill the top of every audience.
+    """
+    logs = likes.log1p().sort().values
+    normal = torch.special.ndtri((torch.arange(len(logs)) + 0.5) / len(logs))
+    middle, start = len(logs) // 2, int(TAIL_START * len(logs))
+    slope = TAIL_SLOPE * (logs[start] - logs[middle]) / (normal[start] - normal[middle])
+    excess = logs[start:] - logs[start] - slope * (normal[start:] - normal[start])
+    return (excess.relu() / TAIL_ERROR).square().sum() / 2
 
 
 def play(
