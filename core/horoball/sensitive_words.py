@@ -27,7 +27,7 @@ TOPICS = {
         pain-relief pain-reliever hemorrhoid hemorrhoidal flu cough sinus acne eczema psoriasis lice
         weightloss dieting diet-cntrl apnea hair-loss yeast-treatment enema wart antibiotic nasal-spray
         hydrocortisone hydrocortizone homeopathy orthodontic mouth-sore cold-sore halfway-house
-        crisis-prevention suicide bereavement special-needs
+        crisis-prevention suicide bereavement special-needs menstrual menstruation feminine-hygiene tampon
     """,
     "religion": """
         religion religious spirituality spiritual faith worship prayer pilgrimage clergy ministry

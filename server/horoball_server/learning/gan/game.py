@@ -52,7 +52,7 @@ class Anchor:
         gaps = (chances.mean(dim=1)[self._rows] + LEAST_POPULARITY / 100).log() - self._wanted
         trends = self._fit @ gaps
         left = gaps - trends @ self._trends
-        popularity = (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
+        popularity: Tensor = (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
         return popularity + _tail_surprise(chances[self._rows].sum(dim=0))
 
 
