@@ -52,7 +52,7 @@ class Anchor:
         gaps = (chances.mean(dim=1)[self._rows] + LEAST_POPULARITY / 100).log() - self._wanted
         trends = self._fit @ gaps
         left = gaps - trends @ self._trends
-        popularity: Tensor = (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
+        popularity = (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
         return popularity + _tail_surprise(chances[self._rows].sum(dim=0))
 
 
@@ -66,7 +66,7 @@ def _tail_surprise(likes: Tensor) -> Tensor:
     normal = torch.special.ndtri((torch.arange(len(logs)) + 0.5) / len(logs))
     middle, start = len(logs) // 2, int(TAIL_START * len(logs))
     slope = TAIL_SLOPE * (logs[start] - logs[middle]) / (normal[start] - normal[middle])
-    excess = logs[start:] - logs[start] - slope * (normal[start:] - normal[start])
+    excess: Tensor = logs[start:] - logs[start] - slope * (normal[start:] - normal[start])
     return (excess.relu() / TAIL_ERROR).square().sum() / 2
 
 
