@@ -24,9 +24,9 @@ MOST_INTERESTS = 4_000_000
 """Held by all synthetic people together. It keeps a model's artefact under 20 MB."""
 TAIL_START = 0.85
 """The quantile of activity above which people count as the busiest."""
-TAIL_SLOPE = 0.6
+TAIL_SLOPE = 0.65
 """How fast log activity rises there, beside its rise from the median. A log-normal has 1, and real people less."""
-TAIL_ERROR = 0.1
+TAIL_ERROR = 0.3
 SEED = 0
 """Training only processes released sums, so it needs no secret randomness and can be repeated."""
 
@@ -65,8 +65,9 @@ def _tail_surprise(likes: Tensor) -> Tensor:
     logs = likes.log1p().sort().values
     normal = torch.special.ndtri((torch.arange(len(logs)) + 0.5) / len(logs))
     middle, start = len(logs) // 2, int(TAIL_START * len(logs))
-    slope = TAIL_SLOPE * (logs[start] - logs[middle]) / (normal[start] - normal[middle])
-    excess: Tensor = logs[start:] - logs[start] - slope * (normal[start:] - normal[start])
+    body = logs.detach()  # Or the prior could be met by lifting the others.
+    slope = TAIL_SLOPE * (body[start] - body[middle]) / (normal[start] - normal[middle])
+    excess: Tensor = logs[start:] - body[start] - slope * (normal[start:] - normal[start])
     return (excess.relu() / TAIL_ERROR).square().sum() / 2
 
 
