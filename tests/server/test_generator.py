@@ -8,14 +8,11 @@ import pytest
 
 from horoball.audience import Audience
 from horoball.facts import Facts
-from horoball.item_matrix import rows_of
 from horoball.item_model import ItemModel
 from horoball.people import People
 from horoball.private_sum.noisy_sum import NoisySum
-from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
 from horoball.tasks.critic import CriticTask
-from horoball_server.learning.census import CensusStep
 from horoball_server.learning.critic import CriticStep
 from horoball_server.learning.gan.choices import Choices, draw
 from horoball_server.learning.gan.expectation import Expectation
@@ -26,8 +23,6 @@ from horoball_server.learning.step import ITEM_MODEL, Forecast
 from horoball_server.learning.synthetic import Synthetic
 from horoball_server.matching.answers import State
 from horoball_server.matching.matcher import Matcher
-from horoball_simulator.evaluation.offline import run_plan
-from horoball_simulator.generated import generated_schema
 from tests import town
 from tests.town import IDS, PEOPLE, SCHEMA
 
@@ -132,12 +127,3 @@ def test_planning_and_matching_do_not_load_torch():
     subprocess.run(
         [sys.executable, "-c", f"import sys, {modules}; sys.exit('torch' in sys.modules)"], check=True
     )
-
-
-def test_noise_does_not_breed_people_who_like_everything():
-    schema, random = generated_schema(600), np.random.default_rng(0)
-    leaves = np.array(schema.taxonomy.ids)[rows_of(schema).leaves]
-    people = [schema.person(random.choice(leaves, count)) for count in random.integers(5, 40, 500)]
-    counted = run_plan(first_knowledge(schema), [CensusStep(1)], people, policy=Policy(), random=random)
-    made = Synthetic.from_knowledge(learn(people, noise=10, knowledge=counted)).people
-    assert np.quantile(made.counts(made.likes), 0.995) < 95  # Without the prior on the tail, over 120.

@@ -22,11 +22,6 @@ CALIBRATIONS = (0.4, 0.7)
 TREND_ERROR = 0.2
 MOST_INTERESTS = 4_000_000
 """Held by all synthetic people together. It keeps a model's artefact under 20 MB."""
-TAIL_START = 0.85
-"""The quantile of activity above which people count as the busiest."""
-TAIL_SLOPE = 0.65
-"""How fast log activity rises there, beside its rise from the median. A log-normal has 1, and real people less."""
-TAIL_ERROR = 0.3
 SEED = 0
 """Training only processes released sums, so it needs no secret randomness and can be repeated."""
 
@@ -52,23 +47,7 @@ class Anchor:
         gaps = (chances.mean(dim=1)[self._rows] + LEAST_POPULARITY / 100).log() - self._wanted
         trends = self._fit @ gaps
         left = gaps - trends @ self._trends
-        popularity = (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
-        return popularity + _tail_surprise(chances[self._rows].sum(dim=0))
-
-
-def _tail_surprise(likes: Tensor) -> Tensor:
-    """Hold down the busiest draws.
-
-    Clipping all but hides them from the critic, so in a small population they would grow until they liked
-    half of everything, and would then fill the top of every audience.
-    """
-    logs = likes.log1p().sort().values
-    normal = torch.special.ndtri((torch.arange(len(logs)) + 0.5) / len(logs))
-    middle, start = len(logs) // 2, int(TAIL_START * len(logs))
-    body = logs.detach()  # Or the prior could be met by lifting the others.
-    slope = TAIL_SLOPE * (body[start] - body[middle]) / (normal[start] - normal[middle])
-    excess: Tensor = logs[start:] - body[start] - slope * (normal[start:] - normal[start])
-    return (excess.relu() / TAIL_ERROR).square().sum() / 2
+        return (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
 
 
 def play(
