@@ -46,15 +46,11 @@ class Sync:
         """Trouble with the network or a server is part of the result. Only a StorageError is raised."""
         with self._storage.transaction():
             failed_at, wait = self._storage.get("failed_at"), self._storage.get("backoff_seconds")
-            erasing, skipped = self._storage.get("erasing"), self._reason_to_skip(conditions)
         if failed_at is not None and 0 <= self._started - failed_at < wait:
             return SyncResult(outcome=Outcome.BACKING_OFF, next_sync_seconds=failed_at + wait - self._started)
         try:
-            if erasing:
-                self._finish_erasure()
-                with self._storage.transaction():
-                    skipped = self._reason_to_skip(conditions)
-            self._result.outcome = skipped or self._exchange()
+            self._finish_erasure()
+            self._result.outcome = self._reason_to_skip(conditions) or self._exchange()
             if failed_at is not None:
                 with self._storage.transaction():
                     self._storage.set(failed_at=None, failures=None, backoff_seconds=None)
@@ -67,10 +63,11 @@ class Sync:
         return self._result
 
     def _reason_to_skip(self, conditions: Conditions) -> Outcome | None:
-        if not consent.given(self._storage):
-            return Outcome.NO_CONSENT
-        if not (self._storage.get("enrolled") or self._storage.get("enrolment_code")):
-            return Outcome.NOT_ENROLLED
+        with self._storage.transaction():
+            if not consent.given(self._storage):
+                return Outcome.NO_CONSENT
+            if not (self._storage.get("enrolled") or self._storage.get("enrolment_code")):
+                return Outcome.NOT_ENROLLED
         return (
             Outcome.METERED if conditions.metered else Outcome.BATTERY_LOW if conditions.battery_low else None
         )
@@ -107,6 +104,9 @@ class Sync:
         return Call(credential or self._credential, left)
 
     def _finish_erasure(self) -> None:
+        with self._storage.transaction():
+            if not self._storage.get("erasing"):
+                return
         if credential := self._phone.key_store.load():
             # An unknown credential means that an earlier request got through.
             with suppress(UnauthenticatedError):
@@ -132,18 +132,15 @@ class Sync:
                     self._storage.set(enrolment_code=None, enrolled=True)
 
     def _send_queued(self) -> None:
-        sent = None
         while True:
             with self._storage.transaction():
-                if sent is not None:
-                    self._storage.run("DELETE FROM outbox WHERE id = ?", sent)
                 queued = self._storage.rows(
                     "SELECT id, task, closes_at, report FROM outbox ORDER BY id LIMIT 1"
                 )
                 if not queued:
                     return
                 call = self._call()  # In the same transaction, so no withdrawal can come between the two.
-            [(sent, task, closes_at, report)] = queued
+            [(row, task, closes_at, report)] = queued
             try:
                 if self._phone.clock.now() >= closes_at:
                     raise RefusedError("ROUND_CLOSED", "The round closed before its report could be sent.")
@@ -152,6 +149,8 @@ class Sync:
                 self._result.reported.append(task)
             except (RefusedError, InvalidError, ConflictError, NotFoundError) as refusal:
                 self._result.refusals.append(refusal)
+            with self._storage.transaction():
+                self._storage.run("DELETE FROM outbox WHERE id = ?", row)
 
     def _adopt(self, check_in: CheckIn) -> None:
         """Take up the published schema, model and catalog together, once each has passed its checks."""
@@ -160,8 +159,7 @@ class Sync:
         with self._storage.transaction():
             if consent.given(self._storage, Purpose.OFFERS):
                 digests["catalog"] = check_in.catalog_digest
-            held = list(map(phone.shelf.find, digests.values()))
-        parts = {part: one or self._download(digests[part]) for part, one in zip(digests, held, strict=True)}
+        parts = {part: self._fetch(digest) for part, digest in digests.items()}
         published.model_of(parts["schema"], parts["model"])
         if "catalog" in parts:
             published.catalog_of(parts["schema"], flags, parts["catalog"])
@@ -189,13 +187,11 @@ class Sync:
                 if not reporting.wanted(phone, terms):
                     return False
                 reporting.vet(phone, terms)
-                schema, inputs = map(phone.shelf.find, (terms.schema_digest, terms.inputs_digest))
             helper_key = check_in.helper_key.verified(phone.config.helper_key, now=phone.clock.now())
         except (RefusedError, ExhaustedError) as refusal:
             self._result.refusals.append(refusal)
             return False
-        schema = schema or self._download(terms.schema_digest)
-        inputs = inputs or self._download(terms.inputs_digest)
+        schema, inputs = self._fetch(terms.schema_digest), self._fetch(terms.inputs_digest)
         try:
             task = published.task_of(terms.task, schema, inputs)
             reporting.join(
@@ -211,7 +207,10 @@ class Sync:
             return False
         return True
 
-    def _download(self, digest: bytes) -> Download:
+    def _fetch(self, digest: bytes) -> Download:
+        with self._storage.transaction():
+            if found := self._phone.shelf.find(digest):
+                return found
         content = b"" if digest == _EMPTY else self._transport.download(self._call(), digest)
         self._result.downloaded_bytes += len(content)
         if digest_of(content) != digest:

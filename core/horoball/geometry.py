@@ -26,7 +26,7 @@ def capped(points: Floats, max_norm: float = MAX_NORM) -> Floats:
 
 
 def to_hyperboloid(points: Floats) -> Floats:
-    stretch = _stretch(points)
+    stretch = 2 / (1 - inner(points, points))
     return np.asarray(np.concatenate([stretch - 1, stretch * points], axis=-1))
 
 
@@ -50,9 +50,8 @@ def centroid(points: Floats, weights: Floats | None = None) -> Floats:
 
     Weights are not negative, and a matrix of them gives one centroid per row. No weight gives the origin.
     """
-    exact, weights = np.asarray(points, np.float64), np.ones(len(points)) if weights is None else weights
-    stretch = _stretch(exact)
-    total = np.concatenate([weights @ (stretch - 1), weights * stretch[:, 0] @ exact], axis=-1)
+    lifted = to_hyperboloid(np.asarray(points, np.float64))
+    total = lifted.sum(axis=0) if weights is None else weights @ lifted
     return to_ball(onto_hyperboloid(total)).astype(points.dtype)
 
 
@@ -104,8 +103,3 @@ def toward(points: Floats, targets: Floats, *, max_distance: float) -> Floats:
     """Move each point along the geodesic to its target, stopping after `max_distance`."""
     offset = capped(mobius_add(-points, targets), float(np.tanh(max_distance / 2)))
     return capped(mobius_add(points, offset))
-
-
-def _stretch(points: Floats) -> Floats:
-    """Return the conformal factor: the hyperbolic length of a unit Euclidean step at each point."""
-    return 2 / (1 - inner(points, points))

@@ -102,7 +102,7 @@ def opened_phone(
 
 
 def _blank(folder: Path, config: AppConfig) -> Path:
-    """Return an empty profile to copy, which costs a tenth as much as migrating a new one."""
+    """Return an empty profile to copy, which is cheaper than migrating a new one."""
     if not (path := folder / "blank.db").exists():
         Profile(path, config, durable=False).close()
     return path

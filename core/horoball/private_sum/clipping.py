@@ -29,7 +29,7 @@ def unit(*, bound: int, length: int) -> float:
 
 
 def draw_uniforms(random: "np.random.Generator", length: int) -> Floats:
-    """Return the draws for `quantise`. Sixteen bits each are enough, and cost a third of NumPy's own."""
+    """Return the draws for `quantise`. Sixteen bits each are enough, and cheaper than NumPy's own."""
     uniforms = random.bit_generator.random_raw(length // 4 + 1).view(np.uint16)[:length].astype(np.float32)
     uniforms += 0.5
     uniforms *= 2**-16
