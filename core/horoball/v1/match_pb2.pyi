@@ -657,26 +657,31 @@ Global___SegmentShare: _TypeAlias = SegmentShare  # noqa: Y015
 
 @_typing.final
 class SearchCategoriesRequest(_message.Message):
-    """Asks for the categories whose path holds every word of a query. Sensitive ones are never listed."""
+    """Asks for the categories that a query names or means. Sensitive ones are never listed."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     QUERY_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
     query: _builtins.str
+    """A few words or a brief, in any language."""
     page_size: _builtins.int
     page_token: _builtins.str
+    parent: _builtins.str
+    """The id, path or name of the branch to search in. Empty for the whole taxonomy."""
     def __init__(
         self,
         *,
         query: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        parent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "query", b"query"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "parent", b"parent", "query", b"query"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -684,13 +689,16 @@ Global___SearchCategoriesRequest: _TypeAlias = SearchCategoriesRequest  # noqa: 
 
 @_typing.final
 class SearchCategoriesResponse(_message.Message):
-    """The categories found, best and broadest first."""
+    """The categories found: those whose path holds every word, then those nearest in meaning."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CATEGORIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    BY_MEANING_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
+    by_meaning: _builtins.bool
+    """False if only words were matched, because the deployment has no sentence model."""
     @_builtins.property
     def categories(self) -> _containers.RepeatedCompositeFieldContainer[Global___CategoryEntry]: ...
     def __init__(
@@ -698,10 +706,11 @@ class SearchCategoriesResponse(_message.Message):
         *,
         categories: _abc.Iterable[Global___CategoryEntry] | None = ...,
         next_page_token: _builtins.str = ...,
+        by_meaning: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_meaning", b"by_meaning", "categories", b"categories", "next_page_token", b"next_page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,49 +6,25 @@ import sqlalchemy as sa
 
 from horoball import limits
 from horoball.text import check_text
-from horoball.v1 import campaign_pb2, match_pb2
+from horoball.v1 import campaign_pb2
 from horoball.v1 import marketer_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball.wire.public import digest_of
 from horoball_server.coordinator.campaigns import releases, store
 from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState
 from horoball_server.coordinator.campaigns.manager import CampaignManager
-from horoball_server.coordinator.environment import Component, Environment
+from horoball_server.coordinator.environment import Environment
 from horoball_server.coordinator.models.versions import ModelCache
 from horoball_server.coordinator.services import campaign_messages as messages
-from horoball_server.coordinator.services import match
+from horoball_server.coordinator.services.audiences import AudienceCalls
 from horoball_server.coordinator.services.resources import id_in, page
 from horoball_server.runtime.gate import Caller
 
 
-class MarketerService(Component):
+class MarketerService(AudienceCalls):
     def __init__(self, environment: Environment, model_cache: ModelCache) -> None:
-        super().__init__(environment)
-        self._models = model_cache
+        super().__init__(environment, model_cache)
         self._campaigns = CampaignManager(environment, model_cache)
-
-    def Match(self, request: match_pb2.MatchRequest, _: Caller) -> match_pb2.MatchResponse:
-        return match.match(self._models.matcher, request)
-
-    def SearchCategories(
-        self, request: match_pb2.SearchCategoriesRequest, _: Caller
-    ) -> match_pb2.SearchCategoriesResponse:
-        return match.search_categories(self._models.matcher, request)
-
-    def ListCategories(
-        self, request: match_pb2.ListCategoriesRequest, _: Caller
-    ) -> match_pb2.ListCategoriesResponse:
-        return match.list_categories(self._models.matcher, request)
-
-    def ListAttributes(
-        self, request: match_pb2.ListAttributesRequest, _: Caller
-    ) -> match_pb2.ListAttributesResponse:
-        return match.list_attributes(self._models.matcher, request)
-
-    def ListSegments(
-        self, request: match_pb2.ListSegmentsRequest, _: Caller
-    ) -> match_pb2.ListSegmentsResponse:
-        return match.list_segments(self._models.matcher, request)
 
     def CreateCampaign(self, request: pb.CreateCampaignRequest, caller: Caller) -> pb.CreateCampaignResponse:
         check_text(request.request_id, field="request_id", limit=limits.MAX_TITLE_CHARACTERS, required=False)

@@ -1,12 +1,5 @@
 """Match's calls, from request to response. Each is synchronous and raises HoroballError."""
 
-from collections.abc import Sequence
-
-import numpy as np
-
-from horoball import limits
-from horoball.errors import InvalidError
-from horoball.schema.taxonomy import NO_PARENT, fold
 from horoball.v1 import match_pb2 as pb
 from horoball.wire.audience import audience_from_proto, audience_to_proto, threshold_to_proto
 from horoball_server.coordinator.services import match_messages
@@ -58,38 +51,6 @@ def match(matcher: Matcher, request: pb.MatchRequest) -> pb.MatchResponse:
     return response
 
 
-def search_categories(matcher: Matcher, request: pb.SearchCategoriesRequest) -> pb.SearchCategoriesResponse:
-    if not 0 < len(request.query.strip()) <= limits.MAX_NAME_CHARACTERS:
-        message = f"query must have 1 to {limits.MAX_NAME_CHARACTERS} characters."
-        raise InvalidError("BAD_QUERY", message, field="query")
-    found = matcher.schema.taxonomy.search(request.query)
-    shown, token = page(found, size=request.page_size, token=request.page_token, scope=repr(found))
-    return pb.SearchCategoriesResponse(categories=_entries(matcher, shown), next_page_token=token)
-
-
-def list_categories(matcher: Matcher, request: pb.ListCategoriesRequest) -> pb.ListCategoriesResponse:
-    taxonomy = matcher.schema.taxonomy
-    parent = taxonomy.resolve(request.parent, field="parent") if request.parent else NO_PARENT
-    if parent != NO_PARENT and taxonomy.sensitive[parent]:
-        message = f"{taxonomy.path(parent)} is sensitive, so nothing in it can be targeted."
-        raise InvalidError("SENSITIVE_CATEGORY", message, field="parent")
-    found = np.flatnonzero((taxonomy.parents == parent) & ~taxonomy.sensitive).tolist()
-    shown, token = page(found, size=request.page_size, token=request.page_token, scope=repr(found))
-    return pb.ListCategoriesResponse(categories=_entries(matcher, shown), next_page_token=token)
-
-
-def list_attributes(matcher: Matcher, request: pb.ListAttributesRequest) -> pb.ListAttributesResponse:
-    query = fold(request.query)
-    found = [
-        pb.AttributeEntry(name=one.name, values=one.values, unknown_share=matcher.unknown_share(index))
-        for index, one in enumerate(matcher.schema.attributes)
-        if not one.sensitive and any(query in fold(text) for text in (one.name, *one.values))
-    ]
-    scope = repr([one.name for one in found])
-    shown, token = page(found, size=request.page_size, token=request.page_token, scope=scope)
-    return pb.ListAttributesResponse(attributes=shown, next_page_token=token)
-
-
 def list_segments(matcher: Matcher, request: pb.ListSegmentsRequest) -> pb.ListSegmentsResponse:
     numbers = range(len(matcher.segments))
     shown, token = page(numbers, size=request.page_size, token=request.page_token, scope=_scope(matcher))
@@ -100,19 +61,6 @@ def list_segments(matcher: Matcher, request: pb.ListSegmentsRequest) -> pb.ListS
             for number in shown
         )
     return response
-
-
-def _entries(matcher: Matcher, categories: Sequence[int]) -> list[pb.CategoryEntry]:
-    taxonomy = matcher.schema.taxonomy
-    children = np.bincount(taxonomy.parents[~taxonomy.sensitive] + 1, minlength=len(taxonomy) + 1)[1:]
-    return [
-        pb.CategoryEntry(
-            category=match_messages.category(matcher.schema, one),
-            child_count=children[one],
-            reach=match_messages.reach(matcher.category_reach(one)),
-        )
-        for one in categories
-    ]
 
 
 def _scope(matcher: Matcher, *question: object) -> str:

@@ -1,0 +1,58 @@
+"""Finding and browsing categories and attributes, from request to response."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from horoball import limits
+from horoball.errors import InvalidError
+from horoball.schema.taxonomy import NO_PARENT, fold
+from horoball.v1 import match_pb2 as pb
+from horoball_server.coordinator.services import match_messages
+from horoball_server.coordinator.services.resources import page
+from horoball_server.matching.matcher import Matcher
+
+
+def search_categories(matcher: Matcher, request: pb.SearchCategoriesRequest) -> pb.SearchCategoriesResponse:
+    if not 0 < len(request.query.strip()) <= limits.MAX_NAME_CHARACTERS:
+        message = f"query must have 1 to {limits.MAX_NAME_CHARACTERS} characters."
+        raise InvalidError("BAD_QUERY", message, field="query")
+    found = matcher.schema.taxonomy.search(request.query)
+    shown, token = page(found, size=request.page_size, token=request.page_token, scope=repr(found))
+    return pb.SearchCategoriesResponse(categories=_entries(matcher, shown), next_page_token=token)
+
+
+def list_categories(matcher: Matcher, request: pb.ListCategoriesRequest) -> pb.ListCategoriesResponse:
+    taxonomy = matcher.schema.taxonomy
+    parent = taxonomy.resolve(request.parent, field="parent") if request.parent else NO_PARENT
+    if parent != NO_PARENT and taxonomy.sensitive[parent]:
+        message = f"{taxonomy.path(parent)} is sensitive, so nothing in it can be targeted."
+        raise InvalidError("SENSITIVE_CATEGORY", message, field="parent")
+    found = np.flatnonzero((taxonomy.parents == parent) & ~taxonomy.sensitive).tolist()
+    shown, token = page(found, size=request.page_size, token=request.page_token, scope=repr(found))
+    return pb.ListCategoriesResponse(categories=_entries(matcher, shown), next_page_token=token)
+
+
+def list_attributes(matcher: Matcher, request: pb.ListAttributesRequest) -> pb.ListAttributesResponse:
+    query = fold(request.query)
+    found = [
+        pb.AttributeEntry(name=one.name, values=one.values, unknown_share=matcher.unknown_share(index))
+        for index, one in enumerate(matcher.schema.attributes)
+        if not one.sensitive and any(query in fold(text) for text in (one.name, *one.values))
+    ]
+    scope = repr([one.name for one in found])
+    shown, token = page(found, size=request.page_size, token=request.page_token, scope=scope)
+    return pb.ListAttributesResponse(attributes=shown, next_page_token=token)
+
+
+def _entries(matcher: Matcher, categories: Sequence[int]) -> list[pb.CategoryEntry]:
+    taxonomy = matcher.schema.taxonomy
+    children = np.bincount(taxonomy.parents[~taxonomy.sensitive] + 1, minlength=len(taxonomy) + 1)[1:]
+    return [
+        pb.CategoryEntry(
+            category=match_messages.category(matcher.schema, one),
+            child_count=children[one],
+            reach=match_messages.reach(matcher.category_reach(one)),
+        )
+        for one in categories
+    ]
