@@ -1,5 +1,6 @@
 """Match's answers in words and tables, which the terminal and the page share."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +8,15 @@ from pathlib import Path
 from horoball.clock import in_words
 from horoball.offers.audience import listed
 from horoball.v1 import match_pb2 as pb
+from horoball_cli.render import figures
 from horoball_cli.render.terminal import say, table
 
 LIKES_SHOWN = 4
 THERE_ARE_MORE = "There are more. Search with more words to see them."
+NONE_RELATED = "No other category is clearly related to this audience, as far as the private sums show."
+NO_SEGMENTS = "No segments: the private sums do not yet show any categories that clearly go together."
+ONLY_WORDS = "Only words were matched, because this deployment has no sentence model."
+SHARE_AND_LIFT = ">Share of audience", ">Lift over everyone"
 SIZE_TOLERANCE = 0.99
 """An expanded audience that ends below this part of the size asked for has run out of people."""
 
@@ -38,12 +44,14 @@ def notes(answer: pb.MatchResponse, size: int) -> Iterator[str]:
     if answer.HasField("threshold"):
         yield _sizing(answer, size)
     for unknown in answer.unknown_shares:
-        name, share = unknown.attribute, unknown.share
-        yield f"{name} is unknown for {share:.0%} of the people who otherwise fit. They are left out."
+        name, share = unknown.attribute, figures.share(unknown.share, unknown.share_bounds)
+        yield f"{name} is unknown for {share} of the people who otherwise fit. They are left out."
+    if answer.state == pb.REACH_STATE_ESTIMATED and not answer.related_categories:
+        yield NONE_RELATED
+    if answer.HasField("reachable"):
+        yield f"{figures.people(answer.reachable)} phones may be shown offers today."
     if answer.state != pb.REACH_STATE_MODEL_NOT_READY:
-        counted = in_words(answer.census_time.seconds)
-        yield f"About {answer.reachable_people:,} phones may be shown offers today."
-        yield f"Interests were measured at {counted}."
+        yield f"Interests were measured at {in_words(answer.census_time.seconds)}."
     yield from answer.warnings
 
 
@@ -52,11 +60,13 @@ def sections(answer: pb.MatchResponse) -> list[Section]:
     segments = [[segment.display_name, *_share_and_lift(segment)] for segment in answer.segments]
     related = [[entry.category.path, *_share_and_lift(entry)] for entry in answer.related_categories]
     people = [
-        [f"{person.score:.3f}", names[person.segment], portrait(person)] for person in answer.synthetic_people
+        [f"{person.score:.3f}", names.get(person.segment, ""), portrait(person)]
+        for person in answer.synthetic_people
     ]
+    whose = " (of those who stated the interests)" if answer.HasField("threshold") else ""
     found = [
-        Section("Segments", ["Segment", ">Share of audience", ">Lift"], segments),
-        Section("Related categories", ["Category", ">Share of audience", ">Lift"], related),
+        Section(f"Related categories{whose}", ["Category", *SHARE_AND_LIFT], related),
+        Section(f"Segments{whose}", ["Segment", *SHARE_AND_LIFT], segments),
         Section("Top synthetic people (none is a real person)", [">Score", "Segment", "Person"], people),
     ]
     return [section for section in found if section.rows]
@@ -75,11 +85,23 @@ def portrait(person: pb.SyntheticPerson) -> str:
     return " ".join(sentences)
 
 
-def marks(segment: pb.Segment) -> str:
-    """Return what sets a segment apart, with the lifts."""
-    found = [(interest.category.name, interest.lift) for interest in segment.interests[:LIKES_SHOWN]]
-    found += [(f"{trait.attribute} {trait.value}", trait.lift) for trait in segment.attributes[:2]]
-    return ", ".join(f"{name} ({lift:.1f}x)" for name, lift in found)
+def definition(segment: pb.Segment) -> str:
+    own = segment.audience.all_of[0].any_of
+    names = [interest.category.name for interest in segment.interests if interest.category.id in own]
+    return f"People who like {listed(names, 'or')}"
+
+
+def marks(segment: pb.Segment) -> list[str]:
+    """Return what else sets a segment apart, with the lifts."""
+    own = segment.audience.all_of[0].any_of
+    related = [(one.category.name, one) for one in segment.interests if one.category.id not in own]
+    traits = [(f"{one.attribute} {one.value}", one) for one in segment.attributes]
+    shown: list[tuple[str, pb.CategoryLift | pb.AttributeLift]] = [*related[:LIKES_SHOWN], *traits[:2]]
+    return [f"{name} {figures.lift(one.lift, one.lift_bounds)}" for name, one in shown]
+
+
+def segment_size(segment: pb.Segment) -> str:
+    return f"{figures.people(segment.reach)} people" if segment.HasField("reach") else "too small to state"
 
 
 def print_answer(answer: pb.MatchResponse, size: int, page: Path | None) -> None:
@@ -95,10 +117,15 @@ def print_answer(answer: pb.MatchResponse, size: int, page: Path | None) -> None
 
 def print_segments(answer: pb.ListSegmentsResponse) -> None:
     if not answer.segments:
-        say("No segments yet: the model is not ready.")
+        say(NO_SEGMENTS)
     for segment in answer.segments:
-        say(f"{segment.display_name}: about {segment.size:,} people", "bold")
-        say(f"  Marked by: {marks(segment) or 'nothing'}\n  Synthetic avatar: {portrait(segment.avatar)}\n")
+        say(f"{segment.display_name}: {segment_size(segment)}", "bold")
+        say(f"  {definition(segment)}")
+        if found := marks(segment):
+            say(f"  Also marked by: {', '.join(found)}")
+        say(f"  Synthetic avatar: {portrait(segment.avatar)}")
+        options = (f"--any {shlex.quote(one)}" for one in segment.audience.all_of[0].any_of)
+        say(f"  As an audience: {' '.join(options)}\n")
 
 
 def print_categories(answer: pb.SearchCategoriesResponse | pb.ListCategoriesResponse) -> None:
@@ -106,6 +133,8 @@ def print_categories(answer: pb.SearchCategoriesResponse | pb.ListCategoriesResp
         table(["Category", "Id", ">Children", ">Reach"], map(_category_row, answer.categories))
     else:
         say("No category was found.")
+    if isinstance(answer, pb.SearchCategoriesResponse) and not answer.by_meaning:
+        say(ONLY_WORDS, "dim")
     if answer.next_page_token:
         say(THERE_ARE_MORE)
 
@@ -119,21 +148,26 @@ def print_attributes(answer: pb.ListAttributesResponse) -> None:
 
 
 def _category_row(entry: pb.CategoryEntry) -> list[str]:
-    reach = f"{entry.reach.estimate:,}" if entry.HasField("reach") else ""
+    withheld = "too small to state" if entry.state == pb.REACH_STATE_TOO_SMALL else ""
+    reach = figures.people(entry.reach) if entry.HasField("reach") else withheld
     return [entry.category.path, entry.category.id, str(entry.child_count or ""), reach]
 
 
 def _attribute_row(entry: pb.AttributeEntry) -> list[str]:
-    unknown = f"{entry.unknown_share:.0%}" if entry.HasField("unknown_share") else ""
+    unknown = (
+        figures.share(entry.unknown_share, entry.unknown_share_bounds)
+        if entry.HasField("unknown_share")
+        else ""
+    )
     return [entry.name, ", ".join(entry.values), unknown]
 
 
 def _share_and_lift(part: pb.SegmentShare | pb.CategoryLift) -> tuple[str, str]:
-    return f"{part.share:.0%}", f"{part.lift:.2f}"
+    return figures.share(part.share, part.share_bounds), figures.lift(part.lift, part.lift_bounds)
 
 
 def _sizing(answer: pb.MatchResponse, size: int) -> str:
-    plain = f"{answer.plain_reach.estimate:,}" if answer.HasField("plain_reach") else "the few"
+    plain = figures.people(answer.plain_reach) if answer.HasField("plain_reach") else "the few"
     score = f"Phones apply the score threshold {answer.threshold.score:.4g}."
     if answer.HasField("reach") and answer.reach.estimate < SIZE_TOLERANCE * size:
         return f"{size:,} people cannot be reached: exclusions, attributes and dislikes always bind. {score}"

@@ -13,6 +13,7 @@ LABEL_CHARACTERS = 20
 LABEL_GAP_RADIANS = 0.035
 COLOURS = ("#2f6fb5", "#c96a00", "#23875a", "#8a55c4", "#0c8b99", "#b8478f", "#7c7a12", "#8a5a44")
 WANTED, EXCLUDED, TREE = "#d8232f", "#111111", "#b4bdc9"
+NO_SEGMENT = "#6b7480"
 NUMERAL_STYLE = {"fill": "white", "font_size": 17, "font_weight": 700, "text_anchor": "middle"}
 
 Point = Disc.Category | Disc.Person | Disc.Centre
@@ -46,7 +47,7 @@ def drawing(disc: Disc) -> Element:
 
 
 def segment_colour(number: int) -> str:
-    return COLOURS[number % len(COLOURS)]
+    return COLOURS[number % len(COLOURS)] if number >= 0 else NO_SEGMENT
 
 
 def _add_tree(svg: Element, categories: Sequence[Disc.Category]) -> None:

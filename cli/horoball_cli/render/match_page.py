@@ -8,7 +8,16 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from horoball.v1 import match_pb2 as pb
-from horoball_cli.render.match import Section, headline, marks, notes, portrait, sections
+from horoball_cli.render.match import (
+    NO_SEGMENTS,
+    Section,
+    definition,
+    headline,
+    notes,
+    portrait,
+    sections,
+    segment_size,
+)
 from horoball_cli.render.match_disc import add, drawing, segment_colour
 
 STYLE = """
@@ -24,8 +33,8 @@ th, td { text-align: left; vertical-align: top; padding: .3rem .6rem; border-bot
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 CAPTION = (
     "The taxonomy rings the Poincaré disc: the categories asked for are red, and those excluded are black. "
-    "Each dot inside is a synthetic person, coloured by segment and placed toward the branches that they "
-    "like more than others do. Solid dots are in the audience."
+    "Each dot inside is a synthetic person, in the colour of their smallest segment or else grey. They are placed "
+    "toward the branches that they like more than others do. Solid dots are in the audience."
 )
 
 
@@ -54,11 +63,13 @@ def render(answer: pb.MatchResponse, segments: Sequence[pb.Segment], size: int) 
 
 def _add_legend(parent: Element, segments: Sequence[pb.Segment]) -> None:
     add(parent, "h2", "Everyone's segments")
+    if not segments:
+        add(parent, "p", NO_SEGMENTS, class_="note")
     entries = add(parent, "ol")
     for number, segment in enumerate(segments):
         entry = add(entries, "li", style=f"color: {segment_colour(number)}")
-        add(entry, "b", segment.display_name).tail = f" ({segment.size:,} people)"
-        add(entry, "p", marks(segment), class_="note", title=portrait(segment.avatar))
+        add(entry, "b", segment.display_name).tail = f": {segment_size(segment)}"
+        add(entry, "p", definition(segment), class_="note", title=portrait(segment.avatar))
 
 
 def _add_table(parent: Element, section: Section) -> None:

@@ -5,44 +5,19 @@ any number of adversarial steps. The coordinator chooses the features; the priva
 depend on that choice.
 """
 
-from dataclasses import dataclass, fields
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from horoball import limits
-from horoball.arrays import Arrays, Floats, Ints, checked
-from horoball.errors import InvalidError
+from horoball.arrays import Arrays, Bools, Floats, Ints
 from horoball.schema import Person, Schema
 from horoball.schema.people import People
-from horoball.tasks.facts import Facts
+from horoball.tasks.critic_features import table_shape, validated
+from horoball.tasks.facts import Facts, band_of
 
 CHUNK_CELLS = 2**22
-"""How many crossed facts are held at once when many people are summed."""
-
-
-@dataclass(frozen=True, eq=False)
-class Features:
-    """The public inputs. A vector has two parts, each clipped alone so that neither crowds out the other.
-
-    The first is the weighted facts, of which only the interests are clipped: the profile's norm is the
-    same for everyone, so its counts stay unbiased. The second is an outer product, of some standardised
-    facts with a few projections of them, and sums to a sketch of their covariance.
-    """
-
-    weights: Floats
-    """One for each fact. Facts of weight zero take no place in the vector."""
-    crossed: Ints
-    """The facts in the outer product."""
-    centres: Floats
-    scales: Floats
-    probes: Floats
-    """Crossed facts by projections."""
-    norms: Floats
-    """The greatest norm of the interests, and of the outer product."""
-
-    def to_arrays(self) -> Arrays:
-        arrays = {one.name: getattr(self, one.name).astype(np.float32) for one in fields(self)}
-        return {**arrays, "crossed": self.crossed.astype(np.int32)}
+"""How many values of a table of people are held at once when many are summed."""
 
 
 class CriticTask:
@@ -56,11 +31,13 @@ class CriticTask:
 
     def __init__(self, schema: Schema, inputs: Arrays) -> None:
         self.facts = Facts(schema)
-        self.features = features = _validated(inputs, len(self.facts))
+        self.features = features = validated(inputs, self.facts)
         self.measured = np.flatnonzero(features.weights)
-        self.length = len(self.measured) + features.probes.size
-        self._columns = np.full(len(self.facts), -1)
-        self._columns[features.crossed] = np.arange(len(features.crossed))
+        self.table_shape = table_shape(self.facts, features.combined)
+        cells = math.prod(self.table_shape) if self.table_shape else 0
+        lengths = len(self.measured), features.probes.size, len(features.pairs), cells
+        self.length = sum(lengths)
+        self._part_starts = np.cumsum(lengths)[:-1]
 
     def vector(self, person: Person, random: np.random.Generator, /) -> Floats:
         if person.is_empty or not person.reachable:
@@ -69,9 +46,27 @@ class CriticTask:
 
     def total(self, people: People) -> Floats:
         """Return the sum of these people's features, which are their vectors if they are reachable and not empty."""
-        owners, facts = self.facts.of(people)
-        weighted = self._weighted(owners, facts, len(people))
-        return np.concatenate([weighted[self.measured], self._crossed(owners, facts, len(people)).ravel()])
+        held = self.facts.of(people)
+        products = sum(
+            (kept @ rows for rows, kept in self._products(*held, people)), np.zeros(len(self.features.pairs))
+        )
+        return np.concatenate([self._sketch(*held, len(people)), products, self._combined(people)])
+
+    def sketch(self, people: People) -> Floats:
+        """Return the first two parts of `total`."""
+        return self._sketch(*self.facts.of(people), len(people))
+
+    def parts(self, values: Floats) -> list[Floats]:
+        """Split a vector, or a sum of them, into its four parts."""
+        return np.split(values, self._part_starts)
+
+    def pair_products(self, people: People) -> Iterator[tuple[Floats, Floats]]:
+        """Yield some people at a time: their products before clipping, and the part that clipping keeps."""
+        return self._products(*self.facts.of(people), people)
+
+    def _sketch(self, owners: Ints, facts: Ints, count: int) -> Floats:
+        weighted = self._weighted(owners, facts, count)[self.measured]
+        return np.concatenate([weighted, self._crossed(owners, facts, count).ravel()])
 
     def _weighted(self, owners: Ints, facts: Ints, count: int) -> Floats:
         weights = self.features.weights[facts].astype(np.float64)
@@ -81,39 +76,42 @@ class CriticTask:
         return np.bincount(facts, weights * kept, len(self.facts)).astype(np.float64)
 
     def _crossed(self, owners: Ints, facts: Ints, count: int) -> Floats:
-        features, columns = self.features, self._columns[facts]
-        held = np.zeros((count, len(features.crossed) + 1), bool)  # Other facts land in the spare column.
-        held[owners, columns] = True
-        total = np.zeros(features.probes.shape)
-        chunk = max(1, CHUNK_CELLS // held.shape[1])
-        for start in range(0, count, chunk):
-            centred = held[start : start + chunk, :-1] - features.centres
+        features = self.features
+        held, total = self._held(owners, facts, count, features.crossed), np.zeros(features.probes.shape)
+        for rows in _chunks(count, len(features.crossed)):
+            centred = held[rows] - features.centres
             left, right = centred * features.scales, centred @ features.probes
             norms = np.linalg.norm(left, axis=1) * np.linalg.norm(right, axis=1)
             total += left.T @ (right * _kept(norms, features.norms[1])[:, None])
         return total
 
+    def _products(self, owners: Ints, facts: Ints, people: People) -> Iterator[tuple[Floats, Floats]]:
+        features, bands = self.features, band_of(people)
+        held, (first, second) = self._held(owners, facts, len(people), features.paired), features.pairs.T
+        for rows in _chunks(len(people), len(features.paired) + len(features.pairs)):
+            apart = (held[rows] - features.pair_centres[bands[rows]]) * features.pair_scales
+            products = apart.take(first, axis=1) * apart.take(second, axis=1)
+            yield products, _kept(np.linalg.norm(products, axis=1), features.norms[2])
+
+    def _combined(self, people: People) -> Floats:
+        if not self.table_shape:
+            return np.empty(0)
+        cells = np.ravel_multi_index(tuple(people.attributes.T[self.features.combined] + 1), self.table_shape)
+        return np.bincount(cells, minlength=math.prod(self.table_shape)) * float(self.features.norms[3])
+
+    def _held(self, owners: Ints, facts: Ints, count: int, wanted: Ints) -> Bools:
+        """Return a row for each person and a column for each wanted fact."""
+        columns = np.full(len(self.facts), -1)
+        columns[wanted] = np.arange(len(wanted))
+        held = np.zeros((count, len(wanted) + 1), bool)  # Other facts land in the spare column.
+        held[owners, columns[facts]] = True
+        return held[:, :-1]
+
+
+def _chunks(count: int, width: int) -> Iterator[slice]:
+    step = max(1, CHUNK_CELLS // (width + 1))
+    return (slice(start, start + step) for start in range(0, count, step))
+
 
 def _kept(norms: Floats, greatest: float) -> Floats:
     return np.asarray(greatest / np.maximum(norms, greatest))
-
-
-def _validated(inputs: Arrays, facts: int) -> Features:
-    crossed = checked(inputs, "crossed", np.int32, None)
-    features = Features(
-        weights=checked(inputs, "weights", np.float32, facts),
-        crossed=crossed,
-        centres=checked(inputs, "centres", np.float32, len(crossed)),
-        scales=checked(inputs, "scales", np.float32, len(crossed)),
-        probes=checked(inputs, "probes", np.float32, len(crossed), None),
-        norms=checked(inputs, "norms", np.float32, 2),
-    )
-    for name, valid, wanted in (
-        ("crossed", ((crossed >= 0) & (crossed < facts)).all(), "name facts of this schema"),
-        ("crossed", len(np.unique(crossed)) == len(crossed), "name each fact once"),
-        ("norms", (features.norms > 0).all(), "be positive"),
-        ("probes", facts + features.probes.size <= limits.MAX_VECTOR_LENGTH, "fit in one report"),
-    ):
-        if not valid:
-            raise InvalidError("BAD_PUBLIC_INPUTS", f"The public input {name!r} must {wanted}.", field=name)
-    return features

@@ -17,6 +17,10 @@ BAND_STARTS = np.array(
 """Bands of activity, as numbers of likes. Each is about half an octave wide."""
 
 
+def band_of(people: People) -> Ints:
+    return np.searchsorted(BAND_STARTS, people.counts(people.likes), side="right") - 1
+
+
 @dataclass(frozen=True, eq=False)
 class Facts:
     """The numbering of facts for one schema: first interests, then the profile.
@@ -29,9 +33,8 @@ class Facts:
     @cached_property
     def _blocks(self) -> list[slice]:
         categories = len(self.schema.taxonomy)
-        bands = int(np.searchsorted(BAND_STARTS, categories, side="right"))
         values = [len(attribute.values) + 1 for attribute in self.schema.attributes]
-        ends = np.cumsum([0, categories, categories, categories, 1, bands, 1, 1, *values]).tolist()
+        ends = np.cumsum([0, categories, categories, categories, 1, self.band_count, 1, 1, *values]).tolist()
         return [slice(start, end) for start, end in itertools.pairwise(ends)]
 
     def __len__(self) -> int:
@@ -63,6 +66,10 @@ class Facts:
     @property
     def bands(self) -> slice:
         return self._blocks[4]
+
+    @property
+    def band_count(self) -> int:
+        return int(np.searchsorted(BAND_STARTS, len(self.schema.taxonomy), side="right"))
 
     @property
     def any_broad_like(self) -> int:
@@ -117,14 +124,13 @@ class Facts:
         inside = people.likes.with_ancestors(self.schema.taxonomy)
         is_broad = self.broad[people.likes.items]
         broad = Pairs(people.likes.owners[is_broad], people.likes.items[is_broad])
-        bands = np.searchsorted(BAND_STARTS, people.counts(people.likes), side="right") - 1
         with_broad, with_dislikes = (np.flatnonzero(people.counts(one)) for one in (broad, people.dislikes))
         parts = [
             (inside.owners, inside.items),
             (broad.owners, self.broad_likes.start + broad.items),
             (people.dislikes.owners, self.dislikes.start + people.dislikes.items),
             (everyone, np.full_like(everyone, self.reachable)),
-            (everyone, self.bands.start + bands),
+            (everyone, self.bands.start + band_of(people)),
             (with_broad, np.full_like(with_broad, self.any_broad_like)),
             (with_dislikes, np.full_like(with_dislikes, self.any_dislike)),
             *(

@@ -99,6 +99,7 @@ class MatchResponse(_message.Message):
     PLAIN_REACH_FIELD_NUMBER: _builtins.int
     THRESHOLD_FIELD_NUMBER: _builtins.int
     REACHABLE_PEOPLE_FIELD_NUMBER: _builtins.int
+    REACHABLE_FIELD_NUMBER: _builtins.int
     CENSUS_TIME_FIELD_NUMBER: _builtins.int
     UNKNOWN_SHARES_FIELD_NUMBER: _builtins.int
     SEGMENTS_FIELD_NUMBER: _builtins.int
@@ -135,20 +136,26 @@ class MatchResponse(_message.Message):
         """Set when a size was asked for and the model is ready."""
 
     @_builtins.property
+    def reachable(self) -> Global___Reach:
+        """The same with its interval. Absent while the noise is too great."""
+
+    @_builtins.property
     def census_time(self) -> _timestamp_pb2.Timestamp:
         """When phones were last counted."""
 
     @_builtins.property
     def unknown_shares(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnknownShare]:
-        """One entry for each attribute that the audience filters on."""
+        """One entry for each attribute that the audience filters on, unless too few people meet its other conditions."""
 
     @_builtins.property
     def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___SegmentShare]:
-        """The segments that the audience falls in, by share times lift."""
+        """The plain audience's part in each segment, by share times lift. Segments overlap, so the parts need not add up to 1."""
 
     @_builtins.property
     def related_categories(self) -> _containers.RepeatedCompositeFieldContainer[Global___CategoryLift]:
-        """Categories outside the audience's own branches that its people like unusually often."""
+        """Categories outside the plain audience's own branches that its people like clearly more often than equally active
+        people do. Empty if the released sums support none.
+        """
 
     @_builtins.property
     def synthetic_people(self) -> _containers.RepeatedCompositeFieldContainer[Global___SyntheticPerson]:
@@ -173,6 +180,7 @@ class MatchResponse(_message.Message):
         plain_reach: Global___Reach | None = ...,
         threshold: _audience_pb2.Threshold | None = ...,
         reachable_people: _builtins.int = ...,
+        reachable: Global___Reach | None = ...,
         census_time: _timestamp_pb2.Timestamp | None = ...,
         unknown_shares: _abc.Iterable[Global___UnknownShare] | None = ...,
         segments: _abc.Iterable[Global___SegmentShare] | None = ...,
@@ -182,9 +190,9 @@ class MatchResponse(_message.Message):
         disc: Global___Disc | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "disc", b"disc", "plain_reach", b"plain_reach", "reach", b"reach", "threshold", b"threshold"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "disc", b"disc", "plain_reach", b"plain_reach", "reach", b"reach", "reachable", b"reachable", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "disc", b"disc", "dropped", b"dropped", "in_words", b"in_words", "next_page_token", b"next_page_token", "plain_reach", b"plain_reach", "reach", b"reach", "reachable_people", b"reachable_people", "related_categories", b"related_categories", "segments", b"segments", "state", b"state", "synthetic_people", b"synthetic_people", "threshold", b"threshold", "unknown_shares", b"unknown_shares", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "disc", b"disc", "dropped", b"dropped", "in_words", b"in_words", "next_page_token", b"next_page_token", "plain_reach", b"plain_reach", "reach", b"reach", "reachable", b"reachable", "reachable_people", b"reachable_people", "related_categories", b"related_categories", "segments", b"segments", "state", b"state", "synthetic_people", b"synthetic_people", "threshold", b"threshold", "unknown_shares", b"unknown_shares", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -248,7 +256,7 @@ class Disc(_message.Message):
         x: _builtins.float
         y: _builtins.float
         segment: _builtins.int
-        """The place of their segment in the list."""
+        """The place in the list of the smallest segment that they are in, or -1."""
         in_audience: _builtins.bool
         def __init__(
             self,
@@ -347,6 +355,33 @@ class Reach(_message.Message):
 Global___Reach: _TypeAlias = Reach  # noqa: Y015
 
 @_typing.final
+class Bounds(_message.Message):
+    """The 95% interval of a share or a lift."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LOW_FIELD_NUMBER: _builtins.int
+    HIGH_FIELD_NUMBER: _builtins.int
+    low: _builtins.float
+    """Optional so that a zero is still written in JSON."""
+    high: _builtins.float
+    def __init__(
+        self,
+        *,
+        low: _builtins.float | None = ...,
+        high: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_low", b"_low", "low", b"low"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_low", b"_low", "high", b"high", "low", b"low"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__low: _TypeAlias = _typing.Literal["low"]  # noqa: Y015
+    _WhichOneofArgType__low: _TypeAlias = _typing.Literal["_low", b"_low"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__low) -> _WhichOneofReturnType__low | None: ...
+
+Global___Bounds: _TypeAlias = Bounds  # noqa: Y015
+
+@_typing.final
 class UnknownShare(_message.Message):
     """How many people an attribute filter misses because their value is unknown."""
 
@@ -354,18 +389,22 @@ class UnknownShare(_message.Message):
 
     ATTRIBUTE_FIELD_NUMBER: _builtins.int
     SHARE_FIELD_NUMBER: _builtins.int
+    SHARE_BOUNDS_FIELD_NUMBER: _builtins.int
     attribute: _builtins.str
     share: _builtins.float
     """From 0 to 1, among the people who meet the audience's conditions on interests."""
+    @_builtins.property
+    def share_bounds(self) -> Global___Bounds: ...
     def __init__(
         self,
         *,
         attribute: _builtins.str = ...,
         share: _builtins.float = ...,
+        share_bounds: Global___Bounds | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["share_bounds", b"share_bounds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attribute", b"attribute", "share", b"share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attribute", b"attribute", "share", b"share", "share_bounds", b"share_bounds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -408,8 +447,10 @@ class CategoryEntry(_message.Message):
     CATEGORY_FIELD_NUMBER: _builtins.int
     CHILD_COUNT_FIELD_NUMBER: _builtins.int
     REACH_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
     child_count: _builtins.int
     """How many categories that can be targeted lie directly below."""
+    state: Global___ReachState.ValueType
     @_builtins.property
     def category(self) -> Global___NamedCategory: ...
     @_builtins.property
@@ -422,10 +463,11 @@ class CategoryEntry(_message.Message):
         category: Global___NamedCategory | None = ...,
         child_count: _builtins.int = ...,
         reach: Global___Reach | None = ...,
+        state: Global___ReachState.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "reach", b"reach"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "child_count", b"child_count", "reach", b"reach"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "child_count", b"child_count", "reach", b"reach", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -440,22 +482,30 @@ class CategoryLift(_message.Message):
     CATEGORY_FIELD_NUMBER: _builtins.int
     SHARE_FIELD_NUMBER: _builtins.int
     LIFT_FIELD_NUMBER: _builtins.int
+    SHARE_BOUNDS_FIELD_NUMBER: _builtins.int
+    LIFT_BOUNDS_FIELD_NUMBER: _builtins.int
     share: _builtins.float
     """The part of these people who are in the category, from 0 to 1."""
     lift: _builtins.float
     """That share over everyone's."""
     @_builtins.property
     def category(self) -> Global___NamedCategory: ...
+    @_builtins.property
+    def share_bounds(self) -> Global___Bounds: ...
+    @_builtins.property
+    def lift_bounds(self) -> Global___Bounds: ...
     def __init__(
         self,
         *,
         category: Global___NamedCategory | None = ...,
         share: _builtins.float = ...,
         lift: _builtins.float = ...,
+        share_bounds: Global___Bounds | None = ...,
+        lift_bounds: Global___Bounds | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["category", b"category"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "lift_bounds", b"lift_bounds", "share_bounds", b"share_bounds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "lift", b"lift", "share", b"share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "lift", b"lift", "lift_bounds", b"lift_bounds", "share", b"share", "share_bounds", b"share_bounds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -471,12 +521,18 @@ class AttributeLift(_message.Message):
     VALUE_FIELD_NUMBER: _builtins.int
     SHARE_FIELD_NUMBER: _builtins.int
     LIFT_FIELD_NUMBER: _builtins.int
+    SHARE_BOUNDS_FIELD_NUMBER: _builtins.int
+    LIFT_BOUNDS_FIELD_NUMBER: _builtins.int
     attribute: _builtins.str
     value: _builtins.str
     share: _builtins.float
     """The part of these people who have the value, from 0 to 1."""
     lift: _builtins.float
     """That share over everyone's."""
+    @_builtins.property
+    def share_bounds(self) -> Global___Bounds: ...
+    @_builtins.property
+    def lift_bounds(self) -> Global___Bounds: ...
     def __init__(
         self,
         *,
@@ -484,10 +540,12 @@ class AttributeLift(_message.Message):
         value: _builtins.str = ...,
         share: _builtins.float = ...,
         lift: _builtins.float = ...,
+        share_bounds: Global___Bounds | None = ...,
+        lift_bounds: Global___Bounds | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lift_bounds", b"lift_bounds", "share_bounds", b"share_bounds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attribute", b"attribute", "lift", b"lift", "share", b"share", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attribute", b"attribute", "lift", b"lift", "lift_bounds", b"lift_bounds", "share", b"share", "share_bounds", b"share_bounds", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -534,7 +592,7 @@ class SyntheticPerson(_message.Message):
     score: _builtins.float
     """The score for the audience asked about. Zero for an avatar."""
     segment: _builtins.str
-    """The name of the person's segment."""
+    """The name of the smallest segment that the person is in. Empty if they are in none."""
     like_count: _builtins.int
     @_builtins.property
     def likes(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedCategory]:
@@ -570,7 +628,7 @@ Global___SyntheticPerson: _TypeAlias = SyntheticPerson  # noqa: Y015
 
 @_typing.final
 class Segment(_message.Message):
-    """Synthetic people who lie close together in the Poincare ball."""
+    """The people who like any of a few categories that the released sums show to go together."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -581,10 +639,12 @@ class Segment(_message.Message):
     AVATAR_FIELD_NUMBER: _builtins.int
     INTERESTS_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    REACH_FIELD_NUMBER: _builtins.int
+    AUDIENCE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"segments/{number}", within one model."""
     display_name: _builtins.str
-    """Made of its most distinctive interests."""
+    """Made of the two categories that are most clearly tied."""
     size: _builtins.int
     """The estimated number of people."""
     @_builtins.property
@@ -597,11 +657,19 @@ class Segment(_message.Message):
 
     @_builtins.property
     def interests(self) -> _containers.RepeatedCompositeFieldContainer[Global___CategoryLift]:
-        """Most distinctive first."""
+        """Its own categories, and then those that are related to it."""
 
     @_builtins.property
     def attributes(self) -> _containers.RepeatedCompositeFieldContainer[Global___AttributeLift]:
-        """Most distinctive first."""
+        """The values that clearly set it apart, most distinctive first."""
+
+    @_builtins.property
+    def reach(self) -> Global___Reach:
+        """Its size with the interval."""
+
+    @_builtins.property
+    def audience(self) -> _audience_pb2.Audience:
+        """Exactly its people, for Match or for a campaign."""
 
     def __init__(
         self,
@@ -613,10 +681,12 @@ class Segment(_message.Message):
         avatar: Global___SyntheticPerson | None = ...,
         interests: _abc.Iterable[Global___CategoryLift] | None = ...,
         attributes: _abc.Iterable[Global___AttributeLift] | None = ...,
+        reach: Global___Reach | None = ...,
+        audience: _audience_pb2.Audience | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["avatar", b"avatar"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "avatar", b"avatar", "reach", b"reach"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "avatar", b"avatar", "centre", b"centre", "display_name", b"display_name", "interests", b"interests", "name", b"name", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "avatar", b"avatar", "centre", b"centre", "display_name", b"display_name", "interests", b"interests", "name", b"name", "reach", b"reach", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -632,6 +702,8 @@ class SegmentShare(_message.Message):
     DISPLAY_NAME_FIELD_NUMBER: _builtins.int
     SHARE_FIELD_NUMBER: _builtins.int
     LIFT_FIELD_NUMBER: _builtins.int
+    SHARE_BOUNDS_FIELD_NUMBER: _builtins.int
+    LIFT_BOUNDS_FIELD_NUMBER: _builtins.int
     segment: _builtins.str
     """The segment's name."""
     display_name: _builtins.str
@@ -639,6 +711,10 @@ class SegmentShare(_message.Message):
     """The part of the audience that is in the segment, from 0 to 1."""
     lift: _builtins.float
     """That share over the segment's share of everyone."""
+    @_builtins.property
+    def share_bounds(self) -> Global___Bounds: ...
+    @_builtins.property
+    def lift_bounds(self) -> Global___Bounds: ...
     def __init__(
         self,
         *,
@@ -646,10 +722,12 @@ class SegmentShare(_message.Message):
         display_name: _builtins.str = ...,
         share: _builtins.float = ...,
         lift: _builtins.float = ...,
+        share_bounds: Global___Bounds | None = ...,
+        lift_bounds: Global___Bounds | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lift_bounds", b"lift_bounds", "share_bounds", b"share_bounds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["display_name", b"display_name", "lift", b"lift", "segment", b"segment", "share", b"share"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["display_name", b"display_name", "lift", b"lift", "lift_bounds", b"lift_bounds", "segment", b"segment", "share", b"share", "share_bounds", b"share_bounds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -806,21 +884,25 @@ class AttributeEntry(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     VALUES_FIELD_NUMBER: _builtins.int
     UNKNOWN_SHARE_FIELD_NUMBER: _builtins.int
+    UNKNOWN_SHARE_BOUNDS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     unknown_share: _builtins.float
     """The part of everyone whose value is unknown, from 0 to 1. Absent until the model is ready."""
     @_builtins.property
     def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def unknown_share_bounds(self) -> Global___Bounds: ...
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         values: _abc.Iterable[_builtins.str] | None = ...,
         unknown_share: _builtins.float | None = ...,
+        unknown_share_bounds: Global___Bounds | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_unknown_share", b"_unknown_share", "unknown_share", b"unknown_share"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_unknown_share", b"_unknown_share", "unknown_share", b"unknown_share", "unknown_share_bounds", b"unknown_share_bounds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unknown_share", b"_unknown_share", "name", b"name", "unknown_share", b"unknown_share", "values", b"values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_unknown_share", b"_unknown_share", "name", b"name", "unknown_share", b"unknown_share", "unknown_share_bounds", b"unknown_share_bounds", "values", b"values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__unknown_share: _TypeAlias = _typing.Literal["unknown_share"]  # noqa: Y015
     _WhichOneofArgType__unknown_share: _TypeAlias = _typing.Literal["_unknown_share", b"_unknown_share"]  # noqa: Y015
@@ -879,7 +961,7 @@ Global___ListSegmentsRequest: _TypeAlias = ListSegmentsRequest  # noqa: Y015
 
 @_typing.final
 class ListSegmentsResponse(_message.Message):
-    """The segments, largest first. There are none until the model is ready."""
+    """The segments, largest first. There are only as many as the evidence bears, and none until the model is ready."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -30,23 +30,42 @@ class Targeting:
 
 
 @dataclass(frozen=True)
+class Figure:
+    """A share or a ratio, and its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
 class Lift:
-    """The share of a set of people who are in a category or segment, and its ratio to everyone's share."""
+    """The share of an audience who are in a category or segment, or have a value, and its ratio to everyone's."""
 
     index: int
-    share: float
-    lift: float
+    share: Figure
+    lift: Figure
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
+    """The people who like any of a few categories that go together."""
+
     name: str
-    size: int
+    audience: ResolvedAudience
     centre: Floats
     avatar: int
+
+
+@dataclass(frozen=True, eq=False)
+class Portrait:
+    """A segment as it is today."""
+
+    reach: Reach | None
     interests: tuple[Lift, ...]
+    """Its own categories, and then those related to it."""
     attributes: tuple[tuple[int, Lift], ...]
-    """Each attribute, with the lift of its most distinctive value."""
+    """Each attribute that sets it apart, with the lift of its most distinctive value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +77,7 @@ class Answer:
     reach: Reach | None = None
     plain_reach: Reach | None = None
     threshold: Threshold | None = None
-    unknown_shares: Mapping[int, float] = field(default_factory=dict)
+    unknown_shares: Mapping[int, Figure] = field(default_factory=dict)
     segments: tuple[Lift, ...] = ()
     related: tuple[Lift, ...] = ()
     people: Ints = field(default_factory=lambda: np.empty(0, np.int64))

@@ -5,15 +5,15 @@ from functools import reduce
 from operator import or_
 
 import numpy as np
-from numpy.typing import NDArray
 
 from horoball.arrays import Bools, Floats, Ints
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Filter, Group
 from horoball.offers.selection import strengths
 from horoball.schema import UNKNOWN, Schema
-from horoball.schema.people import Pairs, People
+from horoball.schema.people import People
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball_server.learning.relations.memberships import Memberships, Words, packed
 
 # Bounds on work.
 RANKED_CELLS = 2**25
@@ -33,10 +33,9 @@ class SyntheticCrowd:
         taxonomy = schema.taxonomy
         self.size = len(people)
         self.everyone = (1 << self.size) - 1
-        self.words = _packed(people.likes.with_ancestors(taxonomy), len(taxonomy), self.size)
-        """Who is in each category, 64 people to a word."""
-        self.shares: Floats = np.bitwise_count(self.words).sum(axis=1) / self.size
-        self._liking = _integers(self.words)
+        self.memberships = Memberships(taxonomy, people)
+        self.shares = self.memberships.shares
+        self._liking = _integers(self.memberships.words)
         self._objecting = _objectors(people, taxonomy)
         self._having = [
             {value: bits_of(column == value) for value in range(UNKNOWN, len(attribute.values))}
@@ -55,11 +54,11 @@ class SyntheticCrowd:
     def share(self, people: int) -> float:
         return people.bit_count() / self.size
 
-    def words_of(self, people: int) -> NDArray[np.uint64]:
-        return np.frombuffer(people.to_bytes(self.words[0].nbytes, "little"), np.uint64)
+    def words_of(self, people: int) -> Words:
+        return np.frombuffer(people.to_bytes(self.memberships.words[0].nbytes, "little"), np.uint64)
 
     def marks_of(self, people: int) -> Bools:
-        return np.unpackbits(self.words_of(people).view(np.uint8), count=self.size, bitorder="little") > 0
+        return self.memberships.marks(self.words_of(people))
 
 
 class SyntheticRanking:
@@ -91,20 +90,13 @@ def _union(sets: Iterable[int]) -> int:
     return reduce(or_, sets, 0)
 
 
-def _packed(pairs: Pairs, categories: int, people: int) -> NDArray[np.uint64]:
-    """Return a bitset of people for each category: person i is bit i % 64 of word i // 64."""
-    words = np.zeros((categories, -(-people // 64)), np.uint64)
-    np.bitwise_or.at(words, (pairs.items, pairs.owners // 64), 1 << (pairs.owners % 64).astype(np.uint64))
-    return words
-
-
-def _integers(words: NDArray[np.uint64]) -> list[int]:
+def _integers(words: Words) -> list[int]:
     return [int.from_bytes(row.tobytes(), "little") for row in words]
 
 
 def _objectors(people: People, taxonomy: Taxonomy) -> list[int]:
     """Return, per category, the people with a dislike at, above or below it."""
-    objectors = _integers(_packed(people.dislikes, len(taxonomy), len(people)))
+    objectors = _integers(packed(people.dislikes, len(taxonomy), len(people)))
     children = _deepest_first(taxonomy)
     for category in children[::-1]:
         objectors[category] |= objectors[taxonomy.parents[category]]

@@ -4,15 +4,16 @@ Projecting the item matrix onto two of its axes piles most branches on top of ea
 laid out afresh, each branch in a wedge of its own, and people are placed among the categories they like.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from horoball.arrays import Floats, Ints
+from horoball.arrays import Bools, Floats, Ints
 from horoball.model import geometry
+from horoball.schema.people import People
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
-from horoball_server.learning.generator.segments import frechet_mean
-from horoball_server.learning.generator.synthetic import Synthetic
+from horoball_server.matching.frechet import frechet_mean
 
 # Bounds on the picture's size.
 PEOPLE_DRAWN = 2_000
@@ -36,18 +37,18 @@ class Disc:
     segment_points: Floats
 
 
-def lay_out(taxonomy: Taxonomy, synthetic: Synthetic) -> Disc:
+def lay_out(taxonomy: Taxonomy, people: People, segments: Sequence[Bools]) -> Disc:
+    """`segments` marks the people of each."""
     order = np.argsort(taxonomy.depths, kind="stable")
     order = order[~taxonomy.sensitive[order]]
     angles = _angles(taxonomy, order)
     directions = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     deepest = max(taxonomy.depths.max(), 1)
     distances = TOP_DISTANCE + (LEAF_DISTANCE - TOP_DISTANCE) * taxonomy.depths / deepest
-    people = _people_points(synthetic, directions)
-    labels = synthetic.segments[: len(people)]
-    groups = (people[labels == segment] for segment in range(len(synthetic.centres)))
-    segments = np.stack([frechet_mean(group) if len(group) else np.zeros(2) for group in groups])
-    return Disc(order[:CATEGORIES_DRAWN], directions * np.tanh(distances / 2)[:, None], people, segments)
+    points = _people_points(people.first(PEOPLE_DRAWN), directions)
+    groups = (points[marks[: len(points)]] for marks in segments)
+    centres = np.array([frechet_mean(group) if len(group) else np.zeros(2) for group in groups])
+    return Disc(order[:CATEGORIES_DRAWN], directions * np.tanh(distances / 2)[:, None], points, centres)
 
 
 def _angles(taxonomy: Taxonomy, order: Ints) -> Floats:
@@ -67,13 +68,12 @@ def _angles(taxonomy: Taxonomy, order: Ints) -> Floats:
     return angles[:-1]
 
 
-def _people_points(synthetic: Synthetic, directions: Floats) -> Floats:
+def _people_points(people: People, directions: Floats) -> Floats:
     """Place each person toward the branches that they like more than others do.
 
     Their space coordinates are in proportion to sum(direction - mean direction of all likes) / sqrt(n + 1),
     summed over their n likes.
     """
-    people = synthetic.people.first(PEOPLE_DRAWN)
     pulls = directions[people.likes.items]
     totals = np.zeros((len(people), 2))
     np.add.at(totals, people.likes.owners, pulls - pulls.sum(axis=0) / max(len(pulls), 1))

@@ -11,21 +11,24 @@ from functools import cache
 import numpy as np
 
 from horoball import limits
-from horoball.arrays import Bools
+from horoball.arrays import Bools, Ints
 from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError, RefusedError
 from horoball.model.item_model import ItemModel
-from horoball.offers.audience import Audience, Filter, ResolvedAudience, resolve
+from horoball.offers.audience import Audience, ResolvedAudience, resolve
 from horoball.offers.selection import Threshold, admitted, score
-from horoball.schema import UNKNOWN
 from horoball.tasks.facts import Facts
 from horoball_server.learning.generator.synthetic import Synthetic
+from horoball_server.learning.relations.beliefs import Beliefs
+from horoball_server.learning.relations.kinship import Kinship
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
-from horoball_server.matching.answers import Answer, ReachState, Segment, Targeting
-from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking, bits_of
+from horoball_server.matching import segments
+from horoball_server.matching.answers import Answer, Figure, Portrait, ReachState, Segment, Targeting
+from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking
 from horoball_server.matching.disc import Disc, lay_out
+from horoball_server.matching.overlaps import Overlaps, Relations
 from horoball_server.matching.population import Population
-from horoball_server.matching.portraits import Portraits
+from horoball_server.matching.proportions import Proportion, Proportions
 from horoball_server.matching.reach import Reach, ReachEstimator, Today
 from horoball_server.matching.sizing import Candidates, cut
 
@@ -70,12 +73,24 @@ class Matcher:
 
     @property
     def segments(self) -> tuple[Segment, ...]:
-        if not self._index:
-            return ()
-        growth = self._index.growth
-        return tuple(
-            replace(segment, size=round(segment.size * growth)) for segment in self._index.portraits.segments
-        )
+        """Largest first. There are none while the population is too noisy to state."""
+        return self._index.segments if self._index and not self._index.estimator.is_too_noisy else ()
+
+    @property
+    def segment_labels(self) -> Ints:
+        """For each synthetic person, the smallest segment that they are in, or -1."""
+        return self._index.labels if self._index else np.empty(0, np.int64)
+
+    @property
+    def reachable(self) -> Reach | None:
+        """The phones that may be shown offers."""
+        return self._index.estimator.reach(Proportion(1, 0), with_empty=True) if self._index else None
+
+    def portrait(self, segment: Segment) -> Portrait:
+        assert self._index
+        overlaps = self._index.overlaps(segment.audience)
+        interests = *overlaps.categories(segment.audience.named), *overlaps.related()
+        return Portrait(self.target(segment.audience).reach, interests, overlaps.attributes())
 
     @property
     def disc(self) -> Disc | None:
@@ -104,11 +119,13 @@ class Matcher:
     def category_reach(self, category: int) -> Reach | None:
         if not self._index:
             return None
-        return self._index.estimator.reach(self._index.estimator.of_category(category))
+        return self._index.estimator.reach(self._index.proportions.of_category(category))
 
-    def unknown_share(self, attribute: int) -> float | None:
+    def unknown_share(self, attribute: int) -> Figure | None:
         """Return the part of everyone whose value of an attribute is unknown."""
-        return self._index.unknown_share(attribute, self._index.crowd.everyone) if self._index else None
+        if not self._index or self._index.estimator.is_too_noisy:
+            return None
+        return self._index.overlaps(resolve(Audience(), self.schema)).unknown_share(attribute)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,22 +141,34 @@ class _Index:
     """What is computed once from the synthetic people, so that each question is quick."""
 
     def __init__(self, knowledge: Knowledge, synthetic: Synthetic) -> None:
-        schema = knowledge.schema
+        schema, people = knowledge.schema, synthetic.people
         model = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
-        self.synthetic = synthetic
-        self.crowd = SyntheticCrowd(schema, synthetic.people)
-        self.ranking = SyntheticRanking(schema, model, synthetic.people)
-        self.facts, self.growth = Facts(schema), 1.0
-        self.estimator = ReachEstimator(self.facts, synthetic, self.crowd)
-        self.portraits = Portraits(schema, synthetic, self.crowd)
-        self.disc = cache(lambda: lay_out(schema.taxonomy, synthetic))
+        self.synthetic, self.facts, self.today = synthetic, Facts(schema), Today()
+        self.crowd = crowd = SyntheticCrowd(schema, people)
+        self.ranking = SyntheticRanking(schema, model, people)
+        self.estimator = ReachEstimator(self.facts, synthetic)
+        beliefs = Beliefs(
+            Kinship(schema.taxonomy), crowd.memberships, synthetic.evidence, synthetic.correlation_error
+        )
+        self.proportions = Proportions(self.facts, synthetic, crowd, beliefs)
+        self.relations = Relations(crowd, beliefs, self.proportions)
+        self.segments = segments.find(self.relations, model, people)
+        self._segment_groups = [self.proportions.conditions(one.audience)[0] for one in self.segments]
+        self.labels = np.full(crowd.size, -1)
+        for number, group in enumerate(self._segment_groups):
+            self.labels[crowd.marks_of(group.holders)] = number
+        holders = [crowd.marks_of(group.holders) for group in self._segment_groups]
+        self.disc = cache(lambda: lay_out(schema.taxonomy, people, holders))
 
     def scaled(self, today: Today) -> "_Index":
         scaled = copy.copy(self)
-        scaled.growth = today.growth
+        scaled.today = today
         scaled.synthetic = replace(self.synthetic, reachable=self.synthetic.reachable * today.growth)
-        scaled.estimator = ReachEstimator(self.facts, scaled.synthetic, self.crowd, today)
+        scaled.estimator = ReachEstimator(self.facts, scaled.synthetic, today)
         return scaled
+
+    def overlaps(self, audience: ResolvedAudience) -> Overlaps:
+        return Overlaps(self.relations, audience, self.today.drift)
 
     def select(self, audience: ResolvedAudience, size: int) -> _Selection:
         people = admitted(audience, self.crowd)
@@ -147,7 +176,7 @@ class _Index:
         stated = self.crowd.marks_of(people)
         scores = score(audience, self.ranking, stated[: self.ranking.size].astype(np.float64))
         candidates = Candidates(stated, self.crowd.marks_of(guessed), scores)
-        plain = self.estimator.of_audience(audience, people)
+        plain = self._share(audience)
         threshold, share = cut(candidates, plain, size, self.synthetic) if size else (None, plain)
         plain_reach = self.estimator.reach(plain, with_empty=not (audience.groups or audience.filters))
         # A person with no data passes no filter, and has about the lowest score of all who are admitted.
@@ -167,29 +196,30 @@ class _Index:
             threshold=selection.threshold,
             unknown_shares=self._unknown_shares(audience),
         )
-        marks, scores = _selected(selection), selection.candidates.scores
-        if not (selection.reach and marks.any()):
+        if not selection.reach:
             return answer
-        people, ranked = bits_of(marks), np.flatnonzero(marks[: len(scores)])
+        scores = selection.candidates.scores
+        ranked = np.flatnonzero(_selected(selection)[: len(scores)])
         ranked = ranked[np.argsort(-scores[ranked], kind="stable")]
-        return replace(
-            answer,
-            segments=self.portraits.segment_shares(people),
-            related=self.portraits.interests(people, _own_branches(audience)),
-            people=ranked,
-            scores=scores[ranked],
-        )
+        answer = replace(answer, people=ranked, scores=scores[ranked])
+        # What the sums show is of those who stated the interests, so a size does not change the description.
+        if selection.plain_reach:
+            overlaps = self.overlaps(audience)
+            return replace(
+                answer, segments=overlaps.segments(self._segment_groups), related=overlaps.related()
+            )
+        return answer
 
-    def _unknown_shares(self, audience: ResolvedAudience) -> dict[int, float]:
-        """Return each filtered attribute's unknown share among those who fit the interests, or else everyone."""
-        if not audience.filters:
+    def _unknown_shares(self, audience: ResolvedAudience) -> dict[int, Figure]:
+        """Return each filtered attribute's unknown share among those who fit the interests, if they can be stated."""
+        unfiltered = replace(audience, filters=())
+        if not (audience.filters and self.estimator.reach(self._share(unfiltered))):
             return {}
-        people = admitted(replace(audience, filters=()), self.crowd) or self.crowd.everyone
-        attributes = (wanted.attribute for wanted in audience.filters)
-        return {attribute: self.unknown_share(attribute, people) for attribute in attributes}
+        overlaps = self.overlaps(unfiltered)
+        return {wanted.attribute: overlaps.unknown_share(wanted.attribute) for wanted in audience.filters}
 
-    def unknown_share(self, attribute: int, people: int) -> float:
-        return (people & self.crowd.having(Filter(attribute, (UNKNOWN,)))).bit_count() / people.bit_count()
+    def _share(self, audience: ResolvedAudience) -> Proportion:
+        return self.proportions.of_all(self.proportions.conditions(audience))
 
 
 def _selected(selection: _Selection) -> Bools:
@@ -199,14 +229,6 @@ def _selected(selection: _Selection) -> Bools:
         return candidates.stated
     admissible = (candidates.stated | candidates.guessed)[: len(candidates.scores)]
     return np.asarray(admissible & (candidates.scores >= selection.threshold.score))
-
-
-def _own_branches(audience: ResolvedAudience) -> Bools:
-    """Mark what lies on, above or below the categories asked for: calling those related says nothing."""
-    taxonomy = audience.schema.taxonomy
-    marks = taxonomy.below(audience.named)
-    marks[taxonomy.above(audience.named)] = True
-    return marks
 
 
 def _check(size: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from horoball.arrays import Bools, Floats
 from horoball.offers.selection import STATED, Threshold
 from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.matching.reach import Proportion
+from horoball_server.matching.proportions import Proportion
 
 # In correlation errors. Both are tuned for the intervals' coverage, which benchmarks/size_accuracy.py
 # measures, on two splits of Ta-Feng, on Complete Journey and on the Young People Survey.
@@ -43,8 +43,8 @@ def cut(
         if not len(pool):
             return Threshold(STATED), plain
         part = wanted / plain.value
-        return _top(pool, part), Proportion(
-            wanted, part**2 * plain.variance + _variance(plain.value, part, len(pool), synthetic)
+        return _top(pool, part), plain.times(part).plus(
+            Proportion(0, _variance(plain.value, part, len(pool), synthetic))
         )
     pool = scores[candidates.guessed[: len(scores)]]
     if not len(pool):
@@ -53,9 +53,8 @@ def cut(
     part = min(1.0, (wanted - plain.value) / available)
     added = part * available
     threshold = _top(pool, part) if part < 1 else Threshold(0.0)
-    return threshold, Proportion(
-        plain.value + added, plain.variance + _variance(available, part, len(pool), synthetic)
-    )
+    guessed = Proportion(added, _variance(available, part, len(pool), synthetic))
+    return threshold, guessed.plus(plain)
 
 
 def _top(scores: Floats, part: float) -> Threshold:

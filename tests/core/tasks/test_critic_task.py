@@ -48,7 +48,8 @@ def test_the_coordinator_sums_synthetic_people_as_phones_sum_real_ones():
 
 
 def test_weights_on_sensitive_facts_learn_nothing():
-    prying = CriticTask(SCHEMA, {**INPUTS, "weights": np.ones(len(FACTS), np.float32)})
+    everything = {"weights": np.ones(len(FACTS), np.float32), "combined": np.arange(2, dtype=np.int32)}
+    prying = CriticTask(SCHEMA, {**INPUTS, **everything})
     with_secrets = SCHEMA.person(["tea", "asthma"], ["insulin"], {"religion": "some"})
     assert (prying.vector(with_secrets, RANDOM) == prying.vector(SCHEMA.person(["tea"]), RANDOM)).all()
 
@@ -61,6 +62,12 @@ def test_weights_on_sensitive_facts_learn_nothing():
         ("crossed", lambda array: array + len(FACTS)),
         ("crossed", np.zeros_like),
         ("norms", np.zeros_like),
+        ("paired", np.zeros_like),
+        ("pairs", lambda array: array + len(FACTS)),
+        ("pairs", lambda array: array - len(FACTS)),
+        ("pair_centres", lambda array: array[1:]),
+        ("combined", lambda _: np.array([0, 0], np.int32)),
+        ("combined", lambda _: np.array([2], np.int32)),
     ],
 )
 def test_bad_inputs_are_refused_before_any_person_is_read(name, spoil, refused):

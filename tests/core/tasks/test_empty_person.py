@@ -43,7 +43,12 @@ def features(centres):
             "centres": centres,
             "scales": floats(4, -10, 10),
             "probes": floats((4, 2), -10, 10),
-            "norms": floats(2, 0.01, 10),
+            "norms": floats(4, 0.01, 10),
+            "paired": st.permutations(range(FACTS)).map(lambda facts: np.int32(facts[:4])),
+            "pair_centres": floats((Facts(SCHEMA).band_count, 4), -10, 10),
+            "pair_scales": floats(4, -10, 10),
+            "pairs": arrays(np.int32, (3, 2), elements=st.integers(0, 3)),
+            "combined": st.sampled_from([[], [0], [1, 0]]).map(lambda places: np.array(places, np.int32)),
         }
     )
 

@@ -9,7 +9,7 @@ from horoball.offers.audience import Audience, resolve
 from horoball.offers.selection import Viewer
 from horoball.v1 import match_pb2 as pb
 from horoball.wire.audience import audience_to_proto
-from horoball_server.coordinator.services import match
+from horoball_server.coordinator.services import categories, match
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.crowd import GOLDEN_RATIO
 from horoball_server.matching.matcher import Matcher
@@ -81,7 +81,8 @@ def test_parent_or_child_is_the_parent_and_and_never_grows_reach():
 
 def test_an_attribute_filter_comes_with_its_unknown_share():
     [unknown] = ask(Audience((("tea",),), attributes={"age": ("old",)})).unknown_shares
-    assert (unknown.attribute, unknown.share) == ("age", pytest.approx(town.UNKNOWN_AGES, abs=0.1))
+    assert unknown.attribute == "age"
+    assert 0.4 < unknown.share_bounds.low < town.UNKNOWN_AGES < unknown.share_bounds.high < 0.9
 
 
 @pytest.mark.parametrize("size", [0, 300, 1200])
@@ -138,8 +139,7 @@ def test_related_categories_and_segments_describe_the_audience():
     answer = ask(CYCLING)
     assert answer.related_categories[0].category.id in ("running", "swimming")
     assert not {"cycling", "sport", "opera"} & {one.category.id for one in answer.related_categories}
-    assert sum(one.share for one in answer.segments) == pytest.approx(1)
-    assert answer.segments[0].lift > 1.3
+    assert answer.segments[0].lift_bounds.low > 1.3 > 1 > answer.segments[-1].lift_bounds.high
 
 
 def test_pages_of_synthetic_people_go_on_in_order_of_score(refused):
@@ -153,34 +153,25 @@ def test_pages_of_synthetic_people_go_on_in_order_of_score(refused):
         ask(Audience((("jazz",),)), page_token=first.next_page_token)
 
 
-def test_segments_cover_everyone_and_have_their_own_names_and_avatars():
-    segments = match.list_segments(town.matcher(), pb.ListSegmentsRequest()).segments
-    sizes = [one.size for one in segments]
-    assert sizes == sorted(sizes, reverse=True)
-    assert sum(sizes) == pytest.approx(ask(Audience()).reachable_people, abs=len(sizes))
-    assert len({one.display_name for one in segments}) == len(segments) > 1
-    assert all(one.avatar.synthetic and one.avatar.segment == one.name for one in segments)
-
-
 def test_nothing_sensitive_is_listed_suggested_or_drawn(refused):
     matcher = town.matcher()
-    food = match.list_categories(matcher, pb.ListCategoriesRequest(parent="Food"))
+    food = categories.list_categories(matcher, pb.ListCategoriesRequest(parent="Food"))
     assert [(one.category.id, one.child_count) for one in food.categories][:2] == [("coffee", 2), ("tea", 0)]
     answers = [
         food,
-        match.list_categories(matcher, pb.ListCategoriesRequest()),
-        match.search_categories(matcher, pb.SearchCategoriesRequest(query="a")),
-        match.list_attributes(matcher, pb.ListAttributesRequest()),
+        categories.list_categories(matcher, pb.ListCategoriesRequest()),
+        categories.search_categories(matcher, pb.SearchCategoriesRequest(query="a")),
+        categories.list_attributes(matcher, pb.ListAttributesRequest()),
         match.list_segments(matcher, pb.ListSegmentsRequest()),
         ask(Audience((("food",),)), with_disc=True),
     ]
     assert not [word for word in ("Health", "Asthma", "Sugar-free", "religion") if word in str(answers)]
     with refused("SENSITIVE_CATEGORY", field="parent"):
-        match.list_categories(matcher, pb.ListCategoriesRequest(parent="Health"))
+        categories.list_categories(matcher, pb.ListCategoriesRequest(parent="Health"))
 
 
 def test_search_finds_each_category_of_a_repeated_name_even_before_there_is_a_model():
-    found = match.search_categories(
+    found = categories.search_categories(
         Matcher(town.before_the_critic()), pb.SearchCategoriesRequest(query="soup")
     )
     assert [one.category.path for one in found.categories] == ["Food > Soup", "Deli > Soup"]

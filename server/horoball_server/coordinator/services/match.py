@@ -28,26 +28,31 @@ def match(matcher: Matcher, request: pb.MatchRequest) -> pb.MatchResponse:
         plain_reach=match_messages.reach(answer.plain_reach),
         threshold=threshold_to_proto(answer.threshold),
         unknown_shares=[
-            pb.UnknownShare(attribute=schema.attributes[attribute].name, share=share)
-            for attribute, share in answer.unknown_shares.items()
+            match_messages.unknown_share(schema, *entry) for entry in answer.unknown_shares.items()
         ],
         segments=[match_messages.segment_share(segments[one.index], one) for one in answer.segments],
         related_categories=[match_messages.category_lift(schema, one) for one in answer.related],
         next_page_token=token,
+        reachable=match_messages.reach(matcher.reachable),
         warnings=matcher.warnings,
     )
     if matcher.synthetic:
-        wanted = schema.taxonomy.below(answer.audience.named)
+        wanted, labels = schema.taxonomy.below(answer.audience.named), matcher.segment_labels
         response.synthetic_people.extend(
             match_messages.person(
-                schema, matcher.synthetic, int(answer.people[at]), wanted, answer.scores[at]
+                schema,
+                matcher.synthetic,
+                int(answer.people[at]),
+                labels[answer.people[at]],
+                wanted,
+                answer.scores[at],
             )
             for at in places
         )
         response.reachable_people = round(matcher.synthetic.reachable)
         response.census_time.FromSeconds(int(matcher.synthetic.counted_at))
         if request.with_disc and matcher.disc:
-            response.disc.CopyFrom(match_messages.disc(matcher.disc, matcher.synthetic, answer))
+            response.disc.CopyFrom(match_messages.disc(matcher.disc, labels, answer))
     return response
 
 
@@ -57,8 +62,7 @@ def list_segments(matcher: Matcher, request: pb.ListSegmentsRequest) -> pb.ListS
     response = pb.ListSegmentsResponse(next_page_token=token)
     if matcher.synthetic:
         response.segments.extend(
-            match_messages.segment(matcher.schema, matcher.synthetic, number, matcher.segments[number])
-            for number in shown
+            match_messages.segment(matcher, matcher.synthetic, number) for number in shown
         )
     return response
 

@@ -1,13 +1,17 @@
 """The parts of Match's answers as protobuf messages."""
 
+from typing import Any
+
 import numpy as np
 
-from horoball.arrays import Bools
+from horoball.arrays import Bools, Ints
 from horoball.schema import UNKNOWN, Schema
 from horoball.v1 import match_pb2 as pb
+from horoball.wire.audience import audience_to_proto
 from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.matching.answers import Answer, Lift, ReachState, Segment
+from horoball_server.matching.answers import Answer, Figure, Lift, ReachState, Segment
 from horoball_server.matching.disc import Disc
+from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.reach import Reach
 
 INTERESTS_LISTED = 10
@@ -27,17 +31,25 @@ def category(schema: Schema, index: int) -> pb.NamedCategory:
     return pb.NamedCategory(id=taxonomy.ids[index], name=taxonomy.names[index], path=taxonomy.path(index))
 
 
+def bounds(figure: Figure) -> pb.Bounds:
+    return pb.Bounds(low=figure.low, high=figure.high)
+
+
+def unknown_share(schema: Schema, attribute: int, share: Figure) -> pb.UnknownShare:
+    name = schema.attributes[attribute].name
+    return pb.UnknownShare(attribute=name, share=share.estimate, share_bounds=bounds(share))
+
+
 def category_lift(schema: Schema, lift: Lift) -> pb.CategoryLift:
-    return pb.CategoryLift(category=category(schema, lift.index), share=lift.share, lift=lift.lift)
+    return pb.CategoryLift(category=category(schema, lift.index), **_figures(lift))
 
 
 def segment_share(found: Segment, lift: Lift) -> pb.SegmentShare:
-    name = _segment_name(lift.index)
-    return pb.SegmentShare(segment=name, display_name=found.name, share=lift.share, lift=lift.lift)
+    return pb.SegmentShare(segment=_segment_name(lift.index), display_name=found.name, **_figures(lift))
 
 
 def person(
-    schema: Schema, synthetic: Synthetic, index: int, wanted: Bools, score: float = 0.0
+    schema: Schema, synthetic: Synthetic, index: int, segment: int, wanted: Bools, score: float = 0.0
 ) -> pb.SyntheticPerson:
     """List the likes that are `wanted` before the others."""
     one = synthetic.people[index]
@@ -46,7 +58,7 @@ def person(
         name=f"syntheticPeople/{index}",
         synthetic=True,
         score=score,
-        segment=_segment_name(int(synthetic.segments[index])),
+        segment=_segment_name(segment) if segment >= 0 else "",
         likes=[category(schema, liked) for liked in likes[:INTERESTS_LISTED]],
         like_count=len(likes),
         dislikes=[category(schema, disliked) for disliked in one.dislikes[:INTERESTS_LISTED]],
@@ -58,28 +70,30 @@ def person(
     )
 
 
-def segment(schema: Schema, synthetic: Synthetic, number: int, found: Segment) -> pb.Segment:
-    distinctive = schema.taxonomy.below(np.array([one.index for one in found.interests], np.int64))
+def segment(matcher: Matcher, synthetic: Synthetic, number: int) -> pb.Segment:
+    schema, found = matcher.schema, matcher.segments[number]
+    portrait = matcher.portrait(found)
     return pb.Segment(
         name=_segment_name(number),
         display_name=found.name,
-        size=found.size,
+        size=portrait.reach.estimate if portrait.reach else 0,
+        reach=reach(portrait.reach),
+        audience=audience_to_proto(found.audience.by_id()),
         centre=found.centre.tolist(),
-        avatar=person(schema, synthetic, found.avatar, distinctive),
-        interests=[category_lift(schema, one) for one in found.interests],
+        avatar=person(schema, synthetic, found.avatar, number, schema.taxonomy.below(found.audience.named)),
+        interests=[category_lift(schema, one) for one in portrait.interests],
         attributes=[
             pb.AttributeLift(
                 attribute=schema.attributes[attribute].name,
                 value=schema.attributes[attribute].values[one.index],
-                share=one.share,
-                lift=one.lift,
+                **_figures(one),
             )
-            for attribute, one in found.attributes
+            for attribute, one in portrait.attributes
         ],
     )
 
 
-def disc(picture: Disc, synthetic: Synthetic, answer: Answer) -> pb.Disc:
+def disc(picture: Disc, labels: Ints, answer: Answer) -> pb.Disc:
     taxonomy = answer.audience.schema.taxonomy
     wanted, excluded = taxonomy.below(answer.audience.named), taxonomy.below(answer.audience.excluded.indices)
     places = {one: place for place, one in enumerate(picture.categories.tolist())}
@@ -97,11 +111,21 @@ def disc(picture: Disc, synthetic: Synthetic, answer: Answer) -> pb.Disc:
             for one in places
         ],
         people=[
-            pb.Disc.Person(x=x, y=y, segment=synthetic.segments[one], in_audience=one in selected)
+            pb.Disc.Person(x=x, y=y, segment=labels[one], in_audience=one in selected)
             for one, (x, y) in enumerate(picture.people_points)
         ],
         segments=[pb.Disc.Centre(x=x, y=y) for x, y in picture.segment_points],
     )
+
+
+def _figures(lift: Lift) -> dict[str, Any]:
+    share, ratio = lift.share, lift.lift
+    return {
+        "share": share.estimate,
+        "share_bounds": bounds(share),
+        "lift": ratio.estimate,
+        "lift_bounds": bounds(ratio),
+    }
 
 
 def _segment_name(number: int) -> str:

@@ -31,18 +31,21 @@ class Carried:
     shares: Floats
     slopes: Floats
     precisions: Floats
+    measured: Floats
+    """The part of a precision that rests on sums, and not on the generator's prior."""
 
     @classmethod
     def of(cls, facts: Facts, earlier: Synthetic | None, now: float) -> "Carried | None":
         if earlier is None or (days := abs(now - earlier.counted_at) / DAY_SECONDS) > MOST_DAYS:
             return None
         shares = facts.shares(earlier.people)
-        slopes, precisions = np.zeros((2, len(facts)))
+        slopes, precisions, measured = np.zeros((3, len(facts)))
         slopes[facts.interests] = (-(1 - shares) * np.log1p(-shares))[facts.interests]
-        variances = earlier.errors.astype(np.float64) ** 2 + (DRIFT * shares * (1 - shares)) ** 2 * days
+        drift = (DRIFT * shares * (1 - shares)) ** 2 * days
         for block in facts.interests, facts.values:
-            precisions[block] = 1 / variances[block]
-        return cls(shares, slopes, precisions)
+            precisions[block] = 1 / (earlier.errors[block] ** 2 + drift[block])
+            measured[block] = 1 / (earlier.noises[block] ** 2 + drift[block])
+        return cls(shares, slopes, precisions, measured)
 
     @property
     def growth_weights(self) -> Floats:

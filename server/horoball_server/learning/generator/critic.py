@@ -24,7 +24,10 @@ from horoball_server.learning.generator.parameters import tensor
 class Critic:
     def __init__(self, measurement: Measurement, expectation: Expectation) -> None:
         self._task, features = measurement.task, measurement.task.features
-        self._real, self._noise = tensor(measurement.mean), measurement.noise
+        self._real, self._noise = (
+            tensor(np.concatenate(self._task.parts(measurement.mean)[:2])),
+            measurement.noise,
+        )
         self._bias = torch.zeros_like(self._real)
         rows = np.full(len(features.weights), -1)
         rows[expectation.facts] = np.arange(len(expectation.facts))
@@ -42,7 +45,7 @@ class Critic:
 
     def calibrate(self, chances: Tensor, people: People) -> None:
         """Measure the bias of `_features` against the exact mean vector of people drawn from these chances."""
-        self._bias = tensor(self._task.total(people) / len(people)) - self._features(chances)
+        self._bias = tensor(self._task.sketch(people) / len(people)) - self._features(chances)
 
     def _features(self, chances: Tensor) -> Tensor:
         """Approximate the mean of `CriticTask`'s clipped vector, differentiably.

@@ -4,25 +4,28 @@ Its features are fitted to a draft of those people: the last round's, or at firs
 model alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from horoball.arrays import Arrays
+from horoball.clock import DAY_SECONDS
 from horoball.model.item_model import ItemModel
 from horoball.private_sum.protocol import NoisySum
 from horoball.schema.people import People
 from horoball.tasks.critic import CriticTask
 from horoball.tasks.facts import Facts
-from horoball_server.learning.generator import features, segments, standard_errors
+from horoball_server.learning.generator import features, standard_errors
 from horoball_server.learning.generator.carried import Carried
 from horoball_server.learning.generator.measurement import Measurement, noise_per_person
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synthetic
+from horoball_server.learning.relations import pairs, tables
+from horoball_server.learning.relations.evidence import NO_EVIDENCE
+from horoball_server.learning.relations.memberships import Memberships
 from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast, Step
 
 # Chosen, not tuned.
-SEGMENTS = 8
 PHONES_PER_STEP = 8
 """Training takes a step for this many phones, since a noisier mean has less to fit."""
 PEOPLE_PER_PHONE = 8
@@ -56,32 +59,44 @@ class CriticStep:
         facts, noise = Facts(knowledge.schema), noise_per_person(forecast.noise, forecast.cohort)
         if earlier := Synthetic.from_knowledge(knowledge):
             draft = earlier.people.first(DRAFT_PEOPLE)
-        else:
-            prior = Prior.of(facts, _model(knowledge), noise)
-            draft = _generate(facts, prior, None, None, steps=DRAFT_STEPS, people=DRAFT_PEOPLE)
+            return features.choose(facts, draft, noise, earlier.evidence, earlier.tables).to_arrays()
+        prior = Prior.of(facts, _model(knowledge), noise)
+        draft = _generate(facts, prior, None, None, steps=DRAFT_STEPS, people=DRAFT_PEOPLE)
         return features.choose(facts, draft, noise).to_arrays()
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
-        """Train a generator on the released sum, and store its people, their segments and their errors."""
-        facts, model = Facts(knowledge.schema), _model(knowledge)
-        measurement = Measurement.of(CriticTask(knowledge.schema, inputs), total)
-        prior = Prior.of(facts, model, measurement.noise, measurement)
-        count = min(self.people, MEMBERSHIP_BITS // len(knowledge.schema.taxonomy))
-        carried = Carried.of(facts, Synthetic.from_knowledge(knowledge), total.released_at)
+        """Train a generator on the released sum, and store its people, their errors and what else was measured."""
+        schema, earlier = knowledge.schema, Synthetic.from_knowledge(knowledge)
+        facts = Facts(schema)
+        task = CriticTask(schema, features.completed(facts, inputs))
+        measurement = Measurement.of(task, total)
+        days = abs(total.released_at - earlier.counted_at) / DAY_SECONDS if earlier else 0
+        known = tables.updated(schema, earlier.tables if earlier else (), days, measurement.table)
+        prior = replace(Prior.of(facts, _model(knowledge), measurement.noise, measurement), tables=known)
+        count = min(self.people, MEMBERSHIP_BITS // len(schema.taxonomy))
+        carried = Carried.of(facts, earlier, total.released_at)
         people = _generate(facts, prior, measurement, carried, steps=self.training_steps, people=count)
-        points = np.stack([model.reconstruct(person) for person in people])
-        clustering = segments.k_means(points, SEGMENTS, np.random.default_rng(0))
+        evidence = pairs.measured(
+            task,
+            task.parts(measurement.mean)[2],
+            measurement.noise,
+            max(measurement.reachable * total.cohort, 1),
+            people,
+            Memberships(schema.taxonomy, people),
+        )
+        census = standard_errors.census_errors(knowledge)
+        errors, noises = standard_errors.standard_errors(people, measurement, carried, census)
         synthetic = Synthetic(
             people=people,
-            segments=clustering.labels,
-            centres=clustering.centres,
-            avatars=segments.avatars(points, clustering, people.counts(people.likes)),
             reachable=measurement.reachable * total.population,
             counted_at=total.released_at,
-            errors=standard_errors.standard_errors(people, measurement, carried),
+            errors=errors,
+            noises=noises,
             phones=total.population,
             cohort=total.cohort,
-            correlation_error=standard_errors.correlation_error(people, measurement),
+            correlation_error=standard_errors.correlation_error(measurement.noise, len(people)),
+            evidence=(earlier.evidence if earlier else NO_EVIDENCE).updated(days, evidence),
+            tables=known,
         )
         return knowledge.updated(**{SYNTHETIC_PEOPLE: synthetic.to_arrays()})
 

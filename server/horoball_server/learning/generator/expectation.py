@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from horoball.tasks.facts import BAND_STARTS, Facts
+from horoball_server.learning.generator.attributes import marginals
 from horoball_server.learning.generator.network import Output
 from horoball_server.learning.generator.parameters import tensor
 from horoball_server.learning.generator.tree_sampler import ChoiceTree
@@ -31,7 +32,7 @@ class Expectation:
             for depth in range(1, len(self._sizes))
         ]
         self._final, self._stops = tensor(choices.final), tensor(choices.stops)
-        self._band_ends = tensor(BAND_STARTS[2 : facts.bands.stop - facts.bands.start] - 0.5)
+        self._band_ends = tensor(BAND_STARTS[2 : facts.band_count] - 0.5)
 
     def __call__(self, output: Output) -> Tensor:
         """Return the chances, with a row for each of `self.facts` and a column for each draw.
@@ -56,7 +57,11 @@ class Expectation:
             -torch.expm1(-self._stops @ entered)[None],
             -torch.expm1(-dislikes.sum(dim=0))[None],
         ]
-        return torch.cat([*levels[1:], dislikes, *profile, *output.attributes])
+        return torch.cat([*levels[1:], dislikes, *profile, *marginals(output.attributes)])
+
+    def likes(self, chances: Tensor) -> Tensor:
+        """Return each draw's expected number of likes, given what this returned for it."""
+        return self._final[1:] @ chances[: len(self._final) - 1]
 
     def _bands(self, any_like: Tensor, likes: Tensor) -> Tensor:
         """Return the chance of each band of activity, taking the number of likes, given any, as normal."""

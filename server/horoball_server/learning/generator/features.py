@@ -1,16 +1,25 @@
 """Choosing the critic's features.
 
 Noise is the same on every value of a sum, so a report's squared norm of 1 is a budget to divide. The profile
-takes its part first. The rest is split between the weighted interests and an outer product that sketches their
-covariance. `horoball.tasks.critic.Features` defines the vector.
+and a table of attributes take their parts first. The rest is split between the weighted interests, an outer product
+that sketches their covariance, and the pairs of categories that are least known. `Features` defines the vector.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from horoball.arrays import Bools, Floats, Ints
+from horoball.arrays import Arrays, Bools, Floats, Ints
 from horoball.schema.people import People
-from horoball.tasks.critic import Features
-from horoball.tasks.facts import Facts
+from horoball.tasks.critic_features import Features
+from horoball.tasks.facts import Facts, band_of
+from horoball_server.learning.generator.standard_errors import correlation_error
+from horoball_server.learning.relations import pairs, tables
+from horoball_server.learning.relations.beliefs import Beliefs
+from horoball_server.learning.relations.evidence import NO_EVIDENCE, Evidence
+from horoball_server.learning.relations.kinship import Kinship
+from horoball_server.learning.relations.memberships import Memberships
+from horoball_server.learning.relations.tables import Table
 
 # Bounds on a report's length.
 MOST_INTERESTS = 36_000
@@ -18,13 +27,17 @@ MOST_CROSSED = 256
 PROBES = (2, 24)
 """The least, which is activity and one taste, and the most."""
 
-# Chosen values, with no record of tuning. docs/match.md measures the reach that they give.
+# Chosen values, with no record of tuning. docs/benchmarks.md measures the reach that they give.
 PROFILE_PART = 0.02
 """The part of the squared norm for each block of the profile."""
 MOST_PROFILE_PART = 0.35
 """The most for all those blocks together."""
-CROSSED_PART = 0.35
-"""The outer product's part of the squared norm that the profile leaves."""
+CELL_NOISE = 0.005
+MOST_TABLE_PART = 0.08
+"""A table gets the part that leaves that much noise on each cell's share, up to this."""
+CROSSED_PART = 0.25
+PAIRS_PART = 0.15
+"""The outer product's and the pairs' parts of the squared norm that the profile and the table leave."""
 CORRELATION_NOISE = 0.04
 """The outer product gains cells until the noise on each correlation is about this."""
 RARE_DEVIATIONS = 50
@@ -33,16 +46,23 @@ UNSEEN_SHARE = 0.05
 """As a part of that limit on shares. It keeps some weight on facts that the draft never drew."""
 UNCLIPPED = 0.75
 """The part of the draft whose interests fit without clipping."""
+UNCLIPPED_PAIRS = 0.6
 
 
-def choose(facts: Facts, draft: People, noise: float) -> Features:
-    """Return features that are scaled to a draft of the people, given the round's noise per person."""
+def choose(
+    facts: Facts, draft: People, noise: float, evidence: Evidence = NO_EVIDENCE, known: Sequence[Table] = ()
+) -> Features:
+    """Return features for a draft of the people, the round's noise per person, and what earlier rounds measured."""
     owners, held = facts.of(draft)
     rare = RARE_DEVIATIONS * noise
     shares = np.bincount(held, minlength=len(facts)) / len(draft)
     weights = _weights(facts, shares, rare)
-    room = 1 - _profile_part(facts, weights)
-    norms = np.sqrt([room * (1 - CROSSED_PART), room * CROSSED_PART])
+    combined = tables.least_known(facts.schema, known)
+    table_part = float(np.clip((noise / CELL_NOISE) ** 2, PROFILE_PART, MOST_TABLE_PART))
+    room = 1 - _profile_part(facts, weights) - table_part * bool(combined)
+    norms = np.sqrt(
+        [room * (1 - CROSSED_PART - PAIRS_PART), room * CROSSED_PART, room * PAIRS_PART, table_part]
+    )
     squared = np.bincount(owners, weights[held] ** 2 * (held < facts.interests.stop), len(draft))
     weights[facts.interests] *= norms[0] / _typical(np.sqrt(squared), UNCLIPPED)
 
@@ -58,7 +78,42 @@ def choose(facts: Facts, draft: People, noise: float) -> Features:
     probes = _probes(centred, scales, len(interests), facts.unknowns[values], count)
     products = np.linalg.norm(centred * scales, axis=1) * np.linalg.norm(centred @ probes, axis=1)
     probes *= norms[1] / _typical(products, 0.5)  # Products have a long tail, so half are clipped.
-    return Features(weights, crossed, shares[crossed], scales, probes, norms)
+
+    taxonomy = facts.schema.taxonomy
+    drafted = Memberships(taxonomy, draft)
+    beliefs = Beliefs(Kinship(taxonomy), drafted, evidence, correlation_error(noise, len(draft)))
+    chosen = pairs.choose(facts, draft, drafted, beliefs, noise / norms[2])
+    apart = (_table(owners, held, chosen.paired, len(draft)) - chosen.centres[band_of(draft)]) * chosen.scales
+    products = np.linalg.norm(apart[:, chosen.pairs[:, 0]] * apart[:, chosen.pairs[:, 1]], axis=1)
+    pair_scales = chosen.scales * np.sqrt(norms[2] / _typical(products, UNCLIPPED_PAIRS))
+    return Features(
+        weights=weights,
+        crossed=crossed,
+        centres=shares[crossed],
+        scales=scales,
+        probes=probes,
+        norms=norms,
+        paired=chosen.paired,
+        pair_centres=chosen.centres,
+        pair_scales=pair_scales,
+        pairs=chosen.pairs,
+        combined=np.array(combined, np.int64),
+    )
+
+
+def completed(facts: Facts, inputs: Arrays) -> Arrays:
+    """Return stored inputs as today's task reads them. A round that 0.1.0 released has no pairs and no table."""
+    if "pairs" in inputs:
+        return inputs
+    return {
+        **inputs,
+        "norms": np.append(inputs["norms"], np.ones(2, np.float32)),
+        "paired": np.empty(0, np.int32),
+        "pair_centres": np.empty((facts.band_count, 0), np.float32),
+        "pair_scales": np.empty(0, np.float32),
+        "pairs": np.empty((0, 2), np.int32),
+        "combined": np.empty(0, np.int32),
+    }
 
 
 def _weights(facts: Facts, drafted: Floats, rare: float) -> Floats:
@@ -103,7 +158,7 @@ def _most_varied(shares: Floats, among: slice, count: int) -> Ints:
 
 def _table(owners: Ints, held: Ints, wanted: Ints, people: int) -> Floats:
     """Return a table of 0 and 1, with a row per person and a column per wanted fact."""
-    columns = np.full(max(held.max(), wanted.max()) + 1, -1)
+    columns = np.full(max(held.max(), wanted.max(initial=0)) + 1, -1)
     columns[wanted] = np.arange(len(wanted))
     table = np.zeros((people, len(wanted) + 1))
     table[owners, columns[held]] = 1

@@ -7,6 +7,8 @@ import numpy as np
 from horoball.arrays import Floats
 from horoball.private_sum.protocol import NoisySum
 from horoball.tasks.critic import CriticTask
+from horoball_server.learning.generator.activity import Activity
+from horoball_server.learning.relations.tables import Table
 
 # Chosen, not tuned.
 LEAST_NOISE = 0.5
@@ -36,6 +38,22 @@ class Measurement:
         return cls(
             task, people / cohort, total.values / people, noise_per_person(total.noise, people), sampling
         )
+
+    @property
+    def activity(self) -> Activity:
+        facts, weights = self.task.facts, self.task.features.weights
+        first, weight = (
+            np.searchsorted(self.task.measured, facts.bands.start),
+            float(weights[facts.bands.start]),
+        )
+        return Activity(self.mean[first : first + facts.band_count] / weight, self.noise / weight)
+
+    @property
+    def table(self) -> Table:
+        features = self.task.features
+        weight = float(features.norms[3])
+        shares = self.task.parts(self.mean)[3] / weight
+        return Table(tuple(features.combined.tolist()), shares, (self.noise / weight) ** 2)
 
     def clear_share(self, fact: int) -> float:
         """Return the share of people with a fact of the profile, or zero if noise could explain it."""

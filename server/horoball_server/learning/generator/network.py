@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from horoball.tasks.facts import Facts
+from horoball_server.learning.generator.attributes import Attributes
 from horoball_server.learning.generator.parameters import TASTES_START, Coefficients, tensor
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.tree_sampler import Chances
@@ -42,13 +43,15 @@ class Output:
     any_like: Tensor
     rates: Tensor
     dislikes: Tensor
-    attributes: list[Tensor]
+    attributes: dict[tuple[int, ...], Tensor]
     negative_log_prior: Tensor
     """(sum of squared standardised coefficients + WARP_COST x mean |warp(z)|^2) / 2, without the constant."""
 
     def chances(self) -> Chances:
-        tensors = self.any_like, self.rates, self.dislikes, *self.attributes
-        any_like, rates, dislikes, *attributes = (chances.detach().numpy() for chances in tensors)
+        any_like, rates, dislikes = (
+            one.detach().numpy() for one in (self.any_like, self.rates, self.dislikes)
+        )
+        attributes = {group: joint.detach().numpy() for group, joint in self.attributes.items()}
         return Chances(any_like, rates, dislikes, attributes)
 
 
@@ -61,7 +64,6 @@ class Generator(nn.Module):
     def __init__(self, facts: Facts, prior: Prior, seed: int) -> None:
         super().__init__()
         choices, tastes = prior.choices, prior.tastes.shape[1]
-        self._value_counts = [block.stop - block.start for block in facts.attributes]
         draws = int(np.clip(DRAW_CELLS // len(choices), LEAST_DRAWS, DRAWS))
         self.noise = _noise(draws, TASTES_START - 1 + tastes, seed)
         self.warp = _network(TASTES_START - 1 + tastes, seed)
@@ -92,16 +94,7 @@ class Generator(nn.Module):
             aversion=(0, 0.2),
             taste=(0, 0.1),
         )
-        self.by_value = coefficients(
-            len(prior.values),
-            base=(np.log(prior.values), 1),
-            activity=(0, 0.3),
-            aversion=(0, 0.2),
-            taste=(0, 0.2),
-        )
-        self.unknown = coefficients(1, base=(0, 2), activity=(0, 1), reticence=(1, 4))
-        self._is_unknown = tensor(facts.unknowns[facts.values])[:, None]
-        self._is_sensitive = torch.from_numpy(facts.sensitive[facts.values])[:, None]
+        self.attributes = Attributes(facts, prior)
         self._tastes = tensor(prior.tastes)
         indices = np.array([choices.depths, choices.parents, choices.final], np.int64)
         self._depths, self._parents, self._final = torch.from_numpy(indices)
@@ -117,15 +110,13 @@ class Generator(nn.Module):
         if len(dislikes):
             distaste = nn.functional.pad(-taste, (TASTES_START, 0))
             dislikes = dislikes + self.disliking.value[self._final] + distaste
-        values = (self.by_value.value + self._is_unknown * self.unknown.value) @ traits
-        values = values.masked_fill(self._is_sensitive, -torch.inf)
         tables = (module for module in self.modules() if isinstance(module, Coefficients))
         squares = sum(table.standardised.square().sum() for table in tables)
         return Output(
             any_like=torch.sigmoid(self.any_like.value @ traits)[0],
             rates=(likes @ traits).clamp(*LOG_RATES).exp(),
             dislikes=torch.sigmoid(dislikes @ traits),
-            attributes=[logits.softmax(dim=0) for logits in torch.split(values, self._value_counts)],
+            attributes=self.attributes(traits),
             negative_log_prior=(squares + WARP_COST * moved.square().sum(dim=1).mean()) / 2,
         )
 

@@ -11,6 +11,7 @@ from horoball.model.item_model import ItemModel
 from horoball.tasks.facts import Facts
 from horoball_server.learning.generator.measurement import Measurement
 from horoball_server.learning.generator.tree_sampler import ChoiceTree
+from horoball_server.learning.relations.tables import Table
 
 TASTES = 16
 """The most principal axes that are used, which is all that an item model of the default size has."""
@@ -37,6 +38,8 @@ class Prior:
     """For each choice, the mean of its likes' principal coordinates, weighted by popularity."""
     values: Floats
     """For each attribute in turn, the share of unknown and of each value."""
+    tables: tuple[Table, ...] = ()
+    """The combinations of values that have been measured."""
 
     @classmethod
     def of(cls, facts: Facts, model: ItemModel, noise: float, measured: Measurement | None = None) -> "Prior":

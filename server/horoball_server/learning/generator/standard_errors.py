@@ -6,10 +6,14 @@ import numpy as np
 
 from horoball.arrays import Floats
 from horoball.schema.people import People
+from horoball.tasks.census import LIKES_NORM
 from horoball_server.learning.generator.carried import Carried
 from horoball_server.learning.generator.measurement import Measurement
+from horoball_server.learning.item_model.census import CENSUS_EVIDENCE, SKEW
+from horoball_server.learning.item_model.evidence import Evidence
+from horoball_server.learning.step import ITEM_MODEL, Knowledge
 
-# Chosen, not tuned. docs/match.md measures the coverage of the intervals that they give.
+# Chosen, not tuned. docs/benchmarks.md measures the coverage of the intervals that they give.
 PRIOR_ERROR = 0.7
 """The relative error of a share when the noise is so great that only the generator's prior is left."""
 CLIPPING_ERROR = 0.03
@@ -21,8 +25,20 @@ LEAST_CORRELATION_ERROR = 0.008
 MOST_CORRELATION_ERROR = 0.2
 
 
-def standard_errors(people: People, measurement: Measurement, carried: Carried | None = None) -> Floats:
-    """Return the standard error of each fact's share p of the reachable people.
+def census_errors(knowledge: Knowledge) -> Floats:
+    """Return the noise in the census's share of each category, which is infinite if there has been no census."""
+    taxonomy = knowledge.schema.taxonomy
+    if CENSUS_EVIDENCE not in knowledge.artefacts:
+        return np.full(len(taxonomy), np.inf)
+    precisions = Evidence.from_arrays(knowledge.artefacts[CENSUS_EVIDENCE]).precisions[: len(taxonomy)]
+    likes = knowledge.artefacts[ITEM_MODEL]["popularity"][: len(taxonomy)].sum()
+    return np.sqrt(taxonomy.roll_up(SKEW * likes / LIKES_NORM**2 / np.maximum(precisions, 1)))
+
+
+def standard_errors(
+    people: People, measurement: Measurement, carried: Carried | None, census: Floats
+) -> tuple[Floats, Floats]:
+    """Return the standard error of each fact's share p of the reachable people, and the noise alone.
 
     The measurement's precision and the prior's add up. With w what one holder adds to the sum after clipping:
 
@@ -30,13 +46,14 @@ def standard_errors(people: People, measurement: Measurement, carried: Carried |
 
     Only interests are clipped, so only they have the last term. The count of reachable people has no prior.
     Shares that are carried forward replace the prior's precision with their own, and a cohort of only some phones
-    adds its sampling variance.
+    adds its sampling variance. The noise is what the sums leave without any prior: this one with the earlier ones or,
+    at first, with the census. It is at most 1.
     """
     task, facts = measurement.task, measurement.task.facts
     shares = facts.shares(people)
     # What one holder of a fact adds to the sum, after clipping.
     signal = np.zeros(len(facts))
-    signal[task.measured] = task.total(people)[: len(task.measured)] / len(people) / shares[task.measured]
+    signal[task.measured] = task.sketch(people)[: len(task.measured)] / len(people) / shares[task.measured]
     spread = shares * (1 - shares)
     precision = (signal / measurement.noise) ** 2
     prior = (PRIOR_ERROR * spread + measurement.noise) ** -2
@@ -44,10 +61,11 @@ def standard_errors(people: People, measurement: Measurement, carried: Carried |
     variance += measurement.sampling * spread
     variance[facts.interests] += (CLIPPING_ERROR * spread[facts.interests]) ** 2
     variance[facts.reachable] = 1 / precision[facts.reachable]
-    return np.asarray(np.sqrt(variance))
+    earlier = carried.measured if carried else np.pad(census**-2.0, (0, len(facts) - len(census)))
+    return np.sqrt(variance), (1 + precision + earlier) ** -0.5
 
 
-def correlation_error(people: People, measurement: Measurement) -> float:
+def correlation_error(noise: float, people: int) -> float:
     """Return the standard error of the correlation between two facts, up to MOST_CORRELATION_ERROR.
 
         variance = LEAST_CORRELATION_ERROR^2 + noise per person + 1 / synthetic people
@@ -55,5 +73,5 @@ def correlation_error(people: People, measurement: Measurement) -> float:
     No one correlation is measured well; they are shrunk together toward a few traits. That the variance
     left is about the noise, and not its square, is an observation on three populations and not a theorem.
     """
-    variance = LEAST_CORRELATION_ERROR**2 + measurement.noise + 1 / len(people)
+    variance = LEAST_CORRELATION_ERROR**2 + noise + 1 / people
     return min(math.sqrt(variance), MOST_CORRELATION_ERROR)

@@ -3,6 +3,8 @@
 loss = the critic's negative log likelihood + the negative log priors of the parameters and of popularity
 """
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,6 +13,7 @@ from horoball.arrays import Ints
 from horoball.model.item_matrix import LEAST_POPULARITY
 from horoball.schema.people import People
 from horoball.tasks.facts import Facts
+from horoball_server.learning.generator.activity import Activity
 from horoball_server.learning.generator.carried import DEGREES_OF_FREEDOM, GROWTH_ERROR, Carried
 from horoball_server.learning.generator.critic import Critic
 from horoball_server.learning.generator.expectation import Expectation
@@ -26,8 +29,14 @@ LEARNING_RATE = 0.08
 NETWORK_LEARNING_RATE = 0.005
 CALIBRATIONS = (0.4, 0.7)
 """The parts of the way through training at which `Critic.calibrate` is called."""
+RULING_OUT = 0.6
+"""The part of the way at which `Attributes.rule_out` is called. The rest fits what is left."""
 TREND_ERROR = 0.2
 """The prior standard deviation of the intercept and of the slope in `PopularityPrior`."""
+BUSIEST = 0.05
+"""The part of the draws that `ActivityCeiling` watches."""
+CEILING_ERROR = 0.03
+"""In log likes."""
 
 MOST_INTERESTS = 4_000_000
 """A bound on size: the interests expected of all synthetic people together. At 4 bytes each, 16 MB."""
@@ -80,6 +89,18 @@ class CarriedPrior:
         return (tails + (growth / GROWTH_ERROR).square()) / 2
 
 
+class ActivityCeiling:
+    """A penalty on each of the busiest draws for expecting more likes than `Activity` allows one of its rank."""
+
+    def __init__(self, activity: Activity, draws: int) -> None:
+        ranks = np.arange(math.ceil(BUSIEST * draws))
+        self._ceilings = tensor(activity.ceilings((ranks + 0.5) / draws)).log()
+
+    def negative_log_prior(self, likes: Tensor) -> Tensor:
+        over = likes.topk(len(self._ceilings)).values.clamp_min(1).log() - self._ceilings
+        return (over.relu() / CEILING_ERROR).square().sum() / 2
+
+
 def train(
     facts: Facts,
     prior: Prior,
@@ -96,6 +117,7 @@ def train(
     generator, random = Generator(facts, prior, SEED), np.random.default_rng(SEED)
     expectation = Expectation(facts, prior.choices, dislikes=prior.dislikes)
     critic = Critic(measurement, expectation) if measurement else None
+    ceiling = ActivityCeiling(measurement.activity, len(generator.noise)) if measurement else None
     share_prior = CarriedPrior(carried, expectation.facts) if carried else PopularityPrior(prior)
     network = set(generator.warp.parameters())
     coefficients = [parameter for parameter in generator.parameters() if parameter not in network]
@@ -113,13 +135,17 @@ def train(
         return draw(prior.choices, output.chances(), copies, random)
 
     for step in range(steps):
+        if step == int(RULING_OUT * steps):
+            generator.attributes.rule_out(generator().attributes)
         output = generator()
         chances = expectation(output)
         loss = output.negative_log_prior + share_prior.negative_log_prior(chances)
-        if critic:
+        loss = loss + generator.attributes.negative_log_posterior(output.attributes)
+        if critic and ceiling:
             if any(step == int(part * steps) for part in CALIBRATIONS):
                 critic.calibrate(chances.detach(), drawn(output))
             loss = loss + critic.negative_log_likelihood(chances)
+            loss = loss + ceiling.negative_log_prior(expectation.likes(chances))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

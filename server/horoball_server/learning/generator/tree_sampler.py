@@ -71,8 +71,8 @@ class Chances:
     """For each choice, the rate that gives its chance, 1 - exp(-rate), before conditioning."""
     dislikes: Floats
     """For each choice, the chance that one who passes it over dislikes it. No rows if nobody dislikes."""
-    attributes: list[Floats]
-    """For each attribute, the chance of unknown and of each value."""
+    attributes: dict[tuple[int, ...], Floats]
+    """For each group of attributes, the chances of their combinations. Each has an axis, with unknown first."""
 
 
 def draw(choices: ChoiceTree, chances: Chances, copies: int, random: np.random.Generator) -> People:
@@ -86,9 +86,12 @@ def draw(choices: ChoiceTree, chances: Chances, copies: int, random: np.random.G
             chance[entered[choice]] = 0
             disliking[choice] = np.flatnonzero(_systematic(chance, random))
     shuffled = random.permutation(len(columns))
-    attributes = np.empty((len(columns), len(chances.attributes)), np.int64)
-    for index, table in enumerate(chances.attributes):
-        attributes[shuffled, index] = _one_of(table, columns, random) - 1
+    attributes = np.empty((len(columns), sum(map(len, chances.attributes))), np.int64)
+    for group, joint in chances.attributes.items():
+        cells = _one_of(joint.reshape(-1, joint.shape[-1]), columns, random)
+        attributes[shuffled[:, None], list(group)] = (
+            np.transpose(np.unravel_index(cells, joint.shape[:-1])) - 1
+        )
 
     def pairs(holders: dict[int, Ints]) -> Pairs:
         found = Pairs.of(list(holders.values()))

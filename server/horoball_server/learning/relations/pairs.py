@@ -1,0 +1,98 @@
+"""The pairs of categories that a critic's round measures: choosing them, and reading their sums."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from horoball.arrays import Floats, Ints
+from horoball.schema.people import People
+from horoball.tasks.critic import CriticTask
+from horoball.tasks.facts import Facts, band_of
+from horoball_server.learning.relations.beliefs import Beliefs
+from horoball_server.learning.relations.evidence import Evidence, key
+from horoball_server.learning.relations.memberships import Memberships
+
+MOST_PAIRS = 1_024
+"""A bound on a report's length, and on work."""
+
+# Tuned on Complete Journey and Ta-Feng, with other noise and questions than those reported.
+PAIR_NOISE = 1.0
+"""A round takes as many pairs as leave this much noise on each, in usual spreads and before clipping."""
+LIKELY = 0.25
+"""What a correlation among the drafted people adds to a pair's spread, when pairs are ranked."""
+LARGE_SHARE = 0.1
+"""Up to this share, a larger category counts for more."""
+CROWDING = 0.1
+"""The power of a pair's ranks that divides its worth."""
+CLIPPING_ERROR = 0.12
+"""The relative error of a gap, since clipping weighs the busiest people least."""
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The fields of `Features` that define the pairs, before they are scaled to a norm."""
+
+    paired: Ints
+    centres: Floats
+    scales: Floats
+    pairs: Ints
+
+
+def choose(facts: Facts, draft: People, drafted: Memberships, beliefs: Beliefs, noise: float) -> Choice:
+    """Take the pairs of which most is left to learn. `noise` is per person, over the norm that the pairs get.
+
+    Siblings, like names and pairs that the draft ties come first. A pair that has been measured falls behind them,
+    and comes back as its evidence ages. Larger categories count for more, since more audiences name them.
+    """
+    commonest = beliefs.common[drafted.shares[beliefs.common] < 1]
+    sizes = np.minimum(drafted.shares[commonest], LARGE_SHARE) ** 0.25
+    likely = LIKELY * np.maximum(beliefs.drawn(commonest, commonest), 0)
+    unknown = beliefs.gaps(commonest, commonest).sought_error
+    worth = np.triu(unknown * np.hypot(1, likely / beliefs.usual_spread) * np.outer(sizes, sizes), 1)
+    worth /= _crowding(worth + worth.T)
+    count = min(round((PAIR_NOISE * beliefs.usual_spread / noise) ** 2), MOST_PAIRS, np.count_nonzero(worth))
+    best = np.argsort(-worth, axis=None, kind="stable")[:count]
+    paired, places = np.unique(
+        commonest[np.transpose(np.unravel_index(best, worth.shape))], return_inverse=True
+    )
+
+    # A band that few of the draft are in borrows from the nearest.
+    bands, held = band_of(draft), drafted.marks(drafted.words[paired])
+    weights = 100.0 ** -np.abs(np.arange(facts.band_count)[:, None] - bands)
+    centres = weights @ held.T / weights.sum(axis=1, keepdims=True)
+    return Choice(paired, centres, 1 / drafted.deviations[paired], places.reshape(-1, 2))
+
+
+def _crowding(worth: Floats) -> Floats:
+    """Return what divides each pair's worth, by its rank among its two categories' pairs, so that pairs spread out."""
+    ranks = 1 + np.argsort(np.argsort(-worth, axis=1), axis=1)
+    return np.asarray((ranks * ranks.T) ** CROWDING)
+
+
+def measured(
+    task: CriticTask, mean: Floats, noise: float, cohort: float, people: People, synthetic: Memberships
+) -> Evidence:
+    """Read the pairs' part of a released mean, against what the synthetic people would have sent.
+
+    More people in both categories move the mean by what clipping keeps of such people's products, so
+
+        real excess = synthetic excess + (real mean - synthetic mean) / (scales x kept)
+    """
+    features = task.features
+    sent, squares, kept_squares = np.zeros((3, len(features.pairs)))
+    for products, kept in task.pair_products(people):
+        sent += kept @ products
+        products *= products
+        squares += products.sum(axis=0)
+        kept_squares += kept @ products
+    pairs = features.paired[features.pairs]
+    scales = synthetic.deviations[pairs].prod(axis=1)
+    gain = (
+        features.pair_scales[features.pairs].prod(axis=1)
+        * scales
+        * (kept_squares + 1e-12)
+        / (squares + 1e-12)
+    )
+    gaps = (mean - sent / len(people)) / gain
+    variances = (noise / gain) ** 2 + (CLIPPING_ERROR * gaps) ** 2 + 1 / cohort
+    return Evidence(key(*pairs.T), synthetic.excess(pairs) / scales + gaps, variances)

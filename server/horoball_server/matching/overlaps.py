@@ -1,0 +1,183 @@
+"""What else an audience's people are: the categories related to it, its segments, and its attributes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from horoball.arrays import Bools, Floats, Ints
+from horoball.offers.audience import Filter, ResolvedAudience
+from horoball.offers.selection import admitted
+from horoball.schema import UNKNOWN
+from horoball_server.learning.relations.beliefs import Beliefs
+from horoball_server.matching.answers import Figure, Lift
+from horoball_server.matching.crowd import SyntheticCrowd
+from horoball_server.matching.proportions import DEVIATIONS_95, KIN_ERROR, Condition, Proportion, Proportions
+
+RELATED_SHOWN = 10
+LEAST_LIFT = 1.1
+"""Over what equally active people show. A smaller excess is of no use to a marketer."""
+
+# Tuned on Complete Journey and Ta-Feng, with other noise and questions than those reported.
+SUPPORT_DEVIATIONS = 1.05
+"""By how many standard errors a category's excess must pass that. Some nine in ten that do are truly past it."""
+CHOSEN_ERROR = 1.35
+"""Scales the error of a related category, which was chosen for looking high."""
+ATTRIBUTE_DEVIATIONS = 2.5
+"""By how many a value's excess must pass it. Its error is only a rule of thumb."""
+
+
+@dataclass(frozen=True, eq=False)
+class Relations:
+    """All that is known of how categories overlap, for one model."""
+
+    crowd: SyntheticCrowd
+    beliefs: Beliefs
+    proportions: Proportions
+
+    @cached_property
+    def compared(self) -> Ints:
+        """The commonest categories that can be told from empty."""
+        return np.asarray(self.beliefs.common[self.proportions.clear[self.beliefs.common]])
+
+
+def support(both: Floats, by_chance: Floats, errors: Floats) -> Floats:
+    """Return the share of people by which an overlap clearly passes LEAST_LIFT. A positive one is supported."""
+    return np.asarray(both - SUPPORT_DEVIATIONS * errors - LEAST_LIFT * by_chance)
+
+
+class Overlaps:
+    """For one audience that has synthetic people. `drift` is the relative error that shares have gained since."""
+
+    def __init__(self, relations: Relations, audience: ResolvedAudience, drift: float) -> None:
+        self._relations, self._crowd, self._audience, self._drift = (
+            relations,
+            relations.crowd,
+            audience,
+            drift,
+        )
+        self._people = admitted(audience, self._crowd)
+        self._drawn = self._crowd.share(self._people)
+        self._conditions = relations.proportions.conditions(audience)
+        self._slopes = relations.proportions.slopes(self._conditions)
+        self._own = relations.proportions.of_all(self._conditions)
+
+    def related(self) -> tuple[Lift, ...]:
+        """Return the best supported categories, none on, above or below another or the audience's own."""
+        taxonomy, memberships = self._audience.schema.taxonomy, self._crowd.memberships
+        compared, words = self._relations.compared, self._crowd.words_of(self._people)
+        both, errors = self._with(compared)
+        by_chance = memberships.by_chance(words, compared)
+        supported = support(both, by_chance, errors)
+        passed_over = _branches(self._audience.named, self._audience)
+        chosen: list[Lift] = []
+        for place in np.argsort(-supported / np.sqrt(by_chance + 1 / memberships.size), kind="stable"):
+            if supported[place] <= 0 or len(chosen) == RELATED_SHOWN:
+                break
+            category = int(compared[place])
+            if not (
+                passed_over[category] or any(lift.index in taxonomy.lineage[category] for lift in chosen)
+            ):
+                target = self._relations.proportions.of_category(category)
+                chosen.append(self._lift(category, both[place], CHOSEN_ERROR * errors[place], target))
+                passed_over[taxonomy.above(np.array([category]))] = True
+        return tuple(chosen)
+
+    def categories(self, categories: Ints) -> tuple[Lift, ...]:
+        targets = (self._relations.proportions.of_category(category) for category in categories)
+        rows = zip(categories.tolist(), *self._with(categories), targets, strict=True)
+        return tuple(self._lift(*row) for row in rows)
+
+    def segments(self, segments: Sequence[Condition]) -> tuple[Lift, ...]:
+        """Return the audience's part in each segment, by share times lift."""
+        if not segments:
+            return ()
+        ends = np.cumsum([len(segment.members) for segment in segments])
+        members = np.concatenate([segment.members for segment in segments])
+        shifts, errors = (np.split(values, ends) for values in self._gaps(members))
+        lifts = []
+        for number, segment in enumerate(segments):
+            both = self._crowd.share(self._people & segment.holders) + shifts[number] @ segment.weights
+            read = float(np.linalg.norm(errors[number] * segment.weights))
+            error = max(read, self._usual_error * segment.deviation)
+            lifts.append(self._lift(number, float(both), error, segment.share))
+        return tuple(sorted(lifts, key=lambda one: -one.share.estimate * one.lift.estimate))
+
+    def attributes(self) -> tuple[tuple[int, Lift], ...]:
+        """Return the most distinctive value of each attribute that clearly has one, by falling lift.
+
+        It must stand out among those who give the attribute, since people who like much give more of everything.
+        """
+        found = []
+        for index, attribute in enumerate(self._audience.schema.attributes):
+            rows = [self._having(Filter(index, (value,))) for value in range(len(attribute.values))]
+            both, errors, usual = np.array([(both, error, target.value) for both, error, target in rows]).T
+            by_chance = both.sum() * usual / max(usual.sum(), 1e-9)
+            excess = both - ATTRIBUTE_DEVIATIONS * errors - LEAST_LIFT * by_chance
+            if excess[value := int(excess.argmax())] > 0 and rows[value][2].is_clear:
+                found.append((index, self._lift(value, *rows[value])))
+        return tuple(sorted(found, key=lambda pair: -pair[1].lift.estimate))
+
+    def unknown_share(self, attribute: int) -> Figure:
+        both, error, target = self._having(Filter(attribute, (UNKNOWN,)))
+        return self._lift(UNKNOWN, both, KIN_ERROR * error, target).share
+
+    def _having(self, wanted: Filter) -> tuple[float, float, Proportion]:
+        target = self._relations.proportions.of_filter(wanted)
+        error = self._usual_error * (target.value * (1 - target.value)) ** 0.5
+        return self._crowd.share(self._people & self._crowd.having(wanted)), error, target
+
+    @cached_property
+    def _usual_error(self) -> float:
+        """The error of the audience's covariance with a fact of no known kinship, over that fact's deviation."""
+        parts = [slope * one.deviation for slope, one in zip(self._slopes, self._conditions, strict=True)]
+        return self._relations.beliefs.usual_spread * float(np.linalg.norm(parts))
+
+    def _with(self, categories: Ints) -> tuple[Floats, Floats]:
+        """Return the share of everyone that is in the audience and in each category, and its error."""
+        memberships = self._crowd.memberships
+        drawn = memberships.share(memberships.words[categories] & self._crowd.words_of(self._people))
+        shifts, errors = (values * memberships.deviations[categories] for values in self._gaps(categories))
+        return np.clip(drawn + shifts, 0, memberships.shares[categories]), errors
+
+    def _gaps(self, categories: Ints) -> tuple[Floats, Floats]:
+        """Return the gap in the audience's covariance with each category, and its error, over its deviation."""
+        beliefs = self._relations.beliefs
+        shifts, variances = np.zeros((2, len(categories)))
+        for slope, condition in zip(self._slopes, self._conditions, strict=True):
+            least = 0 if condition.is_one_category else (beliefs.usual_spread * condition.deviation) ** 2
+            gaps = beliefs.gaps(condition.members, categories)
+            shifts += slope * condition.weights @ gaps.mean
+            variances += slope**2 * np.maximum(condition.weights**2 @ gaps.error**2, least)
+        return shifts, np.sqrt(variances)
+
+    def _lift(self, index: int, both: float, error: float, target: Proportion) -> Lift:
+        """Return share = both / P, and lift = share / p, for the audience's share P and the target's p.
+
+        An error in p moves the share with it. A lift is 1 + covariance / (P p), so errors in P and p move only
+        its excess over 1.
+        """
+        share = min(max(both / self._drawn, 0), 1)
+        usual = max(target.value, 1 / self._crowd.size)
+        moved = target.variance + (self._drift * usual * (1 - usual)) ** 2
+        own = self._own.variance / self._drawn**2
+        tied = (error / self._drawn) ** 2 + (share - usual) ** 2 * own / 2
+        share_error = np.sqrt(tied + moved * min(max(share / usual, 1), 1 / usual) ** 2)
+        lift_error = np.sqrt(tied + (share - usual) ** 2 * moved / usual**2) / usual
+        return Lift(
+            index, _figure(share, share_error, most=1), _figure(share / usual, lift_error, most=np.inf)
+        )
+
+
+def _figure(estimate: float, error: float, *, most: float) -> Figure:
+    margin = DEVIATIONS_95 * error
+    return Figure(float(estimate), float(max(estimate - margin, 0)), float(min(estimate + margin, most)))
+
+
+def _branches(categories: Ints, audience: ResolvedAudience) -> Bools:
+    """Mark what lies on, above or below these: calling those related says nothing."""
+    taxonomy = audience.schema.taxonomy
+    marks = taxonomy.below(categories)
+    marks[taxonomy.above(categories)] = True
+    return marks

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+from horoball.offers.audience import Audience
+from horoball.schema.people import People
+from horoball_server.learning.generator.synthetic import Synthetic
+from horoball_server.learning.relations.evidence import key
+from horoball_server.matching.answers import ReachState
+from horoball_server.matching.matcher import Matcher
+from tests import shop
+from tests.shop import EMPTY, IDS, SCHEMA, TIED, buyers
+
+STOCKED = [one for one in IDS if "." in one and one not in EMPTY]
+
+
+def related(matcher, category):
+    return matcher.match(Audience(((category,),))).related
+
+
+@pytest.mark.parametrize(("first", "second"), TIED)
+def test_the_intervals_of_a_related_and_and_of_its_exclusion_hold(first, second):
+    both, only = (
+        shop.matcher().match(Audience(((first,), (second,)))),
+        shop.matcher().match(Audience(((first,),), (second,))),
+    )
+    assert (buyers(first) & buyers(second)).mean() > 1.8 * buyers(first).mean() * buyers(second).mean()
+    assert both.reach.low <= (buyers(first) & buyers(second)).sum() <= both.reach.high
+    assert only.reach.low <= (buyers(first) & ~buyers(second)).sum() <= only.reach.high
+
+
+def test_like_names_are_measured_first_and_their_tie_is_shown_with_intervals_that_hold():
+    food, litter = TIED[0]
+    [found] = related(shop.matcher(), food)
+    share = buyers(litter)[buyers(food)].mean()
+    assert IDS[found.index] == litter
+    assert found.share.low <= share <= found.share.high
+    assert 1.5 < found.lift.low <= share / buyers(litter).mean() <= found.lift.high
+
+
+def test_hardly_any_relation_is_shown_where_there_is_none():
+    shown = [related(shop.matcher(related=False), one) for one in STOCKED]
+    assert sum(map(len, shown)) <= 2
+
+
+def test_a_category_that_nobody_likes_is_too_small_to_state():
+    assert sum(shop.matcher().category_reach(IDS.index(one)) is not None for one in EMPTY) <= 1
+    assert np.mean([shop.matcher().category_reach(IDS.index(one)) is not None for one in STOCKED]) > 0.9
+    states = [shop.matcher().match(Audience((("0",), (one,)))).state for one in EMPTY]
+    assert states.count(ReachState.ESTIMATED) <= 1
+
+
+def test_the_busiest_synthetic_people_like_about_as_much_as_the_busiest_real_ones():
+    def busiest(people):
+        return np.sort(people.counts(people.likes))[-len(people) // 100 :].mean()
+
+    real = busiest(People.of(SCHEMA.taxonomy, shop.customers()))
+    assert 0.75 < busiest(shop.matcher().synthetic.people) / real < 1.3
+
+
+def test_no_synthetic_person_has_values_that_the_sums_rule_out():
+    household, children = shop.matcher().synthetic.people.attributes.T
+    assert not ((household == 0) & (children > 0)).any()
+    assert not ((household == 1) & (children == 0)).any()
+    assert (children == 2).mean() == pytest.approx(0.2, abs=0.04)
+
+
+def test_the_next_round_turns_to_other_pairs_and_keeps_what_was_measured():
+    first = Synthetic.from_knowledge(shop.trained())
+    knowledge = shop.measured_again(shop.trained())
+    second = Synthetic.from_knowledge(knowledge)
+    assert key(*np.array([IDS.index(one) for one in TIED[0]])) in first.evidence.keys
+    assert set(first.evidence.keys) < set(second.evidence.keys)
+    assert len(second.evidence.keys) > 1.8 * len(first.evidence.keys)
+    assert second.tables[0].variance == pytest.approx(first.tables[0].variance / 2, rel=0.1)
+    assert IDS[related(Matcher(knowledge), TIED[0][0])[0].index] == TIED[0][1]
