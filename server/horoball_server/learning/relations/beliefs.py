@@ -20,7 +20,7 @@ from horoball_server.learning.relations.memberships import Memberships
 
 # Tuned on Complete Journey and Ta-Feng, with other noise and questions than those reported.
 SIBLING_SPREAD = 0.6
-LIKENESS_SPREAD = 2.5
+LIKENESS_SPREAD = 3.0
 """Each adds this part of the usual spread: being siblings, and having the same words."""
 DRAWN_SPREAD = 0.3
 """The relative error of a synthetic correlation."""
@@ -29,7 +29,7 @@ WIDE_ODDS = 0.25
 """The prior odds that a pair which was chosen to be measured follows the wider prior."""
 HABIT_LIMIT = 3.0
 """In usual spreads. The generator overstates weak correlations, and not strong ones."""
-HABITS, HABIT_ERRORS = np.array([0.0, -0.3]), np.array([1.0, 0.1])
+HABITS, HABIT_ERRORS = np.array([0.5, -0.3]), np.array([0.7, 0.1])
 """The prior means and standard deviations of a, in usual spreads, and of b."""
 
 # Bounds on work.

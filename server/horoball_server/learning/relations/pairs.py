@@ -22,6 +22,8 @@ LIKELY = 0.25
 """What a correlation among the drafted people adds to a pair's spread, when pairs are ranked."""
 LARGE_SHARE = 0.1
 """Up to this share, a larger category counts for more."""
+BROAD = 1.2
+"""So does one with children, by this factor."""
 CROWDING = 0.1
 """The power of a pair's ranks that divides its worth."""
 CLIPPING_ERROR = 0.12
@@ -45,7 +47,9 @@ def choose(facts: Facts, draft: People, drafted: Memberships, beliefs: Beliefs, 
     and comes back as its evidence ages. Larger categories count for more, since more audiences name them.
     """
     commonest = beliefs.common[drafted.shares[beliefs.common] < 1]
-    sizes = np.minimum(drafted.shares[commonest], LARGE_SHARE) ** 0.25
+    sizes = np.minimum(drafted.shares[commonest], LARGE_SHARE) ** 0.25 * np.where(
+        facts.broad[commonest], BROAD, 1
+    )
     likely = LIKELY * np.maximum(beliefs.drawn(commonest, commonest), 0)
     unknown = beliefs.gaps(commonest, commonest).sought_error
     worth = np.triu(unknown * np.hypot(1, likely / beliefs.usual_spread) * np.outer(sizes, sizes), 1)

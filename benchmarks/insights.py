@@ -1,0 +1,82 @@
+"""How true are synthetic people, and the shares and lifts that Match gives beside a reach?
+
+    python benchmarks/insights.py POPULATION --trainings 6
+
+Each training plays the default plan in one process, with fresh noise. Match is then asked about each of up to 200
+categories that hold 4 to 50% of the people.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from horoball.offers.audience import Audience
+from horoball.private_sum.policy import Policy
+from horoball.schema.people import People
+from horoball_server.learning.item_model.first_model import first_knowledge
+from horoball_server.learning.plan import plan
+from horoball_server.learning.relations.memberships import Memberships
+from horoball_server.matching.matcher import Matcher
+from horoball_server.matching.overlaps import LEAST_LIFT
+from horoball_simulator.evaluation.offline import run_plan
+from horoball_simulator.populations.population import read_population
+
+ASKED = 200
+
+
+def busiest(people):
+    return np.sort(people.counts(people.likes))[-max(len(people) // 100, 1) :].mean()
+
+
+def impossible(real, made):
+    """Return the part of those with attributes who have two values that no real person has together."""
+    never = np.zeros(len(made), bool)
+    for first, second in zip(*np.triu_indices(real.attributes.shape[1], 1), strict=True):
+        met, drawn = (one.attributes[:, first] * 1_000 + one.attributes[:, second] for one in (real, made))
+        never |= ~np.isin(drawn, met) & (made.attributes[:, [first, second]] >= 0).all(axis=1)
+    return never.sum() / max((made.attributes >= 0).any(axis=1).sum(), 1)
+
+
+def holds(lift, inside, target, truth):
+    share = truth.share(inside & target) / truth.share(inside)
+    ratio = share / max(truth.share(target), 1e-9)
+    return lift.share.low <= share <= lift.share.high, lift.lift.low <= ratio <= lift.lift.high
+
+
+def score(matcher, real, random):
+    taxonomy = matcher.schema.taxonomy
+    truth = Memberships(taxonomy, real)
+    members = [np.bitwise_or.reduce(truth.words[one.audience.named]) for one in matcher.segments]
+    asked = np.flatnonzero((truth.shares >= 0.04) & (truth.shares <= 0.5) & ~taxonomy.sensitive)
+    asked, related, segments = random.permutation(asked)[:ASKED], [], []
+    for category in asked:
+        answer, inside = matcher.match(Audience(((taxonomy.ids[category],),))), truth.words[category]
+        segments += [holds(one, inside, members[one.index], truth) for one in answer.segments]
+        for one in answer.related:
+            target = truth.words[one.index]
+            is_real = truth.share(inside & target) >= LEAST_LIFT * truth.by_chance(inside, one.index)
+            related.append((is_real, *holds(one, inside, target, truth)))
+    made = matcher.synthetic.people
+    figures = busiest(made) / busiest(real), impossible(real, made), len(members), len(related) / len(asked)
+    return [*figures, *np.reshape(related, (-1, 3)).mean(axis=0), *np.reshape(segments, (-1, 2)).mean(axis=0)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("population", type=Path)
+    parser.add_argument("--trainings", type=int, default=6)
+    arguments = parser.parse_args()
+    population, policy, random = read_population(arguments.population), Policy(), np.random.default_rng()
+    first, real = first_knowledge(population.schema), People.of(population.schema.taxonomy, population.people)
+    steps = plan(first, population=len(real), policy=policy)
+    print(
+        "busiest impossible segments | related: shown real share-held lift-held | segments: share-held lift-held"
+    )
+    for _ in range(arguments.trainings):
+        matcher = Matcher(run_plan(first, steps, population.people, policy=policy, random=random))
+        print(*(f"{figure:.3f}" for figure in score(matcher, real, random)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
