@@ -27,7 +27,7 @@ DEVIATIONS_95 = 1.96
 # Tuned on Ta-Feng, Complete Journey and the Young People Survey, with other noise and questions than those reported.
 KIN_ERROR = 2.0
 """Scales the usual spread for two attributes, or for two groups under one parent, which are closely tied."""
-CLEAR_DEVIATIONS = 2.2
+CLEAR_DEVIATIONS = 2.35
 """A share that is less than this many times its noise cannot be told from nobody."""
 
 LEADING = 16

@@ -59,9 +59,9 @@ class Expectation:
         ]
         return torch.cat([*levels[1:], dislikes, *profile, *marginals(output.attributes)])
 
-    def likes(self, chances: Tensor) -> Tensor:
-        """Return each draw's expected number of likes, given what this returned for it."""
-        return self._final[1:] @ chances[: len(self._final) - 1]
+    def likes(self, chances: Tensor, any_like: Tensor) -> Tensor:
+        """Return each draw's expected number of likes if it has any, given what this returned for it."""
+        return self._final[1:] @ chances[: len(self._final) - 1] / any_like.clamp_min(1e-6)
 
     def _bands(self, any_like: Tensor, likes: Tensor) -> Tensor:
         """Return the chance of each band of activity, taking the number of likes, given any, as normal."""

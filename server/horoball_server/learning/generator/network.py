@@ -66,6 +66,8 @@ class Generator(nn.Module):
         choices, tastes = prior.choices, prior.tastes.shape[1]
         draws = int(np.clip(DRAW_CELLS // len(choices), LEAST_DRAWS, DRAWS))
         self.noise = _noise(draws, TASTES_START - 1 + tastes, seed)
+        self.brakes = torch.zeros(draws)
+        """What is taken off each draw's log rates. It is set, and not trained."""
         self.warp = _network(TASTES_START - 1 + tastes, seed)
 
         # Each pair is a prior's mean and standard deviation, in natural logs so that one set serves any
@@ -114,7 +116,7 @@ class Generator(nn.Module):
         squares = sum(table.standardised.square().sum() for table in tables)
         return Output(
             any_like=torch.sigmoid(self.any_like.value @ traits)[0],
-            rates=(likes @ traits).clamp(*LOG_RATES).exp(),
+            rates=(likes @ traits - self.brakes).clamp(*LOG_RATES).exp(),
             dislikes=torch.sigmoid(dislikes @ traits),
             attributes=self.attributes(traits),
             negative_log_prior=(squares + WARP_COST * moved.square().sum(dim=1).mean()) / 2,

@@ -35,8 +35,8 @@ TREND_ERROR = 0.2
 """The prior standard deviation of the intercept and of the slope in `PopularityPrior`."""
 BUSIEST = 0.05
 """The part of the draws that `ActivityCeiling` watches."""
-CEILING_ERROR = 0.03
-"""In log likes."""
+BRAKING = 0.25
+"""The part of a draw's excess, in log likes, that each step takes off its log rates."""
 
 MOST_INTERESTS = 4_000_000
 """A bound on size: the interests expected of all synthetic people together. At 4 bytes each, 16 MB."""
@@ -90,15 +90,21 @@ class CarriedPrior:
 
 
 class ActivityCeiling:
-    """A penalty on each of the busiest draws for expecting more likes than `Activity` allows one of its rank."""
+    """Holds each of the busiest draws to the likes that `Activity` allows one of its rank.
+
+    It brakes those draws alone. As a term of the loss, it would drag on the parameters that all draws share.
+    """
 
     def __init__(self, activity: Activity, draws: int) -> None:
         ranks = np.arange(math.ceil(BUSIEST * draws))
-        self._ceilings = tensor(activity.ceilings((ranks + 0.5) / draws)).log()
+        watched = np.log(activity.ceilings((ranks + 0.5) / draws) + 1)
+        self._ceilings = tensor(np.pad(watched, (0, draws - len(ranks)), "edge"))
 
-    def negative_log_prior(self, likes: Tensor) -> Tensor:
-        over = likes.topk(len(self._ceilings)).values.clamp_min(1).log() - self._ceilings
-        return (over.relu() / CEILING_ERROR).square().sum() / 2
+    def brakes(self, brakes: Tensor, likes: Tensor) -> Tensor:
+        """Return the generator's next brakes, given the likes that each draw expects under the last."""
+        likes = likes.detach().clamp_min(1).log()
+        ranks = (likes + brakes).argsort(descending=True).argsort()
+        return (brakes + BRAKING * (likes - self._ceilings[ranks])).relu()
 
 
 def train(
@@ -145,7 +151,8 @@ def train(
             if any(step == int(part * steps) for part in CALIBRATIONS):
                 critic.calibrate(chances.detach(), drawn(output))
             loss = loss + critic.negative_log_likelihood(chances)
-            loss = loss + ceiling.negative_log_prior(expectation.likes(chances))
+            likes = expectation.likes(chances, output.any_like)
+            generator.brakes = ceiling.brakes(generator.brakes, likes)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
