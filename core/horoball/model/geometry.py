@@ -82,14 +82,6 @@ def distance(left: Floats, right: Floats) -> Floats:
     return np.asarray(2 * np.arcsinh(np.sqrt(inner(gap, gap) / room))[..., 0])
 
 
-def distance_gradient(moving: Floats, fixed: Floats) -> Floats:
-    """Return the Euclidean gradient of `distance` in its first point, and zero where the two are equal."""
-    gap, room = moving - fixed, 1 - inner(moving, moving)
-    squared = inner(gap, gap)
-    divisor = np.sqrt(squared * (squared + room * (1 - inner(fixed, fixed))))
-    return np.asarray(2 * (gap + moving * squared / room) / np.maximum(divisor, TINY))
-
-
 def mobius_add(left: Floats, right: Floats) -> Floats:
     """Return the Mobius sum of x and y: where y lands when the origin is translated to x.
 
@@ -98,19 +90,6 @@ def mobius_add(left: Floats, right: Floats) -> Floats:
     cross, left_squared, right_squared = 2 * inner(left, right), inner(left, left), inner(right, right)
     total = (1 + cross + right_squared) * left + (1 - left_squared) * right
     return total / np.maximum(1 + cross + left_squared * right_squared, TINY)
-
-
-def exp_map(points: Floats, tangents: Floats) -> Floats:
-    """Return the exponential map, mobius_add(x, tanh(|v| / (1 - |x|^2)) v / |v|), capped at MAX_NORM."""
-    speed = np.maximum(np.sqrt(inner(tangents, tangents)), TINY)
-    offset = np.tanh(speed / (1 - inner(points, points))) * tangents / speed
-    return capped(mobius_add(points, offset))
-
-
-def log_origin(points: Floats) -> Floats:
-    """Return the logarithmic map at the origin, artanh(|x|) x / |x|."""
-    radius = np.maximum(np.sqrt(inner(points, points)), TINY)
-    return np.asarray(points * np.arctanh(radius) / radius)
 
 
 def toward(points: Floats, targets: Floats, *, max_distance: float) -> Floats:

@@ -93,8 +93,8 @@ class ItemModel:
         """Return, per category, the chance that the person likes it or something under it.
 
         The chance is O / (1 + O), where O sums the objective's odds over the category and its descendants.
-        Under the default objective a like is not evidence for itself: a liked category scores what the
-        person's other statements predict, so people who all like it can be ranked. Sensitive ones score 0.
+        A like is not evidence for itself: a liked category scores what the person's other statements
+        predict, so people who all like it can be ranked. Sensitive ones score 0.
         """
         rows = self.matrix.rows
         odds = (np.exp(self.objective.log_odds(rows.of_person(person))) * rows.usable)[: rows.categories]

@@ -25,6 +25,8 @@ PAPER_OBJECTIVES = {
     "paper: matrix factorisation": "factorisation",
     "paper: HyperML": "hyperml",
 }
+BASELINE_ALONE = "popularity and activity alone"
+"""What the paper's objectives score with no geometry: every point is held at the origin."""
 EPSILONS = (0.5, 1.0, 2.0, 8.0)
 POPULATION_SHARES = (1 / 16, 1 / 4)
 PAPER_DIMENSIONS = (25, 50, 100, 200)
@@ -108,8 +110,9 @@ class _Study:
         self._record(name, [*self._train(self._policy, noisy=False)][-1])
         for name, objective in PAPER_OBJECTIVES.items():
             self._announce(name)
-            models = self._train(self._policy, objective=objective)
-            self._record(name, next(models) if objective == "average" else [*models][-1])
+            self._record(name, [*self._train(self._policy, objective=objective)][-1])
+        self._announce(BASELINE_ALONE)
+        self._record(BASELINE_ALONE, [*self._train(self._policy, objective="average", at_origin=True)][-1])
 
     def curves(self) -> None:
         found, everyone = self.findings, len(self._split.training)
@@ -140,10 +143,14 @@ class _Study:
         objective: str = DEFAULT_OBJECTIVE,
         count: int | None = None,
         noisy: bool = True,
+        at_origin: bool = False,
     ) -> Iterator[ItemModel]:
         """Yield the first model, and the model after each round."""
         schema, people = self._split.schema, self._split.training[:count]
         first = first_knowledge(schema, objective=objective)
+        if at_origin:
+            arrays = first.artefacts[ITEM_MODEL]
+            first = first.updated(**{ITEM_MODEL: {**arrays, "points": np.zeros_like(arrays["points"])}})
         yield ItemModel.from_arrays(schema, first.artefacts[ITEM_MODEL])
         steps = item_steps(first, population=len(people), policy=policy)
         random = np.random.default_rng(self._seed)

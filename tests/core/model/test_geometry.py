@@ -17,8 +17,6 @@ ORIGIN = np.zeros(3, np.float32)
     [
         (geometry.distance, BALL.dist),
         (geometry.mobius_add, BALL.mobius_add),
-        (geometry.exp_map, BALL.expmap),
-        (lambda left, _: geometry.log_origin(left), lambda left, _: BALL.logmap0(left)),
     ],
 )
 def test_formulas_agree_with_geoopt(ours, theirs):
@@ -34,12 +32,6 @@ def test_the_centroid_agrees_with_geoopt():
 def test_the_mirror_matrix_agrees_with_mobius_addition():
     mirrored = geometry.to_hyperboloid(RIGHT) @ geometry.mirror(LEFT[0])
     assert_allclose(geometry.to_ball(mirrored), -geometry.mobius_add(-LEFT[0], RIGHT), atol=1e-9)
-
-
-def test_the_gradient_of_distance_agrees_with_autograd():
-    moving = torch.tensor(LEFT, requires_grad=True)
-    BALL.dist(moving, torch.tensor(RIGHT)).sum().backward()
-    assert_allclose(geometry.distance_gradient(LEFT, RIGHT), moving.grad, atol=1e-6)
 
 
 def test_the_hyperboloid_keeps_distances_and_leads_back():
@@ -64,14 +56,11 @@ def test_a_limited_move_stays_on_the_geodesic():
 @pytest.mark.parametrize("right", [ORIGIN, EDGE])
 def test_float32_stays_finite_at_the_origin_at_equal_points_and_at_the_boundary(left, right):
     inside = [
-        geometry.exp_map(left, 1e6 * right),
         geometry.toward(left, right, max_distance=1),
         geometry.centroid(np.stack([left, right])),
     ]
-    others = [
-        geometry.distance(left, right),
-        geometry.distance_gradient(left, right),
-        geometry.log_origin(left),
-    ]
-    assert all(np.isfinite(one).all() and one.dtype == np.float32 for one in inside + others)
+    assert all(
+        np.isfinite(one).all() and one.dtype == np.float32
+        for one in [*inside, geometry.distance(left, right)]
+    )
     assert all(np.linalg.norm(one) < 1 for one in inside)

@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import geoopt
 import numpy as np
 import pytest
 import torch
@@ -9,7 +8,8 @@ from numpy.testing import assert_allclose
 from horoball import limits
 from horoball.model import geometry
 from horoball.model.item_model import OBJECTIVES, ItemModel
-from horoball.model.objectives import hyperml, likelihood
+from horoball.model.objectives import likelihood
+from horoball.model.objectives.scaling import Scaling
 from horoball.tasks.census import CensusTask
 from horoball.tasks.training import TrainingTask
 from tests.tastes import SCHEMA, random_model
@@ -71,10 +71,11 @@ def test_someone_who_stated_nothing_is_at_the_origin_and_sends_zeros(objective):
     assert not TrainingTask(SCHEMA, model.to_arrays()).vector(SCHEMA.person(), np.random.default_rng(0)).any()
 
 
-def test_sensitive_rows_score_zero_and_get_no_update():
-    model = random_model()
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_sensitive_rows_score_zero_and_get_no_update(objective):
+    model = random_model(objective)
     update = model.objective.update(model.matrix.rows.of_person(PERSON), np.random.default_rng(0))
-    untouched = ~model.objective.unpack(update, 0).gradient.any(axis=1)
+    untouched = ~Scaling(model.matrix).unpack(update, 0).gradient.any(axis=1)
     assert ((model.scores(PERSON) == 0) == SCHEMA.taxonomy.sensitive).all()
     assert untouched.tolist() == [*SCHEMA.taxonomy.sensitive, False, False, False, True, True]
 
@@ -97,8 +98,9 @@ def test_a_category_scores_above_everything_under_it():
 
 
 @pytest.mark.parametrize("kind", ["likes", "dislikes"])
-def test_no_statement_is_evidence_for_itself(kind):
-    model = random_model()
+@pytest.mark.parametrize("objective", ["likelihood", "hyperml"])
+def test_no_statement_is_evidence_for_itself(kind, objective):
+    model = random_model(objective)
     stated = model.matrix.rows.of_person(PERSON)
     for row in getattr(stated, kind):
         support = replace(stated, **{kind: np.setdiff1d(getattr(stated, kind), row)})
@@ -110,7 +112,8 @@ def test_no_statement_is_evidence_for_itself(kind):
 def test_the_likelihood_gradient_agrees_with_autograd():
     model = random_model()
     objective, stated, count = model.objective, model.matrix.rows.of_person(PERSON), len(EVERYTHING)
-    sums = objective.unpack(objective.update(stated, np.random.default_rng(0)), 0)
+    scaling = Scaling(model.matrix)
+    sums = scaling.unpack(objective.update(stated, np.random.default_rng(0)), 0)
     evidence = objective._evidence(stated)
     supports = [
         replace(PERSON, likes=np.setdiff1d(PERSON.likes, row), dislikes=np.setdiff1d(PERSON.dislikes, row))
@@ -129,19 +132,7 @@ def test_the_likelihood_gradient_agrees_with_autograd():
     log_odds = log_odds + torch.logit(torch.tensor(model.matrix.popularity[:count]))
     torch.nn.functional.binary_cross_entropy_with_logits(log_odds, liked, costs, reduction="sum").backward()
     expected = -torch.hstack([weights.grad, space.grad]).numpy() * model.matrix.rows.usable[:count, None]
-    assert_allclose((sums.gradient * objective.spreads)[:count], expected, atol=1e-5)
-
-
-def test_the_hyperml_gradients_agree_with_autograd():
-    ball = geoopt.PoincareBall(torch.tensor(1.0, dtype=torch.float64))
-    arrays = np.random.default_rng(0).uniform(-0.4, 0.4, (3, 30, 4))
-    point, liked, rivals = (torch.tensor(one, requires_grad=True) for one in arrays)
-    loss = (hyperml.MARGIN + ball.dist(point, liked) ** 2 - ball.dist(point, rivals) ** 2).relu()
-    for other in liked, rivals:
-        flat = 2 * (ball.logmap0(point) - ball.logmap0(other)).norm(dim=1)
-        loss = loss + hyperml.DISTORTION_WEIGHT * (ball.dist(point, other) - flat).abs() / flat
-    loss.sum().backward()
-    assert_allclose(hyperml.gradients(*arrays), torch.stack([liked.grad, rivals.grad]), atol=1e-6)
+    assert_allclose((sums.gradient * scaling.spreads)[:count], expected, atol=1e-5)
 
 
 def test_the_census_never_needs_clipping():

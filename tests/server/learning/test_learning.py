@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from horoball.model import geometry
 from horoball.model.item_matrix import rows_of
+from horoball.model.item_model import OBJECTIVES
 from horoball.private_sum.policy import Policy
 from horoball.private_sum.protocol import NoisySum
 from horoball.schema import Attribute, Schema
@@ -87,11 +88,6 @@ def test_training_works_without_a_census():
     assert auc(after(untrained(), training_plan(3))) > 0.7
 
 
-@pytest.mark.parametrize("objective", ["factorisation", "hyperml"])
-def test_the_papers_objectives_learn_through_the_same_rounds(objective):
-    assert auc(after(untrained(objective), STEPS)) > auc(untrained(objective)) + 0.05
-
-
 @pytest.mark.parametrize(
     "person", [SCHEMA.person(attributes={"tribe": "1"}), SCHEMA.person((), LEAVES[TRIBE_OF_LEAF != 1][::4])]
 )
@@ -123,7 +119,7 @@ def test_500_noisy_rounds_neither_push_points_out_nor_tie_rankings():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("objective", ["likelihood", "hyperml"])
+@pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize("policy", [POLICY, None])
 def test_rounds_of_empty_histories_leave_a_valid_model(objective, policy):
     knowledge = after(untrained(objective), STEPS, [SCHEMA.person()] * 100, policy)

@@ -68,6 +68,7 @@ def test_a_full_study_fills_a_page_that_needs_no_other_file(monkeypatch):
     page = report.render(findings, title="<shop>")
     assert [point.at for point in findings.by_epsilon] == [1, 4]
     assert findings.by_round[-1].quality == findings.quality[study.OURS]
+    assert findings.fit[study.BASELINE_ALONE] != findings.fit["paper: average user"]
     assert page.count('src="data:image/svg+xml') == page.count("src=") == 3
     assert all(
         words in page for words in ("&lt;shop&gt;", "Table 1", "always unknown", *study.PAPER_OBJECTIVES)

@@ -6,7 +6,7 @@ import numpy as np
 
 from horoball.arrays import Arrays, Floats
 from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, Rows
-from horoball.model.item_model import DEFAULT_OBJECTIVE, ItemModel
+from horoball.model.item_model import ItemModel
 from horoball.private_sum.protocol import NoisySum
 from horoball.tasks.census import LIKES_NORM, PRESENCE, value_weight
 from horoball_server.learning.item_model import newton
@@ -57,7 +57,7 @@ class CensusStep:
                 training = Evidence.from_arrays(knowledge.artefacts[TRAINING_EVIDENCE])
                 matrix, training = newton.rebased(model.matrix, matrix, training)
                 learned[TRAINING_EVIDENCE] = training.to_arrays()
-            elif model.objective_name == DEFAULT_OBJECTIVE:
+            else:
                 matrix = matrix.centred()
             learned[ITEM_MODEL] = replace(model, matrix=matrix).to_arrays()
         return knowledge.updated(**learned)

@@ -1,4 +1,4 @@
-"""The coordinator's step for the default objective: Newton's method, shrunk by the known noise.
+"""The coordinator's step for every objective: Newton's method, shrunk by the known noise.
 
 Row j's Hessian is taken to be h_j M: one shape M for all rows, and a size h_j in proportion to p_j (1 - p_j)
 for its popularity p_j. With g_j its summed gradient, the row's parameters plus M^-1 g_j / h_j are then a
@@ -15,7 +15,9 @@ from horoball import limits
 from horoball.arrays import Floats
 from horoball.model import geometry
 from horoball.model.item_matrix import WEIGHTS, ItemMatrix
-from horoball.model.objectives.likelihood import CONTRAST, Likelihood, Sums
+from horoball.model.item_model import ItemModel
+from horoball.model.objectives.objective import CONTRAST
+from horoball.model.objectives.scaling import Scaling, Sums
 from horoball.private_sum.protocol import NoisySum
 from horoball_server.learning.item_model.evidence import Evidence, pool
 
@@ -43,19 +45,22 @@ LEAST_AXIS = 1e-4
 """The least variance of the space coordinates along any axis, so that no dimension is lost for good."""
 
 
-def step(matrix: ItemMatrix, evidence: Evidence, total: NoisySum) -> tuple[ItemMatrix, Evidence]:
-    """Return the matrix and the evidence after a sum of `Likelihood` updates.
+def step(model: ItemModel, evidence: Evidence, total: NoisySum) -> tuple[ItemMatrix, Evidence]:
+    """Return the matrix and the evidence after a sum of the model's updates.
 
     Evidence has a column for each weight, and then for CONTRAST times each space coordinate. The move toward
     its pooled mean is scaled by s / (1 + s), where s is the column's precision in this round times its
     drift, and is then damped by CAUTION, with lengths measured in M.
     """
-    objective = Likelihood(matrix)
-    spreads = objective.spreads.astype(np.float64)
-    sums = objective.unpack(total.values, total.noise)
+    matrix, scaling = model.matrix, Scaling(model.matrix)
+    spreads = scaling.spreads.astype(np.float64)
+    sums = scaling.unpack(total.values, total.noise)
     per_person = CLIPPED_SHARE * max(float(matrix.variances[: matrix.rows.categories].sum()), 1)
     mass, moments = _curvature(sums, expected_mass=per_person * max(total.cohort, 1))
     steps = _newton_steps(matrix, sums, mass, moments)
+    # Columns that the objective does not learn hold nothing but noise.
+    steps.precisions[:, model.objective.learned_weights : WEIGHTS] = 0
+    steps.precisions[:, WEIGHTS:] *= model.objective.learns_points
 
     space = geometry.to_hyperboloid(matrix.points.astype(np.float64))[:, 1:]
     current = np.column_stack([matrix.weights, CONTRAST * space])

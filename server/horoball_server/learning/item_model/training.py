@@ -7,9 +7,9 @@ import numpy as np
 from horoball.arrays import Arrays
 from horoball.model import geometry
 from horoball.model.item_matrix import WEIGHTS
-from horoball.model.item_model import DEFAULT_OBJECTIVE, ItemModel
+from horoball.model.item_model import ItemModel
 from horoball.private_sum.protocol import NoisySum
-from horoball_server.learning.item_model import descent, newton
+from horoball_server.learning.item_model import newton
 from horoball_server.learning.item_model.evidence import Evidence
 from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast
 
@@ -32,16 +32,11 @@ class TrainingStep:
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         model = ItemModel.from_arrays(knowledge.schema, inputs)
         untrained = knowledge.artefacts[ITEM_MODEL]["points"][:, model.points.shape[1] :]
-        if model.objective_name == DEFAULT_OBJECTIVE:
-            rows, width = len(untrained), WEIGHTS + model.points.shape[1]
-            stored = knowledge.artefacts.get(TRAINING_EVIDENCE)
-            whole = (
-                Evidence.from_arrays(stored) if stored else Evidence.none(rows, width + untrained.shape[1])
-            )
-            matrix, evidence = newton.step(model.matrix, whole.columns(slice(width)), total)
-            evidence = evidence.beside(whole.columns(slice(width, None)))
-            knowledge = knowledge.updated(**{TRAINING_EVIDENCE: evidence.to_arrays()})
-        else:
-            matrix = descent.step(model.matrix, total)
+        rows, width = len(untrained), WEIGHTS + model.points.shape[1]
+        stored = knowledge.artefacts.get(TRAINING_EVIDENCE)
+        whole = Evidence.from_arrays(stored) if stored else Evidence.none(rows, width + untrained.shape[1])
+        matrix, evidence = newton.step(model, whole.columns(slice(width)), total)
+        evidence = evidence.beside(whole.columns(slice(width, None)))
         matrix = replace(matrix, points=geometry.capped(np.hstack([matrix.points, untrained])))
-        return knowledge.updated(**{ITEM_MODEL: replace(model, matrix=matrix).to_arrays()})
+        trained = replace(model, matrix=matrix)
+        return knowledge.updated(**{ITEM_MODEL: trained.to_arrays(), TRAINING_EVIDENCE: evidence.to_arrays()})
