@@ -16,7 +16,7 @@ PANELS = {
     "Market": {
         "match": "Estimate an audience's reach and describe it, from synthetic people. It costs no privacy.",
         "categories": "Search or browse the categories, and list the attributes, that an audience can name.",
-        "segments": "List the segments of the synthetic people, each with its avatar.",
+        "segments": "List the segments that the evidence bears, each as an audience.",
         "synthesize": "Write a population folder of synthetic people.",
         "campaign": "Launch campaigns, and see whether they worked.",
     },
