@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from horoball.errors import HoroballError
 from horoball_sdk.testing import FakeCoordinator
 from tests.harness import SCHEMA, World, sign_up
+from tests.stand_in_model import StandInModel
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -132,3 +133,12 @@ def learning(make_world):
         phone.sync()
     world.settle()
     return world, phones
+
+
+@pytest.fixture
+def stand_in_model(monkeypatch):
+    """Takes the place of any sentence model, in this process. Its `read` lists the texts that it was given."""
+    model = StandInModel()
+    monkeypatch.setattr("horoball_server.meaning.sentence_model.encode", model.encode)
+    monkeypatch.setattr("horoball_server.coordinator.models.names.WorkerProcess", lambda *_, **__: model)
+    return model

@@ -18,6 +18,8 @@ from horoball.wire.channel import Client
 from horoball_server.runtime.launcher import started
 
 PROBE_SECONDS = 5
+MODEL_SECONDS = 1_800
+"""For a call that may have to download the sentence model, and embed the largest taxonomy."""
 
 
 class _Paged(Protocol):

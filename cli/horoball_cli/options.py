@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from horoball.errors import InvalidError
+from horoball.model.item_model import OBJECTIVES
 from horoball.offers.audience import Audience
 from horoball.readers.attributes import read_attributes
 from horoball.readers.audiences import read_group
@@ -41,6 +42,7 @@ Deployment = Annotated[
 ]
 NewDeployment = Annotated[Path, Option("--out", help="The folder to make the deployment in.")]
 Epsilon = Annotated[float, Option(help="The privacy budget of one phone for one period.")]
+Objective = Annotated[str, Option(help=f"What the item model is trained for: {', '.join(OBJECTIVES)}.")]
 Hosts = Annotated[
     list[str] | None,
     Option(
@@ -61,6 +63,12 @@ Flag = Annotated[
     list[str] | None, Option("--flag", help="Also treat this category or attribute as sensitive.")
 ]
 Clear = Annotated[list[str] | None, Option("--clear", help="Clear a false sensitive flag.")]
+FlagsReviewed = Annotated[
+    bool,
+    Option(
+        "--flags-reviewed", help="A person has read the sensitive flags, so do not ask the sentence model."
+    ),
+]
 
 AnyOf = Annotated[list[str] | None, _audience("--any", "CATEGORY", "People must like at least one of these.")]
 AllOf = Annotated[list[str] | None, _audience("--all", "CATEGORY", "People must like each of these.")]

@@ -8,12 +8,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from horoball.deployment import Deployment
+from horoball.errors import UnavailableError
 from horoball.files import new_folder
 from horoball.limits import MAX_COHORT
 from horoball.private_sum.policy import Policy
+from horoball.schema.sensitive_flags import Flags, flag, flagged_names
 from horoball.v1 import operator_pb2 as pb
 from horoball_sdk import Profile
 from horoball_server.coordinator.provisioning import create_deployment
+from horoball_server.meaning.name_vectors import NameVectors
+from horoball_server.meaning.sentence_model import DEFAULT_MODEL
+from horoball_server.meaning.suggested_flags import with_suggested_flags
 from horoball_server.runtime.settings import free_ports
 from horoball_simulator.local_servers import LocalServers, local_servers, open_rounds
 from horoball_simulator.phones.behaviour import enrol, report
@@ -115,6 +120,18 @@ def simulation(
         run = Simulation(deployment, population, servers, fleet, progress)
         yield run
         (draft / SUMMARY_FILE).write_text(json.dumps(run.summary, indent=2) + "\n")
+
+
+def flagged_by_meaning(
+    population: Population, progress: Progress = silent
+) -> tuple[Population, NameVectors | None]:
+    """Add the sentence model's flags, and return the `name_vectors` for `simulation`: None if it cannot be had."""
+    try:
+        with progress("The sentence model is reading the names", None):
+            published, vectors = with_suggested_flags(published_schema(population), DEFAULT_MODEL)
+    except UnavailableError:
+        return population, None
+    return replace(population, schema=flag(population.schema, Flags(add=flagged_names(published)))), vectors
 
 
 def _is_trained(status: pb.GetStatusResponse) -> bool:

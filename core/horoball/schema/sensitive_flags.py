@@ -5,23 +5,20 @@ coordinator can add flags, and cannot take one away.
 """
 
 import re
-import string
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
 from horoball.arrays import Bools, Ints
 from horoball.errors import InvalidError
-from horoball.schema import Attribute, Schema, sensitive_words
+from horoball.schema import Attribute, Schema
 from horoball.schema.taxonomy import Taxonomy, fold
+from horoball.schema.word_list import ATTRIBUTE_WORDS, CATEGORY_WORDS
 
 ATTRIBUTE_PREFIX = "attribute:"
 
-_SPACES = str.maketrans(dict.fromkeys(string.punctuation + "\u2010\u2011\u2013\u2014\u2019", " "))
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
@@ -65,7 +62,12 @@ def flagged_names(schema: Schema) -> frozenset[str]:
 
 def is_listed(text: str) -> bool:
     """Whether the word list would flag a category of this name."""
-    return _WORDS.mark([text])[0]
+    return CATEGORY_WORDS.mark([text])[0]
+
+
+def attribute_label(attribute: Attribute) -> str:
+    """Return an attribute's name with spaces between its words."""
+    return _CAMEL_HUMP.sub(" ", attribute.name).replace("_", " ")
 
 
 def resolve_flag(schema: Schema, text: str) -> str:
@@ -86,46 +88,16 @@ def resolve_flag(schema: Schema, text: str) -> str:
     return ATTRIBUTE_PREFIX + attribute
 
 
-class _WordList:
-    """Finds whole words and phrases. Most names fail one set lookup and cost nothing more."""
-
-    def __init__(self, *lists: str) -> None:
-        phrases = [entry.replace("-", " ") for entry in " ".join(lists).split()]
-        self._phrases = frozenset(phrases + [f"{phrase}s" for phrase in phrases])
-        self._last_words = frozenset(phrase.split()[-1] for phrase in self._phrases)
-        self._harmless = re.compile(
-            rf"\b({'|'.join(sensitive_words.HARMLESS.split()).replace('-', ' ')})s?\b"
-        )
-
-    def mark(self, names: Sequence[str]) -> list[bool]:
-        # One pass over all the names is several times quicker than a pass over each.
-        lines = "\n".join(name.replace("\n", " ") for name in names)
-        lines = unicodedata.normalize("NFKC", lines).casefold().translate(_SPACES)
-        return [
-            not self._last_words.isdisjoint(words) and self._holds_phrase(words)
-            for words in map(str.split, lines.split("\n"))
-        ]
-
-    def _holds_phrase(self, words: list[str]) -> bool:
-        words = self._harmless.sub("-", " ".join(words)).split()
-        pairs = map(" ".join, pairwise(words))
-        return not (self._phrases.isdisjoint(words) and self._phrases.isdisjoint(pairs))
-
-
-_WORDS = _WordList(*sensitive_words.TOPICS.values(), sensitive_words.CATEGORY_WORDS)
-_ATTRIBUTE_WORDS = _WordList(*sensitive_words.TOPICS.values(), sensitive_words.ATTRIBUTE_WORDS)
-
-
 @lru_cache(maxsize=2)  # A phone sees the same names at every sync.
 def _listed_names(names: tuple[str, ...]) -> Bools:
-    return np.array(_WORDS.mark(names))
+    return np.array(CATEGORY_WORDS.mark(names))
 
 
 def _is_sensitive(attribute: Attribute, flags: Flags) -> bool:
     name = fold(attribute.name)  # As a phone matches the attributes that it holds.
     if name in _attribute_names(flags.clear):
         return False
-    listed = _ATTRIBUTE_WORDS.mark([_CAMEL_HUMP.sub(" ", attribute.name)]) + _WORDS.mark(attribute.values)
+    listed = ATTRIBUTE_WORDS.mark([attribute_label(attribute)]) + CATEGORY_WORDS.mark(attribute.values)
     return attribute.sensitive or name in _attribute_names(flags.add) or any(listed)
 
 

@@ -1,10 +1,12 @@
 """The tree of categories that interests are stated in."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -120,14 +122,31 @@ class Taxonomy:
         raise InvalidError("UNKNOWN_CATEGORY", f"No category is called {shown!r}.{hint}", field=field)
 
     def search(self, query: str) -> list[int]:
-        """Return the targetable categories whose path holds every word, best and broadest first."""
-        words = fold(query).split()
+        """Return the targetable categories whose path holds every word, best and broadest first.
+
+        Best is the query as a whole name or path, then as words of a name, words of a path, the starts of words, and
+        their insides.
+        """
+        whole = fold(query)
+        words = set(whole.split())
+        entire, begun = (
+            [re.compile(rf"(?<!\w){re.escape(word)}{end}") for word in words] for end in (r"s?(?!\w)", "")
+        )
+
+        def rank(category: int) -> tuple[int, int]:
+            name, path = fold(self.names[category]), self._folded_paths[category]
+            if whole in (name, path) or whole + "s" == name:
+                return -1, self.depths[category]
+            tests = (entire, name), (entire, path), (begun, name), (begun, path)
+            passed = (all(one.search(text) for one in patterns) for patterns, text in tests)
+            return next(compress(range(len(tests)), passed), len(tests)), self.depths[category]
+
         hits = [
             category
             for category, path in enumerate(self._folded_paths)
             if all(word in path for word in words) and not self.sensitive[category]
         ]
-        return sorted(hits, key=lambda one: (fold(query) not in fold(self.names[one]), self.depths[one]))
+        return sorted(hits, key=rank)
 
     def _misspelt(self, text: str) -> list[int]:
         close = difflib.get_close_matches(fold(text), self.by_text, limits.MAX_CANDIDATES, cutoff=0.8)

@@ -911,6 +911,56 @@ class GetSchemaResponse(_message.Message):
 Global___GetSchemaResponse: _TypeAlias = GetSchemaResponse  # noqa: Y015
 
 @_typing.final
+class SuggestFlagsRequest(_message.Message):
+    """The request of SuggestFlags."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCHEMA_FIELD_NUMBER: _builtins.int
+    schema: _builtins.bytes
+    """A serialised Schema."""
+    def __init__(
+        self,
+        *,
+        schema: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["schema", b"schema"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SuggestFlagsRequest: _TypeAlias = SuggestFlagsRequest  # noqa: Y015
+
+@_typing.final
+class SuggestFlagsResponse(_message.Message):
+    """The response of SuggestFlags."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLAGS_FIELD_NUMBER: _builtins.int
+    SENTENCE_MODEL_FIELD_NUMBER: _builtins.int
+    sentence_model: _builtins.str
+    """The model that read the names. Empty if the deployment has none."""
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Category ids, and attributes written as "attribute:NAME"."""
+
+    def __init__(
+        self,
+        *,
+        flags: _abc.Iterable[_builtins.str] | None = ...,
+        sentence_model: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flags", b"flags", "sentence_model", b"sentence_model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SuggestFlagsResponse: _TypeAlias = SuggestFlagsResponse  # noqa: Y015
+
+@_typing.final
 class UpdateSchemaRequest(_message.Message):
     """The request of UpdateSchema."""
 

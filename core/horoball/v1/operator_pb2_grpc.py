@@ -95,6 +95,11 @@ class OperatorServiceStub:
                 request_serializer=horoball_dot_v1_dot_operator__pb2.GetSchemaRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_operator__pb2.GetSchemaResponse.FromString,
                 _registered_method=True)
+        self.SuggestFlags = channel.unary_unary(
+                '/horoball.v1.OperatorService/SuggestFlags',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.SuggestFlagsRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.SuggestFlagsResponse.FromString,
+                _registered_method=True)
         self.UpdateSchema = channel.unary_unary(
                 '/horoball.v1.OperatorService/UpdateSchema',
                 request_serializer=horoball_dot_v1_dot_operator__pb2.UpdateSchemaRequest.SerializeToString,
@@ -205,6 +210,14 @@ class OperatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SuggestFlags(self, request, context):
+        """Returns what the sentence model takes to be sensitive in a schema, and changes no flag. New names take about
+        a second for each hundred. Fails with NO_SENTENCE_MODEL if the model cannot be loaded.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def UpdateSchema(self, request, context):
         """Carries the model over to a new schema, and ends the open rounds. Safe to repeat.
         """
@@ -295,6 +308,11 @@ def add_OperatorServiceServicer_to_server(servicer, server):
                     servicer.GetSchema,
                     request_deserializer=horoball_dot_v1_dot_operator__pb2.GetSchemaRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_operator__pb2.GetSchemaResponse.SerializeToString,
+            ),
+            'SuggestFlags': grpc.unary_unary_rpc_method_handler(
+                    servicer.SuggestFlags,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.SuggestFlagsRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.SuggestFlagsResponse.SerializeToString,
             ),
             'UpdateSchema': grpc.unary_unary_rpc_method_handler(
                     servicer.UpdateSchema,
@@ -642,6 +660,33 @@ class OperatorService:
             '/horoball.v1.OperatorService/GetSchema',
             horoball_dot_v1_dot_operator__pb2.GetSchemaRequest.SerializeToString,
             horoball_dot_v1_dot_operator__pb2.GetSchemaResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SuggestFlags(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/SuggestFlags',
+            horoball_dot_v1_dot_operator__pb2.SuggestFlagsRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.SuggestFlagsResponse.FromString,
             options,
             channel_credentials,
             insecure,

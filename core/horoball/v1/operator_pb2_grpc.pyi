@@ -57,6 +57,10 @@ class OperatorServiceStub:
     """Saves an earlier version again as the latest, and abandons the learning round under way."""
     GetSchema: _grpc.UnaryUnaryMultiCallable[_operator_pb2.GetSchemaRequest, _operator_pb2.GetSchemaResponse]
     """Returns the latest taxonomy, attributes and sensitive flags."""
+    SuggestFlags: _grpc.UnaryUnaryMultiCallable[_operator_pb2.SuggestFlagsRequest, _operator_pb2.SuggestFlagsResponse]
+    """Returns what the sentence model takes to be sensitive in a schema, and changes no flag. New names take about
+    a second for each hundred. Fails with NO_SENTENCE_MODEL if the model cannot be loaded.
+    """
     UpdateSchema: _grpc.UnaryUnaryMultiCallable[_operator_pb2.UpdateSchemaRequest, _operator_pb2.UpdateSchemaResponse]
     """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
     CreatePayout: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CreatePayoutRequest, _operator_pb2.CreatePayoutResponse]
@@ -95,6 +99,10 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     """Saves an earlier version again as the latest, and abandons the learning round under way."""
     GetSchema: _aio.UnaryUnaryMultiCallable[_operator_pb2.GetSchemaRequest, _operator_pb2.GetSchemaResponse]  # type: ignore[assignment]
     """Returns the latest taxonomy, attributes and sensitive flags."""
+    SuggestFlags: _aio.UnaryUnaryMultiCallable[_operator_pb2.SuggestFlagsRequest, _operator_pb2.SuggestFlagsResponse]  # type: ignore[assignment]
+    """Returns what the sentence model takes to be sensitive in a schema, and changes no flag. New names take about
+    a second for each hundred. Fails with NO_SENTENCE_MODEL if the model cannot be loaded.
+    """
     UpdateSchema: _aio.UnaryUnaryMultiCallable[_operator_pb2.UpdateSchemaRequest, _operator_pb2.UpdateSchemaResponse]  # type: ignore[assignment]
     """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
     CreatePayout: _aio.UnaryUnaryMultiCallable[_operator_pb2.CreatePayoutRequest, _operator_pb2.CreatePayoutResponse]  # type: ignore[assignment]
@@ -202,6 +210,16 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.GetSchemaResponse, _abc.Awaitable[_operator_pb2.GetSchemaResponse]]:
         """Returns the latest taxonomy, attributes and sensitive flags."""
+
+    @_abc_1.abstractmethod
+    def SuggestFlags(
+        self,
+        request: _operator_pb2.SuggestFlagsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.SuggestFlagsResponse, _abc.Awaitable[_operator_pb2.SuggestFlagsResponse]]:
+        """Returns what the sentence model takes to be sensitive in a schema, and changes no flag. New names take about
+        a second for each hundred. Fails with NO_SENTENCE_MODEL if the model cannot be loaded.
+        """
 
     @_abc_1.abstractmethod
     def UpdateSchema(

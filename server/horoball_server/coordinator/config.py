@@ -9,6 +9,7 @@ from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.private_sum.policy import Policy
 from horoball_server.helper.config import HelperCard
+from horoball_server.meaning.sentence_model import DEFAULT_MODEL
 from horoball_server.runtime.settings import ServerSettings
 
 DEFAULT_PORT = 7443
@@ -42,6 +43,8 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     kept_periods: int = Field(default=2, gt=0)
     """Rounds, reports and models are kept for this many budget periods."""
 
+    sentence_model: str = DEFAULT_MODEL
+    """A name on Hugging Face, or a folder's full path. It flags sensitive names and serves search. Empty for none."""
     revocation_log: Path | None = None
     """By default it is in the user's state folder, where it outlives this folder and its database."""
     policy: Policy

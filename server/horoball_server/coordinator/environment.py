@@ -15,6 +15,7 @@ from horoball_server.coordinator import tables
 from horoball_server.coordinator.access.revocations import RevocationLog
 from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.coordinator.models import versions
+from horoball_server.coordinator.models.names import NameReader
 from horoball_server.coordinator.rounds import reports, store, transitions
 from horoball_server.coordinator.rounds.round import Lane, RoundState
 from horoball_server.installation import Installation
@@ -24,6 +25,14 @@ from horoball_server.learning.step import Knowledge
 class Environment(Installation[CoordinatorConfig]):
     role, settings = "coordinator", CoordinatorConfig
     metadata, migrations = tables.metadata, Path(__file__).with_name("migrations")
+
+    def __init__(self, folder: Path, clock: Clock = SystemClock()) -> None:
+        super().__init__(folder, clock)
+        self.names = NameReader(folder, self.config.sentence_model)
+
+    def __exit__(self, *raised: object) -> None:
+        self.names.close()
+        super().__exit__(*raised)
 
     @property
     def revocations(self) -> RevocationLog:

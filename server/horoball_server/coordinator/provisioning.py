@@ -12,6 +12,7 @@ from horoball.credentials import Role
 from horoball.deployment import Deployment
 from horoball.errors import ConflictError, InvalidError
 from horoball.files import write_secret
+from horoball.model.item_model import DEFAULT_OBJECTIVE, OBJECTIVES
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
 from horoball.schema.pinned_flags import pinned
@@ -27,6 +28,7 @@ from horoball_server.helper.config import HelperCard, create_helper
 from horoball_server.keys import certificates
 from horoball_server.learning.item_model.first_model import first_knowledge
 from horoball_server.learning.step import Knowledge
+from horoball_server.meaning.name_vectors import NameVectors
 from horoball_server.runtime.settings import CONFIG_FILE, addresses
 
 
@@ -40,15 +42,19 @@ def create_deployment(
     hosts: Sequence[str] = (),
     ports: Sequence[int] = (DEFAULT_PORT, helper_config.DEFAULT_PORT),
     dimensions: int | None = None,
+    objective: str = DEFAULT_OBJECTIVE,
+    name_vectors: NameVectors | None = None,
     clock: Clock = SystemClock(),
     **settings: object,
 ) -> Deployment:
     """Fill an empty folder. Without a `helper`'s card, it gets a helper of its own on the second port.
 
-    `settings` are fields of CoordinatorConfig.
+    `settings` are fields of CoordinatorConfig. Unless they name a `sentence_model`, it is the one that made the
+    `name_vectors`, or else none. No model is loaded here.
     """
     deployment, schema = Deployment(folder), flag(schema, flags)
     _check_dimensions(schema, dimensions)
+    check_objective(objective)
     if helper is None:
         deployment.helper.mkdir()
         helper = create_helper(deployment.helper, port=ports[1], least_cohort=policy.least_cohort)
@@ -56,9 +62,12 @@ def create_deployment(
 
     listen, address = addresses(hosts, ports[0])
     named = {"deployment": secrets.token_hex(8), "listen": listen, "hosts": hosts, "helper": helper}
+    named["sentence_model"] = name_vectors.model if name_vectors else ""
     config = CoordinatorConfig.of("coordinator", policy=policy, **named | settings)
     deployment.coordinator.mkdir(0o700)
     config.write(deployment.coordinator / CONFIG_FILE)
+    if name_vectors:
+        name_vectors.save(deployment.coordinator)
     ca = certificates.create_authority(deployment.coordinator, "Horoball coordinator authority")
     certificates.issue_certificate(deployment.coordinator, hosts)
     app = AppConfig(
@@ -69,8 +78,14 @@ def create_deployment(
         sensitive=pinned(schema, flags),
     )
     deployment.app_file.write_text(app.to_json())
-    _fill_database(deployment, first_knowledge(schema, dimensions=dimensions), clock)
+    _fill_database(deployment, first_knowledge(schema, dimensions=dimensions, objective=objective), clock)
     return deployment
+
+
+def check_objective(objective: str) -> None:
+    if objective not in OBJECTIVES:
+        message = f"No objective is called {objective!r}. Objectives: {', '.join(OBJECTIVES)}"
+        raise InvalidError("UNKNOWN_OBJECTIVE", message, field="objective")
 
 
 def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -> None:

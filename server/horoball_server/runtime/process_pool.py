@@ -47,8 +47,9 @@ NICENESS = 15
 class WorkerProcess:
     """The process starts at the first job, and again after it dies."""
 
-    def __init__(self) -> None:
-        self._pool = ProcessPool(1, os.nice, NICENESS)
+    def __init__(self, name: str = "learning", *, niceness: int = NICENESS) -> None:
+        self._name, self._niceness = name, niceness
+        self._pool = ProcessPool(1, os.nice, niceness)
         self._closed = False
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -56,9 +57,9 @@ class WorkerProcess:
             return self._pool.submit(function, *arguments).result()
         except BrokenProcessPool:
             if not self._closed:
-                self._pool = ProcessPool(1, os.nice, NICENESS)
+                self._pool = ProcessPool(1, os.nice, self._niceness)
             raise UnavailableError(
-                "WORKER_STOPPED", "The learning process stopped before it finished."
+                "WORKER_STOPPED", f"The {self._name} process stopped before it finished."
             ) from None
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """What the word list flags, and how an operator corrects it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,11 @@ from hypothesis import strategies as st
 
 from horoball.errors import InvalidError
 from horoball.schema import Attribute, Schema
+from horoball.schema.pinned_flags import enforced, revised
 from horoball.schema.sensitive_flags import Flags, flag, flagged_names, resolve_flag
 from horoball.schema.taxonomy import Taxonomy
+from horoball.schema.word_list import SECTIONS
+from horoball_sdk.testing import schema_of
 
 STORE = Schema(
     Taxonomy(
@@ -50,6 +54,41 @@ def test_each_kind_of_sensitive_name_is_flagged(name):
 @pytest.mark.parametrize("name", ["Health & Beauty", "Credit Union", "Race Cars", "Sussex", "Fluid Milk"])
 def test_harmless_uses_and_parts_of_words_are_not(name):
     assert not is_listed(name)
+
+
+MISSED_ONCE = """AIDS, Schizophrenia, IVF, Pregnancies, Jews, Latino, Gluten-Free Bakery, Feminine Pads,
+Breast Pump Parts, Personal Lubricants, Contact Lenses, Special Education, Nativity Scenes, Diabétique, HIV/AIDS,
+Paediatricians"""
+
+
+@pytest.mark.parametrize("name", MISSED_ONCE.replace("\n", " ").split(", "))
+def test_stems_plurals_and_accents_do_not_hide_a_name(name):
+    assert is_listed(name)
+
+
+@pytest.mark.parametrize(
+    "name", ["Baking Aids", "Jewelry", "Jew's Harps", "Latin Music", "Coat Hooks", "Flügel"]
+)
+def test_a_stem_or_a_whole_name_goes_no_further_than_it_says(name):
+    assert not is_listed(name)
+
+
+def test_the_weather_and_garden_diseases_are_usable_unless_they_were_pinned():
+    schema = schema_of(
+        ["News & Politics > Weather", "News & Politics > Elections", "Garden > Disease Control"]
+    )
+    assert flagged_names(flag(schema)) == {"News & Politics > Elections"}
+    earlier = Flags(frozenset({"News & Politics", "Garden > Disease Control"}))
+    assert (
+        usable(enforced(schema, earlier))
+        == usable(revised(schema, earlier, schema, Flags())[0])
+        == {"Garden"}
+    )
+
+
+def test_every_entry_of_the_word_list_has_the_documented_form():
+    entries = [entry for section in SECTIONS.values() for entry in section]
+    assert [one for one in entries if not re.fullmatch(r"=[a-z]+|[a-z]+(-[a-z]+)*\*?", one)] == []
 
 
 def test_a_harmless_phrase_does_not_excuse_the_rest_of_a_name():

@@ -7,14 +7,18 @@ from typing import Annotated
 from typer import Option, Typer
 
 from horoball.deployment import Deployment
+from horoball.errors import UnavailableError
 from horoball.files import replacing
 from horoball.readers.attributes import read_attributes
 from horoball.schema import Schema
 from horoball.schema.pinned_flags import revised
+from horoball.schema.sensitive_flags import Flags, flag
 from horoball.v1 import operator_pb2 as pb
+from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.public import decode_schema, encode_schema
 from horoball_cli import connection, options
-from horoball_cli.render.flags import print_flags
+from horoball_cli.flag_review import suggest_flags
+from horoball_cli.render.flags import WORD_LIST_ONLY, newly_sensitive, print_flags
 from horoball_cli.render.terminal import say
 
 app = Typer()
@@ -27,6 +31,7 @@ def update(
     attributes: options.Attributes = None,
     flags: options.Flag = None,
     clears: options.Clear = None,
+    flags_reviewed: options.FlagsReviewed = False,
     allow_renaming: Annotated[
         bool, Option("--allow-renaming", help="Most ids have new names, and still mean the same.")
     ] = False,
@@ -40,13 +45,18 @@ def update(
             options.read_schema(taxonomy, None).taxonomy if taxonomy else old.taxonomy,
             read_attributes(attributes) if attributes else old.attributes,
         )
-        schema, pins = revised(old, config.sensitive, stated, options.read_flags(stated, flags, clears))
+        corrections = options.read_flags(stated, flags, clears)
+        if not flags_reviewed:
+            stated = _with_suggested_flags(stub, stated, has_new_names=bool(taxonomy or attributes))
+        schema, pins = revised(old, config.sensitive, stated, corrections)
         request = pb.UpdateSchemaRequest(
             schema=encode_schema(schema), allow_renaming=allow_renaming, validate_only=dry_run
         )
-        done, status = stub.UpdateSchema(request), stub.GetStatus(pb.GetStatusRequest())
+        done = stub.UpdateSchema(request)
     print_flags(schema)
-    _print_change(done, status)
+    if names := newly_sensitive(old, schema):
+        say(f"\nUsable until now: {'; '.join(names)}", "yellow")
+    _print_change(done)
     if dry_run:
         say("Nothing was changed.")
     elif pins != config.sensitive:
@@ -55,7 +65,22 @@ def update(
         say(f"Ship the new {files.app_file}. Phones obey a new flag at once, and a cleared one only with it.")
 
 
-def _print_change(done: pb.UpdateSchemaResponse, status: pb.GetStatusResponse) -> None:
+def _with_suggested_flags(stub: OperatorServiceStub, schema: Schema, *, has_new_names: bool) -> Schema:
+    """A model that cannot be had stops new names from going out unread, but never holds up a change of flags."""
+    try:
+        suggested = suggest_flags(stub, schema, seconds=connection.MODEL_SECONDS)
+    except UnavailableError as error:
+        if has_new_names:
+            advice = "Mend sentence_model in config.toml, or read the flags and add --flags-reviewed."
+            raise UnavailableError(error.reason, f"{error}\nNothing was changed. {advice}") from None
+        say(f"{error} {WORD_LIST_ONLY}", "yellow")
+        return schema
+    if has_new_names and not suggested.sentence_model:
+        say(WORD_LIST_ONLY, "yellow")
+    return flag(schema, Flags(add=frozenset(suggested.flags)))
+
+
+def _print_change(done: pb.UpdateSchemaResponse) -> None:
     say(
         f"\nCategories: {done.kept:,} kept ({done.renamed:,} renamed), {done.added:,} added, {done.removed:,} removed."
     )

@@ -6,14 +6,21 @@ from typing import Annotated
 from typer import Option
 
 from horoball.deployment import SINGLE_MACHINE_NOTICE
+from horoball.errors import UnavailableError
 from horoball.files import new_folder
+from horoball.model.item_model import DEFAULT_OBJECTIVE
 from horoball.private_sum.policy import Policy
+from horoball.schema import Schema
 from horoball.schema.sensitive_flags import flag
 from horoball_cli import options
-from horoball_cli.render.flags import print_flags
+from horoball_cli.flag_review import READING
+from horoball_cli.render.flags import WORD_LIST_ONLY, print_flags
 from horoball_cli.render.terminal import progress, say
-from horoball_server.coordinator.provisioning import create_deployment
+from horoball_server.coordinator.provisioning import check_objective, create_deployment
 from horoball_server.helper.config import HelperCard
+from horoball_server.meaning.name_vectors import NameVectors
+from horoball_server.meaning.sentence_model import DEFAULT_MODEL
+from horoball_server.meaning.suggested_flags import with_suggested_flags
 
 
 def init(
@@ -34,20 +41,59 @@ def init(
     ] = None,
     flags: options.Flag = None,
     clears: options.Clear = None,
+    sentence_model: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|FOLDER",
+            help=f"Flags sensitive names and serves search. By default {DEFAULT_MODEL}, from Hugging Face.",
+        ),
+    ] = None,
+    flags_reviewed: options.FlagsReviewed = False,
+    objective: options.Objective = DEFAULT_OBJECTIVE,
     database: options.Database = None,
 ) -> None:
+    check_objective(objective)
+    if sentence_model and Path(sentence_model).is_dir():
+        sentence_model = str(Path(sentence_model).resolve())
     policy, card = Policy(epsilon=epsilon), HelperCard.read(helper_card) if helper_card else None
     schema = options.read_schema(taxonomy, attributes)
     corrections = options.read_flags(schema, flags, clears)
     settings = options.given(hosts=hosts, start_cohort=phones, target_cohort=phones, database=database)
-    with new_folder(deployment) as draft, progress("Embedding the taxonomy", None):
-        create_deployment(
-            draft, schema, policy, flags=corrections, helper=card, ports=(port, port + 1), **settings
-        )
+    with new_folder(deployment) as draft:
+        if flags_reviewed:
+            settings["sentence_model"] = sentence_model or ""
+        else:
+            schema, settings["name_vectors"] = _read_names(schema, sentence_model or DEFAULT_MODEL)
+        with progress("Embedding the taxonomy", None):
+            create_deployment(
+                draft,
+                schema,
+                policy,
+                flags=corrections,
+                helper=card,
+                ports=(port, port + 1),
+                objective=objective,
+                **settings,
+            )
     print_flags(flag(schema, corrections))
+    if flags_reviewed:
+        say(WORD_LIST_ONLY, "yellow")
     say(
         f"\nMade {deployment} with {len(schema.taxonomy):,} categories and {len(schema.attributes)} attributes."
     )
     say(f"Ship {deployment / 'app.json'} in the app. Start with: horoball serve {deployment}")
     if card is None:
         say(SINGLE_MACHINE_NOTICE, "dim")
+
+
+def _read_names(schema: Schema, model: str) -> tuple[Schema, NameVectors]:
+    try:
+        with progress(READING, None):
+            return with_suggested_flags(schema, model)
+    except UnavailableError as error:
+        advice = (
+            "Without it, sensitive categories are found only by English words. Copy the model to a folder and give "
+            "--sentence-model FOLDER. Or, if a person has read the taxonomy and marked what is sensitive, with its "
+            "`sensitive` column or --flag, give --flags-reviewed."
+        )
+        raise UnavailableError(error.reason, f"{error}\n{advice}") from None

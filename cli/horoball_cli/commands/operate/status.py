@@ -1,8 +1,10 @@
 """`horoball status`."""
 
 from horoball.clock import in_words
+from horoball.deployment import Deployment
 from horoball.v1 import operator_pb2 as pb
 from horoball_cli import connection, options
+from horoball_cli.flag_review import flag_warnings
 from horoball_cli.render.messages import show, state_of
 from horoball_cli.render.terminal import say, table
 
@@ -10,6 +12,7 @@ from horoball_cli.render.terminal import say, table
 def status(deployment: options.Deployment, as_json: options.Json = False) -> None:
     with connection.operator(deployment, start=False) as stub:
         found = stub.GetStatus(pb.GetStatusRequest())
+        found.warnings.extend(flag_warnings(stub, Deployment(deployment).app().sensitive))
     show(found, as_json, _print_status)
 
 

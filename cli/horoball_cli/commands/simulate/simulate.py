@@ -1,15 +1,18 @@
 """`horoball simulate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from horoball.deployment import SINGLE_MACHINE_NOTICE
 from horoball.errors import InvalidError
+from horoball.model.item_model import DEFAULT_OBJECTIVE
 from horoball.private_sum.policy import Policy
 from horoball_cli import options
 from horoball_cli.render.terminal import progress, say
+from horoball_server.coordinator.provisioning import check_objective
+from horoball_server.meaning.sentence_model import DEFAULT_MODEL
 from horoball_simulator.life.inputs.cells import MAX_DAY
 from horoball_simulator.life.inputs.script import Script, read_script
 from horoball_simulator.life.report import PAGE_FILE
@@ -48,6 +51,7 @@ def simulate(
     out: options.NewDeployment,
     *,
     epsilon: options.Epsilon = 4.0,
+    objective: options.Objective = DEFAULT_OBJECTIVE,
     ray: options.Ray = None,
     days: Days = None,
     watch: Watch = None,
@@ -55,33 +59,35 @@ def simulate(
     seed: Seed = None,
     fast: Fast = False,
 ) -> None:
-    policy = Policy(epsilon=epsilon)
+    check_objective(objective)
+    # The run never loads the sentence model. Naming it lets the deployment search by meaning afterwards.
+    policy, settings = Policy(epsilon=epsilon), {"objective": objective, "sentence_model": DEFAULT_MODEL}
     if days is None:
         if stray := list(options.given(watch=watch, campaigns=campaigns, seed=seed, fast=fast or None)):
             raise InvalidError("BAD_OPTION", f"--{stray[0]} needs --days.", field=stray[0])
-        _train(population, out, policy, ray)
+        _train(population, out, policy, ray, **settings)
     elif ray is not None:
         raise InvalidError("BAD_OPTION", "--days runs on this machine only. Leave out --ray.", field="ray")
     else:
         script = read_script(population, watch=watch, campaigns=campaigns, seed=seed or 0)
-        _live(script, out, policy, days=days, fast=fast)
+        _live(script, out, policy, days=days, fast=fast, **settings)
 
 
-def _train(population: Path, out: Path, policy: Policy, ray: str | None) -> None:
+def _train(population: Path, out: Path, policy: Policy, ray: str | None, **settings: Any) -> None:
     people = read_population(population)
     say(SINGLE_MACHINE_NOTICE, "dim")
-    with simulation(people, out, policy, progress, ray_address=ray) as run:
+    with simulation(people, out, policy, progress, ray_address=ray, **settings) as run:
         run.train()
     say(privacy_spent(run.summary, policy.epsilon))
     say(f"The trained deployment is in {out}.")
 
 
-def _live(script: Script, out: Path, policy: Policy, *, days: int, fast: bool) -> None:
+def _live(script: Script, out: Path, policy: Policy, *, days: int, fast: bool, **settings: Any) -> None:
     say(*((FAST_NOTICE, "yellow") if fast else (SINGLE_MACHINE_NOTICE, "dim")))
     for campaign in script.campaigns:
         if campaign.start_day >= days:
             say(f"{campaign.source}: it starts after day {days - 1}, so it will not run.", "yellow")
-    summary = live(script, out, policy, progress, days=days, fast=fast)
+    summary = live(script, out, policy, progress, days=days, fast=fast, **settings)
     say(privacy_spent(summary, policy.epsilon))
     if summary["first_answer_day"] is None:
         say("Match never gave a figure: the first model needs more phones or more days.", "yellow")

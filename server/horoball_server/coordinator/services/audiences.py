@@ -16,7 +16,7 @@ class AudienceCalls(Component):
         return match.match(self._models.matcher, request)
 
     def SearchCategories(self, request: pb.SearchCategoriesRequest, _: Caller) -> pb.SearchCategoriesResponse:
-        return categories.search_categories(self._models.matcher, request)
+        return categories.search_categories(self._models.matcher, request, self._environment.names)
 
     def ListCategories(self, request: pb.ListCategoriesRequest, _: Caller) -> pb.ListCategoriesResponse:
         return categories.list_categories(self._models.matcher, request)

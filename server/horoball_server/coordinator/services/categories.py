@@ -6,28 +6,39 @@ import numpy as np
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball.schema.taxonomy import NO_PARENT, fold
+from horoball.schema.taxonomy import NO_PARENT, Taxonomy, fold
 from horoball.v1 import match_pb2 as pb
+from horoball_server.coordinator.models.names import NameReader
 from horoball_server.coordinator.services import match_messages
 from horoball_server.coordinator.services.resources import page
 from horoball_server.matching.matcher import Matcher
+from horoball_server.meaning.name_vectors import readable
 
 
-def search_categories(matcher: Matcher, request: pb.SearchCategoriesRequest) -> pb.SearchCategoriesResponse:
+def search_categories(
+    matcher: Matcher, request: pb.SearchCategoriesRequest, names: NameReader | None = None
+) -> pb.SearchCategoriesResponse:
     if not 0 < len(request.query.strip()) <= limits.MAX_NAME_CHARACTERS:
         message = f"query must have 1 to {limits.MAX_NAME_CHARACTERS} characters."
         raise InvalidError("BAD_QUERY", message, field="query")
-    found = matcher.schema.taxonomy.search(request.query)
+    taxonomy = matcher.schema.taxonomy
+    parent = _parent(taxonomy, request.parent)
+    among = (
+        (taxonomy.lineage[:, 1:] == parent).any(axis=1) if request.parent else np.ones(len(taxonomy), bool)
+    )
+    spellings = dict.fromkeys([request.query.lower(), readable(request.query)])
+    by_words = [one for spelling in spellings for one in taxonomy.search(spelling) if among[one]]
+    nearest = names.nearest(matcher.schema, request.query, among) if names else None
+    found = list(dict.fromkeys([*by_words, *(nearest or ())]))
     shown, token = page(found, size=request.page_size, token=request.page_token, scope=repr(found))
-    return pb.SearchCategoriesResponse(categories=_entries(matcher, shown), next_page_token=token)
+    return pb.SearchCategoriesResponse(
+        categories=_entries(matcher, shown), next_page_token=token, by_meaning=nearest is not None
+    )
 
 
 def list_categories(matcher: Matcher, request: pb.ListCategoriesRequest) -> pb.ListCategoriesResponse:
     taxonomy = matcher.schema.taxonomy
-    parent = taxonomy.resolve(request.parent, field="parent") if request.parent else NO_PARENT
-    if parent != NO_PARENT and taxonomy.sensitive[parent]:
-        message = f"{taxonomy.path(parent)} is sensitive, so nothing in it can be targeted."
-        raise InvalidError("SENSITIVE_CATEGORY", message, field="parent")
+    parent = _parent(taxonomy, request.parent)
     found = np.flatnonzero((taxonomy.parents == parent) & ~taxonomy.sensitive).tolist()
     shown, token = page(found, size=request.page_size, token=request.page_token, scope=repr(found))
     return pb.ListCategoriesResponse(categories=_entries(matcher, shown), next_page_token=token)
@@ -43,6 +54,14 @@ def list_attributes(matcher: Matcher, request: pb.ListAttributesRequest) -> pb.L
     scope = repr([one.name for one in found])
     shown, token = page(found, size=request.page_size, token=request.page_token, scope=scope)
     return pb.ListAttributesResponse(attributes=shown, next_page_token=token)
+
+
+def _parent(taxonomy: Taxonomy, text: str) -> int:
+    parent = taxonomy.resolve(text, field="parent") if text else NO_PARENT
+    if parent != NO_PARENT and taxonomy.sensitive[parent]:
+        message = f"{taxonomy.path(parent)} is sensitive, so nothing in it can be targeted."
+        raise InvalidError("SENSITIVE_CATEGORY", message, field="parent")
+    return parent
 
 
 def _entries(matcher: Matcher, categories: Sequence[int]) -> list[pb.CategoryEntry]:

@@ -129,6 +129,11 @@ class OperatorService(Component):
             schema = versions.schema(connection, versions.latest_version(connection))
         return pb.GetSchemaResponse(schema=encode_schema(schema))
 
+    def SuggestFlags(self, request: pb.SuggestFlagsRequest, _: Caller) -> pb.SuggestFlagsResponse:
+        schema, names = decode_schema(request.schema), self._environment.names
+        flags = names.suggested_flags(schema) if names.model else frozenset()
+        return pb.SuggestFlagsResponse(flags=sorted(flags), sentence_model=names.model)
+
     def UpdateSchema(self, request: pb.UpdateSchemaRequest, _: Caller) -> pb.UpdateSchemaResponse:
         schema = decode_schema(request.schema)
         options = {"allow_renaming": request.allow_renaming, "validate_only": request.validate_only}

@@ -1,0 +1,40 @@
+"""The pretrained model. Only a process that calls `encode` imports torch and holds the weights."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from horoball.arrays import Floats
+from horoball.errors import UnavailableError
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+
+DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+NO_MODEL = "NO_SENTENCE_MODEL"
+
+
+def encode(model: str, texts: Sequence[str]) -> Floats:
+    """Return a unit vector for each text. `model` is a name on Hugging Face, or a folder."""
+    vectors = _load(model).encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+    return np.asarray(vectors, np.float32)
+
+
+def unload() -> None:
+    """Free the weights."""
+    _load.cache_clear()
+
+
+@lru_cache(maxsize=1)
+def _load(model: str) -> "SentenceTransformer":
+    from sentence_transformers import SentenceTransformer  # noqa: PLC0415
+    from transformers.utils import logging  # noqa: PLC0415
+
+    logging.disable_progress_bar()
+    try:
+        return SentenceTransformer(model, device="cpu", trust_remote_code=False)
+    except Exception as error:  # The hub, its HTTP client and each file format have errors of their own.
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise UnavailableError(NO_MODEL, f"The sentence model {model} cannot be loaded: {cause}.") from None

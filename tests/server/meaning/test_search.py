@@ -1,0 +1,80 @@
+"""Finding categories by words and by meaning."""
+
+import threading
+
+import pytest
+
+from horoball.schema.sensitive_flags import flag
+from horoball.v1 import match_pb2 as pb
+from horoball_sdk.testing import schema_of
+from horoball_server.coordinator.models.names import NameReader
+from horoball_server.coordinator.services.categories import search_categories
+from horoball_server.learning.item_model.first_model import first_knowledge
+from horoball_server.matching.matcher import Matcher
+from tests.stand_in_model import MISSING
+
+PATHS = ["Steak", "Teapots", "Drinks > Iced Tea", "Drinks > Hot > Tea > Green", "Drinks > Coffee", "Kaffee"]
+SCHEMA = flag(schema_of([*PATHS, "Baby > Diapers", "Health > Cancer", "Health > Coffee"]))
+
+
+@pytest.fixture(scope="module")
+def matcher():
+    return Matcher(first_knowledge(SCHEMA, dimensions=2))
+
+
+@pytest.fixture
+def searcher(matcher, stand_in_model, tmp_path):
+    def with_model(model):
+        names = NameReader(tmp_path, model)
+
+        def search(query, **fields):
+            found = search_categories(matcher, pb.SearchCategoriesRequest(query=query, **fields), names)
+            return [one.category.path.split(" > ")[-1] for one in found.categories], found.by_meaning
+
+        return search
+
+    return with_model
+
+
+def test_the_whole_name_comes_first_and_the_inside_of_a_word_last(searcher):
+    assert searcher("")("tea") == (["Tea", "Iced Tea", "Green", "Teapots", "Steak"], False)
+
+
+def test_words_come_before_meaning_and_nothing_sensitive_comes_at_all(searcher):
+    search = searcher("any")
+    assert search("kaffee") == (["Kaffee", "Coffee"], True)
+    assert search("coffee") == (["Coffee", "Kaffee"], True)
+    assert search("Krebs") == ([], True)
+
+
+def test_nonsense_is_not_near_the_names_that_the_model_does_not_know(searcher):
+    assert searcher("any")("xqzvw") == ([], True)
+
+
+def test_a_search_stays_under_its_branch_which_may_not_be_sensitive(searcher, refused):
+    search = searcher("any")
+    assert search("kaffee", parent="Drinks") == (["Coffee"], True)
+    with refused("SENSITIVE_CATEGORY", field="parent"):
+        search("coffee", parent="Health")
+
+
+@pytest.mark.parametrize("model", ["", MISSING])
+def test_without_a_model_it_matches_words_and_says_so(searcher, model):
+    assert searcher(model)("nappies") == (["Diapers"], False)
+
+
+def test_only_the_first_search_waits_for_the_model(searcher, stand_in_model, monkeypatch):
+    search, loading, loaded = searcher("any"), threading.Event(), threading.Event()
+
+    def slow(function, *arguments):
+        loading.set()
+        loaded.wait(60)
+        return function(*arguments)
+
+    monkeypatch.setattr(stand_in_model, "run", slow)
+    (first := threading.Thread(target=search, args=["tea"])).start()
+    loading.wait(60)
+    meanwhile = search("kaffee")
+    loaded.set()
+    first.join()
+    assert (meanwhile, search("kaffee")) == ((["Kaffee"], False), (["Kaffee", "Coffee"], True))
