@@ -15,7 +15,7 @@ LIKES_SHOWN = 4
 THERE_ARE_MORE = "There are more. Search with more words to see them."
 NONE_RELATED = "No other category is clearly related to this audience, as far as the private sums show."
 NO_SEGMENTS = "No segments: the private sums do not yet show any categories that clearly go together."
-ONLY_WORDS = "Only words were matched, because this deployment has no sentence model."
+ONLY_WORDS = "Only words were matched: the sentence model is absent or still loading."
 SHARE_AND_LIFT = ">Share of audience", ">Lift over everyone"
 SIZE_TOLERANCE = 0.99
 """An expanded audience that ends below this part of the size asked for has run out of people."""

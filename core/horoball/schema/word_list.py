@@ -38,7 +38,8 @@ class WordList:
 
 
 def _words(name: str) -> list[str]:
-    return _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", name).casefold()))
+    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", name).casefold())
+    return _WORD.findall(unicodedata.normalize("NFC", plain))
 
 
 def _pattern(entries: Sequence[str]) -> re.Pattern[str]:

@@ -776,7 +776,7 @@ class SearchCategoriesResponse(_message.Message):
     BY_MEANING_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     by_meaning: _builtins.bool
-    """False if only words were matched, because the deployment has no sentence model."""
+    """False if only words were matched, because the deployment has no sentence model or is still loading it."""
     @_builtins.property
     def categories(self) -> _containers.RepeatedCompositeFieldContainer[Global___CategoryEntry]: ...
     def __init__(

@@ -88,7 +88,12 @@ def test_the_weather_and_garden_diseases_are_usable_unless_they_were_pinned():
 
 def test_every_entry_of_the_word_list_has_the_documented_form():
     entries = [entry for section in SECTIONS.values() for entry in section]
-    assert [one for one in entries if not re.fullmatch(r"=[a-z]+|[a-z]+(-[a-z]+)*\*?", one)] == []
+    assert [one for one in entries if not re.fullmatch(r"=[a-z]+|[a-zァ-ン]+(-[a-z]+)*\*?", one)] == []
+
+
+def test_a_word_in_another_script_is_found_however_it_is_encoded():
+    assert is_listed("アダルトゲーム")
+    assert is_listed("ｱﾀﾞﾙﾄ")
 
 
 def test_a_harmless_phrase_does_not_excuse_the_rest_of_a_name():

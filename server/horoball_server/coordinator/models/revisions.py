@@ -24,6 +24,7 @@ from horoball_server.coordinator.rounds import transitions
 from horoball_server.coordinator.rounds.round import Lane, RoundState
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synthetic
 from horoball_server.learning.item_model.carry_over import carry_over
+from horoball_server.learning.relations.tables import groups
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 
 
@@ -77,7 +78,12 @@ def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:
     carried, synthetic = carry_over(knowledge, schema), Synthetic.from_knowledge(knowledge)
     if synthetic is None or not SchemaChange(knowledge.schema, schema).only_narrows:
         return carried
-    narrowed = replace(synthetic, people=_without_sensitive(synthetic.people, schema))
+    narrowed = replace(
+        synthetic,
+        people=_without_sensitive(synthetic.people, schema),
+        evidence=synthetic.evidence.only(~schema.taxonomy.sensitive[synthetic.evidence.pairs].any(axis=1)),
+        tables=tuple(table for table in synthetic.tables if table.attributes in groups(schema)),
+    )
     return carried.updated(**{SYNTHETIC_PEOPLE: narrowed.to_arrays()})
 
 

@@ -47,7 +47,7 @@ def list_categories(matcher: Matcher, request: pb.ListCategoriesRequest) -> pb.L
 def list_attributes(matcher: Matcher, request: pb.ListAttributesRequest) -> pb.ListAttributesResponse:
     query = fold(request.query)
     found = [
-        pb.AttributeEntry(name=one.name, values=one.values, unknown_share=matcher.unknown_share(index))
+        match_messages.attribute(one, matcher.unknown_share(index))
         for index, one in enumerate(matcher.schema.attributes)
         if not one.sensitive and any(query in fold(text) for text in (one.name, *one.values))
     ]
@@ -67,11 +67,13 @@ def _parent(taxonomy: Taxonomy, text: str) -> int:
 def _entries(matcher: Matcher, categories: Sequence[int]) -> list[pb.CategoryEntry]:
     taxonomy = matcher.schema.taxonomy
     children = np.bincount(taxonomy.parents[~taxonomy.sensitive] + 1, minlength=len(taxonomy) + 1)[1:]
+    withheld = pb.REACH_STATE_TOO_SMALL if matcher.synthetic else pb.REACH_STATE_MODEL_NOT_READY
     return [
         pb.CategoryEntry(
             category=match_messages.category(matcher.schema, one),
             child_count=children[one],
-            reach=match_messages.reach(matcher.category_reach(one)),
+            reach=match_messages.reach(reach),
+            state=pb.REACH_STATE_ESTIMATED if reach else withheld,
         )
-        for one in categories
+        for one, reach in zip(categories, map(matcher.category_reach, categories), strict=True)
     ]

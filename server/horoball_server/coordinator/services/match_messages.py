@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from horoball.arrays import Bools, Ints
-from horoball.schema import UNKNOWN, Schema
+from horoball.schema import UNKNOWN, Attribute, Schema
 from horoball.v1 import match_pb2 as pb
 from horoball.wire.audience import audience_to_proto
 from horoball_server.learning.generator.synthetic import Synthetic
@@ -38,6 +38,15 @@ def bounds(figure: Figure) -> pb.Bounds:
 def unknown_share(schema: Schema, attribute: int, share: Figure) -> pb.UnknownShare:
     name = schema.attributes[attribute].name
     return pb.UnknownShare(attribute=name, share=share.estimate, share_bounds=bounds(share))
+
+
+def attribute(found: Attribute, unknown: Figure | None) -> pb.AttributeEntry:
+    entry = pb.AttributeEntry(name=found.name, values=found.values)
+    if unknown:
+        entry.MergeFrom(
+            pb.AttributeEntry(unknown_share=unknown.estimate, unknown_share_bounds=bounds(unknown))
+        )
+    return entry
 
 
 def category_lift(schema: Schema, lift: Lift) -> pb.CategoryLift:
