@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from horoball_cli import connection
 from horoball_cli.commands.market import synthesize
 from horoball_cli.main import app
-from horoball_server.coordinator.services import match
+from horoball_server.coordinator.services import categories, match
 from horoball_simulator.populations.population import Population, Record, read_population, write_population
 from tests import town
 
@@ -19,11 +19,19 @@ from tests import town
 @pytest.fixture
 def run(monkeypatch):
     """Run a command against Match's own calls, with no server between."""
+    calls = (
+        match.match,
+        match.list_segments,
+        categories.search_categories,
+        categories.list_categories,
+        categories.list_attributes,
+    )
+
+    def answer(call, request, timeout=None):
+        return call(town.matcher(), request)
+
     stub = SimpleNamespace(
-        **{
-            name.title().replace("_", ""): partial(getattr(match, name), town.matcher())
-            for name in ("match", "search_categories", "list_categories", "list_attributes", "list_segments")
-        }
+        **{call.__name__.title().replace("_", ""): partial(answer, call) for call in calls}
     )
     monkeypatch.setattr(connection, "marketer", lambda _: nullcontext(stub))
     monkeypatch.setattr(synthesize, "latest_knowledge", lambda _: town.trained())

@@ -81,7 +81,9 @@ def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:
     narrowed = replace(
         synthetic,
         people=_without_sensitive(synthetic.people, schema),
-        evidence=synthetic.evidence.only(~schema.taxonomy.sensitive[synthetic.evidence.pairs].any(axis=1)),
+        evidence=synthetic.evidence.only(
+            ~np.logical_or(*schema.taxonomy.sensitive[synthetic.evidence.pairs.T])
+        ),
         tables=tuple(table for table in synthetic.tables if table.attributes in groups(schema)),
     )
     return carried.updated(**{SYNTHETIC_PEOPLE: narrowed.to_arrays()})
