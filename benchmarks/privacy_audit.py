@@ -25,8 +25,10 @@ from horoball.arrays import Arrays, Ints
 from horoball.model import geometry
 from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, WEIGHTS, rows_of
 from horoball.model.item_model import OBJECTIVES
+from horoball.offers.goals import Goal
 from horoball.private_sum.terms import BOUND, Terms, noise_scale_for
 from horoball.tasks.facts import Facts
+from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.results import results_inputs
 from horoball_sdk import Purpose
 from horoball_sdk.store.ledger import Ledger
@@ -126,22 +128,30 @@ def features(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
 
 
 def weightings(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
-    """Before each round there are new campaigns, and people answer those that they are shown."""
+    """Before each round there are new campaigns and an experiment. People answer what they are shown, and buy."""
     for weight in (1, 0.5, 1e-3, 1e-9, *[None] * RANDOM_TRIES):
         fake.listings[:] = [replace(listing, ends_at=listing.starts_at + 1) for listing in fake.listings]
         ids = [
             fake.add_campaign("Offer", Audience(all_of=((str(leaf),),)), frequency_cap=FrequencyCap(9))
             for leaf in RANDOM.choice(LEAVES, CAMPAIGNS)
         ]
+        goal = Goal("purchase", (str(LEAVES[0]),), revenue_cap_minor=100)
+        tested = fake.add_experiment(["Offer"], Audience(), goal, holdout_percent=50, reserve=0.01)
+        experiment = replace(fake.listings[-1].experiment, window_seconds=1)
+        fake.listings[-1] = replace(fake.listings[-1], experiment=experiment)
         for profile in (phone.profile for phone in phones[1:]):
             profile.sync()
             for offer in profile.offers():
                 for _ in range(RANDOM.integers(9)):
                     profile.mark_shown(offer)
                 (profile.accept if RANDOM.random() < 0.5 else profile.dismiss)(offer)
-        inputs = results_inputs(ids, [1] * CAMPAIGNS, events=1)
-        shape = inputs["weights"].shape
-        yield {**inputs, "weights": np.full(shape, weight or drawn(1e-3, 1, *shape), np.float64)}
+            profile.record_purchase(*goal.categories, amount_minor=int(RANDOM.integers(200)), id=str(tested))
+        fake.clock.advance(seconds=1)
+        inputs = {**results_inputs(ids, [1] * CAMPAIGNS, events=1), **outcome_inputs({tested: experiment})}
+        for name in "weights", "outcome_weights":
+            shape = inputs[name].shape
+            inputs[name] = np.full(shape, weight or drawn(1e-3, 1, *shape), np.float64)
+        yield inputs
 
 
 Search = Callable[[FakeCoordinator, list[Phone]], Iterator[Arrays]]

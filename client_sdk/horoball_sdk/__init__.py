@@ -12,6 +12,7 @@ from horoball_sdk.offers import Acceptance, Offer, Topic
 from horoball_sdk.profile import Profile
 from horoball_sdk.store.consents import Receipt
 from horoball_sdk.store.database import CorruptDatabaseError, DiskFullError, StorageError
+from horoball_sdk.store.entries import Entry
 from horoball_sdk.store.ledger import Spending
 from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
 from horoball_sdk.sync.transport import Statement
@@ -22,6 +23,7 @@ __all__ = [
     "Conditions",
     "CorruptDatabaseError",
     "DiskFullError",
+    "Entry",
     "Guess",
     "HoroballError",
     "Interest",

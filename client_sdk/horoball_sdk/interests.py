@@ -61,14 +61,14 @@ class Interests:
     ) -> None:
         check_text(source, field="source", limit=limits.MAX_TITLE_CHARACTERS)
         recorded_at = self._now if at is None else at
-        forms = [self._stored_form(text) for text in categories]
+        forms = [self.stored_form(text) for text in categories]
         self._store.interests.put(
             InterestRow(*form, source, liked, recorded_at, expires_at) for form in forms
         )
 
     def remove(self, categories: Iterable[str], source: str | None) -> None:
         stored = {row.category for row in self._store.interests.all()}
-        named = [text if text in stored else self._stored_form(text)[0] for text in categories]
+        named = [text if text in stored else self.stored_form(text)[0] for text in categories]
         self._store.interests.remove(named, source)
 
     def listed(self) -> list[Interest]:
@@ -85,7 +85,7 @@ class Interests:
     def resolve_pending(self) -> None:
         for row in sorted(self._store.interests.all(), key=lambda row: row.recorded_at):
             if self._schema and not row.resolved and len(self._schema.taxonomy.find(row.category)) == 1:
-                category, resolved = self._stored_form(row.category)
+                category, resolved = self.stored_form(row.category)
                 if resolved:
                     self._store.interests.resolve(row.category, category)
 
@@ -127,7 +127,14 @@ class Interests:
         best = [one for one in np.argsort(-chances) if unsaid[one]][:limit]
         return [Guess(taxonomy.ids[one], taxonomy.path(one), float(chances[one])) for one in best]
 
-    def _stored_form(self, text: str) -> tuple[str, bool]:
+    def is_usable(self, text: str) -> bool:
+        """Whether it names a category of the phone's taxonomy that is not sensitive."""
+        category, resolved = self.stored_form(text)
+        if self._schema is None or not resolved:
+            return False
+        return not self._schema.taxonomy.sensitive[self._schema.taxonomy.index[category]]
+
+    def stored_form(self, text: str) -> tuple[str, bool]:
         """Return a category's id and True, or else the text itself and False."""
         check_text(text, field="category", limit=limits.MAX_NAME_CHARACTERS)
         if self._schema is None:

@@ -1,10 +1,10 @@
 """Choosing offers from the catalog, and remembering what the person did with them. Nothing here is sent."""
 
 import hashlib
-import heapq
 import secrets
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -13,12 +13,14 @@ from horoball import limits
 from horoball.errors import RefusedError
 from horoball.offers.audience import ResolvedAudience
 from horoball.offers.catalog import Listing
+from horoball.offers.experiment import HOLDOUT, draw_arm
 from horoball.offers.selection import Viewer
 from horoball.purposes import Purpose
 from horoball.schema import Person
 from horoball.schema.taxonomy import fold
 from horoball.tasks.results import EventKind
 from horoball_sdk.decoding import Catalog
+from horoball_sdk.experiments import enter
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.events import History
 from horoball_sdk.store.preferences import BlockKind
@@ -57,13 +59,20 @@ class Acceptance:
     coupon_code: str
 
 
+class _Candidate(NamedTuple):
+    score: float
+    listing: Listing
+    audience: ResolvedAudience
+    history: History
+
+
 _UNSEEN = History()
 
 
 def best_offers(phone: Phone, limit: int, *, seen: bool) -> list[Offer]:
     """Rank the offers that may be shown now or, if `seen`, those that already have been.
 
-    Only the reading is done in a transaction. A sync that waited for the rest would show how long it took.
+    The ranking is done outside any transaction. A sync that waited for the rest would show how long it took.
     """
     store, now = phone.store, phone.clock.now()
     with store.transaction():
@@ -72,6 +81,7 @@ def best_offers(phone: Phone, limit: int, *, seen: bool) -> list[Offer]:
         schema, model = phone.required_schema(), None if store.state.refused_model else phone.model()
         histories, topics = store.events.histories(phone.clock.today()), store.blocks.of(BlockKind.TOPIC)
         person, sponsors = phone.interests().person(avoiding=topics), set(store.blocks.of(BlockKind.SPONSOR))
+        arms = store.entries.arms()
         store.state.lot_secret = secret = store.state.lot_secret or secrets.token_bytes(16)
     viewer, ranked = Viewer(schema, model, person, draw=_draw(secret, "ties")), []
     for listing, audience in _unblocked(catalog, sponsors, topics):
@@ -88,7 +98,8 @@ def best_offers(phone: Phone, limit: int, *, seen: bool) -> list[Offer]:
             and not history.dismissed
             and listing.starts_at <= now < listing.ends_at
         ):
-            ranked.append((score, listing, audience, history))
+            ranked.append(_Candidate(score, listing, audience, history))
+    ranked.sort(key=lambda candidate: -candidate.score)
     return [
         Offer(
             listing.campaign_id,
@@ -100,8 +111,39 @@ def best_offers(phone: Phone, limit: int, *, seen: bool) -> list[Offer]:
             history.accepted,
             listing,
         )
-        for _, listing, audience, history in heapq.nlargest(limit, ranked, key=lambda entry: entry[0])
+        for _, listing, audience, history in _in_their_arms(phone, ranked, limit, secret, arms)
     ]
+
+
+def _in_their_arms(
+    phone: Phone, ranked: Iterable[_Candidate], limit: int, secret: bytes, arms: dict[int, int]
+) -> list[_Candidate]:
+    """Take the best offers, each with its arm's creative, and enter the experiments among them.
+
+    An offer that is held out gives its place to the next. So whether a phone enters depends only on the offers that
+    rank higher, and never on its arm. `arms` has those of the experiments that it has already entered.
+    """
+    taken, entering = list[_Candidate](), []
+    for candidate in ranked:
+        if len(taken) >= limit:
+            break
+        listing = candidate.listing
+        if (experiment := listing.experiment) is None:
+            taken.append(candidate)
+            continue
+        if (arm := arms.get(listing.campaign_id)) is None:
+            arm = draw_arm(secret, listing.campaign_id, experiment.percents)
+            entering.append((listing, arm))
+        if HOLDOUT < arm <= len(experiment.variants):
+            shown = replace(listing, creative=experiment.variants[arm - 1].creative)
+            taken.append(candidate._replace(listing=shown))
+    if entering:
+        with phone.store.transaction():
+            if not _usable_catalog(phone):  # The person withdrew or erased meanwhile.
+                return []
+            for listing, arm in entering:
+                enter(phone, listing, arm)
+    return taken
 
 
 class Responses:

@@ -1,6 +1,7 @@
 """One person's profile: the whole of the SDK's API."""
 
 import json
+import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -19,13 +20,14 @@ from horoball.purposes import Purpose
 from horoball.schema import Schema
 from horoball.schema.taxonomy import fold
 from horoball.text import check_text
-from horoball_sdk import rights
+from horoball_sdk import actions, rights
 from horoball_sdk.imports import Matches, match_entries, read_export
 from horoball_sdk.interests import STATED, Guess, Interest, Interests
 from horoball_sdk.key_store import DatabaseKeyStore, KeyStore
 from horoball_sdk.offers import Acceptance, Offer, Responses, best_offers
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.consents import Receipt
+from horoball_sdk.store.entries import Entry
 from horoball_sdk.store.ledger import Ledger, Spending
 from horoball_sdk.store.preferences import BlockKind
 from horoball_sdk.store.store import Store
@@ -180,6 +182,24 @@ class Profile:
         """Return what the model infers: the likeliest bottom categories that the person has said nothing of."""
         with self._store.transaction():
             return self._phone.interests().guesses(self._phone.required_model(), limit)
+
+    # What the person does
+
+    def record_purchase(self, *categories: str, amount_minor: int, id: str, at: float | None = None) -> bool:
+        """Note a purchase, which is also an interest. False, with nothing changed, if its `id` is already there."""
+        with self._consenting():
+            return actions.record_purchase(self._phone, categories, amount_minor=amount_minor, id_=id, at=at)
+
+    def record_event(self, name: str, *, id: str | None = None, at: float | None = None) -> bool:
+        """Note something that a campaign may have as its goal, such as "visit"."""
+        with self._consenting():
+            id_ = secrets.token_hex(8) if id is None else id
+            return actions.record_event(self._phone, name, id_=id_, at=at)
+
+    def experiments(self) -> list[Entry]:
+        """Return the experiments that the person is or was in. Treating them differently by arm would spoil one."""
+        with self._store.transaction():
+            return self._store.entries.all()
 
     # Offers
 

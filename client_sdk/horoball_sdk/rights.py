@@ -10,6 +10,7 @@ from horoball_sdk.store.preferences import BlockKind
 def export(phone: Phone) -> dict[str, Any]:
     """Return all that the phone holds about the person, as values that JSON can carry."""
     store = phone.store
+    store.expire(phone.clock.now())
     return {
         "consents": [asdict(receipt) for receipt in store.consents.receipts().values()],
         "adult": store.state.adult,
@@ -20,6 +21,8 @@ def export(phone: Phone) -> dict[str, Any]:
             {"campaign_id": campaign_id, "kind": kind.name.lower(), "at": at, "day": day.isoformat()}
             for campaign_id, kind, at, day in store.events.all()
         ],
+        "actions": [{"id": id_, **asdict(action)} for id_, action in store.actions.all()],
+        "experiments": [asdict(entry) for entry in store.entries.all()],
         "privacy": asdict(phone.ledger.spending(phone.clock.now())),
         "ledger": phone.ledger.entries(),
         "queued_reports": store.outbox.tasks(),

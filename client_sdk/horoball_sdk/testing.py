@@ -18,7 +18,10 @@ from horoball.errors import HoroballError, NotFoundError, UnauthenticatedError
 from horoball.model.item_matrix import WEIGHTS, ItemMatrix, rows_of
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, resolve
-from horoball.offers.catalog import Creative, FrequencyCap, Listing
+from horoball.offers.catalog import FrequencyCap, Listing
+from horoball.offers.creative import Creative
+from horoball.offers.experiment import Experiment, Variant, even_percents
+from horoball.offers.goals import Goal
 from horoball.private_sum import protocol
 from horoball.private_sum.policy import BudgetShare, Policy
 from horoball.private_sum.rejections import Rejection
@@ -27,7 +30,9 @@ from horoball.private_sum.terms import BOUND, PROTOCOL_VERSION, Terms, noise_sca
 from horoball.schema import Attribute, Schema
 from horoball.schema.sensitive_flags import flag
 from horoball.schema.taxonomy import NO_PARENT, PATH_SEPARATOR, Taxonomy
+from horoball.tasks.outcomes import outcome_inputs, reserve_for
 from horoball.tasks.registry import TASKS
+from horoball.tasks.results import results_inputs
 from horoball.v1 import private_sum_pb2
 from horoball.wire.catalog import encode_catalog
 from horoball.wire.channel import Endpoint
@@ -37,7 +42,7 @@ from horoball_sdk.profile import Profile
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync.transport import Call, CheckIn, LegacyRound, Statement
 
-__all__ = ["Audience", "FakeClock", "FakeCoordinator", "FrequencyCap", "schema_of"]
+__all__ = ["Audience", "FakeClock", "FakeCoordinator", "FrequencyCap", "Goal", "schema_of"]
 
 
 class FakeClock:
@@ -125,6 +130,33 @@ class FakeCoordinator:
         named, number = resolve(audience, self.schema).by_id(), len(self.listings) + 1
         self.listings.append(Listing(campaign_id=number, sponsor=sponsor, audience=named, **stated | listing))
         return number
+
+    def add_experiment(
+        self,
+        titles: Sequence[str],
+        audience: Audience,
+        *goals: Goal,
+        holdout_percent: int = 0,
+        window_days: int = 7,
+        **listing: Any,
+    ) -> int:
+        """List a campaign with an even variant for each title, and return its id."""
+        percents = even_percents(len(titles), 100 - holdout_percent)
+        experiment = Experiment(
+            variants=tuple(map(Variant, titles, map(Creative, titles), percents)),
+            holdout_percent=holdout_percent,
+            goals=goals,
+            window_seconds=window_days * DAY_SECONDS,
+        ).by_id(self.schema)
+        stated: dict[str, Any] = {"experiment": experiment, "reserve": reserve_for(experiment)}
+        return self.add_campaign(titles[0], audience, **stated | listing)
+
+    def open_results(self) -> Terms:
+        """Open a round of results over every campaign and experiment, as a real coordinator would."""
+        ids = [listing.campaign_id for listing in self.listings]
+        experiments = {one.campaign_id: one.experiment for one in self.listings if one.experiment}
+        inputs = {**results_inputs(ids, [1] * len(ids), events=12), **outcome_inputs(experiments)}
+        return self.open_round("results", inputs, fraction=1)
 
     def open_round(
         self, task: str = "census", inputs: Arrays | None = None, *, fraction: float = 0.1

@@ -41,6 +41,13 @@ MAX_TITLE_CHARACTERS = 120  # Also a sponsor, coupon code, payee, key holder or 
 MAX_BODY_CHARACTERS = 1_000
 MAX_LINK_CHARACTERS = 2_000
 
+# Experiments
+MAX_VARIANTS = 4  # Each one more thins every arm, and adds comparisons that widen every interval.
+MAX_GOALS = 3  # They share one reserve of a phone's budget. The results vector has room for this many.
+MAX_WINDOW_DAYS = 90
+MAX_EVENT_CHARACTERS = 40
+MAX_PURCHASE_CATEGORIES = 100  # A purchase is one line of a receipt, or a few.
+
 # Devices
 MAX_CODES_PER_CALL = 100_000
 MAX_SILENT_DAYS = 366  # A phone that is silent for longer is forgotten, and needs a new code.

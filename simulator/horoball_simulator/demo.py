@@ -1,4 +1,4 @@
-"""The whole product on the Complete Journey households: training, a Match, and a campaign."""
+"""The whole product on the Complete Journey households: training, a Match, and a campaign with a holdout."""
 
 import shutil
 import tempfile
@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from google.protobuf.duration_pb2 import Duration
 
 from horoball.clock import DAY_SECONDS
 from horoball.offers.audience import Audience
+from horoball.offers.experiment import HOLDOUT
 from horoball.private_sum.policy import Policy
 from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, match_pb2
 from horoball.wire.audience import audience_to_proto
 from horoball.wire.catalog import timestamp
+from horoball_sdk import Profile
 from horoball_simulator.complete_journey import write_complete_journey
-from horoball_simulator.phones.behaviour import answer_offers
+from horoball_simulator.phones.behaviour import Conduct, Response, act_by_arm, answer_offers
 from horoball_simulator.populations.population import Population, read_population
 from horoball_simulator.progress import Progress
 from horoball_simulator.simulation import Simulation, simulation
@@ -24,7 +27,13 @@ from horoball_simulator.simulation import Simulation, simulation
 WANTED = ("GROCERY > COFFEE", "GROCERY > COOKIES/CONES")
 """The sample audience: households that buy both."""
 OFFERED = "GROCERY > FLUID MILK PRODUCTS > REFRIGERATED COFFEE CREAMERS"
-"""A household accepts the sample offer if it really bought this."""
+"""A household accepts the sample offer if it really bought this, and then buys it."""
+BUY_ANYWAY = 4
+"""Without the offer, one in this many of those households buys. The effect is invented, so that its truth is known."""
+HOLDOUT_PERCENT = 40
+WINDOW_SECONDS = 1
+"""These households buy at once."""
+PURCHASE = Conduct(purchases=[(OFFERED, 350)])
 AUDIENCE = Audience(all_of=tuple((category,) for category in WANTED))
 POPULATION_FOLDER = "population"
 
@@ -36,8 +45,17 @@ class Demo:
     true_reach: int
     truths: dict[str, int]
     """The true count behind each figure of the results."""
+    true_effects: dict[str, float]
+    """The same for the comparison with the holdout."""
     summary: dict[str, Any]
     policy: Policy
+
+
+@dataclass(frozen=True)
+class _Household:
+    campaign_id: int
+    is_keen: bool
+    buys_anyway: bool
 
 
 def run_demo(out: Path, progress: Progress) -> Demo:
@@ -52,15 +70,17 @@ def run_demo(out: Path, progress: Progress) -> Demo:
             run.train()
             match = run.servers.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(AUDIENCE)))
             true_reach = int(np.all([_bought(population, category) for category in WANTED], axis=0).sum())
-            results, truths = _run_campaign(run)
+            results, truths, effects = _run_campaign(run)
             run.summary["reach"] = _beside(match.reach, true_reach)
             run.summary["campaign"] = {
                 name: _beside(getattr(results.total, name), truths[name]) for name in truths
             }
-    return Demo(match, results, true_reach, truths, run.summary, policy)
+    return Demo(match, results, true_reach, truths, effects, run.summary, policy)
 
 
-def _run_campaign(run: Simulation) -> tuple[marketer_pb2.GetResultsResponse, dict[str, int]]:
+def _run_campaign(
+    run: Simulation,
+) -> tuple[marketer_pb2.GetResultsResponse, dict[str, int], dict[str, float]]:
     marketer = run.servers.marketer
     draft = campaign_pb2.Campaign(
         sponsor="Sample Dairy",
@@ -71,18 +91,40 @@ def _run_campaign(run: Simulation) -> tuple[marketer_pb2.GetResultsResponse, dic
         end_time=timestamp(time.time() + 14 * DAY_SECONDS),
         price_minor=40,
         budget_minor=100_000,
+        experiment=catalog_pb2.Experiment(
+            holdout_percent=HOLDOUT_PERCENT,
+            goals=[catalog_pb2.Experiment.Goal(categories=[OFFERED])],
+            window=Duration(seconds=WINDOW_SECONDS),
+        ),
     )
     name = marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft)).campaign.name
     campaign_id = int(name.removeprefix("campaigns/"))
-    wanted = [[campaign_id] if bought else [] for bought in _bought(run.population, OFFERED)]
-    answers = [
-        one.accepted
-        for phone in run.visit("Phones choose their offers", answer_offers, wanted)
-        for one in phone
+    households = [
+        _Household(campaign_id, is_keen, buys_anyway=is_keen and number % BUY_ANYWAY == 0)
+        for number, is_keen in enumerate(_bought(run.population, OFFERED))
     ]
+    lived = run.visit("Phones choose their offers", _shop, households)
+    time.sleep(WINDOW_SECONDS)
     run.measure()
+    answers = [one.accepted for responses, _ in lived for one in responses]
     truths = {"shown": len(answers), "accepted": sum(answers), "dismissed": len(answers) - sum(answers)}
-    return marketer.GetResults(marketer_pb2.GetResultsRequest(name=name)), truths
+    # The simulation knows what each household would have done in the other arm.
+    moved = [
+        (arm, one.is_keen and not one.buys_anyway)
+        for one, (_, arm) in zip(households, lived, strict=True)
+        if arm is not None
+    ]
+    effects = {
+        "rate_gain": sum(is_moved for _, is_moved in moved) / len(moved),
+        "extra_conversions": sum(is_moved for arm, is_moved in moved if arm != HOLDOUT),
+    }
+    return marketer.GetResults(marketer_pb2.GetResultsRequest(name=name)), truths, effects
+
+
+def _shop(profile: Profile, household: _Household) -> tuple[list[Response], int | None]:
+    responses = answer_offers(profile, [household.campaign_id] * household.is_keen)
+    by_arm = [PURCHASE if buys else Conduct() for buys in (household.buys_anyway, household.is_keen)]
+    return responses, act_by_arm(profile, household.campaign_id, by_arm)
 
 
 def _bought(population: Population, category: str) -> list[bool]:

@@ -10,12 +10,17 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from pyhpke import AEADId, CipherSuite, KDFId, KEMId
 
 from horoball.model.item_model import ItemModel
+from horoball.offers.experiment import draw_arm
+from horoball.offers.goals import Action, Goal
 from horoball.private_sum import clipping, proof, protocol, sealing, shares
 from horoball.private_sum.policy import Policy
 from horoball.private_sum.terms import Terms
+from horoball.schema.sensitive_flags import flag
+from horoball.tasks.outcomes import ArmOutcome, outcome_values
 from horoball.tasks.registry import TASKS
+from horoball.tasks.results import Event, EventKind, ResultsTask
 from horoball_sdk.testing import schema_of
-from tests.core import second_client, second_prover
+from tests.core import second_client, second_prover, second_results
 
 VECTORS = json.loads((Path(__file__).parents[2] / "docs/vectors.json").read_text())
 SUITE = CipherSuite.new(KEMId.DHKEM_X25519_HKDF_SHA256, KDFId.HKDF_SHA256, AEADId.AES128_GCM)
@@ -179,3 +184,34 @@ def test_reconstruction_scoring_and_each_learning_task(case):
     }.items():
         for found in both:
             np.testing.assert_allclose(found, case[name], rtol=1e-4, atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("case", VECTORS["arms"])
+def test_the_arms_draw(case):
+    given = unhex(case["secret"]), case["campaign_id"], case["percents"]
+    assert draw_arm(*given) == second_results.arm(*given) == case["arm"]
+
+
+@pytest.mark.parametrize("case", VECTORS["outcomes"]["cases"])
+def test_an_outcome(case):
+    taxonomy = flag(schema_of(VECTORS["outcomes"]["ids"])).taxonomy
+    goals, actions = [Goal("", **one) for one in case["goals"]], [Action(0, **one) for one in case["actions"]]
+    spent = [goal.spent_minor(actions, taxonomy) for goal in goals]
+    ours = outcome_values(goals, spent, reached=case["reached"], accepted=case["accepted"])
+    assert list(ours) == second_results.outcome(case, VECTORS["outcomes"]["sensitive"]) == case["values"]
+
+
+@pytest.mark.parametrize("case", VECTORS["results"]["cases"])
+def test_the_results_task(case):
+    inputs, entries = VECTORS["results"]["inputs"], case["entries"]
+    task = ResultsTask(None, {name: np.array(one) for name, one in inputs.items()})
+    chosen = task.affordable(
+        [Event(number, one, EventKind[kind.upper()]) for number, (one, kind) in enumerate(case["events"])],
+        squared_norm=case["left"],
+        outcomes=[
+            ArmOutcome(one["campaign_id"], one["arm"], one["values"]) for one in entries if one["values"]
+        ],
+        reserves={one["campaign_id"]: one["reserve"] for one in entries},
+    )
+    for found in task.vector(chosen, None), second_results.vector(inputs, case):
+        np.testing.assert_allclose(found, case["vector"], atol=1e-9)

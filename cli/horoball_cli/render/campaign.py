@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from horoball.clock import in_words
 from horoball.files import replacing
@@ -10,6 +9,8 @@ from horoball.offers.audience import listed
 from horoball.readers.tables import write_table
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.marketer_pb2 import CreateCampaignResponse, GetResultsResponse, ListCampaignsResponse
+from horoball_cli.render import experiment
+from horoball_cli.render.figures import INTERVAL, count_in_words
 from horoball_cli.render.messages import state_of
 from horoball_cli.render.terminal import labelled, say, table
 
@@ -21,13 +22,6 @@ FIGURES = {
     "acceptance_rate": "Acceptance rate",
     "spend_minor": "Spend",
 }
-INTERVAL = ("estimate", "low", "high")
-
-
-def count_in_words(figure: Any, form: str = ",.0f") -> str:
-    if getattr(figure, "too_few_to_tell", False):
-        return f"too few to tell (at most {figure.high:{form}})"
-    return f"{figure.estimate:{form}} ({figure.low:{form}} to {figure.high:{form}})"
 
 
 def print_campaigns(response: ListCampaignsResponse) -> None:
@@ -57,7 +51,7 @@ def print_campaign(campaign: pb.Campaign) -> None:
         "Pacing": f"delivered to {campaign.delivery_probability:.0%} of the audience",
         "Billed": f"{campaign.billed_minor:,} minor units" if campaign.HasField("billed_minor") else "",
     }
-    labelled(rows)
+    labelled(rows | (experiment.design(campaign.experiment) if campaign.HasField("experiment") else {}))
 
 
 def print_created(response: CreateCampaignResponse) -> None:
@@ -79,6 +73,7 @@ def print_created(response: CreateCampaignResponse) -> None:
     say(
         f"Noise will leave acceptances within {margin:,.0f} people, and views within {forecast.view_margin:,.0f} (95%)."
     )
+    experiment.print_forecast(forecast.experiment)
 
 
 def print_results(response: GetResultsResponse) -> None:
@@ -101,8 +96,10 @@ def print_results(response: GetResultsResponse) -> None:
             "Some phones had no privacy budget left to report with, so the true figures may be higher.",
             "yellow",
         )
+    if response.HasField("experiment"):
+        experiment.print_results(response.experiment)
     if spans:
-        say(f"\nSpend is in minor units of {response.currency}.")
+        say(f"\nMoney is in minor units of {response.currency}.")
     else:
         say("No results have been released yet.")
     if campaign.HasField("billed_minor"):
@@ -112,19 +109,29 @@ def print_results(response: GetResultsResponse) -> None:
 
 
 def write_results(response: GetResultsResponse, path: Path) -> None:
-    """One row for each figure of each period."""
+    """One row for each figure of each period. An experiment's follow, with four more columns."""
     campaign = response.campaign
     header = ["campaign", "title", "period", "start", "end", "figure", *INTERVAL, "too_few_to_tell"]
-    rows = []
-    for label, results in _spans(response):
-        start, end = results.start_time.ToJsonString(), results.end_time.ToJsonString()
-        span = [campaign.name, campaign.creative.title, label, start, end]
-        for field in FIGURES:
-            figure = getattr(results, field)
-            interval = [f"{round(getattr(figure, part), 4):.15g}" for part in INTERVAL]
-            rows.append([*span, field, *interval, str(figure.too_few_to_tell).lower()])
+    extra = experiment.Line._fields[2:] if response.HasField("experiment") else ()
+
+    def row(label: str, span: pb.Results, field: str, figure: pb.Figure, *more: str) -> list[str | float]:
+        dates = span.start_time.ToJsonString(), span.end_time.ToJsonString()
+        interval = [_number(getattr(figure, part), 6 if more else 4) for part in INTERVAL]
+        stated = [campaign.name, campaign.creative.title, label, *dates, field]
+        return [*stated, *interval, str(figure.too_few_to_tell).lower(), *(more or [""] * len(extra))]
+
+    rows = [
+        row(label, span, field, getattr(span, field)) for label, span in _spans(response) for field in FIGURES
+    ]
+    rows += [row("experiment", response.total, *line) for line in experiment.lines(response.experiment)]
     with replacing(path) as draft:
-        write_table(draft, header, rows)
+        write_table(draft, [*header, *extra], rows)
+
+
+def _number(value: float, places: int) -> float:
+    """As text, one below zero would be taken for a formula."""
+    rounded = round(value, places)
+    return int(rounded) if rounded.is_integer() else rounded
 
 
 def _spans(response: GetResultsResponse) -> Iterable[tuple[str, pb.Results]]:

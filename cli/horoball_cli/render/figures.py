@@ -1,12 +1,23 @@
 """How every estimate is written: the figure, and then its 95% interval."""
 
 import math
+from typing import Any
 
 from horoball.v1 import match_pb2 as pb
 
+INTERVAL = ("estimate", "low", "high")
 
-def people(reach: pb.Reach) -> str:
-    return f"{reach.estimate:,} ({reach.low:,} to {reach.high:,})"
+
+def count_in_words(figure: Any, form: str = ",.0f") -> str:
+    if getattr(figure, "too_few_to_tell", False):
+        return f"too few to tell (at most {figure.high:{form}})"
+    return f"{figure.estimate:{form}} ({figure.low:{form}} to {figure.high:{form}})"
+
+
+def gain_in_words(figure: Any, form: str = "+,.0f", scale: float = 1) -> str:
+    """A gain is given in full even where it is not clear of zero: its interval says how large it could be."""
+    estimate, low, high = (format(scale * getattr(figure, part), form) for part in INTERVAL)
+    return f"{estimate} ({low} to {high})"
 
 
 def share(estimate: float, bounds: pb.Bounds) -> str:

@@ -49,7 +49,7 @@ def notes(answer: pb.MatchResponse, size: int) -> Iterator[str]:
     if answer.state == pb.REACH_STATE_ESTIMATED and not answer.related_categories:
         yield NONE_RELATED
     if answer.HasField("reachable"):
-        yield f"{figures.people(answer.reachable)} phones may be shown offers today."
+        yield f"{figures.count_in_words(answer.reachable)} phones may be shown offers today."
     if answer.state != pb.REACH_STATE_MODEL_NOT_READY:
         yield f"Interests were measured at {in_words(answer.census_time.seconds)}."
     yield from answer.warnings
@@ -101,7 +101,11 @@ def marks(segment: pb.Segment) -> list[str]:
 
 
 def segment_size(segment: pb.Segment) -> str:
-    return f"{figures.people(segment.reach)} people" if segment.HasField("reach") else "too small to state"
+    return (
+        f"{figures.count_in_words(segment.reach)} people"
+        if segment.HasField("reach")
+        else "too small to state"
+    )
 
 
 def print_answer(answer: pb.MatchResponse, size: int, page: Path | None) -> None:
@@ -149,7 +153,7 @@ def print_attributes(answer: pb.ListAttributesResponse) -> None:
 
 def _category_row(entry: pb.CategoryEntry) -> list[str]:
     withheld = "too small to state" if entry.state == pb.REACH_STATE_TOO_SMALL else ""
-    reach = figures.people(entry.reach) if entry.HasField("reach") else withheld
+    reach = figures.count_in_words(entry.reach) if entry.HasField("reach") else withheld
     return [entry.category.path, entry.category.id, str(entry.child_count or ""), reach]
 
 
@@ -167,7 +171,7 @@ def _share_and_lift(part: pb.SegmentShare | pb.CategoryLift) -> tuple[str, str]:
 
 
 def _sizing(answer: pb.MatchResponse, size: int) -> str:
-    plain = figures.people(answer.plain_reach) if answer.HasField("plain_reach") else "the few"
+    plain = figures.count_in_words(answer.plain_reach) if answer.HasField("plain_reach") else "the few"
     score = f"Phones apply the score threshold {answer.threshold.score:.4g}."
     if answer.HasField("reach") and answer.reach.estimate < SIZE_TOLERANCE * size:
         return f"{size:,} people cannot be reached: exclusions, attributes and dislikes always bind. {score}"

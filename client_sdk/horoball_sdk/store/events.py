@@ -1,11 +1,10 @@
 """What the person did with each offer, and which of that is yet to be counted in a campaign's results."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
 from horoball.tasks.results import Event, EventKind
-from horoball_sdk.store.database import Table
+from horoball_sdk.store.counted_once import CountedOnce
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,9 @@ class History:
     dismissed: bool = False
 
 
-class Events(Table):
+class Events(CountedOnce):
+    table = "events"
+
     def add(self, campaign_id: int, kind: EventKind, *, at: float, day: date, pending: bool) -> None:
         statement = "INSERT INTO events (campaign_id, kind, at, day, pending) VALUES (?, ?, ?, ?, ?)"
         self._database.run(statement, campaign_id, kind, at, day.toordinal(), pending)
@@ -41,19 +42,7 @@ class Events(Table):
         rows = self._database.rows("SELECT id, campaign_id, kind FROM events WHERE pending")
         return [Event(id_, campaign_id, EventKind(kind)) for id_, campaign_id, kind in rows]
 
-    def mark_sent(self, events: Iterable[Event], terms_digest: bytes) -> None:
-        rows = [(terms_digest, event.id) for event in events]
-        self._database.run_many("UPDATE events SET pending = 0, sent_to = ? WHERE id = ?", rows)
-
-    def send_again(self, terms_digests: Iterable[bytes], *, since: float = 0) -> None:
-        """Take back the events that went to rounds which did not count them."""
-        statement = "UPDATE events SET pending = 1, sent_to = NULL WHERE sent_to = ? AND at >= ?"
-        self._database.run_many(statement, [(digest, since) for digest in terms_digests])
-
-    def rounds_sent_to(self) -> set[bytes]:
-        return {
-            digest for (digest,) in self._database.rows("SELECT sent_to FROM events WHERE length(sent_to)")
-        }
-
-    def stop_reporting(self) -> None:
-        self._database.run("UPDATE events SET pending = 0, sent_to = NULL")
+    def kinds_before(self, campaign_id: int, until: float) -> set[EventKind]:
+        """Return the kinds of event that a campaign had before a moment."""
+        query = "SELECT DISTINCT kind FROM events WHERE campaign_id = ? AND at < ?"
+        return {EventKind(kind) for (kind,) in self._database.rows(query, campaign_id, until)}

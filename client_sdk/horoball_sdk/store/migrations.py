@@ -38,7 +38,7 @@ def first_tables(database: Database) -> None:
 
 @migrations()
 def sliding_window(database: Database) -> None:
-    """Charges get dates, and events remember the round that they were sent to.
+    """Charges get dates, events remember the round that they were sent to, and experiments get their tables.
 
     An old charge is dated as late as it could be, and an old event that may have been sent gets an empty digest,
     until a sync has asked what became of the old rounds.
@@ -56,5 +56,15 @@ def sliding_window(database: Database) -> None:
         "DELETE FROM outbox",  # No server opens a report of protocol version 1.
         "ALTER TABLE outbox ADD COLUMN terms_digest BLOB",
         "INSERT INTO state SELECT 'has_legacy_rounds', 1 WHERE EXISTS (SELECT 1 FROM ledger)",
+        # `event` is empty for a purchase. `categories` is a JSON list.
+        """CREATE TABLE actions (
+            event TEXT, id TEXT, at REAL NOT NULL, categories TEXT NOT NULL, amount_minor INTEGER NOT NULL,
+            countable INTEGER NOT NULL, PRIMARY KEY (event, id)
+        ) WITHOUT ROWID""",
+        # `id` is the campaign's. `goals` is JSON, since a window outlasts the campaign's place in the catalog.
+        """CREATE TABLE entries (
+            id INTEGER PRIMARY KEY, arm INTEGER NOT NULL, at REAL NOT NULL, closes_at REAL NOT NULL,
+            goals TEXT NOT NULL, reserve REAL NOT NULL, pending INTEGER NOT NULL, sent_to BLOB
+        )""",
     ):
         database.execute(statement)

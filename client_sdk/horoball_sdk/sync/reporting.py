@@ -20,6 +20,7 @@ from horoball.purposes import Purpose
 from horoball.tasks.registry import TASKS, Task
 from horoball.tasks.results import ResultsTask
 from horoball.wire.private_sum import report_to_proto
+from horoball_sdk.experiments import closed_outcomes
 from horoball_sdk.phone import Phone
 
 
@@ -64,7 +65,7 @@ def join(
             return
         check_terms(phone, terms)
         if kind.share is BudgetShare.RESULTS:
-            phone.store.events.send_again(phone.store.events.rounds_sent_to() & abandoned)
+            phone.store.send_again(abandoned)
         vector, squared_norm = _CONTRIBUTIONS[kind.share](phone, terms, task)
         phone.ledger.charge(terms, kind.share, terms.charge(squared_norm), phone.clock.now())
         report = shard(vector, terms, coordinator_key=coordinator_key, helper_key=helper_key)
@@ -86,14 +87,21 @@ def _from_person(phone: Phone, terms: Terms, task: Task[Any]) -> Contribution:
 
 def _from_events(phone: Phone, terms: Terms, task: Task[Any]) -> Contribution:
     assert isinstance(task, ResultsTask)
-    left = phone.ledger.left(BudgetShare.RESULTS, phone.clock.now())
-    events = phone.store.events.pending() if phone.store.state.adult else []
-    chosen = task.affordable(events, squared_norm=left / terms.charge(terms.bound**2))
+    store, now, at_bound = phone.store, phone.clock.now(), terms.charge(terms.bound**2)
+    left, share = phone.ledger.left(BudgetShare.RESULTS, now), phone.config.policy.budget(BudgetShare.RESULTS)
+    events, entries = (store.events.pending(), store.entries.pending(now)) if store.state.adult else ([], [])
+    chosen = task.affordable(
+        events,
+        squared_norm=left / at_bound,
+        outcomes=closed_outcomes(phone, entries),
+        reserves={entry.campaign_id: entry.reserve * share / at_bound for entry in entries},
+    )
     vector = _quantised(terms, lambda random: task.vector(chosen, random))
     squared_norm = clipping.squared_norm(vector)
     if not squared_norm or terms.charge(squared_norm) > left:
         return _zeros(terms), 0
-    phone.store.events.mark_sent(chosen.events, terms.digest)
+    store.events.mark_sent((event.id for event in chosen.events), terms.digest)
+    store.entries.mark_sent((outcome.campaign_id for outcome in chosen.outcomes), terms.digest)
     return vector, squared_norm
 
 

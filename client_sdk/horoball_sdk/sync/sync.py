@@ -98,7 +98,7 @@ class Sync:
             message = f"The coordinator does not speak version {PROTOCOL_VERSION} of the protocol, as this SDK does."
             self._result.refusals.append(RefusedError("OTHER_PROTOCOL", message))
         with self._store.transaction():
-            self._store.interests.expire(self._phone.clock.now())
+            self._store.expire(self._phone.clock.now())
         wait = min(max(check_in.next_sync_seconds, 1), LONGEST_WAIT_SECONDS)
         self._result.next_sync_seconds = wait * random.uniform(0.9, 1.1)
         return Outcome.SYNCED
@@ -187,7 +187,7 @@ class Sync:
         takes_back = is_lost and queued.task == "results"
         with self._phone.padded_transaction(0) if takes_back else self._store.transaction():
             self._store.outbox.remove(queued)
-            self._store.events.send_again([queued.terms_digest] if takes_back else [])
+            self._store.send_again({queued.terms_digest} if takes_back else set())
 
     def _adopt(self, check_in: CheckIn) -> None:
         """Take up the published schema, model and catalog together, once each has passed its checks."""

@@ -118,7 +118,7 @@ def split_rows(path: Path, text: str, separator: str, *, skip: int = 0) -> Itera
         ) from None
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | int]]) -> None:
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
     """Write a CSV file in which text stays text in a spreadsheet, and which `read_table` reads back."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
@@ -158,7 +158,7 @@ def _names(column: Column) -> tuple[str, ...]:
     return (column,) if isinstance(column, str) else column
 
 
-def _guard(cell: str | int) -> str | int:
+def _guard(cell: str | float) -> str | float:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

@@ -2,11 +2,12 @@
 
 The counts are disjoint events, so that each event adds its weight to one value. A phone is charged for the norm
 that it really sends (Feldman and Zrnic, "Individual Privacy Accounting via a Renyi Filter", 2021), which makes zeros
-free and the cost independent of the number of campaigns. One more value counts the phones that have run out.
+free and the cost independent of the number of campaigns. The outcomes of experiments follow (outcomes.py), and
+one last value counts the phones that have run out.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -16,6 +17,7 @@ from horoball import limits
 from horoball.arrays import Arrays, Floats, checked
 from horoball.errors import InvalidError
 from horoball.schema import Schema
+from horoball.tasks.outcomes import ArmOutcome, OutcomeLayout
 
 # In squared clip norms, which is in whole results shares. Chosen, not tuned.
 KEPT_FOR_RUNNING_OUT = 0.08
@@ -51,6 +53,7 @@ class Selection:
     events: Sequence[Event] = ()
     ran_out: bool = False
     """It has events for these campaigns that it cannot afford."""
+    outcomes: Sequence[ArmOutcome] = ()
 
 
 class ResultsTask:
@@ -59,7 +62,8 @@ class ResultsTask:
         self.weights: Floats = checked(inputs, "weights", np.float64, len(self.campaign_ids), len(EventKind))
         self._ran_out_weight = float(checked(inputs, "ran_out_weight", np.float64))
         self._rows = {campaign_id: row for row, campaign_id in enumerate(self.campaign_ids)}
-        self.length = self.weights.size + 1
+        self._layout = OutcomeLayout(inputs)
+        self.length = self.weights.size + self._layout.length + 1
         distinct = 0 < len(self._rows) == len(self.campaign_ids) <= limits.MAX_CAMPAIGNS
         if not (
             distinct
@@ -69,10 +73,29 @@ class ResultsTask:
         ):
             raise InvalidError("BAD_PUBLIC_INPUTS", "Results need distinct campaigns and weights in (0, 1].")
 
-    def affordable(self, events: Iterable[Event], *, squared_norm: float) -> Selection:
-        """Choose the events worth most that fit this squared norm. The rest wait for a later round."""
+    def affordable(
+        self,
+        events: Iterable[Event],
+        *,
+        squared_norm: float,
+        outcomes: Iterable[ArmOutcome] = (),
+        reserves: Mapping[int, float] | None = None,
+    ) -> Selection:
+        """Choose the outcomes, and then the events worth most, that fit this squared norm. The rest wait.
+
+        `reserves` has the squared norm that is set aside for each experiment whose outcome is yet to be sent.
+        """
+        sent, held, used, ran_out = [], dict(reserves or {}), 0.0, False
+        for outcome in outcomes:
+            if (weighted := self._layout.weighted(outcome)) is not None:
+                if used + (cost := float(weighted @ weighted)) <= min(squared_norm, 1.0):
+                    used += cost
+                    held.pop(outcome.campaign_id, None)
+                    sent.append(outcome)
+                else:
+                    ran_out = True
         chosen: list[Event] = []
-        counts, room, ran_out = Counter[tuple[int, EventKind]](), min(squared_norm, 1.0), False
+        counts, room = Counter[tuple[int, EventKind]](), min(squared_norm - sum(held.values()), 1.0) - used
         for event in sorted(events, key=lambda event: (event.kind, event.id)):
             if event.campaign_id in self._rows:
                 cell = self._rows[event.campaign_id], event.kind
@@ -84,13 +107,14 @@ class ResultsTask:
                     chosen.append(event)
                 else:
                     ran_out = True
-        return Selection(chosen, ran_out and self._ran_out_weight**2 <= room)
+        return Selection(chosen, ran_out and self._ran_out_weight**2 <= room, sent)
 
     def vector(self, selection: Selection, random: np.random.Generator, /) -> Floats:
         counts = np.zeros_like(self.weights)
         for event in selection.events:
             counts[self._rows[event.campaign_id], event.kind] += 1
-        return np.append(counts * self.weights, selection.ran_out * self._ran_out_weight)
+        outcomes, ran_out = self._layout.vector(selection.outcomes), selection.ran_out * self._ran_out_weight
+        return np.concatenate([(counts * self.weights).ravel(), outcomes, [ran_out]])
 
 
 def results_inputs(

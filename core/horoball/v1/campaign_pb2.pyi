@@ -69,6 +69,7 @@ class Campaign(_message.Message):
     STATE_NOTE_FIELD_NUMBER: _builtins.int
     DELIVERY_PROBABILITY_FIELD_NUMBER: _builtins.int
     BILLED_MINOR_FIELD_NUMBER: _builtins.int
+    EXPERIMENT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Output only: "campaigns/{id}"."""
     sponsor: _builtins.str
@@ -86,7 +87,9 @@ class Campaign(_message.Message):
     billed_minor: _builtins.int
     """Output only: the one bill, once the campaign is settled."""
     @_builtins.property
-    def creative(self) -> _catalog_pb2.Creative: ...
+    def creative(self) -> _catalog_pb2.Creative:
+        """With variants in the experiment, leave it unset. It is returned as the first of them."""
+
     @_builtins.property
     def audience(self) -> _audience_pb2.Audience:
         """Stored and returned with categories named by id."""
@@ -100,6 +103,10 @@ class Campaign(_message.Message):
     @_builtins.property
     def frequency_cap(self) -> _catalog_pb2.FrequencyCap:
         """Cannot be changed later, since it sets how views are counted."""
+
+    @_builtins.property
+    def experiment(self) -> _catalog_pb2.Experiment:
+        """Optional. It can be changed only while no phone can hold a catalog that will last until the start."""
 
     def __init__(
         self,
@@ -118,10 +125,11 @@ class Campaign(_message.Message):
         state_note: _builtins.str = ...,
         delivery_probability: _builtins.float = ...,
         billed_minor: _builtins.int | None = ...,
+        experiment: _catalog_pb2.Experiment | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "billed_minor", b"billed_minor", "creative", b"creative", "end_time", b"end_time", "frequency_cap", b"frequency_cap", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "billed_minor", b"billed_minor", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "frequency_cap", b"frequency_cap", "name", b"name", "price_minor", b"price_minor", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "name", b"name", "price_minor", b"price_minor", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__billed_minor: _TypeAlias = _typing.Literal["billed_minor"]  # noqa: Y015
     _WhichOneofArgType__billed_minor: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor"]  # noqa: Y015
@@ -230,6 +238,7 @@ class Forecast(_message.Message):
     VIEW_MARGIN_FIELD_NUMBER: _builtins.int
     RELEASE_TIMES_FIELD_NUMBER: _builtins.int
     DELIVERY_FIELD_NUMBER: _builtins.int
+    EXPERIMENT_FIELD_NUMBER: _builtins.int
     audience_in_words: _builtins.str
     releases: _builtins.int
     """How many releases of results will cover the campaign."""
@@ -253,6 +262,10 @@ class Forecast(_message.Message):
     def delivery(self) -> Global___Figure:
         """The people in the audience whose phones should be online while it runs. The budget may hold some back."""
 
+    @_builtins.property
+    def experiment(self) -> Global___ExperimentForecast:
+        """Set for an experiment."""
+
     def __init__(
         self,
         *,
@@ -264,11 +277,274 @@ class Forecast(_message.Message):
         view_margin: _builtins.float = ...,
         release_times: _abc.Iterable[_timestamp_pb2.Timestamp] | None = ...,
         delivery: Global___Figure | None = ...,
+        experiment: Global___ExperimentForecast | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["delivery", b"delivery", "reach", b"reach"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["delivery", b"delivery", "experiment", b"experiment", "reach", b"reach"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience_in_words", b"audience_in_words", "delivery", b"delivery", "dropped_categories", b"dropped_categories", "margin", b"margin", "reach", b"reach", "release_times", b"release_times", "releases", b"releases", "view_margin", b"view_margin"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience_in_words", b"audience_in_words", "delivery", b"delivery", "dropped_categories", b"dropped_categories", "experiment", b"experiment", "margin", b"margin", "reach", b"reach", "release_times", b"release_times", "releases", b"releases", "view_margin", b"view_margin"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Forecast: _TypeAlias = Forecast  # noqa: Y015
+
+@_typing.final
+class ExperimentForecast(_message.Message):
+    """What an experiment could show."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Goal(_message.Message):
+        """The forecast for one goal."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NAME_FIELD_NUMBER: _builtins.int
+        BASE_RATE_FIELD_NUMBER: _builtins.int
+        SMALLEST_GAIN_FIELD_NUMBER: _builtins.int
+        name: _builtins.str
+        base_rate: _builtins.float
+        smallest_gain: _builtins.float
+        """The least gain in rate that the last release would call better four times in five. Absent if none would be."""
+        def __init__(
+            self,
+            *,
+            name: _builtins.str = ...,
+            base_rate: _builtins.float = ...,
+            smallest_gain: _builtins.float | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_smallest_gain", b"_smallest_gain", "smallest_gain", b"smallest_gain"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_smallest_gain", b"_smallest_gain", "base_rate", b"base_rate", "name", b"name", "smallest_gain", b"smallest_gain"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType__smallest_gain: _TypeAlias = _typing.Literal["smallest_gain"]  # noqa: Y015
+        _WhichOneofArgType__smallest_gain: _TypeAlias = _typing.Literal["_smallest_gain", b"_smallest_gain"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__smallest_gain) -> _WhichOneofReturnType__smallest_gain | None: ...
+
+    GOALS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def goals(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExperimentForecast.Goal]:
+        """Empty without base rates, or while the audience's size is not known."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Why it may not succeed, in words."""
+
+    def __init__(
+        self,
+        *,
+        goals: _abc.Iterable[Global___ExperimentForecast.Goal] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["goals", b"goals", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExperimentForecast: _TypeAlias = ExperimentForecast  # noqa: Y015
+
+@_typing.final
+class ExperimentResults(_message.Message):
+    """What an experiment has shown, among the people whose window has closed and whose phones have reported since.
+    Its intervals hold at every release at once.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Verdict:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[ExperimentResults._Verdict.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        VERDICT_UNSPECIFIED: ExperimentResults._Verdict.ValueType  # 0
+        VERDICT_TOO_EARLY_TO_TELL: ExperimentResults._Verdict.ValueType  # 1
+        VERDICT_BETTER: ExperimentResults._Verdict.ValueType  # 2
+        VERDICT_WORSE: ExperimentResults._Verdict.ValueType  # 3
+        VERDICT_NO_CLEAR_DIFFERENCE: ExperimentResults._Verdict.ValueType  # 4
+        """The results are final, and neither arm is clearly ahead."""
+
+    class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper):
+        """How an arm did beside another."""
+
+    VERDICT_UNSPECIFIED: ExperimentResults.Verdict.ValueType  # 0
+    VERDICT_TOO_EARLY_TO_TELL: ExperimentResults.Verdict.ValueType  # 1
+    VERDICT_BETTER: ExperimentResults.Verdict.ValueType  # 2
+    VERDICT_WORSE: ExperimentResults.Verdict.ValueType  # 3
+    VERDICT_NO_CLEAR_DIFFERENCE: ExperimentResults.Verdict.ValueType  # 4
+    """The results are final, and neither arm is clearly ahead."""
+
+    @_typing.final
+    class Conversions(_message.Message):
+        """One arm's results on one goal."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        GOAL_FIELD_NUMBER: _builtins.int
+        CONVERTED_FIELD_NUMBER: _builtins.int
+        RATE_FIELD_NUMBER: _builtins.int
+        REVENUE_MINOR_FIELD_NUMBER: _builtins.int
+        goal: _builtins.str
+        @_builtins.property
+        def converted(self) -> Global___Figure: ...
+        @_builtins.property
+        def rate(self) -> Global___Figure:
+            """Per person entered."""
+
+        @_builtins.property
+        def revenue_minor(self) -> Global___Figure:
+            """With each person's amount capped. Absent if the goal has no cap."""
+
+        def __init__(
+            self,
+            *,
+            goal: _builtins.str = ...,
+            converted: Global___Figure | None = ...,
+            rate: Global___Figure | None = ...,
+            revenue_minor: Global___Figure | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["converted", b"converted", "rate", b"rate", "revenue_minor", b"revenue_minor"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["converted", b"converted", "goal", b"goal", "rate", b"rate", "revenue_minor", b"revenue_minor"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Arm(_message.Message):
+        """The holdout, or a variant."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NAME_FIELD_NUMBER: _builtins.int
+        ENTERED_FIELD_NUMBER: _builtins.int
+        REACHED_FIELD_NUMBER: _builtins.int
+        ACCEPTED_FIELD_NUMBER: _builtins.int
+        GOALS_FIELD_NUMBER: _builtins.int
+        name: _builtins.str
+        @_builtins.property
+        def entered(self) -> Global___Figure: ...
+        @_builtins.property
+        def reached(self) -> Global___Figure: ...
+        @_builtins.property
+        def accepted(self) -> Global___Figure: ...
+        @_builtins.property
+        def goals(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExperimentResults.Conversions]: ...
+        def __init__(
+            self,
+            *,
+            name: _builtins.str = ...,
+            entered: Global___Figure | None = ...,
+            reached: Global___Figure | None = ...,
+            accepted: Global___Figure | None = ...,
+            goals: _abc.Iterable[Global___ExperimentResults.Conversions] | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "entered", b"entered", "reached", b"reached"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "entered", b"entered", "goals", b"goals", "name", b"name", "reached", b"reached"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Comparison(_message.Message):
+        """One arm beside another, on one goal. The figures of revenue are absent if the goal has no cap."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        ARM_FIELD_NUMBER: _builtins.int
+        BASELINE_FIELD_NUMBER: _builtins.int
+        GOAL_FIELD_NUMBER: _builtins.int
+        VERDICT_FIELD_NUMBER: _builtins.int
+        RATE_GAIN_FIELD_NUMBER: _builtins.int
+        EXTRA_CONVERSIONS_FIELD_NUMBER: _builtins.int
+        COST_PER_EXTRA_CONVERSION_MINOR_FIELD_NUMBER: _builtins.int
+        REVENUE_VERDICT_FIELD_NUMBER: _builtins.int
+        REVENUE_GAIN_MINOR_FIELD_NUMBER: _builtins.int
+        EXTRA_REVENUE_MINOR_FIELD_NUMBER: _builtins.int
+        RETURN_ON_SPEND_FIELD_NUMBER: _builtins.int
+        arm: _builtins.str
+        baseline: _builtins.str
+        """The holdout, or an earlier variant."""
+        goal: _builtins.str
+        verdict: Global___ExperimentResults.Verdict.ValueType
+        """On the rate of conversion."""
+        revenue_verdict: Global___ExperimentResults.Verdict.ValueType
+        @_builtins.property
+        def rate_gain(self) -> Global___Figure:
+            """The arm's rate less the baseline's."""
+
+        @_builtins.property
+        def extra_conversions(self) -> Global___Figure:
+            """The gain in rate times the people who entered the arm."""
+
+        @_builtins.property
+        def cost_per_extra_conversion_minor(self) -> Global___Figure:
+            """The extra spend over the extra conversions. Absent unless the verdict is better."""
+
+        @_builtins.property
+        def revenue_gain_minor(self) -> Global___Figure:
+            """Per person entered."""
+
+        @_builtins.property
+        def extra_revenue_minor(self) -> Global___Figure: ...
+        @_builtins.property
+        def return_on_spend(self) -> Global___Figure:
+            """The extra revenue over the extra spend. Absent unless both are clear of zero and the spend is above it."""
+
+        def __init__(
+            self,
+            *,
+            arm: _builtins.str = ...,
+            baseline: _builtins.str = ...,
+            goal: _builtins.str = ...,
+            verdict: Global___ExperimentResults.Verdict.ValueType = ...,
+            rate_gain: Global___Figure | None = ...,
+            extra_conversions: Global___Figure | None = ...,
+            cost_per_extra_conversion_minor: Global___Figure | None = ...,
+            revenue_verdict: Global___ExperimentResults.Verdict.ValueType = ...,
+            revenue_gain_minor: Global___Figure | None = ...,
+            extra_revenue_minor: Global___Figure | None = ...,
+            return_on_spend: Global___Figure | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["cost_per_extra_conversion_minor", b"cost_per_extra_conversion_minor", "extra_conversions", b"extra_conversions", "extra_revenue_minor", b"extra_revenue_minor", "rate_gain", b"rate_gain", "return_on_spend", b"return_on_spend", "revenue_gain_minor", b"revenue_gain_minor"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["arm", b"arm", "baseline", b"baseline", "cost_per_extra_conversion_minor", b"cost_per_extra_conversion_minor", "extra_conversions", b"extra_conversions", "extra_revenue_minor", b"extra_revenue_minor", "goal", b"goal", "rate_gain", b"rate_gain", "return_on_spend", b"return_on_spend", "revenue_gain_minor", b"revenue_gain_minor", "revenue_verdict", b"revenue_verdict", "verdict", b"verdict"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ARMS_FIELD_NUMBER: _builtins.int
+    COMPARISONS_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    RELEASES_FIELD_NUMBER: _builtins.int
+    CLOSE_TIME_FIELD_NUMBER: _builtins.int
+    summary: _builtins.str
+    """The verdicts in words."""
+    releases: _builtins.int
+    """How many releases the figures add up."""
+    @_builtins.property
+    def arms(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExperimentResults.Arm]:
+        """The holdout, if there is one, and then the variants. Empty until a release has held a closed window."""
+
+    @_builtins.property
+    def comparisons(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExperimentResults.Comparison]: ...
+    @_builtins.property
+    def close_time(self) -> _timestamp_pb2.Timestamp:
+        """When the last person's window closes."""
+
+    def __init__(
+        self,
+        *,
+        arms: _abc.Iterable[Global___ExperimentResults.Arm] | None = ...,
+        comparisons: _abc.Iterable[Global___ExperimentResults.Comparison] | None = ...,
+        summary: _builtins.str = ...,
+        releases: _builtins.int = ...,
+        close_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["close_time", b"close_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arms", b"arms", "close_time", b"close_time", "comparisons", b"comparisons", "releases", b"releases", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExperimentResults: _TypeAlias = ExperimentResults  # noqa: Y015

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
@@ -79,6 +80,108 @@ class FrequencyCap(_message.Message):
 Global___FrequencyCap: _TypeAlias = FrequencyCap  # noqa: Y015
 
 @_typing.final
+class Experiment(_message.Message):
+    """A randomised experiment. Each phone draws one arm: the holdout, which is arm 0, or a variant, numbered from 1."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Variant(_message.Message):
+        """One version of the offer."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NAME_FIELD_NUMBER: _builtins.int
+        CREATIVE_FIELD_NUMBER: _builtins.int
+        PERCENT_FIELD_NUMBER: _builtins.int
+        name: _builtins.str
+        """Unset means A, B, C or D, by its place."""
+        percent: _builtins.int
+        """Its share of people. If no variant has one, they split what the holdout leaves."""
+        @_builtins.property
+        def creative(self) -> Global___Creative: ...
+        def __init__(
+            self,
+            *,
+            name: _builtins.str = ...,
+            creative: Global___Creative | None = ...,
+            percent: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["creative", b"creative"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["creative", b"creative", "name", b"name", "percent", b"percent"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Goal(_message.Message):
+        """What a person does to convert. It has either categories or an event."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NAME_FIELD_NUMBER: _builtins.int
+        CATEGORIES_FIELD_NUMBER: _builtins.int
+        EVENT_FIELD_NUMBER: _builtins.int
+        REVENUE_CAP_MINOR_FIELD_NUMBER: _builtins.int
+        name: _builtins.str
+        """Unset means the event's name, or "purchase"."""
+        event: _builtins.str
+        """An event that the app records under this name, such as "visit"."""
+        revenue_cap_minor: _builtins.int
+        """The most that one person's purchases count for. Unset means that revenue is not measured."""
+        @_builtins.property
+        def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """A purchase in or below any of these. Stored and returned by id."""
+
+        def __init__(
+            self,
+            *,
+            name: _builtins.str = ...,
+            categories: _abc.Iterable[_builtins.str] | None = ...,
+            event: _builtins.str = ...,
+            revenue_cap_minor: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "event", b"event", "name", b"name", "revenue_cap_minor", b"revenue_cap_minor"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    VARIANTS_FIELD_NUMBER: _builtins.int
+    HOLDOUT_PERCENT_FIELD_NUMBER: _builtins.int
+    GOALS_FIELD_NUMBER: _builtins.int
+    WINDOW_FIELD_NUMBER: _builtins.int
+    holdout_percent: _builtins.int
+    """The share of people who are shown nothing. All shares add up to 100."""
+    @_builtins.property
+    def variants(self) -> _containers.RepeatedCompositeFieldContainer[Global___Experiment.Variant]:
+        """At most four. None means the campaign's one creative."""
+
+    @_builtins.property
+    def goals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Experiment.Goal]:
+        """One to three."""
+
+    @_builtins.property
+    def window(self) -> _duration_pb2.Duration:
+        """How long after a person enters their goals count. Unset means 7 days, and the most is 90."""
+
+    def __init__(
+        self,
+        *,
+        variants: _abc.Iterable[Global___Experiment.Variant] | None = ...,
+        holdout_percent: _builtins.int = ...,
+        goals: _abc.Iterable[Global___Experiment.Goal] | None = ...,
+        window: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["window", b"window"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["goals", b"goals", "holdout_percent", b"holdout_percent", "variants", b"variants", "window", b"window"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Experiment: _TypeAlias = Experiment  # noqa: Y015
+
+@_typing.final
 class Catalog(_message.Message):
     """The campaigns that phones may show. Every phone downloads the same bytes."""
 
@@ -99,10 +202,14 @@ class Catalog(_message.Message):
         END_TIME_FIELD_NUMBER: _builtins.int
         FREQUENCY_CAP_FIELD_NUMBER: _builtins.int
         DELIVERY_PROBABILITY_FIELD_NUMBER: _builtins.int
+        EXPERIMENT_FIELD_NUMBER: _builtins.int
+        RESERVE_FIELD_NUMBER: _builtins.int
         campaign_id: _builtins.int
         sponsor: _builtins.str
         delivery_probability: _builtins.float
         """The part of the audience that may be shown the campaign. It paces the budget."""
+        reserve: _builtins.float
+        """The part of its results budget that a phone sets aside when it enters the experiment."""
         @_builtins.property
         def creative(self) -> Global___Creative: ...
         @_builtins.property
@@ -119,6 +226,10 @@ class Catalog(_message.Message):
         def end_time(self) -> _timestamp_pb2.Timestamp: ...
         @_builtins.property
         def frequency_cap(self) -> Global___FrequencyCap: ...
+        @_builtins.property
+        def experiment(self) -> Global___Experiment:
+            """Its variants take the place of the creative, which is then unset."""
+
         def __init__(
             self,
             *,
@@ -131,24 +242,32 @@ class Catalog(_message.Message):
             end_time: _timestamp_pb2.Timestamp | None = ...,
             frequency_cap: Global___FrequencyCap | None = ...,
             delivery_probability: _builtins.float = ...,
+            experiment: Global___Experiment | None = ...,
+            reserve: _builtins.float = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "creative", b"creative", "end_time", b"end_time", "frequency_cap", b"frequency_cap", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "campaign_id", b"campaign_id", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "frequency_cap", b"frequency_cap", "sponsor", b"sponsor", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "campaign_id", b"campaign_id", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "reserve", b"reserve", "sponsor", b"sponsor", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     LISTINGS_FIELD_NUMBER: _builtins.int
+    EXPERIMENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def listings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Catalog.Listing]: ...
+    @_builtins.property
+    def experiments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Catalog.Listing]:
+        """The listings that have an experiment. They stand apart so that a phone which knows no arms shows none of them."""
+
     def __init__(
         self,
         *,
         listings: _abc.Iterable[Global___Catalog.Listing] | None = ...,
+        experiments: _abc.Iterable[Global___Catalog.Listing] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["listings", b"listings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiments", b"experiments", "listings", b"listings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -28,7 +28,7 @@ from horoball.v1 import campaign_pb2 as horoball_dot_v1_dot_campaign__pb2
 from horoball.v1 import match_pb2 as horoball_dot_v1_dot_match__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahoroball/v1/marketer.proto\x12\x0bhoroball.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ahoroball/v1/campaign.proto\x1a\x17horoball/v1/match.proto\"k\n\x15\x43reateCampaignRequest\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\"j\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\'\n\x08\x66orecast\x18\x02 \x01(\x0b\x32\x15.horoball.v1.Forecast\"\"\n\x12GetCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"=\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.horoball.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"q\n\x15UpdateCampaignRequest\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"A\n\x16UpdateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"$\n\x14PauseCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"%\n\x15ResumeCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"\"\n\x12\x45ndCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\">\n\x13\x45ndCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"!\n\x11GetResultsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x94\x02\n\x12GetResultsResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\x10\n\x08\x63urrency\x18\x02 \x01(\t\x12%\n\x07periods\x18\x03 \x03(\x0b\x32\x14.horoball.v1.Results\x12#\n\x05total\x18\x04 \x01(\x0b\x32\x14.horoball.v1.Results\x12\x35\n\x11next_results_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0bshare_heard\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0ephones_ran_out\x18\x07 \x01(\x08\x42\x0e\n\x0c_share_heard2\xf1\x08\n\x0fMarketerService\x12>\n\x05Match\x12\x19.horoball.v1.MatchRequest\x1a\x1a.horoball.v1.MatchResponse\x12_\n\x10SearchCategories\x12$.horoball.v1.SearchCategoriesRequest\x1a%.horoball.v1.SearchCategoriesResponse\x12Y\n\x0eListCategories\x12\".horoball.v1.ListCategoriesRequest\x1a#.horoball.v1.ListCategoriesResponse\x12Y\n\x0eListAttributes\x12\".horoball.v1.ListAttributesRequest\x1a#.horoball.v1.ListAttributesResponse\x12S\n\x0cListSegments\x12 .horoball.v1.ListSegmentsRequest\x1a!.horoball.v1.ListSegmentsResponse\x12Y\n\x0e\x43reateCampaign\x12\".horoball.v1.CreateCampaignRequest\x1a#.horoball.v1.CreateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.horoball.v1.GetCampaignRequest\x1a .horoball.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.horoball.v1.ListCampaignsRequest\x1a\".horoball.v1.ListCampaignsResponse\x12Y\n\x0eUpdateCampaign\x12\".horoball.v1.UpdateCampaignRequest\x1a#.horoball.v1.UpdateCampaignResponse\x12V\n\rPauseCampaign\x12!.horoball.v1.PauseCampaignRequest\x1a\".horoball.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".horoball.v1.ResumeCampaignRequest\x1a#.horoball.v1.ResumeCampaignResponse\x12P\n\x0b\x45ndCampaign\x12\x1f.horoball.v1.EndCampaignRequest\x1a .horoball.v1.EndCampaignResponse\x12M\n\nGetResults\x12\x1e.horoball.v1.GetResultsRequest\x1a\x1f.horoball.v1.GetResultsResponseB\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahoroball/v1/marketer.proto\x12\x0bhoroball.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ahoroball/v1/campaign.proto\x1a\x17horoball/v1/match.proto\"\x7f\n\x15\x43reateCampaignRequest\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\x12\x12\n\nbase_rates\x18\x04 \x03(\x01\"j\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\'\n\x08\x66orecast\x18\x02 \x01(\x0b\x32\x15.horoball.v1.Forecast\"\"\n\x12GetCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"=\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.horoball.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"q\n\x15UpdateCampaignRequest\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"A\n\x16UpdateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"$\n\x14PauseCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"%\n\x15ResumeCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"\"\n\x12\x45ndCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\">\n\x13\x45ndCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"!\n\x11GetResultsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\xc8\x02\n\x12GetResultsResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\x10\n\x08\x63urrency\x18\x02 \x01(\t\x12%\n\x07periods\x18\x03 \x03(\x0b\x32\x14.horoball.v1.Results\x12#\n\x05total\x18\x04 \x01(\x0b\x32\x14.horoball.v1.Results\x12\x35\n\x11next_results_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0bshare_heard\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0ephones_ran_out\x18\x07 \x01(\x08\x12\x32\n\nexperiment\x18\x08 \x01(\x0b\x32\x1e.horoball.v1.ExperimentResultsB\x0e\n\x0c_share_heard2\xf1\x08\n\x0fMarketerService\x12>\n\x05Match\x12\x19.horoball.v1.MatchRequest\x1a\x1a.horoball.v1.MatchResponse\x12_\n\x10SearchCategories\x12$.horoball.v1.SearchCategoriesRequest\x1a%.horoball.v1.SearchCategoriesResponse\x12Y\n\x0eListCategories\x12\".horoball.v1.ListCategoriesRequest\x1a#.horoball.v1.ListCategoriesResponse\x12Y\n\x0eListAttributes\x12\".horoball.v1.ListAttributesRequest\x1a#.horoball.v1.ListAttributesResponse\x12S\n\x0cListSegments\x12 .horoball.v1.ListSegmentsRequest\x1a!.horoball.v1.ListSegmentsResponse\x12Y\n\x0e\x43reateCampaign\x12\".horoball.v1.CreateCampaignRequest\x1a#.horoball.v1.CreateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.horoball.v1.GetCampaignRequest\x1a .horoball.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.horoball.v1.ListCampaignsRequest\x1a\".horoball.v1.ListCampaignsResponse\x12Y\n\x0eUpdateCampaign\x12\".horoball.v1.UpdateCampaignRequest\x1a#.horoball.v1.UpdateCampaignResponse\x12V\n\rPauseCampaign\x12!.horoball.v1.PauseCampaignRequest\x1a\".horoball.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".horoball.v1.ResumeCampaignRequest\x1a#.horoball.v1.ResumeCampaignResponse\x12P\n\x0b\x45ndCampaign\x12\x1f.horoball.v1.EndCampaignRequest\x1a .horoball.v1.EndCampaignResponse\x12M\n\nGetResults\x12\x1e.horoball.v1.GetResultsRequest\x1a\x1f.horoball.v1.GetResultsResponseB\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,37 +37,37 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\017org.horoball.v1P\001\272\002\002HB'
   _globals['_CREATECAMPAIGNREQUEST']._serialized_start=163
-  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=270
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=272
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=378
-  _globals['_GETCAMPAIGNREQUEST']._serialized_start=380
-  _globals['_GETCAMPAIGNREQUEST']._serialized_end=414
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=416
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=478
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=480
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=541
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=543
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=633
-  _globals['_UPDATECAMPAIGNREQUEST']._serialized_start=635
-  _globals['_UPDATECAMPAIGNREQUEST']._serialized_end=748
-  _globals['_UPDATECAMPAIGNRESPONSE']._serialized_start=750
-  _globals['_UPDATECAMPAIGNRESPONSE']._serialized_end=815
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=817
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=853
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=855
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=919
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=921
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=958
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=960
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1025
-  _globals['_ENDCAMPAIGNREQUEST']._serialized_start=1027
-  _globals['_ENDCAMPAIGNREQUEST']._serialized_end=1061
-  _globals['_ENDCAMPAIGNRESPONSE']._serialized_start=1063
-  _globals['_ENDCAMPAIGNRESPONSE']._serialized_end=1125
-  _globals['_GETRESULTSREQUEST']._serialized_start=1127
-  _globals['_GETRESULTSREQUEST']._serialized_end=1160
-  _globals['_GETRESULTSRESPONSE']._serialized_start=1163
-  _globals['_GETRESULTSRESPONSE']._serialized_end=1439
-  _globals['_MARKETERSERVICE']._serialized_start=1442
-  _globals['_MARKETERSERVICE']._serialized_end=2579
+  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=290
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=292
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=398
+  _globals['_GETCAMPAIGNREQUEST']._serialized_start=400
+  _globals['_GETCAMPAIGNREQUEST']._serialized_end=434
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=436
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=498
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=500
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=561
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=563
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=653
+  _globals['_UPDATECAMPAIGNREQUEST']._serialized_start=655
+  _globals['_UPDATECAMPAIGNREQUEST']._serialized_end=768
+  _globals['_UPDATECAMPAIGNRESPONSE']._serialized_start=770
+  _globals['_UPDATECAMPAIGNRESPONSE']._serialized_end=835
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=837
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=873
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=875
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=939
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=941
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=978
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=980
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1045
+  _globals['_ENDCAMPAIGNREQUEST']._serialized_start=1047
+  _globals['_ENDCAMPAIGNREQUEST']._serialized_end=1081
+  _globals['_ENDCAMPAIGNRESPONSE']._serialized_start=1083
+  _globals['_ENDCAMPAIGNRESPONSE']._serialized_end=1145
+  _globals['_GETRESULTSREQUEST']._serialized_start=1147
+  _globals['_GETRESULTSREQUEST']._serialized_end=1180
+  _globals['_GETRESULTSRESPONSE']._serialized_start=1183
+  _globals['_GETRESULTSRESPONSE']._serialized_end=1511
+  _globals['_MARKETERSERVICE']._serialized_start=1514
+  _globals['_MARKETERSERVICE']._serialized_end=2651
 # @@protoc_insertion_point(module_scope)

@@ -30,22 +30,28 @@ class CreateCampaignRequest(_message.Message):
     CAMPAIGN_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    BASE_RATES_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """A repeat with the same id returns the first call's campaign."""
     validate_only: _builtins.bool
     """Check and forecast, but create nothing."""
     @_builtins.property
     def campaign(self) -> _campaign_pb2.Campaign: ...
+    @_builtins.property
+    def base_rates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For an experiment's forecast: the share of people who would convert anyway, for each goal in order."""
+
     def __init__(
         self,
         *,
         campaign: _campaign_pb2.Campaign | None = ...,
         request_id: _builtins.str = ...,
         validate_only: _builtins.bool = ...,
+        base_rates: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "request_id", b"request_id", "validate_only", b"validate_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rates", b"base_rates", "campaign", b"campaign", "request_id", b"request_id", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -183,7 +189,7 @@ class UpdateCampaignRequest(_message.Message):
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Any of sponsor, creative (or a field of it), audience, size, end_time and budget_minor."""
+        """Any of sponsor, creative (or a field of it), audience, size, end_time, budget_minor and experiment."""
 
     def __init__(
         self,
@@ -384,6 +390,7 @@ class GetResultsResponse(_message.Message):
     NEXT_RESULTS_TIME_FIELD_NUMBER: _builtins.int
     SHARE_HEARD_FIELD_NUMBER: _builtins.int
     PHONES_RAN_OUT_FIELD_NUMBER: _builtins.int
+    EXPERIMENT_FIELD_NUMBER: _builtins.int
     currency: _builtins.str
     share_heard: _builtins.float
     """Of the phones that have held the campaign, the share whose events are in the releases."""
@@ -403,6 +410,10 @@ class GetResultsResponse(_message.Message):
     def next_results_time(self) -> _timestamp_pb2.Timestamp:
         """When the next round of results opens. Absent once the campaign is settled, or waits only for stragglers."""
 
+    @_builtins.property
+    def experiment(self) -> _campaign_pb2.ExperimentResults:
+        """Set for an experiment."""
+
     def __init__(
         self,
         *,
@@ -413,10 +424,11 @@ class GetResultsResponse(_message.Message):
         next_results_time: _timestamp_pb2.Timestamp | None = ...,
         share_heard: _builtins.float | None = ...,
         phones_ran_out: _builtins.bool = ...,
+        experiment: _campaign_pb2.ExperimentResults | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_share_heard", b"_share_heard", "campaign", b"campaign", "next_results_time", b"next_results_time", "share_heard", b"share_heard", "total", b"total"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_share_heard", b"_share_heard", "campaign", b"campaign", "experiment", b"experiment", "next_results_time", b"next_results_time", "share_heard", b"share_heard", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_share_heard", b"_share_heard", "campaign", b"campaign", "currency", b"currency", "next_results_time", b"next_results_time", "periods", b"periods", "phones_ran_out", b"phones_ran_out", "share_heard", b"share_heard", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_share_heard", b"_share_heard", "campaign", b"campaign", "currency", b"currency", "experiment", b"experiment", "next_results_time", b"next_results_time", "periods", b"periods", "phones_ran_out", b"phones_ran_out", "share_heard", b"share_heard", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__share_heard: _TypeAlias = _typing.Literal["share_heard"]  # noqa: Y015
     _WhichOneofArgType__share_heard: _TypeAlias = _typing.Literal["_share_heard", b"_share_heard"]  # noqa: Y015

@@ -3,9 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from horoball.offers.catalog import Creative, FrequencyCap, Listing
+from horoball.errors import InvalidError
+from horoball.offers.catalog import FrequencyCap, Listing
+from horoball.offers.creative import Creative
+from horoball.offers.experiment import DEFAULT_WINDOW_SECONDS, Experiment, Variant, even_percents
+from horoball.offers.goals import Goal
+from horoball.v1 import campaign_pb2
 from horoball.v1 import catalog_pb2 as pb
 from horoball.wire.audience import (
     audience_from_proto,
@@ -28,38 +34,106 @@ def cap_from_proto(message: pb.FrequencyCap) -> FrequencyCap:
     return FrequencyCap(message.views or 1, message.daily)
 
 
+def experiment_to_proto(experiment: Experiment) -> pb.Experiment:
+    return pb.Experiment(
+        variants=[pb.Experiment.Variant(**asdict(variant)) for variant in experiment.variants],
+        holdout_percent=experiment.holdout_percent,
+        goals=[pb.Experiment.Goal(**asdict(goal)) for goal in experiment.goals],
+        window=Duration(seconds=experiment.window_seconds),
+    )
+
+
+def experiment_from_proto(message: pb.Experiment, creative: pb.Creative) -> Experiment:
+    """Fill in what was left unset. `creative` is the one variant of an experiment that lists none."""
+    variants = message.variants or [pb.Experiment.Variant(creative=creative)]
+    percents = [variant.percent for variant in variants]
+    if not any(percents):
+        percents = even_percents(len(variants), 100 - message.holdout_percent)
+    creatives = [_variants_creative(one.creative, place) for place, one in enumerate(message.variants)]
+    return Experiment(
+        variants=tuple(
+            Variant(variant.name or chr(ord("A") + place % 26), shown, percent)
+            for place, (variant, shown, percent) in enumerate(
+                zip(variants, creatives or [creative_from_proto(creative)], percents, strict=True)
+            )
+        ),
+        holdout_percent=message.holdout_percent,
+        goals=tuple(
+            Goal(
+                goal.name or goal.event or "purchase",
+                tuple(goal.categories),
+                goal.event,
+                goal.revenue_cap_minor,
+            )
+            for goal in message.goals
+        ),
+        window_seconds=message.window.seconds if message.HasField("window") else DEFAULT_WINDOW_SECONDS,
+    )
+
+
+def _variants_creative(message: pb.Creative, place: int) -> Creative:
+    try:
+        return creative_from_proto(message)
+    except InvalidError as error:
+        prefix = f"experiment.variants[{place}]."
+        raise InvalidError(error.reason, f"{prefix}{error}", field=prefix + error.field) from error
+
+
+def offered_from_proto(
+    message: pb.Catalog.Listing | campaign_pb2.Campaign,
+) -> tuple[Creative, Experiment | None]:
+    """Return a listing's or a campaign's creative, and its experiment if it has one."""
+    if not message.HasField("experiment"):
+        return creative_from_proto(message.creative), None
+    experiment = experiment_from_proto(message.experiment, message.creative)
+    first = experiment.variants[0].creative
+    if message.creative.ByteSize() and creative_from_proto(message.creative) != first:
+        problem = "With variants, leave creative unset or make it the first of them."
+        raise InvalidError("BAD_EXPERIMENT", problem, field="creative")
+    return first, experiment
+
+
 def listing_to_proto(listing: Listing) -> pb.Catalog.Listing:
     return pb.Catalog.Listing(
         campaign_id=listing.campaign_id,
         sponsor=listing.sponsor,
-        creative=pb.Creative(**asdict(listing.creative)),
+        creative=None if listing.experiment else pb.Creative(**asdict(listing.creative)),
         audience=audience_to_proto(listing.audience),
         threshold=threshold_to_proto(listing.threshold) if listing.threshold else None,
         start_time=timestamp(listing.starts_at),
         end_time=timestamp(listing.ends_at),
         frequency_cap=pb.FrequencyCap(**asdict(listing.frequency_cap)),
         delivery_probability=listing.delivery_probability,
+        experiment=experiment_to_proto(listing.experiment) if listing.experiment else None,
+        reserve=listing.reserve,
     )
 
 
 def listing_from_proto(message: pb.Catalog.Listing) -> Listing:
+    creative, experiment = offered_from_proto(message)
     return Listing(
         campaign_id=message.campaign_id,
         sponsor=message.sponsor,
-        creative=creative_from_proto(message.creative),
+        creative=creative,
         audience=audience_from_proto(message.audience),
         threshold=threshold_from_proto(message.threshold) if message.HasField("threshold") else None,
         starts_at=message.start_time.seconds,
         ends_at=message.end_time.seconds,
         frequency_cap=cap_from_proto(message.frequency_cap),
         delivery_probability=message.delivery_probability,
+        experiment=experiment,
+        reserve=message.reserve,
     )
 
 
 def encode_catalog(listings: Iterable[Listing]) -> bytes:
     """Equal catalogs get equal bytes, so that phones do not download one twice."""
-    return pb.Catalog(listings=map(listing_to_proto, listings)).SerializeToString(deterministic=True)
+    catalog = pb.Catalog()
+    for listing in listings:
+        (catalog.experiments if listing.experiment else catalog.listings).append(listing_to_proto(listing))
+    return catalog.SerializeToString(deterministic=True)
 
 
 def decode_catalog(content: bytes) -> tuple[Listing, ...]:
-    return tuple(map(listing_from_proto, parse(pb.Catalog, content).listings))
+    catalog = parse(pb.Catalog, content)
+    return tuple(map(listing_from_proto, [*catalog.listings, *catalog.experiments]))

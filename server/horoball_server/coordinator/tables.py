@@ -187,6 +187,7 @@ tallies = sa.Table(
     _required("variance", Double),
     _required("repeat_variance", Double),
     *(_required(name, Double) for name in ("view_variance", "delivered", "heard", "surely_heard", "ran_out")),
+    sa.Column("outcomes", sa.JSON(none_as_null=True)),  # An experiment's sums by arm, and their noise.
 )
 
 # Accounts. Triggers refuse to update or delete their rows.

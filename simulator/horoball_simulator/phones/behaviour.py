@@ -1,8 +1,9 @@
-"""Simulated people answering offers."""
+"""Simulated people answering offers, and buying."""
 
 import random
+import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from horoball import limits
@@ -26,6 +27,31 @@ def answer_offers(profile: Profile, wanted: Collection[int]) -> list[Response]:
             profile.mark_shown(offer)
             (profile.accept if offer.id in wanted else profile.dismiss)(offer)
     return [Response(offer.id, offer.id in wanted) for offer in offers]
+
+
+class Conduct(NamedTuple):
+    """What a person does, apart from answering offers."""
+
+    purchases: Sequence[tuple[str, int]] = ()
+    """Each is a category and an amount in minor units."""
+    events: Sequence[str] = ()
+
+
+def act(profile: Profile, conduct: Conduct, *, at: float | None = None) -> None:
+    with profile.batch():
+        for category, amount_minor in conduct.purchases:
+            profile.record_purchase(category, amount_minor=amount_minor, id=secrets.token_hex(8), at=at)
+        for name in conduct.events:
+            profile.record_event(name, at=at)
+
+
+def act_by_arm(profile: Profile, campaign_id: int, by_arm: Sequence[Conduct]) -> int | None:
+    """Do what the person would in their arm of an experiment, as they enter it. Return the arm, if they have one."""
+    for entry in profile.experiments():
+        if entry.campaign_id == campaign_id:
+            act(profile, by_arm[entry.arm], at=entry.entered_at)
+            return entry.arm
+    return None
 
 
 SYNC_TRIES = 6

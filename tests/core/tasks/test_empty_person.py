@@ -12,6 +12,7 @@ from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, WEIGHT
 from horoball.model.item_model import OBJECTIVES
 from horoball.private_sum.policy import BudgetShare
 from horoball.tasks.facts import Facts
+from horoball.tasks.outcomes import WIDTH
 from horoball.tasks.registry import TASKS
 from horoball.tasks.results import EventKind
 from tests.harness import SCHEMA
@@ -63,6 +64,9 @@ INPUTS = {
             "campaign_ids": st.just(np.arange(3)),
             "weights": floats((3, len(EventKind)), 1e-9, 1, np.float64),
             "ran_out_weight": floats((), 1e-9, 1, np.float64),
+            "experiment_ids": st.just(np.arange(2)),
+            "arms": arrays(np.int64, 2, elements=st.integers(2, 5)),
+            "outcome_weights": floats((2, WIDTH), 0, 1, np.float64),
         }
     ),
 }

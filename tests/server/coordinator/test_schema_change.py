@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from horoball.model.item_model import ItemModel
-from horoball.offers.catalog import Creative, Listing
+from horoball.offers.catalog import Listing
+from horoball.offers.creative import Creative
 from horoball.readers.tables import write_table
 from horoball.schema.pinned_flags import pinned, revised
 from horoball.schema.sensitive_flags import Flags, flag

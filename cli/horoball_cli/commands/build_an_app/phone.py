@@ -1,5 +1,6 @@
 """`horoball phone`. It uses only what `horoball_sdk` exports, as an app would."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,11 +13,11 @@ from horoball.files import new_folder, write_secret
 from horoball_cli.render.terminal import labelled, say, table
 from horoball_sdk import AppConfig, Offer, Profile, Purpose
 
-NOTICE_VERSION = "terminal-1"
+NOTICE_VERSION = "terminal-2"
 QUESTIONS = {
     "offers": "Show me offers, chosen on this phone",
     "training": "Add my interests to noisy sums that improve the model",
-    "measurement": "Add what I do with offers to noisy campaign totals",
+    "measurement": "Add what I do with offers, and what I buy, to noisy campaign totals",
 }
 MOST_LISTED = 20
 DEFAULT_HOME = Path("phone")
@@ -169,6 +170,27 @@ def dismiss(offer_id: OfferId, home: Home = DEFAULT_HOME) -> None:
     """Hide an offer."""
     with _opened(home) as profile:
         profile.dismiss(_offer(profile, offer_id))
+
+
+@app.command()
+def buy(
+    categories: Categories,
+    amount: Annotated[int, Option(help="In minor units, such as cents.")],
+    id_: Annotated[str, Option("--id", help="Makes the command safe to repeat.")] = "",
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Record a purchase. It stays on the phone, and counts as an interest."""
+    with _opened(home) as profile:
+        is_new = profile.record_purchase(*categories, amount_minor=amount, id=id_ or secrets.token_hex(8))
+    say("Recorded." if is_new else "That purchase was already recorded.")
+
+
+@app.command()
+def event(name: Annotated[str, Argument(help="Such as visit.")], home: Home = DEFAULT_HOME) -> None:
+    """Record something that a campaign may have as its goal."""
+    with _opened(home) as profile:
+        profile.record_event(name)
+    say("Recorded.")
 
 
 @app.command()

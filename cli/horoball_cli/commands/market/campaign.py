@@ -10,8 +10,10 @@ from horoball import limits
 from horoball.errors import InvalidError
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1.campaign_pb2 import Campaign
+from horoball.v1.catalog_pb2 import Creative
 from horoball.wire.audience import audience_to_proto
 from horoball_cli import connection, options
+from horoball_cli.commands.market import experiment_options as arms
 from horoball_cli.render import campaign as render
 from horoball_cli.render.messages import show
 
@@ -55,6 +57,13 @@ def create(
     end: Time = None,
     cap: Annotated[int, Option(min=1, max=options.MAX_INT32, help="The most views on one phone.")] = 1,
     daily: Annotated[bool, Option("--daily", help="Apply the cap to each day.")] = False,
+    holdout: arms.Holdout = 0,
+    variants: arms.Variants = None,
+    purchases: arms.Purchases = None,
+    events: arms.Events = None,
+    revenue_cap: arms.RevenueCap = 0,
+    window: arms.Window = None,
+    base_rates: arms.BaseRates = None,
     request_id: Annotated[str, Option(help="Makes the command safe to repeat. Needs --end.")] = "",
     validate_only: Annotated[
         bool, Option("--validate-only", help="Check and forecast, but launch nothing.")
@@ -64,7 +73,7 @@ def create(
     """Launch a campaign. By default it starts now and runs for 30 days."""
     if request_id and not (start or end):
         raise InvalidError("BAD_OPTION", "--request-id needs --end, or a repeat would ask for other dates.")
-    creative: Any = {"title": title, "body": body, "link": link, "coupon_code": coupon_code}
+    creative = Creative(title=title, body=body, link=link, coupon_code=coupon_code)
     frequency_cap: Any = {"views": cap, "daily": daily}
     draft = Campaign(
         sponsor=sponsor,
@@ -74,11 +83,22 @@ def create(
         frequency_cap=frequency_cap,
         price_minor=price,
         budget_minor=budget,
+        experiment=arms.read_experiment(
+            creative,
+            holdout=holdout,
+            variants=variants or [],
+            purchases=purchases or [],
+            events=events or [],
+            revenue_cap=revenue_cap,
+            window=window,
+        ),
     )
     if start:
         draft.start_time.FromDatetime(start)
     draft.end_time.FromDatetime(end or (start or datetime.now(UTC)) + timedelta(DEFAULT_DAYS))
-    request = pb.CreateCampaignRequest(campaign=draft, request_id=request_id, validate_only=validate_only)
+    request = pb.CreateCampaignRequest(
+        campaign=draft, request_id=request_id, validate_only=validate_only, base_rates=base_rates
+    )
     with connection.marketer(deployment) as stub:
         response = stub.CreateCampaign(request)
     show(response, as_json, render.print_created)

@@ -7,7 +7,7 @@ from pathlib import Path
 from horoball.deployment import SINGLE_MACHINE_NOTICE
 from horoball_cli import options
 from horoball_cli.commands.simulate.simulate import privacy_spent
-from horoball_cli.render.campaign import count_in_words
+from horoball_cli.render.figures import count_in_words, gain_in_words
 from horoball_cli.render.terminal import progress, say, table
 from horoball_simulator.demo import WANTED, run_demo
 
@@ -29,6 +29,22 @@ def demo(out: options.NewDeployment = Path("demo")) -> None:
         for name, truth in run.truths.items()
     ]
     table(COMPARED, rows)
+    say(f"\nWhat it caused, with {campaign.experiment.holdout_percent}% held out", "bold")
+    [comparison], effects = run.results.experiment.comparisons, run.true_effects
+    rows = [
+        [
+            "Gain in buyers, points",
+            gain_in_words(comparison.rate_gain, "+.1f", 100),
+            f"{100 * effects['rate_gain']:+.1f}",
+        ],
+        [
+            "Extra buyers",
+            gain_in_words(comparison.extra_conversions),
+            f"{effects['extra_conversions']:+,.0f}",
+        ],
+    ]
+    table([*COMPARED[:2], ">Truth"], rows)
+    say(run.results.experiment.summary)
     say("\nIntervals are 95%. Only a simulation can know the true counts.")
     say(privacy_spent(run.summary, run.policy.epsilon))
     command, folder = shlex.quote(sys.argv[0]), shlex.quote(str(out))

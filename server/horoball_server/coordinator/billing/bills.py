@@ -5,7 +5,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from horoball_server.coordinator.billing import accounts
-from horoball_server.coordinator.campaigns import store
+from horoball_server.coordinator.campaigns import history, store
 from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState
 from horoball_server.coordinator.campaigns.figures import Tally
 
@@ -16,6 +16,7 @@ def bill_minor(campaign: Campaign, final: Tally) -> int:
 
 
 def settle(connection: sa.Connection, campaign: Campaign, now: float) -> Campaign:
-    amount_minor = bill_minor(campaign, store.so_far(connection, campaign)[0])
+    final, _ = history.so_far(campaign, store.releases(connection, campaign.id))
+    amount_minor = bill_minor(campaign, final)
     accounts.bill(connection, campaign.id, campaign.marketer, amount_minor=amount_minor, now=now)
     return replace(campaign, state=CampaignState.SETTLED)

@@ -82,6 +82,12 @@ class Campaign:
         return f"campaigns/{self.id}"
 
     @property
+    def measured_until(self) -> int:
+        """After this nothing happens that its results count: no view, and nothing in an experiment's window."""
+        experiment = self.listing.experiment
+        return self.shown_until + (experiment.window_seconds if experiment else 0)
+
+    @property
     def affordable(self) -> int:
         """The acceptances that its budget pays for."""
         return self.budget_minor // self.price_minor

@@ -2,37 +2,32 @@
 
 import math
 import secrets
-from collections.abc import Callable
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from horoball import limits
 from horoball.errors import ConflictError, ExhaustedError, InvalidError, RefusedError
-from horoball.offers.audience import ResolvedAudience, resolve
-from horoball.tasks.results import EventKind
+from horoball.offers.audience import resolve
+from horoball.offers.catalog import Listing
 from horoball_server.coordinator.billing import accounts
-from horoball_server.coordinator.campaigns import figures, pacing, releases, store
+from horoball_server.coordinator.campaigns import history, pacing, store
 from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState
-from horoball_server.coordinator.campaigns.catalog import aimed, check_catalog_size, paced, publish_catalog
+from horoball_server.coordinator.campaigns.catalog import (
+    able_phones,
+    aimed,
+    check_catalog_size,
+    paced,
+    publish_catalog,
+)
+from horoball_server.coordinator.campaigns.forecast import Forecast, forecast
 from horoball_server.coordinator.environment import Component, Environment
 from horoball_server.coordinator.models.versions import ModelCache
 from horoball_server.coordinator.published import publication
-from horoball_server.matching.reach import Reach
 
 ID_LIMIT = 10**12
 """Ids are random, so that they say nothing of other marketers, and a restored backup reuses none."""
-
-
-@dataclass(frozen=True)
-class Forecast:
-    audience: ResolvedAudience
-    reach: Reach | None
-    delivery: Reach | None
-    """The people whom it would be shown to, if its budget held nobody back."""
-    release_times: list[int]
-    margin: float
-    view_margin: float
 
 
 class CampaignManager(Component):
@@ -40,22 +35,11 @@ class CampaignManager(Component):
         super().__init__(environment)
         self._models = model_cache
 
-    def forecast(self, draft: Campaign) -> Forecast:
-        matcher, listing = self._models.matcher, draft.listing
-        audience, phones = resolve(listing.audience, matcher.schema), matcher.population
-        reach, planned = (
-            matcher.target(audience, draft.size).reach,
-            aimed(draft.listed(audience=audience.by_id()), matcher),
-        )
-        usual = releases.usual_seconds(self._config, phones.phones)
-        times = list(releases.planned_times(replace(planned, shown_until=listing.ends_at), usual))
-        online = phones.seen_within(listing.ends_at - listing.starts_at) / max(phones.phones, 1)
-        delivery = reach and Reach(*(round(people * online) for people in astuple(reach)))
-        margin, view_margin = (
-            figures.DEVIATIONS * releases.count_noise(self._config, kind) * math.sqrt(len(times))
-            for kind in (EventKind.ACCEPTED, EventKind.FIRST_VIEW)
-        )
-        return Forecast(audience, reach, delivery, times, margin, view_margin)
+    def forecast(self, draft: Campaign, base_rates: Sequence[float]) -> Forecast:
+        matcher = self._models.matcher
+        with self._database.reading() as connection:
+            able = able_phones(connection, draft, matcher.population)
+        return forecast(draft, base_rates, matcher, able, self._config)
 
     def earlier(self, marketer: str, request_id: str, request_digest: bytes) -> Campaign | None:
         """Return the campaign that this same request already made, though it might not be allowed today."""
@@ -71,7 +55,7 @@ class CampaignManager(Component):
                 return earlier
             _check_room(connection, draft.marketer)
             campaign_id = 0 if validate_only else 1 + secrets.randbelow(ID_LIMIT)
-            campaign = self._prepared(connection, draft.listed(campaign_id=campaign_id), version, stated=True)
+            campaign = self._prepared(connection, draft.listed(campaign_id=campaign_id), version, None)
             if not validate_only:
                 store.add(connection, campaign, request_id=request_id, request_digest=request_digest)
                 self._publish(connection)
@@ -81,14 +65,17 @@ class CampaignManager(Component):
         def change(connection: sa.Connection, old: Campaign, version: int) -> Campaign:
             now = self._clock.now()
             new = edit(_running(old, now))
-            so_far = store.so_far(connection, old, self._models.population())
+            if new.listing.experiment != old.listing.experiment:
+                self._check_unseen(old)
+            phones = able_phones(connection, old, self._models.population())
+            so_far = history.so_far(old, store.releases(connection, old.id), phones)
             if new.budget_minor < (owed := pacing.most_owed_minor(old, *so_far, now)):
                 message = (
                     f"budget_minor cannot go below {owed:,}, which may be owed. End or pause the campaign."
                 )
                 raise RefusedError("BUDGET_ALREADY_SPENT", message, field="budget_minor")
             is_restated = new.listing.audience != old.listing.audience
-            new = self._prepared(connection, new, version, stated=is_restated)
+            new = self._prepared(connection, new, version, old.listing)
             is_resized = (is_restated or new.size != old.size) and min(new.most_reach, old.most_reach) > 0
             if is_resized and now > old.listing.starts_at:
                 delivery = replace(
@@ -135,19 +122,31 @@ class CampaignManager(Component):
             return campaign
 
     def _prepared(
-        self, connection: sa.Connection, campaign: Campaign, version: int, *, stated: bool
+        self, connection: sa.Connection, campaign: Campaign, version: int, old: Listing | None
     ) -> Campaign:
-        """Fit a campaign to the published model. An audience that was just `stated` may use names."""
+        """Fit a campaign to the published model. What differs from its `old` listing may use names."""
         if campaign.listing.ends_at <= self._clock.now():
             raise InvalidError("BAD_CAMPAIGN", "end_time must be in the future.", field="end_time")
         knowledge, matcher = self._models.at(connection, version)
-        if stated:
-            campaign = campaign.listed(audience=resolve(campaign.listing.audience, knowledge.schema).by_id())
+        audience, experiment = campaign.listing.audience, campaign.listing.experiment
+        if old is None or audience != old.audience:
+            campaign = campaign.listed(audience=resolve(audience, knowledge.schema).by_id())
+        if experiment and (old is None or experiment != old.experiment):
+            campaign = campaign.listed(experiment=experiment.by_id(knowledge.schema))
         campaign = aimed(campaign, matcher)
         shown_until = max(campaign.listing.ends_at, min(campaign.shown_until, self._last_catalog_expiry()))
         return paced(
             connection, replace(campaign, shown_until=shown_until), matcher.population, self._clock.now()
         )
+
+    def _check_unseen(self, campaign: Campaign) -> None:
+        """Refuse to change an experiment that a phone, even one that is offline, may enter as it stands."""
+        if campaign.listing.starts_at <= self._last_catalog_expiry():
+            message = (
+                "Arms, their creatives and goals cannot change once phones may hold them at the start. "
+                "End the campaign, and launch another."
+            )
+            raise RefusedError("EXPERIMENT_STARTED", message, field="experiment")
 
     def _last_catalog_expiry(self) -> int:
         return math.ceil(self._clock.now()) + self._config.catalog_seconds

@@ -7,6 +7,7 @@ from horoball.arrays import Arrays
 from horoball.clock import DAY_SECONDS
 from horoball.offers.catalog import FrequencyCap
 from horoball.private_sum.policy import BudgetShare
+from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.results import EventKind, results_inputs
 from horoball_server.coordinator.campaigns.campaign import Campaign
 from horoball_server.coordinator.config import CoordinatorConfig
@@ -26,13 +27,27 @@ MOST_BOOST = 3.0
 """A campaign that few phones are let in to can spend more of each one's budget, and so has less noise."""
 
 
-def inputs_for(campaigns: list[Campaign], config: CoordinatorConfig, phones: float) -> Arrays:
-    units = [
-        _repeat_unit(campaign.listing.frequency_cap, usual_seconds(config, phones)) for campaign in campaigns
-    ]
+def inputs_for(campaigns: list[Campaign], config: CoordinatorConfig, phones: float, now: float) -> Arrays:
+    usual = usual_seconds(config, phones)
+    units = [_repeat_unit(campaign.listing.frequency_cap, usual) for campaign in campaigns]
     boosts = [1 / max(campaign.delivery.peak, 1 / MOST_BOOST) for campaign in campaigns]
-    return results_inputs(
-        [campaign.id for campaign in campaigns], units, events=config.events_per_period, boosts=boosts
+    ids = [campaign.id for campaign in campaigns]
+    experiments = {
+        campaign.id: experiment
+        for campaign in campaigns
+        if (experiment := campaign.listing.experiment) and has_outcomes(campaign, now)
+    }
+    return {
+        **results_inputs(ids, units, events=config.events_per_period, boosts=boosts),
+        **outcome_inputs(experiments),
+    }
+
+
+def has_outcomes(campaign: Campaign, opens_at: float) -> bool:
+    """Whether anyone's window can have closed by then. An earlier round would add nothing but noise."""
+    listing = campaign.listing
+    return (
+        listing.experiment is not None and opens_at >= listing.starts_at + listing.experiment.window_seconds
     )
 
 
@@ -53,12 +68,15 @@ def next_round_at(campaign: Campaign, last: int | None, usual: int) -> int | Non
     """Return when a campaign is next due in a short round, after one that opened at `last`. None after its end.
 
     The gaps grow until they are the usual one. A paced campaign's double, so each raise has a day to take effect.
+    An experiment goes on after its last offer, until the last window has closed.
     """
     start, end = campaign.listing.starts_at, campaign.shown_until
     if last is None:
         return min(start + min(FIRST_SECONDS, usual), end)
-    if last >= end:
+    if last >= campaign.measured_until:
         return None
+    if last >= end:
+        end = campaign.measured_until
     run = max(last - start, FIRST_SECONDS)
     due = last + min(run + FIRST_SECONDS if campaign.is_paced else UNPACED_GAP * run, usual)
     return due if due + min(FIRST_SECONDS, usual) < end else end
@@ -69,7 +87,7 @@ def planned_times(campaign: Campaign, usual: int) -> Iterator[int]:
     opens_at = None
     while (due := next_round_at(campaign, opens_at, usual)) is not None:
         yield (opens_at := due) + DAY_SECONDS
-    yield campaign.shown_until + 2 * (DAY_SECONDS + STRAGGLER_SECONDS)
+    yield campaign.measured_until + 2 * (DAY_SECONDS + STRAGGLER_SECONDS)
 
 
 def _repeat_unit(cap: FrequencyCap, between_seconds: int) -> int:

@@ -1,33 +1,24 @@
 """Campaigns and their tallies in the database. Whoever writes holds the publication's lock."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, fields
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
-from horoball.clock import DAY_SECONDS
 from horoball.errors import NotFoundError
 from horoball.wire.catalog import decode_catalog, encode_catalog
-from horoball_server.coordinator.campaigns import figures
+from horoball_server.coordinator.campaigns.arms import ArmTally
 from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState, Delivery
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
+from horoball_server.coordinator.campaigns.history import Release
 from horoball_server.coordinator.tables import bills, campaigns, tallies
-from horoball_server.matching.population import Population
 
 _PLAIN = ("marketer", "size", "price_minor", "budget_minor", "note", "most_reach", "shown_until")
 _TALLY = tuple(field.name for field in fields(Tally))
 _COVERAGE = ("delivered", "heard", "surely_heard", "ran_out")
 _IN_ORDER = sa.select(campaigns).order_by(campaigns.c.number)
 _UNSETTLED = campaigns.c.state != CampaignState.SETTLED
-
-
-@dataclass(frozen=True)
-class Release:
-    until: int
-    """When its round opened. It holds what each of its phones had done by then, and by the time of its report."""
-    tally: Tally
-    coverage: Coverage
-    """Of this release together with the earlier ones."""
 
 
 def add(connection: sa.Connection, campaign: Campaign, *, request_id: str, request_digest: bytes) -> None:
@@ -87,7 +78,8 @@ def billed_minor(connection: sa.Connection, campaign_id: int) -> int | None:
 
 
 def add_release(connection: sa.Connection, campaign_id: int, round_id: int, release: Release) -> None:
-    row = {"campaign_id": campaign_id, "round_id": round_id, "until": release.until}
+    outcomes = release.outcomes and {name: one.tolist() for name, one in asdict(release.outcomes).items()}
+    row = {"campaign_id": campaign_id, "round_id": round_id, "until": release.until, "outcomes": outcomes}
     connection.execute(
         tallies.insert(),
         row | asdict(release.tally) | {name: getattr(release.coverage, name) for name in _COVERAGE},
@@ -100,25 +92,13 @@ def releases(connection: sa.Connection, campaign_id: int) -> list[Release]:
         sa.select(tallies).filter_by(campaign_id=campaign_id).order_by(tallies.c.round_id)
     )
     return [
-        Release(row.until, Tally(*_values(row, _TALLY)), Coverage(*_values(row, _COVERAGE))) for row in rows
+        Release(row.until, Tally(*_values(row, _TALLY)), Coverage(*_values(row, _COVERAGE)), _outcomes(row))
+        for row in rows
     ]
 
 
-def so_far(
-    connection: sa.Connection, campaign: Campaign, phones: Population | None = None
-) -> tuple[Tally, Coverage]:
-    """Return the total of a campaign's releases. Given today's phones, those it has reached since count as unheard."""
-    if not (found := releases(connection, campaign.id)):
-        return Tally(), Coverage()
-    coverage = found[-1].coverage
-    if phones and found[-1].until < campaign.shown_until:
-        start, delivered = (
-            campaign.listing.starts_at,
-            max(coverage.delivered, campaign.delivery.among(phones)),
-        )
-        ahead = (min(phones.now, campaign.shown_until) - start) / max(found[-1].until - start, DAY_SECONDS)
-        coverage = replace(coverage, delivered=delivered, ahead=max(ahead, 1))
-    return figures.total([release.tally for release in found]), coverage
+def _outcomes(row: Any) -> ArmTally | None:
+    return ArmTally(**{name: np.array(one) for name, one in row.outcomes.items()}) if row.outcomes else None
 
 
 def _values(row: Any, names: tuple[str, ...]) -> list[float]:

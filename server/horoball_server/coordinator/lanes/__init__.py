@@ -1,1 +1,1 @@
-"""The three lanes of rounds. Each scheduler decides when its next round opens, and what becomes of the sum."""
+"""The lanes of rounds. Each scheduler decides when its next round opens, and what becomes of the sum."""

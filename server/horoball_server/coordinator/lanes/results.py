@@ -1,7 +1,7 @@
 """The two lanes of results: they open rounds over the campaigns that are due, and turn the sums into tallies and bills.
 
-A campaign is in short rounds until one has opened after its end, and then in settlement rounds. It is never in both,
-so it never settles while events of its own wait in another round.
+A campaign is in short rounds until one has opened after its end and its last window, and then in settlement rounds.
+It is never in both, so it never settles while events of its own wait in another round.
 """
 
 import numpy as np
@@ -13,10 +13,12 @@ from horoball.offers.catalog import FrequencyCap
 from horoball.private_sum.plausibility import possible_counts
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.protocol import NoisySum
+from horoball.tasks.outcomes import WIDTH, OutcomeLayout
 from horoball.tasks.results import EventKind
 from horoball_server.coordinator.access import devices
 from horoball_server.coordinator.billing.bills import settle
-from horoball_server.coordinator.campaigns import releases, store
+from horoball_server.coordinator.campaigns import history, releases, store
+from horoball_server.coordinator.campaigns.arms import ArmTally, arm_tally
 from horoball_server.coordinator.campaigns.campaign import Campaign
 from horoball_server.coordinator.campaigns.catalog import paced, publish_catalog
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
@@ -82,7 +84,7 @@ class ResultsScheduler(Component):
         config = self._config
         with self._database.reading() as connection:
             schema = publication.schema(connection)
-        inputs = releases.inputs_for(campaigns, config, self._population().phones)
+        inputs = releases.inputs_for(campaigns, config, self._population().phones, self._clock.now())
         rho = config.policy.budget(BudgetShare.RESULTS)  # A phone pays only for the events that it sends.
         waits = (
             min(releases.STRAGGLER_SECONDS, config.policy.period_seconds // 10)
@@ -98,7 +100,8 @@ class ResultsScheduler(Component):
         with self._database.reading() as connection:
             unheard = devices.unheard(connection, now, round_.id, last_id=round_.last_device_id)
             inputs, total = inputs_of(connection, round_), released_sum(connection, round_)
-        ran_out = phones_that_ran_out(inputs, total)
+            everyone, able = devices.population(connection, now), devices.reporters(connection, now)
+        ran_out, outcomes = phones_that_ran_out(inputs, total), outcomes_of(inputs, total)
         with self._database.writing() as connection:
             publication.lock(connection)
             if not rounds.move(connection, round_, RoundState.DONE, ran_out=ran_out):
@@ -109,13 +112,17 @@ class ResultsScheduler(Component):
             for campaign_id, tally in tallies_of(inputs, total, caps).items():
                 campaign = campaigns[campaign_id]
                 delivered, missing = campaign.delivery.among(then), campaign.delivery.among(unheard)
-                coverage = store.so_far(connection, campaign)[1].after(
-                    delivered=delivered,
-                    unheard=missing,
+                # A phone of protocol version 1 is never heard from, but it has not held an experiment either.
+                outdated = campaign.delivery.among(everyone) - campaign.delivery.among(able)
+                unable = min(outdated, delivered, missing) if campaign.listing.experiment else 0
+                coverage = history.so_far(campaign, store.releases(connection, campaign_id))[1].after(
+                    delivered=delivered - unable,
+                    unheard=missing - unable,
                     ran_out=ran_out,
                     had_ended=round_.lane is Lane.SETTLEMENT,
                 )
-                store.add_release(connection, campaign_id, round_.id, store.Release(until, tally, coverage))
+                release = history.Release(until, tally, coverage, outcomes.get(campaign_id))
+                store.add_release(connection, campaign_id, round_.id, release)
                 if _is_final(campaign, round_, coverage):
                     store.save(connection, settle(connection, campaign, now))
                 else:
@@ -150,6 +157,17 @@ def tallies_of(inputs: Arrays, total: NoisySum, caps: dict[int, FrequencyCap]) -
     return found
 
 
+def outcomes_of(inputs: Arrays, total: NoisySum) -> dict[int, ArmTally]:
+    layout = OutcomeLayout(inputs)
+    values = total.values[inputs["weights"].size :][: layout.length].reshape(-1, WIDTH)
+    return {
+        campaign_id: arm_tally(
+            values[rows], layout.weights[campaign_id], noise=total.noise, cohort=total.cohort
+        )
+        for campaign_id, rows in layout.rows.items()
+    }
+
+
 def phones_that_ran_out(inputs: Arrays, total: NoisySum) -> float:
     """Return the most phones that had no budget for an event, or zero if noise could explain the count."""
     if "ran_out_weight" not in inputs or total.values[-1] <= RAN_OUT_DEVIATIONS * total.noise:
@@ -158,7 +176,7 @@ def phones_that_ran_out(inputs: Arrays, total: NoisySum) -> float:
 
 
 def _is_final(campaign: Campaign, round_: Round, coverage: Coverage) -> bool:
-    waited = round_.terms.opens_at - campaign.shown_until
+    waited = round_.terms.opens_at - campaign.measured_until
     if round_.lane is not Lane.SETTLEMENT:
         return waited >= 0 and coverage.surely_heard >= ALL_HEARD * coverage.delivered
     terms = round_.terms

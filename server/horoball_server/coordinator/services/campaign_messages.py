@@ -1,32 +1,40 @@
 """Campaigns and their results as protobuf messages."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 from google.protobuf.field_mask_pb2 import FieldMask
 
 from horoball.errors import InvalidError
 from horoball.offers.catalog import Listing
+from horoball.tasks.outcomes import reserve_for
 from horoball.v1 import campaign_pb2 as pb
+from horoball.v1.catalog_pb2 import Creative
 from horoball.wire.audience import audience_from_proto
-from horoball.wire.catalog import cap_from_proto, creative_from_proto, listing_to_proto, timestamp
-from horoball_server.coordinator.campaigns import figures
-from horoball_server.coordinator.campaigns.campaign import Campaign
+from horoball.wire.catalog import cap_from_proto, listing_to_proto, offered_from_proto, timestamp
+from horoball_server.coordinator.campaigns import figures, lift
+from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
-from horoball_server.coordinator.campaigns.manager import Forecast
+from horoball_server.coordinator.campaigns.forecast import Forecast
+from horoball_server.coordinator.campaigns.history import Release
 
 _CREATIVE = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
-UPDATABLE = ("sponsor", "creative", *_CREATIVE, "audience", "size", "end_time", "budget_minor")
+UPDATABLE = ("sponsor", "creative", *_CREATIVE, "audience", "size", "end_time", "budget_minor", "experiment")
 
 
 def campaign_from_proto(message: pb.Campaign, marketer: str, now: float) -> Campaign:
+    creative, experiment = offered_from_proto(message)
     listing = Listing(
         campaign_id=0,
         sponsor=message.sponsor,
-        creative=creative_from_proto(message.creative),
+        creative=creative,
         audience=audience_from_proto(message.audience),
         starts_at=message.start_time.seconds if message.HasField("start_time") else int(now),
         ends_at=message.end_time.seconds,
         frequency_cap=cap_from_proto(message.frequency_cap),
+        experiment=experiment,
+        reserve=reserve_for(experiment),
     )
     return Campaign(
         listing=listing,
@@ -42,7 +50,7 @@ def campaign_to_proto(campaign: Campaign, now: float, billed_minor: int | None =
     return pb.Campaign(
         name=campaign.name if campaign.id else "",
         sponsor=listing.sponsor,
-        creative=listing.creative,
+        creative=Creative(**asdict(campaign.listing.creative)),
         audience=listing.audience,
         size=campaign.size,
         start_time=listing.start_time,
@@ -54,6 +62,7 @@ def campaign_to_proto(campaign: Campaign, now: float, billed_minor: int | None =
         state_note=campaign.note,
         delivery_probability=listing.delivery_probability,
         billed_minor=billed_minor,
+        experiment=listing.experiment if campaign.listing.experiment else None,
     )
 
 
@@ -64,6 +73,11 @@ def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
         raise InvalidError("BAD_UPDATE_MASK", message, field="update_mask")
     merged = campaign_to_proto(old, now=0)
     mask.MergeMessage(changes, merged, replace_message_field=True)
+    if variants := merged.experiment.variants:  # The creative stands for the first of them.
+        if "experiment" not in mask.paths:
+            variants[0].creative.CopyFrom(merged.creative)
+        elif not any(path.startswith("creative") for path in mask.paths):
+            merged.ClearField("creative")
     new = campaign_from_proto(merged, old.marketer, now=0).listed(campaign_id=old.id)
     return replace(new, state=old.state, note=old.note, shown_until=old.shown_until, delivery=old.delivery)
 
@@ -79,6 +93,7 @@ def forecast_to_proto(forecast: Forecast) -> pb.Forecast:
         release_times=map(timestamp, forecast.release_times),
         view_margin=forecast.view_margin,
         margin=forecast.margin,
+        experiment=pb.ExperimentForecast(**asdict(forecast.experiment)) if forecast.experiment else None,
     )
 
 
@@ -89,3 +104,25 @@ def results_to_proto(
         tally, coverage, price_minor=campaign.price_minor, budget_minor=campaign.budget_minor
     )
     return pb.Results(start_time=timestamp(start), end_time=timestamp(end), **asdict(results))
+
+
+def experiment_results_to_proto(campaign: Campaign, found: Sequence[Release]) -> pb.ExperimentResults:
+    assert campaign.listing.experiment is not None
+    tallies = [release.outcomes for release in found if release.outcomes]
+    shown = lift.lift(
+        campaign.listing.experiment,
+        tallies,
+        price_minor=campaign.price_minor,
+        is_final=campaign.state is CampaignState.SETTLED,
+    )
+    return pb.ExperimentResults(
+        **asdict(shown, dict_factory=_with_verdicts_named),
+        releases=len(tallies),
+        close_time=timestamp(campaign.measured_until),
+    )
+
+
+def _with_verdicts_named(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {
+        name: f"VERDICT_{value.name}" if isinstance(value, lift.Verdict) else value for name, value in fields
+    }

@@ -10,8 +10,9 @@ from horoball.v1 import campaign_pb2
 from horoball.v1 import marketer_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball.wire.public import digest_of
-from horoball_server.coordinator.campaigns import releases, store
+from horoball_server.coordinator.campaigns import history, releases, store
 from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState
+from horoball_server.coordinator.campaigns.catalog import able_phones
 from horoball_server.coordinator.campaigns.manager import CampaignManager
 from horoball_server.coordinator.environment import Environment
 from horoball_server.coordinator.models.versions import ModelCache
@@ -32,7 +33,7 @@ class MarketerService(AudienceCalls):
         if earlier := self._campaigns.earlier(caller.holder, request.request_id, digest):
             return pb.CreateCampaignResponse(campaign=self._shown(earlier))
         draft = messages.campaign_from_proto(request.campaign, caller.holder, self._clock.now())
-        forecast = messages.forecast_to_proto(self._campaigns.forecast(draft))
+        forecast = messages.forecast_to_proto(self._campaigns.forecast(draft, request.base_rates))
         campaign = self._campaigns.create(
             draft, request_id=request.request_id, request_digest=digest, validate_only=request.validate_only
         )
@@ -79,7 +80,7 @@ class MarketerService(AudienceCalls):
                 campaign=self._message(connection, campaign), currency=self._config.currency
             )
             found, phones = store.releases(connection, campaign.id), self._models.population()
-            tally, coverage = store.so_far(connection, campaign, phones)
+            tally, coverage = history.so_far(campaign, found, able_phones(connection, campaign, phones))
         times = [campaign.listing.starts_at, *(release.until for release in found)]
         for release, (start, end) in zip(found, pairwise(times), strict=True):
             response.periods.append(messages.results_to_proto(campaign, release.tally, start, end))
@@ -91,6 +92,8 @@ class MarketerService(AudienceCalls):
             response.share_heard = coverage.share_heard
         if found and response.campaign.HasField("billed_minor"):
             response.total.spend_minor.estimate = response.campaign.billed_minor
+        if campaign.listing.experiment:
+            response.experiment.CopyFrom(messages.experiment_results_to_proto(campaign, found))
         usual = releases.usual_seconds(self._config, phones.phones)
         due = releases.next_round_at(campaign, found[-1].until if found else None, usual)
         if due is not None and campaign.state is not CampaignState.SETTLED:

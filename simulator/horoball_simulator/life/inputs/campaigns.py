@@ -7,7 +7,7 @@ from pathlib import Path
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.offers.audience import Audience
-from horoball.offers.catalog import Creative
+from horoball.offers.creative import Creative
 from horoball.readers.audiences import parse_audience, read_documents
 from horoball.readers.documents import bad_file, locate, quote
 from horoball_simulator.life.inputs.cells import MAX_DAY

@@ -1,0 +1,42 @@
+"""Entering experiments, and working out what the person did in each. Nothing here is sent."""
+
+from collections.abc import Iterable
+
+from horoball.offers.catalog import Listing
+from horoball.private_sum.policy import BudgetShare
+from horoball.purposes import Purpose
+from horoball.tasks.outcomes import KEPT_FROM_EXPERIMENTS, ArmOutcome, outcome_values
+from horoball.tasks.results import EventKind
+from horoball_sdk.phone import Phone
+from horoball_sdk.store.entries import Entry
+
+
+def enter(phone: Phone, listing: Listing, arm: int) -> None:
+    """Note an entry. Whether its outcome will be counted is settled here, where the arm can have had no effect."""
+    assert listing.experiment is not None
+    store, now, experiment = phone.store, phone.clock.now(), listing.experiment
+    left = phone.ledger.left(BudgetShare.RESULTS, now) / phone.config.policy.budget(BudgetShare.RESULTS)
+    free = left - sum(entry.reserve for entry in store.entries.pending(now))
+    is_counted = store.consents.given(Purpose.MEASUREMENT) and free - listing.reserve >= KEPT_FROM_EXPERIMENTS
+    entry = Entry(
+        listing.campaign_id, arm, now, now + experiment.window_seconds, experiment.goals, listing.reserve
+    )
+    store.entries.add(entry, pending=is_counted)
+
+
+def closed_outcomes(phone: Phone, entries: Iterable[Entry]) -> list[ArmOutcome]:
+    """Return the outcomes of those entries whose windows have closed."""
+    store, now, taxonomy = phone.store, phone.clock.now(), phone.required_schema().taxonomy
+    outcomes = []
+    for entry in entries:
+        if entry.closes_at <= now:
+            actions = store.actions.countable(entry.entered_at, entry.closes_at)
+            kinds = store.events.kinds_before(entry.campaign_id, entry.closes_at)
+            values = outcome_values(
+                entry.goals,
+                [goal.spent_minor(actions, taxonomy) for goal in entry.goals],
+                reached=EventKind.FIRST_VIEW in kinds,
+                accepted=EventKind.ACCEPTED in kinds,
+            )
+            outcomes.append(ArmOutcome(entry.campaign_id, entry.arm, values))
+    return outcomes

@@ -1,0 +1,37 @@
+"""The purchases and named events that the app has recorded."""
+
+import json
+
+from horoball.clock import DAY_SECONDS
+from horoball.offers.goals import Action
+from horoball_sdk.store.database import Table
+
+KEPT_SECONDS = 180 * DAY_SECONDS
+"""Longer than the longest window and the wait for its outcome together."""
+
+
+class Actions(Table):
+    def add(self, id_: str, action: Action, *, countable: bool) -> bool:
+        """False if there already is one of this kind and id."""
+        statement = """INSERT OR IGNORE INTO actions (event, id, at, categories, amount_minor, countable)
+                       VALUES (?, ?, ?, ?, ?, ?)"""
+        categories = json.dumps(action.categories, ensure_ascii=False)
+        row = action.event, id_, action.at, categories, action.amount_minor, countable
+        return bool(self._database.run(statement, *row))
+
+    def all(self) -> list[tuple[str, Action]]:
+        """Oldest first, each beside its id."""
+        return self._where("1")
+
+    def countable(self, start: float, end: float) -> list[Action]:
+        return [action for _, action in self._where("countable AND at >= ? AND at < ?", start, end)]
+
+    def expire(self, now: float) -> None:
+        self._database.run("DELETE FROM actions WHERE at <= ?", now - KEPT_SECONDS)
+
+    def _where(self, condition: str, *parameters: float) -> list[tuple[str, Action]]:
+        query = f"SELECT id, at, event, categories, amount_minor FROM actions WHERE {condition} ORDER BY at"
+        return [
+            (id_, Action(at, event, tuple(json.loads(categories)), amount_minor))
+            for id_, at, event, categories, amount_minor in self._database.rows(query, *parameters)
+        ]

@@ -1,0 +1,121 @@
+"""An experiment's part of the results vector: each person's outcome, sent whole once their window has closed.
+
+A person is therefore counted as entered and as converted in the same report or in none, so no late or missing report
+can move a rate. The most that an outcome can cost is set aside at entry, before the arm has had any effect, so no lack
+of budget can move one either.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from horoball import limits
+from horoball.arrays import Arrays, Floats, checked
+from horoball.errors import InvalidError
+from horoball.offers.experiment import Experiment
+from horoball.offers.goals import Goal
+
+ENTERED, REACHED, ACCEPTED = range(3)
+WIDTH = 3 + 2 * limits.MAX_GOALS
+"""The values of one arm: those three, and then two for each goal."""
+CONVERTED, AMOUNT = range(3, WIDTH, 2), range(4, WIDTH, 2)
+"""Where each goal's values are."""
+
+# In whole results shares. Chosen so that a phone can be in three experiments on purchases at once, and one release
+# can show a doubling of 120 buyers, which is the size of Hillstrom's experiment.
+PERSON_COSTS = (0.015, 0.004, 0.02)
+"""Of being entered, reached and having accepted. Nearly everyone pays the first two."""
+EVENT_COST = 0.04
+PURCHASE_COST = 0.12
+"""Buyers are few, and can bear little noise."""
+AMOUNT_COST = 0.05
+GOALS_COST = 0.21
+"""Goals that would cost more together are scaled down to this."""
+KEPT_FROM_EXPERIMENTS = 0.35
+"""A phone that would have less left than this after a reserve is not counted in that experiment."""
+
+
+@dataclass(frozen=True)
+class ArmOutcome:
+    """What one person did in their window."""
+
+    campaign_id: int
+    arm: int
+    values: tuple[float, ...]
+
+
+def outcome_values(
+    goals: Sequence[Goal], spent_minor: Sequence[int | None], *, reached: bool, accepted: bool
+) -> tuple[float, ...]:
+    """`spent_minor` is None for each goal that was not met.
+
+    A buyer's amount runs from -1 for nothing to 1 for the cap. Beside one that runs from 0, it halves the noise.
+    """
+    values = [1.0, float(reached), float(accepted)] + [0.0] * (WIDTH - 3)
+    for place, (goal, spent) in enumerate(zip(goals, spent_minor, strict=True)):
+        if spent is not None:
+            values[CONVERTED[place]] = 1.0
+            if cap := goal.revenue_cap_minor:
+                values[AMOUNT[place]] = 2 * min(spent, cap) / cap - 1
+    return tuple(values)
+
+
+def outcome_costs(experiment: Experiment) -> Floats:
+    """Return the squared weight of each of an arm's values. It is zero where the experiment has no use for one."""
+    costs = np.zeros(WIDTH)
+    for place, goal in enumerate(experiment.goals):
+        costs[CONVERTED[place]] = EVENT_COST if goal.event else PURCHASE_COST
+        costs[AMOUNT[place]] = AMOUNT_COST if goal.revenue_cap_minor else 0
+    costs *= min(GOALS_COST / costs.sum(), 1)
+    costs[: len(PERSON_COSTS)] = PERSON_COSTS
+    return costs
+
+
+def reserve_for(experiment: Experiment | None) -> float:
+    """Return the most that one person's outcome can cost."""
+    return float(outcome_costs(experiment).sum()) if experiment else 0.0
+
+
+def outcome_inputs(experiments: Mapping[int, Experiment]) -> Arrays:
+    """Return the public inputs that add these experiments, by campaign id, to a round of results."""
+    return {
+        "experiment_ids": np.array(list(experiments), np.int64),
+        "arms": np.array([len(one.percents) for one in experiments.values()], np.int64),
+        "outcome_weights": np.sqrt([outcome_costs(one) for one in experiments.values()]).reshape(-1, WIDTH),
+    }
+
+
+class OutcomeLayout:
+    """Where the experiments of one round lie in their part of the vector: one after another, arm by arm."""
+
+    def __init__(self, inputs: Arrays) -> None:
+        inputs = inputs if "experiment_ids" in inputs else outcome_inputs({})
+        ids = checked(inputs, "experiment_ids", np.int64, None).tolist()
+        arms = checked(inputs, "arms", np.int64, len(ids))
+        weights = checked(inputs, "outcome_weights", np.float64, len(ids), WIDTH)
+        if not (
+            len(set(ids)) == len(ids) <= limits.MAX_CAMPAIGNS
+            and ((arms > 1) & (arms <= 1 + limits.MAX_VARIANTS)).all()
+            and ((weights >= 0) & (weights <= 1)).all()
+        ):
+            message = "Experiments must be distinct, with 2 to 5 arms and weights from 0 to 1."
+            raise InvalidError("BAD_PUBLIC_INPUTS", message)
+        self.weights: dict[int, Floats] = dict(zip(ids, weights, strict=True))
+        self.rows = {
+            campaign_id: range(end - count, end)
+            for campaign_id, count, end in zip(ids, arms.tolist(), arms.cumsum().tolist(), strict=True)
+        }
+        self.length = int(arms.sum()) * WIDTH
+
+    def weighted(self, outcome: ArmOutcome) -> Floats | None:
+        """Return an outcome's values as they are sent, or None if the round has no place for it."""
+        if outcome.arm >= len(self.rows.get(outcome.campaign_id, ())):
+            return None
+        return np.asarray(self.weights[outcome.campaign_id] * outcome.values)
+
+    def vector(self, outcomes: Sequence[ArmOutcome]) -> Floats:
+        values = np.zeros((self.length // WIDTH, WIDTH))
+        for outcome in outcomes:
+            values[self.rows[outcome.campaign_id][outcome.arm]] = self.weighted(outcome)
+        return values.ravel()
