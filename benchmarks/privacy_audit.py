@@ -27,6 +27,7 @@ from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, WEIGHT
 from horoball.model.item_model import OBJECTIVES
 from horoball.offers.goals import Goal
 from horoball.private_sum.terms import BOUND, Terms, noise_scale_for
+from horoball.tasks.critic_features import INDICES
 from horoball.tasks.facts import Facts
 from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.results import results_inputs
@@ -106,7 +107,12 @@ def features(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
             "centres": [0.5, 0],
             "scales": [100, 0],
             "probes": [[0], [1]],
-            "norms": [1, 1],
+            "norms": [1, 1, 1, 1],
+            "paired": [fact, FACTS.reachable],
+            "pair_centres": [[0.5, 0]] * FACTS.band_count,
+            "pair_scales": [10, 10],
+            "pairs": [[0, 1]],
+            "combined": [],
         }
         for fact in (coffee, FACTS.dislikes.start + coffee, FACTS.bands.start, FACTS.attributes[0].start)
     )
@@ -117,14 +123,17 @@ def features(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
             "centres": RANDOM.choice([-1, 0, 0.5, 0.5, 1], 3),
             "scales": drawn(-10, 10, 3),
             "probes": drawn(-10, 10, 3, 2),
-            "norms": 10 ** RANDOM.uniform(-2, 2, 2),
+            "norms": 10 ** RANDOM.uniform(-2, 2, 4),
+            "paired": RANDOM.choice(len(FACTS), 3, replace=False),
+            "pair_centres": RANDOM.choice([-1, 0, 0.5, 0.5, 1], (FACTS.band_count, 3)),
+            "pair_scales": drawn(-10, 10, 3),
+            "pairs": RANDOM.choice(3, (4, 2)),
+            "combined": [0],
         }
         for _ in range(RANDOM_TRIES)
     )
     for inputs in chain(opposed, random):
-        yield {
-            key: np.array(one, np.int32 if key == "crossed" else np.float32) for key, one in inputs.items()
-        }
+        yield {key: np.array(one, np.int32 if key in INDICES else np.float32) for key, one in inputs.items()}
 
 
 def weightings(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:

@@ -1,7 +1,5 @@
 """The whole product on the Complete Journey households: training, a Match, and a campaign with a holdout."""
 
-import shutil
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +16,11 @@ from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, match_pb2
 from horoball.wire.audience import audience_to_proto
 from horoball.wire.catalog import timestamp
 from horoball_sdk import Profile
-from horoball_simulator.complete_journey import write_complete_journey
+from horoball_simulator.complete_journey import complete_journey
 from horoball_simulator.phones.behaviour import Conduct, Response, act_by_arm, answer_offers
-from horoball_simulator.populations.population import Population, read_population
+from horoball_simulator.populations.population import Population, write_population
 from horoball_simulator.progress import Progress
-from horoball_simulator.simulation import Simulation, simulation
+from horoball_simulator.simulation import Simulation, flagged_by_meaning, simulation
 
 WANTED = ("GROCERY > COFFEE", "GROCERY > COOKIES/CONES")
 """The sample audience: households that buy both."""
@@ -41,6 +39,8 @@ POPULATION_FOLDER = "population"
 @dataclass(frozen=True)
 class Demo:
     match: match_pb2.MatchResponse
+    segments: list[tuple[match_pb2.Segment, int]]
+    """Each with its true size."""
     results: marketer_pb2.GetResultsResponse
     true_reach: int
     truths: dict[str, int]
@@ -49,6 +49,8 @@ class Demo:
     """The same for the comparison with the holdout."""
     summary: dict[str, Any]
     policy: Policy
+    by_meaning: bool
+    """Whether the sentence model could be had, to flag what the word list misses."""
 
 
 @dataclass(frozen=True)
@@ -60,22 +62,26 @@ class _Household:
 
 def run_demo(out: Path, progress: Progress) -> Demo:
     policy = Policy()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / POPULATION_FOLDER
-        with progress("Converting the Complete Journey data", None):
-            write_complete_journey(folder)
-            population = read_population(folder)
-        with simulation(population, out, policy, progress) as run:
-            shutil.move(folder, run.deployment.folder)
-            run.train()
-            match = run.servers.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(AUDIENCE)))
-            true_reach = int(np.all([_bought(population, category) for category in WANTED], axis=0).sum())
-            results, truths, effects = _run_campaign(run)
-            run.summary["reach"] = _beside(match.reach, true_reach)
-            run.summary["campaign"] = {
-                name: _beside(getattr(results.total, name), truths[name]) for name in truths
-            }
-    return Demo(match, results, true_reach, truths, effects, run.summary, policy)
+    with progress("Converting the Complete Journey data", None):
+        households = complete_journey()
+    population, vectors = flagged_by_meaning(households, progress)
+    with simulation(population, out, policy, progress, name_vectors=vectors) as run:
+        write_population(population, run.deployment.folder / POPULATION_FOLDER)
+        run.train()
+        match = run.servers.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(AUDIENCE)))
+        true_reach = int(np.all([_bought(population, category) for category in WANTED], axis=0).sum())
+        results, truths, effects = _run_campaign(run)
+        run.summary["reach"] = _beside(match.reach, true_reach)
+        run.summary["campaign"] = {
+            name: _beside(getattr(results.total, name), truths[name]) for name in truths
+        }
+        segments = run.servers.marketer.ListSegments(match_pb2.ListSegmentsRequest()).segments
+    sizes = [
+        int(np.any([_bought(population, one) for one in segment.audience.all_of[0].any_of], axis=0).sum())
+        for segment in segments
+    ]
+    found = list(zip(segments, sizes, strict=True))
+    return Demo(match, found, results, true_reach, truths, effects, run.summary, policy, vectors is not None)
 
 
 def _run_campaign(

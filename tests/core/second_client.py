@@ -140,4 +140,16 @@ class Client:
         weighted[interests] /= max(np.linalg.norm(weighted[interests]) / inputs["norms"][0], 1)
         y = facts[inputs["crossed"]] - inputs["centres"]
         outer = np.outer(y * inputs["scales"], y @ np.array(inputs["probes"])).ravel()
-        return [*weighted[weights != 0], *(outer / max(np.linalg.norm(outer) / inputs["norms"][1], 1))]
+        z = (facts[inputs["paired"]] - inputs["pair_centres"][bands.index(band)]) * inputs["pair_scales"]
+        products = np.array([z[a] * z[b] for a, b in inputs["pairs"]])
+        axes = [self.attribute_rows()[attribute] for attribute in inputs["combined"]]
+        table = np.zeros([1 + len(rows) for rows in axes])
+        table[tuple(next((1 + rows.index(i) for i in self.values if i in rows), 0) for rows in axes)] = (
+            inputs["norms"][3]
+        )
+        return [
+            *weighted[weights != 0],
+            *(outer / max(np.linalg.norm(outer) / inputs["norms"][1], 1)),
+            *(products / max(np.linalg.norm(products) / inputs["norms"][2], 1)),
+            *(table.ravel() if axes else ()),
+        ]

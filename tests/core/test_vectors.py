@@ -16,6 +16,7 @@ from horoball.private_sum import clipping, proof, protocol, sealing, shares
 from horoball.private_sum.policy import Policy
 from horoball.private_sum.terms import Terms
 from horoball.schema.sensitive_flags import flag
+from horoball.tasks.critic_features import INDICES
 from horoball.tasks.outcomes import ArmOutcome, outcome_values
 from horoball.tasks.registry import TASKS
 from horoball.tasks.results import Event, EventKind, ResultsTask
@@ -165,7 +166,7 @@ def test_reconstruction_scoring_and_each_learning_task(case):
     arrays = {name: np.float32(one) for name, one in VECTORS["model"].items()}
     arrays["objective"] = np.frombuffer(b"likelihood", np.uint8)
     features = {
-        name: np.array(one, np.int32 if name == "crossed" else np.float32) for name, one in critic.items()
+        name: np.array(one, np.int32 if name in INDICES else np.float32) for name, one in critic.items()
     }
     model, client = (
         ItemModel.from_arrays(schema, arrays),

@@ -8,20 +8,24 @@ from horoball.deployment import SINGLE_MACHINE_NOTICE
 from horoball_cli import options
 from horoball_cli.commands.simulate.simulate import privacy_spent
 from horoball_cli.render.figures import count_in_words, gain_in_words
+from horoball_cli.render.flags import WORD_LIST_ONLY
 from horoball_cli.render.terminal import progress, say, table
 from horoball_simulator.demo import WANTED, run_demo
 
 COMPARED = ("", ">Private estimate", ">True count")
+SEGMENTS_SHOWN = 4
 
 
 def demo(out: options.NewDeployment = Path("demo")) -> None:
     say(SINGLE_MACHINE_NOTICE, "dim")
     run = run_demo(out, progress)
+    if not run.by_meaning:
+        say(WORD_LIST_ONLY, "yellow")
     say(f"\nMatch: {run.match.in_words}", "bold")
     table(COMPARED, [["Reach", count_in_words(run.match.reach), f"{run.true_reach:,}"]])
-    say("\nRelated categories", "bold")
-    related = run.match.related_categories[:5]
-    table(["Category", ">Lift"], [[entry.category.path, f"{entry.lift:.2f}"] for entry in related])
+    say("\nSome segments", "bold")
+    smallest = run.segments[::-1][:SEGMENTS_SHOWN]
+    table(COMPARED, [[one.display_name, count_in_words(one.reach), f"{truth:,}"] for one, truth in smallest])
     campaign = run.results.campaign
     say(f"\nCampaign: {campaign.creative.title}", "bold")
     rows = [
