@@ -79,7 +79,11 @@ def validated(inputs: Arrays, facts: Facts) -> Features:
     _require((features.norms > 0).all(), "norms", "be positive")
     room = limits.MAX_VECTOR_LENGTH - len(facts)
     cells = math.prod(table_shape(facts, features.combined))
-    for name, length in ("probes", features.probes.size), ("pairs", len(features.pairs)), ("combined", cells):
+    for name, length in (
+        ("probes", max(len(crossed), 1) * features.probes.shape[1]),
+        ("pairs", len(features.pairs)),
+        ("combined", cells),
+    ):
         room -= length
         _require(room >= 0, name, "fit in one report")
     return features

@@ -71,6 +71,7 @@ class Overlaps:
         by_chance = memberships.by_chance(words, compared)
         supported = support(both, by_chance, errors)
         passed_over = _branches(self._audience.named, self._audience)
+        passed_over |= taxonomy.below(self._audience.excluded.indices)
         chosen: list[Lift] = []
         for place in np.argsort(-supported / np.sqrt(by_chance + 1 / memberships.size), kind="stable"):
             if supported[place] <= 0 or len(chosen) == RELATED_SHOWN:
@@ -101,7 +102,12 @@ class Overlaps:
             both = self._crowd.share(self._people & segment.holders) + shifts[number] @ segment.weights
             read = float(np.linalg.norm(errors[number] * segment.weights))
             error = max(read, self._usual_error * segment.deviation)
-            lifts.append(self._lift(number, float(both), error, segment.share))
+            if (share := self._fixed_share(segment.members)) is None:
+                lifts.append(self._lift(number, float(both), error, segment.share))
+            else:
+                usual = segment.share
+                lift = _figure(share / usual.value, share * usual.variance**0.5 / usual.value**2, most=np.inf)
+                lifts.append(Lift(number, Figure(share, share, share), lift))
         return tuple(sorted(lifts, key=lambda one: -one.share.estimate * one.lift.estimate))
 
     def attributes(self) -> tuple[tuple[int, Lift], ...]:
@@ -122,6 +128,17 @@ class Overlaps:
     def unknown_share(self, attribute: int) -> Figure:
         both, error, target = self._having(Filter(attribute, (UNKNOWN,)))
         return self._lift(UNKNOWN, both, KIN_ERROR * error, target).share
+
+    def _fixed_share(self, categories: Ints) -> float | None:
+        """Return 1 or 0 if the audience's own terms put all of it in some of these categories, or in none."""
+        audience, taxonomy = self._audience, self._audience.schema.taxonomy
+        if any(
+            np.isin(taxonomy.lineage[group.indices], categories).any(axis=1).all()
+            for group in audience.groups
+        ):
+            return 1.0
+        is_excluded = np.isin(taxonomy.lineage[categories], audience.excluded.indices).any(axis=1).all()
+        return 0.0 if is_excluded else None
 
     def _having(self, wanted: Filter) -> tuple[float, float, Proportion]:
         target = self._relations.proportions.of_filter(wanted)

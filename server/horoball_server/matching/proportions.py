@@ -17,6 +17,7 @@ from horoball.arrays import Floats, Ints
 from horoball.offers.audience import Filter, Group, ResolvedAudience
 from horoball.schema.taxonomy import NO_PARENT
 from horoball.tasks.facts import Facts
+from horoball_server.learning.generator.floors import CLEAR_DEVIATIONS
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.learning.relations.beliefs import SOUGHT, Beliefs
 from horoball_server.matching.crowd import SyntheticCrowd
@@ -27,8 +28,6 @@ DEVIATIONS_95 = 1.96
 # Tuned on Ta-Feng, Complete Journey and the Young People Survey, with other noise and questions than those reported.
 KIN_ERROR = 2.0
 """Scales the usual spread for two attributes, or for two groups under one parent, which are closely tied."""
-CLEAR_DEVIATIONS = 2.35
-"""A share that is less than this many times its noise cannot be told from nobody."""
 
 LEADING = 16
 """A bound on work: the pairs of only this many of an audience's commonest categories are looked up."""
@@ -79,6 +78,11 @@ class Condition:
     is_one_category: bool = False
 
     @property
+    def is_clear(self) -> bool:
+        """An exclusion may be empty, and an attribute's values are those that people have."""
+        return self.share.is_clear or self.sign < 0 or self.family == ATTRIBUTES
+
+    @property
     def deviation(self) -> float:
         return math.sqrt(self.drawn * (1 - self.drawn))
 
@@ -87,8 +91,10 @@ class Proportions:
     def __init__(self, facts: Facts, synthetic: Synthetic, crowd: SyntheticCrowd, beliefs: Beliefs) -> None:
         self._facts, self._crowd, self._beliefs = facts, crowd, beliefs
         self._errors, self._noises = synthetic.errors, synthetic.noises
-        self.clear = crowd.shares > CLEAR_DEVIATIONS * self._noises[facts.memberships]
-        """Marks the categories that can be told from empty."""
+        self.clear = (
+            facts.schema.taxonomy.roll_up(1.0 * (crowd.shares > synthetic.floors[facts.memberships])) > 0
+        )
+        """Marks the categories that can be told from empty, and those above them."""
 
     def of_category(self, category: int) -> Proportion:
         value, error = float(self._crowd.shares[category]), float(self._errors[category])
@@ -115,7 +121,7 @@ class Proportions:
         drawn = self._drawn(conditions)
         if not drawn:
             return Proportion(0, 0)
-        total = Proportion(drawn, 0, is_clear=all(one.share.is_clear for one in conditions if one.sign > 0))
+        total = Proportion(drawn, 0, is_clear=all(one.is_clear for one in conditions))
         for condition, slope in zip(conditions, self.slopes(conditions), strict=True):
             moved = replace(condition.share, value=condition.share.value - condition.drawn)
             total = total.plus(moved.times(slope))
@@ -146,6 +152,7 @@ class Proportions:
         outside = 1 - min(drawn, GREATEST_SHARE)
         inside = np.minimum(self._crowd.shares[group.indices], GREATEST_SHARE)
         share = self._counted(drawn, group.indices, outside / (1 - inside))
+        share = replace(share, is_clear=share.is_clear or bool(self.clear[group.indices].any()))
         is_leading = np.isin(group.indices, members)
         weights = outside / (1 - inside[is_leading]) * self._crowd.memberships.deviations[members]
         if len(group.members) > 1:

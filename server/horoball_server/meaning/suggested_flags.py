@@ -37,8 +37,10 @@ def suggested_flags(schema: Schema, vectors: NameVectors) -> frozenset[str]:
     label_likeness = _fitted(vectors, examples.SENSITIVE_ATTRIBUTES, examples.HARMLESS_ATTRIBUTES)
 
     def is_sensitive(attribute: Attribute) -> bool:
-        """An attribute is judged as a branch that holds its values."""
+        """It is judged as a branch that holds its values. A value has no flag of its own, so one is enough too."""
         values = likeness(attribute.values)
+        if values.max() > BRANCH_LIKENESS:
+            return True
         own = label_likeness([attribute_label(attribute)])
         return bool(_flagged(own, values.sum(keepdims=True), np.array([len(values)], np.float32))[0])
 

@@ -54,6 +54,12 @@ def test_weights_on_sensitive_facts_learn_nothing():
     assert (prying.vector(with_secrets, RANDOM) == prying.vector(SCHEMA.person(["tea"]), RANDOM)).all()
 
 
+def test_an_empty_array_cannot_stand_for_endless_work(refused):
+    nothing = {name: INPUTS[name][:0] for name in ("crossed", "centres", "scales")}
+    with refused("BAD_PUBLIC_INPUTS", field="probes"):
+        CriticTask(SCHEMA, {**INPUTS, **nothing, "probes": np.empty((0, 50_000_000), np.float32)})
+
+
 @pytest.mark.parametrize(
     ("name", "spoil"),
     [

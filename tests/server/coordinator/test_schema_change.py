@@ -50,7 +50,7 @@ def update(horoball, tmp_path):
             rows = zip(tree.ids, tree.names, parents, strict=True)
             write_table(tmp_path / "tree.csv", ["id", "name", "parent_id"], rows)
             options = ("--taxonomy", tmp_path / "tree.csv", *options)
-        printed = horoball("schema", "update", "-d", world.deployment.folder, *options)
+        printed = horoball("schema", "update", "-d", world.deployment.folder, "--flags-reviewed", *options)
         world.settle()
         return printed
 

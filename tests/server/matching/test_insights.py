@@ -37,6 +37,17 @@ def test_like_names_are_measured_first_and_their_tie_is_shown_with_intervals_tha
     assert 1.5 < found.lift.low <= share / buyers(litter).mean() <= found.lift.high
 
 
+def test_what_the_audience_s_own_terms_fix_is_not_estimated():
+    food, litter = TIED[0]
+    assert IDS.index(litter) not in [
+        one.index for one in shop.matcher().match(Audience(((food,),), (litter,))).related
+    ]
+    inside = shop.matcher().match(Audience(((food,),))).segments[0]
+    [cats] = shop.matcher().segments[inside.index].audience.by_id().all_of
+    outside = shop.matcher().match(Audience((("7",),), cats)).segments[-1]
+    assert (inside.share.low, outside.index, outside.share.high) == (1, inside.index, 0)
+
+
 def test_hardly_any_relation_is_shown_where_there_is_none():
     shown = [related(shop.matcher(related=False), one) for one in STOCKED]
     assert sum(map(len, shown)) <= 2

@@ -40,7 +40,8 @@ def test_the_real_model_flags_and_finds_categories_in_any_language(make_world, h
     write_table(
         tmp_path / "attributes.csv",
         ["attribute", "value"],
-        [("wyznanie", "katolickie"), ("wyznanie", "inne"), ("sexo", "mujer"), ("sexo", "hombre")],
+        [("wyznanie", "katolickie"), ("wyznanie", "inne"), ("sexo", "mujer"), ("sexo", "hombre")]
+        + [("Lebensphase", one) for one in ("Schüler", "Berufstätig", "Schwanger", "Rentner")],
     )
     files = "--taxonomy", tmp_path / "tree.txt", "--attributes", tmp_path / "attributes.csv"
     horoball("schema", "update", "-d", folder, *files)
@@ -50,7 +51,7 @@ def test_the_real_model_flags_and_finds_categories_in_any_language(make_world, h
         path for path in SENSITIVE + HARMLESS if schema.taxonomy.ids[schema.taxonomy.resolve(path)] in pins
     ]
     assert pinned == SENSITIVE
-    assert [one.name for one in schema.attributes if one.sensitive] == ["wyznanie"]
+    assert [one.name for one in schema.attributes if one.sensitive] == ["wyznanie", "Lebensphase"]
 
     def found(*arguments):
         answer = json.loads(horoball("categories", "-d", folder, *arguments, "--json").splitlines()[0])

@@ -76,7 +76,8 @@ def _with_suggested_flags(stub: OperatorServiceStub, schema: Schema, *, has_new_
         say(f"{error} {WORD_LIST_ONLY}", "yellow")
         return schema
     if has_new_names and not suggested.sentence_model:
-        say(WORD_LIST_ONLY, "yellow")
+        message = "This deployment has no sentence model to read the new names. Nothing was changed."
+        raise UnavailableError("NO_SENTENCE_MODEL", f"{message} Read the flags, and add --flags-reviewed.")
     return flag(schema, Flags(add=frozenset(suggested.flags)))
 
 

@@ -17,6 +17,7 @@ from horoball.tasks.critic import CriticTask
 from horoball.tasks.facts import Facts
 from horoball_server.learning.generator import features, standard_errors
 from horoball_server.learning.generator.carried import Carried
+from horoball_server.learning.generator.floors import floors
 from horoball_server.learning.generator.measurement import Measurement, noise_per_person
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synthetic
@@ -76,22 +77,23 @@ class CriticStep:
         count = min(self.people, MEMBERSHIP_BITS // len(schema.taxonomy))
         carried = Carried.of(facts, earlier, total.released_at)
         people = _generate(facts, prior, measurement, carried, steps=self.training_steps, people=count)
+        memberships = Memberships(schema.taxonomy, people)
         evidence = pairs.measured(
             task,
             task.parts(measurement.mean)[2],
             measurement.noise,
             max(measurement.reachable * total.cohort, 1),
             people,
-            Memberships(schema.taxonomy, people),
+            memberships,
         )
-        census = standard_errors.census_errors(knowledge)
-        errors, noises = standard_errors.standard_errors(people, measurement, carried, census)
+        errors, noises = standard_errors.standard_errors(people, measurement, carried)
         synthetic = Synthetic(
             people=people,
             reachable=measurement.reachable * total.population,
             counted_at=total.released_at,
             errors=errors,
             noises=noises,
+            floors=floors(knowledge, memberships.shares, noises),
             phones=total.population,
             cohort=total.cohort,
             correlation_error=standard_errors.correlation_error(measurement.noise, len(people)),

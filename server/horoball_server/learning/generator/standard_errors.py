@@ -6,12 +6,8 @@ import numpy as np
 
 from horoball.arrays import Floats
 from horoball.schema.people import People
-from horoball.tasks.census import LIKES_NORM
 from horoball_server.learning.generator.carried import Carried
 from horoball_server.learning.generator.measurement import Measurement
-from horoball_server.learning.item_model.census import CENSUS_EVIDENCE, SKEW
-from horoball_server.learning.item_model.evidence import Evidence
-from horoball_server.learning.step import ITEM_MODEL, Knowledge
 
 # Chosen, not tuned. docs/benchmarks.md measures the coverage of the intervals that they give.
 PRIOR_ERROR = 0.7
@@ -25,18 +21,8 @@ LEAST_CORRELATION_ERROR = 0.008
 MOST_CORRELATION_ERROR = 0.2
 
 
-def census_errors(knowledge: Knowledge) -> Floats:
-    """Return the noise in the census's share of each category, which is infinite if there has been no census."""
-    taxonomy = knowledge.schema.taxonomy
-    if CENSUS_EVIDENCE not in knowledge.artefacts:
-        return np.full(len(taxonomy), np.inf)
-    precisions = Evidence.from_arrays(knowledge.artefacts[CENSUS_EVIDENCE]).precisions[: len(taxonomy)]
-    likes = knowledge.artefacts[ITEM_MODEL]["popularity"][: len(taxonomy)].sum()
-    return np.sqrt(taxonomy.roll_up(SKEW * likes / LIKES_NORM**2 / np.maximum(precisions, 1)))
-
-
 def standard_errors(
-    people: People, measurement: Measurement, carried: Carried | None, census: Floats
+    people: People, measurement: Measurement, carried: Carried | None
 ) -> tuple[Floats, Floats]:
     """Return the standard error of each fact's share p of the reachable people, and the noise alone.
 
@@ -46,8 +32,7 @@ def standard_errors(
 
     Only interests are clipped, so only they have the last term. The count of reachable people has no prior.
     Shares that are carried forward replace the prior's precision with their own, and a cohort of only some phones
-    adds its sampling variance. The noise is what the sums leave without any prior: this one with the earlier ones or,
-    at first, with the census. It is at most 1.
+    adds its sampling variance. The noise is what this sum and the earlier ones leave without any prior, up to 1.
     """
     task, facts = measurement.task, measurement.task.facts
     shares = facts.shares(people)
@@ -61,7 +46,7 @@ def standard_errors(
     variance += measurement.sampling * spread
     variance[facts.interests] += (CLIPPING_ERROR * spread[facts.interests]) ** 2
     variance[facts.reachable] = 1 / precision[facts.reachable]
-    earlier = carried.measured if carried else np.pad(census**-2.0, (0, len(facts) - len(census)))
+    earlier = carried.measured if carried else 0
     return np.sqrt(variance), (1 + precision + earlier) ** -0.5
 
 

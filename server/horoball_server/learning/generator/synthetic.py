@@ -12,6 +12,8 @@ from horoball_server.learning.relations.tables import Table
 from horoball_server.learning.step import Knowledge
 
 SYNTHETIC_PEOPLE = "synthetic_people"
+OLD_FLOOR = 1.5
+"""In standard errors, for a model from 0.1.0. The generator's prior alone never gives so many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class Synthetic:
     """The standard error of each fact's count, as a part of `reachable`."""
     noises: Floats
     """What the errors would be if the sums alone spoke, with no prior."""
+    floors: Floats
+    """For each category, the share that noise alone could give it. Any later entries mean nothing."""
     correlation_error: float
     """The standard error of the correlation between two facts."""
     phones: float = 0.0
@@ -49,6 +53,7 @@ class Synthetic:
             counted_at=arrays["counted_at"].item(),
             errors=arrays["errors"],
             noises=arrays.get("noises", arrays["errors"]),
+            floors=arrays.get("floors", OLD_FLOOR * arrays["errors"]),
             correlation_error=arrays["correlation_error"].item(),
             evidence=Evidence.from_arrays(arrays),
             tables=tables.from_arrays(arrays),
@@ -65,5 +70,6 @@ class Synthetic:
             "counted": np.array([self.phones, self.cohort], np.float64),
             "errors": self.errors.astype(np.float32),
             "noises": self.noises.astype(np.float32),
+            "floors": self.floors.astype(np.float32),
             "correlation_error": np.array([self.correlation_error], np.float64),
         }
