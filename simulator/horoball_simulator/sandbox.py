@@ -1,4 +1,4 @@
-"""A throwaway deployment for app developers: quick rounds, a crowd that fills them, and a campaign."""
+"""A throwaway deployment for app developers: quick rounds, a crowd that answers offers and buys, and samples."""
 
 import secrets
 import tempfile
@@ -8,30 +8,44 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import sqlalchemy as sa
+from google.protobuf.duration_pb2 import Duration
+
+from horoball import limits
 from horoball.app_config import AppConfig
-from horoball.clock import DAY_SECONDS
+from horoball.clock import DAY_SECONDS, SystemClock
+from horoball.credentials import hashed
 from horoball.deployment import Deployment
 from horoball.offers.audience import Audience
-from horoball.private_sum.policy import Policy
+from horoball.private_sum.policy import MAX_EPSILON, Policy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import flag
-from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, operator_pb2
+from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2
 from horoball.wire.audience import audience_to_proto
 from horoball.wire.catalog import timestamp
 from horoball_sdk.testing import schema_of
+from horoball_server.coordinator.environment import Environment
 from horoball_server.coordinator.provisioning import create_deployment
+from horoball_server.coordinator.tables import enrolment_codes
 from horoball_server.keys import certificates
+from horoball_server.runtime.database import Database
 from horoball_server.runtime.settings import addresses, free_ports
 from horoball_simulator.local_servers import LocalServers, local_servers
-from horoball_simulator.phones.behaviour import use_app
+from horoball_simulator.phones.behaviour import AMOUNTS_MINOR, enrol, use_app
 from horoball_simulator.phones.fleet import Fleet
 from horoball_simulator.populations.generated import generated_record
 
-CROWD = 200
+CROWD = 240
 ROUND_SECONDS = 15
 SYNC_SECONDS = 5
-PERIOD_SECONDS = 110
-"""About one plan long, so that a round is nearly always open. A real budget period is 90 days."""
+CROWD_SECONDS = 10
+"""Between the crowd's syncs. Less than a round, so that it reports to each."""
+TICK_SECONDS = 1
+POLICY = Policy(epsilon=MAX_EPSILON, period_seconds=600, results_fraction=0.5)
+"""Next to no privacy, so that the figures of a small crowd stand clear of the noise."""
+PLANS_PER_PERIOD = 2
+WINDOW_SECONDS = 5
+"""Of the sample experiment. The crowd buys as soon as it sees an offer."""
 SAMPLE_BRANCHES = {
     "Food and drink": ("Coffee", "Tea", "Baking", "Pizza", "Street food"),
     "Sport": ("Cycling", "Running", "Swimming", "Football", "Climbing"),
@@ -47,49 +61,71 @@ def sample_schema() -> Schema:
 
 
 class Sandbox:
-    def __init__(self, deployment: Deployment, servers: LocalServers, fleet: Fleet, schema: Schema) -> None:
+    def __init__(
+        self, deployment: Deployment, servers: LocalServers, fleet: Fleet, schema: Schema, database: Database
+    ) -> None:
         self.deployment, self.servers = deployment, servers
-        self._fleet = fleet
+        self._fleet, self._database, self._code = fleet, database, ""
         taxonomy = schema.taxonomy
         usable = [one for one in range(len(taxonomy)) if not taxonomy.sensitive[one]]
         self.sample_category = taxonomy.ids[next((one for one in usable if taxonomy.depths[one]), usable[0])]
         """Whoever likes this is shown the sample campaign."""
-        self._launch_sample()
-        records = [generated_record(schema, number) for number in range(CROWD)]
-        codes = servers.operator.codes([f"crowd-{record.id}" for record in records])
-        fleet.visit(use_app, list(zip(records, codes, strict=True)), lambda _: None)
+        tops = [taxonomy.ids[one] for one in usable if not taxonomy.depths[one]]
+        for draft in _sample_campaign(self.sample_category), _sample_experiment(tops):
+            draft.end_time.CopyFrom(timestamp(time.time() + 30 * DAY_SECONDS))
+            draft.price_minor, draft.budget_minor = 10, 10**9
+            servers.marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft))
+        self._records = [generated_record(schema, number) for number in range(CROWD)]
+        codes = servers.operator.codes([f"crowd-{record.id}" for record in self._records])
+        self._synced_at = time.monotonic()
+        fleet.visit(enrol, list(zip(self._records, codes, strict=True)), lambda _: None)
 
     def join_file(self, hosts: Sequence[str]) -> AppConfig:
         """Return the app's configuration with a fresh enrolment code."""
-        app, [code] = (
-            self.deployment.app(),
-            self.servers.operator.codes([f"developer-{secrets.token_hex(4)}"]),
-        )
+        app = self.deployment.app()
+        [self._code] = self.servers.operator.codes([f"developer-{secrets.token_hex(4)}"])
         _, address = addresses(hosts, self.servers.coordinator.port)
-        return replace(app, coordinator=replace(app.coordinator, address=address), enrolment_code=code)
+        return replace(app, coordinator=replace(app.coordinator, address=address), enrolment_code=self._code)
 
-    def tick(self) -> int:
-        """Let the crowd sync once. Return the number of other phones that have enrolled."""
-        self._fleet.visit(use_app, [None] * CROWD, lambda _: None)
-        return self.servers.operator.stub.GetStatus(operator_pb2.GetStatusRequest()).phones - CROWD
+    def is_code_spent(self) -> bool:
+        """Whether a phone has used the last join file's code. It may have erased itself since."""
+        unspent = sa.select(enrolment_codes.c.id).filter_by(hash=hashed(self._code), device_id=None)
+        with self._database.reading() as connection:
+            return connection.scalar(unspent) is None
 
-    def _launch_sample(self) -> None:
-        creative = catalog_pb2.Creative(
+    def tick(self) -> None:
+        """Let the crowd use the app, if it is time to."""
+        if (now := time.monotonic()) >= self._synced_at + CROWD_SECONDS:
+            self._synced_at = now
+            self._fleet.visit(use_app, self._records, lambda _: None)
+
+
+def _sample_campaign(category: str) -> campaign_pb2.Campaign:
+    return campaign_pb2.Campaign(
+        sponsor="Sample Sponsor",
+        creative=catalog_pb2.Creative(
             title="Two for one this week",
             body="A sample offer.",
             link="https://example.com/offer",
             coupon_code="SAMPLE",
-        )
-        draft = campaign_pb2.Campaign(
-            sponsor="Sample Sponsor",
-            creative=creative,
-            audience=audience_to_proto(Audience(all_of=((self.sample_category,),))),
-            end_time=timestamp(time.time() + 30 * DAY_SECONDS),
-            frequency_cap=catalog_pb2.FrequencyCap(views=3),
-            price_minor=10,
-            budget_minor=10**9,
-        )
-        self.servers.marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft))
+        ),
+        audience=audience_to_proto(Audience(all_of=((category,),))),
+        frequency_cap=catalog_pb2.FrequencyCap(views=3),
+    )
+
+
+def _sample_experiment(categories: Sequence[str]) -> campaign_pb2.Campaign:
+    """It is for everyone, half of whom are held out, so that both arms soon have enough people to compare."""
+    purchase = catalog_pb2.Experiment.Goal(
+        categories=categories[: limits.MAX_GROUP_CATEGORIES], revenue_cap_minor=max(AMOUNTS_MINOR)
+    )
+    return campaign_pb2.Campaign(
+        sponsor="Sample Shop",
+        creative=catalog_pb2.Creative(title="Free delivery today", body="A sample experiment."),
+        experiment=catalog_pb2.Experiment(
+            holdout_percent=50, goals=[purchase], window=Duration(seconds=WINDOW_SECONDS)
+        ),
+    )
 
 
 @contextmanager
@@ -101,15 +137,16 @@ def sandbox(schema: Schema, *, port: int, hosts: Sequence[str] = ()) -> Iterator
         deployment = create_deployment(
             folder,
             schema,
-            Policy(period_seconds=PERIOD_SECONDS),
+            POLICY,
             ports=(port or spare, helper_port),
             start_cohort=CROWD,
-            plans_per_period=1,
+            plans_per_period=PLANS_PER_PERIOD,
             round_seconds=ROUND_SECONDS,
             results_seconds=ROUND_SECONDS,
             sync_seconds=SYNC_SECONDS,
         )
         certificates.issue_certificate(deployment.coordinator, hosts)
+        database = stack.enter_context(Environment(deployment.coordinator, SystemClock())).database
         servers = stack.enter_context(local_servers(deployment))
         fleet = stack.enter_context(closing(Fleet(deployment.app(), CROWD)))
-        yield Sandbox(deployment, servers, fleet, flag(schema))
+        yield Sandbox(deployment, servers, fleet, flag(schema), database)

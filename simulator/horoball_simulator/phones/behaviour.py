@@ -92,12 +92,32 @@ def report(profile: Profile, _: None) -> float:
     return profile.privacy().epsilon_spent
 
 
-ACCEPTANCE = 0.4
+# The sandbox's crowd. The chances are made up, and large enough to show in a few hundred people.
+OPENS_APP = 0.15
+"""At each sync."""
+ACCEPTS, DISMISSES = 0.4, 0.2
+"""Of each offer that is shown."""
+BUYS_ANYWAY = 0.15
+"""Each time that the app is opened."""
+BUYS_AFTER_SEEING = 0.4
+"""For each offer that is shown. It is the true effect that an experiment should find."""
+AMOUNTS_MINOR = range(200, 2_001)
+VISIT = "visit"
 
 
-def use_app(profile: Profile, newcomer: tuple[Record, str] | None) -> None:
-    if newcomer:
-        sign_up(profile, *newcomer)
+def use_app(profile: Profile, record: Record) -> None:
+    """Sync, and now and then open the app: answer its offers, and perhaps go to a shop and buy."""
     profile.sync()
-    for offer in profile.offers():
-        (profile.accept if random.random() < ACCEPTANCE else profile.dismiss)(offer)
+    if random.random() >= OPENS_APP:
+        return
+    offers = profile.offers()
+    with profile.batch():
+        wanted = [record.likes] if random.random() < BUYS_ANYWAY else []
+        for offer in offers:
+            profile.mark_shown(offer)
+            if (lot := random.random()) < ACCEPTS + DISMISSES:
+                (profile.accept if lot < ACCEPTS else profile.dismiss)(offer)
+            if random.random() < BUYS_AFTER_SEEING:
+                wanted.append(tuple(topic.category_id for topic in offer.topics) or record.likes)
+        for categories in filter(None, wanted):
+            act(profile, Conduct([(random.choice(categories), random.choice(AMOUNTS_MINOR))], [VISIT]))

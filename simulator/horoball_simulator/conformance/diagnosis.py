@@ -1,0 +1,127 @@
+"""From the wrong values of a vector to the rule that they point to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from horoball.arrays import Arrays, Bools, Floats, Ints
+from horoball.model.item_matrix import WEIGHTS
+from horoball.tasks.critic import CriticTask
+from horoball.tasks.outcomes import ENTERED, WIDTH, OutcomeLayout
+from horoball.tasks.results import EventKind
+from horoball_simulator.conformance.campaigns import Case
+from horoball_simulator.conformance.inputs import DIMENSIONS
+from horoball_simulator.conformance.person import LIKES, SCHEMA, VALUES
+
+TOLERANCE = 1.25
+"""In integers. Rounding moves a value by less than 1, and float32 by far less than the rest."""
+VALUES_SHOWN = 4
+
+_ROWS = [
+    *SCHEMA.taxonomy.ids,
+    *(f"{one.name} = {value}" for one in SCHEMA.attributes for value in one.values),
+]
+_PROBES = LIKES | {f"{name} = {value}": probe for (name, value), probe in VALUES.items()}
+_EVENTS = "acceptances", "first views", "dismissals", "repeat views"
+_OUTCOME = "entered", "viewed", "accepted", *(f"goal {g}'s {x}" for g in range(3) for x in ("mark", "amount"))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A report's integers beside the right ones, which are not rounded."""
+
+    sent: Ints
+    expected: Floats
+    unit: float
+
+    @property
+    def wrong(self) -> Bools:
+        return np.asarray(np.abs(self.sent - self.expected) > TOLERANCE)
+
+    def worst(self, labels: Sequence[str]) -> str:
+        """Name the values that are furthest off."""
+        count = int(self.wrong.sum())
+        places = np.argsort(-np.abs(self.sent - self.expected))[: min(count, VALUES_SHOWN)]
+        named = (f"[{at}] ({labels[at]}) is {self.sent[at]}, not {self.expected[at]:z.0f}" for at in places)
+        return f"{count} of {len(self.sent)} values are wrong: {'; '.join(named)}."
+
+
+def census(found: Comparison) -> list[str]:
+    """The census has a value for each thing stated, so it shows just what the phone lets a task see."""
+    problems = [
+        f"'{row}' {'was left out, and is not sensitive' if probe.is_seen else 'is sensitive, and was sent'}. "
+        f"{probe.rule}"
+        for row, probe in _PROBES.items()
+        if bool(found.sent[_ROWS.index(row)]) != probe.is_seen
+    ]
+    return problems or [f"{found.worst([*_ROWS, 'the last'])} See tasks.md, census."]
+
+
+def training(found: Comparison) -> list[str]:
+    labels = [f"feature {feature} of '{row}'" for feature in range(WEIGHTS + DIMENSIONS) for row in _ROWS]
+    labels += ["the triangle"] * (len(found.sent) - len(labels))
+    return [f"{found.worst(labels)} If the census is right, see tasks.md, training, and model.md."]
+
+
+def critic(inputs: Arrays, found: Comparison) -> list[str]:
+    task = CriticTask(SCHEMA, inputs)
+    labels = [f"part 1, fact {fact}" for fact in task.measured]
+    labels += [f"part {n}" for n, part in enumerate(task.parts(found.expected)[1:], 2) for _ in part]
+    return [f"{found.worst(labels)} If the census is right, see tasks.md, critic."]
+
+
+def results(cases: Sequence[Case], inputs: Arrays, found: Comparison) -> list[str]:
+    problems = [*_events(cases, inputs["weights"], found), *_outcomes(cases, inputs, found)]
+    if found.wrong[-1]:
+        problems.append(
+            "The last value says that the phone ran out, but everything fits. See tasks.md, results."
+        )
+    return problems
+
+
+def repeated_results(found: Comparison) -> list[str]:
+    return [
+        f"{found.wrong.sum()} values are not zero. Everything should have gone to the first round of results, "
+        "and nothing is sent twice. See tasks.md, results."
+    ]
+
+
+def _events(cases: Sequence[Case], weights: Floats, found: Comparison) -> Iterator[str]:
+    sent, wrong = (values[: weights.size].reshape(weights.shape) for values in (found.sent, found.wrong))
+    for case, counts, marks in zip(cases, sent / weights / found.unit, wrong, strict=True):
+        if marks.any():
+            named = (
+                f"{counts[kind]:z.1f} {_EVENTS[kind]}, not {case.events.count(kind)}"
+                for kind in EventKind
+                if marks[kind]
+            )
+            yield f"Campaign {case.listing.campaign_id} ('{case.title}') has {' and '.join(named)}. {case.rule}"
+
+
+def _outcomes(cases: Sequence[Case], inputs: Arrays, found: Comparison) -> Iterator[str]:
+    layout, part = OutcomeLayout(inputs), slice(inputs["weights"].size, -1)
+    for case in cases:
+        number = case.listing.campaign_id
+        rows = layout.rows.get(number, range(0))
+        sent, expected, wrong = (
+            values[part].reshape(-1, WIDTH)[rows] for values in (found.sent, found.expected, found.wrong)
+        )
+        if not wrong.any():
+            continue
+        entered = np.flatnonzero(sent[:, ENTERED]).tolist()
+        if case.outcome is None:
+            yield f"Experiment {number} ('{case.title}') was entered, and should not be. {case.rule}"
+        elif not entered:
+            yield f"Experiment {number} has no outcome, although its window has closed. See offers.md, Entry."
+        elif entered != [case.outcome.arm]:
+            yield f"Experiment {number} is in arm {entered[0]}, not {case.outcome.arm}. See offers.md, The arm."
+        else:
+            named = (
+                f"{_OUTCOME[place]} in arm {arm} is {sent[arm, place]}, not {expected[arm, place]:z.0f}"
+                for arm, place in np.argwhere(wrong)
+            )
+            yield (
+                f"In experiment {number}, {'; '.join(named)}. A purchase does not count if it is late, is outside "
+                "the goal or has a sensitive category. See offers.md, The outcome."
+            )

@@ -1,0 +1,120 @@
+"""All that one run of the check publishes, and the vector that each of its rounds should get."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from horoball import limits
+from horoball.arrays import Arrays, Floats
+from horoball.clock import DAY_SECONDS
+from horoball.private_sum.clipping import clip
+from horoball.private_sum.policy import BudgetShare, Policy
+from horoball.private_sum.terms import BOUND, Terms, noise_scale_for
+from horoball.tasks.outcomes import outcome_inputs
+from horoball.tasks.registry import TASKS
+from horoball.tasks.results import Event, Selection, results_inputs
+from horoball.wire.catalog import encode_catalog
+from horoball.wire.public import digest_of, encode_arrays, encode_schema
+from horoball_simulator.conformance import diagnosis
+from horoball_simulator.conformance.campaigns import cases
+from horoball_simulator.conformance.inputs import arbitrary_features, arbitrary_model
+from horoball_simulator.conformance.person import PERSON, SCHEMA
+
+DEPLOYMENT = "check"
+POLICY = Policy()
+LEARNING_FRACTION = 0.25
+"""Of the learning share, for each of three rounds. So a fourth of twice the cost fits alone, and not after them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """A round that the phone should join."""
+
+    name: str
+    terms: Terms
+    expected: Floats
+    """Clipped, and not yet rounded."""
+    diagnose: Callable[[diagnosis.Comparison], list[str]]
+
+
+class Plan:
+    def __init__(self, now: int) -> None:
+        self._now, self._rounds = now, 0
+        self.downloads: dict[bytes, bytes] = {}
+        model = arbitrary_model(SCHEMA)
+        self.cases = cases(model, now)
+        self.schema_digest = self._publish(encode_schema(SCHEMA))
+        self.model_digest = self._publish(encode_arrays(model.to_arrays()))
+        self.catalog_digest = self._publish(encode_catalog(case.listing for case in self.cases))
+        features = arbitrary_features(SCHEMA)
+        self.questions = [
+            self._question("census", "census", {}, PERSON, diagnosis.census),
+            self._question("training", "training", model.to_arrays(), PERSON, diagnosis.training),
+            self._question("critic", "critic", features, PERSON, partial(diagnosis.critic, features)),
+            *self._results(),
+        ]
+        cheap = partial(self._terms, "census", {}, fraction=0.01)
+        self.traps = {
+            "whose least cohort is below the policy's": replace(
+                cheap(), least_cohort=POLICY.least_cohort - 1
+            ),
+            "of another deployment": replace(cheap(), deployment="another"),
+            "that overdraws the learning share": self._terms("census", {}, fraction=2 * LEARNING_FRACTION),
+        }
+        """Rounds that the phone should refuse."""
+
+    @property
+    def rounds(self) -> list[Terms]:
+        return [*(question.terms for question in self.questions), *self.traps.values()]
+
+    def _results(self) -> list[Question]:
+        listings = [case.listing for case in self.cases]
+        ids = [listing.campaign_id for listing in listings]
+        experiments = {one.campaign_id: one.experiment for one in listings if one.experiment}
+        inputs = {**results_inputs(ids, [1] * len(ids), events=24), **outcome_inputs(experiments)}
+        everything = Selection(
+            [Event(0, case.listing.campaign_id, kind) for case in self.cases for kind in case.events],
+            outcomes=[case.outcome for case in self.cases if case.outcome],
+        )
+        return [
+            self._question(
+                "results", "results", inputs, everything, partial(diagnosis.results, self.cases, inputs)
+            ),
+            self._question("results again", "results", inputs, Selection(), diagnosis.repeated_results),
+        ]
+
+    def _question(
+        self,
+        name: str,
+        task: str,
+        inputs: Arrays,
+        data: Any,
+        diagnose: Callable[[diagnosis.Comparison], list[str]],
+    ) -> Question:
+        terms = self._terms(task, inputs, fraction=1 if task == "results" else LEARNING_FRACTION)
+        vector = TASKS[task].build(SCHEMA, inputs).vector(data, np.random.default_rng(0))
+        return Question(name, terms, clip(vector), diagnose)
+
+    def _terms(self, task: str, inputs: Arrays, *, fraction: float) -> Terms:
+        self._rounds += 1
+        return Terms(
+            deployment=DEPLOYMENT,
+            round_id=self._rounds,
+            opens_at=self._now,
+            closes_at=self._now + DAY_SECONDS,
+            task=task,
+            length=TASKS[task].build(SCHEMA, inputs).length,
+            bound=BOUND,
+            noise_scale=noise_scale_for(fraction * POLICY.budget(TASKS[task].share or BudgetShare.LEARNING)),
+            least_cohort=POLICY.least_cohort,
+            greatest_cohort=limits.MAX_COHORT,
+            schema_digest=self.schema_digest,
+            inputs_digest=self._publish(encode_arrays(inputs)),
+        )
+
+    def _publish(self, content: bytes) -> bytes:
+        self.downloads[digest_of(content)] = content
+        return digest_of(content)

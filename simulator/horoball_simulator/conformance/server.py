@@ -1,0 +1,144 @@
+"""The check's own coordinator: DeviceService for one phone, behind the real servers' gate and TLS.
+
+A real coordinator would refuse to publish what the check must: missing flags, sensitive audiences and weak terms.
+"""
+
+import asyncio
+import json
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from horoball.app_config import AppConfig
+from horoball.clock import DAY_SECONDS
+from horoball.credentials import Role, new_credential, role_of
+from horoball.errors import ExhaustedError, InvalidError, NotFoundError, RefusedError, UnauthenticatedError
+from horoball.private_sum.sealing import SignedKey
+from horoball.private_sum.terms import PROTOCOL_VERSION
+from horoball.v1 import device_pb2 as pb
+from horoball.wire.channel import Endpoint
+from horoball.wire.private_sum import key_to_proto, report_from_proto, terms_to_proto
+from horoball_server.keys import certificates
+from horoball_server.runtime.gate import Caller, Gate, Service
+from horoball_server.runtime.grpc_server import listening
+from horoball_server.runtime.settings import addresses
+from horoball_simulator.conformance.person import FLAGS
+from horoball_simulator.conformance.plan import DEPLOYMENT, POLICY, Plan
+from horoball_simulator.conformance.script import script
+from horoball_simulator.conformance.verdict import Keys, Transcript, Verdict, judge
+
+MOST_UPLOADS = 64
+"""Eight tries at each round. It bounds what a port in a loop can make the check hold."""
+
+
+def check_port(
+    announce: Callable[[str], object], *, port: int, hosts: Sequence[str] = (), seconds: float
+) -> list[Verdict]:
+    """Listen on loopback, hand the join file's text to `announce`, and judge the phone once it erases itself.
+
+    After `seconds`, judge whatever has come.
+    """
+    return asyncio.run(_check(announce, port, hosts, seconds))
+
+
+async def _check(
+    announce: Callable[[str], object], port: int, hosts: Sequence[str], seconds: float
+) -> list[Verdict]:
+    device = _DeviceService(Plan(int(time.time())))
+    service = Service(
+        pb.DESCRIPTOR.services_by_name["DeviceService"],
+        device,
+        Role.DEVICE,
+        other_roles={"Enrol": Role.ENROLMENT},
+    )
+    with tempfile.TemporaryDirectory(prefix="horoball-check-") as name:
+        ca = certificates.create_authority(folder := Path(name), "Horoball check authority")
+        certificates.issue_certificate(folder, hosts)
+        async with listening(folder, f"127.0.0.1:{port}", Gate(device.identify), [service]) as port:
+            announce(device.join_file(Endpoint(addresses(hosts, port)[1], ca)))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(device.finished.wait(), seconds)
+    return judge(device.plan, device.keys, device.transcript)
+
+
+class _DeviceService:
+    """It acknowledges every report, so that one run shows all of a port's faults."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.keys, self.transcript, self.finished = plan, Keys(), Transcript(), asyncio.Event()
+        self._signing_key, self._code = Ed25519PrivateKey.generate(), new_credential(Role.ENROLMENT)
+        self._callers = {self._code: Caller(Role.ENROLMENT)}
+
+    def join_file(self, endpoint: Endpoint) -> str:
+        config = AppConfig(
+            deployment=DEPLOYMENT,
+            coordinator=endpoint,
+            helper_key=self._signing_key.public_key().public_bytes_raw(),
+            policy=POLICY,
+            sensitive=FLAGS,
+            enrolment_code=self._code,
+        )
+        return json.dumps(json.loads(config.to_json()) | {"check": script(self.plan.cases)}, indent=2) + "\n"
+
+    def identify(self, credential: str) -> Caller | None:
+        return self._callers.get(credential)
+
+    async def Enrol(self, request: pb.EnrolRequest, _: Caller) -> pb.EnrolResponse:
+        if role_of(request.credential) is not Role.DEVICE:
+            message = "credential must be 'device_' and 43 characters of URL-safe base64. See sync.md, Calls."
+            raise InvalidError("BAD_CREDENTIAL", message, field="credential")
+        if self.transcript.enrolled and request.credential not in self._callers:
+            raise UnauthenticatedError("CODE_SPENT", "A check is for one phone. Start it again.")
+        self._callers[request.credential], self.transcript.enrolled = Caller(Role.DEVICE), True
+        return pb.EnrolResponse()
+
+    async def CheckIn(self, request: pb.CheckInRequest, _: Caller) -> pb.CheckInResponse:
+        plan, speaks = self.plan, PROTOCOL_VERSION in request.protocol_versions
+        self.transcript.stated_version |= speaks
+        helper_key, expires_at = (
+            self.keys.helper.public_key().public_bytes_raw(),
+            int(time.time()) + DAY_SECONDS,
+        )
+        return pb.CheckInResponse(
+            rounds=map(terms_to_proto, plan.rounds if speaks else ()),
+            coordinator_key=self.keys.coordinator.public_key().public_bytes_raw(),
+            helper_key=key_to_proto(SignedKey.sign(helper_key, expires_at, self._signing_key)),
+            schema_digest=plan.schema_digest,
+            model_digest=plan.model_digest,
+            catalog_digest=plan.catalog_digest,
+            catalog_lifetime_seconds=DAY_SECONDS,
+            next_sync_seconds=1,
+            protocol_version=PROTOCOL_VERSION,
+        )
+
+    async def Download(self, request: pb.DownloadRequest, _: Caller) -> pb.DownloadResponse:
+        if request.digest not in self.plan.downloads:
+            raise NotFoundError(
+                "UNKNOWN_DOWNLOAD", "The check published nothing with this digest.", field="digest"
+            )
+        return pb.DownloadResponse(content=self.plan.downloads[request.digest])
+
+    async def Upload(self, request: pb.UploadRequest, _: Caller) -> pb.UploadResponse:
+        if len(self.transcript.reports) >= MOST_UPLOADS:
+            raise ExhaustedError("RATE_LIMITED", f"A check takes at most {MOST_UPLOADS} uploads.")
+        self.transcript.reports.append(report_from_proto(request.report))
+        return pb.UploadResponse()
+
+    async def DeleteDevice(self, request: pb.DeleteDeviceRequest, _: Caller) -> pb.DeleteDeviceResponse:
+        self.transcript.erased = True
+        self.finished.set()
+        return pb.DeleteDeviceResponse()
+
+    def __getattr__(self, rpc: str) -> Callable[..., None]:
+        """Refuse the service's other calls."""
+        if not rpc[0].isupper():
+            raise AttributeError(rpc)
+
+        def refuse(*_: object) -> None:
+            raise RefusedError("NOT_IN_CHECK", f"No step of the check needs {rpc}.")
+
+        return refuse

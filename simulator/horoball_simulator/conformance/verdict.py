@@ -1,0 +1,128 @@
+"""Opening what a phone sent, and judging it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from horoball.private_sum import protocol
+from horoball.private_sum.protocol import InputShare, Report
+from horoball.private_sum.rejections import Rejection
+from horoball.private_sum.sealing import by_id
+from horoball.private_sum.terms import Terms
+from horoball_simulator.conformance.diagnosis import Comparison
+from horoball_simulator.conformance.plan import Plan, Question
+
+_UNOPENED = {
+    Rejection.OUTDATED_KEY: "has a key_id that is not that server's",
+    Rejection.UNREADABLE_SHARE: "does not open: its length, HPKE suite or info is wrong",
+}
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Both servers' keys. They are made for one run, and never stored."""
+
+    coordinator: X25519PrivateKey = field(default_factory=X25519PrivateKey.generate)
+    helper: X25519PrivateKey = field(default_factory=X25519PrivateKey.generate)
+
+
+@dataclass
+class Transcript:
+    """What the phone did."""
+
+    enrolled: bool = False
+    erased: bool = False
+    stated_version: bool = False
+    reports: list[Report] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one part of the check. It passed if there are no problems."""
+
+    subject: str
+    problems: Sequence[str]
+
+
+def judge(plan: Plan, keys: Keys, transcript: Transcript) -> list[Verdict]:
+    if not transcript.enrolled:
+        return [Verdict("calls", ["No phone enrolled in time. See check.md for how a driver starts."])]
+    reports = list(dict.fromkeys(transcript.reports))  # A retry sends the same report.
+    seeds: list[bytes] = []
+    verdicts = [Verdict("calls", _calls(plan, transcript))]
+    for question in plan.questions:
+        sent = [report for report in reports if report.terms_digest == question.terms.digest]
+        verdicts.append(Verdict(question.name, _answer(question, sent, keys, seeds)))
+    joined = {report.terms_digest for report in reports}
+    sprung = [why for why, terms in plan.traps.items() if terms.digest in joined]
+    drawn = [*seeds, *(report.id for report in reports)]
+    repeats = ["A seed or a report id was used twice. See reports.md, Sharing."] * (
+        len(set(drawn)) < len(drawn)
+    )
+    return [
+        *verdicts,
+        Verdict("refusals", [f"The phone joined a round {why}. See reports.md, Checks." for why in sprung]),
+        Verdict("fresh seeds", repeats),
+    ]
+
+
+def _calls(plan: Plan, transcript: Transcript) -> list[str]:
+    known = {terms.digest for terms in plan.rounds}
+    rules = {
+        "No CheckIn stated protocol version 2. See sync.md, Versions.": transcript.stated_version,
+        "A report has the digest of no round. See reports.md, The terms digest.": all(
+            report.terms_digest in known for report in transcript.reports
+        ),
+        "No DeleteDevice came in time: the driver stopped, or an erasure is not sent.": transcript.erased,
+    }
+    return [problem for problem, is_kept in rules.items() if not is_kept]
+
+
+def _answer(question: Question, sent: Sequence[Report], keys: Keys, seeds: list[bytes]) -> list[str]:
+    """Judge the reports of one round, and add their seeds to `seeds`."""
+    if not sent:
+        return ["No report came. The phone should join this round, with zeros if it has nothing to say."]
+    if len(sent) > 1:
+        return [f"{len(sent)} different reports came. A round in the ledger is not joined again (sync.md)."]
+    terms, [report] = question.terms, sent
+    ours = protocol.open_as_coordinator(report, terms, by_id([keys.coordinator]))
+    seed = protocol.open_as_helper(report.id, report.helper_share, terms, by_id([keys.helper]))
+    if isinstance(ours, Rejection) or isinstance(seed, Rejection):
+        return [
+            f"The {server}'s share {_UNOPENED[opened]}. See reports.md, Sealing."
+            for server, opened in (("coordinator", ours), ("helper", seed))
+            if isinstance(opened, Rejection)
+        ]
+    seeds += [ours.seed, seed]
+    shares = ours, protocol.helpers_share(seed, terms)
+    cells = protocol.unshard(*(share.words for share in shares))
+    if max(map(abs, cells.tolist())) > terms.bound:
+        return ["The shares do not add up to a vector within the bound. See reports.md, Sharing."]
+    found = Comparison(cells[: terms.length], question.expected * terms.unit, terms.unit)
+    return [*_proof(shares, cells.tolist(), terms, keys), *_values(question, found)]
+
+
+def _proof(shares: tuple[InputShare, InputShare], cells: list[int], terms: Terms, keys: Keys) -> list[str]:
+    if (squared_norm := sum(cell**2 for cell in cells)) != terms.bound**2:
+        return [
+            f"The squared norm with slack is {squared_norm}, not {terms.bound**2}. See reports.md, Slack."
+        ]
+    point = protocol.verification_point(keys.helper.private_bytes_raw(), terms)
+    ours, helpers = (protocol.verify(share, terms, point) for share in shares)
+    if protocol.decide(ours, helpers, terms):
+        return []
+    return [
+        "The proof does not hold, although the shares and the slack are right. See reports.md, The proof."
+    ]
+
+
+def _values(question: Question, found: Comparison) -> list[str]:
+    if not found.wrong.any():
+        return []
+    if not found.sent.any():
+        return [
+            "Every value is zero. The phone joined before it had consent, does not count the person as an adult, "
+            "or hid an error in the task. See reports.md, Checks."
+        ]
+    return question.diagnose(found)
