@@ -1,6 +1,6 @@
-"""A second implementation of docs/protocol.md, which imports nothing from Horoball. The proof is beside it.
+"""A second implementation of docs/protocol/, which imports nothing from Horoball. The proof is beside it.
 
-It is slow and literal. If it agrees with the test vectors, the page is enough to write a client from.
+It is slow and literal. If it agrees with the test vectors, the pages are enough to write a client from.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""A second implementation of the shares and the proof in docs/protocol.md, in Python's integers alone.
+"""A second implementation of the shares and the proof in docs/protocol/reports.md, in Python's integers alone.
 
 It imports nothing from Horoball, and multiplies the polynomials out term by term.
 """

@@ -1,4 +1,4 @@
-"""A second implementation of arms and results in docs/protocol.md, which imports nothing from Horoball."""
+"""A second implementation of arms and results in docs/protocol/, which imports nothing from Horoball."""
 
 import hmac
 

@@ -1,0 +1,107 @@
+"""The vectors of docs/vectors.json for sensitive flags, offer choice and downloads."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from google.protobuf.json_format import ParseDict
+
+from horoball.errors import InvalidError
+from horoball.model.item_model import ItemModel
+from horoball.offers.catalog import Listing
+from horoball.offers.creative import Creative
+from horoball.offers.goals import is_sensitive_event
+from horoball.offers.selection import Threshold, Viewer
+from horoball.schema import Attribute, Schema
+from horoball.schema.pinned_flags import enforced
+from horoball.schema.sensitive_flags import Flags, flag, is_listed
+from horoball.tasks.registry import TASKS
+from horoball.v1 import audience_pb2, catalog_pb2, public_pb2
+from horoball.wire.audience import audience_from_proto
+from horoball.wire.catalog import decode_catalog, encode_catalog
+from horoball.wire.public import decode_arrays, decode_schema, encode_arrays, encode_schema
+from tests.core import second_rules
+
+VECTORS = json.loads((Path(__file__).parents[2] / "docs/vectors.json").read_text("utf-8"))
+BYTES = {name: bytes.fromhex(case["bytes"]) for name, case in VECTORS["serialised"].items()}
+SCHEMA = decode_schema(BYTES["schema"])
+
+
+@pytest.mark.parametrize("name", BYTES)
+def test_a_downloads_digest(name):
+    assert hashlib.sha256(BYTES[name]).hexdigest() == VECTORS["serialised"][name]["digest"]
+
+
+def test_the_serialised_schema():
+    found = {
+        "ids": list(SCHEMA.taxonomy.ids),
+        "parents": SCHEMA.taxonomy.parents.tolist(),
+        "attributes": {one.name: list(one.values) for one in SCHEMA.attributes},
+    }
+    assert (found, encode_schema(SCHEMA)) == (VECTORS["schema"], BYTES["schema"])
+
+
+@pytest.mark.parametrize(
+    ("name", "task"), [("model", "training"), ("critic_inputs", "critic"), ("results", "results")]
+)
+def test_serialised_arrays(name, task):
+    arrays = decode_arrays(BYTES[name])
+    for key, values in VECTORS[name].get("inputs", VECTORS[name]).items():
+        np.testing.assert_allclose(arrays[key], values, rtol=1e-6)
+    example = VECTORS["results"]["cases"][0]["vector"] if task == "results" else VECTORS["people"][0][task]
+    assert (TASKS[task].build(SCHEMA, arrays).length, encode_arrays(arrays)) == (len(example), BYTES[name])
+
+
+def test_the_serialised_catalog():
+    stated = ParseDict(VECTORS["serialised"]["catalog"]["json"], catalog_pb2.Catalog())
+    assert catalog_pb2.Catalog.FromString(BYTES["catalog"]) == stated
+    assert encode_catalog(decode_catalog(BYTES["catalog"])) == BYTES["catalog"]
+
+
+@pytest.mark.parametrize("case", VECTORS["word_list"], ids=lambda case: case["text"])
+def test_the_word_list(case):
+    text = case["text"]
+    [attribute] = flag(Schema(SCHEMA.taxonomy, (Attribute(text, ("a",)),))).attributes
+    assert is_listed(text) == second_rules.is_listed(text) == case["category"]
+    assert attribute.sensitive == second_rules.is_listed(text, "attributes") == case["attribute"]
+
+
+@pytest.mark.parametrize("case", VECTORS["flags"]["cases"])
+def test_flags_and_pins(case):
+    stated, events = VECTORS["flags"]["schema"], VECTORS["flags"]["events"]
+    published = decode_schema(ParseDict(stated, public_pb2.Schema()).SerializeToString())
+    own = enforced(published, Flags(frozenset(case["add"]), frozenset(case["clear"])))
+    ours = [own.taxonomy.ids[one] for one in np.flatnonzero(own.taxonomy.sensitive)]
+    ours += [f"attribute:{one.name}" for one in own.attributes if one.sensitive]
+    assert ours == second_rules.sensitive(stated, case["add"], case["clear"]) == case["sensitive"]
+    assert (
+        [name for name in events if is_sensitive_event(name, own)]
+        == [name for name in events if second_rules.is_sensitive_event(name, stated, ours)]
+        == case["sensitive_events"]
+    )
+
+
+def offer(case, stated, lot):
+    own, ids = enforced(SCHEMA, Flags(frozenset(case["add"]))), SCHEMA.taxonomy.ids
+    wanted = audience_from_proto(ParseDict(case["audience"], audience_pb2.Audience()))
+    listing = Listing(
+        campaign_id=1, sponsor="S", creative=Creative("T"), audience=wanted, starts_at=0, ends_at=1
+    )
+    try:
+        audience = listing.audience_in(own)
+    except InvalidError:
+        return "left out"
+    likes, dislikes = ([ids[row] for row in stated[kind]] for kind in ("likes", "dislikes"))
+    model = ItemModel.from_arrays(SCHEMA, decode_arrays(BYTES["model"]))
+    viewer = Viewer(own, model, own.person(likes, dislikes, stated["attributes"]), draw=lot - audience.offset)
+    return viewer.select(audience, None if case["threshold"] is None else Threshold(case["threshold"]))
+
+
+@pytest.mark.parametrize("case", VECTORS["offers"]["cases"])
+def test_offer_choice(case):
+    person, lot = VECTORS["people"][case["person"]], VECTORS["offers"]["lot"]
+    expected = "left out" if case["left_out"] else case["score"]
+    for found in offer(case, person, lot), second_rules.offer(case, VECTORS["schema"], person, lot):
+        assert found == pytest.approx(expected, abs=1e-5)
