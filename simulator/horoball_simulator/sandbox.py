@@ -70,15 +70,16 @@ class Sandbox:
         usable = [one for one in range(len(taxonomy)) if not taxonomy.sensitive[one]]
         self.sample_category = taxonomy.ids[next((one for one in usable if taxonomy.depths[one]), usable[0])]
         """Whoever likes this is shown the sample campaign."""
+        self._records = [generated_record(schema, number) for number in range(CROWD)]
+        codes = servers.operator.codes([f"crowd-{record.id}" for record in self._records])
+        self._synced_at = time.monotonic()
+        fleet.visit(enrol, list(zip(self._records, codes, strict=True)), lambda _: None)
+        # After the crowd has joined, so that the first round of results hears from all of it.
         tops = [taxonomy.ids[one] for one in usable if not taxonomy.depths[one]]
         for draft in _sample_campaign(self.sample_category), _sample_experiment(tops):
             draft.end_time.CopyFrom(timestamp(time.time() + 30 * DAY_SECONDS))
             draft.price_minor, draft.budget_minor = 10, 10**9
             servers.marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft))
-        self._records = [generated_record(schema, number) for number in range(CROWD)]
-        codes = servers.operator.codes([f"crowd-{record.id}" for record in self._records])
-        self._synced_at = time.monotonic()
-        fleet.visit(enrol, list(zip(self._records, codes, strict=True)), lambda _: None)
 
     def join_file(self, hosts: Sequence[str]) -> AppConfig:
         """Return the app's configuration with a fresh enrolment code."""

@@ -97,9 +97,9 @@ OPENS_APP = 0.15
 """At each sync."""
 ACCEPTS, DISMISSES = 0.4, 0.2
 """Of each offer that is shown."""
-BUYS_ANYWAY = 0.15
+BUYS_ANYWAY = 0.1
 """Each time that the app is opened."""
-BUYS_AFTER_SEEING = 0.4
+BUYS_AFTER_SEEING = 0.7
 """For each offer that is shown. It is the true effect that an experiment should find."""
 AMOUNTS_MINOR = range(200, 2_001)
 VISIT = "visit"

@@ -1,0 +1,66 @@
+"""The deployment behind `horoball dev`, and its crowd."""
+
+import random
+import time
+
+import pytest
+
+from horoball.v1 import marketer_pb2, match_pb2
+from horoball_sdk import Profile
+from horoball_sdk.testing import Audience, FakeCoordinator, schema_of
+from horoball_simulator.phones import behaviour
+from horoball_simulator.phones.fleet import UnpaddedClock
+from horoball_simulator.populations.population import Record
+from horoball_simulator.sandbox import CROWD, sample_schema, sandbox
+
+
+@pytest.mark.parametrize(("has_offer", "bought"), [(True, ["Food"]), (False, [])])
+def test_seeing_an_offer_makes_someone_buy_in_its_category(tmp_path, monkeypatch, has_offer, bought):
+    monkeypatch.setattr(behaviour, "OPENS_APP", 1)
+    monkeypatch.setattr(random, "random", lambda: (behaviour.BUYS_ANYWAY + behaviour.BUYS_AFTER_SEEING) / 2)
+    fake, record = FakeCoordinator(schema_of(["Food > Tea", "Sport"])), Record("one", ("Food > Tea",))
+    fake.add_campaign("Offer", Audience((("Food" if has_offer else "Sport",),)))
+    with fake.profile(tmp_path / "phone.db") as profile:
+        behaviour.enrol(profile, (record, fake.code()))
+        behaviour.use_app(profile, record)
+        assert [one.category_id for one in profile.interests() if one.source == "purchase"] == bought
+
+
+@pytest.fixture(scope="module")
+def box():
+    with sandbox(sample_schema(), port=0) as running:
+        yield running
+
+
+@pytest.mark.slow
+def test_a_code_is_spent_even_if_the_number_of_phones_stays_the_same(box, tmp_path):
+    def join(profile, config):
+        assert not box.is_code_spent()
+        behaviour.enrol(profile, (Record("developer"), config.enrolment_code))
+
+    with Profile(tmp_path / "phone.db", config := box.join_file(()), clock=UnpaddedClock()) as profile:
+        join(profile, config)
+        assert box.is_code_spent()
+        profile.erase()
+        join(profile, box.join_file(()))  # One sync erases and enrols.
+        assert box.is_code_spent()
+        profile.erase()
+        assert profile.sync().erased
+        assert box.is_code_spent()
+
+
+@pytest.mark.slow
+def test_match_has_reach_and_results_move(box):
+    marketer, deadline = box.servers.marketer, time.monotonic() + 280
+    listed = marketer.ListCampaigns(marketer_pb2.ListCampaignsRequest()).campaigns
+    names = [one.name for one in sorted(listed, key=lambda one: one.HasField("experiment"))]
+    coffee = match_pb2.MatchRequest(audience={"all_of": [{"any_of": ["Coffee"]}]})
+    while True:
+        box.tick()
+        campaign, trial = (marketer.GetResults(marketer_pb2.GetResultsRequest(name=name)) for name in names)
+        gains, reach = [one.rate_gain for one in trial.experiment.comparisons], marketer.Match(coffee).reach
+        if campaign.total.accepted.low > 0 and reach.low > 0 and any(gain.estimate > 0 for gain in gains):
+            break
+        assert time.monotonic() < deadline, (campaign.total, trial.experiment, reach)
+        time.sleep(1)
+    assert reach.high < CROWD
