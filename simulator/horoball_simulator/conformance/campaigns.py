@@ -134,7 +134,7 @@ def _experiments(catalog: _Catalog) -> None:
         )
         number = next(one for one in ids if draw_arm(SECRET, one, _PERCENTS) == arm)
         listing = {"campaign_id": number, "experiment": experiment, "reserve": reserve_for(experiment)}
-        catalog.add(name, _liking(_TEA), rule, **listing)  # type: ignore[arg-type]
+        catalog.add(name, _liking(_TEA), rule, **listing)
 
     rule = "The arm decides whether an offer is shown, and with which creative (offers.md, The arm)."
     for place, (arm, goals) in enumerate(

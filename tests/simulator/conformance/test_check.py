@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from horoball.offers.selection import Viewer
+from horoball.offers.selection import TIE_BREAK, Viewer
 from horoball.private_sum import proof, protocol
 from horoball.private_sum.terms import Terms
 from horoball.schema import sensitive_flags
@@ -18,10 +18,15 @@ from horoball.schema.pinned_flags import enforced
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.schema.word_list import WordList
 from horoball_sdk import decoding, offers
+from horoball_sdk.store.counted_once import CountedOnce
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.sync import reporting
 from horoball_sdk.testing import FakeClock
+from horoball_simulator.conformance.campaigns import BEST
 from horoball_simulator.conformance.driver import drive
+from horoball_simulator.conformance.inputs import arbitrary_model
+from horoball_simulator.conformance.person import FLAGS, PERSON, SCHEMA
+from horoball_simulator.conformance.plan import Plan
 from horoball_simulator.conformance.server import check_port
 
 
@@ -138,6 +143,26 @@ def test_a_port_that_repeats_a_report_id(check, monkeypatch):
     problems = check()
     assert "used twice" in problems["fresh seeds"]
     assert "does not open" in problems["census"]
+
+
+def test_a_port_that_joins_before_consent(check, monkeypatch):
+    monkeypatch.setattr(reporting, "wanted", lambda phone, terms: not phone.ledger.has_joined(terms))
+    assert check()["census"].startswith("Every value is zero. The phone joined before it had consent")
+
+
+def test_a_port_that_sends_events_twice(check, monkeypatch):
+    monkeypatch.setattr(CountedOnce, "mark_sent", lambda *_: None)
+    assert check().keys() == {"results again"}
+
+
+def test_no_lot_can_change_which_offer_is_best():
+    viewer, scores = Viewer(SCHEMA, arbitrary_model(SCHEMA), PERSON), {}
+    for case in Plan(now=0).cases:
+        if case.events:
+            scores[case.title] = viewer.select(
+                case.listing.audience_in(flag(SCHEMA, FLAGS)), case.listing.threshold
+            )
+    assert scores.pop(BEST) - max(scores.values()) > 2 * TIE_BREAK
 
 
 def test_nobody_comes():
