@@ -39,12 +39,13 @@ def vector(inputs, case):
     }
     used = held = 0
     ran_out = False
-    for entry in case["entries"]:
+    for place, entry in enumerate(case["entries"]):
+        later = sum(one["reserve"] for one in case["entries"][place + 1 :])
         block, sent = blocks.get(entry["campaign_id"], []), False
         if entry["values"] and entry["arm"] < len(block):
             weights = inputs["outcome_weights"][inputs["experiment_ids"].index(entry["campaign_id"])]
             row = [weight * value for weight, value in zip(weights, entry["values"], strict=True)]
-            if sent := used + sum(one**2 for one in row) <= min(case["left"], 1):
+            if sent := used + sum(one**2 for one in row) <= min(case["left"] - held - later, 1):
                 block[entry["arm"]], used = row, used + sum(one**2 for one in row)
             ran_out |= not sent
         held += 0 if sent else entry["reserve"]

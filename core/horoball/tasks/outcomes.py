@@ -1,8 +1,8 @@
 """An experiment's part of the results vector: each person's outcome, sent whole once their window has closed.
 
 A person is therefore counted as entered and as converted in the same report or in none, so no late or missing report
-can move a rate. The most that an outcome can cost is set aside at entry, before the arm has had any effect, so no lack
-of budget can move one either.
+can move a rate. The most that an outcome can cost is set aside at entry, before the arm has had any effect, and nothing
+else may spend it. Only an outcome whose report was lost has to find budget again.
 """
 
 from collections.abc import Mapping, Sequence

@@ -88,7 +88,8 @@ class ResultsTask:
         sent, held, used, ran_out = [], dict(reserves or {}), 0.0, False
         for outcome in outcomes:
             if (weighted := self._layout.weighted(outcome)) is not None:
-                if used + (cost := float(weighted @ weighted)) <= min(squared_norm, 1.0):
+                others = sum(reserve for other, reserve in held.items() if other != outcome.campaign_id)
+                if used + (cost := float(weighted @ weighted)) <= min(squared_norm - others, 1.0):
                     used += cost
                     held.pop(outcome.campaign_id, None)
                     sent.append(outcome)
