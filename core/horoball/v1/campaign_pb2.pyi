@@ -38,6 +38,7 @@ class Campaign(_message.Message):
         STATE_ACTIVE: Campaign._State.ValueType  # 1
         """Shown between its dates."""
         STATE_PAUSED: Campaign._State.ValueType  # 2
+        """Not shown: it was paused, or its review is waiting or rejected."""
         STATE_ENDED: Campaign._State.ValueType  # 3
         """No longer shown. Its last results are still to come."""
         STATE_SETTLED: Campaign._State.ValueType  # 4
@@ -50,6 +51,7 @@ class Campaign(_message.Message):
     STATE_ACTIVE: Campaign.State.ValueType  # 1
     """Shown between its dates."""
     STATE_PAUSED: Campaign.State.ValueType  # 2
+    """Not shown: it was paused, or its review is waiting or rejected."""
     STATE_ENDED: Campaign.State.ValueType  # 3
     """No longer shown. Its last results are still to come."""
     STATE_SETTLED: Campaign.State.ValueType  # 4
@@ -70,6 +72,10 @@ class Campaign(_message.Message):
     DELIVERY_PROBABILITY_FIELD_NUMBER: _builtins.int
     BILLED_MINOR_FIELD_NUMBER: _builtins.int
     EXPERIMENT_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
+    MARKETER_FIELD_NUMBER: _builtins.int
+    AUDIENCE_IN_WORDS_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Output only: "campaigns/{id}"."""
     sponsor: _builtins.str
@@ -81,11 +87,15 @@ class Campaign(_message.Message):
     state: Global___Campaign.State.ValueType
     """Output only."""
     state_note: _builtins.str
-    """Output only: why the platform paused the campaign, if it did."""
+    """Output only: why the platform or the operator keeps it from being shown, if either does."""
     delivery_probability: _builtins.float
     """Output only: the part of the audience that pacing lets see it now."""
     billed_minor: _builtins.int
     """Output only: the one bill, once the campaign is settled."""
+    marketer: _builtins.str
+    """Output only: the holder of the key that made it."""
+    audience_in_words: _builtins.str
+    """Output only: empty if the taxonomy no longer has one of its categories."""
     @_builtins.property
     def creative(self) -> _catalog_pb2.Creative:
         """With variants in the experiment, leave it unset. It is returned as the first of them."""
@@ -108,6 +118,14 @@ class Campaign(_message.Message):
     def experiment(self) -> _catalog_pb2.Experiment:
         """Optional. It can be changed only while no phone can hold a catalog that will last until the start."""
 
+    @_builtins.property
+    def review(self) -> Global___Review:
+        """Output only."""
+
+    @_builtins.property
+    def total(self) -> Global___Results:
+        """Output only: delivery and spend so far, as in the total of GetResults. Absent before the first release."""
+
     def __init__(
         self,
         *,
@@ -126,16 +144,80 @@ class Campaign(_message.Message):
         delivery_probability: _builtins.float = ...,
         billed_minor: _builtins.int | None = ...,
         experiment: _catalog_pb2.Experiment | None = ...,
+        review: Global___Review | None = ...,
+        marketer: _builtins.str = ...,
+        audience_in_words: _builtins.str = ...,
+        total: Global___Results | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "billed_minor", b"billed_minor", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "billed_minor", b"billed_minor", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "review", b"review", "start_time", b"start_time", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "name", b"name", "price_minor", b"price_minor", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "audience_in_words", b"audience_in_words", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "marketer", b"marketer", "name", b"name", "price_minor", b"price_minor", "review", b"review", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__billed_minor: _TypeAlias = _typing.Literal["billed_minor"]  # noqa: Y015
     _WhichOneofArgType__billed_minor: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__billed_minor) -> _WhichOneofReturnType__billed_minor | None: ...
 
 Global___Campaign: _TypeAlias = Campaign  # noqa: Y015
+
+@_typing.final
+class Review(_message.Message):
+    """The operator's word on what a campaign shows: its sponsor, and the creative of each variant."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _State:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _StateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Review._State.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        STATE_UNSPECIFIED: Review._State.ValueType  # 0
+        STATE_APPROVED: Review._State.ValueType  # 1
+        """By the operator, or because the marketer is trusted."""
+        STATE_WAITING: Review._State.ValueType  # 2
+        STATE_REJECTED: Review._State.ValueType  # 3
+        """An edit of what it shows makes it wait again."""
+        STATE_TAKEN_DOWN: Review._State.ValueType  # 4
+        """The operator ended it."""
+
+    class State(_State, metaclass=_StateEnumTypeWrapper):
+        """Only an approved campaign is in the catalog."""
+
+    STATE_UNSPECIFIED: Review.State.ValueType  # 0
+    STATE_APPROVED: Review.State.ValueType  # 1
+    """By the operator, or because the marketer is trusted."""
+    STATE_WAITING: Review.State.ValueType  # 2
+    STATE_REJECTED: Review.State.ValueType  # 3
+    """An edit of what it shows makes it wait again."""
+    STATE_TAKEN_DOWN: Review.State.ValueType  # 4
+    """The operator ended it."""
+
+    STATE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    RUNS_ONCE_APPROVED_FIELD_NUMBER: _builtins.int
+    state: Global___Review.State.ValueType
+    reason: _builtins.str
+    """The operator's reason for a rejection or a takedown."""
+    etag: _builtins.str
+    """Changes whenever what the campaign shows does."""
+    runs_once_approved: _builtins.bool
+    """It is not approved, and nothing else pauses it."""
+    def __init__(
+        self,
+        *,
+        state: Global___Review.State.ValueType = ...,
+        reason: _builtins.str = ...,
+        etag: _builtins.str = ...,
+        runs_once_approved: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "reason", b"reason", "runs_once_approved", b"runs_once_approved", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Review: _TypeAlias = Review  # noqa: Y015
 
 @_typing.final
 class Figure(_message.Message):

@@ -24,11 +24,13 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import field_mask_pb2 as google_dot_protobuf_dot_field__mask__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from horoball.v1 import account_pb2 as horoball_dot_v1_dot_account__pb2
+from horoball.v1 import audience_pb2 as horoball_dot_v1_dot_audience__pb2
 from horoball.v1 import campaign_pb2 as horoball_dot_v1_dot_campaign__pb2
 from horoball.v1 import match_pb2 as horoball_dot_v1_dot_match__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahoroball/v1/marketer.proto\x12\x0bhoroball.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ahoroball/v1/campaign.proto\x1a\x17horoball/v1/match.proto\"\x7f\n\x15\x43reateCampaignRequest\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\x12\x12\n\nbase_rates\x18\x04 \x03(\x01\"j\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\'\n\x08\x66orecast\x18\x02 \x01(\x0b\x32\x15.horoball.v1.Forecast\"\"\n\x12GetCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"=\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.horoball.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"q\n\x15UpdateCampaignRequest\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"A\n\x16UpdateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"$\n\x14PauseCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"%\n\x15ResumeCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"\"\n\x12\x45ndCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\">\n\x13\x45ndCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"!\n\x11GetResultsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\xc8\x02\n\x12GetResultsResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\x10\n\x08\x63urrency\x18\x02 \x01(\t\x12%\n\x07periods\x18\x03 \x03(\x0b\x32\x14.horoball.v1.Results\x12#\n\x05total\x18\x04 \x01(\x0b\x32\x14.horoball.v1.Results\x12\x35\n\x11next_results_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0bshare_heard\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0ephones_ran_out\x18\x07 \x01(\x08\x12\x32\n\nexperiment\x18\x08 \x01(\x0b\x32\x1e.horoball.v1.ExperimentResultsB\x0e\n\x0c_share_heard2\xf1\x08\n\x0fMarketerService\x12>\n\x05Match\x12\x19.horoball.v1.MatchRequest\x1a\x1a.horoball.v1.MatchResponse\x12_\n\x10SearchCategories\x12$.horoball.v1.SearchCategoriesRequest\x1a%.horoball.v1.SearchCategoriesResponse\x12Y\n\x0eListCategories\x12\".horoball.v1.ListCategoriesRequest\x1a#.horoball.v1.ListCategoriesResponse\x12Y\n\x0eListAttributes\x12\".horoball.v1.ListAttributesRequest\x1a#.horoball.v1.ListAttributesResponse\x12S\n\x0cListSegments\x12 .horoball.v1.ListSegmentsRequest\x1a!.horoball.v1.ListSegmentsResponse\x12Y\n\x0e\x43reateCampaign\x12\".horoball.v1.CreateCampaignRequest\x1a#.horoball.v1.CreateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.horoball.v1.GetCampaignRequest\x1a .horoball.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.horoball.v1.ListCampaignsRequest\x1a\".horoball.v1.ListCampaignsResponse\x12Y\n\x0eUpdateCampaign\x12\".horoball.v1.UpdateCampaignRequest\x1a#.horoball.v1.UpdateCampaignResponse\x12V\n\rPauseCampaign\x12!.horoball.v1.PauseCampaignRequest\x1a\".horoball.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".horoball.v1.ResumeCampaignRequest\x1a#.horoball.v1.ResumeCampaignResponse\x12P\n\x0b\x45ndCampaign\x12\x1f.horoball.v1.EndCampaignRequest\x1a .horoball.v1.EndCampaignResponse\x12M\n\nGetResults\x12\x1e.horoball.v1.GetResultsRequest\x1a\x1f.horoball.v1.GetResultsResponseB\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahoroball/v1/marketer.proto\x12\x0bhoroball.v1\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19horoball/v1/account.proto\x1a\x1ahoroball/v1/audience.proto\x1a\x1ahoroball/v1/campaign.proto\x1a\x17horoball/v1/match.proto\"\x7f\n\x15\x43reateCampaignRequest\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x15\n\rvalidate_only\x18\x03 \x01(\x08\x12\x12\n\nbase_rates\x18\x04 \x03(\x01\"j\n\x16\x43reateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\'\n\x08\x66orecast\x18\x02 \x01(\x0b\x32\x15.horoball.v1.Forecast\"\"\n\x12GetCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\">\n\x13GetCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"=\n\x14ListCampaignsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x15ListCampaignsResponse\x12(\n\tcampaigns\x18\x01 \x03(\x0b\x32\x15.horoball.v1.Campaign\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"q\n\x15UpdateCampaignRequest\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12/\n\x0bupdate_mask\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.FieldMask\"A\n\x16UpdateCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"$\n\x14PauseCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"@\n\x15PauseCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"%\n\x15ResumeCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"A\n\x16ResumeCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"\"\n\x12\x45ndCampaignRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\">\n\x13\x45ndCampaignResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\"!\n\x11GetResultsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\xc8\x02\n\x12GetResultsResponse\x12\'\n\x08\x63\x61mpaign\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Campaign\x12\x10\n\x08\x63urrency\x18\x02 \x01(\t\x12%\n\x07periods\x18\x03 \x03(\x0b\x32\x14.horoball.v1.Results\x12#\n\x05total\x18\x04 \x01(\x0b\x32\x14.horoball.v1.Results\x12\x35\n\x11next_results_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x18\n\x0bshare_heard\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0ephones_ran_out\x18\x07 \x01(\x08\x12\x32\n\nexperiment\x18\x08 \x01(\x0b\x32\x1e.horoball.v1.ExperimentResultsB\x0e\n\x0c_share_heard\"#\n!MarketerServiceGetIdentityRequest\"M\n\"MarketerServiceGetIdentityResponse\x12\'\n\x08identity\x18\x01 \x01(\x0b\x32\x15.horoball.v1.Identity\"\xaf\x01\n\rSavedAudience\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\'\n\x08\x61udience\x18\x03 \x01(\x0b\x32\x15.horoball.v1.Audience\x12\x0c\n\x04size\x18\x04 \x01(\x03\x12\x19\n\x11\x61udience_in_words\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"P\n\x1a\x43reateSavedAudienceRequest\x12\x32\n\x0esaved_audience\x18\x01 \x01(\x0b\x32\x1a.horoball.v1.SavedAudience\"Q\n\x1b\x43reateSavedAudienceResponse\x12\x32\n\x0esaved_audience\x18\x01 \x01(\x0b\x32\x1a.horoball.v1.SavedAudience\"B\n\x19ListSavedAudiencesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"j\n\x1aListSavedAudiencesResponse\x12\x33\n\x0fsaved_audiences\x18\x01 \x03(\x0b\x32\x1a.horoball.v1.SavedAudience\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"*\n\x1a\x44\x65leteSavedAudienceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x1d\n\x1b\x44\x65leteSavedAudienceResponse\"K\n\"MarketerServiceListInvoicesRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\"f\n#MarketerServiceListInvoicesResponse\x12&\n\x08invoices\x18\x01 \x03(\x0b\x32\x14.horoball.v1.Invoice\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\x8f\r\n\x0fMarketerService\x12n\n\x0bGetIdentity\x12..horoball.v1.MarketerServiceGetIdentityRequest\x1a/.horoball.v1.MarketerServiceGetIdentityResponse\x12>\n\x05Match\x12\x19.horoball.v1.MatchRequest\x1a\x1a.horoball.v1.MatchResponse\x12_\n\x10SearchCategories\x12$.horoball.v1.SearchCategoriesRequest\x1a%.horoball.v1.SearchCategoriesResponse\x12Y\n\x0eListCategories\x12\".horoball.v1.ListCategoriesRequest\x1a#.horoball.v1.ListCategoriesResponse\x12Y\n\x0eListAttributes\x12\".horoball.v1.ListAttributesRequest\x1a#.horoball.v1.ListAttributesResponse\x12S\n\x0cListSegments\x12 .horoball.v1.ListSegmentsRequest\x1a!.horoball.v1.ListSegmentsResponse\x12h\n\x13\x43reateSavedAudience\x12\'.horoball.v1.CreateSavedAudienceRequest\x1a(.horoball.v1.CreateSavedAudienceResponse\x12\x65\n\x12ListSavedAudiences\x12&.horoball.v1.ListSavedAudiencesRequest\x1a\'.horoball.v1.ListSavedAudiencesResponse\x12h\n\x13\x44\x65leteSavedAudience\x12\'.horoball.v1.DeleteSavedAudienceRequest\x1a(.horoball.v1.DeleteSavedAudienceResponse\x12Y\n\x0e\x43reateCampaign\x12\".horoball.v1.CreateCampaignRequest\x1a#.horoball.v1.CreateCampaignResponse\x12P\n\x0bGetCampaign\x12\x1f.horoball.v1.GetCampaignRequest\x1a .horoball.v1.GetCampaignResponse\x12V\n\rListCampaigns\x12!.horoball.v1.ListCampaignsRequest\x1a\".horoball.v1.ListCampaignsResponse\x12Y\n\x0eUpdateCampaign\x12\".horoball.v1.UpdateCampaignRequest\x1a#.horoball.v1.UpdateCampaignResponse\x12V\n\rPauseCampaign\x12!.horoball.v1.PauseCampaignRequest\x1a\".horoball.v1.PauseCampaignResponse\x12Y\n\x0eResumeCampaign\x12\".horoball.v1.ResumeCampaignRequest\x1a#.horoball.v1.ResumeCampaignResponse\x12P\n\x0b\x45ndCampaign\x12\x1f.horoball.v1.EndCampaignRequest\x1a .horoball.v1.EndCampaignResponse\x12M\n\nGetResults\x12\x1e.horoball.v1.GetResultsRequest\x1a\x1f.horoball.v1.GetResultsResponse\x12q\n\x0cListInvoices\x12/.horoball.v1.MarketerServiceListInvoicesRequest\x1a\x30.horoball.v1.MarketerServiceListInvoicesResponseB\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,38 +38,60 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'horoball.v1.marketer_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\017org.horoball.v1P\001\272\002\002HB'
-  _globals['_CREATECAMPAIGNREQUEST']._serialized_start=163
-  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=290
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=292
-  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=398
-  _globals['_GETCAMPAIGNREQUEST']._serialized_start=400
-  _globals['_GETCAMPAIGNREQUEST']._serialized_end=434
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=436
-  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=498
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=500
-  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=561
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=563
-  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=653
-  _globals['_UPDATECAMPAIGNREQUEST']._serialized_start=655
-  _globals['_UPDATECAMPAIGNREQUEST']._serialized_end=768
-  _globals['_UPDATECAMPAIGNRESPONSE']._serialized_start=770
-  _globals['_UPDATECAMPAIGNRESPONSE']._serialized_end=835
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=837
-  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=873
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=875
-  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=939
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=941
-  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=978
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=980
-  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1045
-  _globals['_ENDCAMPAIGNREQUEST']._serialized_start=1047
-  _globals['_ENDCAMPAIGNREQUEST']._serialized_end=1081
-  _globals['_ENDCAMPAIGNRESPONSE']._serialized_start=1083
-  _globals['_ENDCAMPAIGNRESPONSE']._serialized_end=1145
-  _globals['_GETRESULTSREQUEST']._serialized_start=1147
-  _globals['_GETRESULTSREQUEST']._serialized_end=1180
-  _globals['_GETRESULTSRESPONSE']._serialized_start=1183
-  _globals['_GETRESULTSRESPONSE']._serialized_end=1511
-  _globals['_MARKETERSERVICE']._serialized_start=1514
-  _globals['_MARKETERSERVICE']._serialized_end=2651
+  _globals['_CREATECAMPAIGNREQUEST']._serialized_start=218
+  _globals['_CREATECAMPAIGNREQUEST']._serialized_end=345
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_start=347
+  _globals['_CREATECAMPAIGNRESPONSE']._serialized_end=453
+  _globals['_GETCAMPAIGNREQUEST']._serialized_start=455
+  _globals['_GETCAMPAIGNREQUEST']._serialized_end=489
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_start=491
+  _globals['_GETCAMPAIGNRESPONSE']._serialized_end=553
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_start=555
+  _globals['_LISTCAMPAIGNSREQUEST']._serialized_end=616
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_start=618
+  _globals['_LISTCAMPAIGNSRESPONSE']._serialized_end=708
+  _globals['_UPDATECAMPAIGNREQUEST']._serialized_start=710
+  _globals['_UPDATECAMPAIGNREQUEST']._serialized_end=823
+  _globals['_UPDATECAMPAIGNRESPONSE']._serialized_start=825
+  _globals['_UPDATECAMPAIGNRESPONSE']._serialized_end=890
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_start=892
+  _globals['_PAUSECAMPAIGNREQUEST']._serialized_end=928
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_start=930
+  _globals['_PAUSECAMPAIGNRESPONSE']._serialized_end=994
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_start=996
+  _globals['_RESUMECAMPAIGNREQUEST']._serialized_end=1033
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_start=1035
+  _globals['_RESUMECAMPAIGNRESPONSE']._serialized_end=1100
+  _globals['_ENDCAMPAIGNREQUEST']._serialized_start=1102
+  _globals['_ENDCAMPAIGNREQUEST']._serialized_end=1136
+  _globals['_ENDCAMPAIGNRESPONSE']._serialized_start=1138
+  _globals['_ENDCAMPAIGNRESPONSE']._serialized_end=1200
+  _globals['_GETRESULTSREQUEST']._serialized_start=1202
+  _globals['_GETRESULTSREQUEST']._serialized_end=1235
+  _globals['_GETRESULTSRESPONSE']._serialized_start=1238
+  _globals['_GETRESULTSRESPONSE']._serialized_end=1566
+  _globals['_MARKETERSERVICEGETIDENTITYREQUEST']._serialized_start=1568
+  _globals['_MARKETERSERVICEGETIDENTITYREQUEST']._serialized_end=1603
+  _globals['_MARKETERSERVICEGETIDENTITYRESPONSE']._serialized_start=1605
+  _globals['_MARKETERSERVICEGETIDENTITYRESPONSE']._serialized_end=1682
+  _globals['_SAVEDAUDIENCE']._serialized_start=1685
+  _globals['_SAVEDAUDIENCE']._serialized_end=1860
+  _globals['_CREATESAVEDAUDIENCEREQUEST']._serialized_start=1862
+  _globals['_CREATESAVEDAUDIENCEREQUEST']._serialized_end=1942
+  _globals['_CREATESAVEDAUDIENCERESPONSE']._serialized_start=1944
+  _globals['_CREATESAVEDAUDIENCERESPONSE']._serialized_end=2025
+  _globals['_LISTSAVEDAUDIENCESREQUEST']._serialized_start=2027
+  _globals['_LISTSAVEDAUDIENCESREQUEST']._serialized_end=2093
+  _globals['_LISTSAVEDAUDIENCESRESPONSE']._serialized_start=2095
+  _globals['_LISTSAVEDAUDIENCESRESPONSE']._serialized_end=2201
+  _globals['_DELETESAVEDAUDIENCEREQUEST']._serialized_start=2203
+  _globals['_DELETESAVEDAUDIENCEREQUEST']._serialized_end=2245
+  _globals['_DELETESAVEDAUDIENCERESPONSE']._serialized_start=2247
+  _globals['_DELETESAVEDAUDIENCERESPONSE']._serialized_end=2276
+  _globals['_MARKETERSERVICELISTINVOICESREQUEST']._serialized_start=2278
+  _globals['_MARKETERSERVICELISTINVOICESREQUEST']._serialized_end=2353
+  _globals['_MARKETERSERVICELISTINVOICESRESPONSE']._serialized_start=2355
+  _globals['_MARKETERSERVICELISTINVOICESRESPONSE']._serialized_end=2457
+  _globals['_MARKETERSERVICE']._serialized_start=2460
+  _globals['_MARKETERSERVICE']._serialized_end=4139
 # @@protoc_insertion_point(module_scope)

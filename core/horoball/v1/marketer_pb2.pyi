@@ -9,6 +9,8 @@ from google.protobuf import field_mask_pb2 as _field_mask_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from horoball.v1 import account_pb2 as _account_pb2
+from horoball.v1 import audience_pb2 as _audience_pb2
 from horoball.v1 import campaign_pb2 as _campaign_pb2
 import builtins as _builtins
 import sys
@@ -435,3 +437,267 @@ class GetResultsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__share_heard) -> _WhichOneofReturnType__share_heard | None: ...
 
 Global___GetResultsResponse: _TypeAlias = GetResultsResponse  # noqa: Y015
+
+@_typing.final
+class MarketerServiceGetIdentityRequest(_message.Message):
+    """The request of GetIdentity."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarketerServiceGetIdentityRequest: _TypeAlias = MarketerServiceGetIdentityRequest  # noqa: Y015
+
+@_typing.final
+class MarketerServiceGetIdentityResponse(_message.Message):
+    """The response of GetIdentity."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDENTITY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def identity(self) -> _account_pb2.Identity: ...
+    def __init__(
+        self,
+        *,
+        identity: _account_pb2.Identity | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["identity", b"identity"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["identity", b"identity"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarketerServiceGetIdentityResponse: _TypeAlias = MarketerServiceGetIdentityResponse  # noqa: Y015
+
+@_typing.final
+class SavedAudience(_message.Message):
+    """An audience that a marketer keeps for later."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    AUDIENCE_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    AUDIENCE_IN_WORDS_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Output only: "savedAudiences/{id}"."""
+    title: _builtins.str
+    size: _builtins.int
+    """How many people to aim for. Zero means the audience as stated."""
+    audience_in_words: _builtins.str
+    """Output only: empty if the taxonomy no longer has one of its categories."""
+    @_builtins.property
+    def audience(self) -> _audience_pb2.Audience:
+        """Stored and returned with categories named by id."""
+
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """Output only."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        title: _builtins.str = ...,
+        audience: _audience_pb2.Audience | None = ...,
+        size: _builtins.int = ...,
+        audience_in_words: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "audience_in_words", b"audience_in_words", "create_time", b"create_time", "name", b"name", "size", b"size", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SavedAudience: _TypeAlias = SavedAudience  # noqa: Y015
+
+@_typing.final
+class CreateSavedAudienceRequest(_message.Message):
+    """The request of CreateSavedAudience."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_AUDIENCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def saved_audience(self) -> Global___SavedAudience: ...
+    def __init__(
+        self,
+        *,
+        saved_audience: Global___SavedAudience | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["saved_audience", b"saved_audience"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["saved_audience", b"saved_audience"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateSavedAudienceRequest: _TypeAlias = CreateSavedAudienceRequest  # noqa: Y015
+
+@_typing.final
+class CreateSavedAudienceResponse(_message.Message):
+    """The response of CreateSavedAudience."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_AUDIENCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def saved_audience(self) -> Global___SavedAudience: ...
+    def __init__(
+        self,
+        *,
+        saved_audience: Global___SavedAudience | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["saved_audience", b"saved_audience"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["saved_audience", b"saved_audience"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateSavedAudienceResponse: _TypeAlias = CreateSavedAudienceResponse  # noqa: Y015
+
+@_typing.final
+class ListSavedAudiencesRequest(_message.Message):
+    """The request of ListSavedAudiences."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSavedAudiencesRequest: _TypeAlias = ListSavedAudiencesRequest  # noqa: Y015
+
+@_typing.final
+class ListSavedAudiencesResponse(_message.Message):
+    """The response of ListSavedAudiences."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_AUDIENCES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def saved_audiences(self) -> _containers.RepeatedCompositeFieldContainer[Global___SavedAudience]: ...
+    def __init__(
+        self,
+        *,
+        saved_audiences: _abc.Iterable[Global___SavedAudience] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "saved_audiences", b"saved_audiences"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSavedAudiencesResponse: _TypeAlias = ListSavedAudiencesResponse  # noqa: Y015
+
+@_typing.final
+class DeleteSavedAudienceRequest(_message.Message):
+    """The request of DeleteSavedAudience."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteSavedAudienceRequest: _TypeAlias = DeleteSavedAudienceRequest  # noqa: Y015
+
+@_typing.final
+class DeleteSavedAudienceResponse(_message.Message):
+    """The response of DeleteSavedAudience."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteSavedAudienceResponse: _TypeAlias = DeleteSavedAudienceResponse  # noqa: Y015
+
+@_typing.final
+class MarketerServiceListInvoicesRequest(_message.Message):
+    """The request of ListInvoices."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarketerServiceListInvoicesRequest: _TypeAlias = MarketerServiceListInvoicesRequest  # noqa: Y015
+
+@_typing.final
+class MarketerServiceListInvoicesResponse(_message.Message):
+    """The response of ListInvoices."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INVOICES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def invoices(self) -> _containers.RepeatedCompositeFieldContainer[_account_pb2.Invoice]: ...
+    def __init__(
+        self,
+        *,
+        invoices: _abc.Iterable[_account_pb2.Invoice] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["invoices", b"invoices", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarketerServiceListInvoicesResponse: _TypeAlias = MarketerServiceListInvoicesResponse  # noqa: Y015

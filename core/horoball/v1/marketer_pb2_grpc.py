@@ -28,7 +28,7 @@ if _version_not_supported:
 
 class MarketerServiceStub:
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns.
+    A marketer sees and changes only its own campaigns, saved audiences and invoices.
     """
 
     def __init__(self, channel):
@@ -37,6 +37,11 @@ class MarketerServiceStub:
         Args:
             channel: A grpc.Channel.
         """
+        self.GetIdentity = channel.unary_unary(
+                '/horoball.v1.MarketerService/GetIdentity',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetIdentityRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetIdentityResponse.FromString,
+                _registered_method=True)
         self.Match = channel.unary_unary(
                 '/horoball.v1.MarketerService/Match',
                 request_serializer=horoball_dot_v1_dot_match__pb2.MatchRequest.SerializeToString,
@@ -61,6 +66,21 @@ class MarketerServiceStub:
                 '/horoball.v1.MarketerService/ListSegments',
                 request_serializer=horoball_dot_v1_dot_match__pb2.ListSegmentsRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_match__pb2.ListSegmentsResponse.FromString,
+                _registered_method=True)
+        self.CreateSavedAudience = channel.unary_unary(
+                '/horoball.v1.MarketerService/CreateSavedAudience',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.CreateSavedAudienceRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.CreateSavedAudienceResponse.FromString,
+                _registered_method=True)
+        self.ListSavedAudiences = channel.unary_unary(
+                '/horoball.v1.MarketerService/ListSavedAudiences',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesResponse.FromString,
+                _registered_method=True)
+        self.DeleteSavedAudience = channel.unary_unary(
+                '/horoball.v1.MarketerService/DeleteSavedAudience',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceResponse.FromString,
                 _registered_method=True)
         self.CreateCampaign = channel.unary_unary(
                 '/horoball.v1.MarketerService/CreateCampaign',
@@ -102,12 +122,24 @@ class MarketerServiceStub:
                 request_serializer=horoball_dot_v1_dot_marketer__pb2.GetResultsRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_marketer__pb2.GetResultsResponse.FromString,
                 _registered_method=True)
+        self.ListInvoices = channel.unary_unary(
+                '/horoball.v1.MarketerService/ListInvoices',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceListInvoicesRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceListInvoicesResponse.FromString,
+                _registered_method=True)
 
 
 class MarketerServiceServicer:
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns.
+    A marketer sees and changes only its own campaigns, saved audiences and invoices.
     """
+
+    def GetIdentity(self, request, context):
+        """Says whose key this is, and on what terms it advertises.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
 
     def Match(self, request, context):
         """Sizes and describes an audience. It reads released artefacts only, so it costs no privacy.
@@ -144,8 +176,29 @@ class MarketerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CreateSavedAudience(self, request, context):
+        """Saves an audience under a title. Safe to repeat. Fails with TITLE_TAKEN if another audience has the title.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSavedAudiences(self, request, context):
+        """Lists the caller's saved audiences, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteSavedAudience(self, request, context):
+        """Deletes a saved audience. Campaigns keep their own copies.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CreateCampaign(self, request, context):
-        """Launches a campaign, or only tries it.
+        """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -166,7 +219,8 @@ class MarketerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateCampaign(self, request, context):
-        """Changes a campaign that has not ended.
+        """Changes a campaign that has not ended. Unless the marketer is trusted, a new sponsor or creative takes it
+        out of the catalog until it is approved.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -200,9 +254,21 @@ class MarketerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListInvoices(self, request, context):
+        """Lists the caller's invoices, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MarketerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'GetIdentity': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetIdentity,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetIdentityRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetIdentityResponse.SerializeToString,
+            ),
             'Match': grpc.unary_unary_rpc_method_handler(
                     servicer.Match,
                     request_deserializer=horoball_dot_v1_dot_match__pb2.MatchRequest.FromString,
@@ -227,6 +293,21 @@ def add_MarketerServiceServicer_to_server(servicer, server):
                     servicer.ListSegments,
                     request_deserializer=horoball_dot_v1_dot_match__pb2.ListSegmentsRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_match__pb2.ListSegmentsResponse.SerializeToString,
+            ),
+            'CreateSavedAudience': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateSavedAudience,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.CreateSavedAudienceRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.CreateSavedAudienceResponse.SerializeToString,
+            ),
+            'ListSavedAudiences': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSavedAudiences,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesResponse.SerializeToString,
+            ),
+            'DeleteSavedAudience': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteSavedAudience,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceResponse.SerializeToString,
             ),
             'CreateCampaign': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateCampaign,
@@ -268,6 +349,11 @@ def add_MarketerServiceServicer_to_server(servicer, server):
                     request_deserializer=horoball_dot_v1_dot_marketer__pb2.GetResultsRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_marketer__pb2.GetResultsResponse.SerializeToString,
             ),
+            'ListInvoices': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListInvoices,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceListInvoicesRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceListInvoicesResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'horoball.v1.MarketerService', rpc_method_handlers)
@@ -278,8 +364,35 @@ def add_MarketerServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class MarketerService:
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns.
+    A marketer sees and changes only its own campaigns, saved audiences and invoices.
     """
+
+    @staticmethod
+    def GetIdentity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/GetIdentity',
+            horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetIdentityRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetIdentityResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
 
     @staticmethod
     def Match(request,
@@ -406,6 +519,87 @@ class MarketerService:
             '/horoball.v1.MarketerService/ListSegments',
             horoball_dot_v1_dot_match__pb2.ListSegmentsRequest.SerializeToString,
             horoball_dot_v1_dot_match__pb2.ListSegmentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateSavedAudience(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/CreateSavedAudience',
+            horoball_dot_v1_dot_marketer__pb2.CreateSavedAudienceRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.CreateSavedAudienceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSavedAudiences(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/ListSavedAudiences',
+            horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteSavedAudience(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/DeleteSavedAudience',
+            horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -622,6 +816,33 @@ class MarketerService:
             '/horoball.v1.MarketerService/GetResults',
             horoball_dot_v1_dot_marketer__pb2.GetResultsRequest.SerializeToString,
             horoball_dot_v1_dot_marketer__pb2.GetResultsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListInvoices(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/ListInvoices',
+            horoball_dot_v1_dot_marketer__pb2.MarketerServiceListInvoicesRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.MarketerServiceListInvoicesResponse.FromString,
             options,
             channel_credentials,
             insecure,

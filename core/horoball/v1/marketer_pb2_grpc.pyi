@@ -29,13 +29,15 @@ GRPC_VERSION: str
 
 class MarketerServiceStub:
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns.
+    A marketer sees and changes only its own campaigns, saved audiences and invoices.
     """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> MarketerServiceAsyncStub: ...
+    GetIdentity: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.MarketerServiceGetIdentityRequest, _marketer_pb2.MarketerServiceGetIdentityResponse]
+    """Says whose key this is, and on what terms it advertises."""
     Match: _grpc.UnaryUnaryMultiCallable[_match_pb2.MatchRequest, _match_pb2.MatchResponse]
     """Sizes and describes an audience. It reads released artefacts only, so it costs no privacy."""
     SearchCategories: _grpc.UnaryUnaryMultiCallable[_match_pb2.SearchCategoriesRequest, _match_pb2.SearchCategoriesResponse]
@@ -46,14 +48,22 @@ class MarketerServiceStub:
     """Lists the attributes that an audience may filter on."""
     ListSegments: _grpc.UnaryUnaryMultiCallable[_match_pb2.ListSegmentsRequest, _match_pb2.ListSegmentsResponse]
     """Lists the segments of the synthetic people."""
+    CreateSavedAudience: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.CreateSavedAudienceRequest, _marketer_pb2.CreateSavedAudienceResponse]
+    """Saves an audience under a title. Safe to repeat. Fails with TITLE_TAKEN if another audience has the title."""
+    ListSavedAudiences: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.ListSavedAudiencesRequest, _marketer_pb2.ListSavedAudiencesResponse]
+    """Lists the caller's saved audiences, oldest first."""
+    DeleteSavedAudience: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.DeleteSavedAudienceRequest, _marketer_pb2.DeleteSavedAudienceResponse]
+    """Deletes a saved audience. Campaigns keep their own copies."""
     CreateCampaign: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.CreateCampaignRequest, _marketer_pb2.CreateCampaignResponse]
-    """Launches a campaign, or only tries it."""
+    """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval."""
     GetCampaign: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.GetCampaignRequest, _marketer_pb2.GetCampaignResponse]
     """Returns one campaign."""
     ListCampaigns: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.ListCampaignsRequest, _marketer_pb2.ListCampaignsResponse]
     """Lists the caller's campaigns, oldest first."""
     UpdateCampaign: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.UpdateCampaignRequest, _marketer_pb2.UpdateCampaignResponse]
-    """Changes a campaign that has not ended."""
+    """Changes a campaign that has not ended. Unless the marketer is trusted, a new sponsor or creative takes it
+    out of the catalog until it is approved.
+    """
     PauseCampaign: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.PauseCampaignRequest, _marketer_pb2.PauseCampaignResponse]
     """Takes a campaign out of the catalog. A phone that is offline stops when its catalog expires."""
     ResumeCampaign: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.ResumeCampaignRequest, _marketer_pb2.ResumeCampaignResponse]
@@ -62,14 +72,18 @@ class MarketerServiceStub:
     """Ends a campaign for good. It is billed after its last results."""
     GetResults: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.GetResultsRequest, _marketer_pb2.GetResultsResponse]
     """Returns a campaign's results, release by release and in total."""
+    ListInvoices: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.MarketerServiceListInvoicesRequest, _marketer_pb2.MarketerServiceListInvoicesResponse]
+    """Lists the caller's invoices, newest first."""
 
 @_typing.type_check_only
 class MarketerServiceAsyncStub(MarketerServiceStub):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns.
+    A marketer sees and changes only its own campaigns, saved audiences and invoices.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
+    GetIdentity: _aio.UnaryUnaryMultiCallable[_marketer_pb2.MarketerServiceGetIdentityRequest, _marketer_pb2.MarketerServiceGetIdentityResponse]  # type: ignore[assignment]
+    """Says whose key this is, and on what terms it advertises."""
     Match: _aio.UnaryUnaryMultiCallable[_match_pb2.MatchRequest, _match_pb2.MatchResponse]  # type: ignore[assignment]
     """Sizes and describes an audience. It reads released artefacts only, so it costs no privacy."""
     SearchCategories: _aio.UnaryUnaryMultiCallable[_match_pb2.SearchCategoriesRequest, _match_pb2.SearchCategoriesResponse]  # type: ignore[assignment]
@@ -80,14 +94,22 @@ class MarketerServiceAsyncStub(MarketerServiceStub):
     """Lists the attributes that an audience may filter on."""
     ListSegments: _aio.UnaryUnaryMultiCallable[_match_pb2.ListSegmentsRequest, _match_pb2.ListSegmentsResponse]  # type: ignore[assignment]
     """Lists the segments of the synthetic people."""
+    CreateSavedAudience: _aio.UnaryUnaryMultiCallable[_marketer_pb2.CreateSavedAudienceRequest, _marketer_pb2.CreateSavedAudienceResponse]  # type: ignore[assignment]
+    """Saves an audience under a title. Safe to repeat. Fails with TITLE_TAKEN if another audience has the title."""
+    ListSavedAudiences: _aio.UnaryUnaryMultiCallable[_marketer_pb2.ListSavedAudiencesRequest, _marketer_pb2.ListSavedAudiencesResponse]  # type: ignore[assignment]
+    """Lists the caller's saved audiences, oldest first."""
+    DeleteSavedAudience: _aio.UnaryUnaryMultiCallable[_marketer_pb2.DeleteSavedAudienceRequest, _marketer_pb2.DeleteSavedAudienceResponse]  # type: ignore[assignment]
+    """Deletes a saved audience. Campaigns keep their own copies."""
     CreateCampaign: _aio.UnaryUnaryMultiCallable[_marketer_pb2.CreateCampaignRequest, _marketer_pb2.CreateCampaignResponse]  # type: ignore[assignment]
-    """Launches a campaign, or only tries it."""
+    """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval."""
     GetCampaign: _aio.UnaryUnaryMultiCallable[_marketer_pb2.GetCampaignRequest, _marketer_pb2.GetCampaignResponse]  # type: ignore[assignment]
     """Returns one campaign."""
     ListCampaigns: _aio.UnaryUnaryMultiCallable[_marketer_pb2.ListCampaignsRequest, _marketer_pb2.ListCampaignsResponse]  # type: ignore[assignment]
     """Lists the caller's campaigns, oldest first."""
     UpdateCampaign: _aio.UnaryUnaryMultiCallable[_marketer_pb2.UpdateCampaignRequest, _marketer_pb2.UpdateCampaignResponse]  # type: ignore[assignment]
-    """Changes a campaign that has not ended."""
+    """Changes a campaign that has not ended. Unless the marketer is trusted, a new sponsor or creative takes it
+    out of the catalog until it is approved.
+    """
     PauseCampaign: _aio.UnaryUnaryMultiCallable[_marketer_pb2.PauseCampaignRequest, _marketer_pb2.PauseCampaignResponse]  # type: ignore[assignment]
     """Takes a campaign out of the catalog. A phone that is offline stops when its catalog expires."""
     ResumeCampaign: _aio.UnaryUnaryMultiCallable[_marketer_pb2.ResumeCampaignRequest, _marketer_pb2.ResumeCampaignResponse]  # type: ignore[assignment]
@@ -96,11 +118,21 @@ class MarketerServiceAsyncStub(MarketerServiceStub):
     """Ends a campaign for good. It is billed after its last results."""
     GetResults: _aio.UnaryUnaryMultiCallable[_marketer_pb2.GetResultsRequest, _marketer_pb2.GetResultsResponse]  # type: ignore[assignment]
     """Returns a campaign's results, release by release and in total."""
+    ListInvoices: _aio.UnaryUnaryMultiCallable[_marketer_pb2.MarketerServiceListInvoicesRequest, _marketer_pb2.MarketerServiceListInvoicesResponse]  # type: ignore[assignment]
+    """Lists the caller's invoices, newest first."""
 
 class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns.
+    A marketer sees and changes only its own campaigns, saved audiences and invoices.
     """
+
+    @_abc_1.abstractmethod
+    def GetIdentity(
+        self,
+        request: _marketer_pb2.MarketerServiceGetIdentityRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.MarketerServiceGetIdentityResponse, _abc.Awaitable[_marketer_pb2.MarketerServiceGetIdentityResponse]]:
+        """Says whose key this is, and on what terms it advertises."""
 
     @_abc_1.abstractmethod
     def Match(
@@ -143,12 +175,36 @@ class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists the segments of the synthetic people."""
 
     @_abc_1.abstractmethod
+    def CreateSavedAudience(
+        self,
+        request: _marketer_pb2.CreateSavedAudienceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.CreateSavedAudienceResponse, _abc.Awaitable[_marketer_pb2.CreateSavedAudienceResponse]]:
+        """Saves an audience under a title. Safe to repeat. Fails with TITLE_TAKEN if another audience has the title."""
+
+    @_abc_1.abstractmethod
+    def ListSavedAudiences(
+        self,
+        request: _marketer_pb2.ListSavedAudiencesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.ListSavedAudiencesResponse, _abc.Awaitable[_marketer_pb2.ListSavedAudiencesResponse]]:
+        """Lists the caller's saved audiences, oldest first."""
+
+    @_abc_1.abstractmethod
+    def DeleteSavedAudience(
+        self,
+        request: _marketer_pb2.DeleteSavedAudienceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.DeleteSavedAudienceResponse, _abc.Awaitable[_marketer_pb2.DeleteSavedAudienceResponse]]:
+        """Deletes a saved audience. Campaigns keep their own copies."""
+
+    @_abc_1.abstractmethod
     def CreateCampaign(
         self,
         request: _marketer_pb2.CreateCampaignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_marketer_pb2.CreateCampaignResponse, _abc.Awaitable[_marketer_pb2.CreateCampaignResponse]]:
-        """Launches a campaign, or only tries it."""
+        """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval."""
 
     @_abc_1.abstractmethod
     def GetCampaign(
@@ -172,7 +228,9 @@ class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _marketer_pb2.UpdateCampaignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_marketer_pb2.UpdateCampaignResponse, _abc.Awaitable[_marketer_pb2.UpdateCampaignResponse]]:
-        """Changes a campaign that has not ended."""
+        """Changes a campaign that has not ended. Unless the marketer is trusted, a new sponsor or creative takes it
+        out of the catalog until it is approved.
+        """
 
     @_abc_1.abstractmethod
     def PauseCampaign(
@@ -205,5 +263,13 @@ class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_marketer_pb2.GetResultsResponse, _abc.Awaitable[_marketer_pb2.GetResultsResponse]]:
         """Returns a campaign's results, release by release and in total."""
+
+    @_abc_1.abstractmethod
+    def ListInvoices(
+        self,
+        request: _marketer_pb2.MarketerServiceListInvoicesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.MarketerServiceListInvoicesResponse, _abc.Awaitable[_marketer_pb2.MarketerServiceListInvoicesResponse]]:
+        """Lists the caller's invoices, newest first."""
 
 def add_MarketerServiceServicer_to_server(servicer: MarketerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -35,6 +35,11 @@ class OperatorServiceStub:
         Args:
             channel: A grpc.Channel.
         """
+        self.GetIdentity = channel.unary_unary(
+                '/horoball.v1.OperatorService/GetIdentity',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceGetIdentityRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceGetIdentityResponse.FromString,
+                _registered_method=True)
         self.CreateEnrolmentCodes = channel.unary_unary(
                 '/horoball.v1.OperatorService/CreateEnrolmentCodes',
                 request_serializer=horoball_dot_v1_dot_operator__pb2.CreateEnrolmentCodesRequest.SerializeToString,
@@ -60,10 +65,55 @@ class OperatorServiceStub:
                 request_serializer=horoball_dot_v1_dot_operator__pb2.RevokeApiKeyRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_operator__pb2.RevokeApiKeyResponse.FromString,
                 _registered_method=True)
+        self.ListMarketers = channel.unary_unary(
+                '/horoball.v1.OperatorService/ListMarketers',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.ListMarketersRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.ListMarketersResponse.FromString,
+                _registered_method=True)
+        self.UpdateMarketer = channel.unary_unary(
+                '/horoball.v1.OperatorService/UpdateMarketer',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.UpdateMarketerRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.UpdateMarketerResponse.FromString,
+                _registered_method=True)
+        self.AssignSponsor = channel.unary_unary(
+                '/horoball.v1.OperatorService/AssignSponsor',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.AssignSponsorRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.AssignSponsorResponse.FromString,
+                _registered_method=True)
+        self.SetLeastPrice = channel.unary_unary(
+                '/horoball.v1.OperatorService/SetLeastPrice',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.SetLeastPriceRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.SetLeastPriceResponse.FromString,
+                _registered_method=True)
+        self.ListAllCampaigns = channel.unary_unary(
+                '/horoball.v1.OperatorService/ListAllCampaigns',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.ListAllCampaignsRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.ListAllCampaignsResponse.FromString,
+                _registered_method=True)
+        self.ApproveCampaign = channel.unary_unary(
+                '/horoball.v1.OperatorService/ApproveCampaign',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.ApproveCampaignRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.ApproveCampaignResponse.FromString,
+                _registered_method=True)
+        self.RejectCampaign = channel.unary_unary(
+                '/horoball.v1.OperatorService/RejectCampaign',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.RejectCampaignRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.RejectCampaignResponse.FromString,
+                _registered_method=True)
+        self.TakeDownCampaign = channel.unary_unary(
+                '/horoball.v1.OperatorService/TakeDownCampaign',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.TakeDownCampaignRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.TakeDownCampaignResponse.FromString,
+                _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/horoball.v1.OperatorService/GetStatus',
                 request_serializer=horoball_dot_v1_dot_operator__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_operator__pb2.GetStatusResponse.FromString,
+                _registered_method=True)
+        self.ListPhoneCounts = channel.unary_unary(
+                '/horoball.v1.OperatorService/ListPhoneCounts',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.ListPhoneCountsRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.ListPhoneCountsResponse.FromString,
                 _registered_method=True)
         self.GetRound = channel.unary_unary(
                 '/horoball.v1.OperatorService/GetRound',
@@ -115,6 +165,26 @@ class OperatorServiceStub:
                 request_serializer=horoball_dot_v1_dot_operator__pb2.MarkPayoutPaidRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_operator__pb2.MarkPayoutPaidResponse.FromString,
                 _registered_method=True)
+        self.ListPayouts = channel.unary_unary(
+                '/horoball.v1.OperatorService/ListPayouts',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.ListPayoutsRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.ListPayoutsResponse.FromString,
+                _registered_method=True)
+        self.CreateInvoices = channel.unary_unary(
+                '/horoball.v1.OperatorService/CreateInvoices',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.CreateInvoicesRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.CreateInvoicesResponse.FromString,
+                _registered_method=True)
+        self.ListInvoices = channel.unary_unary(
+                '/horoball.v1.OperatorService/ListInvoices',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceListInvoicesRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceListInvoicesResponse.FromString,
+                _registered_method=True)
+        self.MarkInvoicePaid = channel.unary_unary(
+                '/horoball.v1.OperatorService/MarkInvoicePaid',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.MarkInvoicePaidRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.MarkInvoicePaidResponse.FromString,
+                _registered_method=True)
         self.GetAccounts = channel.unary_unary(
                 '/horoball.v1.OperatorService/GetAccounts',
                 request_serializer=horoball_dot_v1_dot_operator__pb2.GetAccountsRequest.SerializeToString,
@@ -125,6 +195,13 @@ class OperatorServiceStub:
 class OperatorServiceServicer:
     """What an operator and its backend call, with "authorization: Bearer <operator API key>".
     """
+
+    def GetIdentity(self, request, context):
+        """Says whose key this is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
 
     def CreateEnrolmentCodes(self, request, context):
         """Issues one-time codes with which phones enrol. They are shown once and stored hashed.
@@ -161,8 +238,71 @@ class OperatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListMarketers(self, request, context):
+        """Lists all who have held a marketer's key, by holder.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateMarketer(self, request, context):
+        """Changes a marketer's trust or credit limit. Trusting it approves its waiting campaigns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AssignSponsor(self, request, context):
+        """Gives a sponsor's name to a marketer, or frees it. Campaigns that have been approved under it go on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetLeastPrice(self, request, context):
+        """Sets the least price of new campaigns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAllCampaigns(self, request, context):
+        """Lists every marketer's campaigns, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ApproveCampaign(self, request, context):
+        """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RejectCampaign(self, request, context):
+        """Keeps a campaign out of the catalog until its marketer edits it and it is approved.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TakeDownCampaign(self, request, context):
+        """Ends a campaign for good. It is billed for what it delivered. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetStatus(self, request, context):
         """Describes the deployment: model, plan, budget, helper and recent rounds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPhoneCounts(self, request, context):
+        """Lists the number of phones on each day, oldest first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -239,6 +379,34 @@ class OperatorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListPayouts(self, request, context):
+        """Lists the payouts, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateInvoices(self, request, context):
+        """Makes an invoice for each marketer that has bills on none. Safe to repeat: a bill is on one invoice at most.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListInvoices(self, request, context):
+        """Lists invoices, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MarkInvoicePaid(self, request, context):
+        """Records that an invoice's money has arrived, which frees as much credit. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetAccounts(self, request, context):
         """Totals the accounts.
         """
@@ -249,6 +417,11 @@ class OperatorServiceServicer:
 
 def add_OperatorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'GetIdentity': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetIdentity,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceGetIdentityRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceGetIdentityResponse.SerializeToString,
+            ),
             'CreateEnrolmentCodes': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateEnrolmentCodes,
                     request_deserializer=horoball_dot_v1_dot_operator__pb2.CreateEnrolmentCodesRequest.FromString,
@@ -274,10 +447,55 @@ def add_OperatorServiceServicer_to_server(servicer, server):
                     request_deserializer=horoball_dot_v1_dot_operator__pb2.RevokeApiKeyRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_operator__pb2.RevokeApiKeyResponse.SerializeToString,
             ),
+            'ListMarketers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMarketers,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.ListMarketersRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.ListMarketersResponse.SerializeToString,
+            ),
+            'UpdateMarketer': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateMarketer,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.UpdateMarketerRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.UpdateMarketerResponse.SerializeToString,
+            ),
+            'AssignSponsor': grpc.unary_unary_rpc_method_handler(
+                    servicer.AssignSponsor,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.AssignSponsorRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.AssignSponsorResponse.SerializeToString,
+            ),
+            'SetLeastPrice': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetLeastPrice,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.SetLeastPriceRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.SetLeastPriceResponse.SerializeToString,
+            ),
+            'ListAllCampaigns': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAllCampaigns,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.ListAllCampaignsRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.ListAllCampaignsResponse.SerializeToString,
+            ),
+            'ApproveCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.ApproveCampaign,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.ApproveCampaignRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.ApproveCampaignResponse.SerializeToString,
+            ),
+            'RejectCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.RejectCampaign,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.RejectCampaignRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.RejectCampaignResponse.SerializeToString,
+            ),
+            'TakeDownCampaign': grpc.unary_unary_rpc_method_handler(
+                    servicer.TakeDownCampaign,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.TakeDownCampaignRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.TakeDownCampaignResponse.SerializeToString,
+            ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
                     request_deserializer=horoball_dot_v1_dot_operator__pb2.GetStatusRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_operator__pb2.GetStatusResponse.SerializeToString,
+            ),
+            'ListPhoneCounts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPhoneCounts,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.ListPhoneCountsRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.ListPhoneCountsResponse.SerializeToString,
             ),
             'GetRound': grpc.unary_unary_rpc_method_handler(
                     servicer.GetRound,
@@ -329,6 +547,26 @@ def add_OperatorServiceServicer_to_server(servicer, server):
                     request_deserializer=horoball_dot_v1_dot_operator__pb2.MarkPayoutPaidRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_operator__pb2.MarkPayoutPaidResponse.SerializeToString,
             ),
+            'ListPayouts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPayouts,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.ListPayoutsRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.ListPayoutsResponse.SerializeToString,
+            ),
+            'CreateInvoices': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateInvoices,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.CreateInvoicesRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.CreateInvoicesResponse.SerializeToString,
+            ),
+            'ListInvoices': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListInvoices,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceListInvoicesRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceListInvoicesResponse.SerializeToString,
+            ),
+            'MarkInvoicePaid': grpc.unary_unary_rpc_method_handler(
+                    servicer.MarkInvoicePaid,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.MarkInvoicePaidRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.MarkInvoicePaidResponse.SerializeToString,
+            ),
             'GetAccounts': grpc.unary_unary_rpc_method_handler(
                     servicer.GetAccounts,
                     request_deserializer=horoball_dot_v1_dot_operator__pb2.GetAccountsRequest.FromString,
@@ -345,6 +583,33 @@ def add_OperatorServiceServicer_to_server(servicer, server):
 class OperatorService:
     """What an operator and its backend call, with "authorization: Bearer <operator API key>".
     """
+
+    @staticmethod
+    def GetIdentity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/GetIdentity',
+            horoball_dot_v1_dot_operator__pb2.OperatorServiceGetIdentityRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.OperatorServiceGetIdentityResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
 
     @staticmethod
     def CreateEnrolmentCodes(request,
@@ -482,6 +747,222 @@ class OperatorService:
             _registered_method=True)
 
     @staticmethod
+    def ListMarketers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/ListMarketers',
+            horoball_dot_v1_dot_operator__pb2.ListMarketersRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.ListMarketersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateMarketer(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/UpdateMarketer',
+            horoball_dot_v1_dot_operator__pb2.UpdateMarketerRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.UpdateMarketerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AssignSponsor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/AssignSponsor',
+            horoball_dot_v1_dot_operator__pb2.AssignSponsorRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.AssignSponsorResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetLeastPrice(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/SetLeastPrice',
+            horoball_dot_v1_dot_operator__pb2.SetLeastPriceRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.SetLeastPriceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAllCampaigns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/ListAllCampaigns',
+            horoball_dot_v1_dot_operator__pb2.ListAllCampaignsRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.ListAllCampaignsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ApproveCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/ApproveCampaign',
+            horoball_dot_v1_dot_operator__pb2.ApproveCampaignRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.ApproveCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RejectCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/RejectCampaign',
+            horoball_dot_v1_dot_operator__pb2.RejectCampaignRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.RejectCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TakeDownCampaign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/TakeDownCampaign',
+            horoball_dot_v1_dot_operator__pb2.TakeDownCampaignRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.TakeDownCampaignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def GetStatus(request,
             target,
             options=(),
@@ -498,6 +979,33 @@ class OperatorService:
             '/horoball.v1.OperatorService/GetStatus',
             horoball_dot_v1_dot_operator__pb2.GetStatusRequest.SerializeToString,
             horoball_dot_v1_dot_operator__pb2.GetStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPhoneCounts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/ListPhoneCounts',
+            horoball_dot_v1_dot_operator__pb2.ListPhoneCountsRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.ListPhoneCountsResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -768,6 +1276,114 @@ class OperatorService:
             '/horoball.v1.OperatorService/MarkPayoutPaid',
             horoball_dot_v1_dot_operator__pb2.MarkPayoutPaidRequest.SerializeToString,
             horoball_dot_v1_dot_operator__pb2.MarkPayoutPaidResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPayouts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/ListPayouts',
+            horoball_dot_v1_dot_operator__pb2.ListPayoutsRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.ListPayoutsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateInvoices(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/CreateInvoices',
+            horoball_dot_v1_dot_operator__pb2.CreateInvoicesRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.CreateInvoicesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListInvoices(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/ListInvoices',
+            horoball_dot_v1_dot_operator__pb2.OperatorServiceListInvoicesRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.OperatorServiceListInvoicesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MarkInvoicePaid(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/MarkInvoicePaid',
+            horoball_dot_v1_dot_operator__pb2.MarkInvoicePaidRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.MarkInvoicePaidResponse.FromString,
             options,
             channel_credentials,
             insecure,

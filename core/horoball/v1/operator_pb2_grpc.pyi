@@ -33,6 +33,8 @@ class OperatorServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> OperatorServiceAsyncStub: ...
+    GetIdentity: _grpc.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceGetIdentityRequest, _operator_pb2.OperatorServiceGetIdentityResponse]
+    """Says whose key this is."""
     CreateEnrolmentCodes: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CreateEnrolmentCodesRequest, _operator_pb2.CreateEnrolmentCodesResponse]
     """Issues one-time codes with which phones enrol. They are shown once and stored hashed."""
     RevokeDevices: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RevokeDevicesRequest, _operator_pb2.RevokeDevicesResponse]
@@ -43,8 +45,26 @@ class OperatorServiceStub:
     """Lists the API keys that are in force."""
     RevokeApiKey: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RevokeApiKeyRequest, _operator_pb2.RevokeApiKeyResponse]
     """Revokes an API key, unless it is the last operator's key."""
+    ListMarketers: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListMarketersRequest, _operator_pb2.ListMarketersResponse]
+    """Lists all who have held a marketer's key, by holder."""
+    UpdateMarketer: _grpc.UnaryUnaryMultiCallable[_operator_pb2.UpdateMarketerRequest, _operator_pb2.UpdateMarketerResponse]
+    """Changes a marketer's trust or credit limit. Trusting it approves its waiting campaigns."""
+    AssignSponsor: _grpc.UnaryUnaryMultiCallable[_operator_pb2.AssignSponsorRequest, _operator_pb2.AssignSponsorResponse]
+    """Gives a sponsor's name to a marketer, or frees it. Campaigns that have been approved under it go on."""
+    SetLeastPrice: _grpc.UnaryUnaryMultiCallable[_operator_pb2.SetLeastPriceRequest, _operator_pb2.SetLeastPriceResponse]
+    """Sets the least price of new campaigns."""
+    ListAllCampaigns: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListAllCampaignsRequest, _operator_pb2.ListAllCampaignsResponse]
+    """Lists every marketer's campaigns, oldest first."""
+    ApproveCampaign: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ApproveCampaignRequest, _operator_pb2.ApproveCampaignResponse]
+    """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read."""
+    RejectCampaign: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RejectCampaignRequest, _operator_pb2.RejectCampaignResponse]
+    """Keeps a campaign out of the catalog until its marketer edits it and it is approved."""
+    TakeDownCampaign: _grpc.UnaryUnaryMultiCallable[_operator_pb2.TakeDownCampaignRequest, _operator_pb2.TakeDownCampaignResponse]
+    """Ends a campaign for good. It is billed for what it delivered. Safe to repeat."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_operator_pb2.GetStatusRequest, _operator_pb2.GetStatusResponse]
     """Describes the deployment: model, plan, budget, helper and recent rounds."""
+    ListPhoneCounts: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListPhoneCountsRequest, _operator_pb2.ListPhoneCountsResponse]
+    """Lists the number of phones on each day, oldest first."""
     GetRound: _grpc.UnaryUnaryMultiCallable[_operator_pb2.GetRoundRequest, _operator_pb2.GetRoundResponse]
     """Returns one round."""
     OpenRound: _grpc.UnaryUnaryMultiCallable[_operator_pb2.OpenRoundRequest, _operator_pb2.OpenRoundResponse]
@@ -67,6 +87,14 @@ class OperatorServiceStub:
     """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines."""
     MarkPayoutPaid: _grpc.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]
     """Records that a payout's money was sent. Safe to repeat."""
+    ListPayouts: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListPayoutsRequest, _operator_pb2.ListPayoutsResponse]
+    """Lists the payouts, newest first."""
+    CreateInvoices: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CreateInvoicesRequest, _operator_pb2.CreateInvoicesResponse]
+    """Makes an invoice for each marketer that has bills on none. Safe to repeat: a bill is on one invoice at most."""
+    ListInvoices: _grpc.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceListInvoicesRequest, _operator_pb2.OperatorServiceListInvoicesResponse]
+    """Lists invoices, newest first."""
+    MarkInvoicePaid: _grpc.UnaryUnaryMultiCallable[_operator_pb2.MarkInvoicePaidRequest, _operator_pb2.MarkInvoicePaidResponse]
+    """Records that an invoice's money has arrived, which frees as much credit. Safe to repeat."""
     GetAccounts: _grpc.UnaryUnaryMultiCallable[_operator_pb2.GetAccountsRequest, _operator_pb2.GetAccountsResponse]
     """Totals the accounts."""
 
@@ -75,6 +103,8 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     """What an operator and its backend call, with "authorization: Bearer <operator API key>"."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
+    GetIdentity: _aio.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceGetIdentityRequest, _operator_pb2.OperatorServiceGetIdentityResponse]  # type: ignore[assignment]
+    """Says whose key this is."""
     CreateEnrolmentCodes: _aio.UnaryUnaryMultiCallable[_operator_pb2.CreateEnrolmentCodesRequest, _operator_pb2.CreateEnrolmentCodesResponse]  # type: ignore[assignment]
     """Issues one-time codes with which phones enrol. They are shown once and stored hashed."""
     RevokeDevices: _aio.UnaryUnaryMultiCallable[_operator_pb2.RevokeDevicesRequest, _operator_pb2.RevokeDevicesResponse]  # type: ignore[assignment]
@@ -85,8 +115,26 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     """Lists the API keys that are in force."""
     RevokeApiKey: _aio.UnaryUnaryMultiCallable[_operator_pb2.RevokeApiKeyRequest, _operator_pb2.RevokeApiKeyResponse]  # type: ignore[assignment]
     """Revokes an API key, unless it is the last operator's key."""
+    ListMarketers: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListMarketersRequest, _operator_pb2.ListMarketersResponse]  # type: ignore[assignment]
+    """Lists all who have held a marketer's key, by holder."""
+    UpdateMarketer: _aio.UnaryUnaryMultiCallable[_operator_pb2.UpdateMarketerRequest, _operator_pb2.UpdateMarketerResponse]  # type: ignore[assignment]
+    """Changes a marketer's trust or credit limit. Trusting it approves its waiting campaigns."""
+    AssignSponsor: _aio.UnaryUnaryMultiCallable[_operator_pb2.AssignSponsorRequest, _operator_pb2.AssignSponsorResponse]  # type: ignore[assignment]
+    """Gives a sponsor's name to a marketer, or frees it. Campaigns that have been approved under it go on."""
+    SetLeastPrice: _aio.UnaryUnaryMultiCallable[_operator_pb2.SetLeastPriceRequest, _operator_pb2.SetLeastPriceResponse]  # type: ignore[assignment]
+    """Sets the least price of new campaigns."""
+    ListAllCampaigns: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListAllCampaignsRequest, _operator_pb2.ListAllCampaignsResponse]  # type: ignore[assignment]
+    """Lists every marketer's campaigns, oldest first."""
+    ApproveCampaign: _aio.UnaryUnaryMultiCallable[_operator_pb2.ApproveCampaignRequest, _operator_pb2.ApproveCampaignResponse]  # type: ignore[assignment]
+    """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read."""
+    RejectCampaign: _aio.UnaryUnaryMultiCallable[_operator_pb2.RejectCampaignRequest, _operator_pb2.RejectCampaignResponse]  # type: ignore[assignment]
+    """Keeps a campaign out of the catalog until its marketer edits it and it is approved."""
+    TakeDownCampaign: _aio.UnaryUnaryMultiCallable[_operator_pb2.TakeDownCampaignRequest, _operator_pb2.TakeDownCampaignResponse]  # type: ignore[assignment]
+    """Ends a campaign for good. It is billed for what it delivered. Safe to repeat."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_operator_pb2.GetStatusRequest, _operator_pb2.GetStatusResponse]  # type: ignore[assignment]
     """Describes the deployment: model, plan, budget, helper and recent rounds."""
+    ListPhoneCounts: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListPhoneCountsRequest, _operator_pb2.ListPhoneCountsResponse]  # type: ignore[assignment]
+    """Lists the number of phones on each day, oldest first."""
     GetRound: _aio.UnaryUnaryMultiCallable[_operator_pb2.GetRoundRequest, _operator_pb2.GetRoundResponse]  # type: ignore[assignment]
     """Returns one round."""
     OpenRound: _aio.UnaryUnaryMultiCallable[_operator_pb2.OpenRoundRequest, _operator_pb2.OpenRoundResponse]  # type: ignore[assignment]
@@ -109,11 +157,27 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines."""
     MarkPayoutPaid: _aio.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]  # type: ignore[assignment]
     """Records that a payout's money was sent. Safe to repeat."""
+    ListPayouts: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListPayoutsRequest, _operator_pb2.ListPayoutsResponse]  # type: ignore[assignment]
+    """Lists the payouts, newest first."""
+    CreateInvoices: _aio.UnaryUnaryMultiCallable[_operator_pb2.CreateInvoicesRequest, _operator_pb2.CreateInvoicesResponse]  # type: ignore[assignment]
+    """Makes an invoice for each marketer that has bills on none. Safe to repeat: a bill is on one invoice at most."""
+    ListInvoices: _aio.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceListInvoicesRequest, _operator_pb2.OperatorServiceListInvoicesResponse]  # type: ignore[assignment]
+    """Lists invoices, newest first."""
+    MarkInvoicePaid: _aio.UnaryUnaryMultiCallable[_operator_pb2.MarkInvoicePaidRequest, _operator_pb2.MarkInvoicePaidResponse]  # type: ignore[assignment]
+    """Records that an invoice's money has arrived, which frees as much credit. Safe to repeat."""
     GetAccounts: _aio.UnaryUnaryMultiCallable[_operator_pb2.GetAccountsRequest, _operator_pb2.GetAccountsResponse]  # type: ignore[assignment]
     """Totals the accounts."""
 
 class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
     """What an operator and its backend call, with "authorization: Bearer <operator API key>"."""
+
+    @_abc_1.abstractmethod
+    def GetIdentity(
+        self,
+        request: _operator_pb2.OperatorServiceGetIdentityRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.OperatorServiceGetIdentityResponse, _abc.Awaitable[_operator_pb2.OperatorServiceGetIdentityResponse]]:
+        """Says whose key this is."""
 
     @_abc_1.abstractmethod
     def CreateEnrolmentCodes(
@@ -156,12 +220,84 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         """Revokes an API key, unless it is the last operator's key."""
 
     @_abc_1.abstractmethod
+    def ListMarketers(
+        self,
+        request: _operator_pb2.ListMarketersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ListMarketersResponse, _abc.Awaitable[_operator_pb2.ListMarketersResponse]]:
+        """Lists all who have held a marketer's key, by holder."""
+
+    @_abc_1.abstractmethod
+    def UpdateMarketer(
+        self,
+        request: _operator_pb2.UpdateMarketerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.UpdateMarketerResponse, _abc.Awaitable[_operator_pb2.UpdateMarketerResponse]]:
+        """Changes a marketer's trust or credit limit. Trusting it approves its waiting campaigns."""
+
+    @_abc_1.abstractmethod
+    def AssignSponsor(
+        self,
+        request: _operator_pb2.AssignSponsorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.AssignSponsorResponse, _abc.Awaitable[_operator_pb2.AssignSponsorResponse]]:
+        """Gives a sponsor's name to a marketer, or frees it. Campaigns that have been approved under it go on."""
+
+    @_abc_1.abstractmethod
+    def SetLeastPrice(
+        self,
+        request: _operator_pb2.SetLeastPriceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.SetLeastPriceResponse, _abc.Awaitable[_operator_pb2.SetLeastPriceResponse]]:
+        """Sets the least price of new campaigns."""
+
+    @_abc_1.abstractmethod
+    def ListAllCampaigns(
+        self,
+        request: _operator_pb2.ListAllCampaignsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ListAllCampaignsResponse, _abc.Awaitable[_operator_pb2.ListAllCampaignsResponse]]:
+        """Lists every marketer's campaigns, oldest first."""
+
+    @_abc_1.abstractmethod
+    def ApproveCampaign(
+        self,
+        request: _operator_pb2.ApproveCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ApproveCampaignResponse, _abc.Awaitable[_operator_pb2.ApproveCampaignResponse]]:
+        """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read."""
+
+    @_abc_1.abstractmethod
+    def RejectCampaign(
+        self,
+        request: _operator_pb2.RejectCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.RejectCampaignResponse, _abc.Awaitable[_operator_pb2.RejectCampaignResponse]]:
+        """Keeps a campaign out of the catalog until its marketer edits it and it is approved."""
+
+    @_abc_1.abstractmethod
+    def TakeDownCampaign(
+        self,
+        request: _operator_pb2.TakeDownCampaignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.TakeDownCampaignResponse, _abc.Awaitable[_operator_pb2.TakeDownCampaignResponse]]:
+        """Ends a campaign for good. It is billed for what it delivered. Safe to repeat."""
+
+    @_abc_1.abstractmethod
     def GetStatus(
         self,
         request: _operator_pb2.GetStatusRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.GetStatusResponse, _abc.Awaitable[_operator_pb2.GetStatusResponse]]:
         """Describes the deployment: model, plan, budget, helper and recent rounds."""
+
+    @_abc_1.abstractmethod
+    def ListPhoneCounts(
+        self,
+        request: _operator_pb2.ListPhoneCountsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ListPhoneCountsResponse, _abc.Awaitable[_operator_pb2.ListPhoneCountsResponse]]:
+        """Lists the number of phones on each day, oldest first."""
 
     @_abc_1.abstractmethod
     def GetRound(
@@ -244,6 +380,38 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.MarkPayoutPaidResponse, _abc.Awaitable[_operator_pb2.MarkPayoutPaidResponse]]:
         """Records that a payout's money was sent. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def ListPayouts(
+        self,
+        request: _operator_pb2.ListPayoutsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.ListPayoutsResponse, _abc.Awaitable[_operator_pb2.ListPayoutsResponse]]:
+        """Lists the payouts, newest first."""
+
+    @_abc_1.abstractmethod
+    def CreateInvoices(
+        self,
+        request: _operator_pb2.CreateInvoicesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.CreateInvoicesResponse, _abc.Awaitable[_operator_pb2.CreateInvoicesResponse]]:
+        """Makes an invoice for each marketer that has bills on none. Safe to repeat: a bill is on one invoice at most."""
+
+    @_abc_1.abstractmethod
+    def ListInvoices(
+        self,
+        request: _operator_pb2.OperatorServiceListInvoicesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.OperatorServiceListInvoicesResponse, _abc.Awaitable[_operator_pb2.OperatorServiceListInvoicesResponse]]:
+        """Lists invoices, newest first."""
+
+    @_abc_1.abstractmethod
+    def MarkInvoicePaid(
+        self,
+        request: _operator_pb2.MarkInvoicePaidRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.MarkInvoicePaidResponse, _abc.Awaitable[_operator_pb2.MarkInvoicePaidResponse]]:
+        """Records that an invoice's money has arrived, which frees as much credit. Safe to repeat."""
 
     @_abc_1.abstractmethod
     def GetAccounts(
