@@ -133,6 +133,18 @@ class World(ExitStack):
     def channel(self, key):
         return self.enter_context(Client(self.app.coordinator, key)).channel
 
+    def new_marketer(self, holder, **terms):
+        """Return the stub of another marketer, which is not trusted unless its `terms` say so."""
+        key = self.operator.CreateApiKey(operator_pb2.CreateApiKeyRequest(role=Role.MARKETER, holder=holder))
+        if terms:
+            self.set_terms(holder, **terms)
+        return MarketerServiceStub(self.channel(key.secret))
+
+    def set_terms(self, holder, **terms):
+        marketer, mask = {"holder": holder, **terms}, {"paths": list(terms)}
+        request = operator_pb2.UpdateMarketerRequest(marketer=marketer, update_mask=mask)
+        return self.operator.UpdateMarketer(request).marketer
+
     def helper_stub(self):
         card = self.environment.config.helper
         return HelperServiceStub(
@@ -196,9 +208,9 @@ class World(ExitStack):
         }
         return campaign_pb2.Campaign(**stated | fields)
 
-    def launch(self, audience=COFFEE, **fields):
+    def launch(self, audience=COFFEE, *, by=None, **fields):
         request = marketer_pb2.CreateCampaignRequest(campaign=self.draft(audience, **fields))
-        return self.marketer.CreateCampaign(request).campaign.name
+        return (by or self.marketer).CreateCampaign(request).campaign.name
 
     def open_results(self):
         self.clock.advance(seconds=1)

@@ -90,3 +90,11 @@ MAX_WEIGHT = 50.0  # Log odds: far past certainty, and small enough that no floa
 
 # The phone
 MAX_QUEUED_REPORTS = 6  # Twice what an honest coordinator has open. Past this the phone joins no round.
+
+# Marketers
+MAX_UNAPPROVED_CAMPAIGNS = (
+    100  # Of one marketer. They count towards MAX_CAMPAIGNS, and a person must read each.
+)
+MAX_SPONSORS_PER_MARKETER = 2_000  # Twice its campaigns. Every new name is compared with all that are held.
+MAX_SAVED_AUDIENCES = 200  # Of one marketer.
+MAX_PHONE_COUNT_DAYS = 3_660  # In one answer.

@@ -119,6 +119,12 @@ class Doors:
             "UpdateCampaign": marketer_pb2.UpdateCampaignRequest(
                 campaign=draft, update_mask={"paths": ["size"]}
             ),
+            "CreateSavedAudience": marketer_pb2.CreateSavedAudienceRequest(saved_audience={"title": "All"}),
+            "UpdateMarketer": operator_pb2.UpdateMarketerRequest(
+                marketer={"holder": "gone"}, update_mask={"paths": ["trusted", "credit_limit_minor"]}
+            ),
+            "AssignSponsor": operator_pb2.AssignSponsorRequest(sponsor="Gone", marketer="gone"),
+            "RejectCampaign": operator_pb2.RejectCampaignRequest(name=self.campaign, reason="No"),
             "Begin": helper_pb2.BeginRequest(terms=terms_to_proto(caller.terms)),
             "Verify": helper_pb2.VerifyRequest(terms_digest=digest, seeds=[caller.seed()]),
             "Release": helper_pb2.ReleaseRequest(

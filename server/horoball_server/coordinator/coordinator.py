@@ -5,8 +5,9 @@ from functools import partial
 from horoball.clock import HOUR_SECONDS
 from horoball.credentials import Role, role_of
 from horoball.v1.private_sum_pb2 import SignedKey
-from horoball_server.coordinator.access import api_keys, devices
+from horoball_server.coordinator.access import api_keys, devices, phone_counts
 from horoball_server.coordinator.access.presence import Presence
+from horoball_server.coordinator.campaigns.reviews import Reviewer
 from horoball_server.coordinator.environment import Environment
 from horoball_server.coordinator.lanes.learning import LearningScheduler, Run
 from horoball_server.coordinator.lanes.load import LoadScheduler
@@ -25,6 +26,8 @@ from horoball_server.runtime.jobs import Job, Periodic
 HELPER_JOB = "helper"
 HELPER_KEY_SECONDS = 10
 """How often the helper is asked for its key, which also shows whether it is up."""
+LAPSE_SECONDS = 60
+"""How soon a campaign that ended unapproved gives its credit back."""
 SIGNATURE_AGE_SECONDS = 3_600
 """How much fresher a signature on the same key must be to be worth storing."""
 
@@ -40,6 +43,7 @@ class Coordinator:
         self.learning = LearningScheduler(environment, self.lifecycle, self.model_cache, run)
         self.results = ResultsScheduler(environment, self.lifecycle, self.model_cache)
         self.load = LoadScheduler(environment, self.lifecycle)
+        self.reviewer = Reviewer(environment, self.model_cache)
         self._helper = helper
         clock = environment.clock
         self.jobs: dict[str, Job] = {
@@ -51,6 +55,10 @@ class Coordinator:
             "learning": self.learning.advance,
             "results": partial(self.results.advance, Lane.RESULTS),
             "settlement": partial(self.results.advance, Lane.SETTLEMENT),
+            "unapproved": Periodic(self.reviewer.settle_unapproved, clock=clock, seconds=LAPSE_SECONDS),
+            "phone counts": Periodic(
+                partial(phone_counts.record, environment), clock=clock, seconds=phone_counts.RECORD_SECONDS
+            ),
             "load": self.load.advance,
             "pruning": Periodic(lambda: prune(environment), clock=clock, seconds=HOUR_SECONDS),
         }

@@ -22,6 +22,7 @@ from horoball_server.coordinator import tables
 from horoball_server.coordinator.access import api_keys
 from horoball_server.coordinator.config import DEFAULT_PORT, CoordinatorConfig
 from horoball_server.coordinator.environment import Environment
+from horoball_server.coordinator.marketers import terms
 from horoball_server.coordinator.models import versions
 from horoball_server.helper import config as helper_config
 from horoball_server.helper.config import HelperCard, create_helper
@@ -104,6 +105,7 @@ def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -
         for role in (Role.OPERATOR, Role.MARKETER):
             _, secret = api_keys.issue(connection, role, role, clock.now())
             write_secret(deployment.key_file(role), f"{secret}\n".encode())
+        terms.save(connection, terms.Marketer(Role.MARKETER, trusted=True))
 
 
 def _check_dimensions(schema: Schema, dimensions: int | None) -> None:

@@ -45,6 +45,13 @@ enrolment_codes = sa.Table(
 )
 active_days = sa.Table("active_days", metadata, _key("day", Integer))
 """The days on which any phone checked in."""
+# Totals by day, which say nothing of any one phone.
+phone_counts = sa.Table(
+    "phone_counts",
+    metadata,
+    _key("day", Integer),
+    *(_required(name, BigInteger) for name in ("enrolled", "present", "seen")),
+)
 devices = sa.Table(
     "devices",
     metadata,
@@ -155,6 +162,29 @@ publication = sa.Table(
     _required("helper_key", LargeBinary),
 )
 
+# Marketers
+
+marketers = sa.Table(
+    "marketers",
+    metadata,
+    _key("holder", Text),
+    _required("trusted", Boolean),
+    sa.Column("credit_limit_minor", BigInteger),
+)
+sponsors = sa.Table("sponsors", metadata, _key("name", Text), _required("marketer", Text))
+least_price = sa.Table("least_price", metadata, _key("amount_minor", BigInteger))  # One row, once it is set.
+saved_audiences = sa.Table(
+    "saved_audiences",
+    metadata,
+    _key("id", BigInteger),
+    _required("marketer", Text),
+    _required("title", Text),
+    _required("audience", LargeBinary),  # An Audience message.
+    _required("size", BigInteger),
+    _required("created_at", BigInteger),
+    sa.UniqueConstraint("marketer", "title"),
+)
+
 # Campaigns
 
 campaigns = sa.Table(
@@ -175,6 +205,9 @@ campaigns = sa.Table(
     _required("shown_until", BigInteger),
     sa.Column("delivery", sa.JSON),  # Null for a campaign from 0.1.0.
     _required("listing", LargeBinary),  # A Catalog message with this one listing.
+    _required("review", Text, server_default="approved"),
+    _required("review_reason", Text, server_default=""),
+    _required("was_approved", Boolean, server_default=sa.true()),
     sa.UniqueConstraint("marketer", "request_id"),
 )
 tallies = sa.Table(
@@ -217,3 +250,17 @@ bills = sa.Table(
     _required("amount_minor", BigInteger),
     _required("billed_at", BigInteger),
 )
+invoices = sa.Table(
+    "invoices",
+    metadata,
+    _key("id", BigInteger),
+    _required("marketer", Text),
+    *(_required(name, BigInteger) for name in ("starts_at", "ends_at", "created_at")),
+)
+invoice_lines = sa.Table(
+    "invoice_lines",
+    metadata,
+    _key("campaign_id", BigInteger),  # So a bill is on one invoice at most.
+    _required("invoice_id", BigInteger, index=True),
+)
+receipts = sa.Table("receipts", metadata, _key("invoice_id", BigInteger), _required("paid_at", BigInteger))

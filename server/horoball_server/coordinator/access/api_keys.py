@@ -9,6 +9,8 @@ from horoball.credentials import Role, hashed, new_credential
 from horoball.errors import InvalidError, NotFoundError, RefusedError
 from horoball.text import check_text
 from horoball_server.coordinator.access.revocations import RevocationLog
+from horoball_server.coordinator.marketers import terms
+from horoball_server.coordinator.published import publication
 from horoball_server.coordinator.tables import api_keys
 from horoball_server.runtime.gate import Caller
 
@@ -29,6 +31,9 @@ def issue(connection: sa.Connection, role: str, holder: str, now: float) -> tupl
     if role not in (Role.MARKETER, Role.OPERATOR):
         raise InvalidError("BAD_ROLE", "role must be marketer or operator.", field="role")
     check_text(holder, field="holder", limit=limits.MAX_TITLE_CHARACTERS)
+    if role == Role.MARKETER:
+        publication.lock(connection)
+        terms.register(connection, holder)
     secret = new_credential(Role(role))
     insert = api_keys.insert().values(hash=hashed(secret), role=role, holder=holder, created_at=int(now))
     return ApiKey(*connection.execute(insert.returning(*_FIELDS)).one()), secret

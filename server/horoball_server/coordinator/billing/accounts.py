@@ -29,6 +29,15 @@ class Balance:
         return self.earned_minor - self.in_payout_minor - self.paid_minor
 
 
+@dataclass(frozen=True)
+class Payout:
+    id: str
+    created_at: int
+    paid_at: int | None
+    payees: int
+    total_minor: int
+
+
 def credit(connection: sa.Connection, payees: Sequence[str], *, round_id: int, amount_minor: int) -> None:
     """Pay for reports. Called in the transaction that accepts them, so each is paid for exactly once."""
     if payees:
@@ -90,9 +99,20 @@ def bill(
     connection.execute(row.values(amount_minor=amount_minor))
 
 
-def billed_by_marketer(connection: sa.Connection) -> dict[str, int]:
-    totals = sa.select(bills.c.marketer, sa.func.sum(bills.c.amount_minor)).group_by(bills.c.marketer)
-    return {marketer: int(total) for marketer, total in connection.execute(totals)}
+def all_payouts(connection: sa.Connection) -> list[Payout]:
+    """Newest first."""
+    total = sa.func.coalesce(sa.func.sum(payout_lines.c.amount_minor), 0)
+    head = payouts.c.id, payouts.c.created_at, payments.c.paid_at
+    query = (
+        sa.select(*head, sa.func.count(payout_lines.c.payee), sa.cast(total, sa.BigInteger))
+        .outerjoin_from(payouts, payments, payments.c.payout_id == payouts.c.id)
+        .outerjoin(payout_lines, payout_lines.c.payout_id == payouts.c.id)
+        .group_by(*head)
+    )
+    return [
+        Payout(*row)
+        for row in connection.execute(query.order_by(payouts.c.created_at.desc(), payouts.c.id.desc()))
+    ]
 
 
 def _exists(connection: sa.Connection, payout_id: str) -> bool:

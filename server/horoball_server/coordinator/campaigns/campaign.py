@@ -1,17 +1,21 @@
 """A campaign, and the rules that its marketer's choices must obey."""
 
-from dataclasses import dataclass, replace
+import hashlib
+import json
+from dataclasses import astuple, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
 from horoball import limits
 from horoball.clock import DAY_SECONDS
-from horoball.errors import InvalidError
+from horoball.errors import InvalidError, RefusedError
 from horoball.offers.catalog import Listing
 from horoball_server.matching.population import Population
 
 LATEST_TIME = 253_402_300_799
 """The end of the year 9999, where protobuf's timestamps end."""
+ID_LIMIT = 10**12
+"""Ids are random, so that they say nothing of other marketers, and a restored backup reuses none."""
 
 
 class CampaignState(StrEnum):
@@ -19,6 +23,15 @@ class CampaignState(StrEnum):
     PAUSED = "paused"
     ENDED = "ended"
     SETTLED = "settled"
+
+
+class Review(StrEnum):
+    """The operator's word on what a campaign shows. Only an approved one is in the catalog, whatever its state."""
+
+    APPROVED = "approved"
+    WAITING = "waiting"
+    REJECTED = "rejected"
+    TAKEN_DOWN = "taken_down"
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,10 @@ class Campaign:
     delivery: Delivery = Delivery()
     shown_until: int = 0
     """After this no phone shows it, not even one that is offline with an older catalog."""
+    review: Review = Review.WAITING
+    review_reason: str = ""
+    was_approved: bool = False
+    """Until it is, no phone has held it. So it is in no round of results, whose noise it would be billed for."""
 
     def __post_init__(self) -> None:
         starts_at, ends_at, most = self.listing.starts_at, self.listing.ends_at, limits.MAX_MONEY_MINOR
@@ -82,6 +99,14 @@ class Campaign:
         return f"campaigns/{self.id}"
 
     @property
+    def etag(self) -> str:
+        """A digest of all that a review is about."""
+        variants = self.listing.experiment.variants if self.listing.experiment else ()
+        shown = [self.listing.sponsor, astuple(self.listing.creative)]
+        shown += [(variant.name, astuple(variant.creative)) for variant in variants]
+        return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:32]
+
+    @property
     def measured_until(self) -> int:
         """After this nothing happens that its results count: no view, and nothing in an experiment's window."""
         experiment = self.listing.experiment
@@ -99,6 +124,17 @@ class Campaign:
     def state_at(self, now: float) -> CampaignState:
         over = self.state is not CampaignState.SETTLED and now >= self.listing.ends_at
         return CampaignState.ENDED if over else self.state
+
+    def has_ended(self, now: float) -> bool:
+        return self.state_at(now) in (CampaignState.ENDED, CampaignState.SETTLED)
+
+    def check_running(self, now: float) -> None:
+        if self.review is Review.TAKEN_DOWN:
+            raise RefusedError(
+                "CAMPAIGN_TAKEN_DOWN", f"The operator took {self.name} down: {self.review_reason}"
+            )
+        if self.has_ended(now):
+            raise RefusedError("CAMPAIGN_ENDED", f"{self.name} has ended, and can no longer be changed.")
 
     def listed(self, **changes: Any) -> "Campaign":
         return replace(self, listing=replace(self.listing, **changes))

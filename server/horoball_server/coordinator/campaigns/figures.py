@@ -8,7 +8,7 @@ each release would add up its positive noise.
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 DEVIATIONS = 1.959964
 
@@ -76,12 +76,14 @@ class Results:
 
 
 def total(tallies: Sequence[Tally]) -> Tally:
-    return Tally(*map(math.fsum, zip(*map(astuple, tallies), strict=True)))
+    return Tally(*map(math.fsum, zip(*(vars(tally).values() for tally in tallies), strict=True)))
 
 
 def results(tally: Tally, coverage: Coverage = Coverage(), *, price_minor: int, budget_minor: int) -> Results:
     accepted = count(tally.accepted, tally.variance, coverage)
-    spend = [min(value * price_minor, budget_minor) for value in astuple(accepted)[:3]]
+    spend = [
+        min(value * price_minor, budget_minor) for value in (accepted.estimate, accepted.low, accepted.high)
+    ]
     return Results(
         reached=count(tally.first_views, tally.view_variance, coverage),
         shown=count(

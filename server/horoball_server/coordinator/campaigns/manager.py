@@ -1,6 +1,5 @@
-"""What a marketer can do to a campaign. Each change and its catalog are one transaction."""
+"""What a marketer can do to a campaign."""
 
-import math
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,30 +10,20 @@ from horoball import limits
 from horoball.errors import ConflictError, ExhaustedError, InvalidError, RefusedError
 from horoball.offers.audience import resolve
 from horoball.offers.catalog import Listing
-from horoball_server.coordinator.billing import accounts
 from horoball_server.coordinator.campaigns import history, pacing, store
-from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState
+from horoball_server.coordinator.campaigns.campaign import ID_LIMIT, Campaign, CampaignState, Review
 from horoball_server.coordinator.campaigns.catalog import (
     able_phones,
     aimed,
-    check_catalog_size,
     paced,
-    publish_catalog,
 )
+from horoball_server.coordinator.campaigns.changes import CampaignChanges
 from horoball_server.coordinator.campaigns.forecast import Forecast, forecast
-from horoball_server.coordinator.environment import Component, Environment
-from horoball_server.coordinator.models.versions import ModelCache
+from horoball_server.coordinator.marketers import sponsors, terms
 from horoball_server.coordinator.published import publication
 
-ID_LIMIT = 10**12
-"""Ids are random, so that they say nothing of other marketers, and a restored backup reuses none."""
 
-
-class CampaignManager(Component):
-    def __init__(self, environment: Environment, model_cache: ModelCache) -> None:
-        super().__init__(environment)
-        self._models = model_cache
-
+class CampaignManager(CampaignChanges):
     def forecast(self, draft: Campaign, base_rates: Sequence[float]) -> Forecast:
         matcher = self._models.matcher
         with self._database.reading() as connection:
@@ -49,22 +38,33 @@ class CampaignManager(Component):
     def create(
         self, draft: Campaign, *, request_id: str, request_digest: bytes, validate_only: bool
     ) -> Campaign:
-        with self._database.writing() as connection:
-            version = publication.lock(connection).model_version
+        with self._locked() as connection:
             if earlier := _earlier(connection, draft.marketer, request_id, request_digest):
                 return earlier
-            _check_room(connection, draft.marketer)
-            campaign_id = 0 if validate_only else 1 + secrets.randbelow(ID_LIMIT)
-            campaign = self._prepared(connection, draft.listed(campaign_id=campaign_id), version, None)
+            marketer = terms.get(connection, draft.marketer)
+            _check_room(connection, marketer)
+            terms.check_price(connection, draft.price_minor)
+            terms.check_credit(connection, marketer, draft.budget_minor)
+            sponsors.check(connection, draft.listing.sponsor, marketer.holder)
+            campaign = self._prepared(connection, draft, None)
+            if marketer.trusted:
+                campaign = replace(campaign, review=Review.APPROVED, was_approved=True)
             if not validate_only:
+                campaign = campaign.listed(campaign_id=1 + secrets.randbelow(ID_LIMIT))
+                if marketer.trusted:
+                    sponsors.claim(connection, draft.listing.sponsor, marketer.holder)
                 store.add(connection, campaign, request_id=request_id, request_digest=request_digest)
                 self._publish(connection)
             return campaign
 
     def update(self, marketer: str, campaign_id: int, edit: Callable[[Campaign], Campaign]) -> Campaign:
-        def change(connection: sa.Connection, old: Campaign, version: int) -> Campaign:
+        def change(connection: sa.Connection, old: Campaign) -> Campaign:
             now = self._clock.now()
-            new = edit(_running(old, now))
+            old.check_running(now)
+            new, held = edit(old), terms.get(connection, marketer)
+            terms.check_credit(connection, held, new.budget_minor - old.budget_minor)
+            if new.etag != old.etag:
+                new = _resubmitted(connection, old, new, held)
             if new.listing.experiment != old.listing.experiment:
                 self._check_unseen(old)
             phones = able_phones(connection, old, self._models.population())
@@ -75,7 +75,7 @@ class CampaignManager(Component):
                 )
                 raise RefusedError("BUDGET_ALREADY_SPENT", message, field="budget_minor")
             is_restated = new.listing.audience != old.listing.audience
-            new = self._prepared(connection, new, version, old.listing)
+            new = self._prepared(connection, new, old.listing)
             is_resized = (is_restated or new.size != old.size) and min(new.most_reach, old.most_reach) > 0
             if is_resized and now > old.listing.starts_at:
                 delivery = replace(
@@ -87,8 +87,9 @@ class CampaignManager(Component):
         return self._changed(marketer, campaign_id, change)
 
     def pause(self, marketer: str, campaign_id: int) -> Campaign:
-        def change(connection: sa.Connection, old: Campaign, version: int) -> Campaign:
-            return replace(_running(old, self._clock.now()), state=CampaignState.PAUSED, note="")
+        def change(connection: sa.Connection, old: Campaign) -> Campaign:
+            old.check_running(self._clock.now())
+            return replace(old, state=CampaignState.PAUSED, note="")
 
         return self._changed(marketer, campaign_id, change)
 
@@ -98,36 +99,16 @@ class CampaignManager(Component):
         )
 
     def end(self, marketer: str, campaign_id: int) -> Campaign:
-        def change(connection: sa.Connection, old: Campaign, version: int) -> Campaign:
-            now = self._clock.now()
-            if old.state_at(now) in (CampaignState.ENDED, CampaignState.SETTLED):
-                return old
-            if old.listing.starts_at > self._last_catalog_expiry():  # No phone can ever show it.
-                accounts.bill(connection, old.id, marketer, amount_minor=0, now=now)
-                return replace(old, state=CampaignState.SETTLED)
-            return replace(
-                old, state=CampaignState.ENDED, shown_until=min(old.shown_until, self._last_catalog_expiry())
-            )
+        def change(connection: sa.Connection, old: Campaign) -> Campaign:
+            return old if old.has_ended(self._clock.now()) else self._ended(connection, old)
 
         return self._changed(marketer, campaign_id, change)
 
-    def _changed(
-        self, marketer: str, campaign_id: int, change: Callable[[sa.Connection, Campaign, int], Campaign]
-    ) -> Campaign:
-        with self._database.writing() as connection:
-            version = publication.lock(connection).model_version
-            campaign = change(connection, store.get(connection, marketer, campaign_id), version)
-            store.save(connection, campaign)
-            self._publish(connection)
-            return campaign
-
-    def _prepared(
-        self, connection: sa.Connection, campaign: Campaign, version: int, old: Listing | None
-    ) -> Campaign:
+    def _prepared(self, connection: sa.Connection, campaign: Campaign, old: Listing | None) -> Campaign:
         """Fit a campaign to the published model. What differs from its `old` listing may use names."""
         if campaign.listing.ends_at <= self._clock.now():
             raise InvalidError("BAD_CAMPAIGN", "end_time must be in the future.", field="end_time")
-        knowledge, matcher = self._models.at(connection, version)
+        knowledge, matcher = self._models.at(connection, publication.read(connection).model_version)
         audience, experiment = campaign.listing.audience, campaign.listing.experiment
         if old is None or audience != old.audience:
             campaign = campaign.listed(audience=resolve(audience, knowledge.schema).by_id())
@@ -141,25 +122,24 @@ class CampaignManager(Component):
 
     def _check_unseen(self, campaign: Campaign) -> None:
         """Refuse to change an experiment that a phone, even one that is offline, may enter as it stands."""
-        if campaign.listing.starts_at <= self._last_catalog_expiry():
+        if self._may_be_shown(campaign):
             message = (
                 "Arms, their creatives and goals cannot change once phones may hold them at the start. "
                 "End the campaign, and launch another."
             )
             raise RefusedError("EXPERIMENT_STARTED", message, field="experiment")
 
-    def _last_catalog_expiry(self) -> int:
-        return math.ceil(self._clock.now()) + self._config.catalog_seconds
 
-    def _publish(self, connection: sa.Connection) -> None:
-        check_catalog_size(connection, self._clock.now())
-        publish_catalog(connection, self._clock.now())
-
-
-def _running(campaign: Campaign, now: float) -> Campaign:
-    if campaign.state_at(now) in (CampaignState.ENDED, CampaignState.SETTLED):
-        raise RefusedError("CAMPAIGN_ENDED", f"{campaign.name} has ended, and can no longer be changed.")
-    return campaign
+def _resubmitted(
+    connection: sa.Connection, old: Campaign, new: Campaign, marketer: terms.Marketer
+) -> Campaign:
+    """A campaign that shows something new stays approved only if its marketer is trusted."""
+    stays_approved = marketer.trusted and old.review is Review.APPROVED
+    if new.listing.sponsor != old.listing.sponsor:
+        (sponsors.claim if stays_approved else sponsors.check)(
+            connection, new.listing.sponsor, marketer.holder
+        )
+    return new if stays_approved else replace(new, review=Review.WAITING, review_reason="")
 
 
 def _earlier(
@@ -173,9 +153,18 @@ def _earlier(
     return campaign
 
 
-def _check_room(connection: sa.Connection, marketer: str) -> None:
+def _check_room(connection: sa.Connection, marketer: terms.Marketer) -> None:
+    most_unapproved = limits.MAX_UNAPPROVED_CAMPAIGNS
+    unapproved = store.count_unsettled(connection, marketer=marketer.holder, was_approved=False)
+    if not marketer.trusted and unapproved >= most_unapproved:
+        message = f"You have {most_unapproved:,} campaigns that have yet to be approved, which is the limit."
+        raise ExhaustedError("TOO_MANY_CAMPAIGNS", message)
     for whose, count, most in (
-        ("You have", store.count_unsettled(connection, marketer=marketer), limits.MAX_CAMPAIGNS_PER_MARKETER),
+        (
+            "You have",
+            store.count_unsettled(connection, marketer=marketer.holder),
+            limits.MAX_CAMPAIGNS_PER_MARKETER,
+        ),
         ("The platform has", store.count_unsettled(connection), limits.MAX_CAMPAIGNS),
     ):
         if count >= most:

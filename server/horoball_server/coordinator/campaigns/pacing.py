@@ -58,7 +58,7 @@ def with_probability(campaign: Campaign, probability: float, now: float) -> Camp
 
 def most_owed_minor(campaign: Campaign, so_far: Tally, coverage: Coverage, now: float) -> int:
     """Return the most that a campaign may have run up. Before any results, all who were let in may have accepted."""
-    if now < campaign.listing.starts_at:
+    if now < campaign.listing.starts_at or not campaign.was_approved:
         return 0
     unmeasured = campaign.most_reach * campaign.delivery.peak
     most = (

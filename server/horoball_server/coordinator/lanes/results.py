@@ -78,7 +78,7 @@ class ResultsScheduler(Component):
                 return lane is Lane.SETTLEMENT
             return lane is Lane.RESULTS and (campaign.listing.starts_at if early else due_at) <= now
 
-        return list(filter(is_due, store.unsettled(connection)))
+        return list(filter(is_due, store.unsettled(connection, was_approved=True)))
 
     def _open(self, lane: Lane, campaigns: list[Campaign], after: int) -> Round:
         config = self._config

@@ -14,7 +14,7 @@ from horoball.v1.catalog_pb2 import Creative
 from horoball.wire.audience import audience_from_proto
 from horoball.wire.catalog import cap_from_proto, listing_to_proto, offered_from_proto, timestamp
 from horoball_server.coordinator.campaigns import figures, lift
-from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState
+from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState, Review
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
 from horoball_server.coordinator.campaigns.forecast import Forecast
 from horoball_server.coordinator.campaigns.history import Release
@@ -45,12 +45,14 @@ def campaign_from_proto(message: pb.Campaign, marketer: str, now: float) -> Camp
     )
 
 
-def campaign_to_proto(campaign: Campaign, now: float, billed_minor: int | None = None) -> pb.Campaign:
-    listing = listing_to_proto(campaign.listing)
+def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
+    """One that is not approved reads as paused, which is what a client that knows of no review must take it for."""
+    listing, state = listing_to_proto(campaign.listing), campaign.state_at(now)
+    is_held = state is CampaignState.ACTIVE and campaign.review is not Review.APPROVED
     return pb.Campaign(
         name=campaign.name if campaign.id else "",
         sponsor=listing.sponsor,
-        creative=Creative(**asdict(campaign.listing.creative)),
+        creative=Creative(**vars(campaign.listing.creative)),
         audience=listing.audience,
         size=campaign.size,
         start_time=listing.start_time,
@@ -58,12 +60,31 @@ def campaign_to_proto(campaign: Campaign, now: float, billed_minor: int | None =
         frequency_cap=listing.frequency_cap,
         price_minor=campaign.price_minor,
         budget_minor=campaign.budget_minor,
-        state=pb.Campaign.State.Value(f"STATE_{campaign.state_at(now).name}"),
-        state_note=campaign.note,
+        state=pb.Campaign.State.Value("STATE_PAUSED" if is_held else f"STATE_{state.name}"),
+        state_note=_note(campaign, now),
+        review=pb.Review(
+            state=f"STATE_{campaign.review.name}",
+            reason=campaign.review_reason,
+            etag=campaign.etag,
+            runs_once_approved=is_held,
+        ),
+        marketer=campaign.marketer,
         delivery_probability=listing.delivery_probability,
-        billed_minor=billed_minor,
         experiment=listing.experiment if campaign.listing.experiment else None,
     )
+
+
+def _note(campaign: Campaign, now: float) -> str:
+    match campaign.review:
+        case Review.WAITING if campaign.has_ended(now):
+            return "It ended before the operator approved it."
+        case Review.WAITING:
+            return f"It waits for the operator's approval. {campaign.note}".strip()
+        case Review.REJECTED:
+            return f"The operator rejected it: {campaign.review_reason}"
+        case Review.TAKEN_DOWN:
+            return f"The operator took it down: {campaign.review_reason}"
+    return campaign.note
 
 
 def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
@@ -79,7 +100,7 @@ def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
         elif not any(path.startswith("creative") for path in mask.paths):
             merged.ClearField("creative")
     new = campaign_from_proto(merged, old.marketer, now=0).listed(campaign_id=old.id)
-    return replace(new, state=old.state, note=old.note, shown_until=old.shown_until, delivery=old.delivery)
+    return replace(old, listing=new.listing, size=new.size, budget_minor=new.budget_minor)
 
 
 def forecast_to_proto(forecast: Forecast) -> pb.Forecast:
@@ -103,7 +124,8 @@ def results_to_proto(
     results = figures.results(
         tally, coverage, price_minor=campaign.price_minor, budget_minor=campaign.budget_minor
     )
-    return pb.Results(start_time=timestamp(start), end_time=timestamp(end), **asdict(results))
+    shown: dict[str, Any] = {name: vars(figure) for name, figure in vars(results).items()}
+    return pb.Results(start_time=timestamp(start), end_time=timestamp(end), **shown)
 
 
 def experiment_results_to_proto(campaign: Campaign, found: Sequence[Release]) -> pb.ExperimentResults:

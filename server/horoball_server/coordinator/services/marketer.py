@@ -16,16 +16,25 @@ from horoball_server.coordinator.campaigns.catalog import able_phones
 from horoball_server.coordinator.campaigns.manager import CampaignManager
 from horoball_server.coordinator.environment import Environment
 from horoball_server.coordinator.models.versions import ModelCache
+from horoball_server.coordinator.services import account_messages
 from horoball_server.coordinator.services import campaign_messages as messages
-from horoball_server.coordinator.services.audiences import AudienceCalls
+from horoball_server.coordinator.services.campaign_views import views
 from horoball_server.coordinator.services.resources import id_in, page
+from horoball_server.coordinator.services.saved_audiences import SavedAudienceCalls
 from horoball_server.runtime.gate import Caller
 
 
-class MarketerService(AudienceCalls):
+class MarketerService(SavedAudienceCalls):
     def __init__(self, environment: Environment, model_cache: ModelCache) -> None:
         super().__init__(environment, model_cache)
         self._campaigns = CampaignManager(environment, model_cache)
+
+    def GetIdentity(
+        self, request: pb.MarketerServiceGetIdentityRequest, caller: Caller
+    ) -> pb.MarketerServiceGetIdentityResponse:
+        with self._database.snapshot() as connection:
+            identity = account_messages.identity(connection, caller, self._config.currency)
+        return pb.MarketerServiceGetIdentityResponse(identity=identity)
 
     def CreateCampaign(self, request: pb.CreateCampaignRequest, caller: Caller) -> pb.CreateCampaignResponse:
         check_text(request.request_id, field="request_id", limit=limits.MAX_TITLE_CHARACTERS, required=False)
@@ -46,11 +55,11 @@ class MarketerService(AudienceCalls):
 
     def ListCampaigns(self, request: pb.ListCampaignsRequest, caller: Caller) -> pb.ListCampaignsResponse:
         with self._database.reading() as connection:
-            everything = store.ids_of(connection, caller.holder)
+            everything = store.ids(connection, marketer=caller.holder)
             ids, token = page(
                 everything, size=request.page_size, token=request.page_token, scope=caller.holder
             )
-            found = [self._message(connection, store.get(connection, caller.holder, one)) for one in ids]
+            found = views(connection, store.read(connection, ids), self._models, self._clock.now())
         return pb.ListCampaignsResponse(campaigns=found, next_page_token=token)
 
     def UpdateCampaign(self, request: pb.UpdateCampaignRequest, caller: Caller) -> pb.UpdateCampaignResponse:
@@ -74,38 +83,45 @@ class MarketerService(AudienceCalls):
         return pb.EndCampaignResponse(campaign=self._shown(campaign))
 
     def GetResults(self, request: pb.GetResultsRequest, caller: Caller) -> pb.GetResultsResponse:
-        with self._database.reading() as connection:
+        with self._database.snapshot() as connection:
             campaign = store.get(connection, caller.holder, id_in(request.name, "campaigns"))
             response = pb.GetResultsResponse(
                 campaign=self._message(connection, campaign), currency=self._config.currency
             )
             found, phones = store.releases(connection, campaign.id), self._models.population()
-            tally, coverage = history.so_far(campaign, found, able_phones(connection, campaign, phones))
+            _, coverage = history.so_far(campaign, found, able_phones(connection, campaign, phones))
         times = [campaign.listing.starts_at, *(release.until for release in found)]
         for release, (start, end) in zip(found, pairwise(times), strict=True):
             response.periods.append(messages.results_to_proto(campaign, release.tally, start, end))
         if found:
-            end = min(int(self._clock.now()), campaign.shown_until) if coverage.heard else times[-1]
-            response.total.CopyFrom(messages.results_to_proto(campaign, tally, times[0], end, coverage))
+            response.total.CopyFrom(response.campaign.total)
             response.phones_ran_out = coverage.ran_out > 0
         if coverage.heard:
             response.share_heard = coverage.share_heard
-        if found and response.campaign.HasField("billed_minor"):
-            response.total.spend_minor.estimate = response.campaign.billed_minor
         if campaign.listing.experiment:
             response.experiment.CopyFrom(messages.experiment_results_to_proto(campaign, found))
         usual = releases.usual_seconds(self._config, phones.phones)
         due = releases.next_round_at(campaign, found[-1].until if found else None, usual)
-        if due is not None and campaign.state is not CampaignState.SETTLED:
+        if due is not None and campaign.was_approved and campaign.state is not CampaignState.SETTLED:
             response.next_results_time.CopyFrom(timestamp(due))
         return response
+
+    def ListInvoices(
+        self, request: pb.MarketerServiceListInvoicesRequest, caller: Caller
+    ) -> pb.MarketerServiceListInvoicesResponse:
+        with self._database.reading() as connection:
+            found, token = account_messages.invoice_page(
+                connection,
+                caller.holder,
+                self._config.currency,
+                size=request.page_size,
+                token=request.page_token,
+            )
+        return pb.MarketerServiceListInvoicesResponse(invoices=found, next_page_token=token)
 
     def _shown(self, campaign: Campaign) -> campaign_pb2.Campaign:
         with self._database.reading() as connection:
             return self._message(connection, campaign)
 
     def _message(self, connection: sa.Connection, campaign: Campaign) -> campaign_pb2.Campaign:
-        billed_minor = (
-            store.billed_minor(connection, campaign.id) if campaign.state is CampaignState.SETTLED else None
-        )
-        return messages.campaign_to_proto(campaign, self._clock.now(), billed_minor)
+        return views(connection, [campaign], self._models, self._clock.now())[0]

@@ -8,28 +8,37 @@ from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball.wire.public import decode_schema, encode_schema
-from horoball_server.coordinator.access import api_keys, devices
-from horoball_server.coordinator.billing import accounts
+from horoball_server.coordinator.access import api_keys, devices, phone_counts
 from horoball_server.coordinator.coordinator import HELPER_JOB, Coordinator
-from horoball_server.coordinator.environment import Component
 from horoball_server.coordinator.lanes import schedule
 from horoball_server.coordinator.models import revisions, versions
 from horoball_server.coordinator.published import publication
 from horoball_server.coordinator.rounds import store as rounds
 from horoball_server.coordinator.rounds.lifecycle import released_sum
 from horoball_server.coordinator.rounds.round import RoundState
+from horoball_server.coordinator.services import account_messages
 from horoball_server.coordinator.services import operator_messages as messages
+from horoball_server.coordinator.services.billing import BillingCalls
 from horoball_server.coordinator.services.resources import id_in, page
+from horoball_server.coordinator.services.reviews import ReviewCalls
 from horoball_server.runtime.gate import Caller
 
 RECENT_ROUNDS = 20
+PHONE_COUNT_DAYS = 90
 
 
-class OperatorService(Component):
+class OperatorService(ReviewCalls, BillingCalls):
     def __init__(self, coordinator: Coordinator, problems: Mapping[str, str]) -> None:
-        super().__init__(coordinator.environment)
+        super().__init__(coordinator)
         self._coordinator = coordinator
         self._problems = problems
+
+    def GetIdentity(
+        self, request: pb.OperatorServiceGetIdentityRequest, caller: Caller
+    ) -> pb.OperatorServiceGetIdentityResponse:
+        with self._database.reading() as connection:
+            identity = account_messages.identity(connection, caller, self._config.currency)
+        return pb.OperatorServiceGetIdentityResponse(identity=identity)
 
     def CreateEnrolmentCodes(
         self, request: pb.CreateEnrolmentCodesRequest, _: Caller
@@ -89,6 +98,15 @@ class OperatorService(Component):
                 ],
             )
 
+    def ListPhoneCounts(self, request: pb.ListPhoneCountsRequest, _: Caller) -> pb.ListPhoneCountsResponse:
+        if not 0 <= request.days <= limits.MAX_PHONE_COUNT_DAYS:
+            raise InvalidError(
+                "BAD_DAYS", f"days must be between 0 and {limits.MAX_PHONE_COUNT_DAYS:,}.", field="days"
+            )
+        with self._database.reading() as connection:
+            counts = phone_counts.latest(connection, request.days or PHONE_COUNT_DAYS, self._clock.now())
+        return pb.ListPhoneCountsResponse(phone_counts=map(messages.phone_count, counts))
+
     def GetRound(self, request: pb.GetRoundRequest, _: Caller) -> pb.GetRoundResponse:
         with self._database.reading() as connection:
             round_ = rounds.get(connection, id=id_in(request.name, "rounds"))
@@ -140,35 +158,6 @@ class OperatorService(Component):
         with self._database.writing() as connection:
             return messages.revision(
                 revisions.change_schema(connection, schema, self._clock.now(), **options)
-            )
-
-    def CreatePayout(self, request: pb.CreatePayoutRequest, _: Caller) -> pb.CreatePayoutResponse:
-        with self._database.writing() as connection:
-            everything = accounts.create_payout(connection, request.payout_id, self._clock.now())
-            lines, token = page(
-                everything, size=request.page_size, token=request.page_token, scope=request.payout_id
-            )
-        return pb.CreatePayoutResponse(
-            currency=self._config.currency,
-            lines=[pb.CreatePayoutResponse.Line(payee=payee, amount_minor=amount) for payee, amount in lines],
-            next_page_token=token,
-        )
-
-    def MarkPayoutPaid(self, request: pb.MarkPayoutPaidRequest, _: Caller) -> pb.MarkPayoutPaidResponse:
-        with self._database.writing() as connection:
-            accounts.mark_paid(connection, request.payout_id, self._clock.now())
-        return pb.MarkPayoutPaidResponse()
-
-    def GetAccounts(self, request: pb.GetAccountsRequest, _: Caller) -> pb.GetAccountsResponse:
-        with self._database.reading() as connection:
-            balance = accounts.balance(connection)
-            return pb.GetAccountsResponse(
-                currency=self._config.currency,
-                billed_minor=accounts.billed_by_marketer(connection),
-                earned_minor=balance.earned_minor,
-                owed_minor=balance.owed_minor,
-                in_payout_minor=balance.in_payout_minor,
-                paid_minor=balance.paid_minor,
             )
 
     def _read_round(self, round_id: int) -> pb.Round:

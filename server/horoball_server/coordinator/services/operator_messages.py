@@ -2,10 +2,12 @@
 
 import sqlalchemy as sa
 
+from horoball.clock import DAY_SECONDS
 from horoball.private_sum.policy import BudgetShare
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball_server.coordinator.access.api_keys import ApiKey
+from horoball_server.coordinator.access.phone_counts import PhoneCount
 from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.coordinator.lanes import schedule
 from horoball_server.coordinator.models.revisions import Revision
@@ -20,6 +22,11 @@ def api_key(key: ApiKey) -> pb.ApiKey:
     return pb.ApiKey(
         name=f"apiKeys/{key.id}", role=key.role, holder=key.holder, create_time=timestamp(key.created_at)
     )
+
+
+def phone_count(count: PhoneCount) -> pb.PhoneCount:
+    start = timestamp(count.day * DAY_SECONDS)
+    return pb.PhoneCount(start_time=start, enrolled=count.enrolled, present=count.present, seen=count.seen)
 
 
 def model(version: Version) -> pb.Model:

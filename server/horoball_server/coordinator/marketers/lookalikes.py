@@ -1,0 +1,56 @@
+"""Whether a reader could take one name for another.
+
+A skeleton is that of Unicode's Technical Standard 39, made blind to case, accents, spacing and punctuation as well.
+"""
+
+import unicodedata
+from functools import cache, lru_cache
+
+import regex  # type: ignore[import-untyped]
+from confusable_homoglyphs.confusables import confusables_data  # type: ignore[import-untyped]
+
+_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\s\N{BRAILLE PATTERN BLANK}]")
+_NOT_SPELLING = regex.compile(r"[^\p{L}\p{N}\p{M}]")
+_ACCENTS = regex.compile(r"(?<=^|[\p{Latin}\p{Greek}\p{Cyrillic}0-9])\p{M}+")
+"""In other scripts a mark may be a vowel, and make another word."""
+_REORDERING = regex.compile(r"\p{Bidi_Control}")
+
+
+def is_legible(name: str) -> bool:
+    """Whether something of a name shows, and shows in the order in which it is stored."""
+    return bool(_INVISIBLE.sub("", name)) and not _REORDERING.search(name)
+
+
+def look_alike(one: str, other: str) -> bool:
+    return not _skeletons(one).isdisjoint(_skeletons(other))
+
+
+@lru_cache(maxsize=2**16)
+def _skeletons(name: str) -> frozenset[str]:
+    """There are several, as a letter's two cases can pass for different letters, and a sign for a letter or none."""
+    visible = _INVISIBLE.sub("", name)
+    readings = {visible, _NOT_SPELLING.sub("", visible)}
+    found = {
+        _skeleton(cased) for reading in readings for cased in (reading, reading.lower(), reading.upper())
+    }
+    return frozenset(found - {""} or {visible})
+
+
+def _skeleton(text: str) -> str:
+    # A capital I passes for an l, so without case an i must too.
+    folded = _confused(_confused(text).casefold()).casefold().replace("i", "l")
+    return str(_ACCENTS.sub("", _NOT_SPELLING.sub("", folded)))
+
+
+def _confused(text: str) -> str:
+    return unicodedata.normalize("NFKD", "".join(map(_prototype, unicodedata.normalize("NFKD", text))))
+
+
+@cache
+def _prototype(character: str) -> str:
+    """The library lists each pair both ways. A prototype is the one that the rest of its class is paired with."""
+    paired: list[str] = [entry["c"] for entry in confusables_data.get(character, ())]
+    if len(paired) != 1:
+        return character
+    [other] = paired
+    return other if len(other) > 1 or len(confusables_data[other]) > 1 else min(character, other)
