@@ -28,7 +28,7 @@ from horoball.readers.documents import bad_file
 from horoball.readers.tables import read_table
 from horoball.v1 import campaign_pb2, marketer_pb2, operator_pb2
 from horoball.wire.catalog import timestamp
-from horoball_cli.render.figures import INTERVAL, gain_in_words
+from horoball.wording.figures import INTERVAL, gain_in_words
 from horoball_cli.render.terminal import progress, say, table
 from horoball_sdk import Profile
 from horoball_sdk.testing import schema_of

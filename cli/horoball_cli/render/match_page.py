@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from horoball.v1 import match_pb2 as pb
-from horoball_cli.render.match import (
+from horoball.wording.disc import CAPTION, add, drawing, segment_colour
+from horoball.wording.match import (
     NO_SEGMENTS,
     Section,
     definition,
@@ -18,7 +19,6 @@ from horoball_cli.render.match import (
     sections,
     segment_size,
 )
-from horoball_cli.render.match_disc import add, drawing, segment_colour
 
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 78rem; margin: 2rem auto;
@@ -31,11 +31,6 @@ table { border-collapse: collapse; width: 100% } .figure { text-align: right; wh
 th, td { text-align: left; vertical-align: top; padding: .3rem .6rem; border-bottom: 1px solid #e2e6ec }
 """
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-CAPTION = (
-    "The taxonomy rings the Poincaré disc: the categories asked for are red, and those excluded are black. "
-    "Each dot inside is a synthetic person, in the colour of their smallest segment or else grey. They are placed "
-    "toward the branches that they like more than others do. Solid dots are in the audience."
-)
 
 
 def render(answer: pb.MatchResponse, segments: Sequence[pb.Segment], size: int) -> str:

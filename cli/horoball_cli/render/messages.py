@@ -18,11 +18,6 @@ def show(message: Shown, as_json: bool, print_for_people: Callable[[Shown], None
         print_for_people(message)
 
 
-def state_of(message: Any) -> str:
-    """Return the `state` of a campaign or a round as a word."""
-    return str(message.State.Name(message.state)).removeprefix("STATE_").lower()
-
-
 def _as_json(message: Message) -> Any:
     """Whole numbers stay numbers, where protobuf would quote them."""
     found = MessageToDict(

@@ -6,8 +6,8 @@ from typer import Argument, Typer
 
 from horoball.clock import in_words
 from horoball.v1 import operator_pb2 as pb
+from horoball.wording.figures import state_of
 from horoball_cli import connection, options
-from horoball_cli.render.messages import state_of
 from horoball_cli.render.terminal import say
 
 app = Typer()

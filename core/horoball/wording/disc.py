@@ -15,6 +15,11 @@ COLOURS = ("#2f6fb5", "#c96a00", "#23875a", "#8a55c4", "#0c8b99", "#b8478f", "#7
 WANTED, EXCLUDED, TREE = "#d8232f", "#111111", "#b4bdc9"
 NO_SEGMENT = "#6b7480"
 NUMERAL_STYLE = {"fill": "white", "font_size": 17, "font_weight": 700, "text_anchor": "middle"}
+CAPTION = (
+    "The taxonomy rings the Poincaré disc: the categories asked for are red, and those excluded are black. "
+    "Each dot inside is a synthetic person, in the colour of their smallest segment or else grey. They are placed "
+    "toward the branches that they like more than others do. Solid dots are in the audience."
+)
 
 Point = Disc.Category | Disc.Person | Disc.Centre
 

@@ -1,0 +1,1 @@
+"""The words and number formats that the command line and the console share. Nothing here prints."""
