@@ -1,0 +1,1 @@
+"""Who may see a page: sign-ins, roles, and the rules that every response carries."""

@@ -1,0 +1,92 @@
+"""Signing in and out, and the one check that stands before every other page."""
+
+import re
+
+from flask import Blueprint, abort, current_app, g, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from horoball.credentials import Role, role_of
+from horoball.errors import UnauthenticatedError, UnavailableError
+from horoball_console import coordinator
+from horoball_console.access.sign_ins import SignIns
+
+HOMES = {Role.MARKETER: "/campaigns", Role.OPERATOR: "/operator"}
+OPEN_TO_ALL = frozenset({"static", "access.sign_in", "access.link", "access.sign_out"})
+BAD_KEY = "That is not a marketer's or an operator's key that is in force."
+BAD_LINK = "That link has been used or has expired. Sign in with your API key."
+_OWN_PATH = re.compile(r"(/[\w-]+)+(\?[\w%&=+.-]*)?", re.ASCII)
+
+blueprint = Blueprint("access", __name__)
+
+
+def admit() -> None:
+    """Pages under /operator are for operators, and all others for marketers.
+
+    The coordinator is asked about the key each time, so a revoked key is signed out at its next request.
+    """
+    if request.endpoint in OPEN_TO_ALL:
+        return
+    if not (found := _sign_ins().find(session.get("sign_in", ""))):
+        raise UnauthenticatedError("SIGNED_OUT", "Sign in to go on.")
+    g.sign_in = found
+    try:
+        g.sign_in = coordinator.identify(found.key)
+    except UnauthenticatedError:
+        _end()
+        raise
+    role = Role.OPERATOR if request.path.split("/")[1] == "operator" else Role.MARKETER
+    if request.endpoint not in (None, "access.home") and found.role is not role:
+        abort(403, f"This page is for {role}s, and your key is {found.holder}'s as {found.role}.")
+
+
+@blueprint.get("/")
+def home() -> ResponseReturnValue:
+    return redirect(HOMES[g.sign_in.role])
+
+
+@blueprint.route("/sign-in", methods=["GET", "POST"])
+def sign_in() -> ResponseReturnValue:
+    if request.method == "POST":
+        return _begin(request.form.get("key", "").strip())
+    return render_template("sign_in.html")
+
+
+@blueprint.get("/link/<ticket>")
+def link(ticket: str) -> ResponseReturnValue:
+    if key := _sign_ins().redeem(ticket):
+        return _begin(key)
+    if _sign_ins().find(session.get("sign_in", "")):
+        return redirect(url_for(".home"))
+    return render_template("sign_in.html", problem=BAD_LINK), 401
+
+
+@blueprint.post("/sign-out")
+def sign_out() -> ResponseReturnValue:
+    _end()
+    return redirect(url_for(".sign_in"), 303)
+
+
+def _begin(key: str) -> ResponseReturnValue:
+    try:
+        if role_of(key) not in HOMES:
+            raise UnauthenticatedError("BAD_API_KEY", BAD_KEY)
+        found = coordinator.identify(key)
+    except UnauthenticatedError:
+        return render_template("sign_in.html", problem=BAD_KEY), 401
+    except UnavailableError:
+        return render_template("sign_in.html", problem=f"{coordinator.DOWN}, so the key cannot be checked."), 503
+    _end()
+    session["sign_in"] = _sign_ins().begin(found)
+    wanted = request.args.get("next", "")
+    return redirect(wanted if _OWN_PATH.fullmatch(wanted) else HOMES[found.role], 303)
+
+
+def _end() -> None:
+    _sign_ins().end(session.get("sign_in", ""))
+    session.clear()
+    g.pop("sign_in", None)
+
+
+def _sign_ins() -> SignIns:
+    found: SignIns = current_app.extensions["sign_ins"]
+    return found

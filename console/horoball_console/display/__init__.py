@@ -1,0 +1,1 @@
+"""Money, times and charts, as pages show them."""

@@ -1,0 +1,76 @@
+"""What a person sees when a request fails. A form that could be sent again is kept."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flask import Flask, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import HTTPException
+
+from horoball import errors
+from horoball_console import coordinator
+
+REFUSALS = (errors.InvalidError, errors.RefusedError, errors.ConflictError, errors.ExhaustedError)
+"""Those that a person can put right on the page where they are."""
+STATUSES = {
+    errors.NotFoundError: (404, "There is nothing here"),
+    errors.ForbiddenError: (403, "This is not open to your key"),
+    errors.ExhaustedError: (429, "A limit has been reached"),
+}
+HTTP_TITLES = dict(STATUSES.values()) | {413: "That is too large", 500: "Something went wrong"}
+REFUSED = "That was refused"
+STALE_FORM = "This form is from an earlier sign-in, or from another site. Open the page afresh and try again."
+SIGNED_OUT = "You have been signed out. Sign in again to go on."
+
+
+def register(app: Flask) -> None:
+    app.register_error_handler(errors.UnauthenticatedError, _signed_out)
+    app.register_error_handler(errors.UnavailableError, _down)
+    app.register_error_handler(errors.HoroballError, _refused)
+    app.register_error_handler(CSRFError, lambda _: _page(400, REFUSED, STALE_FORM))
+    app.register_error_handler(HTTPException, _http)
+
+
+@contextmanager
+def reported(done: str) -> Iterator[None]:
+    """Tell the next page that the block worked, or why it was refused."""
+    try:
+        yield
+    except REFUSALS as error:
+        flash(str(error), "problem")
+    else:
+        flash(done, "done")
+
+
+def _signed_out(_: Exception) -> ResponseReturnValue:
+    if _wants_fragment():
+        return _page(401, SIGNED_OUT, "")
+    wanted = request.full_path.rstrip("?") if request.method == "GET" and request.path != "/" else None
+    return redirect(url_for("access.sign_in", next=wanted), 303)
+
+
+def _down(_: Exception) -> ResponseReturnValue:
+    kept = "What you entered is kept on this page." if request.method == "POST" else "Nothing has been lost."
+    return _page(503, coordinator.DOWN, f"{kept} Try again in a moment, or tell your operator.", retry=True)
+
+
+def _refused(error: errors.HoroballError) -> ResponseReturnValue:
+    status, title = STATUSES.get(type(error), (400, REFUSED))
+    return _page(status, title, str(error), retry=bool(error.retry_seconds))
+
+
+def _http(error: HTTPException) -> ResponseReturnValue:
+    status = error.code or 500
+    message = "Check the address, or start from the menu." if status == 404 else error.description
+    return _page(status, HTTP_TITLES.get(status, REFUSED), message or "")
+
+
+def _page(status: int, title: str, message: str, *, retry: bool = False) -> ResponseReturnValue:
+    template = "failure_fragment.html" if _wants_fragment() else "failure.html"
+    return render_template(template, title=title, message=message, retry=retry), status
+
+
+def _wants_fragment() -> bool:
+    """Whether a page's script asked, for a part of that page."""
+    return "X-Fragment" in request.headers

@@ -1,0 +1,5 @@
+"""The marketer's pages."""
+
+from flask import Blueprint
+
+BLUEPRINTS: tuple[Blueprint, ...] = ()
