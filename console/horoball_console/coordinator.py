@@ -27,7 +27,11 @@ def operator() -> OperatorServiceStub:
 
 def identify(key: str) -> SignIn:
     """Ask whose key this is, or raise UnauthenticatedError."""
-    IDENTIFY
+    if role_of(key) is Role.OPERATOR:
+        asked = operator_pb2.OperatorServiceGetIdentityRequest()
+        return SignIn(key, OperatorServiceStub(_channel(key)).GetIdentity(asked).identity)
+    request = marketer_pb2.MarketerServiceGetIdentityRequest()
+    return SignIn(key, MarketerServiceStub(_channel(key)).GetIdentity(request).identity)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def admit() -> None:
         raise
     role = Role.OPERATOR if request.path.split("/")[1] == "operator" else Role.MARKETER
     if request.endpoint not in (None, "access.home") and found.role is not role:
-        abort(403, f"This page is for {role}s, and your key is {found.holder}'s as {found.role}.")
+        abort(403, f"This page is for {role}s. Sign out, and sign in with a key of that kind.")
 
 
 @blueprint.get("/")
@@ -74,7 +74,9 @@ def _begin(key: str) -> ResponseReturnValue:
     except UnauthenticatedError:
         return render_template("sign_in.html", problem=BAD_KEY), 401
     except UnavailableError:
-        return render_template("sign_in.html", problem=f"{coordinator.DOWN}, so the key cannot be checked."), 503
+        return render_template(
+            "sign_in.html", problem=f"{coordinator.DOWN}, so the key cannot be checked."
+        ), 503
     _end()
     session["sign_in"] = _sign_ins().begin(found)
     wanted = request.args.get("next", "")

@@ -10,6 +10,7 @@ from cachetools import TTLCache
 
 from horoball.clock import HOUR_SECONDS
 from horoball.credentials import Role
+from horoball.v1.account_pb2 import Identity
 
 IDLE_SECONDS = 12 * HOUR_SECONDS
 TICKET_SECONDS = HOUR_SECONDS
@@ -20,9 +21,11 @@ MAX_SIGN_INS = 10_000
 @dataclass(frozen=True)
 class SignIn:
     key: str = field(repr=False)
-    role: Role
-    holder: str
-    currency: str
+    identity: Identity
+
+    @property
+    def role(self) -> Role:
+        return Role(self.identity.role)
 
 
 class SignIns:

@@ -55,7 +55,7 @@ class Currency:
 
 def current() -> Currency:
     """Return the deployment's currency."""
-    return _currency(g.sign_in.currency)
+    return _currency(g.sign_in.identity.currency)
 
 
 _currency = lru_cache(Currency)

@@ -1,0 +1,31 @@
+"""What every page must pass in a real browser."""
+
+import os
+from pathlib import Path
+
+from axe_playwright_python.sync_playwright import Axe
+
+PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1440, "height": 900}
+SCREENSHOTS = "HOROBALL_SCREENSHOTS"
+"""Names a folder in which to keep a picture of each page that is checked."""
+
+
+def check_page(page, name):
+    """At both widths, the page does not scroll sideways and axe-core finds nothing serious."""
+    for size in (PHONE, DESKTOP):
+        page.set_viewport_size(size)
+        if folder := os.environ.get(SCREENSHOTS):
+            page.screenshot(path=Path(folder) / f"{name}-{size['width']}.png", full_page=True)
+        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
+        found = Axe().run(page).response["violations"]
+        serious = [one for one in found if one["impact"] in ("serious", "critical")]
+        assert [(one["id"], one["nodes"][0]["html"]) for one in serious] == [], name
+
+
+def tab_to(page, locator, most=150):
+    """Press Tab until this element has the focus."""
+    for _ in range(most):
+        if locator.evaluate("element => element === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    raise AssertionError(f"the keyboard does not reach {locator}")

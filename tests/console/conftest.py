@@ -1,0 +1,72 @@
+"""One deployment, one console and one browser for all tests. Each test signs in as a holder of its own."""
+
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from horoball_console.server import serving
+from horoball_console.settings import Settings
+from tests import town
+from tests.console.browsing import DESKTOP
+from tests.console.visitor import Visitor, console_app, new_key
+from tests.harness import World
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A world on the town's taxonomy, with nothing learned. A test that stops a server makes its own."""
+    with World(tmp_path_factory.mktemp("console"), schema=town.SCHEMA) as world:
+        yield world
+
+
+@pytest.fixture(scope="session")
+def app(shared):
+    return console_app(shared)
+
+
+@pytest.fixture
+def visitor(app, shared):
+    """A trusted marketer who has nothing yet, signed in without a browser."""
+    return Visitor(app, new_key(shared))
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    if not (path := shutil.which("chromium")):
+        pytest.skip("the console's browser tests need `chromium` on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def browse(chromium):
+    """`browse(world, key)` serves a world's console, and returns a page that has signed in if it has a key.
+
+    Other arguments are Playwright's, such as `timezone_id`. A script's error or a breach of the content policy fails
+    the test.
+    """
+    faults, urls = [], {}
+    with ExitStack() as stack:
+
+        def open_page(world, key=None, **options):
+            if world not in urls:
+                urls[world] = stack.enter_context(serving(world.deployment, Settings(port=0))).url
+            options = {"base_url": urls[world], "viewport": DESKTOP, "timezone_id": "UTC"} | options
+            page = stack.enter_context(chromium.new_context(**options)).new_page()
+            page.on("pageerror", lambda error: faults.append(str(error)))
+            page.on(
+                "console", lambda said: "Content Security Policy" in said.text and faults.append(said.text)
+            )
+            page.goto("/sign-in")
+            if key:
+                page.get_by_label("API key").fill(key)
+                page.get_by_role("button", name="Sign in").click()
+                page.get_by_role("button", name="Sign out").wait_for()
+            return page
+
+        yield open_page
+    assert faults == []
