@@ -1,5 +1,7 @@
 """Arguments and options that several commands share, and what they are read into."""
 
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,11 +19,26 @@ from horoball_cli.render.terminal import say
 
 AUDIENCE_PANEL = "Audience (categories by id, path or name; every option can be repeated)"
 MAX_INT32 = 2**31 - 1
+MAX_INT64 = 2**63 - 1
 MOST_NOTES = 10
 
 
 def _audience(flag: str, metavar: str | None, text: str) -> Any:
     return Option(flag, metavar=metavar, help=text, rich_help_panel=AUDIENCE_PANEL)
+
+
+def _moment(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    if not 1970 <= moment.year < 9999:
+        raise ValueError(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _end_moment(text: str) -> datetime:
+    moment = _moment(text)
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(text), time(), UTC) + timedelta(days=1)
+    return moment
 
 
 DeploymentArgument = Annotated[Path, Argument(metavar="DEPLOYMENT", help="The deployment's folder.")]
@@ -38,6 +55,23 @@ Deployment = Annotated[
         "-d",
         envvar="HOROBALL_DEPLOYMENT",
         help="The deployment's folder, or any folder with its app.json and your key file.",
+    ),
+]
+Key = Annotated[
+    Path | None,
+    Option("--key", metavar="FILE", help="Your API key, if it is not the one in the deployment's folder."),
+]
+CampaignName = Annotated[str, Argument(help="campaigns/ID, or the ID alone.")]
+Start = Annotated[
+    datetime | None,
+    Option(parser=_moment, metavar="TIME", help="ISO 8601, in UTC unless it names an offset."),
+]
+End = Annotated[
+    datetime | None,
+    Option(
+        parser=_end_moment,
+        metavar="TIME",
+        help="ISO 8601, in UTC by default. A date alone includes that day.",
     ),
 ]
 NewDeployment = Annotated[Path, Option("--out", help="The folder to make the deployment in.")]
@@ -94,6 +128,11 @@ Size = Annotated[
 def given(**values: Any) -> dict[str, Any]:
     """Leave out the options that were not given."""
     return {name: value for name, value in values.items() if value is not None}
+
+
+def full_name(collection: str, name: str) -> str:
+    """Let an id stand for its resource's name."""
+    return name if "/" in name else f"{collection}/{name}"
 
 
 def read_audience(

@@ -6,39 +6,56 @@ from horoball.clock import in_words
 from horoball.files import replacing
 from horoball.readers.tables import write_table
 from horoball.v1 import campaign_pb2 as pb
+from horoball.v1.catalog_pb2 import Creative
 from horoball.v1.marketer_pb2 import CreateCampaignResponse, GetResultsResponse, ListCampaignsResponse
 from horoball.wording import campaign as words
-from horoball.wording.figures import count_in_words, state_of
+from horoball.wording.figures import count_in_words
+from horoball.wording.operating import standing
 from horoball.wording.results_table import results_table
 from horoball_cli.render import experiment
 from horoball_cli.render.terminal import labelled, say, table
 
+NO_WORDS = "It names what the taxonomy no longer allows."
+
 
 def print_campaigns(response: ListCampaignsResponse) -> None:
     rows = [
-        [campaign.name, state_of(campaign), campaign.creative.title, f"{campaign.budget_minor:,}"]
+        [
+            f"{campaign.creative.title}\n{campaign.name}",
+            standing(campaign),
+            campaign.audience_in_words or NO_WORDS,
+            "\n".join(in_words(moment.seconds) for moment in (campaign.start_time, campaign.end_time)),
+            f"{_spend(campaign)}\nof {campaign.budget_minor:,}",
+        ]
         for campaign in response.campaigns
     ]
-    table(["Name", "State", "Title", ">Budget"], rows)
+    table(["Campaign", "State", "Audience", "From, to", ">Spend, minor units"], rows)
+
+
+def print_for_review(campaign: pb.Campaign) -> None:
+    print_campaign(campaign)
+    for variant in campaign.experiment.variants[1:]:
+        say(f"\nVariant {variant.name}", "bold")
+        labelled(_shown(variant.creative))
+    say(f"\nMarketer: {campaign.marketer}\nEtag: {campaign.review.etag}")
 
 
 def print_campaign(campaign: pb.Campaign) -> None:
-    creative = campaign.creative
-    state = f"{state_of(campaign)} {campaign.state_note}".strip()
+    state = f"{standing(campaign)}\n{campaign.state_note}".strip()
     rows = {
         "Name": campaign.name,
         "State": state if campaign.name else "valid, and not created",
         "Sponsor": campaign.sponsor,
-        "Title": creative.title,
-        "Body": creative.body,
-        "Link": creative.link,
-        "Coupon code": creative.coupon_code,
+        **_shown(campaign.creative),
+        "Audience": campaign.audience_in_words or NO_WORDS,
         "Size": f"{campaign.size:,} people" if campaign.size else "",
         "Dates": _dates(campaign),
         "Cap": words.cap(campaign.frequency_cap),
         "Price": f"{campaign.price_minor:,} minor units per accepted offer",
         "Budget": f"{campaign.budget_minor:,} minor units",
         "Pacing": words.pacing(campaign),
+        "Reached": count_in_words(campaign.total.reached) if campaign.HasField("total") else "",
+        "Spend": _spend(campaign) if campaign.name and not campaign.HasField("billed_minor") else "",
         "Billed": f"{campaign.billed_minor:,} minor units" if campaign.HasField("billed_minor") else "",
     }
     labelled(rows | (experiment.design(campaign.experiment) if campaign.HasField("experiment") else {}))
@@ -49,7 +66,10 @@ def print_created(response: CreateCampaignResponse) -> None:
     if not response.HasField("forecast"):
         return
     forecast = response.forecast
-    say(f"\n{forecast.audience_in_words}")
+    say(
+        f"\n{forecast.audience_in_words}"
+        * (forecast.audience_in_words != response.campaign.audience_in_words)
+    )
     for path in forecast.dropped_categories:
         say(f"Left out as sensitive: {path}", "yellow")
     say(f"Reach: {count_in_words(forecast.reach) if forecast.HasField('reach') else words.NO_REACH}")
@@ -62,7 +82,7 @@ def print_created(response: CreateCampaignResponse) -> None:
 
 def print_results(response: GetResultsResponse) -> None:
     campaign = response.campaign
-    say(f"{campaign.creative.title} ({campaign.name}, {state_of(campaign)})", "bold")
+    say(f"{campaign.creative.title} ({campaign.name}, {standing(campaign)})", "bold")
     spans = list(words.spans(response))
     for label, results in spans if len(spans) > 2 else spans[-1:]:
         say(f"\n{label.title()}: {_dates(results)}")
@@ -90,6 +110,21 @@ def print_results(response: GetResultsResponse) -> None:
 def write_results(response: GetResultsResponse, path: Path) -> None:
     with replacing(path) as draft:
         write_table(draft, *results_table([response]))
+
+
+def _shown(creative: Creative) -> dict[str, str]:
+    return {
+        "Title": creative.title,
+        "Body": creative.body,
+        "Link": creative.link,
+        "Coupon code": creative.coupon_code,
+    }
+
+
+def _spend(campaign: pb.Campaign) -> str:
+    if campaign.HasField("billed_minor"):
+        return f"{campaign.billed_minor:,}"
+    return count_in_words(campaign.total.spend_minor) if campaign.HasField("total") else "no results yet"
 
 
 def _dates(span: pb.Campaign | pb.Results) -> str:

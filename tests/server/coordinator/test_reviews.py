@@ -154,7 +154,7 @@ def test_a_campaign_that_was_taken_down_stays_down_and_is_billed_for_what_it_del
     phones, name = [world.phone("Espresso") for _ in range(3)], world.launch()
     for phone in phones:
         phone.sync()
-        phone.offers()[0].accept()
+        phone.accept(phone.offers()[0])
     down = take_down(world, name)
     assert (down.state, down.state_note) == (Campaign.STATE_ENDED, "The operator took it down: Misleading.")
     assert (take_down(world, name, "Again."), titles(world.phone("Espresso"))) == (down, [])

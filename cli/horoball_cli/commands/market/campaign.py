@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 from horoball import limits
 from horoball.errors import InvalidError
@@ -14,25 +14,13 @@ from horoball.v1.catalog_pb2 import Creative
 from horoball.wire.audience import audience_to_proto
 from horoball_cli import connection, options
 from horoball_cli.commands.market import experiment_options as arms
+from horoball_cli.commands.market.audience import saved_audience
 from horoball_cli.render import campaign as render
 from horoball_cli.render.messages import show
 
 DEFAULT_DAYS = 30
-MAX_INT64 = 2**63 - 1
 
 app = Typer()
-
-
-def _moment(text: str) -> datetime:
-    moment = datetime.fromisoformat(text)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-Name = Annotated[str, Argument(help="campaigns/ID, or the ID alone.")]
-Time = Annotated[
-    datetime | None,
-    Option(parser=_moment, metavar="TIME", help="ISO 8601, in UTC unless it names an offset."),
-]
 
 
 @app.command()
@@ -41,9 +29,12 @@ def create(
     sponsor: Annotated[str, Option(help="Who the offer is from, as people will see it.")],
     title: Annotated[str, Option()],
     price: Annotated[
-        int, Option(min=1, max=MAX_INT64, help="For each accepted offer, in minor units such as cents.")
+        int,
+        Option(min=1, max=options.MAX_INT64, help="For each accepted offer, in minor units such as cents."),
     ],
-    budget: Annotated[int, Option(min=1, max=MAX_INT64, help="The most that can be billed, in minor units.")],
+    budget: Annotated[
+        int, Option(min=1, max=options.MAX_INT64, help="The most that can be billed, in minor units.")
+    ],
     body: str = "",
     link: Annotated[str, Option(help="An https address.")] = "",
     coupon_code: str = "",
@@ -53,8 +44,11 @@ def create(
     none_of: options.NoneOf = None,
     where: options.Where = None,
     size: options.Size = 0,
-    start: Time = None,
-    end: Time = None,
+    saved: Annotated[
+        str, Option(metavar="TITLE", help="A saved audience, in place of the audience options.")
+    ] = "",
+    start: options.Start = None,
+    end: options.End = None,
     cap: Annotated[int, Option(min=1, max=options.MAX_INT32, help="The most views on one phone.")] = 1,
     daily: Annotated[bool, Option("--daily", help="Apply the cap to each day.")] = False,
     holdout: arms.Holdout = 0,
@@ -68,11 +62,14 @@ def create(
     validate_only: Annotated[
         bool, Option("--validate-only", help="Check and forecast, but launch nothing.")
     ] = False,
+    key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:
     """Launch a campaign. By default it starts now and runs for 30 days."""
     if request_id and not (start or end):
         raise InvalidError("BAD_OPTION", "--request-id needs --end, or a repeat would ask for other dates.")
+    if saved and any((any_of, all_of, any_files, none_of, where)):
+        raise InvalidError("BAD_OPTION", "Name the audience with --saved or with options, not both.")
     creative = Creative(title=title, body=body, link=link, coupon_code=coupon_code)
     frequency_cap: Any = {"views": cap, "daily": daily}
     draft = Campaign(
@@ -96,33 +93,37 @@ def create(
     if start:
         draft.start_time.FromDatetime(start)
     draft.end_time.FromDatetime(end or (start or datetime.now(UTC)) + timedelta(DEFAULT_DAYS))
-    request = pb.CreateCampaignRequest(
-        campaign=draft, request_id=request_id, validate_only=validate_only, base_rates=base_rates
-    )
-    with connection.marketer(deployment) as stub:
+    with connection.marketer(deployment, key) as stub:
+        if saved:
+            kept = saved_audience(stub, saved)
+            draft.MergeFrom(Campaign(audience=kept.audience, size=size or kept.size))
+        request = pb.CreateCampaignRequest(
+            campaign=draft, request_id=request_id, validate_only=validate_only, base_rates=base_rates
+        )
         response = stub.CreateCampaign(request)
     show(response, as_json, render.print_created)
 
 
 @app.command()
 def update(
-    name: Name,
+    name: options.CampaignName,
     deployment: options.Deployment,
     sponsor: str | None = None,
     title: str | None = None,
     body: str | None = None,
     link: str | None = None,
     coupon_code: str | None = None,
-    budget: Annotated[int | None, Option(min=1, max=MAX_INT64)] = None,
+    budget: Annotated[int | None, Option(min=1, max=options.MAX_INT64)] = None,
     size: Annotated[
         int | None, Option(min=0, max=options.MAX_INT32, help="Zero goes back to the audience as stated.")
     ] = None,
-    end: Time = None,
+    end: options.End = None,
     any_of: options.AnyOf = None,
     all_of: options.AllOf = None,
     any_files: options.AnyFiles = None,
     none_of: options.NoneOf = None,
     where: options.Where = None,
+    key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:
     """Change what is named. Any audience option replaces the whole audience."""
@@ -132,41 +133,63 @@ def update(
     creative = options.given(title=title, body=body, link=link, coupon_code=coupon_code)
     if not (fields or creative):
         raise InvalidError("BAD_OPTION", "Name something to change, such as --budget or --title.")
-    changes: Any = {"name": _full(name), "creative": creative, **fields}
+    changes: Any = {"name": options.full_name("campaigns", name), "creative": creative, **fields}
     mask: Any = {"paths": [*fields, *(f"creative.{field}" for field in creative)]}
-    with connection.marketer(deployment) as stub:
+    with connection.marketer(deployment, key) as stub:
         response = stub.UpdateCampaign(pb.UpdateCampaignRequest(campaign=changes, update_mask=mask))
     show(response.campaign, as_json, render.print_campaign)
 
 
 @app.command()
-def get(name: Name, deployment: options.Deployment, as_json: options.Json = False) -> None:
+def get(
+    name: options.CampaignName,
+    deployment: options.Deployment,
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
     """Show one campaign."""
-    show(_call("GetCampaign", name, deployment).campaign, as_json, render.print_campaign)
+    show(_call("GetCampaign", name, deployment, key).campaign, as_json, render.print_campaign)
 
 
 @app.command()
-def pause(name: Name, deployment: options.Deployment, as_json: options.Json = False) -> None:
+def pause(
+    name: options.CampaignName,
+    deployment: options.Deployment,
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
     """Stop showing a campaign for now."""
-    show(_call("PauseCampaign", name, deployment).campaign, as_json, render.print_campaign)
+    show(_call("PauseCampaign", name, deployment, key).campaign, as_json, render.print_campaign)
 
 
 @app.command()
-def resume(name: Name, deployment: options.Deployment, as_json: options.Json = False) -> None:
+def resume(
+    name: options.CampaignName,
+    deployment: options.Deployment,
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
     """Show a paused campaign again."""
-    show(_call("ResumeCampaign", name, deployment).campaign, as_json, render.print_campaign)
+    show(_call("ResumeCampaign", name, deployment, key).campaign, as_json, render.print_campaign)
 
 
 @app.command("end")
-def end_campaign(name: Name, deployment: options.Deployment, as_json: options.Json = False) -> None:
+def end_campaign(
+    name: options.CampaignName,
+    deployment: options.Deployment,
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
     """End a campaign for good. It is billed after its last results."""
-    show(_call("EndCampaign", name, deployment).campaign, as_json, render.print_campaign)
+    show(_call("EndCampaign", name, deployment, key).campaign, as_json, render.print_campaign)
 
 
 @app.command("list")
-def list_campaigns(deployment: options.Deployment, as_json: options.Json = False) -> None:
+def list_campaigns(
+    deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False
+) -> None:
     """List your campaigns."""
-    with connection.marketer(deployment) as stub:
+    with connection.marketer(deployment, key) as stub:
         pages = connection.pages(stub.ListCampaigns, pb.ListCampaignsRequest(), limits.DEFAULT_PAGE_SIZE)
         campaigns = [campaign for page in pages for campaign in page.campaigns]
     show(pb.ListCampaignsResponse(campaigns=campaigns), as_json, render.print_campaigns)
@@ -174,23 +197,20 @@ def list_campaigns(deployment: options.Deployment, as_json: options.Json = False
 
 @app.command()
 def results(
-    name: Name,
+    name: options.CampaignName,
     deployment: options.Deployment,
     csv: Annotated[Path | None, Option(help="Also write every period's figures to this file.")] = None,
+    key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a campaign's results, each with its 95% interval."""
-    response = _call("GetResults", name, deployment)
+    response = _call("GetResults", name, deployment, key)
     if csv:
         render.write_results(response, csv)
     show(response, as_json, render.print_results)
 
 
-def _call(rpc: str, name: str, deployment: Path) -> Any:
+def _call(rpc: str, name: str, deployment: Path, key: Path | None) -> Any:
     """Call one of the RPCs whose request is just a campaign's name."""
-    with connection.marketer(deployment) as stub:
-        return getattr(stub, rpc)(getattr(pb, f"{rpc}Request")(name=_full(name)))
-
-
-def _full(name: str) -> str:
-    return name if "/" in name else f"campaigns/{name}"
+    with connection.marketer(deployment, key) as stub:
+        return getattr(stub, rpc)(getattr(pb, f"{rpc}Request")(name=options.full_name("campaigns", name)))

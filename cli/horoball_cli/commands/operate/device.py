@@ -13,7 +13,8 @@ from horoball.readers.documents import read_text
 from horoball.readers.tables import parse_list, write_table
 from horoball.v1 import operator_pb2 as pb
 from horoball_cli import connection, options
-from horoball_cli.render.terminal import say
+from horoball_cli.render.messages import show
+from horoball_cli.render.terminal import say, table
 
 app = Typer()
 
@@ -31,31 +32,55 @@ def issue_codes(
     payees: PayeesArgument = None,
     file: PayeesOption = None,
     out: Annotated[Path | None, Option(help="Write payees and codes to this CSV file.")] = None,
+    key: options.Key = None,
 ) -> None:
     """Issue a one-time enrolment code for each payee, and print them in order. They are not shown again."""
     named = _payees(payees, file)
     if out is None:
-        print(*_codes(deployment, named).codes, sep="\n")
+        print(*_codes(deployment, key, named).codes, sep="\n")
         return
     with replacing(out) as draft:
         draft.touch(0o600)
-        issued = _codes(deployment, named)
+        issued = _codes(deployment, key, named)
         write_table(draft, ["payee", "code"], zip(named, issued.codes, strict=True))
     say(f"Wrote {len(named):,} codes to {out}. They expire at {in_words(issued.expire_time.seconds)}.")
 
 
 @app.command("revoke")
 def revoke_devices(
-    deployment: options.Deployment, payees: PayeesArgument = None, file: PayeesOption = None
+    deployment: options.Deployment,
+    payees: PayeesArgument = None,
+    file: PayeesOption = None,
+    key: options.Key = None,
 ) -> None:
     """Shut out every phone of these payees, and cancel their codes. What they have earned stays payable."""
     request = pb.RevokeDevicesRequest(payees=_payees(payees, file))
-    with connection.operator(deployment) as stub:
+    with connection.operator(deployment, key) as stub:
         say(f"Phones revoked: {stub.RevokeDevices(request).revoked:,}.")
 
 
-def _codes(deployment: Path, payees: list[str]) -> pb.CreateEnrolmentCodesResponse:
-    with connection.operator(deployment) as stub:
+@app.command()
+def counts(
+    deployment: options.Deployment,
+    days: Annotated[int, Option(min=1, max=limits.MAX_PHONE_COUNT_DAYS, help="How far to look back.")] = 30,
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show how many phones there were on each day."""
+    with connection.operator(deployment, key) as stub:
+        show(stub.ListPhoneCounts(pb.ListPhoneCountsRequest(days=days)), as_json, _print_counts)
+
+
+def _print_counts(response: pb.ListPhoneCountsResponse) -> None:
+    rows = [
+        [in_words(one.start_time.seconds)[:10], f"{one.enrolled:,}", f"{one.present:,}", f"{one.seen:,}"]
+        for one in response.phone_counts
+    ]
+    table(["Day (UTC)", ">Enrolled", ">Still there, about", ">Checked in"], rows)
+
+
+def _codes(deployment: Path, key: Path | None, payees: list[str]) -> pb.CreateEnrolmentCodesResponse:
+    with connection.operator(deployment, key) as stub:
         return stub.CreateEnrolmentCodes(pb.CreateEnrolmentCodesRequest(payees=payees))
 
 

@@ -26,10 +26,11 @@ def create_key(
     holder: Annotated[str, Argument(help="Keys with the same holder share its campaigns.")],
     deployment: options.Deployment,
     out: Annotated[Path | None, Option(help="Write the key to this file instead of printing it.")] = None,
+    key: options.Key = None,
 ) -> None:
-    """Issue an API key. It is not shown again."""
+    """Issue an API key. It is not shown again. A new marketer's campaigns wait for approval until you trust it."""
     request = pb.CreateApiKeyRequest(role=role, holder=holder)
-    with connection.operator(deployment) as stub:
+    with connection.operator(deployment, key) as stub:
         if out is None:
             print(stub.CreateApiKey(request).secret)
             return
@@ -40,20 +41,22 @@ def create_key(
 
 
 @app.command("list")
-def list_keys(deployment: options.Deployment) -> None:
+def list_keys(deployment: options.Deployment, key: options.Key = None) -> None:
     """List the API keys that are in force."""
-    with connection.operator(deployment) as stub:
+    with connection.operator(deployment, key) as stub:
         pages = connection.pages(stub.ListApiKeys, pb.ListApiKeysRequest())
-        found = [key for page in pages for key in page.api_keys]
-    rows = [[key.name, key.role, key.holder, in_words(key.create_time.seconds)] for key in found]
+        found = [one for page in pages for one in page.api_keys]
+    rows = [[one.name, one.role, one.holder, in_words(one.create_time.seconds)] for one in found]
     table(["Name", "Role", "Holder", "Created"], rows)
 
 
 @app.command("revoke")
 def revoke_key(
-    name: Annotated[str, Argument(help="Such as apiKeys/3.")], deployment: options.Deployment
+    name: Annotated[str, Argument(help="Such as apiKeys/3.")],
+    deployment: options.Deployment,
+    key: options.Key = None,
 ) -> None:
     """Revoke an API key."""
-    with connection.operator(deployment) as stub:
+    with connection.operator(deployment, key) as stub:
         stub.RevokeApiKey(pb.RevokeApiKeyRequest(name=name))
     say(f"Revoked {name}.")

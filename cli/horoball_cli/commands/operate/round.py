@@ -14,9 +14,9 @@ app = Typer()
 
 
 @app.command("results")
-def open_results(deployment: options.Deployment) -> None:
+def open_results(deployment: options.Deployment, key: options.Key = None) -> None:
     """Open a round of campaign results now. Each extra release adds noise to the campaigns' totals."""
-    with connection.operator(deployment, start=False) as stub:
+    with connection.operator(deployment, key, start=False) as stub:
         opened = stub.OpenRound(pb.OpenRoundRequest(results=pb.OpenRoundRequest.Results())).round
     deadline = in_words(opened.deadline.seconds)
     say(
@@ -25,8 +25,12 @@ def open_results(deployment: options.Deployment) -> None:
 
 
 @app.command("close")
-def close(name: Annotated[str, Argument(help="Such as rounds/7.")], deployment: options.Deployment) -> None:
+def close(
+    name: Annotated[str, Argument(help="Such as rounds/7.")],
+    deployment: options.Deployment,
+    key: options.Key = None,
+) -> None:
     """Close a round with the reports that it has. Below its least cohort, it releases nothing."""
-    with connection.operator(deployment, start=False) as stub:
+    with connection.operator(deployment, key, start=False) as stub:
         closed = stub.CloseRound(pb.CloseRoundRequest(name=name)).round
     say(f"{closed.name} is {state_of(closed)}, with a cohort of {closed.cohort:,}. {closed.note}".strip())

@@ -63,7 +63,7 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
         state=pb.Campaign.State.Value("STATE_PAUSED" if is_held else f"STATE_{state.name}"),
         state_note=_note(campaign, now),
         review=pb.Review(
-            state=f"STATE_{campaign.review.name}",
+            state=pb.Review.State.Value(f"STATE_{campaign.review.name}"),
             reason=campaign.review_reason,
             etag=campaign.etag,
             runs_once_approved=is_held,

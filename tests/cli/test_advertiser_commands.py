@@ -1,0 +1,67 @@
+"""A new marketer and its operator, each at a command line."""
+
+import json
+import re
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.server.coordinator.test_marketers import billed
+
+OFFER = "--sponsor", "Acme", "--title", "Anvils", "--price", 10, "--budget", 500
+
+
+@pytest.fixture
+def run(world, horoball):
+    return lambda *arguments: horoball(*arguments, "-d", world.deployment.folder)
+
+
+def test_a_new_marketers_campaign_goes_from_a_saved_audience_through_review(run, tmp_path, refused):
+    run("key", "create", "marketer", "acme", "--out", key := tmp_path / "acme.key")
+    run("audience", "save", "Tea", "--any", "Tea", "--key", key)
+    variant = "--variant", "link=https://example.com/b", "--goal-event", "visit"
+    assert "waits for the operator" in run(
+        "campaign", "create", *OFFER, "--saved", "Tea", *variant, "--key", key
+    )
+    assert "Anvils" not in run("campaign", "list")
+    [name] = re.findall(r"campaigns/\d+", run("review", "list"))
+    read = run("review", "show", name)
+    assert "https://example.com/b" in read
+    etag = re.search(r"Etag: (\w+)", read)[1]
+    run("review", "reject", name, "--etag", etag, "--reason", "Too heavy.")
+    assert "Too heavy." in run("campaign", "get", name, "--key", key)
+    run("review", "approve", name, "--etag", etag)
+    listed = run("campaign", "list", "--key", key)
+    assert re.search(r'Anvils +active +People who like "Food > Tea" +20.* UTC +no results yet', listed)
+    run("review", "take-down", name, "--reason", "Fell on someone.")
+    assert "taken down" in run("review", "list", "--all", "--marketer", "acme")
+    run("audience", "delete", "Tea", "--key", key)
+    assert json.loads(run("audience", "list", "--json", "--key", key))["saved_audiences"] == []
+    with refused("BAD_API_KEY"):
+        run("review", "list", "--key", key)
+
+
+def test_the_operator_sets_terms_and_invoices(run, world):
+    billed(world, 1_250)
+    run("marketer", "update", "marketer", "--untrusted", "--credit-limit", 9_000)
+    run("marketer", "assign-sponsor", "Acme", "marketer")
+    run("marketer", "free-sponsor", "Roastery")
+    assert "25 minor units of EUR" in run("marketer", "least-price", 25)
+    assert re.search(r"marketer +wait for approval +9,000 +1,250 +1,250 +Acme *\n$", run("marketer", "list"))
+    assert "not paid" in run("invoice", "create")
+    assert "No invoices" in run("invoice", "create")
+    run("invoice", "paid", 1)
+    assert re.search(r"paid 20.*Total +1,250", run("billing", "invoices"), re.DOTALL)
+    assert run("invoice", "list") == run("billing", "invoices")
+    run("marketer", "update", "marketer", "--no-credit-limit")
+    assert re.search(r"Credit limit +none\s+Credit used +0", run("billing", "terms"))
+    run("payout", "export", "2027-01", "--out", world.folder / "pay.csv")
+    assert re.search("2027-01 .* not yet", run("payout", "list"))
+    assert len(json.loads(run("device", "counts", "--json"))["phone_counts"]) == 1
+
+
+def test_a_date_alone_includes_its_day(run):
+    day = datetime.now(UTC).date() + timedelta(days=9)
+    for end, meant in (day, day + timedelta(days=1)), (f"{day}T00:00", day):
+        created = json.loads(run("campaign", "create", *OFFER, "--end", end, "--json"))
+        assert created["campaign"]["end_time"] == f"{meant}T00:00:00Z"
