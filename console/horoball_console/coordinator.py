@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
+import grpc
 from flask import current_app, g
 
 from horoball.credentials import Role, role_of
@@ -43,5 +44,5 @@ class _KeyedChannel:
         return partial(self.client.unary_unary(*method, **coding), metadata=bearer(self.key))
 
 
-def _channel(key: str) -> Any:
-    return _KeyedChannel(current_app.extensions["coordinator"], key)
+def _channel(key: str) -> grpc.Channel:
+    return cast(grpc.Channel, _KeyedChannel(current_app.extensions["coordinator"], key))
