@@ -1,5 +1,6 @@
 """What a person sees when a request fails. A form that could be sent again is kept."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from werkzeug.exceptions import HTTPException
 
 from horoball import errors
 from horoball_console import coordinator
+from horoball_console.display import money
 
 REFUSALS = (errors.InvalidError, errors.RefusedError, errors.ConflictError, errors.ExhaustedError)
 """Those that a person can put right on the page where they are."""
@@ -21,6 +23,7 @@ STATUSES = {
 HTTP_TITLES = dict(STATUSES.values()) | {413: "That is too large", 500: "Something went wrong"}
 REFUSED = "That was refused"
 STALE_FORM = "This form is from an earlier sign-in, or from another site. Open the page afresh and try again."
+_MINOR_UNITS = re.compile(r"\b(\d{1,3}(?:,\d{3})*)\b(?: minor units)?")
 SIGNED_OUT = "You have been signed out. Sign in again to go on."
 
 
@@ -38,9 +41,19 @@ def reported(done: str) -> Iterator[None]:
     try:
         yield
     except REFUSALS as error:
-        flash(str(error), "problem")
+        flash(in_plain_words(error), "problem")
     else:
         flash(done, "done")
+
+
+def in_plain_words(error: errors.HoroballError, label: str = "") -> str:
+    """Reword a refusal that was written for programs: a field by its label, and money in the currency's units."""
+    message = str(error).replace("none_of excludes", "it also excludes")
+    if error.field.endswith("_minor"):
+        message = _MINOR_UNITS.sub(lambda found: money.current().write(int(found[1].replace(",", ""))), message)
+    if label and error.field and message.startswith(error.field):
+        return label + message.removeprefix(error.field)
+    return message
 
 
 def _signed_out(_: Exception) -> ResponseReturnValue:
@@ -57,7 +70,7 @@ def _down(_: Exception) -> ResponseReturnValue:
 
 def _refused(error: errors.HoroballError) -> ResponseReturnValue:
     status, title = STATUSES.get(type(error), (400, REFUSED))
-    return _page(status, title, str(error), retry=bool(error.retry_seconds))
+    return _page(status, title, in_plain_words(error), retry=bool(error.retry_seconds))
 
 
 def _http(error: HTTPException) -> ResponseReturnValue:

@@ -3,8 +3,9 @@
 from flask import Flask
 
 from horoball.credentials import Role
+from horoball.offers.audience import listed
 from horoball.wording import campaign, disc, experiment, figures, match
-from horoball_console.display import charts, money, times
+from horoball_console.display import charts, money, results, times
 
 NAVIGATION = {
     Role.MARKETER: {"/campaigns": "Campaigns", "/audiences": "Audiences", "/invoices": "Invoices"},
@@ -27,6 +28,9 @@ def register(app: Flask) -> None:
         words={"campaign": campaign, "disc": disc, "experiment": experiment, "match": match},
         figures=figures,
         charts=charts,
+        results=results,
+        listed=listed,
+        times=times,
         currency=money.current,
         own_zone=times.own_zone,
     )

@@ -26,6 +26,11 @@ def local(moment: Moment, zone: ZoneInfo) -> datetime:
     return datetime.fromtimestamp(seconds, zone)
 
 
+def wall(moment: Moment, zone: ZoneInfo) -> datetime:
+    """Return what a clock in the zone shows, to the minute."""
+    return local(moment, zone).replace(tzinfo=None, second=0, fold=0)
+
+
 def day(moment: Moment, zone: ZoneInfo) -> str:
     found = local(moment, zone)
     return f"{found.day} {found:%b %Y}"
@@ -35,11 +40,11 @@ def minute(moment: Moment, zone: ZoneInfo) -> str:
     return f"{day(moment, zone)}, {local(moment, zone):%H:%M %Z}"
 
 
-def seconds_of(wall: datetime, zone: ZoneInfo) -> int:
+def seconds_of(shown: datetime, zone: ZoneInfo) -> int:
     """Return the moment that a clock in the zone shows, or raise ValueError. Of a repeated hour, the first."""
-    if not 1970 < wall.year < 9999:
+    if not 1970 < shown.year < 9999:
         raise ValueError("Enter a year between 1971 and 9998.")
-    seconds = int(wall.replace(tzinfo=zone).timestamp())
-    if local(seconds, zone).replace(tzinfo=None) != wall:
+    seconds = int(shown.replace(tzinfo=zone).timestamp())
+    if local(seconds, zone).replace(tzinfo=None) != shown:
         raise ValueError(f"Clocks in {zone.key} skip this time, as they go forward that day.")
     return seconds

@@ -1,5 +1,5 @@
 """The marketer's pages."""
 
-from flask import Blueprint
+from horoball_console.marketer import audiences, builder, campaigns, editor, invoices
 
-BLUEPRINTS: tuple[Blueprint, ...] = ()
+BLUEPRINTS = tuple(module.blueprint for module in (audiences, builder, campaigns, editor, invoices))

@@ -1,6 +1,7 @@
 """Match's Poincare disc as SVG."""
 
 import cmath
+import copy
 import math
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement
@@ -32,13 +33,16 @@ def add(parent: Element, tag: str, text: str = "", **attributes: object) -> Elem
     return element
 
 
-def drawing(disc: Disc) -> Element:
+def drawing(disc: Disc, focus: int | None = None) -> Element:
+    """`focus` is the place of a category to move to the centre, so that its branch spreads out and is named."""
+    if focus is not None:
+        disc = _centred(disc, disc.categories[focus])
     half = RADIUS + LABEL_ROOM
     svg = Element("svg", viewBox=f"{-half} {-half} {2 * half} {2 * half}", role="img")
     add(svg, "title", "The audience in the Poincaré disc")
     add(svg, "circle", r=RADIUS, fill="#fafbfd", stroke=TREE)
     _add_tree(svg, disc.categories)
-    _add_labels(svg, disc.categories)
+    _add_labels(svg, disc.categories, children(disc, focus), marked=focus is None)
     for person in sorted(disc.people, key=lambda person: person.in_audience):
         if person.in_audience:
             _dot(svg, person, 3.6, segment_colour(person.segment), stroke="white", stroke_width=0.6)
@@ -55,19 +59,45 @@ def segment_colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)] if number >= 0 else NO_SEGMENT
 
 
+def children(disc: Disc, parent: int | None) -> list[int]:
+    """Return the places of a category's children, or of the top level."""
+    return [place for place, category in enumerate(disc.categories) if _parent(category) == parent]
+
+
+def lineage(disc: Disc, place: int | None) -> list[int]:
+    """Return the places from the top level down to this one."""
+    return [] if place is None else [*lineage(disc, _parent(disc.categories[place])), place]
+
+
+def _parent(category: Disc.Category) -> int | None:
+    return category.parent if category.HasField("parent") else None
+
+
+def _centred(disc: Disc, centre: Disc.Category) -> Disc:
+    """Apply z -> (z - c) / (1 - conj(c) z), which keeps every hyperbolic distance."""
+    moved, c = copy.deepcopy(disc), complex(centre.x, centre.y)
+    points: list[Point] = [*moved.categories, *moved.people, *moved.segments]
+    for point in points:
+        z = complex(point.x, point.y)
+        z = (z - c) / (1 - c.conjugate() * z)
+        point.x, point.y = z.real, z.imag
+    return moved
+
+
 def _add_tree(svg: Element, categories: Sequence[Disc.Category]) -> None:
     for colour, width in ((TREE, 0.5), (EXCLUDED, 1.2), (WANTED, 1.2)):
-        drawn = [category for category in categories if colour == _colour(category)]
-        edges = [_geodesic(categories[child.parent], child) for child in drawn if child.HasField("parent")]
+        drawn = {place: one for place, one in enumerate(categories) if colour == _colour(one)}
+        edges = [_geodesic(categories[one.parent], one) for one in drawn.values() if one.HasField("parent")]
         add(svg, "path", d="".join(edges), fill="none", stroke=colour, stroke_width=width)
-        for category in drawn:
+        for place, category in drawn.items():
             radius = 5 if _is_highest(category, categories) else 2 * width + 0.4
-            add(_dot(svg, category, radius, colour), "title", category.name)
+            add(_dot(svg, category, radius, colour, data_place=place), "title", category.name)
 
 
-def _add_labels(svg: Element, categories: Sequence[Disc.Category]) -> None:
-    """Name the highest marked categories and then the top level, wherever there is still room."""
-    highest = [category for category in categories if _is_highest(category, categories)]
+def _add_labels(svg: Element, categories: Sequence[Disc.Category], level: list[int], *, marked: bool) -> None:
+    """Name the highest marked categories, if asked, and then one level, wherever there is still room."""
+    highest = [one for one in categories if marked and one.HasField("parent") and _is_highest(one, categories)]
+    highest += [categories[place] for place in level]
     taken: list[complex] = []
     for category in sorted(highest, key=lambda category: _colour(category) == TREE):
         point, name, colour = complex(category.x, category.y), category.name, _colour(category)

@@ -1,0 +1,128 @@
+"""The audience builder, and the parts of it that its script asks for as the marketer works."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import tostring
+
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from markupsafe import Markup
+
+from horoball import limits
+from horoball.errors import InvalidError, UnavailableError
+from horoball.readers.audiences import read_group
+from horoball.v1 import match_pb2 as pb
+from horoball.v1.audience_pb2 import AnyOf, Audience
+from horoball.v1.marketer_pb2 import CreateSavedAudienceRequest, SavedAudience
+from horoball.wording import disc
+from horoball_console import coordinator, failures
+from horoball_console.marketer import targets
+from horoball_console.marketer.targets import Target
+
+PEOPLE_SHOWN = 3
+FOUND_SHOWN = 40
+SEARCH_SECONDS = 1.0
+"""A search that takes longer is loading the sentence model. The next one matches words while that goes on."""
+NOT_CARRIED = ("csrf_token", "audience", "size", "ready_made", "title")
+
+blueprint = Blueprint("builder", __name__, url_prefix="/audiences")
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+def page() -> ResponseReturnValue:
+    """A campaign's form posts itself here, and its fields are carried until the marketer goes back."""
+    name = request.values.get("ready_made")
+    return _page(targets.named(name) if name else Target.posted(request.form))
+
+
+@blueprint.post("/save")
+def save() -> ResponseReturnValue:
+    target, title = Target.posted(request.form), request.form.get("title", "").strip()
+    draft = SavedAudience(title=title, audience=target.audience, size=target.size)
+    try:
+        coordinator.marketer().CreateSavedAudience(CreateSavedAudienceRequest(saved_audience=draft))
+    except failures.REFUSALS as error:
+        return _page(target, problem=failures.in_plain_words(error, "The name")), 400
+    flash(f"“{title}” is saved.", "done")
+    return redirect(url_for("audiences.index"), 303)
+
+
+@blueprint.post("/answer")
+def answer() -> ResponseReturnValue:
+    target = Target.posted(request.form)
+    return render_template("audiences/answer.html", answer=target.match(people=PEOPLE_SHOWN), size=target.size)
+
+
+@blueprint.post("/disc")
+def picture() -> ResponseReturnValue:
+    found = Target.posted(request.form).match(with_disc=True).disc
+    focus = request.form.get("focus", type=int)
+    focus = focus if focus in range(len(found.categories)) else None
+    return render_template(
+        "audiences/disc.html",
+        # ElementTree has escaped every name.
+        drawing=found.categories and Markup(tostring(disc.drawing(found, focus), encoding="unicode")),
+        trail=[(place, found.categories[place].name) for place in disc.lineage(found, focus)],
+        branches=[(place, found.categories[place].name) for place in disc.children(found, focus)],
+        segments=targets.segments(),
+    )
+
+
+@blueprint.get("/categories")
+def categories() -> ResponseReturnValue:
+    query, under = request.args.get("query", "").strip(), request.args.get("under", "")
+    level = pb.ListCategoriesRequest(parent=under, page_size=limits.MAX_PAGE_SIZE)
+    found = _search(query) if query else coordinator.marketer().ListCategories(level)
+    return render_template("audiences/categories.html", found=found, query=query)
+
+
+@blueprint.post("/list")
+def upload() -> ResponseReturnValue:
+    """Read a file of categories, and return it as one entry of a group."""
+    file = request.files.get("list") or abort(400, "Choose a file to upload.")
+    with tempfile.TemporaryDirectory() as folder:
+        file.save(path := Path(folder, "list"))
+        try:
+            members = read_group(path)
+        except InvalidError as error:
+            raise InvalidError(error.reason, str(error).replace(str(path), file.filename or "", 1)) from None
+    Target(Audience(all_of=[AnyOf(any_of=members)])).match()  # An unknown name refuses the file.
+    return _list_entry(members, file.filename)
+
+
+def _page(target: Target, problem: str = "") -> str:
+    audience, most = target.audience, limits.MAX_PAGE_SIZE
+    return render_template(
+        "audiences/builder.html",
+        target=target,
+        start={
+            "groups": [_entries(group.any_of) for group in audience.all_of],
+            "excluded": _entries(audience.none_of),
+            "attributes": {name: list(one.any_of) for name, one in audience.attributes.items()},
+        },
+        attributes=coordinator.marketer().ListAttributes(pb.ListAttributesRequest(page_size=most)).attributes,
+        carried=[pair for pair in request.form.items() if pair[0] not in NOT_CARRIED],
+        campaign=request.form.get("campaign", type=int),
+        problem=problem,
+    )
+
+
+def _search(query: str) -> pb.SearchCategoriesResponse:
+    asked = pb.SearchCategoriesRequest(query=query, page_size=FOUND_SHOWN)
+    try:
+        return coordinator.marketer().SearchCategories(asked, timeout=SEARCH_SECONDS)
+    except UnavailableError:
+        return coordinator.marketer().SearchCategories(asked)
+
+
+def _entries(members: Sequence[str]) -> list[dict[str, Any]]:
+    if len(members) > targets.MOST_NAMED:
+        return [_list_entry(members, "A list")]
+    return [{"path": targets.path_of(one), "members": [one]} for one in members]
+
+
+def _list_entry(members: Sequence[str], name: str | None) -> dict[str, Any]:
+    count = f"{len(members):,} {'category' if len(members) == 1 else 'categories'}"
+    return {"path": f"{name} ({count})", "members": list(members)}

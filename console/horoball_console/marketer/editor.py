@@ -1,0 +1,147 @@
+"""Launching, copying and editing a campaign."""
+
+import secrets
+import time
+from contextlib import suppress
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from flask import Blueprint, flash, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from horoball.clock import DAY_SECONDS
+from horoball.errors import HoroballError, InvalidError, UnavailableError
+from horoball.v1 import marketer_pb2 as pb
+from horoball.v1.campaign_pb2 import Campaign, Review
+from horoball_console import coordinator, failures
+from horoball_console.display import times
+from horoball_console.marketer import targets
+from horoball_console.marketer.campaign_form import FIXED, CampaignForm, values_of
+from horoball_console.marketer.targets import Target
+
+DEFAULT_DAYS = 30
+EDITABLE = ("sponsor", "creative", "audience", "size", "end_time", "budget_minor", "experiment")
+CHECK_FIELDS = "Something below needs your attention. Everything that you typed is kept."
+LAUNCHED_BEFORE = "This form has already launched a campaign. Launch it again if you want a second one."
+WAITS = "It will be shown once the operator has approved it."
+
+blueprint = Blueprint("editor", __name__, url_prefix="/campaigns")
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+def new() -> ResponseReturnValue:
+    """It starts empty, as a copy, from a ready-made audience, or from what the audience builder posts."""
+    if "request_id" in request.form:
+        return _page(CampaignForm(request.form))
+    if copied := request.args.get("copy", type=int):
+        start = _campaign(copied)
+        seconds = start.end_time.seconds - start.start_time.seconds
+    else:
+        target, seconds = Target.posted(request.form), DEFAULT_DAYS * DAY_SECONDS
+        sponsor = next(iter(g.sign_in.identity.marketer.sponsors), "")
+        start = Campaign(sponsor=sponsor, audience=target.audience, size=target.size)
+    start.end_time.seconds = int(time.time()) + seconds
+    own = {"request_id": secrets.token_hex(16), "ready_made": request.args.get("ready_made", "")}
+    return _page(CampaignForm(data=values_of(start, times.own_zone()) | own))
+
+
+@blueprint.post("/forecast")
+def forecast() -> ResponseReturnValue:
+    form = CampaignForm(request.form)
+    try:
+        found = _create(form, validate_only=True) if form.validate() and form.variants[0].title.data else None
+    except failures.REFUSALS as error:
+        return render_template("campaigns/forecast.html", problem=_explained(form, error))
+    return render_template("campaigns/forecast.html", found=found, form=form)
+
+
+@blueprint.post("")
+def launch() -> ResponseReturnValue:
+    form = CampaignForm(request.form)
+    if not form.validate():
+        return _page(form, problem=CHECK_FIELDS), 400
+    try:
+        campaign = _create(form, validate_only=False).campaign
+    except failures.REFUSALS as error:
+        if error.reason == "REQUEST_ID_REUSED":
+            form.request_id.data = secrets.token_hex(16)
+            return _page(form, problem=LAUNCHED_BEFORE), 409
+        return _page(form, problem=_explained(form, error)), 400
+    return _done(campaign, "Your campaign is launched.")
+
+
+@blueprint.route("/<int:number>/edit", methods=["GET", "POST"])
+def edit(number: int) -> ResponseReturnValue:
+    campaign = _campaign(number)
+    return _page(_editing(request.form, data=values_of(campaign, times.own_zone())), campaign)
+
+
+@blueprint.post("/<int:number>")
+def update(number: int) -> ResponseReturnValue:
+    campaign, form = _campaign(number), _editing(request.form)
+    if not form.validate():
+        return _page(form, campaign, CHECK_FIELDS), 400
+    # The campaign goes through the form too, so that what the form cannot show exactly does not count as a change.
+    untouched = _editing(data=values_of(campaign, ZoneInfo(form.zone.data)))
+    old, new = untouched.draft(Target(campaign.audience, campaign.size)), form.draft(_target(form))
+    new.name = campaign.name
+    try:
+        if paths := [name for name in EDITABLE if getattr(old, name) != getattr(new, name)]:
+            changes: Any = {"campaign": new, "update_mask": {"paths": paths}}
+            campaign = coordinator.marketer().UpdateCampaign(pb.UpdateCampaignRequest(**changes)).campaign
+    except failures.REFUSALS as error:
+        return _page(form, campaign, _explained(form, error)), 400
+    return _done(campaign, "Your changes are saved." if paths else "Nothing was changed.")
+
+
+def _campaign(number: int) -> Campaign:
+    return coordinator.marketer().GetCampaign(pb.GetCampaignRequest(name=f"campaigns/{number}")).campaign
+
+
+def _editing(posted: Any = None, data: dict[str, Any] | None = None) -> CampaignForm:
+    form = CampaignForm(posted, data=None if posted else data)
+    for name in FIXED:
+        del form[name]
+    return form
+
+
+def _target(form: CampaignForm) -> Target:
+    return targets.named(form.ready_made.data) if form.ready_made.data else _own_target(form)
+
+
+def _own_target(form: CampaignForm) -> Target:
+    return Target.posted({"audience": form.audience.data, "size": str(form.size.data or "")})
+
+
+def _create(form: CampaignForm, *, validate_only: bool) -> pb.CreateCampaignResponse:
+    asked = pb.CreateCampaignRequest(
+        campaign=form.draft(_target(form)),
+        request_id="" if validate_only else form.request_id.data,
+        validate_only=validate_only,
+        base_rates=form.base_rates,
+    )
+    return coordinator.marketer().CreateCampaign(asked)
+
+
+def _explained(form: CampaignForm, error: HoroballError) -> str:
+    """Put a refusal beside its field, and return it in the form's own words."""
+    field = form.field_at(error.field)
+    message = failures.in_plain_words(error, field.label.text if field else "")
+    if field:
+        field.errors = [message]
+    return message
+
+
+def _page(form: CampaignForm, campaign: Campaign | None = None, problem: str = "") -> str:
+    own = _own_target(form)
+    try:
+        in_words = own.match().in_words + (f", sized to {own.size:,}" if own.size else "")
+    except InvalidError:
+        in_words = "An audience that needs changing"
+    form.ready_made.choices = [("", in_words), *((name, one.title) for name, one in targets.ready_made().items())]
+    return render_template("campaigns/form.html", form=form, campaign=campaign, problem=problem)
+
+
+def _done(campaign: Campaign, message: str) -> ResponseReturnValue:
+    flash(f"It is saved. {WAITS}" if campaign.review.state == Review.STATE_WAITING else message, "done")
+    return redirect(url_for("campaigns.show", number=campaign.name.rpartition("/")[2]), 303)

@@ -1,0 +1,199 @@
+// The audience builder. A group is a list of entries, and an entry is one category or an uploaded list of them.
+
+import { afterPause, ask, live } from "./live.js";
+
+const $ = (id) => document.getElementById(id);
+const form = $("builder");
+const filters = [...document.querySelectorAll("[data-attribute]")];
+const SEPARATOR = " > ";
+
+// The history holds the work, so that a reload or the back button loses none of it.
+const state = history.state ?? { ...JSON.parse(form.dataset.start), size: $("size").value, active: 0 };
+let under = "", focus = "", reachable = 0;
+
+function audience() {
+  const members = (entries) => entries.flatMap((entry) => entry.members);
+  return {
+    all_of: state.groups.filter((group) => group.length).map((group) => ({ any_of: members(group) })),
+    none_of: members(state.excluded),
+    attributes: Object.fromEntries(
+      Object.entries(state.attributes).filter(([, values]) => values.length).map(([name, any_of]) => [name, { any_of }]),
+    ),
+  };
+}
+
+function question(more = {}) {
+  const { csrf_token, audience, size } = form.elements;
+  return new URLSearchParams({ csrf_token: csrf_token.value, audience: audience.value, size: size.value, ...more });
+}
+
+const refreshDisc = live($("disc"), () => ask("/audiences/disc", question({ focus })), ({ ok, text }) => {
+  const hadFocus = $("disc").contains(document.activeElement);
+  if (ok) $("disc").innerHTML = text;
+  if (ok && hadFocus) $("disc").querySelector("select, button")?.focus({ preventScroll: true });
+});
+const refreshDiscSoon = afterPause(refreshDisc, 400);
+
+const refreshAnswer = live($("reach"), () => ask("/audiences/answer", question()), ({ ok, text }) => {
+  const parts = document.createElement("template");
+  parts.innerHTML = text;
+  if (!ok) {
+    $("headline").textContent = parts.content.textContent;
+    $("reach").replaceChildren(parts.content);
+    return $("insights").replaceChildren();
+  }
+  const told = parts.content.firstElementChild.dataset;
+  for (const part of parts.content.children) $(part.dataset.into).replaceChildren(...part.children);
+  $("headline").textContent = told.headline;
+  reachable = Number(told.reachable);
+  $("slider").disabled = !reachable;
+  if (document.activeElement !== $("slider")) $("slider").value = 100 * Math.sqrt((state.size || told.reach) / reachable);
+  refreshDiscSoon();
+});
+
+const refreshFound = live($("found"), () =>
+  ask(`/audiences/categories?${new URLSearchParams({ query: $("query").value, under })}`), ({ text }) => {
+  const hadFocus = $("found").contains(document.activeElement);
+  $("found").innerHTML = text;
+  $("found").scrollTop = 0;
+  if (hadFocus) $("found").querySelector("button")?.focus();
+});
+
+function changed() {
+  const fields = { audience: JSON.stringify(audience()), size: state.size };
+  for (const [name, value] of Object.entries(fields)) {
+    for (const input of document.getElementsByName(name)) input.value = value;
+  }
+  $("as-stated").hidden = !state.size;
+  remember();
+  refreshAnswer();
+}
+const remember = afterPause(() => history.replaceState(state, ""), 100);
+
+function chips(entries) {
+  return entries.map((entry) => {
+    const chip = $("chip").content.firstElementChild.cloneNode(true);
+    const [label, remove] = chip.children;
+    label.textContent = entry.path.split(SEPARATOR).at(-1);
+    label.title = entry.path;
+    remove.ariaLabel = `Remove ${entry.path}`;
+    remove.onclick = () => {
+      entries.splice(entries.indexOf(entry), 1);
+      state.groups = state.groups.filter((group) => group.length);
+      draw();
+      changed();
+      $("definition").focus({ preventScroll: true });
+    };
+    return chip;
+  });
+}
+
+function draw() {
+  if (!state.groups.length) state.groups.push([]);
+  state.active = Math.min(state.active, state.groups.length - 1);
+  $("groups").replaceChildren(...state.groups.map((group, place) => {
+    const box = $("group").content.firstElementChild.cloneNode(true);
+    const radio = box.querySelector("input");
+    box.ariaLabel = `Group ${place + 1}`;
+    box.querySelector("h3").textContent = place ? "And also like any of" : "People who like any of";
+    box.querySelector("ul").append(...chips(group));
+    box.querySelector("p").textContent = group.length ? "" : "Add an interest from the list.";
+    radio.checked = place === state.active;
+    radio.onchange = () => (state.active = place);
+    radio.parentElement.hidden = state.groups.length === 1;
+    return box;
+  }));
+  $("narrow").disabled = state.groups.some((group) => !group.length);
+  $("excluded").hidden = !state.excluded.length;
+  $("excluded").querySelector("ul").replaceChildren(...chips(state.excluded));
+}
+
+function add(entry, entries = state.groups[state.active]) {
+  if (!entries.some((other) => String(other.members) === String(entry.members))) entries.push(entry);
+  draw();
+  changed();
+}
+
+function browse(id, path) {
+  const names = path ? path.split(SEPARATOR) : [];
+  $("trail").replaceChildren(...["All", ...names].map((name, depth) => {
+    const button = Object.assign(document.createElement("button"), { textContent: name });
+    button.dataset.under = button.dataset.path = names.slice(0, depth).join(SEPARATOR);
+    return button;
+  }));
+  $("trail").hidden = !names.length;
+  [under, $("query").value] = [id, ""];
+  refreshFound();
+}
+
+function resize(size) {
+  state.size = $("size").value = size;
+  changed();
+}
+
+document.addEventListener("click", ({ target }) => {
+  const { add: wanted, exclude, under, path, place } = target.closest("button, [data-place]")?.dataset ?? {};
+  if (wanted) add({ path, members: [wanted] });
+  if (exclude) add({ path, members: [exclude] }, state.excluded);
+  if (under !== undefined) browse(under, path);
+  if (place !== undefined || target.id === "zoom") {
+    focus = place ?? $("branch").value;
+    refreshDisc();
+  }
+});
+
+const search = afterPause(refreshFound, 150);
+$("query").oninput = () => {
+  $("trail").hidden = Boolean($("query").value) || !under;
+  search();
+};
+$("narrow").onclick = () => {
+  state.active = state.groups.push([]) - 1;
+  draw();
+  $("query").focus();
+};
+$("size").oninput = () => {
+  state.size = $("size").value;
+  changed();
+};
+$("as-stated").onclick = () => {
+  resize("");
+  $("size").focus();
+};
+// The scale is quadratic, so that small sizes get more of the slider.
+$("slider").oninput = ({ target }) => {
+  resize(String(Math.max(1, Math.round(reachable * (target.value / 100) ** 2))));
+  target.ariaValueText = `${state.size} people`;
+};
+$("list").onchange = async ({ target }) => {
+  const body = new FormData();
+  body.set("csrf_token", form.elements.csrf_token.value);
+  body.set("list", target.files[0]);
+  const { ok, text } = await ask("/audiences/list", body);
+  target.value = "";
+  $("upload-problem").innerHTML = ok ? "" : text;
+  if (ok) add(JSON.parse(text));
+};
+
+// An attribute that is no longer offered has no boxes to clear it with, so it is dropped in sight of the marketer.
+const saved = new Map(Object.entries(state.attributes));
+state.attributes = {};
+for (const filter of filters) {
+  const name = filter.dataset.attribute, boxes = [...filter.elements];
+  const read = () => {
+    const values = boxes.filter((box) => box.checked).map((box) => box.value);
+    state.attributes = { ...state.attributes, [name]: values };
+    filter.parentElement.querySelector("summary b").textContent = values.join(", ");
+  };
+  for (const box of boxes) box.checked = saved.get(name)?.includes(box.value) ?? false;
+  read();
+  filter.onchange = () => {
+    read();
+    changed();
+  };
+}
+
+$("size").value = state.size;
+draw();
+changed();
+browse("", "");
