@@ -50,7 +50,9 @@ def in_plain_words(error: errors.HoroballError, label: str = "") -> str:
     """Reword a refusal that was written for programs: a field by its label, and money in the currency's units."""
     message = str(error).replace("none_of excludes", "it also excludes")
     if error.field.endswith("_minor"):
-        message = _MINOR_UNITS.sub(lambda found: money.current().write(int(found[1].replace(",", ""))), message)
+        message = _MINOR_UNITS.sub(
+            lambda found: money.current().write(int(found[1].replace(",", ""))), message
+        )
     if label and error.field and message.startswith(error.field):
         return label + message.removeprefix(error.field)
     return message

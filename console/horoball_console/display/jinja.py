@@ -37,8 +37,8 @@ def register(app: Flask) -> None:
     environment.filters.update(
         money=lambda minor: money.current().write(minor),
         number="{:,.0f}".format,
-        day=lambda moment: times.day(moment, times.own_zone()),
-        minute=lambda moment: times.minute(moment, times.own_zone()),
+        day=times.day,
+        minute=times.minute,
         id=lambda name: name.rpartition("/")[2],
     )
 

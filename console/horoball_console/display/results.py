@@ -48,6 +48,13 @@ def stated(message: object, field: str) -> figures.Stated:
     return figures.count(getattr(message, field), writer(field))
 
 
+def spend(campaign: Campaign) -> figures.Stated:
+    """The bill is exact. Before it, spend is an estimate like any other."""
+    if campaign.HasField("billed_minor"):
+        return figures.Stated(money.current().write(campaign.billed_minor), "billed")
+    return stated(campaign.total, "spend_minor")
+
+
 def gains(comparison: ExperimentResults.Comparison) -> Iterator[tuple[str, figures.Stated]]:
     for field, (label, form, scale) in experiment.gains(comparison):
         in_money = partial(money.current().write, signed=form.startswith("+"))

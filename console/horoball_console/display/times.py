@@ -31,13 +31,13 @@ def wall(moment: Moment, zone: ZoneInfo) -> datetime:
     return local(moment, zone).replace(tzinfo=None, second=0, fold=0)
 
 
-def day(moment: Moment, zone: ZoneInfo) -> str:
-    found = local(moment, zone)
+def day(moment: Moment) -> str:
+    found = local(moment, own_zone())
     return f"{found.day} {found:%b %Y}"
 
 
-def minute(moment: Moment, zone: ZoneInfo) -> str:
-    return f"{day(moment, zone)}, {local(moment, zone):%H:%M %Z}"
+def minute(moment: Moment) -> str:
+    return f"{day(moment)}, {local(moment, own_zone()):%H:%M %Z}"
 
 
 def seconds_of(shown: datetime, zone: ZoneInfo) -> int:

@@ -25,7 +25,9 @@ def index() -> ResponseReturnValue:
 @blueprint.post("/<int:number>/delete")
 def delete(number: int) -> ResponseReturnValue:
     with failures.reported("The audience is deleted."):
-        coordinator.marketer().DeleteSavedAudience(DeleteSavedAudienceRequest(name=f"savedAudiences/{number}"))
+        coordinator.marketer().DeleteSavedAudience(
+            DeleteSavedAudienceRequest(name=f"savedAudiences/{number}")
+        )
     return redirect(url_for(".index"), 303)
 
 

@@ -52,7 +52,9 @@ def save() -> ResponseReturnValue:
 @blueprint.post("/answer")
 def answer() -> ResponseReturnValue:
     target = Target.posted(request.form)
-    return render_template("audiences/answer.html", answer=target.match(people=PEOPLE_SHOWN), size=target.size)
+    return render_template(
+        "audiences/answer.html", answer=target.match(people=PEOPLE_SHOWN), size=target.size
+    )
 
 
 @blueprint.post("/disc")

@@ -67,7 +67,9 @@ class GoalForm(Form):
 class CampaignForm(Form):
     request_id, audience, size = HiddenField(), HiddenField(), HiddenField()
     ready_made = SelectField("Who may be shown it", validate_choice=False, default="")
-    sponsor = StringField("Sponsor", [REQUIRED], filters=[tidy], description="Who people will see it is from.")
+    sponsor = StringField(
+        "Sponsor", [REQUIRED], filters=[tidy], description="Who people will see it is from."
+    )
     variants = FieldList(FormField(VariantForm), min_entries=len(LETTERS), max_entries=len(LETTERS))
     start = DateTimeLocalField("Start", [Optional()], "%Y-%m-%dT%H:%M", description="Empty means at once.")
     end = DateTimeLocalField("End", [REQUIRED], "%Y-%m-%dT%H:%M")
@@ -147,7 +149,9 @@ class CampaignForm(Form):
     def _experiment(self, target: Target) -> Experiment:
         experiment = Experiment(holdout_percent=self.holdout.data)
         for letter, one in self.used_variants.items():
-            experiment.variants.add(name=one.called.data or letter, creative=_creative(one), percent=one.percent.data)
+            experiment.variants.add(
+                name=one.called.data or letter, creative=_creative(one), percent=one.percent.data
+            )
         for number, one in enumerate(self.used_goals, 1):
             goal = experiment.goals.add(name=one.called.data)
             if one.kind.data == "event":

@@ -93,4 +93,6 @@ def _csv(responses: Sequence[pb.GetResultsResponse], name: str) -> Response:
     with tempfile.TemporaryDirectory() as folder:
         write_table(path := Path(folder, name), *results_table(responses))
         content = path.read_text(encoding="utf-8").encode("utf-8-sig")  # Excel needs the mark.
-    return Response(content, mimetype="text/csv", headers={"Content-Disposition": f"attachment; filename={name}"})
+    return Response(
+        content, mimetype="text/csv", headers={"Content-Disposition": f"attachment; filename={name}"}
+    )

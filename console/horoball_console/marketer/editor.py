@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from contextlib import suppress
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -10,7 +9,7 @@ from flask import Blueprint, flash, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from horoball.clock import DAY_SECONDS
-from horoball.errors import HoroballError, InvalidError, UnavailableError
+from horoball.errors import HoroballError, InvalidError
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1.campaign_pb2 import Campaign, Review
 from horoball_console import coordinator, failures
@@ -138,7 +137,10 @@ def _page(form: CampaignForm, campaign: Campaign | None = None, problem: str = "
         in_words = own.match().in_words + (f", sized to {own.size:,}" if own.size else "")
     except InvalidError:
         in_words = "An audience that needs changing"
-    form.ready_made.choices = [("", in_words), *((name, one.title) for name, one in targets.ready_made().items())]
+    form.ready_made.choices = [
+        ("", in_words),
+        *((name, one.title) for name, one in targets.ready_made().items()),
+    ]
     return render_template("campaigns/form.html", form=form, campaign=campaign, problem=problem)
 
 

@@ -96,7 +96,9 @@ def _add_tree(svg: Element, categories: Sequence[Disc.Category]) -> None:
 
 def _add_labels(svg: Element, categories: Sequence[Disc.Category], level: list[int], *, marked: bool) -> None:
     """Name the highest marked categories, if asked, and then one level, wherever there is still room."""
-    highest = [one for one in categories if marked and one.HasField("parent") and _is_highest(one, categories)]
+    highest = [
+        one for one in categories if marked and one.HasField("parent") and _is_highest(one, categories)
+    ]
     highest += [categories[place] for place in level]
     taken: list[complex] = []
     for category in sorted(highest, key=lambda category: _colour(category) == TREE):

@@ -35,7 +35,16 @@ def headline(answer: pb.MatchResponse) -> str:
     return f"Reach: {reach.estimate:,} people (95% interval {reach.low:,} to {reach.high:,})"
 
 
-def notes(answer: pb.MatchResponse, size: int, when: Callable[[float], str] = in_words) -> Iterator[str]:
+def notes(answer: pb.MatchResponse, size: int) -> Iterator[str]:
+    yield from cautions(answer, size)
+    if answer.state == pb.REACH_STATE_ESTIMATED and not answer.related_categories:
+        yield NONE_RELATED
+    yield from basis(answer)
+    yield from answer.warnings
+
+
+def cautions(answer: pb.MatchResponse, size: int) -> Iterator[str]:
+    """Say how the people counted differ from the audience as it was stated."""
     if answer.dropped:
         yield f"Left out as sensitive: {listed([category.path for category in answer.dropped], 'and')}."
     if answer.HasField("threshold"):
@@ -43,13 +52,14 @@ def notes(answer: pb.MatchResponse, size: int, when: Callable[[float], str] = in
     for unknown in answer.unknown_shares:
         name, share = unknown.attribute, figures.share(unknown.share, unknown.share_bounds)
         yield f"{name} is unknown for {share} of the people who otherwise fit. They are left out."
-    if answer.state == pb.REACH_STATE_ESTIMATED and not answer.related_categories:
-        yield NONE_RELATED
+
+
+def basis(answer: pb.MatchResponse, when: Callable[[float], str] = in_words) -> Iterator[str]:
+    """Say what the reach was worked out from."""
     if answer.HasField("reachable"):
         yield f"{figures.count_in_words(answer.reachable)} phones may be shown offers today."
     if answer.state != pb.REACH_STATE_MODEL_NOT_READY:
         yield f"Interests were measured at {when(answer.census_time.seconds)}."
-    yield from answer.warnings
 
 
 def sections(answer: pb.MatchResponse) -> list[Section]:
