@@ -3,8 +3,9 @@
 from flask import Flask
 
 from horoball.credentials import Role
+from horoball.offers.audience import listed
 from horoball.wording import campaign, disc, experiment, figures, match
-from horoball_console.display import charts, money, times
+from horoball_console.display import charts, money, results, times
 
 NAVIGATION = {
     Role.MARKETER: {"/campaigns": "Campaigns", "/audiences": "Audiences", "/invoices": "Invoices"},
@@ -27,14 +28,17 @@ def register(app: Flask) -> None:
         words={"campaign": campaign, "disc": disc, "experiment": experiment, "match": match},
         figures=figures,
         charts=charts,
+        results=results,
+        listed=listed,
+        times=times,
         currency=money.current,
         own_zone=times.own_zone,
     )
     environment.filters.update(
         money=lambda minor: money.current().write(minor),
         number="{:,.0f}".format,
-        day=lambda moment: times.day(moment, times.own_zone()),
-        minute=lambda moment: times.minute(moment, times.own_zone()),
+        day=times.day,
+        minute=times.minute,
         id=lambda name: name.rpartition("/")[2],
     )
 
