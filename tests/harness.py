@@ -95,7 +95,7 @@ class World(ExitStack):
             clock=self.clock,
             **{"start_cohort": 10**9} | settings,
         )
-        self.app = self.deployment.app()
+        self.app, self.problems = self.deployment.app(), {}
         self._helper, self._coordinator = self.enter_context(ExitStack()), self.enter_context(ExitStack())
         self.start_helper()
         self.start_coordinator()
@@ -113,7 +113,7 @@ class World(ExitStack):
         link = enter(closing(HelperClient(self.environment.config.helper)))
         self.coordinator = Coordinator(self.environment, link, lambda function, *given: function(*given))
         self.coordinator.start()
-        gate, offered = Gate(self.coordinator.identify), services(self.coordinator, {})
+        gate, offered = Gate(self.coordinator.identify), services(self.coordinator, self.problems)
         enter(
             in_background(
                 listening(self.deployment.coordinator, self.environment.config.listen, gate, offered)

@@ -1,0 +1,204 @@
+"""The operator's jobs in a real browser, against real servers."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from horoball.credentials import Role
+from horoball.schema.sensitive_flags import Flags
+from horoball.v1 import marketer_pb2, operator_pb2
+from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
+from horoball_server.coordinator.billing import accounts
+from horoball_server.coordinator.coordinator import HELPER_JOB
+from tests.console.browsing import check_page, tab_to
+from tests.console.visitor import Visitor, new_key, text_of
+from tests.server.coordinator.test_campaigns import get, measure, titles, update
+from tests.server.coordinator.test_marketers import billed, identity
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def page(chromium, world, browse):
+    return browse(world, world.deployment.key(Role.OPERATOR))
+
+
+def press(page, name, role="button"):
+    """By keyboard alone."""
+    tab_to(page, target := page.get_by_role(role, name=name, exact=True).first)
+    target.press("Enter")
+
+
+def test_the_overview_follows_phones_rounds_and_the_queue(page, world):
+    expect(page.get_by_text("No phone has enrolled yet")).to_be_visible()
+    check_page(page, "operator-overview-empty")
+    phones = []
+    for _ in range(4):
+        world.clock.advance(days=1)
+        phones += [world.phone("Espresso"), world.phone("Tea")]
+        for phone in phones[len(phones) // 3 :]:
+            phone.sync()
+        world.settle()
+    world.launch()
+    measure(world, phones)
+    world.launch(by=world.new_marketer("newcomer"), sponsor="Newcomer")
+    page.reload()
+    expect(page.get_by_text("estimated, of 8 enrolled")).to_be_visible()
+    expect(page.get_by_role("region", name="Rounds")).to_contain_text("Done")
+    check_page(page, "operator-overview")
+    press(page, "1 waiting", "link")
+    expect(page.get_by_role("region", name="Campaigns")).to_contain_text("Newcomer")
+
+
+def test_a_campaign_is_rejected_approved_and_taken_down(page, world):
+    page.goto("/operator/campaigns")
+    check_page(page, "operator-campaigns-empty")
+    world.marketer, phone = world.new_marketer("newcomer"), world.phone("Espresso")
+    name = world.launch()
+    page.reload()
+    check_page(page, "operator-campaigns")
+    press(page, "Free cup", "link")
+    page.get_by_role("button", name="Approve").wait_for()
+    check_page(page, "operator-campaign")
+    update(world, name, "creative.title", creative={"title": HOSTILE})
+    press(page, "Approve")
+    expect(page.get_by_role("alert")).to_contain_text("Look at it again")
+    expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
+    assert titles(phone) == []
+    press(page, "Reject")
+    page.keyboard.type("No markup.\n")
+    expect(page.get_by_role("status")).to_contain_text("Rejected")
+    assert get(world, name).review.reason == "No markup."
+    press(page, "Approve")
+    expect(page.get_by_role("status")).to_contain_text("Approved")
+    assert titles(phone) == [HOSTILE]
+    press(page, "Take down")
+    page.keyboard.type("Misleading.\n")
+    expect(page.get_by_role("status")).to_contain_text("Taken down")
+    assert titles(phone) == []
+
+
+def test_a_marketer_gets_a_key_terms_and_a_name_and_loses_the_key(page, world, refused):
+    world.launch()
+    page.goto("/operator/marketers")
+    page.get_by_label("Least price").fill("0.25")
+    press(page, "Save price")
+    expect(page.get_by_role("status")).to_be_visible()
+    page.get_by_label("Holder").fill("Acme & Sons/EU?")
+    press(page, "Issue key")
+    acme = MarketerServiceStub(world.channel(page.get_by_label("marketer's key").input_value()))
+    check_page(page, "operator-key")
+    press(page, "Set its terms", "link")
+    page.get_by_label("Trusted").check()
+    page.get_by_label("Credit limit").fill("1.005")
+    press(page, "Save terms")
+    expect(page.get_by_text("EUR has no amount smaller")).to_be_visible()
+    page.get_by_label("Credit limit").fill("1,500")
+    press(page, "Save terms")
+    expect(page.get_by_role("status")).to_contain_text("terms are saved")
+    page.get_by_label("Give it a name").fill("Acme")
+    press(page, "Assign name")
+    expect(page.get_by_role("status")).to_contain_text("assigned")
+    found = identity(acme)
+    assert (found.least_price_minor, found.marketer.credit_limit_minor) == (25, 150_000)
+    assert (found.marketer.trusted, found.marketer.sponsors) == (True, ["Acme"])
+    world.launch(by=acme, sponsor="Acme", price_minor=25, budget_minor=60_000)
+    page.reload()
+    check_page(page, "operator-marketer")
+    press(page, "Free name")
+    press(page, "Free it")
+    expect(page.get_by_role("status")).to_contain_text("free for anyone")
+    page.goto("/operator/marketers")
+    check_page(page, "operator-marketers")
+    for key, role, said in ("Key 1", "alert", "before revoking the last"), ("Key 3", "status", "revoked"):
+        page.get_by_role("row").filter(has_text=key).get_by_role("button", name="Revoke").click()
+        press(page, "Revoke it")
+        expect(page.get_by_role(role)).to_contain_text(said)
+    with refused("UNKNOWN_CREDENTIAL"):
+        acme.ListCampaigns(marketer_pb2.ListCampaignsRequest())
+
+
+def test_a_flag_is_set_only_after_its_effects_are_shown(page, world):
+    name = world.launch()
+    page.goto("/operator/flags")
+    check_page(page, "operator-flags")
+    page.get_by_label("Category or attribute").fill("Cofee")
+    press(page, "See what it would do")
+    expect(page.get_by_label("Category or attribute")).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Category or attribute").fill("Coffee")
+    press(page, "See what it would do")
+    expect(page.get_by_text("It covers 3 categories")).to_be_visible()
+    check_page(page, "operator-flag")
+    world.settle()
+    assert get(world, name).state_note == ""
+    press(page, "Flag it")
+    expect(page.get_by_text("--flag='Food > Coffee'")).to_be_visible()
+    world.settle()
+    assert "sensitive" in get(world, name).state_note
+
+
+def test_a_cleared_flag_is_suggested_and_does_not_come_back_with_another(chromium, make_world, browse):
+    world = make_world(flags=Flags(clear=frozenset({"Health"})))
+    page = browse(world, world.deployment.key(Role.OPERATOR))
+    page.goto("/operator/flags")
+    page.get_by_label("Category or attribute").fill("age")
+    for step in "See what it would do", "Flag it":
+        page.get_by_role("button", name=step).click()
+    page.get_by_role("link", name="Done").click()
+    expect(page.get_by_role("region", name="Sensitive")).to_contain_text("age")
+    press(page, "Look for missed names", "link")
+    expect(page.get_by_role("region", name="Suggestions")).to_contain_text("Health")
+    check_page(page, "operator-suggestions")
+
+
+def test_invoices_are_issued_and_paid_and_people_are_paid(page, world):
+    page.goto("/operator/money")
+    check_page(page, "operator-money-empty")
+    billed(world, 123_450)
+    with world.environment.database.writing() as connection:
+        accounts.credit(connection, ["=1+1", "b"], round_id=1, amount_minor=150)
+    page.get_by_label("Last day").fill("9000-01-01")
+    press(page, "Issue invoices")
+    expect(page.get_by_text("Choose a day that is over")).to_be_visible()
+    page.get_by_label("Last day").fill("")
+    press(page, "Issue invoices")
+    expect(page.get_by_role("region", name="Invoices")).to_contain_text("1,234.50")
+    page.get_by_label("Name of the payout").fill("2027/01")
+    press(page, "Make payout")
+    expect(page.get_by_role("region", name="Payouts")).to_contain_text("2 people")
+    check_page(page, "operator-money")
+    with page.expect_download() as download:
+        press(page, "Download")
+    assert "2027/01,'=1+1,150,EUR" in download.value.path().read_text()
+    press(page, "Mark as paid")
+    press(page, "It is paid")
+    expect(page.get_by_role("status")).to_contain_text("payout is marked as paid")
+    press(page, "Invoice 1", "link")
+    expect(page.get_by_role("link", name="Free cup")).to_have_attribute(
+        "href", re.compile("^/operator/campaigns/")
+    )
+    check_page(page, "operator-invoice")
+    press(page, "Mark as paid")
+    press(page, "It is paid")
+    expect(page.get_by_role("status")).to_contain_text("Invoice 1 is marked as paid")
+    totals = world.operator.GetAccounts(operator_pb2.GetAccountsRequest())
+    assert (totals.received_minor, totals.paid_minor) == (123_450, 300)
+
+
+def test_a_marketer_can_open_or_post_to_no_page_of_the_operators(app, visitor):
+    rules = [
+        rule
+        for rule in app.url_map.iter_rules()
+        if ".operator." in app.view_functions[rule.endpoint].__module__
+    ]
+    assert len(rules) > 15
+    for rule in rules:
+        _, path = rule.build({"number": 1, "decision": "approve"}, append_unknown=False)
+        assert (visitor.post if "POST" in rule.methods else visitor.get)(path).status_code == 403, path
+
+
+def test_the_overview_names_a_problem_and_a_helper_that_is_down(app, shared, monkeypatch):
+    monkeypatch.setitem(shared.problems, HELPER_JOB, "The helper is not answering.")
+    text = text_of(Visitor(app, new_key(shared, Role.OPERATOR)).get("/operator"))
+    assert all(said in text for said in ("Needs attention", "The helper is not answering.", "Helper Down"))
