@@ -2,13 +2,17 @@
 
 import shutil
 from contextlib import ExitStack
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
 from horoball_console.server import serving
 from horoball_console.settings import Settings
-from tests import town
+from horoball_server.coordinator.models import versions
+from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
+from tests import shop, town
 from tests.console.browsing import DESKTOP
 from tests.console.visitor import Visitor, console_app, new_key
 from tests.harness import World
@@ -20,6 +24,19 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 def shared(tmp_path_factory):
     """A world on the town's taxonomy, with nothing learned. A test that stops a server makes its own."""
     with World(tmp_path_factory.mktemp("console"), schema=town.SCHEMA) as world:
+        yield world
+
+
+@pytest.fixture(scope="session")
+def learned(tmp_path_factory):
+    """A world that has just learned the shop's customers, and so has reach, segments and related categories."""
+    with World(tmp_path_factory.mktemp("console"), schema=shop.SCHEMA) as world:
+        known, now = shop.trained(), world.clock.now()
+        people = {**known.artefacts[SYNTHETIC_PEOPLE], "counted_at": np.array([now])}
+        known = replace(known, artefacts={**known.artefacts, SYNTHETIC_PEOPLE: people})
+        with world.environment.database.writing() as connection:
+            versions.save(connection, known, note="the shop", now=now)
+        world.settle()
         yield world
 
 

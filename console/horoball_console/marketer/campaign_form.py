@@ -1,6 +1,7 @@
 """The campaign form: its fields, and the way between them and a Campaign. The coordinator has the rules."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -34,12 +35,14 @@ LETTERS = "ABCD"
 CREATIVE = ("title", "body", "link", "coupon_code")
 FIXED = ("start", "price", "cap", "daily")
 """These cannot change once a campaign is launched."""
+MINUTE = "%Y-%m-%dT%H:%M"
 REQUIRED = InputRequired("This is needed.")
 GOAL_KINDS = {
     "audience": "A purchase in the audience's categories",
     "purchase": "A purchase in other categories",
     "event": "An event that the app records",
 }
+NEEDS = {"purchase": "categories", "event": "event"}
 
 
 class VariantForm(Form):
@@ -71,8 +74,8 @@ class CampaignForm(Form):
         "Sponsor", [REQUIRED], filters=[tidy], description="Who people will see it is from."
     )
     variants = FieldList(FormField(VariantForm), min_entries=len(LETTERS), max_entries=len(LETTERS))
-    start = DateTimeLocalField("Start", [Optional()], "%Y-%m-%dT%H:%M", description="Empty means at once.")
-    end = DateTimeLocalField("End", [REQUIRED], "%Y-%m-%dT%H:%M")
+    start = DateTimeLocalField("Start", [Optional()], format=MINUTE, description="Empty means at once.")
+    end = DateTimeLocalField("End", [REQUIRED], format=MINUTE)
     zone = SelectField("Time zone", choices=times.zone_names)
     price = MoneyField("Price", [REQUIRED], description="For each accepted offer.")
     budget = MoneyField("Budget", [REQUIRED], description="The most that you can be billed.")
@@ -94,6 +97,22 @@ class CampaignForm(Form):
 
     validate_end = validate_start
 
+    def is_complete(self, target: Target) -> bool:
+        """Validate the fields, and the goals against the audience. What is wrong is left in their `errors`."""
+        self.validate()
+        if self.is_experiment and not self.used_goals:
+            self.goals[0].kind.errors.append("An experiment needs a goal.")
+        for goal in self.used_goals if self.is_experiment else ():
+            if goal.kind.data == "audience" and not target.audience.all_of:
+                goal.kind.errors.append("The audience names no category. Choose another kind of goal.")
+            elif goal.kind.data != "audience" and not (typed := goal[NEEDS[goal.kind.data]]).data:
+                typed.errors.append("This is needed.")
+        return not any(field.errors for field in self.every_field())
+
+    def every_field(self) -> Iterator[Field]:
+        for field in self:
+            yield from (one for slot in field for one in slot) if isinstance(field, FieldList) else [field]
+
     @property
     def used_variants(self) -> dict[str, VariantForm]:
         """By letter. The first is the offer itself."""
@@ -102,7 +121,7 @@ class CampaignForm(Form):
 
     @property
     def used_goals(self) -> list[GoalForm]:
-        return [slot.form for slot in self.goals if slot.kind.data]
+        return [slot.form for slot in self.goals if slot.kind.data in GOAL_KINDS]
 
     @property
     def is_experiment(self) -> bool:
@@ -143,8 +162,8 @@ class CampaignForm(Form):
             return list(self.used_variants.values())[int(found[1] or 0)][found[2]]
         if parts.startswith(("audience", "size")):
             return self.ready_made
-        others = {"goals": self.goals[0].kind, "variants": self.holdout}
-        return others.get(parts) or (self[parts] if parts in self else None)
+        by_name = {field.name: field for field in self}
+        return (by_name | {"goals": self.goals[0].kind, "variants": self.holdout}).get(parts)
 
     def _experiment(self, target: Target) -> Experiment:
         experiment = Experiment(holdout_percent=self.holdout.data)

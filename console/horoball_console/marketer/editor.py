@@ -9,7 +9,7 @@ from flask import Blueprint, flash, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from horoball.clock import DAY_SECONDS
-from horoball.errors import HoroballError, InvalidError
+from horoball.errors import HoroballError, InvalidError, NotFoundError
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1.campaign_pb2 import Campaign, Review
 from horoball_console import coordinator, failures
@@ -48,7 +48,8 @@ def new() -> ResponseReturnValue:
 def forecast() -> ResponseReturnValue:
     form = CampaignForm(request.form)
     try:
-        found = _create(form, validate_only=True) if form.validate() and form.variants[0].title.data else None
+        is_ready = form.is_complete(target := _target(form)) and form.variants[0].title.data
+        found = _create(form, target, validate_only=True) if is_ready else None
     except failures.REFUSALS as error:
         return render_template("campaigns/forecast.html", problem=_explained(form, error))
     return render_template("campaigns/forecast.html", found=found, form=form)
@@ -57,10 +58,10 @@ def forecast() -> ResponseReturnValue:
 @blueprint.post("")
 def launch() -> ResponseReturnValue:
     form = CampaignForm(request.form)
-    if not form.validate():
-        return _page(form, problem=CHECK_FIELDS), 400
     try:
-        campaign = _create(form, validate_only=False).campaign
+        if not form.is_complete(target := _target(form)):
+            return _page(form, problem=CHECK_FIELDS), 400
+        campaign = _create(form, target, validate_only=False).campaign
     except failures.REFUSALS as error:
         if error.reason == "REQUEST_ID_REUSED":
             form.request_id.data = secrets.token_hex(16)
@@ -78,13 +79,13 @@ def edit(number: int) -> ResponseReturnValue:
 @blueprint.post("/<int:number>")
 def update(number: int) -> ResponseReturnValue:
     campaign, form = _campaign(number), _editing(request.form)
-    if not form.validate():
-        return _page(form, campaign, CHECK_FIELDS), 400
-    # The campaign goes through the form too, so that what the form cannot show exactly does not count as a change.
-    untouched = _editing(data=values_of(campaign, ZoneInfo(form.zone.data)))
-    old, new = untouched.draft(Target(campaign.audience, campaign.size)), form.draft(_target(form))
-    new.name = campaign.name
     try:
+        if not form.is_complete(target := _target(form)):
+            return _page(form, campaign, CHECK_FIELDS), 400
+        # The campaign goes through the form too, so that what the form rounds does not count as a change.
+        untouched = _editing(data=values_of(campaign, ZoneInfo(form.zone.data)))
+        old, new = untouched.draft(Target(campaign.audience, campaign.size)), form.draft(target)
+        new.name = campaign.name
         if paths := [name for name in EDITABLE if getattr(old, name) != getattr(new, name)]:
             changes: Any = {"campaign": new, "update_mask": {"paths": paths}}
             campaign = coordinator.marketer().UpdateCampaign(pb.UpdateCampaignRequest(**changes)).campaign
@@ -105,16 +106,19 @@ def _editing(posted: Any = None, data: dict[str, Any] | None = None) -> Campaign
 
 
 def _target(form: CampaignForm) -> Target:
-    return targets.named(form.ready_made.data) if form.ready_made.data else _own_target(form)
+    try:
+        return targets.named(form.ready_made.data) if form.ready_made.data else _own_target(form)
+    except NotFoundError as error:
+        raise InvalidError(error.reason, str(error), field="audience") from None
 
 
 def _own_target(form: CampaignForm) -> Target:
     return Target.posted({"audience": form.audience.data, "size": str(form.size.data or "")})
 
 
-def _create(form: CampaignForm, *, validate_only: bool) -> pb.CreateCampaignResponse:
+def _create(form: CampaignForm, target: Target, *, validate_only: bool) -> pb.CreateCampaignResponse:
     asked = pb.CreateCampaignRequest(
-        campaign=form.draft(_target(form)),
+        campaign=form.draft(target),
         request_id="" if validate_only else form.request_id.data,
         validate_only=validate_only,
         base_rates=form.base_rates,
@@ -125,7 +129,8 @@ def _create(form: CampaignForm, *, validate_only: bool) -> pb.CreateCampaignResp
 def _explained(form: CampaignForm, error: HoroballError) -> str:
     """Put a refusal beside its field, and return it in the form's own words."""
     field = form.field_at(error.field)
-    message = failures.in_plain_words(error, field.label.text if field else "")
+    label = "The experiment" if error.field == "experiment.variants" else field.label.text if field else ""
+    message = failures.in_plain_words(error, label)
     if field:
         field.errors = [message]
     return message

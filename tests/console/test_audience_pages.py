@@ -1,0 +1,143 @@
+"""Building, saving and comparing audiences, in a browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from horoball.v1.match_pb2 import MatchRequest
+from tests.console.browsing import check_page, tab_to
+from tests.console.visitor import new_key
+from tests.town import HOSTILE_NAME
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+FOOD, LITTER = "Shelf 100 > Cat food", "Shelf 101 > Cat litter"
+
+
+@pytest.fixture
+def page(browse, learned):
+    page = browse(learned, new_key(learned))
+    page.goto("/audiences/new")
+    return page
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def pick(page, path, verb="Add"):
+    page.get_by_label("Search interests").fill(path.split(" > ")[-1])
+    button(page, f"{verb} {path}").click()
+
+
+def save(page, title):
+    button(page, "Save").click()
+    page.get_by_label("Name").fill(title)
+    button(page, "Save audience").click()
+
+
+def expect_reach(page, world, size=0, **audience):
+    """The page shows what the coordinator itself answers for this audience."""
+    answer = world.marketer.Match(MatchRequest(audience=audience, size=size))
+    expect(page.locator(".in-words")).to_have_text(answer.in_words)
+    expect(page.locator("#reach")).to_contain_text(f"{answer.reach.low:,} to {answer.reach.high:,}")
+
+
+def test_reach_follows_or_and_exclusions_and_filters_and_survives_a_reload(page, learned):
+    expect_reach(page, learned)
+    pick(page, FOOD)
+    pick(page, "Shelf 102 > Nappies")
+    button(page, "And also like…").click()
+    page.get_by_label("Search interests").fill("")
+    page.get_by_role("button", name="Shelf 101: open").click()
+    button(page, f"Add {LITTER}").click()
+    pick(page, "Shelf 103 > Baby milk", "Exclude")
+    page.locator("summary", has_text="household").click()
+    page.get_by_label("no children").check()
+    audience = {
+        "all_of": [{"any_of": ["0.0", "2.0"]}, {"any_of": ["1.0"]}],
+        "none_of": ["3.0"],
+        "attributes": {"household": {"any_of": ["no children"]}},
+    }
+    expect(page.locator(".in-words")).to_have_text(
+        learned.marketer.Match(MatchRequest(audience=audience)).in_words
+    )
+    page.locator(".map > svg").wait_for()
+    check_page(page, "builder")
+    page.reload()
+    button(page, f"Remove {LITTER}").click()
+    expect_reach(page, learned, **audience | {"all_of": audience["all_of"][:1]})
+
+
+def test_an_audience_is_built_sized_and_saved_by_keyboard(page, learned):
+    keys = page.keyboard
+    tab_to(page, page.get_by_label("Search interests"))
+    keys.type("cat food")
+    tab_to(page, button(page, f"Add {FOOD}"))
+    keys.press("Enter")
+    expect_reach(page, learned, all_of=[{"any_of": ["0.0"]}])
+    tab_to(page, page.get_by_label("Narrow or expand"))
+    keys.press("PageUp")
+    expect_reach(page, learned, int(page.get_by_label("Size").input_value()), all_of=[{"any_of": ["0.0"]}])
+    expect(page.locator("#reach")).to_contain_text("Expanded from")
+    tab_to(page, button(page, "Save"))
+    keys.press("Enter")
+    keys.type("Cat owners\n")
+    expect(page.get_by_role("article").first).to_contain_text("Sized to")
+    page.get_by_role("link", name="Cat owners").click()
+    expect(button(page, f"Remove {FOOD}")).to_be_visible()
+
+
+def test_a_related_category_and_a_branch_of_the_disc_add_with_a_click(page, learned):
+    pick(page, FOOD)
+    button(page, f"Add related {LITTER}").click()
+    expect_reach(page, learned, all_of=[{"any_of": ["0.0", "1.0"]}])
+    expect(page.locator("#insights")).to_contain_text("Their segments")
+    page.locator(".map circle[data-place]", has_text="Shelf 104").click()
+    button(page, "Add to the audience").click()
+    expect_reach(page, learned, all_of=[{"any_of": ["0.0", "1.0", "4"]}])
+    check_page(page, "builder-zoomed")
+
+
+def test_a_list_is_uploaded_and_a_bad_one_or_a_contradiction_is_explained(page, learned):
+    def upload(content):
+        page.get_by_label("Upload a list").set_input_files(
+            {"name": "own.csv", "mimeType": "text/csv", "buffer": content}
+        )
+
+    upload(b"Cat fod\n")
+    expect(page.get_by_role("alert")).to_contain_text("Did you mean")
+    upload(b"id;price\n0.0;1\nNappies;2\n")
+    expect_reach(page, learned, all_of=[{"any_of": ["0.0", "2.0"]}])
+    button(page, "Remove own.csv (2 categories)").click()
+    pick(page, FOOD)
+    pick(page, FOOD, "Exclude")
+    expect(page.get_by_role("alert")).to_contain_text("Nobody could match")
+
+
+def test_two_saved_audiences_are_compared_and_one_is_deleted(page, learned):
+    for title, path in ("Food", FOOD), ("Food", LITTER):
+        page.goto("/audiences/new")
+        pick(page, path)
+        save(page, title)
+    expect(page.get_by_role("alert")).to_contain_text("another audience called")
+    save(page, "Litter")
+    check_page(page, "audiences")
+    page.get_by_role("link", name="Compare two").click()
+    both = learned.marketer.Match(
+        MatchRequest(audience={"all_of": [{"any_of": ["0.0"]}, {"any_of": ["1.0"]}]})
+    ).reach
+    expect(page.locator(".compared", has_text="In both")).to_contain_text(f"{both.low:,} to {both.high:,}")
+    check_page(page, "compare")
+    page.goto("/audiences")
+    button(page, "Delete").first.click()
+    button(page, "Delete it").click()
+    expect(page.get_by_role("link", name="Litter", exact=True)).to_have_count(0)
+
+
+def test_before_anything_is_learned_the_builder_says_so_and_names_stay_text(browse, shared):
+    page = browse(shared, new_key(shared))
+    page.goto("/audiences/new")
+    button(page, f"Add {HOSTILE_NAME}").click()
+    expect(page.locator(".chips").first).to_contain_text(HOSTILE_NAME)
+    expect(page.locator("#reach")).to_contain_text("the model is not ready")
+    expect(page.locator("#disc")).to_contain_text("The map appears once")
+    check_page(page, "builder-empty")

@@ -1,0 +1,149 @@
+"""What the campaign form sends to the coordinator, and how refusals come back, without a browser."""
+
+import io
+from html.parser import HTMLParser
+
+import pytest
+
+from horoball.v1 import marketer_pb2, operator_pb2
+from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
+from tests.console.forms import in_days, launch, new_sponsor
+from tests.console.visitor import Visitor, new_key, text_of
+
+MEASURED = {"measured": "y", "holdout": "20", "goals-0-kind": "audience"}
+
+
+class Fields(HTMLParser):
+    """The values that a page's form would post, and the fields that it marks as wrong."""
+
+    def __init__(self, response):
+        super().__init__()
+        self.values, self.invalid, self._open = {}, [], None
+        self.feed(response.text)
+
+    def handle_starttag(self, tag, attributes):
+        stated = dict(attributes)
+        name = stated.get("name")
+        self.invalid += [name] * ("aria-invalid" in stated)
+        if tag == "input" and (stated["type"] != "checkbox" or "checked" in stated):
+            self.values[name] = stated.get("value", "")
+        elif tag == "option" and "selected" in stated:
+            self.values[self._select] = stated["value"]
+        self._select = name if tag == "select" else getattr(self, "_select", None)
+        self._open = name if tag == "textarea" else None
+
+    def handle_data(self, data):
+        if self._open:
+            self.values[self._open], self._open = data, None
+
+
+@pytest.fixture
+def marketer(app, shared):
+    """A visitor, and a function that lists its campaigns as the coordinator has them."""
+    stub = MarketerServiceStub(shared.channel(key := new_key(shared)))
+    return Visitor(app, key), lambda: stub.ListCampaigns(marketer_pb2.ListCampaignsRequest()).campaigns
+
+
+@pytest.mark.parametrize(
+    ("fields", "wrong", "said"),
+    [
+        ({"price": "0,40"}, "price", "Enter an amount in EUR"),
+        ({"budget": "0.10"}, "budget", "Budget must be between the price and €100,000,000,000.00"),
+        ({"end": in_days(-1)}, "end", "End must be"),
+        ({"end": "0001-01-01T00:00"}, "end", "Enter a year"),
+        ({"zone": "../etc"}, "zone", "Not a valid choice"),
+        ({"cap": "9" * 30}, "cap", "Enter a whole number from 1 to 100"),
+        ({"variants-0-link": "http://example.com"}, "variants-0-link", "Link must be an https address"),
+        ({"audience": '{"all_of": [{"any_of": ["Asthma"]}]}'}, "ready_made", "sensitive"),
+        ({"ready_made": "savedAudiences/1"}, "ready_made", "may have been deleted"),
+        (MEASURED | {"variants-2-body": "No title"}, "variants-2-title", "Title is required"),
+        (MEASURED | {"window": "nan"}, "window", "Enter a number"),
+        (MEASURED | {"audience": "{}"}, "goals-0-kind", "names no category"),
+        (MEASURED | {"goals-0-kind": "purchase", "goals-0-categories": "Teak"}, "goals-0-categories", "Teak"),
+        (MEASURED | {"goals-0-kind": "event", "goals-0-event": "A b"}, "goals-0-event", "Event"),
+        (MEASURED | {"goals-0-kind": ""}, "goals-0-kind", "needs a goal"),
+        (MEASURED | {"holdout": "0"}, "holdout", "a holdout or a second variant"),
+    ],
+)
+def test_a_refusal_stands_beside_its_field_and_keeps_what_was_typed(visitor, fields, wrong, said):
+    answer = launch(visitor, **fields | {"variants-0-coupon_code": "KEPT"})
+    form = Fields(answer)
+    assert (answer.status_code, form.invalid, form.values["variants-0-coupon_code"]) == (400, [wrong], "KEPT")
+    assert said in text_of(answer)
+
+
+def test_a_form_launches_once_and_a_changed_one_asks_first(marketer):
+    visitor, campaigns = marketer
+    fields = {"request_id": "once", "sponsor": new_sponsor()}
+    assert len({launch(visitor, **fields).request.path for _ in range(2)}) == 1
+    asked = launch(visitor, **fields, budget="5")
+    assert (asked.status_code, len(campaigns())) == (409, 1)
+    visitor.post("/campaigns", **Fields(asked).values)
+    assert sorted(one.budget_minor for one in campaigns()) == [500, 120_000]
+
+
+def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marketer):
+    visitor, campaigns = marketer
+    design = {
+        "variants-0-body": "Two\r\nlines",
+        "variants-1-title": "B",
+        "goals-0-revenue_cap": "20",
+        "window": "0.1",
+    }
+    path = launch(visitor, **MEASURED | design).request.path
+    [before], values = campaigns(), Fields(visitor.get(f"{path}/edit")).values
+    assert "Nothing was changed" in visitor.post(path, **values).text
+    assert "are saved" in visitor.post(path, **values | {"budget": "2000"}).text
+    before.budget_minor = 200_000
+    assert list(campaigns()) == [before]
+    assert "cannot change once" in visitor.post(path, **values | {"variants-1-title": "Other"}).text
+
+
+def test_a_copy_starts_now_with_the_same_design(marketer):
+    visitor, campaigns = marketer
+    shares = {"variants-0-percent": "50", "variants-1-title": "B", "variants-1-percent": "30", "daily": "y"}
+    number = launch(visitor, **MEASURED | shares).request.path.split("/")[2]
+    visitor.post("/campaigns", **Fields(visitor.get(f"/campaigns/new?copy={number}")).values)
+    first, second = campaigns()
+    for field in "sponsor", "audience", "experiment", "frequency_cap", "price_minor", "budget_minor":
+        assert getattr(first, field) == getattr(second, field), field
+
+
+def test_the_operators_terms_are_told_in_real_money(app, shared):
+    visitor = Visitor(app, new_key(shared, holder="Limited"))
+    change = {"holder": "Limited", "credit_limit_minor": 50_000}
+    shared.operator.UpdateMarketer(
+        operator_pb2.UpdateMarketerRequest(marketer=change, update_mask={"paths": ["credit_limit_minor"]})
+    )
+    assert "This needs €1,200.00 of credit, and €500.00 of your €500.00" in text_of(launch(visitor))
+
+
+def test_a_rivals_name_is_refused_and_a_newcomer_waits(app, shared, visitor):
+    launch(visitor, sponsor=(sponsor := new_sponsor()))
+    newcomer = Visitor(app, new_key(shared, trusted=False))
+    assert Fields(launch(newcomer, sponsor=sponsor.upper())).invalid == ["sponsor"]
+    assert "In review" in text_of(launch(newcomer))
+
+
+def test_a_campaign_that_was_taken_down_shows_the_reason(shared, visitor):
+    path = launch(visitor).request.path
+    shared.operator.TakeDownCampaign(
+        operator_pb2.TakeDownCampaignRequest(name=path[1:], reason="A false claim")
+    )
+    assert "The operator took it down: A false claim" in text_of(visitor.post(f"{path}/resume"))
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [(b"\xff\xfe", "mine.csv, line 1: this is not UTF-8"), (b"", "mine.csv: it is empty"), (b"Teak", "Teak")],
+)
+def test_a_bad_list_is_refused_under_its_own_name(visitor, content, said):
+    answer = visitor.post("/audiences/list", list=(io.BytesIO(content), "mine.csv"))
+    assert (answer.status_code, said in text_of(answer)) == (400, True)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"audience": "[1"}, {"audience": "5"}, {"size": "-1"}, {"size": "9" * 10}]
+)
+def test_a_bad_question_is_refused(visitor, fields):
+    assert visitor.post("/audiences/answer", **fields).status_code == 400

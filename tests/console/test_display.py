@@ -1,0 +1,78 @@
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from horoball.v1.audience_pb2 import Audience
+from horoball.v1.match_pb2 import Disc
+from horoball.wording import disc
+from horoball_console.display.charts import Point, chart, round_ticks
+from horoball_console.display.money import Currency
+from horoball_console.display.times import seconds_of
+from horoball_console.marketer.targets import intersection
+
+
+@pytest.mark.parametrize(
+    ("code", "typed", "minor", "written"),
+    [
+        ("EUR", "1,234.5", 123_450, "€1,234.50"),
+        ("EUR", ".07", 7, "€0.07"),
+        ("JPY", "1200", 1_200, "¥1,200"),
+        ("KWD", "0.125", 125, "KWD\xa00.125"),
+        ("IQD", "250", 250_000, "IQD\xa0250.000"),
+        ("PTS", "12", 12, "PTS\xa012"),
+    ],
+)
+def test_money_is_read_and_written_in_its_own_units(code, typed, minor, written):
+    currency = Currency(code)
+    assert (currency.read(typed), currency.write(minor), currency.read(currency.plain(minor))) == (
+        minor,
+        written,
+        minor,
+    )
+
+
+@pytest.mark.parametrize("typed", ["0,40", "0,400", "1.234", "-1", "1e3", "nan", "", ".", "9" * 19, "\u0661"])
+def test_an_amount_that_would_need_a_guess_is_refused(typed):
+    with pytest.raises(ValueError, match=r"EUR|€"):
+        Currency("EUR").read(typed)
+
+
+def test_a_loss_keeps_its_sign_before_the_symbol():
+    assert [Currency("EUR").write(one, signed=True) for one in (-150.4, 150)] == ["-€1.50", "+€1.50"]
+
+
+def test_a_time_is_read_in_its_zone_and_one_that_the_clocks_skip_is_refused():
+    berlin = ZoneInfo("Europe/Berlin")
+    assert seconds_of(datetime.fromisoformat("2030-07-01T02:00"), berlin) == 1_909_094_400
+    with pytest.raises(ValueError, match="skip"):
+        seconds_of(datetime.fromisoformat("2030-03-31T02:30"), berlin)
+
+
+def test_a_chart_holds_every_interval_and_draws_no_withheld_estimate():
+    drawn = chart([Point(0, "a", 50, 25, 100), Point(1, "b", 5, 0, 60, True), Point(2, "c", 75, 50, 100)])
+    assert (drawn.line, drawn.band) == (
+        "M8.0 50.0M92.0 25.0",
+        "8.0,0.0 50.0,40.0 92.0,0.0 92.0,50.0 50.0,100.0 8.0,75.0",
+    )
+    assert (round_ticks(0, 0), round_ticks(-3, 1_234)) == ([0, 1], [-500, 0, 500, 1_000, 1_500])
+
+
+def test_the_people_in_two_audiences_meet_the_conditions_of_both():
+    def audience(like, dislike, *ages):
+        return Audience(all_of=[{"any_of": [like]}], none_of=[dislike], attributes={"age": {"any_of": ages}})
+
+    both = intersection(audience("tea", "jazz", "young", "old"), audience("soup", "opera", "old"))
+    assert both == Audience(
+        all_of=[{"any_of": ["tea"]}, {"any_of": ["soup"]}],
+        none_of=["jazz", "opera"],
+        attributes={"age": {"any_of": ["old"]}},
+    )
+    assert intersection(audience("tea", "jazz", "young"), audience("tea", "jazz", "old")) is None
+
+
+def test_zooming_the_disc_puts_a_category_at_the_centre_and_names_its_children():
+    tree = [{"x": 0.5, "name": "Food"}, {"x": 0.8, "name": "Tea", "parent": 0}, {"x": -0.5, "name": "Sport"}]
+    drawing = disc.drawing(Disc(categories=tree), focus=0)
+    assert [dot.get("cx") for dot in drawing.iterfind("circle[@data-place]")] == ["0.0", "200.0", "-320.0"]
+    assert [label.text for label in drawing.iter("text")] == ["Tea"]
