@@ -17,6 +17,8 @@ def tidy(text: str | None) -> str:
 class NumberField(Field):
     """A number within limits, or None if it was left empty. It is whole unless `step` is "any"."""
 
+    data: Any
+
     def __init__(self, label: str, least: float, most: float, *, step: str = "1", **options: Any) -> None:
         super().__init__(label, **options)
         self._least, self._most, self._kind = least, most, float if step == "any" else int
@@ -41,6 +43,7 @@ class NumberField(Field):
 class MoneyField(Field):
     """Typed in the currency's own units. Its `data` is in minor units, or None if it was left empty."""
 
+    data: Any
     widget = TextInput()
 
     def process_formdata(self, valuelist: list[str]) -> None:

@@ -56,7 +56,7 @@ def marketer(app, shared):
         ({"variants-0-link": "http://example.com"}, "variants-0-link", "Link must be an https address"),
         ({"audience": '{"all_of": [{"any_of": ["Asthma"]}]}'}, "ready_made", "sensitive"),
         ({"ready_made": "savedAudiences/1"}, "ready_made", "may have been deleted"),
-        (MEASURED | {"variants-2-body": "No title"}, "variants-2-title", "Title is required"),
+        (MEASURED | {"variants-1-title": "", "variants-2-body": "No title"}, "variants-2-title", "Title is required"),
         (MEASURED | {"window": "nan"}, "window", "Enter a number"),
         (MEASURED | {"audience": "{}"}, "goals-0-kind", "names no category"),
         (MEASURED | {"goals-0-kind": "purchase", "goals-0-categories": "Teak"}, "goals-0-categories", "Teak"),
@@ -92,7 +92,7 @@ def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marke
     }
     path = launch(visitor, **MEASURED | design).request.path
     [before], values = campaigns(), Fields(visitor.get(f"{path}/edit")).values
-    assert "Nothing was changed" in visitor.post(path, **values).text
+    assert "Nothing was changed" in text_of(visitor.post(path, **values))
     assert "are saved" in visitor.post(path, **values | {"budget": "2000"}).text
     before.budget_minor = 200_000
     assert list(campaigns()) == [before]
