@@ -56,7 +56,11 @@ def marketer(app, shared):
         ({"variants-0-link": "http://example.com"}, "variants-0-link", "Link must be an https address"),
         ({"audience": '{"all_of": [{"any_of": ["Asthma"]}]}'}, "ready_made", "sensitive"),
         ({"ready_made": "savedAudiences/1"}, "ready_made", "may have been deleted"),
-        (MEASURED | {"variants-1-title": "", "variants-2-body": "No title"}, "variants-2-title", "Title is required"),
+        (
+            MEASURED | {"variants-1-title": "", "variants-2-body": "No title"},
+            "variants-2-title",
+            "Title is required",
+        ),
         (MEASURED | {"window": "nan"}, "window", "Enter a number"),
         (MEASURED | {"audience": "{}"}, "goals-0-kind", "names no category"),
         (MEASURED | {"goals-0-kind": "purchase", "goals-0-categories": "Teak"}, "goals-0-categories", "Teak"),

@@ -59,7 +59,7 @@ class VariantForm(Form):
 
 
 class GoalForm(Form):
-    kind = SelectField("Goal", choices=[("", "None"), *GOAL_KINDS.items()], default="")
+    kind = SelectField("Goal", choices={"": "None"} | GOAL_KINDS, default="")
     categories = TextAreaField("Categories", filters=[tidy], description="One name or path on each line.")
     event = StringField("Event", filters=[tidy], description="As the app names it, such as visit.")
     called = StringField("Name in results", filters=[tidy], description="Optional.")

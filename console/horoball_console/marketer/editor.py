@@ -99,7 +99,7 @@ def _campaign(number: int) -> Campaign:
 
 
 def _editing(posted: Any = None, data: dict[str, Any] | None = None) -> CampaignForm:
-    form = CampaignForm(posted, data=None if posted else data)
+    form = CampaignForm(posted) if posted else CampaignForm(data=data)
     for name in FIXED:
         del form[name]
     return form
@@ -142,10 +142,7 @@ def _page(form: CampaignForm, campaign: Campaign | None = None, problem: str = "
         in_words = own.match().in_words + (f", sized to {own.size:,}" if own.size else "")
     except InvalidError:
         in_words = "An audience that needs changing"
-    form.ready_made.choices = [
-        ("", in_words),
-        *((name, one.title) for name, one in targets.ready_made().items()),
-    ]
+    form.ready_made.choices = {"": in_words} | {name: one.title for name, one in targets.ready_made().items()}
     return render_template("campaigns/form.html", form=form, campaign=campaign, problem=problem)
 
 
