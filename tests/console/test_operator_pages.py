@@ -10,12 +10,11 @@ from horoball.schema.sensitive_flags import Flags
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_server.coordinator.billing import accounts
-from horoball_server.coordinator.coordinator import HELPER_JOB
 from tests.console.browsing import check_page, tab_to
-from tests.console.visitor import Visitor, new_key, text_of
 from tests.server.coordinator.test_campaigns import get, measure, titles, update
 from tests.server.coordinator.test_marketers import billed, identity
 
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 
@@ -184,21 +183,3 @@ def test_invoices_are_issued_and_paid_and_people_are_paid(page, world):
     expect(page.get_by_role("status")).to_contain_text("Invoice 1 is marked as paid")
     totals = world.operator.GetAccounts(operator_pb2.GetAccountsRequest())
     assert (totals.received_minor, totals.paid_minor) == (123_450, 300)
-
-
-def test_a_marketer_can_open_or_post_to_no_page_of_the_operators(app, visitor):
-    rules = [
-        rule
-        for rule in app.url_map.iter_rules()
-        if ".operator." in app.view_functions[rule.endpoint].__module__
-    ]
-    assert len(rules) > 15
-    for rule in rules:
-        _, path = rule.build({"number": 1, "decision": "approve"}, append_unknown=False)
-        assert (visitor.post if "POST" in rule.methods else visitor.get)(path).status_code == 403, path
-
-
-def test_the_overview_names_a_problem_and_a_helper_that_is_down(app, shared, monkeypatch):
-    monkeypatch.setitem(shared.problems, HELPER_JOB, "The helper is not answering.")
-    text = text_of(Visitor(app, new_key(shared, Role.OPERATOR)).get("/operator"))
-    assert all(said in text for said in ("Needs attention", "The helper is not answering.", "Helper Down"))

@@ -1,0 +1,23 @@
+"""What the operator's pages refuse and report, without a browser."""
+
+from horoball.credentials import Role
+from horoball_server.coordinator.coordinator import HELPER_JOB
+from tests.console.visitor import Visitor, new_key, text_of
+
+
+def test_a_marketer_can_open_or_post_to_no_page_of_the_operators(app, visitor):
+    rules = [
+        rule
+        for rule in app.url_map.iter_rules()
+        if ".operator." in app.view_functions[rule.endpoint].__module__
+    ]
+    assert len(rules) > 15
+    for rule in rules:
+        _, path = rule.build({"number": 1, "decision": "approve"}, append_unknown=False)
+        assert (visitor.post if "POST" in rule.methods else visitor.get)(path).status_code == 403, path
+
+
+def test_the_overview_names_a_problem_and_a_helper_that_is_down(app, shared, monkeypatch):
+    monkeypatch.setitem(shared.problems, HELPER_JOB, "The helper is not answering.")
+    text = text_of(Visitor(app, new_key(shared, Role.OPERATOR)).get("/operator"))
+    assert all(said in text for said in ("Needs attention", "The helper is not answering.", "Helper Down"))
