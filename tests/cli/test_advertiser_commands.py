@@ -32,7 +32,7 @@ def test_a_new_marketers_campaign_goes_from_a_saved_audience_through_review(run,
     assert "Too heavy." in run("campaign", "get", name, "--key", key)
     run("review", "approve", name, "--etag", etag)
     listed = run("campaign", "list", "--key", key)
-    assert re.search(r'Anvils +active +People who like "Food > Tea" +20.* UTC +no results yet', listed)
+    assert re.search(r'active +Anvils\s+People who like "Food > Tea"\s+20.* UTC\s.*no results yet', listed)
     run("review", "take-down", name, "--reason", "Fell on someone.")
     assert "taken down" in run("review", "list", "--all", "--marketer", "acme")
     run("audience", "delete", "Tea", "--key", key)

@@ -19,17 +19,13 @@ NO_WORDS = "It names what the taxonomy no longer allows."
 
 
 def print_campaigns(response: ListCampaignsResponse) -> None:
-    rows = [
-        [
-            f"{campaign.creative.title}\n{campaign.name}",
-            standing(campaign),
-            campaign.audience_in_words or NO_WORDS,
-            "\n".join(in_words(moment.seconds) for moment in (campaign.start_time, campaign.end_time)),
-            f"{_spend(campaign)}\nof {campaign.budget_minor:,}",
-        ]
-        for campaign in response.campaigns
-    ]
-    table(["Campaign", "State", "Audience", "From, to", ">Spend, minor units"], rows)
+    """A table of these would fold ids and dates in a terminal of 80 columns."""
+    for campaign in response.campaigns:
+        say(f"{campaign.name}  {standing(campaign)}  {campaign.creative.title}", "bold")
+        say(f"  {campaign.audience_in_words or NO_WORDS}\n  {_dates(campaign)}")
+        say(f"  Budget: {campaign.budget_minor:,} minor units. Spend: {_spend(campaign)}.")
+    if not response.campaigns:
+        say("No campaigns yet. `horoball campaign create` launches one.")
 
 
 def print_for_review(campaign: pb.Campaign) -> None:

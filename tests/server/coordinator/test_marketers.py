@@ -7,6 +7,8 @@ import pytest
 import sqlalchemy as sa
 
 from horoball.errors import RefusedError
+from horoball.offers.audience import Audience, resolve
+from horoball.schema.sensitive_flags import Flags, flag
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1 import operator_pb2 as op
 from horoball.wire.audience import audience_to_proto
@@ -16,8 +18,9 @@ from horoball_server.coordinator.billing import accounts
 from horoball_server.coordinator.campaigns import store
 from horoball_server.coordinator.environment import Environment
 from horoball_server.coordinator.services.campaign_messages import campaign_from_proto
+from horoball_server.coordinator.services.campaign_views import in_words
 from horoball_server.runtime.database import Database
-from tests.harness import COFFEE, DAY
+from tests.harness import COFFEE, DAY, SCHEMA
 from tests.server.coordinator.test_campaigns import update
 
 
@@ -156,7 +159,7 @@ def test_saved_audiences_are_each_marketers_own(stored_world, refused, monkeypat
     saved = save(mine, "Coffee")
     assert (save(mine, "Coffee"), saved.audience_in_words) == (saved, 'People who like "Food > Coffee"')
     with refused("TITLE_TAKEN", field="title"):
-        save(mine, "Coffee", type(COFFEE)())
+        save(mine, "Coffee", Audience())
     with refused("TOO_MANY_SAVED_AUDIENCES"):
         save(mine, "Another")
     theirs = save(rival, "Coffee")
@@ -167,6 +170,16 @@ def test_saved_audiences_are_each_marketers_own(stored_world, refused, monkeypat
         list(one.ListSavedAudiences(pb.ListSavedAudiencesRequest()).saved_audiences) for one in (mine, rival)
     ]
     assert lists == [[], [theirs]]
+
+
+def test_a_stored_audience_reads_as_it_would_resolve_or_not_at_all():
+    stated = Audience((("Tea", "Coffee"), ("Jazz",)), ("Chess",), {"age": ("old",)})
+    stored = resolve(stated, SCHEMA).by_id()
+    for schema in SCHEMA, flag(SCHEMA, Flags(add=frozenset({"Food > Tea"}))):
+        assert in_words(stored, schema) == resolve(stored, schema).in_words
+    for name in "Music", "Sport", "attribute:age":
+        assert in_words(stored, flag(SCHEMA, Flags(add=frozenset({name})))) == ""
+    assert in_words(Audience((("gone",),)), SCHEMA) == ""
 
 
 def test_payouts_are_listed_with_their_state(stored_world):

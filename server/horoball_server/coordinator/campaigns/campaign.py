@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -102,8 +102,8 @@ class Campaign:
     def etag(self) -> str:
         """A digest of all that a review is about."""
         variants = self.listing.experiment.variants if self.listing.experiment else ()
-        shown = [self.listing.sponsor, astuple(self.listing.creative)]
-        shown += [(variant.name, astuple(variant.creative)) for variant in variants]
+        shown = [self.listing.sponsor, vars(self.listing.creative)]
+        shown += [(variant.name, vars(variant.creative)) for variant in variants]
         return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:32]
 
     @property

@@ -10,9 +10,9 @@ from horoball.errors import InvalidError
 from horoball.offers.catalog import Listing
 from horoball.tasks.outcomes import reserve_for
 from horoball.v1 import campaign_pb2 as pb
-from horoball.v1.catalog_pb2 import Creative
-from horoball.wire.audience import audience_from_proto
-from horoball.wire.catalog import cap_from_proto, listing_to_proto, offered_from_proto, timestamp
+from horoball.v1.catalog_pb2 import Creative, FrequencyCap
+from horoball.wire.audience import audience_from_proto, audience_to_proto
+from horoball.wire.catalog import cap_from_proto, experiment_to_proto, offered_from_proto, timestamp
 from horoball_server.coordinator.campaigns import figures, lift
 from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState, Review
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
@@ -47,17 +47,17 @@ def campaign_from_proto(message: pb.Campaign, marketer: str, now: float) -> Camp
 
 def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
     """One that is not approved reads as paused, which is what a client that knows of no review must take it for."""
-    listing, state = listing_to_proto(campaign.listing), campaign.state_at(now)
+    listing, state = campaign.listing, campaign.state_at(now)
     is_held = state is CampaignState.ACTIVE and campaign.review is not Review.APPROVED
     return pb.Campaign(
         name=campaign.name if campaign.id else "",
         sponsor=listing.sponsor,
-        creative=Creative(**vars(campaign.listing.creative)),
-        audience=listing.audience,
+        creative=Creative(**vars(listing.creative)),
+        audience=audience_to_proto(listing.audience),
         size=campaign.size,
-        start_time=listing.start_time,
-        end_time=listing.end_time,
-        frequency_cap=listing.frequency_cap,
+        start_time=timestamp(listing.starts_at),
+        end_time=timestamp(listing.ends_at),
+        frequency_cap=FrequencyCap(**vars(listing.frequency_cap)),
         price_minor=campaign.price_minor,
         budget_minor=campaign.budget_minor,
         state=pb.Campaign.State.Value("STATE_PAUSED" if is_held else f"STATE_{state.name}"),
@@ -70,7 +70,7 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
         ),
         marketer=campaign.marketer,
         delivery_probability=listing.delivery_probability,
-        experiment=listing.experiment if campaign.listing.experiment else None,
+        experiment=experiment_to_proto(listing.experiment) if listing.experiment else None,
     )
 
 

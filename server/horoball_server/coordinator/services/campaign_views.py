@@ -1,12 +1,12 @@
 """Campaigns as their readers see them: in words, and with what they have delivered and cost."""
 
 from collections.abc import Sequence
-from itertools import chain
 
+import numpy as np
 import sqlalchemy as sa
 
 from horoball.errors import InvalidError
-from horoball.offers.audience import Audience, resolve
+from horoball.offers.audience import Audience, Group, ResolvedAudience, resolve
 from horoball.schema import Schema
 from horoball.v1 import campaign_pb2 as pb
 from horoball_server.coordinator.access import devices
@@ -45,10 +45,24 @@ def views(
 
 
 def in_words(audience: Audience, schema: Schema) -> str:
-    """Read back an audience that is stored by id, or say nothing of one that this schema no longer allows."""
-    if not all(one in schema.taxonomy.index for one in chain(audience.none_of, *audience.all_of)):
-        return ""
+    """Read back an audience that is stored by id, or say nothing of one that this schema no longer allows.
+
+    Its categories were resolved when it was stored. Doing that again would be most of the cost of a long list.
+    """
+    taxonomy = schema.taxonomy
+
+    def group(ids: Sequence[str]) -> Group:
+        usable = sorted(at for one in ids if not taxonomy.sensitive[at := taxonomy.index[one]])
+        return Group(np.array(usable, np.int64), frozenset(usable), covered=())
+
     try:
-        return resolve(audience, schema).in_words
-    except InvalidError:
+        groups, excluded = tuple(map(group, audience.all_of)), group(audience.none_of)
+        filters = (
+            resolve(Audience(attributes=audience.attributes), schema).filters if audience.attributes else ()
+        )
+    except (KeyError, InvalidError):
         return ""
+    is_whole = all(one.members for one in groups) and len(excluded.members) == len(audience.none_of)
+    return (
+        ResolvedAudience(schema, groups, excluded, filters, dropped=(), offset=0).in_words if is_whole else ""
+    )
