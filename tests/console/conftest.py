@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from horoball_console.server import serving
 from horoball_console.settings import Settings
@@ -55,6 +55,7 @@ def visitor(app, shared):
 def chromium():
     if not (path := shutil.which("chromium")):
         pytest.skip("the console's browser tests need `chromium` on PATH")
+    expect.set_options(timeout=30_000)  # As long as Playwright's actions wait, for a busy machine.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 

@@ -151,3 +151,8 @@ def test_a_bad_list_is_refused_under_its_own_name(visitor, content, said):
 )
 def test_a_bad_question_is_refused(visitor, fields):
     assert visitor.post("/audiences/answer", **fields).status_code == 400
+
+
+def test_the_builder_keeps_a_filter_that_is_no_longer_offered(visitor):
+    page = visitor.post("/audiences/new", audience='{"attributes": {"religion": {"any_of": ["some"]}}}')
+    assert 'data-attribute="religion"' in page.text

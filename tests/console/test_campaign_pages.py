@@ -15,7 +15,7 @@ from tests.console.browsing import check_page, tab_to
 from tests.console.forms import in_days, new_sponsor
 from tests.console.visitor import new_key
 from tests.harness import DAY
-from tests.operations.life.days import Days
+from tests.operations.life.days import Days, accept
 
 pytestmark = pytest.mark.browser
 slow = pytest.mark.slow
@@ -61,7 +61,7 @@ def test_pages_with_nothing_on_them_say_what_to_do_next(browse, shared):
     page = browse(shared)
     page.get_by_label("API key").fill("not a key")
     button(page, "Sign in").click()
-    expect(page.get_by_role("alert")).to_contain_text("That is not a marketer's")
+    expect(page.get_by_role("alert")).to_contain_text("not in force")
     check_page(page, "sign-in")
     page = browse(shared, new_key(shared))
     for path in "campaigns", "audiences", "audiences/compare", "invoices":
@@ -166,7 +166,7 @@ def test_results_the_verdict_the_export_and_the_invoice_agree_with_the_phones(
     arms = cycle([0, 1])
     monkeypatch.setattr("horoball_sdk.offers.draw_arm", lambda *_: next(arms))
     world = exact_world(currency="JPY")
-    days, goal = Days(world), {"categories": ["Tea"], "revenue_cap_minor": 1_000}
+    days, goal = Days(world, act=accept), {"categories": ["Tea"], "revenue_cap_minor": 1_000}
     design = {"holdout_percent": 50, "goals": [goal], "window": {"seconds": DAY}}
     name = world.launch(
         creative={"title": "=Tea"}, experiment=design, end_time=timestamp(world.clock.now() + 3 * DAY)
@@ -182,6 +182,7 @@ def test_results_the_verdict_the_export_and_the_invoice_agree_with_the_phones(
     expect(page.get_by_text("Heard from")).to_be_visible()
     expect(page.get_by_text("The next round of results opens")).to_be_visible()
     billed = days.settled(name).campaign.billed_minor
+    assert billed == pytest.approx(320, abs=10)
     page.reload()
     expect(page.locator(".comparison .badge")).to_have_text("Better")
     expect(page.locator(".chart")).to_have_count(2)

@@ -12,7 +12,7 @@ from horoball_console.access.sign_ins import SignIns
 
 HOMES = {Role.MARKETER: "/campaigns", Role.OPERATOR: "/operator"}
 OPEN_TO_ALL = frozenset({"static", "access.sign_in", "access.link", "access.sign_out"})
-BAD_KEY = "That is not a marketer's or an operator's key that is in force."
+BAD_KEY = "That key is not in force. Check that it is whole, or ask your operator for a new one."
 BAD_LINK = "That link has been used or has expired. Sign in with your API key."
 _OWN_PATH = re.compile(r"(/[\w-]+)+(\?[\w%&=+.-]*)?", re.ASCII)
 

@@ -95,7 +95,7 @@ def upload() -> ResponseReturnValue:
 
 
 def _page(target: Target, problem: str = "") -> str:
-    audience, most = target.audience, limits.MAX_PAGE_SIZE
+    audience = target.audience
     return render_template(
         "audiences/builder.html",
         target=target,
@@ -104,11 +104,21 @@ def _page(target: Target, problem: str = "") -> str:
             "excluded": _entries(audience.none_of),
             "attributes": {name: list(one.any_of) for name, one in audience.attributes.items()},
         },
-        attributes=coordinator.marketer().ListAttributes(pb.ListAttributesRequest(page_size=most)).attributes,
+        attributes=_filters(audience),
         carried=[pair for pair in request.form.items() if pair[0] not in NOT_CARRIED],
         campaign=request.form.get("campaign", type=int),
         problem=problem,
     )
+
+
+def _filters(audience: Audience) -> list[pb.AttributeEntry]:
+    """Return the attributes on offer, and any that the audience still names. Dropping those would widen it."""
+    asked = pb.ListAttributesRequest(page_size=limits.MAX_PAGE_SIZE)
+    found = {one.name: one for one in coordinator.marketer().ListAttributes(asked).attributes}
+    for name, wanted in audience.attributes.items():
+        entry = found.setdefault(name, pb.AttributeEntry(name=name))
+        entry.values.extend([value for value in wanted.any_of if value not in entry.values])
+    return list(found.values())
 
 
 def _search(query: str) -> pb.SearchCategoriesResponse:

@@ -17,7 +17,8 @@ function audience() {
     all_of: state.groups.filter((group) => group.length).map((group) => ({ any_of: members(group) })),
     none_of: members(state.excluded),
     attributes: Object.fromEntries(
-      Object.entries(state.attributes).filter(([, values]) => values.length).map(([name, any_of]) => [name, { any_of }]),
+      Object.entries(state.attributes).filter(([, values]) => values.length).map(([name, any_of]) => [name,
+        { any_of }]),
     ),
   };
 }
@@ -47,7 +48,8 @@ const refreshAnswer = live($("reach"), () => ask("/audiences/answer", question()
   $("headline").textContent = told.headline;
   reachable = Number(told.reachable);
   $("slider").disabled = !reachable;
-  if (document.activeElement !== $("slider")) $("slider").value = 100 * Math.sqrt((state.size || told.reach) / reachable);
+  if (document.activeElement !== $("slider")) $("slider").value = 100 * Math.sqrt((state.size || told.reach)
+    / reachable);
   refreshDiscSoon();
 });
 
@@ -175,9 +177,7 @@ $("list").onchange = async ({ target }) => {
   if (ok) add(JSON.parse(text));
 };
 
-// An attribute that is no longer offered has no boxes to clear it with, so it is dropped in sight of the marketer.
 const saved = new Map(Object.entries(state.attributes));
-state.attributes = {};
 for (const filter of filters) {
   const name = filter.dataset.attribute, boxes = [...filter.elements];
   const read = () => {
