@@ -6,6 +6,8 @@ from pathlib import Path
 from axe_playwright_python.sync_playwright import Axe
 
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1440, "height": 900}
+DOTS = ".map > svg > *"
+"""The disc is one labelled image, and its thousands of parts would take axe-core most of the time."""
 SCREENSHOTS = "HOROBALL_SCREENSHOTS"
 """Names a folder in which to keep a picture of each page that is checked."""
 
@@ -17,7 +19,7 @@ def check_page(page, name):
         if folder := os.environ.get(SCREENSHOTS):
             page.screenshot(path=Path(folder) / f"{name}-{size['width']}.png", full_page=True)
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
-        found = Axe().run(page).response["violations"]
+        found = Axe().run(page, {"exclude": [DOTS]}).response["violations"]
         serious = [one for one in found if one["impact"] in ("serious", "critical")]
         assert [(one["id"], one["nodes"][0]["html"]) for one in serious] == [], name
 

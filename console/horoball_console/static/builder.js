@@ -13,13 +13,11 @@ let under = "", focus = "", reachable = 0;
 
 function audience() {
   const members = (entries) => entries.flatMap((entry) => entry.members);
+  const filtered = Object.entries(state.attributes).filter(([, values]) => values.length);
   return {
     all_of: state.groups.filter((group) => group.length).map((group) => ({ any_of: members(group) })),
     none_of: members(state.excluded),
-    attributes: Object.fromEntries(
-      Object.entries(state.attributes).filter(([, values]) => values.length).map(([name, any_of]) => [name,
-        { any_of }]),
-    ),
+    attributes: Object.fromEntries(filtered.map(([name, values]) => [name, { any_of: values }])),
   };
 }
 
@@ -48,8 +46,8 @@ const refreshAnswer = live($("reach"), () => ask("/audiences/answer", question()
   $("headline").textContent = told.headline;
   reachable = Number(told.reachable);
   $("slider").disabled = !reachable;
-  if (document.activeElement !== $("slider")) $("slider").value = 100 * Math.sqrt((state.size || told.reach)
-    / reachable);
+  const place = 100 * Math.sqrt((state.size || told.reach) / reachable);
+  if (document.activeElement !== $("slider")) $("slider").value = place;
   refreshDiscSoon();
 });
 
