@@ -90,7 +90,7 @@ def test_an_experiment_is_forecast_previewed_and_launched_once_in_local_time(bro
     page.locator("#goals-1-event").fill("visit")
     page.locator("#goals-1-base_rate").fill("30")
     fill(page, Holdout="30", **{"Usual rate": "10", "Revenue cap a person": "20"})
-    expect(page.locator("#forecast")).to_contain_text("The smallest gain in")
+    expect(page.locator("#forecast")).to_contain_text("It cannot succeed")  # No phone has enrolled.
     assert not campaigns(learned, key)
     check_page(page, "campaign-form")
     button(page, "Launch campaign").dblclick()
