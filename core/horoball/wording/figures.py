@@ -38,8 +38,12 @@ def gain_in_words(figure: Any, form: str = "+,.0f", scale: float = 1) -> str:
     return str(gain(figure, lambda value: format(scale * value, form)))
 
 
+def stated_share(estimate: float, bounds: pb.Bounds) -> Stated:
+    return Stated(f"{estimate:.0%}", f"{100 * bounds.low:.0f} to {bounds.high:.0%}")
+
+
 def share(estimate: float, bounds: pb.Bounds) -> str:
-    return f"{estimate:.0%} ({100 * bounds.low:.0f} to {bounds.high:.0%})"
+    return str(stated_share(estimate, bounds))
 
 
 def lift(estimate: float, bounds: pb.Bounds) -> str:
