@@ -23,7 +23,7 @@ class KeyForm(Form):
     holder = StringField(
         "Holder", [InputRequired()], filters=[tidy], description="Keys of one holder share its campaigns."
     )
-    role = SelectField("Role", choices=[(role, role.title()) for role in (Role.MARKETER, Role.OPERATOR)])
+    role = SelectField("Role", choices=[Role.MARKETER.value, Role.OPERATOR.value])
 
 
 class PriceForm(Form):
