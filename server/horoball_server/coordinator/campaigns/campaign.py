@@ -102,7 +102,7 @@ class Campaign:
     def etag(self) -> str:
         """A digest of all that a review is about."""
         variants = self.listing.experiment.variants if self.listing.experiment else ()
-        shown = [self.listing.sponsor, vars(self.listing.creative)]
+        shown: list[object] = [self.listing.sponsor, vars(self.listing.creative)]
         shown += [(variant.name, vars(variant.creative)) for variant in variants]
         return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:32]
 
