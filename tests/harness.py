@@ -95,7 +95,7 @@ class World(ExitStack):
             clock=self.clock,
             **{"start_cohort": 10**9} | settings,
         )
-        self.app = self.deployment.app()
+        self.app, self.problems = self.deployment.app(), {}
         self._helper, self._coordinator = self.enter_context(ExitStack()), self.enter_context(ExitStack())
         self.start_helper()
         self.start_coordinator()
@@ -113,7 +113,7 @@ class World(ExitStack):
         link = enter(closing(HelperClient(self.environment.config.helper)))
         self.coordinator = Coordinator(self.environment, link, lambda function, *given: function(*given))
         self.coordinator.start()
-        gate, offered = Gate(self.coordinator.identify), services(self.coordinator, {})
+        gate, offered = Gate(self.coordinator.identify), services(self.coordinator, self.problems)
         enter(
             in_background(
                 listening(self.deployment.coordinator, self.environment.config.listen, gate, offered)
@@ -132,6 +132,18 @@ class World(ExitStack):
 
     def channel(self, key):
         return self.enter_context(Client(self.app.coordinator, key)).channel
+
+    def new_marketer(self, holder, **terms):
+        """Return the stub of another marketer, which is not trusted unless its `terms` say so."""
+        key = self.operator.CreateApiKey(operator_pb2.CreateApiKeyRequest(role=Role.MARKETER, holder=holder))
+        if terms:
+            self.set_terms(holder, **terms)
+        return MarketerServiceStub(self.channel(key.secret))
+
+    def set_terms(self, holder, **terms):
+        marketer, mask = {"holder": holder, **terms}, {"paths": list(terms)}
+        request = operator_pb2.UpdateMarketerRequest(marketer=marketer, update_mask=mask)
+        return self.operator.UpdateMarketer(request).marketer
 
     def helper_stub(self):
         card = self.environment.config.helper
@@ -196,9 +208,9 @@ class World(ExitStack):
         }
         return campaign_pb2.Campaign(**stated | fields)
 
-    def launch(self, audience=COFFEE, **fields):
+    def launch(self, audience=COFFEE, *, by=None, **fields):
         request = marketer_pb2.CreateCampaignRequest(campaign=self.draft(audience, **fields))
-        return self.marketer.CreateCampaign(request).campaign.name
+        return (by or self.marketer).CreateCampaign(request).campaign.name
 
     def open_results(self):
         self.clock.advance(seconds=1)

@@ -1,0 +1,5 @@
+"""The marketer's pages."""
+
+from horoball_console.marketer import audiences, builder, campaigns, editor, invoices
+
+BLUEPRINTS = tuple(module.blueprint for module in (audiences, builder, campaigns, editor, invoices))
