@@ -94,7 +94,7 @@ def test_an_experiment_is_forecast_previewed_and_launched_once_in_local_time(bro
     assert not campaigns(learned, key)
     check_page(page, "campaign-form")
     button(page, "Launch campaign").dblclick()
-    expect(page.get_by_text(", 09:00 JST")).to_be_visible()
+    expect(page.locator(".facts").first).to_contain_text(", 09:00 JST")
     [made] = campaigns(learned, key)
     assert made.start_time.ToDatetime(UTC) == datetime.fromisoformat(f"{day}T00:00Z")
     assert [(one.creative.title, one.percent) for one in made.experiment.variants] == [
