@@ -156,3 +156,17 @@ def test_a_bad_question_is_refused(visitor, fields):
 def test_the_builder_keeps_a_filter_that_is_no_longer_offered(visitor):
     page = visitor.post("/audiences/new", audience='{"attributes": {"religion": {"any_of": ["some"]}}}')
     assert 'data-attribute="religion"' in page.text
+
+
+def test_the_list_is_searched_filtered_and_paged(visitor, monkeypatch):
+    monkeypatch.setattr("horoball_console.marketer.campaigns.PER_PAGE", 2)
+    titles = "Green tea", "Black tea", "Cocoa"
+    paths = [launch(visitor, **{"variants-0-title": title}).request.path for title in titles]
+    visitor.post(f"{paths[0]}/pause")
+
+    def listed(**query):
+        page = text_of(visitor.get("/campaigns", query_string=query))
+        return [title for title in titles if title in page]
+
+    assert (listed(query="TEA"), listed(status="paused")) == (["Green tea", "Black tea"], ["Green tea"])
+    assert sorted(listed(page=1) + listed(page=9)) == sorted(titles)
