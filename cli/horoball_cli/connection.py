@@ -47,10 +47,10 @@ def _channel(
     )
     with ExitStack() as stack:
         client = stack.enter_context(Client(endpoint, key))
-        if not start and not _answers(client):
+        if not start and not answers(client):
             message = f"The coordinator at {endpoint.address} is not answering. `horoball serve` starts it."
             raise UnavailableError("UNREACHABLE", message)
-        if start and deployment.coordinator.is_dir() and not _answers(client):
+        if start and deployment.coordinator.is_dir() and not answers(client):
             options = ("--idle", "--listen", "127.0.0.1:0")
             server = stack.enter_context(started("coordinator", deployment.coordinator, *options))
             client = stack.enter_context(Client(replace(endpoint, address=f"127.0.0.1:{server.port}"), key))
@@ -65,7 +65,7 @@ def _read_key(path: Path, role: Role) -> str:
     return key
 
 
-def _answers(client: Client) -> bool:
+def answers(client: Client) -> bool:
     try:
         client.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=PROBE_SECONDS)
     except UnavailableError:

@@ -7,7 +7,7 @@ from flask_wtf import CSRFProtect
 
 from horoball import limits
 from horoball.wire.channel import Client
-from horoball_console import failures, marketer
+from horoball_console import failures, marketer, operator
 from horoball_console.access import headers, pages
 from horoball_console.access.sign_ins import SignIns
 from horoball_console.display import jinja
@@ -37,6 +37,6 @@ def create_app(client: Client, sign_ins: SignIns, settings: Settings, *, port: i
     app.after_request(headers.protect)
     failures.register(app)
     jinja.register(app)
-    for blueprint in (pages.blueprint, *marketer.BLUEPRINTS):
+    for blueprint in (pages.blueprint, *marketer.BLUEPRINTS, *operator.BLUEPRINTS):
         app.register_blueprint(blueprint)
     return app

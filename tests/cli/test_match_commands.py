@@ -33,7 +33,7 @@ def run(monkeypatch):
     stub = SimpleNamespace(
         **{call.__name__.title().replace("_", ""): partial(answer, call) for call in calls}
     )
-    monkeypatch.setattr(connection, "marketer", lambda _: nullcontext(stub))
+    monkeypatch.setattr(connection, "marketer", lambda *_: nullcontext(stub))
     monkeypatch.setattr(synthesize, "latest_knowledge", lambda _: town.trained())
     return lambda *words: CliRunner().invoke(app, list(map(str, words)))
 

@@ -24,7 +24,7 @@ PANELS = {
         "billing": "Your credit, your terms and your invoices.",
     },
     "Build an app": {
-        "dev": "Run both servers, a crowd of phones, quick rounds and a sample campaign, until stopped.",
+        "dev": "Run both servers, the console and a crowd that buys, until stopped. --check tests a port.",
         "phone": "One person's phone, in the terminal.",
     },
     "Operate": {

@@ -20,8 +20,8 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Audience(_message.Message):
-    """Whom to reach. A person is in a category if they like it or anything below it that is not sensitive,
-    unless they dislike that category or one above it. An empty audience is everyone.
+    """Whom to reach. A person is in a category if they have a like at or below it that is not sensitive
+    and has no dislike above it. An empty audience is everyone.
 
     Marketers name categories by id, by full path ("Music > Jazz") or by name. Phones are sent ids.
     """

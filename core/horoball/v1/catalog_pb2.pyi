@@ -207,7 +207,7 @@ class Catalog(_message.Message):
         campaign_id: _builtins.int
         sponsor: _builtins.str
         delivery_probability: _builtins.float
-        """The part of the audience that may be shown the campaign. It paces the budget."""
+        """The part of the audience that may be shown the campaign. It paces the budget. Zero is nobody."""
         reserve: _builtins.float
         """The part of its results budget that a phone sets aside when it enters the experiment."""
         @_builtins.property

@@ -1,5 +1,7 @@
 """An experiment's statistics, on drawn counts with noise at the real scale."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -58,6 +60,24 @@ def test_experiments_with_no_effect_are_seldom_called_however_often_they_are_loo
         any(map(is_called, looks(experiment, rates, [people] * 4, random, noise=noise))) for _ in range(400)
     ]
     assert np.mean(called) <= 0.07
+
+
+def test_a_small_holdout_with_a_high_rate_is_seldom_called_either():
+    random, [variant] = np.random.default_rng(0), TWO_ARMS.variants
+    uneven = replace(TWO_ARMS, variants=(replace(variant, percent=90),), holdout_percent=10)
+    called = [
+        any(map(is_called, looks(uneven, np.full((2, 1), 0.95), [800] * 4, random))) for _ in range(400)
+    ]
+    assert np.mean(called) <= 0.05
+
+
+def test_the_forecast_warns_when_other_experiments_may_leave_phones_no_room():
+    def warnings(others):
+        given = {"people": 10**6, "releases": 1, "noise": NOISE, "is_paced": False}
+        return power.forecast(TWO_ARMS, [0.1], **given, others=[TWO_ARMS] * others).warnings
+
+    assert not warnings(2)
+    assert "not counted" in warnings(3)[0]
 
 
 def test_a_true_effect_is_found_and_every_interval_holds_it_at_every_look():

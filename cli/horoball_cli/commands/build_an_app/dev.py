@@ -14,6 +14,8 @@ from horoball.errors import InvalidError
 from horoball.files import write_secret
 from horoball_cli import options
 from horoball_cli.render.terminal import progress, say
+from horoball_console.server import serving
+from horoball_console.settings import Settings
 from horoball_simulator.conformance.server import check_port
 from horoball_simulator.sandbox import POLICY, TICK_SECONDS, sample_schema, sandbox
 
@@ -46,6 +48,8 @@ def dev(
         with progress("Starting the servers and the crowd", None):
             box = stack.enter_context(sandbox(schema, port=port, hosts=hosts or ()))
 
+        console = stack.enter_context(serving(box.deployment, Settings(port=0)))
+
         def write_join_file() -> str:
             content = box.join_file(hosts or ()).to_json()
             write_secret(join_file, content.encode())
@@ -55,7 +59,8 @@ def dev(
         say(f"  horoball phone join {shlex.quote(str(join_file))}")
         say(f"  horoball phone like {shlex.quote(box.sample_category)}")
         say("  horoball phone sync\n  horoball phone offers")
-        say(f"  horoball status -d {box.deployment.folder}\nCtrl-C stops it all, and deletes the deployment.")
+        say(f"  horoball status -d {box.deployment.folder}\n{console.directions()}")
+        say(f"Ctrl-C stops it all, and deletes the deployment.")
         while True:
             if box.is_code_spent():
                 write_join_file()
@@ -69,9 +74,8 @@ def _check(join_file: Path, hosts: Sequence[str], port: int, seconds: int) -> bo
 
         def announce(content: str) -> None:
             write_secret(join_file, content.encode())
-            stack.callback(
-                join_file.unlink, missing_ok=True
-            )  # So that the next run's driver waits for its own.
+            # So that the next run's driver waits for its own.
+            stack.callback(join_file.unlink, missing_ok=True)
             say(f"Waiting {seconds} s for a phone to follow the steps in {join_file}.")
 
         verdicts = check_port(announce, port=port, hosts=hosts, seconds=seconds)

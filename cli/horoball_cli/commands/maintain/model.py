@@ -13,9 +13,9 @@ app = Typer()
 
 
 @app.command("list")
-def list_models(deployment: options.Deployment) -> None:
+def list_models(deployment: options.Deployment, key: options.Key = None) -> None:
     """List the stored versions, newest first."""
-    with connection.operator(deployment) as stub:
+    with connection.operator(deployment, key) as stub:
         rows = [
             [model.version, in_words(model.create_time.seconds), model.schema_digest[:8], model.note]
             for page in connection.pages(stub.ListModels, pb.ListModelsRequest())
@@ -25,8 +25,12 @@ def list_models(deployment: options.Deployment) -> None:
 
 
 @app.command()
-def rollback(version: Annotated[int, Argument(min=1, max=2**62)], deployment: options.Deployment) -> None:
+def rollback(
+    version: Annotated[int, Argument(min=1, max=2**62)],
+    deployment: options.Deployment,
+    key: options.Key = None,
+) -> None:
     """Publish an earlier version again. The learning round under way is abandoned, and no budget returns."""
-    with connection.operator(deployment) as stub:
+    with connection.operator(deployment, key) as stub:
         saved = stub.RollBackModel(pb.RollBackModelRequest(version=version)).model_version
     say(f"The latest model is version {saved}, with what version {version} had learned.")

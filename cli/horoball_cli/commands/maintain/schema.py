@@ -36,10 +36,11 @@ def update(
         bool, Option("--allow-renaming", help="Most ids have new names, and still mean the same.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")] = False,
+    key: options.Key = None,
 ) -> None:
     """Change the schema, and the flags in app.json. Whatever is not named stays as it is."""
     files = Deployment(deployment)
-    with connection.operator(deployment) as stub:
+    with connection.operator(deployment, key) as stub:
         config, old = files.app(), decode_schema(stub.GetSchema(pb.GetSchemaRequest()).schema)
         stated = Schema(
             options.read_schema(taxonomy, None).taxonomy if taxonomy else old.taxonomy,

@@ -13,7 +13,7 @@ from horoball.v1.campaign_pb2 import Campaign
 from horoball.v1.catalog_pb2 import Creative
 from horoball.wire.audience import audience_to_proto
 from horoball_cli import connection, options
-from horoball_cli.commands.market import experiment_options as arms
+from horoball_cli import experiment_options as arms
 from horoball_cli.commands.market.audience import saved_audience
 from horoball_cli.render import campaign as render
 from horoball_cli.render.messages import show

@@ -19,10 +19,11 @@ def categories(
     ] = "",
     under: Annotated[str, Option(help="The branch to search in, or whose children to list.")] = "",
     as_json: options.Json = False,
+    key: options.Key = None,
 ) -> None:
     most = limits.MAX_PAGE_SIZE
     search = pb.SearchCategoriesRequest(query=query, parent=under, page_size=most)
-    with connection.marketer(deployment) as stub, progress("Finding categories", None):
+    with connection.marketer(deployment, key) as stub, progress("Finding categories", None):
         found = (
             stub.SearchCategories(search, timeout=connection.MODEL_SECONDS)
             if query

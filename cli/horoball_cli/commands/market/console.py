@@ -12,7 +12,7 @@ from typer import Option
 from horoball.deployment import Deployment
 from horoball.wire.channel import Client, Endpoint
 from horoball_cli import options
-from horoball_cli.connection import _answers
+from horoball_cli.connection import answers
 from horoball_cli.render.terminal import say
 from horoball_console.server import serving
 from horoball_console.settings import DEFAULT_PORT, Settings
@@ -59,7 +59,7 @@ def _coordinator(files: Deployment) -> Iterator[Endpoint]:
     """Yield where the coordinator answers. If it is down and its folder is here, run it, with no rounds."""
     endpoint = files.app().coordinator
     with Client(endpoint, key="") as client:
-        is_needed = files.coordinator.is_dir() and not _answers(client)
+        is_needed = files.coordinator.is_dir() and not answers(client)
     if not is_needed:
         yield endpoint
         return

@@ -33,6 +33,7 @@ def match(
     people: Annotated[int, Option(min=1, max=limits.MAX_PAGE_SIZE, help="Synthetic people to list.")] = 5,
     html: Annotated[Path | None, Option(help="Also write a page that shows the audience.")] = None,
     as_json: options.Json = False,
+    key: options.Key = None,
 ) -> None:
     stated = any_of, all_of, any_files, none_of, where
     if audiences and any(stated):
@@ -41,7 +42,7 @@ def match(
     if html and len(asked) > 1:
         raise InvalidError("BAD_OPTION", f"--html shows one audience, and {audiences} holds {len(asked):,}.")
     refusals = []
-    with connection.marketer(deployment) as stub:
+    with connection.marketer(deployment, key) as stub:
         for number, audience in enumerate(asked, 1):
             request = pb.MatchRequest(audience=audience_to_proto(audience), size=size, page_size=people)
             try:

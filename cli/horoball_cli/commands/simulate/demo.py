@@ -55,4 +55,5 @@ def demo(out: options.NewDeployment = Path("demo")) -> None:
     say("\nTry next", "bold")
     say(f"  {command} match -d {folder} --any {shlex.quote(WANTED[0])} --size 500 --html match.html")
     say(f"  {command} campaign results {campaign.name} -d {folder}")
-    say(f"  {command} dev")
+    say(f"  {command} dev\n\nOr see it all in a browser")
+    say(f"  {command} console -d {folder}", "bold")

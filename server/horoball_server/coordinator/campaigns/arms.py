@@ -33,22 +33,27 @@ class ArmTally:
     variances: Floats
     """Of the noise on each column."""
 
-    def mean(self, arm: int, column: int) -> Mean | None:
+    def mean(self, arm: int, column: int, beside: int | None = None) -> Mean | None:
         """Return a sum over the arm's people, or None while they are too few to divide by.
 
         With n people and a true mean m, the sum less m times the count of people has the variance
 
             n m (1 - m) + the sum's noise + m^2 times the count's noise
 
-        The first term is exact for a rate, and the most that it can be for any amount from 0 to 1.
+        The first term is exact for a rate, and the most that it can be for any amount from 0 to 1. Noise that lowers a
+        small arm's mean would lower its variance too, so beside another arm it is at least that at their pooled mean.
         """
         people, total = float(self.sums[arm, ENTERED]), float(self.sums[arm, column])
         noise, people_noise = float(self.variances[column]), float(self.variances[ENTERED])
         if people < max(LEAST_DEVIATIONS * math.sqrt(people_noise), LEAST_PEOPLE):
             return None
+        pools = [self.sums[arm]] if beside is None else [self.sums[arm], self.sums[arm] + self.sums[beside]]
         # Two more people of each kind keep a rate of 0 or 1 from looking certain (Agresti and Coull's adjustment).
-        m = (min(max(total, 0), people) + 2) / (people + 4)
-        return Mean(total / people, (people * m * (1 - m) + noise + m**2 * people_noise) / people**2)
+        counts = np.maximum(np.array(pools)[:, ENTERED], 0)
+        m = (np.clip(np.array(pools)[:, column], 0, counts) + 2) / (counts + 4)
+        return Mean(
+            total / people, float((people * m * (1 - m) + noise + m**2 * people_noise).max()) / people**2
+        )
 
 
 def arm_tally(values: Floats, weights: Floats, *, noise: float, cohort: int) -> ArmTally:

@@ -35,6 +35,7 @@ def forecast(
     matcher: Matcher,
     able: Population,
     config: CoordinatorConfig,
+    unsettled: Sequence[Campaign],
 ) -> Forecast:
     """`able` are the phones that could show it."""
     listing, experiment, phones = draft.listing, draft.listing.experiment, matcher.population
@@ -59,5 +60,12 @@ def forecast(
             releases=sum(releases.has_outcomes(planned, arrives_at - DAY_SECONDS) for arrives_at in times),
             noise=config.policy.sum_noise(BudgetShare.RESULTS, 1),
             is_paced=planned.is_paced,
+            others=[
+                other
+                for one in unsettled
+                if (other := one.listing.experiment)
+                and one.listing.starts_at < listing.ends_at
+                and one.shown_until + other.window_seconds > listing.starts_at
+            ],
         )
     return Forecast(audience, target.reach, delivery, times, margin, view_margin, outlook)

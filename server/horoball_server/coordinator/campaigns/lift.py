@@ -88,7 +88,10 @@ def lift(experiment: Experiment, tallies: Sequence[ArmTally], *, price_minor: in
         for goal in range(len(experiment.goals))
         for baseline, arm in combinations(experiment.arms, 2)
     ]
-    return Lift(list(map(reading.arm, experiment.arms)), comparisons, _summary(comparisons, undecided))
+    summary = _summary(comparisons, undecided)
+    if is_final and not all(reading.tally.mean(arm, ENTERED) for arm in experiment.arms):
+        summary += " An arm had too few people counted to be compared."
+    return Lift(list(map(reading.arm, experiment.arms)), comparisons, summary)
 
 
 @dataclass(frozen=True)
@@ -133,8 +136,8 @@ class _Reading:
             return_on_spend=_over(revenue, spend) if revenue and has_return else None,
         )
 
-    def _mean(self, arm: int, column: int) -> Mean | None:
-        return Mean(0.0, 0.0) if _is_known_zero(arm, column) else self.tally.mean(arm, column)
+    def _mean(self, arm: int, column: int, beside: int | None = None) -> Mean | None:
+        return Mean(0.0, 0.0) if _is_known_zero(arm, column) else self.tally.mean(arm, column, beside)
 
     def _count(self, arm: int, column: int, unit: int = 1) -> Figure:
         if _is_known_zero(arm, column):
@@ -149,7 +152,7 @@ class _Reading:
         return Figure(estimate, low, high, too_few_to_tell=low == 0)
 
     def _gain(self, arm: int, baseline: int, column: int, unit: int = 1) -> Figure:
-        ours, theirs = self._mean(arm, column), self._mean(baseline, column)
+        ours, theirs = self._mean(arm, column, baseline), self._mean(baseline, column, arm)
         gain = ours and theirs and Mean(ours.value - theirs.value, ours.variance + theirs.variance)
         least = 0.0 if _is_known_zero(baseline, column) else -1.0
         estimate, low, high = (unit * end for end in self._interval(gain, least=least))

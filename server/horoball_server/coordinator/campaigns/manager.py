@@ -28,7 +28,8 @@ class CampaignManager(CampaignChanges):
         matcher = self._models.matcher
         with self._database.reading() as connection:
             able = able_phones(connection, draft, matcher.population)
-        return forecast(draft, base_rates, matcher, able, self._config)
+            unsettled = store.unsettled(connection) if draft.listing.experiment else []
+        return forecast(draft, base_rates, matcher, able, self._config, unsettled)
 
     def earlier(self, marketer: str, request_id: str, request_digest: bytes) -> Campaign | None:
         """Return the campaign that this same request already made, though it might not be allowed today."""

@@ -10,7 +10,14 @@ import numpy as np
 from horoball.errors import InvalidError
 from horoball.offers.experiment import HOLDOUT, Experiment
 from horoball.private_sum.accounting import greatest
-from horoball.tasks.outcomes import CONVERTED, ENTERED, WIDTH, outcome_costs
+from horoball.tasks.outcomes import (
+    CONVERTED,
+    ENTERED,
+    KEPT_FROM_EXPERIMENTS,
+    WIDTH,
+    outcome_costs,
+    reserve_for,
+)
 from horoball_server.coordinator.campaigns import lift
 from horoball_server.coordinator.campaigns.arms import ArmTally
 
@@ -45,8 +52,12 @@ def forecast(
     releases: int,
     noise: float,
     is_paced: bool,
+    others: Sequence[Experiment] = (),
 ) -> ExperimentForecast:
-    """`people` will enter, and `releases` will hold their outcomes, each with this `noise` in clip norms."""
+    """`people` will enter, and `releases` will hold their outcomes, each with this `noise` in clip norms.
+
+    `others` are the experiments for which phones may have budget set aside meanwhile.
+    """
     if people is None:
         return ExperimentForecast(
             [], ["The audience's size is not known, so there is no saying what it can show."]
@@ -64,6 +75,11 @@ def forecast(
         warnings = [warning for goal in goals if (warning := _warning(goal))]
     if is_paced:
         warnings.append("The budget may hold people back, and then only a larger gain would show.")
+    if sum(map(reserve_for, (experiment, *others))) > 1 - KEPT_FROM_EXPERIMENTS:
+        warnings.append(
+            "Other experiments run at the same time. People who are already in two or three may be shown this one, "
+            "and not counted in it."
+        )
     return ExperimentForecast(goals, warnings)
 
 
@@ -87,7 +103,7 @@ class _Plan:
             sums = np.zeros((2, WIDTH))
             sums[:, ENTERED] = np.array(percents) * self.people / 100
             sums[:, column] = sums[:, ENTERED] * (base_rate, base_rate + gain)
-            baseline, variant = (ArmTally(sums, variances).mean(arm, column) for arm in range(2))
+            baseline, variant = (ArmTally(sums, variances).mean(arm, column, 1 - arm) for arm in range(2))
             return not (baseline and variant) or gain < needed * math.sqrt(
                 baseline.variance + variant.variance
             )
