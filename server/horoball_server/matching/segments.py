@@ -88,6 +88,6 @@ def _name(taxonomy: Taxonomy, categories: Ints, taken: Sequence[str]) -> str:
     names = dict.fromkeys(taxonomy.names[one] for one in categories)
     name = " + ".join(list(names)[:NAMED_CATEGORIES])
     parents = set(taxonomy.parents[categories[:NAMED_CATEGORIES]].tolist())
-    if len(parents) == 1 and parents != {NO_PARENT}:
-        name = f"{taxonomy.names[parents.pop()]}: {name}"
+    if len(parents) == 1 and (parent := parents.pop()) != NO_PARENT and taxonomy.names[parent] not in name:
+        name = f"{taxonomy.names[parent]}: {name}"
     return f"{name} ({len(taken) + 1})" if name in taken else name

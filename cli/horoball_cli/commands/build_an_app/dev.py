@@ -60,7 +60,7 @@ def dev(
         say(f"  horoball phone like {shlex.quote(box.sample_category)}")
         say("  horoball phone sync\n  horoball phone offers")
         say(f"  horoball status -d {box.deployment.folder}\n{console.directions()}")
-        say(f"Ctrl-C stops it all, and deletes the deployment.")
+        say("Ctrl-C stops it all, and deletes the deployment.")
         while True:
             if box.is_code_spent():
                 write_join_file()
