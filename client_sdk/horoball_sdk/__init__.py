@@ -4,23 +4,27 @@ Start at `Profile`. Importing this package, and opening a profile, start no thre
 """
 
 from horoball.app_config import AppConfig
-from horoball.errors import HoroballError, InvalidError, RefusedError, UnavailableError
+from horoball.errors import ConflictError, HoroballError, InvalidError, RefusedError, UnavailableError
 from horoball.purposes import Purpose
 from horoball_sdk.interests import Guess, Interest
 from horoball_sdk.key_store import KeyStore
-from horoball_sdk.offers import Acceptance, Offer, Topic
+from horoball_sdk.offers import Acceptance, Obstacle, Offer, Topic
 from horoball_sdk.profile import Profile
 from horoball_sdk.store.consents import Receipt
-from horoball_sdk.store.database import CorruptDatabaseError, DiskFullError, StorageError
 from horoball_sdk.store.entries import Entry
+from horoball_sdk.store.errors import BusyError, CorruptDatabaseError, DiskFullError, StorageError
 from horoball_sdk.store.ledger import Spending
+from horoball_sdk.store.preferences import Blocked
 from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
 from horoball_sdk.sync.transport import Statement
 
 __all__ = [
     "Acceptance",
     "AppConfig",
+    "Blocked",
+    "BusyError",
     "Conditions",
+    "ConflictError",
     "CorruptDatabaseError",
     "DiskFullError",
     "Entry",
@@ -29,6 +33,7 @@ __all__ = [
     "Interest",
     "InvalidError",
     "KeyStore",
+    "Obstacle",
     "Offer",
     "Outcome",
     "Profile",

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.offers.goals import Action, check_event_name, is_sensitive_event
-from horoball.text import check_text
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.actions import KEPT_SECONDS
 
@@ -27,7 +26,7 @@ def record_purchase(
     interests, at = phone.interests(), _moment(phone, at)
     stored = tuple(interests.stored_form(text)[0] for text in categories)
     countable = all(map(interests.is_usable, categories))
-    if is_new := _add(phone, id_, Action(at, "", stored, amount_minor), countable=countable):
+    if is_new := phone.store.actions.add(id_, Action(at, "", stored, amount_minor), countable=countable):
         interests.record(categories, liked=True, source=PURCHASE, expires_at=at + KEPT_SECONDS, at=at)
     return is_new
 
@@ -35,17 +34,11 @@ def record_purchase(
 def record_event(phone: Phone, name: str, *, id_: str, at: float | None) -> bool:
     check_event_name(name, field="name")
     countable = (schema := phone.schema()) is not None and not is_sensitive_event(name, schema)
-    return _add(phone, id_, Action(_moment(phone, at), name), countable=countable)
-
-
-def _add(phone: Phone, id_: str, action: Action, *, countable: bool) -> bool:
-    check_text(id_, field="id", limit=limits.MAX_TITLE_CHARACTERS)
-    phone.store.actions.expire(phone.clock.now())
-    return phone.store.actions.add(id_, action, countable=countable)
+    return phone.store.actions.add(id_, Action(_moment(phone, at), name), countable=countable)
 
 
 def _moment(phone: Phone, at: float | None) -> float:
-    now = phone.clock.now()
-    if at is not None and not 0 <= at <= now + limits.CLOCK_SKEW_SECONDS:
+    time = phone.time()
+    if at is not None and at > time.latest + limits.CLOCK_SKEW_SECONDS:
         raise InvalidError("BAD_TIME", f"at must be a past moment in Unix seconds, not {at}.", field="at")
-    return now if at is None else at
+    return time.best if at is None else at

@@ -14,19 +14,26 @@ from horoball_sdk.store.entries import Entry
 def enter(phone: Phone, listing: Listing, arm: int) -> None:
     """Note an entry. Whether its outcome will be counted is settled here, where the arm can have had no effect."""
     assert listing.experiment is not None
-    store, now, experiment = phone.store, phone.clock.now(), listing.experiment
-    left = phone.ledger.left(BudgetShare.RESULTS, now) / phone.config.policy.budget(BudgetShare.RESULTS)
-    free = left - sum(entry.reserve for entry in store.entries.pending(now))
+    store, time, experiment = phone.store, phone.time(), listing.experiment
+    left = phone.ledger.left(BudgetShare.RESULTS, time.earliest) / phone.config.policy.budget(
+        BudgetShare.RESULTS
+    )
+    free = left - sum(entry.reserve for entry in store.entries.pending(time.earliest))
     is_counted = store.consents.given(Purpose.MEASUREMENT) and free - listing.reserve >= KEPT_FROM_EXPERIMENTS
     entry = Entry(
-        listing.campaign_id, arm, now, now + experiment.window_seconds, experiment.goals, listing.reserve
+        listing.campaign_id,
+        arm,
+        time.best,
+        time.best + experiment.window_seconds,
+        experiment.goals,
+        listing.reserve,
     )
     store.entries.add(entry, pending=is_counted)
 
 
 def closed_outcomes(phone: Phone, entries: Iterable[Entry]) -> list[ArmOutcome]:
     """Return the outcomes of those entries whose windows have closed."""
-    store, now, taxonomy = phone.store, phone.clock.now(), phone.required_schema().taxonomy
+    store, now, taxonomy = phone.store, phone.time().earliest, phone.required_schema().taxonomy
     outcomes = []
     for entry in entries:
         if entry.closes_at <= now:

@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from horoball import limits
 from horoball.offers.selection import Scorer
 from horoball.schema import Person, Schema
 from horoball.schema.pinned_flags import disguised
 from horoball.schema.sensitive_flags import Flags
 from horoball.schema.taxonomy import NO_PARENT, fold
-from horoball.text import check_text
 from horoball_sdk.store.preferences import InterestRow
 from horoball_sdk.store.store import Store
+from horoball_sdk.timekeeping import Time
 
 STATED = "stated"
 """The source of what the person said themselves. It outranks every other."""
@@ -42,13 +41,13 @@ class Guess:
 
 
 class Interests:
-    """`schema` is None until the first sync. What is written before then is resolved when it arrives."""
+    """`schema` is None until the first sync. A name that it lacks is kept, and looked up in each new one."""
 
-    def __init__(self, store: Store, schema: Schema | None, pins: Flags, now: float) -> None:
+    def __init__(self, store: Store, schema: Schema | None, pins: Flags, time: Time) -> None:
         self._pins = pins
         self._store = store
         self._schema = schema
-        self._now = now
+        self._time = time
 
     def record(
         self,
@@ -58,23 +57,22 @@ class Interests:
         source: str,
         expires_at: float | None,
         at: float | None = None,
-    ) -> None:
-        check_text(source, field="source", limit=limits.MAX_TITLE_CHARACTERS)
-        recorded_at = self._now if at is None else at
+    ) -> list[str]:
+        """Return the names that were kept as they are."""
+        recorded_at = self._time.best if at is None else at
         forms = [self.stored_form(text) for text in categories]
         self._store.interests.put(
             InterestRow(*form, source, liked, recorded_at, expires_at) for form in forms
         )
+        return [text for text, resolved in forms if not resolved]
 
     def remove(self, categories: Iterable[str], source: str | None) -> None:
-        stored = {row.category for row in self._store.interests.all()}
-        named = [text if text in stored else self.stored_form(text)[0] for text in categories]
+        named = [one for text in categories for one in (text, self.stored_form(text)[0])]
         self._store.interests.remove(named, source)
 
-    def listed(self) -> list[Interest]:
-        self._store.interests.expire(self._now)
-        found = []
-        for category, resolved, source, liked, at, expires_at in self._store.interests.all():
+    def listed(self, *, expired_too: bool = False) -> list[Interest]:
+        found, rows = [], self._store.interests.all() if expired_too else self._live()
+        for category, resolved, source, liked, at, expires_at in rows:
             path, sensitive = None, False
             if resolved and self._schema and category in (taxonomy := self._schema.taxonomy).index:
                 index = taxonomy.index[category]
@@ -84,29 +82,28 @@ class Interests:
 
     def resolve_pending(self) -> None:
         for row in sorted(self._store.interests.all(), key=lambda row: row.recorded_at):
-            if self._schema and not row.resolved and len(self._schema.taxonomy.find(row.category)) == 1:
+            if not row.resolved:
                 category, resolved = self.stored_form(row.category)
                 if resolved:
-                    self._store.interests.resolve(row.category, category)
+                    self._store.interests.remove([row.category], row.source)
+                    self._store.interests.put([row._replace(category=category, resolved=True)])
 
-    def set_attribute(self, name: str, value: str | None) -> None:
-        check_text(name, field="name", limit=limits.MAX_NAME_CHARACTERS)
-        row = None if value is None else self._canonical(name, value)
+    def set_attribute(self, name: str, value: str | None) -> bool:
+        """Return whether the schema has this attribute and value."""
         for stored in self._store.attributes.all():
             if fold(stored) == fold(name):
                 self._store.attributes.remove(stored)
-        if row:
-            self._store.attributes.add(*row)
+        if value is None:
+            return False
+        known = self._schema.spelt({name: value}) if self._schema else {}
+        self._store.attributes.add(*next(iter(known.items()), (name, value)))
+        return bool(known)
 
     def person(self, *, reachable: bool = True, avoiding: Iterable[str] = ()) -> Person:
         """Settle the sources' disagreements: what was stated wins, and otherwise the latest."""
         assert self._schema is not None
-        rows = sorted(self._store.interests.all(), key=lambda row: (row.source == STATED, row.recorded_at))
-        verdicts = {
-            row.category: (row.liked, row.source == STATED)
-            for row in rows
-            if row.resolved and (row.expires_at is None or row.expires_at > self._now)
-        }
+        rows = sorted(self._live(), key=lambda row: (row.source == STATED, row.recorded_at))
+        verdicts = {row.category: (row.liked, row.source == STATED) for row in rows if row.resolved}
         verdicts |= dict.fromkeys(avoiding, (False, True))
         likes = [category for category, (liked, _) in verdicts.items() if liked]
         dislikes = {category for category, (liked, _) in verdicts.items() if not liked}
@@ -136,20 +133,14 @@ class Interests:
 
     def stored_form(self, text: str) -> tuple[str, bool]:
         """Return a category's id and True, or else the text itself and False."""
-        check_text(text, field="category", limit=limits.MAX_NAME_CHARACTERS)
         if self._schema is None:
             return text, False
         taxonomy = self._schema.taxonomy
-        category = taxonomy.resolve(text)
-        return (
-            (text, False)
-            if disguised(text, category, taxonomy, self._pins)
-            else (taxonomy.ids[category], True)
-        )
+        found = taxonomy.find(text)
+        if len(found) != 1 or disguised(text, found[0], taxonomy, self._pins):
+            return text, False
+        return taxonomy.ids[found[0]], True
 
-    def _canonical(self, name: str, value: str) -> tuple[str, str]:
-        check_text(value, field="value", limit=limits.MAX_NAME_CHARACTERS)
-        if self._schema is None:
-            return name, value
-        attribute = self._schema.attributes[self._schema.resolve_attribute(name)]
-        return attribute.name, attribute.values[attribute.resolve(value)]
+    def _live(self) -> list[InterestRow]:
+        """An expiry is on the phone's own clock, so no coordinator can bring an interest back."""
+        return [row for row in self._store.interests.all() if row.is_live(self._time.own)]

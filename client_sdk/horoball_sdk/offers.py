@@ -1,9 +1,9 @@
 """Choosing offers from the catalog, and remembering what the person did with them. Nothing here is sent."""
 
 import hashlib
-import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -22,8 +22,10 @@ from horoball.tasks.results import EventKind
 from horoball_sdk.decoding import Catalog
 from horoball_sdk.experiments import enter
 from horoball_sdk.phone import Phone
+from horoball_sdk.store.errors import BusyError
 from horoball_sdk.store.events import History
 from horoball_sdk.store.preferences import BlockKind
+from horoball_sdk.wallet import accepted_listings
 
 MOST_TOPICS = 5
 
@@ -47,6 +49,8 @@ class Offer:
     topics: tuple[Topic, ...] = field(repr=False)
     """What the person could block so as to see no more like it."""
     accepted: bool
+    ends_at: int
+    """Unix seconds."""
     _listing: Listing = field(repr=False, compare=False)
 
 
@@ -59,6 +63,16 @@ class Acceptance:
     coupon_code: str
 
 
+class Obstacle(StrEnum):
+    """What keeps every new offer from being shown."""
+
+    NO_CONSENT = "no consent"
+    NOT_ADULT = "not adult"
+    NOT_SYNCED = "not synced"
+    WRONG_CLOCK = "wrong clock"
+    CATALOG_EXPIRED = "catalog expired"
+
+
 class _Candidate(NamedTuple):
     score: float
     listing: Listing
@@ -69,22 +83,58 @@ class _Candidate(NamedTuple):
 _UNSEEN = History()
 
 
-def best_offers(phone: Phone, limit: int, *, seen: bool) -> list[Offer]:
+def obstacle(phone: Phone) -> Obstacle | None:
+    """Runs inside a transaction."""
+    state, age = phone.store.state, phone.clock.now() - phone.store.state.catalog_at
+    if not phone.store.consents.given(Purpose.OFFERS):
+        return Obstacle.NO_CONSENT
+    if not state.adult:
+        return Obstacle.NOT_ADULT
+    if not state.catalog_at:
+        return Obstacle.NOT_SYNCED
+    if age < -limits.CLOCK_SKEW_SECONDS:  # A clock that was set back does not keep a catalog alive.
+        return Obstacle.WRONG_CLOCK
+    return Obstacle.CATALOG_EXPIRED if age >= state.catalog_seconds else None
+
+
+def wallet_offers(phone: Phone) -> list[Offer]:
+    with phone.store.reading():
+        if obstacle(phone) in (Obstacle.NO_CONSENT, Obstacle.NOT_ADULT):
+            return []
+        listings, now = accepted_listings(phone), phone.time().earliest
+    return [
+        _offer(listing, ("You accepted this offer.",), (), accepted=True)
+        for listing in listings
+        if now < listing.ends_at
+    ]
+
+
+def shown_offers(phone: Phone, limit: int, *, only: int | None = None) -> list[Offer]:
+    """The wallet's come first, since an offer that was accepted keeps the creative that it had then."""
+    kept = {offer.id: offer for offer in wallet_offers(phone) if only in (None, offer.id)}
+    ranked = {offer.id: offer for offer in best_offers(phone, limit, seen=True, only=only)}
+    for id_ in kept.keys() & ranked.keys():
+        kept[id_] = replace(kept[id_], reasons=ranked[id_].reasons, topics=ranked[id_].topics)
+    return [*kept.values(), *(offer for offer in ranked.values() if offer.id not in kept)][:limit]
+
+
+def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None) -> list[Offer]:
     """Rank the offers that may be shown now or, if `seen`, those that already have been.
 
     The ranking is done outside any transaction. A sync that waited for the rest would show how long it took.
     """
-    store, now = phone.store, phone.clock.now()
-    with store.transaction():
+    store = phone.store
+    with store.reading():
         if not (catalog := _usable_catalog(phone)):
             return []
         schema, model = phone.required_schema(), None if store.state.refused_model else phone.model()
         histories, topics = store.events.histories(phone.clock.today()), store.blocks.of(BlockKind.TOPIC)
         person, sponsors = phone.interests().person(avoiding=topics), set(store.blocks.of(BlockKind.SPONSOR))
-        arms = store.entries.arms()
-        store.state.lot_secret = secret = store.state.lot_secret or secrets.token_bytes(16)
+        arms, secret, now = store.entries.arms(), store.state.lot_secret, phone.time().best
     viewer, ranked = Viewer(schema, model, person, draw=_draw(secret, "ties")), []
     for listing, audience in _unblocked(catalog, sponsors, topics):
+        if only not in (None, listing.campaign_id):
+            continue
         history, score = (
             histories.get(listing.campaign_id, _UNSEEN),
             viewer.select(audience, listing.threshold),
@@ -101,22 +151,25 @@ def best_offers(phone: Phone, limit: int, *, seen: bool) -> list[Offer]:
             ranked.append(_Candidate(score, listing, audience, history))
     ranked.sort(key=lambda candidate: -candidate.score)
     return [
-        Offer(
-            listing.campaign_id,
-            listing.sponsor,
-            listing.creative.title,
-            listing.creative.body,
+        _offer(
+            listing,
             viewer.reasons(audience, listing.threshold),
             _topics(audience, person),
-            history.accepted,
-            listing,
+            accepted=history.accepted,
         )
         for _, listing, audience, history in _in_their_arms(phone, ranked, limit, secret, arms)
     ]
 
 
+def _offer(listing: Listing, reasons: tuple[str, ...], topics: tuple[Topic, ...], *, accepted: bool) -> Offer:
+    title, body = listing.creative.title, listing.creative.body
+    return Offer(
+        listing.campaign_id, listing.sponsor, title, body, reasons, topics, accepted, listing.ends_at, listing
+    )
+
+
 def _in_their_arms(
-    phone: Phone, ranked: Iterable[_Candidate], limit: int, secret: bytes, arms: dict[int, int]
+    phone: Phone, ranked: list[_Candidate], limit: int, secret: bytes, arms: dict[int, int]
 ) -> list[_Candidate]:
     """Take the best offers, each with its arm's creative, and enter the experiments among them.
 
@@ -137,12 +190,19 @@ def _in_their_arms(
         if HOLDOUT < arm <= len(experiment.variants):
             shown = replace(listing, creative=experiment.variants[arm - 1].creative)
             taken.append(candidate._replace(listing=shown))
-    if entering:
-        with phone.store.transaction():
-            if not _usable_catalog(phone):  # The person withdrew or erased meanwhile.
+    if not entering:
+        return taken
+    try:
+        with phone.store.database.impatient_transaction():
+            if (
+                obstacle(phone) or phone.store.state.lot_secret != secret
+            ):  # The person withdrew or erased meanwhile.
                 return []
             for listing, arm in entering:
                 enter(phone, listing, arm)
+    except BusyError:  # No entry can be stored now, so new experiments wait, in every arm alike.
+        settled = [one for one in ranked if not one.listing.experiment or one.listing.campaign_id in arms]
+        return _in_their_arms(phone, settled, limit, secret, arms)
     return taken
 
 
@@ -150,7 +210,7 @@ class Responses:
     """Records what the person does with an offer. Its methods run inside a transaction."""
 
     def __init__(self, phone: Phone) -> None:
-        self._store, self._now, self._today = phone.store, phone.clock.now(), phone.clock.today()
+        self._store, self._time, self._today = phone.store, phone.time(), phone.clock.today()
 
     def view(self, offer: Offer) -> bool:
         history = self._history(offer)
@@ -159,11 +219,13 @@ class Responses:
         return allowed
 
     def accept(self, offer: Offer) -> Acceptance:
-        if self._now >= offer._listing.ends_at:
+        if self._time.earliest >= offer._listing.ends_at:
             raise RefusedError("OFFER_ENDED", "The offer has ended.")
         if not self._seen(offer).accepted:
             self._record(offer, EventKind.ACCEPTED)
-        creative = offer._listing.creative
+        kept = self._store.wallet.find(offer.id) or offer._listing
+        self._store.wallet.put(kept)
+        creative = kept.creative
         site = f" at {urlsplit(creative.link).hostname}" if creative.link else ""
         notice = (
             f"Nobody has been told that you accepted. If you open the link or use the code, {offer.sponsor}{site} "
@@ -174,6 +236,7 @@ class Responses:
     def dismiss(self, offer: Offer) -> None:
         if not self._seen(offer).dismissed:
             self._record(offer, EventKind.DISMISSED)
+        self._store.wallet.remove(offer.id)
 
     def _history(self, offer: Offer) -> History:
         self._store.consents.require(Purpose.OFFERS)
@@ -192,17 +255,18 @@ class Responses:
 
     def _record(self, offer: Offer, kind: EventKind) -> None:
         pending = self._store.consents.given(Purpose.MEASUREMENT)
-        self._store.events.add(offer.id, kind, at=self._now, day=self._today, pending=pending)
+        self._store.events.add(offer.id, kind, at=self._time.best, day=self._today, pending=pending)
 
 
 def _usable_catalog(phone: Phone) -> Catalog:
-    state = phone.store.state
-    # A clock that was set back does not keep a catalog alive.
-    is_fresh = -limits.CLOCK_SKEW_SECONDS <= phone.clock.now() - state.catalog_at < state.catalog_seconds
-    if not (is_fresh and state.adult and phone.store.consents.given(Purpose.OFFERS)):
+    if obstacle(phone):
         return ()
     catalog = phone.catalog()
-    return tuple(entry for entry in catalog if entry[0].threshold is None) if state.refused_model else catalog
+    return (
+        tuple(entry for entry in catalog if entry[0].threshold is None)
+        if phone.store.state.refused_model
+        else catalog
+    )
 
 
 def _unblocked(

@@ -10,11 +10,12 @@ from horoball.errors import RefusedError
 from horoball.model.item_model import ItemModel
 from horoball.schema import Schema
 from horoball_sdk import decoding
+from horoball_sdk.enrolment import Enrolment
 from horoball_sdk.interests import Interests
-from horoball_sdk.key_store import KeyStore
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync.transport import Transport
+from horoball_sdk.timekeeping import Time
 
 PAD_SECONDS = 0.5
 PAD_SECONDS_PER_VALUE = 2e-6
@@ -27,7 +28,7 @@ class Phone:
     config: AppConfig
     store: Store
     ledger: Ledger
-    key_store: KeyStore
+    enrolment: Enrolment
     transport: Transport
     clock: Clock
 
@@ -46,12 +47,15 @@ class Phone:
         finally:
             self.clock.sleep(span - (self.clock.now() - started) % span)
 
+    def time(self) -> Time:
+        return Time(self.clock.now(), self.store.state.coordinator_time, self.store.state.checked_in_at)
+
     def schema(self) -> Schema | None:
         download = self.store.downloads.find(self.store.state.schema)
         return decoding.own_schema(download, self.config.sensitive) if download else None
 
     def interests(self) -> Interests:
-        return Interests(self.store, self.schema(), self.config.sensitive, self.clock.now())
+        return Interests(self.store, self.schema(), self.config.sensitive, self.time())
 
     def required_schema(self) -> Schema:
         if (schema := self.schema()) is None:

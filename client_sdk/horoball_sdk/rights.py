@@ -10,29 +10,40 @@ from horoball_sdk.store.preferences import BlockKind
 def export(phone: Phone) -> dict[str, Any]:
     """Return all that the phone holds about the person, as values that JSON can carry."""
     store = phone.store
-    store.expire(phone.clock.now())
     return {
         "consents": [asdict(receipt) for receipt in store.consents.receipts().values()],
         "adult": store.state.adult,
-        "interests": [asdict(interest) for interest in phone.interests().listed()],
+        "interests": [asdict(interest) for interest in phone.interests().listed(expired_too=True)],
         "attributes": store.attributes.all(),
         "blocks": [{"kind": kind, "value": value} for kind in BlockKind for value in store.blocks.of(kind)],
         "offer_events": [
             {"campaign_id": campaign_id, "kind": kind.name.lower(), "at": at, "day": day.isoformat()}
             for campaign_id, kind, at, day in store.events.all()
         ],
+        "wallet": [
+            {
+                "campaign_id": id_,
+                "sponsor": listing.sponsor,
+                "ends_at": listing.ends_at,
+                **asdict(listing.creative),
+            }
+            for id_, listing in store.wallet.all().items()
+        ],
         "actions": [{"id": id_, **asdict(action)} for id_, action in store.actions.all()],
         "experiments": [asdict(entry) for entry in store.entries.all()],
-        "privacy": asdict(phone.ledger.spending(phone.clock.now())),
+        "privacy": asdict(phone.ledger.spending(phone.time().earliest)),
         "ledger": phone.ledger.entries(),
         "queued_reports": store.outbox.tasks(),
     }
 
 
 def erase(phone: Phone) -> None:
+    """It does not touch the key store, which may be locked."""
+    phone.store.database.undo_other_tasks_batch()
+    phone.store.database.refuse_inside_transaction("erase")
     phone.store.database.hide_write_count()
     with phone.store.transaction():
         phone.store.erase()
         phone.ledger.hide_results_spend()
-        phone.store.state.erasing = bool(phone.key_store.load())
+        phone.store.state.erasing = bool(phone.store.state.credential_hash)
     phone.store.database.scrub()

@@ -3,11 +3,18 @@
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from horoball.errors import ConflictError, NotFoundError
+
+if sys.platform != "win32":
+    import fcntl
+
+_F_FULLFSYNC = 51
+"""From Apple's fcntl.h."""
 
 
 @contextmanager
@@ -45,7 +52,15 @@ def write_secret(path: Path, content: bytes) -> None:
     with replacing(path) as draft, open(draft, "xb", opener=owner_only) as file:
         file.write(content)
         file.flush()
-        os.fsync(file.fileno())
+        flush_to_disk(file.fileno())
+
+
+def flush_to_disk(descriptor: int) -> None:
+    """Return once a file would survive a power cut. On Apple's systems, fsync stops at the drive's cache."""
+    if sys.platform in ("darwin", "ios"):
+        fcntl.fcntl(descriptor, _F_FULLFSYNC)
+    else:
+        os.fsync(descriptor)
 
 
 def owner_only(path: str, flags: int) -> int:

@@ -24,17 +24,20 @@ def test_before_consent_no_method_stores_or_sends_anything(fake, phone, tmp_path
     arguments = {
         **dict.fromkeys(["like", "dislike", "remove", "block_topic", "block_sponsor"], ("Tea",)),
         **dict.fromkeys(["mark_shown", "accept", "dismiss"], (offer,)),
+        **dict.fromkeys(["record_purchase", "record_event"], ("tea",)),
+        "offer": (offer.id,),
         "enrol": (fake.code(),),
         "set_attribute": ("age", "old"),
         "import_interests": (tmp_path / "likes.csv",),
     }
+    named = {"record_purchase": {"amount_minor": 1, "id": "a"}}
     methods = [name for name, one in vars(Profile).items() if callable(one) and not name.startswith("_")]
     assert len(methods) > 25
     fake.calls.clear()
     with fake.profile(tmp_path / "new.db") as profile:
         for name in set(methods) - {"consent", "close"}:
             with suppress(HoroballError):
-                getattr(profile, name)(*arguments.get(name, ()))
+                getattr(profile, name)(*arguments.get(name, ()), **named.get(name, {}))
             assert (name, stored_rows(tmp_path / "new.db"), fake.calls) == (name, [], [])
 
 

@@ -162,6 +162,7 @@ def test_a_purchase_is_an_interest_and_is_exported_until_it_expires(fake, phone)
     [held] = json.loads(phone.export())["actions"]
     assert (held["id"], held["categories"], held["amount_minor"]) == ("receipt-1", ["Food > Tea"], 250)
     fake.clock.advance(days=180)
+    phone.sync()
     assert (json.loads(phone.export())["actions"], len(phone.interests())) == ([], 1)
 
 
@@ -189,7 +190,7 @@ def test_purchases_need_consent_and_an_erasure_leaves_none(fake, tmp_path, refus
         (["Tea"], {"amount_minor": 2.5}, "BAD_AMOUNT"),
         (["Tea"], {"id": ""}, "BAD_TEXT"),
         (["Tea"], {"at": 1e13}, "BAD_TIME"),
-        (["Tea", "Nonsense"], {}, "UNKNOWN_CATEGORY"),
+        (["Tea", 7], {}, "BAD_ARGUMENT"),
         ([], {}, "BAD_PURCHASE"),
     ],
 )

@@ -1,5 +1,11 @@
+import inspect
 import json
+from datetime import UTC, date, datetime
 
+import pytest
+
+from horoball_sdk import HoroballError
+from horoball_sdk.testing import Audience, schema_of
 from tests.harness import COFFEE, DAY, sign_up
 
 
@@ -14,26 +20,78 @@ def test_interests_can_be_seen_changed_and_removed(phone):
     assert listed(phone) == {("Music > Jazz", True, "stated"), ("Food > Coffee > Espresso", False, "stated")}
 
 
-def test_one_unknown_name_refuses_the_whole_call_and_suggests_a_category(phone, refused):
-    with refused("UNKNOWN_CATEGORY") as caught:
-        phone.like("Tea", "Cofee")
-    assert "Food > Coffee" in str(caught.value)
+@pytest.mark.parametrize("synced_first", [False, True])
+def test_a_name_that_the_schema_lacks_is_kept_until_it_has_it_whenever_it_is_given(
+    fake, tmp_path, synced_first
+):
+    with fake.profile(tmp_path / "new.db") as profile:
+        sign_up(profile, fake.code())
+        if synced_first:
+            profile.sync()
+        assert profile.like("tea", "Kites") == (["Kites"] if synced_first else ["tea", "Kites"])
+        assert profile.record_purchase("SKU-456", amount_minor=1, id="a")
+        assert not profile.set_attribute("age", "middling")
+        profile.sync()
+        paths = {one.category_id: one.path for one in profile.interests()}
+        assert paths == {"Food > Tea": "Food > Tea", "Kites": None, "SKU-456": None}
+        fake.schema = schema_of(["Toys > Kites"], {"age": ["middling"]})
+        fake.add_campaign("Kite", Audience(all_of=(("Kites",),), attributes={"age": ("middling",)}))
+        profile.sync()
+        assert len(profile.offers()) == 1
+        profile.remove("Kites", "SKU-456", "Food > Tea", "Never said")
+        assert profile.interests() == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kept"), [(9, 1, 9), (1, 9, 9), (None, 1, None), (1, None, None)]
+)
+def test_of_two_expiries_the_later_stands(fake, phone, first, second, kept):
+    def after(days):
+        return days and fake.clock.now() + days * DAY
+
+    for days in first, second:
+        phone.like("Tea", source="app", expires_at=after(days))
+    assert [one.expires_at for one in phone.interests() if one.source == "app"] == [after(kept)]
+
+
+def test_a_list_and_a_datetime_do_what_they_seem_to(fake, phone):
+    phone.like(["Tea", "Jazz"], expires_at=datetime.fromtimestamp(fake.clock.now() + 60, UTC))
+    assert len(phone.interests()) == 3
+    fake.clock.advance(seconds=60)
     assert len(phone.interests()) == 1
 
 
-def test_names_given_before_the_first_sync_are_resolved_by_it_and_none_is_lost(fake, tmp_path):
-    with fake.profile(tmp_path / "new.db") as profile:
-        sign_up(profile, fake.code(), "tea", "Kites").sync()
-        assert {one.category_id: one.path for one in profile.interests()} == {
-            "Food > Tea": "Food > Tea",
-            "Kites": None,
-        }
-        profile.remove("Kites")
-        assert len(profile.interests()) == 1
+@pytest.mark.parametrize(
+    "bad",
+    [object(), b"Tea", -1, float("nan"), 10**30, "\ud800", "\0", [None], {}, date(2030, 1, 1)],
+    ids=ascii,
+)
+def test_no_argument_of_any_method_raises_anything_but_a_horoball_error(fake, phone, bad):
+    fake.add_campaign("Free cup", COFFEE)
+    phone.sync()
+    good = {"offer": phone.offers()[0], "code": fake.code(), "path": "missing.csv", "amount_minor": 1}
+    refused = 0
+    for name, method in inspect.getmembers(phone, inspect.ismethod):
+        parameters = [] if name.startswith("_") else inspect.signature(method).parameters.values()
+        for spoilt in parameters:
+            listed, named = [], {}
+            for one in parameters:
+                value = bad if one is spoilt else good.get(one.name, "tea")
+                if one.kind is one.VAR_POSITIONAL:
+                    listed.append(value)
+                elif one is spoilt or one.default is one.empty:
+                    named[one.name] = value
+            try:
+                method(*listed, **named)
+            except HoroballError:
+                refused += 1
+    assert refused > 30
+    assert json.loads(phone.export())["consents"]
 
 
 def test_an_interest_expires(fake, phone):
     fake.add_campaign("Free cup", COFFEE)
+    phone.remove("Espresso")
     phone.like("Espresso", expires_at=fake.clock.now() + 60)
     phone.sync()
     assert len(phone.offers()) == 1
@@ -70,9 +128,9 @@ def test_guesses_are_bottom_categories_that_are_unsaid_and_not_sensitive(phone):
 
 
 def test_a_batch_is_whole_or_nothing(phone, refused):
-    with refused("UNKNOWN_ATTRIBUTE_VALUE"), phone.batch():
+    with refused("BAD_TEXT"), phone.batch():
         phone.like("Tea")
-        phone.set_attribute("age", "middling")
+        phone.set_attribute("age", "")
     assert len(phone.interests()) == 1
 
 

@@ -2,6 +2,7 @@
 
 import json
 
+from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.offers.goals import Action
 from horoball_sdk.store.database import Table
@@ -28,6 +29,9 @@ class Actions(Table):
 
     def expire(self, now: float) -> None:
         self._database.run("DELETE FROM actions WHERE at <= ?", now - KEPT_SECONDS)
+
+    def bring_back(self, now: float) -> None:
+        self._database.run("UPDATE actions SET at = ?1 WHERE at > ?1 + ?2", now, limits.CLOCK_SKEW_SECONDS)
 
     def _where(self, condition: str, *parameters: float) -> list[tuple[str, Action]]:
         query = f"SELECT id, at, event, categories, amount_minor FROM actions WHERE {condition} ORDER BY at"

@@ -1,44 +1,58 @@
-"""The connection to the phone's file: transactions, migrations and typed errors."""
+"""The connection to the phone's file: transactions, batches and migrations."""
 
-import errno
+import asyncio
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import sqlite_utils
 
-from horoball.errors import HoroballError, RefusedError
+from horoball.errors import RefusedError
+from horoball_sdk.store.errors import BusyError, StorageError, typed_errors
 from horoball_sdk.store.migrations import migrations
 
 VERSION = 2
 """The number of migrations. It is kept in the file's header, so that opening needs no further look."""
 BUSY_SECONDS = 5.0
+IMPATIENT_SECONDS = 0.1
+"""Room for another process's single write, and no more than a screen can wait."""
 _WRITE_COUNT_OFFSETS = (24, 92)
 
 
-class StorageError(HoroballError):
-    """The database could not be used. The call changed nothing, and nothing was deleted."""
+def _current_task() -> object:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:  # No event loop runs in this thread.
+        return None
 
 
-class DiskFullError(StorageError):
-    """There is no room to write. Reading still works."""
+@dataclass
+class _Batch:
+    """The lock keeps other threads out of a batch. Other tasks of its own thread get in wherever it awaits."""
 
+    task: object = field(default_factory=_current_task)
+    lasting: list[Callable[[], None]] = field(default_factory=list)
+    """Writes to make again if it is undone."""
+    is_undone: bool = False
 
-class CorruptDatabaseError(StorageError):
-    """The file is damaged. It is left as it is, for the app to set aside or recover."""
+    @property
+    def is_own(self) -> bool:
+        return self.task is _current_task()
 
 
 class Database:
-    """Safe across threads. Every statement runs inside `transaction`, which never spans a network call."""
+    """Safe across threads. Every statement runs inside `transaction` or `reading`, which span no network call."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.RLock()
         self._closed = False
+        self._batch: _Batch | None = None
         with self._typed_errors():
             # Only a new file is opened here: closing one that is in use would drop SQLite's locks on it.
             with suppress(FileExistsError):
@@ -50,6 +64,9 @@ class Database:
                 # Deleted text is overwritten, and freed pages are cut off the file.
                 self._connection.execute("PRAGMA secure_delete = FAST")
                 self._connection.execute("PRAGMA synchronous = EXTRA")
+                self._connection.execute("PRAGMA fullfsync = ON")  # Apple's fsync stops at the drive's cache.
+                # A long batch would otherwise lock readers out before it commits.
+                self._connection.execute("PRAGMA cache_spill = OFF")
                 if (version := self._connection.execute("PRAGMA user_version").fetchone()[0]) != VERSION:
                     self._migrate(version)
                 # Cheaper than a new journal each time. It comes last, so that a newer file stays as it was.
@@ -58,24 +75,65 @@ class Database:
                 self._connection.close()
                 raise
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> AbstractContextManager[None]:
         """Commit all of the block or none of it. Inside another transaction, it is part of that one."""
+        return self._begun(writing=True)
+
+    def reading(self) -> AbstractContextManager[None]:
+        """The same for a block that writes nothing. It does not wait for another process's batch."""
+        return self._begun(writing=False)
+
+    @contextmanager
+    def impatient_transaction(self) -> Iterator[None]:
+        """The same for a write that can be left for later. It soon gives up with BusyError."""
         with self._lock:
-            if self._closed:
-                raise RefusedError("CLOSED", "The profile is closed.")
-            if self._connection.in_transaction:
-                with self._typed_errors():
+            self._wait_at_most(IMPATIENT_SECONDS)
+            try:
+                with self.transaction():
                     yield
-                return
-            with self._typed_errors(), self._connection:
-                self._connection.execute("BEGIN IMMEDIATE")
+            finally:
+                self._wait_at_most(BUSY_SECONDS)
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """A transaction around the app's own code, whose exceptions pass through as they are."""
+        with self._lock:
+            self._check(writing=True)
+            outer, batch = self._batch, self._batch or _Batch()
+            if not batch.is_own:
+                raise self._busy()
+            self._control("SAVEPOINT batch" if outer else "BEGIN IMMEDIATE")
+            self._batch = batch
+            try:
                 yield
+                self._check(writing=True)
+                self._control("RELEASE batch" if outer else "COMMIT")
+            except BaseException:
+                if not self._closed:
+                    self._undo(batch, whole=outer is None)
+                raise
+            finally:
+                self._batch = outer
+
+    def write_lastingly(self, write: Callable[[], None]) -> None:
+        """Make a write that no batch takes back by failing."""
+        with self._lock:
+            self.undo_other_tasks_batch()
+            with self.transaction():
+                write()
+            if self._batch and self._batch.is_own:
+                self._batch.lasting.append(write)
+
+    def undo_other_tasks_batch(self) -> None:
+        """For what must be stored now. That batch cannot end while this task waits, so it fails instead."""
+        with self._lock:
+            if self._batch and not self._batch.is_own and not self._closed:
+                self._undo(self._batch, whole=True)
 
     def refuse_inside_transaction(self, action: str) -> None:
         """For what cannot be taken back, and so must never be rolled back with the caller's other writes."""
         with self._lock:
-            if not self._closed and self._connection.in_transaction:
+            if self._batch and (self._batch.is_own or not self._batch.is_undone):
                 raise RefusedError("INSIDE_BATCH", f"{action} cannot be called inside a batch.")
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
@@ -123,18 +181,58 @@ class Database:
             self.run(f"PRAGMA user_version = {VERSION}")
 
     @contextmanager
-    def _typed_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.DatabaseError, OSError) as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code == sqlite3.SQLITE_FULL or getattr(error, "errno", None) == errno.ENOSPC:
-                raise DiskFullError("DISK_FULL", f"There is no room to write {self._path}.") from error
-            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise CorruptDatabaseError(
-                    "CORRUPT_DATABASE", f"{self._path} is damaged: {error}."
-                ) from error
-            raise StorageError("STORAGE_FAILED", f"Cannot use {self._path}: {error}.") from error
+    def _begun(self, *, writing: bool) -> Iterator[None]:
+        with self._lock, self._typed_errors():
+            self._check(writing=writing)
+            if self._connection.in_transaction:
+                yield
+                return
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                yield
+
+    def _check(self, *, writing: bool) -> None:
+        if self._closed:
+            raise RefusedError("CLOSED", "The profile is closed.")
+        if (batch := self._batch) is None:
+            return
+        if batch.is_own and (batch.is_undone or not self._connection.in_transaction):
+            message = "The batch was undone, by a failed write or by another task's withdrawal or erasure."
+            raise RefusedError("BATCH_UNDONE", message)
+        if writing and not (batch.is_own or batch.is_undone):
+            raise self._busy()
+
+    def _undo(self, batch: _Batch, *, whole: bool) -> None:
+        if batch.is_undone:
+            return
+        with self._typed_errors():
+            batch.is_undone = whole or not self._connection.in_transaction
+            if batch.is_undone:
+                self._connection.rollback()
+            else:
+                self.run("ROLLBACK TO batch")
+                self.run("RELEASE batch")
+            self.run("SAVEPOINT lasting")  # Outside a transaction, it is one.
+            try:
+                for write in batch.lasting:
+                    write()
+                self.run("RELEASE lasting")
+            except BaseException:
+                self._connection.rollback()
+                raise
+
+    def _busy(self) -> BusyError:
+        return BusyError("DATABASE_BUSY", "Another task is inside a batch. Do not await inside one.")
+
+    def _wait_at_most(self, seconds: float) -> None:
+        self._control(f"PRAGMA busy_timeout = {round(seconds * 1_000)}")
+
+    def _control(self, statement: str) -> None:
+        with self._typed_errors():
+            self._connection.execute(statement)
+
+    def _typed_errors(self) -> AbstractContextManager[None]:
+        return typed_errors(self._path)
 
 
 class Table:

@@ -33,7 +33,7 @@ class DownloadStore(Table):
                 self._database.run(statement, download.digest, download.read())
 
     def _read(self, digest: bytes) -> bytes:
-        with self._database.transaction():
+        with self._database.reading():
             found = self._database.rows("SELECT content FROM downloads WHERE digest = ?", digest)
         if not found:
             raise RefusedError("ERASED", "The profile was erased meanwhile.")

@@ -3,6 +3,7 @@
 import json
 from dataclasses import astuple, dataclass, field
 
+from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.offers.goals import Goal
 from horoball_sdk.store.counted_once import CountedOnce
@@ -46,6 +47,10 @@ class Entries(CountedOnce):
     def pending(self, now: float) -> list[Entry]:
         """Return those whose outcome is yet to be counted, oldest first."""
         return self._where("pending AND closes_at > ?", now - WAIT_SECONDS)
+
+    def bring_back(self, now: float) -> None:
+        statement = "UPDATE entries SET at = ?1, closes_at = ?1 + closes_at - at WHERE at > ?1 + ?2"
+        self._database.run(statement, now, limits.CLOCK_SKEW_SECONDS)
 
     def _where(self, condition: str, *parameters: float) -> list[Entry]:
         query = (

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
+from horoball import limits
 from horoball.tasks.results import Event, EventKind
 from horoball_sdk.store.counted_once import CountedOnce
 
@@ -31,12 +32,24 @@ class Events(CountedOnce):
         ]
 
     def histories(self, today: date) -> dict[int, History]:
-        """Views dated after today count as today's, so setting the clock back frees none."""
+        """Views dated tomorrow count as today's, so flying west frees none. Later ones are from a wrong clock."""
         kinds = EventKind.FIRST_VIEW, EventKind.REPEAT_VIEW, EventKind.ACCEPTED, EventKind.DISMISSED
-        query = """SELECT campaign_id, sum(kind IN (?2, ?3)), sum(kind IN (?2, ?3) AND day >= ?1),
+        query = """SELECT campaign_id, sum(kind IN (?2, ?3)), sum(kind IN (?2, ?3) AND day - ?1 IN (0, 1)),
                           max(kind = ?4), max(kind = ?5) FROM events GROUP BY campaign_id"""
         rows = self._database.rows(query, today.toordinal(), *kinds)
         return {row[0]: History(row[1], row[2], bool(row[3]), bool(row[4])) for row in rows}
+
+    def accepted(self) -> set[int]:
+        """Return the campaigns that were accepted, and not dismissed afterwards."""
+        query = """SELECT campaign_id FROM events WHERE kind IN (?1, ?2) GROUP BY campaign_id
+                   HAVING max(id * (kind = ?1)) = max(id)"""
+        return {id_ for (id_,) in self._database.rows(query, EventKind.ACCEPTED, EventKind.DISMISSED)}
+
+    def bring_back(self, now: float, today: date) -> None:
+        statement = (
+            "UPDATE events SET at = min(at, ?1), day = min(day, ?2) WHERE at > ?1 + ?3 OR day > ?2 + 1"
+        )
+        self._database.run(statement, now, today.toordinal(), limits.CLOCK_SKEW_SECONDS)
 
     def pending(self) -> list[Event]:
         rows = self._database.rows("SELECT id, campaign_id, kind FROM events WHERE pending")

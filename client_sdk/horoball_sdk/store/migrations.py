@@ -38,7 +38,7 @@ def first_tables(database: Database) -> None:
 
 @migrations()
 def sliding_window(database: Database) -> None:
-    """Charges get dates, events remember the round that they were sent to, and experiments get their tables.
+    """Charges get dates, events remember the round that they were sent to, and new tables are added.
 
     An old charge is dated as late as it could be, and an old event that may have been sent gets an empty digest,
     until a sync has asked what became of the old rounds.
@@ -66,5 +66,14 @@ def sliding_window(database: Database) -> None:
             id INTEGER PRIMARY KEY, arm INTEGER NOT NULL, at REAL NOT NULL, closes_at REAL NOT NULL,
             goals TEXT NOT NULL, reserve REAL NOT NULL, pending INTEGER NOT NULL, sent_to BLOB
         )""",
+        # `listing` is a catalog of one.
+        "CREATE TABLE wallet (campaign_id INTEGER PRIMARY KEY, listing BLOB NOT NULL)",
+        # A zero byte stands for a hash that was not kept.
+        """INSERT OR IGNORE INTO state SELECT 'credential_hash', x'00' FROM state
+           WHERE name IN ('credential', 'enrolled', 'erasing')""",
+        "INSERT INTO state SELECT 'code_hash', x'00' FROM state WHERE name = 'enrolled'",
+        "INSERT OR IGNORE INTO state SELECT 'lot_secret', randomblob(16) FROM state WHERE name = 'catalog'",
+        # A datetime was stored as text.
+        "UPDATE interests SET expires_at = strftime('%s', expires_at) WHERE typeof(expires_at) = 'text'",
     ):
         database.execute(statement)

@@ -34,7 +34,13 @@ class State:
     adult = _Stored(bool)
     credential = _Stored(str)
     """Unused if the app has a key store of its own."""
+    credential_hash = _Stored(bytes)
+    """Tells this profile's credential from any other in the key store."""
+    deployment = _Stored(str)
     enrolment_code = _Stored(str)
+    """A code that has yet to be spent."""
+    code_hash = _Stored(bytes)
+    """Of the last code given, so that giving it again does no harm."""
     enrolled = _Stored(bool)
     erasing = _Stored(bool)
     """The coordinator has yet to confirm that it has forgotten this phone."""
@@ -47,7 +53,7 @@ class State:
     schema = _Stored(bytes)
     model = _Stored(bytes)
     refused_model = _Stored(bytes)
-    """The published model, if the phone cannot use it. The catalog's thresholds are then of no use either."""
+    """The published model, if the phone lacks it or cannot use it. The catalog's thresholds are then of no use."""
     catalog = _Stored(bytes)
     catalog_at = _Stored(float)
     catalog_seconds = _Stored(int)
@@ -55,10 +61,16 @@ class State:
     resolving = _Stored(bool)
     """A new schema has arrived, and the names recorded before it have yet to be looked up."""
 
+    # The two clocks at the last check-in.
+    coordinator_time = _Stored(float)
+    checked_in_at = _Stored(float)
+
     failures = _Stored(int)
     """Failed syncs since the last good one."""
     failed_at = _Stored(float)
     backoff_seconds = _Stored(float)
+    was_offline = _Stored(bool)
+    """The last failure was to reach the coordinator, so the network's return ends the wait."""
 
     def __init__(self, database: Database) -> None:
         self.database = database

@@ -1,6 +1,7 @@
 """The tables of one phone's file, together."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
+from datetime import date
 from pathlib import Path
 
 from horoball.purposes import Purpose
@@ -13,6 +14,8 @@ from horoball_sdk.store.events import Events
 from horoball_sdk.store.outbox import Outbox
 from horoball_sdk.store.preferences import Attributes, Blocks, InterestRows
 from horoball_sdk.store.state import State
+from horoball_sdk.store.sync_lock import SyncLock
+from horoball_sdk.store.wallet import Wallet
 
 _ERASED_TABLES = (
     "consents",
@@ -22,27 +25,37 @@ _ERASED_TABLES = (
     "events",
     "actions",
     "entries",
+    "wallet",
     "outbox",
     "downloads",
 )
 
 
 class Store:
-    """Read and write its parts inside `transaction`."""
+    """Write its parts inside `transaction`, and read them there or inside `reading`."""
 
     def __init__(self, path: Path | str) -> None:
         self.database = database = Database(Path(path))
-        self.transaction = database.transaction
-        self.stops = 0
-        """How often something was withdrawn or erased through this object. A sync can read it without waiting."""
+        self.transaction, self.reading = database.transaction, database.reading
+        self.sync_lock, self.wallet = SyncLock(Path(path)), Wallet(database)
         self.state, self.consents = State(database), Consents(database)
         self.interests, self.attributes = InterestRows(database), Attributes(database)
         self.blocks, self.actions, self.entries = Blocks(database), Actions(database), Entries(database)
         self.events, self.outbox, self.downloads = Events(database), Outbox(database), DownloadStore(database)
 
-    def stop_sending(self, purpose: Purpose) -> None:
+    def withdraw(self, purposes: Iterable[Purpose]) -> None:
+        for purpose in purposes:
+            self.consents.remove(purpose)
+            self._stop_sending(purpose)
+
+    def end_adulthood(self) -> None:
+        for purpose in Purpose if self.state.adult else ():
+            self._stop_sending(purpose)
+        self.state.adult = False
+
+    def _stop_sending(self, purpose: Purpose) -> None:
         """Drop whatever is waiting to be sent for a purpose."""
-        self.stops += 1
+        self.sync_lock.note_stop()
         self.outbox.drop(purpose)
         if purpose is Purpose.MEASUREMENT:
             self.events.stop_reporting()
@@ -57,10 +70,18 @@ class Store:
         self.interests.expire(now)
         self.actions.expire(now)
 
+    def bring_back(self, now: float, today: date) -> None:
+        """Date now whatever was recorded while the clock was ahead."""
+        self.events.bring_back(now, today)
+        for table in self.interests, self.actions, self.entries:
+            table.bring_back(now)
+
     def erase(self) -> None:
-        """Overwrite everything but the ledger, and the credential that is needed to be forgotten by the server."""
-        self.stops += 1
+        """Overwrite everything but the ledger, and what is needed to be forgotten by the coordinator."""
+        self.sync_lock.note_stop()
         self.database.run("PRAGMA secure_delete = ON")
         for table in _ERASED_TABLES:
             self.database.run(f"DELETE FROM {table}")
-        self.database.run("DELETE FROM state WHERE name != 'credential'")
+        self.database.run(
+            "DELETE FROM state WHERE name NOT IN ('credential', 'credential_hash', 'deployment')"
+        )

@@ -1,6 +1,8 @@
 """The phone's calls over gRPC."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
@@ -25,6 +27,21 @@ class GrpcTransport:
         self._lock = threading.Lock()
         self._connection: tuple[grpc.Channel, DeviceServiceStub] | None = None
         self._closed = False
+        self._users = 0
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Hang up when the last such block ends. An idle channel would keep the radio awake, or keep redialling."""
+        with self._lock:
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users and self._connection is not None:
+                    self._connection[0].close()
+                    self._connection = None
 
     def enrol(self, call: Call, credential: str) -> None:
         self.invoke("Enrol", pb.EnrolRequest(credential=credential), call)
@@ -34,6 +51,7 @@ class GrpcTransport:
         converted: dict[str, Any] = {
             "rounds": tuple(map(terms_from_proto, reply.rounds)),
             "helper_key": key_from_proto(reply.helper_key),
+            "server_time": reply.server_time.seconds,
         }
         return CheckIn(**_fields_of(CheckIn, reply) | converted)
 

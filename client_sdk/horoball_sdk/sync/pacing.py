@@ -20,6 +20,7 @@ class Pacer:
 
     def __init__(self, clock: Clock, timeout_seconds: float) -> None:
         self._clock, self._replied_at, self._seconds_left = clock, clock.now(), timeout_seconds
+        self.has_called = False
 
     def wait(self) -> None:
         self._clock.sleep(PAD_SECONDS - (self._clock.now() - self._replied_at) % PAD_SECONDS)
@@ -27,7 +28,7 @@ class Pacer:
     def call(self, method: Callable[..., Reply], credential: str, *arguments: object) -> Reply:
         if self._seconds_left <= 0:
             raise UnavailableError("DEADLINE_EXCEEDED", "The sync ran out of time.")
-        called_at = self._clock.now()
+        called_at, self.has_called = self._clock.now(), True
         try:
             return method(Call(credential, self._seconds_left), *arguments)
         finally:

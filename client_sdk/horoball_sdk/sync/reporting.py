@@ -38,7 +38,7 @@ def check_terms(phone: Phone, terms: Terms) -> None:
     if terms.schema_digest != phone.store.state.schema:
         raise RefusedError("OTHER_SCHEMA", "The round is for another version of the taxonomy.")
     if TASKS[terms.task].share is BudgetShare.LEARNING:
-        phone.ledger.check(BudgetShare.LEARNING, terms.charge(terms.bound**2), phone.clock.now())
+        phone.ledger.check(BudgetShare.LEARNING, terms.charge(terms.bound**2), phone.time().earliest)
     if len(phone.store.outbox.tasks()) >= limits.MAX_QUEUED_REPORTS:
         raise ExhaustedError("OUTBOX_FULL", "Earlier reports are still waiting to be sent.")
 
@@ -67,7 +67,8 @@ def join(
         if kind.share is BudgetShare.RESULTS:
             phone.store.send_again(abandoned)
         vector, squared_norm = _CONTRIBUTIONS[kind.share](phone, terms, task)
-        phone.ledger.charge(terms, kind.share, terms.charge(squared_norm), phone.clock.now())
+        charged_at = min(phone.time().latest, terms.closes_at)
+        phone.ledger.charge(terms, kind.share, terms.charge(squared_norm), charged_at)
         report = shard(vector, terms, coordinator_key=coordinator_key, helper_key=helper_key)
         phone.store.outbox.add(terms, kind.purpose, report_to_proto(report).SerializeToString())
 
@@ -87,7 +88,7 @@ def _from_person(phone: Phone, terms: Terms, task: Task[Any]) -> Contribution:
 
 def _from_events(phone: Phone, terms: Terms, task: Task[Any]) -> Contribution:
     assert isinstance(task, ResultsTask)
-    store, now, at_bound = phone.store, phone.clock.now(), terms.charge(terms.bound**2)
+    store, now, at_bound = phone.store, phone.time().earliest, terms.charge(terms.bound**2)
     left, share = phone.ledger.left(BudgetShare.RESULTS, now), phone.config.policy.budget(BudgetShare.RESULTS)
     events, entries = (store.events.pending(), store.entries.pending(now)) if store.state.adult else ([], [])
     chosen = task.affordable(

@@ -3,10 +3,17 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError
 
 SKIPPED_SECONDS = 3_600
 """When to try again after a sync that was skipped."""
+NOT_READY_SECONDS = 60
+"""The same when it lacked consent, a code or the key store. Such a sync uses no network."""
+LONGEST_WAIT_SECONDS = 7 * DAY_SECONDS
+"""No server can put the next sync, or a catalog's expiry, further off."""
+METERED_BYTES = 2**20
+"""The largest download on a metered network: about one photo."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +21,13 @@ class Conditions:
     """What the host app knows about the device now."""
 
     metered: bool = False
+    """Enrol and make the small downloads, but join no round."""
     battery_low: bool = False
+    """Do nothing but finish an erasure."""
+    network_returned: bool = False
+    """Do not wait out a failure to reach the coordinator."""
+    downloads_only: bool = False
+    """Join no round, as at a first run before the person has said what they like."""
 
 
 class Outcome(StrEnum):
@@ -43,5 +56,7 @@ class SyncResult:
     """Why the sync failed."""
     erased: bool = False
     """The coordinator confirmed that it has forgotten this phone."""
+    clock_error_seconds: float = 0.0
+    """How far the phone's clock is ahead of the coordinator's, or if negative behind. Zero within five minutes."""
     downloaded_bytes: int = 0
     uploaded_bytes: int = 0

@@ -1,12 +1,9 @@
 """One sync: finish an erasure, enrol, send what is queued, fetch what changed, and join the open rounds."""
 
 import random
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 from horoball import limits
-from horoball.clock import DAY_SECONDS
-from horoball.credentials import Role, new_credential
 from horoball.errors import (
     ConflictError,
     ExhaustedError,
@@ -19,76 +16,94 @@ from horoball.errors import (
 )
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.terms import PROTOCOL_VERSION, Terms
-from horoball.purposes import Purpose
-from horoball.wire.public import digest_of
-from horoball_sdk import decoding
+from horoball_sdk import decoding, wallet
+from horoball_sdk.key_store import KEY_STORE_UNAVAILABLE
 from horoball_sdk.phone import Phone
-from horoball_sdk.store.database import StorageError
-from horoball_sdk.store.downloads import Download
+from horoball_sdk.store.errors import StorageError
 from horoball_sdk.store.outbox import QueuedReport
-from horoball_sdk.sync import legacy_rounds, reporting
-from horoball_sdk.sync.pacing import Pacer, Reply
-from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
+from horoball_sdk.sync import downloading, enrolling, legacy_rounds, reporting
+from horoball_sdk.sync.result import (
+    LONGEST_WAIT_SECONDS,
+    NOT_READY_SECONDS,
+    SKIPPED_SECONDS,
+    Conditions,
+    Outcome,
+    SyncResult,
+)
+from horoball_sdk.sync.session import Session
 from horoball_sdk.sync.transport import CheckIn
 
 FIRST_BACKOFF_SECONDS = 4
 LONGEST_BACKOFF_SECONDS = 6 * 3_600
-LONGEST_WAIT_SECONDS = 7 * DAY_SECONDS
-"""No server can put the next sync, or a catalog's expiry, further off."""
 _UNKNOWN = ("UNKNOWN_PROTOCOL", "UNKNOWN_TASK", "UNKNOWN_OBJECTIVE")
 """The refusals that a newer SDK would not make."""
-_EMPTY = digest_of(b"")
-"""The digest of a catalog with no campaigns."""
 
 
 class Sync:
-    def __init__(self, phone: Phone, timeout_seconds: float) -> None:
+    """The caller holds the sync lock."""
+
+    def __init__(self, phone: Phone, conditions: Conditions, timeout_seconds: float) -> None:
         self._phone, self._store, self._transport = phone, phone.store, phone.transport
-        self._state, self._pacer = phone.store.state, Pacer(phone.clock, timeout_seconds)
-        self._started = phone.clock.now()
-        self._result = SyncResult()
-        self._credential = ""
+        self._session = session = Session(phone, timeout_seconds)
+        self._state, self._pacer, self._result = phone.store.state, session.pacer, session.result
+        self._conditions = conditions
+        self._has_checked_in = False
 
-    def run(self, conditions: Conditions) -> SyncResult:
-        """Trouble with the network or a server is part of the result. Only a StorageError is raised."""
+    def run(self, connection: AbstractContextManager[None]) -> SyncResult:
+        """Trouble with the network, a server or the key store is part of the result. Only a StorageError is raised."""
+        state, result = self._state, self._result
         with self._store.transaction():
-            failed_at, wait = self._state.failed_at, self._state.backoff_seconds
-        if 0 <= self._started - failed_at < wait:
-            return SyncResult(outcome=Outcome.BACKING_OFF, next_sync_seconds=failed_at + wait - self._started)
-        try:
-            self._finish_erasure()
-            self._result.outcome = self._reason_to_skip(conditions) or self._exchange()
-            if failed_at:
-                with self._store.transaction():
-                    self._state.failures = self._state.failed_at = self._state.backoff_seconds = 0
-        except StorageError:
-            raise
-        except HoroballError as error:
-            self._result.outcome, self._result.error = Outcome.FAILED, error
-            with suppress(RefusedError):  # The profile was closed meanwhile.
-                self._back_off(error)
-        self._result.upgrade_needed |= any(refusal.reason in _UNKNOWN for refusal in self._result.refusals)
-        return self._result
+            failed_at, wait = state.failed_at, state.backoff_seconds
+            is_excused = self._conditions.network_returned and state.was_offline
+        waited = self._session.started_at - failed_at
+        if 0 <= waited < wait and not is_excused:
+            return SyncResult(outcome=Outcome.BACKING_OFF, next_sync_seconds=wait - waited)
+        with connection:
+            try:
+                enrolling.finish_erasure(self._session)
+                result.outcome = self._reason_to_skip() or self._exchange()
+            except StorageError:
+                raise
+            except HoroballError as error:
+                result.outcome, result.error = Outcome.FAILED, error
+            if self._pacer.has_called:  # The coordinator sees the phone hang up, so that keeps to a slot too.
+                self._pacer.wait()
+        with suppress(RefusedError):  # The profile was closed meanwhile.
+            if result.error:
+                self._back_off(result.error)
+            self._tidy()
+        result.upgrade_needed |= any(refusal.reason in _UNKNOWN for refusal in result.refusals)
+        return result
 
-    def _reason_to_skip(self, conditions: Conditions) -> Outcome | None:
+    def _reason_to_skip(self) -> Outcome | None:
         with self._store.transaction():
-            if not self._store.consents.given():
-                return Outcome.NO_CONSENT
-            if not (self._state.enrolled or self._state.enrolment_code):
-                return Outcome.NOT_ENROLLED
-        return (
-            Outcome.METERED if conditions.metered else Outcome.BATTERY_LOW if conditions.battery_low else None
-        )
+            consents, has_code = (
+                self._store.consents.given(),
+                self._state.enrolled or self._state.enrolment_code,
+            )
+        if not (consents and has_code):
+            self._result.next_sync_seconds = NOT_READY_SECONDS
+            return Outcome.NOT_ENROLLED if consents else Outcome.NO_CONSENT
+        return Outcome.BATTERY_LOW if self._conditions.battery_low else None
 
     def _exchange(self) -> Outcome:
-        self._enrol()
+        enrolling.enrol(self._session)
+        may_report = not (self._conditions.metered or self._conditions.downloads_only)
+        check_in = self._report() if may_report else self._check_in()
+        wait = min(max(check_in.next_sync_seconds, 1), LONGEST_WAIT_SECONDS) * random.uniform(0.9, 1.1)
+        self._result.next_sync_seconds = min(wait, SKIPPED_SECONDS) if self._conditions.metered else wait
+        return Outcome.METERED if self._conditions.metered else Outcome.SYNCED
+
+    def _report(self) -> CheckIn:
         try:
-            self._send_queued()
+            is_sent = self._send_queued()
         except UnavailableError as error:
             if error.reason == "HELPER_UNAVAILABLE":  # The coordinator is up, so the catalog need not expire.
                 self._check_in()
             raise
         check_in = self._check_in()
+        if not is_sent:
+            self._send_queued()
         if check_in.protocol_version == PROTOCOL_VERSION:
             self._settle_legacy_rounds()
             for terms in check_in.rounds[: limits.MAX_OPEN_ROUNDS]:
@@ -97,87 +112,57 @@ class Sync:
         else:
             message = f"The coordinator does not speak version {PROTOCOL_VERSION} of the protocol, as this SDK does."
             self._result.refusals.append(RefusedError("OTHER_PROTOCOL", message))
-        with self._store.transaction():
-            self._store.expire(self._phone.clock.now())
-        wait = min(max(check_in.next_sync_seconds, 1), LONGEST_WAIT_SECONDS)
-        self._result.next_sync_seconds = wait * random.uniform(0.9, 1.1)
-        return Outcome.SYNCED
-
-    def _check_in(self) -> CheckIn:
-        check_in = self._call(self._transport.check_in)
-        # Noted first, since a newer coordinator may publish something that fails the sync.
-        self._result.upgrade_needed = check_in.protocol_version > PROTOCOL_VERSION
-        self._adopt(check_in)
         return check_in
 
-    def _call(self, method: Callable[..., Reply], *arguments: object) -> Reply:
-        """Make a call, unless the person has withdrawn or erased meanwhile."""
+    def _check_in(self) -> CheckIn:
+        check_in, now = self._session.call(self._transport.check_in), self._phone.clock.now()
+        # Noted first, since a newer coordinator may publish something that fails the sync.
+        self._result.upgrade_needed = check_in.protocol_version > PROTOCOL_VERSION
+        with self._store.transaction():
+            self._session.require_consent()
+            self._state.coordinator_time, self._state.checked_in_at = check_in.server_time or now, now
+            self._result.clock_error_seconds = self._phone.time().error_seconds
+        self._has_checked_in = True
+        downloading.adopt(self._session, check_in, metered=self._conditions.metered)
+        return check_in
+
+    def _tidy(self) -> None:
+        """Delete what has expired and mend dates, now that there is a second clock to go by."""
+        state = self._state
+        with self._store.transaction():
+            if self._pacer.has_called and not self._result.error:
+                state.failures = state.failed_at = state.backoff_seconds = state.was_offline = False
+            if self._has_checked_in and state.checked_in_at:
+                time = self._phone.time()
+                self._store.expire(time.earliest)
+                wallet.renew(self._phone, time.earliest)
+                if not time.error_seconds:
+                    self._store.bring_back(time.own, self._phone.clock.today())
+
+    def _send_queued(self) -> bool:
+        """False if a report was left until the coordinator's clock has said whether its round has closed."""
         while True:
             with self._store.transaction():
-                stops = self._store.stops
-                self._require_consent()
-            if self._wait_for_slot(stops):
-                return self._pacer.call(method, self._credential, *arguments)
-
-    def _require_consent(self) -> None:
-        self._store.consents.require()
-        if self._state.erasing:
-            raise UnavailableError("ERASED", "The profile was erased meanwhile.")
-
-    def _wait_for_slot(self, stops: int) -> bool:
-        """False if what was read before the wait may no longer be sent."""
-        self._pacer.wait()
-        return self._store.stops == stops
-
-    def _finish_erasure(self) -> None:
-        with self._store.transaction():
-            if not self._state.erasing:
-                return
-        if credential := self._phone.key_store.load():
-            # An unknown credential means that an earlier request got through.
-            with suppress(UnauthenticatedError):
-                self._pacer.wait()
-                self._pacer.call(self._transport.delete, credential)
-            self._phone.key_store.delete()
-        with self._store.transaction():
-            self._state.erasing = False
-        self._result.erased = True
-
-    def _enrol(self) -> None:
-        with self._store.transaction():
-            self._require_consent()
-            enrolled, stops = self._state.enrolled, self._store.stops
-            code, self._credential = self._state.enrolment_code, self._phone.key_store.load() or ""
-            if not self._credential:
-                # Saved before it is sent, so that a lost reply can be repeated and an erasure can name it.
-                self._credential = new_credential(Role.DEVICE)
-                self._phone.key_store.save(self._credential)
-        if enrolled or not code:
-            return
-        if not self._wait_for_slot(stops):
-            self._enrol()
-            return
-        self._pacer.call(self._transport.enrol, code, self._credential)
-        with self._store.transaction():
-            if not self._state.erasing:
-                self._state.enrolment_code, self._state.enrolled = "", True
-
-    def _send_queued(self) -> None:
-        while True:
-            with self._store.transaction():
-                queued, stops = self._store.outbox.oldest(), self._store.stops
+                queued, stops, time = (
+                    self._store.outbox.oldest(),
+                    self._session.stops,
+                    self._phone.time(),
+                )
             if queued is None:
-                return
-            if self._wait_for_slot(stops):
-                self._send(queued)
+                return True
+            # Only the coordinator knows if an earlier try got through, and the events in results depend on that.
+            is_late = time.earliest >= queued.closes_at and queued.task != "results"
+            if is_late and not self._has_checked_in:
+                return False
+            if self._session.wait_for_slot(stops):
+                self._send(queued, is_late=is_late)
 
-    def _send(self, queued: QueuedReport) -> None:
+    def _send(self, queued: QueuedReport, *, is_late: bool) -> None:
         is_lost = False
         try:
-            # Only the coordinator knows if an earlier try got through, and the events in results depend on that.
-            if self._phone.clock.now() >= queued.closes_at and queued.task != "results":
+            if is_late:
                 raise Rejection.ROUND_CLOSED.error()
-            self._pacer.call(self._transport.upload, self._credential, queued.report)
+            self._pacer.call(self._transport.upload, self._session.credential, queued.report)
             self._result.uploaded_bytes += len(queued.report)
             self._result.reported.append(queued.task)
         except (RefusedError, InvalidError, ConflictError, NotFoundError) as refusal:
@@ -189,44 +174,11 @@ class Sync:
             self._store.outbox.remove(queued)
             self._store.send_again({queued.terms_digest} if takes_back else set())
 
-    def _adopt(self, check_in: CheckIn) -> None:
-        """Take up the published schema, model and catalog together, once each has passed its checks."""
-        phone, state, flags = self._phone, self._state, self._phone.config.sensitive
-        with self._store.transaction():
-            wants_offers = self._store.consents.given(Purpose.OFFERS)
-        schema, model = self._fetch(check_in.schema_digest), self._fetch(check_in.model_digest)
-        catalog = self._fetch(check_in.catalog_digest if wants_offers else _EMPTY)
-        decoding.catalog_of(schema, flags, catalog)
-        own_schema, is_usable = decoding.own_schema(schema, flags), self._can_use(schema, model)
-        with self._store.transaction():
-            self._store.consents.require()
-            last_good = state.model if schema.digest == state.schema else b""
-            state.model, state.refused_model = (model.digest, b"") if is_usable else (last_good, model.digest)
-            state.resolving = resolving = state.resolving or schema.digest != state.schema
-            state.schema, state.catalog = schema.digest, catalog.digest
-            self._store.downloads.keep([schema, model, catalog])
-            if catalog.digest != _EMPTY:
-                state.catalog_at = self._started
-                state.catalog_seconds = min(check_in.catalog_lifetime_seconds, LONGEST_WAIT_SECONDS)
-        if resolving:
-            # The index of names is built first, whether or not this person's words will need it.
-            with phone.padded_transaction(len(own_schema.taxonomy.by_text)):
-                phone.interests().resolve_pending()
-                state.resolving = False
-
-    def _can_use(self, schema: Download, model: Download) -> bool:
-        try:
-            decoding.model_of(schema, model)
-        except InvalidError as refusal:
-            self._result.refusals.append(refusal)
-            return False
-        return True
-
     def _settle_legacy_rounds(self) -> None:
         with self._store.transaction():
             has_legacy_rounds = self._state.has_legacy_rounds
         if has_legacy_rounds:
-            rounds = self._call(self._transport.legacy_rounds)
+            rounds = self._session.call(self._transport.legacy_rounds)
             with self._phone.padded_transaction(1_000 * len(rounds)):
                 legacy_rounds.settle(self._phone, rounds)
 
@@ -241,7 +193,9 @@ class Sync:
         except (InvalidError, RefusedError, ExhaustedError) as refusal:
             self._result.refusals.append(refusal)
             return False
-        schema, inputs = self._fetch(terms.schema_digest), self._fetch(terms.inputs_digest)
+        schema, inputs = (
+            downloading.fetch(self._session, one) for one in (terms.schema_digest, terms.inputs_digest)
+        )
         try:
             reporting.join(
                 phone,
@@ -257,33 +211,20 @@ class Sync:
             return False
         return True
 
-    def _fetch(self, digest: bytes) -> Download:
-        with self._store.transaction():
-            if found := self._store.downloads.find(digest):
-                return found
-        content = b"" if digest == _EMPTY else self._call(self._transport.download, digest)
-        self._result.downloaded_bytes += len(content)
-        if digest_of(content) != digest:
-            raise InvalidError(
-                "WRONG_DOWNLOAD", "The coordinator sent bytes that do not have the digest it named."
-            )
-        return self._store.downloads.receive(digest, content)
-
     def _back_off(self, error: HoroballError) -> None:
         state, wait = self._state, 0.0
-        with self._store.transaction():
-            if not isinstance(error, UnauthenticatedError):
+        if error.reason == KEY_STORE_UNAVAILABLE:
+            wait = NOT_READY_SECONDS
+        elif not isinstance(error, UnauthenticatedError):
+            with self._store.transaction():
                 ceiling = min(FIRST_BACKOFF_SECONDS << min(state.failures, 20), LONGEST_BACKOFF_SECONDS)
-                wait = min(max(error.retry_seconds, 0), LONGEST_WAIT_SECONDS) + ceiling * random.uniform(
-                    0.5, 1
-                )
+                asked = min(max(error.retry_seconds, 0), LONGEST_WAIT_SECONDS)
+                wait = asked + ceiling * random.uniform(0.5, 1)
                 state.failures += 1
                 state.failed_at, state.backoff_seconds = self._phone.clock.now(), wait
-            elif state.enrolled:
-                # Waiting cannot help, so a revoked phone falls back on a code. It needs a new credential too,
-                # since the coordinator deletes a revoked one again whenever it replays its log.
-                self._phone.key_store.delete()
-                state.enrolled = False
-            else:
-                state.enrolment_code = ""
+                state.was_offline = error.reason == "UNREACHABLE"
+        elif self._session.credential:
+            # Waiting cannot help a revoked phone. It needs a new credential as well as a code, since the
+            # coordinator deletes a revoked one again whenever it replays its log.
+            self._phone.enrolment.forget(self._session.credential)
         self._result.next_sync_seconds = wait

@@ -28,6 +28,11 @@ class CheckIn:
     next_sync_seconds: int
     protocol_version: int
     abandoned_rounds: Sequence[bytes] = ()
+    server_time: int = 0
+    """Zero, as are the sizes, from a coordinator that does not state it."""
+    schema_bytes: int = 0
+    model_bytes: int = 0
+    catalog_bytes: int = 0
 
 
 class LegacyRound(NamedTuple):

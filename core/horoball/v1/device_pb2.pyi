@@ -99,6 +99,10 @@ class CheckInResponse(_message.Message):
     NEXT_SYNC_SECONDS_FIELD_NUMBER: _builtins.int
     PROTOCOL_VERSION_FIELD_NUMBER: _builtins.int
     ABANDONED_ROUNDS_FIELD_NUMBER: _builtins.int
+    SERVER_TIME_FIELD_NUMBER: _builtins.int
+    SCHEMA_BYTES_FIELD_NUMBER: _builtins.int
+    MODEL_BYTES_FIELD_NUMBER: _builtins.int
+    CATALOG_BYTES_FIELD_NUMBER: _builtins.int
     coordinator_key: _builtins.bytes
     """The coordinator's X25519 HPKE key."""
     schema_digest: _builtins.bytes
@@ -111,6 +115,10 @@ class CheckInResponse(_message.Message):
     """When to check in again."""
     protocol_version: _builtins.int
     """The one version that the coordinator speaks. Version 1 leaves it unset."""
+    schema_bytes: _builtins.int
+    """The sizes of the three downloads, so that a phone on a metered network can leave a large one for later."""
+    model_bytes: _builtins.int
+    catalog_bytes: _builtins.int
     @_builtins.property
     def rounds(self) -> _containers.RepeatedCompositeFieldContainer[_private_sum_pb2.Terms]:
         """Empty for a phone that does not speak protocol_version."""
@@ -120,6 +128,10 @@ class CheckInResponse(_message.Message):
     @_builtins.property
     def abandoned_rounds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """The terms digests of the results rounds that released nothing. The events sent to them are to be sent again."""
+
+    @_builtins.property
+    def server_time(self) -> _timestamp_pb2.Timestamp:
+        """The coordinator's clock, in whole seconds. By it a phone can tell that its own is wrong."""
 
     def __init__(
         self,
@@ -134,10 +146,14 @@ class CheckInResponse(_message.Message):
         next_sync_seconds: _builtins.int = ...,
         protocol_version: _builtins.int = ...,
         abandoned_rounds: _abc.Iterable[_builtins.bytes] | None = ...,
+        server_time: _timestamp_pb2.Timestamp | None = ...,
+        schema_bytes: _builtins.int = ...,
+        model_bytes: _builtins.int = ...,
+        catalog_bytes: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["helper_key", b"helper_key"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["helper_key", b"helper_key", "server_time", b"server_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_rounds", b"abandoned_rounds", "catalog_digest", b"catalog_digest", "catalog_lifetime_seconds", b"catalog_lifetime_seconds", "coordinator_key", b"coordinator_key", "helper_key", b"helper_key", "model_digest", b"model_digest", "next_sync_seconds", b"next_sync_seconds", "protocol_version", b"protocol_version", "rounds", b"rounds", "schema_digest", b"schema_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_rounds", b"abandoned_rounds", "catalog_bytes", b"catalog_bytes", "catalog_digest", b"catalog_digest", "catalog_lifetime_seconds", b"catalog_lifetime_seconds", "coordinator_key", b"coordinator_key", "helper_key", b"helper_key", "model_bytes", b"model_bytes", "model_digest", b"model_digest", "next_sync_seconds", b"next_sync_seconds", "protocol_version", b"protocol_version", "rounds", b"rounds", "schema_bytes", b"schema_bytes", "schema_digest", b"schema_digest", "server_time", b"server_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

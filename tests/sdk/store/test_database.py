@@ -8,6 +8,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from horoball.files import write_secret
 from horoball_sdk import CorruptDatabaseError, DiskFullError, StorageError
 from horoball_sdk.store.database import VERSION
 from horoball_sdk.store.migrations import migrations
@@ -20,7 +21,17 @@ def test_the_file_is_for_its_owner_alone(phone, tmp_path):
         assert [(path.name, path.stat().st_mode & 0o777) for path in files] == [
             ("phone.db", 0o600),
             ("phone.db-journal", 0o600),
+            ("phone.db-sync", 0o600),
         ]
+
+
+def test_writes_ask_for_a_full_flush_which_apples_systems_need(phone, tmp_path, monkeypatch):
+    assert phone._store.database.rows("PRAGMA fullfsync") == [(1,)]
+    commands = []
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr("fcntl.fcntl", lambda descriptor, command: commands.append(command))
+    write_secret(tmp_path / "secret", b"key")
+    assert commands == [51]
 
 
 def test_a_file_made_through_a_link_is_for_its_owner_alone(fake, tmp_path):
@@ -82,7 +93,8 @@ fake = FakeCoordinator(schema_of(["Food > Tea", "Food > Coffee"]))
 with fake.profile(sys.argv[1]) as profile:
     for number in range(10_000):
         profile.consent(*Purpose, notice_version="1")
-        profile.enrol(fake.code())
+        if profile.needs_code:
+            profile.enrol(fake.code())
         profile.like("Tea", "Coffee", source=str(number))
         fake.rounds = [fake.open_round(fraction=0.001)]
         profile.sync()

@@ -50,12 +50,13 @@ def old_file(tmp_path):
 @pytest.fixture
 def upgrade(fake, monkeypatch):
     """`upgrade(path, day, rounds)` opens an old file and syncs. Returns the days of its charges and pending events."""
+    code = fake.code()
 
     def run(path, day, rounds):
         fake.clock.time = START + day * DAY
         monkeypatch.setattr(fake, "legacy_rounds", lambda call: [LegacyRound(*listed) for listed in rounds])
         with fake.profile(path) as profile:
-            assert sign_up(profile, fake.code()).sync().error is None
+            assert sign_up(profile, code).sync().error is None
             dates = [(entry["charged_at"] - START) / DAY for entry in profile._phone.ledger.entries()]
             return dates, [event.campaign_id for event in profile._store.events.pending()]
 

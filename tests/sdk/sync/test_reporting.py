@@ -11,7 +11,7 @@ from horoball.offers.selection import Threshold
 from horoball.schema.sensitive_flags import Flags
 from horoball.tasks.census import CensusTask
 from horoball.wire.public import encode_arrays
-from horoball_sdk import Outcome, Profile
+from horoball_sdk import Outcome, Profile, Purpose
 from horoball_sdk.interests import Interests
 from horoball_sdk.testing import FakeCoordinator, schema_of
 from tests.harness import COFFEE, DAY, SCHEMA, sign_up
@@ -118,7 +118,9 @@ def test_nothing_refills_a_periods_budget(fake, phone, tmp_path, trick):
     fake.rounds.clear()
     fake.open_round(fraction=0.9)
     with fake.profile(tmp_path / "phone.db") as again:
-        assert reasons(sign_up(again, fake.code(), "Tea").sync()) == ["BUDGET_EXHAUSTED"]
+        again.consent(*Purpose, notice_version="1")
+        again.enrol(fake.code(), afresh=True)
+        assert reasons(again.sync()) == ["BUDGET_EXHAUSTED"]
 
 
 def test_a_round_is_joined_once(fake, phone):
@@ -236,6 +238,7 @@ def test_a_batch_cannot_roll_back_the_charge_for_a_report_that_has_left(fake, ph
 )
 def test_an_import_does_not_reach_a_pinned_category_that_is_listed_again(tmp_path, name, entry, relisted):
     fake = FakeCoordinator(schema_of(["Tea", relisted]))
+    fake.schema = schema_of(["Tea", relisted])  # A dishonest coordinator flags nothing.
     fake.config = replace(fake.config, sensitive=Flags(add=frozenset({name})))
     fake.add_campaign("Relisted", replace(COFFEE, all_of=((relisted,),)))
     (tmp_path / "export").mkdir()

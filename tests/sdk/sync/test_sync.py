@@ -10,6 +10,7 @@ import pytest
 from horoball.errors import ExhaustedError
 from horoball.wire.channel import Endpoint
 from horoball_sdk import Conditions, Outcome, Profile, UnavailableError
+from horoball_sdk.testing import FakeKeyStore
 from tests.harness import COFFEE, DAY, sign_up
 
 OFFLINE = UnavailableError("UNREACHABLE", "Offline.")
@@ -28,14 +29,10 @@ def cut_uploads(fake, monkeypatch):
     return attempts
 
 
-@pytest.mark.parametrize(
-    ("conditions", "outcome"),
-    [(Conditions(metered=True), Outcome.METERED), (Conditions(battery_low=True), Outcome.BATTERY_LOW)],
-)
-def test_a_sync_says_why_it_skipped_and_when_to_call_again(fake, phone, conditions, outcome):
+def test_a_sync_says_why_it_skipped_and_when_to_call_again(fake, phone):
     fake.calls.clear()
-    result = phone.sync(conditions)
-    assert (result.outcome, result.next_sync_seconds, fake.calls) == (outcome, 3_600, [])
+    result = phone.sync(Conditions(battery_low=True))
+    assert (result.outcome, result.next_sync_seconds, fake.calls) == (Outcome.BATTERY_LOW, 3_600, [])
 
 
 def test_only_what_changed_is_downloaded_even_after_a_restart(fake, phone, tmp_path):
@@ -106,11 +103,11 @@ def test_bytes_that_do_not_match_their_digest_are_refused(fake, phone, monkeypat
     assert phone.sync().error.reason == "WRONG_DOWNLOAD"
 
 
-def test_a_forgotten_phone_enrols_again_with_a_new_code(fake, phone, monkeypatch):
-    monkeypatch.setattr(fake, "_reports", {})
+def test_a_forgotten_phone_enrols_again_with_a_new_code(fake, phone):
+    fake.revoke_all()
+    assert (phone.sync().error.reason, phone.needs_code) == ("UNKNOWN_CREDENTIAL", True)
     phone.enrol(fake.code())
-    assert phone.sync().error.reason == "UNKNOWN_CREDENTIAL"
-    assert phone.sync().outcome is Outcome.SYNCED
+    assert (phone.sync().outcome, phone.enrolled) == (Outcome.SYNCED, True)
 
 
 def test_a_withdrawal_during_an_erasure_ends_the_sync_quietly(fake, phone, monkeypatch):
@@ -170,19 +167,7 @@ print(threading.active_count(), {"torch", "horoball_server", "sqlalchemy"} & set
 
 
 def test_the_host_app_can_keep_the_credential_in_its_own_key_store(fake, tmp_path):
-    class Keychain:
-        secret = None
-
-        def load(self):
-            return self.secret
-
-        def save(self, credential):
-            self.secret = credential
-
-        def delete(self):
-            self.secret = None
-
-    with fake.profile(tmp_path / "new.db", key_store=(keychain := Keychain())) as profile:
+    with fake.profile(tmp_path / "new.db", key_store=(keychain := FakeKeyStore())) as profile:
         assert sign_up(profile, fake.code()).sync().outcome is Outcome.SYNCED
         assert keychain.secret.encode() not in (tmp_path / "new.db").read_bytes()
         profile.erase()

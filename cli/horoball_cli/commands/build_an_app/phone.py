@@ -3,13 +3,16 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer, confirm
 
-from horoball.errors import NotFoundError
-from horoball.files import new_folder, write_secret
+from horoball.clock import in_words
+from horoball.credentials import Role, role_of
+from horoball.errors import InvalidError, NotFoundError
+from horoball.files import new_folder, replacing, write_secret
 from horoball_cli.render.terminal import labelled, say, table
 from horoball_sdk import AppConfig, Offer, Profile, Purpose
 
@@ -32,27 +35,39 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Answer yes to every question."
 
 @app.command()
 def join(
-    join_file: Annotated[Path, Argument(help="From `horoball dev`.")],
+    app_file: Annotated[Path, Argument(help="An operator's app.json, or the join file from `horoball dev`.")],
+    code: Annotated[str, Option(help="Your enrolment code. A join file has one of its own.")] = "",
+    afresh: Annotated[
+        bool, Option("--afresh", help="Enrol a folder that was restored from a backup.")
+    ] = False,
     yes: Yes = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Ask for consent, and enrol at the next sync."""
-    config = AppConfig.load(join_file)
+    config = AppConfig.load(app_file)
+    if role_of(code or config.enrolment_code) is not Role.ENROLMENT:
+        problem = "That is not an enrolment code." if code else f"{app_file} holds no enrolment code."
+        raise InvalidError(
+            "BAD_CODE", f"{problem} Give the one from your operator with --code.", field="code"
+        )
     purposes = [purpose for purpose in Purpose if yes or confirm(QUESTIONS[purpose])]
     if not purposes:
         say("You agreed to nothing, so nothing was stored.")
         return
     adult = yes or confirm("I am an adult")
+    settings = replace(config, enrolment_code="").to_json().encode()
     if not (home / "app.json").is_file():
         with new_folder(home) as draft:
             draft.chmod(0o700)
-    write_secret(home / "app.json", config.to_json().encode())
-    with _opened(home) as profile, profile.batch():
+            write_secret(draft / "app.json", settings)
+    with Profile(home / "profile.db", config) as profile, profile.batch():
         for declined in set(Purpose).difference(purposes):
             profile.withdraw(declined)
         profile.consent(*purposes, notice_version=NOTICE_VERSION)
         profile.declare_adult(adult)
-        profile.enrol(config.enrolment_code)
+        if code or afresh or not profile.enrolled:
+            profile.enrol(code or config.enrolment_code, afresh=afresh)
+    write_secret(home / "app.json", settings)  # Last, since the profile refuses another deployment's.
     say("Joined. Say what you like with `horoball phone like`, then run `horoball phone sync`.")
 
 
@@ -60,14 +75,14 @@ def join(
 def like(categories: Categories, home: Home = DEFAULT_HOME) -> None:
     """Say that you like these."""
     with _opened(home) as profile:
-        profile.like(*categories)
+        profile.like(*_known(profile, categories))
 
 
 @app.command()
 def dislike(categories: Categories, home: Home = DEFAULT_HOME) -> None:
     """Say that you dislike these. No offer will be for them."""
     with _opened(home) as profile:
-        profile.dislike(*categories)
+        profile.dislike(*_known(profile, categories))
 
 
 @app.command()
@@ -83,6 +98,8 @@ def set_attribute(
 ) -> None:
     """Set an attribute, or with no value forget it."""
     with _opened(home) as profile:
+        if value is not None and (schema := profile.schema()):
+            schema.attributes[schema.resolve_attribute(name)].resolve(value)
         profile.set_attribute(name, value)
 
 
@@ -126,6 +143,11 @@ def sync(home: Home = DEFAULT_HOME) -> None:
     say(f"{result.outcome.capitalize()}. Rounds completed: {', '.join(result.reported) or 'none'}.")
     for refusal in result.refusals:
         say(f"Left out: {refusal}", "yellow")
+    if error := result.clock_error_seconds:
+        say(
+            f"This machine's clock is {abs(error) / 60:,.0f} minutes {'fast' if error > 0 else 'slow'}.",
+            "yellow",
+        )
     if result.upgrade_needed:
         say("Upgrade Horoball to take part in full.", "yellow")
     say(f"{result.downloaded_bytes:,} bytes down, {result.uploaded_bytes:,} up.")
@@ -143,10 +165,29 @@ def offers(home: Home = DEFAULT_HOME) -> None:
             [offer.id, offer.sponsor, f"{offer.title}\n{offer.body}".strip(), "accepted" * offer.accepted]
             for offer in profile.shown_offers(MOST_LISTED)
         ]
+        obstacle = profile.why_no_offers()
     if rows:
         table(["Offer", "Sponsor", "Title", ""], rows)
     else:
-        say("No offers now.")
+        say(f"No offers now: {obstacle}." if obstacle else "No offers now.")
+
+
+@app.command()
+def wallet(home: Home = DEFAULT_HOME) -> None:
+    """Show the offers that you have accepted. `accept` shows one's link and code again."""
+    with _opened(home) as profile:
+        rows = [[offer.id, offer.sponsor, offer.title, in_words(offer.ends_at)] for offer in profile.wallet()]
+    if rows:
+        table(["Offer", "Sponsor", "Title", "Ends"], rows)
+    else:
+        say("Your wallet is empty.")
+
+
+@app.command()
+def schema(out: Annotated[Path, Argument(help="The file to write.")], home: Home = DEFAULT_HOME) -> None:
+    """Save the taxonomy and attributes, for an app to show before its first sync."""
+    with _opened(home) as profile, replacing(out) as draft:
+        draft.write_bytes(profile.schema_file())
 
 
 @app.command()
@@ -181,7 +222,9 @@ def buy(
 ) -> None:
     """Record a purchase. It stays on the phone, and counts as an interest."""
     with _opened(home) as profile:
-        is_new = profile.record_purchase(*categories, amount_minor=amount, id=id_ or secrets.token_hex(8))
+        is_new = profile.record_purchase(
+            *_known(profile, categories), amount_minor=amount, id=id_ or secrets.token_hex(8)
+        )
     say("Recorded." if is_new else "That purchase was already recorded.")
 
 
@@ -258,8 +301,15 @@ def _opened(home: Path) -> Iterator[Profile]:
         yield profile
 
 
+def _known(profile: Profile, categories: list[str]) -> list[str]:
+    """The SDK keeps a name that it does not know. Typed by a person, one is more likely a slip."""
+    if schema := profile.schema():
+        for category in categories:
+            schema.taxonomy.resolve(category)
+    return categories
+
+
 def _offer(profile: Profile, offer_id: int) -> Offer:
-    for offer in profile.shown_offers():
-        if offer.id == offer_id:
-            return offer
-    raise NotFoundError("UNKNOWN_OFFER", f"`horoball phone offers` shows no offer {offer_id}.")
+    if (offer := profile.offer(offer_id)) is None:
+        raise NotFoundError("UNKNOWN_OFFER", f"`horoball phone offers` shows no offer {offer_id}.")
+    return offer

@@ -16,6 +16,7 @@ from horoball.v1 import device_pb2 as pb
 from horoball.v1.private_sum_pb2 import SignedKey
 from horoball.wire.catalog import timestamp
 from horoball.wire.private_sum import report_from_proto, terms_to_proto
+from horoball_server.coordinator import tables
 from horoball_server.coordinator.access import devices
 from horoball_server.coordinator.access.devices import Device
 from horoball_server.coordinator.access.presence import Presence
@@ -62,7 +63,11 @@ class DeviceService(Component):
         spoken = request.protocol_versions or [1]
         self._presence.note(device, min(max(*spoken, 1), MOST_VERSION))
         lanes = device.lanes if PROTOCOL_VERSION in spoken else ()
-        return await self._check_ins.get((lanes, self._database.writes), partial(self._check_in, lanes))
+        reply = pb.CheckInResponse(server_time=timestamp(self._clock.now()))
+        reply.MergeFrom(
+            await self._check_ins.get((lanes, self._database.writes), partial(self._check_in, lanes))
+        )
+        return reply
 
     async def Download(self, request: pb.DownloadRequest, device: Device) -> pb.DownloadResponse:
         return await self._downloads.get(request.digest, partial(self._download, request.digest))
@@ -141,6 +146,9 @@ class DeviceService(Component):
                 next_sync_seconds=self._config.sync_seconds,
                 protocol_version=PROTOCOL_VERSION,
                 abandoned_rounds=[round_.terms.digest for round_ in abandoned if round_.lane.counts_events],
+                schema_bytes=_size(connection, published.schema_digest),
+                model_bytes=_size(connection, published.model_digest),
+                catalog_bytes=_size(connection, published.catalog_digest),
             )
 
     def _download(self, digest: bytes) -> pb.DownloadResponse:
@@ -152,3 +160,8 @@ class DeviceService(Component):
         return pb.GetStatementResponse(
             currency=self._config.currency, owed_minor=balance.owed_minor, **asdict(balance)
         )
+
+
+def _size(connection: sa.Connection, digest: bytes) -> int:
+    query = sa.select(sa.func.length(tables.blobs.c.content)).where(tables.blobs.c.digest == digest)
+    return connection.scalar(query) or 0

@@ -1,11 +1,11 @@
-"""Test doubles for an app's own tests, which then need no server, no network and no torch."""
+"""Both servers in memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
@@ -14,22 +14,19 @@ from horoball.app_config import AppConfig
 from horoball.arrays import Arrays
 from horoball.clock import DAY_SECONDS
 from horoball.credentials import Role, new_credential
-from horoball.errors import HoroballError, NotFoundError, UnauthenticatedError
-from horoball.model.item_matrix import WEIGHTS, ItemMatrix, rows_of
-from horoball.model.item_model import ItemModel
+from horoball.errors import ConflictError, HoroballError, NotFoundError, UnauthenticatedError
 from horoball.offers.audience import Audience, resolve
-from horoball.offers.catalog import FrequencyCap, Listing
+from horoball.offers.catalog import Listing
 from horoball.offers.creative import Creative
-from horoball.offers.experiment import Experiment, Variant, even_percents
+from horoball.offers.experiment import Experiment, Variant, draw_arm, even_percents
 from horoball.offers.goals import Goal
 from horoball.private_sum import protocol
 from horoball.private_sum.policy import BudgetShare, Policy
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import SignedKey, by_id
 from horoball.private_sum.terms import BOUND, PROTOCOL_VERSION, Terms, noise_scale_for
-from horoball.schema import Attribute, Schema
+from horoball.schema import Schema
 from horoball.schema.sensitive_flags import flag
-from horoball.schema.taxonomy import NO_PARENT, PATH_SEPARATOR, Taxonomy
 from horoball.tasks.outcomes import outcome_inputs, reserve_for
 from horoball.tasks.registry import TASKS
 from horoball.tasks.results import results_inputs
@@ -41,48 +38,8 @@ from horoball.wire.public import digest_of, encode_arrays, encode_schema
 from horoball_sdk.profile import Profile
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync.transport import Call, CheckIn, LegacyRound, Statement
-
-__all__ = ["Audience", "FakeClock", "FakeCoordinator", "FrequencyCap", "Goal", "schema_of"]
-
-
-class FakeClock:
-    """Stands still until it is moved."""
-
-    def __init__(self, start: datetime = datetime(2030, 1, 1, 12, tzinfo=UTC)) -> None:
-        """The phone's calendar follows the time zone of `start`."""
-        self.time, self.zone = start.timestamp(), start.tzinfo
-
-    def now(self) -> float:
-        return self.time
-
-    def today(self) -> date:
-        return datetime.fromtimestamp(self.time, self.zone).date()
-
-    def sleep(self, seconds: float) -> None:
-        self.time += seconds
-
-    def advance(self, *, days: float = 0, seconds: float = 0) -> None:
-        self.time += days * DAY_SECONDS + seconds
-
-
-def schema_of(paths: Iterable[str], attributes: Mapping[str, Sequence[str]] | None = None) -> Schema:
-    """Build a schema from paths such as "Food > Coffee". Each category's id is its path."""
-    split = [path.split(PATH_SEPARATOR) for path in paths]
-    ids = tuple(
-        dict.fromkeys(PATH_SEPARATOR.join(parts[:n]) for parts in split for n in range(1, len(parts) + 1))
-    )
-    above, _, names = zip(*(one.rpartition(PATH_SEPARATOR) for one in ids), strict=True)
-    places = {one: place for place, one in enumerate(ids)}
-    parents = np.array([places.get(one, NO_PARENT) for one in above])
-    vocabulary = tuple(Attribute(name, tuple(values)) for name, values in (attributes or {}).items())
-    return Schema(Taxonomy(ids, names, parents, np.zeros(len(ids), bool)), vocabulary)
-
-
-def _blank_model(schema: Schema) -> Arrays:
-    """Every category at the origin and equally popular, so scores follow the tree alone."""
-    rows = rows_of(schema)
-    points, weights = np.zeros((len(rows), 2), np.float32), np.zeros((len(rows), WEIGHTS), np.float32)
-    return ItemModel(ItemMatrix(rows, points, weights, np.full(len(rows), 0.05, np.float32))).to_arrays()
+from horoball_sdk.testing.device import FakeClock
+from horoball_sdk.testing.schemas import blank_model
 
 
 class FakeCoordinator:
@@ -92,7 +49,7 @@ class FakeCoordinator:
         self, schema: Schema, *, clock: FakeClock | None = None, policy: Policy | None = None
     ) -> None:
         self.clock, self.schema = clock or FakeClock(), flag(schema)
-        self.model: Arrays = _blank_model(self.schema)
+        self.model: Arrays = blank_model(self.schema)
         self.listings: list[Listing] = []
         self.rounds: list[Terms] = []
         self.calls: list[str] = []
@@ -112,24 +69,47 @@ class FakeCoordinator:
         )
         self._reports: dict[str, set[bytes]] = {}
         self._blobs: dict[bytes, bytes] = {}
+        self._spent_codes: dict[str, str] = {}
+        self._abandoned: list[bytes] = []
 
     def profile(self, path: Path | str | Store, **options: Any) -> Profile:
-        """Open a real Profile that talks to this coordinator and reads its clock."""
-        return Profile(path, self.config, transport=self, clock=self.clock, **options)
+        """Open a real Profile that talks to this coordinator, and reads its clock unless `clock=` gives another."""
+        options.setdefault("clock", self.clock)
+        return Profile(path, self.config, transport=self, **options)
 
     def code(self) -> str:
+        """Return an enrolment code, which serves one phone."""
         return new_credential(Role.ENROLMENT)
 
+    @property
+    def phones(self) -> int:
+        """How many are enrolled."""
+        return len(self._reports)
+
+    def revoke_all(self) -> None:
+        self._reports.clear()
+
     def add_campaign(
-        self, title: str, audience: Audience, *, sponsor: str = "Sponsor", link: str = "", **listing: Any
+        self,
+        title: str,
+        audience: Audience,
+        *,
+        sponsor: str = "Sponsor",
+        link: str = "",
+        coupon_code: str = "",
+        **listing: Any,
     ) -> int:
         """List a campaign for 30 days, and return its id. `listing` sets other fields of its Listing."""
         now = int(self.clock.now())
         dates = {"starts_at": now, "ends_at": now + 30 * DAY_SECONDS}
-        stated: dict[str, Any] = {"creative": Creative(title, link=link), **dates}
+        stated: dict[str, Any] = {"creative": Creative(title, link=link, coupon_code=coupon_code), **dates}
         named, number = resolve(audience, self.schema).by_id(), len(self.listings) + 1
         self.listings.append(Listing(campaign_id=number, sponsor=sponsor, audience=named, **stated | listing))
         return number
+
+    def change_campaign(self, campaign_id: int, **listing: Any) -> None:
+        """Set fields of its Listing, such as `ends_at`."""
+        self.listings[campaign_id - 1] = replace(self.listings[campaign_id - 1], **listing)
 
     def add_experiment(
         self,
@@ -138,18 +118,38 @@ class FakeCoordinator:
         *goals: Goal,
         holdout_percent: int = 0,
         window_days: int = 7,
+        link: str = "",
+        coupon_code: str = "",
         **listing: Any,
     ) -> int:
         """List a campaign with an even variant for each title, and return its id."""
         percents = even_percents(len(titles), 100 - holdout_percent)
+        creatives = [Creative(title, link=link, coupon_code=coupon_code) for title in titles]
         experiment = Experiment(
-            variants=tuple(map(Variant, titles, map(Creative, titles), percents)),
+            variants=tuple(map(Variant, titles, creatives, percents)),
             holdout_percent=holdout_percent,
             goals=goals,
             window_seconds=window_days * DAY_SECONDS,
         ).by_id(self.schema)
         stated: dict[str, Any] = {"experiment": experiment, "reserve": reserve_for(experiment)}
         return self.add_campaign(titles[0], audience, **stated | listing)
+
+    def put_in_arm(self, profile: Profile, campaign_id: int, arm: int) -> None:
+        """Make a profile that has yet to enter an experiment draw this arm: 0 for the holdout, or a variant from 1.
+
+        It replaces the secret of all the profile's draws, so it serves for one experiment at a time.
+        """
+        experiment = self.listings[campaign_id - 1].experiment
+        if experiment is None or not (0 <= arm < len(experiment.percents) and experiment.percents[arm]):
+            raise NotFoundError("UNKNOWN_ARM", f"Campaign {campaign_id} has no arm {arm}.", field="arm")
+        while draw_arm(secret := secrets.token_bytes(16), campaign_id, experiment.percents) != arm:
+            pass
+        with profile._store.transaction():
+            profile._store.state.lot_secret = secret
+
+    def abandon(self, terms: Terms) -> None:
+        """End a round with no release. Phones send its events and outcomes again."""
+        self._abandoned.append(terms.digest)
 
     def open_results(self) -> Terms:
         """Open a round of results over every campaign and experiment, as a real coordinator would."""
@@ -190,21 +190,40 @@ class FakeCoordinator:
 
     def enrol(self, call: Call, credential: str) -> None:
         self._receive("enrol")
+        if self._spent_codes.get(call.credential, credential) != credential:
+            raise UnauthenticatedError("CODE_SPENT", "Another phone has used this enrolment code.")
+        if call.credential not in self._spent_codes and credential in self._reports:
+            raise ConflictError("ALREADY_ENROLLED", "This credential is already enrolled.")
+        self._spent_codes[call.credential] = credential
         self._reports.setdefault(credential, set())
 
     def check_in(self, call: Call) -> CheckIn:
         self._receive("check_in", call)
         public_key, now = self._key.public_key().public_bytes_raw(), int(self.clock.now())
+        schema, model, catalog = (
+            encode_schema(self.schema),
+            encode_arrays(self.model),
+            encode_catalog(self.listings),
+        )
         return CheckIn(
-            rounds=tuple(terms for terms in self.rounds if now < terms.closes_at),
+            rounds=tuple(
+                terms
+                for terms in self.rounds
+                if now < terms.closes_at and terms.digest not in self._abandoned
+            ),
             coordinator_key=public_key,
             helper_key=SignedKey.sign(public_key, now + DAY_SECONDS, self.signing_key),
-            schema_digest=self.publish(encode_schema(self.schema)),
-            model_digest=self.publish(encode_arrays(self.model)),
-            catalog_digest=self.publish(encode_catalog(self.listings)),
+            schema_digest=self.publish(schema),
+            model_digest=self.publish(model),
+            catalog_digest=self.publish(catalog),
             catalog_lifetime_seconds=DAY_SECONDS,
             next_sync_seconds=DAY_SECONDS // 4,
             protocol_version=self.protocol_version,
+            abandoned_rounds=tuple(self._abandoned),
+            server_time=now,
+            schema_bytes=len(schema),
+            model_bytes=len(model),
+            catalog_bytes=len(catalog),
         )
 
     def download(self, call: Call, digest: bytes) -> bytes:

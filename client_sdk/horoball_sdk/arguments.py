@@ -1,0 +1,73 @@
+"""Checks on what an app passes in, so that a wrong type is an InvalidError and never reaches the file."""
+
+import os
+from collections.abc import Iterable
+from datetime import datetime
+from numbers import Integral, Real
+from pathlib import Path
+from typing import TypeVar
+
+from horoball import limits
+from horoball.errors import InvalidError
+from horoball.purposes import Purpose
+from horoball.text import check_text
+
+Kind = TypeVar("Kind")
+Moment = float | datetime
+"""Unix seconds, or a datetime. One without a zone is in the device's."""
+_LAST_SECOND = 253_402_214_400
+"""The last day that a datetime holds. Milliseconds, given by mistake, are past it."""
+
+
+def of_type(value: object, kind: type[Kind], field: str) -> Kind:
+    if not isinstance(value, kind):
+        message = f"{field} must be of type {kind.__name__}, not {type(value).__name__}."
+        raise InvalidError("BAD_ARGUMENT", message, field=field)
+    return value
+
+
+def text(value: object, field: str, limit: int = limits.MAX_TITLE_CHARACTERS) -> str:
+    checked = of_type(value, str, field)
+    check_text(checked, field=field, limit=limit)
+    return checked
+
+
+def categories(values: Iterable[object]) -> list[str]:
+    return [text(value, "category", limits.MAX_NAME_CHARACTERS) for value in _flat(values)]
+
+
+def purposes(values: Iterable[object]) -> list[Purpose]:
+    given = _flat(values)
+    if not all(isinstance(value, str) and value in tuple(Purpose) for value in given):
+        raise InvalidError("BAD_PURPOSE", f"A purpose is one of {', '.join(Purpose)}.", field="purposes")
+    return [Purpose(str(value)) for value in given]
+
+
+def count(value: object, field: str) -> int:
+    if not isinstance(value, Integral) or int(value) < 0:
+        raise InvalidError("BAD_ARGUMENT", f"{field} must be a whole number of at least 0.", field=field)
+    return int(value)
+
+
+def seconds(value: object, field: str) -> float:
+    if not isinstance(value, Real) or value < 0 or not value <= _LAST_SECOND:
+        raise InvalidError("BAD_TIME", f"{field} must be in seconds, not {value!r}.", field=field)
+    return float(value)
+
+
+def moment(value: object, field: str) -> float | None:
+    if isinstance(value, datetime):
+        # Beyond these years, some platforms cannot convert from the device's zone.
+        value = value.replace(year=min(max(value.year, 1972), 2996)).timestamp()
+    return None if value is None else seconds(value, field)
+
+
+def path(value: object, field: str) -> Path:
+    if not isinstance(value, str | os.PathLike) or "\0" in str(value):
+        raise InvalidError("BAD_ARGUMENT", f"{field} must be a file's path.", field=field)
+    return Path(value)
+
+
+def _flat(values: Iterable[object]) -> list[object]:
+    """Let `like(["Tea", "Jazz"])` mean `like("Tea", "Jazz")`."""
+    return [one for value in values for one in (value if isinstance(value, list | tuple | set) else [value])]

@@ -1,0 +1,31 @@
+"""A small schema and its model for tests."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from horoball.arrays import Arrays
+from horoball.model.item_matrix import WEIGHTS, ItemMatrix, rows_of
+from horoball.model.item_model import ItemModel
+from horoball.schema import Attribute, Schema
+from horoball.schema.taxonomy import NO_PARENT, PATH_SEPARATOR, Taxonomy
+
+
+def schema_of(paths: Iterable[str], attributes: Mapping[str, Sequence[str]] | None = None) -> Schema:
+    """Build a schema from paths such as "Food > Coffee". Each category's id is its path."""
+    split = [path.split(PATH_SEPARATOR) for path in paths]
+    ids = tuple(
+        dict.fromkeys(PATH_SEPARATOR.join(parts[:n]) for parts in split for n in range(1, len(parts) + 1))
+    )
+    above, _, names = zip(*(one.rpartition(PATH_SEPARATOR) for one in ids), strict=True)
+    places = {one: place for place, one in enumerate(ids)}
+    parents = np.array([places.get(one, NO_PARENT) for one in above])
+    vocabulary = tuple(Attribute(name, tuple(values)) for name, values in (attributes or {}).items())
+    return Schema(Taxonomy(ids, names, parents, np.zeros(len(ids), bool)), vocabulary)
+
+
+def blank_model(schema: Schema) -> Arrays:
+    """Every category at the origin and equally popular, so scores follow the tree alone."""
+    rows = rows_of(schema)
+    points, weights = np.zeros((len(rows), 2), np.float32), np.zeros((len(rows), WEIGHTS), np.float32)
+    return ItemModel(ItemMatrix(rows, points, weights, np.full(len(rows), 0.05, np.float32))).to_arrays()

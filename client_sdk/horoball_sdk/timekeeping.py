@@ -1,0 +1,42 @@
+"""What time it is, when the phone's clock and the coordinator's may each be wrong.
+
+Neither is believed alone for anything that cannot be taken back.
+"""
+
+from dataclasses import dataclass
+
+from horoball import limits
+
+
+@dataclass(frozen=True)
+class Time:
+    own: float
+    """The phone's clock now."""
+    heard: float = 0.0
+    """The coordinator's clock at the last check-in, or zero if there was none."""
+    heard_at: float = 0.0
+    """The phone's clock then."""
+
+    @property
+    def is_set_back(self) -> bool:
+        return self.own < self.heard_at - limits.CLOCK_SKEW_SECONDS
+
+    @property
+    def error_seconds(self) -> float:
+        """How far the phone's clock is known to be ahead, or if negative behind. Zero within the allowed skew."""
+        error = min(self.own - self.heard, 0.0) if self.is_set_back else self.heard_at - self.heard
+        return error if abs(error) > limits.CLOCK_SKEW_SECONDS else 0.0
+
+    @property
+    def best(self) -> float:
+        """Campaigns run by this, and what the person does is dated by it."""
+        return self.own - self.error_seconds
+
+    @property
+    def earliest(self) -> float:
+        """Something is deleted, a window closes or a charge lapses only once this has passed."""
+        return min(self.own, self.best)
+
+    @property
+    def latest(self) -> float:
+        return max(self.own, self.best)

@@ -1,0 +1,138 @@
+"""Tasks and processes that share a file. Two profiles have two connections, and so lock as two processes do."""
+
+import asyncio
+import subprocess
+import sys
+
+import pytest
+
+from horoball_sdk import BusyError, Outcome, Purpose
+from horoball_sdk.testing import Goal
+from tests.harness import COFFEE
+
+
+@pytest.fixture
+def other(fake, phone, tmp_path):
+    with fake.profile(tmp_path / "phone.db") as profile:
+        yield profile
+
+
+def beside_a_batch(phone, action, *, fails):
+    """Run `action` in one task while another waits inside a batch. Return what each gave or raised."""
+
+    async def edit():
+        with phone.batch():
+            phone.like("Tea")
+            await asyncio.sleep(0)
+            if fails:
+                raise ConnectionError
+
+    async def act():
+        return action(phone)
+
+    async def both():
+        return await asyncio.gather(edit(), act(), return_exceptions=True)
+
+    return asyncio.run(both())
+
+
+@pytest.mark.parametrize("fails", [True, False])
+@pytest.mark.parametrize(
+    "stop",
+    [lambda phone: phone.withdraw(), lambda phone: phone.declare_adult(False), lambda phone: phone.erase()],
+    ids=["withdraw", "not an adult", "erase"],
+)
+def test_another_tasks_batch_gives_way_to_a_withdrawal_which_is_stored_at_once(phone, other, stop, fails):
+    def stop_and_look(phone):
+        stop(phone)
+        return bool(other.consents() and other.adult)
+
+    ending, is_on = beside_a_batch(phone, stop_and_look, fails=fails)
+    assert type(ending) is ConnectionError if fails else ending.reason == "BATCH_UNDONE"
+    assert (is_on, bool(phone.consents() and phone.adult)) == (False, False)
+    assert "Food > Tea" not in [one.path for one in phone.interests()]
+
+
+def test_another_tasks_write_is_refused_and_not_lost_with_a_batch(phone):
+    ending, refusal = beside_a_batch(phone, lambda phone: phone.like("Jazz"), fails=False)
+    assert (ending, type(refusal), len(phone.interests())) == (None, BusyError, 2)
+
+
+def test_a_withdrawal_outlasts_the_failure_of_its_own_batch(phone):
+    def fail_after(*purposes):
+        with phone.batch():
+            phone.like("Jazz")
+            phone.withdraw(*purposes)
+            raise KeyError
+
+    with phone.batch():
+        phone.like("Tea")
+        with pytest.raises(KeyError):
+            fail_after(Purpose.OFFERS)
+    assert (set(phone.consents()), len(phone.interests())) == ({"training", "measurement"}, 2)
+    with pytest.raises(KeyError):
+        fail_after()
+    assert (phone.consents(), len(phone.interests())) == ({}, 2)
+
+
+def test_of_two_syncs_one_runs_and_the_other_is_told_so(fake, phone, other, tmp_path, monkeypatch):
+    script = f"""
+from horoball_sdk.testing import FakeCoordinator, schema_of
+print(FakeCoordinator(schema_of(["Tea"])).profile({str(tmp_path / "phone.db")!r}).sync().outcome)
+"""
+    upload, told = fake.upload, []
+
+    def sync_meanwhile(call, report):
+        told.append(other.sync().outcome)
+        told.append(subprocess.check_output([sys.executable, "-c", script], text=True).strip())
+        upload(call, report)
+
+    monkeypatch.setattr(fake, "upload", sync_meanwhile)
+    fake.open_round()
+    assert (phone.sync().reported, told) == (["census"], [Outcome.ALREADY_SYNCING] * 2)
+    assert other.sync().outcome is Outcome.SYNCED
+
+
+def test_a_withdrawal_in_another_process_stops_a_report_that_waits_for_its_slot(
+    fake, phone, other, monkeypatch
+):
+    sleep, queued = fake.clock.sleep, []
+
+    def stop_in_the_slot(seconds):
+        queued.extend(phone._store.outbox.tasks())
+        if len(queued) == 2:  # The first wait with a report queued is its padding.
+            other.withdraw(Purpose.TRAINING)
+        sleep(seconds)
+
+    monkeypatch.setattr(fake.clock, "sleep", stop_in_the_slot)
+    fake.open_round()
+    assert (phone.sync().outcome, len(queued), fake.vectors) == (Outcome.SYNCED, 2, {})
+
+
+def test_screens_answer_while_another_process_holds_a_long_batch(fake, phone, other):
+    fake.add_campaign("Plain", COFFEE)
+    fake.add_experiment(["Tried"], COFFEE, Goal("visit", event="visit"), holdout_percent=50)
+    phone.sync()
+    with other.batch():
+        other.like(*(f"{number} {'x' * 400}" for number in range(6_000)))  # More than SQLite's cache holds.
+        assert [offer.title for offer in phone.offers()] == ["Plain"]
+        assert (len(phone.interests()), phone.wallet(), phone.experiments(), phone.enrolled) == (
+            1,
+            [],
+            [],
+            True,
+        )
+    phone.offers()
+    assert len(phone.experiments()) == 1
+
+
+def test_a_batch_that_a_full_disk_ended_stores_none_of_its_later_edits(phone, refused):
+    def edit():
+        with phone.batch():
+            phone.like("Tea")
+            phone._store.database.run("ROLLBACK")  # As SQLite may when a write fails.
+            phone.like("Jazz")
+
+    with refused("BATCH_UNDONE"):
+        edit()
+    assert len(phone.interests()) == 1
