@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from numbers import Integral, Real
 from pathlib import Path
@@ -63,9 +64,11 @@ def moment(value: object, field: str) -> float | None:
 
 
 def path(value: object, field: str) -> Path:
-    if not isinstance(value, str | os.PathLike) or "\0" in str(value):
-        raise InvalidError("BAD_ARGUMENT", f"{field} must be a file's path.", field=field)
-    return Path(value)
+    if isinstance(value, str | os.PathLike):
+        with suppress(UnicodeError):
+            if b"\0" not in os.fsencode(value):
+                return Path(value)
+    raise InvalidError("BAD_ARGUMENT", f"{field} must be a file's path.", field=field)
 
 
 def _flat(values: Iterable[object]) -> list[object]:

@@ -11,15 +11,11 @@ def accepted_listings(phone: Phone) -> list[Listing]:
 
     0.1.0 kept no wallet, so what was accepted under it is taken from the catalog.
     """
-    if not (accepted := phone.store.events.accepted()):
-        return []
-    kept = phone.store.wallet.all()
-    for listing, _ in phone.catalog():
+    kept, accepted = phone.store.wallet.all(), phone.store.events.accepted()
+    for listing, _ in phone.catalog() if kept or accepted else ():
         if (id_ := listing.campaign_id) in kept or (id_ in accepted and not listing.experiment):
             kept[id_] = replace(kept.get(id_, listing), ends_at=listing.ends_at)
-    return sorted(
-        (kept[id_] for id_ in accepted & kept.keys()), key=lambda one: (one.ends_at, one.campaign_id)
-    )
+    return sorted(kept.values(), key=lambda listing: (listing.ends_at, listing.campaign_id))
 
 
 def renew(phone: Phone, now: float) -> None:

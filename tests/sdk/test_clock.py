@@ -38,7 +38,7 @@ def phone(fake, clock, tmp_path):
 @pytest.mark.parametrize("wrong", ["phone", "coordinator"])
 def test_a_clock_a_year_ahead_deletes_nothing(fake, clock, phone, wrong):
     fake.add_campaign("Free cup", COFFEE)
-    fake.add_experiment(["Tried"], COFFEE, Goal("visit", event="visit"))
+    fake.add_experiment(["A", "B"], COFFEE, Goal("visit", event="visit"))
     phone.sync()
     for offer in phone.offers():
         phone.accept(offer)
@@ -87,7 +87,7 @@ def test_a_slow_clock_is_named_and_after_a_sync_hides_no_offer(fake, clock, phon
 def test_a_purchase_under_a_wrong_clock_is_kept_and_falls_in_its_experiments_window(
     fake, clock, phone, error
 ):
-    fake.add_experiment(["Tried"], COFFEE, Goal("purchase", ("Tea",)))
+    fake.add_experiment(["A", "B"], COFFEE, Goal("purchase", ("Tea",)))
     phone.sync()
     phone.offers()
     fake.clock.advance(days=0.5)

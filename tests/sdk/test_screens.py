@@ -74,7 +74,7 @@ def test_a_link_and_the_wallet_give_the_persons_own_variant(fake, phone, arm, ti
 
 
 def test_a_link_finds_only_an_offer_that_is_for_this_person_and_enters_no_other_experiment(fake, phone):
-    fake.add_experiment(["Tried"], COFFEE, Goal("visit", event="visit"))
+    fake.add_experiment(["A", "B"], COFFEE, Goal("visit", event="visit"))
     mine, theirs = (
         fake.add_campaign("Mine", COFFEE),
         fake.add_campaign("Theirs", Audience(all_of=(("Tea",),))),

@@ -40,9 +40,8 @@ class Events(CountedOnce):
         return {row[0]: History(row[1], row[2], bool(row[3]), bool(row[4])) for row in rows}
 
     def accepted(self) -> set[int]:
-        """Return the campaigns that were accepted, and not dismissed afterwards."""
-        query = """SELECT campaign_id FROM events WHERE kind IN (?1, ?2) GROUP BY campaign_id
-                   HAVING max(id * (kind = ?1)) = max(id)"""
+        """Return the campaigns that were accepted, and never dismissed."""
+        query = "SELECT campaign_id FROM events WHERE kind = ? EXCEPT SELECT campaign_id FROM events WHERE kind = ?"
         return {id_ for (id_,) in self._database.rows(query, EventKind.ACCEPTED, EventKind.DISMISSED)}
 
     def bring_back(self, now: float, today: date) -> None:
