@@ -2,11 +2,13 @@
 
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from horoball.v1.operator_pb2 import Round
+from tests.sdk.test_example import EXAMPLE
 
 VARIABLE = "HOROBALL_TEST_PLAIN_INSTALL"
 pytestmark = pytest.mark.skipif(VARIABLE not in os.environ, reason="`.ci/plain-install` runs these")
@@ -25,11 +27,11 @@ with Profile("phone/profile.db", AppConfig.load("phone/app.json"), clock=clock) 
 
 @pytest.fixture
 def run(tmp_path):
-    def run(program, *arguments):
+    def run(program, *arguments, typed=""):
         command = [Path(os.environ[VARIABLE], "bin", program), *map(str, arguments)]
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120
+            command, cwd=tmp_path, env=environment, input=typed, capture_output=True, text=True, timeout=120
         )
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout
@@ -66,3 +68,10 @@ def test_its_phone_joins_every_kind_of_round_and_takes_an_offer(make_world, run)
     assert reported == {"census", "training", "critic", "results"}
     assert "Earned" in run("horoball", "phone", "earnings")
     assert run("horoball", "phone", "erase", "--yes") == "Erased.\n"
+
+
+def test_the_example_app_runs_on_it(world, run, tmp_path):
+    world.launch()
+    (tmp_path / "join.json").write_text(replace(world.app, enrolment_code=world.codes(1)[0]).to_json())
+    printed = run("python", EXAMPLE, "join.json", typed="join\ny\ny\ny\ny\nlike Espresso\noffers\nquit\n")
+    assert "Roastery: Free cup" in printed
