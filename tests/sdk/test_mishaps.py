@@ -153,6 +153,7 @@ class Mishaps(RuleBasedStateMachine):
     def first_run(self):
         self.sign_up(0, None)
         self.sync(0, None, Conditions())
+        self.buy(0, None)
 
     @rule(process=PROCESSES, kill=KILLS)
     def sign_up(self, process, kill):
@@ -200,13 +201,15 @@ class Mishaps(RuleBasedStateMachine):
         action = in_a_failing_batch if fails else lambda profile: profile.withdraw(*purposes)
         self.do(process, kill, action, consents=self.held.consents - purposes)
 
-    @rule(process=PROCESSES, kill=KILLS)
-    def erase(self, process, kill):
+    @rule(process=PROCESSES, kill=KILLS, locked=st.booleans())
+    def erase(self, process, kill, locked):
+        self.keys.locked = locked
         self.do(process, kill, lambda profile: profile.erase(), **vars(Held()))
         if not self.profiles[0].experiments():
             self.arm = None
         if kill is None and not self.profiles[0].erasure_pending:
             assert set(self.fake._reports) <= self.others
+        self.sync(process, kill, Conditions())
 
     @rule(process=PROCESSES, kill=KILLS, conditions=st.builds(Conditions, metered=st.booleans()))
     def sync(self, process, kill, conditions):
@@ -226,9 +229,11 @@ class Mishaps(RuleBasedStateMachine):
         self.fake.open_results()
         self.sync(process, kill, Conditions())
 
-    @rule(error=st.sampled_from([0, -600, DAY / 2, 20 * DAY, 365 * DAY, -365 * DAY]))
-    def set_the_clock(self, error):
+    @rule(error=st.sampled_from([0, -600, DAY / 2, 20 * DAY, 365 * DAY, -365 * DAY]), syncs=st.booleans())
+    def set_the_clock(self, error, syncs):
         self.clock.error = error
+        if syncs:
+            self.sync(0, None, Conditions())
 
     @rule(locked=st.booleans(), offline=st.booleans())
     def lock_and_go_offline(self, locked, offline):
