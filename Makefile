@@ -3,6 +3,9 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 TORCH := $(shell grep '^torch==' constraints.txt)
 BUF := .tools/node_modules/.bin/buf
+# Stubs run on any gRPC and protobuf at least as new as their generator's, so it is the lowest that pyproject allows.
+GRPC_TOOLS := 1.66.2
+PROTOC := .tools/grpcio-tools-$(GRPC_TOOLS)
 PROTOS := $(wildcard proto/horoball/v1/*.proto)
 PROTO_OUT ?= core
 
@@ -42,8 +45,8 @@ lint: setup $(BUF)
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent proto PROTO_OUT="$$fresh" \
 		&& diff -r -x __init__.py -x __pycache__ "$$fresh/horoball/v1" core/horoball/v1
 
-proto:
-	$(BIN)/python -m grpc_tools.protoc -Iproto \
+proto: $(PROTOC)
+	PYTHONPATH=$(PROTOC) $(BIN)/python -m grpc_tools.protoc -Iproto \
 		--plugin=$(BIN)/protoc-gen-mypy --plugin=$(BIN)/protoc-gen-mypy_grpc \
 		--python_out=$(PROTO_OUT) --grpc_python_out=$(PROTO_OUT) \
 		--mypy_out=quiet:$(PROTO_OUT) --mypy_grpc_out=quiet:$(PROTO_OUT) $(PROTOS)
@@ -54,6 +57,9 @@ proto-baseline: $(BUF)
 
 pins:
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+
+$(PROTOC):
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --target $@ grpcio-tools==$(GRPC_TOOLS)
 
 $(BUF):
 	npm install --silent --no-save --prefix .tools @bufbuild/buf@1.75.0

@@ -1,7 +1,7 @@
 """Reaching a deployment's coordinator from the command line."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from horoball.deployment import Deployment
 from horoball.errors import InvalidError, UnavailableError
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
-from horoball.wire.channel import Client
+from horoball.wire.channel import Client, Endpoint
 from horoball.wire.paging import pages as pages
 from horoball_server.runtime.launcher import started
 
@@ -37,23 +37,31 @@ def operator(
 
 
 @contextmanager
+def coordinator(deployment: Deployment) -> Iterator[Endpoint]:
+    """Yield where the coordinator answers. If it is down and its folder is here, run it meanwhile, with no rounds."""
+    endpoint = deployment.app().coordinator
+    if not deployment.coordinator.is_dir() or _answers(endpoint):
+        yield endpoint
+        return
+    with started("coordinator", deployment.coordinator, "--idle", "--listen", "127.0.0.1:0") as server:
+        yield replace(endpoint, address=f"127.0.0.1:{server.port}")
+
+
+@contextmanager
 def _channel(
     deployment: Deployment, role: Role, key_file: Path | None, *, start: bool
 ) -> Iterator[grpc.Channel]:
-    """If the coordinator is down and its folder is here, `start` runs it for the call, with no rounds."""
-    endpoint, key = (
+    stated, key = (
         deployment.app().coordinator,
         _read_key(key_file, role) if key_file else deployment.key(role),
     )
-    with ExitStack() as stack:
-        client = stack.enter_context(Client(endpoint, key))
-        if not start and not answers(client):
-            message = f"The coordinator at {endpoint.address} is not answering. `horoball serve` starts it."
-            raise UnavailableError("UNREACHABLE", message)
-        if start and deployment.coordinator.is_dir() and not answers(client):
-            options = ("--idle", "--listen", "127.0.0.1:0")
-            server = stack.enter_context(started("coordinator", deployment.coordinator, *options))
-            client = stack.enter_context(Client(replace(endpoint, address=f"127.0.0.1:{server.port}"), key))
+    if not (start or _answers(stated)):
+        message = f"The coordinator at {stated.address} is not answering. `horoball serve` starts it."
+        raise UnavailableError("UNREACHABLE", message)
+    with (
+        coordinator(deployment) if start else nullcontext(stated) as endpoint,
+        Client(endpoint, key) as client,
+    ):
         yield client.channel
 
 
@@ -65,9 +73,10 @@ def _read_key(path: Path, role: Role) -> str:
     return key
 
 
-def answers(client: Client) -> bool:
+def _answers(endpoint: Endpoint) -> bool:
     try:
-        client.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=PROBE_SECONDS)
+        with Client(endpoint, key="") as client:
+            client.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=PROBE_SECONDS)
     except UnavailableError:
         return False
     return True

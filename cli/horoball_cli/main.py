@@ -50,7 +50,7 @@ def main() -> None:
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except ModuleNotFoundError as error:
-        _fail(f"This command needs {error.name}. Install Horoball with its [simulator] extra.")
+        _fail(f"This command needs {error.name}. Install Horoball with its [console] or [simulator] extra.")
 
 
 def _fail(message: str) -> None:

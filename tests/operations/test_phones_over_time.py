@@ -58,8 +58,9 @@ def test_a_revoked_phone_that_enrols_again_outlasts_a_restart(world):
     world.restart_coordinator()  # A running one remembers a caller for a few seconds.
     phone.close()
     phone = world.open_profile("phone", transport=world.transport)
+    assert phone.sync().outcome is Outcome.FAILED
     phone.enrol(code_for(world, "ada"))
-    assert [phone.sync().outcome for _ in range(2)] == [Outcome.FAILED, Outcome.SYNCED]
+    assert phone.sync().outcome is Outcome.SYNCED
     world.restart_coordinator()
     assert world.status().phones == 1
 

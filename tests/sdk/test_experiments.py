@@ -156,6 +156,24 @@ def test_an_outcome_needs_consent_to_measurement_throughout(fake, phone, before_
     assert (len(phone.experiments()), report(fake, phone)) == (1, {})
 
 
+def test_free_experiments_cannot_pile_up_work_on_a_phone_and_their_entries_expire(fake, phone, monkeypatch):
+    monkeypatch.setattr("horoball_sdk.testing.reserve_for", lambda _: 0.0)
+    launch(fake, phone, count=20)
+    phone.offers(20)
+    assert len(phone.experiments()) == 20
+    fake.clock.advance(days=8)
+    assert len(report(fake, phone)) == 8
+    fake.clock.advance(days=900)
+    phone.sync()
+    assert not phone.experiments()
+
+
+def test_an_older_receipt_does_not_end_a_newer_purchases_interest(fake, phone):
+    phone.record_purchase("Tea", amount_minor=100, id="new")
+    phone.record_purchase("Tea", amount_minor=100, id="old", at=fake.clock.now() - 200 * 86_400)
+    assert "purchase" in [one.source for one in phone.interests()]
+
+
 def test_a_purchase_is_an_interest_and_is_exported_until_it_expires(fake, phone):
     phone.record_purchase("Tea", amount_minor=250, id="receipt-1")
     assert ("Food > Tea", "purchase") in [(one.path, one.source) for one in phone.interests()]

@@ -1,6 +1,7 @@
 """The experiments that the phone has entered."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field
 
 from horoball import limits
@@ -10,6 +11,8 @@ from horoball_sdk.store.counted_once import CountedOnce
 
 WAIT_SECONDS = 60 * DAY_SECONDS
 """How long after its window an outcome waits for a round, and holds its reserve. Rounds come at least monthly."""
+KEPT_SECONDS = (limits.MAX_CAMPAIGN_DAYS + 90) * DAY_SECONDS + WAIT_SECONDS
+"""By then the longest campaign and the longest window are over."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,15 @@ class Entries(CountedOnce):
     def pending(self, now: float) -> list[Entry]:
         """Return those whose outcome is yet to be counted, oldest first."""
         return self._where("pending AND closes_at > ?", now - WAIT_SECONDS)
+
+    def mark_sent(self, ids: Iterable[int], terms_digest: bytes) -> None:
+        """Their reserves are spent. One that has to be sent again may use only what no other entry holds."""
+        ids = list(ids)
+        super().mark_sent(ids, terms_digest)
+        self._database.run_many("UPDATE entries SET reserve = 0 WHERE id = ?", [(id_,) for id_ in ids])
+
+    def expire(self, now: float) -> None:
+        self._database.run("DELETE FROM entries WHERE at <= ?", now - KEPT_SECONDS)
 
     def bring_back(self, now: float) -> None:
         statement = "UPDATE entries SET at = ?1, closes_at = ?1 + closes_at - at WHERE at > ?1 + ?2"

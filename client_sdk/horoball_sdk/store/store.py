@@ -67,8 +67,8 @@ class Store:
             table.send_again(table.rounds_sent_to() & terms_digests)
 
     def expire(self, now: float) -> None:
-        self.interests.expire(now)
-        self.actions.expire(now)
+        for table in self.interests, self.actions, self.entries:
+            table.expire(now)
 
     def bring_back(self, now: float, today: date) -> None:
         """Date now whatever was recorded while the clock was ahead."""

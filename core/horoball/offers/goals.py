@@ -1,7 +1,7 @@
 """What a person does to convert, and the rule that no goal is about anything sensitive."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -66,12 +66,14 @@ class Goal:
             ids.append(taxonomy.ids[category])
         return replace(self, categories=tuple(ids))
 
-    def spent_minor(self, actions: Iterable[Action], taxonomy: Taxonomy) -> int | None:
+    def spent_minor(self, actions: Sequence[Action], taxonomy: Taxonomy) -> int | None:
         """Return the total amount of the actions that meet it, or None if none does."""
         if self.event:
             return 0 if any(action.event == self.event for action in actions) else None
         wanted = {taxonomy.index[one] for one in self.categories if one in taxonomy.index}
-        amounts = [one.amount_minor for one in actions if not wanted.isdisjoint(_counts_in(one, taxonomy))]
+        baskets = {one.categories for one in actions}
+        met = {basket for basket in baskets if not wanted.isdisjoint(_counts_in(basket, taxonomy))}
+        amounts = [one.amount_minor for one in actions if one.categories in met]
         return sum(amounts) if amounts else None
 
 
@@ -106,9 +108,11 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(fold(text)))
 
 
-def _counts_in(purchase: Action, taxonomy: Taxonomy) -> list[int]:
-    """Return its categories and those above. One sensitive or unknown category bars it, amount and all."""
-    found = [taxonomy.index[one] for one in purchase.categories if one in taxonomy.index]
-    if not found or len(found) < len(purchase.categories) or taxonomy.sensitive[found].any():
-        return []
-    return [int(one) for one in taxonomy.lineage[found].flat]
+def _counts_in(categories: tuple[str, ...], taxonomy: Taxonomy) -> list[int]:
+    """Return a purchase's categories and those above. One sensitive or unknown category bars it, amount and all."""
+    found: list[int] = []
+    for one in categories:
+        if (category := taxonomy.index.get(one)) is None or taxonomy.sensitive[category]:
+            return []
+        found += taxonomy.lineage[category].tolist()
+    return found

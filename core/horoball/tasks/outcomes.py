@@ -32,6 +32,8 @@ PURCHASE_COST = 0.12
 AMOUNT_COST = 0.05
 GOALS_COST = 0.21
 """Goals that would cost more together are scaled down to this."""
+LEAST_RESERVE = 0.079
+"""That of the cheapest experiment. Whatever a listing says, a phone then waits on at most eight outcomes."""
 KEPT_FROM_EXPERIMENTS = 0.35
 """A phone that would have less left than this after a reserve is not counted in that experiment."""
 

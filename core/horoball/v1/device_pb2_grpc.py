@@ -5,7 +5,7 @@ import warnings
 
 from horoball.v1 import device_pb2 as horoball_dot_v1_dot_device__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.66.2'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in horoball/v1/device_pb2_grpc.py depends on'
+        + f' but the generated code in horoball/v1/device_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class DeviceServiceStub:
+class DeviceServiceStub(object):
     """What a phone calls. Enrol carries "authorization: Bearer <enrolment code>", and every other call
     carries the device credential in the same way.
     No request depends on the person's interests, attributes or offers.
@@ -79,7 +79,7 @@ class DeviceServiceStub:
                 _registered_method=True)
 
 
-class DeviceServiceServicer:
+class DeviceServiceServicer(object):
     """What a phone calls. Enrol carries "authorization: Bearer <enrolment code>", and every other call
     carries the device credential in the same way.
     No request depends on the person's interests, attributes or offers.
@@ -192,7 +192,7 @@ def add_DeviceServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class DeviceService:
+class DeviceService(object):
     """What a phone calls. Enrol carries "authorization: Bearer <enrolment code>", and every other call
     carries the device credential in the same way.
     No request depends on the person's interests, attributes or offers.

@@ -5,7 +5,7 @@ import warnings
 
 from horoball.v1 import helper_pb2 as horoball_dot_v1_dot_helper__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.66.2'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in horoball/v1/helper_pb2_grpc.py depends on'
+        + f' but the generated code in horoball/v1/helper_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class HelperServiceStub:
+class HelperServiceStub(object):
     """What the coordinator calls on the helper, with "authorization: Bearer <helper token>".
     Every call is safe to repeat, and a repeat never gets fresh noise.
     """
@@ -58,7 +58,7 @@ class HelperServiceStub:
                 _registered_method=True)
 
 
-class HelperServiceServicer:
+class HelperServiceServicer(object):
     """What the coordinator calls on the helper, with "authorization: Bearer <helper token>".
     Every call is safe to repeat, and a repeat never gets fresh noise.
     """
@@ -122,7 +122,7 @@ def add_HelperServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class HelperService:
+class HelperService(object):
     """What the coordinator calls on the helper, with "authorization: Bearer <helper token>".
     Every call is safe to repeat, and a repeat never gets fresh noise.
     """

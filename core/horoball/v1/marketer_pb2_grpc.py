@@ -6,7 +6,7 @@ import warnings
 from horoball.v1 import marketer_pb2 as horoball_dot_v1_dot_marketer__pb2
 from horoball.v1 import match_pb2 as horoball_dot_v1_dot_match__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.66.2'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -19,14 +19,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in horoball/v1/marketer_pb2_grpc.py depends on'
+        + f' but the generated code in horoball/v1/marketer_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class MarketerServiceStub:
+class MarketerServiceStub(object):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
     A marketer sees and changes only its own campaigns, saved audiences and invoices.
     """
@@ -129,7 +129,7 @@ class MarketerServiceStub:
                 _registered_method=True)
 
 
-class MarketerServiceServicer:
+class MarketerServiceServicer(object):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
     A marketer sees and changes only its own campaigns, saved audiences and invoices.
     """
@@ -362,7 +362,7 @@ def add_MarketerServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class MarketerService:
+class MarketerService(object):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
     A marketer sees and changes only its own campaigns, saved audiences and invoices.
     """

@@ -5,7 +5,7 @@ import warnings
 
 from horoball.v1 import operator_pb2 as horoball_dot_v1_dot_operator__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.66.2'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in horoball/v1/operator_pb2_grpc.py depends on'
+        + f' but the generated code in horoball/v1/operator_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class OperatorServiceStub:
+class OperatorServiceStub(object):
     """What an operator and its backend call, with "authorization: Bearer <operator API key>".
     """
 
@@ -192,7 +192,7 @@ class OperatorServiceStub:
                 _registered_method=True)
 
 
-class OperatorServiceServicer:
+class OperatorServiceServicer(object):
     """What an operator and its backend call, with "authorization: Bearer <operator API key>".
     """
 
@@ -580,7 +580,7 @@ def add_OperatorServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class OperatorService:
+class OperatorService(object):
     """What an operator and its backend call, with "authorization: Bearer <operator API key>".
     """
 

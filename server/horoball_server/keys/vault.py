@@ -23,7 +23,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from horoball.errors import RefusedError, UnavailableError
-from horoball.files import owner_only
+from horoball.files import flush_to_disk, owner_only
 from horoball_server.keys.keyring import Keyring
 from horoball_server.runtime.database import Database
 
@@ -152,12 +152,12 @@ def _read(file: IO[bytes]) -> _Link | None:
 def _overwrite(file: IO[bytes], link: _Link) -> None:
     """In place, since replacing the file would leave the old link on the disk. One sector is written whole."""
     os.pwrite(file.fileno(), _LINK.pack(*link), 0)
-    os.fsync(file.fileno())
+    flush_to_disk(file.fileno())
 
 
 def _sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        flush_to_disk(descriptor)
     finally:
         os.close(descriptor)

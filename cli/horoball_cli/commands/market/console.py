@@ -1,22 +1,17 @@
 """`horoball console`."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from horoball.deployment import Deployment
-from horoball.wire.channel import Client, Endpoint
-from horoball_cli import options
-from horoball_cli.connection import answers
+from horoball_cli import connection, options
 from horoball_cli.render.terminal import say
 from horoball_console.server import serving
 from horoball_console.settings import DEFAULT_PORT, Settings
-from horoball_server.runtime.launcher import started
 
 STARTED = (
     "The coordinator was down, so it runs beside the console, with no rounds. `horoball serve` runs those."
@@ -45,23 +40,10 @@ def console(
     )
     with (
         suppress(KeyboardInterrupt),
-        _coordinator(files) as endpoint,
+        connection.coordinator(files) as endpoint,
         serving(files, settings, coordinator=endpoint) as served,
     ):
         if endpoint != files.app().coordinator:
             say(STARTED, "dim")
         say(f"{served.directions()}\nCtrl-C stops it.")
         threading.Event().wait()
-
-
-@contextmanager
-def _coordinator(files: Deployment) -> Iterator[Endpoint]:
-    """Yield where the coordinator answers. If it is down and its folder is here, run it, with no rounds."""
-    endpoint = files.app().coordinator
-    with Client(endpoint, key="") as client:
-        is_needed = files.coordinator.is_dir() and not answers(client)
-    if not is_needed:
-        yield endpoint
-        return
-    with started("coordinator", files.coordinator, "--idle", "--listen", "127.0.0.1:0") as server:
-        yield replace(endpoint, address=f"127.0.0.1:{server.port}")

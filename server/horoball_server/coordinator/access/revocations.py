@@ -4,7 +4,6 @@ A database that is restored from a backup has forgotten them, and would let them
 hashes of credentials, one to a line, each with the time at which it ended.
 """
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,7 +12,7 @@ import sqlalchemy as sa
 
 from horoball.clock import Clock
 from horoball.errors import UnavailableError
-from horoball.files import owner_only
+from horoball.files import flush_to_disk, owner_only
 from horoball_server.coordinator.tables import api_keys, devices, enrolment_codes
 
 
@@ -46,7 +45,7 @@ class RevocationLog:
                 # A line starts with its break, so one that a crash cut short spoils no other.
                 file.write("".join(f"\n{hashed.hex()} {now}." for hashed in hashes))
                 file.flush()
-                os.fsync(file.fileno())
+                flush_to_disk(file.fileno())
         except OSError as error:
             message = f"The server cannot write its `revocation_log`: {error.strerror}."
             raise UnavailableError("STORAGE_FAILED", message) from None
