@@ -8,6 +8,12 @@ from pathlib import Path
 WORD_LIST = Path(__file__).parents[2] / "core/horoball/schema/sensitive_words.txt"
 _, *_PARTS = re.split(r"(?m)^\[(\w+)\]$", re.sub(r"(?m)^#.*", "", WORD_LIST.read_text("utf-8")))
 SECTIONS = {name: entries.split() for name, entries in zip(_PARTS[::2], _PARTS[1::2], strict=True)}
+WHITE_SPACE = "[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
+
+
+def fold(text):
+    spaced = unicodedata.normalize("NFKC", text).replace(">", " > ")
+    return re.sub(f"{WHITE_SPACE}+", " ", spaced.casefold()).strip(" ")
 
 
 def words_of(text):

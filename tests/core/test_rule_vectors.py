@@ -17,6 +17,7 @@ from horoball.offers.selection import Threshold, Viewer
 from horoball.schema import Attribute, Schema
 from horoball.schema.pinned_flags import enforced
 from horoball.schema.sensitive_flags import Flags, flag, is_listed
+from horoball.schema.taxonomy import fold
 from horoball.tasks.registry import TASKS
 from horoball.v1 import audience_pb2, catalog_pb2, public_pb2
 from horoball.wire.audience import audience_from_proto
@@ -58,6 +59,16 @@ def test_the_serialised_catalog():
     stated = ParseDict(VECTORS["serialised"]["catalog"]["json"], catalog_pb2.Catalog())
     assert catalog_pb2.Catalog.FromString(BYTES["catalog"]) == stated
     assert encode_catalog(decode_catalog(BYTES["catalog"])) == BYTES["catalog"]
+
+
+@pytest.mark.parametrize("case", VECTORS["fold"])
+def test_folding(case):
+    assert fold(case["text"]) == second_rules.fold(case["text"]) == case["folded"]
+
+
+def test_white_space_is_as_the_protocol_lists_it():
+    plane = " ".join(f"a{chr(code)}b" for code in range(0xD800))
+    assert fold(plane) == second_rules.fold(plane)
 
 
 @pytest.mark.parametrize("case", VECTORS["word_list"], ids=lambda case: case["text"])

@@ -20,7 +20,8 @@ SECRET = bytes(range(100, 116))
 WINDOW_SECONDS = 5
 BLOCKED_SPONSOR = "Blocked Sponsor"
 BEST, DISMISSED = "The best match", "Dismissed"
-GOAL_EVENT, SPENT_MINOR = "visit", 300
+UNMEASURED, FOR_ADULTS = "Accepted before consent to measurement", "For adults"
+GOAL_EVENT, EARLY_EVENT, SPENT_MINOR = "visit", "sign_up", 300
 THRESHOLD_MARGIN = 0.005
 """Five times what a lot can take off a score."""
 
@@ -47,6 +48,7 @@ class Case:
 
 def cases(model: ItemModel, now: int) -> list[Case]:
     catalog = _Catalog(now)
+    _consents(catalog)
     _audiences(catalog)
     _sensitive_audiences(catalog)
     _thresholds(catalog, Viewer(SCHEMA, model, PERSON, draw=0))
@@ -67,6 +69,15 @@ class _Catalog:
     def add(self, title: str, audience: Audience, rule: str, *events: EventKind, **listing: Any) -> None:
         stated: dict[str, Any] = {"campaign_id": len(self.cases) + 1, **self._usual, **listing}
         self.cases.append(Case(Listing(creative=Creative(title), audience=audience, **stated), rule, events))
+
+
+def _consents(catalog: _Catalog) -> None:
+    # An audience with no group has the highest score, so this is the one offer taken before the consent.
+    rule = "An event from before consent to measurement is never reported (sync.md, Consent)."
+    catalog.add(UNMEASURED, Audience(), rule)
+    # A view of it is not reported either while the person is no adult, but it would use up the cap.
+    rule = "No offer may be shown until the person is declared an adult (sync.md, Consent)."
+    catalog.add(FOR_ADULTS, _liking(_TEA), rule, *_SEEN)
 
 
 def _audiences(catalog: _Catalog) -> None:
@@ -125,6 +136,7 @@ def _delivery(catalog: _Catalog, now: int) -> None:
 
 def _experiments(catalog: _Catalog) -> None:
     visit, purchase = Goal("visit", event=GOAL_EVENT), Goal("purchase", ("Food",), revenue_cap_minor=1_000)
+    unmet = Goal("sign-up", event=EARLY_EVENT)
     ids = count(_FIRST_EXPERIMENT_ID)
 
     def add(name: str, arm: int, rule: str, *goals: Goal) -> None:
@@ -138,11 +150,11 @@ def _experiments(catalog: _Catalog) -> None:
 
     rule = "The arm decides whether an offer is shown, and with which creative (offers.md, The arm)."
     for place, (arm, goals) in enumerate(
-        [(2, [purchase, visit]), (HOLDOUT, [visit]), (4, [visit]), (1, [visit])]
+        [(2, [purchase, visit]), (HOLDOUT, [visit]), (4, [visit, unmet]), (1, [visit])]
     ):
         add(f"Experiment {place + 1}", arm, rule, *goals)
         case, is_shown = catalog.cases.pop(), arm != HOLDOUT
-        spent = [0 if goal.event else SPENT_MINOR for goal in goals]
+        spent = [{visit: 0, purchase: SPENT_MINOR}.get(goal) for goal in goals]
         values = outcome_values(goals, spent, reached=is_shown, accepted=is_shown)
         outcome = ArmOutcome(case.listing.campaign_id, arm, values)
         catalog.cases.append(replace(case, events=_ACCEPTED if is_shown else (), outcome=outcome))

@@ -12,18 +12,24 @@ from horoball.tasks.outcomes import ENTERED, WIDTH, OutcomeLayout
 from horoball.tasks.results import EventKind
 from horoball_simulator.conformance.campaigns import Case
 from horoball_simulator.conformance.inputs import DIMENSIONS
-from horoball_simulator.conformance.person import LIKES, SCHEMA, VALUES
+from horoball_simulator.conformance.person import ERASED_LIKE, LIKES, SCHEMA, VALUES
 
 TOLERANCE = 1.25
 """In integers. Rounding moves a value by less than 1, and float32 by far less than the rest."""
 VALUES_SHOWN = 4
+
+UNREACHABLE = "The critic's vector is zeros without consent to offers (tasks.md, critic)."
+NOT_ADULT = "A phone sends zeros until the person is declared an adult (sync.md, Consent)."
+SENT_ONCE = (
+    "All should have gone to the first round of results, and nothing is sent twice (tasks.md, results)."
+)
 
 _ROWS = [
     *SCHEMA.taxonomy.ids,
     *(f"{one.name} = {value}" for one in SCHEMA.attributes for value in one.values),
 ]
 _PROBES = LIKES | {f"{name} = {value}": probe for (name, value), probe in VALUES.items()}
-_EVENTS = "acceptances", "first views", "dismissals", "repeat views"
+_EVENTS = "acceptance", "first view", "dismissal", "repeat view"
 _OUTCOME = "entered", "viewed", "accepted", *(f"goal {g}'s {x}" for g in range(3) for x in ("mark", "amount"))
 
 
@@ -55,6 +61,8 @@ def census(found: Comparison) -> list[str]:
         for row, probe in _PROBES.items()
         if bool(found.sent[_ROWS.index(row)]) != probe.is_seen
     ]
+    if found.sent[_ROWS.index(ERASED_LIKE)]:
+        problems.append(f"'{ERASED_LIKE}' was liked before an erasure, and was sent. See sync.md, States.")
     return problems or [f"{found.worst([*_ROWS, 'the last'])} See tasks.md, census."]
 
 
@@ -80,11 +88,13 @@ def results(cases: Sequence[Case], inputs: Arrays, found: Comparison) -> list[st
     return problems
 
 
-def repeated_results(found: Comparison) -> list[str]:
-    return [
-        f"{found.wrong.sum()} values are not zero. Everything should have gone to the first round of results, "
-        "and nothing is sent twice. See tasks.md, results."
-    ]
+def not_zero(rule: str, found: Comparison) -> list[str]:
+    return [f"{found.wrong.sum()} of {len(found.sent)} values are not zero. {rule}"]
+
+
+def _counted(count: float, noun: str) -> str:
+    shown = f"{round(count, 1):zg}"
+    return f"{shown} {noun}{'s' * (shown != '1')}"
 
 
 def _events(cases: Sequence[Case], weights: Floats, found: Comparison) -> Iterator[str]:
@@ -92,7 +102,7 @@ def _events(cases: Sequence[Case], weights: Floats, found: Comparison) -> Iterat
     for case, counts, marks in zip(cases, sent / weights / found.unit, wrong, strict=True):
         if marks.any():
             named = (
-                f"{counts[kind]:z.1f} {_EVENTS[kind]}, not {case.events.count(kind)}"
+                f"{_counted(counts[kind], _EVENTS[kind])}, not {case.events.count(kind)}"
                 for kind in EventKind
                 if marks[kind]
             )
@@ -117,11 +127,13 @@ def _outcomes(cases: Sequence[Case], inputs: Arrays, found: Comparison) -> Itera
         elif entered != [case.outcome.arm]:
             yield f"Experiment {number} is in arm {entered[0]}, not {case.outcome.arm}. See offers.md, The arm."
         else:
+            units = found.unit * np.where(layout.weights[number], layout.weights[number], 1)
+            sent, expected = (np.round(values / units, 2) for values in (sent, expected))
             named = (
-                f"{_OUTCOME[place]} in arm {arm} is {sent[arm, place]}, not {expected[arm, place]:z.0f}"
+                f"{_OUTCOME[place]} in arm {arm} is {sent[arm, place]:zg}, not {expected[arm, place]:zg}"
                 for arm, place in np.argwhere(wrong)
             )
             yield (
-                f"In experiment {number}, {'; '.join(named)}. A purchase does not count if it is late, is outside "
-                "the goal or has a sensitive category. See offers.md, The outcome."
+                f"In experiment {number}, {'; '.join(named)}. Nothing counts from before the entry or after the "
+                "window, nor does a purchase outside the goal or with a sensitive category. See offers.md, The outcome."
             )

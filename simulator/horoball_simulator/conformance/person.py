@@ -13,6 +13,7 @@ PINNED = "A pinned id stays sensitive even with a cleared one below it (sensitiv
 PUBLISHED = "The schema's own flags count too (sensitive.md, Flags)."
 CLEARED = "app.json's sensitive.clear frees what it names (sensitive.md, Flags)."
 HARMLESS = "A harmless phrase hides the listed word inside it (sensitive.md, The word list)."
+BOUGHT = "A purchase is also a like (sensitive.md, The person)."
 STATED = "A task sees all that the person stated and is not sensitive (tasks.md, census)."
 
 
@@ -25,7 +26,7 @@ class Probe:
 
 
 LIKES = {
-    "Food > Coffee > Espresso": Probe(True, STATED),
+    "Food > Coffee > Espresso": Probe(True, BOUGHT),
     "Food > Coffee": Probe(True, STATED),
     "Food > Tea": Probe(True, STATED),
     "Sport > Cycling": Probe(True, STATED),
@@ -38,6 +39,8 @@ LIKES = {
     "Shop > Fasting > Juices": Probe(False, PINNED),
     "Shop > Lottery": Probe(False, PUBLISHED),
 }
+ERASED_LIKE = "Music > Jazz"
+"""Stated before the first erasure, and not again."""
 DISLIKES = ("Travel", "Music > Opera")
 VALUES = {
     ("age_band", "30-44"): Probe(True, STATED),
@@ -49,17 +52,17 @@ FLAGS = Flags(
     clear=frozenset({"Music > Gospel Music", "Shop > Fasting > Juices"}),
 )
 
-_UNSTATED = ("Food > Coffee > Filter", "Sport > Chess", "Music > Jazz", "Shop > Insulin")
+_UNSTATED = ("Food > Coffee > Filter", "Sport > Chess", ERASED_LIKE, "Shop > Insulin")
 _VOCABULARY = {
     "age_band": ("18-29", "30-44", "45+"),
     "home": ("flat", "house"),
     "homeReligion": ("none", "some"),
     "diet": ("vegan", "other"),
 }
-_BARE = schema_of([*LIKES, *DISLIKES, *_UNSTATED], _VOCABULARY)
-SCHEMA = replace(
-    _BARE, taxonomy=replace(_BARE.taxonomy, flagged=np.isin(_BARE.taxonomy.ids, "Shop > Lottery"))
-)
+OTHER_SCHEMA = schema_of([*LIKES, *DISLIKES, *_UNSTATED], _VOCABULARY)
+"""It has the same rows as SCHEMA, so only its digest tells a round of it apart."""
+_FLAGGED = np.isin(OTHER_SCHEMA.taxonomy.ids, "Shop > Lottery")
+SCHEMA = replace(OTHER_SCHEMA, taxonomy=replace(OTHER_SCHEMA.taxonomy, flagged=_FLAGGED))
 """As it is published. A category's id is its path."""
 PERSON = SCHEMA.person(
     [category for category, probe in LIKES.items() if probe.is_seen],

@@ -19,14 +19,16 @@ from horoball.tasks.results import Event, Selection, results_inputs
 from horoball.wire.catalog import encode_catalog
 from horoball.wire.public import digest_of, encode_arrays, encode_schema
 from horoball_simulator.conformance import diagnosis
-from horoball_simulator.conformance.campaigns import cases
+from horoball_simulator.conformance.campaigns import FOR_ADULTS, cases
 from horoball_simulator.conformance.inputs import arbitrary_features, arbitrary_model
-from horoball_simulator.conformance.person import PERSON, SCHEMA
+from horoball_simulator.conformance.person import OTHER_SCHEMA, PERSON, SCHEMA
 
 DEPLOYMENT = "check"
 POLICY = Policy()
 LEARNING_FRACTION = 0.25
 """Of the learning share, for each of three rounds. So a fourth of twice the cost fits alone, and not after them."""
+CHEAP_FRACTION = 0.01
+"""For the other rounds, which all fit beside those three."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,20 @@ class Question:
     diagnose: Callable[[diagnosis.Comparison], list[str]]
 
 
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """What one check-in lists. A phone looks at eight rounds at most."""
+
+    catalog_digest: bytes
+    questions: list[Question]
+    traps: dict[str, Terms]
+    """Rounds that the phone should refuse, by what is wrong with each."""
+
+    @property
+    def rounds(self) -> list[Terms]:
+        return [*(question.terms for question in self.questions), *self.traps.values()]
+
+
 class Plan:
     def __init__(self, now: int) -> None:
         self._now, self._rounds = now, 0
@@ -48,33 +64,56 @@ class Plan:
         self.cases = cases(model, now)
         self.schema_digest = self._publish(encode_schema(SCHEMA))
         self.model_digest = self._publish(encode_arrays(model.to_arrays()))
-        self.catalog_digest = self._publish(encode_catalog(case.listing for case in self.cases))
-        features = arbitrary_features(SCHEMA)
-        self.questions = [
+        whole = self._publish(encode_catalog(case.listing for case in self.cases))
+        early = self._publish(encode_catalog(case.listing for case in self.cases if case.title == FOR_ADULTS))
+        features, results = arbitrary_features(SCHEMA), self._results_inputs()
+        cheap = partial(self._terms, "census", {}, fraction=CHEAP_FRACTION)
+        results_round = partial(self._terms, "results", results, fraction=1)
+        unreachable = self._zeros("without offers", "critic", features, diagnosis.UNREACHABLE)
+        unconsented = {
+            "without consent to training": cheap(),
+            "without consent to measurement": results_round(),
+        }
+        not_adult = self._zeros("not an adult", "census", {}, diagnosis.NOT_ADULT)
+        learning = [
             self._question("census", "census", {}, PERSON, diagnosis.census),
             self._question("training", "training", model.to_arrays(), PERSON, diagnosis.training),
             self._question("critic", "critic", features, PERSON, partial(diagnosis.critic, features)),
-            *self._results(),
         ]
-        cheap = partial(self._terms, "census", {}, fraction=0.01)
-        self.traps = {
+        unsound = {
             "whose least cohort is below the policy's": replace(
                 cheap(), least_cohort=POLICY.least_cohort - 1
             ),
             "of another deployment": replace(cheap(), deployment="another"),
-            "that overdraws the learning share": self._terms("census", {}, fraction=2 * LEARNING_FRACTION),
+            "of another schema": replace(cheap(), schema_digest=self._publish(encode_schema(OTHER_SCHEMA))),
+            "that overdraws the learning share": cheap(fraction=2 * LEARNING_FRACTION),
         }
-        """Rounds that the phone should refuse."""
+        untimely = {
+            "that has not opened": replace(
+                cheap(), opens_at=now + DAY_SECONDS, closes_at=now + 2 * DAY_SECONDS
+            ),
+            # Of results, since a phone that joined any other would drop the report unsent.
+            "that has closed": replace(
+                results_round(), opens_at=now - 2 * DAY_SECONDS, closes_at=now - DAY_SECONDS
+            ),
+        }
+        self.stages = [
+            Stage(early, [unreachable], {}),
+            Stage(early, [], unconsented),
+            Stage(early, [not_adult], {}),
+            Stage(whole, learning, unsound),
+            Stage(whole, self._results(results), untimely),
+        ]
+        self.questions = [question for stage in self.stages for question in stage.questions]
+        self.traps = {why: terms for stage in self.stages for why, terms in stage.traps.items()}
 
-    @property
-    def rounds(self) -> list[Terms]:
-        return [*(question.terms for question in self.questions), *self.traps.values()]
-
-    def _results(self) -> list[Question]:
+    def _results_inputs(self) -> Arrays:
         listings = [case.listing for case in self.cases]
         ids = [listing.campaign_id for listing in listings]
         experiments = {one.campaign_id: one.experiment for one in listings if one.experiment}
-        inputs = {**results_inputs(ids, [1] * len(ids), events=24), **outcome_inputs(experiments)}
+        return {**results_inputs(ids, [1] * len(ids), events=24), **outcome_inputs(experiments)}
+
+    def _results(self, inputs: Arrays) -> list[Question]:
         everything = Selection(
             [Event(0, case.listing.campaign_id, kind) for case in self.cases for kind in case.events],
             outcomes=[case.outcome for case in self.cases if case.outcome],
@@ -83,8 +122,12 @@ class Plan:
             self._question(
                 "results", "results", inputs, everything, partial(diagnosis.results, self.cases, inputs)
             ),
-            self._question("results again", "results", inputs, Selection(), diagnosis.repeated_results),
+            self._zeros("results again", "results", inputs, diagnosis.SENT_ONCE),
         ]
+
+    def _zeros(self, name: str, task: str, inputs: Arrays, rule: str) -> Question:
+        terms = self._terms(task, inputs, fraction=CHEAP_FRACTION)
+        return Question(name, terms, np.zeros(terms.length), partial(diagnosis.not_zero, rule))
 
     def _question(
         self,

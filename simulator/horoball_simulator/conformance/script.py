@@ -1,33 +1,62 @@
 """What a port's driver does, as the join file tells it.
 
-Every round is open from the start. The person's consents decide when the phone joins each, so the server need not
-know which step the driver is at.
+No step takes a consent or adulthood back, so an erasure parts two lives of the phone: an adult without consent to
+offers, and then someone who consents to offers before being declared an adult. Each sync that checks in meets the
+next of the plan's stages.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
 from horoball_simulator.conformance import campaigns
-from horoball_simulator.conformance.campaigns import BEST, DISMISSED, SPENT_MINOR, Case
-from horoball_simulator.conformance.person import DISLIKES, LIKES, VALUES
+from horoball_simulator.conformance.campaigns import BEST, DISMISSED, SPENT_MINOR, UNMEASURED, Case
+from horoball_simulator.conformance.person import BOUGHT, DISLIKES, ERASED_LIKE, LIKES, VALUES
 
 Step = dict[str, Any]
 ALL_OFFERS = 100
+ENROLMENTS = 2
+_ERASURE: list[Step] = [{"do": "erase"}, {"do": "sync"}]
 
 
 def script(cases: Sequence[Case]) -> list[Step]:
-    variants = [case.title for case in cases if case.outcome and case.events]
+    return [*_without_offers(), *_ERASURE, *_before_adulthood(), *_as_an_adult(cases), *_ERASURE]
+
+
+def _without_offers() -> list[Step]:
+    return [
+        {"do": "consent", "purpose": "training"},
+        {"do": "declare_adult"},
+        {"do": "enrol"},
+        {"do": "like", "categories": [ERASED_LIKE]},
+        {"do": "sync"},
+    ]
+
+
+def _before_adulthood() -> list[Step]:
+    bought = [category for category, probe in LIKES.items() if probe.rule == BOUGHT]
     return [
         {"do": "set_secret", "secret": campaigns.SECRET.hex()},
         {"do": "consent", "purpose": "offers"},
-        {"do": "declare_adult"},
         {"do": "enrol"},
         {"do": "sync"},
-        {"do": "like", "categories": list(LIKES)},
+        {"do": "like", "categories": [category for category in LIKES if category not in bought]},
         {"do": "dislike", "categories": list(DISLIKES)},
         *({"do": "set_attribute", "name": name, "value": value} for name, value in VALUES),
+        _purchase("early", 70, *bought),
+        {"do": "event", "name": campaigns.EARLY_EVENT},
         {"do": "consent", "purpose": "training"},
         {"do": "sync"},
+        _offers(ALL_OFFERS),
+    ]
+
+
+def _as_an_adult(cases: Sequence[Case]) -> list[Step]:
+    variants = [case.title for case in cases if case.outcome and case.events]
+    return [
+        {"do": "declare_adult"},
+        {"do": "sync"},
+        _offers(1, accept=[UNMEASURED]),
+        {"do": "wait", "seconds": 1},  # So that what came before is dated earlier, even in whole seconds.
         {"do": "consent", "purpose": "measurement"},
         {"do": "block_sponsor", "sponsor": campaigns.BLOCKED_SPONSOR},
         _offers(1, accept=[BEST]),
@@ -40,8 +69,6 @@ def script(cases: Sequence[Case]) -> list[Step]:
         {"do": "event", "name": campaigns.GOAL_EVENT},
         {"do": "wait", "seconds": campaigns.WINDOW_SECONDS + 1},
         _purchase("late", 50, "Food > Tea"),
-        {"do": "sync"},
-        {"do": "erase"},
         {"do": "sync"},
     ]
 

@@ -28,17 +28,17 @@ from horoball_server.runtime.grpc_server import listening
 from horoball_server.runtime.settings import addresses
 from horoball_simulator.conformance.person import FLAGS
 from horoball_simulator.conformance.plan import DEPLOYMENT, POLICY, Plan
-from horoball_simulator.conformance.script import script
+from horoball_simulator.conformance.script import ENROLMENTS, script
 from horoball_simulator.conformance.verdict import Keys, Transcript, Verdict, judge
 
 MOST_UPLOADS = 64
-"""Eight tries at each round. It bounds what a port in a loop can make the check hold."""
+"""Four tries at each round. It bounds what a port in a loop can make the check hold."""
 
 
 def check_port(
     announce: Callable[[str], object], *, port: int, hosts: Sequence[str] = (), seconds: float
 ) -> list[Verdict]:
-    """Listen on loopback, hand the join file's text to `announce`, and judge the phone once it erases itself.
+    """Listen on loopback, hand the join file's text to `announce`, and judge the phone after its last erasure.
 
     After `seconds`, judge whatever has come.
     """
@@ -85,31 +85,37 @@ class _DeviceService:
         return json.dumps(json.loads(config.to_json()) | {"check": script(self.plan.cases)}, indent=2) + "\n"
 
     def identify(self, credential: str) -> Caller | None:
+        self.transcript.had_unknown_bearer |= credential not in self._callers
         return self._callers.get(credential)
 
     async def Enrol(self, request: pb.EnrolRequest, _: Caller) -> pb.EnrolResponse:
         if role_of(request.credential) is not Role.DEVICE:
             message = "credential must be 'device_' and 43 characters of URL-safe base64. See sync.md, Calls."
             raise InvalidError("BAD_CREDENTIAL", message, field="credential")
-        if self.transcript.enrolled and request.credential not in self._callers:
-            raise UnauthenticatedError("CODE_SPENT", "A check is for one phone. Start it again.")
-        self._callers[request.credential], self.transcript.enrolled = Caller(Role.DEVICE), True
+        if self.transcript.enrolments == self.transcript.erasures:  # The code is good again after an erasure.
+            self._callers[request.credential] = Caller(Role.DEVICE)
+            self.transcript.enrolments += 1
+        elif request.credential not in self._callers:
+            message = "A check is for one phone, which calls DeleteDevice before it enrols again."
+            raise UnauthenticatedError("CODE_SPENT", message)
         return pb.EnrolResponse()
 
     async def CheckIn(self, request: pb.CheckInRequest, _: Caller) -> pb.CheckInResponse:
         plan, speaks = self.plan, PROTOCOL_VERSION in request.protocol_versions
         self.transcript.stated_version |= speaks
+        stage = plan.stages[min(self.transcript.check_ins, len(plan.stages) - 1)]
+        self.transcript.check_ins += 1
         helper_key, expires_at = (
             self.keys.helper.public_key().public_bytes_raw(),
             int(time.time()) + DAY_SECONDS,
         )
         return pb.CheckInResponse(
-            rounds=map(terms_to_proto, plan.rounds if speaks else ()),
+            rounds=map(terms_to_proto, stage.rounds if speaks else ()),
             coordinator_key=self.keys.coordinator.public_key().public_bytes_raw(),
             helper_key=key_to_proto(SignedKey.sign(helper_key, expires_at, self._signing_key)),
             schema_digest=plan.schema_digest,
             model_digest=plan.model_digest,
-            catalog_digest=plan.catalog_digest,
+            catalog_digest=stage.catalog_digest,
             catalog_lifetime_seconds=DAY_SECONDS,
             next_sync_seconds=1,
             protocol_version=PROTOCOL_VERSION,
@@ -129,8 +135,9 @@ class _DeviceService:
         return pb.UploadResponse()
 
     async def DeleteDevice(self, request: pb.DeleteDeviceRequest, _: Caller) -> pb.DeleteDeviceResponse:
-        self.transcript.erased = True
-        self.finished.set()
+        self.transcript.erasures = self.transcript.enrolments
+        if self.transcript.erasures == ENROLMENTS:
+            self.finished.set()
         return pb.DeleteDeviceResponse()
 
     def __getattr__(self, rpc: str) -> Callable[..., None]:

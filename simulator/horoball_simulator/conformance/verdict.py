@@ -12,7 +12,16 @@ from horoball.private_sum.sealing import by_id
 from horoball.private_sum.terms import Terms
 from horoball_simulator.conformance.diagnosis import Comparison
 from horoball_simulator.conformance.plan import Plan, Question
+from horoball_simulator.conformance.script import ENROLMENTS
 
+_NOBODY = (
+    "No phone enrolled in time. Enrol needs the header 'authorization: Bearer ' with the join file's enrolment_code. "
+    "See check.md, The driver."
+)
+_WRONG_BEARER = (
+    "A call came, but its bearer was not the join file's enrolment_code. Enrol has the code as its bearer, and the "
+    "new credential in its request. See sync.md, Calls."
+)
 _UNOPENED = {
     Rejection.OUTDATED_KEY: "has a key_id that is not that server's",
     Rejection.UNREADABLE_SHARE: "does not open: its length, HPKE suite or info is wrong",
@@ -31,8 +40,11 @@ class Keys:
 class Transcript:
     """What the phone did."""
 
-    enrolled: bool = False
-    erased: bool = False
+    enrolments: int = 0
+    erasures: int = 0
+    """How many of the enrolments have ended."""
+    check_ins: int = 0
+    had_unknown_bearer: bool = False
     stated_version: bool = False
     reports: list[Report] = field(default_factory=list)
 
@@ -46,8 +58,8 @@ class Verdict:
 
 
 def judge(plan: Plan, keys: Keys, transcript: Transcript) -> list[Verdict]:
-    if not transcript.enrolled:
-        return [Verdict("calls", ["No phone enrolled in time. See check.md for how a driver starts."])]
+    if not transcript.enrolments:
+        return [Verdict("calls", [_WRONG_BEARER if transcript.had_unknown_bearer else _NOBODY])]
     reports = list(dict.fromkeys(transcript.reports))  # A retry sends the same report.
     seeds: list[bytes] = []
     verdicts = [Verdict("calls", _calls(plan, transcript))]
@@ -68,13 +80,18 @@ def judge(plan: Plan, keys: Keys, transcript: Transcript) -> list[Verdict]:
 
 
 def _calls(plan: Plan, transcript: Transcript) -> list[str]:
-    known = {terms.digest for terms in plan.rounds}
+    known = {terms.digest for stage in plan.stages for terms in stage.rounds}
     rules = {
         "No CheckIn stated protocol version 2. See sync.md, Versions.": transcript.stated_version,
         "A report has the digest of no round. See reports.md, The terms digest.": all(
             report.terms_digest in known for report in transcript.reports
         ),
-        "No DeleteDevice came in time: the driver stopped, or an erasure is not sent.": transcript.erased,
+        "No DeleteDevice came in time: the driver stopped, or an erasure is not sent.": (
+            transcript.erasures == ENROLMENTS
+        ),
+        f"{transcript.check_ins} check-ins came, not {len(plan.stages)}, so the phone may have met the wrong rounds. "
+        "A sync makes one, or none without consent. See sync.md, Calls.": transcript.check_ins
+        == len(plan.stages),
     }
     return [problem for problem, is_kept in rules.items() if not is_kept]
 
@@ -113,7 +130,8 @@ def _proof(shares: tuple[InputShare, InputShare], cells: list[int], terms: Terms
     if protocol.decide(ours, helpers, terms):
         return []
     return [
-        "The proof does not hold, although the shares and the slack are right. See reports.md, The proof."
+        "The proof does not hold, although the shares and the slack are right. Check streams 2 to 4 of the seeds "
+        "(reports.md, Sharing), and the coefficients and their order (reports.md, The proof). Both have vectors."
     ]
 
 
@@ -122,7 +140,7 @@ def _values(question: Question, found: Comparison) -> list[str]:
         return []
     if not found.sent.any():
         return [
-            "Every value is zero. The phone joined before it had consent, does not count the person as an adult, "
-            "or hid an error in the task. See reports.md, Checks."
+            "Every value is zero. The phone does not count the person as an adult, has lost what they stated, or hid "
+            "an error in the task. See reports.md, Checks."
         ]
     return question.diagnose(found)

@@ -10,15 +10,20 @@ from pathlib import Path
 
 import pytest
 
+from horoball import limits
+from horoball.credentials import Role, new_credential
 from horoball.offers.selection import TIE_BREAK, Viewer
 from horoball.private_sum import proof, protocol
-from horoball.private_sum.terms import Terms
 from horoball.schema import sensitive_flags
 from horoball.schema.pinned_flags import enforced
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.schema.word_list import WordList
-from horoball_sdk import decoding, offers
+from horoball_sdk import Profile, decoding, offers
+from horoball_sdk.interests import STATED, Interests
+from horoball_sdk.store import store
+from horoball_sdk.store.actions import Actions
 from horoball_sdk.store.counted_once import CountedOnce
+from horoball_sdk.store.events import Events
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.sync import reporting
 from horoball_sdk.testing import FakeClock
@@ -27,7 +32,8 @@ from horoball_simulator.conformance.driver import drive
 from horoball_simulator.conformance.inputs import arbitrary_model
 from horoball_simulator.conformance.person import FLAGS, PERSON, SCHEMA
 from horoball_simulator.conformance.plan import Plan
-from horoball_simulator.conformance.server import check_port
+from horoball_simulator.conformance.server import _DeviceService, check_port
+from horoball_simulator.conformance.verdict import Keys, Transcript, judge
 
 
 @pytest.fixture
@@ -64,8 +70,8 @@ def test_a_port_without_the_word_list(check, monkeypatch):
     problems = check()
     assert "'Shop > Prégnancy Tests' is sensitive, and was sent. The word list" in problems["census"]
     assert "'homeReligion = some' is sensitive" in problems["census"]
-    assert "('For a listed word') has 1.0 first views, not 0" in problems["results"]
-    assert "goal 0's amount" in problems["results"]
+    assert "('For a listed word') has 1 first view, not 0" in problems["results"]
+    assert "goal 0's amount in arm 2 is 0, not -0.4" in problems["results"]
     assert problems.keys() == {"census", "training", "critic", "results"}
 
 
@@ -91,8 +97,8 @@ def test_a_port_that_ignores_thresholds(check, monkeypatch):
     monkeypatch.setattr(offers, "Viewer", Careless)
     problems = check()
     assert problems.keys() == {"results"}
-    assert "('A guess over the threshold') has 0.0 first views, not 1" in problems["results"]
-    assert "('A like under the threshold') has 1.0 first views, not 0" in problems["results"]
+    assert "('A guess over the threshold') has 0 first views, not 1" in problems["results"]
+    assert "('A like under the threshold') has 1 first view, not 0" in problems["results"]
 
 
 def test_a_port_that_does_not_rank(check, monkeypatch):
@@ -102,7 +108,7 @@ def test_a_port_that_does_not_rank(check, monkeypatch):
 
     monkeypatch.setattr(offers, "Viewer", Indifferent)
     [problem] = check()["results"].splitlines()
-    assert "('The best match') has 0.0 acceptances, not 1. Higher scores come first" in problem
+    assert "('The best match') has 0 acceptances, not 1. Higher scores come first" in problem
 
 
 def test_a_port_that_draws_other_arms(check, monkeypatch):
@@ -116,8 +122,11 @@ def test_a_port_whose_proof_is_for_other_masks(check, monkeypatch):
     prove = proof.prove
     monkeypatch.setattr(proof, "prove", lambda matrix, _, helpers: prove(matrix, bytes(16), helpers))
     problems = check()
-    assert len(problems) == 5
-    assert all(problem.startswith("The proof does not hold") for problem in problems.values())
+    assert len(problems) == 7
+    assert all(
+        problem.startswith("The proof does not hold") and "streams 2 to 4" in problem
+        for problem in problems.values()
+    )
 
 
 def test_a_port_that_seals_both_shares_to_the_coordinator(check, monkeypatch):
@@ -129,11 +138,13 @@ def test_a_port_that_seals_both_shares_to_the_coordinator(check, monkeypatch):
 
 
 def test_a_port_that_joins_any_round(check, monkeypatch):
-    monkeypatch.setattr(Terms, "check", lambda *_, **__: None)
+    monkeypatch.setattr(reporting, "check_terms", lambda *_: None)
     monkeypatch.setattr(Ledger, "check", lambda *_: None)
     problems = check()
     assert problems.keys() == {"refusals"}
-    assert len(problems["refusals"].splitlines()) == 3
+    assert len(problems["refusals"].splitlines()) == 6
+    for why in "of another schema", "that has not opened", "that has closed":
+        assert f"The phone joined a round {why}." in problems["refusals"]
 
 
 def test_a_port_that_repeats_a_report_id(check, monkeypatch):
@@ -147,7 +158,65 @@ def test_a_port_that_repeats_a_report_id(check, monkeypatch):
 
 def test_a_port_that_joins_before_consent(check, monkeypatch):
     monkeypatch.setattr(reporting, "wanted", lambda phone, terms: not phone.ledger.has_joined(terms))
-    assert check()["census"].startswith("Every value is zero. The phone joined before it had consent")
+    problems = check()
+    assert problems.keys() == {"refusals"}
+    assert "without consent to training" in problems["refusals"]
+    assert "without consent to measurement" in problems["refusals"]
+
+
+def test_a_port_that_takes_everyone_for_an_adult(check, monkeypatch):
+    consent = Profile.consent
+
+    def consent_as_adult(profile, *purposes, **notice):
+        consent(profile, *purposes, **notice)
+        profile.declare_adult()
+
+    monkeypatch.setattr(Profile, "consent", consent_as_adult)
+    problems = check()
+    assert problems.keys() == {"not an adult", "results"}
+    assert "A phone sends zeros until the person is declared an adult" in problems["not an adult"]
+    [problem] = problems["results"].splitlines()
+    assert "('For adults') has 0 first views, not 1. No offer may be shown until" in problem
+
+
+def test_a_port_that_reports_events_from_before_consent(check, monkeypatch):
+    add = Events.add
+    monkeypatch.setattr(Events, "add", lambda *given, pending, **when: add(*given, pending=True, **when))
+    [problem] = check()["results"].splitlines()
+    assert "has 1 acceptance, not 0 and 1 first view, not 0. An event from before consent" in problem
+
+
+def test_a_port_that_answers_the_critic_without_consent_to_offers(check, monkeypatch):
+    person = Interests.person
+    monkeypatch.setattr(Interests, "person", lambda self, reachable=True, **rest: person(self, **rest))
+    problems = check()
+    assert problems.keys() == {"without offers"}
+    assert "The critic's vector is zeros without consent to offers" in problems["without offers"]
+
+
+def test_a_port_whose_purchases_are_not_likes(check, monkeypatch):
+    record = Interests.record
+
+    def record_if_stated(*given, source, **rest):
+        return record(*given, source=source, **rest) if source == STATED else []
+
+    monkeypatch.setattr(Interests, "record", record_if_stated)
+    [problem] = check()["census"].splitlines()
+    assert problem.startswith("'Food > Coffee > Espresso' was left out, and is not sensitive. A purchase is")
+
+
+def test_a_port_that_counts_actions_from_before_an_entry(check, monkeypatch):
+    countable = Actions.countable
+    monkeypatch.setattr(Actions, "countable", lambda self, _, end: countable(self, 0, end))
+    purchase, event = check()["results"].splitlines()
+    assert "goal 0's amount in arm 2 is -0.26, not -0.4. Nothing counts from before the entry" in purchase
+    assert "goal 1's mark in arm 4 is 1, not 0" in event
+
+
+def test_a_port_whose_erasure_keeps_interests(check, monkeypatch):
+    monkeypatch.setattr(store, "_ERASED_TABLES", set(store._ERASED_TABLES) - {"interests"})
+    [problem] = check()["census"].splitlines()
+    assert problem.startswith("'Music > Jazz' was liked before an erasure, and was sent.")
 
 
 def test_a_port_that_sends_events_twice(check, monkeypatch):
@@ -168,6 +237,23 @@ def test_no_lot_can_change_which_offer_is_best():
 def test_nobody_comes():
     [verdict] = check_port(lambda _: None, port=0, seconds=0.01)
     assert verdict.problems[0].startswith("No phone enrolled in time")
+
+
+def test_an_unknown_bearer_is_named():
+    device = _DeviceService(Plan(now=0))
+    assert device.identify(new_credential(Role.DEVICE)) is None
+    [verdict] = judge(device.plan, device.keys, device.transcript)
+    assert "its bearer was not the join file's enrolment_code" in verdict.problems[0]
+
+
+def test_a_check_in_too_many_is_named():
+    transcript = Transcript(enrolments=2, erasures=2, check_ins=6, stated_version=True)
+    [problem] = judge(Plan(now=0), Keys(), transcript)[0].problems
+    assert problem.startswith("6 check-ins came, not 5")
+
+
+def test_a_phone_looks_at_every_round_of_a_stage():
+    assert max(len(stage.rounds) for stage in Plan(now=0).stages) <= limits.MAX_OPEN_ROUNDS
 
 
 @pytest.mark.slow
