@@ -157,7 +157,7 @@ def test_an_outcome_needs_consent_to_measurement_throughout(fake, phone, before_
 
 
 def test_free_experiments_cannot_pile_up_work_on_a_phone_and_their_entries_expire(fake, phone, monkeypatch):
-    monkeypatch.setattr("horoball_sdk.testing.reserve_for", lambda _: 0.0)
+    monkeypatch.setattr("horoball_sdk.testing.coordinator.reserve_for", lambda _: 0.0)
     launch(fake, phone, count=20)
     phone.offers(20)
     assert len(phone.experiments()) == 20
