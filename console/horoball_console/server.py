@@ -1,5 +1,6 @@
 """Serving the console from threads of this process."""
 
+import socket
 import ssl
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -53,12 +54,20 @@ def serving(
         yield Console(url, {role: f"{url}/link/{ticket}" for role, ticket in tickets.items()})
 
 
+class _LateHandshake(BuiltinSSLAdapter):
+    """Cheroot shakes hands in its one accepting thread, where a silent peer would hold up everyone."""
+
+    def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
+        wrapped = self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+        return wrapped, {"wsgi.url_scheme": "https"}
+
+
 def _listening(settings: Settings) -> Server:
     server = Server((settings.listen, settings.port), None, THREADS, "horoball", request_queue_size=128)
     server.max_request_header_size = MAX_HEADER_BYTES
     if settings.certificate:
         try:
-            server.ssl_adapter = BuiltinSSLAdapter(str(settings.certificate), str(settings.private_key))
+            server.ssl_adapter = _LateHandshake(str(settings.certificate), str(settings.private_key))
         except (ssl.SSLError, OSError) as error:
             files = f"{settings.certificate} and {settings.private_key}"
             raise InvalidError("BAD_TLS", f"{files} are not a PEM certificate and its key: {error}") from None

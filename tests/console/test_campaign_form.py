@@ -100,6 +100,8 @@ def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marke
     assert "are saved" in visitor.post(path, **values | {"budget": "2000"}).text
     before.budget_minor = 200_000
     assert list(campaigns()) == [before]
+    assert "was changed after you opened" in visitor.post(path, **values).text
+    values = Fields(visitor.get(f"{path}/edit")).values
     assert "cannot change once" in visitor.post(path, **values | {"variants-1-title": "Other"}).text
 
 

@@ -2,7 +2,18 @@
 
 import re
 
-from flask import Blueprint, abort, current_app, g, redirect, render_template, request, session, url_for
+from flask import (
+    Blueprint,
+    abort,
+    current_app,
+    g,
+    make_response,
+    redirect,
+    render_template,
+    request,
+    session,
+    url_for,
+)
 from flask.typing import ResponseReturnValue
 
 from horoball.credentials import Role, role_of
@@ -54,7 +65,10 @@ def sign_in() -> ResponseReturnValue:
 @blueprint.get("/link/<ticket>")
 def link(ticket: str) -> ResponseReturnValue:
     if key := _sign_ins().redeem(ticket):
-        return _begin(key)
+        response = make_response(_begin(key))
+        if response.status_code == 503:
+            _sign_ins().restore(ticket, key)
+        return response
     if _sign_ins().find(session.get("sign_in", "")):
         return redirect(url_for(".home"))
     return render_template("sign_in.html", problem=BAD_LINK), 401

@@ -56,6 +56,11 @@ class SignIns:
             self._keys_by_ticket[ticket := secrets.token_urlsafe(32)] = key
         return ticket
 
+    def restore(self, ticket: str, key: str) -> None:
+        """Make a link good again, after its key could not be checked."""
+        with self._lock:
+            self._keys_by_ticket[ticket] = key
+
     def redeem(self, ticket: str) -> str | None:
         with self._lock:
             return self._keys_by_ticket.pop(ticket, None)

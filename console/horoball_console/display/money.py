@@ -45,7 +45,7 @@ class Currency:
         minor = Decimal(text.replace(",", "")).scaleb(self.decimals)
         if minor > limits.MAX_MONEY_MINOR:
             raise ValueError(f"The most that can be entered is {self.write(limits.MAX_MONEY_MINOR)}.")
-        if minor != int(minor):
+        if len(text.partition(".")[2]) > self.decimals:  # As in 1.200, whose dot may part thousands.
             raise ValueError(f"{self.code} has no amount smaller than {self.write(1)}.")
         return int(minor)
 

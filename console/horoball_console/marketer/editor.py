@@ -1,5 +1,6 @@
 """Launching, copying and editing a campaign."""
 
+import hashlib
 import secrets
 import time
 from typing import Any
@@ -21,6 +22,7 @@ from horoball_console.marketer.targets import Target
 DEFAULT_DAYS = 30
 EDITABLE = ("sponsor", "creative", "audience", "size", "end_time", "budget_minor", "experiment")
 CHECK_FIELDS = "Something below needs your attention. Everything that you typed is kept."
+CHANGED_MEANWHILE = "The campaign was changed after you opened this form. Save again to overwrite that."
 LAUNCHED_BEFORE = "This form has already launched a campaign. Launch it again if you want a second one."
 WAITS = "It will be shown once the operator has approved it."
 
@@ -73,7 +75,8 @@ def launch() -> ResponseReturnValue:
 @blueprint.route("/<int:number>/edit", methods=["GET", "POST"])
 def edit(number: int) -> ResponseReturnValue:
     campaign = _campaign(number)
-    return _page(_editing(request.form, data=values_of(campaign, times.own_zone())), campaign)
+    data = values_of(campaign, times.own_zone()) | {"request_id": _version(campaign)}
+    return _page(_editing(request.form, data=data), campaign)
 
 
 @blueprint.post("/<int:number>")
@@ -87,6 +90,9 @@ def update(number: int) -> ResponseReturnValue:
         old, new = untouched.draft(Target(campaign.audience, campaign.size)), form.draft(target)
         new.name = campaign.name
         if paths := [name for name in EDITABLE if getattr(old, name) != getattr(new, name)]:
+            if form.request_id.data != _version(campaign):
+                form.request_id.data = _version(campaign)
+                return _page(form, campaign, CHANGED_MEANWHILE), 409
             changes: Any = {"campaign": new, "update_mask": {"paths": paths}}
             campaign = coordinator.marketer().UpdateCampaign(pb.UpdateCampaignRequest(**changes)).campaign
     except failures.REFUSALS as error:
@@ -96,6 +102,12 @@ def update(number: int) -> ResponseReturnValue:
 
 def _campaign(number: int) -> Campaign:
     return coordinator.marketer().GetCampaign(pb.GetCampaignRequest(name=f"campaigns/{number}")).campaign
+
+
+def _version(campaign: Campaign) -> str:
+    """An edit's form carries this as its request id, so that an old form cannot undo a later change unseen."""
+    editable = Campaign(**{name: getattr(campaign, name) for name in EDITABLE})
+    return hashlib.sha256(editable.SerializeToString(deterministic=True)).hexdigest()
 
 
 def _editing(posted: Any = None, data: dict[str, Any] | None = None) -> CampaignForm:

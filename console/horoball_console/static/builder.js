@@ -191,6 +191,14 @@ for (const filter of filters) {
   };
 }
 
+// The size belongs to no form, so the browser would not check it.
+document.addEventListener("submit", (event) => {
+  if (!event.target.elements.size || $("size").checkValidity()) return;
+  event.preventDefault();
+  event.target.closest("dialog")?.close();
+  $("size").reportValidity();
+}, true);
+
 $("size").value = state.size;
 draw();
 changed();

@@ -69,14 +69,16 @@ def test_a_key_says_whose_it_is_until_it_is_revoked(world, refused):
         identity(stub)
 
 
-def test_the_least_price_binds_new_campaigns_only(stored_world, refused):
+def test_the_least_price_binds_new_campaigns_and_new_budget(stored_world, refused):
     world, name = stored_world, stored_world.launch()
     for least in 5, 11:
         world.operator.SetLeastPrice(op.SetLeastPriceRequest(least_price_minor=least))
     with refused("PRICE_TOO_LOW", field="price_minor"):
         world.launch()
     world.launch(price_minor=identity(world.marketer).least_price_minor)
-    assert update(world, name, "budget_minor", budget_minor=2_000_000).price_minor == 10
+    assert update(world, name, "creative.title", creative={"title": "New"}).price_minor == 10
+    with refused("PRICE_TOO_LOW"):
+        update(world, name, "budget_minor", budget_minor=2_000_000)
 
 
 def test_credit_is_used_by_budgets_and_unpaid_bills(stored_world, refused):

@@ -175,10 +175,24 @@ def test_a_campaign_that_was_taken_down_stays_down_and_is_billed_for_what_it_del
     assert (settled.total, settled.total.spend_minor.estimate) == (results(world, name).total, 30)
 
 
+def test_a_copy_of_what_was_taken_down_waits_for_approval(world):
+    take_down(world, world.launch())
+    assert get(world, world.launch()).review.state == Review.STATE_WAITING
+
+
+@pytest.mark.parametrize("starts_in", [0, 600])
+def test_a_budget_cannot_be_cut_below_what_phones_catalogs_may_deliver(world, refused, starts_in):
+    for phone in [world.phone("Espresso") for _ in range(4)]:
+        phone.sync()
+    name = world.launch(start_time=timestamp(world.clock.now() + starts_in))
+    with refused("BUDGET_ALREADY_SPENT"):
+        update(world, name, "budget_minor", budget_minor=10)
+
+
 def test_a_name_and_its_lookalikes_are_one_marketers_until_the_operator_assigns_them(world, refused):
     rival, first = world.new_marketer("rival", trusted=True), world.launch()
     world.launch(sponsor="ROASTERY")
-    for sponsor in "Roastery", "R0ast-ery":
+    for sponsor in "Roastery", "R0ast-ery", "ʀᴏᴀꜱᴛᴇʀʏ":
         with refused("SPONSOR_TAKEN", field="sponsor"):
             world.launch(by=rival, sponsor=sponsor)
     renaming = {"campaign": {"name": world.launch(by=rival, sponsor="Rival"), "sponsor": "roastery"}}
@@ -194,7 +208,9 @@ def test_a_name_and_its_lookalikes_are_one_marketers_until_the_operator_assigns_
     world.launch(by=rival)
     with refused("SPONSOR_TAKEN"):
         world.launch()
-    assert update(world, first, "creative.title", creative={"title": "Still"}).state == Campaign.STATE_ACTIVE
+    with refused("SPONSOR_TAKEN"):
+        update(world, first, "creative.title", creative={"title": "Still"})
+    assert update(world, first, "size", size=0).state == Campaign.STATE_ACTIVE
     assign(world, "Rival", "")
     world.launch(sponsor="Rival")
 

@@ -42,6 +42,8 @@ class Delivery:
     """When the probability passed its peak, and by how much."""
     widened: float = 1.0
     """How many times larger the marketer has made the audience since it started."""
+    most_let_in: float = 0.0
+    """The most people that any of its catalogs has let in."""
 
     @property
     def peak(self) -> float:

@@ -63,6 +63,8 @@ class CampaignManager(CampaignChanges):
             now = self._clock.now()
             old.check_running(now)
             new, held = edit(old), terms.get(connection, marketer)
+            if new.budget_minor > old.budget_minor or new.listing.ends_at > old.listing.ends_at:
+                terms.check_price(connection, old.price_minor)
             terms.check_credit(connection, held, new.budget_minor - old.budget_minor)
             if new.etag != old.etag:
                 new = _resubmitted(connection, old, new, held)
@@ -70,7 +72,7 @@ class CampaignManager(CampaignChanges):
                 self._check_unseen(old)
             phones = able_phones(connection, old, self._models.population())
             so_far = history.so_far(old, store.releases(connection, old.id), phones)
-            if new.budget_minor < (owed := pacing.most_owed_minor(old, *so_far, now)):
+            if new.budget_minor < (owed := pacing.most_owed_minor(old, *so_far, self._last_catalog_expiry())):
                 message = (
                     f"budget_minor cannot go below {owed:,}, which may be owed. End or pause the campaign."
                 )
@@ -136,10 +138,7 @@ def _resubmitted(
 ) -> Campaign:
     """A campaign that shows something new stays approved only if its marketer is trusted."""
     stays_approved = marketer.trusted and old.review is Review.APPROVED
-    if new.listing.sponsor != old.listing.sponsor:
-        (sponsors.claim if stays_approved else sponsors.check)(
-            connection, new.listing.sponsor, marketer.holder
-        )
+    (sponsors.claim if stays_approved else sponsors.check)(connection, new.listing.sponsor, marketer.holder)
     return new if stays_approved else replace(new, review=Review.WAITING, review_reason="")
 
 

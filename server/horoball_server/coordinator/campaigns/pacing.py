@@ -51,19 +51,21 @@ def with_probability(campaign: Campaign, probability: float, now: float) -> Camp
     raises = campaign.delivery.raises if now > starts_at else ()
     if (step := probability - sum(step for _, step in raises)) > 0:
         raises = (*raises, (max(int(now), starts_at), step))
-    return replace(
-        campaign.listed(delivery_probability=probability), delivery=replace(campaign.delivery, raises=raises)
-    )
+    let_in = max(campaign.delivery.most_let_in, probability * campaign.most_reach)
+    delivery = replace(campaign.delivery, raises=raises, most_let_in=let_in)
+    return replace(campaign.listed(delivery_probability=probability), delivery=delivery)
 
 
-def most_owed_minor(campaign: Campaign, so_far: Tally, coverage: Coverage, now: float) -> int:
-    """Return the most that a campaign may have run up. Before any results, all who were let in may have accepted."""
-    if now < campaign.listing.starts_at or not campaign.was_approved:
+def most_owed_minor(campaign: Campaign, so_far: Tally, coverage: Coverage, held_until: float) -> int:
+    """Return the most that a campaign may run up on the catalogs that phones can use until then.
+
+    Before any results, all who were let in may accept.
+    """
+    if held_until < campaign.listing.starts_at or not campaign.was_approved:
         return 0
-    unmeasured = campaign.most_reach * campaign.delivery.peak
-    most = (
-        count(so_far.accepted, so_far.variance, coverage).high
-        if coverage.heard
-        else max(unmeasured, so_far.accepted)
-    )
+    delivery = campaign.delivery
+    if coverage.heard:
+        most = count(so_far.accepted, so_far.variance, coverage).high * max(delivery.widened, 1)
+    else:
+        most = max(campaign.most_reach * delivery.peak, delivery.most_let_in, so_far.accepted)
     return min(math.ceil(most) * campaign.price_minor, campaign.budget_minor)

@@ -32,10 +32,13 @@ class Reviewer(CampaignChanges):
         return self._changed(None, campaign_id, change)
 
     def take_down(self, campaign_id: int, reason: str) -> Campaign:
+        """Its marketer is no longer trusted, or it could launch a copy at once."""
+
         def change(connection: sa.Connection, old: Campaign) -> Campaign:
             if old.review is Review.TAKEN_DOWN:
                 return old
             old.check_running(self._clock.now())
+            terms.save(connection, replace(terms.get(connection, old.marketer), trusted=False))
             return replace(self._ended(connection, old), review=Review.TAKEN_DOWN, review_reason=reason)
 
         check_text(reason, field="reason", limit=limits.MAX_BODY_CHARACTERS)

@@ -143,7 +143,9 @@ def _row(campaign: Campaign) -> dict[str, Any]:
 def _campaign(row: Any) -> Campaign:
     [listing], plain = decode_catalog(row.listing), {name: getattr(row, name) for name in _PLAIN}
     stored = row.delivery or {"raises": [(listing.starts_at, listing.delivery_probability)], "widened": 1.0}
-    delivery = Delivery(tuple((at, step) for at, step in stored["raises"]), stored["widened"])
+    delivery = Delivery(
+        tuple((at, step) for at, step in stored["raises"]), stored["widened"], stored.get("most_let_in", 0.0)
+    )
     return Campaign(
         listing=listing, state=CampaignState(row.state), review=Review(row.review), delivery=delivery, **plain
     )

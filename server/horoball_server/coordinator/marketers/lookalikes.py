@@ -13,6 +13,7 @@ _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\s\N{BRAILLE
 _NOT_SPELLING = regex.compile(r"[^\p{L}\p{N}\p{M}]")
 _ACCENTS = regex.compile(r"(?<=^|[\p{Latin}\p{Greek}\p{Cyrillic}0-9])\p{M}+")
 """In other scripts a mark may be a vowel, and make another word."""
+_SMALL_CAPITAL = regex.compile("LATIN LETTER SMALL CAPITAL ([A-Z])")
 _REORDERING = regex.compile(r"\p{Bidi_Control}")
 
 
@@ -49,6 +50,8 @@ def _confused(text: str) -> str:
 @cache
 def _prototype(character: str) -> str:
     """The library lists each pair both ways. A prototype is the one that the rest of its class is paired with."""
+    if small := _SMALL_CAPITAL.fullmatch(unicodedata.name(character, "")):
+        return _prototype(small[1].lower())
     paired: list[str] = [entry["c"] for entry in confusables_data.get(character, ())]
     if len(paired) != 1:
         return character
