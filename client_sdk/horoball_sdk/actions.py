@@ -23,22 +23,26 @@ def record_purchase(
             f"amount_minor must be a whole number from 0 to {limits.MAX_MONEY_MINOR:,}, not {amount_minor}."
         )
         raise InvalidError("BAD_AMOUNT", message, field="amount_minor")
-    interests, at = phone.interests(), _moment(phone, at)
-    stored = tuple(interests.stored_form(text)[0] for text in categories)
+    interests, (at, kept_until) = phone.interests(), _moments(phone, at)
+    action = Action(at, "", tuple(interests.stored_form(text)[0] for text in categories), amount_minor)
     countable = all(map(interests.is_usable, categories))
-    if is_new := phone.store.actions.add(id_, Action(at, "", stored, amount_minor), countable=countable):
-        interests.record(categories, liked=True, source=PURCHASE, expires_at=at + KEPT_SECONDS, at=at)
+    if is_new := phone.store.actions.add(id_, action, countable=countable, kept_until=kept_until):
+        interests.record(categories, liked=True, source=PURCHASE, expires_at=kept_until, at=at)
     return is_new
 
 
 def record_event(phone: Phone, name: str, *, id_: str, at: float | None) -> bool:
     check_event_name(name, field="name")
     countable = (schema := phone.schema()) is not None and not is_sensitive_event(name, schema)
-    return phone.store.actions.add(id_, Action(_moment(phone, at), name), countable=countable)
+    at, kept_until = _moments(phone, at)
+    return phone.store.actions.add(id_, Action(at, name), countable=countable, kept_until=kept_until)
 
 
-def _moment(phone: Phone, at: float | None) -> float:
+def _moments(phone: Phone, at: float | None) -> tuple[float, float]:
+    """Return when it happened, and when it expires. A coordinator's clock that is behind does not hasten that."""
     time = phone.time()
-    if at is not None and at > time.latest + limits.CLOCK_SKEW_SECONDS:
+    if at is None:
+        return time.best, time.latest + KEPT_SECONDS
+    if at > time.latest + limits.CLOCK_SKEW_SECONDS:
         raise InvalidError("BAD_TIME", f"at must be a past moment in Unix seconds, not {at}.", field="at")
-    return time.best if at is None else at
+    return at, at + KEPT_SECONDS

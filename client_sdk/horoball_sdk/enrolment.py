@@ -17,18 +17,18 @@ class Enrolment:
         self._keyring, self._deployment = Keyring(key_store), deployment
 
     def check_deployment(self) -> None:
-        """Another coordinator would not know the credential, and so would seem to confirm an erasure."""
+        """Another coordinator would not know the credential, and so would seem to confirm an erasure.
+
+        A file from 0.1.0 names no deployment until one has shown that it knows the phone.
+        """
         with self._store.reading():
-            own, has_credential = self._state.deployment, self._state.credential_hash
+            own = self._state.deployment
         if own not in ("", self._deployment):
             message = (
                 f"This profile belongs to the deployment {own}, and the app's configuration is for "
                 f"{self._deployment}. Give each deployment a file of its own."
             )
             raise RefusedError("WRONG_DEPLOYMENT", message)
-        if has_credential and not own:  # It was enrolled under 0.1.0.
-            with self._store.transaction():
-                self._state.deployment = self._deployment
 
     def keep_code(self, code: str, *, afresh: bool) -> None:
         """Runs inside a transaction."""
@@ -39,7 +39,9 @@ class Enrolment:
             return
         if afresh:
             self._let_go()
-        elif state.enrolled and state.code_hash != _UNRECORDED:
+        elif state.enrolled and state.code_hash == _UNRECORDED:
+            return  # It may be the profile's own, which apps for 0.1.0 could repeat.
+        elif state.enrolled:
             message = (
                 "The profile is enrolled with another code. Give each person a file of their own, or erase this "
                 "one first. For a profile restored from a backup, pass afresh=True."
@@ -68,6 +70,14 @@ class Enrolment:
         with suppress(UnavailableError):  # It opens nothing now, so it may stay in a locked key store.
             self._keyring.remove(credential)
 
+    def refused(self, credential: str) -> None:
+        """A revoked phone needs a new credential. One from 0.1.0 may only have met the wrong coordinator."""
+        with self._store.transaction():
+            if not self._state.deployment:
+                self._state.enrolled = False
+                return
+        self.forget(credential)
+
     def _let_go(self) -> None:
         """Leave the credential to the phone that may still use it, unless an erasure can be finished with it."""
         state = self._state
@@ -77,4 +87,6 @@ class Enrolment:
     def _find(self) -> str | None:
         with self._store.reading():
             own = self._state.credential_hash
-        return next((one for one in self._keyring.all() if own in (hashed(one), _UNRECORDED)), None)
+        if own == _UNRECORDED:
+            return self._keyring.unmarked()
+        return next((one for one in self._keyring.all() if hashed(one) == own), None)

@@ -86,7 +86,13 @@ class Interests:
                 category, resolved = self.stored_form(row.category)
                 if resolved:
                     self._store.interests.remove([row.category], row.source)
-                    self._store.interests.put([row._replace(category=category, resolved=True)])
+                    if not any(
+                        (one.category, one.source) == (category, row.source)
+                        and one.liked != row.liked
+                        and one.recorded_at > row.recorded_at
+                        for one in self._store.interests.all()
+                    ):
+                        self._store.interests.put([row._replace(category=category, resolved=True)])
 
     def set_attribute(self, name: str, value: str | None) -> bool:
         """Return whether the schema has this attribute and value."""

@@ -10,6 +10,7 @@ from horoball_sdk.store.errors import StorageError
 from horoball_sdk.store.store import Store
 
 KEY_STORE_UNAVAILABLE = "KEY_STORE_UNAVAILABLE"
+_MARK = "+"
 _CHANGING = threading.Lock()
 """Profiles may share a key store, and each change of it is a load and then a save."""
 
@@ -17,7 +18,8 @@ _CHANGING = threading.Lock()
 class KeyStore(Protocol):
     """One secret string. A host app backs this with the Android Keystore or the iOS Keychain.
 
-    While the store is locked, its methods should raise. Any exception will do.
+    While the store is locked, its methods should raise. Any exception will do. A store that several profiles share
+    must return None only when it is empty.
     """
 
     def load(self) -> str | None: ...
@@ -57,19 +59,26 @@ class Keyring:
         self._changing = threading.Lock() if isinstance(key_store, DatabaseKeyStore) else _CHANGING
 
     def all(self) -> list[str]:
-        with _typed_errors():
-            return (self._key_store.load() or "").split()
+        return [one.removeprefix(_MARK) for one in self._held()]
+
+    def unmarked(self) -> str | None:
+        """Return the credential that 0.1.0 stored, whose file has no hash to know it by."""
+        return next((one for one in self._held() if not one.startswith(_MARK)), None)
 
     def add(self, credential: str) -> None:
         with self._changing:
-            self._replace([*self.all(), credential])
+            self._replace([*self._held(), _MARK + credential])
             if credential not in self.all():
                 raise unavailable("did not keep the credential")
 
     def remove(self, credential: str) -> None:
         with self._changing:
-            if credential in (held := self.all()):
-                self._replace([one for one in held if one != credential])
+            if credential in self.all():
+                self._replace([one for one in self._held() if one.removeprefix(_MARK) != credential])
+
+    def _held(self) -> list[str]:
+        with _typed_errors():
+            return (self._key_store.load() or "").split()
 
     def _replace(self, credentials: list[str]) -> None:
         with _typed_errors():

@@ -101,7 +101,7 @@ class Profile:
         self._own_transport.close()
 
     def batch(self) -> AbstractContextManager[None]:
-        """Make the edits of a `with` block one write, whole or not at all. A withdrawal in it always stands."""
+        """Make the edits of a `with` block one write, whole or not at all. A withdrawal is stored even if it fails."""
         return self._store.database.batch()
 
     # Consent and enrolment

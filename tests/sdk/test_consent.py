@@ -106,3 +106,13 @@ def test_withdrawal_during_a_download_stops_the_report(fake, phone, monkeypatch)
     monkeypatch.setattr(fake, "download", withdraw_meanwhile)
     assert (phone.sync().reported, fake.vectors) == ([], {})
     assert Purpose.TRAINING not in phone.consents()
+
+
+def test_a_withdrawal_stands_when_the_profile_is_closed_inside_its_batch(fake, tmp_path, refused):
+    phone = fake.profile(tmp_path / "closed.db")
+    phone.consent(*Purpose, notice_version="1")
+    with refused("CLOSED"), phone.batch():
+        phone.withdraw()
+        phone.close()
+    with fake.profile(tmp_path / "closed.db") as reopened:
+        assert not reopened.consents()

@@ -64,7 +64,7 @@ def test_a_list_and_a_datetime_do_what_they_seem_to(fake, phone):
 @pytest.mark.parametrize(
     "bad",
     [object(), b"Tea", -1, float("nan"), 10**30, "\ud800", "\0", [None], {}, date(2030, 1, 1)],
-    ids=ascii,
+    ids=lambda value: type(value).__name__,
 )
 def test_no_argument_of_any_method_raises_anything_but_a_horoball_error(fake, phone, bad):
     fake.add_campaign("Free cup", COFFEE)

@@ -12,12 +12,12 @@ KEPT_SECONDS = 180 * DAY_SECONDS
 
 
 class Actions(Table):
-    def add(self, id_: str, action: Action, *, countable: bool) -> bool:
+    def add(self, id_: str, action: Action, *, countable: bool, kept_until: float) -> bool:
         """False if there already is one of this kind and id."""
-        statement = """INSERT OR IGNORE INTO actions (event, id, at, categories, amount_minor, countable)
-                       VALUES (?, ?, ?, ?, ?, ?)"""
+        statement = """INSERT OR IGNORE INTO actions (event, id, at, categories, amount_minor, countable, kept_until)
+                       VALUES (?, ?, ?, ?, ?, ?, ?)"""
         categories = json.dumps(action.categories, ensure_ascii=False)
-        row = action.event, id_, action.at, categories, action.amount_minor, countable
+        row = action.event, id_, action.at, categories, action.amount_minor, countable, kept_until
         return bool(self._database.run(statement, *row))
 
     def all(self) -> list[tuple[str, Action]]:
@@ -28,10 +28,19 @@ class Actions(Table):
         return [action for _, action in self._where("countable AND at >= ? AND at < ?", start, end)]
 
     def expire(self, now: float) -> None:
-        self._database.run("DELETE FROM actions WHERE at <= ?", now - KEPT_SECONDS)
+        self._database.run("DELETE FROM actions WHERE kept_until <= ?", now)
+
+    def keep_from(self, now: float) -> None:
+        """Keep all for the usual time from now, since the clock that dated them may have been behind."""
+        self._database.run("UPDATE actions SET kept_until = max(kept_until, ?)", now + KEPT_SECONDS)
 
     def bring_back(self, now: float) -> None:
-        self._database.run("UPDATE actions SET at = ?1 WHERE at > ?1 + ?2", now, limits.CLOCK_SKEW_SECONDS)
+        self._database.run(
+            "UPDATE actions SET at = ?1, kept_until = ?1 + ?3 WHERE at > ?1 + ?2",
+            now,
+            limits.CLOCK_SKEW_SECONDS,
+            KEPT_SECONDS,
+        )
 
     def _where(self, condition: str, *parameters: float) -> list[tuple[str, Action]]:
         query = f"SELECT id, at, event, categories, amount_minor FROM actions WHERE {condition} ORDER BY at"

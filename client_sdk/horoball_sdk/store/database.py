@@ -167,9 +167,14 @@ class Database:
             self._connection.execute("VACUUM")
 
     def close(self) -> None:
+        """A batch that is still open fails, and its lasting writes are made."""
         with self._lock:
-            self._closed = True
-            self._connection.close()
+            try:
+                if self._batch and not self._closed:
+                    self._undo(self._batch, whole=True)
+            finally:
+                self._closed = True
+                self._connection.close()
 
     def _migrate(self, version: int) -> None:
         if version > VERSION:

@@ -49,7 +49,9 @@ class Ledger:
         """Record a round. Every report passes through here, so nothing can overdraw."""
         if share is not None:
             self.check(share, rho, now)
-        statement = "INSERT INTO ledger (terms_digest, task, share, rho, charged_at) VALUES (?, ?, ?, ?, ?)"
+        # No earlier than the last charge, or one made while the clock was set back would lapse too soon.
+        statement = """INSERT INTO ledger (terms_digest, task, share, rho, charged_at)
+                       SELECT ?, ?, ?, ?, max(?, ifnull(max(charged_at), 0)) FROM ledger"""
         self._database.run(statement, terms.digest, terms.task, share, rho, now)
 
     def spending(self, now: float) -> Spending:

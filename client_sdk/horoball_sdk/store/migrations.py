@@ -59,7 +59,7 @@ def sliding_window(database: Database) -> None:
         # `event` is empty for a purchase. `categories` is a JSON list.
         """CREATE TABLE actions (
             event TEXT, id TEXT, at REAL NOT NULL, categories TEXT NOT NULL, amount_minor INTEGER NOT NULL,
-            countable INTEGER NOT NULL, PRIMARY KEY (event, id)
+            countable INTEGER NOT NULL, kept_until REAL NOT NULL, PRIMARY KEY (event, id)
         ) WITHOUT ROWID""",
         # `id` is the campaign's. `goals` is JSON, since a window outlasts the campaign's place in the catalog.
         """CREATE TABLE entries (

@@ -1,9 +1,7 @@
 """The calls that begin and end an enrolment."""
 
-from contextlib import suppress
-
 from horoball.credentials import hashed
-from horoball.errors import ConflictError, UnauthenticatedError
+from horoball.errors import ConflictError, RefusedError, UnauthenticatedError
 from horoball_sdk.sync.session import Session
 
 
@@ -55,6 +53,11 @@ def _spend(session: Session, code: str, credential: str) -> None:
 
 def _delete(session: Session, credential: str) -> None:
     session.pacer.wait()
-    with suppress(UnauthenticatedError):  # An earlier request got through.
+    try:
         session.pacer.call(session.phone.transport.delete, credential)
+    except UnauthenticatedError:  # An earlier request got through, unless this is another coordinator.
+        with session.phone.store.reading():
+            if not session.phone.store.state.deployment:
+                message = "This coordinator does not know the profile. If it is the right one, enrol with a new code."
+                raise RefusedError("WRONG_DEPLOYMENT", message) from None
     session.phone.enrolment.forget(credential)

@@ -48,6 +48,8 @@ class Sync:
         self._state, self._pacer, self._result = phone.store.state, session.pacer, session.result
         self._conditions = conditions
         self._has_checked_in = False
+        self._heard = 0.0
+        """The coordinator's clock at this sync's check-in, or zero if it told no time."""
 
     def run(self, connection: AbstractContextManager[None]) -> SyncResult:
         """Trouble with the network, a server or the key store is part of the result. Only a StorageError is raised."""
@@ -66,12 +68,12 @@ class Sync:
                 raise
             except HoroballError as error:
                 result.outcome, result.error = Outcome.FAILED, error
+            with suppress(RefusedError):  # The profile was closed meanwhile.
+                if result.error:
+                    self._back_off(result.error)
+                self._tidy()
             if self._pacer.has_called:  # The coordinator sees the phone hang up, so that keeps to a slot too.
                 self._pacer.wait()
-        with suppress(RefusedError):  # The profile was closed meanwhile.
-            if result.error:
-                self._back_off(result.error)
-            self._tidy()
         result.upgrade_needed |= any(refusal.reason in _UNKNOWN for refusal in result.refusals)
         return result
 
@@ -120,7 +122,12 @@ class Sync:
         self._result.upgrade_needed = check_in.protocol_version > PROTOCOL_VERSION
         with self._store.transaction():
             self._session.require_consent()
-            self._state.coordinator_time, self._state.checked_in_at = check_in.server_time or now, now
+            if not self._state.checked_in_at:
+                self._phone.catalog()
+                wallet.renew(self._phone, 0)  # What was accepted under 0.1.0 is only in the old catalog.
+                self._store.actions.keep_from(now)
+            self._heard, self._state.deployment = max(check_in.server_time, 0), self._phone.config.deployment
+            self._state.coordinator_time, self._state.checked_in_at = self._heard or now, now
             self._result.clock_error_seconds = self._phone.time().error_seconds
         self._has_checked_in = True
         downloading.adopt(self._session, check_in, metered=self._conditions.metered)
@@ -134,9 +141,10 @@ class Sync:
                 state.failures = state.failed_at = state.backoff_seconds = state.was_offline = False
             if self._has_checked_in and state.checked_in_at:
                 time = self._phone.time()
-                self._store.expire(time.earliest)
-                wallet.renew(self._phone, time.earliest)
-                if not time.error_seconds:
+                self._phone.catalog()  # Decoded whether or not the wallet needs it.
+                self._store.expire(passed := min(time.earliest, self._heard))
+                wallet.renew(self._phone, passed)
+                if self._heard and not time.error_seconds:
                     self._store.bring_back(time.own, self._phone.clock.today())
 
     def _send_queued(self) -> bool:
@@ -224,7 +232,5 @@ class Sync:
                 state.failed_at, state.backoff_seconds = self._phone.clock.now(), wait
                 state.was_offline = error.reason == "UNREACHABLE"
         elif self._session.credential:
-            # Waiting cannot help a revoked phone. It needs a new credential as well as a code, since the
-            # coordinator deletes a revoked one again whenever it replays its log.
-            self._phone.enrolment.forget(self._session.credential)
+            self._phone.enrolment.refused(self._session.credential)  # Waiting cannot help a revoked phone.
         self._result.next_sync_seconds = wait
