@@ -55,7 +55,7 @@ def test_each_command_imports_only_what_its_install_has():
 
 def test_a_missing_extra_gets_one_message():
     done = run_without("torch", "sys.argv[1:] = ['embed', 'taxonomy.csv', '--out', 'points.npz']; main()")
-    message = "Error: This command needs torch. Install Horoball with its [simulator] extra.\n"
+    message = "Error: This command needs torch. Install Horoball with its [console] or [simulator] extra.\n"
     assert (done.returncode, done.stderr) == (1, message)
 
 

@@ -196,7 +196,10 @@ def test_the_arms_draw(case):
 @pytest.mark.parametrize("case", VECTORS["outcomes"]["cases"])
 def test_an_outcome(case):
     taxonomy = flag(schema_of(VECTORS["outcomes"]["ids"])).taxonomy
-    goals, actions = [Goal("", **one) for one in case["goals"]], [Action(0, **one) for one in case["actions"]]
+    goals, actions = (
+        [Goal("", **one) for one in case["goals"]],
+        [Action(0, **one | {"categories": tuple(one.get("categories", ()))}) for one in case["actions"]],
+    )
     spent = [goal.spent_minor(actions, taxonomy) for goal in goals]
     ours = outcome_values(goals, spent, reached=case["reached"], accepted=case["accepted"])
     assert list(ours) == second_results.outcome(case, VECTORS["outcomes"]["sensitive"]) == case["values"]

@@ -22,6 +22,7 @@ def as_migrated(phone, path):
     with closing(sqlite3.connect(path)) as file, file:
         file.execute("UPDATE state SET value = x'00' WHERE name IN ('credential_hash', 'code_hash')")
         file.execute("DELETE FROM state WHERE name IN ('deployment', 'coordinator_time', 'checked_in_at')")
+        file.execute("UPDATE state SET value = ltrim(value, '+') WHERE name = 'credential'")
         file.execute("DELETE FROM wallet")
 
 
@@ -41,10 +42,11 @@ def test_another_coordinator_cannot_confirm_its_erasure(fake, tmp_path):
 def test_it_never_takes_a_newer_credential_from_a_shared_key_store(fake, tmp_path):
     keys, first, second = FakeKeyStore(), tmp_path / "a.db", tmp_path / "b.db"
     as_migrated(enrolled(fake, first, key_store=keys), first)
+    keys.save(keys.load().removeprefix("+"))
     shutil.copy(first, second)
     with fake.profile(first, key_store=keys) as phone:
         phone.erase()
-        phone.sync()
+        assert phone.sync().erased
     with enrolled(fake, first, key_store=keys), fake.profile(second, key_store=keys) as other:
         other.erase()
         assert (other.sync().erased, fake.phones) == (False, 1)

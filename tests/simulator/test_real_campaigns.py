@@ -16,7 +16,7 @@ from horoball_simulator.evaluation.offline import run_plan
 def test_every_complete_journey_campaign_is_accepted_and_size_narrows_it():
     population, random = complete_journey(), np.random.default_rng(0)
     schema, people = population.schema, population.people
-    steps = [CensusStep(0.5), CriticStep(0.5, training_steps=60, people=2_048)]
+    steps = [CensusStep(0.5), CriticStep(0.5, training_steps=130, people=2_048)]
     knowledge = run_plan(first_knowledge(schema, dimensions=2), steps, people, policy=Policy(), random=random)
     matcher, model = Matcher(knowledge), ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
     audiences = [resolve(Audience((one.category_ids,)), schema) for one in campaigns()]

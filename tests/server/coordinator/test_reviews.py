@@ -184,6 +184,8 @@ def test_a_copy_of_what_was_taken_down_waits_for_approval(world):
 def test_a_budget_cannot_be_cut_below_what_phones_catalogs_may_deliver(world, refused, starts_in):
     for phone in [world.phone("Espresso") for _ in range(4)]:
         phone.sync()
+    world.clock.advance(days=1)
+    world.settle()
     name = world.launch(start_time=timestamp(world.clock.now() + starts_in))
     with refused("BUDGET_ALREADY_SPENT"):
         update(world, name, "budget_minor", budget_minor=10)

@@ -19,9 +19,9 @@ from horoball.schema.pinned_flags import enforced
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.schema.word_list import WordList
 from horoball_sdk import Profile, decoding, offers
+from horoball_sdk.experiments import closed_outcomes
 from horoball_sdk.interests import STATED, Interests
 from horoball_sdk.store import store
-from horoball_sdk.store.actions import Actions
 from horoball_sdk.store.counted_once import CountedOnce
 from horoball_sdk.store.events import Events
 from horoball_sdk.store.ledger import Ledger
@@ -206,8 +206,10 @@ def test_a_port_whose_purchases_are_not_likes(check, monkeypatch):
 
 
 def test_a_port_that_counts_actions_from_before_an_entry(check, monkeypatch):
-    countable = Actions.countable
-    monkeypatch.setattr(Actions, "countable", lambda self, _, end: countable(self, 0, end))
+    def from_the_start(phone, entries):
+        return closed_outcomes(phone, [replace(entry, entered_at=0) for entry in entries])
+
+    monkeypatch.setattr("horoball_sdk.sync.reporting.closed_outcomes", from_the_start)
     purchase, event = check()["results"].splitlines()
     assert "goal 0's amount in arm 2 is -0.26, not -0.4. Nothing counts from before the entry" in purchase
     assert "goal 1's mark in arm 4 is 1, not 0" in event
