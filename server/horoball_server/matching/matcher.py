@@ -162,7 +162,7 @@ class _Index:
 
     def scaled(self, today: Today) -> "_Index":
         scaled = copy.copy(self)
-        scaled.today = today
+        scaled.today, scaled.proportions = today, self.proportions.piled(today.piled)
         scaled.synthetic = replace(self.synthetic, reachable=self.synthetic.reachable * today.growth)
         scaled.estimator = ReachEstimator(self.facts, scaled.synthetic, today)
         return scaled

@@ -20,7 +20,7 @@ LEAST_LIFT = 1.1
 """Over what equally active people show. A smaller excess is of no use to a marketer."""
 
 # Tuned on Complete Journey and Ta-Feng, with other noise and questions than those reported.
-SUPPORT_DEVIATIONS = 0.85
+SUPPORT_DEVIATIONS = 0.95
 """By how many standard errors a category's excess must pass that. Some nine in ten that do are truly past it."""
 CHOSEN_ERROR = 1.65
 """Scales the error of a related category, which was chosen for looking high."""

@@ -4,6 +4,7 @@ Errors are carried through the audience by the delta method. They have two sourc
 count, and the correlation between each two facts, which is known only roughly.
 """
 
+import copy
 import itertools
 import math
 from collections.abc import Sequence
@@ -90,14 +91,21 @@ class Condition:
 class Proportions:
     def __init__(self, facts: Facts, synthetic: Synthetic, crowd: SyntheticCrowd, beliefs: Beliefs) -> None:
         self._facts, self._crowd, self._beliefs = facts, crowd, beliefs
+        self._piled = 1.0
         self._errors, self._noises = synthetic.errors, synthetic.noises
         self.clear = (
             facts.schema.taxonomy.roll_up(1.0 * (crowd.shares > synthetic.floors[facts.memberships])) > 0
         )
         """Marks the categories that can be told from empty, and those above them."""
 
+    def piled(self, factor: float) -> "Proportions":
+        """Return a view in which everyone's rate of liking is this many times as high."""
+        view = copy.copy(self)
+        view._piled = factor
+        return view
+
     def of_category(self, category: int) -> Proportion:
-        value, error = float(self._crowd.shares[category]), float(self._errors[category])
+        value, error = self._grown(float(self._crowd.shares[category])), float(self._errors[category])
         return Proportion(value, error**2, is_clear=bool(self.clear[category]))
 
     def of_filter(self, wanted: Filter) -> Proportion:
@@ -141,6 +149,9 @@ class Proportions:
             slopes.append(condition.sign * part)
         return slopes
 
+    def _grown(self, share: float) -> float:
+        return share if self._piled == 1 else float(1 - (1 - share) ** self._piled)
+
     def _drawn(self, conditions: Sequence[Condition]) -> float:
         meeting = (one.holders if one.sign > 0 else ~one.holders for one in conditions)
         return self._crowd.share(reduce(and_, meeting, self._crowd.everyone))
@@ -161,6 +172,7 @@ class Proportions:
             within = self._gap(members, members, np.triu(np.outer(weights, weights), 1) / outside).times(-1)
             share = share.plus(within).plus(Proportion(0, unread * self._beliefs.usual_spread**2))
             share = replace(share, value=float(np.clip(share.value, inside.max(), 1)))
+        share = replace(share, value=self._grown(share.value))
         parents = self._facts.schema.taxonomy.parents[group.indices]
         family = int(parents[0]) if (parents == parents[0]).all() else NO_PARENT
         is_one = len(members) == len(group.members) == 1

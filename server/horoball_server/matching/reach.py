@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from horoball.clock import DAY_SECONDS
 from horoball.offers.audience import ResolvedAudience
 from horoball.tasks.facts import Facts
@@ -17,6 +19,13 @@ NEWCOMER_ERROR = 0.4
 UNHEARD_ERROR = 0.15
 """Times the part of the phones that did not report, who may differ from those that did."""
 MOST_DEVIATIONS = 3.0
+
+# Carrying the rise in likes forward. Tuned on Ta-Feng's dates.
+LAG_DAYS = 15
+"""Synthetic people are about this much older than their last measurement, since the earlier ones are in them too."""
+MOST_PILING, MOST_PILING_DAYS = 0.015, 30
+PILING_ERROR, USUAL_PILING = 0.7, 0.005
+"""The error of a rate is that part of itself, or of the usual rate if it is less."""
 
 # When a reach is withheld. Chosen, not tuned.
 LEAST_STATED = 10
@@ -44,6 +53,8 @@ class Today:
     """The relative error of the number of phones."""
     drift: float = 0.0
     """The relative error that a small share has gained, by age, by newcomers and by phones that did not report."""
+    piled: float = 1.0
+    """Likes per person now, over the synthetic people's, if they have gone on piling up as they did."""
 
     @classmethod
     def of(cls, synthetic: Synthetic, population: Population) -> "Today":
@@ -54,7 +65,10 @@ class Today:
         drift = math.hypot(
             DRIFT_PER_DAY * days, NEWCOMER_ERROR * (1 - 1 / max(growth, 1)), UNHEARD_ERROR * unheard
         )
-        return cls(growth, population.relative_error, drift)
+        rates, ahead = synthetic.piling, min(days, MOST_PILING_DAYS) + LAG_DAYS
+        rate = float(np.clip(np.median(rates), 0, MOST_PILING)) if len(rates) > 1 else 0.0
+        unsure = PILING_ERROR * max(rate, USUAL_PILING) * ahead if rates else 0.0
+        return cls(growth, population.relative_error, math.hypot(drift, unsure), math.exp(rate * ahead))
 
 
 class ReachEstimator:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
@@ -13,6 +14,7 @@ from horoball_server.coordinator.services import categories, match
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.crowd import GOLDEN_RATIO
 from horoball_server.matching.matcher import Matcher
+from horoball_server.matching.population import Population
 from tests import town
 from tests.town import PEOPLE, SCHEMA
 
@@ -66,6 +68,19 @@ def test_reach_is_near_the_truth_and_its_intervals_hold_it():
     assert np.median([abs(reach.estimate / count - 1) for reach, count in found]) < 0.08
     assert np.mean([reach.low <= count <= reach.high for reach, count in found]) >= 0.85
     assert np.median([(reach.high - reach.low) / count for reach, count in found]) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("rates", "rises"), [((0.01, 0.01), True), ((0.0, 0.0, 0.05), False), ((0.05,), False)]
+)
+def test_reach_follows_a_steady_rise_in_likes_and_not_one_jump(rates, rises):
+    def reach(piling):
+        synthetic = replace(town.matcher().synthetic, piling=piling)
+        matcher = Matcher(town.trained().updated(synthetic_people=synthetic.to_arrays()))
+        return ask(CYCLING, matcher.today(Population({0: len(PEOPLE)}, 0))).reach
+
+    assert (reach(rates).estimate > 1.08 * reach(()).estimate) == rises
+    assert reach(rates).high > reach(()).high
 
 
 def test_the_empty_audience_is_everyone():

@@ -4,6 +4,7 @@ Its features are fitted to a draft of those people: the last round's, or at firs
 model alone.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +28,8 @@ from horoball_server.learning.relations.memberships import Memberships
 from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast, Step
 
 # Chosen, not tuned.
+PILING_KEPT = 3
+"""The median of so many rates passes over one jump."""
 PHONES_PER_STEP = 8
 """Training takes a step for this many phones, since a noisier mean has less to fit."""
 PEOPLE_PER_PHONE = 8
@@ -99,8 +102,16 @@ class CriticStep:
             correlation_error=standard_errors.correlation_error(measurement.noise, len(people)),
             evidence=(earlier.evidence if earlier else NO_EVIDENCE).updated(days, evidence),
             tables=known,
+            piling=_piling(earlier, people, days),
         )
         return knowledge.updated(**{SYNTHETIC_PEOPLE: synthetic.to_arrays()})
+
+
+def _piling(earlier: Synthetic | None, people: People, days: float) -> tuple[float, ...]:
+    if earlier is None or days < 1:
+        return earlier.piling if earlier else ()
+    before, now = ((len(one.likes.items) + 1) / len(one) for one in (earlier.people, people))
+    return (*earlier.piling, math.log(now / before) / days)[-PILING_KEPT:]
 
 
 def _generate(

@@ -41,6 +41,8 @@ class Synthetic:
     evidence: Evidence = NO_EVIDENCE
     """What has been measured of single pairs of categories. The people are not fitted to it."""
     tables: tuple[Table, ...] = ()
+    piling: tuple[float, ...] = ()
+    """How fast the log of likes per person rose, per day, between the last few measurements. The latest is last."""
 
     @classmethod
     def from_knowledge(cls, knowledge: Knowledge) -> "Synthetic | None":
@@ -55,6 +57,7 @@ class Synthetic:
             noises=arrays.get("noises", arrays["errors"]),
             floors=arrays.get("floors", OLD_FLOOR * arrays["errors"]),
             correlation_error=arrays["correlation_error"].item(),
+            piling=tuple(arrays.get("piling", np.empty(0)).tolist()),
             evidence=Evidence.from_arrays(arrays),
             tables=tables.from_arrays(arrays),
             **dict(zip(("phones", "cohort"), arrays.get("counted", np.zeros(2)).tolist(), strict=True)),
@@ -70,6 +73,7 @@ class Synthetic:
             "counted": np.array([self.phones, self.cohort], np.float64),
             "errors": self.errors.astype(np.float32),
             "noises": self.noises.astype(np.float32),
+            "piling": np.array(self.piling, np.float64),
             "floors": self.floors.astype(np.float32),
             "correlation_error": np.array([self.correlation_error], np.float64),
         }

@@ -13,7 +13,7 @@ import numpy as np
 from horoball.arrays import Arrays, Floats
 from horoball.schema import Schema
 
-MOST_CELLS = 512
+MOST_CELLS = 2_500
 """A bound on work, and on how finely people are divided."""
 DRIFT = 0.0005
 """The error that a cell's share gains in the root of a day. Chosen, not tuned."""
