@@ -23,6 +23,8 @@ QUESTIONS = {
     Purpose.MEASUREMENT: "Add what I do with offers, and what I buy, to noisy totals",
 }
 RETRY_SECONDS = 60.0
+SYNCING = threading.Lock()
+"""A sync that finds another running returns at once. The first screen needs its downloads, so it waits its turn."""
 
 
 class BackgroundSync(threading.Thread):
@@ -40,9 +42,10 @@ class BackgroundSync(threading.Thread):
     def sync_once(self) -> float:
         """Return the seconds until the next."""
         try:
-            if self._profile.consents() and self._profile.needs_code:
-                self._profile.enrol(self._new_code())
-            return self._profile.sync().next_sync_seconds
+            with SYNCING:
+                if self._profile.consents() and self._profile.needs_code:
+                    self._profile.enrol(self._new_code())
+                return self._profile.sync().next_sync_seconds
         except HoroballError:  # The file is busy or full, or the person has just withdrawn.
             return RETRY_SECONDS
 
@@ -75,11 +78,12 @@ class CornerShop(cmd.Cmd):
         if agreed:
             profile.consent(*agreed, notice_version=NOTICE_VERSION)
             profile.declare_adult(_agrees("I am an adult"))
-            if profile.needs_code:
-                profile.enrol(self._new_code())
-            # Joining is no secret, so this one sync may follow the person's action. It joins no round.
-            if error := profile.sync(Conditions(downloads_only=True)).error:
-                print(error)
+            with SYNCING:
+                if profile.needs_code:
+                    profile.enrol(self._new_code())
+                # Joining is no secret, so this one sync may follow the person's action. It joins no round.
+                if error := profile.sync(Conditions(downloads_only=True)).error:
+                    print(error)
 
     def do_interests(self, _: str) -> None:
         """interests: see what there is to like."""

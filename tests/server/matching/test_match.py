@@ -15,6 +15,7 @@ from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.crowd import GOLDEN_RATIO
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.population import Population
+from horoball_server.matching.reach import Today
 from tests import town
 from tests.town import PEOPLE, SCHEMA
 
@@ -74,13 +75,13 @@ def test_reach_is_near_the_truth_and_its_intervals_hold_it():
     ("rates", "rises"), [((0.01, 0.01), True), ((0.0, 0.0, 0.05), False), ((0.05,), False)]
 )
 def test_reach_follows_a_steady_rise_in_likes_and_not_one_jump(rates, rises):
-    def reach(piling):
-        synthetic = replace(town.matcher().synthetic, piling=piling)
-        matcher = Matcher(town.trained().updated(synthetic_people=synthetic.to_arrays()))
-        return ask(CYCLING, matcher.today(Population({0: len(PEOPLE)}, 0))).reach
+    def today(piling):
+        return Today.of(replace(town.matcher().synthetic, piling=piling), Population({0: len(PEOPLE)}, 0))
 
-    assert (reach(rates).estimate > 1.08 * reach(()).estimate) == rises
-    assert reach(rates).high > reach(()).high
+    audience, index = resolve(CYCLING, SCHEMA), town.matcher()._index
+    before, after = (index.scaled(today(piling)).select(audience, 0).reach for piling in ((), rates))
+    assert (after.estimate > 1.08 * before.estimate) == rises
+    assert after.high > before.high
 
 
 def test_the_empty_audience_is_everyone():
