@@ -1,4 +1,4 @@
-"""One deployment, one console and one browser for all tests. Each test signs in as a holder of its own."""
+"""One deployment and one console for all tests. Each test signs in as a holder of its own."""
 
 import shutil
 from contextlib import ExitStack
@@ -51,8 +51,9 @@ def visitor(app, shared):
     return Visitor(app, new_key(shared))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def chromium():
+    """Playwright keeps an event loop running in this thread, which other files' tests could not work beside."""
     if not (path := shutil.which("chromium")):
         pytest.skip("the console's browser tests need `chromium` on PATH")
     expect.set_options(timeout=30_000)  # As long as Playwright's actions wait, for a busy machine.
