@@ -46,7 +46,7 @@ class Proportion:
     variance: float
     below: float = 0.0
     above: float = 0.0
-    """More variance on one side only, in case one of its pairs is as closely tied as a marketer may suspect."""
+    """More variance on one side only, such as for a pair that is as closely tied as a marketer may suspect."""
     is_clear: bool = True
     """False if a group that it needs cannot be told from empty."""
 
@@ -106,7 +106,8 @@ class Proportions:
 
     def of_category(self, category: int) -> Proportion:
         value, error = self._grown(float(self._crowd.shares[category])), float(self._errors[category])
-        return Proportion(value, error**2, is_clear=bool(self.clear[category]))
+        above = max(float(self._noises[category]) ** 2 - error**2, 0)
+        return Proportion(value, error**2, above=above, is_clear=bool(self.clear[category]))
 
     def of_filter(self, wanted: Filter) -> Proportion:
         """Return the share with one of the wanted values, which may be the unknown. Their variances add."""
@@ -205,9 +206,13 @@ class Proportions:
         return Proportion(float((weights * gaps.mean).sum()), variance, next(sides), next(sides))
 
     def _counted(self, value: float, facts: Ints, slopes: Floats) -> Proportion:
-        """Return a share that moves with the counts of these facts."""
+        """Return a share that moves with the counts of these facts.
+
+        The generator's prior draws noisy counts down, and a few are truly large. So only the noise bounds it above.
+        """
         error, noise = (float(np.linalg.norm(slopes * each[facts])) for each in (self._errors, self._noises))
-        return Proportion(value, error**2, is_clear=value > CLEAR_DEVIATIONS * noise)
+        above = max(noise**2 - error**2, 0)
+        return Proportion(value, error**2, above=above, is_clear=value > CLEAR_DEVIATIONS * noise)
 
 
 def _pair_sum(values: Floats) -> float:
