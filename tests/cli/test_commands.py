@@ -118,6 +118,7 @@ def _is_running(process):
         return process.status() != psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.slow
 def test_a_developers_phone_completes_a_round_and_takes_an_offer_from_dev(tmp_path):
     def phone(*arguments):
         return run("phone", *arguments, cwd=tmp_path)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, resolve
@@ -13,6 +14,7 @@ from horoball_simulator.complete_journey import campaigns, complete_journey
 from horoball_simulator.evaluation.offline import run_plan
 
 
+@pytest.mark.slow
 def test_every_complete_journey_campaign_is_accepted_and_size_narrows_it():
     population, random = complete_journey(), np.random.default_rng(0)
     schema, people = population.schema, population.people

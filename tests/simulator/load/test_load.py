@@ -49,6 +49,7 @@ def devices_of(world):
         return connection.scalar(sa.select(sa.func.count()).select_from(tables.devices))
 
 
+@pytest.mark.slow
 def test_the_command_trains_its_own_deployment_and_leaves_only_its_reports(tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     options = (
