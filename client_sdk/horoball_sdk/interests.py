@@ -81,17 +81,17 @@ class Interests:
         return found
 
     def resolve_pending(self) -> None:
-        for row in sorted(self._store.interests.all(), key=lambda row: row.recorded_at):
+        """A name that comes to fit a category does not overrule what was said of that category since."""
+        rows = sorted(self._store.interests.all(), key=lambda row: row.recorded_at)
+        said_at = {
+            (row.category, row.source, bool(row.liked)): row.recorded_at for row in rows if row.resolved
+        }
+        for row in rows:
             if not row.resolved:
                 category, resolved = self.stored_form(row.category)
                 if resolved:
                     self._store.interests.remove([row.category], row.source)
-                    if not any(
-                        (one.category, one.source) == (category, row.source)
-                        and one.liked != row.liked
-                        and one.recorded_at > row.recorded_at
-                        for one in self._store.interests.all()
-                    ):
+                    if said_at.get((category, row.source, not row.liked), 0) <= row.recorded_at:
                         self._store.interests.put([row._replace(category=category, resolved=True)])
 
     def set_attribute(self, name: str, value: str | None) -> bool:

@@ -24,6 +24,8 @@ SUPPORT_DEVIATIONS = 0.95
 """By how many standard errors a category's excess must pass that. Some nine in ten that do are truly past it."""
 CHOSEN_ERROR = 1.65
 """Scales the error of a related category, which was chosen for looking high."""
+SEGMENT_ERROR = 1.4
+"""Scales the error of an overlap with a segment, whose categories' errors lean the same way."""
 ATTRIBUTE_DEVIATIONS = 2.5
 """By how many a value's excess must pass it. Its error is only a rule of thumb."""
 
@@ -101,7 +103,7 @@ class Overlaps:
         for number, segment in enumerate(segments):
             both = self._crowd.share(self._people & segment.holders) + shifts[number] @ segment.weights
             read = float(np.linalg.norm(errors[number] * segment.weights))
-            error = max(read, self._usual_error * segment.deviation)
+            error = SEGMENT_ERROR * max(read, self._usual_error * segment.deviation)
             if (share := self._fixed_share(segment.members)) is None:
                 lifts.append(self._lift(number, float(both), error, segment.share))
             else:
