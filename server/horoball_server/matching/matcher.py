@@ -90,7 +90,7 @@ class Matcher:
         assert self._index
         overlaps = self._index.overlaps(segment.audience)
         interests = *overlaps.categories(segment.audience.named), *overlaps.related()
-        return Portrait(self.target(segment.audience).reach, interests, overlaps.attributes())
+        return Portrait(self._index.plain_reach(segment.audience), interests, overlaps.attributes())
 
     @property
     def disc(self) -> Disc | None:
@@ -154,10 +154,10 @@ class _Index:
         self.relations = Relations(crowd, beliefs, self.proportions)
         self.segments = segments.find(self.relations, model, people)
         self._segment_groups = [self.proportions.conditions(one.audience)[0] for one in self.segments]
-        self.labels = np.full(crowd.size, -1)
-        for number, group in enumerate(self._segment_groups):
-            self.labels[crowd.marks_of(group.holders)] = number
         holders = [crowd.marks_of(group.holders) for group in self._segment_groups]
+        self.labels = np.full(crowd.size, -1)
+        for number, marks in enumerate(holders):
+            self.labels[marks] = number
         self.disc = cache(lambda: lay_out(schema.taxonomy, people, holders))
 
     def scaled(self, today: Today) -> "_Index":
@@ -169,6 +169,9 @@ class _Index:
 
     def overlaps(self, audience: ResolvedAudience) -> Overlaps:
         return Overlaps(self.relations, audience, self.today.drift)
+
+    def plain_reach(self, audience: ResolvedAudience) -> Reach | None:
+        return self.estimator.reach(self._share(audience))
 
     def select(self, audience: ResolvedAudience, size: int) -> _Selection:
         people = admitted(audience, self.crowd)
@@ -213,7 +216,7 @@ class _Index:
     def _unknown_shares(self, audience: ResolvedAudience) -> dict[int, Figure]:
         """Return each filtered attribute's unknown share among those who fit the interests, if they can be stated."""
         unfiltered = replace(audience, filters=())
-        if not (audience.filters and self.estimator.reach(self._share(unfiltered))):
+        if not (audience.filters and self.plain_reach(unfiltered)):
             return {}
         overlaps = self.overlaps(unfiltered)
         return {wanted.attribute: overlaps.unknown_share(wanted.attribute) for wanted in audience.filters}

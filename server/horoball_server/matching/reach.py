@@ -21,10 +21,6 @@ UNHEARD_ERROR = 0.15
 MOST_DEVIATIONS = 3.0
 
 # Carrying the rise in likes forward. Tuned on Ta-Feng's dates.
-LAG_DAYS = 15
-"""Synthetic people are about this much older than their last measurement, since the earlier ones are in them too."""
-BEHIND = 0.17
-"""Filtered people still fall short of the truth more often than they pass it."""
 MOST_PILING, MOST_PILING_DAYS = 0.015, 30
 PILING_ERROR, USUAL_PILING = 0.7, 0.005
 """The error of a rate is that part of itself, or of the usual rate if it is less."""
@@ -57,8 +53,6 @@ class Today:
     """The relative error that a small share has gained, by age, by newcomers and by phones that did not report."""
     piled: float = 1.0
     """Likes per person now, over the synthetic people's, if they have gone on piling up as they did."""
-    behind: float = 0.0
-    """A relative error on the upper side alone, for synthetic people who were filtered over several measurements."""
 
     @classmethod
     def of(cls, synthetic: Synthetic, population: Population) -> "Today":
@@ -69,16 +63,10 @@ class Today:
         drift = math.hypot(
             DRIFT_PER_DAY * days, NEWCOMER_ERROR * (1 - 1 / max(growth, 1)), UNHEARD_ERROR * unheard
         )
-        rates, ahead = synthetic.piling, min(days, MOST_PILING_DAYS) + LAG_DAYS
+        rates, ahead = synthetic.piling, min(days, MOST_PILING_DAYS)
         rate = float(np.clip(np.median(rates), 0, MOST_PILING)) if len(rates) > 1 else 0.0
         unsure = PILING_ERROR * max(rate, USUAL_PILING) * ahead if rates else 0.0
-        return cls(
-            growth,
-            population.relative_error,
-            math.hypot(drift, unsure),
-            math.exp(rate * ahead),
-            BEHIND * bool(rates),
-        )
+        return cls(growth, population.relative_error, math.hypot(drift, unsure), math.exp(rate * ahead))
 
 
 class ReachEstimator:
@@ -106,10 +94,9 @@ class ReachEstimator:
         if not (may_be_nobody or (margin < root and share.is_clear)):
             return None
         down, up = share.value - max(root - margin, 0) ** 2, (root + margin) ** 2 - share.value
-        behind = self._today.behind * share.value * (1 - share.value)
         low = max(share.value - math.sqrt(down**2 + DEVIATIONS_95**2 * share.below), 0)
         high = min(
-            share.value + math.sqrt(up**2 + DEVIATIONS_95**2 * (share.above + behind**2)),
+            share.value + math.sqrt(up**2 + DEVIATIONS_95**2 * share.above),
             1 + DEVIATIONS_95 * self._all_error,
         )
         uncounted = max(self._synthetic.phones * self._today.growth - reachable, 0) * with_empty

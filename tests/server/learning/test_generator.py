@@ -73,6 +73,28 @@ def test_nothing_sensitive_or_self_contradictory_is_generated():
     assert not (made[:, FACTS.memberships] * made[:, FACTS.dislikes]).any()
 
 
+def test_sums_add_up_against_a_wrong_prior_which_is_applied_only_once():
+    """Four weak sums with no noise drawn say at least as much as one that is twice as sharp."""
+    real = People.of(SCHEMA.taxonomy, PEOPLE)
+
+    def after(noises):
+        knowledge = first_knowledge(SCHEMA)
+        for noise in noises:
+            inputs = STEP.inputs(knowledge, RoundForecast(len(real), 60.0))
+            total = NoisySum(CriticTask(SCHEMA, inputs).total(real), noise, len(real), len(real))
+            knowledge = STEP.consume(knowledge, inputs, total)
+        return Synthetic.from_knowledge(knowledge)
+
+    def error(shares):
+        return np.abs(shares - FACTS.shares(real))[FACTS.memberships].mean()
+
+    one, four, sharp = after([160.0]), after([160.0] * 4), after([80.0])
+    assert error(four.measured) < 0.02
+    assert (
+        error(FACTS.shares(four.people)) < error(FACTS.shares(sharp.people)) < error(FACTS.shares(one.people))
+    )
+
+
 def test_noise_does_not_invent_dislikes_or_broad_likes():
     people = Synthetic.from_knowledge(learn(town.townspeople(500, dislikes=False))).people
     assert len(people.dislikes.items) == 0

@@ -75,8 +75,10 @@ def test_reach_is_near_the_truth_and_its_intervals_hold_it():
     ("rates", "rises"), [((0.01, 0.01), True), ((0.0, 0.0, 0.05), False), ((0.05,), False)]
 )
 def test_reach_follows_a_steady_rise_in_likes_and_not_one_jump(rates, rises):
+    later = Population({15: len(PEOPLE)}, 15 * 86_400)
+
     def today(piling):
-        return Today.of(replace(town.matcher().synthetic, piling=piling), Population({0: len(PEOPLE)}, 0))
+        return Today.of(replace(town.matcher().synthetic, piling=piling), later)
 
     audience, index = resolve(CYCLING, SCHEMA), town.matcher()._index
     before, after = (index.scaled(today(piling)).select(audience, 0).reach for piling in ((), rates))

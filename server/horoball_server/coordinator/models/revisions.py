@@ -13,6 +13,7 @@ from horoball.errors import InvalidError, RefusedError
 from horoball.model.item_matrix import WEIGHTS, rows_of
 from horoball.schema import UNKNOWN, Schema
 from horoball.schema.people import Pairs, People
+from horoball.tasks.facts import Facts
 from horoball.wire.public import digest_of, encode_schema
 from horoball_server.coordinator.campaigns import store as campaigns
 from horoball_server.coordinator.campaigns.campaign import CampaignState
@@ -81,6 +82,7 @@ def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:
     narrowed = replace(
         synthetic,
         people=_without_sensitive(synthetic.people, schema),
+        measured=None if synthetic.measured is None else synthetic.measured * ~Facts(schema).sensitive,
         evidence=synthetic.evidence.only(
             ~np.logical_or(*schema.taxonomy.sensitive[synthetic.evidence.pairs.T])
         ),

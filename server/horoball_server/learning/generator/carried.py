@@ -1,9 +1,12 @@
-"""The last synthetic people's shares, carried forward as a prior for the next. With the new sum, it makes a filter.
+"""What the earlier sums measured of each share, carried forward to the next. With the new sum, it makes a filter.
 
-    share_j = earlier_j + growth x slope_j + Student's t with variance error_j^2 + drift_j^2
+    share_j = measured_j + growth x slope_j + Student's t with variance noise_j^2 + drift_j^2
 
 Likes pile up, and newcomers have few. If everyone's rate of liking grows by a factor e^growth, a share p moves by
 growth x slope, with slope = -(1 - p) log(1 - p). The heavy tails let a share that has really jumped follow the sum.
+
+It is the measurements that are carried, and not the last people's shares. Those were drawn towards the generator's
+prior, and every round would draw them further.
 """
 
 from dataclasses import dataclass
@@ -14,6 +17,7 @@ from horoball.arrays import Floats
 from horoball.clock import DAY_SECONDS
 from horoball.tasks.facts import Facts
 from horoball_server.learning.generator.synthetic import Synthetic
+from horoball_server.learning.item_model.evidence import Evidence
 
 # Chosen, not tuned.
 DRIFT = 0.03
@@ -21,7 +25,7 @@ DRIFT = 0.03
 GROWTH_ERROR = 0.3
 DEGREES_OF_FREEDOM = 4
 MOST_DAYS = 60
-"""Older people say less than the census does."""
+"""Older sums say less than the census does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +35,18 @@ class Carried:
     shares: Floats
     slopes: Floats
     precisions: Floats
-    measured: Floats
-    """The part of a precision that rests on sums, and not on the generator's prior."""
 
     @classmethod
     def of(cls, facts: Facts, earlier: Synthetic | None, now: float) -> "Carried | None":
         if earlier is None or (days := abs(now - earlier.counted_at) / DAY_SECONDS) > MOST_DAYS:
             return None
-        shares = facts.shares(earlier.people)
-        slopes, precisions, measured = np.zeros((3, len(facts)))
-        slopes[facts.interests] = (-(1 - shares) * np.log1p(-shares))[facts.interests]
-        drift = (DRIFT * shares * (1 - shares)) ** 2 * days
+        drawn = facts.shares(earlier.people)
+        slopes, precisions = np.zeros((2, len(facts)))
+        slopes[facts.interests] = (-(1 - drawn) * np.log1p(-drawn))[facts.interests]
+        drift = (DRIFT * drawn * (1 - drawn)) ** 2 * days
         for block in facts.interests, facts.values:
-            precisions[block] = 1 / (earlier.errors[block] ** 2 + drift[block])
-            measured[block] = 1 / (earlier.noises[block] ** 2 + drift[block])
-        return cls(shares, slopes, precisions, measured)
+            precisions[block] = 1 / (earlier.noises[block] ** 2 + drift[block])
+        return cls(drawn if earlier.measured is None else earlier.measured, slopes, precisions)
 
     @property
     def growth_weights(self) -> Floats:
@@ -53,8 +54,11 @@ class Carried:
         weighted = self.slopes * self.precisions
         return np.asarray(weighted / (weighted @ self.slopes + GROWTH_ERROR**-2))
 
-    def precisions_given(self, shares: Floats) -> Floats:
-        """Return what the prior is worth for each fact, which is less where the fit has moved far from it."""
-        gaps = shares - self.shares
-        squares = (gaps - self.growth_weights @ gaps * self.slopes) ** 2 * self.precisions
-        return np.asarray(self.precisions * DEGREES_OF_FREEDOM / (DEGREES_OF_FREEDOM + squares))
+    def joined(self, newer: Evidence) -> Evidence:
+        """Return all that is now measured. The earlier sums count for less where the new one is far from them."""
+        grown = self.shares + self.growth_weights @ (newer.means - self.shares) * self.slopes
+        both = np.maximum(self.precisions + newer.precisions, 1)
+        squares = (newer.means - grown) ** 2 * self.precisions * newer.precisions / both
+        kept = self.precisions * np.minimum((DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + squares), 1)
+        precisions = kept + newer.precisions
+        return Evidence(newer.means + kept / np.maximum(precisions, 1) * (grown - newer.means), precisions)

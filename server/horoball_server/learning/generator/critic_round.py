@@ -89,12 +89,14 @@ class CriticStep:
             people,
             memberships,
         )
-        errors, noises = standard_errors.standard_errors(people, measurement, carried)
+        measured = carried.joined(measurement.shares(people)) if carried else measurement.shares(people)
+        noises = (1 + measured.precisions) ** -0.5
         synthetic = Synthetic(
             people=people,
             reachable=measurement.reachable * total.population,
             counted_at=total.released_at,
-            errors=errors,
+            errors=standard_errors.standard_errors(facts, people, measured, measurement),
+            measured=measured.means,
             noises=noises,
             floors=floors(knowledge, memberships.shares, noises),
             phones=total.population,

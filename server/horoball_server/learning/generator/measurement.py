@@ -6,8 +6,10 @@ import numpy as np
 
 from horoball.arrays import Floats
 from horoball.private_sum.protocol import NoisySum
+from horoball.schema.people import People
 from horoball.tasks.critic import CriticTask
 from horoball_server.learning.generator.activity import Activity
+from horoball_server.learning.item_model.evidence import Evidence
 from horoball_server.learning.relations.tables import Table
 
 # Chosen, not tuned.
@@ -54,6 +56,20 @@ class Measurement:
         weight = float(features.norms[3])
         shares = self.task.parts(self.mean)[3] / weight
         return Table(tuple(features.combined.tolist()), shares, (self.noise / weight) ** 2)
+
+    def shares(self, people: People) -> Evidence:
+        """Return what this sum alone says of each fact's share. People who were fitted to it undo the clipping."""
+        task, count = self.task, len(self.task.measured)
+        shares, precisions = task.facts.shares(people), np.zeros(len(task.facts))
+        # What one holder adds to the sum. A fact that no synthetic person has is taken to be clipped as most are.
+        weights, added = task.features.weights[task.measured], task.sketch(people)[:count] / len(people)
+        kept = added / (weights * shares[task.measured])
+        signal = weights * np.where(added > 0, kept, np.median(kept[added > 0]))
+        shares[task.measured], precisions[task.measured] = (
+            self.mean[:count] / signal,
+            (signal / self.noise) ** 2,
+        )
+        return Evidence(shares, precisions)
 
     def clear_share(self, fact: int) -> float:
         """Return the share of people with a fact of the profile, or zero if noise could explain it."""

@@ -6,8 +6,9 @@ import numpy as np
 
 from horoball.arrays import Floats
 from horoball.schema.people import People
-from horoball_server.learning.generator.carried import Carried
+from horoball.tasks.facts import Facts
 from horoball_server.learning.generator.measurement import Measurement
+from horoball_server.learning.item_model.evidence import Evidence
 
 # Chosen, not tuned. docs/benchmarks.md measures the coverage of the intervals that they give.
 PRIOR_ERROR = 0.7
@@ -21,33 +22,23 @@ LEAST_CORRELATION_ERROR = 0.008
 MOST_CORRELATION_ERROR = 0.2
 
 
-def standard_errors(
-    people: People, measurement: Measurement, carried: Carried | None
-) -> tuple[Floats, Floats]:
-    """Return the standard error of each fact's share p of the reachable people, and the noise alone.
+def standard_errors(facts: Facts, people: People, measured: Evidence, measurement: Measurement) -> Floats:
+    """Return the standard error of each fact's share p of the reachable people.
 
-    The measurement's precision and the prior's add up. With w what one holder adds to the sum after clipping:
+    The precision of all that was `measured` and the prior's add up:
 
-        variance = 1 / ((w / noise)^2 + 1 / (PRIOR_ERROR p (1 - p) + noise)^2) + (CLIPPING_ERROR p (1 - p))^2
+        variance = 1 / (precision + 1 / (PRIOR_ERROR p (1 - p) + noise)^2) + (CLIPPING_ERROR p (1 - p))^2
 
     Only interests are clipped, so only they have the last term. The count of reachable people has no prior.
-    Shares that are carried forward replace the prior's precision with their own, and a cohort of only some phones
-    adds its sampling variance. The noise is what this sum and the earlier ones leave without any prior, up to 1.
+    A cohort of only some phones adds its sampling variance.
     """
-    task, facts = measurement.task, measurement.task.facts
     shares = facts.shares(people)
-    # What one holder of a fact adds to the sum, after clipping.
-    signal = np.zeros(len(facts))
-    signal[task.measured] = task.sketch(people)[: len(task.measured)] / len(people) / shares[task.measured]
     spread = shares * (1 - shares)
-    precision = (signal / measurement.noise) ** 2
-    prior = (PRIOR_ERROR * spread + measurement.noise) ** -2
-    variance = 1 / (precision + (np.maximum(carried.precisions_given(shares), prior) if carried else prior))
+    variance = 1 / (measured.precisions + (PRIOR_ERROR * spread + measurement.noise) ** -2)
     variance += measurement.sampling * spread
     variance[facts.interests] += (CLIPPING_ERROR * spread[facts.interests]) ** 2
-    variance[facts.reachable] = 1 / precision[facts.reachable]
-    earlier = carried.measured if carried else 0
-    return np.sqrt(variance), (1 + precision + earlier) ** -0.5
+    variance[facts.reachable] = 1 / measured.precisions[facts.reachable]
+    return np.sqrt(variance)
 
 
 def correlation_error(noise: float, people: int) -> float:

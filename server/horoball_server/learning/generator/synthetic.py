@@ -34,6 +34,8 @@ class Synthetic:
     """For each category, the share that noise alone could give it. Any later entries mean nothing."""
     correlation_error: float
     """The standard error of the correlation between two facts."""
+    measured: Floats | None = None
+    """What the sums alone say of each fact's share, which may be below zero. None in a model from 0.1.0."""
     phones: float = 0.0
     """The phones that were there then, reachable or not. Zero in a model from 0.1.0."""
     cohort: float = 0.0
@@ -57,6 +59,7 @@ class Synthetic:
             noises=arrays.get("noises", arrays["errors"]),
             floors=arrays.get("floors", OLD_FLOOR * arrays["errors"]),
             correlation_error=arrays["correlation_error"].item(),
+            measured=arrays.get("measured"),
             piling=tuple(arrays.get("piling", np.empty(0)).tolist()),
             evidence=Evidence.from_arrays(arrays),
             tables=tables.from_arrays(arrays),
@@ -73,6 +76,7 @@ class Synthetic:
             "counted": np.array([self.phones, self.cohort], np.float64),
             "errors": self.errors.astype(np.float32),
             "noises": self.noises.astype(np.float32),
+            **({} if self.measured is None else {"measured": self.measured.astype(np.float32)}),
             "piling": np.array(self.piling, np.float64),
             "floors": self.floors.astype(np.float32),
             "correlation_error": np.array([self.correlation_error], np.float64),

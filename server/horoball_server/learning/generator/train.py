@@ -1,6 +1,7 @@
 """Training the generator: a maximum a posteriori fit to the critic's released mean, by Adam.
 
-loss = the critic's negative log likelihood + the negative log priors of the parameters and of popularity
+loss = the negative log likelihoods of this sum and the earlier ones
+     + the negative log priors of the parameters and of popularity
 """
 
 import math
@@ -75,7 +76,7 @@ class PopularityPrior:
 
 
 class CarriedPrior:
-    """`Carried` over the rows of an `Expectation`. It holds what the census said, so it replaces `PopularityPrior`."""
+    """`Carried` over the rows of an `Expectation`."""
 
     def __init__(self, carried: Carried, rows: Ints) -> None:
         arrays = carried.shares, carried.slopes, carried.precisions, carried.growth_weights
@@ -124,7 +125,8 @@ def train(
     expectation = Expectation(facts, prior.choices, dislikes=prior.dislikes)
     critic = Critic(measurement, expectation) if measurement else None
     ceiling = ActivityCeiling(measurement.activity, len(generator.noise)) if measurement else None
-    share_prior = CarriedPrior(carried, expectation.facts) if carried else PopularityPrior(prior)
+    popularity = PopularityPrior(prior)
+    earlier = CarriedPrior(carried, expectation.facts) if carried else None
     network = set(generator.warp.parameters())
     coefficients = [parameter for parameter in generator.parameters() if parameter not in network]
     groups = [
@@ -145,8 +147,10 @@ def train(
             generator.attributes.rule_out(generator().attributes)
         output = generator()
         chances = expectation(output)
-        loss = output.negative_log_prior + share_prior.negative_log_prior(chances)
+        loss = output.negative_log_prior + popularity.negative_log_prior(chances)
         loss = loss + generator.attributes.negative_log_posterior(output.attributes)
+        if earlier:
+            loss = loss + earlier.negative_log_prior(chances)
         if critic and ceiling:
             if any(step == int(part * steps) for part in CALIBRATIONS):
                 critic.calibrate(chances.detach(), drawn(output))
