@@ -40,7 +40,7 @@ from horoball_sdk.store.consents import Receipt
 from horoball_sdk.store.entries import Entry
 from horoball_sdk.store.ledger import Ledger, Spending
 from horoball_sdk.store.preferences import Blocked, BlockKind
-from horoball_sdk.store.store import Store
+from horoball_sdk.store.store import ADULTHOOD, Store
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
 from horoball_sdk.sync.sync import Sync
@@ -102,7 +102,7 @@ class Profile:
 
     def batch(self) -> AbstractContextManager[None]:
         """Make the edits of a `with` block one write, whole or not at all. A withdrawal is stored even if it fails."""
-        return self._store.database.batch()
+        return self._store.batch()
 
     # Consent and enrolment
 
@@ -114,8 +114,7 @@ class Profile:
 
     def withdraw(self, *purposes: Purpose) -> None:
         """End consent to these purposes, or to all, and drop their queued reports. Earnings stay."""
-        ended = arguments.purposes(purposes or Purpose)
-        self._store.database.write_lastingly(lambda: self._store.withdraw(ended))
+        self._store.withdraw(*arguments.purposes(purposes or Purpose))
 
     def consents(self) -> dict[Purpose, Receipt]:
         with self._store.reading():
@@ -129,7 +128,7 @@ class Profile:
             with self._consenting():
                 self._store.state.adult = True
         else:
-            self._store.database.write_lastingly(self._store.end_adulthood)
+            self._store.withdraw(ADULTHOOD)
 
     @property
     def adult(self) -> bool:

@@ -136,3 +136,31 @@ def test_a_batch_that_a_full_disk_ended_stores_none_of_its_later_edits(phone, re
     with refused("BATCH_UNDONE"):
         edit()
     assert len(phone.interests()) == 1
+
+
+@pytest.mark.parametrize("stop", ["withdraw()", "declare_adult(False)"])
+@pytest.mark.parametrize("found_by", ["opening", "sync"])
+def test_a_withdrawal_stands_though_its_batch_is_killed(fake, phone, tmp_path, stop, found_by):
+    (tmp_path / "app.json").write_text(fake.config.to_json())
+    program = f"""
+import os
+from horoball_sdk import AppConfig, Profile
+profile = Profile("phone.db", AppConfig.load("app.json"))
+with profile.batch():
+    profile.like("Tea")
+    profile.{stop}
+    os._exit(0)
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    with fake.profile(tmp_path / "phone.db") if found_by == "opening" else phone as profile:
+        if found_by == "sync":
+            profile.sync()
+        assert (bool(profile.consents() and profile.adult), len(profile.interests())) == (False, 1)
+
+
+def test_consent_that_is_given_again_in_the_same_batch_stands(phone):
+    with phone.batch():
+        phone.withdraw()
+        phone.consent(Purpose.OFFERS, notice_version="2")
+    phone.sync()
+    assert list(phone.consents()) == [Purpose.OFFERS]

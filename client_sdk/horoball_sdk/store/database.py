@@ -39,6 +39,8 @@ class _Batch:
     lasting: list[Callable[[], None]] = field(default_factory=list)
     """Writes to make again if it is undone."""
     is_undone: bool = False
+    is_stored: bool = False
+    """Whether its lasting writes have been committed."""
 
     @property
     def is_own(self) -> bool:
@@ -95,8 +97,11 @@ class Database:
                 self._wait_at_most(BUSY_SECONDS)
 
     @contextmanager
-    def batch(self) -> Iterator[None]:
-        """A transaction around the app's own code, whose exceptions pass through as they are."""
+    def batch(self, *, after_lasting: Callable[[], None]) -> Iterator[None]:
+        """A transaction around the app's own code, whose exceptions pass through as they are.
+
+        `after_lasting` is called once the batch has ended and its lasting writes, if it had any, are stored.
+        """
         with self._lock:
             self._check(writing=True)
             outer, batch = self._batch, self._batch or _Batch()
@@ -108,12 +113,20 @@ class Database:
                 yield
                 self._check(writing=True)
                 self._control("RELEASE batch" if outer else "COMMIT")
+                batch.is_stored = outer is None
             except BaseException:
                 if not self._closed:
                     self._undo(batch, whole=outer is None)
                 raise
             finally:
                 self._batch = outer
+                if outer is None and batch.lasting and batch.is_stored:
+                    after_lasting()
+
+    @property
+    def is_in_own_batch(self) -> bool:
+        with self._lock:
+            return self._batch is not None and self._batch.is_own
 
     def write_lastingly(self, write: Callable[[], None]) -> None:
         """Make a write that no batch takes back by failing."""
@@ -222,6 +235,7 @@ class Database:
                 for write in batch.lasting:
                     write()
                 self.run("RELEASE lasting")
+                batch.is_stored = batch.is_undone
             except BaseException:
                 self._connection.rollback()
                 raise

@@ -1,6 +1,7 @@
 """The tables of one phone's file, together."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Set
+from contextlib import AbstractContextManager, suppress
 from datetime import date
 from pathlib import Path
 
@@ -10,13 +11,16 @@ from horoball_sdk.store.consents import Consents
 from horoball_sdk.store.database import Database
 from horoball_sdk.store.downloads import DownloadStore
 from horoball_sdk.store.entries import Entries
+from horoball_sdk.store.errors import BusyError
 from horoball_sdk.store.events import Events
 from horoball_sdk.store.outbox import Outbox
 from horoball_sdk.store.preferences import Attributes, Blocks, InterestRows
 from horoball_sdk.store.state import State
 from horoball_sdk.store.sync_lock import SyncLock
 from horoball_sdk.store.wallet import Wallet
+from horoball_sdk.store.withdrawals import Withdrawals
 
+ADULTHOOD = "adulthood"
 _ERASED_TABLES = (
     "consents",
     "interests",
@@ -42,16 +46,34 @@ class Store:
         self.interests, self.attributes = InterestRows(database), Attributes(database)
         self.blocks, self.actions, self.entries = Blocks(database), Actions(database), Entries(database)
         self.events, self.outbox, self.downloads = Events(database), Outbox(database), DownloadStore(database)
+        self._withdrawals = Withdrawals(Path(path))
+        with suppress(BusyError):  # Their batch is still running.
+            self.finish_withdrawals()
 
-    def withdraw(self, purposes: Iterable[Purpose]) -> None:
-        for purpose in purposes:
-            self.consents.remove(purpose)
-            self._stop_sending(purpose)
+    def batch(self) -> AbstractContextManager[None]:
+        return self.database.batch(after_lasting=self._withdrawals.clear)
 
-    def end_adulthood(self) -> None:
-        for purpose in Purpose if self.state.adult else ():
-            self._stop_sending(purpose)
-        self.state.adult = False
+    def withdraw(self, *names: str) -> None:
+        """End these purposes, or ADULTHOOD. Neither a batch that fails nor a kill takes that back."""
+        if self.database.is_in_own_batch:
+            self._withdrawals.note(names)
+        self.database.write_lastingly(lambda: self._end(names))
+
+    def finish_withdrawals(self) -> None:
+        """Store those that were made inside a batch whose process was killed."""
+        if self._withdrawals.noted():
+            with self.transaction():
+                self._end(self._withdrawals.noted())
+            self._withdrawals.clear()
+
+    def _end(self, names: Collection[str]) -> None:
+        for purpose in Purpose:
+            if purpose in names:
+                self.consents.remove(purpose)
+            if purpose in names or (ADULTHOOD in names and self.state.adult):
+                self._stop_sending(purpose)
+        if ADULTHOOD in names:
+            self.state.adult = False
 
     def _stop_sending(self, purpose: Purpose) -> None:
         """Drop whatever is waiting to be sent for a purpose."""
