@@ -1,12 +1,15 @@
 """A server's TLS certificate: from a private authority of its own, or supplied by the operator."""
 
+import inspect
 import ipaddress
 import ssl
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import grpc
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -26,6 +29,7 @@ AUTHORITY_LIFETIME = timedelta(days=20 * 365)
 CERTIFICATE_LIFETIME = timedelta(days=397)
 RENEWAL_TIME = timedelta(days=14)
 """Shorter than the 30 days ahead at which public authorities' clients usually renew."""
+TRIAL_SECONDS = 10
 
 
 def create_authority(folder: Path, name: str) -> str:
@@ -35,6 +39,7 @@ def create_authority(folder: Path, name: str) -> str:
         _draft(_name(name), key, AUTHORITY_LIFETIME)
         .issuer_name(_name(name))
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .add_extension(_usage(key_cert_sign=True, crl_sign=True), critical=True)
         .sign(key, hashes.SHA256())
     )
     _write(folder / AUTHORITY_FILE, key, certificate)
@@ -56,6 +61,11 @@ def issue_certificate(folder: Path, hosts: Iterable[str]) -> None:
     certificate = (
         _draft(_name("Horoball server"), key, CERTIFICATE_LIFETIME)
         .issuer_name(x509.load_pem_x509_certificate(stored).subject)
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .add_extension(_usage(digital_signature=True), critical=True)
+        .add_extension(
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key()), critical=False
+        )
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(authority_key, hashes.SHA256())
@@ -64,17 +74,18 @@ def issue_certificate(folder: Path, hosts: Iterable[str]) -> None:
 
 
 def renew(folder: Path, hosts: Iterable[str]) -> None:
-    """Replace a certificate that is about to expire, or raise if it is not this server's own to replace."""
+    """Replace a certificate that is about to expire or not yet valid. Raise if it is not this server's own."""
     certificate = x509.load_pem_x509_certificate((folder / TLS_FILE).read_bytes())
-    if certificate.not_valid_after_utc - datetime.now(UTC) > RENEWAL_TIME:
+    starts, ends, now = certificate.not_valid_before_utc, certificate.not_valid_after_utc, datetime.now(UTC)
+    if starts <= now < ends - RENEWAL_TIME:
         return
     authority = folder / AUTHORITY_FILE
     if (
         not authority.exists()
         or x509.load_pem_x509_certificate(authority.read_bytes()).subject != certificate.issuer
     ):
-        message = f"The certificate expires on {certificate.not_valid_after_utc:%Y-%m-%d}. Supply a new one."
-        raise RefusedError("CERTIFICATE_EXPIRING", message)
+        fault = f"is not valid before {starts:%Y-%m-%d}" if now < starts else f"expires on {ends:%Y-%m-%d}"
+        raise RefusedError("CERTIFICATE_EXPIRING", f"The certificate {fault}. Supply a new one.")
     issue_certificate(folder, hosts)
 
 
@@ -90,6 +101,9 @@ def install(folder: Path, chain: Path, key: Path, endpoint: Endpoint) -> None:
         except ssl.SSLError:
             message = f"{chain} and {key} are not a PEM certificate chain and its unencrypted key."
             raise InvalidError("BAD_CERTIFICATE", message, field="certificate") from None
+        if not _grpc_accepts(draft.read_bytes(), endpoint):
+            message = f"gRPC clients would refuse {chain}. Use a key that is RSA, or ECDSA on P-256 or P-384."
+            raise InvalidError("BAD_CERTIFICATE", message, field="certificate")
 
 
 def joined(trusted: str, more: Path) -> str:
@@ -113,11 +127,32 @@ def _shake_hands(pem: Path, endpoint: Endpoint) -> None:
         trusting.load_verify_locations(cadata=endpoint.ca)
     else:
         trusting.load_default_certs()
-    up, down, host = ssl.MemoryBIO(), ssl.MemoryBIO(), endpoint.address.rpartition(":")[0].strip("[]")
+    up, down, host = ssl.MemoryBIO(), ssl.MemoryBIO(), _host_of(endpoint)
     client, server = trusting.wrap_bio(down, up, server_hostname=host), serving.wrap_bio(up, down, True)
     for side in client, server, client, server:
         with suppress(ssl.SSLWantReadError):
             side.do_handshake()
+
+
+def _grpc_accepts(pem: bytes, endpoint: Endpoint) -> bool:
+    """Make one call over loopback, since gRPC's own TLS takes fewer kinds of key than Python's."""
+    options = ("grpc.ssl_target_name_override", _host_of(endpoint)), ("grpc.enable_http_proxy", 0)
+    with ThreadPoolExecutor(1) as pool:
+        server = grpc.server(pool)
+        try:
+            port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([(pem, pem)]))
+            server.start()
+            with grpc.secure_channel(f"127.0.0.1:{port}", endpoint.credentials(), options) as channel:
+                call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary("/none/None")
+                return call.future(b"", timeout=TRIAL_SECONDS).code() is grpc.StatusCode.UNIMPLEMENTED
+        except RuntimeError:  # The server cannot load the key.
+            return False
+        finally:
+            server.stop(None).wait()
+
+
+def _host_of(endpoint: Endpoint) -> str:
+    return endpoint.address.rpartition(":")[0].strip("[]")
 
 
 def _draft(
@@ -131,7 +166,12 @@ def _draft(
         .serial_number(x509.random_serial_number())
         .not_valid_before(start)
         .not_valid_after(start + lifetime)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )
+
+
+def _usage(**allowed: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(**dict.fromkeys(inspect.signature(x509.KeyUsage).parameters, False) | allowed)
 
 
 def _name(text: str) -> x509.Name:

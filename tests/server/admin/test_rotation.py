@@ -1,12 +1,14 @@
 """New keys, certificates and tokens, with reports in flight."""
 
 import ssl
-from contextlib import closing
+import subprocess
+from contextlib import closing, nullcontext
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from horoball.credentials import Role
 from horoball.v1 import helper_pb2
@@ -15,12 +17,12 @@ from horoball.v1.helper_pb2_grpc import HelperServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, Endpoint
 from horoball_sdk.sync.grpc_transport import GrpcTransport
-from horoball_server.coordinator.coordinator import HELPER_KEY_SECONDS
+from horoball_server.coordinator.coordinator import HELPER_SECONDS
 from horoball_server.keys import certificates, keyring
 
 
 def relay(world):
-    world.clock.advance(seconds=HELPER_KEY_SECONDS)
+    world.clock.advance(seconds=HELPER_SECONDS)
     world.settle()
 
 
@@ -110,6 +112,50 @@ def test_a_certificate_for_another_host_is_refused(world, supplied, refused):
     endpoint = replace(world.app.coordinator, address="coordinator.invalid:443", ca=authority.read_text())
     with refused("UNTRUSTED_CERTIFICATE"):
         certificates.install(world.deployment.coordinator, pem, pem, endpoint)
+
+
+@pytest.mark.parametrize(
+    ("key", "works"),
+    [
+        (ed25519.Ed25519PrivateKey.generate(), False),
+        (ec.generate_private_key(ec.SECP521R1()), False),
+        (ec.generate_private_key(ec.SECP384R1()), True),
+        (rsa.generate_private_key(65537, 2048), True),
+    ],
+    ids=["Ed25519", "P-521", "P-384", "RSA"],
+)
+def test_a_key_that_would_lock_grpc_clients_out_is_refused(
+    tmp_path, supplied, monkeypatch, refused, key, works
+):
+    authority, pem = supplied
+    monkeypatch.setattr(certificates.ec, "generate_private_key", lambda _: key)
+    certificates.issue_certificate(pem.parent, ())
+    with nullcontext() if works else refused("BAD_CERTIFICATE"):
+        certificates.install(tmp_path, pem, pem, Endpoint("localhost:443", authority.read_text()))
+    assert (tmp_path / certificates.TLS_FILE).exists() == works
+
+
+def test_the_private_authority_passes_strict_checks(supplied):
+    authority, pem = supplied
+    subprocess.run(
+        ["openssl", "verify", "-x509_strict", "-purpose", "sslserver", "-CAfile", authority, pem], check=True
+    )
+
+
+def test_a_certificate_that_a_wrong_clock_dated_ahead_is_replaced(supplied, monkeypatch):
+    class Ahead(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(days=400)
+
+    authority, pem = supplied
+    with monkeypatch.context() as patch:
+        patch.setattr(certificates, "datetime", Ahead)
+        certificates.renew(pem.parent, ())
+    verify = ["openssl", "verify", "-CAfile", authority, pem]
+    assert subprocess.run(verify, check=False).returncode
+    certificates.renew(pem.parent, ())
+    subprocess.run(verify, check=True)
 
 
 def test_an_expiring_certificate_is_renewed_if_it_is_the_servers_own(
