@@ -191,7 +191,9 @@ class UpdateCampaignRequest(_message.Message):
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Any of sponsor, creative (or a field of it), audience, size, end_time, budget_minor and experiment."""
+        """Any of sponsor, creative (or a field of it), audience, size, end_time, budget_minor and experiment.
+        "*" replaces them all, and the other fields are ignored.
+        """
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import logging
+import re
 import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -121,7 +122,7 @@ class Gate:
         header = dict(tuple(context.invocation_metadata() or ())).get("authorization")
         if header is None:
             raise UnauthenticatedError("NO_CREDENTIAL", "Send the header 'authorization: Bearer <key>'.")
-        credential = str(header).removeprefix("Bearer ")
+        credential = re.sub(r"^bearer\s+", "", str(header).strip(), flags=re.IGNORECASE)
         caller = self._known.get(credential)
         if caller is None and role_of(credential) and (found := await self._lookups.submit(credential)):
             caller = self._known[credential] = found

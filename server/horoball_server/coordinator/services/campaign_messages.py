@@ -6,7 +6,6 @@ from typing import Any
 
 from google.protobuf.field_mask_pb2 import FieldMask
 
-from horoball.errors import InvalidError
 from horoball.offers.catalog import Listing
 from horoball.tasks.outcomes import reserve_for
 from horoball.v1 import campaign_pb2 as pb
@@ -18,6 +17,7 @@ from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignSta
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
 from horoball_server.coordinator.campaigns.forecast import Forecast
 from horoball_server.coordinator.campaigns.history import Release
+from horoball_server.coordinator.services.resources import masked
 
 _CREATIVE = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
 UPDATABLE = ("sponsor", "creative", *_CREATIVE, "audience", "size", "end_time", "budget_minor", "experiment")
@@ -89,10 +89,7 @@ def _note(campaign: Campaign, now: float) -> str:
 
 def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
     """Apply the masked fields of `changes` (AIP-134)."""
-    if not mask.paths or not set(mask.paths) <= set(UPDATABLE):
-        message = f"update_mask must name at least one of these and no other: {', '.join(UPDATABLE)}."
-        raise InvalidError("BAD_UPDATE_MASK", message, field="update_mask")
-    merged = campaign_to_proto(old, now=0)
+    mask, merged = FieldMask(paths=masked(mask, UPDATABLE)), campaign_to_proto(old, now=0)
     mask.MergeMessage(changes, merged, replace_message_field=True)
     if variants := merged.experiment.variants:  # The creative stands for the first of them.
         if "experiment" not in mask.paths:

@@ -1,9 +1,11 @@
-"""Resource names (AIP-122)."""
+"""Resource names, pages and update masks (AIP-122, 158 and 134)."""
 
 import hashlib
 import re
 from collections.abc import Sequence
 from typing import TypeVar
+
+from google.protobuf.field_mask_pb2 import FieldMask
 
 from horoball import limits
 from horoball.errors import InvalidError
@@ -34,3 +36,15 @@ def page(items: Sequence[Item], *, size: int, token: str, scope: str) -> tuple[S
     start = int(offset or 0)
     end = start + min(size or limits.DEFAULT_PAGE_SIZE, limits.MAX_PAGE_SIZE)
     return items[start:end], f"{mark}{end}" if end < len(items) else ""
+
+
+def masked(mask: FieldMask, updatable: Sequence[str]) -> list[str]:
+    """Return the paths that an update replaces. A mask of `*` names every field that can be changed (AIP-134)."""
+    if list(mask.paths) == ["*"]:
+        return [path for path in updatable if "." not in path]
+    if not mask.paths or not set(mask.paths) <= set(updatable):
+        message = (
+            f"update_mask must be *, or name at least one of these and no other: {', '.join(updatable)}."
+        )
+        raise InvalidError("BAD_UPDATE_MASK", message, field="update_mask")
+    return list(mask.paths)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from horoball.errors import InvalidError
 from horoball.v1 import campaign_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball_server.coordinator.campaigns import reviews, store
@@ -14,7 +13,7 @@ from horoball_server.coordinator.marketers import sponsors, terms
 from horoball_server.coordinator.published import publication
 from horoball_server.coordinator.services import account_messages as messages
 from horoball_server.coordinator.services.campaign_views import views
-from horoball_server.coordinator.services.resources import id_in, page
+from horoball_server.coordinator.services.resources import id_in, masked, page
 from horoball_server.runtime.gate import Caller
 
 
@@ -33,13 +32,10 @@ class ReviewCalls(Component):
             )
 
     def UpdateMarketer(self, request: pb.UpdateMarketerRequest, _: Caller) -> pb.UpdateMarketerResponse:
-        stated, paths = request.marketer, request.update_mask.paths
+        stated = request.marketer
         limit = stated.credit_limit_minor if stated.HasField("credit_limit_minor") else None
         values: dict[str, Any] = {"trusted": stated.trusted, "credit_limit_minor": limit}
-        if not paths or not set(paths) <= set(values):
-            message = f"update_mask must name at least one of these and no other: {', '.join(values)}."
-            raise InvalidError("BAD_UPDATE_MASK", message, field="update_mask")
-        changes = {path: values[path] for path in paths}
+        changes = {path: values[path] for path in masked(request.update_mask, list(values))}
         changed = self._reviewer.change_terms(stated.holder, lambda old: replace(old, **changes))
         with self._database.snapshot() as connection:
             return pb.UpdateMarketerResponse(marketer=messages.marketer(connection, changed))
