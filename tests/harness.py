@@ -101,15 +101,20 @@ class World(ExitStack):
         self.start_coordinator()
         self.settle()
 
+    def server_clock(self, role):
+        return self.clock
+
     def start_helper(self):
-        self._helper.enter_context(in_background(serve_helper(self.deployment.helper, self.clock)))
+        self._helper.enter_context(
+            in_background(serve_helper(self.deployment.helper, self.server_clock("helper")))
+        )
 
     def stop_helper(self):
         self._helper.close()
 
     def start_coordinator(self):
         enter = self._coordinator.enter_context
-        self.environment = enter(opened(self.deployment.coordinator, self.clock))
+        self.environment = enter(opened(self.deployment.coordinator, self.server_clock("coordinator")))
         link = enter(closing(HelperClient(self.environment.config.helper)))
         self.coordinator = Coordinator(self.environment, link, lambda function, *given: function(*given))
         self.coordinator.start()

@@ -8,15 +8,18 @@ from typing import ClassVar, Generic, Self, TypeVar
 import sqlalchemy as sa
 
 from horoball.clock import HOUR_SECONDS, Clock, SystemClock
+from horoball.errors import UnavailableError
 from horoball_server.keys import certificates
 from horoball_server.keys.keyring import Keyring
 from horoball_server.keys.vault import RolledBackError, Vault
 from horoball_server.runtime.database import Database
 from horoball_server.runtime.jobs import Job, Periodic
+from horoball_server.runtime.server_clock import ServerClock
 from horoball_server.runtime.settings import CONFIG_FILE, ServerSettings
 
 log = logging.getLogger(__name__)
 
+CERTIFICATE_SECONDS = 60
 Config = TypeVar("Config", bound=ServerSettings)
 
 
@@ -29,7 +32,7 @@ class Installation(Generic[Config]):
     settings: type[Config]
 
     def __init__(self, folder: Path, clock: Clock = SystemClock()) -> None:
-        self.folder, self.clock = folder, clock
+        self.folder, self.clock = folder, clock if isinstance(clock, ServerClock) else ServerClock(clock)
         self.config = self.settings.read(folder / CONFIG_FILE)
 
     def __enter__(self) -> Self:
@@ -74,11 +77,26 @@ class Installation(Generic[Config]):
 
     def jobs(self) -> dict[str, Job]:
         """Return the work that keeps either server running for years."""
-        hourly = {"keys": self._rotate_keys, "certificate": self._renew_certificate}
-        periodic = {
-            name: Periodic(job, clock=self.clock, seconds=HOUR_SECONDS) for name, job in hourly.items()
+        certificate = Periodic(self._renew_certificate, clock=self.clock, seconds=CERTIFICATE_SECONDS)
+        return {
+            "recovery": self.recover,
+            "clock": self._watch_clock,
+            "keys": self.hourly(self._rotate_keys),
+            "certificate": lambda: self.clock.has_held and certificate(),
         }
-        return {"recovery": self.recover, **periodic}
+
+    def hourly(self, job: Job) -> Job:
+        """Return a job that runs once an hour, and only while the clock is trusted."""
+        return self.clock.while_trusted(Periodic(job, clock=self.clock, seconds=HOUR_SECONDS))
+
+    def _watch_clock(self) -> bool:
+        try:
+            self.clock.keep_record()
+        except OSError as error:
+            message = f"The server cannot write its record of the time: {error.strerror}."
+            raise UnavailableError("STORAGE_FAILED", message) from None
+        self.clock.check()
+        return False
 
     def _is_rolled_back(self, connection: sa.Connection) -> bool:
         try:
@@ -89,7 +107,7 @@ class Installation(Generic[Config]):
 
     def _rotate_keys(self) -> bool:
         with self.changing_keys() as (_, keyring):
-            keyring.rotate(self.clock.now())
+            keyring.rotate(self.clock.now(), self.clock.passed())
         return False
 
     def _renew_certificate(self) -> bool:

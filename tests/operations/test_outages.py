@@ -19,7 +19,7 @@ from horoball.wire.audience import audience_to_proto
 from horoball.wire.channel import Client, bearer
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.sync.grpc_transport import GrpcTransport
-from horoball_server.coordinator.coordinator import HELPER_KEY_SECONDS
+from horoball_server.coordinator.coordinator import HELPER_SECONDS
 from horoball_server.coordinator.services.operator import OperatorService
 from horoball_server.runtime.jobs import JobRunner
 from horoball_server.runtime.launcher import started
@@ -57,7 +57,7 @@ def test_with_the_helper_down_match_and_offers_go_on_and_a_report_waits(learning
     assert world.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(COFFEE))).in_words
 
     world.launch(sponsor="Later")
-    world.clock.advance(seconds=result.next_sync_seconds + HELPER_KEY_SECONDS)
+    world.clock.advance(seconds=result.next_sync_seconds + HELPER_SECONDS)
     spent, result = phone.privacy().epsilon_spent, phone.sync()
     assert len(phone.offers()) == 2  # The waiting report does not hold up the catalog.
 

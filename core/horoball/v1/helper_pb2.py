@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from horoball.v1 import private_sum_pb2 as horoball_dot_v1_dot_private__sum__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18horoball/v1/helper.proto\x12\x0bhoroball.v1\x1a\x1dhoroball/v1/private_sum.proto\"\x0f\n\rGetKeyRequest\"5\n\x0eGetKeyResponse\x12#\n\x03key\x18\x01 \x01(\x0b\x32\x16.horoball.v1.SignedKey\"1\n\x0c\x42\x65ginRequest\x12!\n\x05terms\x18\x01 \x01(\x0b\x32\x12.horoball.v1.Terms\"%\n\rBeginResponse\x12\x14\n\x0chelper_nonce\x18\x01 \x01(\x0c\"\x99\x01\n\rVerifyRequest\x12\x14\n\x0cterms_digest\x18\x01 \x01(\x0c\x12.\n\x05seeds\x18\x02 \x03(\x0b\x32\x1f.horoball.v1.VerifyRequest.Seed\x1a\x42\n\x04Seed\x12\x11\n\treport_id\x18\x01 \x01(\x0c\x12\'\n\x05share\x18\x02 \x01(\x0b\x32\x18.horoball.v1.SealedShare\"\xb4\x01\n\x0eVerifyResponse\x12\x33\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\".horoball.v1.VerifyResponse.Answer\x1am\n\x06\x41nswer\x12+\n\x05share\x18\x01 \x01(\x0b\x32\x1a.horoball.v1.VerifierShareH\x00\x12+\n\trejection\x18\x02 \x01(\x0e\x32\x16.horoball.v1.RejectionH\x00\x42\t\n\x07outcome\"J\n\x0eReleaseRequest\x12\x14\n\x0cterms_digest\x18\x01 \x01(\x0c\x12\x12\n\nreport_ids\x18\x02 \x03(\x0c\x12\x0e\n\x06\x63ohort\x18\x03 \x01(\x03\"&\n\x0fReleaseResponse\x12\x13\n\x0bnoisy_share\x18\x01 \x01(\x0c\x32\x9d\x02\n\rHelperService\x12\x41\n\x06GetKey\x12\x1a.horoball.v1.GetKeyRequest\x1a\x1b.horoball.v1.GetKeyResponse\x12>\n\x05\x42\x65gin\x12\x19.horoball.v1.BeginRequest\x1a\x1a.horoball.v1.BeginResponse\x12\x41\n\x06Verify\x12\x1a.horoball.v1.VerifyRequest\x1a\x1b.horoball.v1.VerifyResponse\x12\x46\n\x07Release\x12\x1b.horoball.v1.ReleaseRequest\x1a\x1c.horoball.v1.ReleaseResponse(\x01\x42\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18horoball/v1/helper.proto\x12\x0bhoroball.v1\x1a\x1dhoroball/v1/private_sum.proto\"\x0f\n\rGetKeyRequest\"5\n\x0eGetKeyResponse\x12#\n\x03key\x18\x01 \x01(\x0b\x32\x16.horoball.v1.SignedKey\"4\n\x0c\x43lockReading\x12\x14\n\x0cunix_seconds\x18\x01 \x01(\x03\x12\x0e\n\x06steady\x18\x02 \x01(\x08\"@\n\x14\x43ompareClocksRequest\x12(\n\x05\x63lock\x18\x01 \x01(\x0b\x32\x19.horoball.v1.ClockReading\"A\n\x15\x43ompareClocksResponse\x12(\n\x05\x63lock\x18\x01 \x01(\x0b\x32\x19.horoball.v1.ClockReading\"1\n\x0c\x42\x65ginRequest\x12!\n\x05terms\x18\x01 \x01(\x0b\x32\x12.horoball.v1.Terms\"%\n\rBeginResponse\x12\x14\n\x0chelper_nonce\x18\x01 \x01(\x0c\"\x99\x01\n\rVerifyRequest\x12\x14\n\x0cterms_digest\x18\x01 \x01(\x0c\x12.\n\x05seeds\x18\x02 \x03(\x0b\x32\x1f.horoball.v1.VerifyRequest.Seed\x1a\x42\n\x04Seed\x12\x11\n\treport_id\x18\x01 \x01(\x0c\x12\'\n\x05share\x18\x02 \x01(\x0b\x32\x18.horoball.v1.SealedShare\"\xb4\x01\n\x0eVerifyResponse\x12\x33\n\x07\x61nswers\x18\x01 \x03(\x0b\x32\".horoball.v1.VerifyResponse.Answer\x1am\n\x06\x41nswer\x12+\n\x05share\x18\x01 \x01(\x0b\x32\x1a.horoball.v1.VerifierShareH\x00\x12+\n\trejection\x18\x02 \x01(\x0e\x32\x16.horoball.v1.RejectionH\x00\x42\t\n\x07outcome\"J\n\x0eReleaseRequest\x12\x14\n\x0cterms_digest\x18\x01 \x01(\x0c\x12\x12\n\nreport_ids\x18\x02 \x03(\x0c\x12\x0e\n\x06\x63ohort\x18\x03 \x01(\x03\"&\n\x0fReleaseResponse\x12\x13\n\x0bnoisy_share\x18\x01 \x01(\x0c\x32\xf5\x02\n\rHelperService\x12\x41\n\x06GetKey\x12\x1a.horoball.v1.GetKeyRequest\x1a\x1b.horoball.v1.GetKeyResponse\x12V\n\rCompareClocks\x12!.horoball.v1.CompareClocksRequest\x1a\".horoball.v1.CompareClocksResponse\x12>\n\x05\x42\x65gin\x12\x19.horoball.v1.BeginRequest\x1a\x1a.horoball.v1.BeginResponse\x12\x41\n\x06Verify\x12\x1a.horoball.v1.VerifyRequest\x1a\x1b.horoball.v1.VerifyResponse\x12\x46\n\x07Release\x12\x1b.horoball.v1.ReleaseRequest\x1a\x1c.horoball.v1.ReleaseResponse(\x01\x42\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,22 +37,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETKEYREQUEST']._serialized_end=87
   _globals['_GETKEYRESPONSE']._serialized_start=89
   _globals['_GETKEYRESPONSE']._serialized_end=142
-  _globals['_BEGINREQUEST']._serialized_start=144
-  _globals['_BEGINREQUEST']._serialized_end=193
-  _globals['_BEGINRESPONSE']._serialized_start=195
-  _globals['_BEGINRESPONSE']._serialized_end=232
-  _globals['_VERIFYREQUEST']._serialized_start=235
-  _globals['_VERIFYREQUEST']._serialized_end=388
-  _globals['_VERIFYREQUEST_SEED']._serialized_start=322
-  _globals['_VERIFYREQUEST_SEED']._serialized_end=388
-  _globals['_VERIFYRESPONSE']._serialized_start=391
-  _globals['_VERIFYRESPONSE']._serialized_end=571
-  _globals['_VERIFYRESPONSE_ANSWER']._serialized_start=462
-  _globals['_VERIFYRESPONSE_ANSWER']._serialized_end=571
-  _globals['_RELEASEREQUEST']._serialized_start=573
-  _globals['_RELEASEREQUEST']._serialized_end=647
-  _globals['_RELEASERESPONSE']._serialized_start=649
-  _globals['_RELEASERESPONSE']._serialized_end=687
-  _globals['_HELPERSERVICE']._serialized_start=690
-  _globals['_HELPERSERVICE']._serialized_end=975
+  _globals['_CLOCKREADING']._serialized_start=144
+  _globals['_CLOCKREADING']._serialized_end=196
+  _globals['_COMPARECLOCKSREQUEST']._serialized_start=198
+  _globals['_COMPARECLOCKSREQUEST']._serialized_end=262
+  _globals['_COMPARECLOCKSRESPONSE']._serialized_start=264
+  _globals['_COMPARECLOCKSRESPONSE']._serialized_end=329
+  _globals['_BEGINREQUEST']._serialized_start=331
+  _globals['_BEGINREQUEST']._serialized_end=380
+  _globals['_BEGINRESPONSE']._serialized_start=382
+  _globals['_BEGINRESPONSE']._serialized_end=419
+  _globals['_VERIFYREQUEST']._serialized_start=422
+  _globals['_VERIFYREQUEST']._serialized_end=575
+  _globals['_VERIFYREQUEST_SEED']._serialized_start=509
+  _globals['_VERIFYREQUEST_SEED']._serialized_end=575
+  _globals['_VERIFYRESPONSE']._serialized_start=578
+  _globals['_VERIFYRESPONSE']._serialized_end=758
+  _globals['_VERIFYRESPONSE_ANSWER']._serialized_start=649
+  _globals['_VERIFYRESPONSE_ANSWER']._serialized_end=758
+  _globals['_RELEASEREQUEST']._serialized_start=760
+  _globals['_RELEASEREQUEST']._serialized_end=834
+  _globals['_RELEASERESPONSE']._serialized_start=836
+  _globals['_RELEASERESPONSE']._serialized_end=874
+  _globals['_HELPERSERVICE']._serialized_start=877
+  _globals['_HELPERSERVICE']._serialized_end=1250
 # @@protoc_insertion_point(module_scope)

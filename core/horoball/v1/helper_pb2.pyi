@@ -59,6 +59,75 @@ class GetKeyResponse(_message.Message):
 Global___GetKeyResponse: _TypeAlias = GetKeyResponse  # noqa: Y015
 
 @_typing.final
+class ClockReading(_message.Message):
+    """A server's clock."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UNIX_SECONDS_FIELD_NUMBER: _builtins.int
+    STEADY_FIELD_NUMBER: _builtins.int
+    unix_seconds: _builtins.int
+    steady: _builtins.bool
+    """Whether it agrees with the server's own record of the time."""
+    def __init__(
+        self,
+        *,
+        unix_seconds: _builtins.int = ...,
+        steady: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["steady", b"steady", "unix_seconds", b"unix_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClockReading: _TypeAlias = ClockReading  # noqa: Y015
+
+@_typing.final
+class CompareClocksRequest(_message.Message):
+    """The request of CompareClocks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLOCK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def clock(self) -> Global___ClockReading: ...
+    def __init__(
+        self,
+        *,
+        clock: Global___ClockReading | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["clock", b"clock"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock", b"clock"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareClocksRequest: _TypeAlias = CompareClocksRequest  # noqa: Y015
+
+@_typing.final
+class CompareClocksResponse(_message.Message):
+    """The response of CompareClocks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLOCK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def clock(self) -> Global___ClockReading: ...
+    def __init__(
+        self,
+        *,
+        clock: Global___ClockReading | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["clock", b"clock"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock", b"clock"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CompareClocksResponse: _TypeAlias = CompareClocksResponse  # noqa: Y015
+
+@_typing.final
 class BeginRequest(_message.Message):
     """The request of Begin."""
 

@@ -41,6 +41,11 @@ class HelperServiceStub(object):
                 request_serializer=horoball_dot_v1_dot_helper__pb2.GetKeyRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_helper__pb2.GetKeyResponse.FromString,
                 _registered_method=True)
+        self.CompareClocks = channel.unary_unary(
+                '/horoball.v1.HelperService/CompareClocks',
+                request_serializer=horoball_dot_v1_dot_helper__pb2.CompareClocksRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_helper__pb2.CompareClocksResponse.FromString,
+                _registered_method=True)
         self.Begin = channel.unary_unary(
                 '/horoball.v1.HelperService/Begin',
                 request_serializer=horoball_dot_v1_dot_helper__pb2.BeginRequest.SerializeToString,
@@ -65,6 +70,13 @@ class HelperServiceServicer(object):
 
     def GetKey(self, request, context):
         """Returns the key that phones should seal their seeds to.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CompareClocks(self, request, context):
+        """Tells the helper the coordinator's time, and returns its own. Neither acts on its clock while they differ.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -98,6 +110,11 @@ def add_HelperServiceServicer_to_server(servicer, server):
                     servicer.GetKey,
                     request_deserializer=horoball_dot_v1_dot_helper__pb2.GetKeyRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_helper__pb2.GetKeyResponse.SerializeToString,
+            ),
+            'CompareClocks': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareClocks,
+                    request_deserializer=horoball_dot_v1_dot_helper__pb2.CompareClocksRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_helper__pb2.CompareClocksResponse.SerializeToString,
             ),
             'Begin': grpc.unary_unary_rpc_method_handler(
                     servicer.Begin,
@@ -144,6 +161,33 @@ class HelperService(object):
             '/horoball.v1.HelperService/GetKey',
             horoball_dot_v1_dot_helper__pb2.GetKeyRequest.SerializeToString,
             horoball_dot_v1_dot_helper__pb2.GetKeyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareClocks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.HelperService/CompareClocks',
+            horoball_dot_v1_dot_helper__pb2.CompareClocksRequest.SerializeToString,
+            horoball_dot_v1_dot_helper__pb2.CompareClocksResponse.FromString,
             options,
             channel_credentials,
             insecure,

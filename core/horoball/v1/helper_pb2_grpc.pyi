@@ -37,6 +37,8 @@ class HelperServiceStub:
     def __new__(cls, channel: _aio.Channel) -> HelperServiceAsyncStub: ...
     GetKey: _grpc.UnaryUnaryMultiCallable[_helper_pb2.GetKeyRequest, _helper_pb2.GetKeyResponse]
     """Returns the key that phones should seal their seeds to."""
+    CompareClocks: _grpc.UnaryUnaryMultiCallable[_helper_pb2.CompareClocksRequest, _helper_pb2.CompareClocksResponse]
+    """Tells the helper the coordinator's time, and returns its own. Neither acts on its clock while they differ."""
     Begin: _grpc.UnaryUnaryMultiCallable[_helper_pb2.BeginRequest, _helper_pb2.BeginResponse]
     """Records a round's terms."""
     Verify: _grpc.UnaryUnaryMultiCallable[_helper_pb2.VerifyRequest, _helper_pb2.VerifyResponse]
@@ -53,6 +55,8 @@ class HelperServiceAsyncStub(HelperServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetKey: _aio.UnaryUnaryMultiCallable[_helper_pb2.GetKeyRequest, _helper_pb2.GetKeyResponse]  # type: ignore[assignment]
     """Returns the key that phones should seal their seeds to."""
+    CompareClocks: _aio.UnaryUnaryMultiCallable[_helper_pb2.CompareClocksRequest, _helper_pb2.CompareClocksResponse]  # type: ignore[assignment]
+    """Tells the helper the coordinator's time, and returns its own. Neither acts on its clock while they differ."""
     Begin: _aio.UnaryUnaryMultiCallable[_helper_pb2.BeginRequest, _helper_pb2.BeginResponse]  # type: ignore[assignment]
     """Records a round's terms."""
     Verify: _aio.UnaryUnaryMultiCallable[_helper_pb2.VerifyRequest, _helper_pb2.VerifyResponse]  # type: ignore[assignment]
@@ -72,6 +76,14 @@ class HelperServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_helper_pb2.GetKeyResponse, _abc.Awaitable[_helper_pb2.GetKeyResponse]]:
         """Returns the key that phones should seal their seeds to."""
+
+    @_abc_1.abstractmethod
+    def CompareClocks(
+        self,
+        request: _helper_pb2.CompareClocksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_helper_pb2.CompareClocksResponse, _abc.Awaitable[_helper_pb2.CompareClocksResponse]]:
+        """Tells the helper the coordinator's time, and returns its own. Neither acts on its clock while they differ."""
 
     @_abc_1.abstractmethod
     def Begin(

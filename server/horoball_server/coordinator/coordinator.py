@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from horoball.clock import HOUR_SECONDS
 from horoball.credentials import Role, role_of
 from horoball.v1.private_sum_pb2 import SignedKey
 from horoball_server.coordinator.access import api_keys, devices, phone_counts
@@ -16,6 +15,7 @@ from horoball_server.coordinator.models.publisher import Publisher
 from horoball_server.coordinator.models.versions import ModelCache
 from horoball_server.coordinator.pruning import prune
 from horoball_server.coordinator.published import publication
+from horoball_server.coordinator.redating import redate
 from horoball_server.coordinator.rounds.helper_client import HelperClient
 from horoball_server.coordinator.rounds.intake import Intake
 from horoball_server.coordinator.rounds.lifecycle import Lifecycle
@@ -24,8 +24,8 @@ from horoball_server.runtime.gate import Caller
 from horoball_server.runtime.jobs import Job, Periodic
 
 HELPER_JOB = "helper"
-HELPER_KEY_SECONDS = 10
-"""How often the helper is asked for its key, which also shows whether it is up."""
+HELPER_SECONDS = 10
+"""How often the helper is asked for its time and its key, which also shows whether it is up."""
 LAPSE_SECONDS = 60
 """How soon a campaign that ended unapproved gives its credit back."""
 SIGNATURE_AGE_SECONDS = 3_600
@@ -46,12 +46,7 @@ class Coordinator:
         self.reviewer = Reviewer(environment, self.model_cache)
         self._helper = helper
         clock = environment.clock
-        self.jobs: dict[str, Job] = {
-            **environment.jobs(),
-            HELPER_JOB: Periodic(self._consult_helper, clock=clock, seconds=HELPER_KEY_SECONDS),
-            "presence": self.presence.refresh,
-            "shredding": self.lifecycle.destroy_keys,
-            "publishing": self.publisher.advance,
+        dated: dict[str, Job] = {
             "learning": self.learning.advance,
             "results": partial(self.results.advance, Lane.RESULTS),
             "settlement": partial(self.results.advance, Lane.SETTLEMENT),
@@ -60,7 +55,17 @@ class Coordinator:
                 partial(phone_counts.record, environment), clock=clock, seconds=phone_counts.RECORD_SECONDS
             ),
             "load": self.load.advance,
-            "pruning": Periodic(lambda: prune(environment), clock=clock, seconds=HOUR_SECONDS),
+        }
+        self.jobs: dict[str, Job] = {
+            **environment.jobs(),
+            HELPER_JOB: Periodic(self._consult_helper, clock=clock, seconds=HELPER_SECONDS),
+            "redating": environment.hourly(partial(redate, environment)),
+            "presence": self.presence.refresh,
+            "shredding": self.lifecycle.destroy_keys,
+            "publishing": self.publisher.advance,
+            "catalog": self.publisher.publish_batch,
+            **{name: clock.while_trusted(job) for name, job in dated.items()},
+            "pruning": environment.hourly(partial(prune, environment)),
         }
         """The work that needs no caller. Each is safe to repeat, to interrupt, and to run on every replica."""
 
@@ -71,6 +76,7 @@ class Coordinator:
             self.environment.revocations.replay(connection)
         self.presence.refresh()
         self.publisher.advance()
+        self.publisher.publish_batch(at_once=True)
 
     def identify(self, credential: str) -> Caller | None:
         with self.environment.database.reading() as connection:
@@ -83,11 +89,14 @@ class Coordinator:
                     return api_keys.identify(connection, credential)
 
     def _consult_helper(self) -> bool:
+        clock = self.environment.clock
+        clock.hear(self._helper.compare_clocks(clock.reading()))
         signed_key, database = self._helper.signed_key(), self.environment.database
         with database.reading() as connection:
             old, new = map(SignedKey.FromString, (publication.read(connection).helper_key, signed_key))
         if new.public_key != old.public_key or abs(new.expires_at - old.expires_at) >= SIGNATURE_AGE_SECONDS:
             with database.writing() as connection:
                 publication.change(connection, helper_key=signed_key)
-        self.lifecycle.abandon_lost_rounds()
+        if clock.is_trusted:
+            self.lifecycle.abandon_lost_rounds()
         return False

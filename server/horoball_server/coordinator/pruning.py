@@ -18,7 +18,7 @@ DOWNLOAD_SECONDS = 3_600
 
 def prune(environment: Environment) -> bool:
     """Delete some of what is older than the kept periods. True if there is more."""
-    config, now = environment.config, environment.clock.now()
+    config, now = environment.config, environment.clock.passed()
     kept_since = int(now) - config.kept_periods * config.policy.period_seconds
     with environment.database.writing() as connection:
         publication.lock(connection)

@@ -160,6 +160,8 @@ publication = sa.Table(
     _required("model_digest", LargeBinary),
     _required("catalog_digest", LargeBinary),
     _required("helper_key", LargeBinary),
+    _required("catalog_waits", Boolean, server_default=sa.false()),
+    _required("catalog_rested_at", Double, server_default="0"),
 )
 
 # Marketers

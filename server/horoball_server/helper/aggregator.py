@@ -27,6 +27,7 @@ from horoball_server.helper.environment import RELEASE_SECONDS, HelperEnvironmen
 from horoball_server.helper.tables import rounds, seeds
 from horoball_server.keys.keyring import RELAY_SECONDS
 from horoball_server.noise import discrete_gaussian
+from horoball_server.runtime.server_clock import Reading
 
 NONCE_BYTES = 32
 IDS_PER_QUERY = 1_000
@@ -48,6 +49,10 @@ class Aggregator:
             public_key = self._vault.read(connection).public_key
         return SignedKey.sign(public_key, int(self._clock.now()) + RELAY_SECONDS, self._signing_key)
 
+    def compare_clocks(self, coordinators: Reading) -> Reading:
+        self._clock.hear(coordinators)
+        return self._clock.reading()
+
     def begin(self, terms: Terms) -> bytes:
         """Record the terms, and return this helper's nonce for them."""
         terms.validate()
@@ -59,7 +64,10 @@ class Aggregator:
         with self._environment.changing_keys() as (connection, keyring):
             nonce: bytes | None = connection.scalar(sa.select(rounds.c.nonce).filter_by(digest=terms.digest))
             if nonce is None:
-                today = sa.select(sa.func.count()).where(rounds.c.begun_at > now - DAY_SECONDS)
+                self._clock.check()
+                today = sa.select(sa.func.count()).where(
+                    rounds.c.begun_at.between(now - DAY_SECONDS + 1, now + DAY_SECONDS)
+                )
                 if connection.execute(today).scalar_one() >= limits.MAX_ROUNDS_PER_DAY:
                     raise ExhaustedError(
                         "TOO_MANY_ROUNDS", "The helper has begun its most rounds for one day."

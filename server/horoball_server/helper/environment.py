@@ -9,12 +9,12 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from horoball import limits
-from horoball.clock import DAY_SECONDS, HOUR_SECONDS
+from horoball.clock import DAY_SECONDS
 from horoball_server.helper import tables
 from horoball_server.helper.config import HelperConfig
 from horoball_server.helper.tables import rounds, seeds
 from horoball_server.installation import Installation
-from horoball_server.runtime.jobs import Job, Periodic
+from horoball_server.runtime.jobs import Job
 
 RELEASE_SECONDS = 30 * DAY_SECONDS
 """How long after its window a round may still be released."""
@@ -30,12 +30,12 @@ class HelperEnvironment(Installation[HelperConfig]):
         _forget(connection, rounds.c.noisy_share.is_(None))
 
     def jobs(self) -> dict[str, Job]:
-        return super().jobs() | {"pruning": Periodic(self.prune, clock=self.clock, seconds=HOUR_SECONDS)}
+        return super().jobs() | {"pruning": self.hourly(self.prune)}
 
     def prune(self) -> bool:
         """Delete some seeds of a round that is released or over, or else one round that is over."""
         with self.changing_keys() as (connection, keyring):
-            over = min(int(self.clock.now()) - RELEASE_SECONDS, *keyring.hpke.values())
+            over = min(int(self.clock.passed()) - RELEASE_SECONDS, *keyring.hpke.values())
             ended = rounds.c.closes_at < over - limits.SERVER_CLOCK_SKEW_SECONDS
             finished = sa.select(rounds.c.id).where(ended | rounds.c.noisy_share.is_not(None))
             key = sa.tuple_(seeds.c.round_id, seeds.c.report_id)

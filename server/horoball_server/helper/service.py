@@ -15,6 +15,7 @@ from horoball.wire.private_sum import (
 )
 from horoball_server.helper.aggregator import Aggregator
 from horoball_server.runtime.gate import Caller
+from horoball_server.runtime.server_clock import Reading
 
 
 class HelperService:
@@ -23,6 +24,12 @@ class HelperService:
 
     def GetKey(self, request: pb.GetKeyRequest, caller: Caller) -> pb.GetKeyResponse:
         return pb.GetKeyResponse(key=key_to_proto(self._helper.signed_key()))
+
+    def CompareClocks(self, request: pb.CompareClocksRequest, caller: Caller) -> pb.CompareClocksResponse:
+        own = self._helper.compare_clocks(Reading(request.clock.unix_seconds, request.clock.steady))
+        return pb.CompareClocksResponse(
+            clock=pb.ClockReading(unix_seconds=int(own.time), steady=own.is_steady)
+        )
 
     def Begin(self, request: pb.BeginRequest, caller: Caller) -> pb.BeginResponse:
         return pb.BeginResponse(helper_nonce=self._helper.begin(terms_from_proto(request.terms)))

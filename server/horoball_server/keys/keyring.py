@@ -51,12 +51,16 @@ class Keyring:
     def add_hpke_key(self, now: float) -> None:
         self.hpke[X25519PrivateKey.generate().private_bytes_raw().hex()] = int(now)
 
-    def rotate(self, now: float) -> None:
-        """Add an HPKE key if the newest has had its time, and drop those that no report in flight can need."""
+    def rotate(self, now: float, passed: float) -> None:
+        """Add an HPKE key if the newest has had its time, and drop those that no report in flight can need.
+
+        A key is dropped by the time that has surely `passed`. One that a wrong clock dated ahead counts from now.
+        """
+        self.hpke = {key: min(made_at, int(now)) for key, made_at in self.hpke.items()}
         if now - list(self.hpke.values())[-1] >= KEY_SECONDS:
             self.add_hpke_key(now)
         keys = list(self.hpke.items())
-        settled = [place for place, (_, made_at) in enumerate(keys) if now - made_at >= OVERLAP_SECONDS]
+        settled = [place for place, (_, made_at) in enumerate(keys) if passed - made_at >= OVERLAP_SECONDS]
         self.hpke = dict(keys[max(settled, default=0) :])
 
     def add_round(self, digest: bytes) -> None:

@@ -6,10 +6,13 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
+from prometheus_client import Gauge
+
 from horoball.clock import Clock
 from horoball.errors import HoroballError
 
 log = logging.getLogger(__name__)
+FAILING = Gauge("horoball_job_failing", "1 while a background job's last try failed.", ["task"])
 IDLE_SECONDS = 0.25
 TROUBLE_SECONDS = 1.0
 FAULT_SECONDS = 30.0
@@ -59,6 +62,7 @@ class JobRunner:
             except Exception as error:
                 pause = FAULT_SECONDS
                 self._report(name, f"Unexpected {error!r}", trace=True)
+            FAILING.labels(name).set(name in self.problems)
 
     def _report(self, name: str, problem: str, *, trace: bool = False) -> None:
         if not self._stopping.is_set() and self.problems.get(name) != problem:

@@ -15,6 +15,7 @@ from horoball.clock import SystemClock
 from horoball.errors import HoroballError
 from horoball_server.runtime.logs import log_to_stderr
 from horoball_server.runtime.metrics import exported
+from horoball_server.runtime.server_clock import CheckedClock
 from horoball_server.runtime.tuning import tune_process
 
 SWITCH_SECONDS = 0.001
@@ -38,7 +39,9 @@ def run_as_child(serve: Callable[..., AbstractAsyncContextManager[int]]) -> None
     threading.Thread(target=_follow_parent, daemon=True).start()
     try:
         with exported(options.pop("metrics", None)):
-            asyncio.run(_serve(serve(clock=SystemClock(), **options)))
+            # An idle server answers one person's commands, with no other server to check its clock against.
+            clock = SystemClock() if "idle" in options else CheckedClock(SystemClock(), options["folder"])
+            asyncio.run(_serve(serve(clock=clock, **options)))
     except HoroballError as error:
         print(json.dumps({"reason": error.reason, "message": str(error)}), flush=True)
         sys.exit(1)

@@ -13,7 +13,7 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.marketer_pb2 import ListCampaignsRequest
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_server.coordinator import pruning
-from horoball_server.coordinator.coordinator import HELPER_KEY_SECONDS
+from horoball_server.coordinator.coordinator import HELPER_SECONDS
 from horoball_server.coordinator.rounds.helper_client import HelperClient
 from horoball_server.helper.environment import HelperEnvironment
 from horoball_server.keys.vault import LINK_FILE
@@ -132,7 +132,7 @@ def test_a_helper_put_back_to_before_a_release_cannot_be_made_to_release_again(
 def test_the_coordinator_gives_up_a_round_that_a_restored_helper_has_lost(learning, horoball):
     world, phones = learning
     horoball("recover", world.deployment.helper)
-    world.clock.advance(seconds=HELPER_KEY_SECONDS)
+    world.clock.advance(seconds=HELPER_SECONDS)
     world.settle()
     assert [one.note for one in world.status().rounds] == ["", "The helper has lost its record of the round."]
     assert phones[0].sync().reported == ["training"]
@@ -185,7 +185,7 @@ def test_the_helper_forgets_a_round_only_after_the_keys_to_its_seeds(world, quer
         for expected in (1, 2), (0, 0):
             world.clock.advance(days=365)
             with helper.changing_keys() as (_, keyring):
-                keyring.rotate(world.clock.now())
+                keyring.rotate(world.clock.now(), world.clock.now())
             while helper.prune():
                 pass
             assert query(world, "helper", kept) == [expected]

@@ -10,6 +10,7 @@ from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2 import CreateApiKeyRequest, GetAccountsRequest
 from horoball.wire.catalog import timestamp
 from horoball_sdk.testing import Audience
+from horoball_server.coordinator.published.catalogs import BATCH_SECONDS
 from tests.harness import DAY
 
 
@@ -123,6 +124,28 @@ def test_the_price_cannot_change_under_results_already_counted(world, refused):
         update(world, world.launch(), "price_minor", price_minor=1)
 
 
+def test_a_mask_of_a_star_replaces_all_that_can_change(world):
+    campaign = get(world, world.launch())
+    campaign.MergeFrom(Campaign(sponsor="Other", budget_minor=2_000_000, price_minor=99))
+    campaign.creative.coupon_code = ""
+    request = pb.UpdateCampaignRequest(campaign=campaign, update_mask={"paths": ["*"]})
+    new = world.marketer.UpdateCampaign(request).campaign
+    assert (new.sponsor, new.budget_minor, new.creative.coupon_code, new.price_minor) == (
+        "Other",
+        2_000_000,
+        "",
+        10,
+    )
+
+
+@pytest.mark.parametrize("scheme", ["bearer ", "BEARER  "])
+def test_the_scheme_of_the_authorization_header_may_have_any_case(world, scheme):
+    name, header = world.launch(), ("authorization", scheme + world.deployment.key("marketer"))
+    assert (
+        world.marketer.GetCampaign(pb.GetCampaignRequest(name=name), metadata=[header]).campaign.name == name
+    )
+
+
 def test_a_marketer_sees_and_changes_only_its_own_campaigns(world, refused):
     name = world.launch()
     key = world.operator.CreateApiKey(CreateApiKeyRequest(role="marketer", holder="rival")).secret
@@ -200,7 +223,7 @@ def test_a_campaign_that_is_ended_early_waits_for_offline_catalogs_to_expire(wor
     world.marketer.EndCampaign(pb.EndCampaignRequest(name=name))
     measure(world, phones)
     assert get(world, name).state == Campaign.STATE_ENDED
-    world.clock.advance(days=1)
+    world.clock.advance(days=1, seconds=BATCH_SECONDS)
     measure(world, phones)
     assert get(world, name).state == Campaign.STATE_SETTLED
 

@@ -5,12 +5,9 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from horoball import limits
-from horoball.errors import ExhaustedError
 from horoball_server.coordinator.access import devices
 from horoball_server.coordinator.campaigns import history, pacing, store
 from horoball_server.coordinator.campaigns.campaign import Campaign
-from horoball_server.coordinator.published import blobs, publication
 from horoball_server.matching.answers import Targeting
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.population import Population
@@ -43,15 +40,3 @@ def paced(connection: sa.Connection, campaign: Campaign, phones: Population, now
 def able_phones(connection: sa.Connection, campaign: Campaign, phones: Population) -> Population:
     """Return those of today's phones that can show a campaign. The ones of protocol version 1 see no experiment."""
     return devices.reporters(connection, phones.now) if campaign.listing.experiment else phones
-
-
-def publish_catalog(connection: sa.Connection, now: float) -> None:
-    publication.change(connection, catalog_digest=blobs.put(connection, store.catalog(connection, now), now))
-
-
-def check_catalog_size(connection: sa.Connection, now: float) -> None:
-    if len(store.catalog(connection, now)) > limits.MAX_CATALOG_BYTES:
-        message = (
-            f"The catalog would pass {limits.MAX_CATALOG_BYTES:,} bytes. Name fewer, broader categories."
-        )
-        raise ExhaustedError("CATALOG_FULL", message, field="audience")

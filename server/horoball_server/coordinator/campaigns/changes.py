@@ -8,17 +8,17 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from horoball_server.coordinator.billing.bills import settle
-from horoball_server.coordinator.campaigns import store
+from horoball_server.coordinator.campaigns import room, store
 from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState, Delivery, Review
-from horoball_server.coordinator.campaigns.catalog import check_catalog_size, paced, publish_catalog
+from horoball_server.coordinator.campaigns.catalog import paced
 from horoball_server.coordinator.environment import Component, Environment
 from horoball_server.coordinator.marketers import sponsors
 from horoball_server.coordinator.models.versions import ModelCache
-from horoball_server.coordinator.published import publication
+from horoball_server.coordinator.published import catalogs, publication
 
 
 class CampaignChanges(Component):
-    """Each change and its catalog are one transaction, under the publication's lock."""
+    """Each change is one transaction, under the publication's lock."""
 
     def __init__(self, environment: Environment, model_cache: ModelCache) -> None:
         super().__init__(environment)
@@ -28,20 +28,17 @@ class CampaignChanges(Component):
         self, marketer: str | None, campaign_id: int, change: Callable[[sa.Connection, Campaign], Campaign]
     ) -> Campaign:
         with self._locked() as connection:
-            campaign = change(connection, store.get(connection, marketer, campaign_id))
-            store.save(connection, campaign)
-            self._publish(connection)
-            return campaign
+            old, now = store.get(connection, marketer, campaign_id), self._clock.now()
+            room.check_bytes(connection, old, new := change(connection, old), now)
+            store.save(connection, new)
+            (catalogs.publish if new.review is Review.TAKEN_DOWN else catalogs.note_change)(connection, now)
+            return new
 
     @contextmanager
     def _locked(self) -> Iterator[sa.Connection]:
         with self._database.writing() as connection:
             publication.lock(connection)
             yield connection
-
-    def _publish(self, connection: sa.Connection) -> None:
-        check_catalog_size(connection, self._clock.now())
-        publish_catalog(connection, self._clock.now())
 
     def _approved(self, connection: sa.Connection, campaign: Campaign) -> Campaign:
         """Give the marketer the sponsor's name. A campaign that has waited past its start starts now."""
@@ -66,4 +63,4 @@ class CampaignChanges(Component):
         return campaign.was_approved and campaign.listing.starts_at <= self._last_catalog_expiry()
 
     def _last_catalog_expiry(self) -> int:
-        return math.ceil(self._clock.now()) + self._config.catalog_seconds
+        return math.ceil(self._clock.now()) + catalogs.BATCH_SECONDS + self._config.catalog_seconds

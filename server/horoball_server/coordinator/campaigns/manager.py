@@ -6,21 +6,16 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from horoball import limits
-from horoball.errors import ConflictError, ExhaustedError, InvalidError, RefusedError
+from horoball.errors import ConflictError, InvalidError, RefusedError
 from horoball.offers.audience import resolve
 from horoball.offers.catalog import Listing
-from horoball_server.coordinator.campaigns import history, pacing, store
+from horoball_server.coordinator.campaigns import history, pacing, room, store
 from horoball_server.coordinator.campaigns.campaign import ID_LIMIT, Campaign, CampaignState, Review
-from horoball_server.coordinator.campaigns.catalog import (
-    able_phones,
-    aimed,
-    paced,
-)
+from horoball_server.coordinator.campaigns.catalog import able_phones, aimed, paced
 from horoball_server.coordinator.campaigns.changes import CampaignChanges
 from horoball_server.coordinator.campaigns.forecast import Forecast, forecast
 from horoball_server.coordinator.marketers import sponsors, terms
-from horoball_server.coordinator.published import publication
+from horoball_server.coordinator.published import catalogs, publication
 
 
 class CampaignManager(CampaignChanges):
@@ -43,19 +38,20 @@ class CampaignManager(CampaignChanges):
             if earlier := _earlier(connection, draft.marketer, request_id, request_digest):
                 return earlier
             marketer = terms.get(connection, draft.marketer)
-            _check_room(connection, marketer)
+            room.check_count(connection, marketer)
             terms.check_price(connection, draft.price_minor)
             terms.check_credit(connection, marketer, draft.budget_minor)
             sponsors.check(connection, draft.listing.sponsor, marketer.holder)
             campaign = self._prepared(connection, draft, None)
             if marketer.trusted:
                 campaign = replace(campaign, review=Review.APPROVED, was_approved=True)
+            room.check_bytes(connection, None, campaign, self._clock.now())
             if not validate_only:
                 campaign = campaign.listed(campaign_id=1 + secrets.randbelow(ID_LIMIT))
                 if marketer.trusted:
                     sponsors.claim(connection, draft.listing.sponsor, marketer.holder)
                 store.add(connection, campaign, request_id=request_id, request_digest=request_digest)
-                self._publish(connection)
+                catalogs.note_change(connection, self._clock.now())
             return campaign
 
     def update(self, marketer: str, campaign_id: int, edit: Callable[[Campaign], Campaign]) -> Campaign:
@@ -151,23 +147,3 @@ def _earlier(
             "REQUEST_ID_REUSED", "request_id was used for a different campaign.", field="request_id"
         )
     return campaign
-
-
-def _check_room(connection: sa.Connection, marketer: terms.Marketer) -> None:
-    most_unapproved = limits.MAX_UNAPPROVED_CAMPAIGNS
-    unapproved = store.count_unsettled(connection, marketer=marketer.holder, was_approved=False)
-    if not marketer.trusted and unapproved >= most_unapproved:
-        message = f"You have {most_unapproved:,} campaigns that have yet to be approved, which is the limit."
-        raise ExhaustedError("TOO_MANY_CAMPAIGNS", message)
-    for whose, count, most in (
-        (
-            "You have",
-            store.count_unsettled(connection, marketer=marketer.holder),
-            limits.MAX_CAMPAIGNS_PER_MARKETER,
-        ),
-        ("The platform has", store.count_unsettled(connection), limits.MAX_CAMPAIGNS),
-    ):
-        if count >= most:
-            raise ExhaustedError(
-                "TOO_MANY_CAMPAIGNS", f"{whose} {most:,} unsettled campaigns, which is the limit."
-            )

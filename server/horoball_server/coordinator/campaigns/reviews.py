@@ -9,10 +9,11 @@ from horoball import limits
 from horoball.errors import ConflictError, ExhaustedError, RefusedError
 from horoball.text import check_text
 from horoball_server.coordinator.billing.bills import settle
-from horoball_server.coordinator.campaigns import store
+from horoball_server.coordinator.campaigns import room, store
 from horoball_server.coordinator.campaigns.campaign import Campaign, Review
 from horoball_server.coordinator.campaigns.changes import CampaignChanges
 from horoball_server.coordinator.marketers import terms
+from horoball_server.coordinator.published import catalogs
 
 
 class Reviewer(CampaignChanges):
@@ -45,18 +46,21 @@ class Reviewer(CampaignChanges):
         return self._changed(None, campaign_id, change)
 
     def change_terms(self, holder: str, edit: Callable[[terms.Marketer], terms.Marketer]) -> terms.Marketer:
-        """Trusting a marketer approves its waiting campaigns, or rejects one whose sponsor it cannot have."""
+        """Trusting a marketer approves its waiting campaigns, or rejects one whose sponsor or room it cannot have."""
         with self._locked() as connection:
             old = terms.get(connection, holder)
             terms.save(connection, new := edit(old))
             if new.trusted and not old.trusted:
                 for campaign in waiting(connection, self._clock.now(), marketer=holder):
                     try:
+                        room.check_bytes(
+                            connection, campaign, replace(campaign, was_approved=True), self._clock.now()
+                        )
                         reviewed = self._approved(connection, campaign)
                     except (ConflictError, ExhaustedError) as error:
                         reviewed = replace(campaign, review=Review.REJECTED, review_reason=str(error))
                     store.save(connection, reviewed)
-                self._publish(connection)
+                catalogs.note_change(connection, self._clock.now())
             return new
 
     def settle_unapproved(self) -> bool:

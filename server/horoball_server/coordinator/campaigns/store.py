@@ -97,6 +97,17 @@ def catalog(connection: sa.Connection, now: float) -> bytes:
     return b"".join(connection.scalars(shown.with_only_columns(campaigns.c.listing)))
 
 
+def listed_bytes(connection: sa.Connection, now: float, **where: object) -> tuple[int, int]:
+    """Return the number and the size of the listings that are in the catalog, or may come to be."""
+    sizes = sa.select(sa.func.count(campaigns.c.id), sa.func.sum(sa.func.length(campaigns.c.listing)))
+    running = (
+        campaigns.c.state.in_((CampaignState.ACTIVE, CampaignState.PAUSED)),
+        campaigns.c.shown_until > now,
+    )
+    count, size = connection.execute(sizes.filter_by(**where).where(*running)).one()
+    return count, int(size or 0)
+
+
 def bills_of(connection: sa.Connection, campaign_ids: Sequence[int]) -> dict[int, int]:
     rows = connection.execute(sa.select(bills).where(bills.c.campaign_id.in_(campaign_ids)))
     return {row.campaign_id: row.amount_minor for row in rows}

@@ -20,11 +20,11 @@ from horoball_server.coordinator.billing.bills import settle
 from horoball_server.coordinator.campaigns import history, releases, store
 from horoball_server.coordinator.campaigns.arms import ArmTally, arm_tally
 from horoball_server.coordinator.campaigns.campaign import Campaign
-from horoball_server.coordinator.campaigns.catalog import paced, publish_catalog
+from horoball_server.coordinator.campaigns.catalog import paced
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
 from horoball_server.coordinator.environment import Component, Environment
 from horoball_server.coordinator.models.versions import ModelCache
-from horoball_server.coordinator.published import publication
+from horoball_server.coordinator.published import catalogs, publication
 from horoball_server.coordinator.rounds import store as rounds
 from horoball_server.coordinator.rounds.lifecycle import Lifecycle, inputs_of, released_sum
 from horoball_server.coordinator.rounds.round import Lane, Round, RoundState
@@ -127,7 +127,7 @@ class ResultsScheduler(Component):
                     store.save(connection, settle(connection, campaign, now))
                 else:
                     store.save(connection, paced(connection, campaign, self._population(), now))
-            publish_catalog(connection, now)
+            catalogs.note_change(connection, now)
 
     def _ran_out_lately(self, connection: sa.Connection) -> float:
         """A phone cannot afford to say so for ever, so what two rounds have shown holds until budget comes back."""

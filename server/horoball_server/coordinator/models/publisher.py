@@ -5,11 +5,11 @@ from dataclasses import replace
 from horoball.errors import InvalidError, RefusedError
 from horoball_server.coordinator.campaigns import store
 from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState
-from horoball_server.coordinator.campaigns.catalog import aimed, paced, publish_catalog
+from horoball_server.coordinator.campaigns.catalog import aimed, paced
 from horoball_server.coordinator.environment import Component, Environment
 from horoball_server.coordinator.models import versions
 from horoball_server.coordinator.models.schema_change import SchemaChange
-from horoball_server.coordinator.published import publication
+from horoball_server.coordinator.published import catalogs, publication
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.matcher import CANNOT_SIZE
 
@@ -22,6 +22,17 @@ class Publisher(Component):
         super().__init__(environment)
         self._models = model_cache
         self._aimed_for = 0.0
+
+    def publish_batch(self, *, at_once: bool = False) -> bool:
+        """Publish the changes to campaigns that have waited, once their turn has come."""
+        with self._database.reading() as connection:
+            waits = publication.read(connection).catalog_waits
+            if not (waits and (at_once or catalogs.is_due(connection, self._clock.now()))):
+                return False
+        with self._database.writing() as connection:
+            if publication.lock(connection).catalog_waits:
+                catalogs.publish(connection, self._clock.now())
+        return False
 
     def advance(self) -> bool:
         """Publish the latest model unless another replica has, and aim campaigns again as the phones change.
@@ -64,7 +75,7 @@ class Publisher(Component):
                         connection, new if old == campaign else reaimed(campaign), phones, self._clock.now()
                     ),
                 )
-            publish_catalog(connection, self._clock.now())
+            catalogs.publish(connection, self._clock.now())
             publication.change(
                 connection,
                 model_version=version,

@@ -19,6 +19,10 @@ class Publication:
     catalog_digest: bytes
     helper_key: bytes
     """The last SignedKey message from the helper, kept so that phones can check in while it is down."""
+    catalog_waits: bool
+    """Whether campaigns have changed since the catalog was published."""
+    catalog_rested_at: float
+    """When the next catalog may be."""
 
 
 _ROW = sa.select(*(publication.c[field.name] for field in fields(Publication)))
@@ -37,5 +41,5 @@ def schema(connection: sa.Connection) -> Schema:
     return decode_schema(blobs.get(connection, read(connection).schema_digest))
 
 
-def change(connection: sa.Connection, **values: int | bytes) -> None:
+def change(connection: sa.Connection, **values: float | bytes) -> None:
     connection.execute(publication.update().values(**values))

@@ -19,6 +19,7 @@ from horoball.wire.private_sum import (
     verifier_share_from_proto,
 )
 from horoball_server.helper.config import HelperCard
+from horoball_server.runtime.server_clock import Reading
 
 CALL_SECONDS = 15
 RELEASE_SECONDS = 900
@@ -46,6 +47,12 @@ class HelperClient:
     def signed_key(self) -> bytes:
         with _trouble():
             return self._stub.GetKey(pb.GetKeyRequest()).key.SerializeToString()
+
+    def compare_clocks(self, own: Reading) -> Reading:
+        told = pb.ClockReading(unix_seconds=int(own.time), steady=own.is_steady)
+        with _trouble():
+            heard = self._stub.CompareClocks(pb.CompareClocksRequest(clock=told)).clock
+        return Reading(heard.unix_seconds, heard.steady)
 
     def begin(self, terms: Terms) -> bytes:
         with _trouble():

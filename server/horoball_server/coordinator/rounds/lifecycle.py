@@ -57,6 +57,7 @@ class Lifecycle(Component):
         opened one since, the decision is stale and this refuses. So it does if the schema, or the
         `model_version` that the inputs came from, is no longer the latest.
         """
+        self._clock.check()
         policy, now, encoded = self._config.policy, math.ceil(self._clock.now()), encode_arrays(inputs)
         with self._database.reading() as connection:
             self._check_free(connection, lane, after)
@@ -112,7 +113,8 @@ class Lifecycle(Component):
             found = store.latest(connection, state=RoundState.OPEN)
         for round_ in found:
             now = self._clock.now()
-            if now < round_.terms.closes_at and self._helper.begin(round_.terms) != round_.helper_nonce:
+            is_under_way = round_.terms.opens_at - 1 <= now < round_.terms.closes_at
+            if is_under_way and self._helper.begin(round_.terms) != round_.helper_nonce:
                 with self._database.writing() as connection:
                     transitions.give_up(
                         connection, round_, "The helper has lost its record of the round.", now

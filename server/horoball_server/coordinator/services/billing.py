@@ -13,7 +13,7 @@ from horoball_server.runtime.gate import Caller
 class BillingCalls(Component):
     def CreatePayout(self, request: pb.CreatePayoutRequest, _: Caller) -> pb.CreatePayoutResponse:
         with self._database.writing() as connection:
-            everything = accounts.create_payout(connection, request.payout_id, self._clock.now())
+            everything = accounts.create_payout(connection, request.payout_id, self._clock.certain())
             lines, token = page(
                 everything, size=request.page_size, token=request.page_token, scope=request.payout_id
             )
@@ -25,7 +25,7 @@ class BillingCalls(Component):
 
     def MarkPayoutPaid(self, request: pb.MarkPayoutPaidRequest, _: Caller) -> pb.MarkPayoutPaidResponse:
         with self._database.writing() as connection:
-            accounts.mark_paid(connection, request.payout_id, self._clock.now())
+            accounts.mark_paid(connection, request.payout_id, self._clock.certain())
         return pb.MarkPayoutPaidResponse()
 
     def ListPayouts(self, request: pb.ListPayoutsRequest, _: Caller) -> pb.ListPayoutsResponse:
@@ -36,7 +36,7 @@ class BillingCalls(Component):
         return pb.ListPayoutsResponse(payouts=map(messages.payout, found), next_page_token=token)
 
     def CreateInvoices(self, request: pb.CreateInvoicesRequest, _: Caller) -> pb.CreateInvoicesResponse:
-        now = self._clock.now()
+        now = self._clock.certain()
         latest = int(now) + 1
         ends_at = request.end_time.seconds if request.HasField("end_time") else latest
         if not 0 <= ends_at <= latest:
@@ -60,7 +60,7 @@ class BillingCalls(Component):
     def MarkInvoicePaid(self, request: pb.MarkInvoicePaidRequest, _: Caller) -> pb.MarkInvoicePaidResponse:
         invoice_id = id_in(request.name, "invoices")
         with self._database.writing() as connection:
-            invoices.mark_paid(connection, invoice_id, self._clock.now())
+            invoices.mark_paid(connection, invoice_id, self._clock.certain())
             [paid] = invoices.read(connection, [invoice_id])
         return pb.MarkInvoicePaidResponse(invoice=messages.invoice(paid, self._config.currency))
 

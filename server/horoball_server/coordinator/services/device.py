@@ -1,12 +1,13 @@
 """DeviceService."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 
 import sqlalchemy as sa
 
-from horoball.errors import HoroballError
+from horoball.errors import HoroballError, UnavailableError
 from horoball.private_sum.protocol import REPORT_ID_BYTES
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import KEY_ID_BYTES, OVERHEAD_BYTES
@@ -63,7 +64,9 @@ class DeviceService(Component):
         spoken = request.protocol_versions or [1]
         self._presence.note(device, min(max(*spoken, 1), MOST_VERSION))
         lanes = device.lanes if PROTOCOL_VERSION in spoken else ()
-        reply = pb.CheckInResponse(server_time=timestamp(self._clock.now()))
+        reply = pb.CheckInResponse()
+        with suppress(UnavailableError):  # Without it, a phone goes by its own clock.
+            reply.server_time.CopyFrom(timestamp(self._clock.certain()))
         reply.MergeFrom(
             await self._check_ins.get((lanes, self._database.writes), partial(self._check_in, lanes))
         )

@@ -41,7 +41,7 @@ class MarketerService(SavedAudienceCalls):
         digest = digest_of(request.campaign.SerializeToString(deterministic=True))
         if earlier := self._campaigns.earlier(caller.holder, request.request_id, digest):
             return pb.CreateCampaignResponse(campaign=self._shown(earlier))
-        draft = messages.campaign_from_proto(request.campaign, caller.holder, self._clock.now())
+        draft = messages.campaign_from_proto(request.campaign, caller.holder, self._clock.certain())
         forecast = messages.forecast_to_proto(self._campaigns.forecast(draft, request.base_rates))
         campaign = self._campaigns.create(
             draft, request_id=request.request_id, request_digest=digest, validate_only=request.validate_only

@@ -8,6 +8,7 @@ from horoball.wire.private_sum import key_to_proto
 from horoball_server.coordinator.rounds.helper_client import HelperClient
 from horoball_server.helper.aggregator import Aggregator
 from horoball_server.noise import discrete_gaussian
+from horoball_server.runtime.server_clock import Reading
 
 
 class NoiseOnlyHelper(HelperClient):
@@ -18,6 +19,9 @@ class NoiseOnlyHelper(HelperClient):
 
     def signed_key(self) -> bytes:
         return key_to_proto(self._aggregator.signed_key()).SerializeToString()
+
+    def compare_clocks(self, own: Reading) -> Reading:
+        return self._aggregator.compare_clocks(own)
 
     def begin(self, terms: Terms) -> bytes:
         return terms.digest

@@ -1,0 +1,124 @@
+"""Both real servers under clocks that jump."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from horoball.v1 import operator_pb2 as pb
+from horoball_sdk.testing import FakeClock
+from horoball_server.runtime.server_clock import CheckedClock
+from tests.harness import DAY, World
+
+ROLES = "coordinator", "helper"
+
+
+class Host(FakeClock):
+    def __init__(self, true):
+        self.true, self.ahead = true, 0
+
+    def now(self):
+        return self.true.now() + self.ahead
+
+
+class CheckedWorld(World):
+    """Its phones keep the true time."""
+
+    def __init__(self, *arguments, **settings):
+        self.hosts = {}
+        super().__init__(*arguments, **settings)
+
+    def server_clock(self, role):
+        host = self.hosts.setdefault(role, Host(self.clock))
+        return CheckedClock(host, getattr(self.deployment, role), self.clock.now)
+
+    def jump(self, roles, days):
+        for role in roles:
+            self.hosts[role].ahead = days * DAY
+
+    def run(self, seconds):
+        """Let time pass, and return what the clock's job last said."""
+        jobs = self.coordinator.jobs
+        for _ in range(seconds // 10):
+            self.clock.advance(seconds=10)
+            while any([job() for name, job in jobs.items() if name != "clock"]):  # noqa: C419 (each must run)
+                pass
+        try:
+            jobs["clock"]()
+        except Exception as error:
+            return str(error)
+        return ""
+
+    def stored(self):
+        with closing(sqlite3.connect(self.deployment.coordinator / "coordinator.db")) as database:
+            tables = "rounds", "models", "devices", "enrolment_codes", "schedule", "vault"
+            return [database.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+
+    def learns(self, phones):
+        version = self.status().latest_model_version
+        for _ in range(3):
+            for phone in phones:
+                phone.sync()
+            self.run(10)
+        return self.status().latest_model_version > version
+
+
+@pytest.fixture
+def checked(tmp_path):
+    settings = {"start_cohort": 2, "target_cohort": 2, "training_only_rounds": 12, "dimensions": 2}
+    with CheckedWorld(tmp_path, **settings) as world:
+        phones = [world.phone("Espresso", "Jazz"), world.phone("Tea", "Opera")]
+        assert world.learns(phones)
+        world.codes(1)
+        world.run(30)
+        yield world, phones
+
+
+@pytest.mark.parametrize("roles", [ROLES[:1], ROLES[1:], ROLES])
+def test_a_clock_that_is_400_days_ahead_for_a_while_changes_nothing_and_is_named(checked, roles):
+    world, phones = checked
+    before = world.stored()
+    world.jump(roles, 400)
+    assert "clock is not trusted" in world.run(20)
+    assert world.stored() == before
+    assert world.phone().sync().clock_error_seconds == 0
+    world.jump(roles, 0)
+    assert world.run(10) == ""
+    assert world.learns(phones)
+
+
+def test_after_weeks_down_nothing_is_dated_until_both_agree_and_then_learning_goes_on(checked, refused):
+    world, phones = checked
+    world.stop_coordinator()
+    world.stop_helper()
+    world.clock.advance(days=28)
+    world.start_helper()
+    world.start_coordinator()
+    with refused("CLOCK_IN_DOUBT"):
+        world.launch()
+    assert phones[0].sync().clock_error_seconds == 0
+    assert world.run(70) == ""
+    world.launch()
+    assert world.learns(phones)
+
+
+def test_a_long_error_of_both_deletes_nothing_and_blocks_no_lane_afterwards(checked):
+    world, phones = checked
+    before = world.stored()
+    world.jump(ROLES, 400)
+    assert world.run(900) == ""
+    ahead = world.status().rounds[0]
+    assert ahead.open_time.seconds > world.clock.now() + 399 * DAY
+    assert world.stored()[1:4] == before[1:4]
+    world.phone().sync()
+    world.run(10)
+
+    world.jump(ROLES, 0)
+    assert world.run(80) == ""
+    round_ = world.operator.GetRound(pb.GetRoundRequest(name=ahead.name)).round
+    assert (round_.state, round_.note) == (
+        round_.STATE_ABANDONED,
+        "It was opened while the clocks were ahead.",
+    )
+    assert world.status().phones_present == 3
+    assert world.learns(phones)
