@@ -29,6 +29,8 @@ class Installation(Generic[Config]):
     role: ClassVar[str]
     metadata: ClassVar[sa.MetaData]
     migrations: ClassVar[Path]
+    written_at: ClassVar[sa.Column[int]]
+    """A column that is often written, with the time."""
     settings: type[Config]
 
     def __init__(self, folder: Path, clock: Clock = SystemClock()) -> None:
@@ -41,6 +43,8 @@ class Installation(Generic[Config]):
         self.vault = Vault(self.database, self.folder)
         try:
             self.database.migrate(self.migrations)
+            with self.database.reading() as connection:
+                self.clock.start(connection.scalar(sa.select(sa.func.max(self.written_at))))
         except BaseException:
             self.database.close()
             raise

@@ -25,6 +25,7 @@ from horoball_server.learning.step import Knowledge
 class Environment(Installation[CoordinatorConfig]):
     role, settings = "coordinator", CoordinatorConfig
     metadata, migrations = tables.metadata, Path(__file__).with_name("migrations")
+    written_at = tables.blobs.c.stored_at
 
     def __init__(self, folder: Path, clock: Clock = SystemClock()) -> None:
         super().__init__(folder, clock)

@@ -6,9 +6,11 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import Field
 
+from horoball.clock import SystemClock
 from horoball.credentials import Role, hashed, new_credential
 from horoball.files import write_secret
 from horoball_server.keys import certificates
+from horoball_server.runtime.server_clock import begin_record
 from horoball_server.runtime.settings import CONFIG_FILE, ServerSettings, Settings, addresses
 
 DEFAULT_PORT = 7444
@@ -51,6 +53,7 @@ def create_helper(
     write_secret(folder / SIGNING_KEY_FILE, signing_key.private_bytes_raw())
     ca = certificates.create_authority(folder, "Horoball helper authority")
     certificates.issue_certificate(folder, hosts)
+    begin_record(folder, SystemClock())
     public_key = signing_key.public_key().public_bytes_raw().hex()
     card = HelperCard(
         address=address, ca=ca, signing_key=public_key, least_cohort=config.least_cohort, token=token

@@ -25,6 +25,7 @@ SEEDS_AT_ONCE = 10_000
 class HelperEnvironment(Installation[HelperConfig]):
     role, settings = "helper", HelperConfig
     metadata, migrations = tables.metadata, Path(__file__).with_name("migrations")
+    written_at = rounds.c.begun_at
 
     def forget_unreleased(self, connection: sa.Connection) -> None:
         _forget(connection, rounds.c.noisy_share.is_(None))

@@ -63,6 +63,9 @@ class ServerClock:
     def sleep(self, seconds: float) -> None:
         self._host.sleep(seconds)
 
+    def start(self, last_written: float | None) -> None:
+        """Go on from the record. A server that has none yet goes by the date of something that it has stored."""
+
     def certain(self) -> float:
         """Return the time, for a date that others will rely on. Raises while it may be far behind."""
         return self.now()
@@ -114,15 +117,22 @@ class CheckedClock(ServerClock):
     def __init__(self, host: Clock, folder: Path, steady: Callable[[], float] = time.monotonic) -> None:
         super().__init__(host)
         self._path, self._steady, self._lock = folder / RECORD_FILE, steady, threading.RLock()
-        record = _Record.read(self._path) if self._path.exists() else None
-        self._time = self._shown = record.time if record else host.now()
-        self._unlived = record.unlived_seconds if record else 0.0
+        self._time = self._shown = host.now()
+        self._unlived = 0.0
         """The part of the believed jumps that deletion has yet to catch up with."""
         self._read_at, self._uptime, self._recorded_at = steady(), 0.0, -float(RECORD_SECONDS)
         self._heard: tuple[Reading, float] | None = None
         self._jump: _Jump | None = None
-        if (down := host.now() - self._time) > SKEW_SECONDS:
-            self._jump = _Jump(down, _hold_seconds(down))
+
+    def start(self, last_written: float | None) -> None:
+        with self._lock:
+            if self._path.exists():
+                record = _Record.read(self._path)
+                self._time, self._unlived = record.time, record.unlived_seconds
+            elif last_written is not None:
+                self._time = last_written
+            if (down := self._host.now() - self._time) > SKEW_SECONDS:
+                self._jump = _Jump(down, _hold_seconds(down))
 
     def now(self) -> float:
         with self._lock:
@@ -211,6 +221,11 @@ class CheckedClock(ServerClock):
         if other is None:
             return has_held and abs(jump.seconds) <= MOST_ALONE_SECONDS
         return not self._is_contradicted and (other.is_steady or has_held)
+
+
+def begin_record(folder: Path, clock: Clock) -> None:
+    """For a new server that has stored nothing with a date."""
+    _Record(time=clock.now(), unlived_seconds=0).write(folder / RECORD_FILE)
 
 
 def _hold_seconds(jump_seconds: float) -> float:

@@ -4,7 +4,7 @@ import pytest
 
 from horoball.errors import UnavailableError
 from horoball_sdk.testing import FakeClock
-from horoball_server.runtime.server_clock import HEARD_SECONDS, CheckedClock
+from horoball_server.runtime.server_clock import HEARD_SECONDS, RECORD_FILE, CheckedClock
 from tests.harness import DAY
 
 
@@ -19,8 +19,9 @@ class Pair:
             self.start(server)
         self.run(30)
 
-    def start(self, server):
+    def start(self, server, last_written=None):
         self.clocks[server] = CheckedClock(self.hosts[server], self.folder / str(server), self.true.now)
+        self.clocks[server].start(last_written)
 
     def stop(self, *servers, days=0):
         for server in servers:
@@ -86,6 +87,15 @@ def test_a_clock_that_is_wrong_from_the_start_is_caught_by_the_record(pair, refu
     pair.jump(0, days=100)
     pair.start(0)
     pair.run(1_000)
+    assert (pair.trusted, pair.errors_in_days) == ([False, False], [0, 0])
+
+
+def test_a_server_with_no_record_yet_goes_by_what_it_last_stored(pair):
+    for server in 0, 1:
+        (pair.folder / str(server) / RECORD_FILE).unlink()
+        pair.jump(server, days=400)
+        pair.start(server, last_written=pair.true.now())
+    pair.run(60)
     assert (pair.trusted, pair.errors_in_days) == ([False, False], [0, 0])
 
 
