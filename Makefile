@@ -33,7 +33,8 @@ test-slow: setup
 	$(BIN)/pytest --quiet -m slow --ignore tests/operations/test_faults.py
 
 faults: setup
-	$(BIN)/pytest --quiet --capture no -m slow tests/operations/test_faults.py
+	bash -c 'source .ci/postgres && $(BIN)/pytest --quiet -rP --show-capture stdout --numprocesses 3 \
+		-m slow tests/operations/test_faults.py'
 
 lint: setup $(BUF)
 	$(BIN)/ruff check .

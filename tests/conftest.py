@@ -68,6 +68,7 @@ def refused():
     return expect
 
 
+pytest.register_assert_rewrite("tests.operations.faults.checks")
 POSTGRES = "HOROBALL_TEST_POSTGRES_URL"
 
 

@@ -5,10 +5,10 @@ import multiprocessing
 import os
 import sys
 import threading
-import time
 from contextlib import contextmanager
 
-from horoball.clock import SystemClock
+import sqlalchemy as sa
+
 from horoball.private_sum import shares
 from horoball.wire.channel import Client
 from horoball_sdk import Profile
@@ -16,33 +16,40 @@ from horoball_sdk.store.database import Database as PhoneDatabase
 from horoball_sdk.sync import reporting
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.result import Outcome
+from horoball_sdk.sync.sync import Sync
+from horoball_server.coordinator import coordinator
 from horoball_server.coordinator.main import serve_coordinator
 from horoball_server.coordinator.rounds import lifecycle
 from horoball_server.helper import aggregator
 from horoball_server.helper.main import serve_helper
 from horoball_server.keys import vault
+from horoball_server.runtime import server_clock
 from horoball_server.runtime.database import Database
 from horoball_server.runtime.process_pool import WorkerProcess
 
 PRELOADED = ["horoball_sdk", "horoball_server.coordinator.main", "horoball_server.helper.service"]
 
 
-def run_server(wires, folder):
+def run_server(wires, folder, clock):
     threading.Thread(target=_end_with_the_test, daemon=True).start()
     _watch_server_commits(wires)
     _watch_noise(wires, aggregator if wires.role == "helper" else lifecycle)
     _watch_helper_calls(wires)
     # Learning is a pure function. Its own process would only add seconds of imports to each restart.
     WorkerProcess.run = lambda _, function, *given: function(*given)
+    # So that the run need not wait long after a jump or an outage.
+    coordinator.HELPER_SECONDS, server_clock.HOLD_SECONDS_PER_DAY = 1, 0.1
 
     async def serve():
-        async with (serve_helper if wires.role == "helper" else serve_coordinator)(folder, SystemClock()):
+        async with (serve_helper if wires.role == "helper" else serve_coordinator)(
+            folder, server_clock.CheckedClock(clock, folder)
+        ):
             await asyncio.Event().wait()
 
     asyncio.run(serve())
 
 
-def run_phone(wires, path, app, seconds_ahead):
+def run_phone(wires, path, app, clock):
     """Sync once, and exit with 0 if that worked."""
     _watch_phone_commits(wires)
     seal = reporting.shard
@@ -62,15 +69,9 @@ def run_phone(wires, path, app, seconds_ahead):
                 wires.note("acknowledged", *sent)
             return reply
 
-    class Clock(SystemClock):
-        def now(self):
-            return time.time() + seconds_ahead
-
-        def sleep(self, seconds):
-            pass
-
     reporting.shard = sealing
-    result = Profile(path, app, transport=Transport(app.coordinator), clock=Clock()).sync()
+    Sync._back_off = lambda *_: None  # The run would wait for hours.
+    result = Profile(path, app, transport=Transport(app.coordinator), clock=clock).sync()
     sys.exit(result.outcome is not Outcome.SYNCED)
 
 
@@ -86,12 +87,8 @@ def _watch_server_commits(wires):
     def watched(database):
         statements = []
         with writing(database) as connection:
-            driver = connection.connection.driver_connection
-            driver.set_trace_callback(statements.append)
-            try:
-                yield connection
-            finally:
-                driver.set_trace_callback(None)
+            sa.event.listen(connection, "before_execute", lambda _, one, *__: statements.append(_text(one)))
+            yield connection
             wires.commit("before", statements)
             if any(statement.startswith("UPDATE vault") for statement in statements):
                 latest[:] = wires.steps(statements)
@@ -107,6 +104,13 @@ def _watch_server_commits(wires):
             wires.kill(f"after writing the vault's file for {step}")
 
     Database.writing, vault._overwrite = watched, overwriting
+
+
+def _text(statement):
+    """The start of a statement that writes, in the same words for every kind of database."""
+    if getattr(statement, "is_insert", False):
+        return f"INSERT INTO {statement.table.name}"
+    return str(statement) if getattr(statement, "is_update", False) else ""
 
 
 def _watch_phone_commits(wires):

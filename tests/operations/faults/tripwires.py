@@ -19,12 +19,16 @@ TRANSACTIONS = {
         "opening": "INSERT INTO rounds",
         "upload": "INSERT INTO reports",
         "close": "UPDATE rounds SET closed_at",
-        "release": "UPDATE rounds SET state='released'",
+        "release": "UPDATE rounds SET state=:state, released_at",
         "shredding": "UPDATE vault",
         "learning": "INSERT INTO models",
         "publication": "UPDATE publication SET model_version",
         "payout": "INSERT INTO payouts",
         "payment": "INSERT INTO payments",
+        "campaign": "INSERT INTO campaigns",
+        "results": "INSERT INTO tallies",
+        "invoice": "INSERT INTO invoices",
+        "receipt": "INSERT INTO receipts",
     },
     "helper": {
         "begin": "INSERT INTO rounds",
@@ -48,9 +52,31 @@ VAULT_STEPS = {"coordinator": ("opening", "shredding"), "helper": ("begin", "rel
 CALLS = {
     "coordinator": ("Begin", "Verify", "Release"),
     "phone": ("Enrol", "Download", "Upload"),
-    "operator": ("CreatePayout", "MarkPayoutPaid"),
+    "operator": ("CreatePayout", "MarkPayoutPaid", "CreateCampaign", "CreateInvoices"),
 }
+UPGRADES = {
+    "coordinator": "UPDATE alembic_version",
+    "helper": "UPDATE alembic_version",
+    "phone": "DROP TABLE ledger",
+}
+"""The same for the step that happens only once."""
+JUMPS = {
+    f"the clock of {' and '.join(roles)} jumps by {days} days": (roles, days)
+    for roles in (["coordinator"], ["helper"], ["coordinator", "helper"])
+    for days in (100, 400, -400)
+}
+LINK_FAULTS = {
+    f"the link to {name} {fault}": (name, action)
+    for name in ("the helper", "the coordinator's database", "the helper's database")
+    for fault, action in (("goes silent", "silence"), ("is cut", "cut"))
+}
+DATABASE_FAULTS = [fault for fault in LINK_FAULTS if "database" in fault]
+UPGRADE_FAULTS = [
+    f"{role} killed {moment} committing upgrade" for role in UPGRADES for moment in ("before", "after")
+]
 FAULTS = [
+    *JUMPS,
+    *(fault for fault in LINK_FAULTS if fault not in DATABASE_FAULTS),
     *(
         f"{role} killed {moment} committing {step}"
         for role, steps in TRANSACTIONS.items()
@@ -78,14 +104,21 @@ class Tripwires:
     role: str
 
     def arm(self, fault):
-        (self.folder / f"{fault}.armed").touch()
+        """False if it is armed already."""
+        was_armed = fault in self.armed()
+        if not was_armed:
+            (self.folder / f"{fault}.armed").touch()
+        return not was_armed
 
     def armed(self):
         return sorted(path.stem for path in self.folder.glob("*.armed"))
 
     def springs(self, fault):
+        return self.disarm(f"{self.role} {fault}")
+
+    def disarm(self, fault):
         with suppress(FileNotFoundError):
-            (self.folder / f"{self.role} {fault}.armed").unlink()
+            (self.folder / f"{fault}.armed").unlink()
             return True
         return False
 
@@ -95,6 +128,8 @@ class Tripwires:
             for step, start in TRANSACTIONS[self.role].items()
             if any(statement.startswith(start) for statement in statements)
         ]
+        if any(statement.startswith(UPGRADES[self.role]) for statement in statements):
+            return ["upgrade"]
         return [step for step in found if step != "shredding"] or found
 
     def commit(self, moment, statements):

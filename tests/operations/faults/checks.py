@@ -1,0 +1,170 @@
+"""What must add up after a run of faults."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from contextlib import closing
+
+import numpy as np
+
+from horoball.private_sum import shares
+from horoball.tasks import outcomes
+from horoball.tasks.results import EventKind
+from horoball.wire.private_sum import decode_terms
+from horoball.wire.public import decode_arrays
+from tests.operations.faults.rig import BUDGET_MINOR, COHORT, PRICE_MINOR
+
+OUTCOMES = {
+    "entered": outcomes.ENTERED,
+    "reached": outcomes.REACHED,
+    "accepted": outcomes.ACCEPTED,
+    "visited": outcomes.CONVERTED[0],
+}
+
+
+class Books:
+    """What was stored before the run. `check` compares what has been added with what the processes saw."""
+
+    def __init__(self, rig):
+        self._rig = rig
+        [(self._last_round, self._last_model)] = rig.rows(
+            "SELECT (SELECT coalesce(max(id), 0) FROM rounds), max(version) FROM models"
+        )
+        self._earned = Counter(dict(rig.rows("SELECT payee, sum(amount_minor) FROM credits GROUP BY payee")))
+        self._certificates = self._read_certificates()
+        self.payouts = [name for (name,) in rig.rows("SELECT id FROM payouts")]
+
+    def check(self, accounts, invoices):
+        """The servers have stopped. Return the number of rounds that were released."""
+        self._journal = self._rig.wires.journal()
+        released = self._check_sums()
+        self._check_experiments(released)
+        self._check_invoices(released, accounts, invoices)
+        self._check_pay(accounts)
+        self._check_ledgers()
+        self._check_what_clocks_could_harm()
+        return len(released)
+
+    def _check_sums(self):
+        """Each total is exactly the acknowledged vectors and one draw of each server's noise, and is used once."""
+        journal, rows, released = self._journal, self._rig.rows, []
+        vectors = {report_id: words(vector) for report_id, vector in journal["vector"]}
+        helper_draws = {draw for (draw,) in journal["helper noise"]}
+        own_draws = [words(draw) for (draw,) in journal["coordinator noise"]]
+        new = f"rounds.id > {self._last_round}"
+        for encoded, content in rows(
+            f"SELECT terms, content FROM rounds JOIN blobs ON blobs.digest = total_digest AND {new}"
+        ):
+            terms, total = decode_terms(encoded), shares.words(content)
+            cohort = {
+                report_id for _, digest, report_id in journal["acknowledged"] if digest == terms.digest.hex()
+            }
+            assert len(cohort) >= COHORT
+            assert terms.task == "results" or all(vectors[one].any() for one in cohort)
+            exact = np.sum([vectors[one] for one in cohort], axis=0, dtype=shares.WORD)
+            rests = [(total - exact - draw).tobytes().hex() for draw in own_draws if len(draw) == len(total)]
+            assert sum(rest in helper_draws for rest in rests) == 1
+            assert (
+                len({share for digest, share in journal["helper share"] if digest == terms.digest.hex()}) == 1
+            )
+            released.append((terms, *(one.view(np.int64) / terms.unit for one in (exact, total))))
+        assert rows(f"SELECT note FROM rounds WHERE state = 'abandoned' AND {new}") == []
+        learned = rows(f"SELECT note FROM models WHERE version > {self._last_model} ORDER BY version")
+        done = rows(f"SELECT id FROM rounds WHERE state = 'done' AND lane = 'learning' AND {new} ORDER BY id")
+        assert learned == [(f"training round {number}",) for (number,) in done] != []
+        return released
+
+    def _check_experiments(self, released):
+        """Without their noise, the releases hold each outcome once, in its own arm."""
+        counted = defaultdict(Counter)
+        for inputs, exact, _ in self._results(released):
+            layout = outcomes.OutcomeLayout(inputs)
+            values = exact[inputs["weights"].size : -1].reshape(-1, outcomes.WIDTH)
+            for campaign_id, arms in layout.rows.items():
+                for arm, row in enumerate(values[arms]):
+                    for name, place in OUTCOMES.items():
+                        counted[campaign_id][arm, name] += round(
+                            row[place] / layout.weights[campaign_id][place]
+                        )
+        assert {campaign_id: +counted[campaign_id] for campaign_id in self._rig.truth} == self._rig.truth
+
+    def _check_invoices(self, released, accounts, invoices):
+        """Each acceptance is released once, each release is billed once, and each bill is on one invoice."""
+        true, noisy = Counter(), Counter()
+        for inputs, *sums in self._results(released):
+            weights = inputs["weights"]
+            for counter, values in zip((true, noisy), sums, strict=True):
+                counts = values[: weights.size].reshape(weights.shape) / weights
+                counter.update(
+                    dict(zip(inputs["campaign_ids"].tolist(), counts[:, EventKind.ACCEPTED], strict=True))
+                )
+        bills = dict(self._rig.rows("SELECT campaign_id, amount_minor FROM bills"))
+        for campaign_id, truth in self._rig.truth.items():
+            assert round(true[campaign_id]) == truth[1, "accepted"]
+            assert bills[campaign_id] == np.clip(round(noisy[campaign_id]) * PRICE_MINOR, 0, BUDGET_MINOR)
+        lines = [(line.campaign, line.amount_minor) for invoice in invoices for line in invoice.lines]
+        assert sorted(lines) == sorted((f"campaigns/{number}", amount) for number, amount in bills.items())
+        assert len(self._rig.rows("SELECT id FROM campaigns")) == len(bills)
+        assert sum(accounts.billed_minor.values()) == accounts.received_minor == sum(bills.values())
+
+    def _check_pay(self, accounts):
+        earned = self._earned + Counter(phone for phone, _, _ in set(self._journal["acknowledged"]))
+        paid = Counter()
+        for lines in self._rig.paid.values():
+            paid.update({line.payee: line.amount_minor for line in lines})
+        assert paid == earned
+        assert (accounts.earned_minor, accounts.paid_minor) == (earned.total(), earned.total())
+
+    def _check_ledgers(self):
+        """Whatever left a phone, accepted or not, was charged in full, and left in only one form."""
+        rig, vectors = self._rig, dict(self._journal["vector"])
+        rounds = {
+            one.digest.hex(): one
+            for (encoded,) in rig.rows("SELECT terms FROM rounds")
+            for one in [decode_terms(encoded)]
+        }
+        for path in *rig.retired, *rig.phones:
+            with closing(sqlite3.connect(path)) as database:
+                charged = {
+                    digest.hex(): rho
+                    for digest, rho in database.execute("SELECT terms_digest, rho FROM ledger")
+                }
+            sent = [
+                (digest, report_id)
+                for phone, digest, report_id in set(self._journal["sent"])
+                if phone == path.stem
+            ]
+            assert len(sent) == len(dict(sent)) > 0
+            for digest, report_id in sent:
+                terms, vector = rounds[digest], words(vectors[report_id]).view(np.int64)
+                squared_norm = int(vector @ vector) if terms.task == "results" else terms.bound**2
+                assert charged[digest] >= terms.charge(squared_norm)
+        for path in rig.folder.rglob("*.db"):
+            with closing(sqlite3.connect(path)) as database:
+                assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+    def _check_what_clocks_could_harm(self):
+        rig, now = self._rig, self._rig.clock.now()
+        assert sorted(rig.rows("SELECT payee FROM devices")) == sorted((path.stem,) for path in rig.phones)
+        assert rig.rows("SELECT min(version) FROM models") == [(1,)]
+        opened = [
+            decode_terms(one).opens_at
+            for (one,) in rig.rows(f"SELECT terms FROM rounds WHERE id > {self._last_round}")
+        ]
+        assert rig.started_at <= min(opened) <= max(opened) <= now + 1
+        assert rig.rows(f"SELECT campaign_id FROM bills WHERE billed_at > {now + 1}") == []
+        assert self._read_certificates() == self._certificates
+
+    def _results(self, released):
+        blobs = dict(self._rig.rows("SELECT digest, content FROM blobs"))
+        return [
+            (decode_arrays(blobs[terms.inputs_digest]), *sums)
+            for terms, *sums in released
+            if terms.task == "results"
+        ]
+
+    def _read_certificates(self):
+        return [path.read_bytes() for path in sorted(self._rig.deployment.folder.glob("*/tls.pem"))]
+
+
+def words(text):
+    return shares.words(bytes.fromhex(text))
