@@ -55,9 +55,7 @@ class Customer(NamedTuple):
 def read_arms(path: Path) -> dict[str, list[Customer]]:
     """Return each arm's customers, the holdout's first."""
     rows, arms = read_table(path, "arm", *Customer._fields), defaultdict(list, {CONTROL: []})
-    places = [rows.find(column) for column in ("arm", *Customer._fields)]
-    for line, cells in rows:
-        arm, *values = (cells[place] for place in places)
+    for line, (arm, *values) in rows.select("arm", *Customer._fields):
         if not all(map(str.isdecimal, values)):
             raise bad_file(
                 path, line, "visit, purchase and spend_minor must be whole numbers, and not negative."

@@ -1,5 +1,6 @@
 """The entry point, and the one place where a failure becomes a message."""
 
+import io
 import os
 import signal
 import sys
@@ -43,6 +44,8 @@ def horoball(
 def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):  # Both clean up, even in a script's background job.
         signal.signal(stop, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # As on stderr: a name that the code page lacks is escaped.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except HoroballError as error:

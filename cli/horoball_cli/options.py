@@ -15,7 +15,7 @@ from horoball.readers.audiences import read_group
 from horoball.readers.taxonomies import read_taxonomy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, resolve_flag
-from horoball_cli.render.terminal import say
+from horoball_cli.render.terminal import warn
 
 AUDIENCE_PANEL = "Audience (categories by id, path or name; every option can be repeated)"
 MAX_INT32 = 2**31 - 1
@@ -92,7 +92,9 @@ Metrics = Annotated[
 ]
 Database = Annotated[str | None, Option(help="A PostgreSQL URL, in place of SQLite.")]
 
-Attributes = Annotated[Path | None, Option(help="A CSV file with the columns attribute and value.")]
+Attributes = Annotated[
+    Path | None, Option(help="A CSV file or workbook with the columns attribute and value.")
+]
 Flag = Annotated[
     list[str] | None, Option("--flag", help="Also treat this category or attribute as sensitive.")
 ]
@@ -108,7 +110,7 @@ AnyOf = Annotated[list[str] | None, _audience("--any", "CATEGORY", "People must 
 AllOf = Annotated[list[str] | None, _audience("--all", "CATEGORY", "People must like each of these.")]
 AnyFiles = Annotated[
     list[Path] | None,
-    _audience("--any-file", None, "A CSV file of categories: people must like one of them."),
+    _audience("--any-file", None, "A CSV file or workbook of categories: people must like one of them."),
 ]
 NoneOf = Annotated[list[str] | None, _audience("--none", "CATEGORY", "Leave out people who like this.")]
 Where = Annotated[
@@ -141,7 +143,7 @@ def read_audience(
     """Return the audience that meets every option. With none given, that is everyone."""
     groups = [tuple(any_of)] if any_of else []
     groups += [(category,) for category in all_of or ()]
-    groups += [read_group(path) for path in any_files or ()]
+    groups += [read_group(path, warn) for path in any_files or ()]
     attributes: dict[str, tuple[str, ...]] = {}
     for text in where or ():
         name, equals, value = (part.strip() for part in text.partition("="))
@@ -155,10 +157,10 @@ def read_audience(
 def read_schema(taxonomy: Path, attributes: Path | None) -> Schema:
     read = read_taxonomy(taxonomy)
     for note in read.notes[:MOST_NOTES]:
-        say(note, "yellow")
+        warn(note)
     if len(read.notes) > MOST_NOTES:
-        say(f"... and {len(read.notes) - MOST_NOTES:,} more repairs like these.", "yellow")
-    return Schema(read.taxonomy, read_attributes(attributes) if attributes else ())
+        warn(f"... and {len(read.notes) - MOST_NOTES:,} more repairs like these.")
+    return Schema(read.taxonomy, read_attributes(attributes, warn) if attributes else ())
 
 
 def read_flags(schema: Schema, add: Flag, clear: Clear) -> Flags:

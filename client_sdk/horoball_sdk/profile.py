@@ -4,7 +4,7 @@ import json
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Self
 
@@ -181,18 +181,21 @@ class Profile:
             return self._phone.interests().set_attribute(name, value)
 
     def import_interests(self, path: Path | str, *, expires_at: Moment | None = None) -> Matches:
-        """Read a Facebook or Instagram download (zip or folder) or a CSV file. Returns what matched, and what not."""
+        """Read a service's download, or a table. Returns what matched, what did not, and what was skipped."""
         file, expiry = arguments.path(path, "path"), arguments.moment(expires_at, "expires_at")
         with self._consenting():
             schema = self._phone.required_schema()
-        matches = match_entries(read_export(file), schema.taxonomy, self._phone.config.sensitive)
+        notes: list[str] = []
+        matches = match_entries(
+            read_export(file, notes.append), schema.taxonomy, self._phone.config.sensitive
+        )
         with self._consenting():
             interests = self._phone.interests()
             for one in matches.matched:
                 interests.record(
                     [one.category_id], liked=one.value > 0, source=one.source, expires_at=expiry, at=one.time
                 )
-        return matches
+        return replace(matches, notes=tuple(dict.fromkeys(notes)))
 
     def interests(self) -> list[Interest]:
         with self._store.reading():

@@ -9,16 +9,23 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from horoball.text import REFUSED
+
 console = Console(highlight=False)
 errors = Console(stderr=True, highlight=False)
 
 
 def plain(value: object, style: str = "") -> Text:
-    return Text("".join(char if char.isprintable() or char == "\n" else " " for char in str(value)), style)
+    return Text("\n".join(REFUSED.sub(" ", line) for line in str(value).split("\n")), style)
 
 
 def say(value: object = "", style: str = "", *, to: Console = console) -> None:
     to.print(plain(value, style), soft_wrap=True)
+
+
+def warn(note: str) -> None:
+    """Say what a reader skipped or repaired, apart from any output that a program reads."""
+    say(note, "yellow", to=errors)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,71 +3,59 @@
 import io
 import os
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball.readers.documents import bad_file, read_bytes, too_large
+from horoball.readers.documents import bad_file, read_bytes
+from horoball.readers.zips import DAMAGED, inflate
 
-Wanted = Callable[[str], bool]
-"""Whether a file of this name, without its folders, is to be read."""
-
-_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError, OverflowError)
-_ENCRYPTED = 0x1
+Files = dict[PurePosixPath, Callable[[], bytes]]
+"""What reads each file, by its place in the download."""
 
 
-def files_in(path: Path, wanted: Wanted) -> Iterator[tuple[Path, bytes]]:
-    """Give the wanted files of a folder or zip archive. Together they must fit MAX_DOCUMENT_BYTES."""
-    total = 0
-    for file, content in _in_folder(path, wanted) if path.is_dir() else _in_archive(path, wanted):
-        total += len(content)
-        if total > limits.MAX_DOCUMENT_BYTES:
-            raise too_large(file, limits.MAX_DOCUMENT_BYTES)
-        yield file, content
-
-
-def _in_folder(path: Path, wanted: Wanted) -> Iterator[tuple[Path, bytes]]:
-    seen = 0
-    for folder, folders, names in os.walk(path):
-        folders.sort()
-        seen += len(folders) + len(names)
-        if seen > limits.MAX_EXPORT_FILES:
-            raise _too_many(path)
-        for name in sorted(filter(wanted, names)):
-            # A link could lead out of the download, and a pipe would never end.
-            if (file := Path(folder, name)).is_file() and not file.is_symlink():
-                yield file, read_bytes(file)
-
-
-def _in_archive(path: Path, wanted: Wanted) -> Iterator[tuple[Path, bytes]]:
+@contextmanager
+def files_in(path: Path) -> Iterator[Files]:
+    """List a folder or a zip archive."""
+    if path.is_dir():
+        yield dict(_in_folder(path))
+        return
     file = _ShortReads(path)
     try:
         with file, zipfile.ZipFile(file) as archive:
             if len(archive.infolist()) > limits.MAX_EXPORT_FILES:
                 raise _too_many(path)
-            for member in archive.infolist():
-                name = member.filename.replace("\\", "/").rpartition("/")[2]
-                if wanted(name):
-                    yield path / name, _inflate(archive, member, path / name)
-    except _DAMAGED:
+            members = {one.filename.replace("\\", "/").lstrip("/"): one for one in archive.infolist()}
+            yield {
+                PurePosixPath(name): partial(inflate, archive, member, path / name, limits.MAX_DOCUMENT_BYTES)
+                for name, member in members.items()
+                if not name.endswith("/")
+            }
+    except DAMAGED:
         raise bad_file(path, None, "the zip archive is damaged or incomplete. Download it again.") from None
 
 
-def _inflate(archive: zipfile.ZipFile, member: zipfile.ZipInfo, shown: Path) -> bytes:
-    # zipfile can stop deflate at a given size, but not bzip2 or LZMA.
-    if member.flag_bits & _ENCRYPTED or member.compress_type not in (
-        zipfile.ZIP_STORED,
-        zipfile.ZIP_DEFLATED,
-    ):
-        raise bad_file(
-            shown, None, "it is encrypted or unusually compressed. Unzip it and import the folder."
-        )
-    if member.file_size > limits.MAX_DOCUMENT_BYTES:
-        raise too_large(shown, limits.MAX_DOCUMENT_BYTES)
-    with archive.open(member) as file:
-        return file.read(member.file_size + 1)  # With no size, it would inflate all before checking.
+def _in_folder(path: Path) -> Iterator[tuple[PurePosixPath, Callable[[], bytes]]]:
+    seen = 0
+    for folder, folders, names in os.walk(path, onerror=_raise):
+        folders.sort()
+        seen += len(folders) + len(names)
+        if seen > limits.MAX_EXPORT_FILES:
+            raise _too_many(path)
+        for file in (Path(folder, name) for name in sorted(names)):
+            yield PurePosixPath(file.relative_to(path).as_posix()), partial(_read_plain_file, file)
+
+
+def _read_plain_file(file: Path) -> bytes:
+    """A link could lead out of the download, and a pipe would never end, so both read as empty."""
+    return read_bytes(file) if file.is_file() and not file.is_symlink() else b""
+
+
+def _raise(error: OSError) -> None:
+    raise error
 
 
 class _ShortReads(io.FileIO):

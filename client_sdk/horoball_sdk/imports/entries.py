@@ -2,18 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal
 
 from horoball.schema.pinned_flags import disguised
 from horoball.schema.sensitive_flags import Flags
 from horoball.schema.taxonomy import Taxonomy
+from horoball.text import INVISIBLE
+from horoball_sdk.imports.qualifiers import QUALIFIER, fits
 
-Source = Literal["facebook", "instagram", "csv"]
+Source = Literal["facebook", "instagram", "x", "linkedin", "spotify", "csv"]
 
-# Meta adds what kind of thing an interest is: "Jazz (music)".
-_QUALIFIER = re.compile(r"\([^()]*\)$")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _FILLER = re.compile(r"\band\b|[\s&,./:_'\u2019-]")
 
@@ -46,26 +46,35 @@ class Unmatched:
     """The categories that share an ambiguous name, for the person to choose from."""
 
 
-class Matches(NamedTuple):
+@dataclass(frozen=True)
+class Matches:
+    """Unpacks as `matched, unmatched`."""
+
     matched: tuple[Matched, ...]
     unmatched: tuple[Unmatched, ...]
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    """The files, lines and columns that were skipped, in sentences to show to the person."""
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        return iter((self.matched, self.unmatched))
 
 
 def match_entries(entries: Iterable[Entry], taxonomy: Taxonomy, pins: Flags = Flags()) -> Matches:
     """Find each entry's category by path or name, or in a CSV by id. A merely similar name is no match.
 
-    Failing an exact match, accents, punctuation, "and" and a closing "(qualifier)" are ignored. A source
+    Failing an exact match, accents, punctuation, "and" and a closing "(qualifier)" that fits are ignored. A source
     gets one match per category: its latest dated entry, or else its last. Sensitive categories match like
     any other, since `Schema.person` keeps them from every use. A sensitive name is no match for a category
     that passes for harmless.
     """
     by_name: dict[str, list[int]] = {}
     for category, name in enumerate(taxonomy.names):
-        by_name.setdefault(_plain(name), []).append(category)
+        if plain := _plain(name):
+            by_name.setdefault(plain, []).append(category)
     matched: dict[tuple[int, Source], Matched] = {}
     unmatched: dict[str, Unmatched] = {}
     for entry in entries:
-        spellings = {entry.name, _QUALIFIER.sub("", entry.name).strip()}
+        spellings = {entry.name, QUALIFIER.sub("", entry.name).strip()}
         found = [
             category
             for category in _find(entry, taxonomy, by_name)
@@ -82,13 +91,19 @@ def match_entries(entries: Iterable[Entry], taxonomy: Taxonomy, pins: Flags = Fl
 
 
 def _find(entry: Entry, taxonomy: Taxonomy, by_name: dict[str, list[int]]) -> list[int]:
-    # Meta's files hold names only: a page called "300" is not the category with that id.
+    # Downloads hold names only: a page called "300" is not the category with that id.
     mistaken_for_id = entry.source != "csv" and entry.name in taxonomy.index
     if not mistaken_for_id and (found := taxonomy.find(entry.name)):
         return found
-    plain = (_plain(entry.name), _plain(_QUALIFIER.sub("", entry.name)))
-    return next((by_name[one] for one in plain if one and one in by_name), [])
+    if found := by_name.get(_plain(entry.name), []):
+        return found
+    if qualifier := QUALIFIER.search(entry.name):
+        named = by_name.get(_plain(entry.name[: qualifier.start()]), [])
+        return [category for category in named if fits(qualifier[1], taxonomy.path(category))]
+    return []
 
 
 def _plain(name: str) -> str:
-    return _FILLER.sub("", _ACCENTS.sub("", unicodedata.normalize("NFKD", name.casefold())))
+    return _FILLER.sub(
+        "", _ACCENTS.sub("", unicodedata.normalize("NFKD", INVISIBLE.sub("", name).casefold()))
+    )

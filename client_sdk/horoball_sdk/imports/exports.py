@@ -3,34 +3,32 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball.readers.documents import bad_file, checked_name, decode, quote, read_text, unreadable
-from horoball.readers.tables import parse_list, parse_sign
-from horoball_sdk.imports import meta
-from horoball_sdk.imports.archives import files_in
+from horoball.readers.documents import LOG, Report, bad_file, decode, quote_all, too_large, unreadable
+from horoball.readers.sheets import Sheet, read_sheet
+from horoball.readers.tables import find_table
+from horoball_sdk.imports import downloads
+from horoball_sdk.imports.archives import Files, files_in
 from horoball_sdk.imports.entries import Entry
+from horoball_sdk.imports.own_tables import NAME, from_own_table
+from horoball_sdk.imports.shapes import SHAPES
 
-_NAME = ("category_id", "path", "category", "interest", "topic", "name", "id")
-_VALUE = ("value", "liked", "like", "preference")
-_TIME = ("time", "timestamp", "date")
-_LIKED = dict.fromkeys(("like", "liked", "yes", "true"), True)
-_LIKED |= dict.fromkeys(("dislike", "disliked", "no", "false"), False)
 _ASK_FOR_JSON = "When you ask Facebook or Instagram for a download, choose the format JSON, not HTML."
+_WORKBOOK_PARTS = frozenset(map(PurePosixPath, ("[Content_Types].xml", "mimetype")))
+_OF_INTERESTS = re.compile(r"interest|topic|infer|prefer|\.zip$", re.IGNORECASE)
 
 
-def read_export(path: Path) -> tuple[Entry, ...]:
-    """Read a Facebook or Instagram download (a zip, a folder or one JSON file of it) or a plain CSV.
+def read_export(path: Path, report: Report = LOG) -> tuple[Entry, ...]:
+    """Read a service's download (a zip, a folder or one file of it), or a plain CSV file or workbook.
 
     Nothing is extracted or stored. Time and memory are bounded, whatever an archive claims or holds.
     """
     try:
-        entries = tuple(islice(_entries(path), limits.MAX_EXPORT_ENTRIES + 1))
+        entries = tuple(islice(_entries(path, report), limits.MAX_EXPORT_ENTRIES + 1))
     except OSError as error:
         raise unreadable(path, error) from None
     if len(entries) > limits.MAX_EXPORT_ENTRIES:
@@ -39,52 +37,63 @@ def read_export(path: Path) -> tuple[Entry, ...]:
     return entries
 
 
-def _entries(path: Path) -> Iterator[Entry]:
+def _entries(path: Path, report: Report) -> Iterator[Entry]:
     if path.is_dir() or (path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path))):
-        files = ((file, decode(file, content)) for file, content in files_in(path, meta.is_interest_file))
-        return _from_meta(path, files)
-    text = read_text(path)
-    if re.match(r"\s*<[!a-zA-Z]", text):
+        with files_in(path) as files:
+            if path.is_dir() or _WORKBOOK_PARTS.isdisjoint(files):
+                yield from _from_download(path, files, report)
+                return
+    sheet = read_sheet(path, report, lambda one: find_table(one, NAME))
+    if re.match(r"\s*<[!a-zA-Z]", sheet.text):
         raise bad_file(path, None, f"this is a web page. {_ASK_FOR_JSON}")
-    if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-        return _from_meta(path, iter([(path, text)]))
-    return _from_table(path, text)
+    if (entries := _from_known_shape(sheet)) is not None:
+        yield from entries
+    elif _is_json(sheet) or any(shape.names_file(path.name) for shape in SHAPES):
+        raise _holds_none(path, [])
+    else:
+        yield from from_own_table(sheet)
 
 
-def _from_meta(path: Path, files: Iterator[tuple[Path, str]]) -> Iterator[Entry]:
-    known = False
-    for file, text in files:
-        if (entries := meta.parse_meta(file, text)) is not None:
-            known = True
+def _from_download(path: Path, files: Files, report: Report) -> Iterator[Entry]:
+    size, unknown, unopened, is_known = 0, [], [], False
+    for place, read in files.items():
+        if place.name.startswith("."):  # macOS's own bookkeeping.
+            continue
+        if not any(shape.names_file(place.name) for shape in SHAPES):
+            unopened.append(str(place))
+            continue
+        file, content = path / place, read()
+        if (size := size + len(content)) > limits.MAX_DOCUMENT_BYTES:
+            raise too_large(file, limits.MAX_DOCUMENT_BYTES)
+        entries = _from_known_shape(Sheet(file, decode(file, content, report), report)) if content else None
+        if entries is None:
+            unknown.append(str(place))
+        else:
+            is_known = True
             yield from entries
-    if not known:
-        cause = f"it holds no interests in a known form. They are in {', '.join(meta.FILE_NAMES)}."
-        raise bad_file(path, None, f"{cause} {_ASK_FOR_JSON}")
+    unopened.sort(key=lambda name: not _OF_INTERESTS.search(name))
+    if not is_known:
+        raise _holds_none(path, unknown + unopened)
+    if unknown:
+        report(f"{path}: skipped files of an unknown shape: {quote_all(unknown)}.")
+    if unopened:
+        report(f"{path}: did not open {quote_all(unopened, limits.MAX_CANDIDATES)}.")
 
 
-def _from_table(path: Path, text: str) -> Iterator[Entry]:
-    table = parse_list(path, text, _NAME)
-    all_liked = table.find(_VALUE) is None
-    for line, (name, value, time) in table.select(_NAME, _VALUE, _TIME):
-        checked_name(path, line, "name", name)
-        yield Entry(name, all_liked or _liked(path, line, value), _seconds(path, line, time), "csv")
+def _from_known_shape(sheet: Sheet) -> list[Entry] | None:
+    return downloads.from_json(sheet) if _is_json(sheet) else downloads.from_csv(sheet)
 
 
-def _liked(path: Path, line: int, cell: str) -> bool:
-    if sign := parse_sign(cell):
-        return sign > 0
-    if cell.casefold() not in _LIKED:
-        raise bad_file(path, line, f"the value must be 1, -1, like or dislike, not {quote(cell)}.")
-    return _LIKED[cell.casefold()]
+def _is_json(sheet: Sheet) -> bool:
+    starts_so = re.match(r'\s*(\{|\[\s*[{"])', sheet.text) or downloads.SCRIPT.match(sheet.text)
+    return bool(starts_so) or sheet.path.suffix.lower() == ".json"
 
 
-def _seconds(path: Path, line: int, cell: str) -> float | None:
-    """Read ISO 8601, as UTC where it has no zone, or Unix seconds. 01/02/2024 could be either of two days."""
-    if not cell:
-        return None
-    if re.fullmatch(r"[0-9]{9,10}(\.[0-9]+)?", cell):  # Fewer digits are a date such as 20240131.
-        return float(cell)
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(cell.replace("/", "-"))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    raise bad_file(path, line, f"the time {quote(cell)} must be written year first, as 2024-01-31.")
+def _holds_none(path: Path, seen: list[str]) -> InvalidError:
+    known = ", ".join(dict.fromkeys(name for shape in SHAPES for name in shape.files))
+    cause = f"it holds no interests in a known form. They are in {known}."
+    if seen:
+        cause += f" It holds {quote_all(seen, limits.MAX_CANDIDATES)}."
+    if any(name.endswith(".html") for name in seen):
+        cause += f" {_ASK_FOR_JSON}"
+    return bad_file(path, None, cause)

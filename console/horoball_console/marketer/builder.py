@@ -82,16 +82,18 @@ def categories() -> ResponseReturnValue:
 
 @blueprint.post("/list")
 def upload() -> ResponseReturnValue:
-    """Read a file of categories, and return it as one entry of a group."""
+    """Read a file of categories, and return it as one entry of a group, with notes on what was skipped."""
     file = request.files.get("list") or abort(400, "Choose a file to upload.")
+    notes: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
         file.save(path := Path(folder, "list"))
         try:
-            members = read_group(path)
+            members = read_group(path, notes.append)
         except InvalidError as error:
             raise InvalidError(error.reason, str(error).replace(str(path), file.filename or "", 1)) from None
     Target(Audience(all_of=[AnyOf(any_of=members)])).match()  # An unknown name refuses the file.
-    return _list_entry(members, file.filename)
+    shown = [note.replace(str(path), file.filename or "", 1) for note in notes]
+    return {"entry": _list_entry(members, file.filename), "notes": shown}
 
 
 def _page(target: Target, problem: str = "") -> str:

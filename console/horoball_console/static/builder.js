@@ -172,7 +172,12 @@ $("list").onchange = async ({ target }) => {
   const { ok, text } = await ask("/audiences/list", body);
   target.value = "";
   $("upload-problem").innerHTML = ok ? "" : text;
-  if (ok) add(JSON.parse(text));
+  if (!ok) return;
+  const { entry, notes } = JSON.parse(text);
+  const notice = (textContent) =>
+    Object.assign(document.createElement("p"), { className: "notice warning", role: "status", textContent });
+  $("upload-problem").append(...notes.map(notice));
+  add(entry);
 };
 
 const saved = new Map(Object.entries(state.attributes));

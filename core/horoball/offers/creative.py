@@ -1,11 +1,12 @@
 """What a person sees of an offer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball.text import check_text
+from horoball.text import check_stored_text, check_text
 
 
 @dataclass(frozen=True)
@@ -18,14 +19,21 @@ class Creative:
     coupon_code: str = ""
 
     def __post_init__(self) -> None:
-        short, long = limits.MAX_TITLE_CHARACTERS, limits.MAX_BODY_CHARACTERS
-        check_text(self.title, field="creative.title", limit=short)
-        check_text(self.body, field="creative.body", limit=long, required=False, lines=True)
-        check_text(self.coupon_code, field="creative.coupon_code", limit=short, required=False)
-        check_text(self.link, field="creative.link", limit=limits.MAX_LINK_CHARACTERS, required=False)
+        self._check(check_stored_text, "creative")
         if self.link and not _is_https(self.link):
             message = "creative.link must be an https address, with no spaces and no user name."
             raise InvalidError("BAD_LINK", message, field="creative.link")
+
+    def check_as_new(self, field: str = "creative") -> None:
+        """Apply the whole rule for text. Creatives that were stored under a laxer one must still be decoded."""
+        self._check(check_text, field)
+
+    def _check(self, check: Callable[..., None], field: str) -> None:
+        short, long = limits.MAX_TITLE_CHARACTERS, limits.MAX_BODY_CHARACTERS
+        check(self.title, field=f"{field}.title", limit=short)
+        check(self.body, field=f"{field}.body", limit=long, required=False, lines=True)
+        check(self.coupon_code, field=f"{field}.coupon_code", limit=short, required=False)
+        check(self.link, field=f"{field}.link", limit=limits.MAX_LINK_CHARACTERS, required=False)
 
 
 def _is_https(link: str) -> bool:

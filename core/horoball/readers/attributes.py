@@ -1,13 +1,18 @@
 """The operator's attribute vocabulary: a table of `attribute,value` and, optionally, `sensitive`."""
 
-import unicodedata
 from pathlib import Path
 
 from horoball import limits
-from horoball.readers.documents import bad_file, checked_name, quote
-from horoball.readers.tables import parse_yes, read_table
+from horoball.readers import words
+from horoball.readers.cells import parse_sensitive
+from horoball.readers.documents import LOG, Report, bad_file, checked_name, quote
+from horoball.readers.tables import read_table
+from horoball.readers.unused_columns import SENSITIVE_MARK
 from horoball.schema import Attribute
 from horoball.schema.taxonomy import fold
+
+_ATTRIBUTE = words.words("attribute, attribute name, attribut, merkmal, atributo, attributo")
+_VALUE = words.words("value, attribute value, wert, valeur, valor, valore, waarde")
 
 
 class Vocabulary:
@@ -24,7 +29,7 @@ class Vocabulary:
 
     def add(self, line: int, value: str) -> str:
         """Return the value as it was first spelt."""
-        key = _key(value)
+        key = fold(value)
         if key not in self._values:
             if len(self._values) == limits.MAX_ATTRIBUTE_VALUES:
                 cause = f"{quote(self.name)} has more than {limits.MAX_ATTRIBUTE_VALUES} different values."
@@ -33,22 +38,20 @@ class Vocabulary:
         return self._values[key]
 
 
-def read_attributes(path: Path) -> tuple[Attribute, ...]:
+def read_attributes(path: Path, report: Report = LOG) -> tuple[Attribute, ...]:
     """Return attributes and values in the file's order. One row marked sensitive marks its attribute."""
     found: dict[str, Vocabulary] = {}
     sensitive = set()
-    table = read_table(path, "attribute", "value", max_bytes=limits.MAX_DOCUMENT_BYTES)
-    for line, (name, value, marked) in table.select("attribute", "value", "sensitive"):
-        key = _key(name)
+    table = read_table(path, _ATTRIBUTE, _VALUE, report=report, max_bytes=limits.MAX_DOCUMENT_BYTES)
+    for line, (name, value, marked) in table.select(
+        _ATTRIBUTE, _VALUE, words.SENSITIVE, doubts=[SENSITIVE_MARK]
+    ):
+        key = fold(name)
         if key not in found:
             if len(found) == limits.MAX_ATTRIBUTES:
                 raise bad_file(path, line, f"a deployment has at most {limits.MAX_ATTRIBUTES} attributes.")
             found[key] = Vocabulary(path, line, name)
         found[key].add(line, value)
-        if parse_yes(path, line, marked):
+        if parse_sensitive(path, line, marked):
             sensitive.add(key)
     return tuple(Attribute(one.name, one.values, key in sensitive) for key, one in found.items())
-
-
-def _key(text: str) -> str:
-    return fold(unicodedata.normalize("NFKC", text))

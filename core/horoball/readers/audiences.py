@@ -1,31 +1,32 @@
 """Audiences in JSON, and OR-groups in CSV. Only the form is checked here; `resolve` checks the names."""
 
-import json
-import re
-from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from horoball import limits
 from horoball.offers.audience import Audience
-from horoball.readers.documents import bad_file, bad_json, checked_name, quote, read_text
-from horoball.readers.tables import parse_list
+from horoball.readers import words
+from horoball.readers.documents import LOG, Report, bad_file, checked_name, quote
+from horoball.readers.json_documents import read_documents
+from horoball.readers.lists import parse_list
+from horoball.readers.sheets import read_sheet
+from horoball.readers.tables import find_table
+from horoball.readers.unused_columns import CHOICE_OF_ROWS
 
-_GROUP_COLUMN = ("category_id", "id", "unique id", "path", "category", "category name", "name")
-_NOT_SPACE = re.compile(r"\S")
+_PREFERRED = words.words("category_id, id, unique id, path, category, category name, name, criterion id")
+_GROUP_COLUMN = (*_PREFERRED, *words.PATH, *words.CATEGORY, *words.NAME)
 
 
 class _MisshapenError(Exception):
     """A fault in one audience, before its file and line are known."""
 
 
-def read_audiences(path: Path) -> list[Audience]:
+def read_audiences(path: Path, report: Report = LOG) -> list[Audience]:
     """Read JSON Lines, one object, or a list of objects.
 
     An unknown or repeated key is refused: a lost exclusion would silently widen the audience.
     """
-    audiences = [parse_audience(path, place, document) for place, document in read_documents(path)]
+    audiences = [parse_audience(path, place, document) for place, document in read_documents(path, report)]
     if not audiences:
         raise bad_file(path, None, "it holds no audience.")
     return audiences
@@ -39,42 +40,19 @@ def parse_audience(path: Path, place: int | str, document: object) -> Audience:
         raise bad_file(path, place, str(error)) from None
 
 
-def read_group(path: Path) -> tuple[str, ...]:
+def read_group(path: Path, report: Report = LOG) -> tuple[str, ...]:
     """Read category ids, paths or names, one to a row, with or without a header. Repeats count once."""
     members: dict[str, None] = {}
-    for line, (text,) in parse_list(path, read_text(path), _GROUP_COLUMN).select(_GROUP_COLUMN):
+    table = parse_list(
+        read_sheet(path, report, lambda sheet: find_table(sheet, _GROUP_COLUMN)), _GROUP_COLUMN
+    )
+    for line, (text,) in table.select(_GROUP_COLUMN, doubts=[CHOICE_OF_ROWS]):
         members[checked_name(path, line, "category", text)] = None
         if len(members) > limits.MAX_GROUP_CATEGORIES:
             raise bad_file(path, line, f"a group has at most {limits.MAX_GROUP_CATEGORIES:,} categories.")
     if not members:
         raise bad_file(path, None, "it lists no categories.")
     return tuple(members)
-
-
-def read_documents(path: Path) -> Iterator[tuple[int | str, object]]:
-    """Give each top-level value, or each entry of one that is a list, with its place."""
-    text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_without_repeats)
-    line, start, end = 1, 0, 0
-    while found := _NOT_SPACE.search(text, end):
-        line += text.count("\n", start, found.start())
-        start = found.start()
-        try:
-            document, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            raise bad_json(path, error) from None
-        except _MisshapenError as error:
-            raise bad_file(path, line, str(error)) from None
-        if isinstance(document, list):
-            yield from ((f"entry {number}", entry) for number, entry in enumerate(document, 1))
-        else:
-            yield line, document
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise _MisshapenError(f"the key {quote(key)} is given twice in one object.")
-    return found
 
 
 def _audience(path: Path, place: int | str, document: object) -> Audience:

@@ -1,13 +1,23 @@
-"""Bounded reading of UTF-8 text and JSON, and the one form that complaints about a file take."""
+"""Bounded reading of bytes and text, and the forms that refusals of a file and notes on it take."""
 
-import json
+import logging
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+
+import chardet
 
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
+from horoball.text import text_problem
+
+Report = Callable[[str], None]
+"""Takes each note on what was skipped or repaired, for the user to read."""
+LOG: Report = logging.getLogger("horoball.readers").warning
+"""The default, which reaches standard error."""
 
 _SHOWN_CHARACTERS = 80
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_SAVE_AS_UTF_8 = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
 
 
 def bad_file(path: Path, place: int | str | None, cause: str) -> InvalidError:
@@ -24,6 +34,18 @@ def locate(path: Path, place: int | str | None) -> str:
 def quote(text: str) -> str:
     """Quote a file's own words in a message: short, and with control characters escaped."""
     return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "...")
+
+
+def quote_all(texts: Iterable[str], most: int = limits.MAX_TITLE_LINES) -> str:
+    listed = list(texts)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(map(quote, listed[:most])) + more
+
+
+def report_skipped(report: Report, path: Path, what: str, texts: Iterable[str]) -> None:
+    """Name the things of one kind that were skipped, if there are any."""
+    if named := quote_all(texts):
+        report(f"{path}: skipped {what}: {named}.")
 
 
 def unreadable(path: Path, error: OSError) -> InvalidError:
@@ -49,46 +71,30 @@ def read_bytes(path: Path, max_bytes: int = limits.MAX_DOCUMENT_BYTES) -> bytes:
     return content
 
 
-def decode(path: Path, content: bytes) -> str:
-    """Return UTF-8 bytes as text, without a byte-order mark."""
-    advice = 'this is not UTF-8 text. Save the file as UTF-8 (in a spreadsheet, "CSV UTF-8").'
+def decode(path: Path, content: bytes, report: Report) -> str:
+    """Return the text of UTF-8, or of what Excel saves: UTF-16 with a byte-order mark, or Windows-1252."""
+    found = chardet.detect(
+        content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1, compat_names=False
+    )["encoding"]
+    if found is None:
+        raise bad_file(path, None, f"this is neither text nor an .xlsx workbook. {_SAVE_AS_UTF_8}")
     try:
-        text = content.decode("utf-8-sig")
+        text = content.decode(found)
     except UnicodeDecodeError as error:
-        raise bad_file(path, error.object.count(b"\n", 0, error.start) + 1, advice) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise bad_file(path, line, f"the encoding is unknown or mixed. {_SAVE_AS_UTF_8}") from None
     if "\0" in text:
-        raise bad_file(path, text.count("\n", 0, text.index("\0")) + 1, advice)
-    return text
-
-
-def read_text(path: Path, max_bytes: int = limits.MAX_DOCUMENT_BYTES) -> str:
-    return decode(path, read_bytes(path, max_bytes))
-
-
-def parse_json(path: Path, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise bad_json(path, error) from None
-
-
-def bad_json(path: Path, error: ValueError | RecursionError) -> InvalidError:
-    if isinstance(error, json.JSONDecodeError):
-        return bad_file(path, error.lineno, f"this is not valid JSON ({error.msg}: column {error.colno}).")
-    return bad_file(path, None, "its JSON is nested too deeply or holds too long a number.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise bad_file(path, line, f"a zero byte is not text. {_SAVE_AS_UTF_8}")
+    if found == "cp1252" and not text.isascii():  # Other code pages cannot be told from it in a short file.
+        report(f"{path}: it was read as Windows-1252. Do names look wrong? {_SAVE_AS_UTF_8}")
+    return text.replace("\n\ufeff", "\n")  # Files joined end to end keep their marks.
 
 
 def checked_name(path: Path, place: int | str, what: str, text: str) -> str:
     """Return an id, name or value if it is short, not empty, and fit to print and to send."""
     if not text:
         raise bad_file(path, place, f"the {what} is empty.")
-    if len(text) > limits.MAX_NAME_CHARACTERS:
-        raise bad_file(path, place, f"the {what} is longer than {limits.MAX_NAME_CHARACTERS} characters.")
-    if not text.isprintable() and any(_is_control(character) for character in text):
-        raise bad_file(path, place, f"the {what} {quote(text)} holds a line break or a control character.")
+    if problem := text_problem(text, limit=limits.MAX_NAME_CHARACTERS):
+        raise bad_file(path, place, f"the {what} {quote(text)} {problem}.")
     return text
-
-
-def _is_control(character: str) -> bool:
-    """Control codes, and the lone surrogates that JSON can spell but UTF-8 cannot."""
-    return character < " " or "\x7f" <= character <= "\x9f" or "\ud800" <= character <= "\udfff"

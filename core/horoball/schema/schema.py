@@ -10,6 +10,7 @@ from horoball import limits
 from horoball.arrays import Ints
 from horoball.errors import InvalidError
 from horoball.schema.taxonomy import Taxonomy, fold
+from horoball.text import text_problem
 
 UNKNOWN = -1
 
@@ -76,6 +77,17 @@ class Schema:
     def _value_index(self) -> dict[tuple[str, str], tuple[str, str]]:
         pairs = ((one.name, value) for one in self.attributes for value in reversed(one.values))
         return {(fold(name), fold(value)): (name, value) for name, value in pairs}
+
+    def check_new_text(self, old: "Schema") -> None:
+        """Apply the rule for text to each id, name and value that the old schema lacks."""
+        for text in sorted(self._texts - old._texts):
+            if problem := text_problem(text, limit=limits.MAX_NAME_CHARACTERS):
+                raise InvalidError("BAD_TEXT", f"In the schema, {text!r} {problem}.", field="schema")
+
+    @property
+    def _texts(self) -> set[str]:
+        stated = (text for one in self.attributes for text in (one.name, *one.values))
+        return {*self.taxonomy.ids, *self.taxonomy.names, *stated}
 
     def spelt(self, attributes: Mapping[str, str]) -> dict[str, str]:
         """Return the attributes that this vocabulary has, in its own spelling.

@@ -110,15 +110,22 @@ class RevokeDevicesResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REVOKED_FIELD_NUMBER: _builtins.int
+    UNKNOWN_PAYEES_FIELD_NUMBER: _builtins.int
     revoked: _builtins.int
+    """The number of phones."""
+    @_builtins.property
+    def unknown_payees(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The payees that had neither a phone nor a code, such as one that is misspelt or was revoked before."""
+
     def __init__(
         self,
         *,
         revoked: _builtins.int = ...,
+        unknown_payees: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["revoked", b"revoked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["revoked", b"revoked", "unknown_payees", b"unknown_payees"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -9,16 +9,19 @@ from pathlib import Path
 from horoball import limits
 from horoball.errors import NotFoundError
 from horoball.files import new_folder
+from horoball.readers import words
 from horoball.readers.attributes import Vocabulary
-from horoball.readers.documents import bad_file, checked_name, quote
-from horoball.readers.tables import parse_sign, read_table, write_table
+from horoball.readers.cells import parse_sign
+from horoball.readers.documents import LOG, Report, bad_file, checked_name, quote, report_skipped
+from horoball.readers.tables import read_table, write_table
 from horoball.readers.taxonomies import read_taxonomy
 from horoball.schema import Attribute, Person, Schema
 from horoball.schema.sensitive_flags import flag
-from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball.schema.taxonomy import NO_PARENT, Taxonomy, fold
 
 LEAST_HOLDERS = 10
 _INTEREST_COLUMNS = ("person_id", "category_id", "value")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,17 +66,30 @@ def published_schema(population: Population) -> Schema:
     return replace(population.schema, attributes=attributes)
 
 
-def read_population(folder: Path) -> Population:
-    """Read everyone whom people.csv or interests.csv names, in that order, with the default flags."""
+def read_population(folder: Path, report: Report = LOG, *, with_days: bool = False) -> Population:
+    """Read everyone whom people.csv or interests.csv names, in that order, with the default flags.
+
+    `with_days` says that the caller reads presence.csv and the column `day`, so those are not reported as skipped.
+    """
     if not folder.is_dir():
         message = (
             f"There is no folder {folder}. A population is a folder with taxonomy.csv and interests.csv."
         )
         raise NotFoundError("NO_SUCH_FOLDER", message)
-    taxonomy = read_taxonomy(folder / "taxonomy.csv").taxonomy
-    people_file = folder / "people.csv"
-    attributes, people = _read_people(people_file) if people_file.exists() else ((), {})
-    interests = _read_interests(folder / "interests.csv", taxonomy)
+    used = [
+        table_file(folder, name) for name in ("taxonomy", "people", "interests", *["presence"] * with_days)
+    ]
+    taxonomy_file, people_file, interests_file = used[:3]
+    tables = (
+        file for file in sorted(folder.iterdir()) if file.suffix.lower() in (*_SUFFIXES, ".xls", ".ods")
+    )
+    report_skipped(report, folder, "files", (file.name for file in tables if file not in used))
+    read = read_taxonomy(taxonomy_file)
+    for note in read.notes:
+        report(note)
+    taxonomy = read.taxonomy
+    attributes, people = _read_people(people_file, report) if people_file.exists() else ((), {})
+    interests = _read_interests(interests_file, taxonomy, report, with_days)
     records = []
     for person_id in dict.fromkeys([*people, *interests]):
         stated = interests.pop(person_id, {})
@@ -81,8 +97,14 @@ def read_population(folder: Path) -> Population:
         dislikes = tuple(category for category, sign in stated.items() if sign < 0)
         records.append(Record(person_id, likes, dislikes, people.get(person_id, {})))
     if not records:
-        raise bad_file(folder / "interests.csv", None, "it lists nobody.")
+        raise bad_file(interests_file, None, "it lists nobody.")
     return Population(flag(Schema(taxonomy, attributes)), tuple(records))
+
+
+def table_file(folder: Path, name: str) -> Path:
+    """Return a table's file, which is NAME.csv unless only another form of it is there."""
+    files = [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
+    return next(filter(Path.exists, files), files[0])
 
 
 def write_population(population: Population, folder: Path) -> None:
@@ -111,12 +133,15 @@ def _interest_rows(records: tuple[Record, ...]) -> Iterator[tuple[str, str, int]
         yield from ((record.id, category, -1) for category in record.dislikes)
 
 
-def _read_interests(path: Path, taxonomy: Taxonomy) -> dict[str, dict[str, int]]:
+def _read_interests(
+    path: Path, taxonomy: Taxonomy, report: Report, with_days: bool
+) -> dict[str, dict[str, int]]:
     ids = {one: one for one in taxonomy.ids}  # Records share the taxonomy's strings.
     signs = {"1": 1, "-1": -1}
     interests: dict[str, dict[str, int]] = defaultdict(dict)
-    for line, (person_id, category_id, value) in read_table(path, *_INTEREST_COLUMNS).select(
-        *_INTEREST_COLUMNS
+    table = read_table(path, *_INTEREST_COLUMNS, report=report)
+    for line, (person_id, category_id, value) in table.select(
+        *_INTEREST_COLUMNS, used_elsewhere=["day"] * with_days
     ):
         if person_id not in interests:
             checked_name(path, line, "person_id", person_id)
@@ -130,16 +155,19 @@ def _read_interests(path: Path, taxonomy: Taxonomy) -> dict[str, dict[str, int]]
     return interests
 
 
-def _read_people(path: Path) -> tuple[tuple[Attribute, ...], dict[str, dict[str, str]]]:
-    table = read_table(path, "person_id")
+def _read_people(path: Path, report: Report) -> tuple[tuple[Attribute, ...], dict[str, dict[str, str]]]:
+    table = read_table(path, "person_id", report=report)
     id_column = table.find("person_id")
-    names = [name for at, name in enumerate(table.header) if name and at != id_column]
+    names = {at: name for at, name in enumerate(table.header) if name and at != id_column}
+    for name, count in Counter(map(fold, names.values())).items():
+        if count > 1:
+            raise bad_file(path, table.header_line, f"two columns are called {quote(name)}.")
     if len(names) > limits.MAX_ATTRIBUTES:
         raise bad_file(path, table.header_line, f"it has more than {limits.MAX_ATTRIBUTES} attributes.")
-    columns = [Vocabulary(path, table.header_line, name) for name in names]
+    columns = [Vocabulary(path, table.header_line, name) for name in names.values()]
     people: dict[str, dict[str, str]] = {}
     for line, (person_id, *cells) in table.select("person_id", *names):
-        if person_id.casefold() in ("total", "totals", "grand total"):
+        if person_id.casefold() in words.TOTAL:
             raise bad_file(path, line, "this row is a total, not a person. Remove it.")
         stated = {one.name: one.add(line, cell) for one, cell in zip(columns, cells, strict=True) if cell}
         if people.setdefault(checked_name(path, line, "person_id", person_id), stated) != stated:

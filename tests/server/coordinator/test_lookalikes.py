@@ -2,7 +2,7 @@
 
 import pytest
 
-from horoball_server.coordinator.marketers.lookalikes import is_legible, look_alike
+from horoball_server.coordinator.marketers.lookalikes import look_alike
 
 CYRILLIC_A, CYRILLIC_KA = "\N{CYRILLIC SMALL LETTER A}", "\N{CYRILLIC CAPITAL LETTER KA}"
 
@@ -48,8 +48,3 @@ def test_a_copy_looks_like_the_name(name, copy):
 )
 def test_different_names_do_not(one, other):
     assert not look_alike(one, other)
-
-
-def test_a_name_must_show_and_in_its_own_order():
-    assert not any(map(is_legible, ["\u200b", "\u3164 \u2800", "\u2067yretsaoR\u2069"]))
-    assert all(map(is_legible, ["\u2615", "\u05e7\u05e4\u05d4", "\u0645\u06cc\u200c\u0631\u0648"]))

@@ -13,7 +13,7 @@ from horoball.clock import in_words
 from horoball.credentials import Role, role_of
 from horoball.errors import InvalidError, NotFoundError
 from horoball.files import new_folder, replacing, write_secret
-from horoball_cli.render.terminal import labelled, say, table
+from horoball_cli.render.terminal import labelled, say, table, warn
 from horoball_sdk import AppConfig, Offer, Profile, Purpose
 
 NOTICE_VERSION = "terminal-2"
@@ -104,13 +104,21 @@ def set_attribute(
 
 
 @app.command("import")
-def import_interests(path: Path, home: Home = DEFAULT_HOME) -> None:
-    """Read interests from a Facebook or Instagram download, or a CSV file."""
+def import_interests(
+    path: Path,
+    unmatched: Annotated[bool, Option("--unmatched", help="List every name that did not match.")] = False,
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Read interests from a download of Facebook, Instagram, X, LinkedIn or Spotify, a CSV file or a workbook."""
     with _opened(home) as profile:
-        matched, unmatched = profile.import_interests(path)
-    say(f"Imported {len(matched):,} interests. {len(unmatched):,} names did not match.")
-    if unmatched:
-        table(["Name", "Why"], [[entry.name, entry.reason] for entry in unmatched])
+        found = profile.import_interests(path)
+    for note in found.notes:
+        warn(note)
+    say(f"Imported {len(found.matched):,} interests. {len(found.unmatched):,} names did not match.")
+    if len(found.unmatched) > MOST_LISTED and not unmatched:
+        say("Add --unmatched to list them.")
+    elif found.unmatched:
+        table(["Name", "Why"], [[entry.name, entry.reason] for entry in found.unmatched])
 
 
 @app.command()

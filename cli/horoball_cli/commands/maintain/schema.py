@@ -19,7 +19,7 @@ from horoball.wire.public import decode_schema, encode_schema
 from horoball_cli import connection, options
 from horoball_cli.flag_review import suggest_flags
 from horoball_cli.render.flags import WORD_LIST_ONLY, newly_sensitive, print_flags
-from horoball_cli.render.terminal import say
+from horoball_cli.render.terminal import say, warn
 
 app = Typer()
 
@@ -44,7 +44,7 @@ def update(
         config, old = files.app(), decode_schema(stub.GetSchema(pb.GetSchemaRequest()).schema)
         stated = Schema(
             options.read_schema(taxonomy, None).taxonomy if taxonomy else old.taxonomy,
-            read_attributes(attributes) if attributes else old.attributes,
+            read_attributes(attributes, warn) if attributes else old.attributes,
         )
         corrections = options.read_flags(stated, flags, clears)
         if not flags_reviewed:

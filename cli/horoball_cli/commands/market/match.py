@@ -18,7 +18,7 @@ from horoball_cli import connection, options
 from horoball_cli.render import match_page
 from horoball_cli.render.match import print_answer
 from horoball_cli.render.messages import show
-from horoball_cli.render.terminal import say
+from horoball_cli.render.terminal import say, warn
 
 
 def match(
@@ -38,7 +38,7 @@ def match(
     stated = any_of, all_of, any_files, none_of, where
     if audiences and any(stated):
         raise InvalidError("BAD_OPTION", "Name the audience with --audiences or with options, not both.")
-    asked = read_audiences(audiences) if audiences else [options.read_audience(*stated)]
+    asked = read_audiences(audiences, warn) if audiences else [options.read_audience(*stated)]
     if html and len(asked) > 1:
         raise InvalidError("BAD_OPTION", f"--html shows one audience, and {audiences} holds {len(asked):,}.")
     refusals = []

@@ -9,12 +9,12 @@ from horoball import limits
 from horoball.clock import in_words
 from horoball.errors import InvalidError
 from horoball.files import replacing
-from horoball.readers.documents import read_text
-from horoball.readers.tables import parse_list, write_table
+from horoball.readers.payees import read_payees
+from horoball.readers.tables import write_table
 from horoball.v1 import operator_pb2 as pb
 from horoball_cli import connection, options
 from horoball_cli.render.messages import show
-from horoball_cli.render.terminal import say, table
+from horoball_cli.render.terminal import say, table, warn
 
 app = Typer()
 
@@ -56,7 +56,11 @@ def revoke_devices(
     """Shut out every phone of these payees, and cancel their codes. What they have earned stays payable."""
     request = pb.RevokeDevicesRequest(payees=_payees(payees, file))
     with connection.operator(deployment, key) as stub:
-        say(f"Phones revoked: {stub.RevokeDevices(request).revoked:,}.")
+        done = stub.RevokeDevices(request)
+    say(f"Phones revoked: {done.revoked:,}.")
+    if done.unknown_payees:
+        say(f"Unknown payees, with no phone and no code: {len(done.unknown_payees):,}.", "yellow")
+        say("\n".join(f"  {payee}" for payee in done.unknown_payees), "yellow")
 
 
 @app.command()
@@ -87,8 +91,7 @@ def _codes(deployment: Path, key: Path | None, payees: list[str]) -> pb.CreateEn
 def _payees(stated: list[str] | None, file: Path | None) -> list[str]:
     payees = list(stated or ())
     if file is not None:
-        listed = parse_list(file, read_text(file, limits.MAX_DOCUMENT_BYTES), "payee")
-        payees += [payee for _, (payee,) in listed.select("payee")]
+        payees += read_payees(file, warn)
     if not payees:
         raise InvalidError("BAD_PAYEES", "Name a payee, or a file of them with --from.")
     return payees

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from horoball.files import replacing
 from horoball.readers.taxonomies import read_taxonomy
-from horoball_cli.render.terminal import errors, progress, say
+from horoball_cli.render.terminal import progress, say, warn
 from horoball_server.learning.item_model.embedding import embed_taxonomy
 
 
@@ -19,7 +19,7 @@ def embed(
 ) -> None:
     found = read_taxonomy(taxonomy)
     for note in found.notes:
-        say(note, "yellow", to=errors)
+        warn(note)
     with replacing(out) as draft, draft.open("wb") as file, progress("Embedding", None):
         np.savez(file, ids=np.array(found.taxonomy.ids), points=embed_taxonomy(found.taxonomy, dimensions))
     say(f"Wrote {len(found.taxonomy):,} points in {dimensions} dimensions to {out}.")

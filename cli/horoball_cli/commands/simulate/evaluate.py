@@ -10,7 +10,7 @@ from typer import Option
 from horoball.files import new_folder
 from horoball.private_sum.policy import Policy
 from horoball_cli import options
-from horoball_cli.render.terminal import errors, plain, say, table
+from horoball_cli.render.terminal import errors, plain, say, table, warn
 from horoball_simulator.evaluation import report, study
 from horoball_simulator.populations.population import read_population
 
@@ -24,7 +24,7 @@ def evaluate(
     seed: Annotated[int, Option(min=0, help="Fixes the split and the noise.")] = 0,
     quick: Annotated[bool, Option("--quick", help="Only the default model and the baselines.")] = False,
 ) -> None:
-    policy, people = Policy(epsilon=epsilon), read_population(population)
+    policy, people = Policy(epsilon=epsilon), read_population(population, warn)
     with new_folder(out) as draft, errors.status("Loading") as status:
         findings = study.evaluate(
             people.schema,

@@ -10,7 +10,7 @@ from horoball.errors import InvalidError
 from horoball.model.item_model import DEFAULT_OBJECTIVE
 from horoball.private_sum.policy import Policy
 from horoball_cli import options
-from horoball_cli.render.terminal import progress, say
+from horoball_cli.render.terminal import progress, say, warn
 from horoball_server.coordinator.provisioning import check_objective
 from horoball_server.meaning.sentence_model import DEFAULT_MODEL
 from horoball_simulator.life.inputs.cells import MAX_DAY
@@ -69,12 +69,12 @@ def simulate(
     elif ray is not None:
         raise InvalidError("BAD_OPTION", "--days runs on this machine only. Leave out --ray.", field="ray")
     else:
-        script = read_script(population, watch=watch, campaigns=campaigns, seed=seed or 0)
+        script = read_script(population, watch=watch, campaigns=campaigns, seed=seed or 0, report=warn)
         _live(script, out, policy, days=days, fast=fast, **settings)
 
 
 def _train(population: Path, out: Path, policy: Policy, ray: str | None, **settings: Any) -> None:
-    people = read_population(population)
+    people = read_population(population, warn)
     say(SINGLE_MACHINE_NOTICE, "dim")
     with simulation(people, out, policy, progress, ray_address=ray, **settings) as run:
         run.train()

@@ -1,6 +1,6 @@
 """Enrolment codes, and the phones that spent them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from horoball.clock import DAY_SECONDS
 from horoball.credentials import Role, hashed, new_credential, role_of
 from horoball.errors import ConflictError, HoroballError, InvalidError, UnauthenticatedError
 from horoball.private_sum.terms import PROTOCOL_VERSION
-from horoball.text import check_text
+from horoball.text import check_stored_text, check_text
 from horoball_server.coordinator.access.revocations import RevocationLog
 from horoball_server.coordinator.rounds.round import Lane
 from horoball_server.coordinator.tables import active_days, devices, enrolment_codes, reports
@@ -53,7 +53,7 @@ class Device(Caller):
 def issue_codes(
     connection: sa.Connection, payees: Sequence[str], *, load: bool, expires_at: int
 ) -> list[str]:
-    _check_payees(payees)
+    _check_payees(payees, check_text)
     codes = [new_credential(Role.ENROLMENT) for _ in payees]
     rows = [{"hash": hashed(code), "payee": payee} for code, payee in zip(codes, payees, strict=True)]
     connection.execute(enrolment_codes.insert().values(load=load, expires_at=expires_at), rows)
@@ -124,15 +124,17 @@ def forget_silent(connection: sa.Connection, now: float) -> None:
     connection.execute(devices.delete().where(silent))
 
 
-def revoke(connection: sa.Connection, payees: Sequence[str], log: RevocationLog) -> int:
-    """Delete these payees' phones and codes, and return the number of phones."""
-    _check_payees(payees)
-    revoked = 0
+def revoke(connection: sa.Connection, payees: Sequence[str], log: RevocationLog) -> tuple[int, list[str]]:
+    """Delete these payees' phones and codes. Return the number of phones, and the payees that had neither."""
+    _check_payees(payees, check_stored_text)
+    revoked, known = 0, set[str]()
     for start in range(0, len(payees), PAYEES_PER_QUERY):
         some = payees[start : start + PAYEES_PER_QUERY]
+        for table in enrolment_codes, devices:
+            known.update(connection.scalars(sa.select(table.c.payee).where(table.c.payee.in_(some))))
         log.delete(connection, enrolment_codes, enrolment_codes.c.payee.in_(some))
         revoked += log.delete(connection, devices, devices.c.payee.in_(some))
-    return revoked
+    return revoked, [payee for payee in dict.fromkeys(payees) if payee not in known]
 
 
 def count_by_version(connection: sa.Connection) -> dict[int, int]:
@@ -167,9 +169,9 @@ def last_id(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(devices.c.id))) or 0
 
 
-def _check_payees(payees: Sequence[str]) -> None:
+def _check_payees(payees: Sequence[str], check: Callable[..., None]) -> None:
     if not 0 < len(payees) <= limits.MAX_CODES_PER_CALL:
         message = f"payees must have 1 to {limits.MAX_CODES_PER_CALL:,} entries, not {len(payees):,}."
         raise InvalidError("BAD_PAYEES", message, field="payees")
     for place, payee in enumerate(payees):
-        check_text(payee, field=f"payees[{place}]", limit=limits.MAX_TITLE_CHARACTERS)
+        check(payee, field=f"payees[{place}]", limit=limits.MAX_TITLE_CHARACTERS)

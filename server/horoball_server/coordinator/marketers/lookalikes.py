@@ -14,12 +14,6 @@ _NOT_SPELLING = regex.compile(r"[^\p{L}\p{N}\p{M}]")
 _ACCENTS = regex.compile(r"(?<=^|[\p{Latin}\p{Greek}\p{Cyrillic}0-9])\p{M}+")
 """In other scripts a mark may be a vowel, and make another word."""
 _SMALL_CAPITAL = regex.compile("LATIN LETTER SMALL CAPITAL ([A-Z])")
-_REORDERING = regex.compile(r"\p{Bidi_Control}")
-
-
-def is_legible(name: str) -> bool:
-    """Whether something of a name shows, and shows in the order in which it is stored."""
-    return bool(_INVISIBLE.sub("", name)) and not _REORDERING.search(name)
 
 
 def look_alike(one: str, other: str) -> bool:

@@ -5,9 +5,9 @@ from collections import defaultdict
 import sqlalchemy as sa
 
 from horoball import limits
-from horoball.errors import ConflictError, ExhaustedError, InvalidError
-from horoball.text import check_text
-from horoball_server.coordinator.marketers.lookalikes import is_legible, look_alike
+from horoball.errors import ConflictError, ExhaustedError
+from horoball.text import check_stored_text, check_text
+from horoball_server.coordinator.marketers.lookalikes import look_alike
 from horoball_server.coordinator.tables import sponsors
 
 
@@ -40,7 +40,7 @@ def claim(connection: sa.Connection, name: str, marketer: str) -> None:
 
 def assign(connection: sa.Connection, name: str, marketer: str) -> None:
     """Give a name to a marketer whatever it looks like, or to nobody."""
-    check_text(name, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
+    check_stored_text(name, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
     connection.execute(sponsors.delete().filter_by(name=name))
     if marketer:
         _check_name(name)
@@ -60,6 +60,4 @@ def _owner(connection: sa.Connection, name: str) -> str | None:
 
 
 def _check_name(name: str) -> None:
-    if not is_legible(name):
-        message = "sponsor must be visible, and hold no character that changes the direction of text."
-        raise InvalidError("BAD_TEXT", message, field="sponsor")
+    check_text(name, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)

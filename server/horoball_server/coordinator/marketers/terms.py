@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError, RefusedError
-from horoball.text import check_text
+from horoball.text import check_stored_text
 from horoball_server.coordinator.billing import invoices
 from horoball_server.coordinator.campaigns import store
 from horoball_server.coordinator.tables import least_price, marketers
@@ -31,7 +31,7 @@ def register(connection: sa.Connection, holder: str) -> None:
 
 
 def get(connection: sa.Connection, holder: str) -> Marketer:
-    check_text(holder, field="marketer", limit=limits.MAX_TITLE_CHARACTERS)
+    check_stored_text(holder, field="marketer", limit=limits.MAX_TITLE_CHARACTERS)
     if (row := connection.execute(sa.select(marketers).filter_by(holder=holder)).first()) is None:
         raise NotFoundError(
             "UNKNOWN_MARKETER", f"No marketer's key was issued to {holder!r}.", field="marketer"

@@ -50,9 +50,8 @@ class OperatorService(ReviewCalls, BillingCalls):
 
     def RevokeDevices(self, request: pb.RevokeDevicesRequest, _: Caller) -> pb.RevokeDevicesResponse:
         with self._database.writing() as connection:
-            return pb.RevokeDevicesResponse(
-                revoked=devices.revoke(connection, request.payees, self._environment.revocations)
-            )
+            revoked, unknown = devices.revoke(connection, request.payees, self._environment.revocations)
+        return pb.RevokeDevicesResponse(revoked=revoked, unknown_payees=unknown)
 
     def CreateApiKey(self, request: pb.CreateApiKeyRequest, _: Caller) -> pb.CreateApiKeyResponse:
         with self._database.writing() as connection:
@@ -156,6 +155,7 @@ class OperatorService(ReviewCalls, BillingCalls):
         schema = decode_schema(request.schema)
         options = {"allow_renaming": request.allow_renaming, "validate_only": request.validate_only}
         with self._database.writing() as connection:
+            schema.check_new_text(versions.schema(connection, versions.latest_version(connection)))
             return messages.revision(
                 revisions.change_schema(connection, schema, self._clock.now(), **options)
             )

@@ -8,8 +8,9 @@ from horoball import limits
 from horoball.errors import InvalidError
 from horoball.offers.audience import Audience
 from horoball.offers.creative import Creative
-from horoball.readers.audiences import parse_audience, read_documents
-from horoball.readers.documents import bad_file, locate, quote
+from horoball.readers.audiences import parse_audience
+from horoball.readers.documents import LOG, Report, bad_file, locate, quote
+from horoball.readers.json_documents import read_documents
 from horoball_simulator.life.inputs.cells import MAX_DAY
 
 _KEYS = ("title", "audience", "size", "start_day", "days", "price_minor", "budget_minor", "accept_rate")
@@ -43,8 +44,8 @@ class PlannedCampaign:
         return self.start_day + self.days
 
 
-def read_campaigns(path: Path) -> tuple[PlannedCampaign, ...]:
-    campaigns = tuple(_campaign(path, place, document) for place, document in read_documents(path))
+def read_campaigns(path: Path, report: Report = LOG) -> tuple[PlannedCampaign, ...]:
+    campaigns = tuple(_campaign(path, place, document) for place, document in read_documents(path, report))
     if not campaigns:
         raise bad_file(path, None, "it holds no campaign.")
     return campaigns
@@ -71,7 +72,7 @@ def _campaign(path: Path, place: int | str, document: object) -> PlannedCampaign
     if not isinstance(title := document["title"], str):
         raise refusal("title", "text")
     try:
-        Creative(title)
+        Creative(title).check_as_new()
     except InvalidError as error:
         raise bad_file(path, place, str(error).removeprefix("creative.")) from None
     return PlannedCampaign(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from horoball.readers.documents import bad_file, quote
+from horoball.readers.documents import LOG, Report, bad_file, quote
 from horoball.readers.tables import read_table
 from horoball_simulator.life.inputs.cells import parse_chance, parse_day
 
@@ -23,10 +23,12 @@ class Stay:
     """The chance that they open the app on each day after the first."""
 
 
-def read_presence(path: Path, person_ids: Sequence[str]) -> tuple[Stay, ...]:
+def read_presence(path: Path, person_ids: Sequence[str], report: Report = LOG) -> tuple[Stay, ...]:
     """Return the stay of each of these people, in their order. The file must list each exactly once."""
     known, lines, stays = frozenset(person_ids), dict[str, int](), dict[str, Stay]()
-    for line, (person_id, first, last, online) in read_table(path, *_COLUMNS).select(*_COLUMNS):
+    for line, (person_id, first, last, online) in read_table(path, *_COLUMNS, report=report).select(
+        *_COLUMNS
+    ):
         if person_id not in known:
             raise bad_file(
                 path, line, f"neither people.csv nor interests.csv has a person {quote(person_id)}."

@@ -7,13 +7,19 @@ from pathlib import Path
 
 from horoball.errors import HoroballError, InvalidError
 from horoball.offers.audience import Audience, resolve
-from horoball.readers.audiences import parse_audience, read_documents
-from horoball.readers.documents import bad_file, locate
+from horoball.readers.audiences import parse_audience
+from horoball.readers.documents import LOG, Report, bad_file, locate
+from horoball.readers.json_documents import read_documents
 from horoball.schema import Schema
 from horoball_simulator.life.inputs.campaigns import PlannedCampaign, read_campaigns
 from horoball_simulator.life.inputs.interest_days import read_interest_days
 from horoball_simulator.life.inputs.presence import Stay, read_presence
-from horoball_simulator.populations.population import Population, published_schema, read_population
+from horoball_simulator.populations.population import (
+    Population,
+    published_schema,
+    read_population,
+    table_file,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,28 +40,35 @@ class Script:
 
 
 def read_script(
-    folder: Path, *, watch: Path | None = None, campaigns: Path | None = None, seed: int = 0
+    folder: Path,
+    *,
+    watch: Path | None = None,
+    campaigns: Path | None = None,
+    seed: int = 0,
+    report: Report = LOG,
 ) -> Script:
     """Read a life's files. Every audience is checked now, so that none stops the run on a later day."""
-    population, presence = read_population(folder), folder / "presence.csv"
+    population, presence = read_population(folder, report, with_days=True), table_file(folder, "presence")
     schema = published_schema(population)
-    planned = read_campaigns(campaigns) if campaigns else ()
+    planned = read_campaigns(campaigns, report) if campaigns else ()
     for campaign in planned:
         _checked(campaign.audience, schema, campaign.source)
     return Script(
         population,
-        read_presence(presence, population.person_ids) if presence.exists() else (Stay(),) * len(population),
-        read_interest_days(folder / "interests.csv"),
-        _read_watched(watch, schema) if watch else (),
+        read_presence(presence, population.person_ids, report)
+        if presence.exists()
+        else (Stay(),) * len(population),
+        read_interest_days(table_file(folder, "interests")),
+        _read_watched(watch, schema, report) if watch else (),
         planned,
         seed,
     )
 
 
-def _read_watched(path: Path, schema: Schema) -> tuple[Audience, ...]:
+def _read_watched(path: Path, schema: Schema, report: Report) -> tuple[Audience, ...]:
     watched = tuple(
         _checked(parse_audience(path, place, document), schema, locate(path, place))
-        for place, document in read_documents(path)
+        for place, document in read_documents(path, report)
     )
     if not watched:
         raise bad_file(path, None, "it holds no audience.")

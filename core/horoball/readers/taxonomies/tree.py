@@ -1,13 +1,15 @@
 """The rules that make one tree of the categories that a file lists, whatever its format."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
 from horoball import limits
+from horoball.readers import words
 from horoball.readers.documents import bad_file, checked_name, locate, quote
+from horoball.readers.sheets import Sheet
 from horoball.schema.taxonomy import NO_PARENT, PATH_SEPARATOR, Taxonomy, fold
 
 
@@ -25,30 +27,22 @@ class CategoryRow:
     sensitive: bool = False
 
 
-@dataclass(frozen=True)
-class TaxonomyFile:
-    taxonomy: Taxonomy
-    """Flagged from the file's own column only."""
-    notes: tuple[str, ...]
-    """Each repair made and conflict settled, with its line, for the operator to read."""
-
-
-def build_tree(path: Path, listings: Iterable[CategoryRow], *, excerpt: bool = False) -> TaxonomyFile:
+def build_tree(sheet: Sheet, listings: Iterable[CategoryRow], *, excerpt: bool = False) -> Taxonomy:
     """Apply the rules of docs/files.md. In an `excerpt`, a parent may lie outside the file."""
-    tree = _Tree(path, excerpt)
+    tree = _Tree(sheet, excerpt)
     for listing in listings:
         tree.add(listing)
     return tree.finish()
 
 
 class _Tree:
-    def __init__(self, path: Path, excerpt: bool) -> None:
-        self._file = path
+    def __init__(self, sheet: Sheet, excerpt: bool) -> None:
+        self._file, self._report = sheet.path, sheet.report
         self._excerpt = excerpt
         self._listings: list[CategoryRow] = []
         self._by_id: dict[str, int] = {}
         self._by_path: dict[tuple[str, ...], int] = {}
-        self._notes: list[str] = []
+        self._by_name: dict[str, list[str]] = defaultdict(list)
 
     def add(self, listing: CategoryRow) -> None:
         checked_name(self._file, listing.place, "id", listing.id)
@@ -68,29 +62,29 @@ class _Tree:
             raise bad_file(self._file, listing.place, cause)
         self._by_id[listing.id] = len(self._listings)
         self._by_path.setdefault(_key(listing.path), len(self._listings))
+        self._by_name[fold(name)].append(listing.id)
         self._listings.append(listing)
 
-    def finish(self) -> TaxonomyFile:
+    def finish(self) -> Taxonomy:
         if not self._listings:
             raise bad_file(self._file, None, "it lists no categories.")
         # Finding a parent can append a missing level to the list, whose own parent is then found too.
         parents = [self._parent(listing) for listing in self._listings]
         for category in range(len(parents)):
             self._check_ancestors(category, parents)
-        taxonomy = Taxonomy(
+        return Taxonomy(
             ids=tuple(one.id for one in self._listings),
             names=tuple(one.name for one in self._listings),
             parents=np.array(parents, np.int64),
             flagged=np.array([one.sensitive for one in self._listings]),
         )
-        return TaxonomyFile(taxonomy, tuple(self._notes))
 
     def _parent(self, listing: CategoryRow) -> int:
         if listing.parent_ids is None:
             return self._parent_by_path(listing)
         held = [one for one in listing.parent_ids if one in self._by_id and one != listing.id]
         if listing.parent_ids and not held:
-            return self._repair(listing, listing.parent_ids[0])
+            return self._parent_by_other_means(listing, listing.parent_ids[0])
         parent = self._by_id[held[0]] if held else NO_PARENT
         if len(listing.parent_ids) > 1:
             self._note(listing, f"has {len(listing.parent_ids)} parents; it goes {self._under(parent)}.")
@@ -100,6 +94,16 @@ class _Tree:
                 listing, f"has the tiers {tiers}, but its parent id wins: it goes {self._under(parent)}."
             )
         return parent
+
+    def _parent_by_other_means(self, listing: CategoryRow, stated: str) -> int:
+        """Read a parent that is no id: a name, a whole number written as 1.0, or a word for none."""
+        if stated != listing.id and not listing.path and not self._excerpt:
+            meant = self._by_name.get(fold(stated)) or [stated.removesuffix(".0")]
+            if len(meant) == 1 and meant[0] in self._by_id and meant[0] != listing.id:
+                return self._by_id[meant[0]]
+        if stated.casefold() in words.NO_PARENT and len(listing.path) <= 1:
+            return NO_PARENT
+        return self._repair(listing, stated)
 
     def _repair(self, listing: CategoryRow, parent_id: str) -> int:
         if parent_id == listing.id:
@@ -135,7 +139,7 @@ class _Tree:
             chain.append(parent)
 
     def _note(self, listing: CategoryRow, text: str) -> None:
-        self._notes.append(f"{locate(self._file, listing.place)}: {listing.name} (id {listing.id}) {text}")
+        self._report(f"{locate(self._file, listing.place)}: {listing.name} (id {listing.id}) {text}")
 
     def _under(self, parent: int) -> str:
         if parent == NO_PARENT:

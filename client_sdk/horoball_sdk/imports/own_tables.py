@@ -1,0 +1,72 @@
+"""A list or table of interests that a person made themselves."""
+
+import re
+from collections.abc import Iterator
+
+from horoball.readers import words
+from horoball.readers.cells import parse_opinion
+from horoball.readers.documents import bad_file, checked_name, quote
+from horoball.readers.lists import TIGHT_SEPARATOR, parse_list, several_columns
+from horoball.readers.sheets import Sheet
+from horoball.readers.tables import Table
+from horoball.readers.unused_columns import Doubt
+from horoball_sdk.imports.entries import Entry
+from horoball_sdk.imports.times import is_day_first, parse_time
+
+_PREFERRED = words.words("category_id, path, category, interest, topic, name, id")
+NAME = (*_PREFERRED, *words.PATH, *words.CATEGORY, *words.NAME)
+_OPINION = words.words(
+    """value, liked, like, preference, opinion, sentiment, likes, interested, is liked, like/dislike, like or dislike,
+    feeling, stance, attitude, reaction, vote, verdict, meinung, wert, avis, valeur, valor, preferencia, opinione,
+    opinião, mening, мнение"""
+)
+_TIME = words.words(
+    """time, timestamp, date, datetime, when, created, created at, added, added at, date added, updated at, liked at,
+    datum, zeit, zeitpunkt, fecha, data, дата, 日付"""
+)
+_BESIDE_THE_POINT = re.compile(
+    r"note|comment|remark|descr|source|origin|url|link|id$|^(no|nr|index|row)$|type|kind|group|tag|owner|user|"
+    r"shop|store|brand|time|date|notiz|kommentar|bemerkung|quelle|nota|remarque"
+)
+_OF_DISLIKE = re.compile("dislik|hate|disabl|remov|delet|hid|block|exclu|avoid|unwant|notinterest")
+_ADVICE = "may say what you dislike. If it does, make it the one column 'value', of like and dislike. If not, remove it."
+
+
+def _holds_dislikes(name: str, cells: set[str]) -> bool:
+    return bool(_OF_DISLIKE.search(name)) or False in map(parse_opinion, cells)
+
+
+def _is_unknown(name: str, _: set[str]) -> bool:
+    return not (_BESIDE_THE_POINT.search(name) or name in words.keys_of(NAME))
+
+
+def from_own_table(sheet: Sheet) -> Iterator[Entry]:
+    """With no column of opinions every row is a like, so then no column may be one whose meaning is unknown."""
+    table = parse_list(sheet, ("name", *NAME), phrases_are_titles=False)
+    all_liked, times = not table.has(_OPINION), table.find(_TIME)
+    day_first = None if times is None else is_day_first(table.cells(times))
+    doubts = [Doubt(_holds_dislikes, _ADVICE), *[Doubt(_is_unknown, _ADVICE)] * all_liked]
+    if not table.header_line and len(names := table.cells(0)) > 1 and all(map(TIGHT_SEPARATOR.search, names)):
+        raise several_columns(sheet, "name")
+    for line, (name, opinion, time) in table.select(NAME, _OPINION, _TIME, doubts=doubts):
+        checked_name(sheet.path, line, "name", name)
+        if all_liked:
+            _check_holds_no_dislike(table, line, name)
+        if (liked := all_liked or parse_opinion(opinion)) is None:
+            raise bad_file(
+                sheet.path, line, f"the value must be 1, -1, like or dislike, not {quote(opinion)}."
+            )
+        seconds = parse_time(time, day_first) if time else None
+        if time and seconds is None:
+            raise bad_file(
+                sheet.path, line, f"the time {quote(time)} must be written year first, as 2024-01-31."
+            )
+        yield Entry(name, liked, seconds, "csv")
+
+
+def _check_holds_no_dislike(table: Table, line: int, name: str) -> None:
+    """Refuse a heading such as "Dislikes:", and a line such as "Tea, dislike"."""
+    parts = re.split(r"[,;:|]| - ", name)
+    if any(words.is_one_of(part, words.DISLIKE) and part.strip().casefold() != "down" for part in parts):
+        cause = f"{quote(name)} speaks of a dislike, but a plain list holds only likes."
+        raise bad_file(table.path, line, f"{cause} Use the columns name and value.")

@@ -1,0 +1,99 @@
+"""Taxonomies in tables, which place a category by its parent, by tiers or by a path."""
+
+import re
+from collections.abc import Iterator
+
+from horoball.readers import words
+from horoball.readers.cells import parse_sensitive
+from horoball.readers.documents import bad_file
+from horoball.readers.sheets import Sheet
+from horoball.readers.tables import Table, find_table, headers
+from horoball.readers.taxonomies.from_paths import is_path, path_splitter
+from horoball.readers.taxonomies.tree import CategoryRow
+from horoball.readers.unused_columns import SENSITIVE_MARK, Doubt
+from horoball.readers.words import word_key
+from horoball.schema.taxonomy import PATH_SEPARATOR
+
+_NAME = (*words.NAME, *words.CATEGORY)
+_TIER = re.compile(r"(?:(?:category|cat)?(?:tier|level|lvl|l)|category|ebene|niveau|nivel)(\d\d?)(?:name)?")
+_NAMED_TIERS = ("department", "category", "subcategory", "subsubcategory")
+_MARKDOWN_RULE = re.compile(r":?-+:?")
+_PARENT = Doubt(
+    lambda name, _: "parent" in name,
+    "may place the categories. If it does, call it 'parent_id'. If not, remove it.",
+)
+
+
+def from_table(sheet: Sheet) -> Iterator[CategoryRow] | None:
+    """Return the rows of a table of any known form, or None. Nothing is reported until they are read."""
+    if table := find_table(sheet, words.ID, words.PARENT, (*words.NAME, "tier 1")):
+        return from_parent_table(table)
+    if table := find_table(sheet, words.ID, ("path", "topic")):
+        return _from_path_table(table, table.find(("path", "topic")) or 0)
+    for table in headers(sheet):
+        if table.has(words.PARENT) and table.has(_NAME):
+            return from_parent_table(table)
+        if len(_tiers(table)) > 1:
+            return from_parent_table(table)
+        column = table.find((*words.PATH, *words.CATEGORY)) if len(table.header) > 1 else None
+        if column is not None and any(map(is_path, table.cells(column))):
+            return _from_path_table(table, column)
+    return None
+
+
+def from_parent_table(table: Table) -> Iterator[CategoryRow]:
+    """Without ids, a category's id is its path if it has tiers, and else its name."""
+    tiers, has_ids, has_parents = _tiers(table), table.has(words.ID), table.has(words.PARENT)
+    if has_parents and not table.has("tier 1") and table.has(words.NAME):
+        tiers = []  # Only IAB's tiers are known to end in the category's own name.
+    marks = _iab_marks(table, tiers)
+    columns = words.ID, words.NAME if tiers else _NAME, words.PARENT, words.SENSITIVE, *marks, *tiers
+    doubts = [SENSITIVE_MARK] if has_parents else [SENSITIVE_MARK, _PARENT]
+    for line, (category_id, name, parent, sensitive, *rest) in table.select(*columns, doubts=doubts):
+        if _MARKDOWN_RULE.fullmatch(category_id) and _MARKDOWN_RULE.fullmatch(name or "-"):
+            continue
+        levels = rest[len(marks) :]
+        path = tuple(filter(None, levels))
+        if not has_parents:
+            if not all(levels[: len(path)]):
+                raise bad_file(table.path, line, "a tier is empty before one that is not. Fill it in.")
+            path += (name,) if name and (name,) != path[-1:] else ()
+        yield CategoryRow(
+            place=line,
+            id=category_id if has_ids else PATH_SEPARATOR.join(path) or name,
+            name=name or (path[-1] if path else ""),
+            parent_ids=((parent,) if parent else ()) if has_parents else None,
+            path=path,
+            sensitive="SCD" in map(str.upper, rest[: len(marks)])
+            or parse_sensitive(table.path, line, sensitive),
+        )
+
+
+def _tiers(table: Table) -> list[int]:
+    """Return the positions of the columns of names, from the top down."""
+    keys = list(map(word_key, table.header))
+    numbered = sorted((int(tier[1]), at) for at, key in enumerate(keys) if (tier := _TIER.fullmatch(key)))
+    if numbered or "subcategory" not in keys:
+        return [at for _, at in numbered]
+    return [keys.index(name) for name in _NAMED_TIERS if name in keys]
+
+
+def _iab_marks(table: Table, tiers: list[int]) -> list[int]:
+    """IAB marks special category data `SCD` in a column after the tiers, which need not have a header."""
+    after = range(max(tiers) + 1, len(table.header)) if tiers else ()
+    return [at for at in after if "SCD" in map(str.upper, table.cells(at))]
+
+
+def _from_path_table(table: Table, column: int) -> Iterator[CategoryRow]:
+    split, has_ids = path_splitter(table.cells(column)), table.has(words.ID)
+    rows = table.select(words.ID, column, words.SENSITIVE, doubts=[SENSITIVE_MARK])
+    for line, (category_id, text, sensitive) in rows:
+        if not _MARKDOWN_RULE.fullmatch(text):
+            path = split(text)
+            yield CategoryRow(
+                place=line,
+                id=category_id if has_ids else PATH_SEPARATOR.join(path),
+                name=path[-1],
+                path=path,
+                sensitive=parse_sensitive(table.path, line, sensitive),
+            )

@@ -1,0 +1,69 @@
+"""What becomes of a column that a reader has no use for: it is reported, unless it could change the meaning."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from horoball.readers import words
+from horoball.readers.cells import parse_answer
+from horoball.readers.documents import bad_file, quote
+from horoball.readers.sheets import Sheet
+from horoball.readers.words import is_one_of, word_key
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A way in which a column could change what a file means."""
+
+    arises: Callable[[str, set[str]], bool]
+    """Takes a column's name as `word_key` gives it, and the cells that are not empty."""
+    advice: str
+
+
+def account_for(sheet: Sheet, columns: Iterable[tuple[str, set[str]]], doubts: Iterable[Doubt]) -> None:
+    """Refuse or report each of these names, which come with their cells."""
+    names = []
+    for name, cells in columns:
+        for doubt in doubts:
+            if cells and doubt.arises(word_key(name), cells):
+                raise bad_file(sheet.path, None, f"the column {quote(name)} {doubt.advice}")
+        names.append(name)
+    sheet.skipped("columns", names)
+
+
+def holds_marks(cells: set[str]) -> bool:
+    """Whether a column holds only yes and no, and marks some row."""
+    answers = set(map(parse_answer, cells))
+    return True in answers and None not in answers
+
+
+_OF_SENSITIVITY = re.compile(
+    "sensi|scd|specialcat|restrict|protect|gdpr|dsgvo|rgpd|art(icle)?9|privacy|private|confidential|vertraulich|^pii|"
+    "targetable|blocked|prohibit|exclu"
+)
+_OF_DISPLAY = re.compile(
+    "leaf|root|child|level|depth|tier|order|sort|position|rank|count|size|version|active|enabled|status|visib|menu|"
+    "publish|featured|anchor|display|show|default|id$"
+)
+
+
+def _may_mark_sensitive(name: str, cells: set[str]) -> bool:
+    if _OF_SENSITIVITY.search(name) or any(is_one_of(cell, words.SENSITIVE) for cell in cells):
+        return True
+    return holds_marks(cells) and not _OF_DISPLAY.search(name)
+
+
+SENSITIVE_MARK = Doubt(
+    _may_mark_sensitive,
+    "may mark what is sensitive. If it does, make it the one column 'sensitive', of yes and no. If not, remove it.",
+)
+
+_OF_CHOICE = re.compile(
+    "exclu|inclu(?!deinmenu)|negat|select|ausschl|^(keep|use|skip|remove|revoke|ignore)d?$"
+)
+_LEFT_OUT = words.words("exclude, excluded, not, none of, skip, remove, ignore")
+
+CHOICE_OF_ROWS = Doubt(
+    lambda name, cells: bool(_OF_CHOICE.search(name)) or any(is_one_of(cell, _LEFT_OUT) for cell in cells),
+    "may say which rows count, but every row does. Remove it, and the rows that are not meant.",
+)
