@@ -53,7 +53,12 @@ def test_a_code_enrols_a_phone_until_its_payee_is_revoked(world, operate, tmp_pa
     codes = dict(csv.reader((tmp_path / "codes.csv").read_text().splitlines()))
     ada, bo = (sign_up(world.open_profile(name), codes[name], "Tea") for name in ("ada", "bo"))
     assert ada.sync().outcome is Outcome.SYNCED
-    assert "revoked: 1" in operate("device", "revoke", "ada", "bo")
+    said = operate("device", "revoke", "ada", "bo", "cy")
+    assert said.splitlines() == [
+        "Phones revoked: 1.",
+        "Unknown payees, with no phone and no code: 1.",
+        "  cy",
+    ]
     assert [phone.sync().error.reason for phone in (ada, bo)] == ["UNKNOWN_CREDENTIAL"] * 2
 
 

@@ -107,6 +107,7 @@ def test_a_list_is_uploaded_and_a_bad_one_or_a_contradiction_is_explained(page, 
     expect(page.get_by_role("alert")).to_contain_text("Did you mean")
     upload(b"id;price\n0.0;1\nNappies;2\n")
     expect_reach(page, learned, all_of=[{"any_of": ["0.0", "2.0"]}])
+    expect(page.locator("#upload-problem")).to_have_text("own.csv: skipped columns: 'price'.")
     button(page, "Remove own.csv (2 categories)").click()
     pick(page, FOOD)
     pick(page, FOOD, "Exclude")

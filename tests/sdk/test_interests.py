@@ -116,8 +116,13 @@ def test_what_is_stated_outranks_any_import_and_otherwise_the_latest_wins(fake, 
 def test_an_import_stores_what_matches_and_lists_what_does_not(fake, phone, tmp_path):
     (tmp_path / "export").mkdir()
     (tmp_path / "export/ads_interests.json").write_text(json.dumps({"topics_v2": ["Jazz", "Kites"]}))
+    (tmp_path / "export/your_topics.json").write_text("{}")
     matches = phone.import_interests(tmp_path / "export", expires_at=fake.clock.now() + DAY)
-    assert [one.name for one in matches.unmatched] == ["Kites"]
+    _, unmatched = matches
+    assert [one.name for one in unmatched] == ["Kites"]
+    assert matches.notes == (
+        f"{tmp_path / 'export'}: skipped files of an unknown shape: 'your_topics.json'.",
+    )
     assert ("Music > Jazz", True, "facebook") in listed(phone)
 
 

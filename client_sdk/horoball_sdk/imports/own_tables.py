@@ -29,7 +29,7 @@ _BESIDE_THE_POINT = re.compile(
     r"shop|store|brand|time|date|notiz|kommentar|bemerkung|quelle|nota|remarque"
 )
 _OF_DISLIKE = re.compile("dislik|hate|disabl|remov|delet|hid|block|exclu|avoid|unwant|notinterest")
-_ADVICE = "may say what you dislike. If it does, make it the one column 'value', of like and dislike. If not, remove it."
+_ADVICE = "may say what you dislike. Make it the one column 'value', of like and dislike, or remove it."
 
 
 def _holds_dislikes(name: str, cells: set[str]) -> bool:

@@ -18,6 +18,7 @@ LOG: Report = logging.getLogger("horoball.readers").warning
 _SHOWN_CHARACTERS = 80
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _SAVE_AS_UTF_8 = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
+_NOT_TEXT = f"this is neither text in a known encoding nor an .xlsx workbook. {_SAVE_AS_UTF_8}"
 
 
 def bad_file(path: Path, place: int | str | None, cause: str) -> InvalidError:
@@ -76,16 +77,14 @@ def decode(path: Path, content: bytes, report: Report) -> str:
     found = chardet.detect(
         content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1, compat_names=False
     )["encoding"]
-    if found is None:
-        raise bad_file(path, None, f"this is neither text nor an .xlsx workbook. {_SAVE_AS_UTF_8}")
     try:
-        text = content.decode(found)
+        text = content.decode(found or "utf-8")  # Control codes get no verdict, and are refused by line.
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise bad_file(path, line, f"the encoding is unknown or mixed. {_SAVE_AS_UTF_8}") from None
+        raise bad_file(path, line, _NOT_TEXT) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise bad_file(path, line, f"a zero byte is not text. {_SAVE_AS_UTF_8}")
+        raise bad_file(path, line, _NOT_TEXT)
     if found == "cp1252" and not text.isascii():  # Other code pages cannot be told from it in a short file.
         report(f"{path}: it was read as Windows-1252. Do names look wrong? {_SAVE_AS_UTF_8}")
     return text.replace("\n\ufeff", "\n")  # Files joined end to end keep their marks.

@@ -55,6 +55,9 @@ def test_a_misshapen_audience_is_refused_with_its_place(file, text, message):
     [
         "12\nFood > Bars, clubs\n12\n",
         'sep=,\n12,,\r\n"Food > Bars, clubs",,\r\n',
+        "My list\ncategory\n12\nFood > Bars, clubs\n",
+        "Categories\n\nid\n12\nFood > Bars, clubs\n",
+        "# Spring\n12\nFood > Bars, clubs\n",
         "Category\n12\nFood > Bars, clubs\n",
         "Spring list\n\nid;Category ID;note\n1;12;x\n2;Food > Bars, clubs;\n",
     ],
@@ -70,6 +73,17 @@ def test_a_group_that_is_empty_unlabelled_or_too_long_is_refused(file):
         read_group(file("12\tSoup\n13\tTea\n"))
     with pytest.raises(InvalidError, match="line 2001: a group has at most 2,000"):
         read_group(file("\n".join(map(str, range(limits.MAX_GROUP_CATEGORIES + 1)))))
+
+
+def test_members_above_a_word_like_a_header_are_kept(file):
+    assert read_group(file("Coffee\nTea\nName\nRugs\n")) == ("Coffee", "Tea", "Name", "Rugs")
+
+
+def test_a_column_that_leaves_rows_out_or_may_be_a_sensitive_mark_is_refused(file):
+    with pytest.raises(InvalidError, match="'exclude' may say which rows count"):
+        read_group(file("category,exclude\nTea,\nDecaf,yes\n"))
+    with pytest.raises(InvalidError, match="'GDPR' may mark what is sensitive"):
+        read_attributes(file("attribute,value,GDPR\ndiet,vegan,Art. 9\n"))
 
 
 def test_attributes_keep_their_order_and_first_spelling(file):

@@ -6,17 +6,24 @@ import pytest
 
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
-from horoball.readers.tables import parse_sign, read_table, write_table
+from horoball.readers.cells import parse_sign
+from horoball.readers.tables import read_table, write_table
 
 ROWS = [["1", "Café, bar"], ["2", "Soup"]]
 
 
 @pytest.fixture
-def read(tmp_path):
+def notes():
+    return []
+
+
+@pytest.fixture
+def read(tmp_path, notes):
     def read(content):
         path = tmp_path / "table.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(read_table(path, "item_id", "name").select("item_id", "name"))
+        table = read_table(path, "item_id", "name", report=notes.append)
+        return [(line, list(cells)) for line, cells in table.select("item_id", "name")]
 
     return read
 
@@ -36,6 +43,27 @@ def test_every_way_of_saving_gives_the_same_rows(read, text):
     assert [cells for _, cells in read(text)] == ROWS
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["é", "Café", "€", "Größe", "Þorri", "Œufs", "Açúcar", "Å"])
+def test_excels_encodings_are_read_however_short_the_file(read, notes, encoding, name):
+    assert read(f"item_id\tname\r\n1\t{name}\r\n".encode(encoding)) == [(2, ["1", name])]
+    assert ["Windows-1252" in note for note in notes] == [True] * (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("name", ["Ã©", "抹茶", "<meta charset=windows-1252>é", "+AGE-", "~{a~}"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(read, name):
+    assert read(f"item_id,name\n1,{name}") == [(2, ["1", name])]
+
+
+def test_whatever_is_not_used_is_named(read, notes, tmp_path):
+    read("Stock list\n\nitem_id,name,price,,\n1,Tea,2,x,\n\ufeffitem_id,name,price,,\n")
+    assert [note.removeprefix(f"{tmp_path / 'table.csv'}: skipped ") for note in notes] == [
+        "the title above the header: 'Stock list'.",
+        "columns: 'price', '#4'.",
+        "repeats of the header: 'line 5'.",
+    ]
+
+
 def test_lines_are_counted_as_an_editor_shows_them(read):
     assert [line for line, _ in read('Title\n\nitem_id,name\n1,"two\nlines"\n\n2,Soup\n')] == [4, 7]
 
@@ -50,8 +78,9 @@ def test_lines_are_counted_as_an_editor_shows_them(read):
         ("item_id,name\n1,Café, bar\n", "line 2: it has 3 cells and the header has 2"),
         ("item_id,name\n1,Tea\n2;Soup\n", "line 3: '2;Soup' is not a row of 2 cells"),
         ('item_id,name\n1,"Tea\n2,Soup\n', "line 2: a quotation mark"),
-        ("item_id,name\n1,Café\n".encode("cp1252"), "line 2: this is not UTF-8"),
-        ("item_id,name\n".encode("utf-16-le"), "line 1: this is not UTF-8"),
+        (b"item_id,name\n1,Caf\x81\n", "line 2: this is neither text in a known encoding"),
+        ("item_id,name\n".encode("utf-16-le"), "line 1: this is neither text"),
+        ("1,Tea\nitem_id,name\n2,Tea\n", "line 1: '1,Tea' is like the rows"),
     ],
 )
 def test_a_refusal_names_the_file_the_line_and_the_cause(read, content, message):
@@ -79,7 +108,7 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path):
     write_table(tmp_path / "t.csv", ["name", "value"], [(name, -1) for name in names])
     lines = (tmp_path / "t.csv").read_text().splitlines()[1:]
     assert all(line.startswith("'") and line.endswith(",-1") for line in lines)
-    assert [cells[0] for _, cells in read_table(tmp_path / "t.csv", "name")] == names
+    assert [cells[0] for _, cells in read_table(tmp_path / "t.csv", "name").select("name")] == names
 
 
 def test_only_one_and_minus_one_are_signs():

@@ -40,6 +40,19 @@ def paths(file):
         "\tUnique ID\tParent ID\tCondensed Name (1st, 2nd, Last Tier)\tTier 1\tTier 2\n"
         "\t1\t\tDrinks\tDrinks\t\n\t2\t1\tDrinks | Tea, iced\tDrinks\tTea, iced\n",
         "# Version: 1\n1 - Drinks\n2 - Drinks > Tea, iced",
+        OWN + '1,Drinks,0\n2,"Tea, iced",1\n',
+        OWN + '1,Drinks,NULL\n2,"Tea, iced",1.0\n',
+        "Code;Bezeichnung;Oberkategorie\n1;Drinks;-1\n2;Tea, iced;Drinks\n",
+        'Criterion ID,Category\n"1","/Drinks"\n"2","/Drinks/Tea, iced"\n',
+        "id;path\n1;Drinks\n2;Drinks/Tea, iced\n",
+        "id;Level 1;Level 2\n1;Drinks;\n2;Drinks;Tea, iced\n",
+        "id;category;sub-category\n1;Drinks;\n2;Drinks;Tea, iced\n",
+        "# A shop\n\n1   : Drinks\n2 : Drinks > Tea, iced\n",
+        '1,Drinks\n2,"Drinks > Tea, iced"\n',
+        "1\tDrinks\n2\tDrinks > Tea, iced\n",
+        '1 - Drinks,,\n"2 - Drinks > Tea, iced",,\n',
+        [{"id": 1, "name": "Drinks", "children": [{"id": 2, "name": "Tea, iced"}]}],
+        [{"id": 1, "name": "Drinks", "parentId": 0}, {"id": 2, "name": "Tea, iced", "parentId": 1}],
         "| ID | Topic |\n| --- | --- |\n| 1 | /Drinks |\n| 2 | /Drinks/Tea, iced |\n",
         {"data": [{"id": "2", "name": "Tea, iced", "parent_ids": ["1"]}, {"id": "1", "name": "Drinks"}]},
         [
@@ -51,7 +64,7 @@ def paths(file):
 def test_every_format_gives_the_same_tree(read, content):
     file = read(content)
     assert paths(file) == {"1": "Drinks", "2": "Drinks > Tea, iced"}
-    assert not file.notes
+    assert all(": skipped " in note for note in file.notes)
 
 
 def test_paths_without_ids_are_their_own_ids_and_missing_levels_are_added(read):
@@ -60,17 +73,51 @@ def test_paths_without_ids_are_their_own_ids_and_missing_levels_are_added(read):
     assert "line 1" in file.notes[0]
 
 
+def test_an_id_before_a_colon_is_no_part_of_the_name(read):
+    file = read("# A shop\n\nshop://c/h     : Home\nshop://c/h-1   : Home > Rugs\n")
+    assert paths(file) == {"shop://c/h": "Home", "shop://c/h-1": "Home > Rugs"}
+    assert list(paths(read("Style : old\nStyle : old > Rugs\n"))) == ["Style : old", "Style : old > Rugs"]
+
+
+@pytest.mark.parametrize(
+    "content", ["Category\nA\nA > B\n", "path,sensitive\nA,\nA > B,no\n", "/A\n/A/B\n", "L1,L2\nA,B\n"]
+)
+def test_a_header_is_no_category(read, content):
+    assert sorted(paths(read(content))) == ["A", "A > B"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,name,parent_id,is_sensitive\na,A,,no\nb,B,a,yes\n",
+        "id;name;parent_id;Sensibel?\na;A;;FALSCH\nb;B;a;WAHR\n",
+        "id,name,parent_id,Special category\na,A,,\nb,B,a,\N{CHECK MARK}\n",
+        "id,Tier 1,Tier 2,SCD\na,A,,\nb,A,B,SCD\n",
+        "path,sensitive\nA,\nA > B,x\n",
+        [{"id": "a", "name": "A"}, {"id": "b", "name": "B", "isSensitive": True}],
+    ],
+)
+def test_a_sensitive_mark_is_understood_under_other_names(read, content):
+    assert read(content).taxonomy.flagged.tolist() == [False, True]
+
+
+def test_columns_and_keys_that_are_not_used_are_named(read):
+    assert "columns: 'is_leaf', 'url'" in read("id,name,parent_id,is_leaf,url\na,A,,yes,/a\n").notes[0]
+    keys, columns = read({"data": [{"id": "a", "name": "A", "size": 7}], "paging": {}}).notes
+    assert ("'paging'" in keys, "'size'" in columns) == (True, True)
+
+
 def test_a_category_that_is_its_own_parent_is_placed_by_its_tiers(read):
     file = read(iab("1,1,Food,Food,,,", "2,2,Soup,Food,Soup,,"))
     assert paths(file) == {"1": "Food", "2": "Food > Soup"}
-    assert "line 3: Food (id 1) is its own parent; it goes at the top" in file.notes[0]
-    assert "line 4: Soup (id 2) is its own parent; it goes under Food" in file.notes[1]
+    assert "line 3: Food (id 1) is its own parent; it goes at the top" in file.notes[-2]
+    assert "line 4: Soup (id 2) is its own parent; it goes under Food" in file.notes[-1]
 
 
 def test_the_parent_id_wins_over_the_tiers_and_the_conflict_is_reported(read):
     file = read(iab("1,,Food,Food,,,", "2,1,Soup,Food,Soup,,", "3,1,Miso,Food,Soup,Miso,"))
     assert paths(file)["3"] == "Food > Miso"
-    [note] = file.notes
+    note = file.notes[-1]
     assert "line 5" in note
     assert "'Food > Soup > Miso'" in note
 
@@ -110,6 +157,15 @@ def test_names_may_repeat_and_a_repeated_row_counts_once(read):
         (OWN + "0,A,\n" + "".join(f"{n + 1},A,{n}\n" for n in range(16)), "line 18: .* 16 levels"),
         ("id,name,parent_id,sensitive\na,A,,maybe\n", "line 2: sensitive must be yes, no or empty"),
         ("id,name,above\na,A,\nb,B > C,a\n", "line 1: the header lacks parent_id"),
+        ("id,name,parent_id,restricted\na,A,,no\n", "'restricted' may mark what is sensitive"),
+        ("id,name,parent_id,heikel\na,A,,ja\n", "'heikel' may mark what is sensitive"),
+        ("id,name,parent_id,\na,A,,x\n", "'#4' may mark what is sensitive"),
+        ("id,name,parent_id,flags\na,A,,Sensitive\n", "'flags' may mark what is sensitive"),
+        ([{"id": "a", "name": "A", "targetable": False}], "'targetable' may mark what is sensitive"),
+        ("Ware;Heikel\nA > B;ja\nA > C\n", "several columns"),
+        ("A,no\nA > B,yes\n", "several columns"),
+        ("Tier 1,Tier 2\nA,\n,B\n", "line 3: a tier is empty"),
+        (OWN + "a,Te\u202ea,\n", r"line 2: .* \(U\+202E\)"),
         ("1 - A\n2 - A > B\nA > C\n", "line 3: 'A > C' is not like the other lines"),
         ('{"data": [\n{"id": 1,}]}', "line 2: this is not valid JSON"),
         ([{"id": "a", "name": "A"}, {"id": "b"}], 'entry 2: "name" is missing'),

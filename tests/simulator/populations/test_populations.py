@@ -61,6 +61,18 @@ def test_people_hold_nothing_sensitive(read):
     )
 
 
+def test_what_a_population_does_not_use_is_reported(read, tmp_path):
+    read(interests="person_id,category_id,value,day\na,tea,1,3\n", persons="person_id\n")
+    plain, lived = [], []
+    read_population(tmp_path, plain.append)
+    read_population(tmp_path, lived.append, with_days=True)
+    assert [note.partition(": ")[2] for note in plain] == [
+        "skipped files: 'persons.csv'.",
+        "skipped columns: 'day'.",
+    ]
+    assert lived == plain[:1]
+
+
 def test_the_people_file_is_optional(read):
     assert read(people=None).person_ids == ("b", "c")
 

@@ -56,7 +56,8 @@ def from_path_list(sheet: Sheet) -> Iterator[CategoryRow] | None:
     ):
         return None
     paths = sum(is_path(text) or bool(form and form.match(text)) for text in lines.values())
-    return _rows(sheet, lines, comments, form) if paths and 2 * paths >= len(lines) - 1 else None
+    others = sum(not is_one_of(text, _HEADER) for text in lines.values()) - paths
+    return _rows(sheet, lines, comments, form) if paths and paths >= others else None
 
 
 def _form_of_ids(texts: Collection[str]) -> re.Pattern[str] | None:

@@ -1,0 +1,90 @@
+"""Each service's download, as a folder, a zip and one file."""
+
+import json
+import shutil
+
+import pytest
+
+from horoball_sdk.imports import Entry, match_entries, read_export
+from horoball_sdk.testing import schema_of
+
+X_INTERESTS = {
+    "interests": [{"name": "Jazz", "isDisabled": False}, {"name": "Golf", "isDisabled": True}],
+    "partnerInterests": [{"name": "Soup"}],
+}
+LABELLED = [
+    {"label": "Interests", "vec": [{"value": "Jazz"}, {"value": "Soup"}]},
+    {"label": "Removed", "vec": [{"value": "Golf"}]},
+]
+PAGES = [
+    {"timestamp": 0, "label_values": [{"label": "Name", "value": name}, {"label": "URL", "value": "Golf"}]}
+    for name in ("Jazz", "Soup")
+]
+NESTED = [{"dict": [{"dict": [{"label": "Name", "value": name}], "title": ""} for name in ("Jazz", "Soup")]}]
+FILES = [
+    ("facebook", "ads/ads_interests.json", {"topics": ["Jazz", "Soup"]}, ""),
+    (
+        "facebook",
+        "likes/pages.json",
+        {"page_likes": [{"name": "Jazz"}, {"name": ""}, {"name": "Soup"}]},
+        "entry 2",
+    ),
+    ("facebook", "logged/ads_interests.json", {"label_values": LABELLED}, "'Removed'"),
+    ("facebook", "pages/pages_you've_liked.json", PAGES, "'URL'"),
+    ("instagram", "topics/recommended_topics.json", {"label_values": NESTED}, ""),
+    (
+        "x",
+        "data/personalization.js",
+        "window.YTD.personalization.part0 = " + json.dumps([{"p13nData": {"interests": X_INTERESTS}}]),
+        "turned off: 'Golf'",
+    ),
+    (
+        "linkedin",
+        "Ad_Targeting.csv",
+        "Job Titles,Job Titles,Member Interests\nA; B,Golf,Jazz; Soup\n",
+        "Job Titles",
+    ),
+    (
+        "spotify",
+        "MyData/Inferences.json",
+        {"inferences": ["Interest | Music | Jazz(1P)", "3P_Soup_US [Old]"]},
+        "",
+    ),
+]
+
+
+@pytest.mark.parametrize(("source", "name", "content", "skipped"), FILES, ids=range(len(FILES)))
+def test_a_download_gives_its_interests_and_names_the_rest(tmp_path, source, name, content, skipped):
+    folder = tmp_path / "download"
+    (folder / name).parent.mkdir(parents=True)
+    (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))
+    (folder / "messages.json").write_text("not read")
+    archive = tmp_path / shutil.make_archive(folder, "zip", folder)
+    for path in folder, archive, folder / name:
+        notes = []
+        assert read_export(path, notes.append) == tuple(
+            Entry(one, True, None, source) for one in ("Jazz", "Soup")
+        )
+        assert skipped in " ".join(notes)
+        assert ("did not open 'messages.json'" in " ".join(notes)) == (path != folder / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("Wine (software)", None),
+        ("Wine (music group)", None),
+        ("Wine (music)", None),
+        ("Wine (alcoholic drinks)", "Drinks > Wine"),
+        ("Wine (food & beverage)", "Drinks > Wine"),
+        ("Wein (Essen und Trinken)", "Getränke > Wein"),
+        ("Jazz (music genre)", "Jazz"),
+        ("Jazz (1992 novel)", None),
+        ("Apple (fruit)", "Food > Apple"),
+    ],
+)
+def test_a_qualifier_must_fit_the_category(name, path):
+    paths = ["Drinks > Wine", "Getränke > Wein", "Jazz", "Food > Apple", "Computers > Apple"]
+    taxonomy = schema_of(paths).taxonomy
+    matched, _ = match_entries([Entry(name, True, None, "facebook")], taxonomy)
+    assert [taxonomy.path(taxonomy.index[one.category_id]) for one in matched] == [path] * bool(path)
