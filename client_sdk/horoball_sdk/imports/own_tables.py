@@ -30,10 +30,13 @@ _BESIDE_THE_POINT = re.compile(
 )
 _OF_DISLIKE = re.compile("dislik|hate|disabl|remov|delet|hid|block|exclu|avoid|unwant|notinterest")
 _ADVICE = "may say what you dislike. Make it the one column 'value', of like and dislike, or remove it."
+_ONLY_LIKES = "speaks of a dislike, but a plain list holds only likes. Use the columns name and value."
 
 
 def _holds_dislikes(name: str, cells: set[str]) -> bool:
-    return bool(_OF_DISLIKE.search(name)) or False in map(parse_opinion, cells)
+    return bool(_OF_DISLIKE.search(name)) or False in map(
+        parse_opinion, cells if "+" in cells else cells - {"-"}
+    )
 
 
 def _is_unknown(name: str, _: set[str]) -> bool:
@@ -46,6 +49,8 @@ def from_own_table(sheet: Sheet) -> Iterator[Entry]:
     all_liked, times = not table.has(_OPINION), table.find(_TIME)
     day_first = None if times is None else is_day_first(table.cells(times))
     doubts = [Doubt(_holds_dislikes, _ADVICE), *[Doubt(_is_unknown, _ADVICE)] * all_liked]
+    if all_liked:
+        _check_is_no_list_of_dislikes(table)
     if not table.header_line and len(names := table.cells(0)) > 1 and all(map(TIGHT_SEPARATOR.search, names)):
         raise several_columns(sheet, "name")
     for line, (name, opinion, time) in table.select(NAME, _OPINION, _TIME, doubts=doubts):
@@ -64,9 +69,14 @@ def from_own_table(sheet: Sheet) -> Iterator[Entry]:
         yield Entry(name, liked, seconds, "csv")
 
 
+def _check_is_no_list_of_dislikes(table: Table) -> None:
+    for text in table.path.name, *table.title.values():
+        if re.search("dislik|not.interested|don.?t.like", text, re.IGNORECASE):
+            raise bad_file(table.path, None, f"{quote(text)} {_ONLY_LIKES}")
+
+
 def _check_holds_no_dislike(table: Table, line: int, name: str) -> None:
     """Refuse a heading such as "Dislikes:", and a line such as "Tea, dislike"."""
     parts = re.split(r"[,;:|]| - ", name)
     if any(words.is_one_of(part, words.DISLIKE) and part.strip().casefold() != "down" for part in parts):
-        cause = f"{quote(name)} speaks of a dislike, but a plain list holds only likes."
-        raise bad_file(table.path, line, f"{cause} Use the columns name and value.")
+        raise bad_file(table.path, line, f"{quote(name)} {_ONLY_LIKES}")

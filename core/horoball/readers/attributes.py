@@ -1,5 +1,6 @@
 """The operator's attribute vocabulary: a table of `attribute,value` and, optionally, `sensitive`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from horoball import limits
@@ -38,6 +39,16 @@ class Vocabulary:
         return self._values[key]
 
 
+def report_near_twins(report: Report, path: Path, names: Sequence[str]) -> None:
+    """Point out names that differ only by a stray final mark. They stay apart."""
+    known = set(map(fold, names))
+    for name in names:
+        if (bare := name.rstrip(".,;")) != name and fold(bare) in known:
+            report(
+                f"{path}: {quote(name)} and {quote(bare)} count as two. If they are one, spell them alike."
+            )
+
+
 def read_attributes(path: Path, report: Report = LOG) -> tuple[Attribute, ...]:
     """Return attributes and values in the file's order. One row marked sensitive marks its attribute."""
     found: dict[str, Vocabulary] = {}
@@ -54,4 +65,9 @@ def read_attributes(path: Path, report: Report = LOG) -> tuple[Attribute, ...]:
         found[key].add(line, value)
         if parse_sensitive(path, line, marked):
             sensitive.add(key)
+    if not found:
+        report(f"{path}: it lists no attributes.")
+    report_near_twins(report, path, [one.name for one in found.values()])
+    for one in found.values():
+        report_near_twins(report, path, one.values)
     return tuple(Attribute(one.name, one.values, key in sensitive) for key, one in found.items())

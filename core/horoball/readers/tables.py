@@ -43,6 +43,11 @@ class Table:
     def path(self) -> Path:
         return self.sheet.path
 
+    @property
+    def title(self) -> dict[int, str]:
+        """The lines above the header, by number."""
+        return dict(takewhile(lambda line: line[0] < self.header_line, self.sheet.lines()))
+
     def has(self, column: Column) -> bool:
         return not keys_of(_names(column)).isdisjoint(map(word_key, self.header))
 
@@ -123,7 +128,7 @@ class Table:
         return [(self.header[at] or f"#{at + 1}", held[at]) for at in held if self.header[at] or held[at]]
 
     def _account_for_title(self) -> None:
-        title = dict(takewhile(lambda line: line[0] < self.header_line, self.sheet.lines()))
+        title = self.title
         last = title.get(self.header_line - 1, "")
         if self._is_like_a_row(last):
             cause = f"{quote(last)} is like the rows, but stands above the header. Put the header first."

@@ -43,7 +43,7 @@ _OF_SENSITIVITY = re.compile(
 )
 _OF_DISPLAY = re.compile(
     "leaf|root|child|level|depth|tier|order|sort|position|rank|count|size|version|active|enabled|status|visib|menu|"
-    "publish|featured|anchor|display|show|default|id$"
+    "publish|valid|featured|anchor|display|show|default|id$"
 )
 
 

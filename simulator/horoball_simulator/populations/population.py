@@ -10,7 +10,7 @@ from horoball import limits
 from horoball.errors import NotFoundError
 from horoball.files import new_folder
 from horoball.readers import words
-from horoball.readers.attributes import Vocabulary
+from horoball.readers.attributes import Vocabulary, report_near_twins
 from horoball.readers.cells import parse_sign
 from horoball.readers.documents import LOG, Report, bad_file, checked_name, quote, report_skipped
 from horoball.readers.tables import read_table, write_table
@@ -172,4 +172,6 @@ def _read_people(path: Path, report: Report) -> tuple[tuple[Attribute, ...], dic
         stated = {one.name: one.add(line, cell) for one, cell in zip(columns, cells, strict=True) if cell}
         if people.setdefault(checked_name(path, line, "person_id", person_id), stated) != stated:
             raise bad_file(path, line, f"{quote(person_id)} is listed twice, with different attributes.")
+    for one in columns:
+        report_near_twins(report, path, one.values)
     return tuple(Attribute(one.name, tuple(sorted(one.values))) for one in columns if one.values), people

@@ -94,6 +94,12 @@ def test_attributes_keep_their_order_and_first_spelling(file):
     )
 
 
+def test_a_stray_full_stop_that_makes_a_second_attribute_is_pointed_out(file):
+    notes = []
+    assert len(read_attributes(file("attribute,value\nage.,young\nage,old\n"), notes.append)) == 2
+    assert ["'age.' and 'age' count as two" in note for note in notes] == [True]
+
+
 def test_an_attribute_with_too_many_values_is_refused(file):
     with pytest.raises(InvalidError, match="line 258: 'zip' has more than 256"):
         read_attributes(file("attribute,value\n" + "".join(f"zip,{n}\n" for n in range(300))))

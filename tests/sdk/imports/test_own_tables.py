@@ -43,6 +43,7 @@ def test_an_opinion_is_understood_in_other_words(read, text):
         ("name,\nGolf,meh\n", "'#2' may say"),
         ("name,opinion\nGolf,meh\n", "line 2: the value must be"),
         ("Jazz,1\nGolf,-1\n", "several columns"),
+        ("What I dislike\n\nname\nGolf\n", "'What I dislike' speaks of a dislike"),
         ("Golf, dislike\n", "line 1: .* speaks of a dislike"),
         ("Likes\nJazz\nDislikes:\nGolf\n", "line 3: .* speaks of a dislike"),
         ("Jazz,like\nname,value\nGolf,dislike\n", "line 1: .* above the header"),

@@ -29,11 +29,11 @@ def from_table(sheet: Sheet) -> Iterator[CategoryRow] | None:
     if table := find_table(sheet, words.ID, words.PARENT, (*words.NAME, "tier 1")):
         return from_parent_table(table)
     if table := find_table(sheet, words.ID, ("path", "topic")):
-        return _from_path_table(table, table.find(("path", "topic")) or 0)
+        position = table.find(("path", "topic")) or 0
+        if not table.has(words.PARENT) or any(map(is_path, table.cells(position))):
+            return _from_path_table(table, position)
     for table in headers(sheet):
-        if table.has(words.PARENT) and table.has(_NAME):
-            return from_parent_table(table)
-        if len(_tiers(table)) > 1:
+        if (table.has(words.PARENT) and table.has(_NAME)) or len(_tiers(table)) > 1:
             return from_parent_table(table)
         column = table.find((*words.PATH, *words.CATEGORY)) if len(table.header) > 1 else None
         if column is not None and any(map(is_path, table.cells(column))):
@@ -85,8 +85,10 @@ def _iab_marks(table: Table, tiers: list[int]) -> list[int]:
 
 
 def _from_path_table(table: Table, column: int) -> Iterator[CategoryRow]:
-    split, has_ids = path_splitter(table.cells(column)), table.has(words.ID)
-    rows = table.select(words.ID, column, words.SENSITIVE, doubts=[SENSITIVE_MARK])
+    texts, has_ids = table.cells(column), table.has(words.ID)
+    split = path_splitter(texts)
+    doubts = [SENSITIVE_MARK] if any(split(text)[1:] for text in texts) else [SENSITIVE_MARK, _PARENT]
+    rows = table.select(words.ID, column, words.SENSITIVE, doubts=doubts)
     for line, (category_id, text, sensitive) in rows:
         if not _MARKDOWN_RULE.fullmatch(text):
             path = split(text)
