@@ -1,5 +1,6 @@
 """The entry point: what it lists, and what each command may import."""
 
+import os
 import subprocess
 import sys
 from importlib.metadata import version
@@ -64,6 +65,13 @@ def test_the_help_lists_exactly_the_modules_and_each_describes_itself():
     assert sorted(listed) == sorted(module.stem for module in _modules("[a-z]*"))
     for name, summary in listed.items():
         assert summary in " ".join(CliRunner().invoke(app, [name, "--help"]).output.split())
+
+
+def test_a_name_that_the_terminals_code_page_lacks_is_escaped():
+    script = "import horoball_cli.main as cli; cli.app = lambda: print('Caf\\xe9 \\u8336'); cli.main()"
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment)
+    assert (done.returncode, done.stdout.strip()) == (0, b"Caf\xe9 \\u8336")
 
 
 def test_a_mistyped_command_gets_a_suggestion():

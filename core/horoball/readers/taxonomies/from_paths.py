@@ -75,7 +75,7 @@ def _rows(
     sheet: Sheet, lines: dict[int, str], comments: list[str], form: re.Pattern[str] | None
 ) -> Iterator[CategoryRow]:
     sheet.skipped("comments", comments)
-    ids = {}
+    ids: dict[int, str] = {}
     if form:
         ids, lines = _without_ids(sheet, lines, form)
     texts = list(lines.values())

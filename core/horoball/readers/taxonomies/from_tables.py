@@ -47,9 +47,11 @@ def from_parent_table(table: Table) -> Iterator[CategoryRow]:
     if has_parents and not table.has("tier 1") and table.has(words.NAME):
         tiers = []  # Only IAB's tiers are known to end in the category's own name.
     marks = _iab_marks(table, tiers)
-    columns = words.ID, words.NAME if tiers else _NAME, words.PARENT, words.SENSITIVE, *marks, *tiers
+    columns = words.ID, words.NAME if tiers else _NAME, words.PARENT, words.SENSITIVE
     doubts = [SENSITIVE_MARK] if has_parents else [SENSITIVE_MARK, _PARENT]
-    for line, (category_id, name, parent, sensitive, *rest) in table.select(*columns, doubts=doubts):
+    for line, (category_id, name, parent, sensitive, *rest) in table.select(
+        *columns, *marks, *tiers, doubts=doubts
+    ):
         if _MARKDOWN_RULE.fullmatch(category_id) and _MARKDOWN_RULE.fullmatch(name or "-"):
             continue
         levels = rest[len(marks) :]
