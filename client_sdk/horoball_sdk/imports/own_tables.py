@@ -13,7 +13,7 @@ from horoball.readers.unused_columns import Doubt
 from horoball_sdk.imports.entries import Entry
 from horoball_sdk.imports.times import is_day_first, parse_time
 
-_PREFERRED = words.words("category_id, path, category, interest, topic, name, id")
+_PREFERRED = words.words("category_id, path, interest, topic, name, category, id")
 NAME = (*_PREFERRED, *words.PATH, *words.CATEGORY, *words.NAME)
 _OPINION = words.words(
     """value, liked, like, preference, opinion, sentiment, likes, interested, is liked, like/dislike, like or dislike,
@@ -34,9 +34,7 @@ _ONLY_LIKES = "speaks of a dislike, but a plain list holds only likes. Use the c
 
 
 def _holds_dislikes(name: str, cells: set[str]) -> bool:
-    return bool(_OF_DISLIKE.search(name)) or False in map(
-        parse_opinion, cells if "+" in cells else cells - {"-"}
-    )
+    return bool(_OF_DISLIKE.search(name)) or False in map(parse_opinion, cells)
 
 
 def _is_unknown(name: str, _: set[str]) -> bool:
@@ -70,6 +68,8 @@ def from_own_table(sheet: Sheet) -> Iterator[Entry]:
 
 
 def _check_is_no_list_of_dislikes(table: Table) -> None:
+    if {"+", "-"} <= {name[0] for name in table.cells(table.find(NAME) or 0)}:
+        raise bad_file(table.path, None, f"a minus sign before a name {_ONLY_LIKES}")
     for text in table.path.name, *table.title.values():
         if re.search("dislik|not.interested|don.?t.like", text, re.IGNORECASE):
             raise bad_file(table.path, None, f"{quote(text)} {_ONLY_LIKES}")

@@ -10,7 +10,7 @@ from horoball.readers.words import is_one_of
 
 _SIGN = re.compile(r"([+\-\N{MINUS SIGN}]?)1([.,]0+)?([eE][+-]?0+)?")
 _TICKS = frozenset("xX\N{CHECK MARK}\N{HEAVY CHECK MARK}\N{WHITE HEAVY CHECK MARK}")
-_SYMBOLS = {"+": True, "\N{THUMBS UP SIGN}": True, "-": False, "\N{THUMBS DOWN SIGN}": False}
+_SYMBOLS = {"\N{THUMBS UP SIGN}": True, "\N{THUMBS DOWN SIGN}": False}
 _YES_OR_NO = dict.fromkeys(words.YES, True) | dict.fromkeys(words.NO, False)
 _ANSWER_WORDS = {words.word_key(word): answer for word, answer in _YES_OR_NO.items() if word.isalpha()}
 

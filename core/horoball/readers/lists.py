@@ -14,7 +14,7 @@ from horoball.readers.words import Words
 _COMMENT = re.compile(r"(?<![^\r\n])# [^\r\n]*")
 _NOT_MEMBERS = re.compile(rf"{_COMMENT.pattern}|\Asep=.|(?<![,;])[,;]++(?![^\r\n])")
 _SECOND_COLUMN = re.compile(r'\S *\t+ *\S|[^"]"[,;]')
-TIGHT_SEPARATOR = re.compile(r"[,;](?! |\d{3}\b)")
+TIGHT_SEPARATOR = re.compile(r"(?<!\d)[,;](?! )|[,;](?![ \d])")
 """One that is likelier to part two cells than to be part of a name, such as "Bars, clubs" or "1,000 pieces"."""
 
 

@@ -13,7 +13,7 @@ from horoball.readers.words import is_one_of, word_key
 
 _PAYEE = words.words("payee, payees, payee id")
 _OTHER_HEADER = re.compile(
-    "(customer|client|user|member|account|person|kunden?|cliente|mitglieds?|loyalty|card|external|full)?"
+    "(payee|customer|client|user|member|account|person|kunden?|cliente|mitglieds?|loyalty|card|external|full)?"
     "(s|ids?|uuid|no|nr|number|nummer|ref|reference|name|e?mail(address)?)?"
 )
 _CODED = re.compile(r"[\d@]")

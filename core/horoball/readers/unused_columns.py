@@ -39,8 +39,10 @@ def holds_marks(cells: set[str]) -> bool:
 
 _OF_SENSITIVITY = re.compile(
     "sensi|scd|specialcat|restrict|protect|gdpr|dsgvo|rgpd|art(icle)?9|privacy|private|confidential|vertraulich|^pii|"
-    "targetable|blocked|prohibit|exclu"
+    "targetable|risk|health|medical|relig|politic|adult|blocked|prohibit|exclu"
 )
+_MARKS = (*words.SENSITIVE, "restricted", "protected", "confidential")
+_MARK_IN_JSON = re.compile(r'sensitive": true', re.IGNORECASE)
 _OF_DISPLAY = re.compile(
     "leaf|root|child|level|depth|tier|order|sort|position|rank|count|size|version|active|enabled|status|visib|menu|"
     "publish|valid|featured|anchor|display|show|default|id$"
@@ -48,7 +50,9 @@ _OF_DISPLAY = re.compile(
 
 
 def _may_mark_sensitive(name: str, cells: set[str]) -> bool:
-    if _OF_SENSITIVITY.search(name) or any(is_one_of(cell, words.SENSITIVE) for cell in cells):
+    if _OF_SENSITIVITY.search(name) or any(
+        is_one_of(cell, _MARKS) or _MARK_IN_JSON.search(cell) for cell in cells
+    ):
         return True
     return holds_marks(cells) and not _OF_DISPLAY.search(name)
 
@@ -61,7 +65,7 @@ SENSITIVE_MARK = Doubt(
 _OF_CHOICE = re.compile(
     "exclu|inclu(?!deinmenu)|negat|select|ausschl|^(keep|use|skip|remove|revoke|ignore)d?$"
 )
-_LEFT_OUT = words.words("exclude, excluded, not, none of, skip, remove, ignore")
+_LEFT_OUT = words.words("exclude, excluded, not, none of, skip, remove, ignore, keep, revoke")
 
 CHOICE_OF_ROWS = Doubt(
     lambda name, cells: bool(_OF_CHOICE.search(name)) or any(is_one_of(cell, _LEFT_OUT) for cell in cells),

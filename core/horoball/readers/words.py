@@ -58,6 +58,7 @@ PATH = words(
 )
 SENSITIVE = words(
     """sensitive, is sensitive, sensitive flag, sensitive category, is sensitive category, sensitive data, sensitivity,
+    sensitive y/n, sensitive yes/no,
     scd, is scd, special category, is special category, special category data, sensibel, sensitiv, sensible, sensibile,
     sensível, gevoelig, känslig, wrażliwe"""
 )

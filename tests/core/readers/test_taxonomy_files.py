@@ -74,6 +74,16 @@ def test_paths_without_ids_are_their_own_ids_and_missing_levels_are_added(read):
     assert "line 1" in file.notes[0]
 
 
+@pytest.mark.parametrize("between", [": ", " - ", "|", " ", "\t"])
+def test_ids_of_any_kind_are_told_from_names_by_the_tree_that_they_leave(read, between):
+    assert paths(read(f"ho{between}Home\nru{between}Home > Rugs\n")) == {"ho": "Home", "ru": "Home > Rugs"}
+
+
+def test_a_number_that_starts_a_name_is_no_id(read):
+    names = ["2024 Vans", "2024 Vans > 1,5 t", "2025 Vans", "2025 Vans > Red", "2026 Vans"]
+    assert list(paths(read("\n".join([*names, "2026 Vans > Red"]))))[:5] == names
+
+
 def test_an_id_before_a_colon_is_no_part_of_the_name(read):
     file = read("# A shop\n\nshop://c/h     : Home\nshop://c/h-1   : Home > Rugs\n")
     assert paths(file) == {"shop://c/h": "Home", "shop://c/h-1": "Home > Rugs"}
@@ -165,6 +175,10 @@ def test_names_may_repeat_and_a_repeated_row_counts_once(read):
         ([{"id": "a", "name": "A", "targetable": False}], "'targetable' may mark what is sensitive"),
         ("Ware;Heikel\nA > B;ja\nA > C\n", "several columns"),
         ("id,topic,parent_ref\n1,A,\n2,B,1\n", "'parent_ref' may place the categories"),
+        ("Nr;Weg\n1;A\n2;A > B\n", "several columns"),
+        ([{"id": "a", "name": "A", "meta": {"sensitive": True}}], "'meta' may mark what is sensitive"),
+        ([{"id": "a", "name": "A", "items": [{"id": "b", "name": "B"}]}], "'items' may hold categories"),
+        ("A,\nA > B,yes\n", "several columns"),
         ("A,no\nA > B,yes\n", "several columns"),
         ("Tier 1,Tier 2\nA,\n,B\n", "line 3: a tier is empty"),
         (OWN + "a,Te\u202ea,\n", r"line 2: .* \(U\+202E\)"),

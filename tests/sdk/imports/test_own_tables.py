@@ -24,6 +24,7 @@ def read(tmp_path):
     "text",
     [
         "name,opinion\nJazz,like\nGolf,dislike\n",
+        "name,category,value\nJazz,Music,1\nGolf,Sport,-1\n",
         "Thema;Meinung\nJazz;mag ich\nGolf;mag ich nicht\n",
         "Interests\nInterest,Interested?,Notes\nJazz,Y,live\nGolf,N,\n",
         "name,reaction\nJazz,\N{THUMBS UP SIGN}\nGolf,\N{THUMBS DOWN SIGN}\n",
@@ -44,6 +45,7 @@ def test_an_opinion_is_understood_in_other_words(read, text):
         ("name,opinion\nGolf,meh\n", "line 2: the value must be"),
         ("Jazz,1\nGolf,-1\n", "several columns"),
         ("What I dislike\n\nname\nGolf\n", "'What I dislike' speaks of a dislike"),
+        ("+Jazz\n-Golf\n", "a minus sign before a name speaks of a dislike"),
         ("Golf, dislike\n", "line 1: .* speaks of a dislike"),
         ("Likes\nJazz\nDislikes:\nGolf\n", "line 3: .* speaks of a dislike"),
         ("Jazz,like\nname,value\nGolf,dislike\n", "line 1: .* above the header"),

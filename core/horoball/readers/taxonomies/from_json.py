@@ -1,6 +1,7 @@
 """Taxonomies in JSON: the Graph API's lists, and categories that hold their children."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -20,7 +21,9 @@ _LISTS = ("data", "categories")
 _PARENTS = ("parent_ids", *words.PARENT)
 _CHILDREN = ("children", "subcategories", "categories")
 _NESTED = Doubt(
-    lambda name, cells: any(cell.startswith('[{"') for cell in cells) and "categor" in name,
+    lambda name, cells: (
+        any(cell.startswith('[{"') for cell in cells) and bool(re.search("categor|item|node|^sub", name))
+    ),
     "may hold categories. If it does, call it 'children'. If not, remove it.",
 )
 
@@ -29,7 +32,7 @@ def from_json(sheet: Sheet) -> list[CategoryRow]:
     entries = list(parse_documents(sheet.path, sheet.text))
     reader = _Reader(sheet)
     if len(entries) == 1 and isinstance(wrapper := entries[0][1], dict) and isinstance(entries[0][0], int):
-        if isinstance(listed := _take(wrapper, _LISTS), list):
+        if isinstance(listed := _take(wrapper, ("data",) if "id" in wrapper else _LISTS), list):
             sheet.skipped("keys", list(wrapper))
             entries = list(entries_of(listed))
         elif "name" not in wrapper:

@@ -12,12 +12,11 @@ from horoball.readers.words import is_one_of
 from horoball.schema.taxonomy import PATH_SEPARATOR
 
 _GOOGLES_FORM = re.compile(r"(\d+)\s[-\u2013]\s(.+)")
-_OTHER_FORMS = (
-    re.compile(r"([^\s>]+)\s+:\s+(.+)"),  # Shopify's.
-    re.compile(r"(?=[^\s>,;|]*\d)([^\s>,;|]+?)(?:\s+[-\u2013=]\s|\s*[,;|\t]|[.:)]\s)\s*(.+)"),
-    re.compile(r"(\d+) +([^>\s].*)"),
-)
+_SHOPIFYS_FORM = re.compile(r"([^\s>]+)\s+:\s+(.+)")
+_DELIMITED = re.compile(r"([^\s>,;|]+?)(?:\s+[-\u2013=]\s|\s*[,;|\t]|[.:)]\s)\s*(.+)")
+_SPACED = re.compile(r"([^\s>]+) +([^>\s].*)")
 _OTHER_SEPARATORS = ("::", "/", "|", "\\", "\u00bb", "\u203a", "\u2192")
+_SECOND_CELL = re.compile(r"[^>\s]\t+[^>\s]|[,;](yes|x|true|scd|sensitive)$", re.IGNORECASE)
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _HEADER = (*words.PATH, *words.CATEGORY, *words.NAME, "taxonomy")
 
@@ -49,26 +48,34 @@ def from_path_list(sheet: Sheet) -> Iterator[CategoryRow] | None:
     lines = {line: _unquoted(text.strip().rstrip(",;")) for line, text in sheet.lines()}
     comments = [lines.pop(line) for line, text in list(lines.items()) if text.startswith("#")]
     form = _form_of_ids(lines.values())
-    if (
-        form
-        and form in _OTHER_FORMS
-        and not (form.match(lines[min(lines)]) and any(map(_holds_path, lines.values())))
-    ):
-        return None
     paths = sum(is_path(text) or bool(form and form.match(text)) for text in lines.values())
     others = sum(not is_one_of(text, _HEADER) for text in lines.values()) - paths
     return _rows(sheet, lines, comments, form) if paths and paths >= others else None
 
 
 def _form_of_ids(texts: Collection[str]) -> re.Pattern[str] | None:
-    """Return the form that most lines have. Words that start many lines alike are a name, and not ids."""
+    """Return the form in which lines start with ids, or None if they are paths alone.
+
+    Ids differ from line to line, and more paths find their parent without them. Where none does either way, as in a
+    list of bottom categories, they must look like codes.
+    """
     if 2 * sum(bool(_GOOGLES_FORM.match(text)) for text in texts) >= len(texts):
         return _GOOGLES_FORM
-    for form in _OTHER_FORMS:
-        ids = {match[1] for text in texts if (match := form.match(text))}
-        if 2 * len(ids) > len(texts) > 1:
+    linked = _linked(texts)
+    for form in _SHOPIFYS_FORM, _DELIMITED, _SPACED:
+        paths = {match[1]: _unquoted(match[2]) for text in texts if (match := form.match(text))}
+        if 2 * len(paths) <= len(texts):
+            continue
+        are_codes = form is not _SPACED and all(re.search(r"[\d/]", one) for one in paths)
+        are_paths = form is _SHOPIFYS_FORM or all(map(is_path, paths.values()))
+        if _linked(paths.values()) > linked or (not linked and are_codes and are_paths):
             return form
     return None
+
+
+def _linked(texts: Collection[str]) -> int:
+    paths = set(map(path_splitter(texts), texts))
+    return sum(path[:-1] in paths for path in paths)
 
 
 def _rows(
@@ -79,17 +86,17 @@ def _rows(
     if form:
         ids, lines = _without_ids(sheet, lines, form)
     texts = list(lines.values())
-    if any(re.search(r"[^>\s]\t+[^>\s]", text) for text in texts) or (
+    if any(_SECOND_CELL.search(text) for text in texts) or (
         len(texts) > 1 and all(map(TIGHT_SEPARATOR.search, texts))
     ):
         raise several_columns(sheet, "path")
     split = path_splitter(texts)
     paths = {line: split(text) for line, text in lines.items()}
     (first, top), *others = paths.items()
-    if not form and len(top) == 1 and all(path[0] != top[0] for _, path in others):
+    if form is not _GOOGLES_FORM and len(top) == 1 and all(path[0] != top[0] for _, path in others):
         if is_one_of(top[0], _HEADER):
             sheet.skipped("the header", list(paths.pop(first)))
-        elif TIGHT_SEPARATOR.search(top[0]):
+        elif TIGHT_SEPARATOR.search(top[0]) or [line for line in ids if ids[line].isalpha()] == [first]:
             raise several_columns(sheet, "path")
         else:
             where = locate(sheet.path, first)
@@ -109,10 +116,6 @@ def _without_ids(
             raise bad_file(sheet.path, line, f"{quote(text)} is not like the other lines, an id and a path.")
         ids[line], paths[line] = match[1], _unquoted(match[2])
     return ids, paths
-
-
-def _holds_path(text: str) -> bool:
-    return re.search(r">|[\s,;|]/\w", text) is not None
 
 
 def _unquoted(text: str) -> str:

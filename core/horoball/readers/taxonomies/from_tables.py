@@ -48,7 +48,7 @@ def from_parent_table(table: Table) -> Iterator[CategoryRow]:
         tiers = []  # Only IAB's tiers are known to end in the category's own name.
     marks = _iab_marks(table, tiers)
     columns = words.ID, words.NAME if tiers else _NAME, words.PARENT, words.SENSITIVE
-    doubts = [SENSITIVE_MARK] if has_parents else [SENSITIVE_MARK, _PARENT]
+    doubts = [SENSITIVE_MARK] if has_parents else [_PARENT, SENSITIVE_MARK]
     for line, (category_id, name, parent, sensitive, *rest) in table.select(
         *columns, *marks, *tiers, doubts=doubts
     ):
@@ -89,7 +89,7 @@ def _iab_marks(table: Table, tiers: list[int]) -> list[int]:
 def _from_path_table(table: Table, column: int) -> Iterator[CategoryRow]:
     texts, has_ids = table.cells(column), table.has(words.ID)
     split = path_splitter(texts)
-    doubts = [SENSITIVE_MARK] if any(split(text)[1:] for text in texts) else [SENSITIVE_MARK, _PARENT]
+    doubts = [SENSITIVE_MARK] if any(split(text)[1:] for text in texts) else [_PARENT, SENSITIVE_MARK]
     rows = table.select(words.ID, column, words.SENSITIVE, doubts=doubts)
     for line, (category_id, text, sensitive) in rows:
         if not _MARKDOWN_RULE.fullmatch(text):
