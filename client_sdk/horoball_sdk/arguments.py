@@ -11,7 +11,7 @@ from typing import TypeVar
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.purposes import Purpose
-from horoball.text import check_text
+from horoball.text import check_stored_text
 
 Kind = TypeVar("Kind")
 Moment = float | datetime
@@ -29,7 +29,7 @@ def of_type(value: object, kind: type[Kind], field: str) -> Kind:
 
 def text(value: object, field: str, limit: int = limits.MAX_TITLE_CHARACTERS) -> str:
     checked = of_type(value, str, field)
-    check_text(checked, field=field, limit=limit)
+    check_stored_text(checked, field=field, limit=limit)
     return checked
 
 

@@ -10,7 +10,7 @@ from horoball.offers.creative import Creative
 from horoball.offers.experiment import Experiment
 from horoball.offers.selection import Threshold
 from horoball.schema import Schema
-from horoball.text import check_text
+from horoball.text import check_stored_text
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Listing:
     """The part of its results share that a phone sets aside when it enters the experiment."""
 
     def __post_init__(self) -> None:
-        check_text(self.sponsor, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
+        check_stored_text(self.sponsor, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
         if not 0 <= self.reserve <= 1:
             raise InvalidError("BAD_EXPERIMENT", "reserve must be between 0 and 1.", field="reserve")
 

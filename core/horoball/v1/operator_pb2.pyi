@@ -1369,7 +1369,7 @@ class UpdateMarketerRequest(_message.Message):
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Either or both of trusted and credit_limit_minor. A lower limit stops no campaign."""
+        """Either or both of trusted and credit_limit_minor, or "*" for both. A lower limit stops no campaign."""
 
     def __init__(
         self,

@@ -234,3 +234,10 @@ def test_two_installs_under_one_payee_count_once_within_a_batch(make_world):
         [Upload(Device("device", n, "ann"), phone.seal(zeros)) for n in (8, 9)]
     )
     assert [error.reason for error in errors if error] == ["PAYEE_REPORTED"]
+
+
+def test_load_rounds_push_no_real_round_out_of_the_status(learning):
+    world, _ = learning
+    for _ in range(21):
+        world.finish(world.open_load_round())
+    assert [one.task for one in world.status().rounds] == ["load", "load", "load", "training"]

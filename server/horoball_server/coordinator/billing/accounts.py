@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from horoball import limits
 from horoball.errors import NotFoundError
-from horoball.text import check_text
+from horoball.text import check_stored_text
 from horoball_server.coordinator.published import publication
 from horoball_server.coordinator.tables import bills, credits, payments, payout_lines, payouts
 
@@ -67,7 +67,7 @@ def balance(connection: sa.Connection, payee: str | None = None) -> Balance:
 
 def create_payout(connection: sa.Connection, payout_id: str, now: float) -> list[tuple[str, int]]:
     """Move all that is owed into a payout, unless it exists. Return its (payee, amount) lines."""
-    check_text(payout_id, field="payout_id", limit=limits.MAX_TITLE_CHARACTERS)
+    check_stored_text(payout_id, field="payout_id", limit=limits.MAX_TITLE_CHARACTERS)
     publication.lock(connection)
     if not _exists(connection, payout_id):
         entries = sa.union_all(
@@ -85,7 +85,7 @@ def create_payout(connection: sa.Connection, payout_id: str, now: float) -> list
 
 
 def mark_paid(connection: sa.Connection, payout_id: str, now: float) -> None:
-    check_text(payout_id, field="payout_id", limit=limits.MAX_TITLE_CHARACTERS)
+    check_stored_text(payout_id, field="payout_id", limit=limits.MAX_TITLE_CHARACTERS)
     if not _exists(connection, payout_id):
         raise NotFoundError("UNKNOWN_PAYOUT", f"There is no payout {payout_id!r}.", field="payout_id")
     if connection.scalar(sa.select(payments.c.paid_at).filter_by(payout_id=payout_id)) is None:

@@ -14,6 +14,7 @@ from horoball_server.coordinator.rounds.round import Lane, Round, RoundState
 from horoball_server.coordinator.tables import partial_sums, rounds, schedule
 
 MOST_FULL_ROUNDS = 100
+RECENT_ROUNDS, RECENT_LOAD_ROUNDS = 20, 3
 _PLAIN = [field.name for field in fields(Round) if field.name not in ("terms", "lane", "state")]
 _NEWEST_FIRST = sa.select(rounds).order_by(rounds.c.id.desc())
 
@@ -44,6 +45,13 @@ def get(connection: sa.Connection, *, lock: bool = False, **key: int | bytes) ->
 
 def latest(connection: sa.Connection, *, limit: int | None = None, **where: Any) -> list[Round]:
     return [_round(row) for row in connection.execute(_NEWEST_FIRST.filter_by(**where).limit(limit))]
+
+
+def recent(connection: sa.Connection) -> list[Round]:
+    """Return the rounds that an operator is shown, newest first. Those of load tests push out no others."""
+    real = connection.execute(_NEWEST_FIRST.where(rounds.c.lane != Lane.LOAD).limit(RECENT_ROUNDS))
+    found = [*map(_round, real), *latest(connection, lane=Lane.LOAD, limit=RECENT_LOAD_ROUNDS)]
+    return sorted(found, key=lambda round_: -round_.id)
 
 
 def active(connection: sa.Connection, lane: Lane, *, lock: bool = False) -> Round | None:

@@ -17,6 +17,7 @@ from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignSta
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
 from horoball_server.coordinator.campaigns.forecast import Forecast
 from horoball_server.coordinator.campaigns.history import Release
+from horoball_server.coordinator.marketers import creatives
 from horoball_server.coordinator.services.resources import masked
 
 _CREATIVE = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
@@ -97,6 +98,7 @@ def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
         elif not any(path.startswith("creative") for path in mask.paths):
             merged.ClearField("creative")
     new = campaign_from_proto(merged, old.marketer, now=0).listed(campaign_id=old.id)
+    creatives.check_new(new.listing, old.listing)
     return replace(old, listing=new.listing, size=new.size, budget_minor=new.budget_minor)
 
 

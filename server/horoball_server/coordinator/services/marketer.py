@@ -15,6 +15,7 @@ from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignSta
 from horoball_server.coordinator.campaigns.catalog import able_phones
 from horoball_server.coordinator.campaigns.manager import CampaignManager
 from horoball_server.coordinator.environment import Environment
+from horoball_server.coordinator.marketers import creatives
 from horoball_server.coordinator.models.versions import ModelCache
 from horoball_server.coordinator.services import account_messages
 from horoball_server.coordinator.services import campaign_messages as messages
@@ -42,6 +43,7 @@ class MarketerService(SavedAudienceCalls):
         if earlier := self._campaigns.earlier(caller.holder, request.request_id, digest):
             return pb.CreateCampaignResponse(campaign=self._shown(earlier))
         draft = messages.campaign_from_proto(request.campaign, caller.holder, self._clock.certain())
+        creatives.check_new(draft.listing)
         forecast = messages.forecast_to_proto(self._campaigns.forecast(draft, request.base_rates))
         campaign = self._campaigns.create(
             draft, request_id=request.request_id, request_digest=digest, validate_only=request.validate_only

@@ -23,7 +23,6 @@ from horoball_server.coordinator.services.resources import id_in, page
 from horoball_server.coordinator.services.reviews import ReviewCalls
 from horoball_server.runtime.gate import Caller
 
-RECENT_ROUNDS = 20
 PHONE_COUNT_DAYS = 90
 
 
@@ -43,7 +42,7 @@ class OperatorService(ReviewCalls, BillingCalls):
     def CreateEnrolmentCodes(
         self, request: pb.CreateEnrolmentCodesRequest, _: Caller
     ) -> pb.CreateEnrolmentCodesResponse:
-        expires_at = int(self._clock.now()) + limits.ENROLMENT_CODE_SECONDS
+        expires_at = int(self._clock.certain()) + limits.ENROLMENT_CODE_SECONDS
         with self._database.writing() as connection:
             codes = devices.issue_codes(connection, request.payees, load=request.load, expires_at=expires_at)
         return pb.CreateEnrolmentCodesResponse(codes=codes, expire_time=timestamp(expires_at))
@@ -92,9 +91,7 @@ class OperatorService(ReviewCalls, BillingCalls):
                 budget=messages.budget(connection, self._config, self._clock.now()),
                 problems=dict.fromkeys([*problems.values(), *failing]),
                 helper_healthy=HELPER_JOB not in problems,
-                rounds=[
-                    messages.round_(connection, one) for one in rounds.latest(connection, limit=RECENT_ROUNDS)
-                ],
+                rounds=[messages.round_(connection, one) for one in rounds.recent(connection)],
             )
 
     def ListPhoneCounts(self, request: pb.ListPhoneCountsRequest, _: Caller) -> pb.ListPhoneCountsResponse:
