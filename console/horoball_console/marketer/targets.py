@@ -67,12 +67,14 @@ def named(name: str) -> Target:
 
 
 def path_of(category: str) -> str:
-    """Return a category's full path, which Match quotes when it reads an audience back."""
     try:
-        in_words = Target(Audience(all_of=[AnyOf(any_of=[category])])).match().in_words
+        return (
+            coordinator.marketer()
+            .GetCategory(pb.GetCategoryRequest(category=category))
+            .category.category.path
+        )
     except InvalidError:
         return category  # It has been removed or flagged, which the audience's own answer will say.
-    return in_words.partition('"')[2].rpartition('"')[0]
 
 
 def intersection(first: Audience, second: Audience) -> Audience | None:

@@ -52,6 +52,11 @@ class MarketerServiceStub(object):
                 request_serializer=horoball_dot_v1_dot_match__pb2.SearchCategoriesRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_match__pb2.SearchCategoriesResponse.FromString,
                 _registered_method=True)
+        self.GetCategory = channel.unary_unary(
+                '/horoball.v1.MarketerService/GetCategory',
+                request_serializer=horoball_dot_v1_dot_match__pb2.GetCategoryRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_match__pb2.GetCategoryResponse.FromString,
+                _registered_method=True)
         self.ListCategories = channel.unary_unary(
                 '/horoball.v1.MarketerService/ListCategories',
                 request_serializer=horoball_dot_v1_dot_match__pb2.ListCategoriesRequest.SerializeToString,
@@ -150,6 +155,13 @@ class MarketerServiceServicer(object):
 
     def SearchCategories(self, request, context):
         """Finds categories by the words of their paths.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCategory(self, request, context):
+        """Returns one category.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -278,6 +290,11 @@ def add_MarketerServiceServicer_to_server(servicer, server):
                     servicer.SearchCategories,
                     request_deserializer=horoball_dot_v1_dot_match__pb2.SearchCategoriesRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_match__pb2.SearchCategoriesResponse.SerializeToString,
+            ),
+            'GetCategory': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCategory,
+                    request_deserializer=horoball_dot_v1_dot_match__pb2.GetCategoryRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_match__pb2.GetCategoryResponse.SerializeToString,
             ),
             'ListCategories': grpc.unary_unary_rpc_method_handler(
                     servicer.ListCategories,
@@ -438,6 +455,33 @@ class MarketerService(object):
             '/horoball.v1.MarketerService/SearchCategories',
             horoball_dot_v1_dot_match__pb2.SearchCategoriesRequest.SerializeToString,
             horoball_dot_v1_dot_match__pb2.SearchCategoriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCategory(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/GetCategory',
+            horoball_dot_v1_dot_match__pb2.GetCategoryRequest.SerializeToString,
+            horoball_dot_v1_dot_match__pb2.GetCategoryResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,6 +42,8 @@ class MarketerServiceStub:
     """Sizes and describes an audience. It reads released artefacts only, so it costs no privacy."""
     SearchCategories: _grpc.UnaryUnaryMultiCallable[_match_pb2.SearchCategoriesRequest, _match_pb2.SearchCategoriesResponse]
     """Finds categories by the words of their paths."""
+    GetCategory: _grpc.UnaryUnaryMultiCallable[_match_pb2.GetCategoryRequest, _match_pb2.GetCategoryResponse]
+    """Returns one category."""
     ListCategories: _grpc.UnaryUnaryMultiCallable[_match_pb2.ListCategoriesRequest, _match_pb2.ListCategoriesResponse]
     """Lists the children of a category."""
     ListAttributes: _grpc.UnaryUnaryMultiCallable[_match_pb2.ListAttributesRequest, _match_pb2.ListAttributesResponse]
@@ -88,6 +90,8 @@ class MarketerServiceAsyncStub(MarketerServiceStub):
     """Sizes and describes an audience. It reads released artefacts only, so it costs no privacy."""
     SearchCategories: _aio.UnaryUnaryMultiCallable[_match_pb2.SearchCategoriesRequest, _match_pb2.SearchCategoriesResponse]  # type: ignore[assignment]
     """Finds categories by the words of their paths."""
+    GetCategory: _aio.UnaryUnaryMultiCallable[_match_pb2.GetCategoryRequest, _match_pb2.GetCategoryResponse]  # type: ignore[assignment]
+    """Returns one category."""
     ListCategories: _aio.UnaryUnaryMultiCallable[_match_pb2.ListCategoriesRequest, _match_pb2.ListCategoriesResponse]  # type: ignore[assignment]
     """Lists the children of a category."""
     ListAttributes: _aio.UnaryUnaryMultiCallable[_match_pb2.ListAttributesRequest, _match_pb2.ListAttributesResponse]  # type: ignore[assignment]
@@ -149,6 +153,14 @@ class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_match_pb2.SearchCategoriesResponse, _abc.Awaitable[_match_pb2.SearchCategoriesResponse]]:
         """Finds categories by the words of their paths."""
+
+    @_abc_1.abstractmethod
+    def GetCategory(
+        self,
+        request: _match_pb2.GetCategoryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_match_pb2.GetCategoryResponse, _abc.Awaitable[_match_pb2.GetCategoryResponse]]:
+        """Returns one category."""
 
     @_abc_1.abstractmethod
     def ListCategories(

@@ -795,6 +795,50 @@ class SearchCategoriesResponse(_message.Message):
 Global___SearchCategoriesResponse: _TypeAlias = SearchCategoriesResponse  # noqa: Y015
 
 @_typing.final
+class GetCategoryRequest(_message.Message):
+    """Asks for one category."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    category: _builtins.str
+    """Its id, path or name."""
+    def __init__(
+        self,
+        *,
+        category: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetCategoryRequest: _TypeAlias = GetCategoryRequest  # noqa: Y015
+
+@_typing.final
+class GetCategoryResponse(_message.Message):
+    """The response of GetCategory."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def category(self) -> Global___CategoryEntry: ...
+    def __init__(
+        self,
+        *,
+        category: Global___CategoryEntry | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["category", b"category"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetCategoryResponse: _TypeAlias = GetCategoryResponse  # noqa: Y015
+
+@_typing.final
 class ListCategoriesRequest(_message.Message):
     """Asks for one level of the taxonomy. Sensitive categories are never listed."""
 

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-DEVIATIONS = 1.959964
+from horoball_server.matching.proportions import DEVIATIONS_95
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def results(tally: Tally, coverage: Coverage = Coverage(), *, price_minor: int, 
 def acceptance_rate(tally: Tally) -> Figure:
     """Accepted offers per person reached, with Fieller's (1954) interval for a ratio of two normal values."""
     top, bottom = tally.accepted, tally.first_views
-    top_spread, bottom_spread = DEVIATIONS**2 * tally.variance, DEVIATIONS**2 * tally.view_variance
+    top_spread, bottom_spread = DEVIATIONS_95**2 * tally.variance, DEVIATIONS_95**2 * tally.view_variance
     if bottom <= math.sqrt(bottom_spread):
         return Figure(0.0, 0.0, 1.0, too_few_to_tell=True)
     root = math.sqrt(top**2 * bottom_spread + top_spread * (bottom**2 - bottom_spread))
@@ -115,7 +115,7 @@ def acceptance_rate(tally: Tally) -> Figure:
 
 def count(value: float, variance: float, coverage: Coverage = Coverage(), *, repeats: bool = False) -> Figure:
     """Counts are whole, so the interval holds exactly the whole numbers within its ends."""
-    margin = DEVIATIONS * math.sqrt(variance)
+    margin = DEVIATIONS_95 * math.sqrt(variance)
     most = (
         max(value, 0) + margin + coverage.ran_out
     )  # A count that noise took below zero is no surer for that.
@@ -123,7 +123,7 @@ def count(value: float, variance: float, coverage: Coverage = Coverage(), *, rep
     since = min(most * coverage.ahead, math.inf if repeats else coverage.delivered)
     if coverage.surely_heard:
         unheard = most * max(coverage.delivered / coverage.surely_heard - 1, 0)
-        most += unheard + DEVIATIONS * math.sqrt(unheard)
+        most += unheard + DEVIATIONS_95 * math.sqrt(unheard)
     estimate, low = max(round(value / coverage.share_heard), 0), max(math.ceil(value - margin), 0)
     return Figure(
         estimate, min(low, estimate), max(math.floor(max(most, since)), estimate), too_few_to_tell=low == 0

@@ -8,12 +8,13 @@ from horoball.clock import DAY_SECONDS
 from horoball.offers.audience import ResolvedAudience, resolve
 from horoball.private_sum.policy import BudgetShare
 from horoball.tasks.results import EventKind
-from horoball_server.coordinator.campaigns import figures, power, releases
+from horoball_server.coordinator.campaigns import power, releases
 from horoball_server.coordinator.campaigns.campaign import Campaign
 from horoball_server.coordinator.campaigns.catalog import with_target
 from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.population import Population
+from horoball_server.matching.proportions import DEVIATIONS_95
 from horoball_server.matching.reach import Reach
 
 
@@ -48,7 +49,7 @@ def forecast(
     shown = online * (1 - experiment.holdout_percent / 100 if experiment else 1)
     delivery = target.reach and Reach(*(round(people * shown) for people in astuple(target.reach)))
     margin, view_margin = (
-        figures.DEVIATIONS * releases.count_noise(config, kind) * math.sqrt(len(times))
+        DEVIATIONS_95 * releases.count_noise(config, kind) * math.sqrt(len(times))
         for kind in (EventKind.ACCEPTED, EventKind.FIRST_VIEW)
     )
     outlook = None

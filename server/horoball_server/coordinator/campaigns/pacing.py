@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 from horoball_server.coordinator.campaigns.campaign import Campaign
-from horoball_server.coordinator.campaigns.figures import DEVIATIONS, Coverage, Tally, count
+from horoball_server.coordinator.campaigns.figures import Coverage, Tally, count
 from horoball_server.matching.population import Population
+from horoball_server.matching.proportions import DEVIATIONS_95
 
 # Tuned on one-week campaigns on Ta-Feng's dates.
 AIM = 0.9
@@ -40,7 +41,7 @@ def delivery_probability(
             return delivery.peak * wanted / committed
         return delivery.peak + (wanted - committed) / max(phones.seen_within(ends_at - phones.now), 1)
 
-    most = max(so_far.accepted, 0) + DEVIATIONS * math.sqrt(so_far.variance + max(so_far.accepted, 0))
+    most = max(so_far.accepted, 0) + DEVIATIONS_95 * math.sqrt(so_far.variance + max(so_far.accepted, 0))
     measured = sum(step for at, step in delivery.raises if at <= measured_at)
     return min(max(safe, enough(most), min(enough(so_far.accepted), MOST_RAISE * measured)), 1.0)
 

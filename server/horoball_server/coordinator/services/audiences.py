@@ -18,6 +18,9 @@ class AudienceCalls(Component):
     def SearchCategories(self, request: pb.SearchCategoriesRequest, _: Caller) -> pb.SearchCategoriesResponse:
         return categories.search_categories(self._models.matcher, request, self._environment.names)
 
+    def GetCategory(self, request: pb.GetCategoryRequest, _: Caller) -> pb.GetCategoryResponse:
+        return categories.get_category(self._models.matcher, request)
+
     def ListCategories(self, request: pb.ListCategoriesRequest, _: Caller) -> pb.ListCategoriesResponse:
         return categories.list_categories(self._models.matcher, request)
 

@@ -36,6 +36,11 @@ def search_categories(
     )
 
 
+def get_category(matcher: Matcher, request: pb.GetCategoryRequest) -> pb.GetCategoryResponse:
+    category = _targetable(matcher.schema.taxonomy, request.category, field="category")
+    return pb.GetCategoryResponse(category=_entries(matcher, [category])[0])
+
+
 def list_categories(matcher: Matcher, request: pb.ListCategoriesRequest) -> pb.ListCategoriesResponse:
     taxonomy = matcher.schema.taxonomy
     parent = _parent(taxonomy, request.parent)
@@ -57,11 +62,14 @@ def list_attributes(matcher: Matcher, request: pb.ListAttributesRequest) -> pb.L
 
 
 def _parent(taxonomy: Taxonomy, text: str) -> int:
-    parent = taxonomy.resolve(text, field="parent") if text else NO_PARENT
-    if parent != NO_PARENT and taxonomy.sensitive[parent]:
-        message = f"{taxonomy.path(parent)} is sensitive, so nothing in it can be targeted."
-        raise InvalidError("SENSITIVE_CATEGORY", message, field="parent")
-    return parent
+    return _targetable(taxonomy, text, field="parent") if text else NO_PARENT
+
+
+def _targetable(taxonomy: Taxonomy, text: str, *, field: str) -> int:
+    if taxonomy.sensitive[category := taxonomy.resolve(text, field=field)]:
+        message = f"{taxonomy.path(category)} is sensitive, so nothing in it can be targeted."
+        raise InvalidError("SENSITIVE_CATEGORY", message, field=field)
+    return category
 
 
 def _entries(matcher: Matcher, categories: Sequence[int]) -> list[pb.CategoryEntry]:
