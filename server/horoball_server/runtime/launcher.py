@@ -1,6 +1,7 @@
 """Servers as child processes that report when they are ready, and never outlive their parent."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import IO
 
 from horoball.errors import UnavailableError
+
+_log = logging.getLogger(__name__)
 
 STOP_SECONDS = 30
 _ENVIRONMENT = {
@@ -51,8 +54,18 @@ def started(
                 raise UnavailableError(greeting.get("reason", "NOT_STARTED"), message)
             yield ServerProcess(process, greeting["port"])
         finally:
-            process.terminate()
-            try:
-                process.wait(STOP_SECONDS)
-            finally:
-                process.kill()
+            _stop(role, process)
+
+
+def _stop(role: str, process: subprocess.Popen[bytes]) -> None:
+    """A second Ctrl-C or SIGTERM cuts the wait short."""
+    try:
+        process.terminate()
+        process.wait(STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        message = (
+            "The %s did not stop within %g seconds, and was killed. Nothing that it acknowledged is lost."
+        )
+        _log.warning(message, role, STOP_SECONDS)
+    finally:
+        process.kill()
