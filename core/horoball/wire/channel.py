@@ -1,5 +1,7 @@
 """TLS channels to Horoball's servers."""
 
+import ipaddress
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import grpc
 
 from horoball import limits
+from horoball.errors import UnavailableError
 from horoball.wire.errors import typed_errors
 
 MESSAGE_OPTIONS = (
@@ -24,7 +27,20 @@ CHANNEL_OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1_000),
 )
+PING_SECONDS = 5
+PING_ANSWER_SECONDS = 10
+"""A call on a link that has gone silent fails within the sum of these two, and the next call dials again."""
 DEFAULT_TIMEOUT_SECONDS = 60.0
+
+
+def is_loopback(address: str) -> bool:
+    """Whether host:port names this machine's loopback."""
+    host = re.sub(r":\d+$", "", address).strip("[]").rstrip(".").lower()
+    try:
+        number = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
+    return (getattr(number, "ipv4_mapped", None) or number).is_loopback
 
 
 @dataclass(frozen=True)
@@ -37,8 +53,22 @@ class Endpoint:
     def credentials(self) -> grpc.ChannelCredentials:
         return grpc.ssl_channel_credentials(self.ca.encode() or None)
 
-    def channel(self) -> grpc.Channel:
-        return grpc.secure_channel(self.address, self.credentials(), CHANNEL_OPTIONS)
+    def options(self) -> tuple[tuple[str, int], ...]:
+        """gRPC would send even a loopback call to the environment's proxy, whose loopback is another machine's."""
+        return (*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not is_loopback(self.address))))
+
+    def channel(self, *, pings: bool = False) -> grpc.Channel:
+        """With `pings`, a link is tested while a call waits on it. Phones send none: their calls are short."""
+        return grpc.secure_channel(self.address, self.credentials(), self.options() + _ping_options() * pings)
+
+
+def _ping_options() -> tuple[tuple[str, int], ...]:
+    return (
+        ("grpc.keepalive_time_ms", int(PING_SECONDS * 1_000)),
+        ("grpc.keepalive_timeout_ms", int(PING_ANSWER_SECONDS * 1_000)),
+        ("grpc.http2.ping_timeout_ms", int(PING_ANSWER_SECONDS * 1_000)),
+        ("grpc.http2.max_pings_without_data", 0),  # No limit. A release can be quiet for half an hour.
+    )
 
 
 def bearer(credential: str) -> tuple[tuple[str, str], ...]:
@@ -52,7 +82,7 @@ class Client:
     """
 
     def __init__(self, endpoint: Endpoint, key: str, *, timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS):
-        self._channel = endpoint.channel()
+        self._channel, self._closed = endpoint.channel(pings=True), False
         self._server = f"the server at {endpoint.address}"
         self._defaults = {"metadata": bearer(key), "timeout": timeout_seconds}
 
@@ -63,6 +93,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        self._closed = True
         self._channel.close()
 
     @property
@@ -77,7 +108,12 @@ class Client:
 
     def _dressed(self, call: Callable[..., Any]) -> Callable[..., Any]:
         def dressed(request: Any, **options: Any) -> Any:
-            with typed_errors(self._server):
-                return call(request, **self._defaults | options)
+            try:
+                with typed_errors(self._server):
+                    return call(request, **self._defaults | options)
+            except ValueError:
+                if self._closed:  # How gRPC says that another thread closed the channel.
+                    raise UnavailableError("CLOSED", "The connection was closed.") from None
+                raise
 
         return dressed

@@ -1,8 +1,10 @@
 """A server's SQL database: SQLite by default, PostgreSQL by URL."""
 
+import os
+import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,14 +15,13 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.util import CommandError
 
-from horoball.errors import InvalidError, RefusedError, UnavailableError
+from horoball.errors import ConflictError, InvalidError, RefusedError, UnavailableError
 
 BUSY_TIMEOUT_SECONDS = 30
 RETRY_SECONDS = 5
 POOL_SIZE = 16
-CONNECT_SECONDS = 10
-ABANDONED_SECONDS = 120
-"""How long PostgreSQL keeps the locks of a replica that has frozen, or vanished without a word."""
+LEAST_SQLITE = (3, 35)
+"""The first with RETURNING and DROP COLUMN."""
 _MIGRATION_LOCK = int.from_bytes(b"horoball")
 
 Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
@@ -36,16 +37,20 @@ class Database:
         """How many transactions this process has ended. While it stands still, only a replica can change anything."""
         parsed = _parse(url)
         self._sqlite = parsed.get_backend_name() == "sqlite"
+        # Parameters stay out of error messages, since those reach the log.
+        options = {"hide_parameters": True, "pool_size": POOL_SIZE}
         if self._sqlite:
             path = folder / str(parsed.database)
             if not path.exists():
                 path.touch(0o600)
-            parsed = parsed.set(database=str(path))
-        # Parameters stay out of error messages, since those reach the log.
-        self._engine = sa.create_engine(parsed, hide_parameters=True, pool_size=POOL_SIZE)
+            self._engine = sa.create_engine(parsed.set(database=str(path)), **options)
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+        else:
+            from horoball_server.runtime import postgres  # noqa: PLC0415 (its driver is an extra)
+
+            self._engine = postgres.create_engine(parsed, **options)
         # SQLite has one writer, and its own wait is a poll. Threads queue here instead.
         self._write_lock: AbstractContextManager[Any] = threading.Lock() if self._sqlite else nullcontext()
-        sa.event.listen(self._engine, "connect", _configure_sqlite if self._sqlite else _configure_postgres)
 
     def migrate(self, versions: Path) -> None:
         """Bring the tables up to date with the Alembic revisions in this folder."""
@@ -94,8 +99,38 @@ class Database:
             yield connection
         self.writes += 1
 
+    def has_remote_users(self) -> bool:
+        """Whether a replica is at work in it that a lock on this host would not show."""
+        if self._sqlite:
+            return False
+        from horoball_server.runtime import postgres  # noqa: PLC0415
+
+        with self.reading() as connection:
+            return postgres.has_other_users(connection)
+
     def close(self) -> None:
         self._engine.dispose()
+
+
+def check_unused(url: str, folder: Path) -> None:
+    """Refuse a database in which a new server could not make its tables. It is left as it was."""
+    if (path := sqlite_path(url, folder)) and not path.exists():
+        if not os.access(path.parent, os.W_OK):
+            message = f"The database cannot be made: {path.parent} is not a folder that can be written."
+            raise InvalidError("BAD_CONFIG", message, field="database")
+        return
+    with closing(Database(url, folder)) as database, database.writing() as connection:
+        if MigrationContext.configure(connection).get_current_revision():
+            message = "That database already holds a server's tables. Each server needs an empty one."
+            raise ConflictError("DATABASE_IN_USE", message, field="database")
+        connection.exec_driver_sql("CREATE TABLE horoball_trial (id INTEGER)")
+        connection.exec_driver_sql("DROP TABLE horoball_trial")
+
+
+def sqlite_path(url: str, folder: Path) -> Path | None:
+    """Return the file that the URL names, or None for PostgreSQL."""
+    parsed = _parse(url)
+    return folder / str(parsed.database) if parsed.drivername == "sqlite" else None
 
 
 def _parse(url: str) -> sa.URL:
@@ -103,25 +138,21 @@ def _parse(url: str) -> sa.URL:
     with suppress(sa.exc.ArgumentError, ValueError):
         parsed = sa.make_url(url)
         if parsed.drivername == "sqlite" and parsed.database:
+            if sqlite3.sqlite_version_info < LEAST_SQLITE:
+                message = (
+                    f"Horoball's servers need SQLite {'.'.join(map(str, LEAST_SQLITE))} or later, and this Python "
+                    f"has {sqlite3.sqlite_version}. Use a Python that was built with a newer one."
+                )
+                raise RefusedError("OLD_SQLITE", message, field="database")
             return parsed
         if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
             if find_spec("psycopg") is None:
                 raise RefusedError(
                     "NO_DRIVER", "PostgreSQL needs Horoball's [postgres] extra.", field="database"
                 )
-            query = {"connect_timeout": str(CONNECT_SECONDS), **parsed.query}
-            return parsed.set(drivername="postgresql+psycopg", query=query)
+            return parsed
     message = "database must be sqlite:///FILE or postgresql://USER@HOST/NAME."
     raise InvalidError("BAD_CONFIG", message, field="database")
-
-
-def _configure_postgres(connection: Any, _: object) -> None:
-    connection.execute(f"SET lock_timeout = '{BUSY_TIMEOUT_SECONDS}s'")
-    connection.execute(f"SET idle_in_transaction_session_timeout = '{ABANDONED_SECONDS}s'")
-    # Acknowledged means committed, whatever the server's default. A stricter setting stays.
-    if connection.execute("SHOW synchronous_commit").fetchone()[0] == "off":
-        connection.execute("SET synchronous_commit = on")
-    connection.commit()
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

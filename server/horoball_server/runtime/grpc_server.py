@@ -25,6 +25,9 @@ _OPTIONS = (
     # Past these gRPC cancels calls itself, which tells their callers no time to come back.
     ("grpc.server.max_pending_requests", 4_000),
     ("grpc.server.max_pending_requests_hard_limit", 8_000),
+    # By default gRPC hangs up on a client that pings more than once in five minutes, as ours do during a long call.
+    ("grpc.http2.min_ping_interval_without_data_ms", 1_000),
+    ("grpc.keepalive_permit_without_calls", 1),
 )
 
 
@@ -43,7 +46,7 @@ async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Se
     try:
         port = server.add_secure_port(listen, credentials)
     except RuntimeError:
-        message = f"Cannot listen on {listen}: the port is in use, or the address is not this machine's."
+        message = f"Cannot listen on {listen}: the port is in use or reserved, or the address is not this machine's."
         raise RefusedError("PORT_IN_USE", message, field="listen") from None
     await server.start()
     try:
