@@ -7,18 +7,19 @@ copy of it can release a round a second time.
 import shutil
 import tarfile
 import tempfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import sqlalchemy as sa
 
 from horoball.errors import ConflictError, InvalidError
-from horoball.files import new_folder, replacing
+from horoball.files import new_folder, owner_only, replacing
 from horoball_server.admin.servers import installations
 from horoball_server.installation import Installation
-from horoball_server.runtime.database import Database
+from horoball_server.runtime.database import Database, sqlite_path
 from horoball_server.runtime.settings import CONFIG_FILE
 
 SNAPSHOT_FILE = "snapshot.sqlite"
@@ -46,21 +47,48 @@ def back_up(folder: Path, out: Path) -> None:
 
 
 def restore(backup: Path, out: Path, *, database: str | None = None) -> None:
-    """Make a new folder from a backup. `database` replaces the URL of the coordinator's, or a lone helper's."""
+    """Make a new folder from a backup. `database` replaces the URL of the coordinator's, or a lone helper's.
+
+    Whatever the backup holds, no file is written outside the folder: a SQLite database that lay elsewhere moves in.
+    """
     with new_folder(out) as draft:
-        try:
-            with tarfile.open(backup) as archive:
-                archive.extractall(draft, filter="data")
-        except (tarfile.TarError, EOFError):
-            raise InvalidError("BAD_BACKUP", f"{backup} is not a whole Horoball backup.") from None
-        if not any(draft.rglob(SNAPSHOT_FILE)):
-            raise InvalidError("BAD_BACKUP", f"{backup} holds no snapshot of a database.")
-        found = installations(draft)
-        if database:
-            found[0].config = found[0].config.model_copy(update={"database": database})
-            found[0].config.write(found[0].folder / CONFIG_FILE)
+        _unpack(backup, draft)
+        found = installations(draft) if any(draft.rglob(SNAPSHOT_FILE)) else []
+        if not (found and all((server.folder / SNAPSHOT_FILE).is_file() for server in found)):
+            raise InvalidError("BAD_BACKUP", f"{backup} lacks the snapshot of a database.")
+        for server in found:
+            url = database if database and server is found[0] else _inside_folder(server)
+            if url != server.config.database:
+                server.config = server.config.model_copy(update={"database": url})
+                server.config.write(server.folder / CONFIG_FILE)
         for server in found:
             _restore(server)
+
+
+def _unpack(backup: Path, folder: Path) -> None:
+    """Copy out plain files only, so that no link can lead out of the folder, and no owner or device comes along."""
+    try:
+        with tarfile.open(backup) as archive:
+            for member in archive:
+                if member.isdir():
+                    continue
+                name = PurePosixPath(member.name)
+                is_plain = member.isfile() and not member.issparse()
+                if not is_plain or name.is_absolute() or ".." in name.parts or not 0 < len(name.parts) <= 2:
+                    raise InvalidError("BAD_BACKUP", f"{backup} holds {member.name!r}, which no backup does.")
+                (path := folder / name).parent.mkdir(0o700, exist_ok=True)
+                with archive.extractfile(member) as source, open(path, "xb", opener=owner_only) as target:  # type: ignore[union-attr]
+                    shutil.copyfileobj(source, target)
+                path.chmod(0o600 | member.mode & 0o044)
+    except (tarfile.TarError, EOFError, FileExistsError, ValueError, zlib.error):
+        raise InvalidError("BAD_BACKUP", f"{backup} is not a whole Horoball backup.") from None
+
+
+def _inside_folder(server: Installation[Any]) -> str:
+    """Return the server's database URL, or its default if that names a file in another place."""
+    url: str = server.config.database
+    path = sqlite_path(url, server.folder)
+    return url if path is None or path.parent == server.folder else f"sqlite:///{server.role}.db"
 
 
 def _restore(server: Installation[Any]) -> None:

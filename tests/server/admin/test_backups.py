@@ -1,5 +1,6 @@
 """Backup, restore and pruning: nothing that is owed is lost, and no round is released twice."""
 
+import io
 import shutil
 import tarfile
 from contextlib import closing
@@ -14,9 +15,11 @@ from horoball.v1.marketer_pb2 import ListCampaignsRequest
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_server.coordinator import pruning
 from horoball_server.coordinator.coordinator import HELPER_SECONDS
+from horoball_server.coordinator.main import serve_coordinator
 from horoball_server.coordinator.rounds.helper_client import HelperClient
 from horoball_server.helper.environment import HelperEnvironment
 from horoball_server.keys.vault import LINK_FILE
+from tests.harness import in_background
 
 
 @pytest.fixture
@@ -129,9 +132,10 @@ def test_a_helper_put_back_to_before_a_release_cannot_be_made_to_release_again(
     assert helper.verify(terms, reports) == [Rejection.OUTDATED_KEY] * 3
 
 
-def test_the_coordinator_gives_up_a_round_that_a_restored_helper_has_lost(learning, horoball):
+def test_the_coordinator_gives_up_a_round_that_a_restored_helper_has_lost(learning):
     world, phones = learning
-    horoball("recover", world.deployment.helper)
+    with HelperEnvironment(world.deployment.helper, world.clock) as replica:
+        replica.recover(force=True)
     world.clock.advance(seconds=HELPER_SECONDS)
     world.settle()
     assert [one.note for one in world.status().rounds] == ["", "The helper has lost its record of the round."]
@@ -149,6 +153,81 @@ def test_a_damaged_backup_or_a_used_database_restores_nothing(world, horoball, r
     with refused("DATABASE_IN_USE"):
         horoball("restore", whole, "--out", tmp_path / "new", "--database", used)
     assert not (tmp_path / "new").exists()
+
+
+def _with_member(backup, out, name, content=b"", **fields):
+    """Copy a backup, with one member added or replaced."""
+    with tarfile.open(backup) as old, tarfile.open(out, "w") as new:
+        member = tarfile.TarInfo(name)
+        for field, value in {"size": len(content), **fields}.items():
+            setattr(member, field, value)
+        new.addfile(member, io.BytesIO(content))
+        for other in old:
+            if other.name != name:
+                new.addfile(other, old.extractfile(other))
+    return out
+
+
+def test_no_backup_writes_outside_the_new_folder(world, horoball, refused, tmp_path, monkeypatch):
+    monkeypatch.delattr(tarfile.TarFile, "extractall")  # Before Python 3.11.4 it has no filter.
+    horoball("backup", world.deployment.folder, "--out", whole := tmp_path / "whole.tar")
+    (outside := tmp_path / "outside").mkdir()
+    for name, fields in (
+        ("../outside/file", {}),
+        ("../file", {}),
+        (str(outside / "file"), {}),
+        ("coordinator", {"type": tarfile.SYMTYPE, "linkname": str(outside)}),
+        ("coordinator/vault.secret", {"type": tarfile.LNKTYPE, "linkname": str(whole)}),
+        ("pipe", {"type": tarfile.FIFOTYPE}),
+        ("coordinator", {}),
+    ):
+        with refused("BAD_BACKUP"):
+            horoball(
+                "restore",
+                _with_member(whole, tmp_path / "bad.tar", name, **fields),
+                "--out",
+                tmp_path / "new",
+            )
+    assert not [*tmp_path.glob("*new*"), *tmp_path.glob("file")]
+
+    config = (world.deployment.helper / "config.toml").read_text()
+    moved = config.replace("sqlite:///helper.db", f"sqlite:///{outside / 'helper.db'}").encode()
+    horoball(
+        "restore",
+        _with_member(whole, tmp_path / "moved.tar", "helper/config.toml", moved),
+        "--out",
+        tmp_path / "new",
+    )
+    assert (tmp_path / "new/helper/helper.db").exists()
+    assert list(outside.iterdir()) == []
+    assert (tmp_path / "new/operator.key").stat().st_mode & 0o077 == 0
+
+
+def test_recover_changes_neither_server_while_one_is_running(world, horoball, refused):
+    name = world.open_load_round()
+    for folder in world.deployment.folder, world.deployment.helper:
+        with refused("SERVER_RUNNING"):
+            horoball("recover", folder)
+    assert [(one.name, one.state) for one in world.status().rounds] == [(name, pb.Round.STATE_OPEN)]
+    world.stop_helper()
+    with (
+        in_background(
+            serve_coordinator(world.deployment.coordinator, world.clock, listen="127.0.0.1:0", idle=True)
+        ),
+        refused("SERVER_RUNNING"),
+    ):
+        horoball("recover", world.deployment.folder)
+    horoball("recover", world.deployment.folder)
+    assert world.status().rounds[0].state == pb.Round.STATE_ABANDONED
+
+
+def test_recover_sees_a_replica_on_another_host(make_world, new_postgres, horoball, refused, tmp_path):
+    world = make_world(database=new_postgres())
+    world.stop_helper()
+    copy = shutil.copytree(world.deployment.folder, tmp_path / "other host")
+    with world.environment.database.reading() as connection, refused("SERVER_RUNNING"):
+        connection.exec_driver_sql("SELECT 1")
+        horoball("recover", copy)
 
 
 def test_years_of_rounds_leave_the_coordinator_no_larger(make_world, new_database, monkeypatch):

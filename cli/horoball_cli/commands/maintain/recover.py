@@ -5,7 +5,7 @@ from pathlib import Path
 from horoball.deployment import Deployment
 from horoball_cli import options
 from horoball_cli.render.terminal import say
-from horoball_server.admin.servers import installations
+from horoball_server.admin import recovery
 from horoball_server.coordinator.environment import Environment
 
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
@@ -13,9 +13,7 @@ SINCE_THE_BACKUP = "A payout made since the backup shows as owed again: do not s
 
 
 def recover(folder: options.FolderArgument) -> None:
-    for server in installations(folder):
-        with server:
-            server.recover(force=True)
+    recovery.recover(folder)
     say(AFTER_RECOVERY)
     warn_coordinator(folder)
 
