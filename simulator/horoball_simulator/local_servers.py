@@ -48,11 +48,17 @@ class Operator:
     def wait_for_end(self, name: str) -> pb.Round:
         """Wait until a closed round's sum has been used, or the round abandoned."""
 
-        def ended(status: pb.GetStatusResponse) -> list[pb.Round]:
-            ends = (pb.Round.STATE_DONE, pb.Round.STATE_ABANDONED)
-            return [one for one in status.rounds if one.name == name and one.state in ends]
+        def read() -> pb.Round:
+            return self.stub.GetRound(pb.GetRoundRequest(name=name)).round
 
-        return ended(self.wait_until(ended))[0]
+        def has_ended(status: pb.GetStatusResponse) -> bool:
+            # GetRound also carries the sum, so it is asked only about a round that the status leaves out.
+            found[:] = [one for one in status.rounds if one.name == name] or [read()]
+            return found[0].state in (pb.Round.STATE_DONE, pb.Round.STATE_ABANDONED)
+
+        found: list[pb.Round] = []
+        self.wait_until(has_ended)
+        return found[0]
 
     def finish(self, name: str) -> pb.Round:
         """Close a round if it is still open, and wait until its sum has been used."""

@@ -1,6 +1,7 @@
 """The phones of one process, arriving on schedule whether or not earlier ones have been served."""
 
 import queue
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -14,6 +15,7 @@ from horoball.wire.public import decode_schema, digest_of
 from horoball_sdk import Outcome, SyncResult
 from horoball_sdk.profile import TIMEOUT_SECONDS
 from horoball_sdk.sync.grpc_transport import GrpcTransport
+from horoball_server.runtime.process_pool import when_orphaned
 from horoball_simulator.load.faulty_transport import FaultyTransport
 from horoball_simulator.load.scenario import Fault, Scenario
 from horoball_simulator.load.stats import START_DELAY, SYNC, Meter, Stats
@@ -63,6 +65,8 @@ class LoadHost:
         self._waiting: queue.PriorityQueue[Arrival] = queue.PriorityQueue()
         self._acknowledged: queue.SimpleQueue[int] = queue.SimpleQueue()
         self._working: list[Future[None]] = []
+        # The folder is moved first, so that phones that are still at work can add nothing to it.
+        when_orphaned(lambda: shutil.rmtree(folder.rename(folder.with_suffix(".gone")), ignore_errors=True))
 
     def prepare(self, codes: Mapping[int, str], connections: int, concurrency: int) -> Usage:
         """Take these phones, which enrol at their first arrival, and share out the connections among them."""

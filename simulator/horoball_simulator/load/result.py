@@ -61,6 +61,10 @@ class LoadResult:
     busy_share: float = 0.0
     """Of this machine's cores while phones arrived, if the servers ran here too."""
     match_unready: bool = False
+    unfinished_seconds: float = 0.0
+    """For how long phones have arrived at a round that is not yet among the `rounds`."""
+    stopped_by: str = ""
+    """Why the test ended before it was done, if it did."""
 
     def latency_ms(self, name: str) -> dict[str, Any]:
         histogram = self.stats.latencies.get(name, Histogram())
@@ -68,13 +72,15 @@ class LoadResult:
 
     @property
     def achieved_rate(self) -> float:
-        return self.stats.accepted / (sum(one.seconds for one in self.rounds) or 1)
+        return self.stats.accepted / (sum(one.seconds for one in self.rounds) + self.unfinished_seconds or 1)
 
     def failures(self) -> Iterator[str]:
         """Say why the run did not pass."""
         stats, bounds = self.stats, self.scenario.thresholds
         yield from (f"{one.name}: {one.problem}" for one in self.rounds if one.problem)
-        if len(self.rounds) < (rounds := self.scenario.rounds):
+        if self.stopped_by:
+            yield f"The test stopped early, and these are its figures so far. {self.stopped_by}"
+        elif len(self.rounds) < (rounds := self.scenario.rounds):
             yield f"Only {len(self.rounds)} of {rounds} rounds fitted in {self.scenario.max_seconds:g} seconds."
         if stats.forged_accepted:
             yield f"{stats.forged_accepted:,} of {stats.forged_sent:,} forged reports were accepted."

@@ -1,8 +1,9 @@
 """A load test from start to finish."""
 
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import psutil
 from horoball.arrays import Floats
 from horoball.credentials import Role
 from horoball.deployment import Deployment
+from horoball.errors import HoroballError
 from horoball.private_sum.terms import Terms
 from horoball.schema.sensitive_flags import flag
 from horoball.v1 import operator_pb2 as pb
@@ -40,7 +42,25 @@ def run_load(
     ray_address: str | None = None,
     show: Callable[[LoadResult], object] = lambda _: None,
 ) -> LoadResult:
-    """Test the deployment in this folder, or else a temporary one. `show` is called about once a second."""
+    """Test the deployment in this folder, or else a temporary one. `show` is called about once a second.
+
+    Once there are figures, neither an interrupt nor a server's failure is raised: the result says what stopped it.
+    """
+    test = None
+    try:
+        with _prepared(scenario, deployment, ray_address, show) as test:
+            test.run()
+    except (KeyboardInterrupt, HoroballError, BrokenExecutor) as cause:
+        if test is None or not test.result.timeline:
+            raise
+        test.result.stopped_by = str(cause) or "It was interrupted."
+    return test.result
+
+
+@contextmanager
+def _prepared(
+    scenario: Scenario, deployment: Path | None, ray_address: str | None, show: Callable[[LoadResult], object]
+) -> Iterator["_Test"]:
     with ExitStack() as stack:
         cluster = stack.enter_context(cluster_at(ray_address))
         opened = (
@@ -64,7 +84,7 @@ def run_load(
         test = _Test(scenario, target, hosts, marketers, show)
         if marketers:
             stack.enter_context(marketers.asking())
-        return test.run()
+        yield test
 
 
 class _Test:
@@ -80,7 +100,7 @@ class _Test:
     ) -> None:
         self._scenario, self._target, self._hosts = scenario, target, hosts
         self._marketers, self._show = marketers, show
-        self._result = LoadResult(
+        self.result = LoadResult(
             scenario, target.app.coordinator.address if not target.servers else "own", len(hosts)
         )
         codes, lines = (
@@ -97,24 +117,24 @@ class _Test:
         self._watch = UsageMonitor(target.servers, total(one.result() for one in ready))
         self._began = time.monotonic()
 
-    def run(self) -> LoadResult:
-        while len(self._result.rounds) < self._scenario.rounds and self._now() < self._scenario.max_seconds:
-            self._result.rounds.append(self._round())
+    def run(self) -> None:
+        while len(self.result.rounds) < self._scenario.rounds and self._now() < self._scenario.max_seconds:
+            self.result.rounds.append(self._round())
+            self.result.unfinished_seconds = 0
             self._gather(Stats())
-        return self._result
 
     def _now(self) -> float:
         return time.monotonic() - self._began
 
     def _round(self) -> RoundResult:
-        before, failed_before = self._watch.spent(), self._result.stats.failed
+        before, failed_before = self._watch.spent(), self.result.stats.failed
         with self._target.next_round(self._scenario) as (name, terms):
             inputs, began = self._target.download(terms.inputs_digest), self._now()
             phones = self._wave(terms)
             seconds = self._now() - began
         self._target.operator.wait_for_end(name)
         answer = self._target.operator.stub.GetRound(pb.GetRoundRequest(name=name))
-        check, problem = self._judge(terms, inputs, answer, phones, self._result.stats.failed - failed_before)
+        check, problem = self._judge(terms, inputs, answer, phones, self.result.stats.failed - failed_before)
         memory = {role: one.memory_mib for role, one in self._watch.sample().items()}
         cpu = {role: one.cpu_seconds - before[role].cpu_seconds for role, one in self._watch.spent().items()}
         cohort = answer.round.cohort
@@ -124,7 +144,7 @@ class _Test:
 
     def _wave(self, terms: Terms) -> list[int]:
         """Send every phone to the round, and return those that were acknowledged."""
-        starts, faults = self._scenario.arrivals(len(self._result.rounds))
+        starts, faults = self._scenario.arrivals(len(self.result.rounds))
         arrivals = [
             Arrival(float(due), n, Fault(fault))
             for n, (due, fault) in enumerate(zip(starts, faults, strict=True))
@@ -132,6 +152,7 @@ class _Test:
         left, count = self._scenario.max_seconds - self._now(), len(self._hosts)
         waves = [Wave(terms.digest, arrivals[place::count], left) for place in range(count)]
         began = polled = self._now()
+        offered_before = self.result.offered_seconds
         for started in [
             host.call(LoadHost.start, wave) for host, wave in zip(self._hosts, waves, strict=True)
         ]:
@@ -145,13 +166,17 @@ class _Test:
                 stats.add(one.stats)
                 phones += one.acknowledged
             self._watch.sample(total(one.usage for one in news))
+            finished, seconds = all(one.finished for one in news), now - began
+            if self._scenario.rate:  # Phones are offered only until the last is due.
+                seconds = float(starts[-1] if finished else min(seconds, starts[-1]))
+            self.result.unfinished_seconds = now - began
+            self.result.offered_seconds = offered_before + seconds
             self._note(stats, starts + began, polled, now)
             polled = now
-            if all(one.finished for one in news):
+            if finished:
                 break
-        self._result.offered_seconds += float(starts[-1]) if self._scenario.rate else polled - began
         if self._target.servers:
-            self._result.busy_share = max(self._result.busy_share, psutil.cpu_percent() / 100)
+            self.result.busy_share = max(self.result.busy_share, psutil.cpu_percent() / 100)
         return phones
 
     def _note(self, stats: Stats, starts: Floats, since: float, now: float) -> None:
@@ -160,23 +185,23 @@ class _Test:
         )
         moment = Moment(
             seconds=now,
-            round=len(self._result.rounds) + 1,
+            round=len(self.result.rounds) + 1,
             offered_per_second=int(offered) / (now - since),
             accepted_per_second=stats.accepted / (now - since),
             p50_ms=stats.latencies[SYNC].percentile_ms(50),
             p99_ms=stats.latencies[SYNC].percentile_ms(99),
             memory_mib={role: one.memory_mib for role, one in self._watch.latest.items()},
         )
-        self._result.timeline.append(moment)
+        self.result.timeline.append(moment)
         self._gather(stats)
 
     def _gather(self, stats: Stats) -> None:
-        self._result.stats.add(stats)
-        self._result.roles = self._watch.spent()
+        self.result.stats.add(stats)
+        self.result.roles = self._watch.spent()
         if self._marketers:
-            self._result.stats.add(self._marketers.meter.drain())
-            self._result.match_unready = self._marketers.unready
-        self._show(self._result)
+            self.result.stats.add(self._marketers.meter.drain())
+            self.result.match_unready = self._marketers.unready
+        self._show(self.result)
 
     def _judge(
         self, terms: Terms, inputs: bytes, answer: pb.GetRoundResponse, phones: Sequence[int], failed: int

@@ -2,12 +2,14 @@
 
 import secrets
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from horoball.credentials import Role, new_credential
 from horoball.deployment import Deployment
+from horoball.errors import RefusedError
 from horoball.limits import MAX_COHORT
 from horoball.private_sum.policy import Policy
 from horoball.private_sum.terms import Terms
@@ -26,6 +28,10 @@ from horoball_simulator.phones.cluster import Cluster
 from horoball_simulator.populations.generated import PAPER_CATEGORIES, generated_schema
 
 DEFAULT_DIMENSIONS = 32
+PAYEE = "horoball-load-test"
+"""Of the phones of every test on a named deployment, so that one call revokes those of a killed test too."""
+WATCH_SECONDS = 10
+"""A load round that takes no report for this long was left open by a test that was killed."""
 
 
 class Target:
@@ -34,8 +40,6 @@ class Target:
     def __init__(self, deployment: Deployment, operator: Operator, servers: LocalServers | None) -> None:
         self.deployment, self.app = deployment, deployment.app()
         self.operator, self.servers = operator, servers
-        self.payee = f"load-test-{secrets.token_hex(4)}"
-        """Of all the test's phones on a named deployment, so that one call revokes them."""
         self._transport = GrpcTransport(self.app.coordinator)
         self._call = Call(new_credential(Role.DEVICE), DEFAULT_TIMEOUT_SECONDS)
 
@@ -44,9 +48,9 @@ class Target:
 
     def codes(self, count: int) -> list[str]:
         if self.servers is None:
-            return self.operator.codes([self.payee] * count, load=True)
+            return self.operator.codes([PAYEE] * count, load=True)
         # A training round takes one report for each payee.
-        return self.operator.codes([f"{self.payee}-{secrets.token_hex(8)}" for _ in range(count)])
+        return self.operator.codes([f"{PAYEE}-{secrets.token_hex(8)}" for _ in range(count)])
 
     def download(self, digest: bytes) -> bytes:
         return self._transport.download(self._call, digest)
@@ -134,6 +138,25 @@ def named_deployment(scenario: Scenario, deployment: Deployment) -> Iterator[Tar
         client = stack.enter_context(Client(app.coordinator, deployment.key(Role.OPERATOR)))
         operator = Operator(OperatorServiceStub(client.channel))
         target = stack.enter_context(closing(Target(deployment, operator, None)))
-        stack.callback(operator.stub.RevokeDevices, pb.RevokeDevicesRequest(payees=[target.payee]))
+        _end_leftover_round(operator)
+        revocation = pb.RevokeDevicesRequest(payees=[PAYEE])
+        operator.stub.RevokeDevices(revocation)
+        stack.callback(operator.stub.RevokeDevices, revocation)
         target.enrol_watcher()
         yield target
+
+
+def _end_leftover_round(operator: Operator) -> None:
+    """See an earlier test's round to its end, unless that test is still sending phones to it."""
+    for round_ in operator.stub.GetStatus(pb.GetStatusRequest()).rounds:
+        if round_.task != "load" or round_.state in (pb.Round.STATE_DONE, pb.Round.STATE_ABANDONED):
+            continue
+        if round_.state == pb.Round.STATE_OPEN:
+            time.sleep(WATCH_SECONDS)
+            if operator.stub.GetRound(pb.GetRoundRequest(name=round_.name)).round.cohort != round_.cohort:
+                message = (
+                    f"Another load test is under way, in {round_.name}. A deployment takes one at a time."
+                )
+                raise RefusedError("ROUND_UNDER_WAY", message)
+            operator.stub.CloseRound(pb.CloseRoundRequest(name=round_.name))
+        operator.wait_for_end(round_.name)

@@ -2,21 +2,29 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 import sqlalchemy as sa
 
+from horoball.credentials import Role, new_credential
 from horoball.v1 import operator_pb2 as pb
+from horoball_sdk.sync.transport import Call
 from horoball_server.coordinator import tables
 from horoball_server.coordinator.rounds import reports
+from horoball_simulator import local_servers
+from horoball_simulator.load import target
 from horoball_simulator.load.run import run_load
 from horoball_simulator.load.scenario import Scenario
+from horoball_simulator.local_servers import Operator
+from tests.harness import RawPhone
 
 HOROBALL = Path(sys.executable).with_name("horoball")
 
@@ -128,11 +136,92 @@ def test_a_run_ends_when_its_time_is_up(world):
     assert found["errors"][0]["reason"] == "OUT_OF_TIME"
 
 
-def test_an_interrupted_run_closes_its_round_and_revokes_its_phones(world):
-    def interrupt(_):
-        raise KeyboardInterrupt
+def test_an_interrupted_run_closes_its_round_revokes_its_phones_and_keeps_its_figures(world):
+    def interrupt(result):
+        if result.stats.accepted:
+            raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        load(world, interrupt, phones=5)
+    found = load(world, interrupt, phones=5, rounds=2)
+    assert found["failures"] == [
+        "The test stopped early, and these are its figures so far. It was interrupted."
+    ]
+    assert found["accepted"] > 0
+    assert found["rate"]["achieved"] == pytest.approx(
+        found["accepted"] / found["timeline"][-1]["seconds"], rel=0.5
+    )
     assert devices_of(world) == 0
     assert world.status().rounds[0].state != pb.Round.STATE_OPEN
+
+
+def test_a_run_whose_helper_stalls_keeps_its_figures(world, monkeypatch):
+    def release(*_, **__):
+        world.problems["load"] = "The helper is not answering."
+
+    monkeypatch.setattr(local_servers, "TROUBLE_SECONDS", 0)
+    monkeypatch.setattr(world.coordinator.lifecycle, "_release", release)
+    found = load(world, phones=5)
+    assert (found["accepted"], found["passed"], devices_of(world)) == (5, False, 0)
+    assert "The helper is not answering." in found["failures"][0]
+
+
+def test_a_test_under_way_is_left_alone_and_one_that_was_killed_is_cleaned_up(world, monkeypatch, refused):
+    name = world.open_load_round()
+    codes = world.operator.CreateEnrolmentCodes(
+        pb.CreateEnrolmentCodesRequest(payees=[target.PAYEE], load=True)
+    ).codes
+    phone = RawPhone(world, Call(new_credential(Role.DEVICE), 30))
+    world.transport.enrol(Call(codes[0], 30), phone.call.credential)
+    monkeypatch.setattr(target, "time", SimpleNamespace(sleep=lambda _: phone.report([0] * 16)))
+    with refused("ROUND_UNDER_WAY"):
+        load(world, phones=5)
+    assert (devices_of(world), world.status().rounds[0].state) == (1, pb.Round.STATE_OPEN)
+
+    monkeypatch.setattr(target, "time", SimpleNamespace(sleep=lambda _: None))
+    assert load(world, phones=5)["passed"]
+    assert world.operator.GetRound(pb.GetRoundRequest(name=name)).round.state == pb.Round.STATE_ABANDONED
+    assert devices_of(world) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
+def test_a_signal_leaves_no_file_and_unless_it_kills_gives_the_figures(world, tmp_path, stop):
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [
+        "env",
+        "--default-signal=HUP",
+        HOROBALL,
+        "load",
+        "-d",
+        world.deployment.folder,
+        "--phones",
+        "900",
+        "--rate",
+        "5",
+        "--json",
+    ]
+    with (
+        running(world),
+        subprocess.Popen(
+            command,
+            env=os.environ | {"TMPDIR": str(scratch)},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        ) as run,
+    ):
+        try:
+            Operator(world.operator).wait_until(
+                lambda status: run.poll() is not None or (status.rounds and status.rounds[0].cohort >= 25)
+            )
+            # A terminal or a service manager signals the phones' processes too. The kernel kills just one.
+            (os.kill if stop is signal.SIGKILL else os.killpg)(run.pid, stop)
+            printed, complaints = run.communicate(timeout=120)
+        finally:
+            run.kill()
+    assert list(scratch.glob("horoball-*")) == []
+    assert "Traceback" not in complaints
+    assert "leaked" not in complaints
+    if stop is not signal.SIGKILL:
+        assert (run.returncode, json.loads(printed)["accepted"] > 0, devices_of(world)) == (1, True, 0)
+        assert world.status().rounds[0].state != pb.Round.STATE_OPEN

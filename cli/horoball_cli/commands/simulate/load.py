@@ -1,7 +1,9 @@
 """`horoball load`."""
 
 import json
-from contextlib import ExitStack
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -67,26 +69,44 @@ def load(
         **_fields_of(Scenario, context), thresholds=Thresholds(**_fields_of(Thresholds, context))
     )
     with ExitStack() as stack:
+        if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
+            stack.callback(signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, _hang_up))
         page = stack.enter_context(replacing(html)) if html else None  # A bad path is refused before the run.
         spinner = Spinner("dots", "Starting")
-        with Live(spinner, console=errors, transient=True, refresh_per_second=2):
+        with _showing(spinner):
             findings = run_load(
                 scenario,
                 deployment=deployment,
                 ray_address=ray,
                 show=lambda now: spinner.update(text=progress_in_words(now)),
             )
-        found = findings.as_json()
-        if as_json:
-            print(json.dumps(found))
-        else:
-            print_findings(found)
-        if page:
+        if page:  # First, since the terminal may be gone.
             page.write_text(render(findings), encoding="utf-8")
+    found = findings.as_json()
+    if as_json:
+        print(json.dumps(found))
+    else:
+        print_findings(found)
     for kind, style in (("warnings", "yellow"), ("failures", "bold red")):
         for text in found[kind]:
             say(text, style, to=errors)
     raise Exit(0 if found["passed"] else 1)
+
+
+def _hang_up(*_: object) -> None:
+    """End as at Ctrl-C. A terminal that closes sends the signal twice, and the second must not stop the clean-up."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def _showing(spinner: Spinner) -> Iterator[None]:
+    (live := Live(spinner, console=errors, transient=True, refresh_per_second=2)).start()
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # The terminal has closed.
+            live.stop()
 
 
 def _fields_of(kind: type[Scenario | Thresholds], context: Context) -> dict[str, Any]:
