@@ -1,22 +1,34 @@
 """Running a coordinator."""
 
+import logging
+import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from horoball.clock import Clock
 from horoball.credentials import Role
+from horoball.deployment import Deployment
 from horoball.v1 import device_pb2, marketer_pb2, operator_pb2
+from horoball_server.coordinator import feasibility, round_metrics
+from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.coordinator.coordinator import Coordinator
 from horoball_server.coordinator.environment import Environment, opened
+from horoball_server.coordinator.models import versions
 from horoball_server.coordinator.rounds.helper_client import HelperClient
 from horoball_server.coordinator.services.device import DeviceService
 from horoball_server.coordinator.services.marketer import MarketerService
 from horoball_server.coordinator.services.operator import OperatorService
+from horoball_server.helper.config import HelperConfig
+from horoball_server.learning.step import ITEM_MODEL
+from horoball_server.runtime import folder_lock, metrics
 from horoball_server.runtime.gate import Gate, Service
 from horoball_server.runtime.grpc_server import listening
-from horoball_server.runtime.jobs import JobRunner
+from horoball_server.runtime.jobs import JobRunner, Periodic
 from horoball_server.runtime.process_pool import WorkerProcess
+from horoball_server.runtime.settings import CONFIG_FILE, bad_setting
+
+log = logging.getLogger(__name__)
 
 
 def services(coordinator: Coordinator, problems: Mapping[str, str]) -> list[Service]:
@@ -51,7 +63,15 @@ async def serve_coordinator(
 
     An `idle` one answers calls and runs no rounds.
     """
-    with opened(folder, clock) as environment, _running(environment, idle=idle) as (coordinator, jobs):
+    CoordinatorConfig.read(
+        folder / CONFIG_FILE
+    )  # Its error says more than the lock's would of a missing folder.
+    with (
+        folder_lock.serving(folder),
+        opened(folder, clock) as environment,
+        _running(environment, idle=idle) as (coordinator, jobs),
+    ):
+        metrics.watch_disk(folder)
         offered = services(coordinator, jobs.problems)
         async with listening(
             folder, listen or environment.config.listen, Gate(coordinator.identify), offered
@@ -62,9 +82,16 @@ async def serve_coordinator(
 
 @contextmanager
 def _running(environment: Environment, *, idle: bool) -> Iterator[tuple[Coordinator, JobRunner]]:
+    if not idle:
+        _check_settings(environment)
     worker, helper = WorkerProcess(), HelperClient(environment.config.helper)
     coordinator = Coordinator(environment, helper, worker.run)
-    jobs = JobRunner({} if idle else coordinator.jobs)
+    measure = Periodic(
+        lambda: round_metrics.measure(environment),
+        clock=environment.clock,
+        seconds=round_metrics.MEASURE_SECONDS,
+    )
+    jobs = JobRunner({} if idle else coordinator.jobs | {"metrics": measure})
     try:
         coordinator.start()
         yield coordinator, jobs
@@ -74,3 +101,29 @@ def _running(environment: Environment, *, idle: bool) -> Iterator[tuple[Coordina
         worker.close()
         helper.close()
         jobs.join()
+
+
+def _check_settings(environment: Environment) -> None:
+    """Hold config.toml to the model, and to the app's file and the helper's where they lie beside it."""
+    config, deployment = environment.config, Deployment(environment.folder.parent)
+    with environment.database.reading() as connection:
+        knowledge = versions.load(connection, versions.latest_version(connection))
+    dimensions = knowledge.artefacts[ITEM_MODEL]["points"].shape[1]
+    feasibility.check_config(config, length=feasibility.training_length(knowledge.schema, dimensions))
+    if deployment.app_file.is_file():
+        feasibility.check_against_app(config, deployment.app())
+    if os.access(path := deployment.helper / CONFIG_FILE, os.R_OK):
+        helper = HelperConfig.read(path)
+        if helper.accepts(config.helper.token) and config.policy.least_cohort < helper.least_cohort:
+            raise bad_setting("policy.least_cohort", f"must be at least the helper's {helper.least_cohort:,}")
+    if not _can_write(path := environment.revocations.path):
+        problem = f"must name a file that the coordinator can write, and {path} is not one"
+        if config.revocation_log:
+            raise bad_setting("revocation_log", problem)
+        log.error("Erasures and revocations will fail: revocation_log %s.", problem)
+
+
+def _can_write(path: Path) -> bool:
+    """Without making it: a restore warns of a log that is missing."""
+    nearest = next(place for place in (path, *path.parents) if os.access(place, os.F_OK))
+    return nearest.is_dir() != (nearest == path) and os.access(nearest, os.W_OK)

@@ -1,11 +1,12 @@
 """Making a deployment, and opening its coordinator's folder."""
 
 import secrets
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from horoball import limits
 from horoball.app_config import AppConfig
 from horoball.clock import Clock, SystemClock
 from horoball.credentials import Role
@@ -18,7 +19,7 @@ from horoball.schema import Schema
 from horoball.schema.pinned_flags import pinned
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.wire.channel import Endpoint
-from horoball_server.coordinator import tables
+from horoball_server.coordinator import feasibility, tables
 from horoball_server.coordinator.access import api_keys
 from horoball_server.coordinator.config import DEFAULT_PORT, CoordinatorConfig
 from horoball_server.coordinator.environment import Environment
@@ -27,9 +28,10 @@ from horoball_server.coordinator.models import versions
 from horoball_server.helper import config as helper_config
 from horoball_server.helper.config import HelperCard, create_helper
 from horoball_server.keys import certificates
-from horoball_server.learning.item_model.first_model import first_knowledge
+from horoball_server.learning.item_model.first_model import DEFAULT_DIMENSIONS, first_knowledge
 from horoball_server.learning.step import Knowledge
 from horoball_server.meaning.name_vectors import NameVectors
+from horoball_server.runtime.database import check_unused
 from horoball_server.runtime.settings import CONFIG_FILE, addresses
 
 
@@ -39,23 +41,48 @@ def create_deployment(
     policy: Policy,
     *,
     flags: Flags = Flags(),
-    helper: HelperCard | None = None,
-    hosts: Sequence[str] = (),
-    ports: Sequence[int] = (DEFAULT_PORT, helper_config.DEFAULT_PORT),
     dimensions: int | None = None,
     objective: str = DEFAULT_OBJECTIVE,
     name_vectors: NameVectors | None = None,
     clock: Clock = SystemClock(),
-    **settings: object,
+    **settings: Any,
 ) -> Deployment:
-    """Fill an empty folder. Without a `helper`'s card, it gets a helper of its own on the second port.
+    """Fill an empty folder. Without a `helper`'s card, it gets a helper of its own on the second of its `ports`.
 
-    `settings` are fields of CoordinatorConfig. Unless they name a `sentence_model`, it is the one that made the
+    Other `settings` are fields of CoordinatorConfig. Unless they name a `sentence_model`, it is the one that made the
     `name_vectors`, or else none. No model is loaded here.
     """
-    deployment, schema = Deployment(folder), flag(schema, flags)
-    _check_dimensions(schema, dimensions)
     check_objective(objective)
+    deployment, schema = Deployment(folder), flag(schema, flags)
+    settings = {"sentence_model": name_vectors.model if name_vectors else ""} | settings
+    _write_files(deployment, schema, policy, flags, dimensions, **settings)
+    if name_vectors:
+        name_vectors.save(deployment.coordinator)
+    _fill_database(deployment, first_knowledge(schema, dimensions=dimensions, objective=objective), clock)
+    return deployment
+
+
+def check_deployment(schema: Schema, policy: Policy, *, flags: Flags = Flags(), **settings: Any) -> None:
+    """Refuse now, and leave nothing behind, whatever `create_deployment` would refuse after slower work."""
+    with tempfile.TemporaryDirectory(prefix="horoball-") as scratch:
+        _write_files(Deployment(Path(scratch)), flag(schema, flags), policy, flags, None, **settings)
+
+
+def _write_files(
+    deployment: Deployment,
+    schema: Schema,
+    policy: Policy,
+    flags: Flags,
+    dimensions: int | None,
+    *,
+    helper: HelperCard | None = None,
+    hosts: Sequence[str] = (),
+    ports: Sequence[int] = (DEFAULT_PORT, helper_config.DEFAULT_PORT),
+    **settings: object,
+) -> None:
+    """Check everything, and write all but the database."""
+    dimensions = DEFAULT_DIMENSIONS if dimensions is None else dimensions
+    feasibility.check_schema(schema, dimensions)
     if helper is None:
         deployment.helper.mkdir()
         helper = create_helper(deployment.helper, port=ports[1], least_cohort=policy.least_cohort)
@@ -63,12 +90,11 @@ def create_deployment(
 
     listen, address = addresses(hosts, ports[0])
     named = {"deployment": secrets.token_hex(8), "listen": listen, "hosts": hosts, "helper": helper}
-    named["sentence_model"] = name_vectors.model if name_vectors else ""
     config = CoordinatorConfig.of("coordinator", policy=policy, **named | settings)
+    feasibility.check_config(config, length=feasibility.training_length(schema, dimensions))
     deployment.coordinator.mkdir(0o700)
+    check_unused(config.database, deployment.coordinator)
     config.write(deployment.coordinator / CONFIG_FILE)
-    if name_vectors:
-        name_vectors.save(deployment.coordinator)
     ca = certificates.create_authority(deployment.coordinator, "Horoball coordinator authority")
     certificates.issue_certificate(deployment.coordinator, hosts)
     app = AppConfig(
@@ -79,8 +105,6 @@ def create_deployment(
         sensitive=pinned(schema, flags),
     )
     deployment.app_file.write_text(app.to_json())
-    _fill_database(deployment, first_knowledge(schema, dimensions=dimensions, objective=objective), clock)
-    return deployment
 
 
 def check_objective(objective: str) -> None:
@@ -106,11 +130,3 @@ def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -
             _, secret = api_keys.issue(connection, role, role, clock.now())
             write_secret(deployment.key_file(role), f"{secret}\n".encode())
         terms.save(connection, terms.Marketer(Role.MARKETER, trusted=True))
-
-
-def _check_dimensions(schema: Schema, dimensions: int | None) -> None:
-    # A training report has a row for each category: its point, and a few values beside it.
-    most = min(limits.MAX_VECTOR_LENGTH // len(schema.taxonomy) - 4, limits.MAX_DIMENSIONS)
-    if dimensions is not None and not 2 <= dimensions <= most:
-        message = f"With {len(schema.taxonomy):,} categories, dimensions must be between 2 and {most}."
-        raise InvalidError("BAD_DIMENSIONS", message, field="dimensions")

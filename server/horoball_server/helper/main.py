@@ -11,6 +11,7 @@ from horoball_server.helper.aggregator import Aggregator
 from horoball_server.helper.config import HelperConfig
 from horoball_server.helper.environment import HelperEnvironment
 from horoball_server.helper.service import HelperService
+from horoball_server.runtime import folder_lock, metrics
 from horoball_server.runtime.gate import Caller, Gate, Service
 from horoball_server.runtime.grpc_server import listening
 from horoball_server.runtime.jobs import JobRunner
@@ -25,7 +26,9 @@ async def serve_helper(folder: Path, clock: Clock) -> AsyncIterator[int]:
         # Read afresh, so that a token is issued or retired without a restart.
         return Caller(Role.COORDINATOR) if HelperConfig.read(folder / CONFIG_FILE).accepts(token) else None
 
-    with HelperEnvironment(folder, clock) as environment:
+    HelperConfig.read(folder / CONFIG_FILE).check()
+    with folder_lock.serving(folder), HelperEnvironment(folder, clock) as environment:
+        metrics.watch_disk(folder)
         environment.recover()
         descriptor = pb.DESCRIPTOR.services_by_name["HelperService"]
         service = Service(descriptor, HelperService(Aggregator(environment)), Role.COORDINATOR)

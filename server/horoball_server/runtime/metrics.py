@@ -1,7 +1,9 @@
 """Prometheus metrics. Every label comes from a fixed list in the code, so none can name a person."""
 
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from prometheus_client import Counter, Gauge, Histogram, start_http_server
 
@@ -15,6 +17,27 @@ BATCH_CALLS = Histogram(
     "horoball_batch_calls", "Calls served by one batch.", ["queue"], buckets=(1, 2, 4, 8, 16, 32, 64)
 )
 WAITING_BYTES = Gauge("horoball_waiting_bytes", "Memory held by calls that wait for their batch.", ["queue"])
+FREE_DISK_BYTES = Gauge("horoball_free_disk_bytes", "The room left on the disk of the server's folder.")
+ROUND_OVERDUE_SECONDS = Gauge(
+    "horoball_round_overdue_seconds", "How long ago the unfinished round closed, or was due to.", ["lane"]
+)
+ABANDONED_ROUNDS = Gauge(
+    "horoball_abandoned_rounds", "How many of the last rounds in a row were abandoned.", ["lane"]
+)
+SUM_AGE_SECONDS = Gauge(
+    "horoball_sum_age_seconds",
+    "How long ago the last round that was used closed. Zero before the first.",
+    ["lane"],
+)
+
+
+def watch_disk(folder: Path) -> None:
+    def free_bytes() -> float:
+        with suppress(OSError):  # An error here would take all other metrics with it.
+            return shutil.disk_usage(folder).free
+        return 0
+
+    FREE_DISK_BYTES.set_function(free_bytes)
 
 
 @contextmanager

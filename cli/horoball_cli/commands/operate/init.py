@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from horoball import limits
 from horoball.deployment import SINGLE_MACHINE_NOTICE
-from horoball.errors import UnavailableError
+from horoball.errors import InvalidError, UnavailableError
 from horoball.files import new_folder
 from horoball.model.item_model import DEFAULT_OBJECTIVE
 from horoball.private_sum.policy import Policy
@@ -16,7 +17,7 @@ from horoball_cli import options
 from horoball_cli.flag_review import READING
 from horoball_cli.render.flags import WORD_LIST_ONLY, print_flags
 from horoball_cli.render.terminal import progress, say
-from horoball_server.coordinator.provisioning import check_objective, create_deployment
+from horoball_server.coordinator.provisioning import check_deployment, check_objective, create_deployment
 from horoball_server.helper.config import HelperCard
 from horoball_server.meaning.name_vectors import NameVectors
 from horoball_server.meaning.sentence_model import DEFAULT_MODEL
@@ -37,7 +38,12 @@ def init(
     port: Annotated[int, Option(min=1, max=65534, help="A helper that runs here takes the next.")] = 7443,
     epsilon: options.Epsilon = 4.0,
     phones: Annotated[
-        int | None, Option(help="Close each round at this many reports, and start at no fewer phones.")
+        int | None,
+        Option(
+            min=1,
+            max=limits.MAX_COHORT,
+            help="Close each round at this many reports, and start at no fewer phones.",
+        ),
     ] = None,
     flags: options.Flag = None,
     clears: options.Clear = None,
@@ -56,25 +62,21 @@ def init(
     if sentence_model and Path(sentence_model).is_dir():
         sentence_model = str(Path(sentence_model).resolve())
     policy, card = Policy(epsilon=epsilon), HelperCard.read(helper_card) if helper_card else None
+    if phones and phones < (least := max(policy.least_cohort, card.least_cohort if card else 0)):
+        message = f"--phones must be at least {least:,}: no sum of fewer reports is released."
+        raise InvalidError("BAD_OPTION", message, field="phones")
     schema = options.read_schema(taxonomy, attributes)
     corrections = options.read_flags(schema, flags, clears)
     settings = options.given(hosts=hosts, start_cohort=phones, target_cohort=phones, database=database)
+    settings |= {"flags": corrections, "helper": card, "ports": (port, port + 1)}
+    check_deployment(schema, policy, **settings)
     with new_folder(deployment) as draft:
         if flags_reviewed:
             settings["sentence_model"] = sentence_model or ""
         else:
             schema, settings["name_vectors"] = _read_names(schema, sentence_model or DEFAULT_MODEL)
         with progress("Embedding the taxonomy", None):
-            create_deployment(
-                draft,
-                schema,
-                policy,
-                flags=corrections,
-                helper=card,
-                ports=(port, port + 1),
-                objective=objective,
-                **settings,
-            )
+            create_deployment(draft, schema, policy, objective=objective, **settings)
     print_flags(flag(schema, corrections))
     if flags_reviewed:
         say(WORD_LIST_ONLY, "yellow")
