@@ -1,5 +1,6 @@
 """The pretrained model. Only a process that calls `encode` imports torch and holds the weights."""
 
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -30,9 +31,12 @@ def unload() -> None:
 @lru_cache(maxsize=1)
 def _load(model: str) -> "SentenceTransformer":
     from sentence_transformers import SentenceTransformer  # noqa: PLC0415
+    from tqdm import tqdm  # type: ignore[import-untyped]  # noqa: PLC0415
     from transformers.utils import logging  # noqa: PLC0415
 
     logging.disable_progress_bar()
+    # Even a hidden bar makes a lock, by default a named semaphore, which a worker that is killed would leak.
+    tqdm.set_lock(threading.RLock())
     try:
         return SentenceTransformer(model, device="cpu", trust_remote_code=False)
     except Exception as error:  # The hub, its HTTP client and each file format have errors of their own.

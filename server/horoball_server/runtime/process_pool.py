@@ -1,7 +1,7 @@
 """Pools of worker processes that never outlive their parent.
 
-They talk over pipes. ProcessPoolExecutor's queues hold named semaphores, which a process that is killed, or that exits
-while a queue's thread is still winding down, leaves to Python's resource tracker with a warning.
+They talk over pipes. ProcessPoolExecutor's queues hold named semaphores, which a parent that is killed leaves to
+Python's resource tracker, with a warning.
 """
 
 import multiprocessing

@@ -1,7 +1,10 @@
-"""The one test that downloads the sentence model. Its names are model-translated."""
+"""The only tests that download the sentence model. Their names are model-translated."""
 
 import json
+import subprocess
 import sys
+
+import pytest
 
 from horoball.readers.tables import write_table
 from horoball_server.meaning.sentence_model import DEFAULT_MODEL
@@ -65,3 +68,16 @@ def test_the_real_model_flags_and_finds_categories_in_any_language(make_world, h
     assert not {"Gesundheitspflege", "Verbandsmaterial", "医療"} & set(found("medical supplies"))
     assert found("xqzvw") == found("lkjlkj qweqwe") == []
     assert "sentence_transformers" not in sys.modules  # This process is the coordinator's.
+
+
+@pytest.mark.slow
+def test_the_models_process_leaks_nothing_when_it_is_stopped():
+    script = """
+from horoball_server.meaning.sentence_model import DEFAULT_MODEL, encode
+from horoball_server.runtime.process_pool import WorkerProcess
+worker = WorkerProcess()
+print(len(worker.run(encode, DEFAULT_MODEL, ["tea"])))
+worker.close()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=600)
+    assert (done.stdout, "leaked" in done.stderr) == ("1\n", False)
