@@ -32,7 +32,7 @@ from horoball.errors import HoroballError
 from horoball.limits import MAX_COHORT
 from horoball.private_sum.protocol import shard
 from horoball.v1 import device_pb2, operator_pb2
-from horoball.wire.channel import CHANNEL_OPTIONS, MESSAGE_OPTIONS, bearer
+from horoball.wire.channel import MESSAGE_OPTIONS, bearer
 from horoball.wire.errors import error_from_call
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.sync.grpc_transport import GrpcTransport
@@ -59,7 +59,7 @@ MATCH_RATE = 10
 async def send(endpoint, rpc, calls, *, rate=None):
     """Make (credential, bytes) calls at a rate, or else IN_FLIGHT at a time. Return outcomes and seconds."""
     channels = [
-        grpc.aio.secure_channel(endpoint.address, endpoint.credentials(), CHANNEL_OPTIONS)
+        grpc.aio.secure_channel(endpoint.address, endpoint.credentials(), endpoint.options())
         for _ in range(CONNECTIONS)
     ]
     await asyncio.gather(*(channel.channel_ready() for channel in channels))

@@ -32,7 +32,7 @@ class Consents(Table):
     def give(self, purposes: Iterable[Purpose], notice_version: str, now: float) -> None:
         """Agreeing again to the same notice keeps the first receipt."""
         self._database.run_many(
-            """INSERT INTO consents (purpose, notice_version, given_at) VALUES (?1, ?2, ?3) ON CONFLICT DO
+            """INSERT INTO consents (purpose, notice_version, given_at) VALUES (?1, ?2, ?3) ON CONFLICT (purpose) DO
                UPDATE SET notice_version = ?2, given_at = ?3 WHERE notice_version != ?2""",
             [(purpose, notice_version, now) for purpose in purposes],
         )

@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import sqlalchemy as sa
 
-from horoball import limits
 from horoball.errors import InvalidError, RefusedError
-from horoball.model.item_matrix import WEIGHTS, rows_of
 from horoball.schema import UNKNOWN, Schema
 from horoball.schema.people import Pairs, People
 from horoball.tasks.facts import Facts
 from horoball.wire.public import digest_of, encode_schema
+from horoball_server.coordinator import feasibility
 from horoball_server.coordinator.campaigns import store as campaigns
 from horoball_server.coordinator.campaigns.campaign import CampaignState
 from horoball_server.coordinator.models import versions
@@ -101,11 +100,7 @@ def _without_sensitive(people: People, schema: Schema) -> People:
 
 
 def _check(change: SchemaChange, dimensions: int, *, allow_renaming: bool) -> None:
-    if change.new.taxonomy.sensitive.all():
-        raise InvalidError("BAD_TAXONOMY", "Every category is sensitive.", field="schema")
-    if len(rows_of(change.new)) * (dimensions + WEIGHTS) > limits.MAX_VECTOR_LENGTH:
-        message = f"In {dimensions} dimensions, a training report on so many categories would be too long."
-        raise InvalidError("BAD_DIMENSIONS", message, field="schema")
+    feasibility.check_schema(change.new, dimensions)
     if 2 * len(change.renamed) > len(change.kept) and not allow_renaming:
         message = (
             f"{len(change.renamed):,} of the {len(change.kept):,} kept ids have other names, so this looks like "
