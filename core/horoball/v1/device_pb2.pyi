@@ -131,7 +131,9 @@ class CheckInResponse(_message.Message):
 
     @_builtins.property
     def server_time(self) -> _timestamp_pb2.Timestamp:
-        """The coordinator's clock, in whole seconds. By it a phone can tell that its own is wrong."""
+        """The coordinator's clock, in whole seconds. By it a phone can tell that its own is wrong.
+        Unset while the coordinator doubts its clock.
+        """
 
     def __init__(
         self,

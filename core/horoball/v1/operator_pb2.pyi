@@ -536,7 +536,7 @@ class GetStatusResponse(_message.Message):
 
     @_builtins.property
     def rounds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Round]:
-        """The latest rounds, newest first."""
+        """The last 20 rounds and the last 3 of load tests, newest first."""
 
     @_builtins.property
     def phones_by_version(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
