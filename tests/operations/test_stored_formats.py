@@ -4,7 +4,6 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -26,9 +25,8 @@ from horoball_server.helper.environment import HelperEnvironment
 from horoball_server.keys.vault import LINK_FILE
 from horoball_server.runtime.database import Database
 from tests.harness import COFFEE, DAY
-from tests.operations.frozen.freeze import SETTINGS, databases
-
-RELEASES = sorted(path.parent for path in Path(__file__).with_name("frozen").glob("*/facts.json"))
+from tests.operations.faults.thawing import RELEASES, load
+from tests.operations.frozen.freeze import SETTINGS, databases, held
 
 
 @pytest.mark.parametrize("server", [Environment, HelperEnvironment], ids=["coordinator", "helper"])
@@ -56,8 +54,7 @@ def thaw(world, release):
     for role, path in databases(world).items():
         for file in [*path.parent.glob(f"{path.name}*"), *path.parent.glob(LINK_FILE)]:
             file.unlink()
-        with closing(sqlite3.connect(path)) as database:
-            database.executescript((release / f"{role}.sql").read_text())
+        load(release, role, path)
     world.clock.time = facts["time"]
     path = world.deployment.coordinator / "config.toml"
     CoordinatorConfig.read(path).model_copy(update={"deployment": facts["deployment"]}).write(path)
@@ -93,6 +90,13 @@ def test_a_frozen_release_opens_whole(thawed):
     assert world.operator.GetAccounts(pb.GetAccountsRequest()).earned_minor == facts["earned_minor"]
     matched = world.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(COFFEE)))
     assert matched.state != match_pb2.REACH_STATE_MODEL_NOT_READY
+
+
+@pytest.mark.parametrize("thawed", RELEASES[1:], ids=lambda path: path.name, indirect=True)
+def test_a_later_release_keeps_its_invoices_marketers_audiences_and_experiments(thawed):
+    world, phone, facts = thawed
+    assert all(facts["held"].values())
+    assert held(world, phone) == facts["held"]
 
 
 def test_a_frozen_release_goes_on_learning(thawed):

@@ -135,6 +135,11 @@ class Books:
             ]
             assert len(sent) == len(dict(sent)) > 0
             for digest, report_id in sent:
+                if (
+                    rounds[digest].round_id <= self._last_round
+                ):  # It was sealed and charged before the freeze.
+                    assert charged[digest] > 0
+                    continue
                 terms, vector = rounds[digest], words(vectors[report_id]).view(np.int64)
                 squared_norm = int(vector @ vector) if terms.task == "results" else terms.bound**2
                 assert charged[digest] >= terms.charge(squared_norm)

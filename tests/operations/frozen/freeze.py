@@ -14,10 +14,13 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
+from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import timestamp
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.learning.generator import critic_round
-from tests.harness import World
+from tests.harness import COFFEE, World
 
 SETTINGS = {"start_cohort": 2, "target_cohort": 2, "dimensions": 2}
 
@@ -29,7 +32,9 @@ class Offline(GrpcTransport):
 
 
 def freeze(world, out):
-    """A trained model, a campaign, a payout, and a round of results with one report in and one queued."""
+    """A trained model, an invoice, a campaign, an experiment, one that waits for review, a saved audience, a payout,
+    and a round of results with one report in and one queued.
+    """
     names = "phone", "other"
     phones = [world.phone("Espresso", "Jazz", name=name) for name in names]
     phones[0].set_attribute("age", "young")
@@ -40,10 +45,22 @@ def freeze(world, out):
         for phone in phones:
             phone.sync()
         world.settle()
+    world.launch(end_time=timestamp(world.clock.now() + 60))
+    world.clock.advance(seconds=120)
+    for _ in range(2):
+        world.settle()
+        for phone in phones:
+            phone.sync()
+    world.operator.CreateInvoices(pb.CreateInvoicesRequest())
     campaign = world.launch()
+    world.launch(experiment={"holdout_percent": 50, "goals": [{"event": "visit"}]})
+    world.launch(by=world.new_marketer("newcomer", credit_limit_minor=10**7), sponsor="Tearoom")
+    saved = {"title": "Coffee", "audience": audience_to_proto(COFFEE)}
+    world.marketer.CreateSavedAudience(marketer_pb2.CreateSavedAudienceRequest(saved_audience=saved))
     world.operator.CreatePayout(pb.CreatePayoutRequest(payout_id="first"))
     phones[0].sync()
-    [offer] = phones[0].offers()
+    [offer] = (one for one in phones[0].offers() if f"campaigns/{one.id}" == campaign)
+    phones[0].record_event("visit")
     phones[0].mark_shown(offer)
     phones[0].accept(offer)
     world.clock.advance(seconds=1)
@@ -58,6 +75,7 @@ def freeze(world, out):
         "round": round_,
         "earned_minor": world.operator.GetAccounts(pb.GetAccountsRequest()).earned_minor,
         "epsilon_spent": phones[0].privacy().epsilon_spent,
+        "held": held(world, phones[0]),
     }
     out.mkdir()
     (out / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
@@ -69,6 +87,22 @@ def freeze(world, out):
             [(number,)] = database.execute("PRAGMA user_version")
             lines = [*database.iterdump(), f"PRAGMA user_version = {number};"]
         (out / f"{role}.sql").write_text("\n".join(lines) + "\n")
+
+
+def held(world, phone):
+    """What only releases after the first could store, as its users read it."""
+    invoices = world.operator.ListInvoices(pb.OperatorServiceListInvoicesRequest()).invoices
+    marketers = world.operator.ListMarketers(pb.ListMarketersRequest()).marketers
+    saved = world.marketer.ListSavedAudiences(marketer_pb2.ListSavedAudiencesRequest()).saved_audiences
+    exported = json.loads(phone.export())
+    return {
+        "invoices": [[one.name, one.total_minor, len(one.lines)] for one in invoices],
+        "marketers": [[one.holder, one.trusted, one.credit_limit_minor] for one in marketers],
+        "saved_audiences": [one.title for one in saved],
+        "arms": [one["arm"] for one in exported["experiments"]],
+        "actions": [one["event"] for one in exported["actions"]],
+        "wallet": [one["coupon_code"] for one in exported["wallet"]],
+    }
 
 
 def databases(world):
