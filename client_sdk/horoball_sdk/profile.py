@@ -102,7 +102,7 @@ class Profile:
 
     def batch(self) -> AbstractContextManager[None]:
         """Make the edits of a `with` block one write, whole or not at all. A withdrawal is stored even if it fails."""
-        return self._store.batch()
+        return self._store.database.batch()
 
     # Consent and enrolment
 

@@ -138,10 +138,8 @@ def test_a_batch_that_a_full_disk_ended_stores_none_of_its_later_edits(phone, re
     assert len(phone.interests()) == 1
 
 
-@pytest.mark.parametrize("stop", ["withdraw()", "declare_adult(False)"])
-@pytest.mark.parametrize("found_by", ["opening", "sync"])
-def test_a_withdrawal_stands_though_its_batch_is_killed(fake, phone, tmp_path, stop, found_by):
-    (tmp_path / "app.json").write_text(fake.config.to_json())
+def killed_in_a_batch(fake, folder, stop):
+    (folder / "app.json").write_text(fake.config.to_json())
     program = f"""
 import os
 from horoball_sdk import AppConfig, Profile
@@ -151,11 +149,38 @@ with profile.batch():
     profile.{stop}
     os._exit(0)
 """
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
-    with fake.profile(tmp_path / "phone.db") if found_by == "opening" else phone as profile:
-        if found_by == "sync":
-            profile.sync()
-        assert (bool(profile.consents() and profile.adult), len(profile.interests())) == (False, 1)
+    subprocess.run([sys.executable, "-c", program], cwd=folder, check=True)
+
+
+@pytest.mark.parametrize("stop", ["withdraw()", "declare_adult(False)"])
+def test_a_withdrawal_stands_though_its_batch_is_killed(fake, phone, tmp_path, stop):
+    killed_in_a_batch(fake, tmp_path, stop)
+    assert (bool(phone.consents() and phone.adult), len(phone.interests())) == (False, 1)
+
+
+def test_a_sync_that_is_under_way_sends_nothing_after_it(fake, phone, tmp_path, monkeypatch):
+    def check_in(call):
+        killed_in_a_batch(fake, tmp_path, "withdraw()")
+        return usual(call)
+
+    usual = fake.check_in
+    fake.open_round()
+    monkeypatch.setattr(fake, "check_in", check_in)
+    assert (phone.sync().reported, fake.calls.count("upload")) == ([], 0)
+
+
+def test_a_later_batch_neither_loses_it_nor_lets_it_undo_a_later_consent(fake, phone, tmp_path):
+    killed_in_a_batch(fake, tmp_path, "withdraw('measurement', 'offers')")
+    with phone.batch():
+        phone.withdraw(Purpose.TRAINING)
+        phone.consent(Purpose.OFFERS, notice_version="2")
+    assert list(phone.consents()) == [Purpose.OFFERS]
+
+
+def test_an_erasure_leaves_no_note_of_it(fake, phone, tmp_path):
+    killed_in_a_batch(fake, tmp_path, "withdraw()")
+    phone.erase()
+    assert not list(tmp_path.glob("*-withdrawn"))
 
 
 def test_consent_that_is_given_again_in_the_same_batch_stands(phone):

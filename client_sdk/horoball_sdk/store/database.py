@@ -4,15 +4,15 @@ import asyncio
 import secrets
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import sqlite_utils
 
-from horoball.errors import RefusedError
+from horoball.errors import HoroballError, RefusedError
 from horoball_sdk.store.errors import BusyError, StorageError, typed_errors
 from horoball_sdk.store.migrations import migrations
 
@@ -31,16 +31,24 @@ def _current_task() -> object:
         return None
 
 
+class RedoLog(Protocol):
+    """Writes that were made inside a batch, and must stand although it fails or is killed."""
+
+    @property
+    def exists(self) -> bool: ...
+
+    def replay(self) -> bool:
+        """Make those that the database lacks, inside the caller's transaction. True if there were any."""
+
+    def clear(self) -> None: ...
+
+
 @dataclass
 class _Batch:
     """The lock keeps other threads out of a batch. Other tasks of its own thread get in wherever it awaits."""
 
     task: object = field(default_factory=_current_task)
-    lasting: list[Callable[[], None]] = field(default_factory=list)
-    """Writes to make again if it is undone."""
     is_undone: bool = False
-    is_stored: bool = False
-    """Whether its lasting writes have been committed."""
 
     @property
     def is_own(self) -> bool:
@@ -55,6 +63,7 @@ class Database:
         self._lock = threading.RLock()
         self._closed = False
         self._batch: _Batch | None = None
+        self.redo_log: RedoLog | None = None
         with self._typed_errors():
             # Only a new file is opened here: closing one that is in use would drop SQLite's locks on it.
             with suppress(FileExistsError):
@@ -97,45 +106,38 @@ class Database:
                 self._wait_at_most(BUSY_SECONDS)
 
     @contextmanager
-    def batch(self, *, after_lasting: Callable[[], None]) -> Iterator[None]:
-        """A transaction around the app's own code, whose exceptions pass through as they are.
-
-        `after_lasting` is called once the batch has ended and its lasting writes, if it had any, are stored.
-        """
+    def batch(self) -> Iterator[None]:
+        """A transaction around the app's own code, whose exceptions pass through as they are."""
         with self._lock:
             self._check(writing=True)
             outer, batch = self._batch, self._batch or _Batch()
             if not batch.is_own:
                 raise self._busy()
-            self._control("SAVEPOINT batch" if outer else "BEGIN IMMEDIATE")
+            with self._typed_errors():
+                if outer:
+                    self.run("SAVEPOINT batch")
+                else:
+                    self._begin_writing()
             self._batch = batch
             try:
                 yield
                 self._check(writing=True)
                 self._control("RELEASE batch" if outer else "COMMIT")
-                batch.is_stored = outer is None
             except BaseException:
                 if not self._closed:
                     self._undo(batch, whole=outer is None)
                 raise
             finally:
                 self._batch = outer
-                if outer is None and batch.lasting and batch.is_stored:
-                    after_lasting()
+                self._catch_up()
 
-    @property
-    def is_in_own_batch(self) -> bool:
-        with self._lock:
-            return self._batch is not None and self._batch.is_own
-
-    def write_lastingly(self, write: Callable[[], None]) -> None:
-        """Make a write that no batch takes back by failing."""
+    @contextmanager
+    def urgent_transaction(self) -> Iterator[bool]:
+        """A transaction to which another task's batch gives way. Yields whether it is inside the caller's own."""
         with self._lock:
             self.undo_other_tasks_batch()
             with self.transaction():
-                write()
-            if self._batch and self._batch.is_own:
-                self._batch.lasting.append(write)
+                yield self._batch is not None and self._batch.is_own
 
     def undo_other_tasks_batch(self) -> None:
         """For what must be stored now. That batch cannot end while this task waits, so it fails instead."""
@@ -180,7 +182,7 @@ class Database:
             self._connection.execute("VACUUM")
 
     def close(self) -> None:
-        """A batch that is still open fails, and its lasting writes are made."""
+        """A batch that is still open fails."""
         with self._lock:
             try:
                 if self._batch and not self._closed:
@@ -205,9 +207,33 @@ class Database:
             if self._connection.in_transaction:
                 yield
                 return
+            if writing:
+                self._begin_writing()
+            else:
+                self._catch_up()
+                self.run("BEGIN")
             with self._connection:
-                self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
                 yield
+
+    def _begin_writing(self) -> None:
+        """With the write lock, no batch is running. So what the log holds is committed first, and the log removed."""
+        self.run("BEGIN IMMEDIATE")
+        try:
+            while self.redo_log and self.redo_log.exists:
+                if self.redo_log.replay():
+                    self.run("COMMIT")
+                    self.run("BEGIN IMMEDIATE")
+                else:
+                    self.redo_log.clear()
+        except BaseException:
+            self._connection.rollback()
+            raise
+
+    def _catch_up(self) -> None:
+        """Do that now, unless a batch is still running or nothing can be written."""
+        if not self._closed and self.redo_log and self.redo_log.exists:
+            with suppress(HoroballError), self.impatient_transaction():
+                pass
 
     def _check(self, *, writing: bool) -> None:
         if self._closed:
@@ -230,15 +256,8 @@ class Database:
             else:
                 self.run("ROLLBACK TO batch")
                 self.run("RELEASE batch")
-            self.run("SAVEPOINT lasting")  # Outside a transaction, it is one.
-            try:
-                for write in batch.lasting:
-                    write()
-                self.run("RELEASE lasting")
-                batch.is_stored = batch.is_undone
-            except BaseException:
-                self._connection.rollback()
-                raise
+                if self.redo_log and self.redo_log.exists:
+                    self.redo_log.replay()
 
     def _busy(self) -> BusyError:
         return BusyError("DATABASE_BUSY", "Another task is inside a batch. Do not await inside one.")

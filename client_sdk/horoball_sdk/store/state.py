@@ -46,6 +46,8 @@ class State:
     """The coordinator has yet to confirm that it has forgotten this phone."""
     has_legacy_rounds = _Stored(bool)
     """The phone joined rounds of protocol version 1, and has yet to ask what became of them."""
+    last_withdrawal = _Stored(str)
+    """The id of the last line of the withdrawal log that has been made."""
     lot_secret = _Stored(bytes)
     """The key of the phone's random draws, which keeps each of them fixed."""
 

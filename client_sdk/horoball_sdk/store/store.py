@@ -1,7 +1,6 @@
 """The tables of one phone's file, together."""
 
 from collections.abc import Collection, Set
-from contextlib import AbstractContextManager, suppress
 from datetime import date
 from pathlib import Path
 
@@ -11,14 +10,13 @@ from horoball_sdk.store.consents import Consents
 from horoball_sdk.store.database import Database
 from horoball_sdk.store.downloads import DownloadStore
 from horoball_sdk.store.entries import Entries
-from horoball_sdk.store.errors import BusyError
 from horoball_sdk.store.events import Events
 from horoball_sdk.store.outbox import Outbox
 from horoball_sdk.store.preferences import Attributes, Blocks, InterestRows
 from horoball_sdk.store.state import State
 from horoball_sdk.store.sync_lock import SyncLock
 from horoball_sdk.store.wallet import Wallet
-from horoball_sdk.store.withdrawals import Withdrawals
+from horoball_sdk.store.withdrawals import WithdrawalLog
 
 ADULTHOOD = "adulthood"
 _ERASED_TABLES = (
@@ -46,25 +44,16 @@ class Store:
         self.interests, self.attributes = InterestRows(database), Attributes(database)
         self.blocks, self.actions, self.entries = Blocks(database), Actions(database), Entries(database)
         self.events, self.outbox, self.downloads = Events(database), Outbox(database), DownloadStore(database)
-        self._withdrawals = Withdrawals(Path(path))
-        with suppress(BusyError):  # Their batch is still running.
-            self.finish_withdrawals()
-
-    def batch(self) -> AbstractContextManager[None]:
-        return self.database.batch(after_lasting=self._withdrawals.clear)
+        database.redo_log = self._withdrawals = WithdrawalLog(Path(path), self.state, self._end)
 
     def withdraw(self, *names: str) -> None:
         """End these purposes, or ADULTHOOD. Neither a batch that fails nor a kill takes that back."""
-        if self.database.is_in_own_batch:
-            self._withdrawals.note(names)
-        self.database.write_lastingly(lambda: self._end(names))
-
-    def finish_withdrawals(self) -> None:
-        """Store those that were made inside a batch whose process was killed."""
-        if self._withdrawals.noted():
-            with self.transaction():
-                self._end(self._withdrawals.noted())
-            self._withdrawals.clear()
+        with self.database.urgent_transaction() as is_in_batch:
+            if is_in_batch:
+                self._withdrawals.append(names)
+                self._withdrawals.replay()
+            else:
+                self._end(names)
 
     def _end(self, names: Collection[str]) -> None:
         for purpose in Purpose:

@@ -1,32 +1,43 @@
-"""Withdrawals that were made inside a batch, noted beside the database until the batch ends.
+"""Ending a purpose, or the person's adulthood, so that no batch takes it back.
 
-The process may be killed before then, and the withdrawal has already returned.
+A withdrawal inside a batch returns before the batch commits, and the batch may yet fail or be killed. So it is also
+noted in a file beside the database. Whoever writes next makes the noted ones that the database does not have.
 """
 
-from collections.abc import Iterable
+import secrets
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from horoball.files import flush_to_disk, owner_only
-from horoball_sdk.store.errors import typed_errors
+from horoball_sdk.store.state import State
 
 
-class Withdrawals:
-    def __init__(self, database: Path) -> None:
-        self._path = Path(f"{database.resolve()}-withdrawn")
+class WithdrawalLog:
+    """Each line has a random id and what was withdrawn. The database stores the id of the last one that it has."""
 
-    def note(self, names: Iterable[str]) -> None:
-        with typed_errors(self._path), open(self._path, "a", encoding="ascii", opener=owner_only) as file:
-            file.write("".join(f" {name} " for name in names))
+    def __init__(self, database: Path, state: State, end: Callable[[Collection[str]], None]) -> None:
+        self._path, self._state, self._end = Path(f"{database.resolve()}-withdrawn"), state, end
+
+    @property
+    def exists(self) -> bool:
+        return self._path.exists()
+
+    def append(self, names: Collection[str]) -> None:
+        with open(self._path, "a", encoding="ascii", opener=owner_only) as file:
+            file.write("\n" + " ".join([secrets.token_hex(8), *names]))
             file.flush()
             flush_to_disk(file.fileno())
 
-    def noted(self) -> list[str]:
-        with typed_errors(self._path):
-            try:
-                return self._path.read_text(encoding="ascii", errors="replace").split()
-            except FileNotFoundError:
-                return []
+    def replay(self) -> bool:
+        lines = [
+            line.split() for line in self._path.read_text("ascii", "replace").splitlines() if line.strip()
+        ]
+        ids, last = [line[0] for line in lines], self._state.last_withdrawal
+        missing = lines[ids.index(last) + 1 :] if last in ids else lines
+        for id_, *names in missing:
+            self._end(names)
+            self._state.last_withdrawal = id_
+        return bool(missing)
 
     def clear(self) -> None:
-        with typed_errors(self._path):
-            self._path.unlink(missing_ok=True)
+        self._path.unlink()

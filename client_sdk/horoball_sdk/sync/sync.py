@@ -54,7 +54,6 @@ class Sync:
     def run(self, connection: AbstractContextManager[None]) -> SyncResult:
         """Trouble with the network, a server or the key store is part of the result. Only a StorageError is raised."""
         state, result = self._state, self._result
-        self._store.finish_withdrawals()
         with self._store.transaction():
             failed_at, wait = state.failed_at, state.backoff_seconds
             is_excused = self._conditions.network_returned and state.was_offline
