@@ -12,7 +12,7 @@ import pytest
 from tests.operations.faults.checks import Books
 from tests.operations.faults.rig import Rig
 from tests.operations.faults.thawing import RELEASES
-from tests.operations.faults.tripwires import DATABASE_FAULTS, FAULTS, LINK_FAULTS, UPGRADE_FAULTS
+from tests.operations.faults.tripwires import DATABASE_FAULTS, FAULTS, JUMPS, LINK_FAULTS, UPGRADE_FAULTS
 
 SEED = int(os.environ.get("HOROBALL_FAULT_SEED", "1"))
 COUNTS = {"sqlite": 1_000, "postgresql": 250}
@@ -41,6 +41,8 @@ def survive(folder, faults, *, seed, release=None, new_postgres=None):
         accounts, invoices = rig.call("GetAccounts"), rig.invoices()
         rig.stop()
         released = books.check(accounts, invoices)
+        noticed = {abs(days) for (days,) in rig.wires.journal()["jump"]}
+        assert max(noticed) >= 98 or JUMPS.keys().isdisjoint(faults)
     print(
         f"\n{len(faults)} faults of {len(set(faults))} kinds; {released} releases; {len(rig.truth)} experiments"
     )

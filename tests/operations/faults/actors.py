@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
+from horoball.clock import DAY_SECONDS
 from horoball.private_sum import shares
 from horoball.wire.channel import Client
 from horoball_sdk import Profile
@@ -28,6 +29,8 @@ from horoball_server.runtime.database import Database
 from horoball_server.runtime.process_pool import WorkerProcess
 
 PRELOADED = ["horoball_sdk", "horoball_server.coordinator.main", "horoball_server.helper.service"]
+SYNC_FAILED = 75
+"""An exit code that a crash does not give."""
 
 
 def run_server(wires, folder, clock):
@@ -35,6 +38,7 @@ def run_server(wires, folder, clock):
     _watch_server_commits(wires)
     _watch_noise(wires, aggregator if wires.role == "helper" else lifecycle)
     _watch_helper_calls(wires)
+    _watch_jumps(wires)
     # Learning is a pure function. Its own process would only add seconds of imports to each restart.
     WorkerProcess.run = lambda _, function, *given: function(*given)
     # So that the run need not wait long after a jump or an outage.
@@ -72,7 +76,7 @@ def run_phone(wires, path, app, clock):
     reporting.shard = sealing
     Sync._back_off = lambda *_: None  # The run would wait for hours.
     result = Profile(path, app, transport=Transport(app.coordinator), clock=clock).sync()
-    sys.exit(result.outcome is not Outcome.SYNCED)
+    sys.exit(0 if result.outcome is Outcome.SYNCED else SYNC_FAILED)
 
 
 def _end_with_the_test():
@@ -129,6 +133,16 @@ def _watch_phone_commits(wires):
         wires.commit("after", statements)
 
     PhoneDatabase.transaction = watched
+
+
+def _watch_jumps(wires):
+    jump = server_clock._Jump
+
+    def watched(seconds, held_at):
+        wires.note("jump", round(seconds / DAY_SECONDS))
+        return jump(seconds, held_at)
+
+    server_clock._Jump = watched
 
 
 def _watch_noise(wires, module):

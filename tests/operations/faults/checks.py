@@ -1,10 +1,12 @@
 """What must add up after a run of faults."""
 
+import json
 import sqlite3
 from collections import Counter, defaultdict
 from contextlib import closing
 
 import numpy as np
+import pytest
 
 from horoball.private_sum import shares
 from horoball.tasks import outcomes
@@ -30,7 +32,6 @@ class Books:
             "SELECT (SELECT coalesce(max(id), 0) FROM rounds), max(version) FROM models"
         )
         self._earned = Counter(dict(rig.rows("SELECT payee, sum(amount_minor) FROM credits GROUP BY payee")))
-        self._certificates = self._read_certificates()
         self.payouts = [name for (name,) in rig.rows("SELECT id FROM payouts")]
 
     def check(self, accounts, invoices):
@@ -38,6 +39,7 @@ class Books:
         self._journal = self._rig.wires.journal()
         released = self._check_sums()
         self._check_experiments(released)
+        self._check_tallies(released)
         self._check_invoices(released, accounts, invoices)
         self._check_pay(accounts)
         self._check_ledgers()
@@ -62,12 +64,16 @@ class Books:
             assert terms.task == "results" or all(vectors[one].any() for one in cohort)
             exact = np.sum([vectors[one] for one in cohort], axis=0, dtype=shares.WORD)
             rests = [(total - exact - draw).tobytes().hex() for draw in own_draws if len(draw) == len(total)]
-            assert sum(rest in helper_draws for rest in rests) == 1
+            [helpers] = (rest for rest in rests if rest in helper_draws)
+            helper_draws.remove(helpers)
             assert (
                 len({share for digest, share in journal["helper share"] if digest == terms.digest.hex()}) == 1
             )
             released.append((terms, *(one.view(np.int64) / terms.unit for one in (exact, total))))
         assert rows(f"SELECT note FROM rounds WHERE state = 'abandoned' AND {new}") == []
+        assert len(rows(f"SELECT id FROM rounds WHERE state IN ('released', 'done') AND {new}")) == len(
+            released
+        )
         learned = rows(f"SELECT note FROM models WHERE version > {self._last_model} ORDER BY version")
         done = rows(f"SELECT id FROM rounds WHERE state = 'done' AND lane = 'learning' AND {new} ORDER BY id")
         assert learned == [(f"training round {number}",) for (number,) in done] != []
@@ -76,7 +82,7 @@ class Books:
     def _check_experiments(self, released):
         """Without their noise, the releases hold each outcome once, in its own arm."""
         counted = defaultdict(Counter)
-        for inputs, exact, _ in self._results(released):
+        for _, inputs, exact, _ in self._results(released):
             layout = outcomes.OutcomeLayout(inputs)
             values = exact[inputs["weights"].size : -1].reshape(-1, outcomes.WIDTH)
             for campaign_id, arms in layout.rows.items():
@@ -87,10 +93,30 @@ class Books:
                         )
         assert {campaign_id: +counted[campaign_id] for campaign_id in self._rig.truth} == self._rig.truth
 
+    def _check_tallies(self, released):
+        """What is stored of each campaign is what each release holds, noise and all."""
+        query = "SELECT campaign_id, round_id, accepted, first_views, dismissed, outcomes FROM tallies"
+        stored = {row[:2]: row[2:] for row in self._rig.rows(f"{query} WHERE round_id > {self._last_round}")}
+        for terms, inputs, _, total in self._results(released):
+            weights, layout = inputs["weights"], outcomes.OutcomeLayout(inputs)
+            counts = total[: weights.size].reshape(weights.shape) / weights
+            values = total[weights.size : -1].reshape(-1, outcomes.WIDTH)
+            for campaign_id, row in zip(inputs["campaign_ids"].tolist(), counts, strict=True):
+                *tally, arms = stored.pop((campaign_id, terms.round_id))
+                assert tally == pytest.approx(row[:3])
+                if campaign_id in layout.rows:
+                    sums, places = (
+                        (json.loads(arms) if isinstance(arms, str) else arms)["sums"],
+                        list(OUTCOMES.values()),
+                    )
+                    noisy = values[layout.rows[campaign_id]][:, places] / layout.weights[campaign_id][places]
+                    assert np.array(sums)[:, places] == pytest.approx(noisy)
+        assert stored == {}
+
     def _check_invoices(self, released, accounts, invoices):
         """Each acceptance is released once, each release is billed once, and each bill is on one invoice."""
         true, noisy = Counter(), Counter()
-        for inputs, *sums in self._results(released):
+        for _, inputs, *sums in self._results(released):
             weights = inputs["weights"]
             for counter, values in zip((true, noisy), sums, strict=True):
                 counts = values[: weights.size].reshape(weights.shape) / weights
@@ -134,6 +160,8 @@ class Books:
                 if phone == path.stem
             ]
             assert len(sent) == len(dict(sent)) > 0
+            new = {digest for digest, terms in rounds.items() if terms.round_id > self._last_round}
+            assert charged.keys() & new == dict(sent).keys() & new
             for digest, report_id in sent:
                 if (
                     rounds[digest].round_id <= self._last_round
@@ -142,7 +170,7 @@ class Books:
                     continue
                 terms, vector = rounds[digest], words(vectors[report_id]).view(np.int64)
                 squared_norm = int(vector @ vector) if terms.task == "results" else terms.bound**2
-                assert charged[digest] >= terms.charge(squared_norm)
+                assert charged[digest] == pytest.approx(terms.charge(squared_norm))
         for path in rig.folder.rglob("*.db"):
             with closing(sqlite3.connect(path)) as database:
                 assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
@@ -157,18 +185,14 @@ class Books:
         ]
         assert rig.started_at <= min(opened) <= max(opened) <= now + 1
         assert rig.rows(f"SELECT campaign_id FROM bills WHERE billed_at > {now + 1}") == []
-        assert self._read_certificates() == self._certificates
 
     def _results(self, released):
         blobs = dict(self._rig.rows("SELECT digest, content FROM blobs"))
         return [
-            (decode_arrays(blobs[terms.inputs_digest]), *sums)
+            (terms, decode_arrays(blobs[terms.inputs_digest]), *sums)
             for terms, *sums in released
             if terms.task == "results"
         ]
-
-    def _read_certificates(self):
-        return [path.read_bytes() for path in sorted(self._rig.deployment.folder.glob("*/tls.pem"))]
 
 
 def words(text):

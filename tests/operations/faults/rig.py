@@ -2,6 +2,7 @@
 
 import multiprocessing
 import random
+import signal
 import threading
 import time
 from collections import Counter, defaultdict
@@ -128,6 +129,7 @@ class Rig(ExitStack):
                 process.join()
                 if process.exitcode == 0:
                     break
+                assert process.exitcode in (actors.SYNC_FAILED, -signal.SIGKILL)
 
     def pay(self, payout_id):
         self.paid[payout_id] = self.call("CreatePayout", payout_id=payout_id).lines
@@ -221,6 +223,7 @@ class Rig(ExitStack):
             assert time.monotonic() < deadline, f"stuck, with {self.wires.armed()} still armed"
             for role in "helper", "coordinator":
                 if role not in self._servers or not self._servers[role].is_alive():
+                    assert role not in self._servers or self._servers[role].exitcode == -signal.SIGKILL
                     wires, folder = replace(self.wires, role=role), getattr(self.deployment, role)
                     self._servers[role] = self._start(
                         actors.run_server, wires, folder, Timeline(self.folder, role)

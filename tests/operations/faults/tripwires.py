@@ -145,7 +145,9 @@ class Tripwires:
         """Make a call, perhaps twice, and perhaps lose its reply."""
         reply = send()
         if self.springs(f"repeats {rpc}"):
-            reply = send()
+            first, reply = reply, send()
+            assert rpc != "CreatePayout" or first == reply
+            assert rpc != "CreateCampaign" or first.campaign.name == reply.campaign.name
         if self.springs(f"loses {rpc}"):
             raise UnavailableError("UNREACHABLE", "The reply was lost.")
         return reply
