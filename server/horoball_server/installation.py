@@ -8,7 +8,6 @@ from typing import ClassVar, Generic, Self, TypeVar
 import sqlalchemy as sa
 
 from horoball.clock import HOUR_SECONDS, Clock, SystemClock
-from horoball.errors import UnavailableError
 from horoball_server.keys import certificates
 from horoball_server.keys.keyring import Keyring
 from horoball_server.keys.vault import RolledBackError, Vault
@@ -84,23 +83,18 @@ class Installation(Generic[Config]):
         certificate = Periodic(self._renew_certificate, clock=self.clock, seconds=CERTIFICATE_SECONDS)
         return {
             "recovery": self.recover,
-            "clock": self._watch_clock,
+            "clock": self.clock.watch,
             "keys": self.hourly(self._rotate_keys),
-            "certificate": lambda: self.clock.has_held and certificate(),
+            "certificate": lambda: self.may_renew_certificate and certificate(),
         }
 
     def hourly(self, job: Job) -> Job:
-        """Return a job that runs once an hour, and only while the clock is trusted."""
-        return self.clock.while_trusted(Periodic(job, clock=self.clock, seconds=HOUR_SECONDS))
+        return Periodic(job, clock=self.clock, seconds=HOUR_SECONDS)
 
-    def _watch_clock(self) -> bool:
-        try:
-            self.clock.keep_record()
-        except OSError as error:
-            message = f"The server cannot write its record of the time: {error.strerror}."
-            raise UnavailableError("STORAGE_FAILED", message) from None
-        self.clock.check()
-        return False
+    @property
+    def may_renew_certificate(self) -> bool:
+        """A certificate is dated by the host's clock, where all else goes by the server's."""
+        return self.clock.is_trusted
 
     def _is_rolled_back(self, connection: sa.Connection) -> bool:
         try:

@@ -5,9 +5,13 @@ from contextlib import closing
 
 import pytest
 
+from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
+from horoball.v1.campaign_pb2 import Campaign
+from horoball.wire.catalog import timestamp
 from horoball_sdk.testing import FakeClock
-from horoball_server.runtime.server_clock import CheckedClock
+from horoball_server.helper.environment import HelperEnvironment
+from horoball_server.runtime.server_clock import CheckedClock, Reading
 from tests.harness import DAY, World
 
 ROLES = "coordinator", "helper"
@@ -77,11 +81,11 @@ def checked(tmp_path):
 @pytest.mark.parametrize("roles", [ROLES[:1], ROLES[1:], ROLES])
 def test_a_clock_that_is_400_days_ahead_for_a_while_changes_nothing_and_is_named(checked, roles):
     world, phones = checked
-    before = world.stored()
+    newcomer, before = world.phone(), world.stored()
     world.jump(roles, 400)
     assert "clock is not trusted" in world.run(20)
     assert world.stored() == before
-    assert world.phone().sync().clock_error_seconds == 0
+    assert (newcomer.sync().clock_error_seconds, newcomer.enrolled) == (0, True)
     world.jump(roles, 0)
     assert world.run(10) == ""
     assert world.learns(phones)
@@ -89,13 +93,16 @@ def test_a_clock_that_is_400_days_ahead_for_a_while_changes_nothing_and_is_named
 
 def test_after_weeks_down_nothing_is_dated_until_both_agree_and_then_learning_goes_on(checked, refused):
     world, phones = checked
+    name = world.launch(start_time=timestamp(world.clock.now() + 5 * DAY))
     world.stop_coordinator()
     world.stop_helper()
     world.clock.advance(days=28)
     world.start_helper()
     world.start_coordinator()
-    with refused("CLOCK_IN_DOUBT"):
-        world.launch()
+    ending = marketer_pb2.EndCampaignRequest(name=name)
+    for dated in world.launch, lambda: world.codes(1), lambda: world.marketer.EndCampaign(ending):
+        with refused("CLOCK_IN_DOUBT"):
+            dated()
     assert phones[0].sync().clock_error_seconds == 0
     assert world.run(70) == ""
     world.launch()
@@ -105,9 +112,11 @@ def test_after_weeks_down_nothing_is_dated_until_both_agree_and_then_learning_go
 def test_a_long_error_of_both_deletes_nothing_and_blocks_no_lane_afterwards(checked):
     world, phones = checked
     before = world.stored()
+    world.launch()
+    waiting = world.launch(by=(newcomer := world.new_marketer("new")), sponsor="New")
     world.jump(ROLES, 400)
     assert world.run(900) == ""
-    ahead = world.status().rounds[0]
+    ahead = next(one for one in world.status().rounds if one.task == "training")
     assert ahead.open_time.seconds > world.clock.now() + 399 * DAY
     assert world.stored()[1:4] == before[1:4]
     world.phone().sync()
@@ -121,4 +130,28 @@ def test_a_long_error_of_both_deletes_nothing_and_blocks_no_lane_afterwards(chec
         "It was opened while the clocks were ahead.",
     )
     assert world.status().phones_present == 3
+    assert (
+        newcomer.GetCampaign(marketer_pb2.GetCampaignRequest(name=waiting)).campaign.state
+        == Campaign.STATE_PAUSED
+    )
+    phones[0].sync()
+    assert len(phones[0].offers()) == 1
     assert world.learns(phones)
+
+
+def test_a_coordinator_that_lies_about_the_time_does_not_keep_the_helpers_keys_alive(world):
+    world.stop_helper()
+    clock = CheckedClock(world.clock, world.deployment.helper, world.clock.now)
+    with HelperEnvironment(world.deployment.helper, clock) as helper:
+
+        def keys():
+            with helper.database.reading() as connection:
+                return set(helper.vault.read(connection).hpke)
+
+        first, rotate = keys(), helper.jobs()["keys"]
+        for _ in range(70 * DAY // 60):
+            world.clock.advance(seconds=60)
+            clock.hear(Reading(world.clock.now() + 100, True))
+            rotate()
+        assert not clock.is_trusted
+        assert first.isdisjoint(keys())

@@ -1,8 +1,10 @@
 """The coordinator's parts, put together."""
 
+from contextlib import suppress
 from functools import partial
 
 from horoball.credentials import Role, role_of
+from horoball.errors import UnavailableError
 from horoball.v1.private_sum_pb2 import SignedKey
 from horoball_server.coordinator.access import api_keys, devices, phone_counts
 from horoball_server.coordinator.access.presence import Presence
@@ -47,6 +49,7 @@ class Coordinator:
         self._helper = helper
         clock = environment.clock
         dated: dict[str, Job] = {
+            "redating": environment.hourly(partial(redate, environment)),
             "learning": self.learning.advance,
             "results": partial(self.results.advance, Lane.RESULTS),
             "settlement": partial(self.results.advance, Lane.SETTLEMENT),
@@ -59,7 +62,6 @@ class Coordinator:
         self.jobs: dict[str, Job] = {
             **environment.jobs(),
             HELPER_JOB: Periodic(self._consult_helper, clock=clock, seconds=HELPER_SECONDS),
-            "redating": environment.hourly(partial(redate, environment)),
             "presence": self.presence.refresh,
             "shredding": self.lifecycle.destroy_keys,
             "publishing": self.publisher.advance,
@@ -71,6 +73,11 @@ class Coordinator:
 
     def start(self) -> None:
         """Do what must come before the first call."""
+        if (
+            not self.environment.clock.is_trusted
+        ):  # After a short outage, this settles it before the first call.
+            with suppress(UnavailableError):
+                self._compare_clocks()
         self.environment.recover()
         with self.environment.database.writing() as connection:
             self.environment.revocations.replay(connection)
@@ -88,15 +95,18 @@ class Coordinator:
                 case _:
                     return api_keys.identify(connection, credential)
 
-    def _consult_helper(self) -> bool:
+    def _compare_clocks(self) -> None:
         clock = self.environment.clock
         clock.hear(self._helper.compare_clocks(clock.reading()))
+
+    def _consult_helper(self) -> bool:
+        self._compare_clocks()
         signed_key, database = self._helper.signed_key(), self.environment.database
         with database.reading() as connection:
             old, new = map(SignedKey.FromString, (publication.read(connection).helper_key, signed_key))
         if new.public_key != old.public_key or abs(new.expires_at - old.expires_at) >= SIGNATURE_AGE_SECONDS:
             with database.writing() as connection:
                 publication.change(connection, helper_key=signed_key)
-        if clock.is_trusted:
+        if self.environment.clock.is_trusted:
             self.lifecycle.abandon_lost_rounds()
         return False

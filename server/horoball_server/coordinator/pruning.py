@@ -32,7 +32,7 @@ def prune(environment: Environment) -> bool:
         )
         connection.execute(schedule.delete().where(schedule.c.plan < kept_plans.scalar_subquery()))
         _prune_models(connection, before=kept_since)
-        _prune_blobs(connection, before=int(now) - DOWNLOAD_SECONDS)
+        _prune_blobs(connection, before=int(environment.clock.now()) - DOWNLOAD_SECONDS)
     return False
 
 

@@ -6,7 +6,7 @@ from horoball import limits
 from horoball.clock import DAY_SECONDS, HOUR_SECONDS
 from horoball_server.coordinator import tables
 from horoball_server.coordinator.environment import Environment
-from horoball_server.coordinator.published import publication
+from horoball_server.coordinator.published import catalogs, publication
 from horoball_server.coordinator.rounds import store, transitions
 from horoball_server.coordinator.rounds.round import Lane, RoundState
 
@@ -42,6 +42,5 @@ def redate(environment: Environment) -> bool:
         pull_back(tables.enrolment_codes.c.expires_at, ahead=limits.ENROLMENT_CODE_SECONDS)
         unseen = tables.devices.update().where(tables.devices.c.last_seen_day > latest // DAY_SECONDS)
         connection.execute(unseen.values(last_seen_day=now // DAY_SECONDS))
-        for table in tables.active_days, tables.phone_counts:
-            connection.execute(table.delete().where(table.c.day > latest // DAY_SECONDS))
+        catalogs.note_change(connection, now)  # Campaigns that seemed to have ended come back.
     return False

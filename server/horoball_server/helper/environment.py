@@ -33,6 +33,11 @@ class HelperEnvironment(Installation[HelperConfig]):
     def jobs(self) -> dict[str, Job]:
         return super().jobs() | {"pruning": self.hourly(self.prune)}
 
+    @property
+    def may_renew_certificate(self) -> bool:
+        """With one that has expired, the helper would never hear the coordinator's time."""
+        return self.clock.has_held
+
     def prune(self) -> bool:
         """Delete some seeds of a round that is released or over, or else one round that is over."""
         with self.changing_keys() as (connection, keyring):

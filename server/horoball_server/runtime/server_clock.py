@@ -9,6 +9,7 @@ Both may still be wrong together, as on one host. So deletion never follows a ju
 each day that the server runs.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from horoball.clock import DAY_SECONDS, Clock, in_words
+from horoball.clock import DAY_SECONDS, HOUR_SECONDS, Clock
 from horoball.errors import UnavailableError
 from horoball.limits import SERVER_CLOCK_SKEW_SECONDS as SKEW_SECONDS
 from horoball_server.runtime.jobs import Job
@@ -27,6 +28,8 @@ RECORD_FILE = "clock.toml"
 RECORD_SECONDS = 20
 HEARD_SECONDS = 60
 """For how long a comparison counts. The coordinator makes one every ten seconds."""
+ASKING_SECONDS = 15
+"""A server that has just started waits this long for the first."""
 LONGEST_STEP_SECONDS = 60
 """The clock is read several times a second. More time than this between two readings was not seen to pass."""
 
@@ -34,9 +37,11 @@ LONGEST_STEP_SECONDS = 60
 HOLD_SECONDS = 60
 """For any jump but one that only makes up for a time when the server was down."""
 HOLD_SECONDS_PER_DAY = 2
-"""Added for each day that it goes forward."""
-MOST_ALONE_SECONDS = 3 * DAY_SECONDS
-"""A longer jump is never believed without the other server."""
+"""Added for each day that it goes forward, unless it is short."""
+SHORT_JUMP_SECONDS = 3 * DAY_SECONDS
+"""A longer one is never believed without the other server."""
+SMALL_STEP_BACK_SECONDS = HOUR_SECONDS
+"""No outage goes backwards. So a larger step back is believed only if it undoes a jump forward."""
 
 
 class Reading(NamedTuple):
@@ -83,8 +88,9 @@ class ServerClock:
     def check(self) -> None:
         """Raise, with the cause, if the host's clock is in doubt."""
 
-    def keep_record(self) -> None:
-        """Store the time for the next start."""
+    def watch(self) -> bool:
+        """A job that stores the time for the next start, and fails while the clock is in doubt."""
+        return False
 
     @property
     def is_trusted(self) -> bool:
@@ -92,7 +98,7 @@ class ServerClock:
 
     @property
     def has_held(self) -> bool:
-        """Whether the clock lacks at most the other server's word, which an expired certificate would keep away."""
+        """Whether the clock lacks at most the other server's word."""
         return True
 
     def while_trusted(self, job: Job) -> Job:
@@ -130,7 +136,7 @@ class CheckedClock(ServerClock):
                 record = _Record.read(self._path)
                 self._time, self._unlived = record.time, record.unlived_seconds
             elif last_written is not None:
-                self._time = last_written
+                self._time = min(last_written, self._time)
             if (down := self._host.now() - self._time) > SKEW_SECONDS:
                 self._jump = _Jump(down, _hold_seconds(down))
 
@@ -144,7 +150,9 @@ class CheckedClock(ServerClock):
             if abs(gap) <= SKEW_SECONDS:
                 self._time, self._jump = self._shown, None
             elif self._jump is None or abs(gap - self._jump.seconds) > SKEW_SECONDS:
-                self._jump = _Jump(gap, self._uptime + HOLD_SECONDS + _hold_seconds(gap))
+                is_possible = -gap <= SMALL_STEP_BACK_SECONDS + 2 * self._unlived
+                hold = HOLD_SECONDS + _hold_seconds(gap) if is_possible else math.inf
+                self._jump = _Jump(gap, self._uptime + hold)
             if self._jump and self._is_believable(self._jump):
                 self._time, self._jump, self._unlived = self._shown, None, max(self._unlived + gap, 0)
             return self._time
@@ -174,23 +182,35 @@ class CheckedClock(ServerClock):
         with self._lock:
             self.now()
             if self._jump:
-                cause = f"its own record of the time, which says {in_words(self._time)}"
-            elif self._is_contradicted:
-                cause = "the other server's"
+                seconds, witness = self._jump.seconds, f"its own record in {RECORD_FILE}"
+            elif self._other and self._is_contradicted:
+                seconds, witness = self._shown - self._other.time, "the other server's"
             else:
                 return
-            message = (
-                f"The server's clock is not trusted: it differs by more than {SKEW_SECONDS} seconds from {cause}. "
-                "Nothing is opened, renewed or deleted until the two servers agree on the time."
-            )
-            raise UnavailableError("CLOCK_IN_DOUBT", message, retry_seconds=HOLD_SECONDS)
+        gap = (
+            f"{abs(seconds) / DAY_SECONDS:,.0f} days"
+            if abs(seconds) > 2 * DAY_SECONDS
+            else f"over {SKEW_SECONDS} seconds"
+        )
+        message = (
+            f"The server's clock is not trusted: it is {gap} {'ahead of' if seconds > 0 else 'behind'} {witness}. "
+            "Nothing is done by it until the two servers agree on the time."
+        )
+        raise UnavailableError("CLOCK_IN_DOUBT", message, retry_seconds=HOLD_SECONDS)
 
-    def keep_record(self) -> None:
+    def watch(self) -> bool:
         with self._lock:
             record = _Record(time=self.now(), unlived_seconds=self._unlived)
         if self._uptime - self._recorded_at >= RECORD_SECONDS:
-            record.write(self._path)
+            try:
+                record.write(self._path)
+            except OSError as error:
+                message = f"The server cannot write {RECORD_FILE}: {error.strerror}."
+                raise UnavailableError("STORAGE_FAILED", message) from None
             self._recorded_at = self._uptime
+        if self._has_asked:
+            self.check()
+        return False
 
     @property
     def is_trusted(self) -> bool:
@@ -201,9 +221,12 @@ class CheckedClock(ServerClock):
     def has_held(self) -> bool:
         with self._lock:
             self.now()
-            has_asked = self._heard is not None or self._uptime >= HEARD_SECONDS
             is_new = self._jump is not None and self._uptime < self._jump.held_at
-            return has_asked and not (is_new or self._is_contradicted)
+            return self._has_asked and not (is_new or self._is_contradicted)
+
+    @property
+    def _has_asked(self) -> bool:
+        return self._heard is not None or self._uptime >= ASKING_SECONDS
 
     @property
     def _other(self) -> Reading | None:
@@ -219,7 +242,7 @@ class CheckedClock(ServerClock):
     def _is_believable(self, jump: _Jump) -> bool:
         other, has_held = self._other, self._uptime >= jump.held_at
         if other is None:
-            return has_held and abs(jump.seconds) <= MOST_ALONE_SECONDS
+            return has_held and self._has_asked and abs(jump.seconds) <= SHORT_JUMP_SECONDS
         return not self._is_contradicted and (other.is_steady or has_held)
 
 
@@ -229,4 +252,4 @@ def begin_record(folder: Path, clock: Clock) -> None:
 
 
 def _hold_seconds(jump_seconds: float) -> float:
-    return HOLD_SECONDS_PER_DAY * max(jump_seconds // DAY_SECONDS, 0)
+    return HOLD_SECONDS_PER_DAY * jump_seconds / DAY_SECONDS if jump_seconds > SHORT_JUMP_SECONDS else 0

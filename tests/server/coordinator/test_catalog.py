@@ -101,3 +101,6 @@ def test_a_takedown_does_not_wait_and_a_restart_loses_no_change(small):
     assert len(published(small)) == 3
     small.operator.TakeDownCampaign(operator_pb2.TakeDownCampaignRequest(name=names[0], reason="Untrue"))
     assert len(published(small)) == 2
+    small.marketer.PauseCampaign(pb.PauseCampaignRequest(name=names[1]))
+    small.marketer.EndCampaign(pb.EndCampaignRequest(name=names[0]))  # It gives no way past the batches.
+    assert len(published(small)) == 2

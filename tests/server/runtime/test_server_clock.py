@@ -1,10 +1,12 @@
 """When a server believes its host's clock."""
 
+from contextlib import suppress
+
 import pytest
 
 from horoball.errors import UnavailableError
 from horoball_sdk.testing import FakeClock
-from horoball_server.runtime.server_clock import HEARD_SECONDS, RECORD_FILE, CheckedClock
+from horoball_server.runtime.server_clock import HOLD_SECONDS, RECORD_FILE, CheckedClock
 from tests.harness import DAY
 
 
@@ -39,7 +41,8 @@ class Pair:
             for clock in filter(None, self.clocks):
                 clock.now()
         for clock in filter(None, self.clocks):
-            clock.keep_record()
+            with suppress(UnavailableError):
+                clock.watch()
 
     def jump(self, *servers, days):
         for server in servers:
@@ -126,7 +129,7 @@ def test_alone_a_server_believes_only_a_short_outage_but_may_renew_its_certifica
     pair.stop(0, 1, days=days)
     pair.start(0)
     assert not pair.clocks[0].has_held
-    pair.run(HEARD_SECONDS)
+    pair.run(HOLD_SECONDS)
     assert (pair.trusted, pair.clocks[0].has_held) == ([believed], True)
 
 
@@ -139,6 +142,24 @@ def test_a_long_error_of_both_is_believed_but_deletes_nothing_and_is_undone(pair
     pair.run(70)
     assert (pair.trusted, pair.errors_in_days) == ([True, True], [0, 0])
     assert pair.clocks[0].passed() == pair.true.now()
+
+
+def test_two_clocks_that_go_far_back_are_never_believed_unless_the_operator_says_so(pair):
+    pair.jump(0, 1, days=-2)
+    pair.run(3_600, step=10)
+    assert (pair.trusted, pair.errors_in_days, pair.clocks[1].has_held) == ([False, False], [0, 0], False)
+    (pair.folder / "0" / RECORD_FILE).unlink()
+    pair.start(0, last_written=pair.true.now())
+    pair.run(4)
+    assert (pair.trusted, pair.errors_in_days) == ([True, True], [-2, -2])
+
+
+def test_a_clock_that_is_hours_wrong_at_the_start_waits_for_the_other_server(pair):
+    pair.jump(0, days=0.5)
+    pair.start(0)
+    assert pair.errors_in_days == [0, 0]
+    pair.run(100)
+    assert (pair.errors_in_days, pair.clocks[0].certain()) == ([0, 0], pair.true.now())
 
 
 def test_time_that_was_not_seen_to_pass_is_a_jump(pair):

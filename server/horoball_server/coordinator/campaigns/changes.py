@@ -30,8 +30,11 @@ class CampaignChanges(Component):
         with self._locked() as connection:
             old, now = store.get(connection, marketer, campaign_id), self._clock.now()
             room.check_bytes(connection, old, new := change(connection, old), now)
-            store.save(connection, new)
-            (catalogs.publish if new.review is Review.TAKEN_DOWN else catalogs.note_change)(connection, now)
+            if new != old:
+                store.save(connection, new)
+                (catalogs.publish if new.review is Review.TAKEN_DOWN else catalogs.note_change)(
+                    connection, now
+                )
             return new
 
     @contextmanager
@@ -63,4 +66,4 @@ class CampaignChanges(Component):
         return campaign.was_approved and campaign.listing.starts_at <= self._last_catalog_expiry()
 
     def _last_catalog_expiry(self) -> int:
-        return math.ceil(self._clock.now()) + catalogs.BATCH_SECONDS + self._config.catalog_seconds
+        return math.ceil(self._clock.certain()) + catalogs.BATCH_SECONDS + self._config.catalog_seconds

@@ -75,7 +75,9 @@ class Reviewer(CampaignChanges):
 
     def _lapsed(self, connection: sa.Connection) -> list[Campaign]:
         return [
-            one for one in store.unsettled(connection, was_approved=False) if one.has_ended(self._clock.now())
+            one
+            for one in store.unsettled(connection, was_approved=False)
+            if one.has_ended(self._clock.passed())
         ]
 
     def _check_as_read(self, campaign: Campaign, etag: str) -> None:

@@ -9,9 +9,16 @@ from horoball_server.coordinator.tables import blobs
 
 def put(connection: sa.Connection, content: bytes, now: float) -> bytes:
     digest = digest_of(content)
-    if not connection.execute(blobs.update().filter_by(digest=digest).values(stored_at=int(now))).rowcount:
+    if not touch(connection, digest, now):
         connection.execute(blobs.insert().values(digest=digest, stored_at=int(now), content=content))
     return digest
+
+
+def touch(connection: sa.Connection, digest: bytes, now: float) -> bool:
+    """Keep a blob as if it had been stored now. False if there is none."""
+    return bool(
+        connection.execute(blobs.update().filter_by(digest=digest).values(stored_at=int(now))).rowcount
+    )
 
 
 def get(connection: sa.Connection, digest: bytes) -> bytes:

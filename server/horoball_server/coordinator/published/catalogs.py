@@ -34,6 +34,7 @@ def publish(connection: sa.Connection, now: float) -> None:
     content, published = store.catalog(connection, now), publication.read(connection)
     digest, rested_at = blobs.put(connection, content, now), published.catalog_rested_at
     if digest != published.catalog_digest:
+        blobs.touch(connection, published.catalog_digest, now)  # Phones may be in the middle of a sync.
         cost = BATCH_SECONDS * len(content) / limits.MAX_CATALOG_BYTES
         rested_at = min(max(rested_at, now - SAVED_SECONDS) + cost, now + BATCH_SECONDS)
     publication.change(connection, catalog_digest=digest, catalog_waits=False, catalog_rested_at=rested_at)
