@@ -47,7 +47,7 @@ def test_status_says_that_the_coordinator_is_down(world, operate, refused):
     assert f"{world.app.coordinator.address} is not answering" in str(caught.value)
 
 
-def test_a_code_enrols_a_phone_until_its_payee_is_revoked(world, operate, tmp_path):
+def test_a_code_enrols_a_phone_until_its_payee_is_revoked(world, operate, refused, tmp_path):
     (tmp_path / "payees.csv").write_text("name;payee\nAda;ada\nBo;bo\n")
     operate("device", "codes", "--from", tmp_path / "payees.csv", "--out", tmp_path / "codes.csv")
     codes = dict(csv.reader((tmp_path / "codes.csv").read_text().splitlines()))
@@ -55,11 +55,13 @@ def test_a_code_enrols_a_phone_until_its_payee_is_revoked(world, operate, tmp_pa
     assert ada.sync().outcome is Outcome.SYNCED
     said = operate("device", "revoke", "ada", "bo", "cy")
     assert said.splitlines() == [
-        "Phones revoked: 1.",
-        "Unknown payees, with no phone and no code: 1.",
+        "Phones revoked: 1. Payees who now have no phone and no code: 2.",
+        "Unknown payees, with no phone, code or earning: 1.",
         "  cy",
     ]
     assert [phone.sync().error.reason for phone in (ada, bo)] == ["UNKNOWN_CREDENTIAL"] * 2
+    with refused("UNKNOWN_PAYEES"):
+        operate("device", "revoke", "cy")
 
 
 def test_an_api_key_is_replaced_without_losing_its_campaigns(world, operate, refused):

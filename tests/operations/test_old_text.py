@@ -38,3 +38,16 @@ def test_new_text_is_refused_at_every_door(world, refused):
     ):
         with refused("BAD_TEXT"):
             call()
+
+
+def test_an_old_holder_and_payee_can_be_given_a_new_key_and_code(world):
+    def issue():
+        key = world.operator.CreateApiKey(pb.CreateApiKeyRequest(role="marketer", holder=ODD))
+        return key, world.operator.CreateEnrolmentCodes(pb.CreateEnrolmentCodesRequest(payees=[ODD]))
+
+    with pytest.MonkeyPatch.context() as earlier:
+        earlier.setattr(text, "REFUSED", text._REFUSED_IN_STORE)
+        old, _ = issue()
+    world.operator.RevokeApiKey(pb.RevokeApiKeyRequest(name=old.api_key.name))
+    key, issued = issue()
+    assert (key.api_key.holder, len(issued.codes)) == (ODD, 1)

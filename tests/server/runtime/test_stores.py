@@ -83,7 +83,9 @@ def test_a_period_is_trained_measured_paid_for_and_pruned(make_stored):
     world.operator.MarkPayoutPaid(pb.MarkPayoutPaidRequest(payout_id="first"))
     assert [line.amount_minor for line in payout.lines] == [2, 2, 2]
     assert phones[0].statement().paid_minor == 2
-    assert world.operator.RevokeDevices(pb.RevokeDevicesRequest(payees=[payout.lines[0].payee])).revoked == 1
+    revocation = pb.RevokeDevicesRequest(payees=[payout.lines[0].payee])
+    assert world.operator.RevokeDevices(revocation).revoked == 1
+    assert world.operator.RevokeDevices(revocation) == pb.RevokeDevicesResponse()  # Known by their earnings.
 
     world.clock.advance(seconds=200 * DAY)
     world.settle()

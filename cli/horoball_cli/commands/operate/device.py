@@ -7,8 +7,9 @@ from typer import Argument, Option, Typer
 
 from horoball import limits
 from horoball.clock import in_words
-from horoball.errors import InvalidError
+from horoball.errors import InvalidError, NotFoundError
 from horoball.files import replacing
+from horoball.readers.documents import quote_all
 from horoball.readers.payees import read_payees
 from horoball.readers.tables import write_table
 from horoball.v1 import operator_pb2 as pb
@@ -57,10 +58,16 @@ def revoke_devices(
     request = pb.RevokeDevicesRequest(payees=_payees(payees, file))
     with connection.operator(deployment, key) as stub:
         done = stub.RevokeDevices(request)
-    say(f"Phones revoked: {done.revoked:,}.")
-    if done.unknown_payees:
-        say(f"Unknown payees, with no phone and no code: {len(done.unknown_payees):,}.", "yellow")
-        say("\n".join(f"  {payee}" for payee in done.unknown_payees), "yellow")
+    unknown, known = done.unknown_payees, set(request.payees) - set(done.unknown_payees)
+    if not known:
+        message = f"Nobody was revoked. There is no phone, code or earning for {quote_all(unknown)}."
+        raise NotFoundError(
+            "UNKNOWN_PAYEES", f"{message} Check the spelling, unless you revoked them before."
+        )
+    say(f"Phones revoked: {done.revoked:,}. Payees who now have no phone and no code: {len(known):,}.")
+    if unknown:
+        say(f"Unknown payees, with no phone, code or earning: {len(unknown):,}.", "yellow")
+        say("\n".join(f"  {payee}" for payee in unknown), "yellow")
 
 
 @app.command()

@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from horoball import limits
 from horoball.credentials import Role, hashed, new_credential
 from horoball.errors import InvalidError, NotFoundError, RefusedError
-from horoball.text import check_text
+from horoball.text import check_stored_text, check_text
 from horoball_server.coordinator.access.revocations import RevocationLog
 from horoball_server.coordinator.marketers import terms
 from horoball_server.coordinator.published import publication
-from horoball_server.coordinator.tables import api_keys
+from horoball_server.coordinator.tables import api_keys, marketers
 from horoball_server.runtime.gate import Caller
 
 
@@ -30,7 +30,11 @@ def issue(connection: sa.Connection, role: str, holder: str, now: float) -> tupl
     """Return a new key, and its secret, which is not stored."""
     if role not in (Role.MARKETER, Role.OPERATOR):
         raise InvalidError("BAD_ROLE", "role must be marketer or operator.", field="role")
-    check_text(holder, field="holder", limit=limits.MAX_TITLE_CHARACTERS)
+    check_stored_text(holder, field="holder", limit=limits.MAX_TITLE_CHARACTERS)
+    # A holder from before the rule for text keeps their name, and with it their campaigns.
+    known = (sa.exists().where(table.c.holder == holder) for table in (api_keys, marketers))
+    if not connection.scalar(sa.select(sa.or_(*known))):
+        check_text(holder, field="holder", limit=limits.MAX_TITLE_CHARACTERS)
     if role == Role.MARKETER:
         publication.lock(connection)
         terms.register(connection, holder)

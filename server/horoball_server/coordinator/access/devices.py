@@ -1,6 +1,6 @@
 """Enrolment codes, and the phones that spent them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,10 +11,17 @@ from horoball.clock import DAY_SECONDS
 from horoball.credentials import Role, hashed, new_credential, role_of
 from horoball.errors import ConflictError, HoroballError, InvalidError, UnauthenticatedError
 from horoball.private_sum.terms import PROTOCOL_VERSION
-from horoball.text import check_stored_text, check_text
+from horoball.text import check_stored_text, check_text, text_problem
 from horoball_server.coordinator.access.revocations import RevocationLog
 from horoball_server.coordinator.rounds.round import Lane
-from horoball_server.coordinator.tables import active_days, devices, enrolment_codes, reports
+from horoball_server.coordinator.tables import (
+    active_days,
+    credits,
+    devices,
+    enrolment_codes,
+    payout_lines,
+    reports,
+)
 from horoball_server.matching.population import LONGEST_OUTAGE_DAYS, WEEKS, Population
 from horoball_server.runtime.gate import Caller
 
@@ -53,7 +60,11 @@ class Device(Caller):
 def issue_codes(
     connection: sa.Connection, payees: Sequence[str], *, load: bool, expires_at: int
 ) -> list[str]:
-    _check_payees(payees, check_text)
+    _check_payees(payees)
+    for place, payee in enumerate(payees):
+        # A payee from before the rule for text keeps their name, and with it their earnings.
+        if text_problem(payee, limit=limits.MAX_TITLE_CHARACTERS) and not _on_record(connection, [payee]):
+            check_text(payee, field=f"payees[{place}]", limit=limits.MAX_TITLE_CHARACTERS)
     codes = [new_credential(Role.ENROLMENT) for _ in payees]
     rows = [{"hash": hashed(code), "payee": payee} for code, payee in zip(codes, payees, strict=True)]
     connection.execute(enrolment_codes.insert().values(load=load, expires_at=expires_at), rows)
@@ -125,13 +136,12 @@ def forget_silent(connection: sa.Connection, now: float) -> None:
 
 
 def revoke(connection: sa.Connection, payees: Sequence[str], log: RevocationLog) -> tuple[int, list[str]]:
-    """Delete these payees' phones and codes. Return the number of phones, and the payees that had neither."""
-    _check_payees(payees, check_stored_text)
+    """Delete these payees' phones and codes. Return the number of phones, and the payees not on record."""
+    _check_payees(payees)
     revoked, known = 0, set[str]()
     for start in range(0, len(payees), PAYEES_PER_QUERY):
         some = payees[start : start + PAYEES_PER_QUERY]
-        for table in enrolment_codes, devices:
-            known.update(connection.scalars(sa.select(table.c.payee).where(table.c.payee.in_(some))))
+        known |= _on_record(connection, some)
         log.delete(connection, enrolment_codes, enrolment_codes.c.payee.in_(some))
         revoked += log.delete(connection, devices, devices.c.payee.in_(some))
     return revoked, [payee for payee in dict.fromkeys(payees) if payee not in known]
@@ -169,9 +179,16 @@ def last_id(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(devices.c.id))) or 0
 
 
-def _check_payees(payees: Sequence[str], check: Callable[..., None]) -> None:
+def _on_record(connection: sa.Connection, payees: Sequence[str]) -> set[str]:
+    """Return those of these payees that have a code, a phone or earnings, paid or not."""
+    columns = (table.c.payee for table in (enrolment_codes, devices, credits, payout_lines))
+    queries = (sa.select(column).where(column.in_(payees)).distinct() for column in columns)
+    return {payee for query in queries for payee in connection.scalars(query)}
+
+
+def _check_payees(payees: Sequence[str]) -> None:
     if not 0 < len(payees) <= limits.MAX_CODES_PER_CALL:
         message = f"payees must have 1 to {limits.MAX_CODES_PER_CALL:,} entries, not {len(payees):,}."
         raise InvalidError("BAD_PAYEES", message, field="payees")
     for place, payee in enumerate(payees):
-        check(payee, field=f"payees[{place}]", limit=limits.MAX_TITLE_CHARACTERS)
+        check_stored_text(payee, field=f"payees[{place}]", limit=limits.MAX_TITLE_CHARACTERS)
