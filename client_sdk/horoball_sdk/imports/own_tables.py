@@ -13,7 +13,7 @@ from horoball.readers.unused_columns import Doubt
 from horoball_sdk.imports.entries import Entry
 from horoball_sdk.imports.times import is_day_first, parse_time
 
-_PREFERRED = words.words("category_id, path, interest, topic, name, category, id")
+_PREFERRED = words.words("category_id, path, interest, name, topic, category, id")
 NAME = (*_PREFERRED, *words.PATH, *words.CATEGORY, *words.NAME)
 _OPINION = words.words(
     """value, liked, like, preference, opinion, sentiment, likes, interested, is liked, like/dislike, like or dislike,
@@ -24,6 +24,7 @@ _TIME = words.words(
     """time, timestamp, date, datetime, when, created, created at, added, added at, date added, updated at, liked at,
     datum, zeit, zeitpunkt, fecha, data, дата, 日付"""
 )
+_CLOCK = re.compile(r"\d\d?:\d\d")
 _BESIDE_THE_POINT = re.compile(
     r"note|comment|remark|descr|source|origin|url|link|id$|^(no|nr|index|row)$|type|kind|group|tag|owner|user|"
     r"shop|store|brand|time|date|notiz|kommentar|bemerkung|quelle|nota|remarque"
@@ -44,27 +45,36 @@ def _is_unknown(name: str, _: set[str]) -> bool:
 def from_own_table(sheet: Sheet) -> Iterator[Entry]:
     """With no column of opinions every row is a like, so then no column may be one whose meaning is unknown."""
     table = parse_list(sheet, ("name", *NAME), phrases_are_titles=False)
-    all_liked, times = not table.has(_OPINION), table.find(_TIME)
-    day_first = None if times is None else is_day_first(table.cells(times))
+    all_liked, times = not table.has(_OPINION), _time_columns(table)
+    day_first = is_day_first(table.cells(times[0])) if times else None
     doubts = [Doubt(_holds_dislikes, _ADVICE), *[Doubt(_is_unknown, _ADVICE)] * all_liked]
     if all_liked:
         _check_is_no_list_of_dislikes(table)
     if not table.header_line and len(names := table.cells(0)) > 1 and all(map(TIGHT_SEPARATOR.search, names)):
         raise several_columns(sheet, "name")
-    for line, (name, opinion, time) in table.select(NAME, _OPINION, _TIME, doubts=doubts):
+    for line, (name, opinion, *when) in table.select(NAME, _OPINION, *times, doubts=doubts):
         checked_name(sheet.path, line, "name", name)
         if all_liked:
             _check_holds_no_dislike(table, line, name)
         if (liked := all_liked or parse_opinion(opinion)) is None:
-            raise bad_file(
-                sheet.path, line, f"the value must be 1, -1, like or dislike, not {quote(opinion)}."
-            )
+            cause = f"the value must be 1, -1, like or dislike, not {quote(opinion)}."
+            raise bad_file(sheet.path, line, cause)
+        time = " ".join(when).strip()
         seconds = parse_time(time, day_first) if time else None
         if time and seconds is None:
-            raise bad_file(
-                sheet.path, line, f"the time {quote(time)} must be written year first, as 2024-01-31."
-            )
+            cause = f"the time {quote(time)} must be written year first, as 2024-01-31."
+            raise bad_file(sheet.path, line, cause)
         yield Entry(name, liked, seconds, "csv")
+
+
+def _time_columns(table: Table) -> list[int]:
+    """Return the position of the time, or those of a date and a time of day."""
+    time, date = table.find(_TIME), table.find(_TIME[1:])
+    if time is None:
+        return []
+    if date is not None and date != time and all(map(_CLOCK.match, table.cells(time))):
+        return [date, time]
+    return [time]
 
 
 def _check_is_no_list_of_dislikes(table: Table) -> None:

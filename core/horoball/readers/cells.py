@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from horoball.readers import words
-from horoball.readers.documents import bad_file, quote
+from horoball.readers.documents import bad_file, check_is_intact, quote
 from horoball.readers.words import is_one_of
 
 _SIGN = re.compile(r"([+\-\N{MINUS SIGN}]?)1([.,]0+)?([eE][+-]?0+)?")
@@ -41,7 +41,8 @@ def parse_opinion(cell: str) -> bool | None:
 
 def parse_sensitive(path: Path, place: int | str, cell: str) -> bool:
     """An unknown word is refused, since reading it as "no" would expose people."""
-    answer = bool(cell) and (is_one_of(cell, words.SENSITIVE) or parse_answer(cell))
+    check_is_intact(path, place, "sensitive mark", cell)
+    answer = cell.casefold() not in words.NOTHING and (is_one_of(cell, words.SENSITIVE) or parse_answer(cell))
     if answer is None:
         raise bad_file(path, place, f"sensitive must be yes, no or empty, not {quote(cell)}.")
     return answer

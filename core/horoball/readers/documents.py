@@ -1,6 +1,7 @@
 """Bounded reading of bytes and text, and the forms that refusals of a file and notes on it take."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -16,7 +17,13 @@ LOG: Report = logging.getLogger("horoball.readers").warning
 """The default, which reaches standard error."""
 
 _SHOWN_CHARACTERS = 80
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+"""With Windows-1251 or Shift-JIS among them, chardet takes English with a few accents for one of those."""
+_LOST_VALUE = re.compile(
+    r"#(N/A|NV|(REF|VALUE|NAME|NUM|NULL|DIV/0|SPILL|CALC|ERROR|BEZUG|WERT|VALEUR|NOM)[!?])|\d[.,]\d+E\+\d\d"
+)
+"""What a spreadsheet leaves of a formula that failed, such as #REF!, or of a long number, such as 1.23457E+15."""
+UNCALCULATED = "#UNCALCULATED!"
 _SAVE_AS_UTF_8 = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
 _NOT_TEXT = f"this is neither text in a known encoding nor an .xlsx workbook. {_SAVE_AS_UTF_8}"
 
@@ -74,9 +81,10 @@ def read_bytes(path: Path, max_bytes: int = limits.MAX_DOCUMENT_BYTES) -> bytes:
 
 def decode(path: Path, content: bytes, report: Report) -> str:
     """Return the text of UTF-8, or of what Excel saves: UTF-16 with a byte-order mark, or Windows-1252."""
-    found = chardet.detect(
-        content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1, compat_names=False
-    )["encoding"]
+    size = len(content) + 1
+    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=size, compat_names=False)[
+        "encoding"
+    ]
     try:
         text = content.decode(found or "utf-8")  # Control codes get no verdict, and are refused by line.
     except UnicodeDecodeError as error:
@@ -85,8 +93,10 @@ def decode(path: Path, content: bytes, report: Report) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise bad_file(path, line, _NOT_TEXT)
-    if found == "cp1252" and not text.isascii():  # Other code pages cannot be told from it in a short file.
-        report(f"{path}: it was read as Windows-1252. Do names look wrong? {_SAVE_AS_UTF_8}")
+    if found == "cp1252" and (first := re.search(r"[^\x00-\x7f]", text)):
+        near = text[max(0, first.start() - _SHOWN_CHARACTERS) : first.end() + _SHOWN_CHARACTERS]
+        word = next(one for one in re.split(r"[ \t\r\n,;]", near) if not one.isascii())
+        report(f"{path}: read as Windows-1252, it has {quote(word)}. Is that wrong? {_SAVE_AS_UTF_8}")
     return text.replace("\n\ufeff", "\n")  # Files joined end to end keep their marks.
 
 
@@ -96,4 +106,14 @@ def checked_name(path: Path, place: int | str, what: str, text: str) -> str:
         raise bad_file(path, place, f"the {what} is empty.")
     if problem := text_problem(text, limit=limits.MAX_NAME_CHARACTERS):
         raise bad_file(path, place, f"the {what} {quote(text)} {problem}.")
+    check_is_intact(path, place, what, text)
     return text
+
+
+def check_is_intact(path: Path, place: int | str, what: str, text: str) -> None:
+    if text == UNCALCULATED:
+        cause = f"the {what} is a formula without its result. Open the file in a spreadsheet, and save it."
+        raise bad_file(path, place, cause)
+    if _LOST_VALUE.fullmatch(text):
+        cause = f"the {what} {quote(text)} is a spreadsheet's error, or a number that it cut short."
+        raise bad_file(path, place, f"{cause} Enter it again, as text.")

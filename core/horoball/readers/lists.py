@@ -36,9 +36,8 @@ def parse_list(sheet: Sheet, column: Words, *, phrases_are_titles: bool = True) 
     lone = [table for table in found if _follows_a_title(table.header_line, lines, phrases_are_titles)]
     if not lone:
         return _headerless(sheet, column[0])
-    is_title = (
-        len(lone) > 1 and [one.header_line for one in lone[:2]] == list(lines)[:2]
-    )  # Such as "Interests".
+    # Two in a row, such as "Interests" and "Name", are a title and a header.
+    is_title = len(lone) > 1 and [one.header_line for one in lone[:2]] == list(lines)[:2]
     return lone[1 if is_title else 0].undivided()
 
 

@@ -1,14 +1,15 @@
 """The operator's own references for the people who are paid."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from horoball.readers import words
-from horoball.readers.documents import LOG, Report, bad_file, quote
+from horoball.readers.documents import LOG, Report, bad_file, check_is_intact, quote, quote_all
 from horoball.readers.lists import parse_list, several_columns
 from horoball.readers.sheets import read_sheet
 from horoball.readers.tables import Table, find_table
-from horoball.readers.unused_columns import CHOICE_OF_ROWS, Doubt, holds_marks
+from horoball.readers.unused_columns import CHOICE_OF_ROWS, Doubt, holds_answers
 from horoball.readers.words import is_one_of, word_key
 
 _PAYEE = words.words("payee, payees, payee id")
@@ -16,8 +17,10 @@ _OTHER_HEADER = re.compile(
     "(payee|customer|client|user|member|account|person|kunden?|cliente|mitglieds?|loyalty|card|external|full)?"
     "(s|ids?|uuid|no|nr|number|nummer|ref|reference|name|e?mail(address)?)?"
 )
+_NO_PAYEE = re.compile(r"-*|NULL|\\N")
+_QUOTED = re.compile(r'"[^"]*"')
 _CODED = re.compile(r"[\d@]")
-_MARKS = Doubt(lambda _, cells: holds_marks(cells) and len(cells) > 1, CHOICE_OF_ROWS.advice)
+_MARKS = Doubt(lambda _, cells: holds_answers(cells) and len(cells) > 1, CHOICE_OF_ROWS.advice)
 
 
 def read_payees(path: Path, report: Report = LOG) -> list[str]:
@@ -25,21 +28,26 @@ def read_payees(path: Path, report: Report = LOG) -> list[str]:
     table = parse_list(read_sheet(path, report, lambda sheet: find_table(sheet, _PAYEE)), _PAYEE)
     rows = {line: payee for line, (payee,) in table.select(_PAYEE, doubts=[CHOICE_OF_ROWS, _MARKS])}
     for line, payee in rows.items():
-        if not payee:
-            raise bad_file(table.path, line, "the payee is empty.")
+        if _NO_PAYEE.fullmatch(payee):
+            raise bad_file(
+                table.path, line, f"{quote(payee)} is no payee." if payee else "the payee is empty."
+            )
+        check_is_intact(table.path, line, "payee", payee)
         if is_one_of(payee, (*_PAYEE, *words.TOTAL)):
             raise bad_file(table.path, line, f"{quote(payee)} is a header or a total, among the payees.")
     if len(table.header) == 1:
         _check_lone_column(table, rows)
     if not rows:
         raise bad_file(table.path, None, "it lists no payees.")
+    if repeated := quote_all(payee for payee, count in Counter(rows.values()).items() if count > 1):
+        report(f"{table.path}: listed more than once: {repeated}.")
     return list(rows.values())
 
 
 def _check_lone_column(table: Table, rows: dict[int, str]) -> None:
-    """Under a header, "Example, Ada" is one payee. Without one, it could as well be two cells."""
+    """Under a header, "Example, Ada" is one payee. Without one and unquoted, it could as well be two cells."""
     separator = re.compile("[,;](?! )" if table.header_line else r"[,;]|\|.*\|")
-    if any(map(separator.search, rows.values())):
+    if any(separator.search(_QUOTED.sub("", text)) for line, text in table.sheet.lines() if line in rows):
         raise several_columns(table.sheet, _PAYEE[0])
     if rows and not table.header_line:
         (line, first), *others = rows.items()

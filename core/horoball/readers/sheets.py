@@ -38,13 +38,19 @@ def read_sheet(
     content = read_bytes(path, max_bytes)
     if not content.startswith(_ZIP):
         return Sheet(path, decode(path, content, report), report)
-    texts = workbooks.read_sheets(path, content, report, max_bytes)
-    if len(texts) <= 1:
-        return Sheet(path, "".join(texts.values()), report)
-    sheets = {title: Sheet(Path(f"{path}[{title}]"), text, report) for title, text in texts.items()}
-    fitting = [title for title, sheet in sheets.items() if wanted(sheet)]
+    book = workbooks.read_sheets(path, content, report, max_bytes)
+    if not book:
+        return Sheet(path, "", report)
+    is_alone = len(book) == 1
+    sheets = {
+        title: Sheet(path if is_alone else Path(f"{path}[{title}]"), one.text, report)
+        for title, one in book.items()
+    }
+    fitting = [title for title, sheet in sheets.items() if is_alone or wanted(sheet)]
     if len(fitting) != 1:
         cause = f"any of the sheets {quote_all(fitting or sheets)} could be meant."
         raise bad_file(path, None, f"{cause} Keep one, or save it as CSV.")
-    report_skipped(report, path, "other sheets", (title for title in sheets if title not in fitting))
-    return sheets[fitting[0]]
+    [chosen] = fitting
+    report_skipped(report, path, "other sheets", (title for title in sheets if title != chosen))
+    book[chosen].account_for(sheets[chosen].path, report)
+    return sheets[chosen]

@@ -67,9 +67,9 @@ class Table:
         """Give these columns of each row, by name or position. A column that the table lacks is empty."""
         positions = [column if isinstance(column, int) else self.find(column) for column in columns]
         self._account_for_title()
-        used = [*positions, *map(self.find, used_elsewhere)]
+        used = [at for at in (*positions, *map(self.find, used_elsewhere)) if at is not None]
         account_for(self.sheet, self._unused(used, read_all=bool(doubts)), doubts)
-        rows = self._rows(report=True)
+        rows = self._rows(used, report=True)
         if positions == list(range(len(self.header))):
             return rows
         if len(positions) > 1 and None not in positions:
@@ -85,8 +85,10 @@ class Table:
         """Return what a column holds, for a reader that must see it before it selects."""
         return {cells[position] for _, cells in self._rows()} - {""}
 
-    def _rows(self, *, report: bool = False) -> Iterator[Row]:
-        header, width, repeats = list(self.header), len(self.header), []
+    def _rows(self, used: Sequence[int] = (), *, report: bool = False) -> Iterator[Row]:
+        """Skip a row that repeats the header in the `used` columns, by default in all."""
+        key = itemgetter(*(used or range(len(self.header))))
+        header, width, repeats = key(self.header), len(self.header), []
         lines = islice(io.StringIO(self.sheet.text, newline=""), self.header_line, None)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         trim = _unguard if "'" in self.sheet.text else str.strip
@@ -96,9 +98,9 @@ class Table:
                 if any(cells := list(map(trim, row))):
                     if len(cells) != width:
                         cells = self._fitted(line, cells)
-                    if cells != header or not self.header_line:
+                    if key(cells) != header or not self.header_line:
                         yield line, cells
-                    else:  # Files joined end to end repeat it.
+                    else:  # Files joined end to end repeat it, and so does a header that is merged over two rows.
                         repeats.append(f"line {line}")
                 line = first + reader.line_num
         except csv.Error as error:
@@ -117,15 +119,16 @@ class Table:
             raise bad_file(self.path, line, f"{cause} Quote any text that holds {self.separator!r}.")
         return (cells + [""] * width)[:width]
 
-    def _unused(self, used: list[int | None], *, read_all: bool) -> list[tuple[str, set[str]]]:
+    def _unused(self, used: list[int], *, read_all: bool) -> list[tuple[str, set[str]]]:
         """Return the other columns with their cells, but for those that have neither a name nor a cell."""
         held = {at: set[str]() for at in range(len(self.header)) if at not in used}
         if watched := [at for at in held if read_all or not self.header[at]]:
-            for _, cells in self._rows():
+            for _, cells in self._rows(used):
                 for at in watched:
-                    if cells[at]:
-                        held[at].add(cells[at])
-        return [(self.header[at] or f"#{at + 1}", held[at]) for at in held if self.header[at] or held[at]]
+                    held[at].add(cells[at])
+        return [
+            (self.header[at] or f"#{at + 1}", held[at]) for at in held if self.header[at] or any(held[at])
+        ]
 
     def _account_for_title(self) -> None:
         title = self.title

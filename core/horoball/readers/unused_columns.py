@@ -16,7 +16,7 @@ class Doubt:
     """A way in which a column could change what a file means."""
 
     arises: Callable[[str, set[str]], bool]
-    """Takes a column's name as `word_key` gives it, and the cells that are not empty."""
+    """Takes a column's name as `word_key` gives it, and its different cells, the empty one included."""
     advice: str
 
 
@@ -25,36 +25,44 @@ def account_for(sheet: Sheet, columns: Iterable[tuple[str, set[str]]], doubts: I
     names = []
     for name, cells in columns:
         for doubt in doubts:
-            if cells and doubt.arises(word_key(name), cells):
+            if any(cells) and doubt.arises(word_key(name), cells):
                 raise bad_file(sheet.path, None, f"the column {quote(name)} {doubt.advice}")
         names.append(name)
     sheet.skipped("columns", names)
 
 
-def holds_marks(cells: set[str]) -> bool:
-    """Whether a column holds only yes and no, and marks some row."""
-    answers = set(map(parse_answer, cells))
+def holds_answers(cells: set[str]) -> bool:
+    """Whether a column holds only yes and no, and some yes."""
+    answers = {parse_answer(cell) for cell in cells if cell}
     return True in answers and None not in answers
 
 
 _OF_SENSITIVITY = re.compile(
     "sensi|scd|specialcat|restrict|protect|gdpr|dsgvo|rgpd|art(icle)?9|privacy|private|confidential|vertraulich|^pii|"
-    "targetable|risk|health|medical|relig|politic|adult|blocked|prohibit|exclu"
+    "targetable|risk|health|medical|relig|politic|adult|blocked|prohibit|exclu|avoid|forbid"
 )
-_MARKS = (*words.SENSITIVE, "restricted", "protected", "confidential")
-_MARK_IN_JSON = re.compile(r'sensitive": true', re.IGNORECASE)
 _OF_DISPLAY = re.compile(
     "leaf|root|child|level|depth|tier|order|sort|position|rank|count|size|version|active|enabled|status|visib|menu|"
-    "publish|valid|featured|anchor|display|show|default|id$"
+    "publish|valid|featured|anchor|display|show|default|id$|label|title|name|descr|icon|image|url|topic|disambig"
 )
+_MARKS = (*words.SENSITIVE, "restricted", "protected", "confidential")
+_BETWEEN_PHRASES = re.compile(r'[,;:|"()!]| - ')
+_SHORT_MARK = re.compile(r"\D{0,20}\d?")
 
 
 def _may_mark_sensitive(name: str, cells: set[str]) -> bool:
-    if _OF_SENSITIVITY.search(name) or any(
-        is_one_of(cell, _MARKS) or _MARK_IN_JSON.search(cell) for cell in cells
-    ):
+    phrases = {phrase for cell in cells for phrase in _BETWEEN_PHRASES.split(cell)}
+    if _OF_SENSITIVITY.search(name) or any(is_one_of(phrase, _MARKS) for phrase in phrases):
         return True
-    return holds_marks(cells) and not _OF_DISPLAY.search(name)
+    return _singles_out_rows(cells) and not _OF_DISPLAY.search(name)
+
+
+def _singles_out_rows(cells: set[str]) -> bool:
+    """In any language, marks are yes and no, two symbols, or one short text that the other rows lack."""
+    filled = {cell for cell in cells if cell.casefold() not in words.NOTHING}
+    if len(filled) == 1 and filled != cells and all(map(_SHORT_MARK.fullmatch, filled)):
+        return True
+    return holds_answers(filled) or (len(filled) == 2 and not any(map(word_key, filled)))
 
 
 SENSITIVE_MARK = Doubt(

@@ -62,7 +62,9 @@ SENSITIVE = words(
     scd, is scd, special category, is special category, special category data, sensibel, sensitiv, sensible, sensibile,
     sensível, gevoelig, känslig, wrażliwe"""
 )
-NO_PARENT = words("0, -1, 0.0, -, null, none, nil, nan, n/a, na, \\n, root, top, false")
+NOTHING = words(", -, \N{EN DASH}, null, none, nil, nan, n/a, na, \\n")
+"""How programs and people write an empty cell. Compared in lower case, marks included."""
+NO_PARENT = (*NOTHING, *words("0, -1, 0.0, root, top, false"))
 
 YES = words(
     "1, 1.0, true, t, yes, y, ja, j, oui, sí, sim, tak, да, はい, 是, wahr, vrai, verdadero, vero, waar"

@@ -4,21 +4,50 @@ import csv
 import io
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
+from horoball import limits
 from horoball.errors import HoroballError
-from horoball.readers.documents import Report, bad_file, report_skipped, too_large
+from horoball.readers.documents import UNCALCULATED, Report, bad_file, quote_all, report_skipped, too_large
 from horoball.readers.zips import inflate
 
 _MOST_ROWS = 2**20  # Excel's own limit.
+_MOST_DIGITS = 15  # Excel keeps no more of a number.
 _SAVE_AS_CSV = "Open it in a spreadsheet, and save as CSV."
+_XML = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 
-def read_sheets(path: Path, content: bytes, report: Report, max_bytes: int) -> dict[str, str]:
-    """Return the text of each visible sheet that has any, by title. Unzipped or as text, they must fit the limit."""
+@dataclass
+class Worksheet:
+    """A sheet's text, and what the text does not show."""
+
+    text: str = ""
+    merged: list[str] = field(default_factory=list)
+    uncalculated: list[str] = field(default_factory=list)
+    hidden_rows: list[str] = field(default_factory=list)
+    is_filtered: bool = False
+
+    def account_for(self, path: Path, report: Report) -> None:
+        if self.is_filtered and self.hidden_rows:
+            raise bad_file(
+                path, None, "a filter hides some rows. Clear it, and delete those that are not meant."
+            )
+        for note, places in (
+            ("merged cells give their value to each of their rows", self.merged),
+            ("these formulas were saved without their results", self.uncalculated),
+            ("hidden rows are read too", self.hidden_rows),
+        ):
+            if places:
+                report(f"{path}: {note}: {quote_all(places, limits.MAX_CANDIDATES)}.")
+
+
+def read_sheets(path: Path, content: bytes, report: Report, max_bytes: int) -> dict[str, Worksheet]:
+    """Return each visible sheet that has any text, by title. Unzipped or as text, they must fit the limit."""
     try:
         from openpyxl import load_workbook  # noqa: PLC0415 (The plain install lacks it.)
     except ModuleNotFoundError:
@@ -26,11 +55,21 @@ def read_sheets(path: Path, content: bytes, report: Report, max_bytes: int) -> d
         raise bad_file(path, None, cause) from None
     try:
         with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which hold no cells.
-            book = load_workbook(_unzipped(path, content, max_bytes), read_only=True, data_only=True)
+            plain = _unzipped(path, content, max_bytes)
+            book = load_workbook(plain, read_only=True, data_only=True)
             shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             hidden = [sheet.title for sheet in book.worksheets if sheet not in shown]
             report_skipped(report, path, "hidden sheets", hidden)
-            return dict(_texts(path, shown, max_bytes))
+            is_stale = b'fullCalcOnLoad="1"' in plain.getvalue()
+            found, room = {}, max_bytes
+            for sheet in shown:
+                read = _survey(sheet, is_stale)
+                read.text, room = _as_text(_rows(sheet, read), room)
+                if room < 0:
+                    raise too_large(path, max_bytes)
+                if read.text:
+                    found[sheet.title] = read
+            return found
     except HoroballError:
         raise
     except Exception:  # openpyxl has no error of its own: it raises whatever its parsers do.
@@ -48,27 +87,70 @@ def _unzipped(path: Path, content: bytes, max_bytes: int) -> io.BytesIO:
     return plain
 
 
-def _texts(path: Path, sheets: Iterable[Any], max_bytes: int) -> Iterator[tuple[str, str]]:
-    size = 0
-    for sheet in sheets:
-        sheet.reset_dimensions()  # Some programs state them wrongly.
-        rows = []
-        for number, row in enumerate(sheet.iter_rows(), 1):
-            cells = [_text(cell) for cell in row]
-            size += 1 + len(cells) + sum(map(len, cells))
-            if size > max_bytes or number > _MOST_ROWS:
-                raise too_large(path, max_bytes)
-            while cells and not cells[-1]:
-                cells.pop()
-            rows.append(cells)
-        width = max(map(len, rows), default=0)
-        if (size := size + sum(width - len(cells) for cells in rows if cells)) > max_bytes:
-            raise too_large(path, max_bytes)
-        if width:
-            text = io.StringIO()
-            padded = (cells and cells + [""] * (width - len(cells)) for cells in rows)
-            csv.writer(text, delimiter="\t").writerows(padded)
-            yield sheet.title, text.getvalue()
+def _survey(sheet: Any, is_stale: bool) -> Worksheet:
+    """Find what openpyxl passes over as it streams. Its other mode would fill memory with a large merged range.
+
+    A program that cannot calculate saves a formula with no result, or with 0 in a workbook that it marks as stale.
+    """
+    found = Worksheet()
+    with sheet._get_source() as source:
+        for _, element in iterparse(source):
+            match element.tag.removeprefix(_XML):
+                case "c" if element.find(f"{_XML}f") is not None and element.get("t", "n") == "n":
+                    if not (result := element.findtext(f"{_XML}v")) or (is_stale and result == "0"):
+                        found.uncalculated.append(element.attrib["r"])
+                case "row":
+                    if element.get("hidden") in ("1", "true"):
+                        found.hidden_rows.append(element.get("r", "?"))
+                    element.clear()
+                case "mergeCell":
+                    found.merged.append(element.attrib["ref"])
+                case "filterColumn":
+                    found.is_filtered = True
+    return found
+
+
+def _rows(sheet: Any, surveyed: Worksheet) -> Iterator[list[str]]:
+    """A merged range's value stands in its first column, in each of its rows that holds anything else."""
+    from openpyxl.utils.cell import coordinate_to_tuple  # noqa: PLC0415
+
+    uncalculated = set(map(coordinate_to_tuple, surveyed.uncalculated))
+    corners = ([*map(coordinate_to_tuple, one.split(":"))] for one in surveyed.merged)
+    last_rows = {ends[0]: ends[-1][0] for ends in corners}
+    carried: dict[int, tuple[int, str]] = {}
+    sheet.reset_dimensions()  # Some programs state them wrongly.
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = [
+            UNCALCULATED if (number, at) in uncalculated else _text(cell) for at, cell in enumerate(row, 1)
+        ]
+        if any(cells):
+            carried = {at: one for at, one in carried.items() if one[0] >= number}
+            cells += [""] * (max(carried, default=0) - len(cells))
+            for at, text in enumerate(cells, 1):
+                if at in carried:
+                    cells[at - 1] = carried[at][1]
+                elif (number, at) in last_rows:
+                    carried[at] = last_rows[number, at], text
+        yield cells
+
+
+def _as_text(rows: Iterator[list[str]], room: int) -> tuple[str, int]:
+    """Return the text, and the room that it leaves. That is negative if it does not fit."""
+    kept: list[list[str]] = []
+    for cells in rows:
+        room -= 1 + len(cells) + sum(map(len, cells))
+        if room < 0 or len(kept) == _MOST_ROWS:
+            return "", -1
+        while cells and not cells[-1]:
+            cells.pop()
+        kept.append(cells)
+    width = max(map(len, kept), default=0)
+    room -= sum(width - len(cells) for cells in kept if cells)
+    text = io.StringIO()
+    if width and room >= 0:
+        padded = (cells and cells + [""] * (width - len(cells)) for cells in kept)
+        csv.writer(text, delimiter="\t").writerows(padded)
+    return text.getvalue(), room
 
 
 def _text(cell: Any) -> str:
@@ -77,6 +159,8 @@ def _text(cell: Any) -> str:
             return ""
         case bool(value):
             return str(value).upper()
+        case int(value) | float(value) if abs(value) >= 10**_MOST_DIGITS:
+            return f"{value:.5E}"
         case int(value) | float(value) if value % 1 == 0:
             shown = cell.number_format  # The format 00000 keeps an id's leading zeros.
             return str(int(value)).zfill(0 if shown.strip("0") else len(shown))

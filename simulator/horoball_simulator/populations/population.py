@@ -11,8 +11,8 @@ from horoball.errors import NotFoundError
 from horoball.files import new_folder
 from horoball.readers import words
 from horoball.readers.attributes import Vocabulary, report_near_twins
-from horoball.readers.cells import parse_sign
-from horoball.readers.documents import LOG, Report, bad_file, checked_name, quote, report_skipped
+from horoball.readers.cells import parse_opinion
+from horoball.readers.documents import LOG, Report, bad_file, checked_name, quote, quote_all, report_skipped
 from horoball.readers.tables import read_table, write_table
 from horoball.readers.taxonomies import read_taxonomy
 from horoball.schema import Attribute, Person, Schema
@@ -90,6 +90,9 @@ def read_population(folder: Path, report: Report = LOG, *, with_days: bool = Fal
     taxonomy = read.taxonomy
     attributes, people = _read_people(people_file, report) if people_file.exists() else ((), {})
     interests = _read_interests(interests_file, taxonomy, report, with_days)
+    if people.keys() - interests.keys() and (strangers := [one for one in interests if one not in people]):
+        named = quote_all(strangers, limits.MAX_CANDIDATES)  # Often a spreadsheet has made 007 into 7.
+        report(f"{people_file}: it has people without interests, and lacks some who have them: {named}.")
     records = []
     for person_id in dict.fromkeys([*people, *interests]):
         stated = interests.pop(person_id, {})
@@ -102,9 +105,9 @@ def read_population(folder: Path, report: Report = LOG, *, with_days: bool = Fal
 
 
 def table_file(folder: Path, name: str) -> Path:
-    """Return a table's file, which is NAME.csv unless only another form of it is there."""
-    files = [folder / f"{name}{suffix}" for suffix in _SUFFIXES]
-    return next(filter(Path.exists, files), files[0])
+    """Return a table's file, which is NAME.csv unless only another form or case of it is there."""
+    files = {file.name.lower(): file for file in sorted(folder.iterdir())}
+    return next(filter(None, (files.get(name + suffix) for suffix in _SUFFIXES)), folder / f"{name}.csv")
 
 
 def write_population(population: Population, folder: Path) -> None:
@@ -137,7 +140,7 @@ def _read_interests(
     path: Path, taxonomy: Taxonomy, report: Report, with_days: bool
 ) -> dict[str, dict[str, int]]:
     ids = {one: one for one in taxonomy.ids}  # Records share the taxonomy's strings.
-    signs = {"1": 1, "-1": -1}
+    signs: dict[str, int] = {}
     interests: dict[str, dict[str, int]] = defaultdict(dict)
     table = read_table(path, *_INTEREST_COLUMNS, report=report)
     for line, (person_id, category_id, value) in table.select(
@@ -147,9 +150,11 @@ def _read_interests(
             checked_name(path, line, "person_id", person_id)
         if category_id not in ids:
             raise bad_file(path, line, f"taxonomy.csv has no category with the id {quote(category_id)}.")
-        sign = signs.get(value) or parse_sign(value)
-        if sign is None:
-            raise bad_file(path, line, f"value must be 1 (a like) or -1 (a dislike), not {quote(value)}.")
+        if value not in signs:
+            if (liked := parse_opinion(value)) is None:
+                raise bad_file(path, line, f"value must be 1 (a like) or -1 (a dislike), not {quote(value)}.")
+            signs[value] = 1 if liked else -1
+        sign = signs[value]
         if interests[person_id].setdefault(ids[category_id], sign) != sign:
             raise bad_file(path, line, f"{quote(person_id)} both likes and dislikes {quote(category_id)}.")
     return interests

@@ -36,9 +36,18 @@ def test_payees_come_with_or_without_a_header(read, text):
         ("m-7\npayee\nm-8\n", "line 2: 'payee' is a header"),
         ("payee,leaves\nm-7,yes\nm-8,no\n", "'leaves' may say which rows count"),
         ("payee,owed\nm-7,5\nTotal,5\n", "line 3: 'Total' is a header or a total"),
+        ("payee\n4.00012E+15\n", "line 2: .* a number that it cut short"),
+        ("payee\n-----\nm-7\n", "line 2: '-----' is no payee"),
+        ("payee\nm-7\nNULL\n", "line 3: 'NULL' is no payee"),
+        ("payee,gone\nm-7,x\nm-8,\n", "'gone' may say which rows count"),
         ("payee,town\n,Ulm\n", "line 2: the payee is empty"),
     ],
 )
 def test_what_could_name_the_wrong_people_is_refused(read, text, message):
     with pytest.raises(InvalidError, match=message):
         read(text)
+
+
+def test_a_quoted_line_is_one_payee_and_a_repeat_is_pointed_out(read, caplog):
+    assert read('"Shop, Ulm"\n"Shop, Ulm"\n') == ["Shop, Ulm"] * 2
+    assert "more than once: 'Shop, Ulm'" in caplog.text

@@ -115,3 +115,16 @@ def test_only_one_and_minus_one_are_signs():
     assert {parse_sign(cell) for cell in ("1", "+1", "1.0", "1,00", "1E+00")} == {1}
     assert {parse_sign(cell) for cell in ("-1", "\N{MINUS SIGN}1", "-1.0")} == {-1}
     assert {parse_sign(cell) for cell in ("", "0", "10", "1.5", "1e1", "nan")} == {None}
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "shown"), [("Сыр", "cp1251", "Ñûð"), ("茶", "cp932", "\u2019ƒ")]
+)
+def test_another_code_page_is_reported_with_what_it_became(read, notes, name, encoding, shown):
+    read(f"item_id,name\n1,{name}\n".encode(encoding))
+    assert f"read as Windows-1252, it has '{shown}'" in notes[0]
+
+
+def test_one_accent_among_many_rows_is_read(read):
+    content = "item_id,name\n" + "12345,abc\n" * 250 + "1,Müller\n"
+    assert read(content.encode("cp1252"))[-1] == (252, ["1", "Müller"])

@@ -91,7 +91,14 @@ def test_an_id_before_a_colon_is_no_part_of_the_name(read):
 
 
 @pytest.mark.parametrize(
-    "content", ["Category\nA\nA > B\n", "path,sensitive\nA,\nA > B,no\n", "/A\n/A/B\n", "L1,L2\nA,B\n"]
+    "content",
+    [
+        "Category\nA\nA > B\n",
+        "path,sensitive\nA,\nA > B,no\n",
+        "/A\n/A/B\n",
+        "L1,L2\nA,B\n",
+        "Department,Category\nA,B\n",
+    ],
 )
 def test_a_header_is_no_category(read, content):
     assert sorted(paths(read(content))) == ["A", "A > B"]
@@ -105,6 +112,8 @@ def test_a_header_is_no_category(read, content):
         "id,name,parent_id,Special category\na,A,,\nb,B,a,\N{CHECK MARK}\n",
         "id,Tier 1,Tier 2,SCD\na,A,,\nb,A,B,SCD\n",
         "path,sensitive\nA,\nA > B,x\n",
+        "path,sensitive\nA,-\nA > B,x\n",
+        "path,sensitive\nA,NULL\nA > B,1\n",
         [{"id": "a", "name": "A"}, {"id": "b", "name": "B", "isSensitive": True}],
     ],
 )
@@ -163,6 +172,7 @@ def test_names_may_repeat_and_a_repeated_row_counts_once(read):
         (OWN + "a,A,\na,B,\n", r"line 3: id 'a' is already another category \(line 2\)"),
         (OWN + "a,A,b\nb,B,c\nc,C,b\n", "line 3: .* b -> c -> b"),
         (OWN + "a,A,\nb,B,x\n", "line 3: 'b' has the parent 'x', which the file does not list"),
+        (OWN + "a,#REF!,\n", "line 2: the name '#REF!' is a spreadsheet's error"),
         (OWN + "a,,\n", "line 2: the name is empty"),
         (OWN + "a,\x1b[2J,\n", "line 2: .* control character"),
         (OWN + "0,A,\n" + "".join(f"{n + 1},A,{n}\n" for n in range(16)), "line 18: .* 16 levels"),
@@ -197,3 +207,38 @@ def test_reading_stops_at_the_category_limit(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CATEGORIES", 2)
     with pytest.raises(InvalidError, match="line 4: a taxonomy has at most 2"):
         read(OWN + "a,A,\nb,B,\nc,C,\nd,D,\n")
+
+
+@pytest.mark.parametrize("between", [">", "/", " -> ", " \u203a "])
+def test_a_list_of_paths_may_use_another_sign(read, between):
+    assert sorted(paths(read(f"A\nA{between}B\n"))) == ["A", "A > B"]
+
+
+def test_ids_and_names_alone_are_a_flat_taxonomy(read):
+    assert paths(read("id,name\n1,Tea\n2,#SALE!\n")) == {"1": "Tea", "2": "#SALE!"}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("", "*", ""),
+        ("", "arka", "arka"),
+        ("NULL", "S", "NULL"),
+        ("○", "●", "○"),
+        ("new", "", "Sensitive: ask"),
+    ],
+)
+def test_a_column_that_singles_out_rows_is_refused_whatever_its_name(read, cells):
+    with pytest.raises(InvalidError, match="'huom' may mark what is sensitive"):
+        read("id,name,parent_id,huom\n1,A,,{}\n2,B,,{}\n3,C,,{}\n".format(*cells))
+    with pytest.raises(InvalidError, match="'huom' may mark what is sensitive"):
+        read([{"id": at, "name": "A"} | ({"huom": cell} if cell else {}) for at, cell in enumerate(cells)])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [("dry", "cold"), ("EU", "EU"), ("", "2024-01-31"), ("", "Creams for sensitive skin"), ("NULL", "")],
+)
+def test_a_column_that_only_describes_rows_is_reported(read, cells):
+    [note] = read("id,name,parent_id,huom\n1,A,,{}\n2,B,,{}\n".format(*cells)).notes
+    assert "skipped columns: 'huom'" in note

@@ -1,5 +1,6 @@
 """A workbook is read as its sheet would be if it were saved as text."""
 
+import re
 import sys
 import zipfile
 from datetime import date
@@ -84,3 +85,66 @@ def test_a_damaged_workbook_or_a_missing_library_gets_advice(save, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(InvalidError, match=r"\[workbooks\].*save as CSV"):
         read_group(path)
+
+
+def test_a_merged_value_counts_in_each_of_its_rows_and_a_merged_header_is_no_row(save):
+    def merge(book):
+        for cells in "A1:D1", "A2:A3", "B2:B3", "C2:C3", "D2:D3", "C5:C6", "D5:D6":
+            book["Tree"].merge_cells(cells)
+
+    head = [["Our shop"], ["id", "name", "parent_id", "sensitive", "More"], [None] * 4 + ["url"]]
+    file = read_taxonomy(save(merge, Tree=[*head, [1, "A"], [2, "B", 1, "yes"], [3, "C"], [4, "D"]]))
+    assert file.taxonomy.parents.tolist() == [-1, 0, 0, -1]
+    assert file.taxonomy.flagged.tolist() == [False, True, True, False]
+    assert "'D5:D6'" in file.notes[0]
+
+
+def with_cell(path, cell):
+    """Put this XML in place of the formula =1 in D2, as a program that saves results would."""
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, re.sub('<c r="D2">.*?</c>', cell, text))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("cell", "flagged"),
+    [('<c r="D2"><f>1</f><v>1</v></c>', True), ('<c r="D2" t="str"><f>""</f><v></v></c>', False)],
+)
+def test_a_formula_gives_its_saved_result(save, cell, flagged):
+    path = save(Tree=[["id", "name", "parent_id", "sensitive"], [1, "A", None, "=1"]])
+    assert read_taxonomy(with_cell(path, cell)).taxonomy.flagged.tolist() == [flagged]
+
+
+@pytest.mark.parametrize("result", ["", "<v/>", "<v>0</v>"])
+def test_a_formula_without_a_result_is_refused_only_where_it_is_needed(save, result):
+    path = save(Tree=[["id", "name", "parent_id", "sensitive"], [1, "A", None, "=1"]])
+    with_cell(path, f'<c r="D2"><f>1</f>{result}</c>')
+    with pytest.raises(InvalidError, match="line 2: the sensitive mark is a formula without its result"):
+        read_taxonomy(path)
+    notes = []
+    assert read_group(path, notes.append) == ("1",)
+    assert "without their results: 'D2'" in notes[0]
+
+
+def test_hidden_rows_are_reported_and_a_filter_that_hides_them_is_refused(save):
+    def hide(book):
+        book["List"].row_dimensions[3].hidden = True
+
+    def keep_tea(book):
+        hide(book)
+        book["List"].auto_filter.ref = "A1:A3"
+        book["List"].auto_filter.add_filter_column(0, ["Tea"])
+
+    rows, notes = [["name"], ["Tea"], ["Decaf"]], []
+    assert read_group(save(hide, List=rows), notes.append) == ("Tea", "Decaf")
+    assert "hidden rows are read too: '3'" in notes[0]
+    with pytest.raises(InvalidError, match="a filter hides some rows"):
+        read_group(save(keep_tea, List=rows))
+
+
+def test_a_number_too_long_for_excel_is_no_id(save):
+    with pytest.raises(InvalidError, match="cut short"):
+        read_group(save(List=[["id"], [4000123412341234567]]))

@@ -96,3 +96,11 @@ def test_a_workbook_is_not_taken_for_a_download(tmp_path):
     book.active.append(["Golf", -1, date(2024, 11, 23)])
     book.save(tmp_path / "mine.xlsx")
     assert read_export(tmp_path / "mine.xlsx") == (Entry("Golf", False, DAY, "csv"),)
+
+
+def test_a_date_and_a_time_of_day_may_have_a_column_each(read):
+    assert read("name,time,date\nJazz,10:00,23.11.2024\n")[0].time == DAY + 36_000
+
+
+def test_a_name_is_preferred_to_its_topic(read):
+    assert read("topic,name\nMusic,Jazz\n")[0].name == "Jazz"

@@ -165,3 +165,13 @@ def test_an_attribute_value_that_few_people_have_is_not_published():
     records = [Record(str(number), attributes={"town": "Big"}) for number in range(10)]
     records.append(Record("one", attributes={"town": "Lone", "job": "Rare"}))
     assert published_schema(Population(schema, tuple(records))).attributes == (Attribute("town", ("Big",)),)
+
+
+def test_names_in_another_case_and_opinions_in_words_are_read_and_ids_that_miss_are_named(tmp_path):
+    (tmp_path / "Taxonomy.csv").write_text("id,name,parent_id\nt,Tea,\n")
+    (tmp_path / "Interests.CSV").write_text("person_id,category_id,value\n007,t,dislike\n")
+    (tmp_path / "People.csv").write_text("person_id,town\n7,Ulm\n")
+    notes = []
+    records = read_population(tmp_path, notes.append).records
+    assert [(one.id, one.dislikes) for one in records] == [("7", ()), ("007", ("t",))]
+    assert ["lacks some who have them: '007'" in note for note in notes] == [True]

@@ -19,10 +19,11 @@ from horoball.readers.words import Words, keys_of, word_key
 
 _LISTS = ("data", "categories")
 _PARENTS = ("parent_ids", *words.PARENT)
-_CHILDREN = ("children", "subcategories", "categories")
+_CHILDREN = ("children", "subcategories", "categories", "children data")
 _NESTED = Doubt(
     lambda name, cells: (
-        any(cell.startswith('[{"') for cell in cells) and bool(re.search("categor|item|node|^sub", name))
+        any(cell.startswith('[{"') for cell in cells)
+        and bool(re.search("categor|item|node|child|^sub", name))
     ),
     "may hold categories. If it does, call it 'children'. If not, remove it.",
 )
@@ -40,14 +41,15 @@ def from_json(sheet: Sheet) -> list[CategoryRow]:
                 sheet.path, None, 'a JSON taxonomy is a list of categories, alone or under "data".'
             )
     rows = list(reader.rows(entries, ()))
-    account_for(sheet, reader.unused.items(), [SENSITIVE_MARK, _NESTED])
+    columns = ((key, {*cells, *[""] * (len(cells) < len(rows))}) for key, cells in reader.unused.items())
+    account_for(sheet, columns, [SENSITIVE_MARK, _NESTED])
     return rows
 
 
 class _Reader:
     def __init__(self, sheet: Sheet) -> None:
         self._path = sheet.path
-        self.unused: dict[str, set[str]] = defaultdict(set)
+        self.unused: dict[str, list[str]] = defaultdict(list)
 
     def rows(self, entries: Iterable[Placed], above: tuple[str, ...]) -> Iterator[CategoryRow]:
         """`above` holds the ids of the categories that these are nested in."""
@@ -60,7 +62,7 @@ class _Reader:
             if not isinstance(children, list):
                 raise bad_file(self._path, place, '"children" must be a list.')
             for key, value in entry.items():
-                self.unused[key].update(filter(None, [_as_cell(value)]))
+                self.unused[key].append(_as_cell(value))
             yield row
             nested = ((f"{place}, child {number}", one) for number, one in enumerate(children, 1))
             yield from self.rows(nested, (*above, row.id))
@@ -94,4 +96,4 @@ def _take(entry: dict[str, Any], names: Words) -> Any:
 
 
 def _as_cell(value: object) -> str:
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    return "" if value in (None, [], {}) else value if isinstance(value, str) else json.dumps(value)

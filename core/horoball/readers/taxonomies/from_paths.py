@@ -37,7 +37,7 @@ def path_splitter(paths: Collection[str]) -> Callable[[str], tuple[str, ...]]:
         separator = next(fitting, separator)
 
     def split(text: str) -> tuple[str, ...]:
-        names = text[1:].split("/") if text.startswith("/") else text.split(separator)
+        names = text[1:].split("/") if text.startswith("/") else text.replace(" -> ", ">").split(separator)
         return tuple(" ".join(name.split()) for name in names)
 
     return split
@@ -50,7 +50,8 @@ def from_path_list(sheet: Sheet) -> Iterator[CategoryRow] | None:
     form = _form_of_ids(lines.values())
     paths = sum(is_path(text) or bool(form and form.match(text)) for text in lines.values())
     others = sum(not is_one_of(text, _HEADER) for text in lines.values()) - paths
-    return _rows(sheet, lines, comments, form) if paths and paths >= others else None
+    are_paths = (paths and paths >= others) or 2 * _linked(lines.values()) >= len(lines) > 0
+    return _rows(sheet, lines, comments, form) if are_paths else None
 
 
 def _form_of_ids(texts: Collection[str]) -> re.Pattern[str] | None:

@@ -38,7 +38,16 @@ def from_table(sheet: Sheet) -> Iterator[CategoryRow] | None:
         column = table.find((*words.PATH, *words.CATEGORY)) if len(table.header) > 1 else None
         if column is not None and any(map(is_path, table.cells(column))):
             return _from_path_table(table, column)
+        if _is_flat(table):
+            return from_parent_table(table)
     return None
+
+
+def _is_flat(table: Table) -> bool:
+    """Only ids and names. Any other column could hold the parents."""
+    if len(table.header) != 2 or not table.has(words.ID) or (column := table.find(words.NAME)) is None:
+        return False
+    return not any(map(is_path, table.cells(column)))
 
 
 def from_parent_table(table: Table) -> Iterator[CategoryRow]:
@@ -75,9 +84,10 @@ def _tiers(table: Table) -> list[int]:
     """Return the positions of the columns of names, from the top down."""
     keys = list(map(word_key, table.header))
     numbered = sorted((int(tier[1]), at) for at, key in enumerate(keys) if (tier := _TIER.fullmatch(key)))
-    if numbered or "subcategory" not in keys:
-        return [at for _, at in numbered]
-    return [keys.index(name) for name in _NAMED_TIERS if name in keys]
+    named = [keys.index(name) for name in _NAMED_TIERS if name in keys]
+    if not numbered and ("subcategory" in keys or set(keys) == {"department", "category"}):
+        return named
+    return [at for _, at in numbered]
 
 
 def _iab_marks(table: Table, tiers: list[int]) -> list[int]:

@@ -10,9 +10,8 @@ from horoball_simulator.life.inputs.cells import parse_day
 
 def read_interest_days(path: Path) -> dict[str, dict[str, int]]:
     """Return the first day of each interest, by person and category. An empty cell means from the start."""
-    table = read_table(
-        path, "person_id", "category_id", "value", report=lambda _: None
-    )  # Reported with the population.
+    # What is skipped was reported with the population.
+    table = read_table(path, "person_id", "category_id", "value", report=lambda _: None)
     if table.find("day") is None:
         return {}
     parsed, days = {"": 0}, defaultdict[str, dict[str, int]](dict)
