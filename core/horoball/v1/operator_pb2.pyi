@@ -115,7 +115,7 @@ class RevokeDevicesResponse(_message.Message):
     """The number of phones."""
     @_builtins.property
     def unknown_payees(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The payees that had neither a phone nor a code, such as one that is misspelt or was revoked before."""
+        """The payees that had no phone, code or earnings on record, such as one that is misspelt."""
 
     def __init__(
         self,
