@@ -141,7 +141,11 @@ def test_a_campaign_that_was_taken_down_shows_the_reason(shared, visitor):
 
 @pytest.mark.parametrize(
     ("content", "said"),
-    [(b"\xff\xfe", "mine.csv, line 1: this is not UTF-8"), (b"", "mine.csv: it is empty"), (b"Teak", "Teak")],
+    [
+        (b"\x89PNG\0", "mine.csv, line 1: this is neither text"),
+        (b"", "mine.csv: it is empty"),
+        (b"Teak", "Teak"),
+    ],
 )
 def test_a_bad_list_is_refused_under_its_own_name(visitor, content, said):
     answer = visitor.post("/audiences/list", list=(io.BytesIO(content), "mine.csv"))
