@@ -24,7 +24,7 @@ SUPPORT_DEVIATIONS = 0.95
 """By how many standard errors a category's excess must pass that. Some nine in ten that do are truly past it."""
 CHOSEN_ERROR = 1.65
 """Scales the error of a related category, which was chosen for looking high."""
-SEGMENT_ERROR = 1.4
+SEGMENT_ERROR = 1.7
 """Scales the error of an overlap with a segment, whose categories' errors lean the same way."""
 ATTRIBUTE_DEVIATIONS = 2.5
 """By how many a value's excess must pass it. Its error is only a rule of thumb."""
