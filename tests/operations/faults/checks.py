@@ -129,7 +129,9 @@ class Books:
             assert bills[campaign_id] == np.clip(round(noisy[campaign_id]) * PRICE_MINOR, 0, BUDGET_MINOR)
         lines = [(line.campaign, line.amount_minor) for invoice in invoices for line in invoice.lines]
         assert sorted(lines) == sorted((f"campaigns/{number}", amount) for number, amount in bills.items())
-        assert len(self._rig.rows("SELECT id FROM campaigns")) == len(bills)
+        assert {
+            number for (number,) in self._rig.rows("SELECT id FROM campaigns WHERE was_approved")
+        } <= bills.keys()
         assert sum(accounts.billed_minor.values()) == accounts.received_minor == sum(bills.values())
 
     def _check_pay(self, accounts):

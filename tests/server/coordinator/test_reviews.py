@@ -224,3 +224,12 @@ def test_a_newcomer_cannot_fill_the_platform_with_campaigns_that_wait(newcomer, 
         newcomer.launch()
     approve(newcomer, name)
     newcomer.launch()
+
+
+def test_a_campaign_that_ended_unapproved_can_be_settled_by_its_marketer(world):
+    newcomer = world.new_marketer("newcomer")
+    name = world.launch(by=newcomer)
+    world.clock.advance(days=11)
+    for _ in range(2):
+        ended = newcomer.EndCampaign(marketer_pb2.EndCampaignRequest(name=name)).campaign
+        assert (ended.state, ended.billed_minor) == (ended.STATE_SETTLED, 0)

@@ -99,7 +99,11 @@ class CampaignManager(CampaignChanges):
 
     def end(self, marketer: str, campaign_id: int) -> Campaign:
         def change(connection: sa.Connection, old: Campaign) -> Campaign:
-            return old if old.has_ended(self._clock.now()) else self._ended(connection, old)
+            # One that ended unapproved holds its budget against the credit limit until it is settled.
+            is_over = (
+                old.has_ended(self._clock.now()) if old.was_approved else old.state is CampaignState.SETTLED
+            )
+            return old if is_over else self._ended(connection, old)
 
         return self._changed(marketer, campaign_id, change)
 
