@@ -33,7 +33,7 @@ test-slow: setup
 	$(BIN)/pytest --quiet -m slow --ignore tests/operations/test_faults.py
 
 faults: setup
-	bash -c 'source .ci/postgres && $(BIN)/pytest --quiet -rP --show-capture stdout --numprocesses 3 \
+	bash -c 'source .ci/postgres && $(BIN)/pytest --quiet -rP --show-capture stdout --numprocesses 6 \
 		-m slow tests/operations/test_faults.py'
 
 lint: setup $(BUF)

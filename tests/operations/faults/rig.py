@@ -25,6 +25,7 @@ from horoball.wire.channel import Client
 from horoball_sdk import Profile
 from horoball_server.admin.servers import installations
 from horoball_server.coordinator.provisioning import create_deployment
+from horoball_server.helper.environment import HelperEnvironment
 from horoball_server.runtime.settings import free_ports
 from tests.harness import COFFEE, DAY, SCHEMA, sign_up
 from tests.operations.faults import actors, thawing
@@ -65,6 +66,9 @@ class Rig(ExitStack):
             facts, phone = thawing.thaw(release, self.deployment)
             self.clock.skip(facts["time"] + 100 * DAY - time.time())
             self.phones.append(phone)
+        else:
+            with HelperEnvironment(self.deployment.helper):
+                pass  # It makes its tables.
         self.urls = {
             server.role: self._database(server, new_postgres)
             for server in installations(self.deployment.folder)
