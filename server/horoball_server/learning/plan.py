@@ -17,7 +17,7 @@ LEAST_CENSUS_FRACTION = 0.03
 MOST_CENSUS_FRACTION = 0.3
 SIGNAL_PER_DIMENSION = 8.0
 TRAINING_ROUNDS = 3
-"""On Ta-Feng at epsilon 4, Recall@20 is 0.294, 0.302 and 0.307 after the first, second and third."""
+"""On Ta-Feng at epsilon 4, Recall@20 is 0.294, 0.305 and 0.307 after the first, second and third."""
 
 INSTALMENT_PARTS = (0.16, 0.45, 0.39)
 """Of the census, training and the critic."""
