@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import sqlalchemy as sa
 
 from horoball.clock import DAY_SECONDS
+from horoball.errors import UnavailableError
 from horoball.private_sum import shares
 from horoball.wire.channel import Client
 from horoball_sdk import Profile
@@ -29,7 +30,7 @@ from horoball_server.runtime.database import Database
 from horoball_server.runtime.process_pool import WorkerProcess
 
 PRELOADED = ["horoball_sdk", "horoball_server.coordinator.main", "horoball_server.helper.service"]
-SYNC_FAILED = 75
+TRY_AGAIN = 75
 """An exit code that a crash does not give."""
 
 
@@ -50,7 +51,13 @@ def run_server(wires, folder, clock):
         ):
             await asyncio.Event().wait()
 
-    asyncio.run(serve())
+    try:
+        asyncio.run(serve())
+    except UnavailableError as error:  # A server does not start without its database, and is started again.
+        if error.reason != "STORAGE_FAILED":
+            raise
+        wires.note("not started", str(error))
+        sys.exit(TRY_AGAIN)
 
 
 def run_phone(wires, path, app, clock):
@@ -76,7 +83,7 @@ def run_phone(wires, path, app, clock):
     reporting.shard = sealing
     Sync._back_off = lambda *_: None  # The run would wait for hours.
     result = Profile(path, app, transport=Transport(app.coordinator), clock=clock).sync()
-    sys.exit(0 if result.outcome is Outcome.SYNCED else SYNC_FAILED)
+    sys.exit(0 if result.outcome is Outcome.SYNCED else TRY_AGAIN)
 
 
 def _end_with_the_test():

@@ -38,6 +38,7 @@ PRICE_MINOR, BUDGET_MINOR = 7, 1_000_000
 PATIENCE_SECONDS = 300
 """For one step. Only a deployment that is stuck comes near it."""
 JUMP_SECONDS = 2
+EXPECTED_EXITS = actors.TRY_AGAIN, -signal.SIGKILL
 
 
 class Rig(ExitStack):
@@ -133,7 +134,7 @@ class Rig(ExitStack):
                 process.join()
                 if process.exitcode == 0:
                     break
-                assert process.exitcode in (actors.SYNC_FAILED, -signal.SIGKILL)
+                assert process.exitcode in EXPECTED_EXITS
 
     def pay(self, payout_id):
         self.paid[payout_id] = self.call("CreatePayout", payout_id=payout_id).lines
@@ -227,7 +228,7 @@ class Rig(ExitStack):
             assert time.monotonic() < deadline, f"stuck, with {self.wires.armed()} still armed"
             for role in "helper", "coordinator":
                 if role not in self._servers or not self._servers[role].is_alive():
-                    assert role not in self._servers or self._servers[role].exitcode == -signal.SIGKILL
+                    assert role not in self._servers or self._servers[role].exitcode in EXPECTED_EXITS
                     wires, folder = replace(self.wires, role=role), getattr(self.deployment, role)
                     self._servers[role] = self._start(
                         actors.run_server, wires, folder, Timeline(self.folder, role)
