@@ -6,6 +6,7 @@ import pytest
 from horoball.v1.audience_pb2 import Audience
 from horoball.v1.match_pb2 import Disc
 from horoball.wording import disc
+from horoball.wording.experiment import window
 from horoball_console.display.charts import Point, chart, round_ticks
 from horoball_console.display.money import Currency
 from horoball_console.display.times import seconds_of
@@ -76,3 +77,10 @@ def test_zooming_the_disc_puts_a_category_at_the_centre_and_names_its_children()
     drawing = disc.drawing(Disc(categories=tree), focus=0)
     assert [dot.get("cx") for dot in drawing.iterfind("circle[@data-place]")] == ["0.0", "200.0", "-320.0"]
     assert [label.text for label in drawing.iter("text")] == ["Tea"]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "words"), [(1, "1 second"), (90, "1.5 minutes"), (86_400, "1 day"), (7 * 86_400, "7 days")]
+)
+def test_a_window_is_given_in_a_unit_that_suits_it(seconds, words):
+    assert window(seconds) == f"{words} after entry"

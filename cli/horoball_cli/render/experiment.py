@@ -1,10 +1,10 @@
 """Experiments and their results. The server has worked out every figure and verdict."""
 
-from horoball.clock import DAY_SECONDS, in_words
+from horoball.clock import in_words
 from horoball.offers.audience import listed
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import Experiment
-from horoball.wording.experiment import ARM_FIGURES, gains, smallest_gains, verdict
+from horoball.wording.experiment import ARM_FIGURES, gains, smallest_gains, verdict, window
 from horoball.wording.figures import count_in_words, gain_in_words
 from horoball_cli.render.terminal import labelled, say, table
 
@@ -17,7 +17,7 @@ def design(experiment: Experiment) -> dict[str, str]:
         what = f"the event {goal.event}" if goal.event else f"a purchase in {listed(goal.categories, 'or')}"
         cap = f", up to {goal.revenue_cap_minor:,} minor units a person" if goal.revenue_cap_minor else ""
         rows[f"Goal {goal.name}"] = what + cap
-    return rows | {"Window": f"{experiment.window.seconds / DAY_SECONDS:g} days after entry"}
+    return rows | {"Window": window(experiment.window.seconds)}
 
 
 def print_forecast(forecast: pb.ExperimentForecast) -> None:

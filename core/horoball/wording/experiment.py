@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from horoball.clock import DAY_SECONDS, HOUR_SECONDS
 from horoball.v1 import campaign_pb2 as pb
 
 ARM_FIGURES = ("entered", "reached", "accepted")
@@ -14,6 +15,12 @@ GAINS = {
     "return_on_spend": ("Return on spend", ".2f", 1),
 }
 """Each figure of a comparison: its label, its format, and what it is multiplied by."""
+
+
+def window(seconds: int) -> str:
+    units = {"day": DAY_SECONDS, "hour": HOUR_SECONDS, "minute": 60}
+    unit, size = next(((unit, size) for unit, size in units.items() if seconds >= size), ("second", 1))
+    return f"{seconds / size:.3g} {unit}{'s' * (seconds != size)} after entry"
 
 
 def smallest_gains(forecast: pb.ExperimentForecast) -> Iterator[str]:
