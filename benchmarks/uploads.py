@@ -42,12 +42,11 @@ from horoball_server.coordinator.rounds import lifecycle, store
 from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.learning.generator.critic_round import critic_steps
 from horoball_server.runtime.process_pool import ProcessPool, WorkerProcess
-from horoball_server.runtime.settings import free_ports
 from horoball_server.runtime.tuning import tune_process
 from horoball_simulator.load.marketers import MATCH, Marketers
 from horoball_simulator.load.sums import check_sum
 from horoball_simulator.load.usage import usage_of
-from horoball_simulator.local_servers import local_servers
+from horoball_simulator.local_servers import free_ports, local_servers
 
 LENGTH = 1_563 * 32
 SERVICE = "horoball.v1.DeviceService"

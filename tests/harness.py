@@ -33,7 +33,7 @@ from horoball_server.coordinator.rounds.helper_client import HelperClient
 from horoball_server.helper.main import serve_helper
 from horoball_server.runtime.gate import Gate
 from horoball_server.runtime.grpc_server import listening
-from horoball_server.runtime.settings import free_ports
+from horoball_simulator.local_servers import free_ports
 from horoball_simulator.phones.store import SimulatedStore
 
 DAY = 86_400

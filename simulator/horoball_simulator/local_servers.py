@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+import ephemeral_port_reserve
+
 from horoball import limits
 from horoball.credentials import Role
 from horoball.deployment import Deployment
@@ -74,6 +76,11 @@ class LocalServers:
     coordinator: ServerProcess
     operator: Operator
     marketer: MarketerServiceStub
+
+
+def free_ports(count: int) -> list[int]:
+    """Return loopback ports that the system gives to nobody else for a minute, while the servers start."""
+    return [ephemeral_port_reserve.reserve() for _ in range(count)]
 
 
 @contextmanager

@@ -29,8 +29,8 @@ from horoball_server.coordinator.provisioning import create_deployment
 from horoball_server.coordinator.tables import enrolment_codes
 from horoball_server.keys import certificates
 from horoball_server.runtime.database import Database
-from horoball_server.runtime.settings import addresses, free_ports
-from horoball_simulator.local_servers import LocalServers, local_servers
+from horoball_server.runtime.settings import addresses
+from horoball_simulator.local_servers import LocalServers, free_ports, local_servers
 from horoball_simulator.phones.behaviour import AMOUNTS_MINOR, enrol, use_app
 from horoball_simulator.phones.fleet import Fleet
 from horoball_simulator.populations.generated import generated_record

@@ -19,8 +19,7 @@ from horoball_server.coordinator.provisioning import create_deployment
 from horoball_server.meaning.name_vectors import NameVectors
 from horoball_server.meaning.sentence_model import DEFAULT_MODEL
 from horoball_server.meaning.suggested_flags import with_suggested_flags
-from horoball_server.runtime.settings import free_ports
-from horoball_simulator.local_servers import LocalServers, local_servers, open_rounds
+from horoball_simulator.local_servers import LocalServers, free_ports, local_servers, open_rounds
 from horoball_simulator.phones.behaviour import enrol, report
 from horoball_simulator.phones.fleet import Fleet, cluster_at
 from horoball_simulator.populations.population import Population, published_schema

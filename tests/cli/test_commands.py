@@ -105,7 +105,12 @@ def test_an_unreachable_server_gets_one_message(trained, tmp_path):
 def test_ctrl_c_leaves_no_process_and_no_folder(population, tmp_path):
     command = [COMMAND, "simulate", population, "--out", tmp_path / "out"]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as simulate:
-        wait_for(lambda: any("Released" in log.read_text() for log in tmp_path.glob(".out*/servers.log")))
+
+        def has_released():
+            assert simulate.poll() is None, simulate.stderr.read()
+            return any("Released" in log.read_text() for log in tmp_path.glob(".out*/servers.log"))
+
+        wait_for(has_released)
         children = simulate.children(recursive=True)
         simulate.send_signal(signal.SIGINT)
         assert "Traceback" not in simulate.communicate(timeout=60)[1]

@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-import socket
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -106,12 +105,3 @@ def addresses(hosts: Iterable[str], port: int) -> tuple[str, str]:
     if not outside:
         return f"127.0.0.1:{port}", f"127.0.0.1:{port}"
     return f"[::]:{port}", f"[{outside[0]}]:{port}" if ":" in outside[0] else f"{outside[0]}:{port}"
-
-
-def free_ports(count: int) -> list[int]:
-    """Return loopback ports that nothing listens on now."""
-    held = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [one.getsockname()[1] for one in held]
-    for one in held:
-        one.close()
-    return ports

@@ -12,7 +12,6 @@ from horoball.clock import DAY_SECONDS
 from horoball.files import new_folder
 from horoball.private_sum.policy import Policy
 from horoball_server.coordinator.provisioning import create_deployment
-from horoball_server.runtime.settings import free_ports
 from horoball_simulator.life.clock import SimulatedClock
 from horoball_simulator.life.fast.world import fast_world
 from horoball_simulator.life.inputs.script import Script
@@ -22,6 +21,7 @@ from horoball_simulator.life.report import PAGE_FILE, render
 from horoball_simulator.life.scores import score_campaigns
 from horoball_simulator.life.timeline import TIMELINE_FILE
 from horoball_simulator.life.world import World
+from horoball_simulator.local_servers import free_ports
 from horoball_simulator.progress import Progress, silent
 from horoball_simulator.simulation import SUMMARY_FILE
 

@@ -21,9 +21,8 @@ from horoball.wire.public import decode_arrays, decode_schema
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.transport import Call
 from horoball_server.coordinator.provisioning import create_deployment
-from horoball_server.runtime.settings import free_ports
 from horoball_simulator.load.scenario import Scenario, refusal
-from horoball_simulator.local_servers import LocalServers, Operator, local_servers, open_rounds
+from horoball_simulator.local_servers import LocalServers, Operator, free_ports, local_servers, open_rounds
 from horoball_simulator.phones.cluster import Cluster
 from horoball_simulator.populations.generated import PAPER_CATEGORIES, generated_schema
 

@@ -26,7 +26,7 @@ from horoball_sdk import Profile
 from horoball_server.admin.servers import installations
 from horoball_server.coordinator.provisioning import create_deployment
 from horoball_server.helper.environment import HelperEnvironment
-from horoball_server.runtime.settings import free_ports
+from horoball_simulator.local_servers import free_ports
 from tests.harness import COFFEE, DAY, SCHEMA, sign_up
 from tests.operations.faults import actors, thawing
 from tests.operations.faults.relay import Relay

@@ -21,7 +21,8 @@ from horoball_server.coordinator.provisioning import check_deployment
 from horoball_server.helper.config import create_helper
 from horoball_server.helper.main import serve_helper
 from horoball_server.learning.item_model.first_model import first_model
-from horoball_server.runtime.settings import CONFIG_FILE, free_ports
+from horoball_server.runtime.settings import CONFIG_FILE
+from horoball_simulator.local_servers import free_ports
 from tests.harness import SCHEMA, in_background
 
 

@@ -24,7 +24,7 @@ from horoball_server.coordinator.rounds.helper_client import HelperClient
 from horoball_server.helper.aggregator import Aggregator
 from horoball_server.keys import vault
 from horoball_server.runtime.database import Database
-from horoball_server.runtime.settings import free_ports
+from horoball_simulator.local_servers import free_ports
 from tests.operations.faults.relay import Relay
 from tests.programs import program
 

@@ -15,8 +15,7 @@ from horoball.wire.channel import Client
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.runtime.launcher import started
 from horoball_server.runtime.metrics import exported
-from horoball_server.runtime.settings import free_ports
-from horoball_simulator.local_servers import Operator
+from horoball_simulator.local_servers import Operator, free_ports
 
 
 def scrape(port):

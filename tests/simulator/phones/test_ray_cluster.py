@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from horoball_server.runtime.settings import free_ports
+from horoball_simulator.local_servers import free_ports
 from horoball_simulator.populations.generated import generated_population
 from horoball_simulator.populations.population import write_population
 
