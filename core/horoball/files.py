@@ -53,6 +53,26 @@ def write_secret(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         flush_to_disk(file.fileno())
+    flush_folder(path.parent)
+
+
+def append_secret(path: Path, content: bytes) -> None:
+    """Durably add to a file that only its owner may read, and make it if it is missing."""
+    with open(path, "ab", opener=owner_only) as file:
+        file.write(content)
+        file.flush()
+        flush_to_disk(file.fileno())
+    flush_folder(path.parent)
+
+
+def flush_folder(folder: Path) -> None:
+    """Return once the names in a folder would survive a power cut. Windows cannot open a folder to ask for that."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            flush_to_disk(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def flush_to_disk(descriptor: int) -> None:

@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from horoball.files import flush_to_disk, owner_only
+from horoball.files import append_secret
 from horoball_sdk.store.state import State
 
 
@@ -23,10 +23,7 @@ class WithdrawalLog:
         return self._path.exists()
 
     def append(self, names: Collection[str]) -> None:
-        with open(self._path, "a", encoding="ascii", opener=owner_only) as file:
-            file.write("\n" + " ".join([secrets.token_hex(8), *names]))
-            file.flush()
-            flush_to_disk(file.fileno())
+        append_secret(self._path, ("\n" + " ".join([secrets.token_hex(8), *names])).encode())
 
     def replay(self) -> bool:
         lines = [

@@ -23,7 +23,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from horoball.errors import RefusedError, UnavailableError
-from horoball.files import flush_to_disk, owner_only
+from horoball.files import flush_folder, flush_to_disk, owner_only
 from horoball_server.keys.keyring import Keyring
 from horoball_server.runtime.database import Database
 
@@ -98,7 +98,7 @@ class Vault:
         with self._file() as file:
             if (link := _read(file)) is None:
                 _overwrite(file, link := _Link(epoch, secrets.token_bytes(32)))
-                _sync_folder(self._path.parent)
+                flush_folder(self._path.parent)
         (keyring := Keyring()).add_hpke_key(now)
         self._store(connection, link.at(max(link.epoch, epoch)), keyring)
 
@@ -153,11 +153,3 @@ def _overwrite(file: IO[bytes], link: _Link) -> None:
     """In place, since replacing the file would leave the old link on the disk. One sector is written whole."""
     os.pwrite(file.fileno(), _LINK.pack(*link), 0)
     flush_to_disk(file.fileno())
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        flush_to_disk(descriptor)
-    finally:
-        os.close(descriptor)

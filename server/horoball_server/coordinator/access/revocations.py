@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from horoball.clock import Clock
 from horoball.errors import UnavailableError
-from horoball.files import flush_to_disk, owner_only
+from horoball.files import append_secret
 from horoball_server.coordinator.tables import api_keys, devices, enrolment_codes
 
 
@@ -41,11 +41,8 @@ class RevocationLog:
         now = int(self._clock.now())
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with open(self.path, "a", encoding="ascii", opener=owner_only) as file:
-                # A line starts with its break, so one that a crash cut short spoils no other.
-                file.write("".join(f"\n{hashed.hex()} {now}." for hashed in hashes))
-                file.flush()
-                flush_to_disk(file.fileno())
+            # A line starts with its break, so one that a crash cut short spoils no other.
+            append_secret(self.path, "".join(f"\n{hashed.hex()} {now}." for hashed in hashes).encode())
         except OSError as error:
             message = f"The server cannot write its `revocation_log`: {error.strerror}."
             raise UnavailableError("STORAGE_FAILED", message) from None
