@@ -194,9 +194,8 @@ def _in_their_arms(
         return taken
     try:
         with phone.store.database.impatient_transaction():
-            if (
-                obstacle(phone) or phone.store.state.lot_secret != secret
-            ):  # The person withdrew or erased meanwhile.
+            # The person may have withdrawn or erased meanwhile.
+            if obstacle(phone) or phone.store.state.lot_secret != secret:
                 return []
             for listing, arm in entering:
                 enter(phone, listing, arm)

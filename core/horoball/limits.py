@@ -33,9 +33,7 @@ MAX_ARRAYS = 64  # In one model or one set of public inputs.
 # Campaigns
 MAX_CAMPAIGNS = 2_000  # Unsettled at one time. Every phone downloads and reports on all of them.
 MAX_CAMPAIGNS_PER_MARKETER = 1_000  # So that one marketer cannot fill the catalog.
-MAX_CATALOG_BYTES = (
-    2**20
-)  # A phone downloads this much on mobile data. A usual campaign takes 200 to 500 bytes.
+MAX_CATALOG_BYTES = 2**20  # What a phone on mobile data can bear. A usual campaign takes 200 to 500 bytes.
 MAX_CATALOG_BYTES_PER_MARKETER = 2**18  # A quarter. It holds the largest audience, with ids of 60 characters.
 MAX_CAMPAIGN_DAYS = 731
 MAX_CAP_VIEWS = 100

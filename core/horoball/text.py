@@ -5,6 +5,7 @@ pass, since Persian, Arabic, Hebrew, Indic scripts and emoji need them.
 """
 
 import re
+import unicodedata
 
 from horoball.errors import InvalidError
 
@@ -21,6 +22,12 @@ INVISIBLE = re.compile(
     r"\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
 """Unicode's default ignorable code points, and the blank Braille pattern."""
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+
+
+def unaccented(text: str) -> str:
+    """Return text without accents or letter case, decomposed."""
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 
 def text_problem(text: str, *, limit: int, required: bool = True, lines: bool = False) -> str | None:

@@ -1,7 +1,6 @@
 """Interests as a file names them, and as categories of a taxonomy."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,12 +8,11 @@ from typing import Any, Literal
 from horoball.schema.pinned_flags import disguised
 from horoball.schema.sensitive_flags import Flags
 from horoball.schema.taxonomy import Taxonomy
-from horoball.text import INVISIBLE
+from horoball.text import INVISIBLE, unaccented
 from horoball_sdk.imports.qualifiers import QUALIFIER, fits
 
 Source = Literal["facebook", "instagram", "x", "linkedin", "spotify", "csv"]
 
-_ACCENTS = re.compile("[\u0300-\u036f]")
 _FILLER = re.compile(r"\band\b|[\s&,./:_'\u2019-]")
 
 
@@ -104,6 +102,4 @@ def _find(entry: Entry, taxonomy: Taxonomy, by_name: dict[str, list[int]]) -> li
 
 
 def _plain(name: str) -> str:
-    return _FILLER.sub(
-        "", _ACCENTS.sub("", unicodedata.normalize("NFKD", INVISIBLE.sub("", name).casefold()))
-    )
+    return _FILLER.sub("", unaccented(INVISIBLE.sub("", name)))

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from importlib.resources import files
 
+from horoball.text import unaccented
+
 _WORD = re.compile(r"[^\W_]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
 _STEM, _WHOLE_NAME = "*", "="
 
 
@@ -38,8 +39,7 @@ class WordList:
 
 
 def _words(name: str) -> list[str]:
-    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", name).casefold())
-    return _WORD.findall(unicodedata.normalize("NFC", plain))
+    return _WORD.findall(unicodedata.normalize("NFC", unaccented(name)))
 
 
 def _pattern(entries: Sequence[str]) -> re.Pattern[str]:

@@ -73,9 +73,7 @@ class Coordinator:
 
     def start(self) -> None:
         """Do what must come before the first call."""
-        if (
-            not self.environment.clock.is_trusted
-        ):  # After a short outage, this settles it before the first call.
+        if not self.environment.clock.is_trusted:  # After a short outage, the helper's word settles it.
             with suppress(UnavailableError):
                 self._compare_clocks()
         self.environment.recover()

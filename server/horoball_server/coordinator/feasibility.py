@@ -61,8 +61,7 @@ def check_config(config: CoordinatorConfig, *, length: int) -> None:
     config.check()
     config.helper.check()
     _check_policy(config.policy, length)
-    if config.policy.least_cohort < (least := config.helper.least_cohort):
-        raise bad_setting("policy.least_cohort", f"must be at least the helper's {least:,}")
+    check_against_helper(config, config.helper.least_cohort)
     address = config.helper.address
     if is_loopback(address) and address.rpartition(":")[2] == config.listen.rpartition(":")[2]:
         raise bad_setting("listen", f"has the port of the helper, which is at {address}")
@@ -76,6 +75,12 @@ def check_config(config: CoordinatorConfig, *, length: int) -> None:
     ):
         if value > most:
             raise bad_setting(name, f"must be at most {most:,}")
+
+
+def check_against_helper(config: CoordinatorConfig, least_cohort: int) -> None:
+    """Refuse settings whose rounds the helper would turn down."""
+    if config.policy.least_cohort < least_cohort:
+        raise bad_setting("policy.least_cohort", f"must be at least the helper's {least_cohort:,}")
 
 
 def check_against_app(config: CoordinatorConfig, app: AppConfig) -> None:

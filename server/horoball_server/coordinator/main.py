@@ -63,9 +63,8 @@ async def serve_coordinator(
 
     An `idle` one answers calls and runs no rounds.
     """
-    CoordinatorConfig.read(
-        folder / CONFIG_FILE
-    )  # Its error says more than the lock's would of a missing folder.
+    # This error says more of a missing folder than the lock's would.
+    CoordinatorConfig.read(folder / CONFIG_FILE)
     with (
         folder_lock.serving(folder),
         opened(folder, clock) as environment,
@@ -114,8 +113,8 @@ def _check_settings(environment: Environment) -> None:
         feasibility.check_against_app(config, deployment.app())
     if os.access(path := deployment.helper / CONFIG_FILE, os.R_OK):
         helper = HelperConfig.read(path)
-        if helper.accepts(config.helper.token) and config.policy.least_cohort < helper.least_cohort:
-            raise bad_setting("policy.least_cohort", f"must be at least the helper's {helper.least_cohort:,}")
+        if helper.accepts(config.helper.token):
+            feasibility.check_against_helper(config, helper.least_cohort)
     if not _can_write(path := environment.revocations.path):
         problem = f"must name a file that the coordinator can write, and {path} is not one"
         if config.revocation_log:

@@ -1,6 +1,5 @@
 """A server's TLS certificate: from a private authority of its own, or supplied by the operator."""
 
-import inspect
 import ipaddress
 import ssl
 from collections.abc import Iterable
@@ -39,7 +38,7 @@ def create_authority(folder: Path, name: str) -> str:
         _draft(_name(name), key, AUTHORITY_LIFETIME)
         .issuer_name(_name(name))
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .add_extension(_usage(key_cert_sign=True, crl_sign=True), critical=True)
+        .add_extension(_usage(is_authority=True), critical=True)
         .sign(key, hashes.SHA256())
     )
     _write(folder / AUTHORITY_FILE, key, certificate)
@@ -62,7 +61,7 @@ def issue_certificate(folder: Path, hosts: Iterable[str]) -> None:
         _draft(_name("Horoball server"), key, CERTIFICATE_LIFETIME)
         .issuer_name(x509.load_pem_x509_certificate(stored).subject)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(_usage(digital_signature=True), critical=True)
+        .add_extension(_usage(is_authority=False), critical=True)
         .add_extension(
             x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key()), critical=False
         )
@@ -170,8 +169,18 @@ def _draft(
     )
 
 
-def _usage(**allowed: bool) -> x509.KeyUsage:
-    return x509.KeyUsage(**dict.fromkeys(inspect.signature(x509.KeyUsage).parameters, False) | allowed)
+def _usage(*, is_authority: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
+        digital_signature=not is_authority,
+        key_cert_sign=is_authority,
+        crl_sign=is_authority,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
 
 
 def _name(text: str) -> x509.Name:

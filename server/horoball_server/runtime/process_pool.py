@@ -88,10 +88,9 @@ def when_orphaned(clean_up: Callable[[], object]) -> None:
 
 def _work(pipe: Connection, prepare: Callable[..., object], arguments: tuple[Any, ...]) -> None:
     tune_process()
+    # The terminal's signals are the parent's to handle.
     for name in {"SIGINT", "SIGHUP"} & signal.Signals.__members__.keys():
-        signal.signal(
-            signal.Signals[name], signal.SIG_IGN
-        )  # The terminal's signals are the parent's to handle.
+        signal.signal(signal.Signals[name], signal.SIG_IGN)
     (watcher := threading.Thread(target=_die_with_parent, daemon=True)).start()
     prepare(*arguments)
     with suppress(EOFError, OSError):

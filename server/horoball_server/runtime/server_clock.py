@@ -200,10 +200,10 @@ class CheckedClock(ServerClock):
 
     def watch(self) -> bool:
         with self._lock:
-            record = _Record(time=self.now(), unlived_seconds=self._unlived)
+            now, unlived = self.now(), self._unlived
         if self._uptime - self._recorded_at >= RECORD_SECONDS:
             try:
-                record.write(self._path)
+                _Record(time=now, unlived_seconds=unlived).write(self._path)
             except OSError as error:
                 message = f"The server cannot write {RECORD_FILE}: {error.strerror}."
                 raise UnavailableError("STORAGE_FAILED", message) from None

@@ -25,16 +25,19 @@ class CampaignChanges(Component):
         self._models = model_cache
 
     def _changed(
-        self, marketer: str | None, campaign_id: int, change: Callable[[sa.Connection, Campaign], Campaign]
+        self,
+        marketer: str | None,
+        campaign_id: int,
+        change: Callable[[sa.Connection, Campaign], Campaign],
+        *,
+        publish: Callable[[sa.Connection, float], None] = catalogs.note_change,
     ) -> Campaign:
         with self._locked() as connection:
             old, now = store.get(connection, marketer, campaign_id), self._clock.now()
-            room.check_bytes(connection, old, new := change(connection, old), now)
-            if new != old:
+            if (new := change(connection, old)) != old:
+                room.check_bytes(connection, old, new, now)
                 store.save(connection, new)
-                (catalogs.publish if new.review is Review.TAKEN_DOWN else catalogs.note_change)(
-                    connection, now
-                )
+                publish(connection, now)
             return new
 
     @contextmanager

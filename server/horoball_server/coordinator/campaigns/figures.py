@@ -116,9 +116,8 @@ def acceptance_rate(tally: Tally) -> Figure:
 def count(value: float, variance: float, coverage: Coverage = Coverage(), *, repeats: bool = False) -> Figure:
     """Counts are whole, so the interval holds exactly the whole numbers within its ends."""
     margin = DEVIATIONS_95 * math.sqrt(variance)
-    most = (
-        max(value, 0) + margin + coverage.ran_out
-    )  # A count that noise took below zero is no surer for that.
+    # A count that noise took below zero is no surer for that.
+    most = max(value, 0) + margin + coverage.ran_out
     # Phones that were heard from may have acted since: at the same rate, and unless it `repeats`, once each.
     since = min(most * coverage.ahead, math.inf if repeats else coverage.delivered)
     if coverage.surely_heard:

@@ -33,7 +33,7 @@ class Reviewer(CampaignChanges):
         return self._changed(None, campaign_id, change)
 
     def take_down(self, campaign_id: int, reason: str) -> Campaign:
-        """Its marketer is no longer trusted, or it could launch a copy at once."""
+        """It waits for no batch. Its marketer is no longer trusted, or it could launch a copy at once."""
 
         def change(connection: sa.Connection, old: Campaign) -> Campaign:
             if old.review is Review.TAKEN_DOWN:
@@ -43,7 +43,7 @@ class Reviewer(CampaignChanges):
             return replace(self._ended(connection, old), review=Review.TAKEN_DOWN, review_reason=reason)
 
         check_text(reason, field="reason", limit=limits.MAX_BODY_CHARACTERS)
-        return self._changed(None, campaign_id, change)
+        return self._changed(None, campaign_id, change, publish=catalogs.publish)
 
     def change_terms(self, holder: str, edit: Callable[[terms.Marketer], terms.Marketer]) -> terms.Marketer:
         """Trusting a marketer approves its waiting campaigns, or rejects one whose sponsor or room it cannot have."""

@@ -16,7 +16,7 @@ from horoball_server.coordinator.campaigns.figures import Coverage, Tally
 from horoball_server.coordinator.campaigns.history import Release
 from horoball_server.coordinator.tables import bills, campaigns, tallies
 
-_PLAIN: tuple[str, ...] = (
+_PLAIN = (
     "marketer",
     "size",
     "price_minor",
@@ -24,8 +24,9 @@ _PLAIN: tuple[str, ...] = (
     "note",
     "most_reach",
     "shown_until",
+    "review_reason",
+    "was_approved",
 )
-_PLAIN += ("review_reason", "was_approved")
 _TALLY = tuple(field.name for field in fields(Tally))
 _COVERAGE = ("delivered", "heard", "surely_heard", "ran_out")
 _IN_ORDER = sa.select(campaigns).order_by(campaigns.c.number)

@@ -213,8 +213,7 @@ def released_sum(connection: sa.Connection, round_: Round) -> NoisySum:
         raise RefusedError("NOT_RELEASED", f"Round {round_.id} has no released sum.")
     terms = round_.terms
     content = blobs.get(connection, round_.total_digest)
-    values = (
-        np.frombuffer(content, f"<i{len(content) // terms.length}") / terms.unit
-    )  # Version 1 had 32 bits.
+    width = len(content) // terms.length  # Version 1 had 32 bits.
+    values = np.frombuffer(content, f"<i{width}") / terms.unit
     noise = math.sqrt(2) * terms.noise_scale / terms.unit
     return NoisySum(values, noise, round_.cohort, round_.population, round_.released_at)
