@@ -19,6 +19,9 @@ LOG: Report = logging.getLogger("horoball.readers").warning
 _SHOWN_CHARACTERS = 80
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 """With Windows-1251 or Shift-JIS among them, chardet takes English with a few accents for one of those."""
+_OTHER_CODE_PAGES = ("big5", "cp874", "cp932", "cp949", "gb18030", *(f"cp125{last}" for last in "0134567"))
+_TELLING_CONFIDENCE = 0.05
+"""Chardet's wrong guesses about Western text mostly stay below this. Tuned on category names in ten languages."""
 _LOST_VALUE = re.compile(
     r"#(N/A|NV|(REF|VALUE|NAME|NUM|NULL|DIV/0|SPILL|CALC|ERROR|BEZUG|WERT|VALEUR|NOM)[!?])|\d[.,]\d+E\+\d\d"
 )
@@ -94,10 +97,21 @@ def decode(path: Path, content: bytes, report: Report) -> str:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise bad_file(path, line, _NOT_TEXT)
     if found == "cp1252" and (first := re.search(r"[^\x00-\x7f]", text)):
+        _refuse_other_code_pages(path, content, text)
         near = text[max(0, first.start() - _SHOWN_CHARACTERS) : first.end() + _SHOWN_CHARACTERS]
         word = next(one for one in re.split(r"[ \t\r\n,;]", near) if not one.isascii())
         report(f"{path}: read as Windows-1252, it has {quote(word)}. Is that wrong? {_SAVE_AS_UTF_8}")
     return text.replace("\n\ufeff", "\n")  # Files joined end to end keep their marks.
+
+
+def _refuse_other_code_pages(path: Path, content: bytes, text: str) -> None:
+    """Almost any bytes pass for Windows-1252. A guess at another code page is too unsure to read a file by."""
+    guess = chardet.detect(content, include_encodings=_ENCODINGS + _OTHER_CODE_PAGES)
+    name = guess["encoding"]
+    if name and guess["confidence"] >= _TELLING_CONFIDENCE and content.decode(name, "replace") != text:
+        raise bad_file(
+            path, None, f"it seems to be in the code page {name}, which is not read. {_SAVE_AS_UTF_8}"
+        )
 
 
 def checked_name(path: Path, place: int | str, what: str, text: str) -> str:

@@ -120,9 +120,26 @@ def test_only_one_and_minus_one_are_signs():
 @pytest.mark.parametrize(
     ("name", "encoding", "shown"), [("Сыр", "cp1251", "Ñûð"), ("茶", "cp932", "\u2019ƒ")]
 )
-def test_another_code_page_is_reported_with_what_it_became(read, notes, name, encoding, shown):
+def test_another_code_page_in_too_few_words_to_tell_is_reported_with_what_it_became(
+    read, notes, name, encoding, shown
+):
     read(f"item_id,name\n1,{name}\n".encode(encoding))
     assert f"read as Windows-1252, it has '{shown}'" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("Продукты,Напитки,Молочные продукты,Сыр,Кофе,Чай,Хлеб и выпечка", "cp1251"),
+        ("Żywność,Napoje gorące,Nabiał,Świeże owoce,Mięso i wędliny,Słodycze,Środki czystości", "cp1250"),
+        ("飲み物,コーヒー,紅茶,お菓子,乳製品,チーズ,果物と野菜", "cp932"),
+        ("食品,饮料,咖啡,乳制品,水果和蔬菜,家用电器,运动用品", "gbk"),
+    ],
+)
+def test_a_file_in_another_code_page_is_refused(read, names, encoding):
+    rows = "".join(f"{number},{name}\n" for number, name in enumerate(names.split(",")))
+    with pytest.raises(InvalidError, match="Save it as UTF-8"):
+        read(f"item_id,name\n{rows}".encode(encoding))
 
 
 def test_one_accent_among_many_rows_is_read(read):
