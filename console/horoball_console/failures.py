@@ -25,13 +25,14 @@ REFUSED = "That was refused"
 STALE_FORM = "This form is from an earlier sign-in, or from another site. Open the page afresh and try again."
 _MINOR_UNITS = re.compile(r"\b(\d{1,3}(?:,\d{3})*)\b(?: minor units)?")
 SIGNED_OUT = "You have been signed out. Sign in again to go on."
+KEPT = "What you entered is kept on this page."
 
 
 def register(app: Flask) -> None:
     app.register_error_handler(errors.UnauthenticatedError, _signed_out)
     app.register_error_handler(errors.UnavailableError, _down)
     app.register_error_handler(errors.HoroballError, _refused)
-    app.register_error_handler(CSRFError, lambda _: _page(400, REFUSED, STALE_FORM))
+    app.register_error_handler(CSRFError, _stale_form)
     app.register_error_handler(HTTPException, _http)
 
 
@@ -61,12 +62,30 @@ def in_plain_words(error: errors.HoroballError, label: str = "") -> str:
 def _signed_out(_: Exception) -> ResponseReturnValue:
     if _wants_fragment():
         return _page(401, SIGNED_OUT, "")
+    if _is_own_form():
+        return _page(
+            401,
+            "You have been signed out",
+            f"{KEPT} Sign in from another tab, and then send it again.",
+            retry=True,
+        )
     wanted = request.full_path.rstrip("?") if request.method == "GET" and request.path != "/" else None
     return redirect(url_for("access.sign_in", next=wanted), 303)
 
 
+def _stale_form(_: Exception) -> ResponseReturnValue:
+    if _is_own_form():
+        return _page(
+            400,
+            "This form is from an earlier sign-in",
+            f"{KEPT} If you still mean it, send it again.",
+            retry=True,
+        )
+    return _page(400, REFUSED, STALE_FORM)
+
+
 def _down(_: Exception) -> ResponseReturnValue:
-    kept = "What you entered is kept on this page." if request.method == "POST" else "Nothing has been lost."
+    kept = KEPT if request.method == "POST" else "Nothing has been lost."
     return _page(503, coordinator.DOWN, f"{kept} Try again in a moment, or tell your operator.", retry=True)
 
 
@@ -84,6 +103,15 @@ def _http(error: HTTPException) -> ResponseReturnValue:
 def _page(status: int, title: str, message: str, *, retry: bool = False) -> ResponseReturnValue:
     template = "failure_fragment.html" if _wants_fragment() else "failure.html"
     return render_template(template, title=title, message=message, retry=retry), status
+
+
+def _is_own_form() -> bool:
+    """Whether the browser vouches that one of the console's pages sent it. Another site's is never given a token.
+
+    The form that signs in is left out, so that no page holds a key.
+    """
+    is_own = request.headers.get("Sec-Fetch-Site") == "same-origin"
+    return is_own and request.method == "POST" and request.blueprint != "access" and not _wants_fragment()
 
 
 def _wants_fragment() -> bool:

@@ -57,6 +57,28 @@ def test_a_campaign_is_launched_and_paused_by_keyboard(browse, shared):
 
 
 @slow
+def test_a_form_outlasts_its_sign_in(browse, shared):
+    page = browse(shared, key := new_key(shared))
+    page.get_by_role("link", name="New campaign").first.click()
+    fill_in(page, Title="Written with care")
+    (other := page.context.new_page()).goto("/campaigns")
+    button(other, "Sign out").click()
+    button(page, "Launch campaign").click()
+    button(page, "Send it again").click()
+    expect(page.get_by_role("alert")).to_contain_text("Sign in from another tab")
+    check_page(page, "signed-out-form")
+    other.goto("/sign-in")
+    other.get_by_label("API key").fill(key)
+    button(other, "Sign in").click()
+    button(page, "Send it again").click()
+    expect(page.get_by_role("alert")).to_contain_text("If you still mean it")
+    assert not campaigns(shared, key)
+    button(page, "Send it again").click()
+    expect(button(page, "Pause")).to_be_visible()
+    assert [one.creative.title for one in campaigns(shared, key)] == ["Written with care"]
+
+
+@slow
 def test_pages_with_nothing_on_them_say_what_to_do_next(browse, shared):
     page = browse(shared)
     page.get_by_label("API key").fill("not a key")

@@ -172,3 +172,12 @@ def test_with_the_coordinator_down_a_page_says_so_and_keeps_the_form(world):
     assert "cannot be checked" in text_of(Visitor(app).post("/sign-in", key=key))
     kept = launch(visitor, sponsor="Kept sponsor")
     assert (kept.status_code, 'name="sponsor" value="Kept sponsor"' in kept.text) == (503, True)
+
+
+@pytest.mark.parametrize(
+    ("site", "is_kept"), [("same-origin", True), ("same-site", False), ("cross-site", False)]
+)
+def test_only_the_consoles_own_forms_are_kept_for_another_sign_in(visitor, site, is_kept):
+    options = {"data": {"sponsor": "Kept sponsor", "key": "Kept key"}, "headers": {"Sec-Fetch-Site": site}}
+    assert ("Kept sponsor" in visitor.client.post("/campaigns", **options).text) == is_kept
+    assert "Kept key" not in visitor.client.post("/sign-in", **options).text
