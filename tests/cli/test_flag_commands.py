@@ -37,6 +37,17 @@ def test_init_pins_the_models_flags_and_keeps_the_vectors(horoball, tree, tmp_pa
     assert "kaffee" in NameVectors.load(deployment.coordinator, DEFAULT_MODEL).by_text
 
 
+def test_clearing_under_a_flag_names_what_it_frees_above(make_world, horoball, tmp_path):
+    paths = ["Religion > Candles", "Religion > Icons", "Kaffee"]
+    (tree := tmp_path / "paths.txt").write_text("\n".join(paths))
+    world = make_world(schema=schema_of(paths))
+    init = "init", tmp_path / "live", "--taxonomy", tree, "--flags-reviewed"
+    update = "schema", "update", "-d", world.deployment.folder, "--dry-run"
+    for command in init, update:
+        assert "above what you cleared: Religion." in horoball(*command, "--clear", "Candles")
+    assert "above what you cleared" not in horoball(*update, "--clear", "Religion", "--clear", "Kaffee")
+
+
 def test_init_stops_without_the_model_until_the_flags_are_reviewed(horoball, tree, tmp_path, refused):
     command = "init", tmp_path / "live", "--taxonomy", tree
     with refused("NO_SENTENCE_MODEL") as caught:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from horoball.schema import Schema
-from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX
+from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX, Flags
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball_cli.render.terminal import say, table
 
@@ -22,6 +22,18 @@ def print_flags(schema: Schema) -> None:
         table(["Id", "Never targeted or learned from"], rows)
     else:
         say("Nothing is flagged as sensitive. --flag adds a flag.")
+
+
+def print_opened(before: Taxonomy, corrections: Flags) -> None:
+    """Name the categories that were not cleared, and become usable because one below them was."""
+    cleared = np.array([before.index[one] for one in corrections.clear if one in before.index], np.int64)
+    opened = before.sensitive & ~before.below(cleared)
+    if paths := [before.path(one) for one in before.above(cleared) if opened[one]]:
+        say(
+            f"\nThese can now be targeted and learned from too, since they lie above what you cleared: "
+            f"{'; '.join(paths)}. If that is not meant, --flag what you cleared, and move it to a harmless branch.",
+            "yellow",
+        )
 
 
 def newly_sensitive(old: Schema, new: Schema) -> list[str]:

@@ -9,7 +9,10 @@ from horoball_server.admin import recovery
 from horoball_server.coordinator.environment import Environment
 
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
-SINCE_THE_BACKUP = "A payout made since the backup shows as owed again: do not send it twice."
+SINCE_THE_BACKUP = (
+    "A payout or invoice made since the backup shows as owed again: do not send it twice. "
+    "Repeat any later takedown or sensitive flag before you let phones back in."
+)
 
 
 def recover(folder: options.FolderArgument) -> None:

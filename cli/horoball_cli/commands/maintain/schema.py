@@ -18,7 +18,7 @@ from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.public import decode_schema, encode_schema
 from horoball_cli import connection, options
 from horoball_cli.flag_review import suggest_flags
-from horoball_cli.render.flags import WORD_LIST_ONLY, newly_sensitive, print_flags
+from horoball_cli.render.flags import WORD_LIST_ONLY, newly_sensitive, print_flags, print_opened
 from horoball_cli.render.terminal import say, warn
 
 app = Typer()
@@ -55,6 +55,7 @@ def update(
         )
         done = stub.UpdateSchema(request)
     print_flags(schema)
+    print_opened(old.taxonomy, corrections)
     if names := newly_sensitive(old, schema):
         say(f"\nUsable until now: {'; '.join(names)}", "yellow")
     _print_change(done)

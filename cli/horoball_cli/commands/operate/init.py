@@ -12,10 +12,10 @@ from horoball.files import new_folder
 from horoball.model.item_model import DEFAULT_OBJECTIVE
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
-from horoball.schema.sensitive_flags import flag
+from horoball.schema.sensitive_flags import Flags, flag
 from horoball_cli import options
 from horoball_cli.flag_review import READING
-from horoball_cli.render.flags import WORD_LIST_ONLY, print_flags
+from horoball_cli.render.flags import WORD_LIST_ONLY, print_flags, print_opened
 from horoball_cli.render.terminal import progress, say
 from horoball_server.coordinator.provisioning import check_deployment, check_objective, create_deployment
 from horoball_server.helper.config import HelperCard
@@ -78,6 +78,7 @@ def init(
         with progress("Embedding the taxonomy", None):
             create_deployment(draft, schema, policy, objective=objective, **settings)
     print_flags(flag(schema, corrections))
+    print_opened(flag(schema, Flags(add=corrections.add)).taxonomy, corrections)
     if flags_reviewed:
         say(WORD_LIST_ONLY, "yellow")
     say(
