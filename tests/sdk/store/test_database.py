@@ -31,7 +31,7 @@ def test_writes_ask_for_a_full_flush_which_apples_systems_need(phone, tmp_path, 
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr("fcntl.fcntl", lambda descriptor, command: commands.append(command))
     write_secret(tmp_path / "secret", b"key")
-    assert commands == [51]
+    assert commands == [51, 51]  # The file, and its folder.
 
 
 def test_a_file_made_through_a_link_is_for_its_owner_alone(fake, tmp_path):
