@@ -158,6 +158,13 @@ def test_a_withdrawal_stands_though_its_batch_is_killed(fake, phone, tmp_path, s
     assert (bool(phone.consents() and phone.adult), len(phone.interests())) == (False, 1)
 
 
+def test_the_zeros_that_a_power_cut_leaves_of_a_later_note_do_not_spoil_it(fake, phone, tmp_path):
+    killed_in_a_batch(fake, tmp_path, "withdraw('training')")
+    with (tmp_path / "phone.db-withdrawn").open("ab") as log:
+        log.write(bytes(24))
+    assert Purpose.TRAINING not in phone.consents()
+
+
 def test_a_sync_that_is_under_way_sends_nothing_after_it(fake, phone, tmp_path, monkeypatch):
     def check_in(call):
         killed_in_a_batch(fake, tmp_path, "withdraw()")

@@ -26,9 +26,9 @@ class WithdrawalLog:
         append_secret(self._path, ("\n" + " ".join([secrets.token_hex(8), *names])).encode())
 
     def replay(self) -> bool:
-        lines = [
-            line.split() for line in self._path.read_text("ascii", "replace").splitlines() if line.strip()
-        ]
+        # A power cut can leave zeros in place of a later line, and of the break that it starts with.
+        text = self._path.read_text("ascii", "replace").replace("\0", "\n")
+        lines = [line.split() for line in text.splitlines() if line.strip()]
         ids, last = [line[0] for line in lines], self._state.last_withdrawal
         missing = lines[ids.index(last) + 1 :] if last in ids else lines
         for id_, *names in missing:

@@ -29,7 +29,8 @@ class RevocationLog:
 
     def replay(self, connection: sa.Connection) -> None:
         text = self.path.read_text(encoding="ascii", errors="replace") if self.path.exists() else ""
-        lines = re.findall(r"^([0-9a-f]{64}) (\d+)\.$", text, re.MULTILINE)
+        # Anything may follow the full stop: a power cut can leave zeros in place of the next line.
+        lines = re.findall(r"^([0-9a-f]{64}) (\d+)\.", text, re.MULTILINE)
         if rows := [{"logged": bytes.fromhex(hashed), "ended_at": int(time)} for hashed, time in lines]:
             for table in api_keys, devices, enrolment_codes:
                 ended = table.delete().filter_by(hash=sa.bindparam("logged"))
