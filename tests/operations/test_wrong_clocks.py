@@ -139,6 +139,31 @@ def test_a_long_error_of_both_deletes_nothing_and_blocks_no_lane_afterwards(chec
     assert world.learns(phones)
 
 
+def test_a_long_error_of_both_does_not_end_the_wait_for_stragglers(checked):
+    world, phones = checked
+    request = marketer_pb2.GetCampaignRequest(name=world.launch(end_time=timestamp(world.clock.now() + 30)))
+    straggler = world.phone("Espresso")
+
+    def is_settled_after(*syncing):
+        for phone in syncing:
+            phone.sync()
+        world.run(10)
+        return world.marketer.GetCampaign(request).campaign.state == Campaign.STATE_SETTLED
+
+    assert not is_settled_after(*phones, straggler)
+    world.run(30)
+    assert not is_settled_after(*phones)
+    world.finish(next(one.name for one in world.status().rounds if one.task == "results"))
+    assert not is_settled_after(*phones)
+
+    world.jump(ROLES, 10)
+    assert world.run(110) == ""
+    assert not is_settled_after()
+    world.jump(ROLES, 0)
+    assert world.run(80) == ""
+    assert is_settled_after(*phones, straggler)
+
+
 def test_a_coordinator_that_lies_about_the_time_does_not_keep_the_helpers_keys_alive(world):
     world.stop_helper()
     clock = CheckedClock(world.clock, world.deployment.helper, world.clock.now)

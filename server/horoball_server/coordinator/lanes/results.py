@@ -8,6 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from horoball.arrays import Arrays
+from horoball.clock import HOUR_SECONDS
 from horoball.errors import RefusedError
 from horoball.offers.catalog import FrequencyCap
 from horoball.private_sum.plausibility import possible_counts
@@ -96,6 +97,8 @@ class ResultsScheduler(Component):
 
     def _count(self, round_: Round) -> None:
         until, now = round_.terms.opens_at, self._clock.now()
+        # Phones lacked the round's full time if a jump of the clocks, or an outage, took it past its deadline.
+        was_jumped = self._clock.passed() < round_.terms.closes_at < now - HOUR_SECONDS
         then = Population({int(day): count for day, count in (round_.last_seen or {}).items()}, until)
         with self._database.reading() as connection:
             unheard = devices.unheard(connection, now, round_.id, last_id=round_.last_device_id)
@@ -123,7 +126,7 @@ class ResultsScheduler(Component):
                 )
                 release = history.Release(until, tally, coverage, outcomes.get(campaign_id))
                 store.add_release(connection, campaign_id, round_.id, release)
-                if _is_final(campaign, round_, coverage):
+                if _is_final(campaign, round_, coverage, was_jumped=was_jumped):
                     store.save(connection, settle(connection, campaign, now))
                 else:
                     store.save(connection, paced(connection, campaign, self._population(), now))
@@ -175,14 +178,13 @@ def phones_that_ran_out(inputs: Arrays, total: NoisySum) -> float:
     return min(float((total.values[-1] + 2 * total.noise) / inputs["ran_out_weight"]), total.cohort)
 
 
-def _is_final(campaign: Campaign, round_: Round, coverage: Coverage) -> bool:
+def _is_final(campaign: Campaign, round_: Round, coverage: Coverage, *, was_jumped: bool) -> bool:
     waited = round_.terms.opens_at - campaign.measured_until
     if round_.lane is not Lane.SETTLEMENT:
         return waited >= 0 and coverage.surely_heard >= ALL_HEARD * coverage.delivered
     terms = round_.terms
-    was_cut_short = (
-        round_.closed_at < terms.closes_at and round_.answered < round_.lane.quorum * round_.expected
-    )
+    closed_early = was_jumped or round_.closed_at < terms.closes_at
+    was_cut_short = closed_early and round_.answered < round_.lane.quorum * round_.expected
     # Where one round cannot hold everyone, each hears from only a part.
     is_enough = (
         coverage.surely_heard >= LEAST_HEARD * coverage.delivered or round_.expected > terms.greatest_cohort
