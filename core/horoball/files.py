@@ -105,9 +105,8 @@ def _flush(path: Path) -> None:
     if path.is_dir():
         flush_folder(path)
     elif path.is_file() and not path.is_symlink():
-        with path.open(
-            "r+b" if sys.platform == "win32" else "rb"
-        ) as file:  # Windows flushes only for a writer.
+        # Windows flushes only for a writer.
+        with path.open("r+b" if sys.platform == "win32" else "rb") as file:
             flush_to_disk(file.fileno())
 
 
