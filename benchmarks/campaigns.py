@@ -24,13 +24,14 @@ from horoball.wire.catalog import timestamp
 from horoball_cli.render.terminal import progress
 from horoball_sdk import Profile
 from horoball_sdk.sync.transport import Call
+from horoball_simulator.local_servers import open_rounds
 from horoball_simulator.phones.behaviour import answer_offers, synced
 from horoball_simulator.populations.population import Population, Record, read_population
 from horoball_simulator.simulation import Simulation, simulation
 
 PRICE_MINOR = 25
 SETTINGS = {"catalog_seconds": 2, "training_only_rounds": 1}
-"""Plain audiences need no trained model, and a short catalog lets ended campaigns settle at once."""
+"""Plain audiences need no trained model, and a short catalog lets ended campaigns settle soon."""
 AUDIENCE_SHARES = (0.004, 0.02)
 """Small enough that, with 200 campaigns, few people see more offers than their budget can count."""
 
@@ -118,14 +119,16 @@ def main() -> None:
         answers = run.visit("Offers", answer_offers, wanted)
         for campaign_id in offered:
             marketer.EndCampaign(marketer_pb2.EndCampaignRequest(name=f"campaigns/{campaign_id}"))
-        time.sleep(4)  # Until the last catalog has expired, so that this round's results are final.
-        name = operator.stub.OpenRound(operator_pb2.OpenRoundRequest(results={})).round.name
-        earned = run.visit("Results", report_twice, [number % 10 == 0 for number in range(len(population))])
-        reports = run.summary["reports_accepted"] + operator.finish(name).cohort
-        results = {
-            one: marketer.GetResults(marketer_pb2.GetResultsRequest(name=f"campaigns/{one}"))
-            for one in offered
-        }
+        reports, results = run.summary["reports_accepted"], {}
+        # A campaign's last round opens some five minutes later, once no phone can still show it.
+        while not results or not all(one.campaign.HasField("billed_minor") for one in results.values()):
+            [round_] = open_rounds(operator.wait_until(open_rounds))
+            earned = run.visit("Results", report_twice, [place % 10 == 0 for place in range(len(population))])
+            reports += operator.finish(round_.name).cohort
+            results = {
+                one: marketer.GetResults(marketer_pb2.GetResultsRequest(name=f"campaigns/{one}"))
+                for one in offered
+            }
         accounts = operator.stub.GetAccounts(operator_pb2.GetAccountsRequest())
 
     counts = Counter(answer for phone in answers for answer in phone)
@@ -142,7 +145,6 @@ def main() -> None:
     print(f"{len(results)} campaigns on {len(population):,} phones, {counts.total():,} offers shown")
     print(f"Campaigns whose phones ran out: {sum(response.phones_ran_out for response in results.values())}")
     print("Coverage:", ", ".join(f"{figure} {count / len(results):.1%}" for figure, count in covered.items()))
-    print(f"Settled: {sum(one.HasField('billed_minor') for one in campaigns)}")
     print(f"Bills above the budget: {sum(one.billed_minor > one.budget_minor for one in campaigns)}")
     spent = [counts[one, True] * PRICE_MINOR - results[one].campaign.budget_minor for one in results]
     print(f"True spend above the budget: {sum(excess > 0 for excess in spent)}")
