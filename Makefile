@@ -30,11 +30,11 @@ test: setup
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not slow'
 
 test-slow: setup
-	$(BIN)/pytest --quiet -m slow --ignore tests/operations/test_faults.py
+	$(BIN)/pytest --quiet -m 'slow and not faults'
 
 faults: setup
 	bash -c 'source .ci/postgres && $(BIN)/pytest --quiet -rP --show-capture stdout --numprocesses 6 \
-		-m slow tests/operations/test_faults.py'
+		-m faults tests/operations/test_faults.py'
 
 lint: setup $(BUF)
 	$(BIN)/ruff check .

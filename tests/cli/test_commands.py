@@ -54,6 +54,7 @@ def trained(population):
     return folder
 
 
+@pytest.mark.slow
 def test_simulate_leaves_a_deployment_that_scores_and_matches(population, trained, tmp_path):
     summary = json.loads((trained / "summary.json").read_text())
     assert summary["reports_accepted"] == summary["phones"] * len(summary["rounds"]) >= 180
@@ -81,10 +82,12 @@ def test_a_missing_deployment_gets_one_message(population, tmp_path):
         assert "is not a deployment" in failure(*arguments, tmp_path / "none")
 
 
+@pytest.mark.slow
 def test_an_existing_deployment_is_never_overwritten(population, trained):
     assert "already exists" in failure("simulate", population, "--out", trained)
 
 
+@pytest.mark.slow
 def test_a_port_in_use_gets_one_message_and_stops_the_helper_too(trained):
     port = int(json.loads((trained / "app.json").read_text())["coordinator"]["address"].split(":")[1])
     with socket.create_server(("127.0.0.1", port)):
@@ -96,12 +99,14 @@ def test_a_port_in_use_gets_one_message_and_stops_the_helper_too(trained):
     ]
 
 
+@pytest.mark.slow
 def test_an_unreachable_server_gets_one_message(trained, tmp_path):
     for name in ("app.json", "marketer.key"):
         (tmp_path / name).write_bytes((trained / name).read_bytes())
     assert "Cannot reach the server at 127.0.0.1" in failure("campaign", "list", "-d", tmp_path)
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_process_and_no_folder(population, tmp_path):
     command = [COMMAND, "simulate", population, "--out", tmp_path / "out"]
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as simulate:

@@ -53,6 +53,7 @@ def _quiet_resource_tracker(monkeypatch):
     monkeypatch.setenv("PYTHONWARNINGS", "ignore:resource_tracker")  # It tidies up after killed processes.
 
 
+@pytest.mark.slow
 def test_the_faults_around_the_vault_and_some_others_lose_and_double_nothing(tmp_path):
     faults = random.Random(SEED).sample(
         [fault for fault in FAULTS if fault not in LINK_FAULTS], len(FAULTS) - 2
@@ -62,6 +63,7 @@ def test_the_faults_around_the_vault_and_some_others_lose_and_double_nothing(tmp
 
 
 @pytest.mark.slow
+@pytest.mark.faults
 @pytest.mark.parametrize("release", STARTS, ids=lambda path: f"from {path.name}" if path else "new")
 @pytest.mark.parametrize("store", COUNTS)
 def test_no_fault_loses_or_doubles_a_report_a_release_a_charge_or_any_money(

@@ -36,6 +36,7 @@ HARMLESS = [
 ]
 
 
+@pytest.mark.slow
 def test_the_real_model_flags_and_finds_categories_in_any_language(make_world, horoball, tmp_path):
     world = make_world(sentence_model=DEFAULT_MODEL, dimensions=2)
     folder = world.deployment.folder

@@ -80,6 +80,7 @@ def test_a_flood_is_told_to_come_back_later_and_nothing_acknowledged_is_lost(wor
     assert (released.round.cohort, is_sum_of_ones(released, terms)) == (answers.count(None), True)
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_many_rounds_with_varying_cohorts(world):
     phones, random, length = world.raw_phones(6), np.random.default_rng(0), 4_096
 

@@ -1,6 +1,7 @@
 """`horoball evaluate` is only as good as its agreement with the real protocol."""
 
 import numpy as np
+import pytest
 
 from horoball.model.item_model import ItemModel
 from horoball.v1.operator_pb2 import Round
@@ -21,6 +22,7 @@ class Quiet:
         return np.zeros(size)
 
 
+@pytest.mark.slow
 def test_the_same_plan_gives_the_same_model_offline_and_through_both_servers(make_world, monkeypatch):
     population = generated_population(60, 40)
     world = make_world(schema=population.schema, epsilon=50, start_cohort=60, plans_per_period=1)
