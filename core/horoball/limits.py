@@ -16,9 +16,7 @@ MAX_PAGE_SIZE = 1_000  # A larger request gets this many.
 MAX_VECTOR_LENGTH = 2**22  # Keeps a report within a message.
 MAX_BOUND = 2**20  # Keeps a squared norm exact in float64, and within reach of a proof's slack.
 MAX_NOISE_SCALE = 2**40  # With the greatest cohort at the greatest bound, a sum stays far from 2^63.
-MAX_COHORT = (
-    10_000_000  # The helper expands every seed at a release: about half an hour for a training round.
-)
+MAX_COHORT = 10_000_000  # The helper expands every seed at a release, which can then take over an hour.
 MAX_CHARGES_PER_PERIOD = 1_000  # Per share of the budget. Each charged report uses up a part of delta.
 MAX_OPEN_ROUNDS = 8  # That a phone looks at in one sync. An honest coordinator has at most three.
 MAX_VERIFY_BATCH = 256  # The answers for the longest vectors then fill two thirds of a message.

@@ -67,7 +67,7 @@ def _ping_options() -> tuple[tuple[str, int], ...]:
         ("grpc.keepalive_time_ms", int(PING_SECONDS * 1_000)),
         ("grpc.keepalive_timeout_ms", int(PING_ANSWER_SECONDS * 1_000)),
         ("grpc.http2.ping_timeout_ms", int(PING_ANSWER_SECONDS * 1_000)),
-        ("grpc.http2.max_pings_without_data", 0),  # No limit. A release can be quiet for half an hour.
+        ("grpc.http2.max_pings_without_data", 0),  # No limit. A release can be quiet for an hour.
     )
 
 

@@ -24,7 +24,7 @@ from horoball_server.runtime.server_clock import Reading
 CALL_SECONDS = 15
 RELEASE_SECONDS = 900
 SECONDS_PER_VALUE = 5e-8
-"""A release draws noise for every value, and expands every seed: this is some twenty times what that takes."""
+"""A release draws noise for every value, and expands every seed: this is at least five times what that takes."""
 RETRY_SECONDS = 30
 _REJECTIONS = {
     rejection_to_proto(rejection): rejection
