@@ -136,7 +136,7 @@ class CheckedClock(ServerClock):
                 record = _Record.read(self._path)
                 self._time, self._unlived = record.time, record.unlived_seconds
             elif last_written is not None:
-                self._time = min(last_written, self._time)
+                self._time = last_written
             if (down := self._host.now() - self._time) > SKEW_SECONDS:
                 self._jump = _Jump(down, _hold_seconds(down))
 

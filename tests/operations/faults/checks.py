@@ -165,9 +165,7 @@ class Books:
             new = {digest for digest, terms in rounds.items() if terms.round_id > self._last_round}
             assert charged.keys() & new == dict(sent).keys() & new
             for digest, report_id in sent:
-                if (
-                    rounds[digest].round_id <= self._last_round
-                ):  # It was sealed and charged before the freeze.
+                if rounds[digest].round_id <= self._last_round:  # It was charged before the freeze.
                     assert charged[digest] > 0
                     continue
                 terms, vector = rounds[digest], words(vectors[report_id]).view(np.int64)

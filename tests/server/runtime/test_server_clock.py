@@ -1,5 +1,6 @@
 """When a server believes its host's clock."""
 
+import re
 from contextlib import suppress
 
 import pytest
@@ -93,13 +94,17 @@ def test_a_clock_that_is_wrong_from_the_start_is_caught_by_the_record(pair, refu
     assert (pair.trusted, pair.errors_in_days) == ([False, False], [0, 0])
 
 
-def test_a_server_with_no_record_yet_goes_by_what_it_last_stored(pair):
+@pytest.mark.parametrize("days", [400, -400])
+def test_a_server_with_no_record_yet_goes_by_what_it_last_stored(pair, days):
     for server in 0, 1:
         (pair.folder / str(server) / RECORD_FILE).unlink()
-        pair.jump(server, days=400)
+        pair.jump(server, days=days)
         pair.start(server, last_written=pair.true.now())
     pair.run(60)
     assert (pair.trusted, pair.errors_in_days) == ([False, False], [0, 0])
+    pair.jump(0, 1, days=-days)
+    pair.run(4)
+    assert (pair.trusted, pair.errors_in_days) == ([True, True], [0, 0])
 
 
 def test_after_weeks_one_server_is_vouched_for_by_the_other_at_once(pair):
@@ -148,7 +153,8 @@ def test_two_clocks_that_go_far_back_are_never_believed_unless_the_operator_says
     pair.jump(0, 1, days=-2)
     pair.run(3_600, step=10)
     assert (pair.trusted, pair.errors_in_days, pair.clocks[1].has_held) == ([False, False], [0, 0], False)
-    (pair.folder / "0" / RECORD_FILE).unlink()
+    record = pair.folder / "0" / RECORD_FILE
+    record.write_text(re.sub(r"(?m)^time = .*", f"time = {int(pair.hosts[0].now())}", record.read_text()))
     pair.start(0, last_written=pair.true.now())
     pair.run(4)
     assert (pair.trusted, pair.errors_in_days) == ([True, True], [-2, -2])
