@@ -6,6 +6,8 @@ import pytest
 from horoball_sdk.testing import Audience
 from tests.operations.life.days import Days, holds
 
+pytestmark = pytest.mark.slow
+
 OTHER_LIKES = ["Filter", "Tea", "Bread", "Cycling", "Running", "Chess", "Jazz", "Opera"]
 JAZZ = Audience(all_of=(("Jazz",),))
 
@@ -26,7 +28,6 @@ def measured(days, *, within=7):
     days.until(lambda: days.match().census_time.seconds > last, within=within)
 
 
-@pytest.mark.slow
 def test_reach_comes_within_days_counts_offline_phones_and_follows_those_who_join(days):
     days.online = 0.4
     measured(days)
@@ -43,7 +44,6 @@ def test_reach_comes_within_days_counts_offline_phones_and_follows_those_who_joi
     assert holds(days.match(JAZZ).reach, 40)
 
 
-@pytest.mark.slow
 def test_a_campaign_keeps_its_size_while_the_population_doubles(exact_world):
     shown, others = set(), np.array(OTHER_LIKES)
     days = Days(exact_world(start_cohort=60, dimensions=2), act=lambda phone, _: shown.add(phone))
@@ -102,7 +102,6 @@ def test_a_plan_waits_for_phones_and_not_for_codes(make_world):
     assert days.world.status().steps_planned > 0
 
 
-@pytest.mark.slow
 def test_a_stale_reach_is_named_and_widens_and_recovers_once_the_helper_is_back(days):
     measured(days)
     fresh, world = days.match().reach, days.world

@@ -8,6 +8,8 @@ from horoball.wire.catalog import timestamp
 from tests.harness import DAY
 from tests.operations.life.days import Days, accept, holds
 
+pytestmark = pytest.mark.slow
+
 
 def week(world, **fields):
     return world.launch(end_time=timestamp(world.clock.now() + 7 * DAY), **fields)
@@ -45,7 +47,6 @@ def test_a_campaign_whose_phones_have_left_settles_on_what_was_counted_and_its_i
     assert holds(final.total.accepted, 20)
 
 
-@pytest.mark.slow
 def test_ten_offers_a_month_are_counted_all_through_the_window(exact_world):
     accepted = {}
 
