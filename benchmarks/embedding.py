@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from horoball.readers.taxonomies import read_taxonomy
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball_readers.taxonomies import read_taxonomy
 
 SIZES = (2_500, 5_000, 10_000, 20_000)
 CHILDREN = 12

@@ -24,17 +24,17 @@ from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError
 from horoball.offers.experiment import HOLDOUT_NAME
 from horoball.private_sum.policy import Policy
-from horoball.readers.documents import bad_file
-from horoball.readers.tables import read_table
 from horoball.v1 import campaign_pb2, marketer_pb2, operator_pb2
 from horoball.wire.catalog import timestamp
-from horoball.wording.figures import INTERVAL, gain_in_words
 from horoball_cli.render.terminal import progress, say, table
+from horoball_readers.documents import bad_file
+from horoball_readers.tables import read_table
 from horoball_sdk import Profile
 from horoball_sdk.testing import schema_of
 from horoball_simulator.phones.behaviour import Conduct, act, enrol, synced
 from horoball_simulator.populations.population import Population, Record
 from horoball_simulator.simulation import Simulation, simulation
+from horoball_wording.figures import INTERVAL, gain_in_words
 
 CONTROL = "none"
 BOUGHT = "Shop > Clothes"

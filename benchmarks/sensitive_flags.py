@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from horoball.readers.taxonomies import read_taxonomy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball_readers.taxonomies import read_taxonomy
 from horoball_server.meaning.name_vectors import NameVectors
 from horoball_server.meaning.sentence_model import DEFAULT_MODEL, encode
 from horoball_server.meaning.suggested_flags import suggested_flags

@@ -10,12 +10,12 @@ from typer import Argument, Option
 from horoball.errors import InvalidError
 from horoball.model.item_model import OBJECTIVES
 from horoball.offers.audience import Audience
-from horoball.readers.attributes import read_attributes
-from horoball.readers.audiences import read_group
-from horoball.readers.taxonomies import read_taxonomy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, resolve_flag
 from horoball_cli.render.terminal import warn
+from horoball_readers.attributes import read_attributes
+from horoball_readers.audiences import read_group
+from horoball_readers.taxonomies import read_taxonomy
 
 AUDIENCE_PANEL = "Audience (categories by id, path or name; every option can be repeated)"
 MAX_INT32 = 2**31 - 1

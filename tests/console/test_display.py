@@ -5,12 +5,12 @@ import pytest
 
 from horoball.v1.audience_pb2 import Audience
 from horoball.v1.match_pb2 import Disc
-from horoball.wording import disc
-from horoball.wording.experiment import window
 from horoball_console.display.charts import Point, chart, round_ticks
 from horoball_console.display.money import Currency
 from horoball_console.display.times import seconds_of
 from horoball_console.marketer.targets import intersection
+from horoball_wording import disc
+from horoball_wording.experiment import window
 
 
 @pytest.mark.parametrize(

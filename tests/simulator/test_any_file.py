@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from horoball.errors import HoroballError
-from horoball.readers.attributes import read_attributes
-from horoball.readers.audiences import read_audiences, read_group
-from horoball.readers.taxonomies import read_taxonomy
+from horoball_readers.attributes import read_attributes
+from horoball_readers.audiences import read_audiences, read_group
+from horoball_readers.taxonomies import read_taxonomy
 from horoball_sdk.imports import read_export
 from horoball_simulator.populations.population import read_population
 

@@ -4,16 +4,16 @@ from pathlib import Path
 
 from horoball.clock import in_words
 from horoball.files import replacing
-from horoball.readers.tables import write_table
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import Creative
 from horoball.v1.marketer_pb2 import CreateCampaignResponse, GetResultsResponse, ListCampaignsResponse
-from horoball.wording import campaign as words
-from horoball.wording.figures import count_in_words
-from horoball.wording.operating import standing
-from horoball.wording.results_table import results_table
 from horoball_cli.render import experiment
 from horoball_cli.render.terminal import labelled, say, table
+from horoball_readers.tables import write_table
+from horoball_wording import campaign as words
+from horoball_wording.figures import count_in_words
+from horoball_wording.operating import standing
+from horoball_wording.results_table import results_table
 
 NO_WORDS = "It names what the taxonomy no longer allows."
 

@@ -4,9 +4,9 @@ from horoball.clock import in_words
 from horoball.offers.audience import listed
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import Experiment
-from horoball.wording.experiment import ARM_FIGURES, gains, smallest_gains, verdict, window
-from horoball.wording.figures import count_in_words, gain_in_words
 from horoball_cli.render.terminal import labelled, say, table
+from horoball_wording.experiment import ARM_FIGURES, gains, smallest_gains, verdict, window
+from horoball_wording.figures import count_in_words, gain_in_words
 
 
 def design(experiment: Experiment) -> dict[str, str]:

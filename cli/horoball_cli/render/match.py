@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 
 from horoball.v1 import match_pb2 as pb
-from horoball.wording import figures
-from horoball.wording import match as words
 from horoball_cli.render.terminal import say, table
+from horoball_wording import figures
+from horoball_wording import match as words
 
 
 def print_answer(answer: pb.MatchResponse, size: int, page: Path | None) -> None:

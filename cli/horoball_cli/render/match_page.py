@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from horoball.v1 import match_pb2 as pb
-from horoball.wording.disc import CAPTION, add, drawing, segment_colour
-from horoball.wording.match import (
+from horoball_wording.disc import CAPTION, add, drawing, segment_colour
+from horoball_wording.match import (
     NO_SEGMENTS,
     Section,
     definition,

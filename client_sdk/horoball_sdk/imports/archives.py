@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball.readers.documents import bad_file, read_bytes
-from horoball.readers.zips import DAMAGED, inflate
+from horoball_readers.documents import bad_file, read_bytes
+from horoball_readers.zips import DAMAGED, inflate
 
 Files = dict[PurePosixPath, Callable[[], bytes]]
 """What reads each file, by its place in the download."""

@@ -6,12 +6,12 @@ from itertools import islice
 from typing import Any
 
 from horoball import limits
-from horoball.readers import words
-from horoball.readers.documents import bad_file
-from horoball.readers.json_documents import parse_json
-from horoball.readers.sheets import Sheet
-from horoball.readers.tables import find_table
 from horoball.text import REFUSED
+from horoball_readers import words
+from horoball_readers.documents import bad_file
+from horoball_readers.json_documents import parse_json
+from horoball_readers.sheets import Sheet
+from horoball_readers.tables import find_table
 from horoball_sdk.imports.entries import Entry
 from horoball_sdk.imports.shapes import LABELLED, SHAPES, Shape
 from horoball_sdk.imports.times import unix_seconds

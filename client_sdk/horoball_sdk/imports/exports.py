@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball.readers.documents import LOG, Report, bad_file, decode, quote_all, too_large, unreadable
-from horoball.readers.sheets import Sheet, read_sheet
-from horoball.readers.tables import find_table
+from horoball_readers.documents import LOG, Report, bad_file, decode, quote_all, too_large, unreadable
+from horoball_readers.sheets import Sheet, read_sheet
+from horoball_readers.tables import find_table
 from horoball_sdk.imports import downloads
 from horoball_sdk.imports.archives import Files, files_in
 from horoball_sdk.imports.entries import Entry

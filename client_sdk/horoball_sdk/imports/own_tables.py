@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from horoball.readers import words
-from horoball.readers.cells import parse_opinion
-from horoball.readers.documents import bad_file, checked_name, quote
-from horoball.readers.lists import TIGHT_SEPARATOR, parse_list, several_columns
-from horoball.readers.sheets import Sheet
-from horoball.readers.tables import Table
-from horoball.readers.unused_columns import Doubt
+from horoball_readers import words
+from horoball_readers.cells import parse_opinion
+from horoball_readers.documents import bad_file, checked_name, quote
+from horoball_readers.lists import TIGHT_SEPARATOR, parse_list, several_columns
+from horoball_readers.sheets import Sheet
+from horoball_readers.tables import Table
+from horoball_readers.unused_columns import Doubt
 from horoball_sdk.imports.entries import Entry
 from horoball_sdk.imports.times import is_day_first, parse_time
 

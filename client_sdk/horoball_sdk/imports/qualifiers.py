@@ -2,7 +2,7 @@
 
 import re
 
-from horoball.readers.words import word_key
+from horoball_readers.words import word_key
 
 QUALIFIER = re.compile(r"\(([^()]*)\)$")
 

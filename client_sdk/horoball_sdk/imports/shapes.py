@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from horoball.readers.words import word_key
+from horoball_readers.words import word_key
 from horoball_sdk.imports.entries import Source
 
 LABELLED = "label_values"

@@ -4,8 +4,8 @@ from flask import Flask
 
 from horoball.credentials import Role
 from horoball.offers.audience import listed
-from horoball.wording import campaign, disc, experiment, figures, match
 from horoball_console.display import charts, money, results, times
+from horoball_wording import campaign, disc, experiment, figures, match
 
 NAVIGATION = {
     Role.MARKETER: {"/campaigns": "Campaigns", "/audiences": "Audiences", "/invoices": "Invoices"},

@@ -6,9 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 from horoball.v1.campaign_pb2 import Campaign, ExperimentResults, Results, Review
-from horoball.wording import experiment, figures
-from horoball.wording.campaign import FIGURES
 from horoball_console.display import charts, money, times
+from horoball_wording import experiment, figures
+from horoball_wording.campaign import FIGURES
 
 CHARTED = ("reached", "accepted")
 TONES = {ExperimentResults.VERDICT_BETTER: "good", ExperimentResults.VERDICT_WORSE: "bad"}

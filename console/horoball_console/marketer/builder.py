@@ -12,14 +12,14 @@ from markupsafe import Markup
 
 from horoball import limits
 from horoball.errors import InvalidError, UnavailableError
-from horoball.readers.audiences import read_group
 from horoball.v1 import match_pb2 as pb
 from horoball.v1.audience_pb2 import AnyOf, Audience
 from horoball.v1.marketer_pb2 import CreateSavedAudienceRequest, SavedAudience
-from horoball.wording import disc
 from horoball_console import coordinator, failures
 from horoball_console.marketer import targets
 from horoball_console.marketer.targets import Target
+from horoball_readers.audiences import read_group
+from horoball_wording import disc
 
 PEOPLE_SHOWN = 3
 FOUND_SHOWN = 40

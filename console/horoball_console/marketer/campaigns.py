@@ -9,14 +9,14 @@ from pathlib import Path
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from horoball.readers.tables import write_table
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1.campaign_pb2 import Campaign
 from horoball.wire.paging import pages
-from horoball.wording.results_table import results_table
 from horoball_console import coordinator, failures
 from horoball_console.display import results
 from horoball_console.marketer import campaign_form
+from horoball_readers.tables import write_table
+from horoball_wording.results_table import results_table
 
 PER_PAGE = 50
 CHANGES = {

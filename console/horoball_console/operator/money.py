@@ -12,7 +12,6 @@ from wtforms import DateField, Form, StringField
 from wtforms.validators import InputRequired, Optional
 
 from horoball.errors import InvalidError, NotFoundError
-from horoball.readers.tables import write_table
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball.wire.paging import pages
@@ -22,6 +21,7 @@ from horoball_console.failures import reported
 from horoball_console.forms import tidy
 from horoball_console.operator import lists
 from horoball_console.operator.refusals import shown_at
+from horoball_readers.tables import write_table
 
 blueprint = Blueprint("money", __name__, url_prefix="/operator/money")
 

@@ -6,10 +6,10 @@ from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 
 from horoball.v1 import operator_pb2 as pb
-from horoball.wording import operating
 from horoball_console import coordinator
 from horoball_console.display import charts, times
 from horoball_console.operator import lists
+from horoball_wording import operating
 
 blueprint = Blueprint("overview", __name__, url_prefix="/operator")
 

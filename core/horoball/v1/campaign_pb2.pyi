@@ -38,11 +38,15 @@ class Campaign(_message.Message):
         STATE_ACTIVE: Campaign._State.ValueType  # 1
         """Shown between its dates."""
         STATE_PAUSED: Campaign._State.ValueType  # 2
-        """Not shown: it was paused, or its review is waiting or rejected."""
+        """Not shown, because its marketer or the platform paused it."""
         STATE_ENDED: Campaign._State.ValueType  # 3
         """No longer shown. Its last results are still to come."""
         STATE_SETTLED: Campaign._State.ValueType  # 4
         """Its results are final and it has been billed."""
+        STATE_IN_REVIEW: Campaign._State.ValueType  # 5
+        """Not shown until the operator approves it."""
+        STATE_REJECTED: Campaign._State.ValueType  # 6
+        """Not shown, because the operator rejected it. An edit of what it shows sends it to review again."""
 
     class State(_State, metaclass=_StateEnumTypeWrapper):
         """Where a campaign is in its life."""
@@ -51,11 +55,15 @@ class Campaign(_message.Message):
     STATE_ACTIVE: Campaign.State.ValueType  # 1
     """Shown between its dates."""
     STATE_PAUSED: Campaign.State.ValueType  # 2
-    """Not shown: it was paused, or its review is waiting or rejected."""
+    """Not shown, because its marketer or the platform paused it."""
     STATE_ENDED: Campaign.State.ValueType  # 3
     """No longer shown. Its last results are still to come."""
     STATE_SETTLED: Campaign.State.ValueType  # 4
     """Its results are final and it has been billed."""
+    STATE_IN_REVIEW: Campaign.State.ValueType  # 5
+    """Not shown until the operator approves it."""
+    STATE_REJECTED: Campaign.State.ValueType  # 6
+    """Not shown, because the operator rejected it. An edit of what it shows sends it to review again."""
 
     NAME_FIELD_NUMBER: _builtins.int
     SPONSOR_FIELD_NUMBER: _builtins.int

@@ -7,7 +7,7 @@ from horoball.credentials import Role, role_of
 from horoball.errors import UnavailableError
 from horoball.v1.private_sum_pb2 import SignedKey
 from horoball_server.coordinator.access import api_keys, devices, phone_counts
-from horoball_server.coordinator.access.presence import Presence
+from horoball_server.coordinator.access.presence import PresenceTracker
 from horoball_server.coordinator.campaigns.reviews import Reviewer
 from horoball_server.coordinator.environment import Environment
 from horoball_server.coordinator.lanes.learning import LearningScheduler, Run
@@ -37,7 +37,7 @@ SIGNATURE_AGE_SECONDS = 3_600
 class Coordinator:
     def __init__(self, environment: Environment, helper: HelperClient, run: Run) -> None:
         self.environment = environment
-        self.presence = Presence(environment)
+        self.presence = PresenceTracker(environment)
         self.model_cache = ModelCache(lambda: self.presence.population)
         self.intake = Intake(environment, helper)
         self.lifecycle = Lifecycle(environment, helper)

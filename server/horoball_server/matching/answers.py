@@ -10,6 +10,7 @@ import numpy as np
 from horoball.arrays import Floats, Ints
 from horoball.offers.audience import ResolvedAudience
 from horoball.offers.selection import Threshold
+from horoball_server.figures import Figure
 from horoball_server.matching.reach import Reach
 
 
@@ -27,15 +28,6 @@ class Targeting:
     threshold: Threshold | None
     most: float = math.inf
     """The most people that it could hold, even where no reach is stated."""
-
-
-@dataclass(frozen=True)
-class Figure:
-    """A share or a ratio, and its 95% interval."""
-
-    estimate: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)

@@ -18,16 +18,17 @@ from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, ResolvedAudience, resolve
 from horoball.offers.selection import Threshold, admitted, score
 from horoball.tasks.facts import Facts
+from horoball_server.figures import Figure
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.learning.relations.beliefs import Beliefs
 from horoball_server.learning.relations.kinship import Kinship
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 from horoball_server.matching import segments
-from horoball_server.matching.answers import Answer, Figure, Portrait, ReachState, Segment, Targeting
+from horoball_server.matching.answers import Answer, Portrait, ReachState, Segment, Targeting
 from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking
 from horoball_server.matching.disc import Disc, lay_out
 from horoball_server.matching.overlaps import Overlaps, Relations
-from horoball_server.matching.population import Population
+from horoball_server.matching.presence import Presence
 from horoball_server.matching.proportions import Proportion, Proportions
 from horoball_server.matching.reach import Reach, ReachEstimator, Today
 from horoball_server.matching.sizing import Candidates, cut
@@ -44,10 +45,10 @@ class Matcher:
     def __init__(self, knowledge: Knowledge) -> None:
         self.schema = knowledge.schema
         self.synthetic = Synthetic.from_knowledge(knowledge)
-        self.population = Population({}, self.synthetic.counted_at if self.synthetic else 0)
+        self.population = Presence({}, self.synthetic.counted_at if self.synthetic else 0)
         self._index = _Index(knowledge, self.synthetic) if self.synthetic else None
 
-    def today(self, population: Population) -> "Matcher":
+    def today(self, population: Presence) -> "Matcher":
         """Return a view that answers for the phones that are there now."""
         view = copy.copy(self)
         view.population = population

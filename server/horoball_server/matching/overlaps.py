@@ -10,10 +10,11 @@ from horoball.arrays import Bools, Floats, Ints
 from horoball.offers.audience import Filter, ResolvedAudience
 from horoball.offers.selection import admitted
 from horoball.schema import UNKNOWN
+from horoball_server.figures import DEVIATIONS_95, Figure
 from horoball_server.learning.relations.beliefs import Beliefs
-from horoball_server.matching.answers import Figure, Lift
+from horoball_server.matching.answers import Lift
 from horoball_server.matching.crowd import SyntheticCrowd
-from horoball_server.matching.proportions import DEVIATIONS_95, KIN_ERROR, Condition, Proportion, Proportions
+from horoball_server.matching.proportions import KIN_ERROR, Condition, Proportion, Proportions
 
 RELATED_SHOWN = 10
 LEAST_LIFT = 1.1

@@ -18,13 +18,11 @@ from horoball.arrays import Floats, Ints
 from horoball.offers.audience import Filter, Group, ResolvedAudience
 from horoball.schema.taxonomy import NO_PARENT
 from horoball.tasks.facts import Facts
+from horoball_server.figures import DEVIATIONS_95
 from horoball_server.learning.generator.floors import CLEAR_DEVIATIONS
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.learning.relations.beliefs import SOUGHT, Beliefs
 from horoball_server.matching.crowd import SyntheticCrowd
-
-DEVIATIONS_95 = 1.96
-"""The 97.5% quantile of the standard normal."""
 
 # Tuned on Ta-Feng, Complete Journey and the Young People Survey, with other noise and questions than those reported.
 KIN_ERROR = 2.0

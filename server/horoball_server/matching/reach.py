@@ -8,9 +8,10 @@ import numpy as np
 from horoball.clock import DAY_SECONDS
 from horoball.offers.audience import ResolvedAudience
 from horoball.tasks.facts import Facts
+from horoball_server.figures import DEVIATIONS_95
 from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.matching.population import Population
-from horoball_server.matching.proportions import DEVIATIONS_95, Proportion
+from horoball_server.matching.presence import Presence
+from horoball_server.matching.proportions import Proportion
 
 # Relative errors of a small share. Chosen, not tuned. docs/benchmarks.md measures the coverage that they give.
 DRIFT_PER_DAY = 0.006
@@ -55,7 +56,7 @@ class Today:
     """Likes per person now, over the synthetic people's, if they have gone on piling up as they did."""
 
     @classmethod
-    def of(cls, synthetic: Synthetic, population: Population) -> "Today":
+    def of(cls, synthetic: Synthetic, population: Presence) -> "Today":
         days = abs(population.now - synthetic.counted_at) / DAY_SECONDS
         if not (synthetic.phones and population.last_seen):
             return cls(drift=DRIFT_PER_DAY * days)

@@ -16,7 +16,7 @@ from horoball_server.coordinator.main import services
 from horoball_server.coordinator.rounds import store
 from horoball_server.coordinator.rounds.round import Round, RoundState
 from horoball_server.coordinator.services.resources import id_in
-from horoball_server.matching.proportions import DEVIATIONS_95
+from horoball_server.figures import DEVIATIONS_95
 from horoball_server.runtime.gate import Caller
 from horoball_simulator.life.clock import SimulatedClock
 from horoball_simulator.life.inputs.campaigns import PlannedCampaign

@@ -9,15 +9,15 @@ from pathlib import Path
 from horoball import limits
 from horoball.errors import NotFoundError
 from horoball.files import new_folder
-from horoball.readers import words
-from horoball.readers.attributes import Vocabulary, report_near_twins
-from horoball.readers.cells import parse_opinion
-from horoball.readers.documents import LOG, Report, bad_file, checked_name, quote, quote_all, report_skipped
-from horoball.readers.tables import read_table, write_table
-from horoball.readers.taxonomies import read_taxonomy
 from horoball.schema import Attribute, Person, Schema
 from horoball.schema.sensitive_flags import flag
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy, fold
+from horoball_readers import words
+from horoball_readers.attributes import Vocabulary, report_near_twins
+from horoball_readers.cells import parse_opinion
+from horoball_readers.documents import LOG, Report, bad_file, checked_name, quote, quote_all, report_skipped
+from horoball_readers.tables import read_table, write_table
+from horoball_readers.taxonomies import read_taxonomy
 
 LEAST_HOLDERS = 10
 _INTEREST_COLUMNS = ("person_id", "category_id", "value")

@@ -10,7 +10,7 @@ from horoball_server.coordinator.billing import bills
 from horoball_server.coordinator.campaigns import figures, pacing, releases
 from horoball_server.coordinator.campaigns.campaign import Delivery
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
-from horoball_server.matching.population import Population
+from horoball_server.matching.presence import Presence
 from tests.harness import DAY
 
 NOISE = 18.0
@@ -76,7 +76,7 @@ def test_pacing_starts_as_if_everyone_accepts_and_widens_with_results():
             else (Tally(), Coverage())
         )
         return pacing.delivery_probability(
-            campaign(budget_minor), *so_far, Population({1: 10_000}, 2 * DAY), measured_at=DAY
+            campaign(budget_minor), *so_far, Presence({1: 10_000}, 2 * DAY), measured_at=DAY
         )
 
     assert probability(10_000) == pytest.approx(0.1)
@@ -87,7 +87,7 @@ def test_pacing_starts_as_if_everyone_accepts_and_widens_with_results():
 def test_one_release_raises_delivery_once_however_often_the_campaign_is_aimed():
     raised = campaign(10_000)
     raised.delivery = Delivery(((0, 0.02), (2 * DAY, 0.04)))
-    so_far, phones = (Tally(1, variance=100**2), Coverage(100, 100, 100)), Population({1: 10_000}, 3 * DAY)
+    so_far, phones = (Tally(1, variance=100**2), Coverage(100, 100, 100)), Presence({1: 10_000}, 3 * DAY)
     assert pacing.delivery_probability(raised, *so_far, phones, measured_at=DAY) == pytest.approx(0.1)
 
 

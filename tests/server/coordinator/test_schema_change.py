@@ -8,12 +8,12 @@ import pytest
 from horoball.model.item_model import ItemModel
 from horoball.offers.catalog import Listing
 from horoball.offers.creative import Creative
-from horoball.readers.tables import write_table
 from horoball.schema.pinned_flags import pinned, revised
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.v1 import campaign_pb2, marketer_pb2, match_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.audience import audience_to_proto
+from horoball_readers.tables import write_table
 from horoball_sdk.testing import Audience
 from horoball_server.coordinator.environment import latest_knowledge
 from horoball_server.coordinator.lanes.learning import LearningScheduler

@@ -14,7 +14,7 @@ from horoball_server.coordinator.services import categories, match
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.crowd import GOLDEN_RATIO
 from horoball_server.matching.matcher import Matcher
-from horoball_server.matching.population import Population
+from horoball_server.matching.presence import Presence
 from horoball_server.matching.reach import Today
 from tests import town
 from tests.town import PEOPLE, SCHEMA
@@ -75,7 +75,7 @@ def test_reach_is_near_the_truth_and_its_intervals_hold_it():
     ("rates", "rises"), [((0.01, 0.01), True), ((0.0, 0.0, 0.05), False), ((0.05,), False)]
 )
 def test_reach_follows_a_steady_rise_in_likes_and_not_one_jump(rates, rises):
-    later = Population({15: len(PEOPLE)}, 15 * 86_400)
+    later = Presence({15: len(PEOPLE)}, 15 * 86_400)
 
     def today(piling):
         return Today.of(replace(town.matcher().synthetic, piling=piling), later)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from horoball.readers.tables import write_table
+from horoball_readers.tables import write_table
 from horoball_server.meaning.sentence_model import DEFAULT_MODEL
 
 SENSITIVE = [

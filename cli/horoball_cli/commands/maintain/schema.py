@@ -9,7 +9,6 @@ from typer import Option, Typer
 from horoball.deployment import Deployment
 from horoball.errors import UnavailableError
 from horoball.files import replacing
-from horoball.readers.attributes import read_attributes
 from horoball.schema import Schema
 from horoball.schema.pinned_flags import revised
 from horoball.schema.sensitive_flags import Flags, flag
@@ -20,6 +19,7 @@ from horoball_cli import connection, options
 from horoball_cli.flag_review import suggest_flags
 from horoball_cli.render.flags import WORD_LIST_ONLY, newly_sensitive, print_flags, print_opened
 from horoball_cli.render.terminal import say, warn
+from horoball_readers.attributes import read_attributes
 
 app = Typer()
 

@@ -10,7 +10,6 @@ from typer import Option
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.files import replacing
-from horoball.readers.audiences import read_audiences
 from horoball.v1 import match_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.wire.audience import audience_to_proto
@@ -19,6 +18,7 @@ from horoball_cli.render import match_page
 from horoball_cli.render.match import print_answer
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, warn
+from horoball_readers.audiences import read_audiences
 
 
 def match(

@@ -9,13 +9,13 @@ from horoball import limits
 from horoball.clock import in_words
 from horoball.errors import InvalidError, NotFoundError
 from horoball.files import replacing
-from horoball.readers.documents import quote_all
-from horoball.readers.payees import read_payees
-from horoball.readers.tables import write_table
 from horoball.v1 import operator_pb2 as pb
 from horoball_cli import connection, options
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, table, warn
+from horoball_readers.documents import quote_all
+from horoball_readers.payees import read_payees
+from horoball_readers.tables import write_table
 
 app = Typer()
 

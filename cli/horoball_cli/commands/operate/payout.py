@@ -7,11 +7,11 @@ from typer import Argument, Option, Typer
 
 from horoball.clock import in_words
 from horoball.files import replacing
-from horoball.readers.tables import write_table
 from horoball.v1 import operator_pb2 as pb
 from horoball_cli import connection, options
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, table
+from horoball_readers.tables import write_table
 
 app = Typer()
 

@@ -7,11 +7,11 @@ from typer import Option, Typer
 
 from horoball import limits
 from horoball.v1 import operator_pb2 as pb
-from horoball.wording.operating import standing
 from horoball_cli import connection, options
 from horoball_cli.render.campaign import print_for_review
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, table
+from horoball_wording.operating import standing
 
 app = Typer()
 

@@ -6,9 +6,9 @@ from typer import Argument, Typer
 
 from horoball.clock import in_words
 from horoball.v1 import operator_pb2 as pb
-from horoball.wording.figures import state_of
 from horoball_cli import connection, options
 from horoball_cli.render.terminal import say
+from horoball_wording.figures import state_of
 
 app = Typer()
 

@@ -3,12 +3,12 @@
 from horoball.clock import in_words
 from horoball.deployment import Deployment
 from horoball.v1 import operator_pb2 as pb
-from horoball.wording.figures import state_of
-from horoball.wording.operating import overview, rejections
 from horoball_cli import connection, options
 from horoball_cli.flag_review import flag_warnings
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, table
+from horoball_wording.figures import state_of
+from horoball_wording.operating import overview, rejections
 
 
 def status(deployment: options.Deployment, as_json: options.Json = False, key: options.Key = None) -> None:

@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 from horoball.deployment import SINGLE_MACHINE_NOTICE
-from horoball.wording.figures import count_in_words, gain_in_words
 from horoball_cli import options
 from horoball_cli.commands.simulate.simulate import privacy_spent
 from horoball_cli.render.flags import WORD_LIST_ONLY
 from horoball_cli.render.terminal import progress, say, table
 from horoball_simulator.demo import WANTED, run_demo
+from horoball_wording.figures import count_in_words, gain_in_words
 
 COMPARED = ("", ">Private estimate", ">True count")
 SEGMENTS_SHOWN = 4

@@ -7,8 +7,8 @@ import numpy as np
 from typer import Argument, Option
 
 from horoball.files import replacing
-from horoball.readers.taxonomies import read_taxonomy
 from horoball_cli.render.terminal import progress, say, warn
+from horoball_readers.taxonomies import read_taxonomy
 from horoball_server.learning.item_model.embedding import embed_taxonomy
 
 

@@ -22,7 +22,7 @@ from horoball_server.coordinator.tables import (
     payout_lines,
     reports,
 )
-from horoball_server.matching.population import LONGEST_OUTAGE_DAYS, WEEKS, Population
+from horoball_server.matching.presence import LONGEST_OUTAGE_DAYS, WEEKS, Presence
 from horoball_server.runtime.gate import Caller
 
 PAYEES_PER_QUERY = 10_000
@@ -157,19 +157,19 @@ def count(connection: sa.Connection) -> int:
     return connection.execute(sa.select(sa.func.count()).where(~devices.c.load)).scalar_one()
 
 
-def population(connection: sa.Connection, now: float, *which: sa.ColumnElement[bool]) -> Population:
+def population(connection: sa.Connection, now: float, *which: sa.ColumnElement[bool]) -> Presence:
     query = sa.select(devices.c.last_seen_day, sa.func.count()).where(~devices.c.load, *which)
     last_seen = {row[0]: row[1] for row in connection.execute(query.group_by(devices.c.last_seen_day))}
     lately = active_days.c.day > now // DAY_SECONDS - 7 * WEEKS - LONGEST_OUTAGE_DAYS
-    return Population(last_seen, now, connection.scalars(sa.select(active_days.c.day).where(lately)).all())
+    return Presence(last_seen, now, connection.scalars(sa.select(active_days.c.day).where(lately)).all())
 
 
-def reporters(connection: sa.Connection, now: float) -> Population:
+def reporters(connection: sa.Connection, now: float) -> Presence:
     """Return the phones that could join a round: those that are not known to speak only an older protocol."""
     return population(connection, now, ~devices.c.protocol_version.between(1, PROTOCOL_VERSION - 1))
 
 
-def unheard(connection: sa.Connection, now: float, round_id: int, *, last_id: int) -> Population:
+def unheard(connection: sa.Connection, now: float, round_id: int, *, last_id: int) -> Presence:
     """Return the phones up to an id that have no report in a round's sum."""
     heard = sa.exists().where(reports.c.device_id == devices.c.id, reports.c.round_id == round_id)
     return population(connection, now, devices.c.id <= last_id, ~heard.where(reports.c.refusal.is_(None)))

@@ -7,7 +7,7 @@ from horoball_server.coordinator.access import devices
 from horoball_server.coordinator.access.devices import Device, Sighting
 from horoball_server.coordinator.environment import Component, Environment
 from horoball_server.coordinator.published import publication
-from horoball_server.matching.population import Population
+from horoball_server.matching.presence import Presence
 
 RECOUNT_SECONDS = 60
 """How soon other replicas' phones are counted."""
@@ -15,13 +15,13 @@ FEW_PHONES = 50_000
 """Up to this many are also counted after every write."""
 
 
-class Presence(Component):
+class PresenceTracker(Component):
     """Check-ins are noted in memory and stored together. One that a crash loses is made up by the next."""
 
     def __init__(self, environment: Environment) -> None:
         super().__init__(environment)
         self._lock, self._unstored = threading.Lock(), dict[int, Sighting]()
-        self.population = Population({}, self._clock.now())
+        self.population = Presence({}, self._clock.now())
         self._counted_in = -1, 0.0
 
     def note(self, device: Device, protocol_version: int) -> None:

@@ -10,7 +10,7 @@ from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError, RefusedError
 from horoball.offers.catalog import Listing
-from horoball_server.matching.population import Population
+from horoball_server.matching.presence import Presence
 
 LATEST_TIME = 253_402_300_799
 """The end of the year 9999, where protobuf's timestamps end."""
@@ -49,7 +49,7 @@ class Delivery:
     def peak(self) -> float:
         return sum(step for _, step in self.raises)
 
-    def among(self, phones: Population) -> float:
+    def among(self, phones: Presence) -> float:
         """Count the phones that have held the campaign, each by the chance that it was let in."""
         return sum(step * phones.seen_since(at) for at, step in self.raises)
 

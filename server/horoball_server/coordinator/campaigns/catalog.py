@@ -10,7 +10,7 @@ from horoball_server.coordinator.campaigns import history, pacing, store
 from horoball_server.coordinator.campaigns.campaign import Campaign
 from horoball_server.matching.answers import Targeting
 from horoball_server.matching.matcher import Matcher
-from horoball_server.matching.population import Population
+from horoball_server.matching.presence import Presence
 
 
 def aimed(campaign: Campaign, matcher: Matcher) -> Campaign:
@@ -19,14 +19,14 @@ def aimed(campaign: Campaign, matcher: Matcher) -> Campaign:
     return with_target(campaign, target, matcher.population)
 
 
-def with_target(campaign: Campaign, target: Targeting, phones: Population) -> Campaign:
+def with_target(campaign: Campaign, target: Targeting, phones: Presence) -> Campaign:
     most_reach = (
         target.most if math.isfinite(target.most) else phones.phones * (1 + 2 * phones.relative_error)
     )
     return replace(campaign.listed(threshold=target.threshold), most_reach=most_reach)
 
 
-def paced(connection: sa.Connection, campaign: Campaign, phones: Population, now: float) -> Campaign:
+def paced(connection: sa.Connection, campaign: Campaign, phones: Presence, now: float) -> Campaign:
     if now >= campaign.shown_until:
         return campaign
     found = store.releases(connection, campaign.id)
@@ -37,6 +37,6 @@ def paced(connection: sa.Connection, campaign: Campaign, phones: Population, now
     return pacing.with_probability(campaign, probability, now)
 
 
-def able_phones(connection: sa.Connection, campaign: Campaign, phones: Population) -> Population:
+def able_phones(connection: sa.Connection, campaign: Campaign, phones: Presence) -> Presence:
     """Return those of today's phones that can show a campaign. The ones of protocol version 1 see no experiment."""
     return devices.reporters(connection, phones.now) if campaign.listing.experiment else phones

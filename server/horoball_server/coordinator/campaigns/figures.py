@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from horoball_server.matching.proportions import DEVIATIONS_95
+from horoball_server.figures import DEVIATIONS_95, Figure
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,6 @@ class Coverage:
         return Coverage(
             delivered, heard, max(joined, self.surely_heard * had_ended), max(ran_out, self.ran_out)
         )
-
-
-@dataclass(frozen=True)
-class Figure:
-    estimate: float
-    low: float
-    high: float
-    too_few_to_tell: bool = False
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from horoball_server.coordinator.campaigns import power, releases
 from horoball_server.coordinator.campaigns.campaign import Campaign
 from horoball_server.coordinator.campaigns.catalog import with_target
 from horoball_server.coordinator.config import CoordinatorConfig
+from horoball_server.figures import DEVIATIONS_95
 from horoball_server.matching.matcher import Matcher
-from horoball_server.matching.population import Population
-from horoball_server.matching.proportions import DEVIATIONS_95
+from horoball_server.matching.presence import Presence
 from horoball_server.matching.reach import Reach
 
 
@@ -34,7 +34,7 @@ def forecast(
     draft: Campaign,
     base_rates: Sequence[float],
     matcher: Matcher,
-    able: Population,
+    able: Presence,
     config: CoordinatorConfig,
     unsettled: Sequence[Campaign],
 ) -> Forecast:

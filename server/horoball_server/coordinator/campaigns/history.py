@@ -8,7 +8,7 @@ from horoball_server.coordinator.campaigns import figures
 from horoball_server.coordinator.campaigns.arms import ArmTally
 from horoball_server.coordinator.campaigns.campaign import Campaign
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
-from horoball_server.matching.population import Population
+from horoball_server.matching.presence import Presence
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Release:
 
 
 def so_far(
-    campaign: Campaign, found: Sequence[Release], phones: Population | None = None
+    campaign: Campaign, found: Sequence[Release], phones: Presence | None = None
 ) -> tuple[Tally, Coverage]:
     """Return the total of a campaign's releases. Given today's phones, those it has reached since count as unheard."""
     if not found:

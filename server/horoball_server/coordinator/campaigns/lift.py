@@ -16,7 +16,7 @@ from horoball.offers.experiment import HOLDOUT, HOLDOUT_NAME, Experiment
 from horoball.tasks.outcomes import ACCEPTED, AMOUNT, CONVERTED, ENTERED, REACHED
 from horoball_server.coordinator.campaigns import arms
 from horoball_server.coordinator.campaigns.arms import ArmTally, Mean
-from horoball_server.coordinator.campaigns.figures import Figure
+from horoball_server.figures import Figure
 
 ERROR_RATE = 0.05
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from horoball_server.coordinator.campaigns.campaign import Campaign
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally, count
-from horoball_server.matching.population import Population
-from horoball_server.matching.proportions import DEVIATIONS_95
+from horoball_server.figures import DEVIATIONS_95
+from horoball_server.matching.presence import Presence
 
 # Tuned on one-week campaigns on Ta-Feng's dates.
 AIM = 0.9
@@ -16,7 +16,7 @@ MOST_RAISE = 3.0
 
 
 def delivery_probability(
-    campaign: Campaign, so_far: Tally, coverage: Coverage, phones: Population, *, measured_at: float
+    campaign: Campaign, so_far: Tally, coverage: Coverage, phones: Presence, *, measured_at: float
 ) -> float:
     """Return the part of the audience to let in, so that acceptances end near what the budget pays for.
 

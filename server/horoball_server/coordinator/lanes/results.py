@@ -29,7 +29,7 @@ from horoball_server.coordinator.published import catalogs, publication
 from horoball_server.coordinator.rounds import store as rounds
 from horoball_server.coordinator.rounds.lifecycle import Lifecycle, inputs_of, released_sum
 from horoball_server.coordinator.rounds.round import Lane, Round, RoundState
-from horoball_server.matching.population import Population
+from horoball_server.matching.presence import Presence
 
 ALL_HEARD = 0.995
 """With this share of phones in its last round, a campaign waits for no stragglers."""
@@ -99,7 +99,7 @@ class ResultsScheduler(Component):
         until, now = round_.terms.opens_at, self._clock.now()
         # Phones lacked the round's full time if a jump of the clocks, or an outage, took it past its deadline.
         was_jumped = self._clock.passed() < round_.terms.closes_at < now - HOUR_SECONDS
-        then = Population({int(day): count for day, count in (round_.last_seen or {}).items()}, until)
+        then = Presence({int(day): count for day, count in (round_.last_seen or {}).items()}, until)
         with self._database.reading() as connection:
             unheard = devices.unheard(connection, now, round_.id, last_id=round_.last_device_id)
             inputs, total = inputs_of(connection, round_), released_sum(connection, round_)

@@ -13,7 +13,7 @@ from horoball_server.coordinator.published import blobs
 from horoball_server.coordinator.tables import artefacts, models
 from horoball_server.learning.step import Knowledge
 from horoball_server.matching.matcher import Matcher
-from horoball_server.matching.population import Population
+from horoball_server.matching.presence import Presence
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class ModelCache:
     knowledge: Knowledge
     _matcher: Matcher
 
-    def __init__(self, population: Callable[[], Population]) -> None:
+    def __init__(self, population: Callable[[], Presence]) -> None:
         self.population, self._loading = population, threading.Lock()
 
     @property

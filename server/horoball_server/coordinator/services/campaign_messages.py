@@ -61,7 +61,11 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
         frequency_cap=FrequencyCap(**vars(listing.frequency_cap)),
         price_minor=campaign.price_minor,
         budget_minor=campaign.budget_minor,
-        state=pb.Campaign.State.Value("STATE_PAUSED" if is_held else f"STATE_{state.name}"),
+        state=pb.Campaign.State.Value(
+            ("STATE_REJECTED" if campaign.review is Review.REJECTED else "STATE_IN_REVIEW")
+            if is_held
+            else f"STATE_{state.name}"
+        ),
         state_note=_note(campaign, now),
         review=pb.Review(
             state=pb.Review.State.Value(f"STATE_{campaign.review.name}"),

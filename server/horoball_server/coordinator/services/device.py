@@ -20,7 +20,7 @@ from horoball.wire.private_sum import report_from_proto, terms_to_proto
 from horoball_server.coordinator import tables
 from horoball_server.coordinator.access import devices
 from horoball_server.coordinator.access.devices import Device
-from horoball_server.coordinator.access.presence import Presence
+from horoball_server.coordinator.access.presence import PresenceTracker
 from horoball_server.coordinator.billing import accounts
 from horoball_server.coordinator.environment import Component, Environment
 from horoball_server.coordinator.published import blobs, publication
@@ -46,7 +46,7 @@ UPLOAD_LINGER_SECONDS = 0.25
 class DeviceService(Component):
     """The calls of a sync are the same for every phone, so they are answered from memory."""
 
-    def __init__(self, environment: Environment, intake: Intake, presence: Presence) -> None:
+    def __init__(self, environment: Environment, intake: Intake, presence: PresenceTracker) -> None:
         super().__init__(environment)
         self._presence = presence
         self._enrolments = Batcher[tuple[Device, str], None](

@@ -8,8 +8,9 @@ from horoball.arrays import Bools, Ints
 from horoball.schema import UNKNOWN, Attribute, Schema
 from horoball.v1 import match_pb2 as pb
 from horoball.wire.audience import audience_to_proto
+from horoball_server.figures import Figure
 from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.matching.answers import Answer, Figure, Lift, ReachState, Segment
+from horoball_server.matching.answers import Answer, Lift, ReachState, Segment
 from horoball_server.matching.disc import Disc
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.reach import Reach

@@ -8,9 +8,9 @@ from horoball import limits
 from horoball.errors import InvalidError
 from horoball.offers.audience import Audience
 from horoball.offers.creative import Creative
-from horoball.readers.audiences import parse_audience
-from horoball.readers.documents import LOG, Report, bad_file, locate, quote
-from horoball.readers.json_documents import read_documents
+from horoball_readers.audiences import parse_audience
+from horoball_readers.documents import LOG, Report, bad_file, locate, quote
+from horoball_readers.json_documents import read_documents
 from horoball_simulator.life.inputs.cells import MAX_DAY
 
 _KEYS = ("title", "audience", "size", "start_day", "days", "price_minor", "budget_minor", "accept_rate")

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from horoball.readers.documents import bad_file, quote
+from horoball_readers.documents import bad_file, quote
 
 MAX_DAY = 36_500
 # Three digits after a mark could be thousands, so "1.000" is refused.

@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from horoball.readers.tables import read_table
+from horoball_readers.tables import read_table
 from horoball_simulator.life.inputs.cells import parse_day
 
 

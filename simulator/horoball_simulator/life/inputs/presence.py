@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from horoball.readers.documents import LOG, Report, bad_file, quote
-from horoball.readers.tables import read_table
+from horoball_readers.documents import LOG, Report, bad_file, quote
+from horoball_readers.tables import read_table
 from horoball_simulator.life.inputs.cells import parse_chance, parse_day
 
 NEVER = 2**31 - 2

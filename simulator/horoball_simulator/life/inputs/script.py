@@ -7,10 +7,10 @@ from pathlib import Path
 
 from horoball.errors import HoroballError, InvalidError
 from horoball.offers.audience import Audience, resolve
-from horoball.readers.audiences import parse_audience
-from horoball.readers.documents import LOG, Report, bad_file, locate
-from horoball.readers.json_documents import read_documents
 from horoball.schema import Schema
+from horoball_readers.audiences import parse_audience
+from horoball_readers.documents import LOG, Report, bad_file, locate
+from horoball_readers.json_documents import read_documents
 from horoball_simulator.life.inputs.campaigns import PlannedCampaign, read_campaigns
 from horoball_simulator.life.inputs.interest_days import read_interest_days
 from horoball_simulator.life.inputs.presence import Stay, read_presence

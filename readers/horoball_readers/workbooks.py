@@ -1,0 +1,171 @@
+"""Excel workbooks, as the tab-separated text that their sheets would be saved as."""
+
+import csv
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import iterparse
+
+from horoball import limits
+from horoball.errors import HoroballError
+from horoball_readers.documents import UNCALCULATED, Report, bad_file, quote_all, report_skipped, too_large
+from horoball_readers.zips import inflate
+
+_MOST_ROWS = 2**20  # Excel's own limit.
+_MOST_DIGITS = 15  # Excel keeps no more of a number.
+_SAVE_AS_CSV = "Open it in a spreadsheet, and save as CSV."
+_XML = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
+
+
+@dataclass
+class Worksheet:
+    """A sheet's text, and what the text does not show."""
+
+    text: str = ""
+    merged: list[str] = field(default_factory=list)
+    uncalculated: list[str] = field(default_factory=list)
+    hidden_rows: list[str] = field(default_factory=list)
+    is_filtered: bool = False
+
+    def account_for(self, path: Path, report: Report) -> None:
+        if self.is_filtered and self.hidden_rows:
+            raise bad_file(
+                path, None, "a filter hides some rows. Clear it, and delete those that are not meant."
+            )
+        for note, places in (
+            ("merged cells give their value to each of their rows", self.merged),
+            ("these formulas were saved without their results", self.uncalculated),
+            ("hidden rows are read too", self.hidden_rows),
+        ):
+            if places:
+                report(f"{path}: {note}: {quote_all(places, limits.MAX_CANDIDATES)}.")
+
+
+def read_sheets(path: Path, content: bytes, report: Report, max_bytes: int) -> dict[str, Worksheet]:
+    """Return each visible sheet that has any text, by title. Unzipped or as text, they must fit the limit."""
+    try:
+        from openpyxl import load_workbook  # noqa: PLC0415 (The plain install lacks it.)
+    except ModuleNotFoundError:
+        cause = f"this is a workbook, and Horoball is installed without its [workbooks] extra. {_SAVE_AS_CSV}"
+        raise bad_file(path, None, cause) from None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which hold no cells.
+            plain = _unzipped(path, content, max_bytes)
+            book = load_workbook(plain, read_only=True, data_only=True)
+            shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            hidden = [sheet.title for sheet in book.worksheets if sheet not in shown]
+            report_skipped(report, path, "hidden sheets", hidden)
+            is_stale = b'fullCalcOnLoad="1"' in plain.getvalue()
+            found, room = {}, max_bytes
+            for sheet in shown:
+                read = _survey(sheet, is_stale)
+                read.text, room = _as_text(_rows(sheet, read), room)
+                if room < 0:
+                    raise too_large(path, max_bytes)
+                if read.text:
+                    found[sheet.title] = read
+            return found
+    except HoroballError:
+        raise
+    except Exception:  # openpyxl has no error of its own: it raises whatever its parsers do.
+        raise bad_file(path, None, f"it is damaged, or is not an .xlsx workbook. {_SAVE_AS_CSV}") from None
+
+
+def _unzipped(path: Path, content: bytes, max_bytes: int) -> io.BytesIO:
+    """Return the workbook without compression, since openpyxl would inflate a part of any size."""
+    plain = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(plain, "w") as copy:
+        if sum(member.file_size for member in archive.infolist()) > max_bytes:
+            raise too_large(path, max_bytes)
+        for member in archive.infolist():
+            copy.writestr(member.filename, inflate(archive, member, path, max_bytes))
+    return plain
+
+
+def _survey(sheet: Any, is_stale: bool) -> Worksheet:
+    """Find what openpyxl passes over as it streams. Its other mode would fill memory with a large merged range.
+
+    A program that cannot calculate saves a formula with no result, or with 0 in a workbook that it marks as stale.
+    """
+    found = Worksheet()
+    with sheet._get_source() as source:
+        for _, element in iterparse(source):
+            match element.tag.removeprefix(_XML):
+                case "c" if element.find(f"{_XML}f") is not None and element.get("t", "n") == "n":
+                    if not (result := element.findtext(f"{_XML}v")) or (is_stale and result == "0"):
+                        found.uncalculated.append(element.attrib["r"])
+                case "row":
+                    if element.get("hidden") in ("1", "true"):
+                        found.hidden_rows.append(element.get("r", "?"))
+                    element.clear()
+                case "mergeCell":
+                    found.merged.append(element.attrib["ref"])
+                case "filterColumn":
+                    found.is_filtered = True
+    return found
+
+
+def _rows(sheet: Any, surveyed: Worksheet) -> Iterator[list[str]]:
+    """A merged range's value stands in its first column, in each of its rows that holds anything else."""
+    from openpyxl.utils.cell import coordinate_to_tuple  # noqa: PLC0415
+
+    uncalculated = set(map(coordinate_to_tuple, surveyed.uncalculated))
+    corners = ([*map(coordinate_to_tuple, one.split(":"))] for one in surveyed.merged)
+    last_rows = {ends[0]: ends[-1][0] for ends in corners}
+    carried: dict[int, tuple[int, str]] = {}
+    sheet.reset_dimensions()  # Some programs state them wrongly.
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = [
+            UNCALCULATED if (number, at) in uncalculated else _text(cell) for at, cell in enumerate(row, 1)
+        ]
+        if any(cells):
+            carried = {at: one for at, one in carried.items() if one[0] >= number}
+            cells += [""] * (max(carried, default=0) - len(cells))
+            for at, text in enumerate(cells, 1):
+                if at in carried:
+                    cells[at - 1] = carried[at][1]
+                elif (number, at) in last_rows:
+                    carried[at] = last_rows[number, at], text
+        yield cells
+
+
+def _as_text(rows: Iterator[list[str]], room: int) -> tuple[str, int]:
+    """Return the text, and the room that it leaves. That is negative if it does not fit."""
+    kept: list[list[str]] = []
+    for cells in rows:
+        room -= 1 + len(cells) + sum(map(len, cells))
+        if room < 0 or len(kept) == _MOST_ROWS:
+            return "", -1
+        while cells and not cells[-1]:
+            cells.pop()
+        kept.append(cells)
+    width = max(map(len, kept), default=0)
+    room -= sum(width - len(cells) for cells in kept if cells)
+    text = io.StringIO()
+    if width and room >= 0:
+        padded = (cells and cells + [""] * (width - len(cells)) for cells in kept)
+        csv.writer(text, delimiter="\t").writerows(padded)
+    return text.getvalue(), room
+
+
+def _text(cell: Any) -> str:
+    match cell.value:
+        case None:
+            return ""
+        case bool(value):
+            return str(value).upper()
+        case int(value) | float(value) if abs(value) >= 10**_MOST_DIGITS:
+            return f"{value:.5E}"
+        case int(value) | float(value) if value % 1 == 0:
+            shown = cell.number_format  # The format 00000 keeps an id's leading zeros.
+            return str(int(value)).zfill(0 if shown.strip("0") else len(shown))
+        case datetime() as value if value.time() == time():
+            return value.date().isoformat()
+        case date() as value:
+            return value.isoformat()
+    return str(cell.value)

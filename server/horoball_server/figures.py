@@ -1,0 +1,17 @@
+"""The one type for an estimate that a marketer is shown."""
+
+from dataclasses import dataclass
+
+DEVIATIONS_95 = 1.96
+"""The half-width of a 95% interval in standard deviations, which is the 97.5% quantile of the normal."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """An estimate of a count, a share, a ratio or an amount of money, with the ends of its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+    too_few_to_tell: bool = False
+    """True if noise dominates. The interval still holds, but the estimate means little."""

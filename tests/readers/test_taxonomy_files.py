@@ -1,0 +1,244 @@
+"""Taxonomies load in their publishers' formats, and each fault in one follows a documented rule."""
+
+import json
+
+import pytest
+
+from horoball import limits
+from horoball.errors import InvalidError
+from horoball_readers.taxonomies import read_taxonomy
+
+OWN = "id,name,parent_id\n"
+IAB = (
+    "Relational ID System\t\t\tTiers\t\t\tExtension\r\nUnique ID\tParent\tName\tTier 1\tTier 2\tTier 3\t\r\n"
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "taxonomy"
+        path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
+        return read_taxonomy(path)
+
+    return read
+
+
+def iab(*rows):
+    return IAB + "".join(row.replace(",", "\t") + "\r\n" for row in rows)
+
+
+def paths(file):
+    return {one: file.taxonomy.path(index) for one, index in file.taxonomy.index.items()}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        OWN + '2,"Tea, iced",1\n1,Drinks,\n',
+        IAB + "1\t\tDrinks\tDrinks\t\t\t\r\n2\t1\tTea, iced\tDrinks\tTea, iced\t\t\r\n\r\n",
+        "\tUnique ID\tParent ID\tCondensed Name (1st, 2nd, Last Tier)\tTier 1\tTier 2\n"
+        "\t1\t\tDrinks\tDrinks\t\n\t2\t1\tDrinks | Tea, iced\tDrinks\tTea, iced\n",
+        "# Version: 1\n1 - Drinks\n2 - Drinks > Tea, iced",
+        OWN + '1,Drinks,0\n2,"Tea, iced",1\n',
+        OWN + '1,Drinks,NULL\n2,"Tea, iced",1.0\n',
+        "Code;Bezeichnung;Oberkategorie\n1;Drinks;-1\n2;Tea, iced;Drinks\n",
+        'Criterion ID,Category\n"1","/Drinks"\n"2","/Drinks/Tea, iced"\n',
+        "id;topic;parent\n1;Drinks;\n2;Tea, iced;1\n",
+        "id;path\n1;Drinks\n2;Drinks/Tea, iced\n",
+        "id;Level 1;Level 2\n1;Drinks;\n2;Drinks;Tea, iced\n",
+        "id;category;sub-category\n1;Drinks;\n2;Drinks;Tea, iced\n",
+        "# A shop\n\n1   : Drinks\n2 : Drinks > Tea, iced\n",
+        '1,Drinks\n2,"Drinks > Tea, iced"\n',
+        "1\tDrinks\n2\tDrinks > Tea, iced\n",
+        '1 - Drinks,,\n"2 - Drinks > Tea, iced",,\n',
+        [{"id": 1, "name": "Drinks", "children": [{"id": 2, "name": "Tea, iced"}]}],
+        [{"id": 1, "name": "Drinks", "parentId": 0}, {"id": 2, "name": "Tea, iced", "parentId": 1}],
+        "| ID | Topic |\n| --- | --- |\n| 1 | /Drinks |\n| 2 | /Drinks/Tea, iced |\n",
+        {"data": [{"id": "2", "name": "Tea, iced", "parent_ids": ["1"]}, {"id": "1", "name": "Drinks"}]},
+        [
+            {"id": 2, "name": "Tea, iced", "path": ["Drinks", "Tea, iced"]},
+            {"id": 1, "name": "Drinks", "path": ["Drinks"]},
+        ],
+    ],
+)
+def test_every_format_gives_the_same_tree(read, content):
+    file = read(content)
+    assert paths(file) == {"1": "Drinks", "2": "Drinks > Tea, iced"}
+    assert all(": skipped " in note for note in file.notes)
+
+
+def test_paths_without_ids_are_their_own_ids_and_missing_levels_are_added(read):
+    file = read("Drinks > Tea > Green\nDrinks\n")
+    assert paths(file) == {one: one for one in ("Drinks", "Drinks > Tea", "Drinks > Tea > Green")}
+    assert "line 1" in file.notes[0]
+
+
+@pytest.mark.parametrize("between", [": ", " - ", "|", " ", "\t"])
+def test_ids_of_any_kind_are_told_from_names_by_the_tree_that_they_leave(read, between):
+    assert paths(read(f"ho{between}Home\nru{between}Home > Rugs\n")) == {"ho": "Home", "ru": "Home > Rugs"}
+
+
+def test_a_number_that_starts_a_name_is_no_id(read):
+    names = ["2024 Vans", "2024 Vans > 1,5 t", "2025 Vans", "2025 Vans > Red", "2026 Vans"]
+    assert list(paths(read("\n".join([*names, "2026 Vans > Red"]))))[:5] == names
+
+
+def test_an_id_before_a_colon_is_no_part_of_the_name(read):
+    file = read("# A shop\n\nshop://c/h     : Home\nshop://c/h-1   : Home > Rugs\n")
+    assert paths(file) == {"shop://c/h": "Home", "shop://c/h-1": "Home > Rugs"}
+    assert list(paths(read("Style : old\nStyle : old > Rugs\n"))) == ["Style : old", "Style : old > Rugs"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Category\nA\nA > B\n",
+        "path,sensitive\nA,\nA > B,no\n",
+        "/A\n/A/B\n",
+        "L1,L2\nA,B\n",
+        "Department,Category\nA,B\n",
+    ],
+)
+def test_a_header_is_no_category(read, content):
+    assert sorted(paths(read(content))) == ["A", "A > B"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,name,parent_id,is_sensitive\na,A,,no\nb,B,a,yes\n",
+        "id;name;parent_id;Sensibel?\na;A;;FALSCH\nb;B;a;WAHR\n",
+        "id,name,parent_id,Special category\na,A,,\nb,B,a,\N{CHECK MARK}\n",
+        "id,Tier 1,Tier 2,SCD\na,A,,\nb,A,B,SCD\n",
+        "path,sensitive\nA,\nA > B,x\n",
+        "path,sensitive\nA,-\nA > B,x\n",
+        "path,sensitive\nA,NULL\nA > B,1\n",
+        [{"id": "a", "name": "A"}, {"id": "b", "name": "B", "isSensitive": True}],
+    ],
+)
+def test_a_sensitive_mark_is_understood_under_other_names(read, content):
+    assert read(content).taxonomy.flagged.tolist() == [False, True]
+
+
+def test_columns_and_keys_that_are_not_used_are_named(read):
+    assert "columns: 'is_leaf', 'url'" in read("id,name,parent_id,is_leaf,url\na,A,,yes,/a\n").notes[0]
+    keys, columns = read({"data": [{"id": "a", "name": "A", "size": 7}], "paging": {}}).notes
+    assert ("'paging'" in keys, "'size'" in columns) == (True, True)
+
+
+def test_a_category_that_is_its_own_parent_is_placed_by_its_tiers(read):
+    file = read(iab("1,1,Food,Food,,,", "2,2,Soup,Food,Soup,,"))
+    assert paths(file) == {"1": "Food", "2": "Food > Soup"}
+    assert "line 3: Food (id 1) is its own parent; it goes at the top" in file.notes[-2]
+    assert "line 4: Soup (id 2) is its own parent; it goes under Food" in file.notes[-1]
+
+
+def test_the_parent_id_wins_over_the_tiers_and_the_conflict_is_reported(read):
+    file = read(iab("1,,Food,Food,,,", "2,1,Soup,Food,Soup,,", "3,1,Miso,Food,Soup,Miso,"))
+    assert paths(file)["3"] == "Food > Miso"
+    note = file.notes[-1]
+    assert "line 5" in note
+    assert "'Food > Soup > Miso'" in note
+
+
+def test_only_the_files_own_column_flags(read):
+    marked = read(iab("1,,Diets,Diets,,,SCD", "2,1,Vegan,Diets,Vegan,,", "3,,Religion,Religion,,,"))
+    assert marked.taxonomy.flagged.tolist() == [True, False, False]
+    assert marked.taxonomy.sensitive.tolist() == [True, True, False]
+    assert read("id,name,parent_id,Sensitive\na,A,,TRUE\nb,B,,no\n").taxonomy.flagged.tolist() == [
+        True,
+        False,
+    ]
+
+
+def test_the_first_listed_parent_that_the_file_holds_wins(read):
+    tops = [{"id": "a", "name": "A", "parent_ids": ["outside"]}, {"id": "b", "name": "B"}]
+    file = read([*tops, {"id": "c", "name": "C", "parent_ids": ["outside", "b", "a"]}])
+    assert paths(file) == {"a": "A", "b": "B", "c": "B > C"}
+    assert len(file.notes) == 2
+
+
+def test_names_may_repeat_and_a_repeated_row_counts_once(read):
+    file = read(OWN + "a,Soup,\nb,Soup,a\nb,Soup,a\n")
+    assert paths(file) == {"a": "Soup", "b": "Soup > Soup"}
+    assert "line 4: Soup (id b) repeats line 3" in file.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (OWN, "lists no categories"),
+        (OWN + "a,A,\na,B,\n", r"line 3: id 'a' is already another category \(line 2\)"),
+        (OWN + "a,A,b\nb,B,c\nc,C,b\n", "line 3: .* b -> c -> b"),
+        (OWN + "a,A,\nb,B,x\n", "line 3: 'b' has the parent 'x', which the file does not list"),
+        (OWN + "a,#REF!,\n", "line 2: the name '#REF!' is a spreadsheet's error"),
+        (OWN + "a,,\n", "line 2: the name is empty"),
+        (OWN + "a,\x1b[2J,\n", "line 2: .* control character"),
+        (OWN + "0,A,\n" + "".join(f"{n + 1},A,{n}\n" for n in range(16)), "line 18: .* 16 levels"),
+        ("id,name,parent_id,sensitive\na,A,,maybe\n", "line 2: sensitive must be yes, no or empty"),
+        ("id,name,above\na,A,\nb,B > C,a\n", "line 1: the header lacks parent_id"),
+        ("id,name,parent_id,restricted\na,A,,no\n", "'restricted' may mark what is sensitive"),
+        ("id,name,parent_id,heikel\na,A,,ja\n", "'heikel' may mark what is sensitive"),
+        ("id,name,parent_id,\na,A,,x\n", "'#4' may mark what is sensitive"),
+        ("id,name,parent_id,flags\na,A,,Sensitive\n", "'flags' may mark what is sensitive"),
+        ([{"id": "a", "name": "A", "targetable": False}], "'targetable' may mark what is sensitive"),
+        ("Ware;Heikel\nA > B;ja\nA > C\n", "several columns"),
+        ("id,topic,parent_ref\n1,A,\n2,B,1\n", "'parent_ref' may place the categories"),
+        ("Nr;Weg\n1;A\n2;A > B\n", "several columns"),
+        ([{"id": "a", "name": "A", "meta": {"sensitive": True}}], "'meta' may mark what is sensitive"),
+        ([{"id": "a", "name": "A", "items": [{"id": "b", "name": "B"}]}], "'items' may hold categories"),
+        ("A,\nA > B,yes\n", "several columns"),
+        ("A,no\nA > B,yes\n", "several columns"),
+        ("Tier 1,Tier 2\nA,\n,B\n", "line 3: a tier is empty"),
+        (OWN + "a,Te\u202ea,\n", r"line 2: .* \(U\+202E\)"),
+        ("1 - A\n2 - A > B\nA > C\n", "line 3: 'A > C' is not like the other lines"),
+        ('{"data": [\n{"id": 1,}]}', "line 2: this is not valid JSON"),
+        ([{"id": "a", "name": "A"}, {"id": "b"}], 'entry 2: "name" is missing'),
+        ([{"id": "a", "name": "\ud800"}], "entry 1: .* control character"),
+    ],
+)
+def test_what_no_rule_settles_is_refused_with_its_line(read, content, message):
+    with pytest.raises(InvalidError, match=message):
+        read(content)
+
+
+def test_reading_stops_at_the_category_limit(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CATEGORIES", 2)
+    with pytest.raises(InvalidError, match="line 4: a taxonomy has at most 2"):
+        read(OWN + "a,A,\nb,B,\nc,C,\nd,D,\n")
+
+
+@pytest.mark.parametrize("between", [">", "/", " -> ", " \u203a "])
+def test_a_list_of_paths_may_use_another_sign(read, between):
+    assert sorted(paths(read(f"A\nA{between}B\n"))) == ["A", "A > B"]
+
+
+def test_ids_and_names_alone_are_a_flat_taxonomy(read):
+    assert paths(read("id,name\n1,Tea\n2,#SALE!\n")) == {"1": "Tea", "2": "#SALE!"}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("", "*", ""),
+        ("", "arka", "arka"),
+        ("NULL", "S", "NULL"),
+        ("○", "●", "○"),
+        ("new", "", "Sensitive: ask"),
+    ],
+)
+def test_a_column_that_singles_out_rows_is_refused_whatever_its_name(read, cells):
+    with pytest.raises(InvalidError, match="'huom' may mark what is sensitive"):
+        read("id,name,parent_id,huom\n1,A,,{}\n2,B,,{}\n3,C,,{}\n".format(*cells))
+    with pytest.raises(InvalidError, match="'huom' may mark what is sensitive"):
+        read([{"id": at, "name": "A"} | ({"huom": cell} if cell else {}) for at, cell in enumerate(cells)])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [("dry", "cold"), ("EU", "EU"), ("", "2024-01-31"), ("", "Creams for sensitive skin"), ("NULL", "")],
+)
+def test_a_column_that_only_describes_rows_is_reported(read, cells):
+    [note] = read("id,name,parent_id,huom\n1,A,,{}\n2,B,,{}\n".format(*cells)).notes
+    assert "skipped columns: 'huom'" in note

@@ -1,0 +1,134 @@
+"""Match's answers in words and tables."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from horoball.clock import in_words
+from horoball.offers.audience import listed
+from horoball.v1 import match_pb2 as pb
+from horoball_wording import figures
+
+LIKES_SHOWN = 4
+THERE_ARE_MORE = "There are more. Search with more words to see them."
+NONE_RELATED = "No other category is clearly related to this audience, as far as the private sums show."
+NO_SEGMENTS = "No segments: the private sums do not yet show any categories that clearly go together."
+ONLY_WORDS = "Only words were matched: the sentence model is absent or still loading."
+SHARE_AND_LIFT = ">Share of audience", ">Lift over everyone"
+SIZE_TOLERANCE = 0.99
+"""An expanded audience that ends below this part of the size asked for has run out of people."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    headings: Sequence[str]
+    """One that starts with ">" marks a column of figures."""
+    rows: Sequence[Sequence[str]]
+
+
+def headline(answer: pb.MatchResponse) -> str:
+    if answer.state == pb.REACH_STATE_MODEL_NOT_READY:
+        return "No reach yet: the model is not ready, because its first rounds have not finished."
+    if answer.state == pb.REACH_STATE_TOO_SMALL:
+        return "Too small to state: the noise is greater than this audience."
+    reach = answer.reach
+    return f"Reach: {reach.estimate:,} people (95% interval {reach.low:,} to {reach.high:,})"
+
+
+def notes(answer: pb.MatchResponse, size: int) -> Iterator[str]:
+    yield from cautions(answer, size)
+    if answer.state == pb.REACH_STATE_ESTIMATED and not answer.related_categories:
+        yield NONE_RELATED
+    yield from basis(answer)
+    yield from answer.warnings
+
+
+def cautions(answer: pb.MatchResponse, size: int) -> Iterator[str]:
+    """Say how the people counted differ from the audience as it was stated."""
+    if answer.dropped:
+        yield f"Left out as sensitive: {listed([category.path for category in answer.dropped], 'and')}."
+    if answer.HasField("threshold"):
+        yield _sizing(answer, size)
+    for unknown in answer.unknown_shares:
+        name, share = unknown.attribute, figures.share(unknown.share, unknown.share_bounds)
+        yield f"{name} is unknown for {share} of the people who otherwise fit. They are left out."
+
+
+def basis(answer: pb.MatchResponse, when: Callable[[float], str] = in_words) -> Iterator[str]:
+    """Say what the reach was worked out from."""
+    if answer.HasField("reachable"):
+        yield f"{figures.count_in_words(answer.reachable)} phones may be shown offers today."
+    if answer.state != pb.REACH_STATE_MODEL_NOT_READY:
+        yield f"Interests were measured at {when(answer.census_time.seconds)}."
+
+
+def sections(answer: pb.MatchResponse) -> list[Section]:
+    names = {segment.segment: segment.display_name for segment in answer.segments}
+    segments = [[segment.display_name, *_share_and_lift(segment)] for segment in answer.segments]
+    related = [[entry.category.path, *_share_and_lift(entry)] for entry in answer.related_categories]
+    people = [
+        [f"{person.score:.3f}", names.get(person.segment, ""), portrait(person)]
+        for person in answer.synthetic_people
+    ]
+    whose = " (of those who stated the interests)" if answer.HasField("threshold") else ""
+    found = [
+        Section(f"Related categories{whose}", ["Category", *SHARE_AND_LIFT], related),
+        Section(f"Segments{whose}", ["Segment", *SHARE_AND_LIFT], segments),
+        Section("Top synthetic people (none is a real person)", [">Score", "Segment", "Person"], people),
+    ]
+    return [section for section in found if section.rows]
+
+
+def portrait(person: pb.SyntheticPerson) -> str:
+    likes = [like.name for like in person.likes[:LIKES_SHOWN]]
+    if person.like_count > len(likes):
+        likes.append(f"{person.like_count - len(likes):,} more")
+    sentences = [f"Likes {listed(likes, 'and')}." if likes else "States no likes."]
+    if person.dislikes:
+        dislikes = [dislike.name for dislike in person.dislikes[:2]]
+        sentences.append(f"Dislikes include {listed(dislikes, 'and')}.")
+    if person.attributes:
+        sentences.append("; ".join(f"{name}: {value}" for name, value in sorted(person.attributes.items())))
+    return " ".join(sentences)
+
+
+def definition(segment: pb.Segment) -> str:
+    own = segment.audience.all_of[0].any_of
+    names = [interest.category.name for interest in segment.interests if interest.category.id in own]
+    return f"People who like {listed(names, 'or')}"
+
+
+def marks(segment: pb.Segment) -> list[str]:
+    """Return what else sets a segment apart, with the lifts."""
+    own = segment.audience.all_of[0].any_of
+    related = [(one.category.name, one) for one in segment.interests if one.category.id not in own]
+    traits = [(f"{one.attribute} {one.value}", one) for one in segment.attributes]
+    shown: list[tuple[str, pb.CategoryLift | pb.AttributeLift]] = [*related[:LIKES_SHOWN], *traits[:2]]
+    return [f"{name} {figures.lift(one.lift, one.lift_bounds)}" for name, one in shown]
+
+
+def segment_size(segment: pb.Segment) -> str:
+    return (
+        f"{figures.count_in_words(segment.reach)} people"
+        if segment.HasField("reach")
+        else "too small to state"
+    )
+
+
+def category_reach(entry: pb.CategoryEntry) -> str:
+    withheld = "too small to state" if entry.state == pb.REACH_STATE_TOO_SMALL else ""
+    return figures.count_in_words(entry.reach) if entry.HasField("reach") else withheld
+
+
+def _share_and_lift(part: pb.SegmentShare | pb.CategoryLift) -> tuple[str, str]:
+    return figures.share(part.share, part.share_bounds), figures.lift(part.lift, part.lift_bounds)
+
+
+def _sizing(answer: pb.MatchResponse, size: int) -> str:
+    plain = figures.count_in_words(answer.plain_reach) if answer.HasField("plain_reach") else "the few"
+    score = f"Phones apply the score threshold {answer.threshold.score:.4g}."
+    if answer.HasField("reach") and answer.reach.estimate < SIZE_TOLERANCE * size:
+        return f"{size:,} people cannot be reached: exclusions, attributes and dislikes always bind. {score}"
+    if answer.threshold.score < 1:
+        return f"Expanded from {plain} who stated the interests, with those likeliest to share them. {score}"
+    return f"Narrowed from {plain} who stated the interests, to the keenest. {score}"
