@@ -1,4 +1,4 @@
-"""The coordinator's configuration."""
+"""The coordinator's settings, as config.toml states them."""
 
 from pathlib import Path
 from typing import Any
@@ -16,20 +16,22 @@ DEFAULT_PORT = 7443
 
 
 class CoordinatorConfig(ServerSettings, frozen=True):
+    """The contents of the coordinator's config.toml."""
+
     deployment: str
     database: str = "sqlite:///coordinator.db"
 
     start_cohort: int = Field(default=1_000, gt=0)
-    """A plan waits until this many phones are there."""
+    """The number of phones that must be there before the first learning round."""
     target_cohort: int = Field(default=limits.MAX_COHORT, gt=0, le=limits.MAX_COHORT)
-    """A learning round closes early at this many reports."""
+    """The number of reports at which a learning round closes early."""
     plans_per_period: int = Field(default=6, gt=0, le=100)
-    """The learning budget is spent in this many instalments. One suits only phones that are all there at once."""
+    """The number of instalments in which the learning budget is spent. One suits phones that are all there at once."""
     round_seconds: int = Field(default=3 * DAY_SECONDS, gt=0, le=limits.MAX_ROUND_SECONDS)
     sync_seconds: int = Field(default=DAY_SECONDS // 4, gt=0)
     """How often phones are asked to check in."""
     training_only_rounds: int | None = Field(default=None, gt=0, le=limits.MAX_CHARGES_PER_PERIOD)
-    """Replaces the plan with this many training rounds, for load tests."""
+    """For load tests, the number of training rounds that take the place of the usual plan."""
 
     catalog_seconds: int = Field(default=DAY_SECONDS, gt=0)
     """How long a phone may use a catalog offline, and so how long a pause can take to reach it."""
@@ -39,16 +41,16 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     """How many acceptances, with the views around them, a phone can afford. Noise grows with its root."""
     currency: str = Field(default="EUR", pattern="^[A-Z]{3}$")
     credit_minor: int = Field(default=1, ge=0, le=10**6)
-    """The pay for one accepted report."""
+    """What a person earns for one accepted report, in minor units of the currency."""
     kept_periods: int = Field(default=2, gt=0)
-    """Rounds, reports and models are kept for this many budget periods."""
+    """The number of budget periods for which rounds, reports and models are kept."""
 
     sentence_model: str = DEFAULT_MODEL
-    """A name on Hugging Face, or a folder's full path. It flags sensitive names and serves search. Empty for none."""
+    """The sentence model that flags names and serves search: a name on Hugging Face, a folder, or empty for none."""
     revocation_log: Path | None = None
-    """By default it is in the user's state folder, where it outlives this folder and its database."""
+    """The path of the log of revoked credentials. By default it is in the user's state folder, apart from backups."""
     policy: Policy
-    """The same as the app's. Phones refuse rounds that are planned from a looser one."""
+    """The privacy policy that rounds are planned from. Phones refuse rounds if it is looser than their app's."""
     helper: HelperCard
 
     @field_validator("policy", mode="before")

@@ -1,4 +1,4 @@
-"""Making a deployment, and opening its coordinator's folder."""
+"""Making a new deployment: its folders, settings, certificates, keys and first model."""
 
 import secrets
 import tempfile
@@ -19,12 +19,11 @@ from horoball.schema import Schema
 from horoball.schema.pinned_flags import pinned
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.wire.channel import Endpoint
-from horoball_server.coordinator import feasibility, tables
-from horoball_server.coordinator.access import api_keys
+from horoball_server.coordinator import config_checks
 from horoball_server.coordinator.config import DEFAULT_PORT, CoordinatorConfig
-from horoball_server.coordinator.environment import Environment
-from horoball_server.coordinator.marketers import terms
-from horoball_server.coordinator.models import versions
+from horoball_server.coordinator.rules.marketers import Marketer
+from horoball_server.coordinator.store import credentials, marketers, models, publication
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.helper import config as helper_config
 from horoball_server.helper.config import HelperCard, create_helper
 from horoball_server.keys import certificates
@@ -47,13 +46,14 @@ def create_deployment(
     clock: Clock = SystemClock(),
     **settings: Any,
 ) -> Deployment:
-    """Fill an empty folder. Without a `helper`'s card, it gets a helper of its own on the second of its `ports`.
+    """Make a deployment in an empty folder. Without a `helper`'s card, it gets its own on the second of its `ports`.
 
     Other `settings` are fields of CoordinatorConfig. Unless they name a `sentence_model`, it is the one that made the
     `name_vectors`, or else none. No model is loaded here.
     """
     check_objective(objective)
-    deployment, schema = Deployment(folder), flag(schema, flags)
+    deployment = Deployment(folder)
+    schema = flag(schema, flags)
     settings = {"sentence_model": name_vectors.model if name_vectors else ""} | settings
     _write_files(deployment, schema, policy, flags, dimensions, **settings)
     if name_vectors:
@@ -80,9 +80,9 @@ def _write_files(
     ports: Sequence[int] = (DEFAULT_PORT, helper_config.DEFAULT_PORT),
     **settings: object,
 ) -> None:
-    """Check everything, and write all but the database."""
+    """Check a new deployment's settings, and write all of its files but the coordinator's database."""
     dimensions = DEFAULT_DIMENSIONS if dimensions is None else dimensions
-    feasibility.check_schema(schema, dimensions)
+    config_checks.check_schema(schema, dimensions)
     if helper is None:
         deployment.helper.mkdir()
         helper = create_helper(deployment.helper, port=ports[1], least_cohort=policy.least_cohort)
@@ -91,7 +91,7 @@ def _write_files(
     listen, address = addresses(hosts, ports[0])
     named = {"deployment": secrets.token_hex(8), "listen": listen, "hosts": hosts, "helper": helper}
     config = CoordinatorConfig.of("coordinator", policy=policy, **named | settings)
-    feasibility.check_config(config, length=feasibility.training_length(schema, dimensions))
+    config_checks.check_config(config, length=config_checks.training_length(schema, dimensions))
     deployment.coordinator.mkdir(0o700)
     check_unused(config.database, deployment.coordinator)
     config.write(deployment.coordinator / CONFIG_FILE)
@@ -108,25 +108,27 @@ def _write_files(
 
 
 def check_objective(objective: str) -> None:
+    """Refuse the name of a training objective that does not exist."""
     if objective not in OBJECTIVES:
         message = f"No objective is called {objective!r}. Objectives: {', '.join(OBJECTIVES)}"
         raise InvalidError("UNKNOWN_OBJECTIVE", message, field="objective")
 
 
 def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -> None:
+    now = clock.now()
     with (
-        Environment(deployment.coordinator, clock) as environment,
-        environment.database.writing() as connection,
+        CoordinatorFolder(deployment.coordinator, clock) as folder,
+        folder.store.exclusive("create") as transaction,
     ):
-        if versions.latest_version(connection):
+        if models.latest_version(transaction):
             raise ConflictError(
                 "DATABASE_IN_USE", "That database already holds a deployment.", field="database"
             )
-        blank = dict.fromkeys(("schema_digest", "model_digest", "catalog_digest", "helper_key"), b"")
-        connection.execute(tables.publication.insert().values(id=1, model_version=0, **blank))
-        environment.vault.reset(connection, clock.now())
-        versions.save(connection, knowledge, note="taxonomy embedding", now=clock.now())
+        publication.create(transaction)
+        folder.vault.reset(transaction, now)
+        models.add(transaction, knowledge, note="taxonomy embedding", now=now)
+        marketers.register(transaction, Role.MARKETER)
+        marketers.save(transaction, Marketer(Role.MARKETER, trusted=True))
         for role in (Role.OPERATOR, Role.MARKETER):
-            _, secret = api_keys.issue(connection, role, role, clock.now())
+            _, secret = credentials.add_key(transaction, role, role, now)
             write_secret(deployment.key_file(role), f"{secret}\n".encode())
-        terms.save(connection, terms.Marketer(Role.MARKETER, trusted=True))

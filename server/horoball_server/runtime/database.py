@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,20 +21,22 @@ BUSY_TIMEOUT_SECONDS = 30
 RETRY_SECONDS = 5
 POOL_SIZE = 16
 LEAST_SQLITE = (3, 35)
-"""The first with RETURNING and DROP COLUMN."""
+"""The oldest SQLite that the servers run on, which is the first with RETURNING and DROP COLUMN."""
 _MIGRATION_LOCK = int.from_bytes(b"horoball")
 
 Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
-"""SQLite generates keys only for a column declared INTEGER, which there has 64 bits."""
+"""The column type of a generated key. SQLite generates keys only for an INTEGER, which there has 64 bits."""
 
 
 class Database:
-    """Transactions on one database. A storage failure is an UnavailableError, and changes nothing."""
+    """A server's SQL database, used in transactions. A storage failure is an UnavailableError, and changes nothing."""
 
     def __init__(self, url: str, folder: Path) -> None:
-        """A SQLite path is relative to `folder`."""
-        self.writes = 0
-        """How many transactions this process has ended. While it stands still, only a replica can change anything."""
+        """Open the database at a URL. A SQLite path in it is relative to `folder`."""
+        self.commits = 0
+        """How many transactions this process has committed. While it stands still, only a replica changes anything."""
+        self.after_commit: Callable[[], None] = lambda: None
+        """A function that is called after each commit. The server uses it to wake its background jobs."""
         parsed = _parse(url)
         self._sqlite = parsed.get_backend_name() == "sqlite"
         # Parameters stay out of error messages, since those reach the log.
@@ -76,13 +78,13 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """Each statement sees what is committed when it starts."""
+        """Open a connection for reading. Each statement sees what is committed when it starts."""
         with _storage_errors(), self._engine.connect() as connection:
             yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
-        """Every statement sees the database as it was at the first. Writers go on meanwhile."""
+        """Open a connection on which every statement sees the database as the first did. Writers go on meanwhile."""
         with _storage_errors(), self._engine.connect() as connection:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN")
@@ -92,15 +94,16 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """One durable transaction. To decide on a row that a replica may change, read it FOR UPDATE."""
+        """Open one durable transaction. To decide on a row that a replica may change, read it FOR UPDATE."""
         with self._write_lock, _storage_errors(), self._engine.begin() as connection:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
-        self.writes += 1
+        self.commits += 1
+        self.after_commit()
 
     def has_remote_users(self) -> bool:
-        """Whether a replica is at work in it that a lock on this host would not show."""
+        """Return True if a replica on any host is using this PostgreSQL database, which no local lock would show."""
         if self._sqlite:
             return False
         from horoball_server.runtime import postgres  # noqa: PLC0415
@@ -134,7 +137,7 @@ def sqlite_path(url: str, folder: Path) -> Path | None:
 
 
 def _parse(url: str) -> sa.URL:
-    """The message leaves the URL out, since it may hold a password."""
+    """Parse and check a database URL. A refusal leaves the URL out, since it may hold a password."""
     with suppress(sa.exc.ArgumentError, ValueError):
         parsed = sa.make_url(url)
         if parsed.drivername == "sqlite" and parsed.database:

@@ -1,1 +1,1 @@
-"""The gRPC edge: each service turns messages into calls on the coordinator, and back."""
+"""The coordinator's gRPC edge. A service reads from the store or calls a workflow, and turns the result into a message."""

@@ -1,62 +1,74 @@
-"""Marketers, invoices and payouts as protobuf messages."""
+"""Marketers' accounts and invoices as protobuf messages, for both the marketer's service and the operator's."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-
-import sqlalchemy as sa
 
 from horoball.credentials import Role
 from horoball.v1 import account_pb2 as pb
-from horoball.v1 import operator_pb2
 from horoball.wire.catalog import timestamp
-from horoball_server.coordinator.billing import invoices
-from horoball_server.coordinator.billing.accounts import Payout
-from horoball_server.coordinator.campaigns import store
-from horoball_server.coordinator.marketers import sponsors, terms
-from horoball_server.coordinator.services.resources import page
+from horoball_server.coordinator.rules.marketers import Marketer
+from horoball_server.coordinator.services.resources import PagedRequest, page
+from horoball_server.coordinator.store import bills, campaigns, marketers
+from horoball_server.coordinator.store.transactions import Connection
+from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.gate import Caller
 
 
-def identity(connection: sa.Connection, caller: Caller, currency: str) -> pb.Identity:
-    is_marketer = caller.role is Role.MARKETER
-    return pb.Identity(
-        role=caller.role,
-        holder=caller.holder,
-        currency=currency,
-        least_price_minor=terms.least_price_minor(connection),
-        marketer=marketer(connection, terms.get(connection, caller.holder)) if is_marketer else None,
-    )
+def identity(coordinator: Coordinator, caller: Caller) -> pb.Identity:
+    """Return whose API key a caller holds, with their account if they are a marketer."""
+    with coordinator.store.snapshot() as connection:
+        message = pb.Identity(
+            role=caller.role,
+            holder=caller.holder,
+            currency=coordinator.config.currency,
+            least_price_minor=marketers.least_price_minor(connection),
+        )
+        if caller.role is Role.MARKETER:
+            message.marketer.CopyFrom(account(connection, marketers.get(connection, caller.holder)))
+    return message
 
 
-def marketer(connection: sa.Connection, held: terms.Marketer) -> pb.Marketer:
-    return marketers(connection, [held], marketer=held.holder)[0]
+def account(snapshot: Connection, marketer: Marketer) -> pb.Marketer:
+    """Return one marketer's terms with their credit, bills and sponsors."""
+    return accounts(snapshot, [marketer], marketer=marketer.holder)[0]
 
 
-def marketers(connection: sa.Connection, found: Sequence[terms.Marketer], **where: str) -> list[pb.Marketer]:
-    """Read them in a snapshot or under the lock, or a campaign that settles meanwhile may count twice."""
-    budgets, billed = store.budgets(connection, **where), invoices.billed(connection, **where)
-    names = sponsors.by_marketer(connection, **where)
+def accounts(snapshot: Connection, found: Sequence[Marketer], **where: str) -> list[pb.Marketer]:
+    """Return marketers' terms with their credit, bills and sponsors.
+
+    They are read in a snapshot, or a campaign that settled meanwhile could count as both a budget and a bill.
+    """
+    budgets = campaigns.budgets(snapshot, **where)
+    billed = bills.billed(snapshot, **where)
+    sponsors = defaultdict(list)
+    for name, owner in marketers.sponsor_owners(snapshot, **where).items():
+        sponsors[owner].append(name)
     return [
         pb.Marketer(
-            **vars(one),
-            credit_used_minor=budgets[one.holder] + billed[one.holder].unpaid_minor,
-            unpaid_minor=billed[one.holder].unpaid_minor,
-            uninvoiced_minor=billed[one.holder].uninvoiced_minor,
-            sponsors=names[one.holder],
+            **vars(marketer),
+            credit_used_minor=budgets[marketer.holder] + billed[marketer.holder].unpaid_minor,
+            unpaid_minor=billed[marketer.holder].unpaid_minor,
+            uninvoiced_minor=billed[marketer.holder].uninvoiced_minor,
+            sponsors=sponsors[marketer.holder],
         )
-        for one in found
+        for marketer in found
     ]
 
 
 def invoice_page(
-    connection: sa.Connection, holder: str, currency: str, *, size: int, token: str
+    coordinator: Coordinator, request: PagedRequest, holder: str
 ) -> tuple[list[pb.Invoice], str]:
-    """Return a page of one marketer's invoices, or of everyone's."""
-    everything = invoices.ids(connection, marketer=holder)
-    ids, token = page(everything, size=size, token=token, scope=f"invoices/{len(everything)}/{holder}")
-    return [invoice(one, currency) for one in invoices.read(connection, ids)], token
+    """Return a page of one marketer's invoices, or of everyone's if `holder` is empty, and the next page's token."""
+    with coordinator.store.reading() as connection:
+        whose = {"marketer": marketers.get(connection, holder).holder} if holder else {}
+        everything = bills.invoice_ids(connection, **whose)
+        ids, token = page(everything, request, scope=f"invoices/{len(everything)}/{holder}")
+        found = bills.read_invoices(connection, ids)
+    return [invoice(stored, coordinator.config.currency) for stored in found], token
 
 
-def invoice(stored: invoices.Invoice, currency: str) -> pb.Invoice:
+def invoice(stored: bills.Invoice, currency: str) -> pb.Invoice:
+    """Return an invoice as a message."""
     return pb.Invoice(
         name=f"invoices/{stored.id}",
         marketer=stored.marketer,
@@ -77,14 +89,4 @@ def invoice(stored: invoices.Invoice, currency: str) -> pb.Invoice:
             )
             for line in stored.lines
         ],
-    )
-
-
-def payout(stored: Payout) -> operator_pb2.Payout:
-    return operator_pb2.Payout(
-        payout_id=stored.id,
-        create_time=timestamp(stored.created_at),
-        pay_time=None if stored.paid_at is None else timestamp(stored.paid_at),
-        payees=stored.payees,
-        total_minor=stored.total_minor,
     )

@@ -1,30 +1,49 @@
-"""Campaigns and their results as protobuf messages."""
+"""Campaigns, their forecasts and their results as protobuf messages, and back."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from google.protobuf.field_mask_pb2 import FieldMask
 
+from horoball.errors import InvalidError
+from horoball.offers.audience import Audience, Group, ResolvedAudience, resolve
 from horoball.offers.catalog import Listing
+from horoball.schema import Schema
 from horoball.tasks.outcomes import reserve_for
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import Creative, FrequencyCap
+from horoball.v1.marketer_pb2 import GetResultsResponse
 from horoball.wire.audience import audience_from_proto, audience_to_proto
 from horoball.wire.catalog import cap_from_proto, experiment_to_proto, offered_from_proto, timestamp
-from horoball_server.coordinator.campaigns import figures, lift
-from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState, Review
-from horoball_server.coordinator.campaigns.figures import Coverage, Tally
-from horoball_server.coordinator.campaigns.forecast import Forecast
-from horoball_server.coordinator.campaigns.history import Release
-from horoball_server.coordinator.marketers import creatives
+from horoball_server.coordinator.rules import experiments, results
+from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Review
+from horoball_server.coordinator.rules.forecasts import Forecast
+from horoball_server.coordinator.rules.results import ResultsBatch, Totals
 from horoball_server.coordinator.services.resources import masked
+from horoball_server.coordinator.store import bills, campaigns
+from horoball_server.coordinator.store.transactions import Connection
+from horoball_server.coordinator.workflows.campaigns import able_phones
+from horoball_server.coordinator.workflows.coordinator import Coordinator
 
-_CREATIVE = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
-UPDATABLE = ("sponsor", "creative", *_CREATIVE, "audience", "size", "end_time", "budget_minor", "experiment")
+_CREATIVE_PATHS = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
+UPDATABLE = (
+    "sponsor",
+    "creative",
+    *_CREATIVE_PATHS,
+    "audience",
+    "size",
+    "end_time",
+    "budget_minor",
+    "experiment",
+)
+"""The paths that the update mask of UpdateCampaign may name."""
 
 
 def campaign_from_proto(message: pb.Campaign, marketer: str, now: float) -> Campaign:
+    """Return the draft campaign that a marketer's message states. Without a start time, it starts now."""
     creative, experiment = offered_from_proto(message)
     listing = Listing(
         campaign_id=0,
@@ -47,9 +66,9 @@ def campaign_from_proto(message: pb.Campaign, marketer: str, now: float) -> Camp
 
 
 def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
-    """One that is not approved reads as paused, which is what a client that knows of no review must take it for."""
-    listing, state = campaign.listing, campaign.state_at(now)
-    is_held = state is CampaignState.ACTIVE and campaign.review is not Review.APPROVED
+    """Return a campaign's own fields as a message, without its results or its bill."""
+    listing = campaign.listing
+    state = campaign.state_at(now)
     return pb.Campaign(
         name=campaign.name if campaign.id else "",
         sponsor=listing.sponsor,
@@ -61,17 +80,13 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
         frequency_cap=FrequencyCap(**vars(listing.frequency_cap)),
         price_minor=campaign.price_minor,
         budget_minor=campaign.budget_minor,
-        state=pb.Campaign.State.Value(
-            ("STATE_REJECTED" if campaign.review is Review.REJECTED else "STATE_IN_REVIEW")
-            if is_held
-            else f"STATE_{state.name}"
-        ),
-        state_note=_note(campaign, now),
+        state=f"STATE_{state.name}",
+        state_note=_state_note(campaign, now),
         review=pb.Review(
-            state=pb.Review.State.Value(f"STATE_{campaign.review.name}"),
+            state=f"STATE_{campaign.review.name}",
             reason=campaign.review_reason,
             etag=campaign.etag,
-            runs_once_approved=is_held,
+            runs_once_approved=state in (CampaignState.IN_REVIEW, CampaignState.REJECTED),
         ),
         marketer=campaign.marketer,
         delivery_probability=listing.delivery_probability,
@@ -79,7 +94,121 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
     )
 
 
-def _note(campaign: Campaign, now: float) -> str:
+def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
+    """Return a campaign with the masked fields of a marketer's message applied to it (AIP-134)."""
+    mask = FieldMask(paths=masked(mask, UPDATABLE))
+    merged = campaign_to_proto(old, now=0)
+    mask.MergeMessage(changes, merged, replace_message_field=True)
+    if variants := merged.experiment.variants:  # The creative stands for the first of them.
+        if "experiment" not in mask.paths:
+            variants[0].creative.CopyFrom(merged.creative)
+        elif not any(path.startswith("creative") for path in mask.paths):
+            merged.ClearField("creative")
+    new = campaign_from_proto(merged, old.marketer, now=0).with_listing(campaign_id=old.id)
+    new.check_new_text(old)
+    return replace(old, listing=new.listing, size=new.size, budget_minor=new.budget_minor)
+
+
+def views(coordinator: Coordinator, connection: Connection, found: Sequence[Campaign]) -> list[pb.Campaign]:
+    """Return campaigns as their readers see them: in words, with results and bills, in a fixed number of queries."""
+    now = coordinator.clock.now()
+    ids = [campaign.id for campaign in found]
+    batches_by_id = campaigns.batches_of(connection, ids)
+    bills_by_id = bills.amounts_of(connection, ids)
+    one_of_each_kind = {bool(campaign.listing.experiment): campaign for campaign in found}
+    phones = {
+        kind: able_phones(coordinator, connection, campaign) for kind, campaign in one_of_each_kind.items()
+    }
+
+    def view(campaign: Campaign) -> pb.Campaign:
+        message = campaign_to_proto(campaign, now)
+        message.audience_in_words = in_words(campaign.listing.audience, coordinator.model.knowledge.schema)
+        batches = batches_by_id[campaign.id]
+        if batches:
+            totals = results.totals_today(campaign, batches, phones[bool(campaign.listing.experiment)])
+            end = min(int(now), campaign.shown_until) if totals.coverage.heard else batches[-1].until
+            message.total.CopyFrom(_results_to_proto(campaign, totals, campaign.listing.starts_at, end))
+        if campaign.id in bills_by_id:
+            message.billed_minor = bills_by_id[campaign.id]
+            if batches:
+                message.total.spend_minor.estimate = message.billed_minor
+        return message
+
+    return list(map(view, found))
+
+
+def view(coordinator: Coordinator, campaign: Campaign) -> pb.Campaign:
+    """Return one campaign as its readers see it."""
+    with coordinator.store.reading() as connection:
+        return views(coordinator, connection, [campaign])[0]
+
+
+def full_results(coordinator: Coordinator, connection: Connection, campaign: Campaign) -> GetResultsResponse:
+    """Return all of a campaign's results: in total, batch by batch, and for its experiment."""
+    [message] = views(coordinator, connection, [campaign])
+    response = GetResultsResponse(campaign=message, currency=coordinator.config.currency)
+    batches = campaigns.batches(connection, campaign)
+    coverage = results.totals_today(
+        campaign, batches, able_phones(coordinator, connection, campaign)
+    ).coverage
+    times = [campaign.listing.starts_at, *(batch.until for batch in batches)]
+    for batch, (start, end) in zip(batches, pairwise(times), strict=True):
+        response.periods.append(_results_to_proto(campaign, Totals(batch.tally), start, end))
+    if batches:
+        response.total.CopyFrom(message.total)
+        response.phones_ran_out = coverage.ran_out > 0
+    if coverage.heard:
+        response.share_heard = coverage.share_heard
+    if campaign.listing.experiment:
+        response.experiment.CopyFrom(_experiment_results_to_proto(campaign, batches))
+    due_at = coordinator.results_schedule.next_round_at(campaign, batches[-1].until if batches else None)
+    if due_at is not None and campaign.was_approved and campaign.state is not CampaignState.SETTLED:
+        response.next_results_time.CopyFrom(timestamp(due_at))
+    return response
+
+
+def forecast_to_proto(forecast: Forecast) -> pb.Forecast:
+    """Return a campaign's forecast as a message."""
+    taxonomy = forecast.audience.schema.taxonomy
+    return pb.Forecast(
+        audience_in_words=forecast.audience.in_words,
+        dropped_categories=[taxonomy.path(taxonomy.index[id_]) for id_ in forecast.audience.dropped],
+        reach=pb.Figure(**asdict(forecast.reach)) if forecast.reach else None,
+        delivery=pb.Figure(**asdict(forecast.delivery)) if forecast.delivery else None,
+        releases=len(forecast.arrival_times),
+        release_times=map(timestamp, forecast.arrival_times),
+        view_margin=forecast.view_margin,
+        margin=forecast.margin,
+        experiment=pb.ExperimentForecast(**asdict(forecast.experiment)) if forecast.experiment else None,
+    )
+
+
+def in_words(audience: Audience, schema: Schema) -> str:
+    """Read back an audience that is stored by id, or say nothing of one that this schema no longer allows.
+
+    Its categories were resolved when it was stored. Doing that again would be most of the cost of a long list.
+    """
+    taxonomy = schema.taxonomy
+
+    def group(ids: Sequence[str]) -> Group:
+        indices = [taxonomy.index[id_] for id_ in ids]
+        usable = sorted(index for index in indices if not taxonomy.sensitive[index])
+        return Group(np.array(usable, np.int64), frozenset(usable), covered=())
+
+    try:
+        groups = tuple(map(group, audience.all_of))
+        excluded = group(audience.none_of)
+        filters = (
+            resolve(Audience(attributes=audience.attributes), schema).filters if audience.attributes else ()
+        )
+    except (KeyError, InvalidError):
+        return ""
+    if not all(wanted.members for wanted in groups) or len(excluded.members) != len(audience.none_of):
+        return ""
+    return ResolvedAudience(schema, groups, excluded, filters, dropped=(), offset=0).in_words
+
+
+def _state_note(campaign: Campaign, now: float) -> str:
     match campaign.review:
         case Review.WAITING if campaign.has_ended(now):
             return "It ended before the operator approved it."
@@ -92,53 +221,18 @@ def _note(campaign: Campaign, now: float) -> str:
     return campaign.note
 
 
-def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
-    """Apply the masked fields of `changes` (AIP-134)."""
-    mask, merged = FieldMask(paths=masked(mask, UPDATABLE)), campaign_to_proto(old, now=0)
-    mask.MergeMessage(changes, merged, replace_message_field=True)
-    if variants := merged.experiment.variants:  # The creative stands for the first of them.
-        if "experiment" not in mask.paths:
-            variants[0].creative.CopyFrom(merged.creative)
-        elif not any(path.startswith("creative") for path in mask.paths):
-            merged.ClearField("creative")
-    new = campaign_from_proto(merged, old.marketer, now=0).listed(campaign_id=old.id)
-    creatives.check_new(new.listing, old.listing)
-    return replace(old, listing=new.listing, size=new.size, budget_minor=new.budget_minor)
+def _results_to_proto(campaign: Campaign, totals: Totals, start: int, end: int) -> pb.Results:
+    figures = results.figures_of(totals, price_minor=campaign.price_minor, budget_minor=campaign.budget_minor)
+    fields: dict[str, Any] = {name: vars(figure) for name, figure in vars(figures).items()}
+    return pb.Results(start_time=timestamp(start), end_time=timestamp(end), **fields)
 
 
-def forecast_to_proto(forecast: Forecast) -> pb.Forecast:
-    taxonomy = forecast.audience.schema.taxonomy
-    return pb.Forecast(
-        audience_in_words=forecast.audience.in_words,
-        dropped_categories=[taxonomy.path(taxonomy.index[one]) for one in forecast.audience.dropped],
-        reach=pb.Figure(**asdict(forecast.reach)) if forecast.reach else None,
-        delivery=pb.Figure(**asdict(forecast.delivery)) if forecast.delivery else None,
-        releases=len(forecast.release_times),
-        release_times=map(timestamp, forecast.release_times),
-        view_margin=forecast.view_margin,
-        margin=forecast.margin,
-        experiment=pb.ExperimentForecast(**asdict(forecast.experiment)) if forecast.experiment else None,
-    )
-
-
-def results_to_proto(
-    campaign: Campaign, tally: Tally, start: int, end: int, coverage: Coverage = Coverage()
-) -> pb.Results:
-    results = figures.results(
-        tally, coverage, price_minor=campaign.price_minor, budget_minor=campaign.budget_minor
-    )
-    shown: dict[str, Any] = {name: vars(figure) for name, figure in vars(results).items()}
-    return pb.Results(start_time=timestamp(start), end_time=timestamp(end), **shown)
-
-
-def experiment_results_to_proto(campaign: Campaign, found: Sequence[Release]) -> pb.ExperimentResults:
+def _experiment_results_to_proto(campaign: Campaign, batches: Sequence[ResultsBatch]) -> pb.ExperimentResults:
     assert campaign.listing.experiment is not None
-    tallies = [release.outcomes for release in found if release.outcomes]
-    shown = lift.lift(
-        campaign.listing.experiment,
-        tallies,
-        price_minor=campaign.price_minor,
-        is_final=campaign.state is CampaignState.SETTLED,
+    tallies = [batch.outcomes for batch in batches if batch.outcomes]
+    is_final = campaign.state is CampaignState.SETTLED
+    shown = experiments.analyse(
+        campaign.listing.experiment, tallies, price_minor=campaign.price_minor, is_final=is_final
     )
     return pb.ExperimentResults(
         **asdict(shown, dict_factory=_with_verdicts_named),
@@ -149,5 +243,6 @@ def experiment_results_to_proto(campaign: Campaign, found: Sequence[Release]) ->
 
 def _with_verdicts_named(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {
-        name: f"VERDICT_{value.name}" if isinstance(value, lift.Verdict) else value for name, value in fields
+        name: f"VERDICT_{value.name}" if isinstance(value, experiments.Verdict) else value
+        for name, value in fields
     }

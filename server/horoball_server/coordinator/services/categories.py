@@ -1,4 +1,4 @@
-"""Finding and browsing categories and attributes, from request to response."""
+"""Finding and browsing categories and attributes, from a request to its response."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,12 @@ import numpy as np
 
 from horoball import limits
 from horoball.errors import InvalidError
+from horoball.schema import Schema
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy, fold
 from horoball.v1 import match_pb2 as pb
-from horoball_server.coordinator.models.names import NameReader
-from horoball_server.coordinator.services import match_messages
 from horoball_server.coordinator.services.resources import page
+from horoball_server.coordinator.workflows.names import NameReader
+from horoball_server.figures import Figure
 from horoball_server.matching.matcher import Matcher
 from horoball_server.meaning.name_vectors import readable
 
@@ -18,6 +19,7 @@ from horoball_server.meaning.name_vectors import readable
 def search_categories(
     matcher: Matcher, request: pb.SearchCategoriesRequest, names: NameReader | None = None
 ) -> pb.SearchCategoriesResponse:
+    """Return the categories whose names hold a query's words, and then those nearest to it in meaning."""
     if not 0 < len(request.query.strip()) <= limits.MAX_NAME_CHARACTERS:
         message = f"query must have 1 to {limits.MAX_NAME_CHARACTERS} characters."
         raise InvalidError("BAD_QUERY", message, field="query")
@@ -27,38 +29,65 @@ def search_categories(
         (taxonomy.lineage[:, 1:] == parent).any(axis=1) if request.parent else np.ones(len(taxonomy), bool)
     )
     spellings = dict.fromkeys([request.query.lower(), readable(request.query)])
-    by_words = [one for spelling in spellings for one in taxonomy.search(spelling) if among[one]]
+    by_words = [
+        category for spelling in spellings for category in taxonomy.search(spelling) if among[category]
+    ]
     nearest = names.nearest(matcher.schema, request.query, among) if names else None
     found = list(dict.fromkeys([*by_words, *(nearest or ())]))
-    shown, token = page(found, size=request.page_size, token=request.page_token, scope=repr(found))
+    shown, token = page(found, request, scope=repr(found))
     return pb.SearchCategoriesResponse(
         categories=_entries(matcher, shown), next_page_token=token, by_meaning=nearest is not None
     )
 
 
 def get_category(matcher: Matcher, request: pb.GetCategoryRequest) -> pb.GetCategoryResponse:
+    """Return one category that can be targeted, with its reach."""
     category = _targetable(matcher.schema.taxonomy, request.category, field="category")
     return pb.GetCategoryResponse(category=_entries(matcher, [category])[0])
 
 
 def list_categories(matcher: Matcher, request: pb.ListCategoriesRequest) -> pb.ListCategoriesResponse:
+    """Return a page of the categories that can be targeted just below one parent, or at the top of the tree."""
     taxonomy = matcher.schema.taxonomy
     parent = _parent(taxonomy, request.parent)
     found = np.flatnonzero((taxonomy.parents == parent) & ~taxonomy.sensitive).tolist()
-    shown, token = page(found, size=request.page_size, token=request.page_token, scope=repr(found))
+    shown, token = page(found, request, scope=repr(found))
     return pb.ListCategoriesResponse(categories=_entries(matcher, shown), next_page_token=token)
 
 
 def list_attributes(matcher: Matcher, request: pb.ListAttributesRequest) -> pb.ListAttributesResponse:
+    """Return a page of the attributes that can be targeted and whose name or values hold a query."""
     query = fold(request.query)
-    found = [
-        match_messages.attribute(one, matcher.unknown_share(index))
-        for index, one in enumerate(matcher.schema.attributes)
-        if not one.sensitive and any(query in fold(text) for text in (one.name, *one.values))
-    ]
-    scope = repr([one.name for one in found])
-    shown, token = page(found, size=request.page_size, token=request.page_token, scope=scope)
+    found = []
+    for index, attribute in enumerate(matcher.schema.attributes):
+        if not attribute.sensitive and any(
+            query in fold(text) for text in (attribute.name, *attribute.values)
+        ):
+            entry = pb.AttributeEntry(name=attribute.name, values=attribute.values)
+            if unknown := matcher.unknown_share(index):
+                entry.unknown_share = unknown.estimate
+                entry.unknown_share_bounds.CopyFrom(bounds_to_proto(unknown))
+            found.append(entry)
+    shown, token = page(found, request, scope=repr([entry.name for entry in found]))
     return pb.ListAttributesResponse(attributes=shown, next_page_token=token)
+
+
+def category_to_proto(schema: Schema, index: int) -> pb.NamedCategory:
+    """Return a category's id, name and path as a message."""
+    taxonomy = schema.taxonomy
+    return pb.NamedCategory(id=taxonomy.ids[index], name=taxonomy.names[index], path=taxonomy.path(index))
+
+
+def reach_to_proto(reach: Figure | None) -> pb.Reach | None:
+    """Return a number of people and its interval as a message, or None if the number is withheld."""
+    if reach is None:
+        return None
+    return pb.Reach(estimate=round(reach.estimate), low=round(reach.low), high=round(reach.high))
+
+
+def bounds_to_proto(figure: Figure) -> pb.Bounds:
+    """Return the two ends of a figure's interval as a message."""
+    return pb.Bounds(low=figure.low, high=figure.high)
 
 
 def _parent(taxonomy: Taxonomy, text: str) -> int:
@@ -66,7 +95,8 @@ def _parent(taxonomy: Taxonomy, text: str) -> int:
 
 
 def _targetable(taxonomy: Taxonomy, text: str, *, field: str) -> int:
-    if taxonomy.sensitive[category := taxonomy.resolve(text, field=field)]:
+    category = taxonomy.resolve(text, field=field)
+    if taxonomy.sensitive[category]:
         message = f"{taxonomy.path(category)} is sensitive, so nothing in it can be targeted."
         raise InvalidError("SENSITIVE_CATEGORY", message, field=field)
     return category
@@ -78,10 +108,10 @@ def _entries(matcher: Matcher, categories: Sequence[int]) -> list[pb.CategoryEnt
     withheld = pb.REACH_STATE_TOO_SMALL if matcher.synthetic else pb.REACH_STATE_MODEL_NOT_READY
     return [
         pb.CategoryEntry(
-            category=match_messages.category(matcher.schema, one),
-            child_count=children[one],
-            reach=match_messages.reach(reach),
+            category=category_to_proto(matcher.schema, category),
+            child_count=children[category],
+            reach=reach_to_proto(reach),
             state=pb.REACH_STATE_ESTIMATED if reach else withheld,
         )
-        for one, reach in zip(categories, map(matcher.category_reach, categories), strict=True)
+        for category, reach in zip(categories, map(matcher.category_reach, categories), strict=True)
     ]

@@ -1,129 +1,169 @@
-"""MarketerService."""
-
-from itertools import pairwise
-
-import sqlalchemy as sa
+"""MarketerService: the calls that marketers make."""
 
 from horoball import limits
+from horoball.offers.audience import resolve
 from horoball.text import check_text
-from horoball.v1 import campaign_pb2
 from horoball.v1 import marketer_pb2 as pb
+from horoball.v1 import match_pb2
+from horoball.wire.audience import audience_from_proto, audience_to_proto
 from horoball.wire.catalog import timestamp
 from horoball.wire.public import digest_of
-from horoball_server.coordinator.campaigns import history, releases, store
-from horoball_server.coordinator.campaigns.campaign import Campaign, CampaignState
-from horoball_server.coordinator.campaigns.catalog import able_phones
-from horoball_server.coordinator.campaigns.manager import CampaignManager
-from horoball_server.coordinator.environment import Environment
-from horoball_server.coordinator.marketers import creatives
-from horoball_server.coordinator.models.versions import ModelCache
-from horoball_server.coordinator.services import account_messages
+from horoball_server.coordinator.rules.marketers import SavedAudience
+from horoball_server.coordinator.services import account_messages, categories, match
 from horoball_server.coordinator.services import campaign_messages as messages
-from horoball_server.coordinator.services.campaign_views import views
 from horoball_server.coordinator.services.resources import id_in, page
-from horoball_server.coordinator.services.saved_audiences import SavedAudienceCalls
+from horoball_server.coordinator.store import campaigns as stored_campaigns
+from horoball_server.coordinator.store import marketers as stored_marketers
+from horoball_server.coordinator.workflows import campaigns, marketers
+from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.gate import Caller
 
 
-class MarketerService(SavedAudienceCalls):
-    def __init__(self, environment: Environment, model_cache: ModelCache) -> None:
-        super().__init__(environment, model_cache)
-        self._campaigns = CampaignManager(environment, model_cache)
+class MarketerService:
+    """Answers marketers. Questions about audiences have the same answer for all, and all else is the caller's own."""
 
-    def GetIdentity(
-        self, request: pb.MarketerServiceGetIdentityRequest, caller: Caller
-    ) -> pb.MarketerServiceGetIdentityResponse:
-        with self._database.snapshot() as connection:
-            identity = account_messages.identity(connection, caller, self._config.currency)
-        return pb.MarketerServiceGetIdentityResponse(identity=identity)
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._coordinator = coordinator
+        self._store = coordinator.store
+
+    # Audiences
+
+    def Match(self, request: match_pb2.MatchRequest, _: Caller) -> match_pb2.MatchResponse:
+        return match.match(self._coordinator.matcher, request)
+
+    def ListSegments(
+        self, request: match_pb2.ListSegmentsRequest, _: Caller
+    ) -> match_pb2.ListSegmentsResponse:
+        return match.list_segments(self._coordinator.matcher, request)
+
+    def SearchCategories(
+        self, request: match_pb2.SearchCategoriesRequest, _: Caller
+    ) -> match_pb2.SearchCategoriesResponse:
+        return categories.search_categories(self._coordinator.matcher, request, self._coordinator.names)
+
+    def GetCategory(self, request: match_pb2.GetCategoryRequest, _: Caller) -> match_pb2.GetCategoryResponse:
+        return categories.get_category(self._coordinator.matcher, request)
+
+    def ListCategories(
+        self, request: match_pb2.ListCategoriesRequest, _: Caller
+    ) -> match_pb2.ListCategoriesResponse:
+        return categories.list_categories(self._coordinator.matcher, request)
+
+    def ListAttributes(
+        self, request: match_pb2.ListAttributesRequest, _: Caller
+    ) -> match_pb2.ListAttributesResponse:
+        return categories.list_attributes(self._coordinator.matcher, request)
+
+    def CreateSavedAudience(
+        self, request: pb.CreateSavedAudienceRequest, caller: Caller
+    ) -> pb.CreateSavedAudienceResponse:
+        stated = request.saved_audience
+        audience = resolve(
+            audience_from_proto(stated.audience), self._coordinator.model.knowledge.schema
+        ).by_id()
+        now = int(self._coordinator.clock.now())
+        draft = SavedAudience(title=stated.title, audience=audience, size=stated.size, created_at=now)
+        saved = marketers.save_audience(self._coordinator, caller.holder, draft)
+        return pb.CreateSavedAudienceResponse(saved_audience=self._saved_audience(saved))
+
+    def ListSavedAudiences(
+        self, request: pb.ListSavedAudiencesRequest, caller: Caller
+    ) -> pb.ListSavedAudiencesResponse:
+        with self._store.reading() as connection:
+            everything = stored_marketers.audiences_of(connection, caller.holder)
+        found, token = page(everything, request, scope=f"savedAudiences/{[saved.id for saved in everything]}")
+        return pb.ListSavedAudiencesResponse(
+            saved_audiences=map(self._saved_audience, found), next_page_token=token
+        )
+
+    def DeleteSavedAudience(
+        self, request: pb.DeleteSavedAudienceRequest, caller: Caller
+    ) -> pb.DeleteSavedAudienceResponse:
+        marketers.delete_audience(self._coordinator, caller.holder, id_in(request.name, "savedAudiences"))
+        return pb.DeleteSavedAudienceResponse()
+
+    # Campaigns
 
     def CreateCampaign(self, request: pb.CreateCampaignRequest, caller: Caller) -> pb.CreateCampaignResponse:
+        coordinator = self._coordinator
         check_text(request.request_id, field="request_id", limit=limits.MAX_TITLE_CHARACTERS, required=False)
         digest = digest_of(request.campaign.SerializeToString(deterministic=True))
-        if earlier := self._campaigns.earlier(caller.holder, request.request_id, digest):
-            return pb.CreateCampaignResponse(campaign=self._shown(earlier))
-        draft = messages.campaign_from_proto(request.campaign, caller.holder, self._clock.certain())
-        creatives.check_new(draft.listing)
-        forecast = messages.forecast_to_proto(self._campaigns.forecast(draft, request.base_rates))
-        campaign = self._campaigns.create(
-            draft, request_id=request.request_id, request_digest=digest, validate_only=request.validate_only
+        with self._store.reading() as connection:
+            earlier = campaigns.made_earlier(connection, caller.holder, request.request_id, digest)
+        if earlier:
+            return pb.CreateCampaignResponse(campaign=messages.view(coordinator, earlier))
+        draft = messages.campaign_from_proto(request.campaign, caller.holder, coordinator.clock.checked_now())
+        draft.check_new_text()
+        forecast = messages.forecast_to_proto(campaigns.forecast(coordinator, draft, request.base_rates))
+        campaign = campaigns.launch(
+            coordinator,
+            draft,
+            request_id=request.request_id,
+            request_digest=digest,
+            validate_only=request.validate_only,
         )
-        return pb.CreateCampaignResponse(campaign=self._shown(campaign), forecast=forecast)
+        return pb.CreateCampaignResponse(campaign=messages.view(coordinator, campaign), forecast=forecast)
 
     def GetCampaign(self, request: pb.GetCampaignRequest, caller: Caller) -> pb.GetCampaignResponse:
-        with self._database.reading() as connection:
-            campaign = store.get(connection, caller.holder, id_in(request.name, "campaigns"))
-            return pb.GetCampaignResponse(campaign=self._message(connection, campaign))
+        with self._store.reading() as connection:
+            campaign = stored_campaigns.get(connection, caller.holder, id_in(request.name, "campaigns"))
+        return pb.GetCampaignResponse(campaign=messages.view(self._coordinator, campaign))
 
     def ListCampaigns(self, request: pb.ListCampaignsRequest, caller: Caller) -> pb.ListCampaignsResponse:
-        with self._database.reading() as connection:
-            everything = store.ids(connection, marketer=caller.holder)
+        with self._store.reading() as connection:
             ids, token = page(
-                everything, size=request.page_size, token=request.page_token, scope=caller.holder
+                stored_campaigns.ids(connection, marketer=caller.holder), request, scope=caller.holder
             )
-            found = views(connection, store.read(connection, ids), self._models, self._clock.now())
+            found = messages.views(self._coordinator, connection, stored_campaigns.read(connection, ids))
         return pb.ListCampaignsResponse(campaigns=found, next_page_token=token)
 
     def UpdateCampaign(self, request: pb.UpdateCampaignRequest, caller: Caller) -> pb.UpdateCampaignResponse:
-        campaign = self._campaigns.update(
+        campaign = campaigns.edit(
+            self._coordinator,
             caller.holder,
             id_in(request.campaign.name, "campaigns"),
             lambda old: messages.edited(old, request.campaign, request.update_mask),
         )
-        return pb.UpdateCampaignResponse(campaign=self._shown(campaign))
+        return pb.UpdateCampaignResponse(campaign=messages.view(self._coordinator, campaign))
 
     def PauseCampaign(self, request: pb.PauseCampaignRequest, caller: Caller) -> pb.PauseCampaignResponse:
-        campaign = self._campaigns.pause(caller.holder, id_in(request.name, "campaigns"))
-        return pb.PauseCampaignResponse(campaign=self._shown(campaign))
+        campaign = campaigns.pause(self._coordinator, caller.holder, id_in(request.name, "campaigns"))
+        return pb.PauseCampaignResponse(campaign=messages.view(self._coordinator, campaign))
 
     def ResumeCampaign(self, request: pb.ResumeCampaignRequest, caller: Caller) -> pb.ResumeCampaignResponse:
-        campaign = self._campaigns.resume(caller.holder, id_in(request.name, "campaigns"))
-        return pb.ResumeCampaignResponse(campaign=self._shown(campaign))
+        campaign = campaigns.resume(self._coordinator, caller.holder, id_in(request.name, "campaigns"))
+        return pb.ResumeCampaignResponse(campaign=messages.view(self._coordinator, campaign))
 
     def EndCampaign(self, request: pb.EndCampaignRequest, caller: Caller) -> pb.EndCampaignResponse:
-        campaign = self._campaigns.end(caller.holder, id_in(request.name, "campaigns"))
-        return pb.EndCampaignResponse(campaign=self._shown(campaign))
+        campaign = campaigns.end(self._coordinator, caller.holder, id_in(request.name, "campaigns"))
+        return pb.EndCampaignResponse(campaign=messages.view(self._coordinator, campaign))
 
     def GetResults(self, request: pb.GetResultsRequest, caller: Caller) -> pb.GetResultsResponse:
-        with self._database.snapshot() as connection:
-            campaign = store.get(connection, caller.holder, id_in(request.name, "campaigns"))
-            response = pb.GetResultsResponse(
-                campaign=self._message(connection, campaign), currency=self._config.currency
-            )
-            found, phones = store.releases(connection, campaign.id), self._models.population()
-            _, coverage = history.so_far(campaign, found, able_phones(connection, campaign, phones))
-        times = [campaign.listing.starts_at, *(release.until for release in found)]
-        for release, (start, end) in zip(found, pairwise(times), strict=True):
-            response.periods.append(messages.results_to_proto(campaign, release.tally, start, end))
-        if found:
-            response.total.CopyFrom(response.campaign.total)
-            response.phones_ran_out = coverage.ran_out > 0
-        if coverage.heard:
-            response.share_heard = coverage.share_heard
-        if campaign.listing.experiment:
-            response.experiment.CopyFrom(messages.experiment_results_to_proto(campaign, found))
-        usual = releases.usual_seconds(self._config, phones.phones)
-        due = releases.next_round_at(campaign, found[-1].until if found else None, usual)
-        if due is not None and campaign.was_approved and campaign.state is not CampaignState.SETTLED:
-            response.next_results_time.CopyFrom(timestamp(due))
-        return response
+        with self._store.snapshot() as connection:
+            campaign = stored_campaigns.get(connection, caller.holder, id_in(request.name, "campaigns"))
+            return messages.full_results(self._coordinator, connection, campaign)
+
+    # The account
+
+    def GetIdentity(
+        self, request: pb.MarketerServiceGetIdentityRequest, caller: Caller
+    ) -> pb.MarketerServiceGetIdentityResponse:
+        return pb.MarketerServiceGetIdentityResponse(
+            identity=account_messages.identity(self._coordinator, caller)
+        )
 
     def ListInvoices(
         self, request: pb.MarketerServiceListInvoicesRequest, caller: Caller
     ) -> pb.MarketerServiceListInvoicesResponse:
-        with self._database.reading() as connection:
-            found, token = account_messages.invoice_page(
-                connection,
-                caller.holder,
-                self._config.currency,
-                size=request.page_size,
-                token=request.page_token,
-            )
+        found, token = account_messages.invoice_page(self._coordinator, request, caller.holder)
         return pb.MarketerServiceListInvoicesResponse(invoices=found, next_page_token=token)
 
-    def _shown(self, campaign: Campaign) -> campaign_pb2.Campaign:
-        with self._database.reading() as connection:
-            return self._message(connection, campaign)
-
-    def _message(self, connection: sa.Connection, campaign: Campaign) -> campaign_pb2.Campaign:
-        return views(connection, [campaign], self._models, self._clock.now())[0]
+    def _saved_audience(self, saved: SavedAudience) -> pb.SavedAudience:
+        return pb.SavedAudience(
+            name=f"savedAudiences/{saved.id}",
+            title=saved.title,
+            audience=audience_to_proto(saved.audience),
+            size=saved.size,
+            audience_in_words=messages.in_words(saved.audience, self._coordinator.model.knowledge.schema),
+            create_time=timestamp(saved.created_at),
+        )

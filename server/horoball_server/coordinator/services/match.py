@@ -1,72 +1,160 @@
-"""Match's calls, from request to response. Each is synchronous and raises HoroballError."""
+"""Match and the list of segments, from a request to its response."""
 
+from typing import Any
+
+import numpy as np
+
+from horoball.arrays import Bools, Ints
+from horoball.schema import UNKNOWN, Schema
 from horoball.v1 import match_pb2 as pb
 from horoball.wire.audience import audience_from_proto, audience_to_proto, threshold_to_proto
-from horoball_server.coordinator.services import match_messages
+from horoball_server.coordinator.services.categories import bounds_to_proto, category_to_proto, reach_to_proto
 from horoball_server.coordinator.services.resources import page
+from horoball_server.learning.generator.synthetic import Synthetic
+from horoball_server.matching.answers import Answer, Lift
+from horoball_server.matching.disc import Disc
 from horoball_server.matching.matcher import Matcher
+
+INTERESTS_LISTED = 10
+"""The most likes, and the most dislikes, that are listed for one synthetic person."""
 
 
 def match(matcher: Matcher, request: pb.MatchRequest) -> pb.MatchResponse:
+    """Describe an audience: its reach, what sets it apart, and a page of its synthetic people."""
     answer = matcher.match(audience_from_proto(request.audience), request.size)
-    segments = matcher.segments
-    schema, by_id = matcher.schema, answer.audience.by_id()
-    places, token = page(
-        range(len(answer.people)),
-        size=request.page_size,
-        token=request.page_token,
-        scope=_scope(matcher, by_id, answer.threshold, answer.scores[:1].tolist()),
-    )
+    schema = matcher.schema
+    by_id = answer.audience.by_id()
+    scope = _scope(matcher, by_id, answer.threshold, answer.scores[:1].tolist())
+    ranks, token = page(range(len(answer.people)), request, scope=scope)
     response = pb.MatchResponse(
         audience=audience_to_proto(by_id),
         in_words=answer.audience.in_words,
-        dropped=[
-            match_messages.category(schema, schema.taxonomy.index[one]) for one in answer.audience.dropped
-        ],
-        state=match_messages.STATES[answer.state],
-        reach=match_messages.reach(answer.reach),
-        plain_reach=match_messages.reach(answer.plain_reach),
+        dropped=[category_to_proto(schema, schema.taxonomy.index[id_]) for id_ in answer.audience.dropped],
+        state=f"REACH_STATE_{answer.state.name}",
+        reach=reach_to_proto(answer.reach),
+        plain_reach=reach_to_proto(answer.plain_reach),
         threshold=threshold_to_proto(answer.threshold),
-        unknown_shares=[
-            match_messages.unknown_share(schema, *entry) for entry in answer.unknown_shares.items()
-        ],
-        segments=[match_messages.segment_share(segments[one.index], one) for one in answer.segments],
-        related_categories=[match_messages.category_lift(schema, one) for one in answer.related],
+        related_categories=[_category_lift(schema, lift) for lift in answer.related],
         next_page_token=token,
-        reachable=match_messages.reach(matcher.reachable),
+        reachable=reach_to_proto(matcher.reachable),
         warnings=matcher.warnings,
     )
+    for attribute, share in answer.unknown_shares.items():
+        name = schema.attributes[attribute].name
+        response.unknown_shares.add(attribute=name, share=share.estimate, share_bounds=bounds_to_proto(share))
+    for lift in answer.segments:
+        title = matcher.segments[lift.index].name
+        response.segments.add(segment=_segment_name(lift.index), display_name=title, **_figures(lift))
     if matcher.synthetic:
-        wanted, labels = schema.taxonomy.below(answer.audience.named), matcher.segment_labels
-        response.synthetic_people.extend(
-            match_messages.person(
-                schema,
-                matcher.synthetic,
-                int(answer.people[at]),
-                labels[answer.people[at]],
-                wanted,
-                answer.scores[at],
-            )
-            for at in places
-        )
+        wanted = schema.taxonomy.below(answer.audience.named)
+        labels = matcher.segment_labels
+        for rank in ranks:
+            index = int(answer.people[rank])
+            person = _person(schema, matcher.synthetic, index, labels[index], wanted)
+            person.score = answer.scores[rank]
+            response.synthetic_people.append(person)
         response.reachable_people = round(matcher.synthetic.reachable)
         response.census_time.FromSeconds(int(matcher.synthetic.counted_at))
         if request.with_disc and matcher.disc:
-            response.disc.CopyFrom(match_messages.disc(matcher.disc, labels, answer))
+            response.disc.CopyFrom(_disc(matcher.disc, labels, answer))
     return response
 
 
 def list_segments(matcher: Matcher, request: pb.ListSegmentsRequest) -> pb.ListSegmentsResponse:
-    numbers = range(len(matcher.segments))
-    shown, token = page(numbers, size=request.page_size, token=request.page_token, scope=_scope(matcher))
+    """Return a page of the ready-made segments, each with its reach, its interests and its avatar."""
+    numbers, token = page(range(len(matcher.segments)), request, scope=_scope(matcher))
     response = pb.ListSegmentsResponse(next_page_token=token)
     if matcher.synthetic:
-        response.segments.extend(
-            match_messages.segment(matcher, matcher.synthetic, number) for number in shown
-        )
+        response.segments.extend(_segment(matcher, matcher.synthetic, number) for number in numbers)
     return response
 
 
 def _scope(matcher: Matcher, *question: object) -> str:
     synthetic = matcher.synthetic
     return repr((synthetic and (synthetic.counted_at, synthetic.cohort), question))
+
+
+def _person(
+    schema: Schema, synthetic: Synthetic, index: int, segment: int, wanted: Bools
+) -> pb.SyntheticPerson:
+    """Return a synthetic person as a message, with the likes that are `wanted` listed before the others."""
+    person = synthetic.people[index]
+    likes = person.likes[np.argsort(~wanted[person.likes], kind="stable")]
+    return pb.SyntheticPerson(
+        name=f"syntheticPeople/{index}",
+        synthetic=True,
+        segment=_segment_name(segment) if segment >= 0 else "",
+        likes=[category_to_proto(schema, liked) for liked in likes[:INTERESTS_LISTED]],
+        like_count=len(likes),
+        dislikes=[category_to_proto(schema, disliked) for disliked in person.dislikes[:INTERESTS_LISTED]],
+        attributes={
+            attribute.name: attribute.values[value]
+            for attribute, value in zip(schema.attributes, person.attributes, strict=True)
+            if value != UNKNOWN
+        },
+    )
+
+
+def _segment(matcher: Matcher, synthetic: Synthetic, number: int) -> pb.Segment:
+    schema = matcher.schema
+    segment = matcher.segments[number]
+    portrait = matcher.portrait(segment)
+    message = pb.Segment(
+        name=_segment_name(number),
+        display_name=segment.name,
+        size=round(portrait.reach.estimate) if portrait.reach else 0,
+        reach=reach_to_proto(portrait.reach),
+        audience=audience_to_proto(segment.audience.by_id()),
+        centre=segment.centre.tolist(),
+        avatar=_person(
+            schema, synthetic, segment.avatar, number, schema.taxonomy.below(segment.audience.named)
+        ),
+        interests=[_category_lift(schema, lift) for lift in portrait.interests],
+    )
+    for index, lift in portrait.attributes:
+        attribute = schema.attributes[index]
+        message.attributes.add(attribute=attribute.name, value=attribute.values[lift.index], **_figures(lift))
+    return message
+
+
+def _disc(picture: Disc, labels: Ints, answer: Answer) -> pb.Disc:
+    taxonomy = answer.audience.schema.taxonomy
+    wanted = taxonomy.below(answer.audience.named)
+    excluded = taxonomy.below(answer.audience.excluded.indices)
+    positions = {category: position for position, category in enumerate(picture.categories.tolist())}
+    selected = set(answer.people.tolist())
+    return pb.Disc(
+        categories=[
+            pb.Disc.Category(
+                x=picture.category_points[category, 0],
+                y=picture.category_points[category, 1],
+                name=taxonomy.names[category],
+                parent=positions.get(taxonomy.parents[category]),
+                wanted=bool(wanted[category]),
+                excluded=bool(excluded[category]),
+            )
+            for category in positions
+        ],
+        people=[
+            pb.Disc.Person(x=x, y=y, segment=labels[person], in_audience=person in selected)
+            for person, (x, y) in enumerate(picture.people_points)
+        ],
+        segments=[pb.Disc.Centre(x=x, y=y) for x, y in picture.segment_points],
+    )
+
+
+def _category_lift(schema: Schema, lift: Lift) -> pb.CategoryLift:
+    return pb.CategoryLift(category=category_to_proto(schema, lift.index), **_figures(lift))
+
+
+def _figures(lift: Lift) -> dict[str, Any]:
+    return {
+        "share": lift.share.estimate,
+        "share_bounds": bounds_to_proto(lift.share),
+        "lift": lift.lift.estimate,
+        "lift_bounds": bounds_to_proto(lift.lift),
+    }
+
+
+def _segment_name(number: int) -> str:
+    return f"segments/{number + 1}"

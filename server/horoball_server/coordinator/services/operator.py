@@ -1,162 +1,296 @@
-"""OperatorService."""
+"""OperatorService: the calls that the platform's operator makes."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from horoball import limits
+from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError
-from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball.wire.public import decode_schema, encode_schema
-from horoball_server.coordinator.access import api_keys, devices, phone_counts
-from horoball_server.coordinator.coordinator import HELPER_JOB, Coordinator
-from horoball_server.coordinator.lanes import schedule
-from horoball_server.coordinator.models import revisions, versions
-from horoball_server.coordinator.published import publication
-from horoball_server.coordinator.rounds import store as rounds
-from horoball_server.coordinator.rounds.lifecycle import released_sum
-from horoball_server.coordinator.rounds.round import RoundState
-from horoball_server.coordinator.services import account_messages
-from horoball_server.coordinator.services import operator_messages as messages
-from horoball_server.coordinator.services.billing import BillingCalls
-from horoball_server.coordinator.services.resources import id_in, page
-from horoball_server.coordinator.services.reviews import ReviewCalls
+from horoball_server.coordinator.services import account_messages, campaign_messages, status
+from horoball_server.coordinator.services.resources import id_in, masked, page
+from horoball_server.coordinator.store import bills, campaigns, credentials, devices, pay
+from horoball_server.coordinator.store import marketers as stored_marketers
+from horoball_server.coordinator.store import models as stored_models
+from horoball_server.coordinator.store import rounds as stored_rounds
+from horoball_server.coordinator.workflows import access, billing, marketers, models, results, reviews, rounds
+from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.gate import Caller
 
 PHONE_COUNT_DAYS = 90
+"""How many days of phone counts are listed when the request names no number."""
 
 
-class OperatorService(ReviewCalls, BillingCalls):
-    def __init__(self, coordinator: Coordinator, problems: Mapping[str, str]) -> None:
-        super().__init__(coordinator)
+class OperatorService:
+    """Answers the operator. `job_problems` holds the latest error of each background job that is failing."""
+
+    def __init__(self, coordinator: Coordinator, job_problems: Mapping[str, str]) -> None:
         self._coordinator = coordinator
-        self._problems = problems
+        self._store = coordinator.store
+        self._currency = coordinator.config.currency
+        self._job_problems = job_problems
+
+    # Access
 
     def GetIdentity(
         self, request: pb.OperatorServiceGetIdentityRequest, caller: Caller
     ) -> pb.OperatorServiceGetIdentityResponse:
-        with self._database.reading() as connection:
-            identity = account_messages.identity(connection, caller, self._config.currency)
-        return pb.OperatorServiceGetIdentityResponse(identity=identity)
+        return pb.OperatorServiceGetIdentityResponse(
+            identity=account_messages.identity(self._coordinator, caller)
+        )
 
     def CreateEnrolmentCodes(
         self, request: pb.CreateEnrolmentCodesRequest, _: Caller
     ) -> pb.CreateEnrolmentCodesResponse:
-        expires_at = int(self._clock.certain()) + limits.ENROLMENT_CODE_SECONDS
-        with self._database.writing() as connection:
-            codes = devices.issue_codes(connection, request.payees, load=request.load, expires_at=expires_at)
+        codes, expires_at = access.issue_codes(self._coordinator, request.payees, load=request.load)
         return pb.CreateEnrolmentCodesResponse(codes=codes, expire_time=timestamp(expires_at))
 
     def RevokeDevices(self, request: pb.RevokeDevicesRequest, _: Caller) -> pb.RevokeDevicesResponse:
-        with self._database.writing() as connection:
-            revoked, unknown = devices.revoke(connection, request.payees, self._environment.revocations)
+        revoked, unknown = access.revoke_payees(self._coordinator, request.payees)
         return pb.RevokeDevicesResponse(revoked=revoked, unknown_payees=unknown)
 
     def CreateApiKey(self, request: pb.CreateApiKeyRequest, _: Caller) -> pb.CreateApiKeyResponse:
-        with self._database.writing() as connection:
-            key, secret = api_keys.issue(connection, request.role, request.holder, self._clock.now())
-        return pb.CreateApiKeyResponse(api_key=messages.api_key(key), secret=secret)
+        key, secret = access.issue_key(self._coordinator, request.role, request.holder)
+        return pb.CreateApiKeyResponse(api_key=_api_key(key), secret=secret)
 
     def ListApiKeys(self, request: pb.ListApiKeysRequest, _: Caller) -> pb.ListApiKeysResponse:
-        with self._database.reading() as connection:
-            everything = api_keys.in_force(connection)
-        keys, token = page(everything, size=request.page_size, token=request.page_token, scope="apiKeys")
-        return pb.ListApiKeysResponse(api_keys=map(messages.api_key, keys), next_page_token=token)
+        with self._store.reading() as connection:
+            keys, token = page(credentials.all_keys(connection), request, scope="apiKeys")
+        return pb.ListApiKeysResponse(api_keys=map(_api_key, keys), next_page_token=token)
 
     def RevokeApiKey(self, request: pb.RevokeApiKeyRequest, _: Caller) -> pb.RevokeApiKeyResponse:
-        with self._database.writing() as connection:
-            api_keys.revoke(connection, id_in(request.name, "apiKeys"), self._environment.revocations)
+        access.revoke_key(self._coordinator, id_in(request.name, "apiKeys"))
         return pb.RevokeApiKeyResponse()
 
+    # Status and rounds
+
     def GetStatus(self, request: pb.GetStatusRequest, _: Caller) -> pb.GetStatusResponse:
-        problems = dict(self._problems)
-        with self._database.reading() as connection:
-            done, planned = schedule.progress(connection)
-            open_ids = {one.id for one in rounds.latest(connection, state=RoundState.OPEN)}
-            failing = [why for id_, why in list(self._coordinator.intake.trouble.values()) if id_ in open_ids]
-            return pb.GetStatusResponse(
-                deployment=self._config.deployment,
-                phones=devices.count(connection),
-                protocol_version=PROTOCOL_VERSION,
-                phones_present=round(self._coordinator.presence.population.phones),
-                warnings=[*self._coordinator.model_cache.matcher.warnings, *messages.low_turnout(connection)],
-                phones_by_version=devices.count_by_version(connection),
-                model_version=min(
-                    publication.read(connection).model_version, self._coordinator.model_cache.version
-                ),
-                latest_model_version=versions.latest_version(connection),
-                steps_planned=planned,
-                steps_done=done,
-                start_cohort=max(self._config.start_cohort, self._config.policy.least_cohort),
-                budget=messages.budget(connection, self._config, self._clock.now()),
-                problems=dict.fromkeys([*problems.values(), *failing]),
-                helper_healthy=HELPER_JOB not in problems,
-                rounds=[messages.round_(connection, one) for one in rounds.recent(connection)],
-            )
+        with self._store.reading() as connection:
+            return status.status(self._coordinator, connection, dict(self._job_problems))
 
     def ListPhoneCounts(self, request: pb.ListPhoneCountsRequest, _: Caller) -> pb.ListPhoneCountsResponse:
         if not 0 <= request.days <= limits.MAX_PHONE_COUNT_DAYS:
-            raise InvalidError(
-                "BAD_DAYS", f"days must be between 0 and {limits.MAX_PHONE_COUNT_DAYS:,}.", field="days"
-            )
-        with self._database.reading() as connection:
-            counts = phone_counts.latest(connection, request.days or PHONE_COUNT_DAYS, self._clock.now())
-        return pb.ListPhoneCountsResponse(phone_counts=map(messages.phone_count, counts))
+            message = f"days must be between 0 and {limits.MAX_PHONE_COUNT_DAYS:,}."
+            raise InvalidError("BAD_DAYS", message, field="days")
+        with self._store.reading() as connection:
+            today = devices.count_today(connection, self._coordinator.clock.now())
+            first_day = today.day - (request.days or PHONE_COUNT_DAYS) + 1
+            earlier = devices.stored_counts(connection, first_day, today.day - 1)
+        return pb.ListPhoneCountsResponse(phone_counts=map(_phone_count, [*earlier, today]))
 
     def GetRound(self, request: pb.GetRoundRequest, _: Caller) -> pb.GetRoundResponse:
-        with self._database.reading() as connection:
-            round_ = rounds.get(connection, id=id_in(request.name, "rounds"))
-            response = pb.GetRoundResponse(round=messages.round_(connection, round_))
+        with self._store.reading() as connection:
+            round_ = stored_rounds.get(connection, id=id_in(request.name, "rounds"))
+            response = pb.GetRoundResponse(round=status.round_to_proto(connection, round_))
             if round_.total_digest:
-                total = released_sum(connection, round_)
+                total = rounds.released_sum(connection, round_)
                 response.MergeFrom(pb.GetRoundResponse(noisy_sum=total.values.tolist(), noise=total.noise))
         return response
 
     def OpenRound(self, request: pb.OpenRoundRequest, _: Caller) -> pb.OpenRoundResponse:
-        if not request.WhichOneof("kind"):
-            raise InvalidError("BAD_ROUND_KIND", "Set results or load.", field="kind")
         if request.HasField("load"):
-            opened = self._coordinator.load.open(request.load.length, request.load.target_cohort)
+            load = request.load
+            opened = rounds.open_load_round(
+                self._coordinator, length=load.length, target_cohort=load.target_cohort
+            )
+        elif request.HasField("results"):
+            opened = results.open_round_now(self._coordinator)
         else:
-            opened = self._coordinator.results.open_now()
+            raise InvalidError("BAD_ROUND_KIND", "Set results or load.", field="kind")
         return pb.OpenRoundResponse(round=self._read_round(opened.id))
 
     def CloseRound(self, request: pb.CloseRoundRequest, _: Caller) -> pb.CloseRoundResponse:
         round_id = id_in(request.name, "rounds")
-        self._coordinator.lifecycle.close(round_id)
+        rounds.close_round(self._coordinator, round_id)
         return pb.CloseRoundResponse(round=self._read_round(round_id))
 
+    # Models and the schema
+
     def ListModels(self, request: pb.ListModelsRequest, _: Caller) -> pb.ListModelsResponse:
-        with self._database.reading() as connection:
-            everything = versions.versions(connection)
-        scope = f"models/{everything[0].number}"
-        shown, token = page(everything, size=request.page_size, token=request.page_token, scope=scope)
-        return pb.ListModelsResponse(models=map(messages.model, shown), next_page_token=token)
+        with self._store.reading() as connection:
+            everything = stored_models.all_versions(connection)
+        shown, token = page(everything, request, scope=f"models/{everything[0].number}")
+        return pb.ListModelsResponse(models=map(_model, shown), next_page_token=token)
 
     def RollBackModel(self, request: pb.RollBackModelRequest, _: Caller) -> pb.RollBackModelResponse:
-        with self._database.writing() as connection:
-            version = revisions.roll_back(connection, request.version, self._clock.now())
-        return pb.RollBackModelResponse(model_version=version)
+        return pb.RollBackModelResponse(model_version=models.roll_back(self._coordinator, request.version))
 
     def GetSchema(self, request: pb.GetSchemaRequest, _: Caller) -> pb.GetSchemaResponse:
-        with self._database.reading() as connection:
-            schema = versions.schema(connection, versions.latest_version(connection))
+        with self._store.reading() as connection:
+            schema = stored_models.schema(connection, stored_models.latest_version(connection))
         return pb.GetSchemaResponse(schema=encode_schema(schema))
 
     def SuggestFlags(self, request: pb.SuggestFlagsRequest, _: Caller) -> pb.SuggestFlagsResponse:
-        schema, names = decode_schema(request.schema), self._environment.names
+        schema = decode_schema(request.schema)
+        names = self._coordinator.names
         flags = names.suggested_flags(schema) if names.model else frozenset()
         return pb.SuggestFlagsResponse(flags=sorted(flags), sentence_model=names.model)
 
     def UpdateSchema(self, request: pb.UpdateSchemaRequest, _: Caller) -> pb.UpdateSchemaResponse:
-        schema = decode_schema(request.schema)
-        options = {"allow_renaming": request.allow_renaming, "validate_only": request.validate_only}
-        with self._database.writing() as connection:
-            schema.check_new_text(versions.schema(connection, versions.latest_version(connection)))
-            return messages.revision(
-                revisions.change_schema(connection, schema, self._clock.now(), **options)
-            )
+        update = models.update_schema(
+            self._coordinator,
+            decode_schema(request.schema),
+            allow_renaming=request.allow_renaming,
+            validate_only=request.validate_only,
+        )
+        change = update.change
+        return pb.UpdateSchemaResponse(
+            model_version=update.version,
+            kept=len(change.kept),
+            added=len(change.new.taxonomy) - len(change.kept),
+            removed=len(change.old.taxonomy) - len(change.kept),
+            renamed=len(change.renamed),
+            match_ready=update.match_ready,
+            paused_campaigns=[
+                pb.UpdateSchemaResponse.Pause(campaign=name, reason=reason)
+                for name, reason in update.paused.items()
+            ],
+        )
+
+    # Marketers and their campaigns
+
+    def ListMarketers(self, request: pb.ListMarketersRequest, _: Caller) -> pb.ListMarketersResponse:
+        with self._store.snapshot() as connection:
+            everyone = stored_marketers.everyone(connection)
+            found, token = page(everyone, request, scope=f"marketers/{len(everyone)}")
+            accounts = account_messages.accounts(connection, found)
+        return pb.ListMarketersResponse(marketers=accounts, next_page_token=token)
+
+    def UpdateMarketer(self, request: pb.UpdateMarketerRequest, _: Caller) -> pb.UpdateMarketerResponse:
+        stated = request.marketer
+        limit = stated.credit_limit_minor if stated.HasField("credit_limit_minor") else None
+        values: dict[str, Any] = {"trusted": stated.trusted, "credit_limit_minor": limit}
+        changes = {path: values[path] for path in masked(request.update_mask, list(values))}
+        changed = marketers.change_terms(self._coordinator, stated.holder, **changes)
+        with self._store.snapshot() as connection:
+            return pb.UpdateMarketerResponse(marketer=account_messages.account(connection, changed))
+
+    def AssignSponsor(self, request: pb.AssignSponsorRequest, _: Caller) -> pb.AssignSponsorResponse:
+        marketers.assign_sponsor(self._coordinator, request.sponsor, request.marketer)
+        return pb.AssignSponsorResponse()
+
+    def SetLeastPrice(self, request: pb.SetLeastPriceRequest, _: Caller) -> pb.SetLeastPriceResponse:
+        marketers.set_least_price(self._coordinator, request.least_price_minor)
+        return pb.SetLeastPriceResponse()
+
+    def ListAllCampaigns(self, request: pb.ListAllCampaignsRequest, _: Caller) -> pb.ListAllCampaignsResponse:
+        where: dict[str, object] = {}
+        with self._store.reading() as connection:
+            if request.marketer:
+                where["marketer"] = stored_marketers.get(connection, request.marketer).holder
+            if request.name:
+                where["id"] = campaigns.get(connection, None, id_in(request.name, "campaigns")).id
+            if request.waiting:
+                waiting = campaigns.waiting_for_review(connection, self._coordinator.clock.now(), **where)
+                everything = [campaign.id for campaign in waiting]
+            else:
+                everything = campaigns.ids(connection, **where)
+            ids, token = page(everything, request, scope=f"campaigns/{request.waiting}/{where}")
+            found = campaign_messages.views(self._coordinator, connection, campaigns.read(connection, ids))
+        return pb.ListAllCampaignsResponse(campaigns=found, next_page_token=token)
+
+    def ApproveCampaign(self, request: pb.ApproveCampaignRequest, _: Caller) -> pb.ApproveCampaignResponse:
+        campaign = reviews.approve(self._coordinator, id_in(request.name, "campaigns"), request.etag)
+        return pb.ApproveCampaignResponse(campaign=campaign_messages.view(self._coordinator, campaign))
+
+    def RejectCampaign(self, request: pb.RejectCampaignRequest, _: Caller) -> pb.RejectCampaignResponse:
+        campaign = reviews.reject(
+            self._coordinator, id_in(request.name, "campaigns"), request.etag, request.reason
+        )
+        return pb.RejectCampaignResponse(campaign=campaign_messages.view(self._coordinator, campaign))
+
+    def TakeDownCampaign(self, request: pb.TakeDownCampaignRequest, _: Caller) -> pb.TakeDownCampaignResponse:
+        campaign = reviews.take_down(self._coordinator, id_in(request.name, "campaigns"), request.reason)
+        return pb.TakeDownCampaignResponse(campaign=campaign_messages.view(self._coordinator, campaign))
+
+    # Money
+
+    def CreatePayout(self, request: pb.CreatePayoutRequest, _: Caller) -> pb.CreatePayoutResponse:
+        page([], request, scope=request.payout_id)  # A request for a bad page must make no payout.
+        billing.create_payout(self._coordinator, request.payout_id)
+        with self._store.reading() as connection:
+            lines, token = page(pay.lines_of(connection, request.payout_id), request, scope=request.payout_id)
+        return pb.CreatePayoutResponse(
+            currency=self._currency,
+            lines=[pb.CreatePayoutResponse.Line(payee=payee, amount_minor=amount) for payee, amount in lines],
+            next_page_token=token,
+        )
+
+    def MarkPayoutPaid(self, request: pb.MarkPayoutPaidRequest, _: Caller) -> pb.MarkPayoutPaidResponse:
+        billing.mark_payout_paid(self._coordinator, request.payout_id)
+        return pb.MarkPayoutPaidResponse()
+
+    def ListPayouts(self, request: pb.ListPayoutsRequest, _: Caller) -> pb.ListPayoutsResponse:
+        with self._store.reading() as connection:
+            everything = pay.all_payouts(connection)
+        found, token = page(everything, request, scope=f"payouts/{len(everything)}")
+        return pb.ListPayoutsResponse(payouts=map(_payout, found), next_page_token=token)
+
+    def CreateInvoices(self, request: pb.CreateInvoicesRequest, _: Caller) -> pb.CreateInvoicesResponse:
+        ends_at = request.end_time.seconds if request.HasField("end_time") else None
+        made = billing.create_invoices(self._coordinator, ends_at=ends_at)
+        return pb.CreateInvoicesResponse(
+            invoices=[account_messages.invoice(invoice, self._currency) for invoice in made]
+        )
+
+    def ListInvoices(
+        self, request: pb.OperatorServiceListInvoicesRequest, _: Caller
+    ) -> pb.OperatorServiceListInvoicesResponse:
+        found, token = account_messages.invoice_page(self._coordinator, request, request.marketer)
+        return pb.OperatorServiceListInvoicesResponse(invoices=found, next_page_token=token)
+
+    def MarkInvoicePaid(self, request: pb.MarkInvoicePaidRequest, _: Caller) -> pb.MarkInvoicePaidResponse:
+        paid = billing.mark_invoice_paid(self._coordinator, id_in(request.name, "invoices"))
+        return pb.MarkInvoicePaidResponse(invoice=account_messages.invoice(paid, self._currency))
+
+    def GetAccounts(self, request: pb.GetAccountsRequest, _: Caller) -> pb.GetAccountsResponse:
+        with self._store.snapshot() as connection:
+            balance = pay.balance(connection)
+            billed = bills.billed(connection)
+        return pb.GetAccountsResponse(
+            currency=self._currency,
+            billed_minor={holder: totals.total_minor for holder, totals in billed.items()},
+            earned_minor=balance.earned_minor,
+            owed_minor=balance.owed_minor,
+            in_payout_minor=balance.in_payout_minor,
+            paid_minor=balance.paid_minor,
+            uninvoiced_minor=sum(totals.uninvoiced_minor for totals in billed.values()),
+            due_minor=sum(totals.unpaid_minor - totals.uninvoiced_minor for totals in billed.values()),
+            received_minor=sum(totals.received_minor for totals in billed.values()),
+        )
 
     def _read_round(self, round_id: int) -> pb.Round:
-        with self._database.reading() as connection:
-            return messages.round_(connection, rounds.get(connection, id=round_id))
+        with self._store.reading() as connection:
+            return status.round_to_proto(connection, stored_rounds.get(connection, id=round_id))
+
+
+def _api_key(key: credentials.ApiKey) -> pb.ApiKey:
+    return pb.ApiKey(
+        name=f"apiKeys/{key.id}", role=key.role, holder=key.holder, create_time=timestamp(key.created_at)
+    )
+
+
+def _phone_count(count: devices.PhoneCount) -> pb.PhoneCount:
+    start = timestamp(count.day * DAY_SECONDS)
+    return pb.PhoneCount(start_time=start, enrolled=count.enrolled, present=count.present, seen=count.seen)
+
+
+def _model(version: stored_models.ModelVersion) -> pb.Model:
+    return pb.Model(
+        version=version.number,
+        note=version.note,
+        create_time=timestamp(version.created_at),
+        schema_digest=version.schema_digest.hex(),
+    )
+
+
+def _payout(stored: pay.Payout) -> pb.Payout:
+    return pb.Payout(
+        payout_id=stored.id,
+        create_time=timestamp(stored.created_at),
+        pay_time=None if stored.paid_at is None else timestamp(stored.paid_at),
+        payees=stored.payees,
+        total_minor=stored.total_minor,
+    )

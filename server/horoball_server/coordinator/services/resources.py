@@ -1,9 +1,9 @@
-"""Resource names, pages and update masks (AIP-122, 158 and 134)."""
+"""The conventions that the services share: resource names, pages and update masks (AIP-122, 158 and 134)."""
 
 import hashlib
 import re
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from google.protobuf.field_mask_pb2 import FieldMask
 
@@ -12,6 +12,7 @@ from horoball.errors import InvalidError
 
 
 def id_in(name: str, collection: str) -> int:
+    """Return the id in a resource name such as "campaigns/123"."""
     match = re.fullmatch(rf"{collection}/([0-9]{{1,18}})", name)
     if match is None:
         raise InvalidError("BAD_NAME", f"name must have the form {collection}/123.", field="name")
@@ -21,12 +22,20 @@ def id_in(name: str, collection: str) -> int:
 Item = TypeVar("Item")
 
 
-def page(items: Sequence[Item], *, size: int, token: str, scope: str) -> tuple[Sequence[Item], str]:
-    """Return one page and the next page's token, which is empty at the end.
+class PagedRequest(Protocol):
+    """Any request for one page of a list."""
+
+    page_size: int
+    page_token: str
+
+
+def page(items: Sequence[Item], request: PagedRequest, *, scope: str) -> tuple[Sequence[Item], str]:
+    """Return the page of a list that a request asks for, and the next page's token, which is empty at the end.
 
     `scope` names the list, so that a token from another query or model is refused rather than misread.
     """
-    if size < 0:
+    token = request.page_token
+    if request.page_size < 0:
         raise InvalidError("BAD_PAGE_SIZE", "page_size cannot be negative.", field="page_size")
     mark = hashlib.sha256(scope.encode()).hexdigest()[:8]
     offset = token.removeprefix(mark)
@@ -34,7 +43,7 @@ def page(items: Sequence[Item], *, size: int, token: str, scope: str) -> tuple[S
         message = "page_token does not belong to this list, or the list has changed. Start again."
         raise InvalidError("BAD_PAGE_TOKEN", message, field="page_token")
     start = int(offset or 0)
-    end = start + min(size or limits.DEFAULT_PAGE_SIZE, limits.MAX_PAGE_SIZE)
+    end = start + min(request.page_size or limits.DEFAULT_PAGE_SIZE, limits.MAX_PAGE_SIZE)
     return items[start:end], f"{mark}{end}" if end < len(items) else ""
 
 

@@ -1,1 +1,0 @@
-"""Who may call: phones, marketers and operators."""

@@ -1,1 +1,0 @@
-"""Money: marketers' bills, and people's pay."""

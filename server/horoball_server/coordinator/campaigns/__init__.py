@@ -1,1 +1,0 @@
-"""Campaigns from launch to bill."""

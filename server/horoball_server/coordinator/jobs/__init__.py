@@ -1,0 +1,1 @@
+"""The coordinator's background work: which workflows run without a caller, and when."""

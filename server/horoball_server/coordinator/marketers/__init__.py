@@ -1,1 +1,0 @@
-"""Who may advertise, under which names and on what terms, and what each keeps here."""

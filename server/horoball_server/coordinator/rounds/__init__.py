@@ -1,1 +1,0 @@
-"""The coordinator's part in the private sum. Nothing here knows one task from another."""

@@ -1,0 +1,174 @@
+"""A campaign as the coordinator keeps it, and the limits on its marketer's choices."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from horoball import limits
+from horoball.clock import DAY_SECONDS
+from horoball.errors import InvalidError
+from horoball.offers.catalog import Listing
+from horoball.offers.creative import Creative
+from horoball_server.matching.presence import Presence
+
+LATEST_TIME = 253_402_300_799
+"""The latest time that a campaign may name: the end of the year 9999, where protobuf's timestamps end."""
+
+
+class CampaignState(StrEnum):
+    """Where a campaign is in its life. The module `campaign_states` has every move between these."""
+
+    IN_REVIEW = "in_review"
+    REJECTED = "rejected"
+    ACTIVE = "active"
+    PAUSED = "paused"
+    ENDED = "ended"
+    SETTLED = "settled"
+
+
+class Review(StrEnum):
+    """The operator's decision on what a campaign shows. A paused or ended campaign keeps its review."""
+
+    APPROVED = "approved"
+    WAITING = "waiting"
+    REJECTED = "rejected"
+    TAKEN_DOWN = "taken_down"
+
+
+class PauseReason(StrEnum):
+    """Why a campaign is paused, which decides who can resume it."""
+
+    MARKETER = "marketer"
+    MODEL_NOT_READY = "model_not_ready"
+    """The campaign has a size, and no model can state its reach. It resumes by itself once one can."""
+    AUDIENCE_CHANGED = "audience_changed"
+    """A new schema changed or forbade the campaign's audience. Its marketer must look at it and resume it."""
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How much of a campaign's audience pacing has let in. Each phone's draw is fixed, so a raise adds a new slice."""
+
+    raises: tuple[tuple[int, float], ...] = ()
+    """Each time at which the delivery probability passed its earlier peak, with the amount by which it did."""
+    widened: float = 1.0
+    """How many times larger the marketer has made the campaign's audience since it started."""
+    most_let_in: float = 0.0
+    """The most people that any published version of the campaign has let in."""
+
+    @property
+    def peak(self) -> float:
+        """The highest delivery probability that the campaign has had."""
+        return sum(step for _, step in self.raises)
+
+    def among(self, phones: Presence) -> float:
+        """Count the phones that have held the campaign, weighing each by the chance that pacing let it in."""
+        return sum(step * phones.seen_since(raised_at) for raised_at, step in self.raises)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Campaign:
+    """A marketer's campaign: the listing that phones see, and the money, state and pacing that they do not."""
+
+    listing: Listing
+    marketer: str
+    size: int
+    """How many people the campaign aims for. Zero means its audience as stated."""
+    price_minor: int
+    budget_minor: int
+    state: CampaignState = CampaignState.IN_REVIEW
+    """The campaign's state after its last move. `state_at` also allows for its end time having passed."""
+    pause_reason: PauseReason | None = None
+    note: str = ""
+    """The message that tells a marketer why the platform paused their campaign."""
+    review: Review = Review.WAITING
+    review_reason: str = ""
+    was_approved: bool = False
+    """True once the campaign has been approved. Until then no phone has held it, and it is in no round of results."""
+    most_reach: float = 0.0
+    """The most people that the campaign's audience could hold, which pacing plans for."""
+    delivery: Delivery = Delivery()
+    shown_until: int = 0
+    """The time after which no phone shows the campaign, not even one that is offline with an older catalog."""
+
+    def __post_init__(self) -> None:
+        start, end = self.listing.starts_at, self.listing.ends_at
+        most = limits.MAX_MONEY_MINOR
+        days = limits.MAX_CAMPAIGN_DAYS
+        _require(self.size >= 0, "size", "zero or more")
+        _require(0 < self.price_minor <= most, "price_minor", f"between 1 and {most:,}")
+        _require(
+            self.price_minor <= self.budget_minor <= most, "budget_minor", f"between the price and {most:,}"
+        )
+        _require(0 <= start < LATEST_TIME, "start_time", "a time between 1970 and 9999")
+        _require(start < end < LATEST_TIME, "end_time", "set, and after the start")
+        _require(end - start <= days * DAY_SECONDS, "end_time", f"within {days} days of the start")
+
+    @property
+    def id(self) -> int:
+        return self.listing.campaign_id
+
+    @property
+    def name(self) -> str:
+        return f"campaigns/{self.id}"
+
+    @property
+    def etag(self) -> str:
+        """A digest of all that the operator reviews in a campaign: its sponsor and its creatives."""
+        variants = self.listing.experiment.variants if self.listing.experiment else ()
+        shown: list[object] = [self.listing.sponsor, vars(self.listing.creative)]
+        shown += [(variant.name, vars(variant.creative)) for variant in variants]
+        return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:32]
+
+    @property
+    def measured_until(self) -> int:
+        """The time after which nothing counts in a campaign's results: no view, and no goal of its experiment."""
+        experiment = self.listing.experiment
+        return self.shown_until + (experiment.window_seconds if experiment else 0)
+
+    @property
+    def affordable(self) -> int:
+        """The number of acceptances that the campaign's budget pays for."""
+        return self.budget_minor // self.price_minor
+
+    @property
+    def is_paced(self) -> bool:
+        """True if the campaign's budget could not pay for its whole audience."""
+        return self.affordable < self.most_reach
+
+    def state_at(self, now: float) -> CampaignState:
+        """Return the campaign's state at a time. One that is past its end time has ended, without any move."""
+        if self.state is not CampaignState.SETTLED and now >= self.listing.ends_at:
+            return CampaignState.ENDED
+        return self.state
+
+    def has_ended(self, now: float) -> bool:
+        return self.state_at(now) in (CampaignState.ENDED, CampaignState.SETTLED)
+
+    def may_be_shown(self, catalogs_expire_at: float) -> bool:
+        """Return True if any phone may hold a catalog that lasts until the campaign's start."""
+        return self.was_approved and self.listing.starts_at <= catalogs_expire_at
+
+    def with_listing(self, **changes: Any) -> "Campaign":
+        """Return a copy of the campaign in which these fields of its listing are changed."""
+        return replace(self, listing=replace(self.listing, **changes))
+
+    def check_new_text(self, old: "Campaign | None" = None) -> None:
+        """Refuse a creative that breaks the rule for new text, unless the `old` campaign already has it."""
+        kept = old._creatives_by_field().values() if old else ()
+        for field, creative in self._creatives_by_field().items():
+            if creative not in kept:
+                creative.check_as_new(field)
+
+    def _creatives_by_field(self) -> dict[str, Creative]:
+        if self.listing.experiment is None:
+            return {"creative": self.listing.creative}
+        variants = enumerate(self.listing.experiment.variants)
+        return {f"experiment.variants[{index}].creative": variant.creative for index, variant in variants}
+
+
+def _require(is_valid: bool, field: str, wanted: str) -> None:
+    if not is_valid:
+        raise InvalidError("BAD_CAMPAIGN", f"{field} must be {wanted}.", field=field)

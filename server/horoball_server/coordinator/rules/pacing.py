@@ -1,0 +1,76 @@
+"""Who is let in to a campaign: the threshold that sizes its audience, and the probability that keeps it on budget."""
+
+import math
+from dataclasses import replace
+
+from horoball_server.coordinator.rules.campaign import Campaign
+from horoball_server.coordinator.rules.results import Totals
+from horoball_server.figures import DEVIATIONS_95
+from horoball_server.matching.answers import Targeting
+from horoball_server.matching.matcher import Matcher
+from horoball_server.matching.presence import Presence
+
+AIM = 0.9
+"""The part of a campaign's budget that pacing aims to spend. Tuned on one-week campaigns on Ta-Feng's dates."""
+MOST_RAISE = 3.0
+"""How many times one batch of results may raise delivery on its estimate alone. Tuned with `AIM`.
+
+A larger raise needs the support of the whole interval.
+"""
+
+
+def with_threshold(campaign: Campaign, matcher: Matcher) -> Campaign:
+    """Return a campaign with the threshold and the reach that this model and today's phones give its audience."""
+    target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
+    return with_target(campaign, target, matcher.population)
+
+
+def with_target(campaign: Campaign, target: Targeting, phones: Presence) -> Campaign:
+    """Return a campaign with a target's threshold and reach. If no reach is known, it could be every phone."""
+    everyone = phones.phones * (1 + 2 * phones.relative_error)
+    most_reach = target.most if math.isfinite(target.most) else everyone
+    return replace(campaign.with_listing(threshold=target.threshold), most_reach=most_reach)
+
+
+def paced(campaign: Campaign, totals: Totals, phones: Presence, now: float) -> Campaign:
+    """Return a campaign with the delivery probability that its results so far call for, noting any raise."""
+    if now >= campaign.shown_until:
+        return campaign
+    probability = delivery_probability(campaign, totals, replace(phones, now=now))
+    starts_at = campaign.listing.starts_at
+    delivery = campaign.delivery if now > starts_at else replace(campaign.delivery, raises=())
+    if probability > delivery.peak:
+        new_raise = max(int(now), starts_at), probability - delivery.peak
+        delivery = replace(delivery, raises=(*delivery.raises, new_raise))
+    most_let_in = max(delivery.most_let_in, probability * campaign.most_reach)
+    campaign = campaign.with_listing(delivery_probability=probability)
+    return replace(campaign, delivery=replace(delivery, most_let_in=most_let_in))
+
+
+def delivery_probability(campaign: Campaign, totals: Totals, phones: Presence) -> float:
+    """Return the part of a campaign's audience to let in, so that acceptances end near what its budget pays for.
+
+    Until there are results, even an offer that everyone takes stays within its budget.
+    """
+    accepted = totals.tally.accepted
+    if accepted >= campaign.affordable:
+        return 0.0
+    safe = campaign.affordable / max(campaign.most_reach, 1)
+    heard = totals.coverage.heard
+    if safe >= 1 or not heard or totals.coverage.ran_out:
+        return min(safe, 1.0)
+    delivery = campaign.delivery
+    ends_at = campaign.listing.ends_at
+    committed = sum(step * phones.seen_within(ends_at - raised_at) for raised_at, step in delivery.raises)
+
+    def on_budget(acceptances: float) -> float:
+        """Return the probability that ends on the budget, if this many of the phones heard from have accepted."""
+        wanted = AIM * campaign.affordable * heard / (max(acceptances, 1) * max(delivery.widened, 1))
+        if wanted < committed:
+            return delivery.peak * wanted / committed
+        return delivery.peak + (wanted - committed) / max(phones.seen_within(ends_at - phones.now), 1)
+
+    most_accepted = max(accepted, 0) + DEVIATIONS_95 * math.sqrt(totals.tally.variance + max(accepted, 0))
+    measured = sum(step for raised_at, step in delivery.raises if raised_at <= totals.measured_at)
+    by_estimate = min(on_budget(accepted), MOST_RAISE * measured)
+    return min(max(safe, on_budget(most_accepted), by_estimate), 1.0)

@@ -1,0 +1,87 @@
+"""What the operator is told about a deployment's health and its rounds, as protobuf messages."""
+
+from collections.abc import Mapping
+
+from horoball.private_sum.policy import BudgetShare
+from horoball.private_sum.terms import PROTOCOL_VERSION
+from horoball.v1 import operator_pb2 as pb
+from horoball.wire.catalog import timestamp
+from horoball_server.coordinator.jobs.timetable import HELPER_JOB
+from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState
+from horoball_server.coordinator.store import devices, models, publication, reports, rounds
+from horoball_server.coordinator.store.transactions import Connection
+from horoball_server.coordinator.workflows.coordinator import Coordinator
+from horoball_server.matching.matcher import LOW_PARTICIPATION
+
+
+def status(
+    coordinator: Coordinator, connection: Connection, job_problems: Mapping[str, str]
+) -> pb.GetStatusResponse:
+    """Return a deployment's status: its phones, models, budget and recent rounds, and whatever is going wrong."""
+    config = coordinator.config
+    done, planned = rounds.plan_progress(connection)
+    open_ids = {round_.id for round_ in rounds.latest(connection, state=RoundState.OPEN)}
+    upload_problems = [
+        cause for round_id, cause in list(coordinator.upload_problems.values()) if round_id in open_ids
+    ]
+    phones_by_version = devices.count_by_version(connection)
+    return pb.GetStatusResponse(
+        deployment=config.deployment,
+        phones=sum(phones_by_version.values()),
+        protocol_version=PROTOCOL_VERSION,
+        phones_present=round(coordinator.phones.phones),
+        warnings=[*coordinator.matcher.warnings, *_low_turnout(connection)],
+        phones_by_version=phones_by_version,
+        model_version=min(publication.read(connection).model_version, coordinator.model.version),
+        latest_model_version=models.latest_version(connection),
+        steps_planned=planned,
+        steps_done=done,
+        start_cohort=max(config.start_cohort, config.policy.least_cohort),
+        budget=_budget(coordinator, connection),
+        problems=dict.fromkeys([*job_problems.values(), *upload_problems]),
+        helper_healthy=HELPER_JOB not in job_problems,
+        rounds=[round_to_proto(connection, round_) for round_ in rounds.recent(connection)],
+    )
+
+
+def round_to_proto(connection: Connection, round_: Round) -> pb.Round:
+    """Return a round as a message, with its count of rejected reports."""
+    return pb.Round(
+        name=f"rounds/{round_.id}",
+        task=round_.terms.task,
+        state=f"STATE_{round_.state.name}",
+        cohort=round_.cohort,
+        least_cohort=round_.terms.least_cohort,
+        target_cohort=round_.target_cohort,
+        open_time=timestamp(round_.terms.opens_at),
+        deadline=timestamp(round_.terms.closes_at),
+        rejections=reports.rejections(connection, round_.id),
+        note=round_.note,
+    )
+
+
+def _low_turnout(connection: Connection) -> list[str]:
+    """Return a warning that names the last finished learning round, if few of the phones that were there joined it."""
+    return [
+        f"Participation is low: {last.cohort:,} of about {last.expected:,} phones reported to rounds/{last.id}."
+        for last in rounds.latest(connection, lane=Lane.LEARNING, active_lane=None, limit=1)
+        if last.cohort < min(LOW_PARTICIPATION * last.expected, last.target_cohort)
+    ]
+
+
+def _budget(coordinator: Coordinator, connection: Connection) -> pb.Budget:
+    policy = coordinator.config.policy
+    now = coordinator.clock.now()
+    charged = rounds.charged_since(connection, now - policy.period_seconds)
+    spent = sum(round_.rho for round_ in charged)
+    renews_at = min((round_.closed_at + policy.period_seconds for round_ in charged), default=now)
+    return pb.Budget(
+        epsilon=policy.epsilon,
+        delta=policy.delta,
+        learning_rho=policy.budget(BudgetShare.LEARNING),
+        learning_rho_spent=spent,
+        results_rho=policy.budget(BudgetShare.RESULTS),
+        events_per_period=coordinator.config.events_per_period,
+        epsilon_spent=policy.epsilon_spent(spent),
+        renew_time=timestamp(renews_at),
+    )

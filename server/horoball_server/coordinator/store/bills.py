@@ -1,0 +1,139 @@
+"""Marketers' bills and invoices in the database. Rows are only added.
+
+An invoice is a list of bills. It holds no amount of its own, so it cannot differ from them.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from horoball.wire.catalog import decode_catalog
+from horoball_server.coordinator.rules.campaign import Campaign
+from horoball_server.coordinator.store.tables import bills, campaigns, invoice_lines, invoices, receipts
+from horoball_server.coordinator.store.transactions import ExclusiveTransaction
+
+_BILLS = bills.outerjoin(invoice_lines, invoice_lines.c.campaign_id == bills.c.campaign_id).outerjoin(
+    receipts, receipts.c.invoice_id == invoice_lines.c.invoice_id
+)
+_IS_UNINVOICED = invoice_lines.c.invoice_id.is_(None)
+
+
+@dataclass(frozen=True)
+class InvoiceLine:
+    """One campaign's bill, as an invoice shows it."""
+
+    campaign_id: int
+    sponsor: str
+    title: str
+    price_minor: int
+    amount_minor: int
+    billed_at: int
+
+
+@dataclass(frozen=True)
+class Invoice:
+    """One marketer's bills for a period."""
+
+    id: int
+    marketer: str
+    starts_at: int
+    ends_at: int
+    created_at: int
+    paid_at: int | None
+    lines: tuple[InvoiceLine, ...]
+
+    @property
+    def total_minor(self) -> int:
+        return sum(line.amount_minor for line in self.lines)
+
+
+@dataclass(frozen=True)
+class Billed:
+    """The totals of one marketer's bills: all of them, those on no invoice yet, and those that have been paid."""
+
+    total_minor: int = 0
+    uninvoiced_minor: int = 0
+    received_minor: int = 0
+
+    @property
+    def unpaid_minor(self) -> int:
+        return self.total_minor - self.received_minor
+
+
+def add(transaction: ExclusiveTransaction, campaign: Campaign, amount_minor: int, now: float) -> None:
+    """Store a campaign's bill. The table's key refuses a second one."""
+    row = {"campaign_id": campaign.id, "marketer": campaign.marketer, "amount_minor": amount_minor}
+    transaction.execute(bills.insert().values(**row, billed_at=int(now)))
+
+
+def amounts_of(connection: sa.Connection, campaign_ids: Sequence[int]) -> dict[int, int]:
+    """Return the bill of each of these campaigns that has one, by the campaign's id."""
+    rows = connection.execute(sa.select(bills).where(bills.c.campaign_id.in_(campaign_ids)))
+    return {row.campaign_id: row.amount_minor for row in rows}
+
+
+def billed(connection: sa.Connection, **where: str) -> defaultdict[str, Billed]:
+    """Total the bills of each marketer, or of one `marketer`. One statement reads it all, so it adds up."""
+    amount = sa.func.sum(bills.c.amount_minor)
+    totals = amount, amount.filter(_IS_UNINVOICED), amount.filter(receipts.c.paid_at.is_not(None))
+    whose = (bills.c[column] == value for column, value in where.items())
+    query = sa.select(bills.c.marketer, *totals).select_from(_BILLS).where(*whose).group_by(bills.c.marketer)
+    found = defaultdict[str, Billed](Billed)
+    for marketer, *sums in connection.execute(query):
+        found[marketer] = Billed(*(int(total or 0) for total in sums))
+    return found
+
+
+def add_invoices(transaction: ExclusiveTransaction, *, ends_at: int, now: float) -> list[int]:
+    """Put each marketer's bills from before `ends_at` that are on no invoice on a new one. Return the new ids."""
+    uninvoiced = sa.select(bills).select_from(_BILLS).where(_IS_UNINVOICED, bills.c.billed_at < ends_at)
+    bills_by_marketer = defaultdict(list)
+    for bill in transaction.execute(uninvoiced):
+        bills_by_marketer[bill.marketer].append(bill)
+    first_id = (transaction.scalar(sa.select(sa.func.max(invoices.c.id))) or 0) + 1
+    for invoice_id, (marketer, due) in enumerate(sorted(bills_by_marketer.items()), first_id):
+        last_end = transaction.scalar(sa.select(sa.func.max(invoices.c.ends_at)).filter_by(marketer=marketer))
+        starts_at = min(last_end or ends_at, *(bill.billed_at for bill in due))
+        period = {"starts_at": starts_at, "ends_at": ends_at, "created_at": int(now)}
+        transaction.execute(invoices.insert().values(id=invoice_id, marketer=marketer, **period))
+        lines = [{"campaign_id": bill.campaign_id, "invoice_id": invoice_id} for bill in due]
+        transaction.execute(invoice_lines.insert(), lines)
+        if not any(bill.amount_minor for bill in due):
+            mark_paid(transaction, invoice_id, now)
+    return list(range(first_id, first_id + len(bills_by_marketer)))
+
+
+def mark_paid(transaction: ExclusiveTransaction, invoice_id: int, now: float) -> None:
+    """Record that an invoice has been paid, unless that is already recorded."""
+    if transaction.scalar(sa.select(receipts.c.paid_at).filter_by(invoice_id=invoice_id)) is None:
+        transaction.execute(receipts.insert().values(invoice_id=invoice_id, paid_at=int(now)))
+
+
+def invoice_ids(connection: sa.Connection, **where: object) -> list[int]:
+    """Return the ids of the invoices whose columns have these values, newest first."""
+    return list(
+        connection.scalars(sa.select(invoices.c.id).filter_by(**where).order_by(invoices.c.id.desc()))
+    )
+
+
+def read_invoices(connection: sa.Connection, ids: Sequence[int]) -> list[Invoice]:
+    """Return the invoices that have these ids, with their lines, newest first."""
+    query = (
+        sa.select(invoice_lines.c.invoice_id, bills, campaigns.c.listing, campaigns.c.price_minor)
+        .select_from(_BILLS.join(campaigns, campaigns.c.id == bills.c.campaign_id))
+        .where(invoice_lines.c.invoice_id.in_(ids))
+        .order_by(bills.c.billed_at, campaigns.c.number)
+    )
+    lines = defaultdict(list)
+    for row in connection.execute(query):
+        [listing] = decode_catalog(row.listing)
+        shown = listing.sponsor, listing.creative.title
+        line = InvoiceLine(row.campaign_id, *shown, row.price_minor, row.amount_minor, row.billed_at)
+        lines[row.invoice_id].append(line)
+    heads = sa.select(invoices, receipts.c.paid_at).outerjoin(
+        receipts, receipts.c.invoice_id == invoices.c.id
+    )
+    rows = connection.execute(heads.where(invoices.c.id.in_(ids)).order_by(invoices.c.id.desc()))
+    return [Invoice(**row._asdict(), lines=tuple(lines[row.id])) for row in rows]

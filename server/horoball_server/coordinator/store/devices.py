@@ -1,0 +1,184 @@
+"""Enrolled phones in the database: who they are paid as, when each was last seen, and how many there were each day."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from horoball.clock import DAY_SECONDS
+from horoball.credentials import Role, hashed
+from horoball.private_sum.terms import PROTOCOL_VERSION
+from horoball_server.coordinator.rules.rounds import REAL_LANES, Lane, Round
+from horoball_server.coordinator.store.credentials import RevocationLog
+from horoball_server.coordinator.store.tables import (
+    active_days,
+    credits,
+    devices,
+    enrolment_codes,
+    payout_lines,
+    phone_counts,
+    reports,
+)
+from horoball_server.coordinator.store.transactions import ExclusiveTransaction, Transaction
+from horoball_server.matching.presence import LONGEST_OUTAGE_DAYS, WEEKS, Presence
+from horoball_server.runtime.gate import Caller
+
+# Every phone runs these, and building a statement costs more than running it.
+_BY_CREDENTIAL = sa.select(devices).filter_by(hash=sa.bindparam("hash"))
+_BY_CODE = sa.select(enrolment_codes).filter_by(hash=sa.bindparam("hash"))
+_LOCK_CODE = sa.select(enrolment_codes.c.device_id).filter_by(id=sa.bindparam("code_id")).with_for_update()
+_SPEND_CODE = enrolment_codes.update().filter_by(id=sa.bindparam("code_id"))
+_NOTE_SEEN = devices.update().filter_by(id=sa.bindparam("device_id"))
+_ADD_DEVICE = devices.insert().returning(devices.c.id)
+
+
+class Sighting(NamedTuple):
+    """All that the coordinator keeps of a phone's check-ins: the day of the last, and the protocol that it spoke."""
+
+    last_seen_day: int
+    protocol_version: int
+
+
+@dataclass(frozen=True)
+class Device(Caller):
+    """A caller that is an enrolled phone, or that holds the code which will enrol one."""
+
+    load: bool = False
+    """True if the phone belongs to a load test."""
+    sighting: Sighting | None = None
+
+    @property
+    def lanes(self) -> tuple[Lane, ...]:
+        """The lanes whose rounds this phone is offered, and may report to."""
+        return (Lane.LOAD,) if self.load else REAL_LANES
+
+
+class PhoneCount(NamedTuple):
+    """One day's totals of phones that were enrolled, thought to be present, and seen. It says nothing of any one."""
+
+    day: int
+    enrolled: int
+    present: int
+    seen: int
+
+
+def identify(connection: sa.Connection, credential: str) -> Device | None:
+    """Return the enrolled phone that has this credential, if any."""
+    row = connection.execute(_BY_CREDENTIAL, {"hash": hashed(credential)}).first()
+    if row is None:
+        return None
+    return Device(Role.DEVICE, row.id, row.payee, row.load, Sighting(row.last_seen_day, row.protocol_version))
+
+
+def identify_code(connection: sa.Connection, code: str, now: float) -> Device | None:
+    """Return the caller who holds an enrolment code. A spent code outlasts its date, for a phone that must retry."""
+    row = connection.execute(_BY_CODE, {"hash": hashed(code)}).first()
+    if row is None or (row.device_id is None and row.expires_at <= now):
+        return None
+    return Device(Role.ENROLMENT, row.id, row.payee, row.load)
+
+
+def lock_code(transaction: Transaction, code: Device) -> tuple[bool, int | None]:
+    """Lock an enrolment code. Return whether it is still unspent, and the id of the phone that spent it, if any."""
+    row = transaction.execute(_LOCK_CODE, {"code_id": code.id}).first()
+    return (row.device_id is None, row.device_id) if row else (False, None)
+
+
+def add(transaction: Transaction, code: Device, credential: str, now: float) -> None:
+    """Enrol a phone under a credential, and mark its code as spent."""
+    row = {"hash": hashed(credential), "payee": code.holder, "load": code.load, "enrolled_at": int(now)}
+    row |= Sighting(int(now // DAY_SECONDS), protocol_version=0)._asdict()
+    device_id = transaction.scalar(_ADD_DEVICE, row)
+    transaction.execute(_SPEND_CODE, {"code_id": code.id, "device_id": device_id})
+
+
+def delete(transaction: Transaction, device_id: int, log: RevocationLog) -> None:
+    """Delete a phone. Its reports stay in their rounds' lists, under a number that no longer names anyone."""
+    log.delete(transaction, enrolment_codes, enrolment_codes.c.device_id == device_id)
+    log.delete(transaction, devices, devices.c.id == device_id)
+
+
+def delete_of_payees(transaction: Transaction, payees: Sequence[str], log: RevocationLog) -> int:
+    """Delete these payees' phones and enrolment codes. Return the number of phones."""
+    log.delete(transaction, enrolment_codes, enrolment_codes.c.payee.in_(payees))
+    return log.delete(transaction, devices, devices.c.payee.in_(payees))
+
+
+def known_payees(connection: sa.Connection, payees: Sequence[str]) -> set[str]:
+    """Return those of these payees that have a code, a phone or earnings, paid or not."""
+    columns = (table.c.payee for table in (enrolment_codes, devices, credits, payout_lines))
+    queries = (sa.select(column).where(column.in_(payees)).distinct() for column in columns)
+    return {payee for query in queries for payee in connection.scalars(query)}
+
+
+def dates(connection: sa.Connection, device_id: int) -> tuple[int, int]:
+    """Return when a phone enrolled, and the start of the day on which it was last seen."""
+    row = connection.execute(sa.select(devices).filter_by(id=device_id)).first()
+    return (row.enrolled_at, row.last_seen_day * DAY_SECONDS) if row else (0, 0)
+
+
+def last_id(connection: sa.Connection) -> int:
+    """Return the id of the newest enrolled phone, or zero."""
+    return connection.scalar(sa.select(sa.func.max(devices.c.id))) or 0
+
+
+def count_by_version(connection: sa.Connection) -> dict[int, int]:
+    """Count people's phones by the protocol version that each last stated. Those of load tests are left out."""
+    return _count_by(connection, devices.c.protocol_version)
+
+
+def save_sightings(transaction: ExclusiveTransaction, sightings: Mapping[int, Sighting]) -> None:
+    """Store when these phones, by id, were last seen, and that those days had a check-in."""
+    rows = [{"device_id": device_id, **sighting._asdict()} for device_id, sighting in sightings.items()]
+    transaction.execute(_NOTE_SEEN, rows)
+    for day in {sighting.last_seen_day for sighting in sightings.values()}:
+        if transaction.scalar(sa.select(active_days.c.day).filter_by(day=day)) is None:
+            transaction.execute(active_days.insert().values(day=day))
+
+
+def presence(connection: sa.Connection, now: float, *which: sa.ColumnElement[bool]) -> Presence:
+    """Return people's phones by the day on which each was last seen, from which those present are estimated."""
+    last_seen = _count_by(connection, devices.c.last_seen_day, *which)
+    is_recent = active_days.c.day > now // DAY_SECONDS - 7 * WEEKS - LONGEST_OUTAGE_DAYS
+    return Presence(last_seen, now, connection.scalars(sa.select(active_days.c.day).where(is_recent)).all())
+
+
+def reporters(connection: sa.Connection, now: float) -> Presence:
+    """Return the phones that could join a round or an experiment: all but those known to speak an older protocol."""
+    return presence(connection, now, ~devices.c.protocol_version.between(1, PROTOCOL_VERSION - 1))
+
+
+def unheard(connection: sa.Connection, now: float, round_: Round) -> Presence:
+    """Return the phones that were enrolled when a round opened, and have no report in its sum."""
+    is_heard = sa.exists().where(
+        reports.c.device_id == devices.c.id, reports.c.round_id == round_.id, reports.c.refusal.is_(None)
+    )
+    return presence(connection, now, devices.c.id <= round_.last_device_id, ~is_heard)
+
+
+def count_today(connection: sa.Connection, now: float) -> PhoneCount:
+    """Work out today's totals of phones, as of now."""
+    phones = presence(connection, now)
+    return PhoneCount(
+        int(now // DAY_SECONDS), phones.seen_since(0), round(phones.phones), phones.seen_since(now)
+    )
+
+
+def stored_counts(connection: sa.Connection, first_day: int, last_day: int) -> list[PhoneCount]:
+    """Return the stored totals of phones for a range of days, oldest first."""
+    query = sa.select(phone_counts).where(phone_counts.c.day.between(first_day, last_day))
+    return [PhoneCount(*row) for row in connection.execute(query.order_by(phone_counts.c.day))]
+
+
+def save_count(transaction: ExclusiveTransaction, count: PhoneCount) -> None:
+    """Store one day's totals of phones, in place of any earlier ones for that day."""
+    transaction.execute(phone_counts.delete().filter_by(day=count.day))
+    transaction.execute(phone_counts.insert().values(**count._asdict()))
+
+
+def _count_by(
+    connection: sa.Connection, column: sa.Column[int], *which: sa.ColumnElement[bool]
+) -> dict[int, int]:
+    query = sa.select(column, sa.func.count()).where(~devices.c.load, *which).group_by(column)
+    return {row[0]: row[1] for row in connection.execute(query)}

@@ -1,0 +1,68 @@
+"""Changes to marketers' accounts: their terms, sponsors' names, the least price, and their saved audiences."""
+
+from dataclasses import replace
+from typing import Any
+
+from horoball import limits
+from horoball.errors import ConflictError, ExhaustedError, InvalidError, NotFoundError
+from horoball.text import check_stored_text, check_text
+from horoball_server.coordinator.rules.marketers import Marketer, SavedAudience
+from horoball_server.coordinator.store import marketers
+from horoball_server.coordinator.workflows import reviews
+from horoball_server.coordinator.workflows.coordinator import Coordinator
+
+
+def change_terms(coordinator: Coordinator, holder: str, **changes: Any) -> Marketer:
+    """Change these fields of a marketer's terms. Trusting a marketer also approves their waiting campaigns."""
+    with coordinator.store.exclusive("change terms") as transaction:
+        old = marketers.get(transaction, holder)
+        new = replace(old, **changes)
+        marketers.save(transaction, new)
+        if new.trusted and not old.trusted:
+            reviews.approve_waiting(coordinator, transaction, holder)
+        return new
+
+
+def assign_sponsor(coordinator: Coordinator, name: str, holder: str) -> None:
+    """Give a sponsor's name to a marketer, whatever it looks like, or to nobody if `holder` is empty."""
+    with coordinator.store.exclusive("assign sponsor") as transaction:
+        if holder:
+            marketers.get(transaction, holder)
+            check_text(name, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
+        else:
+            check_stored_text(name, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
+        marketers.save_sponsor(transaction, name, holder)
+
+
+def set_least_price(coordinator: Coordinator, amount_minor: int) -> None:
+    """Set the least price for an acceptance. It holds for new campaigns, and for those that are made larger."""
+    if not 0 < amount_minor <= limits.MAX_MONEY_MINOR:
+        message = f"least_price_minor must be between 1 and {limits.MAX_MONEY_MINOR:,}."
+        raise InvalidError("BAD_PRICE", message, field="least_price_minor")
+    with coordinator.store.exclusive("set least price") as transaction:
+        marketers.save_least_price(transaction, amount_minor)
+
+
+def save_audience(coordinator: Coordinator, holder: str, draft: SavedAudience) -> SavedAudience:
+    """Save a marketer's audience, or return the same one if it is already saved under its title."""
+    with coordinator.store.exclusive("save audience") as transaction:
+        for earlier in marketers.audiences_of(transaction, holder, title=draft.title):
+            if (earlier.audience, earlier.size) != (draft.audience, draft.size):
+                message = f"You have another audience called {draft.title!r}."
+                raise ConflictError("TITLE_TAKEN", message, field="title")
+            return earlier
+        if marketers.count_audiences(transaction, holder) >= limits.MAX_SAVED_AUDIENCES:
+            message = (
+                f"You have {limits.MAX_SAVED_AUDIENCES:,} saved audiences, which is the limit. Delete one."
+            )
+            raise ExhaustedError("TOO_MANY_SAVED_AUDIENCES", message)
+        return marketers.add_audience(transaction, holder, draft)
+
+
+def delete_audience(coordinator: Coordinator, holder: str, saved_id: int) -> None:
+    """Delete one of a marketer's saved audiences."""
+    with coordinator.store.exclusive("delete audience") as transaction:
+        if not marketers.delete_audience(transaction, holder, saved_id):
+            raise NotFoundError(
+                "UNKNOWN_SAVED_AUDIENCE", f"You have no savedAudiences/{saved_id}.", field="name"
+            )

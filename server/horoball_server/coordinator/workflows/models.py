@@ -1,0 +1,164 @@
+"""Model versions: publishing the latest with a catalog that fits it, going back to an earlier one, and a new schema."""
+
+from dataclasses import dataclass
+
+from horoball.errors import InvalidError, RefusedError
+from horoball.schema import Schema
+from horoball.wire.public import encode_schema
+from horoball_server.coordinator import config_checks
+from horoball_server.coordinator.rules import campaign_states, pacing, results
+from horoball_server.coordinator.rules.campaign import Campaign, PauseReason
+from horoball_server.coordinator.rules.rounds import Lane, RoundState, abandoned, given_up
+from horoball_server.coordinator.rules.schema_changes import SchemaChange, carried_over
+from horoball_server.coordinator.store import campaigns, models, publication, rounds
+from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
+from horoball_server.coordinator.workflows import catalog
+from horoball_server.coordinator.workflows.campaigns import save
+from horoball_server.coordinator.workflows.coordinator import Coordinator
+from horoball_server.coordinator.workflows.rounds import close_if_open
+from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
+from horoball_server.learning.step import ITEM_MODEL, Knowledge
+from horoball_server.matching.matcher import Matcher
+
+REFIT_CHANGE = 0.04
+"""The change in the number of phones at which campaigns are fitted again. Each time costs phones a download."""
+
+
+@dataclass(frozen=True)
+class SchemaUpdate:
+    """What a new schema did to a deployment, or would do if it was only tried."""
+
+    change: SchemaChange
+    version: int
+    """The latest model version after a change of schema, or zero if the change was only tried."""
+    match_ready: bool
+    paused: dict[str, str]
+    """Why each running campaign that the new schema pauses will pause, by the campaign's name."""
+
+
+def publish_latest(coordinator: Coordinator) -> bool:
+    """Publish the latest model with campaigns' thresholds for it, or fit them again if the number of phones changed.
+
+    Return True if this replica published something.
+    """
+    phones = coordinator.phones
+    with coordinator.store.reading() as connection:
+        version = models.latest_version(connection)
+        published_version = publication.read(connection).model_version
+        knowledge, matcher = coordinator.model.load(connection, version)
+        fitted_for = coordinator.phones_fitted_for
+        if published_version == version and abs(phones.phones - fitted_for) <= REFIT_CHANGE * fitted_for:
+            return False
+        unsettled = campaigns.unsettled(connection)
+        change = SchemaChange(models.schema(connection, published_version or version), knowledge.schema)
+    if published_version == version and not unsettled:
+        coordinator.phones_fitted_for = phones.phones
+        return False
+    matcher = matcher.today(phones)
+    # Fitting is slow, so it is done before the transaction, and again inside it only for what changed meanwhile.
+    prepared = {old.id: (old, _refitted(old, change, matcher, coordinator.clock.now())) for old in unsettled}
+    with coordinator.store.exclusive("publish model") as transaction:
+        if publication.read(transaction).model_version != published_version:
+            return False
+        now = coordinator.clock.now()
+        for old in campaigns.unsettled(transaction):
+            as_prepared, new = prepared.get(old.id, (None, old))
+            if old != as_prepared:
+                new = _refitted(old, change, matcher, now)
+            totals = results.add_up(campaigns.batches(transaction, old))
+            save(transaction, old, pacing.paced(new, totals, phones, now), now)
+        catalog.publish(transaction, now)
+        publication.change(
+            transaction,
+            model_version=version,
+            schema_digest=models.schema_digest(transaction, version),
+            model_digest=models.artefact_digests(transaction, version)[ITEM_MODEL],
+        )
+    coordinator.phones_fitted_for = phones.phones
+    return True
+
+
+def roll_back(coordinator: Coordinator, version: int) -> int:
+    """Store an earlier model as the latest version, in today's schema, so that no flag is undone. Return its number."""
+    with coordinator.store.exclusive("roll back model") as transaction:
+        now = coordinator.clock.now()
+        knowledge = models.load(transaction, version)
+        latest = models.latest_version(transaction)
+        if version == latest:
+            return latest
+        for round_ in rounds.lock_unfinished(transaction, [Lane.LEARNING]):
+            # Its phones worked on the model that is being dropped, so learning from it would bring that back.
+            rounds.save(transaction, round_, given_up(round_, "The model was rolled back.", now))
+        knowledge = in_schema(knowledge, models.schema(transaction, latest))
+        return models.add(transaction, knowledge, note=f"rollback to version {version}", now=now)
+
+
+def update_schema(
+    coordinator: Coordinator, schema: Schema, *, allow_renaming: bool, validate_only: bool
+) -> SchemaUpdate:
+    """Carry the latest model over to a new schema, as a new version. The schema that it already has changes nothing."""
+    with coordinator.store.exclusive("update schema") as transaction:
+        now = coordinator.clock.now()
+        version = models.latest_version(transaction)
+        knowledge = models.load(transaction, version)
+        schema.check_new_text(knowledge.schema)
+        config_checks.check_schema(schema, config_checks.dimensions_of(knowledge))
+        change = SchemaChange(knowledge.schema, schema)
+        if not allow_renaming:
+            change.check_same_taxonomy()
+        carried = in_schema(knowledge, schema)
+        match_ready = SYNTHETIC_PEOPLE in carried.artefacts
+        paused = _would_pause(transaction, schema, now, match_ready=match_ready)
+        if validate_only:
+            return SchemaUpdate(change, 0, match_ready, paused)
+        if carried is not knowledge:
+            _end_open_rounds(coordinator, transaction, now)
+            version = models.add(transaction, carried, note="new schema", now=now)
+        return SchemaUpdate(change, version, match_ready, paused)
+
+
+def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:
+    """Return what has been learned in the terms of a schema, which is the same object if it has that schema."""
+    if encode_schema(knowledge.schema) == encode_schema(schema):
+        return knowledge
+    return carried_over(knowledge, schema)
+
+
+def _refitted(campaign: Campaign, change: SchemaChange, matcher: Matcher, now: float) -> Campaign:
+    """Return a campaign with its threshold under a new model, or paused if that model cannot serve it."""
+    if campaign.has_ended(now) or campaign.pause_reason not in (None, PauseReason.MODEL_NOT_READY):
+        return campaign  # Resuming it fits it afresh.
+    try:
+        change.check_audience(campaign.listing)
+        return campaign_states.resumed(pacing.with_threshold(campaign, matcher), now)
+    except (InvalidError, RefusedError) as error:
+        reason = (
+            PauseReason.MODEL_NOT_READY if error.reason == "MODEL_NOT_READY" else PauseReason.AUDIENCE_CHANGED
+        )
+        return campaign_states.paused(campaign, reason, now, note=str(error))
+
+
+def _would_pause(connection: Connection, schema: Schema, now: float, *, match_ready: bool) -> dict[str, str]:
+    """Return the running campaigns that publishing a new schema would pause, by name, each with the reason."""
+    change = SchemaChange(publication.schema(connection), schema)
+    paused = {}
+    for campaign in campaigns.unsettled(connection, pause_reason=None):
+        if campaign.has_ended(now):
+            continue
+        try:
+            change.check_audience(campaign.listing)
+            if campaign.size and not match_ready:
+                paused[campaign.name] = "It has a size, which needs synthetic people."
+        except (InvalidError, RefusedError) as error:
+            paused[campaign.name] = str(error)
+    return paused
+
+
+def _end_open_rounds(coordinator: Coordinator, transaction: ExclusiveTransaction, now: float) -> None:
+    """End the open rounds, which phones cannot join under a new schema. What they have paid for is still used."""
+    for round_ in rounds.lock_unfinished(transaction):
+        if round_.state is RoundState.OPEN and round_.lane is Lane.LEARNING and not round_.is_mostly_paid_for:
+            note = "The schema changed before most phones had reported."
+            rounds.save(transaction, round_, abandoned(round_, note, now))
+        else:
+            close_if_open(coordinator, transaction, round_.id)

@@ -1,0 +1,97 @@
+"""What the operator can do to a campaign: approve it, reject it, or take it down."""
+
+from dataclasses import replace
+
+from horoball import limits
+from horoball.errors import ConflictError, ExhaustedError, RefusedError
+from horoball.text import check_text
+from horoball_server.coordinator.rules import campaign_states, pacing
+from horoball_server.coordinator.rules.campaign import Campaign, Review
+from horoball_server.coordinator.rules.results import Totals
+from horoball_server.coordinator.store import campaigns, marketers
+from horoball_server.coordinator.store.transactions import ExclusiveTransaction
+from horoball_server.coordinator.workflows import catalog
+from horoball_server.coordinator.workflows.campaigns import check_room, check_sponsor, save, save_and_publish
+from horoball_server.coordinator.workflows.coordinator import Coordinator
+
+
+def approve(coordinator: Coordinator, campaign_id: int, etag: str) -> Campaign:
+    """Approve a campaign as the operator read it, which its `etag` shows."""
+    with coordinator.store.exclusive("approve campaign") as transaction:
+        now = coordinator.clock.now()
+        old = _as_read(transaction, campaign_id, etag, now)
+        if old.review is Review.APPROVED:
+            return old
+        check_sponsor(transaction, old, claim=True)
+        return save_and_publish(transaction, old, _approved(coordinator, old, now), now)
+
+
+def reject(coordinator: Coordinator, campaign_id: int, etag: str, reason: str) -> Campaign:
+    """Reject a campaign as the operator read it, which its `etag` shows. Its marketer is told the reason."""
+    check_text(reason, field="reason", limit=limits.MAX_BODY_CHARACTERS)
+    with coordinator.store.exclusive("reject campaign") as transaction:
+        now = coordinator.clock.now()
+        old = _as_read(transaction, campaign_id, etag, now)
+        return save_and_publish(transaction, old, campaign_states.rejected(old, reason, now), now)
+
+
+def take_down(coordinator: Coordinator, campaign_id: int, reason: str) -> Campaign:
+    """End a campaign and publish that at once. Its marketer is no longer trusted, or they could launch a copy."""
+    check_text(reason, field="reason", limit=limits.MAX_BODY_CHARACTERS)
+    with coordinator.store.exclusive("take down campaign") as transaction:
+        old = campaigns.get(transaction, None, campaign_id)
+        if old.review is Review.TAKEN_DOWN:
+            return old
+        now = coordinator.clock.now()
+        # A takedown never waits for a clock in doubt. The later of its two times is not behind the true one.
+        catalogs_expire_at = catalog.last_expiry(coordinator, max(now, coordinator.clock.reading().time))
+        new = campaign_states.taken_down(old, reason, now, catalogs_expire_at=catalogs_expire_at)
+        marketers.save(transaction, replace(marketers.get(transaction, old.marketer), trusted=False))
+        save(transaction, old, new, now)
+        catalog.publish(transaction, now)
+        return new
+
+
+def approve_waiting(coordinator: Coordinator, transaction: ExclusiveTransaction, holder: str) -> None:
+    """Approve a newly trusted marketer's waiting campaigns, or reject those whose sponsor or room they cannot have."""
+    now = coordinator.clock.now()
+    for old in campaigns.waiting_for_review(transaction, now, marketer=holder):
+        try:
+            check_room(transaction, old, replace(old, was_approved=True), now)
+            check_sponsor(transaction, old, claim=True)
+            new = _approved(coordinator, old, now)
+        except (ConflictError, ExhaustedError) as error:
+            new = campaign_states.rejected(old, str(error), now)
+        save(transaction, old, new, now)
+    catalog.note_change(transaction, now)
+
+
+def settle_unapproved(coordinator: Coordinator) -> None:
+    """Settle, for nothing, the campaigns that reached their end without ever being approved."""
+    surely_passed = coordinator.clock.deletion_mark()
+    with coordinator.store.reading() as connection:
+        unapproved = campaigns.unsettled(connection, was_approved=False)
+    if any(campaign.has_ended(surely_passed) for campaign in unapproved):
+        with coordinator.store.exclusive("settle unapproved") as transaction:
+            for campaign in campaigns.unsettled(transaction, was_approved=False):
+                if campaign.has_ended(surely_passed):
+                    save(transaction, campaign, campaign_states.settled(campaign), coordinator.clock.now())
+
+
+def _as_read(transaction: ExclusiveTransaction, campaign_id: int, etag: str, now: float) -> Campaign:
+    """Return a running campaign, and refuse if what it shows has changed since the operator read it."""
+    campaign = campaigns.get(transaction, None, campaign_id)
+    campaign_states.check_running(campaign, now)
+    if etag != campaign.etag:
+        message = f"{campaign.name} is not as it was when you read it. Look at it again."
+        raise RefusedError("CAMPAIGN_CHANGED", message, field="etag")
+    return campaign
+
+
+def _approved(coordinator: Coordinator, campaign: Campaign, now: float) -> Campaign:
+    """Return a campaign as approved. One that has waited past its start for its first approval starts now."""
+    approved = campaign_states.approved(campaign, now)
+    if campaign.was_approved:
+        return approved
+    started = approved.with_listing(starts_at=max(campaign.listing.starts_at, int(now)))
+    return pacing.paced(started, Totals(), coordinator.phones, now)
