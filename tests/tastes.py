@@ -13,8 +13,9 @@ TRIBES = 3
 
 
 def tree(*widths, flagged=()):
-    """Return a full tree. An id spells out its path, as in "2.0.1"."""
-    ids, level = [], [""]
+    """Return a full taxonomy with these widths at each level. An id spells out its path, as in "2.0.1"."""
+    ids = []
+    level = [""]
     for width in widths:
         level = [f"{parent}.{child}".lstrip(".") for parent in level for child in range(width)]
         ids += level
@@ -22,8 +23,8 @@ def tree(*widths, flagged=()):
 
 
 def taxonomy_of(ids, flagged=()):
-    index = {one: at for at, one in enumerate(ids)}
-    parents = np.array([index.get(one.rpartition(".")[0], NO_PARENT) for one in ids])
+    index = {category_id: at for at, category_id in enumerate(ids)}
+    parents = np.array([index.get(category_id.rpartition(".")[0], NO_PARENT) for category_id in ids])
     return Taxonomy(tuple(ids), tuple(ids), parents, np.isin(ids, flagged))
 
 
@@ -31,15 +32,16 @@ SCHEMA = Schema(
     tree(4, 3, 6, flagged=["3.2"]),
     (Attribute("tribe", ("0", "1", "2")), Attribute("faith", ("a", "b"), sensitive=True)),
 )
-LEAVES = np.array([one for one in SCHEMA.taxonomy.ids if one.count(".") == 2])
+LEAVES = np.array([category_id for category_id in SCHEMA.taxonomy.ids if category_id.count(".") == 2])
 TRIBE_OF_LEAF = np.arange(len(LEAVES)) % TRIBES
 APPEAL = np.random.default_rng(0).uniform(0.3, 1, len(LEAVES))
 
 
 @cache
 def people(count, seed=0):
-    """Each tribe likes its own third of every branch, and dislikes some of the rest."""
-    random, made = np.random.default_rng(seed), []
+    """Return made-up people. Each tribe likes its own third of every branch, and dislikes some of the rest."""
+    random = np.random.default_rng(seed)
+    made = []
     for tribe in random.integers(TRIBES, size=count):
         own = tribe == TRIBE_OF_LEAF
         liked = random.random(len(LEAVES)) < APPEAL * np.where(own, 0.45, 0.03)
@@ -61,12 +63,12 @@ def model_of(knowledge):
 
 
 def random_model(objective="likelihood", radius=0.3):
-    random, rows = np.random.default_rng(0), len(SCHEMA.taxonomy) + 5
+    random = np.random.default_rng(0)
+    rows = len(SCHEMA.taxonomy) + 5
     directions = random.normal(size=(rows, 4))
+    points = radius * directions / np.linalg.norm(directions, axis=1, keepdims=True)
     arrays = {
-        "points": (radius * directions / np.linalg.norm(directions, axis=1, keepdims=True)).astype(
-            np.float32
-        ),
+        "points": points.astype(np.float32),
         "weights": random.normal(scale=0.2, size=(rows, 4)).astype(np.float32),
         "popularity": random.uniform(0.01, 0.2, rows).astype(np.float32),
         "objective": np.frombuffer(objective.encode(), np.uint8),

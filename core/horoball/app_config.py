@@ -1,4 +1,4 @@
-"""What an app ships. A phone trusts this file, and nothing that a server says can change it."""
+"""The configuration that an app ships, as app.json. A phone trusts it, and no server can change it."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -14,14 +14,18 @@ _SIGNING_KEY_BYTES = 32
 
 @dataclass(frozen=True, kw_only=True)
 class AppConfig:
+    """An app's configuration: where its coordinator is, which helper it trusts, and its privacy policy."""
+
     deployment: str
+    """The id of the deployment. A phone refuses a round whose terms name another."""
     coordinator: Endpoint
     helper_key: bytes
-    """The helper's long-term Ed25519 key."""
+    """The helper's long-term Ed25519 public key, which signs the keys that shares are sealed to."""
     policy: Policy = field(default_factory=Policy)
     sensitive: Flags = field(default_factory=Flags)
+    """The operator's corrections to which categories and attributes are sensitive."""
     enrolment_code: str = field(default="", repr=False)
-    """Set only in a developer's join file. A real app gets each code from its own backend."""
+    """The enrolment code in a developer's join file. A real app gets each code from its own backend."""
 
     def __post_init__(self) -> None:
         if len(self.helper_key) != _SIGNING_KEY_BYTES:
@@ -29,6 +33,10 @@ class AppConfig:
 
     @classmethod
     def load(cls, path: Path | str) -> "AppConfig":
+        """Read an app's configuration from its app.json.
+
+        Raises NotFoundError if the file cannot be read, and InvalidError if it is not a valid configuration.
+        """
         try:
             stated = json.loads(Path(path).read_bytes())
             return cls(
@@ -47,6 +55,7 @@ class AppConfig:
             raise InvalidError("BAD_APP_CONFIG", f"{path} is not an app configuration: {error}") from None
 
     def to_json(self) -> str:
+        """Return the configuration as the text of an app.json."""
         stated = asdict(self) | {
             "helper_key": self.helper_key.hex(),
             "sensitive": {"add": sorted(self.sensitive.add), "clear": sorted(self.sensitive.clear)},

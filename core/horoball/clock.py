@@ -1,4 +1,4 @@
-"""Time, as something that is passed in."""
+"""The clock that phones and servers are given, so that tests and simulations can replace the real one."""
 
 import time
 from datetime import UTC, date, datetime
@@ -9,16 +9,20 @@ DAY_SECONDS = 86_400
 
 
 class Clock(Protocol):
+    """A source of the time and the date, and a way to wait."""
+
     def now(self) -> float:
-        """Unix seconds."""
+        """Return the current time, in Unix seconds."""
 
     def today(self) -> date:
-        """The date on the device's own calendar."""
+        """Return today's date in the device's own time zone."""
 
     def sleep(self, seconds: float) -> None: ...
 
 
 class SystemClock:
+    """The operating system's real clock."""
+
     def now(self) -> float:
         return time.time()
 
@@ -30,5 +34,5 @@ class SystemClock:
 
 
 def in_words(seconds: float) -> str:
-    """Write a moment for a message."""
+    """Format a time in Unix seconds for a message, as in "2024-05-01 09:30 UTC"."""
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,4 +1,7 @@
-"""Bearer credentials: a role, then 256 random bits. That is too many to guess, so a plain hash can store one."""
+"""Bearer credentials, such as API keys and enrolment codes.
+
+Each is a role's name and 256 random bits. That is too many to guess, so a plain hash is enough to store one.
+"""
 
 import hashlib
 import re
@@ -9,6 +12,8 @@ _SHAPE = re.compile(r"([a-z]+)_[A-Za-z0-9_-]{43}")
 
 
 class Role(StrEnum):
+    """The kind of caller that a credential belongs to, which decides the calls that it may make."""
+
     ENROLMENT = "enrolment"
     DEVICE = "device"
     MARKETER = "marketer"
@@ -17,6 +22,7 @@ class Role(StrEnum):
 
 
 def new_credential(role: Role) -> str:
+    """Return a new random credential for a role."""
     return f"{role}_{secrets.token_urlsafe(32)}"
 
 
@@ -27,4 +33,5 @@ def role_of(credential: str) -> Role | None:
 
 
 def hashed(credential: str) -> bytes:
+    """Return the SHA-256 hash of a credential, which is what a server stores in its place."""
     return hashlib.sha256(credential.encode()).digest()

@@ -10,17 +10,21 @@ from horoball.errors import InvalidError, NotFoundError
 
 @dataclass(frozen=True)
 class Deployment:
-    """A marketer or operator on another machine needs only `app.json` and their own key file."""
+    """A deployment's folder, with the paths of the files in it.
+
+    A marketer or operator on another machine needs only `app.json` and their own key file.
+    """
 
     folder: Path
 
     @property
     def coordinator(self) -> Path:
+        """The folder that holds the coordinator's settings and data."""
         return self.folder / "coordinator"
 
     @property
     def helper(self) -> Path:
-        """Present only where one operator runs both servers."""
+        """The helper's folder, which exists only where one operator runs both servers."""
         return self.folder / "helper"
 
     @property
@@ -31,12 +35,14 @@ class Deployment:
         return self.folder / f"{role}.key"
 
     def app(self) -> AppConfig:
+        """Load the deployment's app.json, or raise NotFoundError if the folder has none."""
         if not self.app_file.is_file():
             message = f"{self.folder} is not a deployment: it has no app.json. `horoball init` makes one."
             raise NotFoundError("NO_DEPLOYMENT", message)
         return AppConfig.load(self.app_file)
 
     def key(self, role: Role) -> str:
+        """Read a role's API key from its file in the deployment's folder."""
         path = self.key_file(role)
         if not path.is_file():
             raise NotFoundError("NO_API_KEY", f"There is no {path}. It must hold the {role}'s API key.")

@@ -5,9 +5,13 @@ from typing import Any, ClassVar
 
 
 class HoroballError(Exception):
-    """A refusal with a stable `reason` for programs and a message for people."""
+    """The base of Horoball's errors: a refusal with a stable `reason` for programs and a message for people.
+
+    `field` names the input at fault, if there is one. `retry_seconds` says how long to wait, where waiting helps.
+    """
 
     status: ClassVar[str] = "UNKNOWN"
+    """The name of the gRPC status code that carries this kind of error."""
 
     def __init__(self, reason: str, message: str, *, field: str = "", retry_seconds: float = 0.0) -> None:
         super().__init__(message)
@@ -16,54 +20,54 @@ class HoroballError(Exception):
         self.retry_seconds = retry_seconds
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Survive the trip out of a worker process."""
+        """Let the error be pickled with all its fields, so that a worker process can raise it."""
         rebuild = partial(type(self), field=self.field, retry_seconds=self.retry_seconds)
         return rebuild, (self.reason, str(self))
 
 
 class InvalidError(HoroballError):
-    """The input is wrong, whatever the state of the system."""
+    """An error for input that is wrong, whatever the state of the system."""
 
     status = "INVALID_ARGUMENT"
 
 
 class NotFoundError(HoroballError):
-    """The named thing does not exist, or is not the caller's to see."""
+    """An error for a named thing that does not exist, or is not the caller's to see."""
 
     status = "NOT_FOUND"
 
 
 class ConflictError(HoroballError):
-    """Something else already has this identity."""
+    """An error for a name or an id that something else already has."""
 
     status = "ALREADY_EXISTS"
 
 
 class RefusedError(HoroballError):
-    """The input is well formed, but the present state does not allow it."""
+    """An error for a well-formed request that the present state does not allow."""
 
     status = "FAILED_PRECONDITION"
 
 
 class UnauthenticatedError(HoroballError):
-    """The credential is missing, unknown or revoked."""
+    """An error for a credential that is missing, unknown or revoked."""
 
     status = "UNAUTHENTICATED"
 
 
 class ForbiddenError(HoroballError):
-    """The credential belongs to another service."""
+    """An error for a credential whose role does not allow the call."""
 
     status = "PERMISSION_DENIED"
 
 
 class ExhaustedError(HoroballError):
-    """A rate, queue, quota or budget is used up."""
+    """An error for a rate, queue, quota or budget that is used up."""
 
     status = "RESOURCE_EXHAUSTED"
 
 
 class UnavailableError(HoroballError):
-    """A server or its storage cannot be reached now. The same call may work later."""
+    """An error for a server or storage that cannot be reached now. The same call may work later."""
 
     status = "UNAVAILABLE"

@@ -15,14 +15,17 @@ if sys.platform != "win32":
     import fcntl
 
 _F_FULLFSYNC = 51
-"""From Apple's fcntl.h."""
+"""The fcntl command that flushes a file through the drive's cache on Apple's systems, from their fcntl.h."""
 _UNSUPPORTED = (errno.EINVAL, errno.EBADF, errno.ENOTSUP, errno.ENOTTY)
-"""How file systems, such as network shares, refuse a kind of flush that they lack."""
+"""The error numbers with which file systems, such as network shares, refuse a kind of flush that they lack."""
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft, with the same suffix, that durably takes the place of `path` if the block succeeds."""
+    """Write a file atomically: yield a draft path that durably replaces `path` if the block succeeds.
+
+    The draft has the same suffix as `path`.
+    """
     if not path.parent.is_dir():
         raise NotFoundError("NO_SUCH_FOLDER", f"Cannot write {path}: there is no folder {path.parent}.")
     if path.is_dir():
@@ -39,7 +42,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Yield a draft folder that durably becomes `path` if the block succeeds. `path` must be absent or empty."""
+    """Make a folder atomically: yield a draft folder that durably becomes `path` if the block succeeds.
+
+    `path` must be absent or empty. Everything in the draft is flushed, so the block may write files in any way.
+    """
     path = path.resolve()
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise ConflictError("FOLDER_IN_USE", f"{path} already exists. Remove it or choose another folder.")
@@ -62,7 +68,7 @@ def write_secret(path: Path, content: bytes) -> None:
 
 
 def append_secret(path: Path, content: bytes) -> None:
-    """Durably add to a file that only its owner may read, and make it if it is missing."""
+    """Durably append to a file that only its owner may read, creating the file if it is missing."""
     with open(path, "ab", opener=owner_only) as file:
         file.write(content)
         file.flush()
@@ -71,7 +77,7 @@ def append_secret(path: Path, content: bytes) -> None:
 
 
 def flush_folder(folder: Path) -> None:
-    """Return once the names in a folder would survive a power cut. Where that cannot be asked for, do nothing."""
+    """Flush a folder, so that the names in it survive a power cut. Do nothing where the system cannot."""
     if sys.platform == "win32":
         return
     try:
@@ -81,12 +87,16 @@ def flush_folder(folder: Path) -> None:
         finally:
             os.close(descriptor)
     except OSError as error:
-        if error.errno not in (*_UNSUPPORTED, errno.EACCES, errno.EPERM):  # Writing needs no right to list.
+        # A folder that may be written to but not listed cannot be opened, and that is no failure.
+        if error.errno not in (*_UNSUPPORTED, errno.EACCES, errno.EPERM):
             raise
 
 
 def flush_to_disk(descriptor: int) -> None:
-    """Return once a file would survive a power cut. On Apple's systems, fsync stops at the drive's cache."""
+    """Flush an open file, so that it survives a power cut.
+
+    On Apple's systems fsync stops at the drive's cache, so a full flush is tried first.
+    """
     if sys.platform in ("darwin", "ios"):
         try:
             fcntl.fcntl(descriptor, _F_FULLFSYNC)
@@ -98,6 +108,7 @@ def flush_to_disk(descriptor: int) -> None:
 
 
 def owner_only(path: str, flags: int) -> int:
+    """Open a file, and if it is new, let only its owner read or write it. Pass this to `open` as its `opener`."""
     return os.open(path, flags, 0o600)
 
 

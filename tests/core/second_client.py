@@ -45,17 +45,18 @@ def mobius(a, b):
     return ((1 + 2 * a @ b + b @ b) * a + (1 - a @ a) * b) / (1 + 2 * a @ b + (a @ a) * (b @ b))
 
 
-class Client:
-    """For a schema with nothing sensitive. A person is given as row numbers."""
+class SecondClient:
+    """A phone's model and learning tasks, for a schema with nothing sensitive and a person given as row numbers."""
 
     def __init__(self, schema, model, person):
-        self.parents, self.sizes = (
-            schema["parents"],
-            [len(values) for values in schema["attributes"].values()],
-        )
-        self.categories, self.rows = range(len(self.parents)), range(len(model["points"]))
+        self.parents = schema["parents"]
+        self.sizes = [len(values) for values in schema["attributes"].values()]
+        self.categories = range(len(self.parents))
+        self.rows = range(len(model["points"]))
         self.x, self.weights, self.p = (np.array(model[name]) for name in ("points", "weights", "popularity"))
-        self.likes, self.dislikes, self.values = person["likes"], person["dislikes"], person["values"]
+        self.likes = person["likes"]
+        self.dislikes = person["dislikes"]
+        self.values = person["values"]
         self.typical = max(self.p[self.categories].sum(), 1)
         middle = ball(norm(sum(lift(self.x[i]) for i in self.categories)))
         self.pulls = {i: lift(self.x[i]) for i in self.likes + self.values}
@@ -75,48 +76,60 @@ class Client:
         if i not in self.categories:
             return [1, 0, 0, 0]
         found = [1, math.log((len(set(self.likes) - {i}) + 1) / (self.typical + 1))]
-        leaves, top = np.array([i not in self.parents for i in self.categories], float), i
+        leaves = np.array([i not in self.parents for i in self.categories], float)
+        top = i
         for c in (0.6, 1.8):
             top = self.parents[top] if top >= 0 else top
             surpluses = []
             for stated, amounts in ((self.likes, self.p[self.categories]), (self.dislikes, leaves)):
-                rest, branch = set(stated) - {i}, self.under(top) - {i} if top >= 0 else set()
+                rest = set(stated) - {i}
+                branch = self.under(top) - {i} if top >= 0 else set()
                 expected = len(rest) * sum(amounts[j] for j in branch) / amounts.sum()
                 surpluses.append(math.log((len(rest & branch) + c) / (expected + c)))
             found.append(surpluses[0] - 0.6 * surpluses[1])
         return found
 
     def row(self, i):
-        """Return the log odds and the features, before their spreads."""
+        """Return one row's log odds and its features, before they are divided by their spreads."""
         u = norm(self.total([i] if i in self.categories else self.values))[1:]
-        z, e = 20 * u @ lift(self.x[i])[1:], self.evidence(i)
+        z = 20 * u @ lift(self.x[i])[1:]
+        e = self.evidence(i)
         log_odds = math.log(self.p[i] / (1 - self.p[i])) + (self.weights[i] + [0, 1.1, 0.45, 0.45]) @ e
         return log_odds + math.asinh(z), np.array([*e, *(u / math.sqrt(1 + z * z))])
 
     def scores(self):
         disliked = set().union(*map(self.under, self.dislikes))
         odds = [math.exp(self.row(i)[0]) * (0.001 if i in disliked else 1) for i in self.categories]
-        return [(o := sum(odds[j] for j in self.under(i))) / (1 + o) for i in self.categories]
+        totals = [sum(odds[j] for j in self.under(i)) for i in self.categories]
+        return [o / (1 + o) for o in totals]
 
     def attribute_rows(self):
         ends = np.cumsum([len(self.parents), *self.sizes])
         return [range(start, start + size) for start, size in zip(ends, self.sizes, strict=False)]
 
     def census(self):
-        like, value = 0.94 / math.sqrt(len(self.likes)), 0.25 / math.sqrt(len(self.sizes))
+        like = 0.94 / math.sqrt(len(self.likes))
+        value = 0.25 / math.sqrt(len(self.sizes))
         return [like * (i in self.likes) + value * (i in self.values) for i in self.rows] + [0.22]
 
     def training(self):
-        d, h, p = self.x.shape[1], 1.4 * self.typical, self.p
+        d = self.x.shape[1]
+        h = 1.4 * self.typical
+        p = self.p
         squares = sum(p[i] * lift(self.x[i])[1:] ** 2 for i in self.rows) / p.sum()
         spreads = np.array([1, 0.8, 0.7, 0.5, *(1.2 * math.sqrt(h) / (h + 5) * (1e-6 + np.sqrt(squares)))])
-        v, scales = (p + 0.002) ** -0.1, np.array([0.35, 0.28, 0.28, 0.22, *[d**-0.5] * d])
+        v = (p + 0.002) ** -0.1
+        scales = np.array([0.35, 0.28, 0.28, 0.22, *[d**-0.5] * d])
         unknown = [i for rows in self.attribute_rows() if not set(rows) & set(self.values) for i in rows]
-        gradient, moments = [], np.zeros((4 + d, 4 + d))
+        gradient = []
+        moments = np.zeros((4 + d, 4 + d))
         for i in self.rows:
             log_odds, features = self.row(i)
             residual = (i in self.likes + self.values) - 1 / (1 + math.exp(-log_odds))
-            residual *= 2 if i in self.dislikes else i not in unknown
+            if i in self.dislikes:
+                residual *= 2
+            elif i in unknown:
+                residual = 0
             features /= spreads
             gradient.append(residual * features * scales * 1.5 * v[i] / math.sqrt(p * (1 - p) @ v**2))
             moments += (i in self.likes) * residual * np.outer(features, features)
@@ -135,8 +148,10 @@ class Client:
         facts += [any(broad), bool(self.dislikes)]
         for rows in self.attribute_rows():
             facts += [not set(rows) & set(self.values), *(i in self.values for i in rows)]
-        facts, weights = np.array(facts, float), np.array(inputs["weights"])
-        weighted, interests = facts * weights, slice(3 * len(self.parents))
+        facts = np.array(facts, float)
+        weights = np.array(inputs["weights"])
+        weighted = facts * weights
+        interests = slice(3 * len(self.parents))
         weighted[interests] /= max(np.linalg.norm(weighted[interests]) / inputs["norms"][0], 1)
         y = facts[inputs["crossed"]] - inputs["centres"]
         outer = np.outer(y * inputs["scales"], y @ np.array(inputs["probes"])).ravel()

@@ -14,7 +14,7 @@ P = 2**160 - 47
 
 
 def stream(seed, number, size):
-    """Counter mode, spelt out block by block."""
+    """Return a seed's keystream, with AES's counter mode spelt out block by block."""
     blocks = b"".join(bytes([number]) + block.to_bytes(15) for block in range(size // 16 + 1))
     return Cipher(algorithms.AES(seed), modes.ECB()).encryptor().update(blocks)[:size]
 
@@ -38,7 +38,8 @@ def shape(length):
 
 def with_slack(vector, bound):
     """Return the matrix's cells, row by row."""
-    cells, (m, k) = list(vector), shape(len(vector))
+    cells = list(vector)
+    (m, k) = shape(len(vector))
     for _ in range(8):
         cells.append(math.isqrt(bound**2 - sum(cell**2 for cell in cells)))
     return cells + [0] * (m * k - len(cells))
@@ -76,13 +77,14 @@ def prove(cells, seeds, m):
 
 
 def helpers_share(seed, length):
-    """Return its words, its seed and its share of the proof."""
+    """Return the helper's share of a report: its words, its seed and its share of the proof."""
     m, k = shape(length)
     return words(stream(seed, 1, 8 * m * k)), seed, elements(stream(seed, 4, 40 * m))
 
 
 def coordinators_plaintext(vector, bound, coordinators_seed, helpers_seed):
-    cells, (m, _) = with_slack(vector, bound), shape(len(vector))
+    cells = with_slack(vector, bound)
+    (m, _) = shape(len(vector))
     its_words, _, its_proof = helpers_share(helpers_seed, len(vector))
     proof = prove(cells, (coordinators_seed, helpers_seed), m)
     masked = encoded((x - s for x, s in zip(cells, its_words, strict=True)), size=8)

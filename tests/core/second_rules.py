@@ -36,9 +36,10 @@ def is_listed(text, section="categories"):
     if section == "attributes":
         text = re.sub("([a-z])([A-Z])", r"\1 \2", text)
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
-    words, at = words_of(unicodedata.normalize("NFC", plain)), 0
+    words = words_of(unicodedata.normalize("NFC", plain))
+    at = 0
     while at < len(words):
-        if length := next(filter(None, (matched(one, words, at) for one in SECTIONS["harmless"])), 0):
+        if length := next(filter(None, (matched(entry, words, at) for entry in SECTIONS["harmless"])), 0):
             words[at : at + length] = [""]
         at += 1
     entries = SECTIONS["sensitive"] + SECTIONS[section]
@@ -50,7 +51,9 @@ def lineage(parents, i):
 
 
 def sensitive(schema, add, clear):
-    ids, names, parents = schema["category_ids"], schema["category_names"], schema["parents"]
+    ids = schema["category_ids"]
+    names = schema["category_names"]
+    parents = schema["parents"]
     flagged = {i for i in range(len(ids)) if i in schema["flagged"] or is_listed(names[i]) or ids[i] in add}
     cleared = {i for i in range(len(ids)) if ids[i] in clear}
     found = []
@@ -60,11 +63,11 @@ def sensitive(schema, add, clear):
         is_pinned = any(ids[j] in add and j not in cleared for j in lineage(parents, i))
         if is_pinned or (first in flagged - cleared and not holds_cleared):
             found.append(ids[i])
-    for one in schema["attributes"]:
-        name = f"attribute:{one['name']}"
+    for attribute in schema["attributes"]:
+        name = f"attribute:{attribute['name']}"
         is_added, is_cleared = (name.casefold() in map(str.casefold, names) for names in (add, clear))
-        listed = is_listed(one["name"], "attributes") or any(map(is_listed, one["values"]))
-        if not is_cleared and (one["sensitive"] or is_added or listed):
+        listed = is_listed(attribute["name"], "attributes") or any(map(is_listed, attribute["values"]))
+        if not is_cleared and (attribute["sensitive"] or is_added or listed):
             found.append(name)
     return found
 
@@ -75,40 +78,44 @@ def is_sensitive_event(name, schema, found):
 
     categories = list(zip(schema["category_ids"], schema["category_names"], strict=True))
     barred = {phrase(text) for both in categories if both[0] in found for text in both}
-    barred |= {phrase(one.removeprefix("attribute:")) for one in found if one.startswith("attribute:")}
+    barred |= {phrase(flag.removeprefix("attribute:")) for flag in found if flag.startswith("attribute:")}
     barred -= {phrase(name) for id_, name in categories if id_ not in found}
-    return is_listed(name) or any(one in phrase(name) for one in barred)
+    return is_listed(name) or any(words in phrase(name) for words in barred)
 
 
 def offer(case, schema, person, lot):
     """Return the score, None for someone who is not in the audience, or "left out". Ids are paths here."""
 
-    def within(one, tops):
-        return any(f"{one} > ".startswith(f"{top} > ") for top in tops)
+    def within(path, tops):
+        return any(f"{path} > ".startswith(f"{top} > ") for top in tops)
 
-    ids, audience, threshold = schema["ids"], case["audience"], case["threshold"]
-    named, none_of = [group["any_of"] for group in audience.get("all_of", [])], audience.get("none_of", [])
-    filters = {name: one["any_of"] for name, one in audience.get("attributes", {}).items()}
-    usable = [{one for one in group if not within(one, case["add"])} for group in named]
-    groups = [{one for one in group if not within(one, group - {one})} for group in usable]
+    ids = schema["ids"]
+    audience = case["audience"]
+    threshold = case["threshold"]
+    named = [group["any_of"] for group in audience.get("all_of", [])]
+    none_of = audience.get("none_of", [])
+    filters = {name: wanted["any_of"] for name, wanted in audience.get("attributes", {}).items()}
+    usable = [{path for path in group if not within(path, case["add"])} for group in named]
+    groups = [{path for path in group if not within(path, group - {path})} for group in usable]
     if (
         not set(none_of).union(*named) <= set(ids)
-        or any(within(one, case["add"]) for one in none_of)
+        or any(within(path, case["add"]) for path in none_of)
         or any(f"attribute:{name}" in case["add"] for name in filters)
         or any(not set(values) <= set(schema["attributes"].get(name, ())) for name, values in filters.items())
-        or any(all(within(one, none_of) for one in group) for group in groups)
+        or any(all(within(path, none_of) for path in group) for group in groups)
     ):
         return "left out"
     dislikes = [ids[row] for row in person["dislikes"]]
     standing = [ids[row] for row in person["likes"] if not within(ids[row], dislikes)]
     eligible = all(person["attributes"].get(name) in values for name, values in filters.items())
-    eligible &= not any(within(one, none_of) for one in standing)
-    meets = [any(within(one, group) for one in standing) for group in groups]
+    eligible &= not any(within(path, none_of) for path in standing)
+    meets = [any(within(path, group) for path in standing) for group in groups]
     objects = [any(within(a, [b]) or within(b, [a]) for a in group for b in dislikes) for group in groups]
-    stated, product = eligible and all(meets), 1 - 0.001 * lot
+    stated = eligible and all(meets)
+    product = 1 - 0.001 * lot
     for group in groups:
-        chances = [person["scores"][ids.index(one)] for one in group]
-        s = 1e-9 + sum(within(one, group) for one in standing) + sum(c / max(1 - c, 1e-4) for c in chances)
+        chances = [person["scores"][ids.index(path)] for path in group]
+        s = 1e-9 + sum(within(path, group) for path in standing) + sum(c / max(1 - c, 1e-4) for c in chances)
         product *= s / (1 + s)
     if threshold is None or threshold >= 1:
         admitted = stated

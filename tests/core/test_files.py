@@ -11,7 +11,8 @@ from horoball import files
     ("write", "content"), [(files.write_secret, b"two"), (files.append_secret, b"onetwo")]
 )
 def test_a_secret_and_then_its_name_reach_the_disk(write, content, tmp_path, monkeypatch):
-    path, flushed = tmp_path / "secret", []
+    path = tmp_path / "secret"
+    flushed = []
     monkeypatch.setattr(
         files, "flush_to_disk", lambda descriptor: flushed.append(os.fstat(descriptor).st_ino)
     )
@@ -26,12 +27,14 @@ def test_a_draft_reaches_the_disk_before_it_takes_its_name_and_the_name_after(tm
         flushed.append((os.fstat(descriptor).st_ino, path.exists()))
 
     monkeypatch.setattr(files, "flush_to_disk", flush)
-    path, flushed = tmp_path / "backup.tar", []
+    path = tmp_path / "backup.tar"
+    flushed = []
     with files.replacing(path) as draft:
         draft.write_text("whole")
     assert flushed == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
 
-    path, flushed = tmp_path / "live", []
+    path = tmp_path / "live"
+    flushed = []
     with files.new_folder(path) as draft:
         (draft / "helper").mkdir()
         (draft / "helper" / "signing.key").write_text("key")
@@ -70,7 +73,8 @@ def test_a_volume_that_refuses_apples_full_flush_gets_a_plain_one(tmp_path, monk
     def refuse(descriptor, command):
         raise OSError(errno.ENOTSUP, os.strerror(errno.ENOTSUP))
 
-    path, flushed = tmp_path / "secret", []
+    path = tmp_path / "secret"
+    flushed = []
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr("fcntl.fcntl", refuse)
     monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.append(os.fstat(descriptor).st_ino))

@@ -15,13 +15,11 @@ from horoball.offers.creative import Creative
 from horoball.offers.goals import is_sensitive_event
 from horoball.offers.selection import Threshold, Viewer
 from horoball.schema import Attribute, Schema
-from horoball.schema.pinned_flags import enforced
-from horoball.schema.sensitive_flags import Flags, flag, is_listed
-from horoball.schema.taxonomy import fold
+from horoball.schema.sensitive_flags import Flags, enforced, flag, is_listed
 from horoball.tasks.registry import TASKS
+from horoball.text import fold
 from horoball.v1 import audience_pb2, catalog_pb2, public_pb2
-from horoball.wire.audience import audience_from_proto
-from horoball.wire.catalog import decode_catalog, encode_catalog
+from horoball.wire.catalog import audience_from_proto, decode_catalog, encode_catalog
 from horoball.wire.public import decode_arrays, decode_schema, encode_arrays, encode_schema
 from tests.core import second_rules
 
@@ -39,7 +37,7 @@ def test_the_serialised_schema():
     found = {
         "ids": list(SCHEMA.taxonomy.ids),
         "parents": SCHEMA.taxonomy.parents.tolist(),
-        "attributes": {one.name: list(one.values) for one in SCHEMA.attributes},
+        "attributes": {attribute.name: list(attribute.values) for attribute in SCHEMA.attributes},
     }
     assert (found, encode_schema(SCHEMA)) == (VECTORS["schema"], BYTES["schema"])
 
@@ -81,11 +79,12 @@ def test_the_word_list(case):
 
 @pytest.mark.parametrize("case", VECTORS["flags"]["cases"])
 def test_flags_and_pins(case):
-    stated, events = VECTORS["flags"]["schema"], VECTORS["flags"]["events"]
+    stated = VECTORS["flags"]["schema"]
+    events = VECTORS["flags"]["events"]
     published = decode_schema(ParseDict(stated, public_pb2.Schema()).SerializeToString())
     own = enforced(published, Flags(frozenset(case["add"]), frozenset(case["clear"])))
-    ours = [own.taxonomy.ids[one] for one in np.flatnonzero(own.taxonomy.sensitive)]
-    ours += [f"attribute:{one.name}" for one in own.attributes if one.sensitive]
+    ours = [own.taxonomy.ids[category] for category in np.flatnonzero(own.taxonomy.sensitive)]
+    ours += [f"attribute:{attribute.name}" for attribute in own.attributes if attribute.sensitive]
     assert ours == second_rules.sensitive(stated, case["add"], case["clear"]) == case["sensitive"]
     assert (
         [name for name in events if is_sensitive_event(name, own)]
@@ -95,7 +94,8 @@ def test_flags_and_pins(case):
 
 
 def offer(case, stated, lot):
-    own, ids = enforced(SCHEMA, Flags(frozenset(case["add"]))), SCHEMA.taxonomy.ids
+    own = enforced(SCHEMA, Flags(frozenset(case["add"])))
+    ids = SCHEMA.taxonomy.ids
     wanted = audience_from_proto(ParseDict(case["audience"], audience_pb2.Audience()))
     listing = Listing(
         campaign_id=1, sponsor="S", creative=Creative("T"), audience=wanted, starts_at=0, ends_at=1
@@ -112,7 +112,8 @@ def offer(case, stated, lot):
 
 @pytest.mark.parametrize("case", VECTORS["offers"]["cases"])
 def test_offer_choice(case):
-    person, lot = VECTORS["people"][case["person"]], VECTORS["offers"]["lot"]
+    person = VECTORS["people"][case["person"]]
+    lot = VECTORS["offers"]["lot"]
     expected = "left out" if case["left_out"] else case["score"]
     for found in offer(case, person, lot), second_rules.offer(case, VECTORS["schema"], person, lot):
         assert found == pytest.approx(expected, abs=1e-5)

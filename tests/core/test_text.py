@@ -1,4 +1,4 @@
-"""One rule for new text, and a laxer one for what is already stored."""
+"""Tests of the rule for new text, and of the laxer one for text that is already stored."""
 
 import pytest
 

@@ -16,7 +16,7 @@ from horoball.private_sum import clipping, proof, protocol, sealing, shares
 from horoball.private_sum.policy import Policy
 from horoball.private_sum.terms import Terms
 from horoball.schema.sensitive_flags import flag
-from horoball.tasks.critic_features import INDICES
+from horoball.tasks.critic import INDICES
 from horoball.tasks.outcomes import ArmOutcome, outcome_values
 from horoball.tasks.registry import TASKS
 from horoball.tasks.results import Event, EventKind, ResultsTask
@@ -32,7 +32,8 @@ TERMS = Terms(
         for name, value in VECTORS["terms"]["terms"].items()
     }
 )
-PROOF, SHARES = VECTORS["proof"], VECTORS["sealing"]["shares"]
+PROOF = VECTORS["proof"]
+SHARES = VECTORS["sealing"]["shares"]
 SEEDS = unhex(PROOF["coordinator_seed"]), unhex(PROOF["helper_seed"])
 PRIVATE_KEYS = [unhex(share["private_key"]) for share in SHARES]
 KEYS = sealing.by_id(map(X25519PrivateKey.from_private_bytes, PRIVATE_KEYS))
@@ -53,7 +54,8 @@ def test_terms_digest_and_charge():
 
 @pytest.mark.parametrize("stream", shares.Stream)
 def test_seed_streams(stream):
-    seed, expected = unhex(VECTORS["seed_streams"]["seed"]), VECTORS["seed_streams"]["streams"][str(stream)]
+    seed = unhex(VECTORS["seed_streams"]["seed"])
+    expected = VECTORS["seed_streams"]["streams"][str(stream)]
     assert shares.expand(seed, stream, 40) == second_prover.stream(seed, stream, 40) == unhex(expected)
 
 
@@ -107,7 +109,8 @@ def test_the_point():
 def test_both_servers_evaluations_and_the_verdict():
     sealed = [sealing.SealedShare(unhex(case["key_id"]), unhex(case["ciphertext"])) for case in SHARES]
     report = protocol.Report(unhex(VECTORS["sealing"]["report_id"]), TERMS.digest, *sealed)
-    seed, [point] = protocol.open_as_helper(report.id, sealed[1], TERMS, KEYS), elements([PROOF["point"]])
+    seed = protocol.open_as_helper(report.id, sealed[1], TERMS, KEYS)
+    [point] = elements([PROOF["point"]])
     opened = protocol.open_as_coordinator(report, TERMS, KEYS), protocol.helpers_share(seed, TERMS)
     ours = [protocol.verify(share, TERMS, point) for share in opened]
     theirs = [
@@ -158,20 +161,19 @@ def test_the_helpers_signature():
 
 @pytest.mark.parametrize("case", VECTORS["people"])
 def test_reconstruction_scoring_and_each_learning_task(case):
-    ids, critic = VECTORS["schema"]["ids"], VECTORS["critic_inputs"]
+    ids = VECTORS["schema"]["ids"]
+    critic = VECTORS["critic_inputs"]
     schema = schema_of(ids, VECTORS["schema"]["attributes"])
     person = schema.person(
         *([ids[row] for row in case[kind]] for kind in ("likes", "dislikes")), case["attributes"]
     )
-    arrays = {name: np.float32(one) for name, one in VECTORS["model"].items()}
+    arrays = {name: np.float32(values) for name, values in VECTORS["model"].items()}
     arrays["objective"] = np.frombuffer(b"likelihood", np.uint8)
     features = {
-        name: np.array(one, np.int32 if name in INDICES else np.float32) for name, one in critic.items()
+        name: np.array(values, np.int32 if name in INDICES else np.float32) for name, values in critic.items()
     }
-    model, client = (
-        ItemModel.from_arrays(schema, arrays),
-        second_client.Client(VECTORS["schema"], VECTORS["model"], case),
-    )
+    model = ItemModel.from_arrays(schema, arrays)
+    client = second_client.SecondClient(VECTORS["schema"], VECTORS["model"], case)
 
     def vector(task, inputs):
         return TASKS[task].build(schema, inputs).vector(person, np.random.default_rng(0))
@@ -196,10 +198,11 @@ def test_the_arms_draw(case):
 @pytest.mark.parametrize("case", VECTORS["outcomes"]["cases"])
 def test_an_outcome(case):
     taxonomy = flag(schema_of(VECTORS["outcomes"]["ids"])).taxonomy
-    goals, actions = (
-        [Goal("", **one) for one in case["goals"]],
-        [Action(0, **one | {"categories": tuple(one.get("categories", ()))}) for one in case["actions"]],
-    )
+    goals = [Goal("", **goal) for goal in case["goals"]]
+    actions = [
+        Action(0, **action | {"categories": tuple(action.get("categories", ()))})
+        for action in case["actions"]
+    ]
     spent = [goal.spent_minor(actions, taxonomy) for goal in goals]
     ours = outcome_values(goals, spent, reached=case["reached"], accepted=case["accepted"])
     assert list(ours) == second_results.outcome(case, VECTORS["outcomes"]["sensitive"]) == case["values"]
@@ -207,15 +210,22 @@ def test_an_outcome(case):
 
 @pytest.mark.parametrize("case", VECTORS["results"]["cases"])
 def test_the_results_task(case):
-    inputs, entries = VECTORS["results"]["inputs"], case["entries"]
-    task = ResultsTask(None, {name: np.array(one) for name, one in inputs.items()})
+    inputs = VECTORS["results"]["inputs"]
+    entries = case["entries"]
+    task = ResultsTask(None, {name: np.array(values) for name, values in inputs.items()})
+    events = [
+        Event(number, campaign_id, EventKind[kind.upper()])
+        for number, (campaign_id, kind) in enumerate(case["events"])
+    ]
     chosen = task.affordable(
-        [Event(number, one, EventKind[kind.upper()]) for number, (one, kind) in enumerate(case["events"])],
+        events,
         squared_norm=case["left"],
         outcomes=[
-            ArmOutcome(one["campaign_id"], one["arm"], one["values"]) for one in entries if one["values"]
+            ArmOutcome(entry["campaign_id"], entry["arm"], entry["values"])
+            for entry in entries
+            if entry["values"]
         ],
-        reserves={one["campaign_id"]: one["reserve"] for one in entries},
+        reserves={entry["campaign_id"]: entry["reserve"] for entry in entries},
     )
     for found in task.vector(chosen, None), second_results.vector(inputs, case):
         np.testing.assert_allclose(found, case["vector"], atol=1e-9)

@@ -12,9 +12,12 @@ from horoball.arrays import Floats
 
 # Numerical bounds.
 MAX_NORM = 0.999
-"""A distance of 2 artanh(0.999) = 7.6 from the origin, where 1 - |x|^2 keeps about four digits in float32."""
+"""The greatest norm of a point in the Poincare ball.
+
+Such a point is 2 artanh(0.999) = 7.6 from the origin, where 1 - |x|^2 keeps about four digits in float32.
+"""
 TINY = 1e-12
-"""Stands in for a zero divisor where the quotient is multiplied by zero anyway."""
+"""A tiny number that replaces a zero divisor, where the quotient is multiplied by zero anyway."""
 
 
 def inner(left: Floats, right: Floats) -> Floats:
@@ -23,34 +26,35 @@ def inner(left: Floats, right: Floats) -> Floats:
 
 
 def capped(points: Floats, max_norm: float = MAX_NORM) -> Floats:
-    """Scale each point x by min(1, max_norm / |x|)."""
+    """Pull points back to a greatest norm, by scaling each point x by min(1, max_norm / |x|)."""
     return points * (max_norm / np.maximum(np.sqrt(inner(points, points)), max_norm))
 
 
 def to_hyperboloid(points: Floats) -> Floats:
-    """Return (1 + |x|^2, 2x) / (1 - |x|^2) for each point x of the ball."""
+    """Lift each point x of the Poincare ball to the hyperboloid: (1 + |x|^2, 2x) / (1 - |x|^2)."""
     stretch = 2 / (1 - inner(points, points))
     return np.asarray(np.concatenate([stretch - 1, stretch * points], axis=-1))
 
 
 def from_space(space: Floats) -> Floats:
-    """Return s / (1 + sqrt(1 + |s|^2)): the point of the ball whose space coordinates on the hyperboloid are s."""
+    """Map space coordinates s on the hyperboloid to the Poincare ball: s / (1 + sqrt(1 + |s|^2))."""
     return np.asarray(space / (1 + np.sqrt(1 + inner(space, space))))
 
 
 def to_ball(lifted: Floats) -> Floats:
-    """Return space / (1 + time), the inverse of `to_hyperboloid`."""
+    """Map points of the hyperboloid back to the Poincare ball: space / (1 + time)."""
     return lifted[..., 1:] / (1 + lifted[..., :1])
 
 
 def onto_hyperboloid(total: Floats) -> Floats:
-    """Return total / sqrt(time^2 - |space|^2). For a sum of points of the hyperboloid, that is their centroid."""
-    time, space = total[..., :1], total[..., 1:]
+    """Scale a sum of points of the hyperboloid back onto it, which gives their centroid."""
+    time = total[..., :1]
+    space = total[..., 1:]
     return total / np.sqrt(np.maximum(time * time - inner(space, space), TINY))
 
 
 def centroid(points: Floats, weights: Floats | None = None) -> Floats:
-    """Return the point of least weighted squared Lorentzian distance to these (Law et al., 2019).
+    """Return the centroid of points: the point of least weighted squared Lorentzian distance (Law et al., 2019).
 
     It is their weighted sum on the hyperboloid, scaled back onto it. Weights are not negative, and a matrix
     of them gives one centroid per row. No points, or weights of zero, give the origin.
@@ -73,7 +77,7 @@ def mirror(centre: Floats) -> Floats:
 
 
 def distance(left: Floats, right: Floats) -> Floats:
-    """Return 2 arcsinh(|x - y| / sqrt((1 - |x|^2) (1 - |y|^2))), the geodesic distance.
+    """Return the geodesic distance in the Poincare ball: 2 arcsinh(|x - y| / sqrt((1 - |x|^2) (1 - |y|^2))).
 
     It equals the usual arccosh form (Han et al., 2023, equation 1), and stays accurate for near points.
     """
@@ -87,7 +91,9 @@ def mobius_add(left: Floats, right: Floats) -> Floats:
 
     ((1 + 2 x.y + |y|^2) x + (1 - |x|^2) y) / (1 + 2 x.y + |x|^2 |y|^2)
     """
-    cross, left_squared, right_squared = 2 * inner(left, right), inner(left, left), inner(right, right)
+    cross = 2 * inner(left, right)
+    left_squared = inner(left, left)
+    right_squared = inner(right, right)
     total = (1 + cross + right_squared) * left + (1 - left_squared) * right
     return total / np.maximum(1 + cross + left_squared * right_squared, TINY)
 

@@ -7,15 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from horoball import limits
-from horoball.arrays import Arrays, Floats, Ints, checked
+from horoball.arrays import Arrays, Floats, Ints, checked, require
 from horoball.errors import InvalidError
 from horoball.model import geometry
 from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, WEIGHTS, ItemMatrix, rows_of
-from horoball.model.objectives.average import Average
-from horoball.model.objectives.factorisation import Factorisation
-from horoball.model.objectives.hyperml import HyperML
 from horoball.model.objectives.likelihood import Likelihood
 from horoball.model.objectives.objective import Objective
+from horoball.model.objectives.paper import Average, Factorisation, HyperML
 from horoball.schema import Person, Schema
 
 DEFAULT_OBJECTIVE = "likelihood"
@@ -26,45 +24,47 @@ OBJECTIVES: Mapping[str, Callable[[ItemMatrix], Objective]] = {
     "average": Average,
 }
 DISLIKED_ODDS = 1e-3
-"""Scales the odds of a disliked category and of everything under it. Chosen, not tuned."""
+"""The factor on the odds of a disliked category and of everything under it. Chosen, not tuned."""
 ROUNDING = 1e-5
-"""A numerical tolerance: how far float32 may carry a value past its limit."""
+"""The tolerance for how far float32 rounding may carry one of a model's values past its limit."""
 
 
 @dataclass(frozen=True, eq=False)
 class ItemModel:
-    """An item matrix, and the objective that gives its numbers their meaning."""
+    """The model that scores categories for a person: an item matrix, and the objective that interprets it."""
 
     matrix: ItemMatrix
     objective_name: str = DEFAULT_OBJECTIVE
 
     @classmethod
     def from_arrays(cls, schema: Schema, arrays: Arrays) -> "ItemModel":
-        """Read untrusted arrays. A model that passes gives finite scores and updates for any person."""
-        name, rows = (
-            checked(arrays, "objective", np.uint8, None).tobytes().decode(errors="replace"),
-            rows_of(schema),
-        )
+        """Build an item model from untrusted arrays, or raise InvalidError.
+
+        A model that passes gives finite scores and updates for any person.
+        """
+        name = checked(arrays, "objective", np.uint8, None).tobytes().decode(errors="replace")
         if name not in OBJECTIVES:
             message = f"The model's objective must be one of {', '.join(OBJECTIVES)}."
             raise InvalidError("UNKNOWN_OBJECTIVE", message, field="objective")
+        rows = rows_of(schema)
         points = checked(arrays, "points", np.float32, len(rows), None)
         weights = checked(arrays, "weights", np.float32, len(rows), WEIGHTS)
         popularity = checked(arrays, "popularity", np.float32, len(rows))
         radius = np.sqrt(geometry.inner(points, points).max())
-        shares = popularity.min() >= LEAST_POPULARITY / 2 and popularity.max() <= MOST_POPULARITY + ROUNDING
-        for field, valid, wanted in (
-            ("points", 2 <= points.shape[1] <= limits.MAX_DIMENSIONS, f"2 to {limits.MAX_DIMENSIONS} wide"),
-            ("points", radius <= geometry.MAX_NORM + ROUNDING, f"within {geometry.MAX_NORM} of the origin"),
-            ("weights", np.abs(weights).max() <= limits.MAX_WEIGHT, f"within {limits.MAX_WEIGHT:g} of zero"),
-            ("popularity", shares, f"between {LEAST_POPULARITY:g} and {MOST_POPULARITY:g}"),
-        ):
-            if not valid:
-                message = f"The public input {field!r} must be {wanted}."
-                raise InvalidError("BAD_PUBLIC_INPUTS", message, field=field)
+        heaviest = np.abs(weights).max()
+        in_range = popularity.min() >= LEAST_POPULARITY / 2 and popularity.max() <= MOST_POPULARITY + ROUNDING
+        require(
+            2 <= points.shape[1] <= limits.MAX_DIMENSIONS, "points", f"be 2 to {limits.MAX_DIMENSIONS} wide"
+        )
+        require(
+            radius <= geometry.MAX_NORM + ROUNDING, "points", f"be within {geometry.MAX_NORM} of the origin"
+        )
+        require(heaviest <= limits.MAX_WEIGHT, "weights", f"be within {limits.MAX_WEIGHT:g} of zero")
+        require(in_range, "popularity", f"be between {LEAST_POPULARITY:g} and {MOST_POPULARITY:g}")
         return cls(ItemMatrix(rows, points, weights, popularity), name)
 
     def to_arrays(self) -> Arrays:
+        """Return the item model as the named arrays that are stored, and sent to phones."""
         return {
             "points": self.matrix.points.astype(np.float32),
             "weights": self.matrix.weights.astype(np.float32),
@@ -78,7 +78,7 @@ class ItemModel:
 
     @property
     def points(self) -> Floats:
-        """One point of the Poincare ball per category. Only points of one version can be compared."""
+        """Each category's point in the Poincare ball. Only points of one version of the model can be compared."""
         return self.matrix.points[: self.matrix.rows.categories]
 
     @cached_property
@@ -105,7 +105,7 @@ class ItemModel:
         return np.asarray(odds / (1 + odds))
 
     def scores_of(self, people: Sequence[Person], categories: Ints | None = None) -> Floats:
-        """Return float32 `scores` with a row per person, for these categories or for all."""
+        """Return the scores of many people as a float32 table, with a row each, for these categories or for all."""
         columns = np.arange(self.matrix.rows.categories) if categories is None else categories
         table = np.empty((len(people), len(columns)), np.float32)
         for row, person in zip(table, people, strict=True):

@@ -1,4 +1,4 @@
-"""Campaigns as phones know them."""
+"""The catalog's listings: campaigns as phones know them."""
 
 from dataclasses import dataclass
 from itertools import chain
@@ -15,9 +15,11 @@ from horoball.text import check_stored_text
 
 @dataclass(frozen=True)
 class FrequencyCap:
+    """The most times that one person may be shown a campaign's offer."""
+
     views: int = 1
     daily: bool = False
-    """Views are counted per day of the phone's own calendar, instead of over the whole campaign."""
+    """Whether the cap counts views per day of the phone's own calendar, instead of over the whole campaign."""
 
     def __post_init__(self) -> None:
         if not 0 < self.views <= limits.MAX_CAP_VIEWS:
@@ -27,22 +29,23 @@ class FrequencyCap:
 
 @dataclass(frozen=True, kw_only=True)
 class Listing:
-    """One campaign in the catalog."""
+    """One campaign as it appears in the catalog that every phone downloads."""
 
     campaign_id: int
     sponsor: str
     creative: Creative
-    """In an experiment, the first variant's."""
+    """What a person sees of the campaign's offer. In an experiment, this is the first variant's."""
     audience: Audience
-    """Its categories are named by id."""
+    """The campaign's audience, with its categories named by id."""
     starts_at: int
     ends_at: int
     threshold: Threshold | None = None
     frequency_cap: FrequencyCap = FrequencyCap()
     delivery_probability: float = 1.0
+    """The share of the audience that is shown the offer, which the coordinator lowers to pace a campaign."""
     experiment: Experiment | None = None
     reserve: float = 0.0
-    """The part of its results share that a phone sets aside when it enters the experiment."""
+    """The part of its budget for results that a phone sets aside when it enters the campaign's experiment."""
 
     def __post_init__(self) -> None:
         check_stored_text(self.sponsor, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
@@ -50,9 +53,10 @@ class Listing:
             raise InvalidError("BAD_EXPERIMENT", "reserve must be between 0 and 1.", field="reserve")
 
     def audience_in(self, schema: Schema) -> ResolvedAudience:
-        """Resolve by id alone. An id that has gone must not be taken for some other category's name.
+        """Resolve the listing's audience in a schema by category id alone, or raise InvalidError.
 
-        An experiment whose goals this schema does not allow is refused too, and so reaches nobody.
+        An id that has gone must not be taken for some other category's name. An experiment whose goals this schema does
+        not allow is refused too, and so reaches nobody.
         """
         if self.experiment and self.experiment.by_id(schema) != self.experiment:
             message = "A goal's category is no longer in the taxonomy."

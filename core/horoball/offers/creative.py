@@ -1,4 +1,4 @@
-"""What a person sees of an offer."""
+"""Creatives: what a person sees of an offer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from horoball.text import check_stored_text, check_text
 
 @dataclass(frozen=True)
 class Creative:
-    """Plain text, to be shown as text."""
+    """What a person sees of an offer: a title, a body, a link and a coupon code. All of it is plain text."""
 
     title: str
     body: str = ""
@@ -25,13 +25,16 @@ class Creative:
             raise InvalidError("BAD_LINK", message, field="creative.link")
 
     def check_as_new(self, field: str = "creative") -> None:
-        """Apply the whole rule for text. Creatives that were stored under a laxer one must still be decoded."""
+        """Check a new creative against the full rule for text, or raise InvalidError.
+
+        The constructor applies only a laxer rule, because creatives that were stored under it must still be decoded.
+        """
         self._check(check_text, field)
 
     def _check(self, check: Callable[..., None], field: str) -> None:
-        short, long = limits.MAX_TITLE_CHARACTERS, limits.MAX_BODY_CHARACTERS
+        short = limits.MAX_TITLE_CHARACTERS
         check(self.title, field=f"{field}.title", limit=short)
-        check(self.body, field=f"{field}.body", limit=long, required=False, lines=True)
+        check(self.body, field=f"{field}.body", limit=limits.MAX_BODY_CHARACTERS, required=False, lines=True)
         check(self.coupon_code, field=f"{field}.coupon_code", limit=short, required=False)
         check(self.link, field=f"{field}.link", limit=limits.MAX_LINK_CHARACTERS, required=False)
 

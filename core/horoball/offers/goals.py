@@ -1,4 +1,4 @@
-"""What a person does to convert, and the rule that no goal is about anything sensitive."""
+"""An experiment's goals: what a person does to convert, and the rule that no goal is about anything sensitive."""
 
 import re
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from horoball import limits
 from horoball.errors import InvalidError
 from horoball.schema import Attribute, Schema
 from horoball.schema.sensitive_flags import is_listed
-from horoball.schema.taxonomy import Taxonomy, fold
+from horoball.schema.taxonomy import Taxonomy
+from horoball.text import fold, split_words
 
 _EVENT_NAME = re.compile(rf"[a-z][a-z0-9_]{{0,{limits.MAX_EVENT_CHARACTERS - 1}}}")
-_WORD = re.compile(r"[^\W_]+")
 
 
 @dataclass(frozen=True)
@@ -21,22 +21,23 @@ class Action:
 
     at: float
     event: str = ""
-    """Empty for a purchase."""
+    """The name of the event that was recorded. It is empty for a purchase."""
     categories: tuple[str, ...] = ()
     amount_minor: int = 0
 
 
 @dataclass(frozen=True)
 class Goal:
-    """A purchase in or below any of `categories`, or else the named `event`."""
+    """What counts as a conversion in an experiment: a purchase in or below some categories, or a named event."""
 
     name: str
     categories: tuple[str, ...] = ()
     event: str = ""
     revenue_cap_minor: int = 0
-    """The most that one person's purchases count for. With zero, revenue is not measured."""
+    """The most revenue that one person's purchases count for, in minor units. With zero, none is measured."""
 
     def check(self, field: str) -> None:
+        """Raise InvalidError, naming `field`, if the goal is malformed or beyond the limits."""
         if bool(self.categories) == bool(self.event):
             problem = "needs either categories or an event"
         elif len(self.categories) > limits.MAX_GROUP_CATEGORIES:
@@ -52,14 +53,15 @@ class Goal:
         raise InvalidError("BAD_GOAL", f"{field} {problem}.", field=field)
 
     def by_id(self, schema: Schema, field: str) -> "Goal":
-        """Name its categories by id, or refuse it as unknown or sensitive."""
+        """Return the goal with its categories named by id, or refuse it as unknown or sensitive."""
         taxonomy = schema.taxonomy
         if self.event and is_sensitive_event(self.event, schema):
             message = f"The event {self.event!r} names something sensitive, so it cannot be a goal."
             raise InvalidError("SENSITIVE_GOAL", message, field=f"{field}.event")
         ids = []
         for place, text in enumerate(self.categories):
-            category = taxonomy.resolve(text, field=(where := f"{field}.categories[{place}]"))
+            where = f"{field}.categories[{place}]"
+            category = taxonomy.resolve(text, field=where)
             if taxonomy.sensitive[category]:
                 message = f"{taxonomy.path(category)} is sensitive, so it cannot be a goal."
                 raise InvalidError("SENSITIVE_GOAL", message, field=where)
@@ -67,17 +69,18 @@ class Goal:
         return replace(self, categories=tuple(ids))
 
     def spent_minor(self, actions: Sequence[Action], taxonomy: Taxonomy) -> int | None:
-        """Return the total amount of the actions that meet it, or None if none does."""
+        """Return the total amount of the actions that meet the goal, or None if none does."""
         if self.event:
             return 0 if any(action.event == self.event for action in actions) else None
-        wanted = {taxonomy.index[one] for one in self.categories if one in taxonomy.index}
-        baskets = {one.categories for one in actions}
+        wanted = set(taxonomy.indices_of(self.categories).tolist())
+        baskets = {action.categories for action in actions}
         met = {basket for basket in baskets if not wanted.isdisjoint(_counts_in(basket, taxonomy))}
-        amounts = [one.amount_minor for one in actions if one.categories in met]
+        amounts = [action.amount_minor for action in actions if action.categories in met]
         return sum(amounts) if amounts else None
 
 
 def check_event_name(name: str, *, field: str) -> None:
+    """Raise InvalidError unless an event's name is small letters, digits and underscores, as in store_visit."""
     if not _EVENT_NAME.fullmatch(name):
         message = (
             f"{field} must be a name such as store_visit: a small letter, then small letters, digits "
@@ -87,32 +90,36 @@ def check_event_name(name: str, *, field: str) -> None:
 
 
 def is_sensitive_event(name: str, schema: Schema) -> bool:
-    """Whether the word list marks it, or a run of its words names only what is sensitive in this schema."""
-    words = _words(name)
+    """Return whether an event's name is about something sensitive, so that it cannot be a goal.
+
+    It is if the word list marks it, or if a run of its words names only what is sensitive in this schema.
+    """
+    words = split_words(fold(name))
     runs = (words[start:end] for end in range(len(words) + 1) for start in range(end))
     return is_listed(name) or not _sensitive_names(schema.taxonomy, schema.attributes).isdisjoint(runs)
 
 
 @lru_cache(maxsize=2)
 def _sensitive_names(taxonomy: Taxonomy, attributes: tuple[Attribute, ...]) -> set[tuple[str, ...]]:
-    sensitive, harmless = {_words(one.name) for one in attributes if one.sensitive}, set()
+    sensitive = {split_words(fold(attribute.name)) for attribute in attributes if attribute.sensitive}
+    harmless = set()
     for category_id, name, flagged in zip(taxonomy.ids, taxonomy.names, taxonomy.sensitive, strict=True):
         if flagged:
-            sensitive |= {_words(name), _words(category_id)}
+            sensitive |= {split_words(fold(name)), split_words(fold(category_id))}
         else:
-            harmless.add(_words(name))
+            harmless.add(split_words(fold(name)))
     return sensitive - harmless
 
 
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(_WORD.findall(fold(text)))
-
-
 def _counts_in(categories: tuple[str, ...], taxonomy: Taxonomy) -> list[int]:
-    """Return a purchase's categories and those above. One sensitive or unknown category bars it, amount and all."""
+    """Return the categories that a purchase counts in: its own, and all above them.
+
+    A purchase with a sensitive or unknown category counts in none, so that its amount reveals nothing.
+    """
     found: list[int] = []
-    for one in categories:
-        if (category := taxonomy.index.get(one)) is None or taxonomy.sensitive[category]:
+    for category_id in categories:
+        category = taxonomy.index.get(category_id)
+        if category is None or taxonomy.sensitive[category]:
             return []
         found += taxonomy.lineage[category].tolist()
     return found

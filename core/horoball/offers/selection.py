@@ -13,21 +13,29 @@ import numpy as np
 
 from horoball.arrays import Floats, Ints
 from horoball.errors import InvalidError
-from horoball.offers.audience import Filter, Group, ResolvedAudience, listed
+from horoball.offers.audience import Filter, Group, ResolvedAudience
 from horoball.schema import Person, Schema
 from horoball.schema.people import standing_likes
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball.text import listed
 
 STATED = 1.0
-"""The bound on an affinity. So all who stated the interests score at least this, and all others less."""
+"""What a person's score gains if they stated the audience's interests.
+
+Every affinity is smaller, so all who stated the interests score at least this, and all others less.
+"""
 TIE_BREAK = 0.001
-"""The greatest part of an affinity that a random draw takes off. Chosen well above rounding error; not tuned."""
+"""The greatest part of an affinity that the draw for breaking ties takes off.
+
+It is chosen well above rounding error, and is not tuned.
+"""
 # Numerical bounds.
 LEAST_STRENGTH = 1e-9
-"""Keeps every affinity positive, so that draws can separate people of whom nothing is known."""
+"""A tiny strength added to every group, so that draws can still separate people of whom nothing is known."""
 GREATEST_ODDS = 1e4
+"""The cap on the model's odds that a person likes a category, which keeps a chance of 1 finite."""
 SMALL_GROUP = 12
-"""Up to this many members are summed in Python, to save a call into NumPy. Chosen, not tuned."""
+"""The largest group whose strengths are summed in Python, to save a call into NumPy. Chosen, not tuned."""
 
 Number = TypeVar("Number", float, Floats)
 Number_co = TypeVar("Number_co", covariant=True)
@@ -46,41 +54,43 @@ class Threshold:
 
     @property
     def expands(self) -> bool:
-        """Whether it can let in people who have not stated the interests."""
+        """Whether the threshold is low enough to let in people who have not stated the audience's interests."""
         return self.score < STATED
 
 
 class Crowd(Protocol):
-    """What people have stated."""
+    """Some people, with the questions that an audience asks of what they stated. Each answer has a bit a person."""
 
     @property
-    def everyone(self) -> int: ...
+    def everyone(self) -> int:
+        """The set of all the people in the crowd, as an integer with a bit for each."""
 
     def liking(self, group: Group, /) -> int:
-        """Return those with a standing like at or below a member."""
+        """Return the people with a standing like at or below a member of the group."""
 
     def objecting(self, group: Group, /) -> int:
-        """Return those with a dislike at, above or below a member."""
+        """Return the people with a dislike at, above or below a member of the group."""
 
     def having(self, wanted: Filter, /) -> int:
-        """Return those whose attribute is known and has one of the values."""
+        """Return the people whose attribute is known, and has one of the values that the filter lets in."""
 
 
 class Ranking(Protocol[Number_co]):
-    """The inputs of `score`: one number for a phone, or an array with an entry per synthetic person."""
+    """What people are ranked by within an audience: one number for a phone, or an array for synthetic people."""
 
     @property
     def draws(self) -> Number_co:
-        """Uniform in [0, 1), and unrelated to anything about the person."""
+        """Each person's draw for breaking ties: uniform in [0, 1), and unrelated to anything about them."""
 
     def strength(self, group: Group, /) -> Number_co:
-        """Return the sum of the members' `strengths`."""
+        """Return how strongly each person likes a group: the sum of their strengths for its categories."""
 
 
 class Scorer(Protocol):
     """The part of the item model that selection needs."""
 
-    def scores(self, person: Person, /) -> Floats: ...
+    def scores(self, person: Person, /) -> Floats:
+        """Return the chance that a person likes each category, or something under it."""
 
 
 def admitted(audience: ResolvedAudience, crowd: Crowd, *, guessing: bool = False) -> int:
@@ -93,12 +103,17 @@ def admitted(audience: ResolvedAudience, crowd: Crowd, *, guessing: bool = False
     for wanted in audience.filters:
         people &= crowd.having(wanted)
     for group in audience.groups:
-        people &= crowd.liking(group) | ~crowd.objecting(group) if guessing else crowd.liking(group)
+        meeting = crowd.liking(group)
+        if guessing:
+            meeting |= ~crowd.objecting(group)
+        people &= meeting
     return people & ~crowd.liking(audience.excluded) if people else 0
 
 
 def score(audience: ResolvedAudience, ranking: Ranking[Number], stated: Number) -> Number:
-    """Return the score of admitted people. `stated` is 1 for those in the plain audience and 0 for the others.
+    """Return the score that ranks admitted people within an audience.
+
+    `stated` is 1 for those in the plain audience and 0 for the others.
 
         score = stated + (1 - TIE_BREAK u) x product over groups of s / (1 + s)
 
@@ -113,7 +128,7 @@ def score(audience: ResolvedAudience, ranking: Ranking[Number], stated: Number) 
 
 
 def strengths(taxonomy: Taxonomy, person: Person, chances: Floats) -> Floats:
-    """Return, per category, the number of standing likes at or below it plus the model's odds, p / (1 - p).
+    """Return how strongly a person likes each category: their standing likes at or below it, plus the model's odds.
 
     Odds, unlike chances, add up over the members of a group and keep the keenest people apart.
     """
@@ -123,7 +138,7 @@ def strengths(taxonomy: Taxonomy, person: Person, chances: Floats) -> Floats:
 
 
 class Viewer:
-    """One person as a `Crowd` and a `Ranking`, with their scores computed once for many audiences.
+    """One person, prepared for matching against many audiences: a crowd of one, whose scores are computed once.
 
     `draw` breaks ties. A phone draws it once, uniformly in [0, 1), and keeps it, so that an offer does not
     come and go. Without one, a fresh number is drawn. Without a model, only what was stated counts.
@@ -142,21 +157,21 @@ class Viewer:
         self._liked = frozenset(taxonomy.above(self._likes).tolist())
         below = np.flatnonzero(taxonomy.below(person.dislikes))
         self._contested = frozenset(taxonomy.above(below).tolist())
-        self._strengths = strengths(
-            taxonomy, person, model.scores(person) if model else np.zeros(len(taxonomy))
-        )
+        chances = model.scores(person) if model else np.zeros(len(taxonomy))
+        self._strengths = strengths(taxonomy, person, chances)
 
     def select(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> float | None:
         """Return this person's score if they are in the audience, and None if they are not."""
         stated = admitted(audience, self)
-        found = score(audience, self, float(stated))  # For everyone, so that the time taken says little.
+        # People outside the audience are scored too, so that the time taken says little about who is in it.
+        found = score(audience, self, float(stated))
         if threshold is None:
             return found if stated else None
         is_admitted = stated or (threshold.expands and admitted(audience, self, guessing=True))
         return found if is_admitted and found >= threshold.score else None
 
     def reasons(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> tuple[str, ...]:
-        """Tell the person why they are in the audience. Empty if they are not."""
+        """Return sentences that tell the person why they are in the audience, or none if they are not."""
         if self.select(audience, threshold) is None:
             return ()
         reasons = [self._reason(group) for group in audience.groups]
@@ -186,10 +201,8 @@ class Viewer:
         inside = self._likes[self._schema.taxonomy.below(group.indices)[self._likes]]
         if len(inside):
             return f"You like {self._names(inside, 'and')}."
-        likeliest = group.indices[[self._strengths[group.indices].argmax()]]
-        return (
-            f"You have not said so, but your phone guesses that you may like {self._names(likeliest, 'or')}."
-        )
+        likeliest = self._schema.taxonomy.names[group.indices[self._strengths[group.indices].argmax()]]
+        return f"You have not said so, but your phone guesses that you may like {likeliest}."
 
     def _names(self, categories: Ints, conjunction: str) -> str:
         return listed([self._schema.taxonomy.names[category] for category in categories], conjunction)

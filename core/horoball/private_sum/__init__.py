@@ -1,1 +1,1 @@
-"""The one way that anything is learned from phones: a noisy sum, opened by two servers together."""
+"""The private sum, through which everything is learned from phones: a noisy sum that two servers open together."""

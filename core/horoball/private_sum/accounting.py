@@ -12,10 +12,12 @@ BISECTION_STEPS = 100
 
 
 def gaussian_rho(*, sensitivity: float, scale: float) -> float:
+    """Return the zCDP cost, rho, of releasing a value of this sensitivity with Gaussian noise of this scale."""
     return sensitivity**2 / (2 * scale**2)
 
 
 def gaussian_scale(*, sensitivity: float, rho: float) -> float:
+    """Return the scale of Gaussian noise at which releasing a value of this sensitivity costs rho."""
     return sensitivity / math.sqrt(2 * rho)
 
 
@@ -30,7 +32,7 @@ def epsilon_of(rho: float, *, delta: float) -> float:
 
 
 def rho_of(epsilon: float, *, delta: float) -> float:
-    """Return the greatest rho that stays within (epsilon, delta)."""
+    """Return the greatest zCDP budget, rho, that stays within (epsilon, delta)-differential privacy."""
     return greatest(lambda rho: epsilon_of(rho, delta=delta) <= epsilon, 0, epsilon + 1)
 
 
@@ -38,5 +40,8 @@ def greatest(holds: Callable[[float], bool], low: float, high: float) -> float:
     """Bisect for the greatest value at which a condition that holds at `low` still holds."""
     for _ in range(BISECTION_STEPS):
         middle = (low + high) / 2
-        low, high = (middle, high) if holds(middle) else (low, middle)
+        if holds(middle):
+            low = middle
+        else:
+            high = middle
     return low

@@ -1,4 +1,4 @@
-"""From a task's real vector to integers within the round's bound."""
+"""Clipping and rounding, which turn a task's real vector into integers within the round's bound."""
 
 import math
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from horoball.arrays import Floats, Ints
 
 ROUNDING_DEVIATIONS = 6
-"""How unlucky rounding may be before a clipped vector passes the bound, and zeros go instead."""
+"""The room that is left under the bound for rounding, in standard deviations. An unluckier phone sends zeros."""
 
 
 def clip(vector: Floats) -> Floats:
@@ -19,7 +19,7 @@ def clip(vector: Floats) -> Floats:
 
 
 def unit(*, bound: int, length: int) -> float:
-    """Return the integer length of a vector of norm 1: the bound, less room for rounding.
+    """Return the norm, in integers, that a vector at the clip norm is scaled to: the bound, less room for rounding.
 
     Unbiased rounding adds at most length / 4 to the expected squared norm, with a standard deviation of
     at most norm + sqrt(length) / 2 (Kairouz, Liu and Steinke, 2021, on conditional rounding).
@@ -29,7 +29,7 @@ def unit(*, bound: int, length: int) -> float:
 
 
 def draw_uniforms(random: np.random.Generator, length: int) -> Floats:
-    """Return the draws for `quantise`. Sixteen bits each are enough, and cheaper than NumPy's own."""
+    """Return uniform draws in (0, 1) for rounding a vector. Sixteen bits each are enough, and cheaper than NumPy's."""
     uniforms = random.bit_generator.random_raw(length // 4 + 1).view(np.uint16)[:length].astype(np.float32)
     uniforms += 0.5
     uniforms *= 2**-16
@@ -37,19 +37,22 @@ def draw_uniforms(random: np.random.Generator, length: int) -> Floats:
 
 
 def quantise(vector: Floats, uniforms: Floats, *, bound: int) -> NDArray[np.int32]:
-    """Clip, round without bias, and check the bound last, on the integers that will be sent."""
+    """Clip a vector, scale it to the bound and round it to integers without bias.
+
+    The bound is checked last, on the integers that will be sent. If they pass it, zeros are returned instead.
+    """
     # In place, since fresh arrays of this size cost more than the arithmetic.
     scaled = clip(vector)
     scaled *= unit(bound=bound, length=len(vector))
     whole = np.floor(scaled)
     scaled -= whole
     rounded = whole.astype(np.int32)
-    rounded += uniforms < scaled
+    rounded += uniforms < scaled  # Each value is rounded up with a chance equal to its fraction.
     del scaled, whole
     return rounded if squared_norm(rounded) <= bound**2 else np.zeros_like(rounded)
 
 
 def squared_norm(vector: Ints) -> int:
-    """Exact below 2^53, which is far above any bound that terms may state."""
+    """Return the squared norm of an integer vector. It is exact below 2^53, far above any bound of a round."""
     wide = vector.astype(np.float64)
     return int(wide @ wide)

@@ -17,7 +17,7 @@ LIMB_BITS = 16
 LIMBS = 10
 ELEMENT_BYTES = LIMBS * LIMB.itemsize
 WRAP = 47
-"""2^160, modulo the prime."""
+"""The remainder of 2^160 modulo the field's prime, which is what a carry out of the last limb is worth."""
 PRIME: int = 2 ** (LIMBS * LIMB_BITS) - WRAP
 _LIMB_MASK = 2**LIMB_BITS - 1
 _PAIR = np.dtype("<u4")
@@ -25,31 +25,33 @@ _PAIR_MASK = 2 ** (2 * LIMB_BITS) - 1
 _DIAGONALS = np.add.outer(np.arange(LIMBS), np.arange(LIMBS)).ravel()
 
 Elements = NDArray[np.uint16]
-"""A row of limbs for each element."""
+"""A vector of field elements, with a row of ten 16-bit limbs for each."""
 
 
 def from_bytes(content: bytes) -> Elements:
-    """Every 20 bytes are an element: one of 2^160 - 47 or more stands for its remainder."""
+    """Read field elements of 20 bytes each. A value of 2^160 - 47 or more stands for its remainder."""
     return np.frombuffer(content, LIMB).reshape(-1, LIMBS)
 
 
 def from_integers(integers: Iterable[int]) -> Elements:
+    """Return Python integers as field elements, each reduced modulo the prime."""
     return from_bytes(b"".join((integer % PRIME).to_bytes(ELEMENT_BYTES, "little") for integer in integers))
 
 
 def to_integer(limbs: Floats | Ints) -> int:
-    """Return the least remainder of one integer, whose limbs may be more than ten and wider than 16 bits."""
+    """Return one integer modulo the prime, given its limbs, which may be more than ten and wider than 16 bits."""
     wide = limbs.astype(np.int64).tolist()
     return int(sum(limb << LIMB_BITS * place for place, limb in enumerate(wide)) % PRIME)
 
 
 def reduced(sums: NDArray[np.int64]) -> Elements:
-    """Return the least remainders of integers that are given as a column each, of signed limbs below 2^62."""
+    """Reduce integers modulo the prime to field elements. Each is given as a column of signed limbs below 2^62."""
     # Carrying between pairs of limbs takes half as many passes, over half as many numbers.
-    pairs, carries = sums[::2] + ((sums[1::2] & _LIMB_MASK) << LIMB_BITS), sums[1::2] >> LIMB_BITS
+    pairs = sums[::2] + ((sums[1::2] & _LIMB_MASK) << LIMB_BITS)
+    carries = sums[1::2] >> LIMB_BITS
     pairs[1:] += carries[:-1]
     pairs[0] += WRAP * carries[-1]
-    # One place after another: if all moved at once, a carry and a borrow could chase each other for ever.
+    # Carry one place at a time. If all carried at once, a carry and a borrow could chase each other for ever.
     while True:
         for lower, upper in pairwise(pairs):
             upper += lower >> 2 * LIMB_BITS
@@ -65,6 +67,6 @@ def reduced(sums: NDArray[np.int64]) -> Elements:
 
 
 def dot(left: Floats | Elements, right: Floats | Elements) -> int:
-    """Return the inner product of up to 2^15 elements, each of which may be the limb-wise sum of two."""
+    """Return the inner product of up to 2^15 field elements, each of which may be the limb-wise sum of two."""
     products = np.asarray(left, np.float64).T @ np.asarray(right, np.float64)
     return to_integer(np.bincount(_DIAGONALS, products.ravel()))

@@ -1,6 +1,6 @@
-"""What phones within the bound, and noise, could possibly add up to. Anything beyond it is a faulty helper's.
+"""Limits on what honest phones and noise can add up to. A sum beyond them shows that the helper is faulty.
 
-A right sum passes these limits with a chance below 1e-10, so they bias nothing.
+A correct sum exceeds these limits with a chance below 1e-10, so they bias nothing.
 """
 
 import math
@@ -10,6 +10,7 @@ import numpy as np
 from horoball.arrays import Floats
 
 DEVIATIONS = 7.0
+"""How many standard deviations of noise a released sum may stray by before it is implausible."""
 
 
 def greatest_norm(*, cohort_norm: float, noise: float, length: int) -> float:
@@ -22,5 +23,5 @@ def greatest_norm(*, cohort_norm: float, noise: float, length: int) -> float:
 
 
 def possible_counts(counts: Floats, *, most: Floats, noise: Floats) -> Floats:
-    """Cut noisy counts back to between zero and `most`, with room on both sides for all the noise."""
+    """Clip noisy counts to between zero and `most`, with room on both sides for any plausible noise."""
     return np.asarray(np.clip(counts, -DEVIATIONS * noise, most + DEVIATIONS * noise))

@@ -20,7 +20,7 @@ MAX_DELTA = 1e-3
 
 
 class BudgetShare(StrEnum):
-    """The parts of the budget.
+    """One of the two parts of a phone's privacy budget: for learning, or for campaigns' results.
 
     Results are charged by what a phone really sends, so what is left of that share is itself private.
     Keeping it apart means that it never decides whether a phone joins a round.
@@ -32,14 +32,19 @@ class BudgetShare(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """All that is opened from the reports that one installation makes in any period is (epsilon, delta)-private."""
+    """The privacy budget that an app's phones keep to, and the least cohort that they report in.
+
+    All that is opened from the reports that one installation makes in any period is (epsilon, delta)-private.
+    """
 
     epsilon: float = 4.0
     delta: float = 1e-6
     period_seconds: int = 90 * DAY_SECONDS
-    """The length of the sliding window that the budget is for."""
+    """The length of the sliding window that the privacy budget is for."""
     results_fraction: float = 0.125
+    """The fraction of the privacy budget that is for campaigns' results. The rest is for learning."""
     least_cohort: int = 100
+    """The fewest reports that a round must promise to add up, for a phone to join it."""
 
     def __post_init__(self) -> None:
         for name, valid, wanted in (
@@ -55,20 +60,25 @@ class Policy:
 
     @staticmethod
     def stated_in(file: Mapping[str, Any]) -> dict[str, Any]:
-        """Files from 0.1.0 also say when fixed periods began, which means nothing to a sliding window."""
+        """Return a policy's fields from app.json or config.toml, without the obsolete `first_period_start`.
+
+        Files from 0.1.0 say when fixed periods began, which means nothing to a sliding window. An app ships its own
+        file, so no migration can remove the field.
+        """
         return {name: value for name, value in file.items() if name != "first_period_start"}
 
     @property
     def rho(self) -> float:
+        """The whole privacy budget of one period, as rho in zero-concentrated differential privacy."""
         return _rho(self.epsilon, self._conversion_delta)
 
     def budget(self, share: BudgetShare) -> float:
         """Return the rho that a phone may spend from this share in any period."""
-        return self.rho * (
-            self.results_fraction if share is BudgetShare.RESULTS else 1 - self.results_fraction
-        )
+        fraction = self.results_fraction if share is BudgetShare.RESULTS else 1 - self.results_fraction
+        return self.rho * fraction
 
     def epsilon_spent(self, rho: float) -> float:
+        """Return the epsilon that a spending of rho amounts to, at the policy's delta."""
         return accounting.epsilon_of(rho, delta=self._conversion_delta)
 
     def sum_noise(self, share: BudgetShare, fraction: float) -> float:
@@ -78,6 +88,7 @@ class Policy:
 
     @property
     def delta_per_report(self) -> float:
+        """The part of delta that one report may use up, through the chance that its honest proof fails."""
         return self.delta * PROOF_DELTA_FRACTION / (len(BudgetShare) * limits.MAX_CHARGES_PER_PERIOD)
 
     @property

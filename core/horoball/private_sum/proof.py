@@ -23,14 +23,14 @@ from horoball.private_sum.field import ELEMENT_BYTES, LIMB_BITS, LIMBS, PRIME, E
 from horoball.private_sum.shares import Stream, Words
 
 SLACK = 8
-"""Values appended to a vector. Eight are enough while B^2 < 4e13."""
+"""The number of values appended to a vector to bring its squared norm to exactly B^2. Enough while B^2 < 4e13."""
 _EXACT_ROWS = 128
 """The most products of a signed 32-bit half word and a signed 16-bit limb that float64 adds exactly."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The matrix that holds a vector of `length` values, its slack, and then zeros, row by row."""
+    """The shape of the matrix in which a proof holds a vector, its slack and then zeros, row by row."""
 
     length: int
 
@@ -48,10 +48,12 @@ class Layout:
 
     @property
     def proof_bytes(self) -> int:
+        """The size of one server's share of a norm proof, in bytes."""
         return 2 * self.rows * ELEMENT_BYTES
 
     @property
     def evaluations_bytes(self) -> int:
+        """The size of one server's evaluations of a norm proof, in bytes."""
         return (2 * self.columns + 1) * ELEMENT_BYTES
 
 
@@ -64,21 +66,27 @@ def wrap_chance(*, bound: int, length: int) -> float:
 
 
 def with_slack(vector: Ints, bound: int) -> Words:
-    """Return the matrix X. A vector over the bound is refused: its proof would tell the coordinator its norm."""
-    layout, missing = Layout(len(vector)), bound**2 - clipping.squared_norm(vector)
+    """Return the proof's matrix: the vector, then slack that brings its norm to exactly the bound.
+
+    A vector over the bound is refused, since its proof would tell the coordinator its norm.
+    """
+    layout = Layout(len(vector))
+    missing = bound**2 - clipping.squared_norm(vector)
     if missing < 0:
         raise ValueError("The vector is longer than the bound.")
     cells = np.zeros(layout.cells, shares.WORD)
     cells[: len(vector)] = vector
     for place in range(len(vector), len(vector) + SLACK):
-        cells[place] = root = math.isqrt(missing)
+        root = math.isqrt(missing)
+        cells[place] = root
         missing -= root**2
     return cells.reshape(layout.rows, layout.columns)
 
 
 def prove(matrix: Words, coordinators_seed: bytes, helpers_seed: bytes) -> Elements:
-    """Return the coordinator's share of the coefficients of c, from t^-(m+1) to t^(m-1), without the constant."""
-    (m, k), values = matrix.shape, matrix.astype(np.float64)
+    """Return the coordinator's share of a norm proof: c's coefficients from t^-(m+1) to t^(m-1), less the constant."""
+    m, k = matrix.shape
+    values = matrix.astype(np.float64)
     mu, nu = np.add(_masks(coordinators_seed, k), _masks(helpers_seed, k), dtype=np.float64)
     limbs = np.zeros((2 * m + 1, LIMBS))  # Row e + m + 1 is the coefficient of t^e.
     limbs[0] = field.from_integers([field.dot(mu, nu)])[0]
@@ -90,12 +98,14 @@ def prove(matrix: Words, coordinators_seed: bytes, helpers_seed: bytes) -> Eleme
 
 
 def helpers_proof(seed: bytes, rows: int) -> Elements:
+    """Return the helper's share of a norm proof, which its seed expands to."""
     return field.from_bytes(shares.expand(seed, Stream.PROOF, 2 * rows * ELEMENT_BYTES))
 
 
 def evaluate(matrix: Words, seed: bytes, proof: Elements, point: int) -> Elements:
-    """Return one server's share of each f_j, then of each g_j, then of the proof, at a point."""
-    (m, k), powers = matrix.shape, _Powers.at(point, len(matrix))
+    """Evaluate one server's share of a norm proof at a point: each f_j, then each g_j, then the proof itself."""
+    m, k = matrix.shape
+    powers = _Powers.at(point, m)
     # Each word becomes two signed halves, and is 2^31 more than they say. `powers.offsets` makes up for that.
     halves = (matrix ^ 2**31).view("<i4").astype(np.float64)
     blocks = (slice(start, start + _EXACT_ROWS) for start in range(0, m, _EXACT_ROWS))
@@ -111,7 +121,7 @@ def evaluate(matrix: Words, seed: bytes, proof: Elements, point: int) -> Element
 
 
 def holds(coordinators: Elements, helpers: Elements, *, bound: int) -> bool:
-    """Whether both servers' evaluations add up to c(t) = proof(t) + B^2."""
+    """Return whether a norm proof passes: whether both servers' evaluations add up to c(t) = proof(t) + B^2."""
     total = np.add(coordinators, helpers, dtype=np.float64)
     f, g = total[:-1].reshape(2, -1, LIMBS)
     return field.dot(f, g) == (field.to_integer(total[-1]) + bound**2) % PRIME
@@ -133,12 +143,13 @@ class _Powers:
     """The limbs of a point's powers, laid out for `evaluate`. One point serves all of a round's reports."""
 
     rows: Floats
-    """For each limb in turn, a row of t^i and a row of t^-i. The limbs are signed, which halves their size."""
+    """The point's powers, with a row of t^i and a row of t^-i for each limb. Signed limbs are half the size."""
     offsets: Ints
-    """A column for 2^31 times the sum of t^i, and one for the same of t^-i."""
+    """The correction for signed half words: a column for 2^31 times the sum of t^i, and one for t^-i."""
     of_mask: Floats
-    """Multiplies an element by t^-(m+1)."""
+    """The matrix that multiplies a field element by t^-(m+1), the power that a mask of g has."""
     of_proof: Floats
+    """The powers of the point that the proof's coefficients multiply."""
 
     @staticmethod
     @lru_cache(maxsize=8)
@@ -147,11 +158,10 @@ class _Powers:
         both = [[power[sign * i] for i in range(1, m + 1)] for sign in (1, -1)]
         middle = sum(2**15 << LIMB_BITS * place for place in range(LIMBS))
         signed = field.from_integers(value + middle for side in both for value in side) - np.float64(2**15)
+        shifted = field.from_integers(power[-m - 1] << LIMB_BITS * place for place in range(LIMBS))
         return _Powers(
             rows=signed.T.reshape(2 * LIMBS, m),
             offsets=field.from_integers(2**31 * sum(side) for side in both).T.astype(np.int64),
-            of_mask=field.from_integers(power[-m - 1] << LIMB_BITS * n for n in range(LIMBS)).T.astype(
-                np.float64
-            ),
+            of_mask=shifted.T.astype(np.float64),
             of_proof=field.from_integers(power[e] for e in range(-m - 1, m) if e).astype(np.float64),
         )

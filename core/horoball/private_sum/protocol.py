@@ -28,11 +28,13 @@ from horoball.private_sum.terms import Terms
 REPORT_ID_BYTES = 16
 
 Noise = Callable[[int, int], Words]
-"""Draws this many independent discrete Gaussians of this scale."""
+"""A source of a server's noise. Given a count and a scale, it draws that many independent discrete Gaussians."""
 
 
 @dataclass(frozen=True)
 class Report:
+    """What a phone uploads to one round: a share of its vector and proof, sealed to each of the two servers."""
+
     id: bytes
     terms_digest: bytes
     coordinator_share: SealedShare
@@ -41,17 +43,20 @@ class Report:
 
 @dataclass(frozen=True, eq=False)
 class InputShare:
-    """One server's share of a report, opened."""
+    """One server's share of a report, after that server has decrypted it."""
 
     words: Words = field(repr=False)
-    """Of the vector, and then of its slack."""
+    """One server's additive share of the phone's vector, and then of the vector's slack."""
     seed: bytes = field(repr=False)
     proof: Elements = field(repr=False)
 
 
 @dataclass(frozen=True, eq=False)
 class VerifierShare:
-    """What one server makes of its share. It says nothing of the vector, if there is only ever one point."""
+    """One server's evaluations of a report's proof at a point.
+
+    They say nothing of the vector, as long as the report is only ever evaluated at one point.
+    """
 
     point: int
     evaluations: Elements
@@ -63,17 +68,20 @@ class NoisySum:
 
     values: Floats
     noise: float
-    """The standard deviation of the noise on each value."""
+    """The standard deviation of the privacy noise on each value of the sum."""
     cohort: int
     """The number of reports in the sum. It is public, and includes phones that sent zeros."""
     population: int
     """The number of phones that the cohort stands for: all that were there, whether or not they reported."""
     released_at: float = 0.0
-    """Unix seconds."""
+    """When the sum was released, in Unix seconds."""
 
 
 def shard(vector: Ints, terms: Terms, *, coordinator_key: bytes, helper_key: bytes) -> Report:
-    """Prove a vector's bound, and split it under fresh seeds. The report's size depends on the terms alone."""
+    """Make a phone's report: prove its vector's bound, and split both between the servers under fresh seeds.
+
+    The report's size depends on the terms alone.
+    """
     seeds = secrets.token_bytes(SEED_BYTES), secrets.token_bytes(SEED_BYTES)
     matrix = proof.with_slack(vector, terms.bound)
     return seal_shares(matrix, proof.prove(matrix, *seeds), seeds, terms, (coordinator_key, helper_key))
@@ -82,17 +90,24 @@ def shard(vector: Ints, terms: Terms, *, coordinator_key: bytes, helper_key: byt
 def seal_shares(
     matrix: Words, proved: Elements, seeds: tuple[bytes, bytes], terms: Terms, keys: tuple[bytes, bytes]
 ) -> Report:
-    """The coordinator's seed and key come first. The helper gets only its seed, from which its shares follow."""
-    masked = (matrix.ravel() - shares.helpers_words(seeds[1], matrix.size)).astype(WORD, copy=False)
-    contents = b"".join([masked.data, seeds[0], proved.data]), seeds[1]
+    """Split a vector's matrix and proof into two shares, and seal them into a report.
+
+    The coordinator's seed and key come first. The helper gets only its seed, from which its shares follow.
+    """
+    coordinators_seed, helpers_seed = seeds
+    masked = (matrix.ravel() - shares.helpers_words(helpers_seed, matrix.size)).astype(WORD, copy=False)
+    contents = b"".join([masked.data, coordinators_seed, proved.data]), helpers_seed
     report_id = secrets.token_bytes(REPORT_ID_BYTES)
     infos = (binding(recipient, report_id, terms.digest) for recipient in Recipient)
     return Report(report_id, terms.digest, *map(seal, contents, keys, infos))
 
 
 def open_as_coordinator(report: Report, terms: Terms, keys: PrivateKeys) -> InputShare | Rejection:
-    layout, info = Layout(terms.length), binding(Recipient.COORDINATOR, report.id, terms.digest)
-    seed_start, proof_start = layout.cells * WORD.itemsize, layout.cells * WORD.itemsize + SEED_BYTES
+    """Decrypt the coordinator's share of a report, or return why the report is rejected."""
+    layout = Layout(terms.length)
+    info = binding(Recipient.COORDINATOR, report.id, terms.digest)
+    seed_start = layout.cells * WORD.itemsize
+    proof_start = seed_start + SEED_BYTES
     content = unseal(report.coordinator_share, keys, info, size=proof_start + layout.proof_bytes)
     if isinstance(content, Rejection):
         return content
@@ -103,19 +118,20 @@ def open_as_coordinator(report: Report, terms: Terms, keys: PrivateKeys) -> Inpu
 def open_as_helper(
     report_id: bytes, share: SealedShare, terms: Terms, keys: PrivateKeys
 ) -> bytes | Rejection:
-    """Return the seed."""
+    """Decrypt the helper's share of a report, which is a seed, or return why the report is rejected."""
     if len(report_id) != REPORT_ID_BYTES:
         return Rejection.UNREADABLE_SHARE
     return unseal(share, keys, binding(Recipient.HELPER, report_id, terms.digest), size=SEED_BYTES)
 
 
 def helpers_share(seed: bytes, terms: Terms) -> InputShare:
+    """Expand the helper's seed into its whole share of a report."""
     layout = Layout(terms.length)
     return InputShare(shares.helpers_words(seed, layout.cells), seed, proof.helpers_proof(seed, layout.rows))
 
 
 def verification_point(private_key: bytes, terms: Terms) -> int:
-    """Derive the point from the helper's key that opened a share.
+    """Derive the point at which a round's proofs are evaluated, from the helper's key that opened a share.
 
     Evaluations at two points would cancel the masks. Whoever can open a share derives the same point, so there
     is nothing to store, and nothing that a restart, a rotation or a restore could lose.
@@ -125,16 +141,18 @@ def verification_point(private_key: bytes, terms: Terms) -> int:
 
 
 def verify(share: InputShare, terms: Terms, point: int) -> VerifierShare:
+    """Evaluate one server's share of a report's proof at the verification point."""
     matrix = share.words.reshape(Layout(terms.length).rows, -1)
     return VerifierShare(point, proof.evaluate(matrix, share.seed, share.proof, point))
 
 
 def decide(coordinators: VerifierShare, helpers: VerifierShare, terms: Terms) -> bool:
+    """Return whether a report's vector is within the bound, given both servers' evaluations of its proof."""
     return proof.holds(coordinators.evaluations, helpers.evaluations, bound=terms.bound)
 
 
 def aggregate(accepted: Iterable[Words], terms: Terms) -> Words:
-    """Add shares, or sums of them. The slack is left out, since it would tell the norms."""
+    """Add one server's shares of reports, or sums of them. The slack is left out, since it would tell the norms."""
     total = np.zeros(terms.length, WORD)
     for words in accepted:
         total += words[: terms.length]
@@ -147,4 +165,5 @@ def release(total: Words, terms: Terms, noise: Noise) -> Words:
 
 
 def unshard(coordinators: Words, helpers: Words) -> Words:
+    """Combine both servers' noisy sums into the noisy sum of the phones' vectors."""
     return coordinators + helpers

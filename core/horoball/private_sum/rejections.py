@@ -1,4 +1,4 @@
-"""Why a report is left out of a sum."""
+"""The reasons for which a report is left out of a sum."""
 
 from enum import StrEnum
 
@@ -6,7 +6,10 @@ from horoball.errors import ConflictError, HoroballError, InvalidError, RefusedE
 
 
 class Rejection(StrEnum):
-    """Mirrored by the enum of the same name in private_sum.proto. Each value is also an error's `reason`."""
+    """A reason for which a server leaves a report out of a sum.
+
+    private_sum.proto has an enum of the same name and members. Each value is also an error's `reason`.
+    """
 
     MALFORMED_REPORT = "MALFORMED_REPORT"
     ROUND_CLOSED = "ROUND_CLOSED"
@@ -18,6 +21,7 @@ class Rejection(StrEnum):
     PAYEE_REPORTED = "PAYEE_REPORTED"
 
     def error(self) -> HoroballError:
+        """Return the error that tells a phone why its report was rejected."""
         kind, message = _ERRORS[self]
         return kind(self.value, message, field="report")
 

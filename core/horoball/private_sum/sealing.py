@@ -16,39 +16,46 @@ from horoball.private_sum.rejections import Rejection
 
 KEY_ID_BYTES = 8
 OVERHEAD_BYTES = 48
-"""The encapsulated key and the tag."""
+"""The bytes that sealing adds to a share: HPKE's encapsulated key and its authentication tag."""
 _SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_128_GCM)
 
 
 PrivateKeys = Mapping[bytes, X25519PrivateKey]
-"""A server's keys, by id."""
+"""A server's private HPKE keys, by key id."""
 
 
 class Recipient(IntEnum):
+    """The server that a share is sealed to."""
+
     COORDINATOR = 1
     HELPER = 2
 
 
 @dataclass(frozen=True)
 class SealedShare:
+    """One server's share of a report, encrypted to the key that `key_id` names."""
+
     key_id: bytes
     ciphertext: bytes = field(repr=False)
 
 
 def key_id(public_key: bytes) -> bytes:
+    """Return the short id by which a sealed share names the public key that it is sealed to."""
     return hashlib.sha256(public_key).digest()[:KEY_ID_BYTES]
 
 
 def by_id(keys: Iterable[X25519PrivateKey]) -> PrivateKeys:
+    """Index a server's private keys by the ids of their public keys."""
     return {key_id(key.public_key().public_bytes_raw()): key for key in keys}
 
 
 def binding(recipient: Recipient, report_id: bytes, terms_digest: bytes) -> bytes:
-    """Return HPKE's `info`. A share opens only for this server, in this report, under these terms."""
+    """Return the HPKE `info` that binds a share to one server, one report and one round's terms."""
     return b"horoball v2 share" + bytes([recipient]) + report_id + terms_digest
 
 
 def seal(share: bytes, public_key: bytes, info: bytes) -> SealedShare:
+    """Encrypt a share to a server's public key, or raise InvalidError if the key is unusable."""
     try:
         ciphertext = _SUITE.encrypt(share, X25519PublicKey.from_public_bytes(public_key), info)
     except ValueError:
@@ -57,7 +64,7 @@ def seal(share: bytes, public_key: bytes, info: bytes) -> SealedShare:
 
 
 def unseal(share: SealedShare, keys: PrivateKeys, info: bytes, *, size: int) -> bytes | Rejection:
-    """Open a share that must hold exactly `size` bytes."""
+    """Decrypt a share that must hold exactly `size` bytes, or return why its report is rejected."""
     if share.key_id not in keys:
         return Rejection.OUTDATED_KEY
     if len(share.ciphertext) != size + OVERHEAD_BYTES:
@@ -70,7 +77,10 @@ def unseal(share: SealedShare, keys: PrivateKeys, info: bytes, *, size: int) -> 
 
 @dataclass(frozen=True)
 class SignedKey:
-    """The helper's HPKE key. The coordinator relays it, and cannot swap it for its own."""
+    """The helper's HPKE public key, with its expiry and the helper's signature.
+
+    The coordinator relays it to phones, and cannot swap it for its own.
+    """
 
     public_key: bytes
     expires_at: int
@@ -78,10 +88,11 @@ class SignedKey:
 
     @classmethod
     def sign(cls, public_key: bytes, expires_at: int, signing_key: Ed25519PrivateKey) -> "SignedKey":
+        """Sign an HPKE public key and its expiry with the helper's long-term key."""
         return cls(public_key, expires_at, signing_key.sign(_statement(public_key, expires_at)))
 
     def verified(self, pinned_key: bytes, *, now: float) -> bytes:
-        """Return the public key if the helper that the app pins signed it, and it is still in date."""
+        """Return the HPKE public key if the helper that the app pins signed it and it is in date, or else refuse."""
         try:
             statement = _statement(self.public_key, self.expires_at)
             Ed25519PublicKey.from_public_bytes(pinned_key).verify(self.signature, statement)

@@ -7,13 +7,13 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
 Words = NDArray[np.int64]
-"""They wrap around when they are added."""
+"""A vector of 64-bit additive shares. Its values wrap around when they are added."""
 WORD = np.dtype("<i8")
 SEED_BYTES = 16
 
 
 class Stream(IntEnum):
-    """The first byte of the counter, which keeps a seed's streams apart."""
+    """One of the independent streams that a seed expands to. Its number is the first byte of the AES counter."""
 
     WORDS = 1
     F_MASKS = 2
@@ -22,14 +22,16 @@ class Stream(IntEnum):
 
 
 def expand(seed: bytes, stream: Stream, size: int) -> bytes:
-    """Return this many bytes of AES-128-CTR's keystream."""
+    """Expand a seed into `size` pseudorandom bytes of one of its streams, with AES-128-CTR."""
     counter = bytes([stream]).ljust(16, b"\0")
     return Cipher(algorithms.AES(seed), modes.CTR(counter)).encryptor().update(bytes(size))
 
 
 def helpers_words(seed: bytes, count: int) -> Words:
+    """Return the helper's additive share of a vector, which its seed expands to."""
     return words(expand(seed, Stream.WORDS, count * WORD.itemsize))
 
 
 def words(content: bytes | memoryview) -> Words:
+    """Read bytes as little-endian 64-bit words, without copying them."""
     return np.frombuffer(content, WORD)

@@ -11,16 +11,19 @@ from horoball.private_sum import accounting, clipping, proof
 from horoball.private_sum.policy import Policy
 
 PROTOCOL_VERSION = 2
-"""It covers the terms, the shares, the proof and every task's vector. A change to any of them needs a new one."""
+"""The version of the private sum's protocol. A change to the terms, shares, proof or any task needs a new one."""
 BOUND = 4_096
-"""Fine enough that rounding is lost in the noise."""
+"""The usual bound on a report's norm, in integers. It is large enough that rounding is lost in the noise."""
 DIGEST_BYTES = 32
 _LABEL = b"horoball v2 terms"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Terms:
-    """The fields are those of the Terms message, and in its order, which the digest relies on."""
+    """The terms of a round, which are fixed before any phone reports: its task, times, bound, noise and cohort.
+
+    The fields are those of the protobuf message, and in its order, which the digest relies on.
+    """
 
     deployment: str
     round_id: int
@@ -38,13 +41,13 @@ class Terms:
 
     @cached_property
     def digest(self) -> bytes:
-        """SHA-256 over a fixed encoding, since protobuf's is not canonical."""
+        """The SHA-256 digest of the terms. It is taken over a fixed encoding, since protobuf's is not canonical."""
         encoded = (_encode(getattr(self, field.name)) for field in fields(self))
         return hashlib.sha256(_LABEL + b"".join(encoded)).digest()
 
     @property
     def unit(self) -> float:
-        """The integer length of a vector at the clip norm."""
+        """The norm, in this round's integers, of a vector at the clip norm."""
         return clipping.unit(bound=self.bound, length=self.length)
 
     def charge(self, squared_norm: float) -> float:
@@ -65,16 +68,14 @@ class Terms:
             ("duration", self.closes_at - self.opens_at, 1, limits.MAX_ROUND_SECONDS),
         ):
             if not least <= value <= most:
-                raise InvalidError(
-                    "BAD_TERMS", f"The round's {name} must be {least} to {most:,}.", field="terms"
-                )
+                message = f"The round's {name} must be {least} to {most:,}."
+                raise InvalidError("BAD_TERMS", message, field="terms")
         if not len(self.schema_digest) == len(self.inputs_digest) == DIGEST_BYTES:
-            raise InvalidError(
-                "BAD_TERMS", f"The round's digests must have {DIGEST_BYTES} bytes.", field="terms"
-            )
+            message = f"The round's digests must have {DIGEST_BYTES} bytes."
+            raise InvalidError("BAD_TERMS", message, field="terms")
 
     def check(self, policy: Policy, *, deployment: str, now: float) -> None:
-        """Refuse terms that the app's own policy and the phone's own clock do not bear out."""
+        """Refuse a round that a phone must not join, judged by its app's own policy and its own clock."""
         self.validate()
         if self.deployment != deployment:
             raise RefusedError("WRONG_DEPLOYMENT", "The round belongs to another deployment.")
@@ -86,18 +87,17 @@ class Terms:
             )
             raise RefusedError("WEAK_TERMS", message)
         if proof.wrap_chance(bound=self.bound, length=self.length) > policy.delta_per_report:
-            raise RefusedError(
-                "WEAK_TERMS", "The round's bound and length are too great for the policy's delta."
-            )
+            message = "The round's bound and length are too great for the policy's delta."
+            raise RefusedError("WEAK_TERMS", message)
 
 
 def bound_for(policy: Policy, length: int) -> int:
-    """Return the usual bound, or the coarser one that a very small delta needs."""
+    """Return the bound on a report's norm for a round: the usual one, or a lower one that a tiny delta needs."""
     return min(BOUND, int(policy.delta_per_report / proof.wrap_chance(bound=1, length=length)))
 
 
 def noise_scale_for(rho: float, *, bound: int = BOUND) -> int:
-    """Return the least scale at which a report at the bound costs less than rho."""
+    """Return the least scale of a server's noise at which a report at the bound costs less than rho."""
     return int(accounting.gaussian_scale(sensitivity=bound, rho=rho)) + 1
 
 

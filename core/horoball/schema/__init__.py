@@ -1,4 +1,4 @@
-"""The public words of a deployment: its taxonomy, its attributes, and which of them are sensitive."""
+"""A deployment's schema: its taxonomy, its attributes, and which of them are sensitive."""
 
 from horoball.schema.schema import UNKNOWN, Attribute, Person, Schema
 

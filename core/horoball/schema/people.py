@@ -11,7 +11,7 @@ from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 
 
 def standing_likes(taxonomy: Taxonomy, person: Person) -> Ints:
-    """Return the likes that no dislike, on the same category or above it, overrules."""
+    """Return a person's standing likes: those that no dislike, on the same category or above it, overrules."""
     if not len(person.dislikes):
         return person.likes
     return np.asarray(person.likes[~taxonomy.below(person.dislikes)[person.likes]])
@@ -19,28 +19,31 @@ def standing_likes(taxonomy: Taxonomy, person: Person) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """Which person has which item, sorted by person and then by item."""
+    """Pairs of a person and a category, such as many people's likes, sorted by person and then by category."""
 
     owners: Ints = field(repr=False)
     items: Ints = field(repr=False)
 
     @classmethod
     def of(cls, lists: Sequence[Ints]) -> "Pairs":
+        """Build pairs of a person and an item from a sorted list of items for each person."""
         owners = np.repeat(np.arange(len(lists)), [len(items) for items in lists])
         return cls(owners, np.concatenate([np.empty(0, np.int64), *lists]))
 
     @classmethod
     def sorted(cls, owners: Ints, items: Ints) -> "Pairs":
-        """Sort pairs and drop repeats."""
+        """Build pairs of a person and an item from unsorted arrays, dropping repeats."""
         keys = np.sort(owners.astype(np.int64) << 32 | items)
         keys = keys[np.diff(keys, prepend=-1) > 0]
         return cls(keys >> 32, keys & 0xFFFFFFFF)
 
     def of_owner(self, owner: int) -> Ints:
+        """Return the items that one person has."""
         start, end = self.owners.searchsorted(np.array([owner, owner + 1], self.owners.dtype))
         return self.items[start:end]
 
     def with_ancestors(self, taxonomy: Taxonomy) -> "Pairs":
+        """Return the pairs with every ancestor of each person's categories added."""
         lineage = taxonomy.lineage[self.items]
         real = lineage != NO_PARENT
         return Pairs.sorted(np.broadcast_to(self.owners[:, None], lineage.shape)[real], lineage[real])
@@ -48,22 +51,27 @@ class Pairs:
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """People who are all reachable, and whose likes all stand: no dislike lies on or above one."""
+    """Many people's likes, dislikes and attributes, in flat arrays.
+
+    All of them may be shown offers, and all their likes stand: no dislike lies on or above one.
+    """
 
     likes: Pairs
     dislikes: Pairs
     attributes: Ints = field(repr=False)
-    """People by attributes: the index of each value, or UNKNOWN."""
+    """A table with a row for each person and a column for each attribute: the value's index, or UNKNOWN."""
 
     @classmethod
     def of(cls, taxonomy: Taxonomy, persons: Sequence[Person]) -> "People":
-        likes = Pairs.of([standing_likes(taxonomy, one) for one in persons])
-        return cls(
-            likes, Pairs.of([one.dislikes for one in persons]), np.array([one.attributes for one in persons])
-        )
+        """Pack separate persons into flat arrays, keeping only their standing likes."""
+        likes = Pairs.of([standing_likes(taxonomy, person) for person in persons])
+        dislikes = Pairs.of([person.dislikes for person in persons])
+        return cls(likes, dislikes, np.array([person.attributes for person in persons]))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "People":
+        """Rebuild many people from the named arrays in which they were stored."""
+
         def pairs(name: str) -> Pairs:
             counts = arrays[f"{name}_counts"]
             return Pairs(np.repeat(np.arange(len(counts)), counts), arrays[f"{name}s"].astype(np.int64))
@@ -71,12 +79,15 @@ class People:
         return cls(pairs("like"), pairs("dislike"), arrays["attributes"])
 
     def to_arrays(self) -> Arrays:
+        """Return many people's likes, dislikes and attributes as named int32 arrays, for storing."""
         arrays = {"attributes": self.attributes}
         for name, pairs in (("like", self.likes), ("dislike", self.dislikes)):
             arrays |= {f"{name}s": pairs.items, f"{name}_counts": self.counts(pairs)}
         return {name: array.astype(np.int32) for name, array in arrays.items()}
 
     def first(self, count: int) -> "People":
+        """Return only the first `count` people."""
+
         def kept(pairs: Pairs) -> Pairs:
             end = pairs.owners.searchsorted(count)
             return Pairs(pairs.owners[:end], pairs.items[:end])
@@ -84,7 +95,7 @@ class People:
         return People(kept(self.likes), kept(self.dislikes), self.attributes[:count])
 
     def counts(self, pairs: Pairs) -> Ints:
-        """Return how many items each person has."""
+        """Return how many of the given likes or dislikes each person has."""
         return np.bincount(pairs.owners, minlength=len(self))
 
     def __len__(self) -> int:

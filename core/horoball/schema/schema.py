@@ -1,4 +1,4 @@
-"""The public words of a deployment, and one person's data stated in them."""
+"""A deployment's schema of categories and attributes, and one person's data stated in it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,10 +9,11 @@ import numpy as np
 from horoball import limits
 from horoball.arrays import Ints
 from horoball.errors import InvalidError
-from horoball.schema.taxonomy import Taxonomy, fold
-from horoball.text import text_problem
+from horoball.schema.taxonomy import Taxonomy
+from horoball.text import fold, text_problem
 
 UNKNOWN = -1
+"""The index that stands for an attribute whose value a person has not given."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Attribute:
             raise InvalidError("BAD_ATTRIBUTE", message)
 
     def resolve(self, value: str, *, field: str = "value") -> int:
-        """Return the index of a value, or refuse and list the values."""
+        """Return the index of one of the attribute's values, or raise InvalidError with a list of them."""
         if value in self.values:
             return self.values.index(value)
         for index, known in enumerate(self.values):
@@ -42,24 +43,28 @@ class Attribute:
 
 @dataclass(frozen=True, eq=False)
 class Person:
-    """What tasks and audiences see of one person. It holds nothing sensitive, and prints nothing."""
+    """One person's likes, dislikes and attributes, as tasks and audiences see them.
+
+    A Person holds nothing sensitive, and its repr shows no data.
+    """
 
     likes: Ints = field(repr=False)
-    """Category indices, sorted. A category that is neither liked nor disliked is unknown."""
+    """The indices of the categories that the person likes, sorted. One neither liked nor disliked is unknown."""
     dislikes: Ints = field(repr=False)
     attributes: Ints = field(repr=False)
-    """For each attribute of the schema, the index of its value or UNKNOWN."""
+    """The index of the person's value for each attribute of the schema, or UNKNOWN."""
     reachable: bool = field(default=True, repr=False)
-    """May be shown offers. Only these people count toward reach."""
+    """Whether the person may be shown offers. Only such people count toward reach."""
 
     @property
     def is_empty(self) -> bool:
+        """Whether the person has no like, no dislike and no known attribute."""
         return not (len(self.likes) or len(self.dislikes) or (self.attributes != UNKNOWN).any())
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """The taxonomy and the attribute vocabulary."""
+    """A deployment's public vocabulary: its taxonomy of categories, and its attributes with their values."""
 
     taxonomy: Taxonomy
     attributes: tuple[Attribute, ...] = ()
@@ -75,22 +80,22 @@ class Schema:
 
     @cached_property
     def _value_index(self) -> dict[tuple[str, str], tuple[str, str]]:
-        pairs = ((one.name, value) for one in self.attributes for value in reversed(one.values))
+        pairs = ((known.name, value) for known in self.attributes for value in reversed(known.values))
         return {(fold(name), fold(value)): (name, value) for name, value in pairs}
 
     def check_new_text(self, old: "Schema") -> None:
-        """Apply the rule for text to each id, name and value that the old schema lacks."""
+        """Refuse the schema if an id, name or value that the old schema lacks breaks the rule for new text."""
         for text in sorted(self._texts - old._texts):
             if problem := text_problem(text, limit=limits.MAX_NAME_CHARACTERS):
                 raise InvalidError("BAD_TEXT", f"In the schema, {text!r} {problem}.", field="schema")
 
     @property
     def _texts(self) -> set[str]:
-        stated = (text for one in self.attributes for text in (one.name, *one.values))
+        stated = (text for attribute in self.attributes for text in (attribute.name, *attribute.values))
         return {*self.taxonomy.ids, *self.taxonomy.names, *stated}
 
     def spelt(self, attributes: Mapping[str, str]) -> dict[str, str]:
-        """Return the attributes that this vocabulary has, in its own spelling.
+        """Return those of a person's attributes that the schema has, with names and values in its own spelling.
 
         The work that depends on the vocabulary is the same for everyone, so it cannot be used to time a person.
         """
@@ -99,9 +104,9 @@ class Schema:
         return dict(index[key] for key in keys if key in index)
 
     def resolve_attribute(self, name: str, *, field: str = "attribute") -> int:
-        """Return the index of an attribute, or refuse and list the attributes."""
+        """Return the index of the attribute with this name, or raise InvalidError with a list of the attributes."""
         if fold(name) not in self._attribute_index:
-            known = ", ".join(one.name for one in self.attributes if not one.sensitive) or "none"
+            known = ", ".join(other.name for other in self.attributes if not other.sensitive) or "none"
             message = f"No attribute is called {name[: limits.MAX_NAME_CHARACTERS]!r}. Attributes: {known}"
             raise InvalidError("UNKNOWN_ATTRIBUTE", message, field=field)
         return self._attribute_index[fold(name)]
@@ -119,15 +124,12 @@ class Schema:
         This is the one gate between stored data and every task and audience.
         """
         stated = attributes or {}
-        values = [
-            one.values.index(stated[one.name])
-            if not one.sensitive and stated.get(one.name) in one.values
-            else UNKNOWN
-            for one in self.attributes
-        ]
-        return Person(self._usable(likes), self._usable(dislikes), np.array(values, np.int64), reachable)
+        values = np.full(len(self.attributes), UNKNOWN, np.int64)
+        for index, attribute in enumerate(self.attributes):
+            if not attribute.sensitive and stated.get(attribute.name) in attribute.values:
+                values[index] = attribute.values.index(stated[attribute.name])
+        return Person(self._usable(likes), self._usable(dislikes), values, reachable)
 
     def _usable(self, ids: Iterable[str]) -> Ints:
-        index = self.taxonomy.index
-        known = np.array(sorted({index[one] for one in ids if one in index}), np.int64)
+        known = self.taxonomy.indices_of(ids)
         return known[~self.taxonomy.sensitive[known]]

@@ -1,21 +1,24 @@
 """Which categories and attributes are sensitive: never targeted, suggested or learned from.
 
-The phone applies `flag` to every schema that it downloads, with the `Flags` that its app ships. So a
-coordinator can add flags, and cannot take one away.
+The phone flags every schema that it downloads with the `Flags` that its app ships, so a coordinator can add flags and
+cannot take one away. The shipped flags are called pins. They name every sensitive id, so that no renaming or move in a
+later schema frees one.
 """
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
 from horoball.arrays import Bools, Ints
 from horoball.errors import InvalidError
 from horoball.schema import Attribute, Schema
-from horoball.schema.taxonomy import Taxonomy, fold
+from horoball.schema.taxonomy import Taxonomy
 from horoball.schema.word_list import ATTRIBUTE_WORDS, CATEGORY_WORDS
+from horoball.text import fold
 
 ATTRIBUTE_PREFIX = "attribute:"
 
@@ -24,7 +27,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 @dataclass(frozen=True)
 class Flags:
-    """The operator's corrections: category ids, and attributes written as "attribute:NAME".
+    """An operator's corrections to what is sensitive: category ids, and attributes written as "attribute:NAME".
 
     A name that a schema lacks is ignored, so flags outlive a change of taxonomy. `clear` beats `add`.
     """
@@ -34,34 +37,35 @@ class Flags:
 
 
 def flag(schema: Schema, flags: Flags = Flags()) -> Schema:
-    """Return the schema flagged with (its own flags + the word list + add) - clear. Idempotent.
+    """Return the schema with its sensitive flags set: its own, the word list's and those added, less those cleared.
 
     A flag covers all below it. A cleared category is usable, and so is all below it that has no flag of
     its own. Since nothing usable can lie under a flag, one on an ancestor moves down to the ancestor's
-    other branches: they stay sensitive, and the ancestor itself becomes usable.
+    other branches: they stay sensitive, and the ancestor itself becomes usable. Flagging twice changes nothing.
     """
     taxonomy = schema.taxonomy
     flagged = taxonomy.flagged | _listed_names(taxonomy.names)
-    flagged[_categories(taxonomy, flags.add)] = True
-    if len(cleared := _categories(taxonomy, flags.clear)):
+    flagged[taxonomy.indices_of(flags.add)] = True
+    cleared = taxonomy.indices_of(flags.clear)
+    if len(cleared):
         flagged = _clear(taxonomy, flagged, cleared)
     if not np.array_equal(flagged, taxonomy.flagged):
         taxonomy = replace(taxonomy, flagged=flagged)
-    attributes = tuple(replace(one, sensitive=_is_sensitive(one, flags)) for one in schema.attributes)
+    attributes = tuple(replace(old, sensitive=_is_sensitive(old, flags)) for old in schema.attributes)
     if taxonomy is schema.taxonomy and attributes == schema.attributes:
-        return schema  # With all that it has cached.
+        return schema  # The same object keeps its cached properties.
     return Schema(taxonomy, attributes)
 
 
 def flagged_names(schema: Schema) -> frozenset[str]:
-    """Return what is flagged in itself, as `Flags` writes it. Pinned as `add`, it survives a renaming."""
-    categories = (schema.taxonomy.ids[one] for one in np.flatnonzero(schema.taxonomy.flagged))
-    attributes = (ATTRIBUTE_PREFIX + one.name for one in schema.attributes if one.sensitive)
+    """Return the category ids and the attributes that are flagged themselves, in the notation of `Flags`."""
+    categories = compress(schema.taxonomy.ids, schema.taxonomy.flagged)
+    attributes = (ATTRIBUTE_PREFIX + attribute.name for attribute in schema.attributes if attribute.sensitive)
     return frozenset((*categories, *attributes))
 
 
 def is_listed(text: str) -> bool:
-    """Whether the word list would flag a category of this name."""
+    """Return whether the list of sensitive words would flag a category of this name."""
     return CATEGORY_WORDS.mark([text])[0]
 
 
@@ -72,11 +76,12 @@ def attribute_label(attribute: Attribute) -> str:
 
 def resolve_flag(schema: Schema, text: str) -> str:
     """Turn a category's id, path or name, or an attribute's name, into the notation of `Flags`."""
-    taxonomy, text = schema.taxonomy, text.strip()
+    taxonomy = schema.taxonomy
+    text = text.strip()
     if text.casefold().startswith(ATTRIBUTE_PREFIX):
         index = schema.resolve_attribute(text[len(ATTRIBUTE_PREFIX) :], field="flag")
         return ATTRIBUTE_PREFIX + schema.attributes[index].name
-    attribute = next((one.name for one in schema.attributes if fold(one.name) == fold(text)), None)
+    attribute = next((known.name for known in schema.attributes if fold(known.name) == fold(text)), None)
     if attribute is None or text in taxonomy.index:
         return taxonomy.ids[taxonomy.resolve(text, field="flag")]
     if found := taxonomy.find(text):
@@ -88,13 +93,55 @@ def resolve_flag(schema: Schema, text: str) -> str:
     return ATTRIBUTE_PREFIX + attribute
 
 
+def pins_for(schema: Schema, flags: Flags) -> Flags:
+    """Return the flags for an app to ship. They name every sensitive id, so no renaming or move frees one."""
+    absent = flags.add - schema.taxonomy.index.keys()
+    return Flags(add=flagged_names(schema) | _sensitive_ids(schema) | absent, clear=flags.clear)
+
+
+def enforced(schema: Schema, pins: Flags) -> Schema:
+    """Flag a schema as a phone does, with the flags that its app ships.
+
+    A pinned id stays sensitive even if a cleared category was moved under it.
+    """
+    schema = flag(schema, pins)
+    taxonomy = schema.taxonomy
+    pins_here = taxonomy.indices_of(pins.add - pins.clear)
+    if taxonomy.sensitive[pins_here].all():
+        return schema
+    flagged = taxonomy.flagged | np.isin(np.arange(len(taxonomy)), pins_here)
+    return replace(schema, taxonomy=replace(taxonomy, flagged=flagged))
+
+
+def is_disguised(text: str, category: int, taxonomy: Taxonomy, pins: Flags) -> bool:
+    """Return whether a person's word for something sensitive was matched to a category that passes for harmless."""
+    if taxonomy.sensitive[category] or not (text in pins.add or is_listed(text)):
+        return False
+    return pins.clear.isdisjoint(taxonomy.ids[ancestor] for ancestor in taxonomy.above(np.array([category])))
+
+
+def revise_schema(old: Schema, pins: Flags, new: Schema, corrections: Flags) -> tuple[Schema, Flags]:
+    """Carry the sensitive flags of an old schema over to a new one, and return it with the flags for apps to ship.
+
+    What was sensitive stays so until `corrections` clear it.
+    """
+    taxonomy = new.taxonomy
+    cleared = taxonomy.indices_of(corrections.clear)
+    inherited = pins.add - corrections.clear - set(compress(taxonomy.ids, taxonomy.below(cleared)))
+    clear = (pins.clear - corrections.add) | corrections.clear
+    schema = flag(new, Flags(flagged_names(old) | corrections.add, clear))
+    # Only what has left its sensitive branch gets a flag of its own, so a branch can still be cleared whole.
+    schema = flag(schema, Flags(inherited - _sensitive_ids(schema), clear))
+    return schema, pins_for(schema, Flags(inherited, clear))
+
+
 @lru_cache(maxsize=2)  # A phone sees the same names at every sync.
 def _listed_names(names: tuple[str, ...]) -> Bools:
     return np.array(CATEGORY_WORDS.mark(names))
 
 
 def _is_sensitive(attribute: Attribute, flags: Flags) -> bool:
-    name = fold(attribute.name)  # As a phone matches the attributes that it holds.
+    name = fold(attribute.name)  # A phone matches the attributes that it holds by their folded names too.
     if name in _attribute_names(flags.clear):
         return False
     listed = ATTRIBUTE_WORDS.mark([attribute_label(attribute)]) + CATEGORY_WORDS.mark(attribute.values)
@@ -102,16 +149,13 @@ def _is_sensitive(attribute: Attribute, flags: Flags) -> bool:
 
 
 def _attribute_names(names: Iterable[str]) -> set[str]:
-    return {fold(one.removeprefix(ATTRIBUTE_PREFIX)) for one in names if one.startswith(ATTRIBUTE_PREFIX)}
-
-
-def _categories(taxonomy: Taxonomy, names: Iterable[str]) -> Ints:
-    return np.array([taxonomy.index[name] for name in names if name in taxonomy.index], np.int64)
+    return {fold(name.removeprefix(ATTRIBUTE_PREFIX)) for name in names if name.startswith(ATTRIBUTE_PREFIX)}
 
 
 def _clear(taxonomy: Taxonomy, flagged: Bools, cleared: Ints) -> Bools:
-    # Each category follows the nearest word on it: flagged (1) or cleared (-1). The spare last entries
-    # are what NO_PARENT reads.
+    """Return the flags after some categories are cleared, with each flag above them moved to its other branches."""
+    # Each category follows the nearest mark at or above it: flagged (1) or cleared (-1).
+    # The spare last entries are what NO_PARENT reads.
     stated = np.append(flagged, False).astype(np.int8)
     stated[cleared] = -1
     lineage = stated[taxonomy.lineage]
@@ -119,3 +163,7 @@ def _clear(taxonomy: Taxonomy, flagged: Bools, cleared: Ints) -> Bools:
     opened = np.zeros(len(taxonomy) + 1, bool)
     opened[taxonomy.above(cleared)] = True
     return np.asarray((flagged | (covered & opened[taxonomy.parents])) & ~opened[:-1])
+
+
+def _sensitive_ids(schema: Schema) -> frozenset[str]:
+    return frozenset(compress(schema.taxonomy.ids, schema.taxonomy.sensitive))

@@ -2,25 +2,19 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
 from horoball import limits
 from horoball.arrays import Bools, Floats, Ints
 from horoball.errors import InvalidError
+from horoball.text import fold
 
 PATH_SEPARATOR = " > "
 NO_PARENT = -1
-
-
-def fold(text: str) -> str:
-    """Reduce a name or path to the form in which letter case and spacing do not matter."""
-    return " ".join(unicodedata.normalize("NFKC", text).replace(">", " > ").casefold().split())
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +24,9 @@ class Taxonomy:
     ids: tuple[str, ...]
     names: tuple[str, ...]
     parents: Ints
+    """The index of each category's parent, or NO_PARENT for a top category."""
     flagged: Bools
-    """Marked sensitive in itself. `sensitive` adds everything below."""
+    """A mask of the categories that are flagged as sensitive themselves, not counting those under them."""
 
     def __post_init__(self) -> None:
         count = len(self.ids)
@@ -52,11 +47,12 @@ class Taxonomy:
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """The index of each category, by its id."""
         return {category_id: index for index, category_id in enumerate(self.ids)}
 
     @cached_property
     def lineage(self) -> Ints:
-        """One row per category: itself, its parent, its grandparent and so on, padded with NO_PARENT."""
+        """A table with a row for each category: itself, its parent, its grandparent and so on, then NO_PARENT."""
         parents = np.append(self.parents, NO_PARENT)
         columns = [np.arange(len(self))]
         while len(columns) <= limits.MAX_DEPTH and (above := parents[columns[-1]]).max() > NO_PARENT:
@@ -65,12 +61,18 @@ class Taxonomy:
 
     @cached_property
     def depths(self) -> Ints:
-        """Zero at the top."""
+        """The depth of each category in the tree, which is zero at the top."""
         return np.asarray((self.lineage[:, 1:] != NO_PARENT).sum(axis=1))
 
     @cached_property
     def sensitive(self) -> Bools:
+        """A mask of the sensitive categories: those that are flagged, and all that lie under them."""
         return self.below(np.flatnonzero(self.flagged))
+
+    def indices_of(self, ids: Iterable[str]) -> Ints:
+        """Return the sorted, distinct indices of the categories with these ids. An unknown id is left out."""
+        known = {self.index[category_id] for category_id in ids if category_id in self.index}
+        return np.array(sorted(known), np.int64)
 
     def above(self, categories: Ints) -> Ints:
         """Return these categories and all their ancestors, sorted."""
@@ -78,26 +80,26 @@ class Taxonomy:
         return np.asarray(found[found != NO_PARENT])
 
     def below(self, categories: Ints) -> Bools:
-        """Mark these categories and all their descendants."""
+        """Return a mask of these categories and all their descendants."""
         marked = np.zeros(len(self) + 1, bool)  # The spare last entry is what NO_PARENT reads.
         marked[categories] = True
         return np.asarray(marked[self.lineage].any(axis=1))
 
     def roll_up(self, values: Floats) -> Floats:
-        """Add each category's value to all its ancestors'."""
+        """Return, for each category, the sum of its own value and those of all its descendants."""
         below, above = self._descents
         return values + np.bincount(above, values[below], len(self)).astype(values.dtype)
 
     @cached_property
     def _descents(self) -> tuple[Ints, Ints]:
-        """Each category beside each of its ancestors."""
+        """Every pair of a category and one of its ancestors, as an array of each."""
         ancestors = self.lineage[:, 1:]
         return np.nonzero(ancestors != NO_PARENT)[0], ancestors[ancestors != NO_PARENT]
 
     def path(self, category: int) -> str:
-        return PATH_SEPARATOR.join(
-            self.names[one] for one in self.lineage[category, ::-1] if one != NO_PARENT
-        )
+        """Return a category's full path of names, as in "Food > Coffee > Espresso"."""
+        from_top = self.lineage[category, ::-1]
+        return PATH_SEPARATOR.join(self.names[step] for step in from_top if step != NO_PARENT)
 
     def find(self, text: str) -> list[int]:
         """Return the categories that `text` names: by id, else by full path, else by name.
@@ -109,7 +111,7 @@ class Taxonomy:
         return self.by_text.get(fold(text), [])
 
     def resolve(self, text: str, *, field: str = "category") -> int:
-        """Return the one category that `text` names, or refuse and list the candidates."""
+        """Return the one category that an id, path or name stands for, or raise InvalidError with candidates."""
         found = self.find(text)
         if len(found) == 1:
             return found[0]
@@ -122,40 +124,42 @@ class Taxonomy:
         raise InvalidError("UNKNOWN_CATEGORY", f"No category is called {shown!r}.{hint}", field=field)
 
     def search(self, query: str) -> list[int]:
-        """Return the targetable categories whose path holds every word, best and broadest first.
+        """Return the targetable categories whose path holds every word of a query, best and broadest first.
 
         Best is the query as a whole name or path, then as words of a name, words of a path, the starts of words, and
         their insides.
         """
         whole = fold(query)
         words = set(whole.split())
-        entire, begun = (
-            [re.compile(rf"(?<!\w){re.escape(word)}{end}") for word in words] for end in (r"s?(?!\w)", "")
-        )
+        entire = [re.compile(rf"(?<!\w){re.escape(word)}s?(?!\w)") for word in words]
+        begun = [re.compile(rf"(?<!\w){re.escape(word)}") for word in words]
 
-        def rank(category: int) -> tuple[int, int]:
-            name, path = fold(self.names[category]), self._folded_paths[category]
+        def quality(category: int) -> int:
+            name = fold(self.names[category])
+            path = self._folded_paths[category]
             if whole in (name, path) or whole + "s" == name:
-                return -1, self.depths[category]
+                return -1
             tests = (entire, name), (entire, path), (begun, name), (begun, path)
-            passed = (all(one.search(text) for one in patterns) for patterns, text in tests)
-            return next(compress(range(len(tests)), passed), len(tests)), self.depths[category]
+            for place, (patterns, text) in enumerate(tests):
+                if all(pattern.search(text) for pattern in patterns):
+                    return place
+            return len(tests)
 
         hits = [
             category
             for category, path in enumerate(self._folded_paths)
             if all(word in path for word in words) and not self.sensitive[category]
         ]
-        return sorted(hits, key=rank)
+        return sorted(hits, key=lambda category: (quality(category), self.depths[category]))
 
     def _misspelt(self, text: str) -> list[int]:
         close = difflib.get_close_matches(fold(text), self.by_text, limits.MAX_CANDIDATES, cutoff=0.8)
-        found = dict.fromkeys(one for name in close for one in self.by_text[name])
-        return [one for one in found if not self.sensitive[one]]
+        found = dict.fromkeys(category for name in close for category in self.by_text[name])
+        return [category for category in found if not self.sensitive[category]]
 
     def _list(self, categories: Iterable[int]) -> str:
         shown = list(categories)[: limits.MAX_CANDIDATES]
-        return "; ".join(f"{self.path(one)} (id {self.ids[one]})" for one in shown)
+        return "; ".join(f"{self.path(category)} (id {self.ids[category]})" for category in shown)
 
     @cached_property
     def _folded_paths(self) -> list[str]:
@@ -163,9 +167,12 @@ class Taxonomy:
 
     @cached_property
     def by_text(self) -> dict[str, list[int]]:
-        """The categories with each folded name or path."""
+        """The indices of the categories that have each name or path, keyed by its folded text."""
         found: dict[str, list[int]] = {}
         for category, (name, path) in enumerate(zip(self.names, self._folded_paths, strict=True)):
             for text in {fold(name), path}:
                 found.setdefault(text, []).append(category)
         return found
+
+
+from horoball.text import fold as fold  # MOVED  # noqa

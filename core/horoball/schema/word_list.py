@@ -6,23 +6,27 @@ from collections.abc import Sequence
 from functools import cached_property
 from importlib.resources import files
 
-from horoball.text import unaccented
+from horoball.text import split_words, unaccented
 
-_WORD = re.compile(r"[^\W_]+")
-_STEM, _WHOLE_NAME = "*", "="
+_STEM = "*"
+_WHOLE_NAME = "="
 
 
 class WordList:
-    """Finds entries in names. Most names fail one set lookup and cost nothing more."""
+    """A list of sensitive words and phrases, prepared for finding them in many names.
+
+    Most names fail one set lookup and cost nothing more.
+    """
 
     def __init__(self, entries: Sequence[str], harmless: Sequence[str]) -> None:
-        self._entries, self._harmless = entries, harmless
+        self._entries = entries
+        self._harmless = harmless
         last_words = {entry.removeprefix(_WHOLE_NAME).split("-")[-1] for entry in entries}
         self._last_words = {word + ending for word in last_words for ending in ("", "s")}
         self._stems = tuple(word.removesuffix(_STEM) for word in last_words if word.endswith(_STEM))
 
     def mark(self, names: Sequence[str]) -> list[bool]:
-        """Say of each name whether it holds an entry outside its harmless phrases."""
+        """Return, for each name, whether it holds a listed word or phrase that is no part of a harmless phrase."""
         lines = [_words(name) for name in names]
         telling = {
             word for word in set().union(*lines) if word in self._last_words or word.startswith(self._stems)
@@ -38,8 +42,9 @@ class WordList:
         return _pattern(self._entries), _pattern(self._harmless)
 
 
-def _words(name: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFC", unaccented(name)))
+def _words(name: str) -> tuple[str, ...]:
+    # Composing again keeps a word whole where its script's marks are not accents, as with Japanese voicing.
+    return split_words(unicodedata.normalize("NFC", unaccented(name)))
 
 
 def _pattern(entries: Sequence[str]) -> re.Pattern[str]:
@@ -64,7 +69,8 @@ def _sections() -> dict[str, list[str]]:
 
 
 SECTIONS = _sections()
+"""The entries of sensitive_words.txt, by the name of their section."""
 CATEGORY_WORDS = WordList(SECTIONS["sensitive"] + SECTIONS["categories"], SECTIONS["harmless"])
-"""For a category's name, and for an attribute's values."""
+"""The word list that marks a category's name, or an attribute's value, as sensitive."""
 ATTRIBUTE_WORDS = WordList(SECTIONS["sensitive"] + SECTIONS["attributes"], SECTIONS["harmless"])
-"""For an attribute's name."""
+"""The word list that marks an attribute's name as sensitive."""

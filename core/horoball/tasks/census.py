@@ -8,32 +8,31 @@ from horoball.arrays import Arrays, Floats
 from horoball.model.item_matrix import rows_of
 from horoball.schema import Person, Schema
 
-# The three parts of a vector. Their squares add up to just under 1, so nothing is ever clipped.
+# The norms of the three parts of a census vector. Their squares add up to just under 1, so nothing is ever clipped.
 LIKES_NORM = 0.94
 VALUES_NORM = 0.25
 PRESENCE = 0.22
 
 
 def value_weight(schema: Schema) -> float:
-    """Return what a person adds to the entry of each attribute value that they have."""
+    """Return what a person adds to the census entry of each attribute value that they have."""
     return VALUES_NORM / math.sqrt(max(len(schema.attributes), 1))
 
 
 class CensusTask:
-    """One entry per row of the item matrix, then one that counts the people who like anything.
+    """The task that counts how many people like each category and have each attribute value.
 
-    Each of a person's n likes adds 1 / sqrt(n), the most that the bound allows. It has no public inputs.
+    The vector has one entry per row of the item matrix, then one that counts the people who like anything. Each of a
+    person's n likes adds 1 / sqrt(n), the most that the bound allows. The task has no public inputs.
     """
 
     def __init__(self, schema: Schema, inputs: Arrays) -> None:
         self._rows = rows_of(schema)
-
-    @property
-    def length(self) -> int:
-        return len(self._rows) + 1
+        self.length = len(self._rows) + 1
 
     def vector(self, person: Person, random: np.random.Generator, /) -> Floats:
-        vector, stated = np.zeros(self.length, np.float32), self._rows.of_person(person)
+        vector = np.zeros(self.length, np.float32)
+        stated = self._rows.of_person(person)
         if len(stated.likes):
             vector[stated.likes] = LIKES_NORM / math.sqrt(len(stated.likes))
             vector[stated.values] = value_weight(self._rows.schema)

@@ -14,16 +14,17 @@ from horoball.schema.taxonomy import NO_PARENT
 BAND_STARTS = np.array(
     [0, 1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 113, 160, 226, 320, 452, 640, 905, 1280]
 )
-"""Bands of activity, as numbers of likes. Each is about half an octave wide."""
+"""The least number of likes in each band of activity. Each band is about half an octave wide."""
 
 
 def band_of(people: People) -> Ints:
+    """Return the index of each person's band of activity, from their number of likes."""
     return np.searchsorted(BAND_STARTS, people.counts(people.likes), side="right") - 1
 
 
 @dataclass(frozen=True, eq=False)
 class Facts:
-    """The numbering of facts for one schema: first interests, then the profile.
+    """The numbering of the yes-or-no facts that describe a person in one schema: interests, then the profile.
 
     A person has any number of interest facts, but at most one from each block of the profile.
     """
@@ -42,61 +43,67 @@ class Facts:
 
     @property
     def memberships(self) -> slice:
-        """Likes the category or something below it."""
+        """The range of the facts that say a person likes a category or something below it."""
         return self._blocks[0]
 
     @property
     def broad_likes(self) -> slice:
-        """Likes the category itself, although it has children."""
+        """The range of the facts that say a person likes a category itself, although it has children."""
         return self._blocks[1]
 
     @property
     def dislikes(self) -> slice:
+        """The range of the facts that say a person dislikes a category."""
         return self._blocks[2]
 
     @property
     def interests(self) -> slice:
+        """The range of all the facts about categories: memberships, broad likes and dislikes."""
         return slice(0, self.reachable)
 
     @property
     def reachable(self) -> int:
-        """True of everyone who has any fact, so its total is their number."""
+        """The index of the fact that is true of everyone, whose total is therefore the number of people."""
         return int(self._blocks[3].start)
 
     @property
     def bands(self) -> slice:
+        """The range of the facts that say which band of activity a person is in."""
         return self._blocks[4]
 
     @property
     def band_count(self) -> int:
+        """The number of bands of activity that a person can reach with this schema's categories."""
         return int(np.searchsorted(BAND_STARTS, len(self.schema.taxonomy), side="right"))
 
     @property
     def any_broad_like(self) -> int:
+        """The index of the fact that a person likes some category that has children."""
         return int(self._blocks[5].start)
 
     @property
     def any_dislike(self) -> int:
+        """The index of the fact that a person dislikes some category."""
         return int(self._blocks[6].start)
 
     @property
     def attributes(self) -> list[slice]:
-        """For each attribute: unknown, then its values."""
+        """The range of each attribute's facts: that it is unknown, and then one for each value."""
         return self._blocks[7:]
 
     @property
     def values(self) -> slice:
-        """All the attributes together."""
+        """The range of the facts of all the attributes together."""
         return slice(self.any_dislike + 1, len(self))
 
     @property
     def unknowns(self) -> Bools:
-        """Mark the facts that say an attribute is unknown."""
+        """A mask of the facts that say an attribute is unknown."""
         return np.isin(np.arange(len(self)), [block.start for block in self.attributes])
 
     @cached_property
     def sensitive(self) -> Bools:
-        """Mark the facts that are true of nobody, because what is sensitive never enters a Person."""
+        """A mask of the sensitive facts. They are true of nobody, because what is sensitive never enters a Person."""
         marks = np.zeros(len(self), bool)
         marks[self.interests] = np.tile(self.schema.taxonomy.sensitive, 3)
         for attribute, block in zip(self.schema.attributes, self.attributes, strict=True):
@@ -105,11 +112,12 @@ class Facts:
 
     @property
     def profile(self) -> list[slice]:
+        """The ranges of the facts that are not interests. A person has at most one fact from each range."""
         return self._blocks[3:]
 
     @cached_property
     def broad(self) -> Bools:
-        """Mark the categories that have a child which is not sensitive."""
+        """A mask of the categories that have a child which is not sensitive."""
         taxonomy = self.schema.taxonomy
         parents = taxonomy.parents[~taxonomy.sensitive]
         return np.bincount(parents[parents != NO_PARENT], minlength=len(taxonomy)) > 0
@@ -119,12 +127,13 @@ class Facts:
         return np.asarray((np.bincount(self.of(people)[1], minlength=len(self)) + 0.5) / (len(people) + 1))
 
     def of(self, people: People) -> tuple[Ints, Ints]:
-        """Return people and their facts, pair by pair, in no order."""
+        """Return every true fact of some people, as an array of people's indices and one of facts', in no order."""
         everyone = np.arange(len(people))
         inside = people.likes.with_ancestors(self.schema.taxonomy)
         is_broad = self.broad[people.likes.items]
         broad = Pairs(people.likes.owners[is_broad], people.likes.items[is_broad])
-        with_broad, with_dislikes = (np.flatnonzero(people.counts(one)) for one in (broad, people.dislikes))
+        with_broad = np.flatnonzero(people.counts(broad))
+        with_dislikes = np.flatnonzero(people.counts(people.dislikes))
         parts = [
             (inside.owners, inside.items),
             (broad.owners, self.broad_likes.start + broad.items),

@@ -11,7 +11,7 @@ from horoball.schema import Schema
 
 
 class LoadTask:
-    """Every phone sends the same public pattern, so that anyone can check the released sum."""
+    """The task of a load test: every phone sends the same public pattern, so that anyone can check the sum."""
 
     def __init__(self, schema: Schema, inputs: Arrays) -> None:
         self.length = int(checked(inputs, "length", np.int64))
@@ -24,7 +24,7 @@ class LoadTask:
 
 
 def pattern(length: int) -> Floats:
-    """Alternating signs, at the clip norm."""
+    """Return the vector that every phone sends in a load round: values of alternating sign, at the clip norm."""
     values = np.full(length, 1 / math.sqrt(length), np.float32)
     values[1::2] *= -1
     return values

@@ -18,29 +18,43 @@ from horoball.offers.goals import Goal
 
 ENTERED, REACHED, ACCEPTED = range(3)
 WIDTH = 3 + 2 * limits.MAX_GOALS
-"""The values of one arm: those three, and then two for each goal."""
-CONVERTED, AMOUNT = range(3, WIDTH, 2), range(4, WIDTH, 2)
-"""Where each goal's values are."""
+"""The number of values for one arm of an experiment: entered, reached and accepted, then two for each goal."""
+CONVERTED = range(3, WIDTH, 2)
+"""The places, among an arm's values, that say whether each goal was met."""
+AMOUNT = range(4, WIDTH, 2)
+"""The places, among an arm's values, that say how much was spent on each goal."""
 
-# In whole results shares. Chosen so that a phone can be in three experiments on purchases at once, and one release
-# can show a doubling of 120 buyers, which is the size of Hillstrom's experiment.
+# Each cost is a fraction of a phone's whole budget for results. They are chosen so that a phone can be in three
+# experiments on purchases at once, and one release can show a doubling of 120 buyers, which is the size of
+# Hillstrom's experiment.
 PERSON_COSTS = (0.015, 0.004, 0.02)
-"""Of being entered, reached and having accepted. Nearly everyone pays the first two."""
+"""The privacy costs of reporting that a person entered an experiment, was reached, and accepted the offer.
+
+Nearly everyone pays the first two.
+"""
 EVENT_COST = 0.04
+"""The privacy cost of reporting that a person met a goal that is an event."""
 PURCHASE_COST = 0.12
-"""Buyers are few, and can bear little noise."""
+"""The privacy cost of reporting that a person met a purchase goal. Buyers are few, and can bear little noise."""
 AMOUNT_COST = 0.05
+"""The greatest privacy cost of reporting how much a buyer spent on a goal."""
 GOALS_COST = 0.21
-"""Goals that would cost more together are scaled down to this."""
+"""The greatest privacy cost of all an experiment's goals. Goals that would cost more are scaled down to it."""
 LEAST_RESERVE = 0.079
-"""That of the cheapest experiment. Whatever a listing says, a phone then waits on at most eight outcomes."""
+"""The least budget that a phone sets aside for an experiment, which is what the cheapest one costs.
+
+Whatever a listing says, a phone then waits on at most eight outcomes.
+"""
 KEPT_FROM_EXPERIMENTS = 0.35
-"""A phone that would have less left than this after a reserve is not counted in that experiment."""
+"""The part of a phone's budget for results that experiments may not reserve.
+
+A phone that would have less left after a reserve is not counted in that experiment.
+"""
 
 
 @dataclass(frozen=True)
 class ArmOutcome:
-    """What one person did in their window."""
+    """What one person did during their window in an experiment, with the arm that they were in."""
 
     campaign_id: int
     arm: int
@@ -50,9 +64,9 @@ class ArmOutcome:
 def outcome_values(
     goals: Sequence[Goal], spent_minor: Sequence[int | None], *, reached: bool, accepted: bool
 ) -> tuple[float, ...]:
-    """`spent_minor` is None for each goal that was not met.
+    """Encode what a person did in an experiment as an arm's values. `spent_minor` is None for a goal not met.
 
-    A buyer's amount runs from -1 for nothing to 1 for the cap. Beside one that runs from 0, it halves the noise.
+    A buyer's amount runs from -1 for nothing to 1 for the cap. That halves the noise of a range from 0 to 1.
     """
     values = [1.0, float(reached), float(accepted)] + [0.0] * (WIDTH - 3)
     for place, (goal, spent) in enumerate(zip(goals, spent_minor, strict=True)):
@@ -64,7 +78,7 @@ def outcome_values(
 
 
 def outcome_costs(experiment: Experiment) -> Floats:
-    """Return the squared weight of each of an arm's values. It is zero where the experiment has no use for one."""
+    """Return the privacy cost of each of an arm's values, which is its squared weight. An unused value costs zero."""
     costs = np.zeros(WIDTH)
     for place, goal in enumerate(experiment.goals):
         costs[CONVERTED[place]] = EVENT_COST if goal.event else PURCHASE_COST
@@ -75,21 +89,22 @@ def outcome_costs(experiment: Experiment) -> Floats:
 
 
 def reserve_for(experiment: Experiment | None) -> float:
-    """Return the most that one person's outcome can cost."""
+    """Return the budget that a phone reserves for an experiment: the most that one person's outcome can cost."""
     return float(outcome_costs(experiment).sum()) if experiment else 0.0
 
 
 def outcome_inputs(experiments: Mapping[int, Experiment]) -> Arrays:
     """Return the public inputs that add these experiments, by campaign id, to a round of results."""
+    costs = [outcome_costs(experiment) for experiment in experiments.values()]
     return {
         "experiment_ids": np.array(list(experiments), np.int64),
-        "arms": np.array([len(one.percents) for one in experiments.values()], np.int64),
-        "outcome_weights": np.sqrt([outcome_costs(one) for one in experiments.values()]).reshape(-1, WIDTH),
+        "arms": np.array([len(experiment.percents) for experiment in experiments.values()], np.int64),
+        "outcome_weights": np.sqrt(costs).reshape(-1, WIDTH),
     }
 
 
 class OutcomeLayout:
-    """Where the experiments of one round lie in their part of the vector: one after another, arm by arm."""
+    """The places of a round's experiments in the results vector: one experiment after another, arm by arm."""
 
     def __init__(self, inputs: Arrays) -> None:
         inputs = inputs if "experiment_ids" in inputs else outcome_inputs({})
@@ -117,6 +132,7 @@ class OutcomeLayout:
         return np.asarray(self.weights[outcome.campaign_id] * outcome.values)
 
     def vector(self, outcomes: Sequence[ArmOutcome]) -> Floats:
+        """Return the experiments' part of a phone's results vector, with each outcome at its arm."""
         values = np.zeros((self.length // WIDTH, WIDTH))
         for outcome in outcomes:
             values[self.rows[outcome.campaign_id][outcome.arm]] = self.weighted(outcome)

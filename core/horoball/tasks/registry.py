@@ -1,14 +1,14 @@
-"""What a task is, and the tasks that a phone knows. It refuses a round of any other."""
+"""What a task is, the tasks that a phone knows, and the consent that each needs. A phone refuses any other task."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from horoball.arrays import Arrays, Floats
 from horoball.private_sum.policy import BudgetShare
-from horoball.purposes import Purpose
 from horoball.schema import Schema
 from horoball.tasks.census import CensusTask
 from horoball.tasks.critic import CriticTask
@@ -19,8 +19,16 @@ from horoball.tasks.training import TrainingTask
 Data_contra = TypeVar("Data_contra", contravariant=True)
 
 
+class Purpose(StrEnum):
+    """A use of a person's data that they can consent to, separately from the others."""
+
+    OFFERS = "offers"
+    TRAINING = "training"
+    MEASUREMENT = "measurement"
+
+
 class Task(Protocol[Data_contra]):
-    """A task for one round, built as `SomeTask(schema, inputs)` from untrusted public inputs.
+    """The function from one phone's data to its vector in one round, built from a schema and untrusted public inputs.
 
     Building it validates the inputs and raises InvalidError, before any personal data is read. It may
     precompute whatever depends on public inputs alone, and is immutable afterwards.
@@ -39,10 +47,15 @@ class Task(Protocol[Data_contra]):
 
 @dataclass(frozen=True)
 class TaskKind:
+    """A task that phones know: how to build it, the consent that it needs, and the budget that pays for it."""
+
     build: Callable[[Schema, Arrays], Task[Any]]
     purpose: Purpose
     share: BudgetShare | None
-    """It decides what the task is given: a Person for learning, events for results, else nothing."""
+    """The part of the privacy budget that pays for the task, or None if it reads no data.
+
+    It also decides what the task is given: a Person for learning, and events for results.
+    """
 
 
 TASKS: Mapping[str, TaskKind] = {

@@ -19,19 +19,25 @@ from horoball.errors import InvalidError
 from horoball.schema import Schema
 from horoball.tasks.outcomes import ArmOutcome, OutcomeLayout
 
-# In squared clip norms, which is in whole results shares. Chosen, not tuned.
+# Each amount is a fraction of a phone's whole budget for results, which is one squared clip norm. Chosen, not tuned.
 KEPT_FOR_RUNNING_OUT = 0.08
-"""No event may spend this, so that a phone can go on saying that it has run out."""
+"""The budget for results that no event may spend, so that a phone can go on saying that it has run out."""
 KEPT_FOR_ACCEPTANCES = 0.17
-"""Only acceptances, which are billed, may spend this much more."""
+"""The further budget for results that only acceptances may spend, since they are what is billed."""
 ACCEPTANCES_COST = 0.4
-"""Of all the acceptances that a phone is sure to afford. A view and a dismissal of 40 offers cost a third more."""
+"""The privacy cost of all the acceptances that a phone is sure to afford.
+
+A view and a dismissal of 40 offers cost a third more.
+"""
 VIEW_COST = 1 / 8
-"""Beside an acceptance. Views are many, and can bear more noise."""
+"""The privacy cost of a view or a dismissal, relative to an acceptance. Views are many, and can bear more noise."""
 
 
 class EventKind(IntEnum):
-    """In the order of a campaign's four values, which is also the order in which they are worth sending."""
+    """What a person did with an offer.
+
+    The members are in the order of a campaign's four values, which is also the order in which they are worth sending.
+    """
 
     ACCEPTED = 0
     FIRST_VIEW = 1
@@ -41,6 +47,8 @@ class EventKind(IntEnum):
 
 @dataclass(frozen=True)
 class Event:
+    """One view, acceptance or dismissal of an offer, which a phone has yet to report."""
+
     id: int
     campaign_id: int
     kind: EventKind
@@ -48,15 +56,17 @@ class Event:
 
 @dataclass(frozen=True)
 class Selection:
-    """What a phone sends to one round."""
+    """The events and experiment outcomes that a phone has chosen to send to one round of results."""
 
     events: Sequence[Event] = ()
     ran_out: bool = False
-    """It has events for these campaigns that it cannot afford."""
+    """Whether the phone reports that it has more to send for these campaigns than its budget affords."""
     outcomes: Sequence[ArmOutcome] = ()
 
 
 class ResultsTask:
+    """The task that counts each campaign's acceptances, views and dismissals, and its experiment's outcomes."""
+
     def __init__(self, schema: Schema, inputs: Arrays) -> None:
         self.campaign_ids: list[int] = checked(inputs, "campaign_ids", np.int64, None).tolist()
         self.weights: Floats = checked(inputs, "weights", np.float64, len(self.campaign_ids), len(EventKind))
@@ -65,12 +75,8 @@ class ResultsTask:
         self._layout = OutcomeLayout(inputs)
         self.length = self.weights.size + self._layout.length + 1
         distinct = 0 < len(self._rows) == len(self.campaign_ids) <= limits.MAX_CAMPAIGNS
-        if not (
-            distinct
-            and all(
-                0 < weight <= 1 for weight in (self.weights.min(), self.weights.max(), self._ran_out_weight)
-            )
-        ):
+        weights = np.append(self.weights, self._ran_out_weight)
+        if not (distinct and ((weights > 0) & (weights <= 1)).all()):
             raise InvalidError("BAD_PUBLIC_INPUTS", "Results need distinct campaigns and weights in (0, 1].")
 
     def affordable(
@@ -81,40 +87,52 @@ class ResultsTask:
         outcomes: Iterable[ArmOutcome] = (),
         reserves: Mapping[int, float] | None = None,
     ) -> Selection:
-        """Choose the outcomes, and then the events worth most, that fit this squared norm. The rest wait.
+        """Choose what a phone can afford to report within a squared norm: outcomes, then the events worth most.
+
+        The rest wait for a later round.
 
         `reserves` has the squared norm that is set aside for each experiment whose outcome is yet to be sent.
         """
-        sent, held, used, ran_out = [], dict(reserves or {}), 0.0, False
+        held = dict(reserves or {})
+        sent = []
+        used = 0.0
+        ran_out = False
         for outcome in outcomes:
-            if (weighted := self._layout.weighted(outcome)) is not None:
-                others = sum(reserve for other, reserve in held.items() if other != outcome.campaign_id)
-                if used + (cost := float(weighted @ weighted)) <= min(squared_norm - others, 1.0):
-                    used += cost
-                    held.pop(outcome.campaign_id, None)
-                    sent.append(outcome)
-                else:
-                    ran_out = True
-        chosen: list[Event] = []
-        counts, room = Counter[tuple[int, EventKind]](), min(squared_norm - sum(held.values()), 1.0) - used
+            weighted = self._layout.weighted(outcome)
+            if weighted is None:
+                continue
+            cost = float(weighted @ weighted)
+            others = sum(reserve for other, reserve in held.items() if other != outcome.campaign_id)
+            if used + cost <= min(squared_norm - others, 1.0):
+                used += cost
+                held.pop(outcome.campaign_id, None)
+                sent.append(outcome)
+            else:
+                ran_out = True
+
+        chosen = []
+        counts = Counter[tuple[int, EventKind]]()
+        room = min(squared_norm - sum(held.values()), 1.0) - used
         for event in sorted(events, key=lambda event: (event.kind, event.id)):
-            if event.campaign_id in self._rows:
-                cell = self._rows[event.campaign_id], event.kind
-                cost = (2 * counts[cell] + 1) * float(self.weights[cell]) ** 2
-                kept = KEPT_FOR_RUNNING_OUT + KEPT_FOR_ACCEPTANCES * (event.kind is not EventKind.ACCEPTED)
-                if cost <= room - kept:
-                    room -= cost
-                    counts[cell] += 1
-                    chosen.append(event)
-                else:
-                    ran_out = True
+            if event.campaign_id not in self._rows:
+                continue
+            cell = self._rows[event.campaign_id], event.kind
+            cost = (2 * counts[cell] + 1) * float(self.weights[cell]) ** 2
+            kept_for_others = 0.0 if event.kind is EventKind.ACCEPTED else KEPT_FOR_ACCEPTANCES
+            if cost <= room - (KEPT_FOR_RUNNING_OUT + kept_for_others):
+                room -= cost
+                counts[cell] += 1
+                chosen.append(event)
+            else:
+                ran_out = True
         return Selection(chosen, ran_out and self._ran_out_weight**2 <= room, sent)
 
     def vector(self, selection: Selection, random: np.random.Generator, /) -> Floats:
         counts = np.zeros_like(self.weights)
         for event in selection.events:
             counts[self._rows[event.campaign_id], event.kind] += 1
-        outcomes, ran_out = self._layout.vector(selection.outcomes), selection.ran_out * self._ran_out_weight
+        outcomes = self._layout.vector(selection.outcomes)
+        ran_out = self._ran_out_weight if selection.ran_out else 0.0
         return np.concatenate([(counts * self.weights).ravel(), outcomes, [ran_out]])
 
 
@@ -125,7 +143,7 @@ def results_inputs(
     events: int,
     boosts: Sequence[float] | None = None,
 ) -> Arrays:
-    """Return public inputs under which a phone affords at least `events` acceptances, and views to match.
+    """Return a results round's public inputs, under which a phone affords `events` acceptances and views to match.
 
     An event of weight w costs w^2, and is counted with noise in proportion to 1 / w. A campaign's repeat unit is the
     number of repeat views that weigh as much as a first one, and its boost multiplies the cost of its events.

@@ -8,15 +8,16 @@ from horoball.schema import Person, Schema
 
 
 class TrainingTask:
-    """The public inputs are an item model. The person's point is rebuilt for the round and not kept."""
+    """The task that computes a phone's update to the item model, which is the round's public input.
+
+    The person's point is rebuilt for the round and not kept.
+    """
 
     def __init__(self, schema: Schema, inputs: Arrays) -> None:
         model = ItemModel.from_arrays(schema, inputs)
-        self._rows, self._objective = model.matrix.rows, model.objective
-
-    @property
-    def length(self) -> int:
-        return self._objective.length
+        self._rows = model.matrix.rows
+        self._objective = model.objective
+        self.length = self._objective.length
 
     def vector(self, person: Person, random: np.random.Generator, /) -> Floats:
-        return self._objective.update(self._rows.of_person(person), random)
+        return self._objective.update(self._rows.of_person(person))

@@ -1,4 +1,4 @@
-"""The catalog on the wire."""
+"""Audiences, creatives, experiments and the catalog as protobuf messages."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -7,22 +7,40 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from horoball.errors import InvalidError
+from horoball.offers.audience import Audience
 from horoball.offers.catalog import FrequencyCap, Listing
 from horoball.offers.creative import Creative
 from horoball.offers.experiment import DEFAULT_WINDOW_SECONDS, Experiment, Variant, even_percents
 from horoball.offers.goals import Goal
-from horoball.v1 import campaign_pb2
+from horoball.offers.selection import Threshold
+from horoball.v1 import audience_pb2, campaign_pb2
 from horoball.v1 import catalog_pb2 as pb
-from horoball.wire.audience import (
-    audience_from_proto,
-    audience_to_proto,
-    threshold_from_proto,
-    threshold_to_proto,
-)
 from horoball.wire.public import parse
 
 
+def audience_to_proto(audience: Audience) -> audience_pb2.Audience:
+    return audience_pb2.Audience(
+        all_of=[audience_pb2.AnyOf(any_of=group) for group in audience.all_of],
+        none_of=audience.none_of,
+        attributes={name: audience_pb2.AnyOf(any_of=values) for name, values in audience.attributes.items()},
+    )
+
+
+def audience_from_proto(message: audience_pb2.Audience) -> Audience:
+    return Audience(
+        all_of=tuple(tuple(group.any_of) for group in message.all_of),
+        none_of=tuple(message.none_of),
+        attributes={name: tuple(message.attributes[name].any_of) for name in sorted(message.attributes)},
+    )
+
+
+def threshold_to_proto(threshold: Threshold | None) -> audience_pb2.Threshold | None:
+    """Convert a threshold to its message. None stays None, which leaves a message's field unset."""
+    return None if threshold is None else audience_pb2.Threshold(score=threshold.score)
+
+
 def timestamp(seconds: float) -> Timestamp:
+    """Convert Unix seconds to a protobuf Timestamp, dropping any fraction."""
     return Timestamp(seconds=int(seconds))
 
 
@@ -31,6 +49,7 @@ def creative_from_proto(message: pb.Creative) -> Creative:
 
 
 def cap_from_proto(message: pb.FrequencyCap) -> FrequencyCap:
+    """Convert a frequency cap from its message, in which zero views means one."""
     return FrequencyCap(message.views or 1, message.daily)
 
 
@@ -44,31 +63,31 @@ def experiment_to_proto(experiment: Experiment) -> pb.Experiment:
 
 
 def experiment_from_proto(message: pb.Experiment, creative: pb.Creative) -> Experiment:
-    """Fill in what was left unset. `creative` is the one variant of an experiment that lists none."""
-    variants = message.variants or [pb.Experiment.Variant(creative=creative)]
-    percents = [variant.percent for variant in variants]
+    """Convert an experiment from its message, with defaults for what was left unset.
+
+    `creative` becomes the one variant of an experiment that lists none.
+    """
+    stated = message.variants or [pb.Experiment.Variant()]
+    percents = [variant.percent for variant in stated]
     if not any(percents):
-        percents = even_percents(len(variants), 100 - message.holdout_percent)
-    creatives = [_variants_creative(one.creative, place) for place, one in enumerate(message.variants)]
+        percents = even_percents(len(stated), 100 - message.holdout_percent)
+    variants = []
+    for place, variant in enumerate(stated):
+        shown = (
+            _variants_creative(variant.creative, place) if message.variants else creative_from_proto(creative)
+        )
+        variants.append(Variant(variant.name or chr(ord("A") + place % 26), shown, percents[place]))
     return Experiment(
-        variants=tuple(
-            Variant(variant.name or chr(ord("A") + place % 26), shown, percent)
-            for place, (variant, shown, percent) in enumerate(
-                zip(variants, creatives or [creative_from_proto(creative)], percents, strict=True)
-            )
-        ),
+        variants=tuple(variants),
         holdout_percent=message.holdout_percent,
-        goals=tuple(
-            Goal(
-                goal.name or goal.event or "purchase",
-                tuple(goal.categories),
-                goal.event,
-                goal.revenue_cap_minor,
-            )
-            for goal in message.goals
-        ),
+        goals=tuple(map(_goal_from_proto, message.goals)),
         window_seconds=message.window.seconds if message.HasField("window") else DEFAULT_WINDOW_SECONDS,
     )
+
+
+def _goal_from_proto(message: pb.Experiment.Goal) -> Goal:
+    name = message.name or message.event or "purchase"
+    return Goal(name, tuple(message.categories), message.event, message.revenue_cap_minor)
 
 
 def _variants_creative(message: pb.Creative, place: int) -> Creative:
@@ -99,7 +118,7 @@ def listing_to_proto(listing: Listing) -> pb.Catalog.Listing:
         sponsor=listing.sponsor,
         creative=None if listing.experiment else pb.Creative(**asdict(listing.creative)),
         audience=audience_to_proto(listing.audience),
-        threshold=threshold_to_proto(listing.threshold) if listing.threshold else None,
+        threshold=threshold_to_proto(listing.threshold),
         start_time=timestamp(listing.starts_at),
         end_time=timestamp(listing.ends_at),
         frequency_cap=pb.FrequencyCap(**asdict(listing.frequency_cap)),
@@ -116,7 +135,7 @@ def listing_from_proto(message: pb.Catalog.Listing) -> Listing:
         sponsor=message.sponsor,
         creative=creative,
         audience=audience_from_proto(message.audience),
-        threshold=threshold_from_proto(message.threshold) if message.HasField("threshold") else None,
+        threshold=Threshold(message.threshold.score) if message.HasField("threshold") else None,
         starts_at=message.start_time.seconds,
         ends_at=message.end_time.seconds,
         frequency_cap=cap_from_proto(message.frequency_cap),
@@ -127,13 +146,15 @@ def listing_from_proto(message: pb.Catalog.Listing) -> Listing:
 
 
 def encode_catalog(listings: Iterable[Listing]) -> bytes:
-    """Equal catalogs get equal bytes, so that phones do not download one twice."""
+    """Serialise listings as a catalog. Equal catalogs get equal bytes, so that phones do not download one twice."""
     catalog = pb.Catalog()
     for listing in listings:
-        (catalog.experiments if listing.experiment else catalog.listings).append(listing_to_proto(listing))
+        section = catalog.experiments if listing.experiment else catalog.listings
+        section.append(listing_to_proto(listing))
     return catalog.SerializeToString(deterministic=True)
 
 
 def decode_catalog(content: bytes) -> tuple[Listing, ...]:
+    """Parse a downloaded catalog into its listings, or raise InvalidError if any is invalid."""
     catalog = parse(pb.Catalog, content)
     return tuple(map(listing_from_proto, [*catalog.listings, *catalog.experiments]))

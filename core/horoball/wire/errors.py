@@ -13,14 +13,17 @@ from horoball.errors import HoroballError, UnavailableError
 DOMAIN = "horoball"
 _TRAILER = "grpc-status-details-bin"
 _MAX_MESSAGE_BYTES = 1_500
-"""The message travels twice in the trailers, once percent-encoded, and gRPC drops trailers past 8 KiB."""
+"""The longest error message that is sent.
+
+It travels twice in the trailers, once percent-encoded, and gRPC drops trailers past 8 KiB.
+"""
 _MAX_FIELD_CHARACTERS = 200
 _KINDS = {kind.status: kind for kind in HoroballError.__subclasses__()}
 _UNREACHABLE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 
 
 def error_to_status(error: HoroballError) -> tuple[grpc.StatusCode, str, tuple[tuple[str, bytes], ...]]:
-    """Return the arguments of a servicer's `abort`."""
+    """Convert an error to the status code, message and trailers with which a gRPC servicer aborts a call."""
     code = grpc.StatusCode[error.status]
     message = str(error).encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
     status = status_pb2.Status(code=code.value[0], message=message)
@@ -36,8 +39,10 @@ def error_to_status(error: HoroballError) -> tuple[grpc.StatusCode, str, tuple[t
 
 
 def error_from_call(call: Any, server: str) -> HoroballError:
-    """Rebuild a failed call's error. One that gRPC itself raised becomes an UnavailableError."""
-    info, request, retry = details.ErrorInfo(), details.BadRequest(), details.RetryInfo()
+    """Rebuild the error of a failed gRPC call. A failure that gRPC itself raised becomes an UnavailableError."""
+    info = details.ErrorInfo()
+    request = details.BadRequest()
+    retry = details.RetryInfo()
     trailers = dict(tuple(call.trailing_metadata() or ()))
     for detail in status_pb2.Status.FromString(trailers.get(_TRAILER, b"")).details:
         for message in (info, request, retry):

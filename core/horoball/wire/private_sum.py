@@ -1,4 +1,4 @@
-"""Terms, reports and keys on the wire."""
+"""The private sum's terms, reports and keys as protobuf messages."""
 
 from dataclasses import asdict, fields
 from functools import lru_cache
@@ -22,11 +22,13 @@ def terms_from_proto(message: pb.Terms) -> Terms:
 
 
 def encode_terms(terms: Terms) -> bytes:
+    """Serialise a round's terms, for storing."""
     return terms_to_proto(terms).SerializeToString()
 
 
 @lru_cache(maxsize=16)
 def decode_terms(content: bytes) -> Terms:
+    """Parse a round's stored terms. The result is cached, since every report of the round needs it."""
     return terms_from_proto(pb.Terms.FromString(content))
 
 
@@ -49,7 +51,8 @@ def report_to_proto(report: Report) -> pb.Report:
 
 
 def report_from_proto(message: pb.Report) -> Report:
-    coordinator_share, helper_share = map(share_from_proto, (message.coordinator_share, message.helper_share))
+    coordinator_share = share_from_proto(message.coordinator_share)
+    helper_share = share_from_proto(message.helper_share)
     return Report(message.id, message.terms_digest, coordinator_share, helper_share)
 
 
@@ -60,7 +63,9 @@ def verifier_share_to_proto(share: VerifierShare) -> pb.VerifierShare:
 
 
 def verifier_share_from_proto(message: pb.VerifierShare, terms: Terms) -> VerifierShare:
-    point, evaluations = int.from_bytes(message.point, "little"), message.evaluations
+    """Convert the helper's evaluations of a proof from their message, or refuse any that do not fit the terms."""
+    point = int.from_bytes(message.point, "little")
+    evaluations = message.evaluations
     if not (0 < point < PRIME and len(evaluations) == Layout(terms.length).evaluations_bytes):
         raise InvalidError("BAD_VERIFIER_SHARE", "Its point, or its number of evaluations, is out of range.")
     return VerifierShare(point, from_bytes(evaluations))

@@ -1,6 +1,7 @@
 """Schemas and arrays as the bytes that phones download. A download is named by the digest of its bytes."""
 
 import hashlib
+from dataclasses import asdict
 from itertools import chain
 from typing import TypeVar
 
@@ -22,10 +23,12 @@ _TYPES = {
 
 
 def digest_of(content: bytes) -> bytes:
+    """Return the SHA-256 digest that names a download."""
     return hashlib.sha256(content).digest()
 
 
 def parse(kind: type[AnyMessage], content: bytes) -> AnyMessage:
+    """Parse untrusted bytes as a protobuf message of this kind, or raise InvalidError."""
     try:
         return kind.FromString(content)
     except DecodeError:
@@ -33,23 +36,22 @@ def parse(kind: type[AnyMessage], content: bytes) -> AnyMessage:
 
 
 def encode_schema(schema: Schema) -> bytes:
+    """Serialise a schema as the bytes that phones download."""
     taxonomy = schema.taxonomy
     return pb.Schema(
         category_ids=taxonomy.ids,
         category_names=taxonomy.names,
         parents=taxonomy.parents.tolist(),
         flagged=np.flatnonzero(taxonomy.flagged).tolist(),
-        attributes=[
-            pb.Schema.Attribute(name=one.name, values=one.values, sensitive=one.sensitive)
-            for one in schema.attributes
-        ],
+        attributes=[pb.Schema.Attribute(**asdict(attribute)) for attribute in schema.attributes],
     ).SerializeToString()
 
 
 def decode_schema(content: bytes) -> Schema:
+    """Parse a downloaded schema, or raise InvalidError if it is malformed or beyond the limits."""
     message = parse(pb.Schema, content)
-    attributes = (text for one in message.attributes for text in (one.name, *one.values))
-    texts = chain(message.category_ids, message.category_names, attributes)
+    attribute_texts = (text for stated in message.attributes for text in (stated.name, *stated.values))
+    texts = chain(message.category_ids, message.category_names, attribute_texts)
     if max(map(len, texts), default=0) > limits.MAX_NAME_CHARACTERS:
         raise InvalidError("BAD_TAXONOMY", f"A name has more than {limits.MAX_NAME_CHARACTERS} characters.")
     taxonomy = Taxonomy(
@@ -58,12 +60,14 @@ def decode_schema(content: bytes) -> Schema:
         parents=np.array(message.parents, np.int64),
         flagged=np.isin(np.arange(len(message.category_ids)), message.flagged),
     )
-    return Schema(
-        taxonomy, tuple(Attribute(a.name, tuple(a.values), a.sensitive) for a in message.attributes)
+    attributes = (
+        Attribute(stated.name, tuple(stated.values), stated.sensitive) for stated in message.attributes
     )
+    return Schema(taxonomy, tuple(attributes))
 
 
 def encode_arrays(arrays: Arrays) -> bytes:
+    """Serialise named arrays, such as a model or a round's public inputs. Equal arrays get equal bytes."""
     message = pb.ArraySet()
     for name, array in sorted(arrays.items()):
         data = array.astype(_TYPES[array.dtype.name], copy=False).tobytes()
@@ -72,13 +76,14 @@ def encode_arrays(arrays: Arrays) -> bytes:
 
 
 def decode_arrays(content: bytes) -> Arrays:
-    """Return read-only arrays."""
+    """Parse downloaded bytes into named, read-only arrays, or raise InvalidError."""
     arrays = parse(pb.ArraySet, content).arrays
     if len(arrays) > limits.MAX_ARRAYS:
         raise InvalidError("BAD_PUBLIC_INPUTS", f"There are more than {limits.MAX_ARRAYS} arrays.")
     try:
         return {
-            one.name: np.frombuffer(one.data, _TYPES[one.type]).reshape(tuple(one.shape)) for one in arrays
+            array.name: np.frombuffer(array.data, _TYPES[array.type]).reshape(tuple(array.shape))
+            for array in arrays
         }
     except (KeyError, ValueError):
         raise InvalidError("BAD_PUBLIC_INPUTS", "An array's type or shape does not fit its data.") from None

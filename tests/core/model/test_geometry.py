@@ -35,7 +35,8 @@ def test_the_mirror_matrix_agrees_with_mobius_addition():
 
 
 def test_the_hyperboloid_keeps_distances_and_leads_back():
-    left, right = geometry.to_hyperboloid(LEFT), geometry.to_hyperboloid(RIGHT)
+    left = geometry.to_hyperboloid(LEFT)
+    right = geometry.to_hyperboloid(RIGHT)
     assert_allclose(
         geoopt.Lorentz().dist(torch.tensor(left), torch.tensor(right)),
         geometry.distance(LEFT, RIGHT),
@@ -46,7 +47,8 @@ def test_the_hyperboloid_keeps_distances_and_leads_back():
 
 
 def test_a_limited_move_stays_on_the_geodesic():
-    moved, whole = geometry.toward(LEFT, RIGHT, max_distance=1.5), geometry.distance(LEFT, RIGHT)
+    moved = geometry.toward(LEFT, RIGHT, max_distance=1.5)
+    whole = geometry.distance(LEFT, RIGHT)
     assert whole.min() < 1.5 < whole.max()
     assert_allclose(geometry.distance(LEFT, moved), np.minimum(whole, 1.5))
     assert_allclose(geometry.distance(LEFT, moved) + geometry.distance(moved, RIGHT), whole)
@@ -60,7 +62,7 @@ def test_float32_stays_finite_at_the_origin_at_equal_points_and_at_the_boundary(
         geometry.centroid(np.stack([left, right])),
     ]
     assert all(
-        np.isfinite(one).all() and one.dtype == np.float32
-        for one in [*inside, geometry.distance(left, right)]
+        np.isfinite(result).all() and result.dtype == np.float32
+        for result in [*inside, geometry.distance(left, right)]
     )
-    assert all(np.linalg.norm(one) < 1 for one in inside)
+    assert all(np.linalg.norm(result) < 1 for result in inside)

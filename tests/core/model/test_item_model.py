@@ -9,6 +9,7 @@ from horoball import limits
 from horoball.model import geometry
 from horoball.model.item_model import OBJECTIVES, ItemModel
 from horoball.model.objectives import likelihood
+from horoball.model.objectives.objective import CONTRAST, DEFAULT_WEIGHTS
 from horoball.model.objectives.scaling import Scaling
 from horoball.tasks.census import CensusTask
 from horoball.tasks.training import TrainingTask
@@ -48,9 +49,11 @@ def test_a_bad_model_is_refused_before_any_person_is_read(refused, name, spoil):
 def test_the_most_extreme_valid_models_give_finite_results(objective, radius, weight):
     arrays = random_model(objective, radius).to_arrays()
     arrays["weights"][:] = weight
-    model, task = ItemModel.from_arrays(SCHEMA, arrays), TrainingTask(SCHEMA, arrays)
+    model = ItemModel.from_arrays(SCHEMA, arrays)
+    task = TrainingTask(SCHEMA, arrays)
     for person in [PERSON, *EXTREMES]:
-        vector, scores = task.vector(person, np.random.default_rng(0)), model.scores(person)
+        vector = task.vector(person, np.random.default_rng(0))
+        scores = model.scores(person)
         assert vector.shape == (task.length,)
         assert np.isfinite(vector).all()
         assert 0 <= scores.min() <= scores.max() <= 1
@@ -74,26 +77,29 @@ def test_someone_who_stated_nothing_is_at_the_origin_and_sends_zeros(objective):
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_sensitive_rows_score_zero_and_get_no_update(objective):
     model = random_model(objective)
-    update = model.objective.update(model.matrix.rows.of_person(PERSON), np.random.default_rng(0))
+    update = model.objective.update(model.matrix.rows.of_person(PERSON))
     untouched = ~Scaling(model.matrix).unpack(update, 0).gradient.any(axis=1)
     assert ((model.scores(PERSON) == 0) == SCHEMA.taxonomy.sensitive).all()
     assert untouched.tolist() == [*SCHEMA.taxonomy.sensitive, False, False, False, True, True]
 
 
 def test_a_like_an_unknown_and_a_dislike_are_three_different_things():
-    model, sibling = random_model(radius=0), ["0.0.1"]
+    model = random_model(radius=0)
+    sibling = ["0.0.1"]
     stances = SCHEMA.person(sibling), SCHEMA.person(["3.0.0"]), SCHEMA.person(["3.0.0"], sibling)
     liked, unknown, disliked = model.scores_of(stances, np.array([INDEX["0.0.0"]]))[:, 0]
     assert liked > unknown > disliked
 
 
 def test_a_dislike_covers_its_branch():
-    model, below = random_model(), INDEX["1.0.4"]
+    model = random_model()
+    below = INDEX["1.0.4"]
     assert model.scores(SCHEMA.person((), ["1"]))[below] < model.scores(SCHEMA.person())[below] / 100
 
 
 def test_a_category_scores_above_everything_under_it():
-    scores, parents = random_model().scores(PERSON), SCHEMA.taxonomy.parents
+    scores = random_model().scores(PERSON)
+    parents = SCHEMA.taxonomy.parents
     assert (scores[parents] > scores)[(parents >= 0) & ~SCHEMA.taxonomy.sensitive[parents]].all()
 
 
@@ -111,24 +117,26 @@ def test_no_statement_is_evidence_for_itself(kind, objective):
 
 def test_the_likelihood_gradient_agrees_with_autograd():
     model = random_model()
-    objective, stated, count = model.objective, model.matrix.rows.of_person(PERSON), len(EVERYTHING)
+    objective = model.objective
+    stated = model.matrix.rows.of_person(PERSON)
+    count = len(EVERYTHING)
     scaling = Scaling(model.matrix)
-    sums = scaling.unpack(objective.update(stated, np.random.default_rng(0)), 0)
+    sums = scaling.unpack(objective.update(stated), 0)
     evidence = objective._evidence(stated)
     supports = [
         replace(PERSON, likes=np.setdiff1d(PERSON.likes, row), dislikes=np.setdiff1d(PERSON.dislikes, row))
         for row in range(count)
     ]
     people = torch.tensor(
-        geometry.to_hyperboloid(np.stack([model.reconstruct(one) for one in supports]))[:, 1:]
+        geometry.to_hyperboloid(np.stack([model.reconstruct(support) for support in supports]))[:, 1:]
     )
-    space = torch.tensor(
-        likelihood.CONTRAST * geometry.to_hyperboloid(model.points)[:, 1:], requires_grad=True
-    )
-    weights = torch.tensor(model.matrix.weights[:count] + likelihood.DEFAULT_WEIGHTS, requires_grad=True)
+    space = torch.tensor(CONTRAST * geometry.to_hyperboloid(model.points)[:, 1:], requires_grad=True)
+    weights = torch.tensor(model.matrix.weights[:count] + DEFAULT_WEIGHTS, requires_grad=True)
     log_odds = (weights * torch.tensor(evidence[:, :count].T)).sum(1) + (space * people).sum(1).asinh()
-    liked, costs = torch.zeros(count), torch.ones(count)
-    liked[PERSON.likes], costs[PERSON.dislikes] = 1, likelihood.DISLIKE_LOSS
+    liked = torch.zeros(count)
+    costs = torch.ones(count)
+    liked[PERSON.likes] = 1
+    costs[PERSON.dislikes] = likelihood.DISLIKE_LOSS
     log_odds = log_odds + torch.logit(torch.tensor(model.matrix.popularity[:count]))
     torch.nn.functional.binary_cross_entropy_with_logits(log_odds, liked, costs, reduction="sum").backward()
     expected = -torch.hstack([weights.grad, space.grad]).numpy() * model.matrix.rows.usable[:count, None]
@@ -136,6 +144,7 @@ def test_the_likelihood_gradient_agrees_with_autograd():
 
 
 def test_the_census_never_needs_clipping():
-    task, everything = CensusTask(SCHEMA, {}), replace(EXTREMES[2], attributes=np.array([2, 1]))
-    norms = [np.linalg.norm(task.vector(one, np.random.default_rng(0))) for one in (PERSON, everything)]
+    task = CensusTask(SCHEMA, {})
+    everything = replace(EXTREMES[2], attributes=np.array([2, 1]))
+    norms = [np.linalg.norm(task.vector(person, np.random.default_rng(0))) for person in (PERSON, everything)]
     assert 0.95 < min(norms) <= max(norms) <= 1

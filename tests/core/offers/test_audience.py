@@ -8,7 +8,7 @@ from horoball import limits
 from horoball.offers.audience import Audience, resolve
 from horoball.schema import Schema
 from horoball.schema.taxonomy import Taxonomy
-from horoball.wire.audience import audience_from_proto, audience_to_proto
+from horoball.wire.catalog import audience_from_proto, audience_to_proto
 from tests.town import SCHEMA
 
 

@@ -8,7 +8,8 @@ from horoball.offers.selection import Threshold, Viewer
 from tests.town import SCHEMA
 
 ANYONE = Threshold(0.0)
-MUSIC, JAZZ = Audience((("music",),)), Audience((("jazz",),))
+MUSIC = Audience((("music",),))
+JAZZ = Audience((("jazz",),))
 
 
 def viewer(likes=(), dislikes=(), chance=0.1, draw=0.5, **attributes):
@@ -55,7 +56,8 @@ def test_the_least_keen_who_stated_an_interest_outranks_the_likeliest_guess():
 
 
 def test_a_threshold_keeps_the_keener():
-    keen, casual = viewer(["jazz", "opera"]), viewer(["jazz"])
+    keen = viewer(["jazz", "opera"])
+    casual = viewer(["jazz"])
     between = Threshold((select(keen, MUSIC) + select(casual, MUSIC)) / 2)
     assert select(keen, MUSIC, between)
     assert select(casual, MUSIC, between) is None
@@ -63,8 +65,8 @@ def test_a_threshold_keeps_the_keener():
 
 def test_lots_split_identical_people_differently_for_each_audience():
     twins = [viewer(["jazz"], draw=draw) for draw in np.arange(100) / 100]
-    ranks = [np.argsort([select(one, audience) for one in twins]) for audience in (JAZZ, MUSIC)]
-    assert len({select(one, JAZZ) for one in twins}) == 100
+    ranks = [np.argsort([select(twin, audience) for twin in twins]) for audience in (JAZZ, MUSIC)]
+    assert len({select(twin, JAZZ) for twin in twins}) == 100
     assert set(ranks[0][50:]) != set(ranks[1][50:])
 
 

@@ -1,4 +1,4 @@
-"""The field's limbs against Python's integers."""
+"""Tests of the prime field's arithmetic on limbs, against Python's integers."""
 
 import numpy as np
 import pytest

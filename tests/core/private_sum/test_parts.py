@@ -1,4 +1,4 @@
-"""Accounting, clipping, terms and shares, each on its own."""
+"""Tests of the private sum's accounting, clipping, terms and shares, each on its own."""
 
 import math
 import secrets
@@ -30,7 +30,8 @@ def test_epsilon_agrees_with_opendp(rho, delta):
 
 def test_a_charge_is_what_opendp_says_of_one_servers_noise(fake):
     dp.enable_features("contrib")
-    terms, space = fake.open_round(), (dp.vector_domain(dp.atom_domain(T="i64")), dp.l2_distance(T=float))
+    terms = fake.open_round()
+    space = (dp.vector_domain(dp.atom_domain(T="i64")), dp.l2_distance(T=float))
     theirs = dp.m.make_gaussian(*space, scale=float(terms.noise_scale)).map(float(terms.bound))
     assert terms.charge(terms.bound**2) == pytest.approx(theirs)
 
@@ -104,7 +105,7 @@ def test_every_field_of_the_terms_changes_their_digest(fake):
 @given(arrays(np.float32, st.integers(1, 200), elements=st.floats(width=32)), st.sampled_from([0.0, 0.5]))
 def test_no_vector_and_no_luck_in_rounding_passes_the_bound(vector, uniform):
     rounded = clipping.quantise(vector, np.full(len(vector), uniform, np.float32), bound=BOUND)
-    assert sum(int(one) ** 2 for one in rounded) <= BOUND**2
+    assert sum(int(value) ** 2 for value in rounded) <= BOUND**2
 
 
 def test_a_long_vector_keeps_its_direction_and_tiny_values_survive_rounding():
@@ -120,6 +121,7 @@ def test_a_long_vector_keeps_its_direction_and_tiny_values_survive_rounding():
 @pytest.mark.parametrize("stream", shares.Stream)
 def test_a_seeds_streams_are_uniform_and_share_no_block(stream):
     seed = secrets.token_bytes(shares.SEED_BYTES)
-    content, others = shares.expand(seed, stream, 2**16), set(shares.Stream) - {stream}
+    content = shares.expand(seed, stream, 2**16)
+    others = set(shares.Stream) - {stream}
     assert stats.chisquare(np.bincount(np.frombuffer(content, np.uint8))).pvalue > 1e-8
     assert not any(shares.expand(seed, other, 16) in content for other in others)

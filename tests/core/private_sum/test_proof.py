@@ -1,4 +1,4 @@
-"""The proof's NumPy arithmetic against Python's integers, and what it accepts."""
+"""Tests of the norm proof: its NumPy arithmetic against Python's integers, and what it accepts."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ BOUND = 4_096
 
 
 def evaluations(matrix, proved, point=POINT):
-    """Return the coordinator's and the helper's."""
+    """Return the coordinator's and the helper's evaluations of a proof at a point."""
     words = shares.helpers_words(SEEDS[1], matrix.size).reshape(matrix.shape)
     return (
         proof.evaluate(matrix - words, SEEDS[0], proved, point),
@@ -51,8 +51,8 @@ def test_any_vector_within_the_bound_gets_the_second_provers_proof_and_passes(ve
 
 @QUICK
 @given(st.integers(0, limits.MAX_BOUND), st.integers(0, limits.MAX_BOUND))
-def test_slack_brings_any_vector_to_exactly_the_bound(one, other):
-    value, bound = sorted([one, other])
+def test_slack_brings_any_vector_to_exactly_the_bound(first, second):
+    value, bound = sorted([first, second])
     assert (proof.with_slack(np.array([value]), bound) ** 2).sum() == bound**2
 
 
@@ -112,7 +112,8 @@ def test_a_proof_with_any_coefficient_altered_fails():
 @pytest.mark.parametrize("seed", SEEDS, ids=["coordinator", "helper"])
 @pytest.mark.parametrize("stream", [Stream.F_MASKS, Stream.G_MASKS])
 def test_each_mask_stream_of_each_server_hides_all_of_its_own_evaluations(monkeypatch, seed, stream):
-    matrix, expand = proof.with_slack(np.arange(100), BOUND), shares.expand
+    matrix = proof.with_slack(np.arange(100), BOUND)
+    expand = shares.expand
 
     def opened():
         return np.add(*evaluations(matrix, proof.prove(matrix, *SEEDS)), dtype=np.int64)[:-1]
@@ -127,6 +128,7 @@ def test_each_mask_stream_of_each_server_hides_all_of_its_own_evaluations(monkey
 
 
 def test_no_two_evaluations_of_zeros_share_a_mask():
-    zeros, proved = np.zeros((5, 22), np.int64), field.from_integers([0] * 10)
+    zeros = np.zeros((5, 22), np.int64)
+    proved = field.from_integers([0] * 10)
     masks = [elements(proof.evaluate(zeros, seed, proved, 1)[:-1].tobytes()) for seed in SEEDS]
     assert len({0, *masks[0], *masks[1]}) == 1 + 4 * 22

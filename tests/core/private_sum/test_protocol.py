@@ -1,4 +1,4 @@
-"""The whole protocol in memory, and its decoders on any bytes."""
+"""Tests of the private sum's whole protocol in memory, and of its decoders on any bytes."""
 
 from dataclasses import replace
 
@@ -25,7 +25,8 @@ from tests.harness import SCHEMA
 
 QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=40)
 TERMS = replace(FakeCoordinator(SCHEMA).open_round(), length=40)
-COORDINATOR, HELPER = X25519PrivateKey.generate(), X25519PrivateKey.generate()
+COORDINATOR = X25519PrivateKey.generate()
+HELPER = X25519PrivateKey.generate()
 PUBLIC = tuple(key.public_key().public_bytes_raw() for key in (COORDINATOR, HELPER))
 POINT = protocol.verification_point(HELPER.private_bytes_raw(), TERMS)
 
@@ -36,9 +37,8 @@ def shard(vector, terms=TERMS):
 
 def opened(report, terms=TERMS):
     seed = protocol.open_as_helper(report.id, report.helper_share, terms, by_id([HELPER]))
-    return protocol.open_as_coordinator(report, terms, by_id([COORDINATOR])), protocol.helpers_share(
-        seed, terms
-    )
+    coordinators = protocol.open_as_coordinator(report, terms, by_id([COORDINATOR]))
+    return coordinators, protocol.helpers_share(seed, terms)
 
 
 def passes(report):
@@ -59,7 +59,8 @@ ANSWER_BYTES = Layout(TERMS.length).evaluations_bytes
 
 def test_the_sum_is_the_honest_vectors_plus_both_servers_noise_and_holds_no_slack():
     vectors = np.random.default_rng(0).integers(-99, 99, (3, TERMS.length))
-    vectors[0], vectors[1] = 0, -TERMS.bound * np.eye(TERMS.length)[5]
+    vectors[0] = 0
+    vectors[1] = -TERMS.bound * np.eye(TERMS.length)[5]
     reports = [*map(shard, vectors), *(forged_report(kind, TERMS, PUBLIC) for kind in KINDS)]
     accepted = [opened(report) for report in reports if passes(report)]
     assert len(accepted) == 3
@@ -143,6 +144,8 @@ def test_the_proto_lists_the_same_rejections():
 
 
 def test_a_very_small_delta_gets_a_bound_that_its_phones_accept():
-    policy, length = Policy(delta=1e-9), 31_260
-    assert bound_for(Policy(), length) == BOUND > (bound := bound_for(policy, length))
+    policy = Policy(delta=1e-9)
+    length = 31_260
+    bound = bound_for(policy, length)
+    assert bound_for(Policy(), length) == BOUND > bound
     assert proof.wrap_chance(bound=bound, length=length) <= policy.delta_per_report

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -10,8 +11,7 @@ from hypothesis import strategies as st
 
 from horoball.errors import InvalidError
 from horoball.schema import Attribute, Schema
-from horoball.schema.pinned_flags import enforced, revised
-from horoball.schema.sensitive_flags import Flags, flag, flagged_names, resolve_flag
+from horoball.schema.sensitive_flags import Flags, enforced, flag, flagged_names, resolve_flag, revise_schema
 from horoball.schema.taxonomy import Taxonomy
 from horoball.schema.word_list import SECTIONS
 from horoball_sdk.testing import schema_of
@@ -28,7 +28,7 @@ STORE = Schema(
 
 
 def usable(schema):
-    return {one for one, at in schema.taxonomy.index.items() if not schema.taxonomy.sensitive[at]}
+    return set(compress(schema.taxonomy.ids, ~schema.taxonomy.sensitive))
 
 
 def is_listed(name):
@@ -81,14 +81,14 @@ def test_the_weather_and_garden_diseases_are_usable_unless_they_were_pinned():
     earlier = Flags(frozenset({"News & Politics", "Garden > Disease Control"}))
     assert (
         usable(enforced(schema, earlier))
-        == usable(revised(schema, earlier, schema, Flags())[0])
+        == usable(revise_schema(schema, earlier, schema, Flags())[0])
         == {"Garden"}
     )
 
 
 def test_every_entry_of_the_word_list_has_the_documented_form():
     entries = [entry for section in SECTIONS.values() for entry in section]
-    assert [one for one in entries if not re.fullmatch(r"=[a-z]+|[a-zァ-ン]+(-[a-z]+)*\*?", one)] == []
+    assert [entry for entry in entries if not re.fullmatch(r"=[a-z]+|[a-zァ-ン]+(-[a-z]+)*\*?", entry)] == []
 
 
 def test_a_word_in_another_script_is_found_however_it_is_encoded():
@@ -139,7 +139,7 @@ def test_an_attribute_is_flagged_by_its_name_or_its_values():
     attributes = [Attribute(name, ("a",)) for name in ("race", "unionMember", "sexual_orientation", "age")]
     attributes += [Attribute("group", ("Muslim", "other")), Attribute("sex", ("female", "male"))]
     flagged = flag(Schema(STORE.taxonomy, tuple(attributes))).attributes
-    assert [one.name for one in flagged if not one.sensitive] == ["age", "sex"]
+    assert [attribute.name for attribute in flagged if not attribute.sensitive] == ["age", "sex"]
 
 
 def test_what_an_operator_types_becomes_a_flag():

@@ -9,7 +9,8 @@ from horoball.tasks.facts import Facts
 from horoball_server.learning.generator.features import choose
 from tests.town import IDS, PEOPLE, SCHEMA
 
-FACTS, RANDOM = Facts(SCHEMA), np.random.default_rng(0)
+FACTS = Facts(SCHEMA)
+RANDOM = np.random.default_rng(0)
 INPUTS = choose(FACTS, People.of(SCHEMA.taxonomy, PEOPLE), noise=0.002).to_arrays()
 TASK = CriticTask(SCHEMA, INPUTS)
 
@@ -18,7 +19,7 @@ def test_a_person_s_facts_are_their_branches_dislikes_activity_and_attributes():
     person = SCHEMA.person(["espresso", "sport", "jazz", "asthma"], ["music"], {"age": "old"})
     _, held = FACTS.of(People.of(SCHEMA.taxonomy, [person]))
     assert set(held) == {
-        *(IDS.index(one) for one in ("food", "coffee", "espresso", "sport")),
+        *(IDS.index(category_id) for category_id in ("food", "coffee", "espresso", "sport")),
         FACTS.broad_likes.start + IDS.index("sport"),
         FACTS.dislikes.start + IDS.index("music"),
         FACTS.reachable,
@@ -32,7 +33,7 @@ def test_a_person_s_facts_are_their_branches_dislikes_activity_and_attributes():
 
 def test_every_vector_fits_the_bound_so_the_count_of_people_is_never_clipped():
     extremes = [SCHEMA.person(), SCHEMA.person(IDS, (), {"age": "old"}), SCHEMA.person((), IDS)]
-    vectors = np.array([TASK.vector(one, RANDOM) for one in [*extremes, *PEOPLE[:200]]])
+    vectors = np.array([TASK.vector(person, RANDOM) for person in [*extremes, *PEOPLE[:200]]])
     assert vectors.shape[1] == TASK.length
     assert 0.9 < np.linalg.norm(vectors, axis=1).max() <= 1 + 1e-6
 

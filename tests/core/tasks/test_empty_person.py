@@ -17,7 +17,8 @@ from horoball.tasks.registry import TASKS
 from horoball.tasks.results import EventKind
 from tests.harness import SCHEMA
 
-ROWS, FACTS = len(rows_of(SCHEMA)), len(Facts(SCHEMA))
+ROWS = len(rows_of(SCHEMA))
+FACTS = len(Facts(SCHEMA))
 
 
 def floats(shape, low, high, dtype=np.float32):

@@ -21,134 +21,180 @@ import numpy as np
 from horoball.arrays import Floats, Ints
 from horoball.model import geometry
 from horoball.model.item_matrix import WEIGHTS, ItemMatrix, PersonRows
-from horoball.model.objectives.branches import Branches
 from horoball.model.objectives.objective import (
     CONTRAST,
-    DEFAULT_WEIGHTS,
-    MAX_LOG_ODDS,
     PSEUDO_LIKES,
     base_features,
+    bounded,
+    full_weights,
+    residuals_of,
 )
 from horoball.model.objectives.scaling import Scaling
+from horoball.schema.taxonomy import NO_PARENT
 
 # Chosen values, checked on four tuning splits of the Young People Survey: dislikes add 0.002 to 0.005 of AUC.
 DISLIKE_PULL = 0.5
-"""The weight in the centroid of a disliked row's mirror image. A like has 1."""
+"""The weight of a disliked row's mirror image in a person's centroid. A like has 1."""
 DISLIKE_LOSS = 2.0
-"""The weight in the loss of a disliked row. Any other has 1."""
+"""The weight of a disliked row in the loss. Any other row has 1."""
+
+# Chosen values, with no record of tuning.
+PSEUDO_COUNTS = np.array([[0.6], [1.8]], np.float32)
+"""The counts that smooth branch evidence, for the parent's branch and for the grandparent's."""
+DISLIKE_WEIGHT = 0.6
+"""The weight of dislikes in branch evidence. It is below 1, because their expected number is only a guess."""
 
 
-class _Prediction(NamedTuple):
+class _LikelihoodPrediction(NamedTuple):
+    """One person's log odds under the default objective, with the steps that its gradient reuses."""
+
     log_odds: Floats
     evidence: Floats
     products: Floats
-    """CONTRAST x_j . u_j, per row."""
+    """Each row's scaled inner product with the person, CONTRAST x_j . u_j."""
     point: Floats
-    """The person's space coordinates, from all their statements."""
+    """The person's space coordinates on the hyperboloid, from all their statements."""
     left_out: Ints
-    """The rows whose support is not everything, likes first."""
+    """The rows that are predicted without some of the person's statements: likes, dislikes, then attribute values."""
     points: Floats
-    """For each row of `left_out`, the space coordinates without its own statement."""
+    """The person's space coordinates for each row that leaves statements out, computed without them."""
 
 
 class Likelihood:
-    """A row's parameters are its weights and then CONTRAST x_j.
+    """The default objective, which predicts each of a person's statements from all their others.
 
-    Its features phi_j are the gradient of z_j in those parameters, with the person's point held still:
-    f_j, and then u_j / sqrt(1 + (CONTRAST x_j . u_j)^2).
+    A row's parameters are its weights and then CONTRAST x_j. Its features phi_j are the gradient of z_j in those
+    parameters, with the person's point held still: f_j, and then u_j / sqrt(1 + (CONTRAST x_j . u_j)^2).
     """
 
     learned_weights = WEIGHTS
     learns_points = True
 
     def __init__(self, matrix: ItemMatrix) -> None:
-        rows = matrix.rows
         self._matrix = matrix
         self._lifted = geometry.to_hyperboloid(matrix.points)
         # Dislikes are mirrored about the average category, so that random ones pull nowhere.
         # Near the boundary, float32 would carry the mirror images off the hyperboloid.
         self._exact_points = matrix.points.astype(np.float64)
-        self._mirror = DISLIKE_PULL * geometry.mirror(
-            geometry.centroid(self._exact_points[: rows.categories])
-        )
+        average_category = geometry.centroid(self._exact_points[: matrix.rows.categories])
+        self._mirror = DISLIKE_PULL * geometry.mirror(average_category)
         self._space = self._lifted[:, 1:]
-        self._weights = np.ascontiguousarray((matrix.weights + DEFAULT_WEIGHTS).T)
-        self._weights[0] += matrix.popularity_log_odds
+        self._weights = full_weights(matrix)
         self._branches = Branches(matrix)
         self._scaling = Scaling(matrix)
         self.length = self._scaling.length
 
     def reconstruct(self, stated: PersonRows) -> Floats:
-        """Return the Lorentz centroid of likes, attribute values, mirrored dislikes and pseudo-likes."""
-        return geometry.to_ball(geometry.onto_hyperboloid(self._pulls(stated)[2]))
+        """Return the person's point: the centroid of their likes, values, mirrored dislikes and pseudo-likes."""
+        _, _, total = self._pulls(stated)
+        return geometry.to_ball(geometry.onto_hyperboloid(total))
 
     def log_odds(self, stated: PersonRows) -> Floats:
         return self._predict(stated).log_odds
 
-    def update(self, stated: PersonRows, random: np.random.Generator) -> Floats:
-        """Return gradient_j = loss weight_j (target_j - sigmoid(z_j)) phi_j and the moments of phi, scaled.
+    def update(self, stated: PersonRows) -> Floats:
+        """Return a person's scaled update: the gradient of their likelihood, and the moments of its features.
 
-        A person with no like or dislike gives zeros.
+        Row j's gradient is loss weight_j (target_j - sigmoid(z_j)) phi_j. A person with no like or dislike gives zeros.
         """
         if not len(stated.likes) + len(stated.dislikes):
             return np.zeros(self.length, np.float32)
         prediction = self._predict(stated)
-        residuals = -1 / (1 + np.exp(-prediction.log_odds))
-        residuals[stated.likes] += 1
-        residuals[stated.values] += 1
+        residuals = residuals_of(prediction.log_odds, stated)
         residuals[stated.dislikes] *= DISLIKE_LOSS
-        residuals[stated.unstated] = 0
-        slopes, left_out = 1 / np.sqrt(1 + prediction.products**2), prediction.left_out
-        own_features = np.concatenate(
-            [prediction.evidence[:, left_out], prediction.points.T * slopes[left_out]]
-        )
+        slopes = 1 / np.sqrt(1 + prediction.products**2)
+        left_out = prediction.left_out
+        point_features = prediction.points.T * slopes[left_out]
+        own_features = np.concatenate([prediction.evidence[:, left_out], point_features])
 
         # The gradient is residuals times features. Rows that left nothing out share the person's point, so
         # their part has rank one, and the whole vector is written in one pass.
         vector, gradient = self._scaling.empty()
-        by_row, by_feature = residuals * self._scaling.by_row, self._scaling.by_feature
+        by_row = residuals * self._scaling.by_row
+        by_feature = self._scaling.by_feature
         gradient[:WEIGHTS] = by_feature[:WEIGHTS] * prediction.evidence * by_row
         np.multiply(by_feature[WEIGHTS:] * prediction.point[:, None], slopes * by_row, out=gradient[WEIGHTS:])
         gradient[:, left_out] = by_feature * own_features * by_row[left_out]
-        vector[gradient.size :] = self._scaling.moments(
-            own_features[:, : len(stated.likes)], residuals[stated.likes]
-        )
+        liked = own_features[:, : len(stated.likes)]
+        vector[gradient.size :] = self._scaling.moments(liked, residuals[stated.likes])
         return vector
 
-    def _predict(self, stated: PersonRows) -> _Prediction:
+    def _predict(self, stated: PersonRows) -> _LikelihoodPrediction:
         left_out, pulls, total = self._pulls(stated)
         point = geometry.onto_hyperboloid(total)[1:]
         points = geometry.onto_hyperboloid(total - pulls)[:, 1:]
         products = self._space @ (CONTRAST * point)
         products[left_out] = CONTRAST * geometry.inner(self._space[left_out], points)[:, 0]
         evidence = self._evidence(stated)
-        log_odds = (evidence * self._weights).sum(axis=0) + np.arcsinh(products)
-        log_odds = np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)
-        return _Prediction(log_odds, evidence, products, point, left_out, points)
+        log_odds = bounded((evidence * self._weights).sum(axis=0) + np.arcsinh(products))
+        return _LikelihoodPrediction(log_odds, evidence, products, point, left_out, points)
 
     def _pulls(self, stated: PersonRows) -> tuple[Ints, Floats, Floats]:
-        """Return the rows whose support is not everything, what each leaves out, and the centroid's sum.
+        """Return the rows that leave statements out, the pull that each leaves out, and the sum of all pulls.
 
         An attribute value leaves out all values, or the model would learn only that they exclude each other.
         """
         rows = self._matrix.rows
-        liked, disliked = (
-            self._lifted[stated.likes],
-            geometry.to_hyperboloid(self._exact_points[stated.dislikes]),
-        )
+        liked = self._lifted[stated.likes]
+        disliked = geometry.to_hyperboloid(self._exact_points[stated.dislikes])
         mirrored = (disliked @ self._mirror).astype(np.float32)
         values = self._lifted[stated.values].sum(axis=0)
         total = liked.sum(axis=0) + mirrored.sum(axis=0) + values
         total[0] += PSEUDO_LIKES
         left_out = np.concatenate([stated.likes, stated.dislikes, np.arange(rows.categories, len(rows))])
-        return (
-            left_out,
-            np.concatenate([liked, mirrored, np.tile(values, (len(rows.attribute_of), 1))]),
-            total,
-        )
+        pulls = np.concatenate([liked, mirrored, np.tile(values, (len(rows.attribute_of), 1))])
+        return left_out, pulls, total
 
     def _evidence(self, stated: PersonRows) -> Floats:
-        """Return f, with a column per row. No row's column depends on its own statement."""
+        """Return the features that the weights multiply, with a column per row. None depends on its own statement."""
         evidence = base_features(self._matrix, stated)
         evidence[2:] = self._branches.evidence(stated)
         return evidence
+
+
+class Branches:
+    """Computes branch evidence: what a person's other statements nearby in the tree say about a category.
+
+    For a row and a branch (its parent's subtree, or its grandparent's), with the row's own statement left out:
+
+        surplus  = log((found + pseudo-count) / (expected + pseudo-count))
+        evidence = surplus of likes - DISLIKE_WEIGHT x surplus of dislikes
+
+    `found` counts the person's statements in the branch. `expected` is their number of statements times the branch's
+    share: of popularity for likes, and of the leaves for dislikes, which no census counts. This needs no points, so it
+    works where there are too few people to learn good ones.
+
+    Arrays have two rows, for the parent's branch and the grandparent's, and a column per matrix row.
+    """
+
+    def __init__(self, matrix: ItemMatrix) -> None:
+        rows = matrix.rows
+        self._taxonomy = rows.schema.taxonomy
+        self._branches = rows.branches
+        self._real = self._branches != NO_PARENT
+        self._like_shares = self._shares(matrix.popularity[: rows.categories])
+        self._dislike_shares = self._shares(rows.leaves.astype(np.float32))
+
+    def evidence(self, stated: PersonRows) -> Floats:
+        """Return a person's branch evidence for every row. It is zero where a row has no such branch."""
+        evidence = self._surplus(stated.likes, self._like_shares)
+        if len(stated.dislikes):
+            evidence -= DISLIKE_WEIGHT * self._surplus(stated.dislikes, self._dislike_shares)
+        return evidence
+
+    def _surplus(self, categories: Ints, shares: Floats) -> Floats:
+        """Return the log ratio of the likes or dislikes found in each branch to the number expected there."""
+        above = self._taxonomy.lineage[categories]
+        # The spare last count is zero, and is what NO_PARENT reads.
+        counts = np.bincount(above[above != NO_PARENT], minlength=len(self._taxonomy) + 1)
+        found = counts.astype(np.float32).take(self._branches)
+        expected = shares * len(categories)
+        found[:, categories] -= self._real[:, categories]
+        expected[:, categories] -= shares[:, categories]
+        return np.asarray(np.log((found + PSEUDO_COUNTS) / (expected + PSEUDO_COUNTS)))
+
+    def _shares(self, amounts: Floats) -> Floats:
+        """Return the part of the total that lies in each row's branches, leaving out the row itself."""
+        shares = np.append(self._taxonomy.roll_up(amounts), np.float32(0)).take(self._branches)
+        shares[:, : len(amounts)] -= amounts
+        return np.asarray(np.maximum(shares, 0) / amounts.sum())

@@ -10,17 +10,18 @@ from horoball.model.item_matrix import WEIGHTS, ItemMatrix, PersonRows
 
 # Chosen values, with no record of tuning.
 CONTRAST = 20.0
-"""Scales the inner product, and so sets how far from the origin points must lie to matter."""
+"""The scale of the inner product of a row and a person, which sets how far out points must lie to matter."""
 PSEUDO_LIKES = 5.0
-"""Added at the origin to every centroid, which shrinks the point of a person with few likes."""
+"""The number of likes at the origin that are added to every centroid, to shrink a person with few likes."""
 DEFAULT_WEIGHTS = np.array([0.0, 1.1, 0.45, 0.45], np.float32)
+"""The weights of a row before any training: its bias, then those of activity and of its two branches."""
 
 MAX_LOG_ODDS = 30.0
-"""A numerical bound, which keeps sums of odds finite in float32."""
+"""The bound on predicted log odds, which keeps sums of odds finite in float32."""
 
 
 class Objective(Protocol):
-    """Built as `SomeObjective(matrix)`, and immutable afterwards.
+    """A way to place a person, score them and compute their update, from one item matrix that it never changes.
 
     Training is Federated Reconstruction (Singhal et al., 2021): a person's point is rebuilt from some of
     their statements, the support, and then held still while the matrix is judged on the rest, the query.
@@ -28,34 +29,63 @@ class Objective(Protocol):
 
     @property
     def learned_weights(self) -> int:
-        """How many of a row's weights it uses, counted from the first."""
+        """The number of a row's weights that the objective uses, counted from the first."""
 
     @property
     def learns_points(self) -> bool:
-        """Whether training moves the points."""
+        """Whether training with this objective moves the rows' points."""
 
     @property
     def length(self) -> int:
-        """The length of every update."""
+        """The number of values in a phone's update to the item matrix."""
 
     def reconstruct(self, stated: PersonRows, /) -> Floats:
         """Return the person's point in the ball."""
 
     def log_odds(self, stated: PersonRows, /) -> Floats:
-        """Return a new float32 array: per row, the log odds that the person likes that very row."""
+        """Return the log odds that the person likes each row itself, in a new float32 array."""
 
-    def update(self, stated: PersonRows, random: np.random.Generator, /) -> Floats:
+    def update(self, stated: PersonRows, /) -> Floats:
         """Return what the phone adds to a round's sum, as `Scaling` lays it out, before clipping."""
 
 
 def base_features(matrix: ItemMatrix, stated: PersonRows) -> Floats:
-    """Return the features of the weights, with a column per row, and zeros for the branches.
+    """Return the features that a row's weights multiply, with a column per row, and zeros for the branches.
 
     The bias has 1. A category's activity is log((other likes + 1) / (typical likes + 1)).
     """
-    count, typical = len(stated.likes), matrix.typical_likes
+    count = len(stated.likes)
+    typical = matrix.typical_likes
     features = np.zeros((WEIGHTS, len(matrix.rows)), np.float32)
     features[0] = 1
     features[1, : matrix.rows.categories] = math.log((count + 1) / (typical + 1))
     features[1, stated.likes] = math.log(max(count, 1) / (typical + 1))
     return features
+
+
+def full_weights(matrix: ItemMatrix) -> Floats:
+    """Return the weights that scoring uses, with a column per row: the defaults and popularity are added in."""
+    weights = np.ascontiguousarray((matrix.weights + DEFAULT_WEIGHTS).T)
+    weights[0] += matrix.popularity_log_odds
+    return weights
+
+
+def bounded(log_odds: Floats) -> Floats:
+    """Clip log odds to the range in which sums of odds stay finite."""
+    return np.clip(log_odds, -MAX_LOG_ODDS, MAX_LOG_ODDS)
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-log_odds)))
+
+
+def residuals_of(log_odds: Floats, stated: PersonRows) -> Floats:
+    """Return each row's logistic residual: 1 for a like or an attribute value, less the predicted chance.
+
+    The rows of an attribute that the person left out get zero.
+    """
+    residuals = -sigmoid(log_odds)
+    residuals[stated.likes] += 1
+    residuals[stated.values] += 1
+    residuals[stated.unstated] = 0
+    return residuals

@@ -18,41 +18,52 @@ from horoball.model.objectives.objective import PSEUDO_LIKES
 
 # The expected size of each feature, used only for scaling. Chosen values, with no record of tuning.
 WEIGHT_SPREADS = np.array([1.0, 0.8, 0.7, 0.5], np.float32)
-"""The root mean square of each weight's feature. They are logs of ratios, so one set is taken to fit any population."""
+"""The expected root mean square of each weight's feature.
+
+The features are logs of ratios, so one set of values is taken to fit any population.
+"""
 LONGER_HISTORY = 1.4
-"""The number of likes of the person behind an average like, over the mean number."""
+"""How many times the mean number of likes the person behind an average like is assumed to have."""
 WIDER_SPREAD = 1.2
-"""The spread of real centroids over that of centroids of independent likes."""
+"""How much more widely real people's centroids are assumed to spread than centroids of independent likes."""
 
 # How an update's norm is shared out. Chosen values, with no record of tuning.
 WEIGHT_EMPHASIS = np.array([0.35, 0.28, 0.28, 0.22], np.float32)
-"""The scale of each weight's column. The squared scales of the points' columns add up to 1."""
+"""The scale of each weight's column in an update. The squared scales of the points' columns add up to 1."""
 MOMENTS_EMPHASIS = 0.3
+"""The scale of the features' moments in an update, relative to the gradient."""
 RARITY_EMPHASIS = 0.1
-"""Rows are scaled by (popularity + RARE)^-RARITY_EMPHASIS, which moves noise from rare rows to common ones."""
+"""The exponent that moves noise from rare rows to common ones: a row is scaled by (popularity + RARE)^-exponent."""
 RARE = 0.002
+"""The popularity below which an update scales all rows about equally."""
 TYPICAL_NORM = 1.5
-"""The expected norm of the points' part, in clip norms. Above 1, so that most phones use their whole bound."""
+"""The expected norm of the points' part of an update, in clip norms. Above 1, so most phones use their whole bound."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """A sum of updates, with the public scaling undone. Features are in units of their `spreads`."""
+    """A sum of phones' updates, with the public scaling undone. Features are in units of their expected sizes."""
 
     gradient: Floats
-    """Of minus the loss, per row and feature."""
+    """The summed gradient of minus the loss, with an entry for each row and feature."""
     gradient_noise: Floats
     """The standard deviation of the privacy noise on each entry of `gradient`."""
     moments: Floats
     """The Fisher information: the sum of p (1 - p) phi phi^T over people and categories."""
     moments_noise: float
+    """The standard deviation of the privacy noise on each entry of the moments."""
 
 
 class Scaling:
-    """An entry of the gradient is sent multiplied by its row's `by_row` and its feature's `by_feature`."""
+    """The public scales that fit a phone's update to the clip norm, and that the coordinator undoes on the sum.
+
+    An entry of the gradient is sent multiplied by its row's `by_row` and its feature's `by_feature`.
+    """
 
     def __init__(self, matrix: ItemMatrix) -> None:
-        rows, typical, dimensions = matrix.rows, matrix.typical_likes, matrix.points.shape[1]
+        rows = matrix.rows
+        typical = matrix.typical_likes
+        dimensions = matrix.points.shape[1]
         # A centroid of n independent likes strays by sqrt(n) / (n + PSEUDO_LIKES) of the rows' own spread.
         # Real likes are alike, which widens that, and the average like comes from a longer history.
         row_spreads = np.sqrt(matrix.shares @ geometry.to_hyperboloid(matrix.points) ** 2)[1:] + 1e-6
