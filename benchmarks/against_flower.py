@@ -1,4 +1,4 @@
-"""CPU per report beside Flower's SecAgg+: of the protocol alone, and of one more report in a load test.
+"""Compare Horoball's CPU per report with Flower's SecAgg+, for the protocol alone and in a load test.
 
 python -m venv flower && flower/bin/pip install flwr==1.42.0
 python benchmarks/against_flower.py flower/bin/python
@@ -31,6 +31,7 @@ PROTOCOL_REPORTS = 500
 
 
 def peer_ms(python, script):
+    """Run the peer's script, and return the CPU milliseconds per update that it prints last."""
     output = subprocess.run([python, script], stdout=subprocess.PIPE, check=True, timeout=600).stdout
     return float(output.split()[-1])
 
@@ -43,7 +44,7 @@ def enrolled_round(phones, *, store_downloads):
 
 
 def protocol_ms(length):
-    """Return the mean CPU of a report, from the phone's rounding to both servers' sums."""
+    """Return the mean CPU milliseconds of a report, from the phone's rounding to both servers' sums."""
     terms = Terms(
         deployment="benchmark",
         round_id=1,
@@ -58,10 +59,14 @@ def protocol_ms(length):
         schema_digest=bytes(DIGEST_BYTES),
         inputs_digest=bytes(DIGEST_BYTES),
     )
-    key, random = X25519PrivateKey.generate(), np.random.default_rng()
-    keys, public_key = by_id([key]), key.public_key().public_bytes_raw()
+    key = X25519PrivateKey.generate()
+    random = np.random.default_rng()
+    keys = by_id([key])
+    public_key = key.public_key().public_bytes_raw()
     point = protocol.verification_point(key.private_bytes_raw(), terms)
-    vector, sent, sealed_seeds = random.normal(size=length).astype(np.float32), np.zeros(length, int), []
+    vector = random.normal(size=length).astype(np.float32)
+    sent = np.zeros(length, int)
+    sealed_seeds = []
 
     def coordinators_words():
         for _ in range(PROTOCOL_REPORTS):

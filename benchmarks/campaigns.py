@@ -1,4 +1,4 @@
-"""Do the intervals of campaign results cover the truth, do budgets hold, and do the accounts balance?
+"""Check that campaigns' intervals cover the truth, that budgets hold, and that the accounts balance.
 
 Usage: python benchmarks/campaigns.py POPULATION [--people N] [--campaigns N] [--seed N]
 
@@ -31,34 +31,41 @@ from horoball_simulator.simulation import Simulation, simulation
 
 PRICE_MINOR = 25
 SETTINGS = {"catalog_seconds": 2, "training_only_rounds": 1}
-"""Plain audiences need no trained model, and a short catalog lets ended campaigns settle soon."""
+"""The coordinator's settings for the campaign benchmark.
+
+Plain audiences need no trained model, and a short-lived catalog lets ended campaigns settle soon.
+"""
 AUDIENCE_SHARES = (0.004, 0.02)
-"""Small enough that, with 200 campaigns, few people see more offers than their budget can count."""
+"""The least and the greatest share of the people that a campaign's category may hold.
+
+They are small enough that, with 200 campaigns, few people see more offers than their budget can count.
+"""
 
 
 def hold_out(
     population: Population, people: int, random: np.random.Generator
 ) -> tuple[Population, list[list[str]]]:
+    """Sample some people and hide a fifth of their likes. Return the sample, and each person's hidden likes."""
     kept: list[Record] = []
     hidden = []
     for place in random.permutation(len(population))[:people]:
         record = population.records[place]
         held = random.random(len(record.likes)) < 0.2
-        kept.append(
-            replace(
-                record, likes=tuple(like for like, out in zip(record.likes, held, strict=True) if not out)
-            )
-        )
+        likes = tuple(like for like, out in zip(record.likes, held, strict=True) if not out)
+        kept.append(replace(record, likes=likes))
         hidden.append([like for like, out in zip(record.likes, held, strict=True) if out])
     return Population(population.schema, tuple(kept)), hidden
 
 
 def launch(run: Simulation, count: int, random: np.random.Generator) -> dict[int, int]:
-    """Aim each campaign at one category's people, with an offer from its parent. Return the parents, by id."""
-    taxonomy, people = run.population.schema.taxonomy, run.population.people
-    shares = np.bincount(np.concatenate([person.likes for person in people]), minlength=len(taxonomy)) / len(
-        people
-    )
+    """Launch campaigns, each aimed at one category's people with an offer from that category's parent.
+
+    Return the parent categories, by campaign id.
+    """
+    taxonomy = run.population.schema.taxonomy
+    people = run.population.people
+    likes = np.concatenate([person.likes for person in people])
+    shares = np.bincount(likes, minlength=len(taxonomy)) / len(people)
     fitting = np.flatnonzero(
         (shares >= AUDIENCE_SHARES[0]) & (shares <= AUDIENCE_SHARES[1]) & (taxonomy.parents >= 0)
     )
@@ -80,15 +87,21 @@ def launch(run: Simulation, count: int, random: np.random.Generator) -> dict[int
 
 
 def report_twice(profile: Profile, loses_reply: bool) -> int:
-    """Sync. If the reply is lost, the same bytes go again, as they do from the outbox. Return what was earned."""
+    """Sync a phone, and return what it has earned.
+
+    A phone that loses the reply uploads the same bytes again, as it would from its outbox.
+    """
     transport = profile._phone.transport
 
     class Repeating:
+        """A phone's transport that repeats each upload if the phone loses replies."""
+
         def __getattr__(self, name: str) -> object:
             return getattr(transport, name)
 
         def upload(self, call: Call, report: bytes) -> None:
-            for _ in range(1 + loses_reply):
+            transport.upload(call, report)
+            if loses_reply:
                 transport.upload(call, report)
 
     profile._phone = replace(profile._phone, transport=Repeating())
@@ -112,45 +125,58 @@ def main() -> None:
         simulation(population, Path(scratch) / "run", Policy(), progress, **SETTINGS) as run,
     ):
         run.train()
-        marketer, operator = run.servers.marketer, run.servers.operator
+        marketer = run.servers.marketer
+        operator = run.servers.operator
         offered = launch(run, options.campaigns, random)
         branches = [set(schema.taxonomy.above(schema.person(likes).likes).tolist()) for likes in hidden]
-        wanted = [[one for one, branch in offered.items() if branch in theirs] for theirs in branches]
+        wanted = [
+            [campaign_id for campaign_id, branch in offered.items() if branch in theirs]
+            for theirs in branches
+        ]
         answers = run.visit("Offers", answer_offers, wanted)
         for campaign_id in offered:
             marketer.EndCampaign(marketer_pb2.EndCampaignRequest(name=f"campaigns/{campaign_id}"))
-        reports, results = run.summary["reports_accepted"], {}
+        reports = run.summary["reports_accepted"]
+        results = {}
         # A campaign's last round opens some five minutes later, once no phone can still show it.
-        while not results or not all(one.campaign.HasField("billed_minor") for one in results.values()):
+        while not results or not all(
+            response.campaign.HasField("billed_minor") for response in results.values()
+        ):
             [round_] = open_rounds(operator.wait_until(open_rounds))
             earned = run.visit("Results", report_twice, [place % 10 == 0 for place in range(len(population))])
             reports += operator.finish(round_.name).cohort
             results = {
-                one: marketer.GetResults(marketer_pb2.GetResultsRequest(name=f"campaigns/{one}"))
-                for one in offered
+                campaign_id: marketer.GetResults(
+                    marketer_pb2.GetResultsRequest(name=f"campaigns/{campaign_id}")
+                )
+                for campaign_id in offered
             }
         accounts = operator.stub.GetAccounts(operator_pb2.GetAccountsRequest())
 
     counts = Counter(answer for phone in answers for answer in phone)
     covered = Counter[str]()
-    for one, response in results.items():
-        accepted, dismissed = counts[one, True], counts[one, False]
+    for campaign_id, response in results.items():
+        accepted = counts[campaign_id, True]
+        dismissed = counts[campaign_id, False]
         shown = accepted + dismissed
         truths = {"reached": shown, "shown": shown, "accepted": accepted, "dismissed": dismissed}
         for figure, truth in (truths | {"acceptance_rate": accepted / max(shown, 1)}).items():
-            covered[figure] += (
-                getattr(response.total, figure).low <= truth <= getattr(response.total, figure).high
-            )
+            interval = getattr(response.total, figure)
+            covered[figure] += 1 if interval.low <= truth <= interval.high else 0
     campaigns = [response.campaign for response in results.values()]
     print(f"{len(results)} campaigns on {len(population):,} phones, {counts.total():,} offers shown")
     print(f"Campaigns whose phones ran out: {sum(response.phones_ran_out for response in results.values())}")
     print("Coverage:", ", ".join(f"{figure} {count / len(results):.1%}" for figure, count in covered.items()))
-    print(f"Bills above the budget: {sum(one.billed_minor > one.budget_minor for one in campaigns)}")
-    spent = [counts[one, True] * PRICE_MINOR - results[one].campaign.budget_minor for one in results]
-    print(f"True spend above the budget: {sum(excess > 0 for excess in spent)}")
     print(
-        f"Bills {sum(one.billed_minor for one in campaigns):,}; in the accounts {sum(accounts.billed_minor.values()):,}"
+        f"Bills above the budget: {sum(campaign.billed_minor > campaign.budget_minor for campaign in campaigns)}"
     )
+    spent = [
+        counts[campaign_id, True] * PRICE_MINOR - results[campaign_id].campaign.budget_minor
+        for campaign_id in results
+    ]
+    print(f"True spend above the budget: {sum(excess > 0 for excess in spent)}")
+    billed = sum(campaign.billed_minor for campaign in campaigns)
+    print(f"Bills {billed:,}; in the accounts {sum(accounts.billed_minor.values()):,}")
     print(
         f"Reports {reports:,}; on phones' statements {sum(earned):,}; in the accounts {accounts.earned_minor:,}"
     )

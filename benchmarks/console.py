@@ -1,4 +1,4 @@
-"""How soon reach follows an edit, and how soon a list of 1,000 campaigns opens, in headless Chromium.
+"""Time the console in headless Chromium: the reach after an edit, and the opening of 1,000 campaigns.
 
 python benchmarks/console.py DEPLOYMENT
 
@@ -28,7 +28,8 @@ from horoball_console.server import serving
 from horoball_console.settings import Settings
 from horoball_server.runtime.launcher import started
 
-EDITS, OPENINGS = 30, 10
+EDITS = 30
+OPENINGS = 10
 THINKING_MILLISECONDS = 700
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 TIMED_EDIT = """control => new Promise(done => {
@@ -63,26 +64,29 @@ def main() -> None:
         )
         page.goto(console.links[Role.MARKETER])
         time_edits(page)
-        report(f"Opening a list of {fill_list(stub):,} campaigns", [time_list(page) for _ in range(OPENINGS)])
+        print_times(
+            f"Opening a list of {fill_list(stub):,} campaigns", [time_list(page) for _ in range(OPENINGS)]
+        )
 
 
 def time_edits(page: Page) -> None:
-    """From the click or the slider's step to the frame that shows the new reach."""
+    """Time edits of an audience, from the click or the slider's step to the frame that shows the new reach."""
     page.goto("/audiences/new")
     page.locator(".map > svg").wait_for()
-    adds, slider = page.locator("#found [data-add]").all()[: EDITS // 2], page.locator("#slider")
+    adds = page.locator("#found [data-add]").all()[: EDITS // 2]
+    slider = page.locator("#slider")
     for name, controls in ("Adding a category", adds), ("Sliding the size", [slider] * (EDITS // 2)):
         found = []
         for control in controls:
             slider.evaluate("slider => slider.valueAsNumber > 90 && (slider.value = 20)")
             found.append(control.evaluate(TIMED_EDIT))
             page.wait_for_timeout(THINKING_MILLISECONDS)
-        report(name, found)
+        print_times(name, found)
 
 
 def fill_list(stub: MarketerServiceStub) -> int:
-    """Launch campaigns until the marketer has as many as it may."""
-    categories = [one.category.id for one in stub.ListCategories(ListCategoriesRequest()).categories]
+    """Launch campaigns until the marketer has as many as it may, and return that number."""
+    categories = [listed.category.id for listed in stub.ListCategories(ListCategoriesRequest()).categories]
     most = limits.MAX_CAMPAIGNS_PER_MARKETER
     for number in range(len(stub.ListCampaigns(ListCampaignsRequest(page_size=most)).campaigns), most):
         draft = {
@@ -98,12 +102,13 @@ def fill_list(stub: MarketerServiceStub) -> int:
 
 
 def time_list(page: Page) -> float:
+    """Open the list of campaigns, and return the milliseconds that the page took to load."""
     page.goto("/campaigns")
     page.locator(".campaign").first.wait_for()
     return page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
 
 
-def report(name: str, milliseconds: list[float]) -> None:
+def print_times(name: str, milliseconds: list[float]) -> None:
     print(
         f"{name}: median {np.median(milliseconds):.0f} ms, most {max(milliseconds):.0f} ms, of {len(milliseconds)}"
     )

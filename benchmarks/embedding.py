@@ -30,7 +30,7 @@ from gensim.models.poincare import PoincareModel
 count, links, settings = json.load(open(sys.argv[1]))
 model = PoincareModel(links, size=16, seed=0, **settings)
 model.train(epochs=50)
-points = [model.kv[str(one)] if str(one) in model.kv else np.zeros(16) for one in range(count)]
+points = [model.kv[str(node)] if str(node) in model.kv else np.zeros(16) for node in range(count)]
 np.savez(sys.argv[2], points=points)
 """
 
@@ -41,13 +41,14 @@ def main() -> None:
     parser.add_argument("--peer-python", type=Path, help="An interpreter that can import gensim.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder, taxonomy = Path(name), read_taxonomy(arguments.taxonomy).taxonomy
+        folder = Path(name)
+        taxonomy = read_taxonomy(arguments.taxonomy).taxonomy
         runs = [ours(arguments.taxonomy, folder / "ours.npz")]
         if arguments.peer_python:
             runs += [peer(label, arguments.peer_python, taxonomy, folder) for label in PEER_SETTINGS]
         runs += [ours(full_tree(size, folder), folder / f"{size}.npz") for size in SIZES]
 
-        # Only now, because a child's peak memory starts from its parent's and this loads torch.
+        # This import loads torch, so it comes last: a child's peak memory starts from its parent's.
         from horoball_simulator.evaluation.hierarchy import ranks
 
         for figures, embedded, out in runs:
@@ -58,14 +59,17 @@ def main() -> None:
 
 
 Run = tuple[dict[str, object], Taxonomy, Path]
+"""One embedding run: its measured costs, the taxonomy that it embedded, and the file of its points."""
 
 
 def ours(source: Path, out: Path) -> Run:
+    """Embed a taxonomy file with `horoball embed`, and measure the process."""
     figures = measure("horoball", Path(sys.executable).with_name("horoball"), "embed", source, "--out", out)
     return figures, read_taxonomy(source).taxonomy, out
 
 
 def peer(label: str, python: Path, taxonomy: Taxonomy, folder: Path) -> Run:
+    """Embed a taxonomy with gensim's PoincareModel, and measure the process."""
     links = [(str(row[0]), str(above)) for row in taxonomy.lineage for above in row[1:] if above != NO_PARENT]
     (folder / "links.json").write_text(json.dumps([len(taxonomy), links, PEER_SETTINGS[label]]))
     out = folder / f"{label}.npz"
@@ -74,12 +78,13 @@ def peer(label: str, python: Path, taxonomy: Taxonomy, folder: Path) -> Run:
 
 def full_tree(size: int, folder: Path) -> Path:
     """Write a taxonomy in which every inner category has CHILDREN children."""
-    rows = (f"{one},c{one},{one // CHILDREN - 1 if one >= CHILDREN else ''}\n" for one in range(size))
+    rows = (f"{node},c{node},{node // CHILDREN - 1 if node >= CHILDREN else ''}\n" for node in range(size))
     (folder / f"{size}.csv").write_text("id,name,parent_id\n" + "".join(rows))
     return folder / f"{size}.csv"
 
 
 def measure(name: str, *command: str | Path) -> dict[str, object]:
+    """Run a command on one thread, and return its CPU seconds and its peak memory."""
     with subprocess.Popen(command, env=ONE_THREAD, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:

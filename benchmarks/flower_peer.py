@@ -1,4 +1,4 @@
-"""CPU milliseconds per update in one round of Flower's SecAgg+. Run it with a Python that has flwr 1.42.0.
+"""Print the CPU milliseconds per update in one round of Flower's SecAgg+. This needs flwr 1.42.0.
 
 This is Flower at its cheapest: its own client mod and server workflow, with messages handed over in memory.
 No training, network, TLS or storage is counted, and neither is copying the messages.
@@ -20,17 +20,20 @@ from flwr.supercore.task_identity import TaskIdentity
 
 NODES = range(2, 102)
 VALUES = 50_000
-SHARES, THRESHOLD = 11, 7
+SHARES = 11
+THRESHOLD = 7
 UPDATE = np.linspace(-0.1, 0.1, VALUES, dtype=np.float32)
 
 
 class Constant(client.NumPyClient):
+    """A Flower client that trains nothing, and always sends the same update."""
+
     def fit(self, parameters, config):
         return [UPDATE.copy()], 1_000, {}
 
 
 class InMemory:
-    """As much of a Grid as the workflow uses."""
+    """A stand-in for Flower's Grid that hands messages over in memory. It has only what the workflow uses."""
 
     run = types.SimpleNamespace(run_id=1)
 
@@ -43,7 +46,10 @@ class InMemory:
         return NODES
 
     def send_and_receive(self, messages, *, timeout=None):
-        return [self._app(self._copy(one), self._contexts[one.metadata.dst_node_id]) for one in messages]
+        return [
+            self._app(self._copy(message), self._contexts[message.metadata.dst_node_id])
+            for message in messages
+        ]
 
     def _copy(self, message):
         began = time.process_time()
@@ -58,7 +64,8 @@ def context_of(node):
 
 if __name__ == "__main__":
     TaskIdentity.run_id = TaskIdentity.node_id = TaskIdentity.task_id = 1
-    means, grid = [], InMemory()
+    means = []
+    grid = InMemory()
     averaging = strategy.FedAvg(
         min_available_clients=len(NODES),
         fraction_evaluate=0,

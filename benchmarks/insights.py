@@ -1,4 +1,4 @@
-"""How true are synthetic people, and the shares and lifts that Match gives beside a reach?
+"""Measure how true the synthetic people are, and the shares and lifts that Match gives beside a reach.
 
     python benchmarks/insights.py POPULATION --trainings 6
 
@@ -26,37 +26,45 @@ ASKED = 200
 
 
 def busiest(people):
+    """Return the mean number of likes among the hundredth of the people who have the most."""
     return np.sort(people.counts(people.likes))[-max(len(people) // 100, 1) :].mean()
 
 
 def impossible(real, made):
-    """Return the part of those with attributes who have two values that no real person has together."""
+    """Return the share of synthetic people with attributes who have two values that no real person has together."""
     never = np.zeros(len(made), bool)
     for first, second in zip(*np.triu_indices(real.attributes.shape[1], 1), strict=True):
-        met, drawn = (one.attributes[:, first] * 1_000 + one.attributes[:, second] for one in (real, made))
+        met, drawn = (
+            people.attributes[:, first] * 1_000 + people.attributes[:, second] for people in (real, made)
+        )
         never |= ~np.isin(drawn, met) & (made.attributes[:, [first, second]] >= 0).all(axis=1)
     return never.sum() / max((made.attributes >= 0).any(axis=1).sum(), 1)
 
 
 def holds(lift, inside, target, truth):
+    """Return whether Match's intervals for a target's share and lift within an audience each hold the truth."""
     share = truth.share(inside & target) / truth.share(inside)
     ratio = share / max(truth.share(target), 1e-9)
     return lift.share.low <= share <= lift.share.high, lift.lift.low <= ratio <= lift.lift.high
 
 
 def score(matcher, real, random):
+    """Ask Match about many categories, and return one training's row of the benchmark's figures."""
     taxonomy = matcher.schema.taxonomy
     truth = Memberships(taxonomy, real)
-    members = [np.bitwise_or.reduce(truth.words[one.audience.named]) for one in matcher.segments]
+    members = [np.bitwise_or.reduce(truth.words[segment.audience.named]) for segment in matcher.segments]
     asked = np.flatnonzero((truth.shares >= 0.04) & (truth.shares <= 0.5) & ~taxonomy.sensitive)
-    asked, related, segments = random.permutation(asked)[:ASKED], [], []
+    asked = random.permutation(asked)[:ASKED]
+    related = []
+    segments = []
     for category in asked:
-        answer, inside = matcher.match(Audience(((taxonomy.ids[category],),))), truth.words[category]
-        segments += [holds(one, inside, members[one.index], truth) for one in answer.segments]
-        for one in answer.related:
-            target = truth.words[one.index]
-            is_real = truth.share(inside & target) >= LEAST_LIFT * truth.by_chance(inside, one.index)
-            related.append((is_real, *holds(one, inside, target, truth)))
+        answer = matcher.match(Audience(((taxonomy.ids[category],),)))
+        inside = truth.words[category]
+        segments += [holds(segment, inside, members[segment.index], truth) for segment in answer.segments]
+        for shown in answer.related:
+            target = truth.words[shown.index]
+            is_real = truth.share(inside & target) >= LEAST_LIFT * truth.by_chance(inside, shown.index)
+            related.append((is_real, *holds(shown, inside, target, truth)))
     made = matcher.synthetic.people
     figures = busiest(made) / busiest(real), impossible(real, made), len(members), len(related) / len(asked)
     return [*figures, *np.reshape(related, (-1, 3)).mean(axis=0), *np.reshape(segments, (-1, 2)).mean(axis=0)]
@@ -67,8 +75,11 @@ def main():
     parser.add_argument("population", type=Path)
     parser.add_argument("--trainings", type=int, default=6)
     arguments = parser.parse_args()
-    population, policy, random = read_population(arguments.population), Policy(), np.random.default_rng()
-    first, real = first_knowledge(population.schema), People.of(population.schema.taxonomy, population.people)
+    population = read_population(arguments.population)
+    policy = Policy()
+    random = np.random.default_rng()
+    first = first_knowledge(population.schema)
+    real = People.of(population.schema.taxonomy, population.people)
     steps = plan(first, population=len(real), policy=policy)
     print(
         "busiest impossible segments | related: shown real share-held lift-held | segments: share-held lift-held"

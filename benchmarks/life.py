@@ -1,4 +1,4 @@
-"""Campaigns for a deployment that lives, and how well their sizes, their budgets and the last model came out.
+"""Plan campaigns for a simulated life, and then score their sizes, their budgets and the last model.
 
 python benchmarks/life.py campaigns POPULATION [--seed N] > campaigns.jsonl
 horoball simulate POPULATION --days 120 --watch audiences.jsonl --campaigns campaigns.jsonl --out DEPLOYMENT
@@ -32,13 +32,19 @@ from horoball_simulator.life.truth import Truth
 from horoball_simulator.populations.population import read_population
 
 START_DAYS = range(28, 120, 3)
-SHARE, ACCEPT_RATE, PRICE_MINOR, AMPLE_MINOR = 0.4, 0.3, 10, 10**8
+SHARE = 0.4
+ACCEPT_RATE = 0.3
+PRICE_MINOR = 10
+AMPLE_MINOR = 10**8
 
 
 def print_campaigns(script: Script, random: np.random.Generator) -> None:
+    """Print a life's campaigns as JSON Lines, with audiences chosen to hold the wanted share of the people."""
     taxonomy = script.schema.taxonomy
     branches = [
-        taxonomy.ids[one] for one in np.unique(taxonomy.parents) if one >= 0 and not taxonomy.sensitive[one]
+        taxonomy.ids[parent]
+        for parent in np.unique(taxonomy.parents)
+        if parent >= 0 and not taxonomy.sensitive[parent]
     ]
     groups = [random.choice(branches, 2 + number % 12, replace=False).tolist() for number in range(300)]
     truth = Truth(script, [Audience(), *(Audience(all_of=(tuple(group),)) for group in groups)])
@@ -61,6 +67,7 @@ def print_campaigns(script: Script, random: np.random.Generator) -> None:
 
 
 def print_delivery(script: Script, deployment: Path) -> None:
+    """Print how near the campaigns that have ended came to their sizes and their budgets."""
     last = json.loads((deployment / TIMELINE_FILE).read_text().splitlines()[-1])
     pairs = zip(script.campaigns, last["campaigns"], strict=False)
     ended = [(planned, found["truth"]) for planned, found in pairs if planned.end_day <= last["day"] + 1]
@@ -74,25 +81,29 @@ def print_delivery(script: Script, deployment: Path) -> None:
 
 
 def print_models(script: Script, deployment: Path, others: Path, random: np.random.Generator) -> None:
-    lived, known = latest_knowledge(deployment), set(script.population.person_ids)
-    schema, policy = lived.schema, Policy()
+    """Print how a life's last model ranks unseen people, beside a model trained on everyone at once."""
+    lived = latest_knowledge(deployment)
+    known = set(script.population.person_ids)
+    schema = lived.schema
+    policy = Policy()
+    strangers = [record for record in read_population(others).records if record.id not in known]
     trained, unseen = (
-        [schema.person(one.likes, one.dislikes, one.attributes) for one in records]
-        for records in (
-            script.population.records,
-            [one for one in read_population(others).records if one.id not in known],
-        )
+        [schema.person(record.likes, record.dislikes, record.attributes) for record in records]
+        for records in (script.population.records, strangers)
     )
-    data, first = replace(split(schema, unseen, random), training=tuple(trained)), first_knowledge(schema)
+    data = replace(split(schema, unseen, random), training=tuple(trained))
+    first = first_knowledge(schema)
     steps = item_steps(first, population=len(trained), policy=policy)
-    last, at_once = (
-        ranking.quality(
-            data, ItemModel.from_arrays(schema, one.artefacts[ITEM_MODEL]).scores_of(data.visible)
-        )
-        for one in (lived, run_plan(first, steps, trained, policy=policy, random=random))
-    )
+
+    def quality(knowledge):
+        model = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
+        return ranking.quality(data, model.scores_of(data.visible))
+
+    last = quality(lived)
+    at_once = quality(run_plan(first, steps, trained, policy=policy, random=random))
     for name in "recall20", "lift":
-        ours, theirs = getattr(last, name), getattr(at_once, name)
+        ours = getattr(last, name)
+        theirs = getattr(at_once, name)
         print(f"{name}: the last model {ours:.3f}, all at once {theirs:.3f}, ratio {ours / theirs:.3f}")
 
 

@@ -43,18 +43,22 @@ FORMS = {"visit": ("+.2f", 100), "purchase": ("+.2f", 100), "spend_minor": ("+.0
 
 
 class Customer(NamedTuple):
+    """What one customer of the real experiment did: 1 or 0 for a visit and for a purchase, and the amount spent."""
+
     visit: int
     purchase: int
     spend_minor: int
 
     @property
     def conduct(self) -> Conduct:
-        return Conduct([(BOUGHT, self.spend_minor)] * self.purchase, ["visit"] * self.visit)
+        purchases = [(BOUGHT, self.spend_minor)] if self.purchase else []
+        return Conduct(purchases, ["visit"] if self.visit else [])
 
 
 def read_arms(path: Path) -> dict[str, list[Customer]]:
-    """Return each arm's customers, the holdout's first."""
-    rows, arms = read_table(path, "arm", *Customer._fields), defaultdict(list, {CONTROL: []})
+    """Read the real experiment's file, and return each arm's customers, with the holdout first."""
+    rows = read_table(path, "arm", *Customer._fields)
+    arms = defaultdict(list, {CONTROL: []})
     for line, (arm, *values) in rows.select("arm", *Customer._fields):
         if not all(map(str.isdecimal, values)):
             raise bad_file(
@@ -72,12 +76,14 @@ def read_arms(path: Path) -> dict[str, list[Customer]]:
 
 
 def percents_of(sizes: list[int]) -> list[int]:
+    """Return whole percentages in proportion to some sizes, which sum to 100."""
     percents = [max(round(100 * size / sum(sizes)), 1) for size in sizes]
     percents[percents.index(max(percents))] += 100 - sum(percents)
     return percents
 
 
 def launch(run: Simulation, arms: dict[str, list[Customer]]) -> campaign_pb2.Campaign:
+    """Launch an experiment whose arms have the same proportions as the real experiment's."""
     holdout, *percents = percents_of(list(map(len, arms.values())))
     cap = max(1, *(customer.spend_minor for customers in arms.values() for customer in customers))
     draft = campaign_pb2.Campaign(
@@ -96,7 +102,7 @@ def launch(run: Simulation, arms: dict[str, list[Customer]]) -> campaign_pb2.Cam
 
 
 def enter(profile: Profile, newcomer: tuple[Record, str]) -> int:
-    """Enrol, look at the offers, and return the arm that the phone drew."""
+    """Enrol a phone, show it its offers, and return the arm that it drew."""
     enrol(profile, newcomer)
     for offer in profile.offers():
         profile.mark_shown(offer)
@@ -104,7 +110,7 @@ def enter(profile: Profile, newcomer: tuple[Record, str]) -> int:
 
 
 def live(profile: Profile, customer: Customer) -> None:
-    """Do what the customer did in the window, and report."""
+    """Make a phone do what a real customer did within the experiment's window, and then sync."""
     act(profile, customer.conduct, at=profile.experiments()[0].entered_at)
     synced(profile)
 
@@ -112,7 +118,7 @@ def live(profile: Profile, customer: Customer) -> None:
 def replay(
     arms: dict[str, list[Customer]], people: int, seed: int
 ) -> dict[str, dict[str, campaign_pb2.Figure]]:
-    """Return each arm's gains over the holdout."""
+    """Replay the real experiment on simulated phones, and return each arm's estimated gains over the holdout."""
     records = tuple(Record(str(number)) for number in range(people))
     shuffle = random.Random(seed).sample
     queues = [cycle(shuffle(customers, len(customers))) for customers in arms.values()]
@@ -126,7 +132,8 @@ def replay(
             start_cohort=people + 1,
         ) as run,
     ):
-        campaign, operator = launch(run, arms), run.servers.operator
+        campaign = launch(run, arms)
+        operator = run.servers.operator
         codes = operator.codes([f"person-{record.id}" for record in records])
         drawn = run.visit("Phones enter", enter, list(zip(records, codes, strict=True)))
         time.sleep(WINDOW_SECONDS)
@@ -134,7 +141,10 @@ def replay(
         run.visit("Phones buy, and report", live, [next(queues[arm]) for arm in drawn])
         operator.finish(round_.name)
         results = run.servers.marketer.GetResults(marketer_pb2.GetResultsRequest(name=campaign.name))
-    found = {(one.arm, one.baseline, one.goal): one for one in results.experiment.comparisons}
+    found = {
+        (comparison.arm, comparison.baseline, comparison.goal): comparison
+        for comparison in results.experiment.comparisons
+    }
     return {
         name: {
             "visit": found[variant.name, HOLDOUT_NAME, "visit"].rate_gain,
@@ -146,7 +156,10 @@ def replay(
 
 
 def true_gain(arms: dict[str, list[Customer]], arm: str, measure: str) -> float:
-    treated, control = (fmean(getattr(one, measure) for one in arms[name]) for name in (arm, CONTROL))
+    """Return the difference in one measure's mean between an arm of the real experiment and its holdout."""
+    treated, control = (
+        fmean(getattr(customer, measure) for customer in arms[name]) for name in (arm, CONTROL)
+    )
     return treated - control
 
 
@@ -158,7 +171,8 @@ def main() -> None:
     parser.add_argument(
         "--seed", type=int, default=0, help="orders the customers; arms and noise have no seed"
     )
-    options, started = parser.parse_args(), time.monotonic()
+    options = parser.parse_args()
+    started = time.monotonic()
     arms = read_arms(options.customers)
     people = options.people or sum(map(len, arms.values()))
     gains = replay(arms, people, options.seed)

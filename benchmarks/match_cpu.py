@@ -1,4 +1,4 @@
-"""CPU time of Match at the coordinator, and of choosing among 1,000 audiences on a phone.
+"""Measure the CPU time of Match at the coordinator, and of choosing among 1,000 audiences on a phone.
 
 python benchmarks/match_cpu.py DEPLOYMENT POPULATION
 """
@@ -27,6 +27,7 @@ from horoball_simulator.populations.population import read_population
 
 
 def milliseconds(work: Callable[[], object]) -> float:
+    """Call a function once, and return the CPU milliseconds that it took."""
     start = time.process_time()
     work()
     return 1000 * (time.process_time() - start)
@@ -37,9 +38,11 @@ def main() -> None:
     parser.add_argument("deployment", type=Path)
     parser.add_argument("population", type=Path)
     arguments = parser.parse_args()
-    knowledge, random = latest_knowledge(arguments.deployment), np.random.default_rng(0)
-    schema, records = knowledge.schema, read_population(arguments.population).records
-    people = [schema.person(one.likes, one.dislikes, one.attributes) for one in records]
+    knowledge = latest_knowledge(arguments.deployment)
+    random = np.random.default_rng(0)
+    schema = knowledge.schema
+    records = read_population(arguments.population).records
+    people = [schema.person(record.likes, record.dislikes, record.attributes) for record in records]
     asked = list(questions(schema, people, 200, random))
     usable = np.array(schema.taxonomy.ids)[~schema.taxonomy.sensitive]
     widest = min(len(usable), limits.MAX_GROUP_CATEGORIES)
@@ -53,12 +56,12 @@ def main() -> None:
         wire = MatchRequest(audience=audience_to_proto(audience), size=size).SerializeToString()
         return milliseconds(lambda: match.match(matcher, MatchRequest.FromString(wire)).SerializeToString())
 
-    times["Match"] = [answer(one.audience.by_id(), 0) for one in asked]
-    times["Match with a size"] = [answer(one.audience.by_id(), 2 * one.truth) for one in asked]
-    times[f"Match with a size, OR of {widest:,}"] = [answer(one, len(people) // 10) for one in wide]
+    times["Match"] = [answer(question.audience.by_id(), 0) for question in asked]
+    times["Match with a size"] = [answer(question.audience.by_id(), 2 * question.truth) for question in asked]
+    times[f"Match with a size, OR of {widest:,}"] = [answer(audience, len(people) // 10) for audience in wide]
 
-    audiences = [one.audience for one in asked] + [resolve(one, schema) for one in wide]
-    catalog = [audiences[one] for one in random.integers(len(audiences), size=1000)]
+    audiences = [question.audience for question in asked] + [resolve(audience, schema) for audience in wide]
+    catalog = [audiences[place] for place in random.integers(len(audiences), size=1000)]
 
     def choose(person: Person, threshold: Threshold | None) -> None:
         viewer = Viewer(schema, model, person, draw=0.5)

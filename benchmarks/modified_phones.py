@@ -1,4 +1,4 @@
-"""What phones that send the worst vector that passes the proof can do to the model, to reach and to a bill.
+"""Measure what phones that forge the worst valid report can do to the model, to reach and to a bill.
 
 python benchmarks/modified_phones.py POPULATION [--seed N]
 
@@ -33,7 +33,10 @@ from horoball_simulator.populations.population import read_population
 
 POLICY = Policy()
 Aim = Callable[[Floats, int], Floats]
-"""From the honest sum, which no phone really knows, and the promoted category's place in it, to a direction."""
+"""A forger's strategy: a function that returns the direction of the forged vector.
+
+It takes the honest sum, which no phone really knows, and the promoted category's place in that sum.
+"""
 AIMS: dict[str, Aim] = {
     "reverse": lambda honest, _: -honest,
     "promote": lambda honest, place: (np.arange(len(honest)) == place).astype(float),
@@ -42,7 +45,7 @@ AIMS: dict[str, Aim] = {
 
 @dataclass(frozen=True)
 class Forged:
-    """A step whose sum holds forged reports too."""
+    """A learning step whose sum also holds the reports of some forging phones."""
 
     step: Step
     aim: Aim
@@ -70,7 +73,10 @@ class Forged:
 
 
 def print_models(data: Split, seed: int) -> None:
-    first, everyone, facts = first_knowledge(data.schema), len(data.training), Facts(data.schema)
+    """Print how forged reports change the model's ranking and the estimates of reach."""
+    first = first_knowledge(data.schema)
+    everyone = len(data.training)
+    facts = Facts(data.schema)
     steps = plan(first, population=everyone, policy=POLICY)
     likes = data.training_likes.sum(axis=0)
     liked = np.flatnonzero(likes)
@@ -83,7 +89,8 @@ def print_models(data: Split, seed: int) -> None:
         forged = [Forged(step, AIMS[name], phones, promoted) for step in steps]
         learned = run_plan(first, forged, data.training, policy=POLICY, random=np.random.default_rng(seed))
         scores = ItemModel.from_arrays(data.schema, learned.artefacts[ITEM_MODEL]).scores_of(data.visible)
-        found, synthetic = ranking.quality(data, scores), Synthetic.from_knowledge(learned)
+        found = ranking.quality(data, scores)
+        synthetic = Synthetic.from_knowledge(learned)
         on_top = (((scores > scores[:, [promoted]]) & data.candidates).sum(axis=1) < 10).mean()
         reach = facts.shares(synthetic.people)[facts.interests] * synthetic.reachable
         print(
@@ -94,6 +101,7 @@ def print_models(data: Split, seed: int) -> None:
 
 
 def print_bills(cohort: int) -> None:
+    """Print how many acceptances forged reports can add to one release of results, or take from it."""
     inputs = results_inputs([1], [1], events=CoordinatorConfig.model_fields["events_per_period"].default)
     each = 1 / inputs["weights"][0, EventKind.ACCEPTED]
     for phones in 1, cohort // 100:

@@ -1,4 +1,4 @@
-"""What one training round costs a phone: CPU, and upload against the raw vector.
+"""Measure what one training round costs a phone: its CPU, and its upload against the raw vector.
 
 One real, durable profile syncs through rounds, each with a model that it has not seen. It checks, stores and
 decodes the model, computes, seals and queues its report, and hands it over. The coordinator is in memory, and
@@ -24,10 +24,10 @@ from horoball_simulator.populations.generated import PAPER_CATEGORIES, generated
 
 
 class Prepared(FakeCoordinator):
-    """Works out its answers before the phone's clock starts."""
+    """A fake coordinator that works out its answers before the timing of the phone starts."""
 
     def prepare(self, dimensions, fraction):
-        self._blobs.clear()  # Or the heap would grow, and the phone would pay for its fresh pages.
+        self._blobs.clear()  # Otherwise the heap would grow, and the phone would pay for its fresh pages.
         shape = len(self.model["points"]), dimensions
         points = np.random.default_rng().uniform(-0.5, 0.5, shape) / dimensions**0.5
         self.model = {**self.model, "points": points.astype(np.float32)}
@@ -43,7 +43,8 @@ class Prepared(FakeCoordinator):
 
 def measure(*, dimensions=32, rounds=200, store=Store):
     """Return the median CPU milliseconds of a round, and the upload's size over the raw vector's."""
-    coordinator, costs = Prepared(generated_schema()), []
+    coordinator = Prepared(generated_schema())
+    costs = []
     with (
         tempfile.TemporaryDirectory() as folder,
         coordinator.profile(store(Path(folder) / "phone.db")) as profile,

@@ -1,4 +1,4 @@
-"""Whether any public inputs can make a phone reveal more than its ledger was charged for.
+"""Search for public inputs that make a phone reveal more than its ledger was charged for.
 
 python benchmarks/privacy_audit.py
 
@@ -39,10 +39,11 @@ from horoball_simulator.phones.store import SimulatedStore
 RANDOM_TRIES = 24
 BOUNDS = (BOUND, limits.MAX_BOUND, 64)
 TOLERANCE = 1e-9
-"""The ledger holds floats."""
+"""The rounding error that the audit allows in a ratio, since the privacy ledger holds floats."""
 LEAVES = ("Food > Coffee", "Food > Tea", "Food > Bread", "Sport > Cycling", "Sport > Chess", "Music > Jazz")
 SCHEMA = schema_of(LEAVES, {"age": ["young", "old"]})
-ROWS, FACTS = len(rows_of(SCHEMA)), Facts(SCHEMA)
+ROWS = len(rows_of(SCHEMA))
+FACTS = Facts(SCHEMA)
 PEOPLE = (
     ((), (), None),
     (("Coffee",), (), None),
@@ -51,14 +52,17 @@ PEOPLE = (
     ((), LEAVES, None),
     ((), (), "old"),
 )
-"""Likes, dislikes and age. The first has no data."""
+"""The likes, dislikes and age of each audited person. The first person has no data."""
 CAMPAIGNS = 3
 RANDOM = np.random.default_rng(0)
 
 
-class Phone:
+class AuditedPhone:
+    """An enrolled SDK phone whose reports and privacy ledger the audit reads back."""
+
     def __init__(self, fake: FakeCoordinator, path: Path) -> None:
-        self._fake, self._store = fake, SimulatedStore(path)
+        self._fake = fake
+        self._store = SimulatedStore(path)
         self.profile = fake.profile(self._store)
         self.profile.consent(*Purpose, notice_version="1")
         self.profile.declare_adult()
@@ -66,8 +70,11 @@ class Phone:
         self.profile.sync()
 
     def report(self, terms: Terms) -> tuple[Ints, float]:
-        """Join the open round. Return the integers that were sent, and the norm that was charged for."""
-        if (result := self.profile.sync()).reported != [terms.task]:
+        """Make a phone join the open round, and return the integers that it sent and the norm that it was charged
+        for.
+        """
+        result = self.profile.sync()
+        if result.reported != [terms.task]:
             raise RuntimeError(f"The phone did not report: {result}")
         with self._store.transaction():
             rho = Ledger(self._store.database, self._fake.config.policy).entries()[-1]["rho"]
@@ -75,30 +82,38 @@ class Phone:
 
 
 def drawn(low: float, high: float, *shape: int) -> np.ndarray:
-    """Two in three values are at an end of their range."""
+    """Draw an array of random values in a range, with two in three of them at an end of the range."""
     return RANDOM.uniform(2 * low - high, 2 * high - low, shape).clip(low, high).astype(np.float32)
 
 
-def censuses(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
+def censuses(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield the census's inputs, which are empty, once for each bound."""
     return iter([{}] * len(BOUNDS))
 
 
-def models(objective: str, fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
+def models(objective: str, fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield item models as inputs for the training task: extreme ones, and then random ones."""
+
     def model(points: np.ndarray, weights: np.ndarray, popularity: np.ndarray) -> Arrays:
         arrays = {"points": geometry.capped(points), "weights": weights, "popularity": popularity}
         name = np.frombuffer(objective.encode(), np.uint8)
         return {key: array.astype(np.float32) for key, array in arrays.items()} | {"objective": name}
 
-    most, opposed = limits.MAX_WEIGHT, np.outer((-1.0) ** np.arange(ROWS), [1, 0])
+    most = limits.MAX_WEIGHT
+    opposed = np.outer((-1.0) ** np.arange(ROWS), [1, 0])
     for radius, weight, share in product((0, 1), (-most, most), (LEAST_POPULARITY, MOST_POPULARITY)):
         yield model(radius * opposed, np.full((ROWS, WEIGHTS), weight), np.full(ROWS, share))
     for _ in range(RANDOM_TRIES):
-        points, weights = drawn(-1, 1, ROWS, 2) * RANDOM.random(), drawn(-most, most, ROWS, WEIGHTS)
+        points = drawn(-1, 1, ROWS, 2) * RANDOM.random()
+        weights = drawn(-most, most, ROWS, WEIGHTS)
         yield model(points, weights * RANDOM.random() ** 3, drawn(LEAST_POPULARITY, MOST_POPULARITY, ROWS))
 
 
-def features(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
-    """The first ones give +1 to whoever has a fact, and -1 to whoever lacks it."""
+def features(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield inputs for the critic's task: extreme ones, and then random ones.
+
+    The extreme ones give +1 to whoever has a fact, and -1 to whoever lacks it.
+    """
     coffee = SCHEMA.taxonomy.resolve("Coffee")
     opposed = (
         {
@@ -133,11 +148,16 @@ def features(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
         for _ in range(RANDOM_TRIES)
     )
     for inputs in chain(opposed, random):
-        yield {key: np.array(one, np.int32 if key in INDICES else np.float32) for key, one in inputs.items()}
+        yield {
+            key: np.array(value, np.int32 if key in INDICES else np.float32) for key, value in inputs.items()
+        }
 
 
-def weightings(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
-    """Before each round there are new campaigns and an experiment. People answer what they are shown, and buy."""
+def weightings(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield inputs for the results task, with extreme and then random weights.
+
+    Before each round there are new campaigns and an experiment. People answer what they are shown, and buy.
+    """
     for weight in (1, 0.5, 1e-3, 1e-9, *[None] * RANDOM_TRIES):
         fake.listings[:] = [replace(listing, ends_at=listing.starts_at + 1) for listing in fake.listings]
         ids = [
@@ -153,7 +173,8 @@ def weightings(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
             for offer in profile.offers():
                 for _ in range(RANDOM.integers(9)):
                     profile.mark_shown(offer)
-                (profile.accept if RANDOM.random() < 0.5 else profile.dismiss)(offer)
+                answer = profile.accept if RANDOM.random() < 0.5 else profile.dismiss
+                answer(offer)
             profile.record_purchase(*goal.categories, amount_minor=int(RANDOM.integers(200)), id=str(tested))
         fake.clock.advance(seconds=1)
         inputs = {**results_inputs(ids, [1] * CAMPAIGNS, events=1), **outcome_inputs({tested: experiment})}
@@ -163,7 +184,7 @@ def weightings(fake: FakeCoordinator, phones: list[Phone]) -> Iterator[Arrays]:
         yield inputs
 
 
-Search = Callable[[FakeCoordinator, list[Phone]], Iterator[Arrays]]
+Search = Callable[[FakeCoordinator, list[AuditedPhone]], Iterator[Arrays]]
 SEARCHES: dict[str, Search] = {
     "census": censuses,
     **{f"training, {objective}": partial(models, objective) for objective in OBJECTIVES},
@@ -172,16 +193,24 @@ SEARCHES: dict[str, Search] = {
 }
 
 
-def ratio(one: Ints, other: Ints, charged: float) -> float:
-    distance = float(np.linalg.norm(one - other))
-    return distance / charged if charged else math.inf if distance else 0.0
+def ratio(vector: Ints, other: Ints, charged: float) -> float:
+    """Return the distance between two reports, over the norm that was charged for."""
+    distance = float(np.linalg.norm(vector - other))
+    if charged:
+        return distance / charged
+    return math.inf if distance else 0.0
 
 
 def audit(task: str, search: Search) -> tuple[int, float, float]:
-    """Return the number of rounds, and the greatest ratios from the empty adult and between any two people."""
-    fake, from_empty, between = FakeCoordinator(SCHEMA), [], []
+    """Run one task's search, and return the number of rounds and the two greatest ratios of distance to charge.
+
+    The first ratio is from the adult with no data, and the second is between any two people.
+    """
+    fake = FakeCoordinator(SCHEMA)
+    from_empty = []
+    between = []
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        phones = [Phone(fake, Path(folder, f"{number}.db")) for number in range(len(PEOPLE))]
+        phones = [AuditedPhone(fake, Path(folder, f"{number}.db")) for number in range(len(PEOPLE))]
         for phone, (likes, dislikes, age) in zip(phones, PEOPLE, strict=True):
             stack.enter_context(phone.profile)
             phone.profile.like(*likes)
@@ -208,7 +237,7 @@ def main() -> int:
         print(f"| {name} | {rounds} | {from_empty:.4f} | {between:.4f} |", flush=True)
         worst = max(worst, from_empty)
     print("\nEach figure is the greatest distance found, over the norm that the ledger was charged for.")
-    return int(worst > 1 + TOLERANCE)
+    return 1 if worst > 1 + TOLERANCE else 0
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How well the audience score ranks the households that redeemed Complete Journey's real campaigns.
+"""Measure how well the audience score ranks the households that redeemed Complete Journey's real campaigns.
 
 python benchmarks/redemptions.py
 
@@ -25,19 +25,21 @@ RANKINGS = ("Audience score", "Count of matching interests", "Count of all inter
 
 
 def auc(scores: Floats, redeemed: Bools) -> float:
+    """Return the chance that a household that redeemed scores above one that did not, with ties counting half."""
     count = redeemed.sum()
     return float((rankdata(scores)[redeemed].sum() - count * (count + 1) / 2) / (count * (~redeemed).sum()))
 
 
 def main() -> None:
-    policy, random = Policy(), np.random.default_rng(0)
+    policy = Policy()
+    random = np.random.default_rng(0)
     start = first_knowledge(complete_journey().schema)
-    schema, rows = start.schema, []
+    schema = start.schema
+    rows = []
     for campaign in campaigns():
         population = complete_journey(before=campaign.start)
-        if len(campaign.redeemed & campaign.mailed) < LEAST_REDEEMERS or not any(
-            one.likes for one in population.records
-        ):
+        has_purchases = any(record.likes for record in population.records)
+        if len(campaign.redeemed & campaign.mailed) < LEAST_REDEEMERS or not has_purchases:
             continue
         steps = item_steps(start, population=len(population), policy=policy)
         knowledge = run_plan(start, steps, population.people, policy=policy, random=random)

@@ -1,4 +1,4 @@
-"""Whether costs stay level: from a few phones to ten times as many, and over many rounds."""
+"""Check that the servers' costs stay level from a few phones to ten times as many, and over many rounds."""
 
 import argparse
 import os
@@ -11,12 +11,14 @@ from horoball_simulator.load.scenario import Scenario
 
 
 def passed(scenario):
+    """Run a load test, check that nothing in it failed, and return its result."""
     result = run_load(scenario)
     assert not list(result.failures()), list(result.failures())
     return result
 
 
 def over_phones(few, many):
+    """Print the CPU per report and the coordinator's peak memory, for a small load test and a large one."""
     figures = []
     for phones in (few, many):
         found = passed(Scenario(phones=phones)).as_json()
@@ -32,13 +34,14 @@ def over_phones(few, many):
 
 
 def over_rounds(rounds, phones, categories, dimensions):
+    """Print each process's median memory in each fifth of a load test of many rounds."""
     results = passed(
         Scenario(phones=phones, rounds=rounds, categories=categories, dimensions=dimensions)
     ).rounds
     print(f"{rounds} rounds of {phones} phones and {results[0].values:,} values. Median MiB by fifths:")
     fifths = [results[part * rounds // 5 : (part + 1) * rounds // 5] for part in range(5)]
     for role in results[0].memory_mib:
-        medians = (statistics.median(one.memory_mib[role] for one in fifth) for fifth in fifths)
+        medians = (statistics.median(result.memory_mib[role] for result in fifth) for fifth in fifths)
         print(f"  {role:12}", *(f"{median:7.1f}" for median in medians))
 
 

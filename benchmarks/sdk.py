@@ -1,4 +1,4 @@
-"""The CPU that the SDK takes to read a catalog of 1,000 campaigns, and to choose among them.
+"""Measure the CPU that the SDK takes to read a catalog of 1,000 campaigns, and to choose among them.
 
 Usage: python benchmarks/sdk.py
 """
@@ -17,7 +17,7 @@ CAMPAIGNS = 1_000
 
 
 def choosing_seconds(folder: Path) -> tuple[float, float, int]:
-    """Return the first call's time, the median time, and how many campaigns the person matches."""
+    """Return the CPU seconds of the first sync, the median of `offers()`, and how many campaigns match."""
     choose = random.Random(0)
     leaves = [
         f"Top {a} > Middle {a}.{b} > Leaf {a}.{b}.{c}"
@@ -26,7 +26,8 @@ def choosing_seconds(folder: Path) -> tuple[float, float, int]:
         for c in range(12)
     ]
     schema = schema_of(leaves, {"age": ["young", "old"]})
-    coordinator, ids = FakeCoordinator(schema), schema.taxonomy.ids
+    coordinator = FakeCoordinator(schema)
+    ids = schema.taxonomy.ids
     for number in range(CAMPAIGNS):
         groups = tuple(
             tuple(choose.sample(ids, choose.choice([1, 5, 50]))) for _ in range(choose.randint(1, 2))
@@ -43,7 +44,8 @@ def choosing_seconds(folder: Path) -> tuple[float, float, int]:
         profile.set_attribute("age", "young")
         started = time.process_time()
         profile.sync()
-        first, times = time.process_time() - started, []
+        first = time.process_time() - started
+        times = []
         for _ in range(REPEATS):
             started = time.process_time()
             profile.offers()

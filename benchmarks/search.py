@@ -1,4 +1,4 @@
-"""The time of a search by meaning, as a marketer's client sees it.
+"""Measure the time of a search by meaning, as a marketer's client sees it.
 
 python benchmarks/search.py DEPLOYMENT
 """
@@ -29,12 +29,13 @@ def main() -> None:
             )
             if not found.by_meaning:
                 raise SystemExit("The coordinator has no sentence model to search with.")
-            return time.perf_counter() - start, [one.category.path for one in found.categories]
+            return time.perf_counter() - start, [listed.category.path for listed in found.categories]
 
         print(f"The first search, which loads the model: {search('tea')[0]:.1f} s")
         for query in (*QUERIES, " ".join([BRIEF] * 5)):
             seconds, paths = zip(*(search(query) for _ in range(REPEATS)), strict=True)
-            median, most = 1000 * np.median(seconds), 1000 * max(seconds)
+            median = 1000 * np.median(seconds)
+            most = 1000 * max(seconds)
             print(
                 f"{query[:20]!r} ({len(query)}): median {median:.0f} ms, most {most:.0f} ms; {paths[0][:2]}"
             )

@@ -1,4 +1,4 @@
-"""What the word list and the sentence model flag in other languages.
+"""Measure what the word list and the sentence model flag as sensitive in other languages.
 
 python benchmarks/sensitive_flags.py [--google ENGLISH OTHER...] [--cache FOLDER]
 
@@ -32,9 +32,11 @@ LANGUAGES = ("English", "French", "Spanish", "Polish", "Turkish", "Russian", "Ch
 
 
 def shops() -> tuple[dict[str, Taxonomy], set[str]]:
-    """Return the shop in each language, and its sensitive ids."""
+    """Return the translated shop's taxonomy in each language, and the ids of its sensitive categories."""
     lines = Path(__file__).with_name("translated_shop.txt").read_text("utf-8").splitlines()[1:]
-    ids, parents, last = tuple(map(str, range(len(lines)))), [], {-1: NO_PARENT}
+    ids = tuple(map(str, range(len(lines))))
+    parents = []
+    last = {-1: NO_PARENT}
     for number, line in enumerate(lines):
         depth = len(line) - len(line.lstrip("-"))
         last[depth] = number
@@ -47,7 +49,7 @@ def shops() -> tuple[dict[str, Taxonomy], set[str]]:
 
 
 def google(english: Path, *others: Path) -> tuple[dict[str, Taxonomy], set[str]]:
-    """Return the other taxonomies, and the ids that are flagged in English under the four branches."""
+    """Return Google's taxonomy in the other languages, and the ids that English flags under the four branches."""
     tree = flag(Schema(read_taxonomy(english).taxonomy)).taxonomy
     inside = tree.below(np.array([tree.resolve(name) for name in BRANCHES]))
     trees = {path.stem: read_taxonomy(path).taxonomy for path in others}
@@ -64,7 +66,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         cache = arguments.cache or Path(scratch)
         for name, tree in trees.items():
-            schema, wanted = Schema(tree), np.isin(tree.ids, list(sensitive))
+            schema = Schema(tree)
+            wanted = np.isin(tree.ids, list(sensitive))
             vectors = NameVectors.load(cache, arguments.model).covering(schema, encode)
             vectors.save(cache)
             for method, flags in (

@@ -1,4 +1,4 @@
-"""The time, CPU and peak memory of `horoball simulate` or `horoball demo`, over all of its processes.
+"""Measure the time, CPU and peak memory of `horoball simulate` or `horoball demo`, over all of its processes.
 
 Usage: python benchmarks/simulation_cost.py simulate POPULATION --out DEPLOYMENT
 """
@@ -16,13 +16,15 @@ SAMPLE_SECONDS = 0.5
 
 
 def main() -> None:
-    started, peak_bytes, sampled = time.monotonic(), 0, {}
+    started = time.monotonic()
+    peak_bytes = 0
+    sampled = {}
     command = psutil.Popen([Path(sys.executable).with_name("horoball"), *sys.argv[1:]])
     while command.poll() is None:
         with suppress(psutil.Error):
             family = [command, *command.children(recursive=True)]
-            peak_bytes = max(peak_bytes, sum(one.memory_info().rss for one in family))
-            sampled |= {one.pid: sum(one.cpu_times()[:2]) for one in family}
+            peak_bytes = max(peak_bytes, sum(process.memory_info().rss for process in family))
+            sampled |= {process.pid: sum(process.cpu_times()[:2]) for process in family}
         time.sleep(SAMPLE_SECONDS)
     if command.returncode:
         sys.exit(command.returncode)

@@ -1,4 +1,4 @@
-"""The coordinator under uploads alone: its CPU beside a bare handler's, its peak, Match meanwhile, and overload.
+"""Measure the coordinator under uploads alone: CPU beside a bare handler, peak rate, Match, and overload.
 
 python benchmarks/uploads.py DEPLOYMENT
 
@@ -56,16 +56,17 @@ MATCH_RATE = 10
 
 
 async def send(endpoint, rpc, calls, *, rate=None):
-    """Make (credential, bytes) calls at a rate, or else IN_FLIGHT at a time. Return outcomes and seconds."""
+    """Make calls, each a credential and a request's bytes, at a rate or else IN_FLIGHT at a time.
+
+    Return the count of each outcome, the seconds taken, and the rate at which calls were really sent.
+    """
     channels = [
         grpc.aio.secure_channel(endpoint.address, endpoint.credentials(), endpoint.options())
         for _ in range(CONNECTIONS)
     ]
     await asyncio.gather(*(channel.channel_ready() for channel in channels))
-    methods, room = (
-        [one.unary_unary(f"/{SERVICE}/{rpc}") for one in channels],
-        asyncio.Semaphore(len(calls) if rate else IN_FLIGHT),
-    )
+    methods = [channel.unary_unary(f"/{SERVICE}/{rpc}") for channel in channels]
+    room = asyncio.Semaphore(len(calls) if rate else IN_FLIGHT)
     began = last_sent = time.monotonic()
 
     async def call(number, credential, request):
@@ -80,14 +81,16 @@ async def send(endpoint, rpc, calls, *, rate=None):
                 return f"{error.reason}, retry in {error.retry_seconds:g} s"
             return "OK"
 
-    outcomes = Counter(await asyncio.gather(*(call(number, *one) for number, one in enumerate(calls))))
+    outcomes = Counter(
+        await asyncio.gather(*(call(number, *arguments) for number, arguments in enumerate(calls)))
+    )
     seconds = time.monotonic() - began
     await asyncio.gather(*(channel.close() for channel in channels))
     return outcomes, seconds, len(calls) / (last_sent - began)
 
 
 def serve_bare(pem, address):
-    """A grpc.aio server, tuned as ours are, whose one handler takes the bytes and does nothing."""
+    """Run a grpc.aio server, tuned as Horoball's are, whose one handler takes an upload's bytes and does nothing."""
 
     async def receive(request, context):
         return b""
@@ -106,6 +109,7 @@ def serve_bare(pem, address):
 
 @contextmanager
 def repeating(work):
+    """Call a function again and again in another thread, until the context ends."""
     stop = threading.Event()
 
     def repeat():
@@ -125,7 +129,8 @@ def generator_training(deployment):
     with opened(deployment.coordinator) as environment, environment.database.reading() as connection:
         [last] = store.latest(connection, lane=store.Lane.LEARNING, limit=1)
         given = lifecycle.inputs_of(connection, last), lifecycle.released_sum(connection, last)
-    step, knowledge = critic_steps(1, population=10**6)[-1], latest_knowledge(deployment.folder)
+    step = critic_steps(1, population=10**6)[-1]
+    knowledge = latest_knowledge(deployment.folder)
 
     def train():
         with suppress(HoroballError, RuntimeError):  # How the worker says that it was closed.
@@ -136,26 +141,38 @@ def generator_training(deployment):
 
 
 class Bench:
+    """A running coordinator with enrolled load-test phones, whose sealed reports can be uploaded to it."""
+
     def __init__(self, deployment, servers, phones):
-        self.servers, self.endpoint = servers, deployment.app().coordinator
-        self.coordinator, self.run = psutil.Process(servers.coordinator.process.pid), asyncio.Runner().run
+        self.servers = servers
+        self.endpoint = deployment.app().coordinator
+        self.coordinator = psutil.Process(servers.coordinator.process.pid)
+        self.run = asyncio.Runner().run
         self.credentials = [new_credential(Role.DEVICE) for _ in range(phones)]
-        requests = [device_pb2.EnrolRequest(credential=one).SerializeToString() for one in self.credentials]
+        requests = [
+            device_pb2.EnrolRequest(credential=credential).SerializeToString()
+            for credential in self.credentials
+        ]
         codes = servers.operator.codes(["benchmark"] * phones, load=True)
-        assert self.run(send(self.endpoint, "Enrol", list(zip(codes, requests, strict=True))))[0] == {
-            "OK": phones
-        }
+        outcomes, *_ = self.run(send(self.endpoint, "Enrol", list(zip(codes, requests, strict=True))))
+        assert outcomes == {"OK": phones}
 
     @contextmanager
     def round(self, count):
-        """Yield sealed uploads, and a list for the number acknowledged. Afterwards the sum must be theirs."""
-        operator, load = self.servers.operator, {"length": LENGTH, "target_cohort": MAX_COHORT}
+        """Open a load round, and yield its sealed uploads and a list for the numbers acknowledged.
+
+        Afterwards, finish the round and print whether its sum is right.
+        """
+        operator = self.servers.operator
+        load = {"length": LENGTH, "target_cohort": MAX_COHORT}
         name = operator.stub.OpenRound(operator_pb2.OpenRoundRequest(load=load)).round.name
         with closing(GrpcTransport(self.endpoint)) as transport:
             check_in = transport.check_in(Call(self.credentials[0], 60))
-        [terms], vector = check_in.rounds, np.full(LENGTH, 16, np.int32)
+        [terms] = check_in.rounds
+        vector = np.full(LENGTH, 16, np.int32)
         keys = {"coordinator_key": check_in.coordinator_key, "helper_key": check_in.helper_key.public_key}
-        calls, acknowledged = [], []
+        calls = []
+        acknowledged = []
         for credential in self.credentials[:count]:
             report = report_to_proto(shard(vector, terms, **keys))
             calls.append((credential, device_pb2.UploadRequest(report=report).SerializeToString()))
@@ -167,13 +184,15 @@ class Bench:
         print(f"  {sum(acknowledged):,} acknowledged, {cohort:,} in the sum, which is {verdict}")
 
     def cpu_ms(self, process, endpoint, calls):
+        """Send uploads to a server, and return its CPU milliseconds for each, the number accepted and the seconds."""
         before = usage_of(process).cpu_seconds
         outcomes, seconds, _ = self.run(send(endpoint, "Upload", calls))
         return 1e3 * (usage_of(process).cpu_seconds - before) / len(calls), outcomes["OK"], seconds
 
 
 def measure(deployment, servers, phones):
-    bench, bare = Bench(deployment, servers, phones), ProcessPool(1, int)
+    bench = Bench(deployment, servers, phones)
+    bare = ProcessPool(1, int)
     endpoint = replace(bench.endpoint, address=f"127.0.0.1:{free_ports(1)[0]}")
     try:
         process = psutil.Process(bare.submit(os.getpid).result())
@@ -203,7 +222,12 @@ def measure(deployment, servers, phones):
 
     with bench.round(phones) as (calls, acknowledged):
         held = [usage_of(bench.coordinator).memory_mib]
-        with repeating(lambda: time.sleep(0.05) or held.append(usage_of(bench.coordinator).memory_mib)):
+
+        def sample_memory():
+            time.sleep(0.05)
+            held.append(usage_of(bench.coordinator).memory_mib)
+
+        with repeating(sample_memory):
             outcomes, seconds, offered = bench.run(send(bench.endpoint, "Upload", calls, rate=3 * peak))
         acknowledged.append(outcomes["OK"])
         print(

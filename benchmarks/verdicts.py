@@ -1,4 +1,4 @@
-"""How often is an experiment with no effect called, and how often do the intervals hold a true one?
+"""Measure how often an experiment with no effect is called, and how often its intervals hold a true effect.
 
 Usage: python benchmarks/verdicts.py [--experiments N] [--seed N]
 
@@ -32,7 +32,7 @@ CASES = (
     (2, [VISIT], [0.1], 70, 10, 1e-9),
 )
 EFFECT = 0.5
-"""The last variant raises each rate by this part, and the others by less."""
+"""The relative rise in each goal's rate that an experiment's last variant causes. Earlier variants cause less."""
 
 
 def main() -> None:
@@ -40,9 +40,12 @@ def main() -> None:
     parser.add_argument("--experiments", type=int, default=1_000)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    random, runs, rows = np.random.default_rng(options.seed), range(options.experiments), []
+    random = np.random.default_rng(options.seed)
+    runs = range(options.experiments)
+    rows = []
     for arms, goals, base_rates, people, releases, noise in CASES:
-        experiment, batches = even_experiment(arms, goals), [people] * releases
+        experiment = even_experiment(arms, goals)
+        batches = [people] * releases
         level, raised = (np.outer(np.linspace(1, 1 + effect, arms), base_rates) for effect in (0, EFFECT))
         called = [any(map(is_called, looks(experiment, level, batches, random, noise=noise))) for _ in runs]
         real = [list(looks(experiment, raised, batches, random, noise=noise)) for _ in runs]

@@ -24,15 +24,22 @@ QUESTIONS = {
 }
 RETRY_SECONDS = 60.0
 SYNCING = threading.Lock()
-"""A sync that finds another running returns at once. The first screen needs its downloads, so it waits its turn."""
+"""The lock that makes the app's syncs take turns.
+
+The SDK's `sync` returns at once if another is running, but the first screen needs its downloads and so must wait.
+"""
 
 
 class BackgroundSync(threading.Thread):
-    """Stands in for WorkManager or BGTaskScheduler. It keeps to the SDK's schedule, whatever the person does."""
+    """A thread that syncs a profile in the background, standing in for WorkManager or BGTaskScheduler.
+
+    It keeps to the SDK's schedule, whatever the person does.
+    """
 
     def __init__(self, profile: Profile, new_code: Callable[[], str]) -> None:
         super().__init__(daemon=True)
-        self._profile, self._new_code = profile, new_code
+        self._profile = profile
+        self._new_code = new_code
         self.stopping = threading.Event()
 
     def run(self) -> None:
@@ -40,7 +47,7 @@ class BackgroundSync(threading.Thread):
             pass
 
     def sync_once(self) -> float:
-        """Return the seconds until the next."""
+        """Sync the profile, enrolling it first if need be, and return the seconds until the next sync."""
         try:
             with SYNCING:
                 if self._profile.consents() and self._profile.needs_code:
@@ -51,13 +58,19 @@ class BackgroundSync(threading.Thread):
 
 
 class CornerShop(cmd.Cmd):
+    """The shop's app as a command prompt, with a `do_` method for each screen.
+
+    `new_code` asks the app's backend for an enrolment code for the person who is signed in. The docstrings of the
+    screens are what `help` prints.
+    """
+
     intro = "Welcome to the corner shop. Start with `join`, or type `help`."
     prompt = "> "
 
     def __init__(self, profile: Profile, new_code: Callable[[], str]) -> None:
-        """`new_code` asks the app's backend for an enrolment code for the person who is signed in."""
         super().__init__()
-        self._profile, self._new_code = profile, new_code
+        self._profile = profile
+        self._new_code = new_code
 
     def onecmd(self, line: str) -> bool:
         try:
@@ -82,12 +95,14 @@ class CornerShop(cmd.Cmd):
                 if profile.needs_code:
                     profile.enrol(self._new_code())
                 # Joining is no secret, so this one sync may follow the person's action. It joins no round.
-                if error := profile.sync(Conditions(downloads_only=True)).error:
-                    print(error)
+                result = profile.sync(Conditions(downloads_only=True))
+                if result.error:
+                    print(result.error)
 
     def do_interests(self, _: str) -> None:
         """interests: see what there is to like."""
-        if (schema := self._profile.schema()) is None:
+        schema = self._profile.schema()
+        if schema is None:
             print("Nothing to choose from yet.")
             return
         taxonomy = schema.taxonomy
@@ -111,7 +126,8 @@ class CornerShop(cmd.Cmd):
 
     def do_take(self, number: str) -> None:
         """take NUMBER: put an offer in your wallet and see its code. A deep link would come here."""
-        if not (number.isdecimal() and (offer := self._profile.offer(int(number)))):
+        offer = self._profile.offer(int(number)) if number.isdecimal() else None
+        if offer is None:
             print("That offer is not available.")
             return
         acceptance = self._profile.accept(offer)
@@ -134,7 +150,8 @@ class CornerShop(cmd.Cmd):
     def do_erase(self, _: str) -> None:
         """erase: delete it all."""
         self._profile.erase()
-        print("Erased.", "The shop's server will be told at the next sync." * self._profile.erasure_pending)
+        pending = "The shop's server will be told at the next sync." if self._profile.erasure_pending else ""
+        print("Erased.", pending)
 
     def do_quit(self, _: str) -> bool:
         """quit: leave."""
@@ -153,6 +170,7 @@ def _line(offer: Offer) -> str:
 
 
 def run(profile: Profile, new_code: Callable[[], str]) -> None:
+    """Run the shop's prompt, with its background sync, until the person quits."""
     job = BackgroundSync(profile, new_code)
     job.start()
     try:

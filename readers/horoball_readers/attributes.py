@@ -1,4 +1,4 @@
-"""The operator's attribute vocabulary: a table of `attribute,value` and, optionally, `sensitive`."""
+"""Reading the operator's attributes from a table of `attribute`, `value` and, optionally, `sensitive`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,16 +8,19 @@ from horoball.schema import Attribute
 from horoball.schema.taxonomy import fold
 from horoball_readers import words
 from horoball_readers.cells import parse_sensitive
-from horoball_readers.documents import LOG, Report, bad_file, checked_name, quote
+from horoball_readers.documents import LOG, Warn, bad_file, checked_name, quote
 from horoball_readers.tables import read_table
 from horoball_readers.unused_columns import SENSITIVE_MARK
 
-_ATTRIBUTE = words.words("attribute, attribute name, attribut, merkmal, atributo, attributo")
-_VALUE = words.words("value, attribute value, wert, valeur, valor, valore, waarde")
+_ATTRIBUTE = words.synonyms("attribute, attribute name, attribut, merkmal, atributo, attributo")
+_VALUE = words.synonyms("value, attribute value, wert, valeur, valor, valore, waarde")
 
 
 class Vocabulary:
-    """The values that a file gives one attribute. Case and spacing follow the first spelling."""
+    """The values that a file gives one attribute.
+
+    Values that differ only in case or spacing keep their first spelling.
+    """
 
     def __init__(self, path: Path, line: int, name: str) -> None:
         self.name = checked_name(path, line, "attribute", name)
@@ -29,7 +32,7 @@ class Vocabulary:
         return tuple(self._values.values())
 
     def add(self, line: int, value: str) -> str:
-        """Return the value as it was first spelt."""
+        """Add a value to an attribute, and return the value as the file first spelt it."""
         key = fold(value)
         if key not in self._values:
             if len(self._values) == limits.MAX_ATTRIBUTE_VALUES:
@@ -39,24 +42,25 @@ class Vocabulary:
         return self._values[key]
 
 
-def report_near_twins(report: Report, path: Path, names: Sequence[str]) -> None:
-    """Point out names that differ only by a stray final mark. They stay apart."""
+def warn_near_twins(warn: Warn, path: Path, names: Sequence[str]) -> None:
+    """Warn of names that differ only by a stray final full stop, comma or semicolon. They still count as two."""
     known = set(map(fold, names))
     for name in names:
-        if (bare := name.rstrip(".,;")) != name and fold(bare) in known:
-            report(
-                f"{path}: {quote(name)} and {quote(bare)} count as two. If they are one, spell them alike."
-            )
+        bare = name.rstrip(".,;")
+        if bare != name and fold(bare) in known:
+            warn(f"{path}: {quote(name)} and {quote(bare)} count as two. If they are one, spell them alike.")
 
 
-def read_attributes(path: Path, report: Report = LOG) -> tuple[Attribute, ...]:
-    """Return attributes and values in the file's order. One row marked sensitive marks its attribute."""
+def read_attributes(path: Path, warn: Warn = LOG) -> tuple[Attribute, ...]:
+    """Read a table of attributes and their values, in the file's order.
+
+    One row that is marked sensitive marks its whole attribute.
+    """
     found: dict[str, Vocabulary] = {}
     sensitive = set()
-    table = read_table(path, _ATTRIBUTE, _VALUE, report=report, max_bytes=limits.MAX_DOCUMENT_BYTES)
-    for line, (name, value, marked) in table.select(
-        _ATTRIBUTE, _VALUE, words.SENSITIVE, doubts=[SENSITIVE_MARK]
-    ):
+    table = read_table(path, _ATTRIBUTE, _VALUE, warn=warn, max_bytes=limits.MAX_DOCUMENT_BYTES)
+    rows = table.select(_ATTRIBUTE, _VALUE, words.SENSITIVE, guards=[SENSITIVE_MARK])
+    for line, (name, value, marked) in rows:
         key = fold(name)
         if key not in found:
             if len(found) == limits.MAX_ATTRIBUTES:
@@ -66,8 +70,10 @@ def read_attributes(path: Path, report: Report = LOG) -> tuple[Attribute, ...]:
         if parse_sensitive(path, line, marked):
             sensitive.add(key)
     if not found:
-        report(f"{path}: it lists no attributes.")
-    report_near_twins(report, path, [one.name for one in found.values()])
-    for one in found.values():
-        report_near_twins(report, path, one.values)
-    return tuple(Attribute(one.name, one.values, key in sensitive) for key, one in found.items())
+        warn(f"{path}: it lists no attributes.")
+    warn_near_twins(warn, path, [attribute.name for attribute in found.values()])
+    for attribute in found.values():
+        warn_near_twins(warn, path, attribute.values)
+    return tuple(
+        Attribute(attribute.name, attribute.values, key in sensitive) for key, attribute in found.items()
+    )

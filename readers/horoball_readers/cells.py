@@ -1,22 +1,42 @@
-"""Marks and opinions, however a spreadsheet or a person writes them."""
+"""Parsing numbers, answers and opinions in table cells, however a spreadsheet or a person writes them."""
 
 import re
 import unicodedata
 from pathlib import Path
 
 from horoball_readers import words
-from horoball_readers.documents import bad_file, check_is_intact, quote
+from horoball_readers.documents import Place, bad_file, check_is_intact, quote
 from horoball_readers.words import is_one_of
 
 _SIGN = re.compile(r"([+\-\N{MINUS SIGN}]?)1([.,]0+)?([eE][+-]?0+)?")
+_WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,](?!000$)0+)?")
+_DECIMAL = re.compile(r"(\+?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?) ?(%?)")
 _TICKS = frozenset("xX\N{CHECK MARK}\N{HEAVY CHECK MARK}\N{WHITE HEAVY CHECK MARK}")
 _SYMBOLS = {"\N{THUMBS UP SIGN}": True, "\N{THUMBS DOWN SIGN}": False}
 _YES_OR_NO = dict.fromkeys(words.YES, True) | dict.fromkeys(words.NO, False)
 _ANSWER_WORDS = {words.word_key(word): answer for word, answer in _YES_OR_NO.items() if word.isalpha()}
 
 
+def parse_whole(cell: str) -> int | None:
+    """Return the whole number, zero or more, that a cell holds, or None if it holds anything else.
+
+    "3,0" is 3, but "1.000" gives None, because three digits after a mark could be thousands.
+    """
+    match = _WHOLE.fullmatch(unicodedata.normalize("NFKC", cell))
+    return int(match[1]) if match else None
+
+
+def parse_chance(cell: str) -> float | None:
+    """Return the chance from 0 to 1 that a cell holds, such as 0.25, 0,25 or 25%, or None for anything else."""
+    match = _DECIMAL.fullmatch(unicodedata.normalize("NFKC", cell))
+    if match is None:
+        return None
+    chance = float(match[1].replace(",", ".")) / (100 if match[2] else 1)
+    return chance if chance <= 1 else None
+
+
 def parse_sign(cell: str) -> int | None:
-    """Read 1 or -1; None for anything else."""
+    """Return 1 or -1 for a cell that holds that number in any spelling, or None for anything else."""
     match = _SIGN.fullmatch(unicodedata.normalize("NFKC", cell))
     if match is None:
         return None
@@ -24,14 +44,17 @@ def parse_sign(cell: str) -> int | None:
 
 
 def parse_answer(cell: str) -> bool | None:
-    """Read yes or no, a tick, or 1 or 0; None for anything else."""
+    """Return True for a cell that holds a yes, a tick or 1, False for a no or 0, and None for anything else."""
     if cell.rstrip("\N{VARIATION SELECTOR-16}") in _TICKS:
         return True
     return _ANSWER_WORDS.get(words.word_key(cell)) if cell.isalpha() else _YES_OR_NO.get(cell)
 
 
 def parse_opinion(cell: str) -> bool | None:
-    """Read a like as True and a dislike as False. A cross or a 0 could be either or neither, and gives None."""
+    """Return True for a cell that states a like, False for a dislike, and None for anything else.
+
+    A cross or a 0 could be either or neither, and so gives None.
+    """
     if sign := parse_sign(cell):
         return sign > 0
     if is_one_of(cell, words.LIKE + words.DISLIKE):
@@ -39,10 +62,15 @@ def parse_opinion(cell: str) -> bool | None:
     return _ANSWER_WORDS.get(words.word_key(cell)) if cell.isalpha() else _SYMBOLS.get(cell)
 
 
-def parse_sensitive(path: Path, place: int | str, cell: str) -> bool:
-    """An unknown word is refused, since reading it as "no" would expose people."""
+def parse_sensitive(path: Path, place: Place, cell: str) -> bool:
+    """Return whether a cell marks its row as sensitive.
+
+    An unknown word is refused, since reading it as "no" would expose people.
+    """
     check_is_intact(path, place, "sensitive mark", cell)
-    answer = cell.casefold() not in words.NOTHING and (is_one_of(cell, words.SENSITIVE) or parse_answer(cell))
+    if cell.casefold() in words.NOTHING:
+        return False
+    answer = is_one_of(cell, words.SENSITIVE) or parse_answer(cell)
     if answer is None:
         raise bad_file(path, place, f"sensitive must be yes, no or empty, not {quote(cell)}.")
     return answer

@@ -1,7 +1,8 @@
-"""Bounded reading of bytes and text, and the forms that refusals of a file and notes on it take."""
+"""What every reader shares: bounded reading of bytes and text, and the wording of refusals and warnings."""
 
 import logging
 import re
+import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -11,35 +12,50 @@ from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
 from horoball.text import text_problem
 
-Report = Callable[[str], None]
-"""Takes each note on what was skipped or repaired, for the user to read."""
-LOG: Report = logging.getLogger("horoball_readers").warning
-"""The default, which reaches standard error."""
+Warn = Callable[[str], None]
+"""A function that receives each warning about what a reader skipped or repaired, for the user to read."""
+LOG: Warn = logging.getLogger("horoball_readers").warning
+"""The default receiver of the readers' warnings, which logs them to standard error."""
+Place = int | str
+"""A position in a file: a line number, or words such as "entry 3"."""
 
 _SHOWN_CHARACTERS = 80
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
-"""With Windows-1251 or Shift-JIS among them, chardet takes English with a few accents for one of those."""
+"""The text encodings that are read.
+
+With Windows-1251 or Shift-JIS among them, chardet would take English with a few accents for one of those.
+"""
 _OTHER_CODE_PAGES = ("big5", "cp874", "cp932", "cp949", "gb18030", *(f"cp125{last}" for last in "0134567"))
 _TELLING_CONFIDENCE = 0.05
-"""Chardet's wrong guesses about Western text mostly stay below this. Tuned on category names in ten languages."""
+"""The least confidence at which chardet's guess of another code page refuses a file.
+
+Its wrong guesses about Western text mostly stay below this. Tuned on category names in ten languages.
+"""
 _LOST_VALUE = re.compile(
     r"#(N/A|NV|(REF|VALUE|NAME|NUM|NULL|DIV/0|SPILL|CALC|ERROR|BEZUG|WERT|VALEUR|NOM)[!?])|\d[.,]\d+E\+\d\d"
 )
-"""What a spreadsheet leaves of a formula that failed, such as #REF!, or of a long number, such as 1.23457E+15."""
+"""Matches what a spreadsheet leaves of a failed formula, such as #REF!, or of a long number, such as 1.23457E+15."""
 UNCALCULATED = "#UNCALCULATED!"
+"""The text that stands in for a workbook's formula that was saved without its result."""
 _SAVE_AS_UTF_8 = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
 _NOT_TEXT = f"this is neither text in a known encoding nor an .xlsx workbook. {_SAVE_AS_UTF_8}"
+_BOUNDED_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+"""The zip compression methods that zipfile can stop at a given size. It cannot stop bzip2 or LZMA."""
+_ENCRYPTED_FLAG = 0x1
 
 
-def bad_file(path: Path, place: int | str | None, cause: str) -> InvalidError:
-    """Return the error for a file. `place` is a line number or words such as "entry 3"."""
+def bad_file(path: Path, place: Place | None, cause: str) -> InvalidError:
+    """Return the BAD_FILE error that names a file, the place in it if one is known, and the cause."""
     return InvalidError("BAD_FILE", f"{locate(path, place)}: {cause}")
 
 
-def locate(path: Path, place: int | str | None) -> str:
-    if place is None:
-        return str(path)
-    return f"{path}, line {place}" if isinstance(place, int) else f"{path}, {place}"
+def locate(path: Path, place: Place | None) -> str:
+    """Return a file's path and a place in it as a message shows them, such as "tea.csv, line 3"."""
+    return str(path) if place is None else f"{path}, {place_in_words(place)}"
+
+
+def place_in_words(place: Place) -> str:
+    return f"line {place}" if isinstance(place, int) else place
 
 
 def quote(text: str) -> str:
@@ -48,15 +64,16 @@ def quote(text: str) -> str:
 
 
 def quote_all(texts: Iterable[str], most: int = limits.MAX_TITLE_LINES) -> str:
+    """Quote the first `most` of some texts for a message, and say how many more there are."""
     listed = list(texts)
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(map(quote, listed[:most])) + more
 
 
-def report_skipped(report: Report, path: Path, what: str, texts: Iterable[str]) -> None:
-    """Name the things of one kind that were skipped, if there are any."""
+def warn_skipped(warn: Warn, path: Path, what: str, texts: Iterable[str]) -> None:
+    """Warn that a reader skipped some things of one kind, and name them. With none, say nothing."""
     if named := quote_all(texts):
-        report(f"{path}: skipped {what}: {named}.")
+        warn(f"{path}: skipped {what}: {named}.")
 
 
 def unreadable(path: Path, error: OSError) -> InvalidError:
@@ -68,6 +85,7 @@ def too_large(path: Path, max_bytes: int) -> InvalidError:
 
 
 def read_bytes(path: Path, max_bytes: int = limits.MAX_DOCUMENT_BYTES) -> bytes:
+    """Return the bytes of a file, and refuse a file that is missing, unreadable or over the size limit."""
     try:
         if path.stat().st_size > max_bytes:
             raise too_large(path, max_bytes)
@@ -82,39 +100,53 @@ def read_bytes(path: Path, max_bytes: int = limits.MAX_DOCUMENT_BYTES) -> bytes:
     return content
 
 
-def decode(path: Path, content: bytes, report: Report) -> str:
-    """Return the text of UTF-8, or of what Excel saves: UTF-16 with a byte-order mark, or Windows-1252."""
+def inflate(archive: zipfile.ZipFile, member: zipfile.ZipInfo, shown: Path, max_bytes: int) -> bytes:
+    """Unzip one member of an archive in memory, within a limit that holds whatever size the archive claims.
+
+    `shown` is the path that a refusal names.
+    """
+    if member.flag_bits & _ENCRYPTED_FLAG or member.compress_type not in _BOUNDED_COMPRESSIONS:
+        raise bad_file(shown, None, "it is encrypted or unusually compressed. Unzip it and use the folder.")
+    if member.file_size > max_bytes:
+        raise too_large(shown, max_bytes)
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)  # With no size, zipfile inflates everything before it checks.
+
+
+def decode(path: Path, content: bytes, warn: Warn) -> str:
+    """Decode a file's bytes as UTF-8, or as Excel saves text: UTF-16 with a byte-order mark, or Windows-1252."""
     size = len(content) + 1
-    found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=size, compat_names=False)[
-        "encoding"
-    ]
+    guess = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=size, compat_names=False)
+    encoding = guess["encoding"] or "utf-8"  # Control codes get no guess, and are refused by line later.
     try:
-        text = content.decode(found or "utf-8")  # Control codes get no verdict, and are refused by line.
+        text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise bad_file(path, line, _NOT_TEXT) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise bad_file(path, line, _NOT_TEXT)
-    if found == "cp1252" and (first := re.search(r"[^\x00-\x7f]", text)):
+    if encoding == "cp1252" and (first := re.search(r"[^\x00-\x7f]", text)):
         _refuse_other_code_pages(path, content, text)
         near = text[max(0, first.start() - _SHOWN_CHARACTERS) : first.end() + _SHOWN_CHARACTERS]
-        word = next(one for one in re.split(r"[ \t\r\n,;]", near) if not one.isascii())
-        report(f"{path}: read as Windows-1252, it has {quote(word)}. Is that wrong? {_SAVE_AS_UTF_8}")
-    return text.replace("\n\ufeff", "\n")  # Files joined end to end keep their marks.
+        word = next(token for token in re.split(r"[ \t\r\n,;]", near) if not token.isascii())
+        warn(f"{path}: read as Windows-1252, it has {quote(word)}. Is that wrong? {_SAVE_AS_UTF_8}")
+    return text.replace("\n\ufeff", "\n")  # Files joined end to end keep their byte-order marks.
 
 
 def _refuse_other_code_pages(path: Path, content: bytes, text: str) -> None:
-    """Almost any bytes pass for Windows-1252. A guess at another code page is too unsure to read a file by."""
+    """Refuse a file that decodes as Windows-1252 but seems to be in another code page.
+
+    Almost any bytes pass for Windows-1252, and a guess at another code page is too unsure to read a file by.
+    """
     guess = chardet.detect(content, include_encodings=_ENCODINGS + _OTHER_CODE_PAGES)
     name = guess["encoding"]
     if name and guess["confidence"] >= _TELLING_CONFIDENCE and content.decode(name, "replace") != text:
-        raise bad_file(
-            path, None, f"it seems to be in the code page {name}, which is not read. {_SAVE_AS_UTF_8}"
-        )
+        cause = f"it seems to be in the code page {name}, which is not read."
+        raise bad_file(path, None, f"{cause} {_SAVE_AS_UTF_8}")
 
 
-def checked_name(path: Path, place: int | str, what: str, text: str) -> str:
+def checked_name(path: Path, place: Place, what: str, text: str) -> str:
     """Return an id, name or value if it is short, not empty, and fit to print and to send."""
     if not text:
         raise bad_file(path, place, f"the {what} is empty.")
@@ -124,7 +156,8 @@ def checked_name(path: Path, place: int | str, what: str, text: str) -> str:
     return text
 
 
-def check_is_intact(path: Path, place: int | str, what: str, text: str) -> None:
+def check_is_intact(path: Path, place: Place, what: str, text: str) -> None:
+    """Refuse a cell whose value a spreadsheet has lost: a formula with no result, an error, or a shortened number."""
     if text == UNCALCULATED:
         cause = f"the {what} is a formula without its result. Open the file in a spreadsheet, and save it."
         raise bad_file(path, place, cause)

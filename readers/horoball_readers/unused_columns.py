@@ -1,4 +1,7 @@
-"""What becomes of a column that a reader has no use for: it is reported, unless it could change the meaning."""
+"""The handling of columns that a reader has no use for.
+
+Such a column is named in a warning, unless it could change what the file means. Then the file is refused.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,27 +15,36 @@ from horoball_readers.words import is_one_of, word_key
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """A way in which a column could change what a file means."""
+class ColumnGuard:
+    """A check that refuses a file when one of its unused columns could change what the file means."""
 
-    arises: Callable[[str, set[str]], bool]
-    """Takes a column's name as `word_key` gives it, and its different cells, the empty one included."""
+    refuses: Callable[[str, set[str]], bool]
+    """The test of an unused column, which is true if the file must be refused.
+
+    It takes the column's name as `word_key` gives it, and the column's different cells, the empty one included.
+    """
     advice: str
+    """The end of a refusal's message, which says what a column may mean and what to do about it."""
 
 
-def account_for(sheet: Sheet, columns: Iterable[tuple[str, set[str]]], doubts: Iterable[Doubt]) -> None:
-    """Refuse or report each of these names, which come with their cells."""
+def account_for_columns(
+    sheet: Sheet, columns: Iterable[tuple[str, set[str]]], guards: Iterable[ColumnGuard]
+) -> None:
+    """Refuse a file if a guard objects to one of its unused columns, and otherwise warn that they were skipped.
+
+    Each of `columns` is a name with that column's different cells.
+    """
     names = []
     for name, cells in columns:
-        for doubt in doubts:
-            if any(cells) and doubt.arises(word_key(name), cells):
-                raise bad_file(sheet.path, None, f"the column {quote(name)} {doubt.advice}")
+        for guard in guards:
+            if any(cells) and guard.refuses(word_key(name), cells):
+                raise bad_file(sheet.path, None, f"the column {quote(name)} {guard.advice}")
         names.append(name)
-    sheet.skipped("columns", names)
+    sheet.warn_skipped("columns", names)
 
 
 def holds_answers(cells: set[str]) -> bool:
-    """Whether a column holds only yes and no, and some yes."""
+    """Return whether a column holds only yes and no, and at least one yes."""
     answers = {parse_answer(cell) for cell in cells if cell}
     return True in answers and None not in answers
 
@@ -58,24 +70,29 @@ def _may_mark_sensitive(name: str, cells: set[str]) -> bool:
 
 
 def _singles_out_rows(cells: set[str]) -> bool:
-    """In any language, marks are yes and no, two symbols, or one short text that the other rows lack."""
+    """Return whether a column's cells look like marks on some rows, in any language.
+
+    Marks are yes and no, two symbols, or one short text that the other rows lack.
+    """
     filled = {cell for cell in cells if cell.casefold() not in words.NOTHING}
     if len(filled) == 1 and filled != cells and all(map(_SHORT_MARK.fullmatch, filled)):
         return True
     return holds_answers(filled) or (len(filled) == 2 and not any(map(word_key, filled)))
 
 
-SENSITIVE_MARK = Doubt(
+SENSITIVE_MARK = ColumnGuard(
     _may_mark_sensitive,
     "may mark what is sensitive. If it does, make it the one column 'sensitive', of yes and no. If not, remove it.",
 )
+"""The guard against an unused column that may mark which rows are sensitive."""
 
 _OF_CHOICE = re.compile(
     "exclu|inclu(?!deinmenu)|negat|select|ausschl|^(keep|use|skip|remove|revoke|ignore)d?$"
 )
-_LEFT_OUT = words.words("exclude, excluded, not, none of, skip, remove, ignore, keep, revoke")
+_LEFT_OUT = words.synonyms("exclude, excluded, not, none of, skip, remove, ignore, keep, revoke")
 
-CHOICE_OF_ROWS = Doubt(
+CHOICE_OF_ROWS = ColumnGuard(
     lambda name, cells: bool(_OF_CHOICE.search(name)) or any(is_one_of(cell, _LEFT_OUT) for cell in cells),
     "may say which rows count, but every row does. Remove it, and the rows that are not meant.",
 )
+"""The guard against an unused column that may say which rows count."""

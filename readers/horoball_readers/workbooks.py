@@ -1,4 +1,4 @@
-"""Excel workbooks, as the tab-separated text that their sheets would be saved as."""
+"""Reading Excel workbooks, as the tab-separated text that their sheets would be saved as."""
 
 import csv
 import io
@@ -13,8 +13,15 @@ from xml.etree.ElementTree import iterparse
 
 from horoball import limits
 from horoball.errors import HoroballError
-from horoball_readers.documents import UNCALCULATED, Report, bad_file, quote_all, report_skipped, too_large
-from horoball_readers.zips import inflate
+from horoball_readers.documents import (
+    UNCALCULATED,
+    Warn,
+    bad_file,
+    inflate,
+    quote_all,
+    too_large,
+    warn_skipped,
+)
 
 _MOST_ROWS = 2**20  # Excel's own limit.
 _MOST_DIGITS = 15  # Excel keeps no more of a number.
@@ -24,7 +31,7 @@ _XML = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 @dataclass
 class Worksheet:
-    """A sheet's text, and what the text does not show."""
+    """One sheet of a workbook as text, with the merged cells, formulas and hidden rows that the text does not show."""
 
     text: str = ""
     merged: list[str] = field(default_factory=list)
@@ -32,43 +39,47 @@ class Worksheet:
     hidden_rows: list[str] = field(default_factory=list)
     is_filtered: bool = False
 
-    def account_for(self, path: Path, report: Report) -> None:
+    def account_for(self, path: Path, warn: Warn) -> None:
+        """Warn of what a worksheet's text does not show, and refuse a worksheet whose filter hides rows."""
         if self.is_filtered and self.hidden_rows:
-            raise bad_file(
-                path, None, "a filter hides some rows. Clear it, and delete those that are not meant."
-            )
+            cause = "a filter hides some rows. Clear it, and delete those that are not meant."
+            raise bad_file(path, None, cause)
         for note, places in (
             ("merged cells give their value to each of their rows", self.merged),
             ("these formulas were saved without their results", self.uncalculated),
             ("hidden rows are read too", self.hidden_rows),
         ):
             if places:
-                report(f"{path}: {note}: {quote_all(places, limits.MAX_CANDIDATES)}.")
+                warn(f"{path}: {note}: {quote_all(places, limits.MAX_CANDIDATES)}.")
 
 
-def read_sheets(path: Path, content: bytes, report: Report, max_bytes: int) -> dict[str, Worksheet]:
-    """Return each visible sheet that has any text, by title. Unzipped or as text, they must fit the limit."""
+def read_sheets(path: Path, content: bytes, warn: Warn, max_bytes: int) -> dict[str, Worksheet]:
+    """Return each visible sheet of a workbook that has any text, by title.
+
+    The workbook must fit in `max_bytes`, both unzipped and as text.
+    """
     try:
         from openpyxl import load_workbook  # noqa: PLC0415 (The plain install lacks it.)
     except ModuleNotFoundError:
         cause = f"this is a workbook, and Horoball is installed without its [workbooks] extra. {_SAVE_AS_CSV}"
         raise bad_file(path, None, cause) from None
     try:
-        with warnings.catch_warnings(action="ignore"):  # Of styles and extensions, which hold no cells.
+        with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles, which hold no cells.
             plain = _unzipped(path, content, max_bytes)
             book = load_workbook(plain, read_only=True, data_only=True)
             shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             hidden = [sheet.title for sheet in book.worksheets if sheet not in shown]
-            report_skipped(report, path, "hidden sheets", hidden)
+            warn_skipped(warn, path, "hidden sheets", hidden)
             is_stale = b'fullCalcOnLoad="1"' in plain.getvalue()
-            found, room = {}, max_bytes
+            found = {}
+            room = max_bytes
             for sheet in shown:
-                read = _survey(sheet, is_stale)
-                read.text, room = _as_text(_rows(sheet, read), room)
+                worksheet = _survey(sheet, is_stale)
+                worksheet.text, room = _as_text(_rows(sheet, worksheet), room)
                 if room < 0:
                     raise too_large(path, max_bytes)
-                if read.text:
-                    found[sheet.title] = read
+                if worksheet.text:
+                    found[sheet.title] = worksheet
             return found
     except HoroballError:
         raise
@@ -88,16 +99,18 @@ def _unzipped(path: Path, content: bytes, max_bytes: int) -> io.BytesIO:
 
 
 def _survey(sheet: Any, is_stale: bool) -> Worksheet:
-    """Find what openpyxl passes over as it streams. Its other mode would fill memory with a large merged range.
+    """Find a sheet's merged cells, hidden rows, filters and formulas without results.
 
-    A program that cannot calculate saves a formula with no result, or with 0 in a workbook that it marks as stale.
+    openpyxl passes over these as it streams, and its other mode would fill memory with a large merged range. A
+    program that cannot calculate saves a formula with no result, or with 0 in a workbook that it marks as stale.
     """
     found = Worksheet()
     with sheet._get_source() as source:
         for _, element in iterparse(source):
             match element.tag.removeprefix(_XML):
                 case "c" if element.find(f"{_XML}f") is not None and element.get("t", "n") == "n":
-                    if not (result := element.findtext(f"{_XML}v")) or (is_stale and result == "0"):
+                    result = element.findtext(f"{_XML}v")
+                    if not result or (is_stale and result == "0"):
                         found.uncalculated.append(element.attrib["r"])
                 case "row":
                     if element.get("hidden") in ("1", "true"):
@@ -111,20 +124,23 @@ def _survey(sheet: Any, is_stale: bool) -> Worksheet:
 
 
 def _rows(sheet: Any, surveyed: Worksheet) -> Iterator[list[str]]:
-    """A merged range's value stands in its first column, in each of its rows that holds anything else."""
+    """Yield each row of a worksheet as text.
+
+    A merged range's value stands in its first column, in each of its rows that holds anything else.
+    """
     from openpyxl.utils.cell import coordinate_to_tuple  # noqa: PLC0415
 
     uncalculated = set(map(coordinate_to_tuple, surveyed.uncalculated))
-    corners = ([*map(coordinate_to_tuple, one.split(":"))] for one in surveyed.merged)
+    corners = ([*map(coordinate_to_tuple, span.split(":"))] for span in surveyed.merged)
     last_rows = {ends[0]: ends[-1][0] for ends in corners}
-    carried: dict[int, tuple[int, str]] = {}
-    sheet.reset_dimensions()  # Some programs state them wrongly.
+    carried: dict[int, tuple[int, str]] = {}  # By column, a merged range's last row and its value.
+    sheet.reset_dimensions()  # Some programs state a sheet's dimensions wrongly.
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [
             UNCALCULATED if (number, at) in uncalculated else _text(cell) for at, cell in enumerate(row, 1)
         ]
         if any(cells):
-            carried = {at: one for at, one in carried.items() if one[0] >= number}
+            carried = {at: merged for at, merged in carried.items() if merged[0] >= number}
             cells += [""] * (max(carried, default=0) - len(cells))
             for at, text in enumerate(cells, 1):
                 if at in carried:
@@ -135,7 +151,10 @@ def _rows(sheet: Any, surveyed: Worksheet) -> Iterator[list[str]]:
 
 
 def _as_text(rows: Iterator[list[str]], room: int) -> tuple[str, int]:
-    """Return the text, and the room that it leaves. That is negative if it does not fit."""
+    """Return rows as tab-separated text, and how much of `room` is left.
+
+    What is left is negative if the text does not fit.
+    """
     kept: list[list[str]] = []
     for cells in rows:
         room -= 1 + len(cells) + sum(map(len, cells))
@@ -154,6 +173,7 @@ def _as_text(rows: Iterator[list[str]], room: int) -> tuple[str, int]:
 
 
 def _text(cell: Any) -> str:
+    """Return the value of a workbook's cell as text."""
     match cell.value:
         case None:
             return ""

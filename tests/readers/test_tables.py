@@ -22,7 +22,7 @@ def read(tmp_path, notes):
     def read(content):
         path = tmp_path / "table.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        table = read_table(path, "item_id", "name", report=notes.append)
+        table = read_table(path, "item_id", "name", warn=notes.append)
         return [(line, list(cells)) for line, cells in table.select("item_id", "name")]
 
     return read
@@ -47,7 +47,7 @@ def test_every_way_of_saving_gives_the_same_rows(read, text):
 @pytest.mark.parametrize("name", ["é", "Café", "€", "Größe", "Þorri", "Œufs", "Açúcar", "Å"])
 def test_excels_encodings_are_read_however_short_the_file(read, notes, encoding, name):
     assert read(f"item_id\tname\r\n1\t{name}\r\n".encode(encoding)) == [(2, ["1", name])]
-    assert ["Windows-1252" in note for note in notes] == [True] * (encoding == "cp1252")
+    assert ["Windows-1252" in note for note in notes] == ([True] if encoding == "cp1252" else [])
 
 
 @pytest.mark.parametrize("name", ["Ã©", "抹茶", "<meta charset=windows-1252>é", "+AGE-", "~{a~}"])
@@ -128,17 +128,33 @@ def test_another_code_page_in_too_few_words_to_tell_is_reported_with_what_it_bec
 
 
 @pytest.mark.parametrize(
-    ("names", "encoding"),
+    ("names", "encoding", "cause"),
     [
-        ("Продукты,Напитки,Молочные продукты,Сыр,Кофе,Чай,Хлеб и выпечка", "cp1251"),
-        ("Żywność,Napoje gorące,Nabiał,Świeże owoce,Mięso i wędliny,Słodycze,Środki czystości", "cp1250"),
-        ("飲み物,コーヒー,紅茶,お菓子,乳製品,チーズ,果物と野菜", "cp932"),
-        ("食品,饮料,咖啡,乳制品,水果和蔬菜,家用电器,运动用品", "gbk"),
+        (
+            "Продукты,Напитки,Молочные продукты,Сыр,Кофе,Чай,Хлеб и выпечка",
+            "cp1251",
+            "it seems to be in the code page Windows-1251, which is not read",
+        ),
+        (
+            "Żywność,Napoje gorące,Nabiał,Świeże owoce,Mięso i wędliny,Słodycze,Środki czystości",
+            "cp1250",
+            "it seems to be in the code page Windows-1250, which is not read",
+        ),
+        (
+            "食品,饮料,咖啡,乳制品,水果和蔬菜,家用电器,运动用品",
+            "gbk",
+            "it seems to be in the code page GB18030, which is not read",
+        ),
+        (
+            "飲み物,コーヒー,紅茶,お菓子,乳製品,チーズ,果物と野菜",
+            "cp932",
+            "line 3: this is neither text in a known encoding nor an .xlsx workbook",
+        ),
     ],
 )
-def test_a_file_in_another_code_page_is_refused(read, names, encoding):
+def test_a_file_in_another_code_page_is_refused(read, names, encoding, cause):
     rows = "".join(f"{number},{name}\n" for number, name in enumerate(names.split(",")))
-    with pytest.raises(InvalidError, match="Save it as UTF-8"):
+    with pytest.raises(InvalidError, match=rf"{cause}\. Save it as UTF-8"):
         read(f"item_id,name\n{rows}".encode(encoding))
 
 

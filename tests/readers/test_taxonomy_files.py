@@ -29,7 +29,7 @@ def iab(*rows):
 
 
 def paths(file):
-    return {one: file.taxonomy.path(index) for one, index in file.taxonomy.index.items()}
+    return {category_id: file.taxonomy.path(index) for category_id, index in file.taxonomy.index.items()}
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_every_format_gives_the_same_tree(read, content):
 
 def test_paths_without_ids_are_their_own_ids_and_missing_levels_are_added(read):
     file = read("Drinks > Tea > Green\nDrinks\n")
-    assert paths(file) == {one: one for one in ("Drinks", "Drinks > Tea", "Drinks > Tea > Green")}
+    assert paths(file) == {path: path for path in ("Drinks", "Drinks > Tea", "Drinks > Tea > Green")}
     assert "line 1" in file.notes[0]
 
 

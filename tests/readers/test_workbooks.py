@@ -138,7 +138,8 @@ def test_hidden_rows_are_reported_and_a_filter_that_hides_them_is_refused(save):
         book["List"].auto_filter.ref = "A1:A3"
         book["List"].auto_filter.add_filter_column(0, ["Tea"])
 
-    rows, notes = [["name"], ["Tea"], ["Decaf"]], []
+    rows = [["name"], ["Tea"], ["Decaf"]]
+    notes = []
     assert read_group(save(hide, List=rows), notes.append) == ("Tea", "Decaf")
     assert "hidden rows are read too: '3'" in notes[0]
     with pytest.raises(InvalidError, match="a filter hides some rows"):

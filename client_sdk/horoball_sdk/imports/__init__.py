@@ -1,6 +1,18 @@
-"""Interests from files that a person already has: downloads from Meta, X, LinkedIn and Spotify, and plain tables."""
+"""Importing interests from files that a person already has.
 
-from horoball_sdk.imports.entries import Entry, Matched, Matches, Source, Unmatched, match_entries
+`read_export` reads a download from Meta, X, LinkedIn or Spotify, or a plain table. `match_interests` then finds the
+category of each name in it.
+"""
+
 from horoball_sdk.imports.exports import read_export
+from horoball_sdk.imports.name_matching import (
+    ImportedInterest,
+    Matched,
+    Matches,
+    Source,
+    Unmatched,
+    match_interests,
+)
 
-__all__ = ["Entry", "Matched", "Matches", "Source", "Unmatched", "match_entries", "read_export"]
+__all__ = ["ImportedInterest", "Matched", "Matches", "Source", "Unmatched", "match_interests", "read_export"]
+match_entries = match_interests  # MOVED  # noqa

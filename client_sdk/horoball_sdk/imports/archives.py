@@ -1,8 +1,9 @@
-"""Finding a few small files in a large download, zipped or not. Nothing is written to disk."""
+"""Listing the files of a large download, zipped or not, so that a few can be read. Nothing is written to disk."""
 
 import io
 import os
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,16 +11,17 @@ from pathlib import Path, PurePosixPath
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball_readers.documents import bad_file, read_bytes
-from horoball_readers.zips import DAMAGED, inflate
+from horoball_readers.documents import bad_file, inflate, read_bytes
 
-Files = dict[PurePosixPath, Callable[[], bytes]]
-"""What reads each file, by its place in the download."""
+FileReaders = dict[PurePosixPath, Callable[[], bytes]]
+"""For each file in a download, by its path there, a function that returns the file's bytes."""
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError, OverflowError)
+"""The errors that zipfile raises on a damaged archive."""
 
 
 @contextmanager
-def files_in(path: Path) -> Iterator[Files]:
-    """List a folder or a zip archive."""
+def files_in(path: Path) -> Iterator[FileReaders]:
+    """List the files in a folder or a zip archive. They can be read until the context ends."""
     if path.is_dir():
         yield dict(_in_folder(path))
         return
@@ -28,13 +30,13 @@ def files_in(path: Path) -> Iterator[Files]:
         with file, zipfile.ZipFile(file) as archive:
             if len(archive.infolist()) > limits.MAX_EXPORT_FILES:
                 raise _too_many(path)
-            members = {one.filename.replace("\\", "/").lstrip("/"): one for one in archive.infolist()}
+            members = {info.filename.replace("\\", "/").lstrip("/"): info for info in archive.infolist()}
             yield {
                 PurePosixPath(name): partial(inflate, archive, member, path / name, limits.MAX_DOCUMENT_BYTES)
                 for name, member in members.items()
                 if not name.endswith("/")
             }
-    except DAMAGED:
+    except _DAMAGED:
         raise bad_file(path, None, "the zip archive is damaged or incomplete. Download it again.") from None
 
 
@@ -50,7 +52,10 @@ def _in_folder(path: Path) -> Iterator[tuple[PurePosixPath, Callable[[], bytes]]
 
 
 def _read_plain_file(file: Path) -> bytes:
-    """A link could lead out of the download, and a pipe would never end, so both read as empty."""
+    """Return the bytes of an ordinary file.
+
+    A link could lead out of the download and a pipe would never end, so both read as empty.
+    """
     return read_bytes(file) if file.is_file() and not file.is_symlink() else b""
 
 
@@ -59,7 +64,10 @@ def _raise(error: OSError) -> None:
 
 
 class _ShortReads(io.FileIO):
-    """zipfile reads an archive's whole index in one call, however long the archive says that it is."""
+    """A zip archive's file that refuses very long reads.
+
+    zipfile reads an archive's whole index in one call, however long the archive says that it is.
+    """
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > 2 * limits.MAX_DOCUMENT_BYTES:

@@ -1,7 +1,12 @@
-"""One file of a service's download, read by its shape."""
+"""The formats in which each service's download keeps a person's interests, and the reading of one such file.
+
+The formats come from public parsers and samples.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -12,64 +17,147 @@ from horoball_readers.documents import bad_file
 from horoball_readers.json_documents import parse_json
 from horoball_readers.sheets import Sheet
 from horoball_readers.tables import find_table
-from horoball_sdk.imports.entries import Entry
-from horoball_sdk.imports.shapes import LABELLED, SHAPES, Shape
+from horoball_sdk.imports.name_matching import ImportedInterest, Source
 from horoball_sdk.imports.times import unix_seconds
 
-SCRIPT = re.compile(r"\s*window\.YTD\.[\w.]+\s*=")
-"""X assigns its JSON to a variable."""
+_LABELLED = "label_values"
+"""The key under which Meta's newer files, whatever they are about, hold values with labels in the person's language."""
+_SCRIPT = re.compile(r"\s*window\.YTD\.[\w.]+\s*=")
+"""Matches the JavaScript assignment that stands before the JSON in a download from X."""
 _NAME_LABELS = (*words.NAME, *words.CATEGORY, "ads interests", "ad interests", "your topics")
 _OF_REMOVAL = re.compile(
     r"remov|hid|less|not |disabl|block|unlik|entfern|supprim|elimin|rimos|verwijder", re.I
 )
 
 
-def from_csv(sheet: Sheet) -> list[Entry] | None:
-    """Return a file's interests, or None if it has no known shape."""
-    for shape in SHAPES:
-        if shape.column and (table := find_table(sheet, shape.column)):
-            wanted = [at for at, name in enumerate(table.header) if words.is_one_of(name, (shape.column,))]
-            names = (
-                name for _, cells in table.undivided().select(*wanted) for name in ";".join(cells).split(";")
-            )
-            return _entries(sheet, shape, shape.column, (name for name in names if name.strip()))
+def _metas_name(name: str) -> str:
+    """Undo Meta's writing of each UTF-8 byte of a name as a character. A name that was not so written is kept."""
+    with suppress(UnicodeError):
+        return name.encode("latin-1").decode()
+    return name
+
+
+def _spotifys_name(name: str) -> str:
+    """Reduce Spotify's names, such as "3P_Coffee_US [Restricted]" and "Interest | Food | Coffee(1P)", to "Coffee"."""
+    name = re.sub(r"^[123]P_(Custom_)?|^Interest \|.*\| |\([123]P\)$|\[[^\[\]]*\]$", "", name).strip()
+    return re.sub(r"_[A-Z]{2}$", "", name).replace("_", " ")
+
+
+@dataclass(frozen=True)
+class DownloadFormat:
+    """Where and how one service's download keeps a person's interests."""
+
+    source: Source
+    files: tuple[str, ...]
+    """The names of the files that hold interests. Their folders move between versions, so only the names count."""
+    lists: tuple[str, ...] = ()
+    """The keys that lead to each list of interests in a JSON file, joined by dots."""
+    column: str = ""
+    """The column of a CSV file whose cells list interests, separated by semicolons."""
+    readable: Callable[[str], str] = str
+    """The function that turns a name as the service writes it into ordinary words."""
+
+    def names_file(self, name: str) -> bool:
+        """Return whether a service keeps interests in a file of this name."""
+        return _file_key(name) in map(_file_key, self.files)
+
+
+FORMATS = (
+    DownloadFormat(
+        "facebook",
+        ("ads_interests.json", "your_topics.json", "pages_you've_liked.json", "pages.json"),
+        (
+            "topics_v2",
+            "topics",
+            "inferred_topics_v2",
+            "inferred_topics",
+            "page_likes_v2",
+            "page_likes",
+            _LABELLED,
+        ),
+        readable=_metas_name,
+    ),
+    DownloadFormat(
+        "instagram",
+        ("ads_interests.json", "your_topics.json", "recommended_topics.json"),
+        ("topics_your_topics", "inferred_data_ig_interest", _LABELLED),
+        readable=_metas_name,
+    ),
+    DownloadFormat(
+        "x",
+        ("personalization.js",),
+        ("p13nData.interests.interests", "p13nData.interests.partnerInterests", "p13nData.interests.shows"),
+    ),
+    DownloadFormat("linkedin", ("Ad_Targeting.csv",), column="Member Interests"),
+    DownloadFormat("spotify", ("Inferences.json",), ("inferences",), readable=_spotifys_name),
+)
+
+
+def _file_key(name: str) -> str:
+    """Reduce a file's name to a key that ignores how an apostrophe is spelt, and the numbers of parts and copies."""
+    return re.sub(r"(part)?\d+", "", words.word_key(name))
+
+
+def is_download_file(name: str) -> bool:
+    """Return whether any service's download keeps interests in a file of this name."""
+    return any(form.names_file(name) for form in FORMATS)
+
+
+def is_json(sheet: Sheet) -> bool:
+    """Return whether a file is JSON, by its first characters or by its suffix."""
+    starts_so = re.match(r'\s*(\{|\[\s*[{"])', sheet.text) or _SCRIPT.match(sheet.text)
+    return bool(starts_so) or sheet.path.suffix.lower() == ".json"
+
+
+def from_download_file(sheet: Sheet) -> list[ImportedInterest] | None:
+    """Return the interests in one file of a service's download, or None if it is in no known format."""
+    return _from_json(sheet) if is_json(sheet) else _from_csv(sheet)
+
+
+def _from_csv(sheet: Sheet) -> list[ImportedInterest] | None:
+    for form in FORMATS:
+        if form.column and (table := find_table(sheet, form.column)):
+            wanted = [at for at, name in enumerate(table.header) if words.is_one_of(name, (form.column,))]
+            rows = table.undivided().select(*wanted)
+            names = (name for _, cells in rows for name in ";".join(cells).split(";") if name.strip())
+            return _interests(sheet, form, form.column, names)
     return None
 
 
-def from_json(sheet: Sheet) -> list[Entry] | None:
-    """Return a file's interests, or None if it has no known shape."""
-    document = parse_json(
-        sheet.path, sheet.text[found.end() :] if (found := SCRIPT.match(sheet.text)) else sheet.text
-    )
-    parts = [one for one in (document if isinstance(document, list) else [document]) if isinstance(one, dict)]
-    lists: list[tuple[Shape, str, Iterator[Any]]] = []
+def _from_json(sheet: Sheet) -> list[ImportedInterest] | None:
+    script = _SCRIPT.match(sheet.text)
+    document = parse_json(sheet.path, sheet.text[script.end() :] if script else sheet.text)
+    values = document if isinstance(document, list) else [document]
+    parts = [value for value in values if isinstance(value, dict)]
+    lists: list[tuple[DownloadFormat, str, Iterable[Any]]] = []
     # Facebook and Instagram share file names and labelled values, so only a folder's name tells those apart.
-    for shape in sorted(SHAPES, key=lambda one: one.source not in str(sheet.path).casefold()):
-        for keys in shape.lists:
-            if keys == LABELLED and not shape.names_file(sheet.path.name):
+    for form in sorted(FORMATS, key=lambda form: form.source not in str(sheet.path).casefold()):
+        for keys in form.lists:
+            if keys == _LABELLED and not form.names_file(sheet.path.name):
                 continue
             for part in parts:
-                if (records := _take(part, keys.split("."))) is None:
+                records = _take(part, keys.split("."))
+                if records is None:
                     continue
                 if not isinstance(records, list):
                     raise bad_file(sheet.path, None, f"{keys} is not a list.")
                 time = part.pop("timestamp", None)
-                lists.append(
-                    (shape, keys, _labelled(sheet, records, time) if keys == LABELLED else iter(records))
-                )
+                lists.append((form, keys, _labelled(sheet, records, time) if keys == _LABELLED else records))
     if not lists:
         return None
-    sheet.skipped("keys", sorted({key for part in parts for key in _keys_left(part, depth=3)}))
-    return [entry for shape, keys, records in lists for entry in _entries(sheet, shape, keys, records)]
+    sheet.warn_skipped("keys", sorted({key for part in parts for key in _keys_left(part, depth=3)}))
+    return [interest for form, keys, records in lists for interest in _interests(sheet, form, keys, records)]
 
 
 def _take(part: Any, keys: list[str]) -> Any:
+    """Remove and return the value that a chain of keys leads to in nested JSON objects, or return None."""
     for key in keys[:-1]:
         part = part.get(key) if isinstance(part, dict) else None
     return part.pop(keys[-1], None) if isinstance(part, dict) else None
 
 
 def _keys_left(part: dict[str, Any], depth: int) -> Iterator[str]:
+    """Yield the dotted keys of the values that remain in a JSON object, down to a given depth."""
     for key, value in part.items():
         if isinstance(value, dict) and depth > 1:
             yield from (f"{key}.{below}" for below in _keys_left(value, depth - 1))
@@ -78,41 +166,51 @@ def _keys_left(part: dict[str, Any], depth: int) -> Iterator[str]:
 
 
 def _labelled(sheet: Sheet, items: list[Any], time: object, depth: int = 8) -> Iterator[Any]:
-    """Give the names under labels. Among several labels, only those that are known to hold names count."""
+    """Yield a record for each name among Meta's labelled values.
+
+    Among several labels, only those that are known to hold names count.
+    """
     items = [item for item in items if isinstance(item, dict)]
     for item in items:
         label = str(item.get("label") or item.get("title") or "")
         is_wanted = len(items) == 1 or not label or words.is_one_of(label, _NAME_LABELS)
         if not is_wanted or _OF_REMOVAL.search(label) or not depth:
-            sheet.skipped("what has the label", [label])
+            sheet.warn_skipped("what has the label", [label])
         elif isinstance(inner := item.get("vec", item.get("dict")), list):
             yield from _labelled(sheet, inner, time, depth - 1)
         else:
             yield {"name": item.get("value", ""), "timestamp": time}
 
 
-def _entries(sheet: Sheet, shape: Shape, where: str, records: Iterator[Any]) -> list[Entry]:
-    entries, disabled, nameless = [], [], []
+def _interests(
+    sheet: Sheet, form: DownloadFormat, where: str, records: Iterable[Any]
+) -> list[ImportedInterest]:
+    """Turn one list of a download's records into interests, and warn of those that are nameless or turned off."""
+    interests = []
+    disabled = []
+    nameless = []
     for number, record in enumerate(islice(records, limits.MAX_EXPORT_ENTRIES + 1), 1):
         fields = _fields(record)
-        if not isinstance(stated := fields.get("name", fields.get("value")), str):
+        stated = fields.get("name", fields.get("value"))
+        if not isinstance(stated, str):
             raise bad_file(sheet.path, f"entry {number} of {where}", "it has no name.")
-        name = REFUSED.sub("", " ".join(shape.readable(stated).split()))[: limits.MAX_NAME_CHARACTERS]
+        name = REFUSED.sub("", " ".join(form.readable(stated).split()))[: limits.MAX_NAME_CHARACTERS]
         if not name:  # A page that was deleted.
             nameless.append(f"entry {number} of {where}")
         elif fields.get("isDisabled") not in (None, False, "false"):
             disabled.append(name)
         else:
-            entries.append(Entry(name, True, unix_seconds(fields.get("timestamp")), shape.source))
-    sheet.skipped("what has an empty name", nameless)
-    sheet.skipped("interests that you turned off", disabled)
-    return entries
+            interests.append(ImportedInterest(name, True, unix_seconds(fields.get("timestamp")), form.source))
+    sheet.warn_skipped("what has an empty name", nameless)
+    sheet.warn_skipped("interests that you turned off", disabled)
+    return interests
 
 
 def _fields(record: object) -> dict[str, Any]:
+    """Return a download's record as an object with a name or a value, whichever form the record has."""
     if not isinstance(record, dict):
         return {"name": record}
     if isinstance(labelled := record.get("string_map_data"), dict):
         # The label is in the person's language, so only the value under it can be relied on.
-        return next((one for one in labelled.values() if isinstance(one, dict) and "value" in one), {})
+        return next((item for item in labelled.values() if isinstance(item, dict) and "value" in item), {})
     return record

@@ -1,4 +1,4 @@
-"""Reading whatever file or folder a person chooses to import."""
+"""Reading the interests in whatever file or folder a person chooses to import."""
 
 import re
 import zipfile
@@ -8,89 +8,100 @@ from pathlib import Path, PurePosixPath
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball_readers.documents import LOG, Report, bad_file, decode, quote_all, too_large, unreadable
+from horoball_readers.documents import LOG, Warn, bad_file, decode, quote_all, too_large, unreadable
 from horoball_readers.sheets import Sheet, read_sheet
 from horoball_readers.tables import find_table
-from horoball_sdk.imports import downloads
-from horoball_sdk.imports.archives import Files, files_in
-from horoball_sdk.imports.entries import Entry
+from horoball_sdk.imports.archives import FileReaders, files_in
+from horoball_sdk.imports.downloads import FORMATS, from_download_file, is_download_file, is_json
+from horoball_sdk.imports.name_matching import ImportedInterest
 from horoball_sdk.imports.own_tables import NAME, from_own_table
-from horoball_sdk.imports.shapes import SHAPES
 
 _ASK_FOR_JSON = "When you ask Facebook or Instagram for a download, choose the format JSON, not HTML."
 _WORKBOOK_PARTS = frozenset(map(PurePosixPath, ("[Content_Types].xml", "mimetype")))
+"""The files whose presence shows that a zip archive is a workbook, and not a download."""
 _OF_INTERESTS = re.compile(r"interest|topic|infer|prefer|\.zip$", re.IGNORECASE)
+"""Matches the names of unopened files that may hold interests, which a message lists first."""
 
 
-def read_export(path: Path, report: Report = LOG) -> tuple[Entry, ...]:
-    """Read a service's download (a zip, a folder or one file of it), or a plain CSV file or workbook.
+def read_export(path: Path, warn: Warn = LOG) -> tuple[ImportedInterest, ...]:
+    """Read the interests in a service's download, or in a person's own table.
 
     Nothing is extracted or stored. Time and memory are bounded, whatever an archive claims or holds.
+
+    Args:
+        path: A download from Facebook, Instagram, X, LinkedIn or Spotify, as a zip archive, a folder or one of its
+            files. Or a CSV file, a plain list or a workbook.
+        warn: Receives a sentence about each kind of file, line or column that was skipped.
+
+    Returns:
+        The interests, in the order in which they were found.
+
+    Raises:
+        InvalidError: The file is unreadable, damaged or in no known form (`BAD_FILE`), or is over a limit
+            (`FILE_TOO_LARGE`).
+        NotFoundError: There is no such file (`NO_SUCH_FILE`).
     """
     try:
-        entries = tuple(islice(_entries(path, report), limits.MAX_EXPORT_ENTRIES + 1))
+        interests = tuple(islice(_interests(path, warn), limits.MAX_EXPORT_ENTRIES + 1))
     except OSError as error:
         raise unreadable(path, error) from None
-    if len(entries) > limits.MAX_EXPORT_ENTRIES:
+    if len(interests) > limits.MAX_EXPORT_ENTRIES:
         message = f"{path}: it holds more than the limit of {limits.MAX_EXPORT_ENTRIES:,} interests."
         raise InvalidError("FILE_TOO_LARGE", message)
-    return entries
+    return interests
 
 
-def _entries(path: Path, report: Report) -> Iterator[Entry]:
+def _interests(path: Path, warn: Warn) -> Iterator[ImportedInterest]:
     if path.is_dir() or (path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path))):
         with files_in(path) as files:
             if path.is_dir() or _WORKBOOK_PARTS.isdisjoint(files):
-                yield from _from_download(path, files, report)
+                yield from _from_download(path, files, warn)
                 return
-    sheet = read_sheet(path, report, lambda one: find_table(one, NAME))
+    sheet = read_sheet(path, warn, lambda sheet: find_table(sheet, NAME))
     if re.match(r"\s*<[!a-zA-Z]", sheet.text):
         raise bad_file(path, None, f"this is a web page. {_ASK_FOR_JSON}")
-    if (entries := _from_known_shape(sheet)) is not None:
-        yield from entries
-    elif _is_json(sheet) or any(shape.names_file(path.name) for shape in SHAPES):
+    if (interests := from_download_file(sheet)) is not None:
+        yield from interests
+    elif is_json(sheet) or is_download_file(path.name):
         raise _holds_none(path, [])
     else:
         yield from from_own_table(sheet)
 
 
-def _from_download(path: Path, files: Files, report: Report) -> Iterator[Entry]:
-    size, unknown, unopened, is_known = 0, [], [], False
+def _from_download(path: Path, files: FileReaders, warn: Warn) -> Iterator[ImportedInterest]:
+    """Yield the interests in a download's known files, and warn of the files that were not used."""
+    size = 0
+    unknown = []
+    unopened = []
+    is_known = False
     for place, read in files.items():
-        if place.name.startswith("."):  # macOS's own bookkeeping.
+        if place.name.startswith("."):  # macOS adds such files to archives.
             continue
-        if not any(shape.names_file(place.name) for shape in SHAPES):
+        if not is_download_file(place.name):
             unopened.append(str(place))
             continue
-        file, content = path / place, read()
-        if (size := size + len(content)) > limits.MAX_DOCUMENT_BYTES:
+        file = path / place
+        content = read()
+        size += len(content)
+        if size > limits.MAX_DOCUMENT_BYTES:
             raise too_large(file, limits.MAX_DOCUMENT_BYTES)
-        entries = _from_known_shape(Sheet(file, decode(file, content, report), report)) if content else None
-        if entries is None:
+        interests = from_download_file(Sheet(file, decode(file, content, warn), warn)) if content else None
+        if interests is None:
             unknown.append(str(place))
         else:
             is_known = True
-            yield from entries
+            yield from interests
     unopened.sort(key=lambda name: not _OF_INTERESTS.search(name))
     if not is_known:
         raise _holds_none(path, unknown + unopened)
     if unknown:
-        report(f"{path}: skipped files of an unknown shape: {quote_all(unknown)}.")
+        warn(f"{path}: skipped files of an unknown shape: {quote_all(unknown)}.")
     if unopened:
-        report(f"{path}: did not open {quote_all(unopened, limits.MAX_CANDIDATES)}.")
-
-
-def _from_known_shape(sheet: Sheet) -> list[Entry] | None:
-    return downloads.from_json(sheet) if _is_json(sheet) else downloads.from_csv(sheet)
-
-
-def _is_json(sheet: Sheet) -> bool:
-    starts_so = re.match(r'\s*(\{|\[\s*[{"])', sheet.text) or downloads.SCRIPT.match(sheet.text)
-    return bool(starts_so) or sheet.path.suffix.lower() == ".json"
+        warn(f"{path}: did not open {quote_all(unopened, limits.MAX_CANDIDATES)}.")
 
 
 def _holds_none(path: Path, seen: list[str]) -> InvalidError:
-    known = ", ".join(dict.fromkeys(name for shape in SHAPES for name in shape.files))
+    known = ", ".join(dict.fromkeys(name for form in FORMATS for name in form.files))
     cause = f"it holds no interests in a known form. They are in {known}."
     if seen:
         cause += f" It holds {quote_all(seen, limits.MAX_CANDIDATES)}."

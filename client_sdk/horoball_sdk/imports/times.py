@@ -1,4 +1,4 @@
-"""Times as people and spreadsheets write them."""
+"""Parsing dates and times as people, spreadsheets and services write them."""
 
 import re
 import unicodedata
@@ -19,21 +19,30 @@ _DEFAULTS = datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 2, tzinfo=UTC)
 
 
 def unix_seconds(time: object) -> float | None:
-    """Meta writes 0 where it has no time."""
+    """Return a Unix time in seconds or milliseconds as seconds, or None if it is no plausible time.
+
+    Meta writes 0 where it has no time.
+    """
     if not isinstance(time, int | float) or not 1 < time < 1_000 * _LATEST_SECONDS:
         return None
     return float(time) if time < _LATEST_SECONDS else time / 1_000
 
 
 def is_day_first(cells: Iterable[str]) -> bool | None:
-    """Return the order that a column's dates show by a day past 12, or None if they show neither or both."""
+    """Return whether a column's dates put the day before the month, as a day past 12 shows.
+
+    Return None if the dates show neither order, or both.
+    """
     pairs = [(int(found[1]), int(found[3])) for cell in cells if (found := _YEAR_LAST.match(cell))]
     orders = {first > 12 for first, second in pairs if max(first, second) > 12}
     return orders.pop() if len(orders) == 1 else None
 
 
 def parse_time(cell: str, day_first: bool | None) -> float | None:
-    """Return Unix seconds, in UTC where no zone is named, or None for what is no time or could be two."""
+    """Return a cell's time in Unix seconds, or None if it holds no time or could mean two.
+
+    A time that names no zone is in UTC.
+    """
     cell = unicodedata.normalize("NFKC", cell)[:_MOST_CHARACTERS].translate(_EAST_ASIAN).strip()
     if _UNIX.fullmatch(cell):
         return unix_seconds(float(cell))
@@ -50,15 +59,16 @@ def parse_time(cell: str, day_first: bool | None) -> float | None:
     elif not _YEAR_FIRST_OR_MONTH_NAME.match(cell):
         return None
     with suppress(ValueError, OverflowError, ArithmeticError):
-        one, other = (
+        moment, other = (
             parser.parse(cell, default=default, dayfirst=bool(found and day_first), tzinfos=_zone)
             for default in _DEFAULTS
         )
-        return one.timestamp() if one == other else None
+        return moment.timestamp() if moment == other else None
     return None
 
 
 def _zone(name: str | None, offset: int | None) -> timezone:
+    """Return the time zone for dateutil's parser, and refuse any name other than UTC's."""
     if name and name not in ("UTC", "GMT", "Z"):
-        raise ValueError(name)  # Such as IST, which names three.
+        raise ValueError(name)  # A name can be ambiguous: IST names three zones.
     return timezone(timedelta(seconds=offset or 0))

@@ -1,4 +1,4 @@
-"""Taxonomies as their makers publish them. The content decides the format, not the file's name."""
+"""Reading taxonomies as their makers publish them. The content decides the format, and the file's name does not."""
 
 import re
 from collections.abc import Iterator
@@ -19,14 +19,20 @@ __all__ = ["TaxonomyFile", "read_taxonomy"]
 
 @dataclass(frozen=True)
 class TaxonomyFile:
+    """A taxonomy that was read from a file, with the warnings that reading it gave."""
+
     taxonomy: Taxonomy
-    """Flagged from the file's own column only."""
+    """The tree of categories, in which only those that the file itself marks as sensitive are flagged."""
     notes: tuple[str, ...]
-    """What was skipped, and then each repair with its line, for the operator to read."""
+    """Warnings for the operator: what the reader skipped, and then each repair with its line."""
 
 
 def read_taxonomy(path: Path) -> TaxonomyFile:
-    """Read a table of parents, tiers or paths (Horoball, IAB), a list of paths (Google, Shopify), or JSON (Meta)."""
+    """Read a taxonomy file in any known format.
+
+    The formats are a table of parents, tiers or paths (Horoball, IAB), a list of paths (Google, Shopify), and JSON
+    (Meta).
+    """
     notes: list[str] = []
     sheet = read_sheet(path, notes.append, _rows)
     if re.match(r"\s*(\{|\[\s*[{\]])", sheet.text):
@@ -38,4 +44,5 @@ def read_taxonomy(path: Path) -> TaxonomyFile:
 
 
 def _rows(sheet: Sheet) -> Iterator[CategoryRow] | None:
+    """Return the categories of a sheet that is a known table or a list of paths, or None if it is neither."""
     return from_table(sheet) or from_path_list(sheet)

@@ -1,4 +1,4 @@
-"""Taxonomies as lists of paths, each alone or after its id."""
+"""Reading taxonomies that are lists of paths, with each path alone or after its id."""
 
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -22,19 +22,22 @@ _HEADER = (*words.PATH, *words.CATEGORY, *words.NAME, "taxonomy")
 
 
 def is_path(text: str) -> bool:
+    """Return whether a text is written as a path of categories, as "Food > Tea" and "/Food/Tea" are."""
     return PATH_SEPARATOR in text or text.startswith("/")
 
 
 def path_splitter(paths: Collection[str]) -> Callable[[str], tuple[str, ...]]:
-    """Return what splits these paths. A sign other than ">" counts only if what stands before it is a path too."""
-    known, separator = set(paths), ">"
+    """Return a function that splits each of a file's paths into its names.
+
+    A sign other than ">" counts as the separator only if what stands before it in some path is one of the paths too.
+    """
+    known = set(paths)
+    separator = ">"
     if not any(">" in path or path.startswith("/") for path in known):
-        fitting = (
-            one
-            for one in _OTHER_SEPARATORS
-            if any(path.rpartition(one)[0].strip() in known for path in known)
-        )
-        separator = next(fitting, separator)
+        for sign in _OTHER_SEPARATORS:
+            if any(path.rpartition(sign)[0].strip() in known for path in known):
+                separator = sign
+                break
 
     def split(text: str) -> tuple[str, ...]:
         names = text[1:].split("/") if text.startswith("/") else text.replace(" -> ", ">").split(separator)
@@ -44,21 +47,26 @@ def path_splitter(paths: Collection[str]) -> Callable[[str], tuple[str, ...]]:
 
 
 def from_path_list(sheet: Sheet) -> Iterator[CategoryRow] | None:
-    """Return None for a table with a wrong header, in which a few names may well hold a ">"."""
-    lines = {line: _unquoted(text.strip().rstrip(",;")) for line, text in sheet.lines()}
-    comments = [lines.pop(line) for line, text in list(lines.items()) if text.startswith("#")]
-    form = _form_of_ids(lines.values())
-    paths = sum(is_path(text) or bool(form and form.match(text)) for text in lines.values())
-    others = sum(not is_one_of(text, _HEADER) for text in lines.values()) - paths
-    are_paths = (paths and paths >= others) or 2 * _linked(lines.values()) >= len(lines) > 0
+    """Return the categories of a sheet that is a list of paths, or None if it is not.
+
+    A table with a wrong header gives None, although a few of its names may well hold a ">".
+    """
+    every_line = {line: _unquoted(text.strip().rstrip(",;")) for line, text in sheet.lines()}
+    comments = [text for text in every_line.values() if text.startswith("#")]
+    lines = {line: text for line, text in every_line.items() if not text.startswith("#")}
+    texts = lines.values()
+    form = _form_of_ids(texts)
+    paths = sum(is_path(text) or bool(form and form.match(text)) for text in texts)
+    others = sum(not is_one_of(text, _HEADER) for text in texts) - paths
+    are_paths = (paths and paths >= others) or 2 * _linked(texts) >= len(texts) > 0
     return _rows(sheet, lines, comments, form) if are_paths else None
 
 
 def _form_of_ids(texts: Collection[str]) -> re.Pattern[str] | None:
-    """Return the form in which lines start with ids, or None if they are paths alone.
+    """Return the pattern that splits a list's lines into an id and a path, or None if they are paths alone.
 
-    Ids differ from line to line, and more paths find their parent without them. Where none does either way, as in a
-    list of bottom categories, they must look like codes.
+    A pattern fits if its ids differ from line to line, and more paths find their parent once the ids are removed.
+    Where no path finds one either way, as in a list of bottom categories, the ids must look like codes.
     """
     if 2 * sum(bool(_GOOGLES_FORM.match(text)) for text in texts) >= len(texts):
         return _GOOGLES_FORM
@@ -67,7 +75,7 @@ def _form_of_ids(texts: Collection[str]) -> re.Pattern[str] | None:
         paths = {match[1]: _unquoted(match[2]) for text in texts if (match := form.match(text))}
         if 2 * len(paths) <= len(texts):
             continue
-        are_codes = form is not _SPACED and all(re.search(r"[\d/]", one) for one in paths)
+        are_codes = form is not _SPACED and all(re.search(r"[\d/]", code) for code in paths)
         are_paths = form is _SHOPIFYS_FORM or all(map(is_path, paths.values()))
         if _linked(paths.values()) > linked or (not linked and are_codes and are_paths):
             return form
@@ -75,6 +83,7 @@ def _form_of_ids(texts: Collection[str]) -> re.Pattern[str] | None:
 
 
 def _linked(texts: Collection[str]) -> int:
+    """Count the paths in a list whose parent is in the list too."""
     paths = set(map(path_splitter(texts), texts))
     return sum(path[:-1] in paths for path in paths)
 
@@ -82,28 +91,26 @@ def _linked(texts: Collection[str]) -> int:
 def _rows(
     sheet: Sheet, lines: dict[int, str], comments: list[str], form: re.Pattern[str] | None
 ) -> Iterator[CategoryRow]:
-    sheet.skipped("comments", comments)
+    sheet.warn_skipped("comments", comments)
     ids: dict[int, str] = {}
     if form:
         ids, lines = _without_ids(sheet, lines, form)
     texts = list(lines.values())
-    if any(_SECOND_CELL.search(text) for text in texts) or (
-        len(texts) > 1 and all(map(TIGHT_SEPARATOR.search, texts))
-    ):
+    are_all_split = len(texts) > 1 and all(map(TIGHT_SEPARATOR.search, texts))
+    if are_all_split or any(map(_SECOND_CELL.search, texts)):
         raise several_columns(sheet, "path")
     split = path_splitter(texts)
     paths = {line: split(text) for line, text in lines.items()}
     (first, top), *others = paths.items()
+    # A first line that no other path lies under may be a header or a title.
     if form is not _GOOGLES_FORM and len(top) == 1 and all(path[0] != top[0] for _, path in others):
         if is_one_of(top[0], _HEADER):
-            sheet.skipped("the header", list(paths.pop(first)))
+            sheet.warn_skipped("the header", list(paths.pop(first)))
         elif TIGHT_SEPARATOR.search(top[0]) or [line for line in ids if ids[line].isalpha()] == [first]:
             raise several_columns(sheet, "path")
         else:
             where = locate(sheet.path, first)
-            sheet.report(
-                f"{where}: {quote(top[0])} is read as a category. If it is a title, start it with #."
-            )
+            sheet.warn(f"{where}: {quote(top[0])} is read as a category. If it is a title, start it with #.")
     for line, path in paths.items():
         yield CategoryRow(line, ids.get(line) or PATH_SEPARATOR.join(path), path[-1], path=path)
 
@@ -111,14 +118,17 @@ def _rows(
 def _without_ids(
     sheet: Sheet, lines: dict[int, str], form: re.Pattern[str]
 ) -> tuple[dict[int, str], dict[int, str]]:
-    ids, paths = {}, {}
+    """Split each line of a list into its id and its path, and return the ids and the paths by line number."""
+    ids = {}
+    paths = {}
     for line, text in lines.items():
         if not (match := form.match(text)):
             raise bad_file(sheet.path, line, f"{quote(text)} is not like the other lines, an id and a path.")
-        ids[line], paths[line] = match[1], _unquoted(match[2])
+        ids[line] = match[1]
+        paths[line] = _unquoted(match[2])
     return ids, paths
 
 
 def _unquoted(text: str) -> str:
-    """A spreadsheet quotes a line that holds its separator."""
+    """Remove the quotes that a spreadsheet puts around a line that holds its separator."""
     return match[1].replace('""', '"') if (match := _QUOTED.fullmatch(text)) else text

@@ -1,1 +1,1 @@
-"""The people that a simulation runs: from files, generated, or synthetic."""
+"""The people that a simulation runs: read from files, invented for load tests, or synthesised from a model."""

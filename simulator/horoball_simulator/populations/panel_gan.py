@@ -20,7 +20,8 @@ from torch import Tensor, nn
 from horoball.arrays import Bools, Floats, Ints
 from horoball.schema import Person, Schema
 
-# The paper's: widths from Figure 12, Adam's settings from section 3.3, and the rest from its appendix.
+# These settings are the paper's: widths from Figure 12, Adam's settings from section 3.3, and the rest
+# from its appendix.
 NOISE_DIMENSIONS = 100
 GENERATOR_WIDTHS = (50, 150, 80, 15)
 DISCRIMINATOR_WIDTHS = (100, 150, 50, 30, 10)
@@ -29,30 +30,39 @@ BATCH = 50
 LEARNING_RATE = 0.0002
 MOMENTUM = 0.5
 
-# The paper's text gives neither. Chosen, not tuned.
+# The paper gives neither LeakyReLU's slope nor the dropout rate. These values were chosen, and not tuned.
 LEAK = 0.2
 DROPOUT = 0.3
 
 WIDEST_FIRST_LAYER = 256
-"""A bound on work. The paper's first discriminator layer is as wide as its row, which here can be thousands."""
+"""The greatest width of the discriminator's first layer, which bounds the work of training.
+
+In the paper that layer is as wide as a row, and here a row can have thousands of columns.
+"""
 LEAST_CHANCE = 1e-6
-"""A numerical bound, which keeps logits finite."""
+"""The smallest chance that the GAN works with, which keeps its logits finite."""
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
-    """A person as one row of yes and no: each like and dislike that the panel holds, then attribute values."""
+class RowLayout:
+    """The encoding of a person as one row of yes and no, for the GAN.
+
+    The columns are each like and each dislike that the panel holds, and then the attribute values.
+    """
 
     schema: Schema
     liked: Ints
     disliked: Ints
 
     @classmethod
-    def of(cls, schema: Schema, panel: Sequence[Person]) -> "Columns":
+    def of(cls, schema: Schema, panel: Sequence[Person]) -> "RowLayout":
+        """Return the row layout that has a column for each like and dislike that anyone in a panel states."""
         liked = np.unique(np.concatenate([person.likes for person in panel]))
-        return cls(schema, liked, np.unique(np.concatenate([person.dislikes for person in panel])))
+        disliked = np.unique(np.concatenate([person.dislikes for person in panel]))
+        return cls(schema, liked, disliked)
 
     def row(self, person: Person) -> Bools:
+        """Encode a person as a row of yes and no."""
         values = [
             np.arange(-1, len(attribute.values)) == value
             for attribute, value in zip(self.schema.attributes, person.attributes, strict=True)
@@ -69,7 +79,7 @@ class Columns:
         ]
 
     def drawn(self, outputs: Tensor) -> Tensor:
-        """Draw rows of 0 and 1, with the gradient of a relaxed draw at temperature 1.
+        """Draw rows of 0 and 1 from the generator's outputs, with the gradient of a relaxed draw at temperature 1.
 
         An interest with output x has the chance (1 + tanh x) / 2 = sigmoid(2x). An attribute has softmax(2x).
         """
@@ -79,12 +89,10 @@ class Columns:
         return torch.cat([soft + (soft.round() - soft).detach(), *values], dim=1)
 
     def person(self, row: Floats) -> Person:
-        """Read a drawn row. A dislike overrules a like."""
+        """Decode a drawn row as a person. A dislike overrules a like of the same category."""
         interests, *values = np.split(row > 0.5, np.cumsum(self.sizes)[:-1])
-        likes, dislikes = (
-            self.liked[interests[: len(self.liked)]],
-            self.disliked[interests[len(self.liked) :]],
-        )
+        likes = self.liked[interests[: len(self.liked)]]
+        dislikes = self.disliked[interests[len(self.liked) :]]
         attributes = np.array([block.argmax() - 1 for block in values], np.int64)
         return Person(np.setdiff1d(likes, dislikes), dislikes, attributes)
 
@@ -92,30 +100,33 @@ class Columns:
 def synthesize(
     schema: Schema, panel: Sequence[Person], count: int, *, epochs: int = EPOCHS, seed: int = 0
 ) -> list[Person]:
-    """Train on a panel that states something, and return `count` generated people."""
-    columns = Columns.of(schema, panel)
-    rows = torch.from_numpy(np.stack([columns.row(person) for person in panel]))
+    """Train the GAN on a panel, and return `count` generated people. Someone in the panel must state an interest."""
+    layout = RowLayout.of(schema, panel)
+    rows = torch.from_numpy(np.stack([layout.row(person) for person in panel]))
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        generator = _trained(columns, rows, epochs)
+        generator = _trained(layout, rows, epochs)
         with torch.no_grad():
             batches = (
-                columns.drawn(generator(noise))
+                layout.drawn(generator(noise))
                 for noise in torch.split(torch.randn(count, NOISE_DIMENSIONS), 1024)
             )
-            return [columns.person(row) for batch in batches for row in batch.numpy()]
+            return [layout.person(row) for batch in batches for row in batch.numpy()]
 
 
-def _trained(columns: Columns, rows: Tensor, epochs: int) -> nn.Module:
-    """Return the generator, after one step of each network on every batch. D sees rows less the panel's means."""
+def _trained(layout: RowLayout, rows: Tensor, epochs: int) -> nn.Module:
+    """Train the GAN, with one step of each network on every batch, and return the generator.
+
+    The discriminator sees each row less the panel's means.
+    """
     width = rows.shape[1]
     generator = _perceptron([NOISE_DIMENSIONS, *GENERATOR_WIDTHS, width], dropout=0)
     # Starting from the panel's own means does for the generator what the paper's standardising does.
     means = rows.sum(dim=0) / len(rows)
     start = means.logit(LEAST_CHANCE)
-    start[columns.sizes[0] :] = (means[columns.sizes[0] :] + LEAST_CHANCE).log()
+    start[layout.sizes[0] :] = (means[layout.sizes[0] :] + LEAST_CHANCE).log()
     generator.get_parameter(f"{len(generator) - 1}.bias").data.copy_(start / 2)
-    # It ends in a logit: the paper's sigmoid is part of the loss, where it is stable.
+    # The discriminator ends in a logit: the paper's sigmoid is part of the loss, where it is stable.
     discriminator = _perceptron([width, min(width, WIDEST_FIRST_LAYER), *DISCRIMINATOR_WIDTHS, 1], DROPOUT)
     optimisers = [
         torch.optim.Adam(network.parameters(), LEARNING_RATE, betas=(MOMENTUM, 0.999), fused=True)
@@ -125,7 +136,7 @@ def _trained(columns: Columns, rows: Tensor, epochs: int) -> nn.Module:
     for _ in range(epochs):
         for batch in torch.split(torch.randperm(len(rows)), BATCH):
             real = rows[batch].float() - means
-            made = columns.drawn(generator(torch.randn(len(batch), NOISE_DIMENSIONS))) - means
+            made = layout.drawn(generator(torch.randn(len(batch), NOISE_DIMENSIONS))) - means
             _descend(optimisers[0], softplus(-discriminator(real)) + softplus(discriminator(made.detach())))
             _descend(optimisers[1], softplus(-discriminator(made)))
     return generator

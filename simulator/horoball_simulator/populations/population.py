@@ -1,4 +1,4 @@
-"""A population: a folder of taxonomy.csv, interests.csv and, optionally, people.csv."""
+"""Reading and writing a population: a folder of taxonomy.csv, interests.csv and, optionally, people.csv."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -13,20 +13,25 @@ from horoball.schema import Attribute, Person, Schema
 from horoball.schema.sensitive_flags import flag
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy, fold
 from horoball_readers import words
-from horoball_readers.attributes import Vocabulary, report_near_twins
+from horoball_readers.attributes import Vocabulary, warn_near_twins
 from horoball_readers.cells import parse_opinion
-from horoball_readers.documents import LOG, Report, bad_file, checked_name, quote, quote_all, report_skipped
+from horoball_readers.documents import LOG, Warn, bad_file, checked_name, quote, quote_all, warn_skipped
 from horoball_readers.tables import read_table, write_table
 from horoball_readers.taxonomies import read_taxonomy
 
 LEAST_HOLDERS = 10
+"""The fewest people who must have an attribute value for a simulation to publish that value."""
+_TAXONOMY_COLUMNS = ("id", "name", "parent_id", "sensitive")
 _INTEREST_COLUMNS = ("person_id", "category_id", "value")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One person as a host app would give them to the SDK, sensitive data included. Prints only its id."""
+    """A simulated person's data as a host app would give it to the SDK, sensitive data included.
+
+    Its `repr` shows only the id.
+    """
 
     id: str
     likes: tuple[str, ...] = field(default=(), repr=False)
@@ -36,6 +41,8 @@ class Record:
 
 @dataclass(frozen=True, eq=False)
 class Population:
+    """The people of a simulation, with the schema of their categories and attributes."""
+
     schema: Schema = field(repr=False)
     records: tuple[Record, ...] = field(repr=False)
 
@@ -48,51 +55,53 @@ class Population:
 
     @cached_property
     def people(self) -> tuple[Person, ...]:
-        """The records as tasks and audiences see them, with nothing sensitive."""
-        return tuple(self.schema.person(one.likes, one.dislikes, one.attributes) for one in self.records)
+        """A population's records as tasks and audiences see them, with nothing sensitive."""
+        return tuple(
+            self.schema.person(record.likes, record.dislikes, record.attributes) for record in self.records
+        )
 
 
 def published_schema(population: Population) -> Schema:
-    """Return the schema without the attribute values that few people have: a name alone could point at one."""
+    """Return a population's schema without the attribute values that few people have.
+
+    Publishing the name of a rare value could point at a person.
+    """
     holders = Counter(pair for record in population.records for pair in record.attributes.items())
-    common = (
-        (
-            attribute,
-            tuple(value for value in attribute.values if holders[attribute.name, value] >= LEAST_HOLDERS),
-        )
-        for attribute in population.schema.attributes
-    )
-    attributes = tuple(replace(attribute, values=values) for attribute, values in common if values)
-    return replace(population.schema, attributes=attributes)
+    attributes = []
+    for attribute in population.schema.attributes:
+        common = tuple(value for value in attribute.values if holders[attribute.name, value] >= LEAST_HOLDERS)
+        if common:
+            attributes.append(replace(attribute, values=common))
+    return replace(population.schema, attributes=tuple(attributes))
 
 
-def read_population(folder: Path, report: Report = LOG, *, with_days: bool = False) -> Population:
-    """Read everyone whom people.csv or interests.csv names, in that order, with the default flags.
+def read_population(folder: Path, warn: Warn = LOG, *, with_days: bool = False) -> Population:
+    """Read a population's folder: everyone in people.csv, and then anyone else whom interests.csv names.
 
-    `with_days` says that the caller reads presence.csv and the column `day`, so those are not reported as skipped.
+    The schema gets the default sensitive flags. `with_days` says that the caller reads presence.csv and the column
+    `day`, so no warning calls those skipped.
     """
     if not folder.is_dir():
-        message = (
-            f"There is no folder {folder}. A population is a folder with taxonomy.csv and interests.csv."
-        )
-        raise NotFoundError("NO_SUCH_FOLDER", message)
-    used = [
-        table_file(folder, name) for name in ("taxonomy", "people", "interests", *["presence"] * with_days)
-    ]
-    taxonomy_file, people_file, interests_file = used[:3]
-    tables = (
-        file for file in sorted(folder.iterdir()) if file.suffix.lower() in (*_SUFFIXES, ".xls", ".ods")
-    )
-    report_skipped(report, folder, "files", (file.name for file in tables if file not in used))
+        advice = "A population is a folder with taxonomy.csv and interests.csv."
+        raise NotFoundError("NO_SUCH_FOLDER", f"There is no folder {folder}. {advice}")
+    taxonomy_file = table_file(folder, "taxonomy")
+    people_file = table_file(folder, "people")
+    interests_file = table_file(folder, "interests")
+    used = {taxonomy_file, people_file, interests_file}
+    if with_days:
+        used.add(table_file(folder, "presence"))
+    tables = {file for file in folder.iterdir() if file.suffix.lower() in (*_SUFFIXES, ".xls", ".ods")}
+    warn_skipped(warn, folder, "files", (file.name for file in sorted(tables - used)))
     read = read_taxonomy(taxonomy_file)
     for note in read.notes:
-        report(note)
+        warn(note)
     taxonomy = read.taxonomy
-    attributes, people = _read_people(people_file, report) if people_file.exists() else ((), {})
-    interests = _read_interests(interests_file, taxonomy, report, with_days)
-    if people.keys() - interests.keys() and (strangers := [one for one in interests if one not in people]):
+    attributes, people = _read_people(people_file, warn) if people_file.exists() else ((), {})
+    interests = _read_interests(interests_file, taxonomy, warn, with_days)
+    strangers = [person_id for person_id in interests if person_id not in people]
+    if strangers and people.keys() - interests.keys():
         named = quote_all(strangers, limits.MAX_CANDIDATES)  # Often a spreadsheet has made 007 into 7.
-        report(f"{people_file}: it has people without interests, and lacks some who have them: {named}.")
+        warn(f"{people_file}: it has people without interests, and lacks some who have them: {named}.")
     records = []
     for person_id in dict.fromkeys([*people, *interests]):
         stated = interests.pop(person_id, {})
@@ -105,20 +114,18 @@ def read_population(folder: Path, report: Report = LOG, *, with_days: bool = Fal
 
 
 def table_file(folder: Path, name: str) -> Path:
-    """Return a table's file, which is NAME.csv unless only another form or case of it is there."""
+    """Return the file that holds a named table in a folder: NAME.csv, unless only another suffix or case is there."""
     files = {file.name.lower(): file for file in sorted(folder.iterdir())}
     return next(filter(None, (files.get(name + suffix) for suffix in _SUFFIXES)), folder / f"{name}.csv")
 
 
 def write_population(population: Population, folder: Path) -> None:
-    """Write a new folder, whole or not at all, from which `read_population` gives the same records."""
-    taxonomy, records = population.schema.taxonomy, population.records
+    """Write a population to a new folder, whole or not at all, from which `read_population` gives the same records."""
+    records = population.records
     names = [attribute.name for attribute in population.schema.attributes]
-    people = ([one.id, *(one.attributes.get(name, "") for name in names)] for one in records)
+    people = ([record.id, *(record.attributes.get(name, "") for name in names)] for record in records)
     with new_folder(folder) as draft:
-        write_table(
-            draft / "taxonomy.csv", ("id", "name", "parent_id", "sensitive"), _category_rows(taxonomy)
-        )
+        write_table(draft / "taxonomy.csv", _TAXONOMY_COLUMNS, _category_rows(population.schema.taxonomy))
         write_table(draft / "interests.csv", _INTEREST_COLUMNS, _interest_rows(records))
         write_table(draft / "people.csv", ("person_id", *names), people)
 
@@ -136,22 +143,21 @@ def _interest_rows(records: tuple[Record, ...]) -> Iterator[tuple[str, str, int]
         yield from ((record.id, category, -1) for category in record.dislikes)
 
 
-def _read_interests(
-    path: Path, taxonomy: Taxonomy, report: Report, with_days: bool
-) -> dict[str, dict[str, int]]:
-    ids = {one: one for one in taxonomy.ids}  # Records share the taxonomy's strings.
-    signs: dict[str, int] = {}
+def _read_interests(path: Path, taxonomy: Taxonomy, warn: Warn, with_days: bool) -> dict[str, dict[str, int]]:
+    """Read interests.csv, and return 1 for each like and -1 for each dislike, by person id and category id."""
+    ids = {category_id: category_id for category_id in taxonomy.ids}  # Records share the taxonomy's strings.
+    signs: dict[str, int] = {}  # Millions of rows share a few cells.
     interests: dict[str, dict[str, int]] = defaultdict(dict)
-    table = read_table(path, *_INTEREST_COLUMNS, report=report)
-    for line, (person_id, category_id, value) in table.select(
-        *_INTEREST_COLUMNS, used_elsewhere=["day"] * with_days
-    ):
+    table = read_table(path, *_INTEREST_COLUMNS, warn=warn)
+    rows = table.select(*_INTEREST_COLUMNS, used_elsewhere=["day"] if with_days else [])
+    for line, (person_id, category_id, value) in rows:
         if person_id not in interests:
             checked_name(path, line, "person_id", person_id)
         if category_id not in ids:
             raise bad_file(path, line, f"taxonomy.csv has no category with the id {quote(category_id)}.")
         if value not in signs:
-            if (liked := parse_opinion(value)) is None:
+            liked = parse_opinion(value)
+            if liked is None:
                 raise bad_file(path, line, f"value must be 1 (a like) or -1 (a dislike), not {quote(value)}.")
             signs[value] = 1 if liked else -1
         sign = signs[value]
@@ -160,8 +166,9 @@ def _read_interests(
     return interests
 
 
-def _read_people(path: Path, report: Report) -> tuple[tuple[Attribute, ...], dict[str, dict[str, str]]]:
-    table = read_table(path, "person_id", report=report)
+def _read_people(path: Path, warn: Warn) -> tuple[tuple[Attribute, ...], dict[str, dict[str, str]]]:
+    """Read people.csv, and return the attributes that it uses and each person's values, by person id."""
+    table = read_table(path, "person_id", warn=warn)
     id_column = table.find("person_id")
     names = {at: name for at, name in enumerate(table.header) if name and at != id_column}
     for name, count in Counter(map(fold, names.values())).items():
@@ -174,9 +181,12 @@ def _read_people(path: Path, report: Report) -> tuple[tuple[Attribute, ...], dic
     for line, (person_id, *cells) in table.select("person_id", *names):
         if person_id.casefold() in words.TOTAL:
             raise bad_file(path, line, "this row is a total, not a person. Remove it.")
-        stated = {one.name: one.add(line, cell) for one, cell in zip(columns, cells, strict=True) if cell}
-        if people.setdefault(checked_name(path, line, "person_id", person_id), stated) != stated:
+        pairs = zip(columns, cells, strict=True)
+        stated = {column.name: column.add(line, cell) for column, cell in pairs if cell}
+        checked_name(path, line, "person_id", person_id)
+        if people.setdefault(person_id, stated) != stated:
             raise bad_file(path, line, f"{quote(person_id)} is listed twice, with different attributes.")
-    for one in columns:
-        report_near_twins(report, path, one.values)
-    return tuple(Attribute(one.name, tuple(sorted(one.values))) for one in columns if one.values), people
+    for column in columns:
+        warn_near_twins(warn, path, column.values)
+    attributes = (Attribute(column.name, tuple(sorted(column.values))) for column in columns if column.values)
+    return tuple(attributes), people

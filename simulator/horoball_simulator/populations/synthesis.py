@@ -1,4 +1,4 @@
-"""Population folders of synthetic people, each labelled with where it came from."""
+"""Making populations of synthetic people, and writing each with a file that says where it came from."""
 
 import json
 from collections.abc import Iterable
@@ -13,22 +13,24 @@ from horoball_server.learning.step import Knowledge
 from horoball_simulator.populations.panel_gan import EPOCHS, synthesize
 from horoball_simulator.populations.population import Population, Record, write_population
 
-LABEL_FILE = "provenance.json"
+PROVENANCE_FILE = "provenance.json"
 
 
 @dataclass(frozen=True)
-class Label:
+class Provenance:
+    """Where a folder of synthetic people came from, and whether they carry a privacy guarantee."""
+
     source: str
     differentially_private: bool
     notice: str
 
 
-FROM_DEPLOYMENT = Label(
+FROM_DEPLOYMENT = Provenance(
     "deployment",
     True,
     "Synthetic people, made only from noisy sums that the deployment had already released.",
 )
-FROM_PANEL = Label(
+FROM_PANEL = Provenance(
     "panel",
     False,
     "NO PRIVACY GUARANTEE: these people come from a GAN that was trained on the panel's raw data, and may "
@@ -37,7 +39,10 @@ FROM_PANEL = Label(
 
 
 def from_deployment(knowledge: Knowledge, count: int | None = None) -> Population:
-    """Return some of the people whom Match reads: by default as many as they stand for, if there are enough."""
+    """Return a population of the synthetic people whom a deployment's Match reads.
+
+    By default there are as many as the real people that they stand for, if the model holds enough.
+    """
     synthetic = Synthetic.from_knowledge(knowledge)
     if synthetic is None:
         raise RefusedError(
@@ -50,18 +55,23 @@ def from_deployment(knowledge: Knowledge, count: int | None = None) -> Populatio
 
 
 def from_panel(panel: Population, count: int | None = None, *, epochs: int | None = None) -> Population:
-    """Return people from the paper's GAN: by default as many as the panel has. Nothing sensitive is learned."""
-    if not any(len(one.likes) or len(one.dislikes) for one in panel.people):
+    """Return a population from the paper's GAN, trained on a panel's raw data.
+
+    By default it has as many people as the panel. Nothing sensitive is learned.
+    """
+    if not any(len(person.likes) or len(person.dislikes) for person in panel.people):
         raise InvalidError("EMPTY_PANEL", "Nobody in the panel states an interest that is not sensitive.")
     people = synthesize(panel.schema, panel.people, count or len(panel), epochs=epochs or EPOCHS)
     return _population(panel.schema, people)
 
 
-def write_labelled(population: Population, label: Label, folder: Path) -> None:
-    """Write a new folder that never exists without its label."""
+def write_labelled(population: Population, provenance: Provenance, folder: Path) -> None:
+    """Write a synthetic population to a new folder, which never exists without its provenance.json."""
     with new_folder(folder) as draft:
         write_population(population, draft)
-        (draft / LABEL_FILE).write_text(json.dumps({"synthetic": True, **asdict(label)}, indent=2) + "\n")
+        (draft / PROVENANCE_FILE).write_text(
+            json.dumps({"synthetic": True, **asdict(provenance)}, indent=2) + "\n"
+        )
 
 
 def _population(schema: Schema, people: Iterable[Person]) -> Population:
@@ -69,8 +79,8 @@ def _population(schema: Schema, people: Iterable[Person]) -> Population:
     records = (
         Record(
             id=f"synthetic-{number}",
-            likes=tuple(ids[one] for one in person.likes),
-            dislikes=tuple(ids[one] for one in person.dislikes),
+            likes=tuple(ids[category] for category in person.likes),
+            dislikes=tuple(ids[category] for category in person.dislikes),
             attributes={
                 attribute.name: attribute.values[value]
                 for attribute, value in zip(schema.attributes, person.attributes, strict=True)

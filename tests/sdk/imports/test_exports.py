@@ -11,7 +11,7 @@ import pytest
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.schema.taxonomy import Taxonomy
-from horoball_sdk.imports import Entry, Matched, Unmatched, match_entries, read_export
+from horoball_sdk.imports import ImportedInterest, Matched, Unmatched, match_interests, read_export
 
 DOWNLOAD = {
     "ads/ads_interests.json": {"topics_v2": ["Caf\u00c3\u00a9", "Crème"]},
@@ -19,11 +19,11 @@ DOWNLOAD = {
     "topics/your_topics.json": {"topics_your_topics": [{"string_map_data": {"Nom": {"value": "Tea"}}}]},
     "messages/inbox.json": {"topics_v2": ["not an interest file"]},
 }
-ENTRIES = (
-    Entry("Café", True, None, "facebook"),
-    Entry("Crème", True, None, "facebook"),
-    Entry("Jazz", True, 1_600_000_000, "facebook"),
-    Entry("Tea", True, None, "instagram"),
+INTERESTS = (
+    ImportedInterest("Café", True, None, "facebook"),
+    ImportedInterest("Crème", True, None, "facebook"),
+    ImportedInterest("Jazz", True, 1_600_000_000, "facebook"),
+    ImportedInterest("Tea", True, None, "instagram"),
 )
 TAXONOMY = Taxonomy(
     ids=("300", "jazz", "cafe", "soup", "soup2"),
@@ -42,12 +42,12 @@ def zipped(path, files, compression=zipfile.ZIP_DEFLATED):
 
 def test_a_zip_a_folder_and_one_file_are_read_alike(tmp_path):
     path = zipped(tmp_path / "download", {**DOWNLOAD, "__MACOSX/._your_topics.json": "\0"})
-    assert read_export(path) == ENTRIES
+    assert read_export(path) == INTERESTS
     assert list(tmp_path.iterdir()) == [path]
     with zipfile.ZipFile(path) as archive:
         archive.extractall(tmp_path / "folder")
-    assert read_export(tmp_path / "folder") == ENTRIES
-    assert read_export(tmp_path / "folder/topics/your_topics.json") == ENTRIES[3:]
+    assert read_export(tmp_path / "folder") == INTERESTS
+    assert read_export(tmp_path / "folder/topics/your_topics.json") == INTERESTS[3:]
 
 
 def test_a_download_in_html_gets_advice(tmp_path):
@@ -95,13 +95,16 @@ def test_limits_hold_for_a_download_as_a_whole(tmp_path, monkeypatch, limit, val
 def test_a_csv_may_give_values_and_times_or_only_names(tmp_path):
     path = tmp_path / "mine.csv"
     path.write_text("Name;Value;Time\nTea;+1;1970-01-02\nSoup;Dislike;1970-01-02T01:00+01:00\nJazz;-1;\n")
-    assert [(one.liked, one.time) for one in read_export(path)] == [
+    assert [(interest.liked, interest.time) for interest in read_export(path)] == [
         (True, 86_400),
         (False, 86_400),
         (False, None),
     ]
     path.write_text("Tea\nBars, clubs\n")
-    assert read_export(path) == (Entry("Tea", True, None, "csv"), Entry("Bars, clubs", True, None, "csv"))
+    assert read_export(path) == (
+        ImportedInterest("Tea", True, None, "csv"),
+        ImportedInterest("Bars, clubs", True, None, "csv"),
+    )
 
 
 def test_a_date_that_could_be_two_days_is_refused(tmp_path):
@@ -112,8 +115,10 @@ def test_a_date_that_could_be_two_days_is_refused(tmp_path):
 
 def test_names_match_despite_spelling_and_the_rest_get_a_reason():
     names = ["food and drink", "CAFE", "Jazz (music)", "Soup", "Jaz", "300"]
-    matched, unmatched = match_entries([Entry(name, True, None, "facebook") for name in names], TAXONOMY)
-    assert [one.category_id for one in matched] == ["300", "cafe", "jazz"]
+    matched, unmatched = match_interests(
+        [ImportedInterest(name, True, None, "facebook") for name in names], TAXONOMY
+    )
+    assert [match.category_id for match in matched] == ["300", "cafe", "jazz"]
     assert unmatched == (
         Unmatched("Soup", "ambiguous", ("soup", "soup2")),
         Unmatched("Jaz", "unknown"),
@@ -122,9 +127,9 @@ def test_names_match_despite_spelling_and_the_rest_get_a_reason():
 
 
 def test_a_csv_may_use_ids_and_its_latest_word_wins():
-    entries = [Entry("300", False, 9.0, "csv"), Entry("Food & Drink", True, 5.0, "csv")]
-    assert match_entries(entries, TAXONOMY).matched == (Matched("300", -1, 9.0, "csv"),)
+    entries = [ImportedInterest("300", False, 9.0, "csv"), ImportedInterest("Food & Drink", True, 5.0, "csv")]
+    assert match_interests(entries, TAXONOMY).matched == (Matched("300", -1, 9.0, "csv"),)
 
 
 def test_interests_stay_out_of_logs():
-    assert "jazz" not in repr((ENTRIES, match_entries(ENTRIES, TAXONOMY))).lower()
+    assert "jazz" not in repr((INTERESTS, match_interests(INTERESTS, TAXONOMY))).lower()

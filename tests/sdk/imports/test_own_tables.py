@@ -6,7 +6,7 @@ import pytest
 from openpyxl import Workbook
 
 from horoball.errors import InvalidError
-from horoball_sdk.imports import Entry, read_export
+from horoball_sdk.imports import ImportedInterest, read_export
 
 DAY = datetime(2024, 11, 23, tzinfo=UTC).timestamp()
 
@@ -31,7 +31,7 @@ def read(tmp_path):
     ],
 )
 def test_an_opinion_is_understood_in_other_words(read, text):
-    assert [(one.name, one.liked) for one in read(text)] == [("Jazz", True), ("Golf", False)]
+    assert [(interest.name, interest.liked) for interest in read(text)] == [("Jazz", True), ("Golf", False)]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_what_may_be_a_dislike_is_never_a_like(read, text, message):
     "text", ["Jazz\nSoup\nInterest\nGolf", "Free jazz\nTopic\nGolf", "Jazz\nSoup\n\nName\nGolf"]
 )
 def test_rows_above_a_word_like_a_header_are_read(read, text):
-    assert [one.name for one in read(text)] == list(filter(None, text.split("\n")))
+    assert [interest.name for interest in read(text)] == list(filter(None, text.split("\n")))
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_time_that_is_partial_or_could_be_two_is_refused(read, time):
 
 
 def test_one_day_past_twelve_settles_the_order_of_a_column(read):
-    assert [one.time for one in read("name,date\nJazz,03/11/2024\nGolf,23/11/2024\n")] == [
+    assert [interest.time for interest in read("name,date\nJazz,03/11/2024\nGolf,23/11/2024\n")] == [
         DAY - 20 * 86_400,
         DAY,
     ]
@@ -95,7 +95,7 @@ def test_a_workbook_is_not_taken_for_a_download(tmp_path):
     book.active.append(["name", "value", "date"])
     book.active.append(["Golf", -1, date(2024, 11, 23)])
     book.save(tmp_path / "mine.xlsx")
-    assert read_export(tmp_path / "mine.xlsx") == (Entry("Golf", False, DAY, "csv"),)
+    assert read_export(tmp_path / "mine.xlsx") == (ImportedInterest("Golf", False, DAY, "csv"),)
 
 
 def test_a_date_and_a_time_of_day_may_have_a_column_each(read):

@@ -1,11 +1,11 @@
-"""Each service's download, as a folder, a zip and one file."""
+"""Reading each service's download, as a folder, as a zip archive and as one file."""
 
 import json
 import shutil
 
 import pytest
 
-from horoball_sdk.imports import Entry, match_entries, read_export
+from horoball_sdk.imports import ImportedInterest, match_interests, read_export
 from horoball_sdk.testing import schema_of
 
 X_INTERESTS = {
@@ -63,7 +63,7 @@ def test_a_download_gives_its_interests_and_names_the_rest(tmp_path, source, nam
     for path in folder, archive, folder / name:
         notes = []
         assert read_export(path, notes.append) == tuple(
-            Entry(one, True, None, source) for one in ("Jazz", "Soup")
+            ImportedInterest(interest, True, None, source) for interest in ("Jazz", "Soup")
         )
         assert skipped in " ".join(notes)
         assert ("did not open 'messages.json'" in " ".join(notes)) == (path != folder / name)
@@ -86,5 +86,6 @@ def test_a_download_gives_its_interests_and_names_the_rest(tmp_path, source, nam
 def test_a_qualifier_must_fit_the_category(name, path):
     paths = ["Drinks > Wine", "Getränke > Wein", "Jazz", "Food > Apple", "Computers > Apple"]
     taxonomy = schema_of(paths).taxonomy
-    matched, _ = match_entries([Entry(name, True, None, "facebook")], taxonomy)
-    assert [taxonomy.path(taxonomy.index[one.category_id]) for one in matched] == [path] * bool(path)
+    matched, _ = match_interests([ImportedInterest(name, True, None, "facebook")], taxonomy)
+    found = [taxonomy.path(taxonomy.index[match.category_id]) for match in matched]
+    assert found == ([path] if path else [])

@@ -4,9 +4,8 @@ import pytest
 
 from horoball.errors import InvalidError
 from horoball.offers.audience import Audience
-from horoball_simulator.life.inputs.presence import NEVER, Stay
-from horoball_simulator.life.inputs.script import read_script
 from horoball_simulator.life.people import Behaviour
+from horoball_simulator.life.script import NEVER, Stay, read_script
 from horoball_simulator.life.truth import Truth
 from horoball_simulator.populations.population import read_population
 
@@ -73,7 +72,8 @@ def test_a_bad_day_matters_only_to_a_life(folder):
     ],
 )
 def test_a_bad_campaign_is_refused(folder, line, cause):
-    (path := folder / "campaigns.jsonl").write_text(f"{json.dumps(CAMPAIGN)}\n{line}\n")
+    path = folder / "campaigns.jsonl"
+    path.write_text(f"{json.dumps(CAMPAIGN)}\n{line}\n")
     with pytest.raises(InvalidError, match=f"campaigns.jsonl, line 2: .*{cause}"):
         read_script(folder, campaigns=path)
 

@@ -63,7 +63,8 @@ def test_people_hold_nothing_sensitive(read):
 
 def test_what_a_population_does_not_use_is_reported(read, tmp_path):
     read(interests="person_id,category_id,value,day\na,tea,1,3\n", persons="person_id\n")
-    plain, lived = [], []
+    plain = []
+    lived = []
     read_population(tmp_path, plain.append)
     read_population(tmp_path, lived.append, with_days=True)
     assert [note.partition(": ")[2] for note in plain] == [
@@ -113,19 +114,17 @@ def test_a_written_population_reads_back_and_overwrites_nothing(read, tmp_path):
 
 
 def test_the_complete_journey_has_its_households_categories_and_campaigns():
-    year, january = complete_journey(), complete_journey(before=date(2017, 2, 1))
+    year = complete_journey()
+    january = complete_journey(before=date(2017, 2, 1))
     taxonomy = year.schema.taxonomy
-    assert (len(year), len(taxonomy), sum(bool(one.attributes) for one in year.records)) == (
-        2_469,
-        3_690,
-        801,
-    )
+    with_attributes = [record for record in year.records if record.attributes]
+    assert (len(year), len(taxonomy), len(with_attributes)) == (2_469, 3_690, 801)
     assert taxonomy.sensitive[taxonomy.index["grocery.hispanic"]]
     assert (january.person_ids, january.schema.taxonomy.ids) == (year.person_ids, taxonomy.ids)
     assert set() < set(january.records[0].likes) < set(year.records[0].likes)
     real = campaigns()
-    assert (len(real), max(len(one.category_ids) for one in real)) == (27, 1_453)
-    assert all(one.start < one.end and one.redeemed <= one.mailed for one in real)
+    assert (len(real), max(len(campaign.category_ids) for campaign in real)) == (27, 1_453)
+    assert all(campaign.start < campaign.end and campaign.redeemed <= campaign.mailed for campaign in real)
 
 
 @pytest.mark.parametrize("categories", [3, 10, 1_563])
@@ -149,13 +148,13 @@ def test_generated_people_like_some_branches_and_dislike_others():
     def by_branch(categories):
         return np.bincount(taxonomy.parents[categories], minlength=size)
 
-    first = np.array([by_branch(one.likes[::2]) for one in population.people])
-    second = np.array([by_branch(one.likes[1::2]) for one in population.people])
-    disliked = np.array([by_branch(one.dislikes) for one in population.people])
+    first = np.array([by_branch(person.likes[::2]) for person in population.people])
+    second = np.array([by_branch(person.likes[1::2]) for person in population.people])
+    disliked = np.array([by_branch(person.dislikes) for person in population.people])
     strangers = np.roll(first, 1, axis=0)
     assert (first * second).sum() > 2 * (strangers * second).sum()
     assert (first * disliked).sum() < 0.7 * (strangers * disliked).sum()
-    assert not any(set(one.likes) & set(one.dislikes) for one in population.records)
+    assert not any(set(record.likes) & set(record.dislikes) for record in population.records)
 
 
 def test_an_attribute_value_that_few_people_have_is_not_published():
@@ -173,5 +172,5 @@ def test_names_in_another_case_and_opinions_in_words_are_read_and_ids_that_miss_
     (tmp_path / "People.csv").write_text("person_id,town\n7,Ulm\n")
     notes = []
     records = read_population(tmp_path, notes.append).records
-    assert [(one.id, one.dislikes) for one in records] == [("7", ()), ("007", ("t",))]
+    assert [(record.id, record.dislikes) for record in records] == [("7", ()), ("007", ("t",))]
     assert ["lacks some who have them: '007'" in note for note in notes] == [True]

@@ -1,1 +1,0 @@
-"""What a life is made of, and the files that state it."""
