@@ -59,7 +59,7 @@ def main() -> None:
 
 
 Run = tuple[dict[str, object], Taxonomy, Path]
-"""One embedding run: its measured costs, the taxonomy that it embedded, and the file of its points."""
+"""The result of an embedding run: its measured costs, the taxonomy that it embedded, and the file of its points."""
 
 
 def ours(source: Path, out: Path) -> Run:

@@ -70,8 +70,9 @@ class AuditedPhone:
         self.profile.sync()
 
     def report(self, terms: Terms) -> tuple[Ints, float]:
-        """Make a phone join the open round, and return the integers that it sent and the norm that it was charged
-        for.
+        """Make a phone join the open round.
+
+        Return the integers that it sent, and the norm that its ledger was charged for.
         """
         result = self.profile.sync()
         if result.reported != [terms.task]:

@@ -92,7 +92,7 @@ class Table:
         return ((line, ["" if at is None else cells[at] for at in positions]) for line, cells in rows)
 
     def undivided(self) -> "Table":
-        """Return a table of one column such that a comma is part of a cell. A wider table is returned unchanged."""
+        """Return a one-column table that reads a comma as part of a cell. A wider table is returned unchanged."""
         return replace(self, separator="\t") if len(self.header) == 1 else self
 
     def cells(self, position: int) -> set[str]:
@@ -100,10 +100,10 @@ class Table:
         return {cells[position] for _, cells in self._rows()} - {""}
 
     def _rows(self, used: Sequence[int] = (), *, warn_of_repeats: bool = False) -> Iterator[NumberedRow]:
-        """Yield all the cells of each row, and skip a row that repeats the header in the `used` columns, by default
-        all.
+        """Yield all the cells of each row of a table, and skip rows that repeat the header.
 
-        Files that were joined end to end repeat the header, and so does a header that is merged over two rows.
+        The `used` columns are compared, by default all. Files that were joined end to end repeat the header, and so
+        does a header that is merged over two rows.
         """
         key = itemgetter(*(used or range(len(self.header))))
         header = key(self.header)
@@ -161,9 +161,8 @@ class Table:
         if self._is_like_a_row(last):
             cause = f"{quote(last)} is like the rows, but stands above the header. Put the header first."
             raise bad_file(self.path, self.header_line - 1, cause)
-        self.sheet.warn_skipped(
-            "the title above the header", [text.strip(SEPARATORS) for text in title.values()]
-        )
+        texts = [text.strip(SEPARATORS) for text in title.values()]
+        self.sheet.warn_skipped("the title above the header", texts)
 
     def _is_like_a_row(self, text: str) -> bool:
         """Return whether a line above the header looks like a row, which sorting a sheet can move there.

@@ -31,7 +31,7 @@ _XML = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 @dataclass
 class Worksheet:
-    """One sheet of a workbook as text, with the merged cells, formulas and hidden rows that the text does not show."""
+    """A workbook's sheet as text, with the merged cells, formulas and hidden rows that the text does not show."""
 
     text: str = ""
     merged: list[str] = field(default_factory=list)

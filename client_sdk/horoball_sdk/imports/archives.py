@@ -14,7 +14,7 @@ from horoball.errors import InvalidError
 from horoball_readers.documents import bad_file, inflate, read_bytes
 
 FileReaders = dict[PurePosixPath, Callable[[], bytes]]
-"""For each file in a download, by its path there, a function that returns the file's bytes."""
+"""The files of a download: a function that returns each file's bytes, by the file's path in the download."""
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError, OverflowError)
 """The errors that zipfile raises on a damaged archive."""
 

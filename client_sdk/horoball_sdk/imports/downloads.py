@@ -174,9 +174,10 @@ def _labelled(sheet: Sheet, items: list[Any], time: object, depth: int = 8) -> I
     for item in items:
         label = str(item.get("label") or item.get("title") or "")
         is_wanted = len(items) == 1 or not label or words.is_one_of(label, _NAME_LABELS)
+        inner = item.get("vec", item.get("dict"))
         if not is_wanted or _OF_REMOVAL.search(label) or not depth:
             sheet.warn_skipped("what has the label", [label])
-        elif isinstance(inner := item.get("vec", item.get("dict")), list):
+        elif isinstance(inner, list):
             yield from _labelled(sheet, inner, time, depth - 1)
         else:
             yield {"name": item.get("value", ""), "timestamp": time}
@@ -195,7 +196,7 @@ def _interests(
         if not isinstance(stated, str):
             raise bad_file(sheet.path, f"entry {number} of {where}", "it has no name.")
         name = REFUSED.sub("", " ".join(form.readable(stated).split()))[: limits.MAX_NAME_CHARACTERS]
-        if not name:  # A page that was deleted.
+        if not name:  # A page that was deleted has no name.
             nameless.append(f"entry {number} of {where}")
         elif fields.get("isDisabled") not in (None, False, "false"):
             disabled.append(name)
@@ -210,7 +211,8 @@ def _fields(record: object) -> dict[str, Any]:
     """Return a download's record as an object with a name or a value, whichever form the record has."""
     if not isinstance(record, dict):
         return {"name": record}
-    if isinstance(labelled := record.get("string_map_data"), dict):
+    labelled = record.get("string_map_data")
+    if isinstance(labelled, dict):
         # The label is in the person's language, so only the value under it can be relied on.
         return next((item for item in labelled.values() if isinstance(item, dict) and "value" in item), {})
     return record

@@ -60,7 +60,8 @@ def _interests(path: Path, warn: Warn) -> Iterator[ImportedInterest]:
     sheet = read_sheet(path, warn, lambda sheet: find_table(sheet, NAME))
     if re.match(r"\s*<[!a-zA-Z]", sheet.text):
         raise bad_file(path, None, f"this is a web page. {_ASK_FOR_JSON}")
-    if (interests := from_download_file(sheet)) is not None:
+    interests = from_download_file(sheet)
+    if interests is not None:
         yield from interests
     elif is_json(sheet) or is_download_file(path.name):
         raise _holds_none(path, [])

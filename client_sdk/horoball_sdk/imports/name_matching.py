@@ -160,8 +160,9 @@ def match_interests(
 
 
 def _find(interest: ImportedInterest, taxonomy: Taxonomy, by_name: dict[str, list[int]]) -> list[int]:
-    """Return the categories that an interest could name, trying the exact name, the plain name and then the
-    qualifier.
+    """Return the categories that an interest could name.
+
+    The exact name is tried first, then the plain name, and then the name without its qualifier.
     """
     # Downloads hold names only: a page called "300" is not the category with that id.
     mistaken_for_id = interest.source != "csv" and interest.name in taxonomy.index

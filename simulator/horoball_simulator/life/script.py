@@ -33,16 +33,8 @@ MAX_DAY = 36_500
 NEVER = 2**31 - 2
 """A day that no simulated life reaches."""
 _PRESENCE_COLUMNS = ("person_id", "first_day", "last_day", "online")
-_CAMPAIGN_KEYS = (
-    "title",
-    "audience",
-    "size",
-    "start_day",
-    "days",
-    "price_minor",
-    "budget_minor",
-    "accept_rate",
-)
+_KEYS = ("title", "audience", "size", "start_day", "days", "price_minor", "budget_minor", "accept_rate")
+"""The keys of a planned campaign's JSON object."""
 _WHOLE_RANGES = {
     "size": (0, limits.MAX_AUDIENCE_SIZE),
     "start_day": (0, MAX_DAY),
@@ -92,7 +84,7 @@ class Script:
 
     population: Population
     stays: tuple[Stay, ...] = field(repr=False)
-    """Each person's days in the deployment, in the order of the population's records."""
+    """The days on which each simulated person is in the deployment, in the order of the population's records."""
     interest_days: Mapping[str, Mapping[str, int]] = field(default_factory=dict, repr=False)
     """The first day of each interest, by person id and category id.
 
@@ -209,8 +201,8 @@ def _read_campaigns(path: Path, warn: Warn) -> tuple[PlannedCampaign, ...]:
 
 
 def _campaign(path: Path, place: Place, document: object) -> PlannedCampaign:
-    stated = {"size": 0} | checked_object(path, place, "a campaign", document, _CAMPAIGN_KEYS)
-    if missing := [key for key in _CAMPAIGN_KEYS if key not in stated]:
+    stated = {"size": 0} | checked_object(path, place, "a campaign", document, _KEYS)
+    if missing := [key for key in _KEYS if key not in stated]:
         raise bad_file(path, place, f"the campaign lacks {', '.join(missing)}.")
 
     def refusal(key: str, wanted: str) -> InvalidError:
