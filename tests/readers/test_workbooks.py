@@ -71,7 +71,8 @@ def test_the_limit_holds_for_a_workbook_unzipped_and_as_text(save):
 
     with pytest.raises(InvalidError, match="larger than the limit"):
         read_table(save(stray, Wide=[["name"]] * 100), "name", max_bytes=2**20)
-    with zipfile.ZipFile(path := save(Small=[["name"]]), "a", zipfile.ZIP_DEFLATED) as archive:
+    path = save(Small=[["name"]])
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/more.xml", " " * 2**20)
     with pytest.raises(InvalidError, match="larger than the limit"):
         read_table(path, "name", max_bytes=2**20)
