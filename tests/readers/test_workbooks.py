@@ -71,7 +71,8 @@ def test_the_limit_holds_for_a_workbook_unzipped_and_as_text(save):
 
     with pytest.raises(InvalidError, match="larger than the limit"):
         read_table(save(stray, Wide=[["name"]] * 100), "name", max_bytes=2**20)
-    with zipfile.ZipFile(path := save(Small=[["name"]]), "a", zipfile.ZIP_DEFLATED) as archive:
+    path = save(Small=[["name"]])
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/more.xml", " " * 2**20)
     with pytest.raises(InvalidError, match="larger than the limit"):
         read_table(path, "name", max_bytes=2**20)
@@ -138,7 +139,8 @@ def test_hidden_rows_are_reported_and_a_filter_that_hides_them_is_refused(save):
         book["List"].auto_filter.ref = "A1:A3"
         book["List"].auto_filter.add_filter_column(0, ["Tea"])
 
-    rows, notes = [["name"], ["Tea"], ["Decaf"]], []
+    rows = [["name"], ["Tea"], ["Decaf"]]
+    notes = []
     assert read_group(save(hide, List=rows), notes.append) == ("Tea", "Decaf")
     assert "hidden rows are read too: '3'" in notes[0]
     with pytest.raises(InvalidError, match="a filter hides some rows"):
