@@ -30,7 +30,7 @@ class RetailCampaign:
     start: date
     end: date
     category_ids: tuple[str, ...] = field(repr=False)
-    """The types of the products that its coupons were for, sensitive ones included."""
+    """The product types that the campaign's coupons were for, sensitive ones included."""
     mailed: frozenset[str] = field(repr=False)
     redeemed: frozenset[str] = field(repr=False)
 
@@ -40,7 +40,7 @@ def complete_journey(before: date | None = None) -> Population:
 
     The schema and the list of households are the same whatever the day.
     """
-    taxonomy, _, first_purchases = _store()
+    taxonomy, _, first_purchases = _retail_tables()
     households = sorted(_read("transactions", "household_id").household_id.unique())
     if before is not None:
         first_purchases = first_purchases[first_purchases.transaction_timestamp < pd.Timestamp(before)]
@@ -60,12 +60,13 @@ def complete_journey(before: date | None = None) -> Population:
 
 
 def write_complete_journey(folder: Path) -> None:
+    """Write the Complete Journey households to a folder, as a population that the commands can read."""
     write_population(complete_journey(), folder)
 
 
 def campaigns() -> tuple[RetailCampaign, ...]:
-    """Return the 27 campaigns, in the order of their numbers."""
-    taxonomy, product_types, _ = _store()
+    """Return the retailer's 27 campaigns, in the order of their numbers."""
+    taxonomy, product_types, _ = _retail_tables()
     coupons = _read("coupons", "campaign_id", "product_id").merge(product_types)
     mailed = _read("campaigns")
     redeemed = _read("coupon_redemptions", "campaign_id", "household_id")
@@ -74,15 +75,17 @@ def campaigns() -> tuple[RetailCampaign, ...]:
             id=str(row.campaign_id),
             start=row.start_date.date(),
             end=row.end_date.date(),
-            category_ids=tuple(taxonomy.ids[one] for one in _of(coupons, row.campaign_id, "category")),
-            mailed=frozenset(map(str, _of(mailed, row.campaign_id, "household_id"))),
-            redeemed=frozenset(map(str, _of(redeemed, row.campaign_id, "household_id"))),
+            category_ids=tuple(
+                taxonomy.ids[leaf] for leaf in _campaign_values(coupons, row.campaign_id, "category")
+            ),
+            mailed=frozenset(map(str, _campaign_values(mailed, row.campaign_id, "household_id"))),
+            redeemed=frozenset(map(str, _campaign_values(redeemed, row.campaign_id, "household_id"))),
         )
         for row in _read("campaign_descriptions").sort_values("campaign_id").itertuples()
     )
 
 
-def _of(table: pd.DataFrame, campaign_id: int, column: str) -> list[int]:
+def _campaign_values(table: pd.DataFrame, campaign_id: int, column: str) -> list[int]:
     return sorted(set(table.loc[table.campaign_id == campaign_id, column]))
 
 
@@ -92,7 +95,7 @@ def _read(name: str, *columns: str) -> pd.DataFrame:
 
 
 @cache
-def _store() -> tuple[Taxonomy, pd.DataFrame, pd.DataFrame]:
+def _retail_tables() -> tuple[Taxonomy, pd.DataFrame, pd.DataFrame]:
     """Return the taxonomy, each product's category, and when each household first bought each category."""
     sales = _read("transactions", "household_id", "product_id", "quantity", "transaction_timestamp")
     sales = sales[sales.quantity > 0]
@@ -120,7 +123,8 @@ def _readable_ids(paths: list[tuple[str, ...]]) -> tuple[str, ...]:
     ids: dict[str, None] = {}
     for path in paths:
         plain = ".".join("-".join(re.findall(r"[a-z0-9]+", name.lower())) for name in path)
-        candidate, number = plain, 1
+        candidate = plain
+        number = 1
         while candidate in ids:
             number += 1
             candidate = f"{plain}-{number}"

@@ -23,14 +23,17 @@ from horoball_simulator.progress import Progress
 from horoball_simulator.simulation import Simulation, flagged_by_meaning, simulation
 
 WANTED = ("GROCERY > COFFEE", "GROCERY > COOKIES/CONES")
-"""The sample audience: households that buy both."""
+"""The two categories of the demo's audience, which is the households that buy both."""
 OFFERED = "GROCERY > FLUID MILK PRODUCTS > REFRIGERATED COFFEE CREAMERS"
-"""A household accepts the sample offer if it really bought this, and then buys it."""
+"""The category of the demo's offer. A household that really bought it accepts the offer, and then buys it."""
 BUY_ANYWAY = 4
-"""Without the offer, one in this many of those households buys. The effect is invented, so that its truth is known."""
+"""One in this many of the households that would accept the demo's offer buys without it.
+
+The effect is invented, so that its true size is known.
+"""
 HOLDOUT_PERCENT = 40
 WINDOW_SECONDS = 1
-"""These households buy at once."""
+"""The demo experiment's conversion window. It can be short, because the households buy at once."""
 PURCHASE = Conduct(purchases=[(OFFERED, 350)])
 AUDIENCE = Audience(all_of=tuple((category,) for category in WANTED))
 POPULATION_FOLDER = "population"
@@ -38,19 +41,21 @@ POPULATION_FOLDER = "population"
 
 @dataclass(frozen=True)
 class Demo:
+    """What the marketer saw in the demo, beside the truths that only the simulation knows."""
+
     match: match_pb2.MatchResponse
     segments: list[tuple[match_pb2.Segment, int]]
-    """Each with its true size."""
+    """The segments that the coordinator found, each with its true size."""
     results: marketer_pb2.GetResultsResponse
     true_reach: int
     truths: dict[str, int]
-    """The true count behind each figure of the results."""
+    """The true count behind each figure of the campaign's results."""
     true_effects: dict[str, float]
-    """The same for the comparison with the holdout."""
+    """The true value behind each figure of the comparison with the holdout."""
     summary: dict[str, Any]
     policy: Policy
     by_meaning: bool
-    """Whether the sentence model could be had, to flag what the word list misses."""
+    """Whether the sentence model was available to flag the sensitive categories that the word list misses."""
 
 
 @dataclass(frozen=True)
@@ -61,33 +66,30 @@ class _Household:
 
 
 def run_demo(out: Path, progress: Progress) -> Demo:
+    """Train a deployment at `out` on the Complete Journey households, ask Match, and run one experiment."""
     policy = Policy()
     with progress("Converting the Complete Journey data", None):
         households = complete_journey()
     population, vectors = flagged_by_meaning(households, progress)
     with simulation(population, out, policy, progress, name_vectors=vectors) as run:
-        write_population(population, run.deployment.folder / POPULATION_FOLDER)
+        write_population(population, run.rig.deployment.folder / POPULATION_FOLDER)
         run.train()
-        match = run.servers.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(AUDIENCE)))
+        match = run.rig.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(AUDIENCE)))
         true_reach = int(np.all([_bought(population, category) for category in WANTED], axis=0).sum())
         results, truths, effects = _run_campaign(run)
-        run.summary["reach"] = _beside(match.reach, true_reach)
+        run.summary["reach"] = _beside_truth(match.reach, true_reach)
         run.summary["campaign"] = {
-            name: _beside(getattr(results.total, name), truths[name]) for name in truths
+            name: _beside_truth(getattr(results.total, name), truths[name]) for name in truths
         }
-        segments = run.servers.marketer.ListSegments(match_pb2.ListSegmentsRequest()).segments
-    sizes = [
-        int(np.any([_bought(population, one) for one in segment.audience.all_of[0].any_of], axis=0).sum())
-        for segment in segments
-    ]
-    found = list(zip(segments, sizes, strict=True))
+        segments = run.rig.marketer.ListSegments(match_pb2.ListSegmentsRequest()).segments
+    found = [(segment, sum(_bought(population, *segment.audience.all_of[0].any_of))) for segment in segments]
     return Demo(match, found, results, true_reach, truths, effects, run.summary, policy, vectors is not None)
 
 
 def _run_campaign(
     run: Simulation,
 ) -> tuple[marketer_pb2.GetResultsResponse, dict[str, int], dict[str, float]]:
-    marketer = run.servers.marketer
+    """Run the demo's experiment, and return its results, the true counts and the true effects."""
     draft = campaign_pb2.Campaign(
         sponsor="Sample Dairy",
         creative=catalog_pb2.Creative(
@@ -103,41 +105,42 @@ def _run_campaign(
             window=Duration(seconds=WINDOW_SECONDS),
         ),
     )
-    name = marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft)).campaign.name
+    name = run.rig.launch(draft).name
     campaign_id = int(name.removeprefix("campaigns/"))
     households = [
         _Household(campaign_id, is_keen, buys_anyway=is_keen and number % BUY_ANYWAY == 0)
         for number, is_keen in enumerate(_bought(run.population, OFFERED))
     ]
-    lived = run.visit("Phones choose their offers", _shop, households)
+    visits = run.visit("Phones choose their offers", _shop, households)
     time.sleep(WINDOW_SECONDS)
     run.measure()
-    answers = [one.accepted for responses, _ in lived for one in responses]
+    answers = [response.accepted for responses, _ in visits for response in responses]
     truths = {"shown": len(answers), "accepted": sum(answers), "dismissed": len(answers) - sum(answers)}
     # The simulation knows what each household would have done in the other arm.
     moved = [
-        (arm, one.is_keen and not one.buys_anyway)
-        for one, (_, arm) in zip(households, lived, strict=True)
+        (arm, household.is_keen and not household.buys_anyway)
+        for household, (_, arm) in zip(households, visits, strict=True)
         if arm is not None
     ]
     effects = {
         "rate_gain": sum(is_moved for _, is_moved in moved) / len(moved),
         "extra_conversions": sum(is_moved for arm, is_moved in moved if arm != HOLDOUT),
     }
-    return marketer.GetResults(marketer_pb2.GetResultsRequest(name=name)), truths, effects
+    return run.rig.marketer.GetResults(marketer_pb2.GetResultsRequest(name=name)), truths, effects
 
 
 def _shop(profile: Profile, household: _Household) -> tuple[list[Response], int | None]:
-    responses = answer_offers(profile, [household.campaign_id] * household.is_keen)
+    responses = answer_offers(profile, [household.campaign_id] if household.is_keen else [])
     by_arm = [PURCHASE if buys else Conduct() for buys in (household.buys_anyway, household.is_keen)]
     return responses, act_by_arm(profile, household.campaign_id, by_arm)
 
 
-def _bought(population: Population, category: str) -> list[bool]:
+def _bought(population: Population, *categories: str) -> list[bool]:
+    """Return, for each household, whether it bought anything under any of the categories."""
     taxonomy = population.schema.taxonomy
-    inside = taxonomy.below(np.array([taxonomy.resolve(category)]))
+    inside = taxonomy.below(np.array([taxonomy.resolve(category) for category in categories]))
     return [bool(inside[person.likes].any()) for person in population.people]
 
 
-def _beside(figure: Any, truth: int) -> dict[str, int]:
+def _beside_truth(figure: Any, truth: int) -> dict[str, int]:
     return {name: int(getattr(figure, name)) for name in ("estimate", "low", "high")} | {"truth": truth}

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 
 def render_page(template: str, filters: Mapping[str, Callable[..., str]], /, **values: object) -> str:
-    """Fill in a template of this package. Each extends page.html, and has a `heading` and a `body` block."""
+    """Fill in one of this package's HTML templates, which extend page.html with a `heading` and a `body` block."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("horoball_simulator", "."),
         autoescape=True,
@@ -20,6 +20,7 @@ def render_page(template: str, filters: Mapping[str, Callable[..., str]], /, **v
 
 
 def data_url(canvas: Figure) -> str:
+    """Return a figure as an SVG data URL, so that a page can hold it inline."""
     for chart in canvas.axes:
         chart.spines[["top", "right"]].set_visible(False)
     image = io.BytesIO()

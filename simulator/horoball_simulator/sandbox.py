@@ -4,7 +4,7 @@ import secrets
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,37 +15,35 @@ from horoball import limits
 from horoball.app_config import AppConfig
 from horoball.clock import DAY_SECONDS, SystemClock
 from horoball.credentials import hashed
-from horoball.deployment import Deployment
 from horoball.offers.audience import Audience
 from horoball.private_sum.policy import MAX_EPSILON, Policy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import flag
-from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2
+from horoball.v1 import campaign_pb2, catalog_pb2
 from horoball.wire.audience import audience_to_proto
 from horoball.wire.catalog import timestamp
 from horoball_sdk.testing import schema_of
 from horoball_server.coordinator.environment import Environment
-from horoball_server.coordinator.provisioning import create_deployment
 from horoball_server.coordinator.tables import enrolment_codes
 from horoball_server.keys import certificates
 from horoball_server.runtime.database import Database
 from horoball_server.runtime.settings import addresses
-from horoball_simulator.local_servers import LocalServers, free_ports, local_servers
 from horoball_simulator.phones.behaviour import AMOUNTS_MINOR, enrol, use_app
-from horoball_simulator.phones.fleet import Fleet
+from horoball_simulator.phones.fleet import Fleet, running_fleet
 from horoball_simulator.populations.generated import generated_record
+from horoball_simulator.rig import ProcessRig, in_processes, new_deployment
 
 CROWD = 240
 ROUND_SECONDS = 15
 SYNC_SECONDS = 5
 CROWD_SECONDS = 10
-"""Between the crowd's syncs. Less than a round, so that it reports to each."""
+"""The time between two syncs of the sandbox's crowd. It is less than a round, so the crowd reports to every round."""
 TICK_SECONDS = 1
 POLICY = Policy(epsilon=MAX_EPSILON, period_seconds=600, results_fraction=0.5)
-"""Next to no privacy, so that the figures of a small crowd stand clear of the noise."""
+"""The sandbox's policy gives next to no privacy, so that the figures of a small crowd stand clear of the noise."""
 PLANS_PER_PERIOD = 2
 WINDOW_SECONDS = 5
-"""Of the sample experiment. The crowd buys as soon as it sees an offer."""
+"""The sample experiment's conversion window. It can be short, because the crowd buys as soon as it sees an offer."""
 SAMPLE_BRANCHES = {
     "Food and drink": ("Coffee", "Tea", "Baking", "Pizza", "Street food"),
     "Sport": ("Cycling", "Running", "Swimming", "Football", "Climbing"),
@@ -56,49 +54,57 @@ SAMPLE_BRANCHES = {
 
 
 def sample_schema() -> Schema:
+    """Return the small taxonomy, with one attribute, that the sandbox uses unless it is given a schema."""
     paths = [f"{top} > {name}" for top, names in SAMPLE_BRANCHES.items() for name in names]
     return schema_of(paths, {"age_band": ("18-29", "30-44", "45-64", "65+")})
 
 
 class Sandbox:
-    def __init__(
-        self, deployment: Deployment, servers: LocalServers, fleet: Fleet, schema: Schema, database: Database
-    ) -> None:
-        self.deployment, self.servers = deployment, servers
-        self._fleet, self._database, self._code = fleet, database, ""
+    """The running deployment behind `horoball dev`, with an enrolled crowd, a sample campaign and a sample
+    experiment.
+    """
+
+    def __init__(self, rig: ProcessRig, fleet: Fleet, schema: Schema, database: Database) -> None:
+        self.rig = rig
+        self.deployment = rig.deployment
+        self._fleet = fleet
+        self._database = database
+        self._code = ""
         taxonomy = schema.taxonomy
-        usable = [one for one in range(len(taxonomy)) if not taxonomy.sensitive[one]]
-        self.sample_category = taxonomy.ids[next((one for one in usable if taxonomy.depths[one]), usable[0])]
-        """Whoever likes this is shown the sample campaign."""
+        usable = [category for category in range(len(taxonomy)) if not taxonomy.sensitive[category]]
+        below_top = (category for category in usable if taxonomy.depths[category])
+        self.sample_category = taxonomy.ids[next(below_top, usable[0])]
+        """The id of the category whose likers are shown the sample campaign."""
         self._records = [generated_record(schema, number) for number in range(CROWD)]
-        codes = servers.operator.codes([f"crowd-{record.id}" for record in self._records])
+        codes = rig.operator.codes([f"crowd-{record.id}" for record in self._records])
         self._synced_at = time.monotonic()
-        fleet.visit(enrol, list(zip(self._records, codes, strict=True)), lambda _: None)
-        # After the crowd has joined, so that the first round of results hears from all of it.
-        tops = [taxonomy.ids[one] for one in usable if not taxonomy.depths[one]]
+        fleet.visit(enrol, list(zip(self._records, codes, strict=True)))
+        # The samples start after the crowd has joined, so that the first round of results hears from all of it.
+        tops = [taxonomy.ids[category] for category in usable if not taxonomy.depths[category]]
         for draft in _sample_campaign(self.sample_category), _sample_experiment(tops):
             draft.end_time.CopyFrom(timestamp(time.time() + 30 * DAY_SECONDS))
-            draft.price_minor, draft.budget_minor = 10, 10**9
-            servers.marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft))
+            draft.price_minor = 10
+            draft.budget_minor = 10**9
+            rig.launch(draft)
 
     def join_file(self, hosts: Sequence[str]) -> AppConfig:
         """Return the app's configuration with a fresh enrolment code."""
-        app = self.deployment.app()
-        [self._code] = self.servers.operator.codes([f"developer-{secrets.token_hex(4)}"])
-        _, address = addresses(hosts, self.servers.coordinator.port)
+        app = self.rig.app
+        [self._code] = self.rig.operator.codes([f"developer-{secrets.token_hex(4)}"])
+        _, address = addresses(hosts, self.rig.coordinator.port)
         return replace(app, coordinator=replace(app.coordinator, address=address), enrolment_code=self._code)
 
     def is_code_spent(self) -> bool:
-        """Whether a phone has used the last join file's code. It may have erased itself since."""
+        """Return whether a phone has used the last join file's code, even if that phone has erased itself since."""
         unspent = sa.select(enrolment_codes.c.id).filter_by(hash=hashed(self._code), device_id=None)
         with self._database.reading() as connection:
             return connection.scalar(unspent) is None
 
     def tick(self) -> None:
-        """Let the crowd use the app, if it is time to."""
-        if (now := time.monotonic()) >= self._synced_at + CROWD_SECONDS:
-            self._synced_at = now
-            self._fleet.visit(use_app, self._records, lambda _: None)
+        """Let the crowd use the app, if CROWD_SECONDS have passed since it last did."""
+        if time.monotonic() >= self._synced_at + CROWD_SECONDS:
+            self._synced_at = time.monotonic()
+            self._fleet.visit(use_app, self._records)
 
 
 def _sample_campaign(category: str) -> campaign_pb2.Campaign:
@@ -116,7 +122,7 @@ def _sample_campaign(category: str) -> campaign_pb2.Campaign:
 
 
 def _sample_experiment(categories: Sequence[str]) -> campaign_pb2.Campaign:
-    """It is for everyone, half of whom are held out, so that both arms soon have enough people to compare."""
+    """Return an experiment for everyone that holds half of them out, so that both arms soon have enough people."""
     purchase = catalog_pb2.Experiment.Goal(
         categories=categories[: limits.MAX_GROUP_CATEGORIES], revenue_cap_minor=max(AMOUNTS_MINOR)
     )
@@ -131,15 +137,18 @@ def _sample_experiment(categories: Sequence[str]) -> campaign_pb2.Campaign:
 
 @contextmanager
 def sandbox(schema: Schema, *, port: int, hosts: Sequence[str] = ()) -> Iterator[Sandbox]:
-    """It listens on loopback alone, which an emulator reaches under the name in `hosts`. Port 0 takes any."""
+    """Run a sandbox in a temporary folder until the block ends.
+
+    The coordinator listens on loopback alone, which an emulator reaches under a name in `hosts`. Port 0 takes any
+    free port.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="horoball-dev-")))
-        spare, helper_port = free_ports(2)
-        deployment = create_deployment(
+        deployment = new_deployment(
             folder,
             schema,
             POLICY,
-            ports=(port or spare, helper_port),
+            port=port,
             start_cohort=CROWD,
             plans_per_period=PLANS_PER_PERIOD,
             round_seconds=ROUND_SECONDS,
@@ -148,6 +157,6 @@ def sandbox(schema: Schema, *, port: int, hosts: Sequence[str] = ()) -> Iterator
         )
         certificates.issue_certificate(deployment.coordinator, hosts)
         database = stack.enter_context(Environment(deployment.coordinator, SystemClock())).database
-        servers = stack.enter_context(local_servers(deployment))
-        fleet = stack.enter_context(closing(Fleet(deployment.app(), CROWD)))
-        yield Sandbox(deployment, servers, fleet, flag(schema), database)
+        rig = stack.enter_context(in_processes(deployment))
+        fleet = stack.enter_context(running_fleet(rig.app, CROWD))
+        yield Sandbox(rig, fleet, flag(schema), database)

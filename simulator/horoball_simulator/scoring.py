@@ -15,12 +15,13 @@ from horoball_simulator.populations.population import Population
 
 
 def write_scores(deployment: Deployment, population: Population, out: Path) -> None:
-    """Score as `Profile.scores` does: the same model, flags and function, one person at a time."""
-    flags, knowledge = deployment.app().sensitive, latest_knowledge(deployment.folder)
-    schema, model = (
-        enforced(knowledge.schema, flags),
-        ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL]),
-    )
+    """Write every person's score for every category to an .npz file.
+
+    The scores are those of `Profile.scores`: the same model, flags and function, one person at a time.
+    """
+    knowledge = latest_knowledge(deployment.folder)
+    schema = enforced(knowledge.schema, deployment.app().sensitive)
+    model = ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL])
     if schema.taxonomy.index.keys().isdisjoint(population.schema.taxonomy.ids):
         raise InvalidError(
             "OTHER_TAXONOMY", "The population and the deployment have no category id in common."

@@ -16,17 +16,20 @@ from horoball_simulator.evaluation.offline import run_plan
 
 @pytest.mark.slow
 def test_every_complete_journey_campaign_is_accepted_and_size_narrows_it():
-    population, random = complete_journey(), np.random.default_rng(0)
-    schema, people = population.schema, population.people
+    population = complete_journey()
+    random = np.random.default_rng(0)
+    schema = population.schema
+    people = population.people
     steps = [CensusStep(0.5), CriticStep(0.5, training_steps=130, people=2_048)]
     knowledge = run_plan(first_knowledge(schema, dimensions=2), steps, people, policy=Policy(), random=random)
-    matcher, model = Matcher(knowledge), ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
-    audiences = [resolve(Audience((one.category_ids,)), schema) for one in campaigns()]
-    thresholds = [matcher.target(one, 400).threshold for one in audiences]
-    phones = (Viewer(schema, model, one, draw=random.random()) for one in people)
+    matcher = Matcher(knowledge)
+    model = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
+    audiences = [resolve(Audience((campaign.category_ids,)), schema) for campaign in campaigns()]
+    thresholds = [matcher.target(audience, 400).threshold for audience in audiences]
+    phones = (Viewer(schema, model, person, draw=random.random()) for person in people)
     selected = np.sum(
         [
-            [phone.select(*one) is not None for one in zip(audiences, thresholds, strict=True)]
+            [phone.select(*aim) is not None for aim in zip(audiences, thresholds, strict=True)]
             for phone in phones
         ],
         axis=0,

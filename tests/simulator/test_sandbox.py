@@ -18,12 +18,15 @@ from horoball_simulator.sandbox import CROWD, sample_schema, sandbox
 def test_seeing_an_offer_makes_someone_buy_in_its_category(tmp_path, monkeypatch, has_offer, bought):
     monkeypatch.setattr(behaviour, "OPENS_APP", 1)
     monkeypatch.setattr(random, "random", lambda: (behaviour.BUYS_ANYWAY + behaviour.BUYS_AFTER_SEEING) / 2)
-    fake, record = FakeCoordinator(schema_of(["Food > Tea", "Sport"])), Record("one", ("Food > Tea",))
+    fake = FakeCoordinator(schema_of(["Food > Tea", "Sport"]))
+    record = Record("one", ("Food > Tea",))
     fake.add_campaign("Offer", Audience((("Food" if has_offer else "Sport",),)))
     with fake.profile(tmp_path / "phone.db") as profile:
         behaviour.enrol(profile, (record, fake.code()))
         behaviour.use_app(profile, record)
-        assert [one.category_id for one in profile.interests() if one.source == "purchase"] == bought
+        assert [
+            interest.category_id for interest in profile.interests() if interest.source == "purchase"
+        ] == bought
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,8 @@ def test_a_code_is_spent_even_if_the_number_of_phones_stays_the_same(box, tmp_pa
         assert not box.is_code_spent()
         behaviour.enrol(profile, (Record("developer"), config.enrolment_code))
 
-    with Profile(tmp_path / "phone.db", config := box.join_file(()), clock=UnpaddedClock()) as profile:
+    config = box.join_file(())
+    with Profile(tmp_path / "phone.db", config, clock=UnpaddedClock()) as profile:
         join(profile, config)
         assert box.is_code_spent()
         profile.erase()
@@ -51,14 +55,18 @@ def test_a_code_is_spent_even_if_the_number_of_phones_stays_the_same(box, tmp_pa
 
 @pytest.mark.slow
 def test_match_has_reach_and_results_move(box):
-    marketer, deadline = box.servers.marketer, time.monotonic() + 280
+    marketer = box.rig.marketer
+    deadline = time.monotonic() + 280
     listed = marketer.ListCampaigns(marketer_pb2.ListCampaignsRequest()).campaigns
-    names = [one.name for one in sorted(listed, key=lambda one: one.HasField("experiment"))]
+    names = [
+        campaign.name for campaign in sorted(listed, key=lambda campaign: campaign.HasField("experiment"))
+    ]
     coffee = match_pb2.MatchRequest(audience={"all_of": [{"any_of": ["Coffee"]}]})
     while True:
         box.tick()
         campaign, trial = (marketer.GetResults(marketer_pb2.GetResultsRequest(name=name)) for name in names)
-        gains, reach = [one.rate_gain for one in trial.experiment.comparisons], marketer.Match(coffee).reach
+        gains = [pair.rate_gain for pair in trial.experiment.comparisons]
+        reach = marketer.Match(coffee).reach
         if campaign.total.accepted.low > 0 and reach.low > 0 and any(gain.estimate > 0 for gain in gains):
             break
         assert time.monotonic() < deadline, (campaign.total, trial.experiment, reach)

@@ -1,4 +1,4 @@
-"""From the wrong values of a vector to the rule that they point to."""
+"""Explanations of a wrong report in the conformance check: from its wrong values to the rule that they point to."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,12 +10,14 @@ from horoball.model.item_matrix import WEIGHTS
 from horoball.tasks.critic import CriticTask
 from horoball.tasks.outcomes import ENTERED, WIDTH, OutcomeLayout
 from horoball.tasks.results import EventKind
-from horoball_simulator.conformance.campaigns import Case
-from horoball_simulator.conformance.inputs import DIMENSIONS
-from horoball_simulator.conformance.person import ERASED_LIKE, LIKES, SCHEMA, VALUES
+from horoball_simulator.conformance.campaigns import CampaignCase
+from horoball_simulator.conformance.inputs import DIMENSIONS, ERASED_LIKE, LIKES, SCHEMA, VALUES
 
 TOLERANCE = 1.25
-"""In integers. Rounding moves a value by less than 1, and float32 by far less than the rest."""
+"""How far a report's integer may lie from the right value.
+
+Rounding moves it by less than 1, and float32 by far less than the rest.
+"""
 VALUES_SHOWN = 4
 
 UNREACHABLE = "The critic's vector is zeros without consent to offers (tasks.md, critic)."
@@ -26,7 +28,7 @@ SENT_ONCE = (
 
 _ROWS = [
     *SCHEMA.taxonomy.ids,
-    *(f"{one.name} = {value}" for one in SCHEMA.attributes for value in one.values),
+    *(f"{attribute.name} = {value}" for attribute in SCHEMA.attributes for value in attribute.values),
 ]
 _PROBES = LIKES | {f"{name} = {value}": probe for (name, value), probe in VALUES.items()}
 _EVENTS = "acceptance", "first view", "dismissal", "repeat view"
@@ -34,8 +36,8 @@ _OUTCOME = "entered", "viewed", "accepted", *(f"goal {g}'s {x}" for g in range(3
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """A report's integers beside the right ones, which are not rounded."""
+class SentVector:
+    """The integers that a phone sent in a report, beside the right values, which are not rounded."""
 
     sent: Ints
     expected: Floats
@@ -43,18 +45,22 @@ class Comparison:
 
     @property
     def wrong(self) -> Bools:
+        """Which of the sent values are further from the right ones than rounding explains."""
         return np.asarray(np.abs(self.sent - self.expected) > TOLERANCE)
 
     def worst(self, labels: Sequence[str]) -> str:
-        """Name the values that are furthest off."""
+        """Return a sentence that counts the wrong values, and names those that are furthest off."""
         count = int(self.wrong.sum())
         places = np.argsort(-np.abs(self.sent - self.expected))[: min(count, VALUES_SHOWN)]
         named = (f"[{at}] ({labels[at]}) is {self.sent[at]}, not {self.expected[at]:z.0f}" for at in places)
         return f"{count} of {len(self.sent)} values are wrong: {'; '.join(named)}."
 
 
-def census(found: Comparison) -> list[str]:
-    """The census has a value for each thing stated, so it shows just what the phone lets a task see."""
+def census(found: SentVector) -> list[str]:
+    """Explain a wrong census report.
+
+    It has a value for each statement, so it shows just what the phone lets tasks see.
+    """
     problems = [
         f"'{row}' {'was left out, and is not sensitive' if probe.is_seen else 'is sensitive, and was sent'}. "
         f"{probe.rule}"
@@ -66,20 +72,23 @@ def census(found: Comparison) -> list[str]:
     return problems or [f"{found.worst([*_ROWS, 'the last'])} See tasks.md, census."]
 
 
-def training(found: Comparison) -> list[str]:
+def training(found: SentVector) -> list[str]:
+    """Explain a wrong training report, by the features and rows of its worst values."""
     labels = [f"feature {feature} of '{row}'" for feature in range(WEIGHTS + DIMENSIONS) for row in _ROWS]
     labels += ["the triangle"] * (len(found.sent) - len(labels))
     return [f"{found.worst(labels)} If the census is right, see tasks.md, training, and model.md."]
 
 
-def critic(inputs: Arrays, found: Comparison) -> list[str]:
+def critic(inputs: Arrays, found: SentVector) -> list[str]:
+    """Explain a wrong report to the critic, by the parts of the vector that hold its worst values."""
     task = CriticTask(SCHEMA, inputs)
     labels = [f"part 1, fact {fact}" for fact in task.measured]
     labels += [f"part {n}" for n, part in enumerate(task.parts(found.expected)[1:], 2) for _ in part]
     return [f"{found.worst(labels)} If the census is right, see tasks.md, critic."]
 
 
-def results(cases: Sequence[Case], inputs: Arrays, found: Comparison) -> list[str]:
+def results(cases: Sequence[CampaignCase], inputs: Arrays, found: SentVector) -> list[str]:
+    """Explain a wrong report of results, campaign by campaign."""
     problems = [*_events(cases, inputs["weights"], found), *_outcomes(cases, inputs, found)]
     if found.wrong[-1]:
         problems.append(
@@ -88,16 +97,17 @@ def results(cases: Sequence[Case], inputs: Arrays, found: Comparison) -> list[st
     return problems
 
 
-def not_zero(rule: str, found: Comparison) -> list[str]:
+def not_zero(rule: str, found: SentVector) -> list[str]:
+    """Explain a report that should have been all zeros under `rule`."""
     return [f"{found.wrong.sum()} of {len(found.sent)} values are not zero. {rule}"]
 
 
 def _counted(count: float, noun: str) -> str:
     shown = f"{round(count, 1):zg}"
-    return f"{shown} {noun}{'s' * (shown != '1')}"
+    return f"{shown} {noun}" if shown == "1" else f"{shown} {noun}s"
 
 
-def _events(cases: Sequence[Case], weights: Floats, found: Comparison) -> Iterator[str]:
+def _events(cases: Sequence[CampaignCase], weights: Floats, found: SentVector) -> Iterator[str]:
     sent, wrong = (values[: weights.size].reshape(weights.shape) for values in (found.sent, found.wrong))
     for case, counts, marks in zip(cases, sent / weights / found.unit, wrong, strict=True):
         if marks.any():
@@ -109,8 +119,9 @@ def _events(cases: Sequence[Case], weights: Floats, found: Comparison) -> Iterat
             yield f"Campaign {case.listing.campaign_id} ('{case.title}') has {' and '.join(named)}. {case.rule}"
 
 
-def _outcomes(cases: Sequence[Case], inputs: Arrays, found: Comparison) -> Iterator[str]:
-    layout, part = OutcomeLayout(inputs), slice(inputs["weights"].size, -1)
+def _outcomes(cases: Sequence[CampaignCase], inputs: Arrays, found: SentVector) -> Iterator[str]:
+    layout = OutcomeLayout(inputs)
+    part = slice(inputs["weights"].size, -1)
     for case in cases:
         number = case.listing.campaign_id
         rows = layout.rows.get(number, range(0))

@@ -12,7 +12,7 @@ from horoball_sdk.store.store import Store
 
 
 def drive(join_file: Path, clock: Clock = SystemClock()) -> None:
-    """Follow the join file's steps with a new phone."""
+    """Follow the steps of a conformance check's join file with a new phone."""
     config = AppConfig.load(join_file)
     steps = json.loads(join_file.read_bytes())["check"]
     with tempfile.TemporaryDirectory() as folder:

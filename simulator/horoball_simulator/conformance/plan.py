@@ -20,45 +20,58 @@ from horoball.wire.catalog import encode_catalog
 from horoball.wire.public import digest_of, encode_arrays, encode_schema
 from horoball_simulator.conformance import diagnosis
 from horoball_simulator.conformance.campaigns import FOR_ADULTS, cases
-from horoball_simulator.conformance.inputs import arbitrary_features, arbitrary_model
-from horoball_simulator.conformance.person import OTHER_SCHEMA, PERSON, SCHEMA
+from horoball_simulator.conformance.inputs import (
+    OTHER_SCHEMA,
+    PERSON,
+    SCHEMA,
+    arbitrary_features,
+    arbitrary_model,
+)
 
 DEPLOYMENT = "check"
 POLICY = Policy()
 LEARNING_FRACTION = 0.25
-"""Of the learning share, for each of three rounds. So a fourth of twice the cost fits alone, and not after them."""
+"""The part of the learning budget that each of the check's three learning rounds costs.
+
+A fourth round of twice the cost fits the budget alone, but not after those three.
+"""
 CHEAP_FRACTION = 0.01
-"""For the other rounds, which all fit beside those three."""
+"""The part of a budget that each of the check's minor rounds costs, so that all fit beside the learning rounds."""
+
+Diagnose = Callable[[diagnosis.SentVector], list[str]]
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
-    """A round that the phone should join."""
+class ExpectedRound:
+    """A round of the conformance check that the phone should join, with the vector that it should send."""
 
     name: str
     terms: Terms
     expected: Floats
-    """Clipped, and not yet rounded."""
-    diagnose: Callable[[diagnosis.Comparison], list[str]]
+    """The vector that a correct phone sends, clipped and not yet rounded."""
+    diagnose: Diagnose
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """What one check-in lists. A phone looks at eight rounds at most."""
+    """The catalog and the rounds that the check lists at one check-in. A phone looks at eight rounds at most."""
 
     catalog_digest: bytes
-    questions: list[Question]
+    expected_rounds: list[ExpectedRound]
     traps: dict[str, Terms]
-    """Rounds that the phone should refuse, by what is wrong with each."""
+    """The rounds that the phone should refuse, keyed by what is wrong with each."""
 
     @property
     def rounds(self) -> list[Terms]:
-        return [*(question.terms for question in self.questions), *self.traps.values()]
+        return [*(round_.terms for round_ in self.expected_rounds), *self.traps.values()]
 
 
 class Plan:
+    """The downloads and the stages of one run of the conformance check, dated from `now`."""
+
     def __init__(self, now: int) -> None:
-        self._now, self._rounds = now, 0
+        self._now = now
+        self._rounds = 0
         self.downloads: dict[bytes, bytes] = {}
         model = arbitrary_model(SCHEMA)
         self.cases = cases(model, now)
@@ -66,7 +79,8 @@ class Plan:
         self.model_digest = self._publish(encode_arrays(model.to_arrays()))
         whole = self._publish(encode_catalog(case.listing for case in self.cases))
         early = self._publish(encode_catalog(case.listing for case in self.cases if case.title == FOR_ADULTS))
-        features, results = arbitrary_features(SCHEMA), self._results_inputs()
+        features = arbitrary_features(SCHEMA)
+        results = self._results_inputs()
         cheap = partial(self._terms, "census", {}, fraction=CHEAP_FRACTION)
         results_round = partial(self._terms, "results", results, fraction=1)
         unreachable = self._zeros("without offers", "critic", features, diagnosis.UNREACHABLE)
@@ -76,25 +90,24 @@ class Plan:
         }
         not_adult = self._zeros("not an adult", "census", {}, diagnosis.NOT_ADULT)
         learning = [
-            self._question("census", "census", {}, PERSON, diagnosis.census),
-            self._question("training", "training", model.to_arrays(), PERSON, diagnosis.training),
-            self._question("critic", "critic", features, PERSON, partial(diagnosis.critic, features)),
+            self._expecting("census", {}, PERSON, diagnosis.census),
+            self._expecting("training", model.to_arrays(), PERSON, diagnosis.training),
+            self._expecting("critic", features, PERSON, partial(diagnosis.critic, features)),
         ]
+        too_few = POLICY.least_cohort - 1
         unsound = {
-            "whose least cohort is below the policy's": replace(
-                cheap(), least_cohort=POLICY.least_cohort - 1
-            ),
+            "whose least cohort is below the policy's": replace(cheap(), least_cohort=too_few),
             "of another deployment": replace(cheap(), deployment="another"),
             "of another schema": replace(cheap(), schema_digest=self._publish(encode_schema(OTHER_SCHEMA))),
             "that overdraws the learning share": cheap(fraction=2 * LEARNING_FRACTION),
         }
+        tomorrow = now + DAY_SECONDS
+        yesterday = now - DAY_SECONDS
         untimely = {
-            "that has not opened": replace(
-                cheap(), opens_at=now + DAY_SECONDS, closes_at=now + 2 * DAY_SECONDS
-            ),
-            # Of results, since a phone that joined any other would drop the report unsent.
+            "that has not opened": replace(cheap(), opens_at=tomorrow, closes_at=tomorrow + DAY_SECONDS),
+            # The closed round is one of results, since a phone that joined any other would drop the report unsent.
             "that has closed": replace(
-                results_round(), opens_at=now - 2 * DAY_SECONDS, closes_at=now - DAY_SECONDS
+                results_round(), opens_at=yesterday - DAY_SECONDS, closes_at=yesterday
             ),
         }
         self.stages = [
@@ -104,42 +117,34 @@ class Plan:
             Stage(whole, learning, unsound),
             Stage(whole, self._results(results), untimely),
         ]
-        self.questions = [question for stage in self.stages for question in stage.questions]
+        self.expected_rounds = [round_ for stage in self.stages for round_ in stage.expected_rounds]
         self.traps = {why: terms for stage in self.stages for why, terms in stage.traps.items()}
 
     def _results_inputs(self) -> Arrays:
         listings = [case.listing for case in self.cases]
         ids = [listing.campaign_id for listing in listings]
-        experiments = {one.campaign_id: one.experiment for one in listings if one.experiment}
+        experiments = {listing.campaign_id: listing.experiment for listing in listings if listing.experiment}
         return {**results_inputs(ids, [1] * len(ids), events=24), **outcome_inputs(experiments)}
 
-    def _results(self, inputs: Arrays) -> list[Question]:
+    def _results(self, inputs: Arrays) -> list[ExpectedRound]:
         everything = Selection(
             [Event(0, case.listing.campaign_id, kind) for case in self.cases for kind in case.events],
             outcomes=[case.outcome for case in self.cases if case.outcome],
         )
+        diagnose = partial(diagnosis.results, self.cases, inputs)
         return [
-            self._question(
-                "results", "results", inputs, everything, partial(diagnosis.results, self.cases, inputs)
-            ),
+            self._expecting("results", inputs, everything, diagnose),
             self._zeros("results again", "results", inputs, diagnosis.SENT_ONCE),
         ]
 
-    def _zeros(self, name: str, task: str, inputs: Arrays, rule: str) -> Question:
+    def _zeros(self, name: str, task: str, inputs: Arrays, rule: str) -> ExpectedRound:
         terms = self._terms(task, inputs, fraction=CHEAP_FRACTION)
-        return Question(name, terms, np.zeros(terms.length), partial(diagnosis.not_zero, rule))
+        return ExpectedRound(name, terms, np.zeros(terms.length), partial(diagnosis.not_zero, rule))
 
-    def _question(
-        self,
-        name: str,
-        task: str,
-        inputs: Arrays,
-        data: Any,
-        diagnose: Callable[[diagnosis.Comparison], list[str]],
-    ) -> Question:
+    def _expecting(self, task: str, inputs: Arrays, data: Any, diagnose: Diagnose) -> ExpectedRound:
         terms = self._terms(task, inputs, fraction=1 if task == "results" else LEARNING_FRACTION)
         vector = TASKS[task].build(SCHEMA, inputs).vector(data, np.random.default_rng(0))
-        return Question(name, terms, clip(vector), diagnose)
+        return ExpectedRound(task, terms, clip(vector), diagnose)
 
     def _terms(self, task: str, inputs: Arrays, *, fraction: float) -> Terms:
         self._rounds += 1

@@ -1,16 +1,16 @@
-"""What a port's driver does, as the join file tells it.
+"""The steps that a port's driver follows in the conformance check.
 
-No step takes a consent or adulthood back, so an erasure parts two lives of the phone: an adult without consent to
-offers, and then someone who consents to offers before being declared an adult. Each sync that checks in meets the
-next of the plan's stages.
+No step takes a consent or adulthood back, so the phone enrols twice: as an adult without consent to offers, and
+after an erasure as someone who consents to offers before being declared an adult. Each sync that checks in meets
+the next of the plan's stages.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
 from horoball_simulator.conformance import campaigns
-from horoball_simulator.conformance.campaigns import BEST, DISMISSED, SPENT_MINOR, UNMEASURED, Case
-from horoball_simulator.conformance.person import BOUGHT, DISLIKES, ERASED_LIKE, LIKES, VALUES
+from horoball_simulator.conformance.campaigns import BEST, DISMISSED, SPENT_MINOR, UNMEASURED, CampaignCase
+from horoball_simulator.conformance.inputs import BOUGHT, DISLIKES, ERASED_LIKE, LIKES, VALUES
 
 Step = dict[str, Any]
 ALL_OFFERS = 100
@@ -18,7 +18,8 @@ ENROLMENTS = 2
 _ERASURE: list[Step] = [{"do": "erase"}, {"do": "sync"}]
 
 
-def script(cases: Sequence[Case]) -> list[Step]:
+def script(cases: Sequence[CampaignCase]) -> list[Step]:
+    """Return the steps that a port's driver follows in the conformance check, as the join file lists them."""
     return [*_without_offers(), *_ERASURE, *_before_adulthood(), *_as_an_adult(cases), *_ERASURE]
 
 
@@ -50,7 +51,7 @@ def _before_adulthood() -> list[Step]:
     ]
 
 
-def _as_an_adult(cases: Sequence[Case]) -> list[Step]:
+def _as_an_adult(cases: Sequence[CampaignCase]) -> list[Step]:
     variants = [case.title for case in cases if case.outcome and case.events]
     return [
         {"do": "declare_adult"},

@@ -26,37 +26,38 @@ from horoball_server.keys import certificates
 from horoball_server.runtime.gate import Caller, Gate, Service
 from horoball_server.runtime.grpc_server import listening
 from horoball_server.runtime.settings import addresses
-from horoball_simulator.conformance.person import FLAGS
+from horoball_simulator.conformance.grading import Grade, Keys, Transcript, judge
+from horoball_simulator.conformance.inputs import FLAGS
 from horoball_simulator.conformance.plan import DEPLOYMENT, POLICY, Plan
 from horoball_simulator.conformance.script import ENROLMENTS, script
-from horoball_simulator.conformance.verdict import Keys, Transcript, Verdict, judge
 
 MOST_UPLOADS = 64
-"""Four tries at each round. It bounds what a port in a loop can make the check hold."""
+"""The most uploads that one check takes: four tries at each round.
+
+It bounds the memory that a looping port can fill.
+"""
 
 
 def check_port(
     announce: Callable[[str], object], *, port: int, hosts: Sequence[str] = (), seconds: float
-) -> list[Verdict]:
-    """Listen on loopback, hand the join file's text to `announce`, and judge the phone after its last erasure.
+) -> list[Grade]:
+    """Run the conformance check on loopback, and return a grade for each of its parts.
 
-    After `seconds`, judge whatever has come.
+    `announce` is given the text of the join file. The phone is judged after its last erasure, or after `seconds` on
+    whatever has come.
     """
     return asyncio.run(_check(announce, port, hosts, seconds))
 
 
 async def _check(
     announce: Callable[[str], object], port: int, hosts: Sequence[str], seconds: float
-) -> list[Verdict]:
+) -> list[Grade]:
     device = _DeviceService(Plan(int(time.time())))
-    service = Service(
-        pb.DESCRIPTOR.services_by_name["DeviceService"],
-        device,
-        Role.DEVICE,
-        other_roles={"Enrol": Role.ENROLMENT},
-    )
+    descriptor = pb.DESCRIPTOR.services_by_name["DeviceService"]
+    service = Service(descriptor, device, Role.DEVICE, other_roles={"Enrol": Role.ENROLMENT})
     with tempfile.TemporaryDirectory(prefix="horoball-check-") as name:
-        ca = certificates.create_authority(folder := Path(name), "Horoball check authority")
+        folder = Path(name)
+        ca = certificates.create_authority(folder, "Horoball check authority")
         certificates.issue_certificate(folder, hosts)
         async with listening(folder, f"127.0.0.1:{port}", Gate(device.identify), [service]) as port:
             announce(device.join_file(Endpoint(addresses(hosts, port)[1], ca)))
@@ -66,11 +67,18 @@ async def _check(
 
 
 class _DeviceService:
-    """It acknowledges every report, so that one run shows all of a port's faults."""
+    """The device service for the check's one phone.
+
+    It acknowledges every report, so one run shows all of a port's faults.
+    """
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.keys, self.transcript, self.finished = plan, Keys(), Transcript(), asyncio.Event()
-        self._signing_key, self._code = Ed25519PrivateKey.generate(), new_credential(Role.ENROLMENT)
+        self.plan = plan
+        self.keys = Keys()
+        self.transcript = Transcript()
+        self.finished = asyncio.Event()
+        self._signing_key = Ed25519PrivateKey.generate()
+        self._code = new_credential(Role.ENROLMENT)
         self._callers = {self._code: Caller(Role.ENROLMENT)}
 
     def join_file(self, endpoint: Endpoint) -> str:
@@ -101,14 +109,13 @@ class _DeviceService:
         return pb.EnrolResponse()
 
     async def CheckIn(self, request: pb.CheckInRequest, _: Caller) -> pb.CheckInResponse:
-        plan, speaks = self.plan, PROTOCOL_VERSION in request.protocol_versions
+        plan = self.plan
+        speaks = PROTOCOL_VERSION in request.protocol_versions
         self.transcript.stated_version |= speaks
         stage = plan.stages[min(self.transcript.check_ins, len(plan.stages) - 1)]
         self.transcript.check_ins += 1
-        helper_key, expires_at = (
-            self.keys.helper.public_key().public_bytes_raw(),
-            int(time.time()) + DAY_SECONDS,
-        )
+        helper_key = self.keys.helper.public_key().public_bytes_raw()
+        expires_at = int(time.time()) + DAY_SECONDS
         return pb.CheckInResponse(
             rounds=map(terms_to_proto, stage.rounds if speaks else ()),
             coordinator_key=self.keys.coordinator.public_key().public_bytes_raw(),
@@ -141,7 +148,7 @@ class _DeviceService:
         return pb.DeleteDeviceResponse()
 
     def __getattr__(self, rpc: str) -> Callable[..., None]:
-        """Refuse the service's other calls."""
+        """Return a handler that refuses the call, for each RPC of the device service that the check does not need."""
         if not rpc[0].isupper():
             raise AttributeError(rpc)
 

@@ -16,20 +16,26 @@ TRIES_PER_AUDIENCE = 200
 
 
 @dataclass(frozen=True)
-class Question:
+class KnownAudience:
+    """A random audience of some kind, with the true number of people in it."""
+
     kind: str
     audience: ResolvedAudience
     truth: int
 
 
-def questions(
+def random_audiences(
     schema: Schema, people: Sequence[Person], per_kind: int, random: np.random.Generator
-) -> Iterator[Question]:
-    """Yield audiences that hold at least 1% of the people, and name no category below another."""
+) -> Iterator[KnownAudience]:
+    """Yield up to `per_kind` random audiences of each kind, with their true sizes.
+
+    Each holds at least 1% of the people, and names no category below another that it names.
+    """
     taxonomy = schema.taxonomy
     crowd = SyntheticCrowd(schema, People.of(taxonomy, people))
     common = np.flatnonzero(crowd.shares >= LEAST_SHARE)
-    values = [{one.name: (value,)} for one in schema.attributes if not one.sensitive for value in one.values]
+    usable = [attribute for attribute in schema.attributes if not attribute.sensitive]
+    values = [{attribute.name: (value,)} for attribute in usable for value in attribute.values]
     kinds: dict[str, Callable[[str, str, str], Audience]] = {
         "single": lambda a, b, c: Audience(((a,),)),
         "or": lambda a, b, c: Audience(((a, b, c),)),
@@ -44,9 +50,13 @@ def questions(
             picks = random.choice(common, 3, replace=False)
             if np.isin(taxonomy.lineage[picks, 1:], picks).any():
                 continue
-            audience = resolve(build(*(taxonomy.ids[one] for one in picks)), schema)
+            audience = resolve(build(*(taxonomy.ids[pick] for pick in picks)), schema)
             truth = admitted(audience, crowd).bit_count()
             if truth >= LEAST_SHARE * len(people):
-                yield Question(kind, audience, truth)
-                if (found := found + 1) == per_kind:
+                yield KnownAudience(kind, audience, truth)
+                found += 1
+                if found == per_kind:
                     break
+
+
+questions = random_audiences  # MOVED

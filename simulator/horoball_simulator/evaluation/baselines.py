@@ -1,4 +1,4 @@
-"""What a platform could do with everyone's raw likes. None of these is private."""
+"""Baseline rankings that a platform could compute from everyone's raw likes. None of them is private."""
 
 from collections.abc import Callable, Mapping
 
@@ -14,7 +14,7 @@ ACTIVITY_WEIGHT = 0.05
 EASE_PENALTY = 1_000.0
 
 EASE_CATEGORIES = 6_000
-"""A bound on work. EASE inverts a square matrix, so it models only this many of the most liked categories."""
+"""The number of most liked categories that EASE models. It bounds the square matrix that EASE inverts."""
 
 
 def popularity(split: Split) -> Floats:

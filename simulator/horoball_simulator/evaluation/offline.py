@@ -24,7 +24,10 @@ def run_plan(
     policy: Policy | None,
     random: np.random.Generator,
 ) -> Knowledge:
-    """Return what is known after every person joins every round. No policy means no noise."""
+    """Return what the coordinator would know after every person joined every round.
+
+    Without a policy there is no noise.
+    """
     for learned in play(knowledge, steps, people, policy=policy, random=random):
         knowledge = learned
     return knowledge
@@ -38,7 +41,10 @@ def play(
     policy: Policy | None,
     random: np.random.Generator,
 ) -> Iterator[Knowledge]:
-    """Yield what is known after each round."""
+    """Yield what the coordinator would know after each round that every person joins.
+
+    Without a policy there is no noise.
+    """
     for step in steps:
         noise = policy.sum_noise(BudgetShare.LEARNING, step.fraction) if policy else 0.0
         inputs = step.inputs(knowledge, RoundForecast(len(people), noise))
@@ -49,6 +55,7 @@ def play(
 
 
 def clipped_sum(task: Task[Person], people: Iterable[Person], random: np.random.Generator) -> Floats:
+    """Return the sum of people's clipped vectors for a task, without noise."""
     total = np.zeros(task.length)
     for person in people:
         total += clip(task.vector(person, random))

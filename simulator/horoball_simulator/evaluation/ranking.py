@@ -21,15 +21,17 @@ NEGATIVE_SAMPLES = 99
 RECALL_RANK = 20
 AUDIENCE_SHARE = 0.05
 LEAST_HIDDEN_LIKES = 10
-"""A category with fewer gives too noisy a ranking of people to count."""
+"""The fewest hidden likes with which a category's ranking of people counts. With fewer it is too noisy."""
 
 
 @dataclass(frozen=True)
 class Quality:
+    """The measures of how well one method's scores rank the likes that were hidden from it."""
+
     hr10: float | None
     """The chance that a hidden like is in the top 10, among 99 categories that the person does not like."""
     recall20: float | None
-    """A person's hidden likes in their top 20, over the lesser of 20 and their number of hidden likes."""
+    """The number of a person's hidden likes in their top 20, over the lesser of 20 and all their hidden likes."""
     auc: float | None
     """The chance that a person with a hidden like of a category outranks one without."""
     lift: float | None
@@ -63,8 +65,12 @@ class Fit:
 
 
 def quality(split: Split, scores: Floats) -> Quality:
-    """Measure `scores`, which has a row per tested person. Each figure is a mean over people or categories."""
-    hidden, common = split.hidden_likes, split.hidden_likes.sum(axis=0) >= LEAST_HIDDEN_LIKES
+    """Measure how well `scores`, with a row for each tested person, rank the hidden likes.
+
+    Each figure is a mean over people or over categories.
+    """
+    hidden = split.hidden_likes
+    common = split.hidden_likes.sum(axis=0) >= LEAST_HIDDEN_LIKES
     by_person = _rankings(scores, hidden, split.candidates)
     by_category = _rankings(scores.T[common], hidden.T[common], split.candidates.T[common])
     return Quality(
@@ -77,8 +83,12 @@ def quality(split: Split, scores: Floats) -> Quality:
 
 
 def hit_rates(split: Split, scores: Floats) -> HitRates:
-    """Return HR@10 both ways. A top category is wanted if a hidden like is under it and no visible like is."""
-    leaves, tops = rows_of(split.schema).leaves, split.schema.taxonomy.parents == NO_PARENT
+    """Return HR@10 for ranking categories and for ranking people.
+
+    A top category counts as wanted if a hidden like is under it and no visible like is.
+    """
+    leaves = rows_of(split.schema).leaves
+    tops = split.schema.taxonomy.parents == NO_PARENT
     bottom = scores[:, leaves], split.hidden_likes[:, leaves], split.candidates[:, leaves]
     open_tops = (split.rolled_up(split.visible_likes) == 0) & (split.rolled_up(split.candidates) > 0)
     top = scores[:, tops], split.rolled_up(split.hidden_likes)[:, tops] > 0, open_tops[:, tops]
@@ -95,22 +105,22 @@ def fit(split: Split, model: ItemModel | None) -> Fit:
 
     No model means always predicting "unknown". Every call blanks the same entries.
     """
-    random, rows = np.random.default_rng(0), rows_of(split.schema)
+    random = np.random.default_rng(0)
+    rows = rows_of(split.schema)
     leaves = np.flatnonzero(rows.leaves & rows.usable[: rows.categories])
     blanks = [random.permutation(leaves)[: len(leaves) // HELD_OUT + 1] for _ in split.visible]
     blanked = table(blanks, rows.categories)
     truth = (split.visible_likes | split.hidden_likes)[blanked]
-    chances = (
-        np.zeros(len(truth))
-        if model is None
-        else model.scores_of(without(split.whole, blanks, blanks))[blanked]
-    )
+    chances: Floats = np.zeros(len(truth))
+    if model is not None:
+        chances = model.scores_of(without(split.whole, blanks, blanks))[blanked]
     return Fit(float(np.mean((chances - truth) ** 2)), float(np.mean((chances > 0.5) == truth)))
 
 
 def _rankings(scores: Floats, wanted: Bools, candidates: Bools) -> list[Bools]:
     """Return, for each row that has both kinds, which of its candidates are wanted, best score first."""
-    random, rankings = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    rankings = []
     for row, marks, allowed in zip(scores, wanted, candidates, strict=True):
         if 0 < np.count_nonzero(marks & allowed) < np.count_nonzero(allowed):
             shuffled = random.permutation(np.flatnonzero(allowed))

@@ -1,10 +1,10 @@
-"""Findings as one HTML page that needs no other file and no network."""
+"""The findings of `horoball evaluate` as one HTML page that needs no other file and no network."""
 
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from horoball_simulator.evaluation.study import OURS, Findings, Point
+from horoball_simulator.evaluation.study import OURS, CurvePoint, Findings
 from horoball_simulator.pages import data_url, render_page
 
 MEASURES = {"hr10": "HR@10", "recall20": "Recall@20", "auc": "Audience AUC", "lift": "Lift, top 5%"}
@@ -27,15 +27,16 @@ def figure(value: float | None, digits: int = 3) -> str:
     return "n/a" if value is None else f"{value:.{digits}f}"
 
 
-def _plot(findings: Findings, points: Sequence[Point], axis: str, *, log: bool) -> str:
+def _plot(findings: Findings, points: Sequence[CurvePoint], axis: str, *, log: bool) -> str:
     """Return a row of charts, one per measure, as a data URL."""
-    canvas, places = Figure(figsize=(11, 2.9), layout="constrained"), [point.at for point in points]
+    canvas = Figure(figsize=(11, 2.9), layout="constrained")
+    places = [point.at for point in points]
     for chart, (measure, label) in zip(canvas.subplots(1, len(MEASURES)), MEASURES.items(), strict=True):
-        chart.plot(
-            places, [getattr(one.quality, measure) for one in points], "o-", color=LINE_COLOUR, label=OURS
-        )
+        values = [getattr(point.quality, measure) for point in points]
+        chart.plot(places, values, "o-", color=LINE_COLOUR, label=OURS)
         for name, (colour, style) in REFERENCES.items():
-            if (level := getattr(findings.quality[name], measure)) is not None:
+            level = getattr(findings.quality[name], measure)
+            if level is not None:
                 chart.axhline(level, color=colour, linestyle=style, label=f"{name}, all raw data")
         chart.set(title=label, xlabel=axis, xscale="log" if log else "linear")
         chart.set_xticks(places, [f"{place:,g}" for place in places])

@@ -13,21 +13,24 @@ from horoball.schema import Person, Schema
 from horoball.schema.taxonomy import NO_PARENT
 
 HELD_OUT = 5
-"""One person in this many is unseen, and one in this many of their likes and dislikes is hidden."""
+"""An evaluation holds one person in this many out of training, and hides one in this many of their statements."""
 MAX_TESTED_CELLS = 25_000_000
-"""Tested people times categories. Several dense tables of this size are held at once."""
+"""The limit on tested people times categories. Several dense tables of this size are held in memory at once."""
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Tables have a row per tested person and a column per category."""
+    """A population divided into training people and tested people, some of whose likes and dislikes are hidden.
+
+    Its tables have a row for each tested person and a column for each category.
+    """
 
     schema: Schema
     training: tuple[Person, ...]
     whole: tuple[Person, ...]
     """The tested people, with nothing hidden."""
     visible: tuple[Person, ...]
-    """The same people, as a method may see them."""
+    """The tested people as a method may see them, without their hidden likes and dislikes."""
     hidden_likes: Bools
     hidden_dislikes: Bools
 
@@ -41,7 +44,9 @@ class Split:
 
     @cached_property
     def candidates(self) -> Bools:
-        """What is ranked: categories that somebody likes, and about which this person showed nothing."""
+        """The table of categories to rank for each tested person: those that somebody likes, and on which the
+        person shows no opinion.
+        """
         disliked = table([person.dislikes for person in self.visible], len(self.schema.taxonomy))
         in_use = (self.training_likes.sum(axis=0) > 0) | self.hidden_likes.any(axis=0)
         return np.asarray(in_use & ~self.visible_likes & ~disliked)
@@ -55,8 +60,10 @@ class Split:
 def split(schema: Schema, people: Sequence[Person], random: np.random.Generator) -> Split:
     """Hold out people at random, and test those of them who have enough likes to hide one."""
     shuffled = [people[index] for index in random.permutation(len(people))]
-    unseen, width = len(people) // HELD_OUT, len(schema.taxonomy)
-    tested = [one for one in shuffled[:unseen] if len(one.likes) >= HELD_OUT][: MAX_TESTED_CELLS // width]
+    unseen = len(people) // HELD_OUT
+    width = len(schema.taxonomy)
+    testable = [person for person in shuffled[:unseen] if len(person.likes) >= HELD_OUT]
+    tested = testable[: MAX_TESTED_CELLS // width]
     if not tested:
         message = f"Nobody can be tested: of the {unseen:,} people held out, none has {HELD_OUT} likes."
         raise InvalidError("POPULATION_TOO_SMALL", message, field="population")
@@ -68,7 +75,7 @@ def split(schema: Schema, people: Sequence[Person], random: np.random.Generator)
 
 
 def without(people: Sequence[Person], likes: Sequence[Ints], dislikes: Sequence[Ints]) -> tuple[Person, ...]:
-    """Return each person less some statements."""
+    """Return the people, each without the given likes and dislikes."""
     return tuple(
         replace(
             person, likes=np.setdiff1d(person.likes, liked), dislikes=np.setdiff1d(person.dislikes, disliked)
@@ -78,6 +85,7 @@ def without(people: Sequence[Person], likes: Sequence[Ints], dislikes: Sequence[
 
 
 def table(rows: Sequence[Ints], width: int) -> Bools:
+    """Return a boolean table with `width` columns, in which each row is true at the listed columns."""
     return np.asarray(_sparse(rows, width).toarray() > 0)
 
 
@@ -86,5 +94,6 @@ def _hide(statements: Iterable[Ints], random: np.random.Generator) -> list[Ints]
 
 
 def _sparse(rows: Sequence[Ints], width: int) -> sparse.csr_array:
-    columns, starts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+    columns = np.concatenate(rows)
+    starts = np.cumsum([0, *map(len, rows)])
     return sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), shape=(len(rows), width))

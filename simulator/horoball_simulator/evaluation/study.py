@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from horoball.arrays import Floats
 from horoball.model.item_model import DEFAULT_OBJECTIVE, ItemModel
 from horoball.private_sum.policy import Policy
 from horoball.schema import Person, Schema
@@ -26,15 +28,15 @@ PAPER_OBJECTIVES = {
     "paper: HyperML": "hyperml",
 }
 BASELINE_ALONE = "popularity and activity alone"
-"""What the paper's objectives score with no geometry: every point is held at the origin."""
+"""The name of the method that shows what the paper's objectives score with every point held at the origin."""
 EPSILONS = (0.5, 1.0, 2.0, 8.0)
 POPULATION_SHARES = (1 / 16, 1 / 4)
 PAPER_DIMENSIONS = (25, 50, 100, 200)
 
 
 @dataclass(frozen=True)
-class Point:
-    """One point of a curve."""
+class CurvePoint:
+    """The ranking quality at one value of an evaluation's curve: an epsilon, a number of people or a round."""
 
     at: float
     quality: Quality
@@ -42,7 +44,10 @@ class Point:
 
 @dataclass
 class Findings:
-    """Tables are keyed by method. A quick study leaves the slow parts empty."""
+    """Everything that `horoball evaluate` measured, in tables keyed by method.
+
+    A quick study leaves the slow parts empty.
+    """
 
     training_people: int
     tested_people: int
@@ -53,10 +58,10 @@ class Findings:
     hierarchy: list[Capacity] = field(default_factory=list)
     fit: dict[str, Fit] = field(default_factory=dict)
     hit_rates: dict[str, HitRates] = field(default_factory=dict)
-    by_round: list[Point] = field(default_factory=list)
-    """Round 0 is the taxonomy's embedding, and round 1 the census."""
-    by_epsilon: list[Point] = field(default_factory=list)
-    by_population: list[Point] = field(default_factory=list)
+    by_round: list[CurvePoint] = field(default_factory=list)
+    """The ranking quality after each round. Round 0 is the taxonomy's embedding, and round 1 is the census."""
+    by_epsilon: list[CurvePoint] = field(default_factory=list)
+    by_population: list[CurvePoint] = field(default_factory=list)
 
 
 def evaluate(
@@ -84,7 +89,10 @@ def evaluate(
 
 class _Study:
     def __init__(self, data: Split, policy: Policy, seed: int, announce: Callable[[str], None]) -> None:
-        self._split, self._policy, self._seed, self._announce = data, policy, seed, announce
+        self._split = data
+        self._policy = policy
+        self._seed = seed
+        self._announce = announce
         sizes = len(data.training), len(data.visible), len(data.schema.taxonomy)
         self.findings = Findings(*sizes, policy.epsilon, seed)
 
@@ -95,31 +103,27 @@ class _Study:
         )
         for name, baseline in BASELINES.items():
             self._announce(name)
-            scores = self._split.rolled_up(baseline(self._split))
-            self.findings.quality[name] = ranking.quality(self._split, scores)
-            self.findings.hit_rates[name] = ranking.hit_rates(self._split, scores)
+            self._record(name, self._split.rolled_up(baseline(self._split)))
 
     def default(self) -> None:
-        self._announce(OURS)
-        models = list(self._train(self._policy))
-        self.findings.by_round = [Point(index, self._quality(model)) for index, model in enumerate(models)]
-        self._record(OURS, models[-1])
+        models = self._measure(OURS)
+        self.findings.by_round = [
+            CurvePoint(index, self._quality(model)) for index, model in enumerate(models)
+        ]
 
     def alternatives(self) -> None:
-        self._announce(name := f"{OURS} without noise")
-        self._record(name, [*self._train(self._policy, noisy=False)][-1])
+        self._measure(f"{OURS} without noise", noisy=False)
         for name, objective in PAPER_OBJECTIVES.items():
-            self._announce(name)
-            self._record(name, [*self._train(self._policy, objective=objective)][-1])
-        self._announce(BASELINE_ALONE)
-        self._record(BASELINE_ALONE, [*self._train(self._policy, objective="average", at_origin=True)][-1])
+            self._measure(name, objective=objective)
+        self._measure(BASELINE_ALONE, objective="average", at_origin=True)
 
     def curves(self) -> None:
-        found, everyone = self.findings, len(self._split.training)
+        found = self.findings
+        everyone = len(self._split.training)
         for epsilon in sorted({*EPSILONS, found.epsilon}):
-            found.by_epsilon.append(Point(epsilon, self._vary(epsilon, everyone)))
+            found.by_epsilon.append(CurvePoint(epsilon, self._vary(epsilon, everyone)))
         for count in sorted({everyone, *(max(1, round(everyone * share)) for share in POPULATION_SHARES)}):
-            found.by_population.append(Point(count, self._vary(found.epsilon, count)))
+            found.by_population.append(CurvePoint(count, self._vary(found.epsilon, count)))
 
     def hierarchy(self) -> None:
         taxonomy = self._split.schema.taxonomy
@@ -134,7 +138,8 @@ class _Study:
         if (epsilon, count) == (self.findings.epsilon, self.findings.training_people):
             return self.findings.quality[OURS]
         self._announce(f"epsilon {epsilon:g} with {count:,} people")
-        return self._quality([*self._train(replace(self._policy, epsilon=epsilon), count=count)][-1])
+        *_, model = self._train(replace(self._policy, epsilon=epsilon), count=count)
+        return self._quality(model)
 
     def _train(
         self,
@@ -146,7 +151,8 @@ class _Study:
         at_origin: bool = False,
     ) -> Iterator[ItemModel]:
         """Yield the first model, and the model after each round."""
-        schema, people = self._split.schema, self._split.training[:count]
+        schema = self._split.schema
+        people = self._split.training[:count]
         first = first_knowledge(schema, objective=objective)
         if at_origin:
             arrays = first.artefacts[ITEM_MODEL]
@@ -160,8 +166,14 @@ class _Study:
     def _quality(self, model: ItemModel) -> Quality:
         return ranking.quality(self._split, model.scores_of(self._split.visible))
 
-    def _record(self, name: str, model: ItemModel) -> None:
-        scores = model.scores_of(self._split.visible)
+    def _measure(self, name: str, **options: Any) -> list[ItemModel]:
+        """Train a method with these options of `_train`, record its figures, and return its model after each round."""
+        self._announce(name)
+        models = list(self._train(self._policy, **options))
+        self._record(name, models[-1].scores_of(self._split.visible))
+        self.findings.fit[name] = ranking.fit(self._split, models[-1])
+        return models
+
+    def _record(self, name: str, scores: Floats) -> None:
         self.findings.quality[name] = ranking.quality(self._split, scores)
         self.findings.hit_rates[name] = ranking.hit_rates(self._split, scores)
-        self.findings.fit[name] = ranking.fit(self._split, model)

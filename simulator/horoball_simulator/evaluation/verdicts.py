@@ -15,15 +15,17 @@ from horoball_server.coordinator.campaigns.arms import arm_tally
 from horoball_server.coordinator.campaigns.lift import Lift, Verdict, lift
 
 NOISE = Policy().sum_noise(BudgetShare.RESULTS, 1)
-CAP_MINOR, PRICE_MINOR = 10_000, 50
+CAP_MINOR = 10_000
+PRICE_MINOR = 50
 ACCEPTANCE = 0.2
-VISIT, PURCHASE = Goal("visit", event="visit"), Goal("purchase", ("any",), revenue_cap_minor=CAP_MINOR)
+VISIT = Goal("visit", event="visit")
+PURCHASE = Goal("purchase", ("any",), revenue_cap_minor=CAP_MINOR)
 
 
 def even_experiment(arms: int, goals: Sequence[Goal]) -> Experiment:
-    """A holdout, and variants for the other arms."""
+    """Return an experiment whose arms are of equal size: a holdout, and a variant for each other arm."""
     holdout, *percents = even_percents(arms, 100)
-    variants = (Variant(str(arm), Creative("An offer"), one) for arm, one in enumerate(percents, 1))
+    variants = (Variant(str(arm), Creative("An offer"), percent) for arm, percent in enumerate(percents, 1))
     return Experiment(variants=tuple(variants), holdout_percent=holdout, goals=tuple(goals))
 
 
@@ -41,12 +43,12 @@ def looks(
     `rates` has a row for each arm and a column for each goal. `full_spenders` of the buyers spend the cap, and the
     others nothing, which is the most varied that revenue can be.
     """
-    weights, tallies = np.sqrt(outcome_costs(experiment)), []
+    weights = np.sqrt(outcome_costs(experiment))
+    tallies = []
     for people in batches:
         sums = np.zeros((len(rates), WIDTH))
-        sums[:, ENTERED] = sums[:, REACHED] = entered = random.multinomial(
-            people, np.array(experiment.percents) / 100
-        )
+        entered = random.multinomial(people, np.array(experiment.percents) / 100)
+        sums[:, ENTERED] = sums[:, REACHED] = entered
         sums[:, ACCEPTED] = random.binomial(entered, ACCEPTANCE)
         sums[HOLDOUT, [REACHED, ACCEPTED]] = 0
         for place in range(len(experiment.goals)):
@@ -57,23 +59,24 @@ def looks(
 
 
 def is_called(seen: Lift) -> bool:
-    """Whether any arm is called better or worse than any other, on anything."""
-    verdicts = {verdict for one in seen.comparisons for verdict in (one.verdict, one.revenue_verdict)}
+    """Return whether an experiment's results call any arm better or worse than another, on any goal."""
+    verdicts = {verdict for pair in seen.comparisons for verdict in (pair.verdict, pair.revenue_verdict)}
     return not verdicts.isdisjoint({Verdict.BETTER, Verdict.WORSE})
 
 
 def holds(seen: Lift, experiment: Experiment, rates: Floats, *, full_spenders: float = 0.25) -> bool:
-    """Whether every gain and every ratio that is given holds its truth."""
+    """Return whether the interval of every gain and ratio in an experiment's results holds its true value."""
     goals = [goal.name for goal in experiment.goals]
-    for one in seen.comparisons:
-        arm, baseline = map(experiment.names.index, (one.arm, one.baseline))
-        gain = float(rates[arm, goals.index(one.goal)] - rates[baseline, goals.index(one.goal)])
-        revenue, spend = gain * full_spenders * CAP_MINOR, PRICE_MINOR * ACCEPTANCE * (baseline == HOLDOUT)
+    for pair in seen.comparisons:
+        arm, baseline = map(experiment.names.index, (pair.arm, pair.baseline))
+        gain = float(rates[arm, goals.index(pair.goal)] - rates[baseline, goals.index(pair.goal)])
+        revenue = gain * full_spenders * CAP_MINOR
+        spend = PRICE_MINOR * ACCEPTANCE if baseline == HOLDOUT else 0
         for figure, truth in (
-            (one.rate_gain, gain),
-            (one.revenue_gain_minor, revenue),
-            (one.cost_per_extra_conversion_minor, spend / gain if gain else math.inf),
-            (one.return_on_spend, revenue / spend if spend else math.inf),
+            (pair.rate_gain, gain),
+            (pair.revenue_gain_minor, revenue),
+            (pair.cost_per_extra_conversion_minor, spend / gain if gain else math.inf),
+            (pair.return_on_spend, revenue / spend if spend else math.inf),
         ):
             if figure and not figure.low <= truth <= figure.high:
                 return False

@@ -1,4 +1,4 @@
-"""The phones of one process, arriving on schedule whether or not earlier ones have been served."""
+"""A worker process of a load test, whose phones arrive on schedule whether or not earlier ones have been served."""
 
 import queue
 import shutil
@@ -16,7 +16,7 @@ from horoball_sdk import Outcome, SyncResult
 from horoball_sdk.profile import TIMEOUT_SECONDS
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.runtime.process_pool import when_orphaned
-from horoball_simulator.load.faulty_transport import FaultyTransport
+from horoball_simulator.load.faults import FaultyTransport
 from horoball_simulator.load.scenario import Fault, Scenario
 from horoball_simulator.load.stats import START_DELAY, SYNC, Meter, Stats
 from horoball_simulator.load.usage import Usage, usage_of
@@ -29,27 +29,30 @@ MOST_TRIES = 5
 
 @dataclass(frozen=True, order=True)
 class Arrival:
+    """One phone's scheduled sync in a round of a load test. Arrivals sort by the time at which they are due."""
+
     due: float
-    """Seconds into the round."""
+    """When the phone should start its sync, in seconds into the round."""
     phone: int
     fault: Fault = field(compare=False)
     tries: int = field(default=0, compare=False)
     first_due: float | None = field(default=None, compare=False)
+    """The time from which the phone's latency counts, over all its tries. None until its first try."""
 
 
 @dataclass(frozen=True)
 class Wave:
-    """One process's part of one round."""
+    """The arrivals that one worker process sends to one round of a load test."""
 
     terms_digest: bytes
     arrivals: Sequence[Arrival]
     seconds: float
-    """The time left to the run. Phones that have not finished by then fail."""
+    """The time left to the load test. Phones that have not finished by then fail."""
 
 
 @dataclass(frozen=True)
 class HostUpdate:
-    """What happened since the last poll."""
+    """What a load test's worker process has done since it was last polled."""
 
     stats: Stats
     acknowledged: list[int]
@@ -58,9 +61,17 @@ class HostUpdate:
 
 
 class LoadHost:
+    """The phones of one worker process in a load test.
+
+    The tester calls `prepare` once, and then for each round calls `start` and polls until the wave is over.
+    """
+
     def __init__(self, config: AppConfig, schema: bytes, scenario: Scenario, folder: Path) -> None:
-        self._config, self._scenario, self._folder = config, scenario, folder
-        self._schema, self._kept = decode_schema(schema), {digest_of(schema): schema}
+        self._config = config
+        self._scenario = scenario
+        self._folder = folder
+        self._schema = decode_schema(schema)
+        self._kept = {digest_of(schema): schema}
         self._meter = Meter()
         self._waiting: queue.PriorityQueue[Arrival] = queue.PriorityQueue()
         self._acknowledged: queue.SimpleQueue[int] = queue.SimpleQueue()
@@ -69,22 +80,28 @@ class LoadHost:
         when_orphaned(lambda: shutil.rmtree(folder.rename(folder.with_suffix(".gone")), ignore_errors=True))
 
     def prepare(self, codes: Mapping[int, str], connections: int, concurrency: int) -> Usage:
-        """Take these phones, which enrol at their first arrival, and share out the connections among them."""
-        lines = [GrpcTransport(self._config.coordinator) for _ in range(connections)]
+        """Take on numbered phones, share out connections among them, and return the process's usage so far.
+
+        Each phone enrols with its code at its first arrival.
+        """
+        transports = [GrpcTransport(self._config.coordinator) for _ in range(connections)]
         self._codes = dict(codes)
-        self._concurrency, self._threads = concurrency, ThreadPoolExecutor(concurrency)
-        self._lines = {phone: lines[place % connections] for place, phone in enumerate(codes)}
+        self._concurrency = concurrency
+        self._threads = ThreadPoolExecutor(concurrency)
+        self._transports = {phone: transports[place % connections] for place, phone in enumerate(codes)}
         return usage_of(psutil.Process())
 
     def start(self, wave: Wave) -> None:
-        self._wave, self._began = wave, time.monotonic()
+        """Begin sending a wave's phones to their round, in background threads."""
+        self._wave = wave
+        self._began = time.monotonic()
         self._downloaded = dict(self._kept)
         for arrival in wave.arrivals:
             self._waiting.put(arrival)
         self._working = [self._threads.submit(self._work) for _ in wave.arrivals[: self._concurrency]]
 
     def poll(self, seconds: float) -> HostUpdate:
-        """Wait this long, or until the wave is over."""
+        """Wait for `seconds` or until the wave is over, and return what has happened since the last poll."""
         done, unfinished = wait(self._working, seconds)
         for work in done:
             work.result()
@@ -95,7 +112,7 @@ class LoadHost:
         return time.monotonic() - self._began
 
     def _work(self) -> None:
-        # Whoever puts a phone back looks again, so the queue is never left with nobody to serve it.
+        # A thread that puts a phone back in the queue reads the queue again, so no phone is left unserved.
         while True:
             try:
                 arrival = self._waiting.get_nowait()
@@ -106,7 +123,8 @@ class LoadHost:
                     stats.failed += 1
                     stats.errors[SYNC, "DEADLINE_EXCEEDED", "OUT_OF_TIME"] += 1
                 continue
-            if (early := arrival.due - self._now()) > 0:
+            early = arrival.due - self._now()
+            if early > 0:
                 time.sleep(early)
             self._arrive(arrival)
 
@@ -119,18 +137,23 @@ class LoadHost:
                 if self._scenario.rate:
                     stats.latencies[START_DELAY].record(began - arrival.due)
         transport = FaultyTransport(
-            self._lines[arrival.phone], self._meter, self._scenario, self._wave.terms_digest, arrival.fault
+            self._transports[arrival.phone],
+            self._meter,
+            self._scenario,
+            self._wave.terms_digest,
+            arrival.fault,
         )
         result = self._sync(arrival, transport)
         with self._meter.writing() as stats:
             stats.call_seconds += transport.call_seconds
             stats.generator_seconds += self._now() - began - transport.call_seconds - transport.paused_seconds
-            self._settle(arrival, transport, result, stats)
+            self._count_or_retry(arrival, transport, result, stats)
 
     def _sync(self, arrival: Arrival, transport: FaultyTransport) -> SyncResult:
         code = self._codes.pop(arrival.phone, None)
         # A phone fetches the schema once and the model in every round, but nothing again when it retries.
-        downloads = dict(self._downloaded if arrival.tries else {} if code else self._kept)
+        held = {} if code else self._kept
+        downloads = dict(self._downloaded if arrival.tries else held)
         shared = None if self._scenario.store_downloads else downloads
         with opened_phone(self._folder, arrival.phone, self._config, transport, shared) as profile:
             if code:
@@ -140,13 +163,17 @@ class LoadHost:
             self._downloaded = self._downloaded | downloads
         return result
 
-    def _settle(self, arrival: Arrival, transport: FaultyTransport, result: SyncResult, stats: Stats) -> None:
+    def _count_or_retry(
+        self, arrival: Arrival, transport: FaultyTransport, result: SyncResult, stats: Stats
+    ) -> None:
+        """Count how a phone's sync ended, or queue the phone again if it has another try."""
         assert arrival.first_due is not None
         if transport.reached_upload and arrival.fault is Fault.DROPS_OUT:
             stats.dropped += 1
         elif transport.forged:
             stats.forged_sent += 1
-            stats.forged_accepted += transport.acknowledged
+            if transport.acknowledged:
+                stats.forged_accepted += 1
         elif transport.acknowledged and arrival.fault is not Fault.RETRIES:
             stats.accepted += 1
             self._acknowledged.put(arrival.phone)
@@ -165,4 +192,4 @@ class LoadHost:
         else:
             stats.failed += 1
             if not transport.reached_upload:  # The phone itself would not join, and no call has told why.
-                stats.errors.update((SYNC, one.status, one.reason) for one in result.refusals)
+                stats.errors.update((SYNC, refusal.status, refusal.reason) for refusal in result.refusals)

@@ -12,12 +12,14 @@ from horoball_simulator.load.usage import Usage
 
 PERCENTILES = (50, 95, 99)
 LATE_MS = 250
+"""A load test warns that its generator fell behind if 1% of the phones start later than this."""
 BUSY_MACHINE = 0.9
+"""A load test warns that phones and servers competed for cores if this share of the machine was busy."""
 
 
 @dataclass(frozen=True)
 class Moment:
-    """The stretch of time between two polls."""
+    """The rates, latencies and memory of a load test between two polls: one point of its timeline."""
 
     seconds: float
     round: int
@@ -30,25 +32,27 @@ class Moment:
 
 @dataclass(frozen=True)
 class RoundResult:
+    """What one round of a load test cost, and whether its released sum was right."""
+
     name: str
     task: str
     values: int
     acknowledged: int
     cohort: int
-    """The reports that the coordinator says are in the sum."""
+    """The number of reports that the coordinator says are in the round's sum."""
     seconds: float
-    """From the first phone's start to the last one's end."""
+    """The time from the first phone's start to the last phone's end."""
     cpu_seconds: dict[str, float]
-    """Through to the sum's release and use."""
+    """Each role's CPU time for the round, up to the release and use of its sum."""
     memory_mib: dict[str, float]
     check: SumCheck | None
     problem: str
-    """Empty if the sum is right and holds every acknowledged report."""
+    """What is wrong with the round's sum. Empty if the sum is right and holds every acknowledged report."""
 
 
 @dataclass
 class LoadResult:
-    """It grows while the test runs."""
+    """The figures of a load test, which are filled in while the test runs."""
 
     scenario: Scenario
     deployment: str
@@ -59,32 +63,39 @@ class LoadResult:
     roles: dict[str, Usage] = field(default_factory=dict)
     offered_seconds: float = 0.0
     busy_share: float = 0.0
-    """Of this machine's cores while phones arrived, if the servers ran here too."""
+    """The share of this machine's cores that was busy while phones arrived, if the servers ran here too."""
     match_unready: bool = False
     unfinished_seconds: float = 0.0
-    """For how long phones have arrived at a round that is not yet among the `rounds`."""
+    """How long phones have been arriving at a round that is not yet among the finished `rounds`."""
     stopped_by: str = ""
-    """Why the test ended before it was done, if it did."""
+    """Why the load test ended before it was done. Empty if it ran to its end."""
 
     def latency_ms(self, name: str) -> dict[str, Any]:
+        """Return the percentiles of a named latency, under keys such as "p99". They are None without samples."""
         histogram = self.stats.latencies.get(name, Histogram())
         return {f"p{percent}": histogram.percentile_ms(percent) for percent in PERCENTILES}
 
     @property
     def achieved_rate(self) -> float:
-        return self.stats.accepted / (sum(one.seconds for one in self.rounds) + self.unfinished_seconds or 1)
+        """The number of reports accepted for each second in which phones were arriving."""
+        return self.stats.accepted / (
+            sum(round_.seconds for round_ in self.rounds) + self.unfinished_seconds or 1
+        )
 
     def failures(self) -> Iterator[str]:
-        """Say why the run did not pass."""
-        stats, bounds = self.stats, self.scenario.thresholds
-        yield from (f"{one.name}: {one.problem}" for one in self.rounds if one.problem)
+        """Yield a sentence for each reason why the load test did not pass."""
+        stats = self.stats
+        bounds = self.scenario.thresholds
+        rounds = self.scenario.rounds
+        attempted = stats.accepted + stats.failed
+        yield from (f"{round_.name}: {round_.problem}" for round_ in self.rounds if round_.problem)
         if self.stopped_by:
             yield f"The test stopped early, and these are its figures so far. {self.stopped_by}"
-        elif len(self.rounds) < (rounds := self.scenario.rounds):
+        elif len(self.rounds) < rounds:
             yield f"Only {len(self.rounds)} of {rounds} rounds fitted in {self.scenario.max_seconds:g} seconds."
         if stats.forged_accepted:
             yield f"{stats.forged_accepted:,} of {stats.forged_sent:,} forged reports were accepted."
-        if stats.failed > bounds.max_failed * (attempted := stats.accepted + stats.failed):
+        if stats.failed > bounds.max_failed * attempted:
             yield f"{stats.failed:,} of {attempted:,} reports failed, and at most {bounds.max_failed:.1%} may."
         for name, most in ((SYNC, bounds.max_p99_ms), (MATCH, bounds.max_match_p99_ms)):
             p99 = self.latency_ms(name)["p99"]
@@ -92,22 +103,21 @@ class LoadResult:
                 found = "could not be measured" if p99 is None else f"is {p99:,.0f} ms"
                 yield f"{name}'s p99 {found}, and the limit is {most:g} ms."
         refused = sum(count for (rpc, *_), count in stats.errors.items() if rpc == MATCH)
-        if (
-            bounds.max_match_p99_ms is not None
-            and refused * 99 > stats.latencies.get(MATCH, Histogram()).count
-        ):
+        answered = stats.latencies.get(MATCH, Histogram()).count
+        if bounds.max_match_p99_ms is not None and refused * 99 > answered:
             yield f"{refused:,} calls to Match failed, which is more than the 1% that a p99 leaves out."
         if bounds.min_rate is not None and self.achieved_rate < bounds.min_rate:
             yield f"{self.achieved_rate:,.1f} reports a second were accepted, and {bounds.min_rate:g} are needed."
 
     def warnings(self) -> Iterator[str]:
-        """Say where the figures describe the test more than the deployment."""
+        """Yield a warning for each way in which the figures describe the load test more than the deployment."""
         if self.stats.generator_seconds > self.stats.call_seconds:
             yield (
                 "The generator is the bottleneck: phones spent longer on their own work, and in waiting for a "
                 "core, than in waiting for the coordinator. Give them more cores, with --ray."
             )
-        if (late_ms := self.latency_ms(START_DELAY)["p99"] or 0) > LATE_MS:
+        late_ms = self.latency_ms(START_DELAY)["p99"] or 0
+        if late_ms > LATE_MS:
             yield (
                 f"The generator fell behind: 1% of phones started {late_ms:,.0f} ms late or more, which counts in "
                 "their latency. Raise --concurrency or add cores, unless the calls themselves were slow."
@@ -121,8 +131,10 @@ class LoadResult:
             yield "Match had no trained model to answer from, so its latency says little. Name a trained deployment."
 
     def as_json(self) -> dict[str, Any]:
-        stats, failures = self.stats, list(self.failures())
-        cpu_ms = 1e3 * sum(one.cpu_seconds for one in self.roles.values())
+        """Return the result as the JSON object that `horoball load --json` prints."""
+        stats = self.stats
+        failures = list(self.failures())
+        cpu_ms = 1e3 * sum(usage.cpu_seconds for usage in self.roles.values())
         return {
             "passed": not failures,
             "failures": failures,
@@ -133,8 +145,8 @@ class LoadResult:
             "latency_ms": self.latency_ms(SYNC),
             "rate": {"offered": stats.started / (self.offered_seconds or 1), "achieved": self.achieved_rate},
             "calls": {
-                name: {"count": one.count, **self.latency_ms(name)}
-                for name, one in sorted(stats.latencies.items())
+                name: {"count": histogram.count, **self.latency_ms(name)}
+                for name, histogram in sorted(stats.latencies.items())
             },
             "errors": [
                 {"rpc": rpc, "code": code, "reason": reason, "count": count}
@@ -147,11 +159,11 @@ class LoadResult:
             "cpu_ms_per_report": cpu_ms / stats.accepted if stats.accepted else None,
             "roles": {
                 role: {
-                    "cpu_seconds": one.cpu_seconds,
-                    "cpu_ms_per_report": 1e3 * one.cpu_seconds / stats.accepted if stats.accepted else None,
-                    "peak_memory_mib": one.memory_mib,
+                    "cpu_seconds": usage.cpu_seconds,
+                    "cpu_ms_per_report": 1e3 * usage.cpu_seconds / stats.accepted if stats.accepted else None,
+                    "peak_memory_mib": usage.memory_mib,
                 }
-                for role, one in self.roles.items()
+                for role, usage in self.roles.items()
             },
             "processes": self.processes,
             "plan": asdict(self.scenario),

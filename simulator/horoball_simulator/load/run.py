@@ -1,24 +1,23 @@
 """A load test from start to finish."""
 
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import psutil
 
 from horoball.arrays import Floats
-from horoball.credentials import Role
 from horoball.deployment import Deployment
 from horoball.errors import HoroballError
 from horoball.private_sum.terms import Terms
 from horoball.schema.sensitive_flags import flag
 from horoball.v1 import operator_pb2 as pb
-from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from horoball.wire.channel import Client
 from horoball.wire.public import decode_arrays, decode_schema
 from horoball_simulator.load.host import Arrival, LoadHost, Wave
 from horoball_simulator.load.marketers import Marketers
@@ -26,13 +25,15 @@ from horoball_simulator.load.result import LoadResult, Moment, RoundResult
 from horoball_simulator.load.scenario import Fault, Scenario
 from horoball_simulator.load.stats import SYNC, Stats
 from horoball_simulator.load.sums import SumCheck, check_sum, expected_sum
-from horoball_simulator.load.target import Target, named_deployment, own_deployment
+from horoball_simulator.load.target import LoadTarget, named_deployment, own_deployment
 from horoball_simulator.load.usage import UsageMonitor, total
 from horoball_simulator.phones.cluster import Process
 from horoball_simulator.phones.fleet import PHONES_PER_PROCESS, cluster_at, in_flight
 
 POLL_SECONDS = 1.0
 OPEN_LOOP_CONCURRENCY = 256
+"""How many phones each worker process may sync at once, by default, when phones arrive at a set rate."""
+Result = TypeVar("Result")
 
 
 def run_load(
@@ -42,13 +43,26 @@ def run_load(
     ray_address: str | None = None,
     show: Callable[[LoadResult], object] = lambda _: None,
 ) -> LoadResult:
-    """Test the deployment in this folder, or else a temporary one. `show` is called about once a second.
+    """Load-test the deployment in a folder, or else a temporary one, calling `show` about once a second.
 
-    Once there are figures, neither an interrupt nor a server's failure is raised: the result says what stopped it.
+    Once there are figures, neither an interrupt nor a server's failure is raised: the result says what stopped the
+    test.
     """
     test = None
     try:
-        with _prepared(scenario, deployment, ray_address, show) as test:
+        with ExitStack() as stack:
+            cluster = stack.enter_context(cluster_at(ray_address))
+            if deployment:
+                target = stack.enter_context(named_deployment(scenario, Deployment(deployment)))
+            else:
+                target = stack.enter_context(own_deployment(scenario, cluster))
+            schema = target.schema()
+            most = min(
+                math.ceil(scenario.phones / PHONES_PER_PROCESS), scenario.connections or scenario.phones
+            )
+            build = partial(LoadHost, target.rig.app, schema, scenario)
+            hosts = stack.enter_context(cluster.processes(build, most=most))
+            test = _LoadTest(scenario, target, hosts, schema, show)
             test.run()
     except (KeyboardInterrupt, HoroballError, BrokenExecutor) as cause:
         if test is None or not test.result.timeline:
@@ -57,86 +71,65 @@ def run_load(
     return test.result
 
 
-@contextmanager
-def _prepared(
-    scenario: Scenario, deployment: Path | None, ray_address: str | None, show: Callable[[LoadResult], object]
-) -> Iterator["_Test"]:
-    with ExitStack() as stack:
-        cluster = stack.enter_context(cluster_at(ray_address))
-        opened = (
-            named_deployment(scenario, Deployment(deployment))
-            if deployment
-            else own_deployment(scenario, cluster)
-        )
-        target = stack.enter_context(opened)
-        schema = target.schema()
-        most = min(-(-scenario.phones // PHONES_PER_PROCESS), scenario.connections or scenario.phones)
-        hosts = stack.enter_context(
-            cluster.processes(partial(LoadHost, target.app, schema, scenario), most=most)
-        )
-        marketers = None
-        if scenario.match_rate:
-            client = stack.enter_context(Client(target.app.coordinator, target.deployment.key(Role.MARKETER)))
-            usable = flag(decode_schema(schema), target.app.sensitive)
-            marketers = Marketers(
-                MarketerServiceStub(client.channel), usable, rate=scenario.match_rate, seed=scenario.seed
-            )
-        test = _Test(scenario, target, hosts, marketers, show)
-        if marketers:
-            stack.enter_context(marketers.asking())
-        yield test
-
-
-class _Test:
-    """Phone n lives in host n modulo the number of hosts."""
+class _LoadTest:
+    """A load test under way, which sends waves of phones to rounds. Phone n lives in host n modulo their number."""
 
     def __init__(
         self,
         scenario: Scenario,
-        target: Target,
+        target: LoadTarget,
         hosts: Sequence[Process],
-        marketers: Marketers | None,
+        schema: bytes,
         show: Callable[[LoadResult], object],
     ) -> None:
-        self._scenario, self._target, self._hosts = scenario, target, hosts
-        self._marketers, self._show = marketers, show
-        self.result = LoadResult(
-            scenario, target.app.coordinator.address if not target.servers else "own", len(hosts)
-        )
-        codes, lines = (
-            list(enumerate(target.codes(scenario.phones))),
-            range(scenario.connections or len(hosts)),
-        )
-        at_once = scenario.concurrency or (OPEN_LOOP_CONCURRENCY if scenario.rate else in_flight(len(hosts)))
-        ready = [
-            host.call(
-                LoadHost.prepare, dict(codes[place :: len(hosts)]), len(lines[place :: len(hosts)]), at_once
-            )
+        self._scenario = scenario
+        self._target = target
+        self._hosts = hosts
+        self._show = show
+        rig = target.rig
+        count = len(hosts)
+        self.result = LoadResult(scenario, "own" if target.is_own else rig.app.coordinator.address, count)
+        self._marketers = None
+        if scenario.match_rate:
+            flagged = flag(decode_schema(schema), rig.app.sensitive)
+            self._marketers = Marketers(rig.marketer, flagged, rate=scenario.match_rate, seed=scenario.seed)
+        codes = list(enumerate(target.codes(scenario.phones)))
+        connections = range(scenario.connections or count)
+        at_once = scenario.concurrency or (OPEN_LOOP_CONCURRENCY if scenario.rate else in_flight(count))
+        usages = _results(
+            host.call(LoadHost.prepare, dict(codes[place::count]), len(connections[place::count]), at_once)
             for place, host in enumerate(hosts)
-        ]
-        self._watch = UsageMonitor(target.servers, total(one.result() for one in ready))
+        )
+        self._monitor = UsageMonitor(rig, total(usages))
         self._began = time.monotonic()
 
     def run(self) -> None:
-        while len(self.result.rounds) < self._scenario.rounds and self._now() < self._scenario.max_seconds:
-            self.result.rounds.append(self._round())
-            self.result.unfinished_seconds = 0
-            self._gather(Stats())
+        scenario = self._scenario
+        with self._marketers.asking() if self._marketers else nullcontext():
+            while len(self.result.rounds) < scenario.rounds and self._now() < scenario.max_seconds:
+                self.result.rounds.append(self._round())
+                self.result.unfinished_seconds = 0
+                self._gather(Stats())
 
     def _now(self) -> float:
         return time.monotonic() - self._began
 
     def _round(self) -> RoundResult:
-        before, failed_before = self._watch.spent(), self.result.stats.failed
+        before = self._monitor.spent()
+        failed_before = self.result.stats.failed
         with self._target.next_round(self._scenario) as (name, terms):
-            inputs, began = self._target.download(terms.inputs_digest), self._now()
+            inputs = self._target.download(terms.inputs_digest)
+            began = self._now()
             phones = self._wave(terms)
             seconds = self._now() - began
-        self._target.operator.wait_for_end(name)
-        answer = self._target.operator.stub.GetRound(pb.GetRoundRequest(name=name))
+        self._target.rig.operator.wait_for_end(name)
+        answer = self._target.rig.operator.get_round(name)
         check, problem = self._judge(terms, inputs, answer, phones, self.result.stats.failed - failed_before)
-        memory = {role: one.memory_mib for role, one in self._watch.sample().items()}
-        cpu = {role: one.cpu_seconds - before[role].cpu_seconds for role, one in self._watch.spent().items()}
+        memory = {role: usage.memory_mib for role, usage in self._monitor.sample().items()}
+        cpu = {
+            role: usage.cpu_seconds - before[role].cpu_seconds
+            for role, usage in self._monitor.spent().items()
+        }
         cohort = answer.round.cohort
         return RoundResult(
             name, terms.task, terms.length, len(phones), cohort, seconds, cpu, memory, check, problem
@@ -149,37 +142,38 @@ class _Test:
             Arrival(float(due), n, Fault(fault))
             for n, (due, fault) in enumerate(zip(starts, faults, strict=True))
         ]
-        left, count = self._scenario.max_seconds - self._now(), len(self._hosts)
-        waves = [Wave(terms.digest, arrivals[place::count], left) for place in range(count)]
+        left = self._scenario.max_seconds - self._now()
+        count = len(self._hosts)
         began = polled = self._now()
         offered_before = self.result.offered_seconds
-        for started in [
-            host.call(LoadHost.start, wave) for host, wave in zip(self._hosts, waves, strict=True)
-        ]:
-            started.result()
+        _results(
+            host.call(LoadHost.start, Wave(terms.digest, arrivals[place::count], left))
+            for place, host in enumerate(self._hosts)
+        )
         psutil.cpu_percent()
         phones: list[int] = []
-        while True:
-            news = [one.result() for one in [host.call(LoadHost.poll, POLL_SECONDS) for host in self._hosts]]
-            stats, now = Stats(), self._now()
-            for one in news:
-                stats.add(one.stats)
-                phones += one.acknowledged
-            self._watch.sample(total(one.usage for one in news))
-            finished, seconds = all(one.finished for one in news), now - began
+        finished = False
+        while not finished:
+            updates = _results(host.call(LoadHost.poll, POLL_SECONDS) for host in self._hosts)
+            stats = Stats()
+            now = self._now()
+            for update in updates:
+                stats.add(update.stats)
+                phones += update.acknowledged
+            self._monitor.sample(total(update.usage for update in updates))
+            finished = all(update.finished for update in updates)
+            seconds = now - began
             if self._scenario.rate:  # Phones are offered only until the last is due.
                 seconds = float(starts[-1] if finished else min(seconds, starts[-1]))
             self.result.unfinished_seconds = now - began
             self.result.offered_seconds = offered_before + seconds
-            self._note(stats, starts + began, polled, now)
+            self._extend_timeline(stats, starts + began, polled, now)
             polled = now
-            if finished:
-                break
-        if self._target.servers:
+        if self._target.is_own:
             self.result.busy_share = max(self.result.busy_share, psutil.cpu_percent() / 100)
         return phones
 
-    def _note(self, stats: Stats, starts: Floats, since: float, now: float) -> None:
+    def _extend_timeline(self, stats: Stats, starts: Floats, since: float, now: float) -> None:
         offered = (
             np.count_nonzero((since <= starts) & (starts < now)) if self._scenario.rate else stats.started
         )
@@ -190,14 +184,14 @@ class _Test:
             accepted_per_second=stats.accepted / (now - since),
             p50_ms=stats.latencies[SYNC].percentile_ms(50),
             p99_ms=stats.latencies[SYNC].percentile_ms(99),
-            memory_mib={role: one.memory_mib for role, one in self._watch.latest.items()},
+            memory_mib={role: usage.memory_mib for role, usage in self._monitor.latest.items()},
         )
         self.result.timeline.append(moment)
         self._gather(stats)
 
     def _gather(self, stats: Stats) -> None:
         self.result.stats.add(stats)
-        self.result.roles = self._watch.spent()
+        self.result.roles = self._monitor.spent()
         if self._marketers:
             self.result.stats.add(self._marketers.meter.drain())
             self.result.match_unready = self._marketers.unready
@@ -206,15 +200,20 @@ class _Test:
     def _judge(
         self, terms: Terms, inputs: bytes, answer: pb.GetRoundResponse, phones: Sequence[int], failed: int
     ) -> tuple[SumCheck | None, str]:
+        """Check a round's released sum, and return the check with a sentence on what is wrong, if anything."""
         if not answer.noisy_sum:
             return None, f"No sum was released. {answer.round.note}"
         schema = decode_schema(self._target.download(terms.schema_digest))
         expected = expected_sum(terms, schema, decode_arrays(inputs), self._scenario, phones)
-        unheard = answer.round.cohort - len(phones)
+        cohort = answer.round.cohort
+        unheard = cohort - len(phones)
         check = check_sum(np.array(answer.noisy_sum), expected, noise=answer.noise, unheard=max(unheard, 0))
         if not 0 <= unheard <= failed:
-            return (
-                check,
-                f"{len(phones):,} reports were acknowledged, and the sum holds {answer.round.cohort:,}.",
-            )
+            return check, f"{len(phones):,} reports were acknowledged, and the sum holds {cohort:,}."
         return check, "" if check.right else "The released sum is not the phones' sum plus the stated noise."
+
+
+def _results(calls: Iterable[Future[Result]]) -> list[Result]:
+    """Start all the calls to worker processes before waiting for any, and return their results."""
+    started = list(calls)
+    return [call.result() for call in started]

@@ -13,31 +13,31 @@ from horoball.limits import MAX_CHARGES_PER_PERIOD, MAX_COHORT, MAX_DIMENSIONS
 MOST_CONNECTIONS = 10_000
 MOST_CONCURRENCY = 2_048
 MOST_MATCH_RATE = 200
-"""What one marketer's key may keep up."""
+"""The most calls a second to Match that one marketer's key may keep up."""
 MOST_SECONDS = 86_400
 MOST_SLOW_SECONDS = 30
-"""Half of what the SDK allows one sync."""
+"""The longest pause of a slow phone, which is half of the time that the SDK allows one sync."""
 
 
 class Fault(IntEnum):
-    """What happens to a phone in one round."""
+    """What goes wrong for a phone in one round of a load test, if anything."""
 
     STEADY = 0
     DROPS_OUT = 1
-    """It downloads and prepares its report, and goes offline before the upload."""
+    """The phone downloads and prepares its report, and goes offline before the upload."""
     RETRIES = 2
-    """The reply to its upload is lost, so it backs off and sends the same bytes again."""
+    """The reply to the phone's upload is lost, so the phone backs off and sends the same bytes again."""
     SLOW = 3
-    """It waits before its upload."""
+    """The phone waits before its upload."""
     RETRIED = 4
-    """What RETRIES becomes once the reply has been lost."""
+    """The phone has lost one reply already, and its next upload goes through."""
     FORGES = 5
-    """It sends a vector over the bound in place of its own."""
+    """The phone sends a vector over the bound in place of its own."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Thresholds:
-    """A run that misses one of these fails. So does a run with a wrong sum, whatever they are."""
+    """The limits on failures, latency and rate that a load test must meet to pass. A wrong sum fails it regardless."""
 
     max_failed: float = 0.0
     """The share of attempted reports that may go unacknowledged."""
@@ -48,18 +48,23 @@ class Thresholds:
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
+    """The settings of a load test: how many phones come, how fast, with which faults, and what counts as a pass.
+
+    The fields are named after the options of `horoball load`, and values that cannot be run raise InvalidError.
+    """
+
     phones: int = 1_000
     rounds: int = 1
     dimensions: int | None = None
     categories: int | None = None
     people: int = 256
-    """Phones are dealt from this many generated people. Checking a sum costs one vector for each."""
+    """The number of generated people that the phones are dealt from. Checking a sum costs one vector for each."""
     rate: float | None = None
-    """Arrivals a second. Without one, a phone starts as soon as another finishes."""
+    """The number of phones that arrive each second. Without a rate, a phone starts as soon as another finishes."""
     ramp_seconds: float = 0.0
     connections: int | None = None
     concurrency: int | None = None
-    """The most phones in the middle of a sync, in each process."""
+    """The most phones that each worker process has in the middle of a sync."""
     dropout: float = 0.0
     retry: float = 0.0
     slow: float = 0.0
@@ -67,7 +72,7 @@ class Scenario:
     forged: float = 0.0
     match_rate: float = 0.0
     store_downloads: bool = False
-    """Have each phone write its own copy of the schema and model, as a real one does."""
+    """Whether each phone writes its own copy of the schema and the model, as a real phone does."""
     max_seconds: float = 3_600.0
     seed: int = 0
     thresholds: Thresholds = Thresholds()
@@ -98,14 +103,15 @@ class Scenario:
             raise refusal("ramp_seconds", "needs a --rate to climb to")
         if self.thresholds.max_match_p99_ms is not None and not self.match_rate:
             raise refusal("max_match_p99_ms", "needs a --match-rate")
-        if self.rate and (needed := self.rounds * self.phones / self.rate) > self.max_seconds:
+        needed = self.rounds * self.phones / self.rate if self.rate else 0
+        if needed > self.max_seconds:
             raise refusal(
                 "max_seconds", f"is too short: at this rate the arrivals take {needed:,.0f} seconds"
             )
 
     @property
     def reporters(self) -> int:
-        """The phones that mean to send an honest report in each round."""
+        """The number of phones that mean to send an honest report in each round."""
         return self.phones - round((self.dropout + self.forged) * self.phones)
 
     def arrivals(self, round_number: int) -> tuple[Floats, Ints]:
@@ -119,9 +125,11 @@ class Scenario:
         faults = kinds[np.searchsorted(ends, random.permutation(self.phones), side="right")]
         if self.rate is None:
             return np.zeros(self.phones), faults
-        unramped, ramp = random.exponential(1 / self.rate, self.phones).cumsum(), self.ramp_seconds
+        unramped = random.exponential(1 / self.rate, self.phones).cumsum()
+        ramp = self.ramp_seconds
         return np.where(unramped < ramp / 2, np.sqrt(2 * ramp * unramped), unramped + ramp / 2), faults
 
 
 def refusal(name: str, problem: str) -> InvalidError:
+    """Return the error for a setting of a load test that cannot be run, in terms of its command-line option."""
     return InvalidError("BAD_LOAD_PLAN", f"--{name.replace('_', '-')} {problem}.", field=name)

@@ -11,17 +11,17 @@ from dataclasses import dataclass, field
 from horoball.errors import HoroballError
 
 SYNC = "Sync"
-"""A steady phone's whole visit, from its scheduled start until its report is acknowledged."""
+"""The name of the latency of a steady phone's whole visit, from its scheduled start to its report's acknowledgement."""
 START_DELAY = "Start delay"
-"""From a phone's scheduled start until the generator got to it."""
+"""The name of the latency from a phone's scheduled start until the load generator really started it."""
 BUCKET_RATIO = 1.01
-"""A percentile is at most 1% too high."""
+"""The ratio between the edges of a latency histogram's buckets. With it, a percentile is at most 1% too high."""
 LEAST_SECONDS = 1e-6
 
 
 @dataclass
 class Histogram:
-    """Durations in buckets of equal ratio. Percentiles cannot be averaged, but these can be added."""
+    """A histogram of durations, in buckets of equal ratio. Histograms can be added, whereas percentiles cannot."""
 
     buckets: Counter[int] = field(default_factory=Counter)
 
@@ -35,16 +35,19 @@ class Histogram:
     def percentile_ms(self, percent: float) -> float | None:
         left = self.count * percent / 100
         for bucket in sorted(self.buckets):
-            if (left := left - self.buckets[bucket]) <= 0:
+            left -= self.buckets[bucket]
+            if left <= 0:
                 return round(1e3 * BUCKET_RATIO**bucket, 3)
         return None
 
 
 @dataclass
 class Stats:
+    """The counts, latencies and errors of a load test, or of one process's part of it."""
+
     latencies: defaultdict[str, Histogram] = field(default_factory=lambda: defaultdict(Histogram))
     errors: Counter[tuple[str, str, str]] = field(default_factory=Counter)
-    """By RPC, status code and reason."""
+    """The number of failed calls, by RPC, status code and reason."""
     started: int = 0
     accepted: int = 0
     dropped: int = 0
@@ -55,9 +58,9 @@ class Stats:
     sent_bytes: int = 0
     received_bytes: int = 0
     generator_seconds: float = 0.0
-    """Spent by phones in computing, or in waiting for their turn to."""
+    """The time that phones spent in computing, or in waiting for their turn to compute."""
     call_seconds: float = 0.0
-    """Spent by phones in waiting for the coordinator."""
+    """The time that phones spent in waiting for the coordinator."""
 
     def add(self, other: "Stats") -> None:
         for name, histogram in other.latencies.items():
@@ -67,7 +70,7 @@ class Stats:
 
 
 class Meter:
-    """A stats that many threads write to."""
+    """A load test's statistics behind a lock, so that many threads can write to them."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -80,7 +83,10 @@ class Meter:
 
     @contextmanager
     def call(self, rpc: str, *, began: float) -> Iterator[None]:
-        """Count a call's latency if it succeeds, and its error if not: quick refusals would flatter it."""
+        """Record a call's latency if it succeeds, and its error if it fails.
+
+        Quick refusals would flatter the latency.
+        """
         try:
             yield
         except HoroballError as error:
@@ -91,6 +97,8 @@ class Meter:
             self._stats.latencies[rpc].record(time.monotonic() - began)
 
     def drain(self) -> Stats:
+        """Return the statistics gathered so far, and start again from zero."""
         with self._lock:
-            stats, self._stats = self._stats, Stats()
+            stats = self._stats
+            self._stats = Stats()
         return stats

@@ -21,40 +21,45 @@ from horoball_simulator.load.scenario import Scenario
 from horoball_simulator.populations.generated import generated_record
 
 DEVIATIONS = 6
-"""A right sum fails one of the two tests about once in 250 million rounds."""
+"""The standard deviations that each test of a released sum allows. A right sum fails once in 250 million rounds."""
 
 
 @dataclass(frozen=True)
 class SumCheck:
+    """The outcome of comparing a released sum with the sum that the phones should have sent."""
+
     noise_ratio: float
-    """The size of what is left after taking off the expected sum, over that of the stated noise."""
+    """The norm of the released sum less the expected sum, over the norm that the stated noise should have."""
     bias_deviations: float
-    """How far that remainder leans along the expected sum, in standard deviations."""
+    """How far the released sum's error leans along the expected sum, in standard deviations."""
     right: bool
 
 
 def expected_sum(
     terms: Terms, schema: Schema, inputs: Arrays, scenario: Scenario, phones: Sequence[int]
 ) -> Floats:
+    """Return the sum, without noise, of the vectors that these numbered phones send to a round."""
     if terms.task == "load":
         return clip(pattern(terms.length)).astype(np.float64) * len(phones)
-    task, random, total = TrainingTask(schema, inputs), np.random.default_rng(), np.zeros(terms.length)
+    task = TrainingTask(schema, inputs)
+    random = np.random.default_rng()
+    total = np.zeros(terms.length)
     for index, count in Counter(phone % scenario.people for phone in phones).items():
         record = generated_record(schema, index, scenario.seed)
-        total += count * clip(
-            task.vector(schema.person(record.likes, record.dislikes, record.attributes), random)
-        )
+        person = schema.person(record.likes, record.dislikes, record.attributes)
+        total += count * clip(task.vector(person, random))
     return total
 
 
 def check_sum(released: Floats, expected: Floats, *, noise: float, unheard: int = 0) -> SumCheck:
-    """Test that the two differ by Gaussian noise of the stated size, and by nothing else.
+    """Test that a released sum and the expected one differ by Gaussian noise of the stated size, and by nothing else.
 
     A share that is lost or added twice turns the whole sum into uniform garbage, which the first test finds.
     The second finds vectors that were sent wrong. `unheard` reports are in the sum without their phones
     having heard so, and each may move it by one clip norm.
     """
-    remainder, length = (released - expected) / noise, len(expected)
+    remainder = (released - expected) / noise
+    length = len(expected)
     slack = unheard / noise
     size = float(np.linalg.norm(remainder))
     bias = float(remainder @ expected) / (float(np.linalg.norm(expected)) or 1.0)

@@ -1,4 +1,4 @@
-"""Simulated people answering offers, and buying."""
+"""What simulated people do with their phones: signing up, syncing, answering offers and buying."""
 
 import random
 import secrets
@@ -12,8 +12,12 @@ from horoball_sdk import Outcome, Profile, Purpose, SyncResult
 from horoball_simulator.phones.turns import giving_way
 from horoball_simulator.populations.population import Record
 
+SYNC_TRIES = 6
+
 
 class Response(NamedTuple):
+    """A simulated person's answer to one campaign's offer."""
+
     campaign_id: int
     accepted: bool
 
@@ -25,19 +29,21 @@ def answer_offers(profile: Profile, wanted: Collection[int]) -> list[Response]:
         offers = profile.offers(limits.MAX_CAMPAIGNS)
         for offer in offers:
             profile.mark_shown(offer)
-            (profile.accept if offer.id in wanted else profile.dismiss)(offer)
+            answer = profile.accept if offer.id in wanted else profile.dismiss
+            answer(offer)
     return [Response(offer.id, offer.id in wanted) for offer in offers]
 
 
 class Conduct(NamedTuple):
-    """What a person does, apart from answering offers."""
+    """The purchases and events of a simulated person, apart from their answers to offers."""
 
     purchases: Sequence[tuple[str, int]] = ()
-    """Each is a category and an amount in minor units."""
+    """The person's purchases, each as a category and an amount in minor units."""
     events: Sequence[str] = ()
 
 
 def act(profile: Profile, conduct: Conduct, *, at: float | None = None) -> None:
+    """Record a person's purchases and events on their phone, dated `at` or else now."""
     with profile.batch():
         for category, amount_minor in conduct.purchases:
             profile.record_purchase(category, amount_minor=amount_minor, id=secrets.token_hex(8), at=at)
@@ -46,7 +52,10 @@ def act(profile: Profile, conduct: Conduct, *, at: float | None = None) -> None:
 
 
 def act_by_arm(profile: Profile, campaign_id: int, by_arm: Sequence[Conduct]) -> int | None:
-    """Do what the person would in their arm of an experiment, as they enter it. Return the arm, if they have one."""
+    """Record what a person would do in their arm of an experiment, dated at their entry into it.
+
+    Return the arm, or None if the phone has not entered the experiment.
+    """
     for entry in profile.experiments():
         if entry.campaign_id == campaign_id:
             act(profile, by_arm[entry.arm], at=entry.entered_at)
@@ -54,11 +63,8 @@ def act_by_arm(profile: Profile, campaign_id: int, by_arm: Sequence[Conduct]) ->
     return None
 
 
-SYNC_TRIES = 6
-
-
 def sign_up(profile: Profile, record: Record, code: str) -> None:
-    """Do what a host app does for an adult who agrees to everything."""
+    """Do on a phone what a host app does for an adult who agrees to everything, and state the person's interests."""
     with profile.batch():
         profile.consent(*Purpose, notice_version="simulation")
         profile.declare_adult()
@@ -70,43 +76,48 @@ def sign_up(profile: Profile, record: Record, code: str) -> None:
 
 
 def synced(profile: Profile) -> SyncResult:
-    """Sync, waiting out a few failures as a real phone would."""
+    """Sync a phone, waiting out a few failures as a real phone would. Raise if every try fails."""
+    result = profile.sync()
     for _ in range(SYNC_TRIES - 1):
-        if (result := profile.sync()).outcome is Outcome.SYNCED:
-            return result
+        if result.outcome is Outcome.SYNCED:
+            break
         with giving_way():
             time.sleep(min(result.next_sync_seconds, 60))
-    if (result := profile.sync()).outcome is not Outcome.SYNCED:
+        result = profile.sync()
+    if result.outcome is not Outcome.SYNCED:
         raise result.error or UnavailableError("NOT_SYNCED", f"A phone could not sync: {result.outcome}.")
     return result
 
 
 def enrol(profile: Profile, newcomer: tuple[Record, str]) -> None:
+    """Sign a person up with an enrolment code, and sync their phone for the first time."""
     sign_up(profile, *newcomer)
     synced(profile)
 
 
 def report(profile: Profile, _: None) -> float:
-    """Return the epsilon that the phone's ledger shows afterwards."""
+    """Sync a phone, so that it reports to the open rounds, and return the epsilon that its ledger then shows."""
     synced(profile)
     return profile.privacy().epsilon_spent
 
 
 # The sandbox's crowd. The chances are made up, and large enough to show in a few hundred people.
 OPENS_APP = 0.15
-"""At each sync."""
-ACCEPTS, DISMISSES = 0.4, 0.2
-"""Of each offer that is shown."""
+"""The chance that a person in the sandbox's crowd opens the app after a sync."""
+ACCEPTS = 0.4
+"""The chance that a person in the sandbox's crowd accepts an offer that is shown."""
+DISMISSES = 0.2
+"""The chance that a person in the sandbox's crowd dismisses an offer that is shown."""
 BUYS_ANYWAY = 0.1
-"""Each time that the app is opened."""
+"""The chance that a person in the sandbox's crowd buys something that they like, each time they open the app."""
 BUYS_AFTER_SEEING = 0.7
-"""For each offer that is shown. It is the true effect that an experiment should find."""
+"""The chance that an offer that is shown leads to a purchase: the true effect that an experiment should find."""
 AMOUNTS_MINOR = range(200, 2_001)
 VISIT = "visit"
 
 
 def use_app(profile: Profile, record: Record) -> None:
-    """Sync, and now and then open the app: answer its offers, and perhaps go to a shop and buy."""
+    """Sync a phone of the sandbox's crowd, and now and then open the app to answer offers and perhaps buy."""
     profile.sync()
     if random.random() >= OPENS_APP:
         return
@@ -115,8 +126,11 @@ def use_app(profile: Profile, record: Record) -> None:
         wanted = [record.likes] if random.random() < BUYS_ANYWAY else []
         for offer in offers:
             profile.mark_shown(offer)
-            if (lot := random.random()) < ACCEPTS + DISMISSES:
-                (profile.accept if lot < ACCEPTS else profile.dismiss)(offer)
+            lot = random.random()
+            if lot < ACCEPTS:
+                profile.accept(offer)
+            elif lot < ACCEPTS + DISMISSES:
+                profile.dismiss(offer)
             if random.random() < BUYS_AFTER_SEEING:
                 wanted.append(tuple(topic.category_id for topic in offer.topics) or record.likes)
         for categories in filter(None, wanted):

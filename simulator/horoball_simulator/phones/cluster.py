@@ -1,4 +1,4 @@
-"""Where simulated phones run: by default, processes on this machine."""
+"""The interface of the worker processes in which simulated phones run, and its default: processes on this machine."""
 
 import os
 import tempfile
@@ -11,31 +11,38 @@ from typing import Any, Protocol, TypeVar
 from horoball_server.runtime.process_pool import ProcessPool
 
 MOST_PROCESSES = 16
-"""On one machine. More would only queue at its one coordinator."""
+"""The most worker processes on one machine. More would only queue at that machine's coordinator."""
 FOLDER_PREFIX = "horoball-phones-"
 
 Result = TypeVar("Result")
 Build = Callable[[Path], object]
-"""Makes a process's resident, given a temporary folder of its own."""
+"""A function that makes the object that a worker process holds, given a temporary folder for that process alone."""
 
 
 class Process(Protocol):
-    """One object in a process of its own. A phone's file stays with it, so the phone does too."""
+    """A worker process that holds one object for its whole life.
+
+    Phones' files are in the process's folder, so a phone always runs in the same process.
+    """
 
     def call(self, method: Callable[..., Result], /, *arguments: Any) -> Future[Result]:
-        """Run `method(resident, *arguments)` there, after all earlier calls."""
+        """Run `method(held_object, *arguments)` in the worker process, after all earlier calls."""
 
 
 class Cluster(Protocol):
+    """A source of worker processes for simulated phones: this machine, or a Ray cluster."""
+
     @property
     def server_hosts(self) -> Sequence[str]:
-        """The addresses at which its processes can reach this machine, if loopback will not do."""
+        """The addresses at which the cluster's processes can reach this machine. Empty if loopback will do."""
 
     def processes(self, build: Build, *, most: int) -> AbstractContextManager[Sequence[Process]]:
-        """Run one process for each core, up to `most`. They and their folders go when the block ends."""
+        """Run one worker process for each core, up to `most`, and remove them and their folders when the block ends."""
 
 
 class LocalCluster:
+    """A cluster whose worker processes run on this machine."""
+
     server_hosts: Sequence[str] = ()
 
     @contextmanager
@@ -44,7 +51,7 @@ class LocalCluster:
             started = []
             for _ in range(min(cores(), MOST_PROCESSES, most)):
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX)))
-                worker = ProcessPool(1, _LocalProcess.move_in, build, folder)
+                worker = ProcessPool(1, _LocalProcess.build_held, build, folder)
                 stack.callback(worker.stop)
                 started.append(_LocalProcess(worker))
             yield started
@@ -56,7 +63,7 @@ def cores() -> int:
 
 
 class _LocalProcess:
-    _resident: object
+    _held: object
 
     def __init__(self, worker: ProcessPool) -> None:
         self._worker = worker
@@ -65,9 +72,9 @@ class _LocalProcess:
         return self._worker.submit(self._run, method, arguments)
 
     @classmethod
-    def move_in(cls, build: Build, folder: Path) -> None:
-        cls._resident = build(folder)
+    def build_held(cls, build: Build, folder: Path) -> None:
+        cls._held = build(folder)
 
     @classmethod
     def _run(cls, method: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-        return method(cls._resident, *arguments)
+        return method(cls._held, *arguments)

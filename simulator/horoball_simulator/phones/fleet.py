@@ -1,9 +1,11 @@
 """Real SDK phones, each with its own SQLite file, spread over the processes of a cluster."""
 
+import math
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,55 +13,90 @@ from typing import Any, TypeVar
 from horoball.app_config import AppConfig
 from horoball.clock import Clock, SystemClock
 from horoball_sdk import Profile
+from horoball_sdk.store.downloads import Download, DownloadStore
+from horoball_sdk.store.store import Store
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.transport import Call, Transport
-from horoball_simulator.phones.cluster import Cluster, LocalCluster
-from horoball_simulator.phones.store import SimulatedStore
+from horoball_simulator.phones.cluster import Cluster, LocalCluster, Process
 from horoball_simulator.phones.turns import giving_way, taking_turn
 from horoball_simulator.progress import Advance
 
 PHONES_IN_FLIGHT = 128
-"""In all processes together: enough to fill the coordinator's batches. More would only crowd the cache."""
+"""How many phones sync at once, in all processes together.
+
+That many fill the coordinator's batches, and more would only crowd the processor's cache.
+"""
 LEAST_IN_FLIGHT = 16
 PHONES_PER_JOB = 1_024
 PHONES_PER_PROCESS = 200
-"""Fewer would not repay the start of another process."""
+"""The number of phones that repays the start of another worker process."""
 PHONES_PER_FOLDER = 1_000
 
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
 
+class SimulatedStore(Store):
+    """A simulated phone's SQLite file, which is cheaper than a real phone's.
+
+    A write survives a crash but not a power cut. Phones that are given the same `downloads` dict share one copy of
+    each download in memory.
+    """
+
+    def __init__(self, path: Path, downloads: dict[bytes, bytes] | None = None) -> None:
+        super().__init__(path)
+        self.database.run("PRAGMA synchronous = OFF")
+        if downloads is not None:
+            self.downloads = _SharedDownloads(downloads)
+
+
+class _SharedDownloads(DownloadStore):
+    """A store of downloads, by digest, in a dict that many phones share."""
+
+    def __init__(self, contents: dict[bytes, bytes]) -> None:
+        self._contents = contents
+
+    def find(self, digest: bytes) -> Download | None:
+        return self.receive(digest, self._contents[digest]) if digest in self._contents else None
+
+    def receive(self, digest: bytes, content: bytes) -> Download:
+        self._contents[digest] = content
+        return super().receive(digest, content)
+
+    def keep(self, downloads: Iterable[Download]) -> None:
+        pass
+
+
 class UnpaddedClock(SystemClock):
-    """A phone pads its work so that its timing says nothing. Nobody is timing these."""
+    """The system's clock without its sleep.
+
+    A real phone sleeps so that its timing reveals nothing, but nobody times a simulated one.
+    """
 
     def sleep(self, seconds: float) -> None:
         pass
 
 
+@dataclass(frozen=True)
 class Fleet:
-    """A phone is known by its number. Phones in one process share a connection and the public downloads."""
+    """Numbered SDK phones in worker processes. Phone n lives in host n modulo the number of hosts."""
 
-    def __init__(self, config: AppConfig, size: int, cluster: Cluster | None = None) -> None:
-        self.size = size
-        self._stack = ExitStack()
-        build, most = partial(PhoneHost, config), -(-size // PHONES_PER_PROCESS)
-        self._hosts = self._stack.enter_context((cluster or LocalCluster()).processes(build, most=most))
+    hosts: Sequence[Process]
 
     def visit(
-        self, action: Callable[[Profile, Argument], Result], arguments: Sequence[Argument], advance: Advance
+        self,
+        action: Callable[[Profile, Argument], Result],
+        arguments: Sequence[Argument],
+        advance: Advance = lambda _: None,
     ) -> list[Result]:
-        """Open each phone, and call a module-level function on it with that phone's argument."""
-        numbered, count = list(enumerate(arguments)), len(self._hosts)
+        """Open each phone, call a module-level function on it with that phone's argument, and return the results."""
+        numbered = list(enumerate(arguments))
+        count = len(self.hosts)
+        step = count * PHONES_PER_JOB
         jobs = [
-            host.call(
-                PhoneHost.run,
-                action,
-                numbered[start + place : start + count * PHONES_PER_JOB : count],
-                in_flight(count),
-            )
-            for start in range(0, len(numbered), count * PHONES_PER_JOB)
-            for place, host in enumerate(self._hosts)
+            host.call(PhoneHost.run, action, numbered[start + place : start + step : count], in_flight(count))
+            for start in range(0, len(numbered), step)
+            for place, host in enumerate(self.hosts)
         ]
         results: dict[int, Result] = {}
         for job in jobs:
@@ -67,8 +104,13 @@ class Fleet:
             advance(len(job.result()))
         return [results[number] for number in range(len(numbered))]
 
-    def close(self) -> None:
-        self._stack.close()
+
+@contextmanager
+def running_fleet(config: AppConfig, size: int, cluster: Cluster | None = None) -> Iterator[Fleet]:
+    """Run enough of a cluster's processes for `size` phones, until the block ends."""
+    cluster = cluster or LocalCluster()
+    with cluster.processes(partial(PhoneHost, config), most=math.ceil(size / PHONES_PER_PROCESS)) as hosts:
+        yield Fleet(hosts)
 
 
 def in_flight(processes: int) -> int:
@@ -85,7 +127,10 @@ def opened_phone(
     downloads: dict[bytes, bytes] | None,
     clock: Clock | None = None,
 ) -> Iterator[Profile]:
-    """Wait for a turn, then open one phone. It writes its file without fsync, and does not pad its timing."""
+    """Wait for this thread's turn, then open a numbered phone, making its file if it has none.
+
+    The phone writes without fsync and, unless it is given a `clock`, does not pad its timing.
+    """
     path = folder / str(number // PHONES_PER_FOLDER) / f"{number}.db"
     with taking_turn():
         if not path.exists():
@@ -100,39 +145,48 @@ def opened_phone(
 
 def _blank(folder: Path) -> Path:
     """Return an empty profile to copy, which is cheaper than migrating a new one."""
-    if not (path := folder / "blank.db").exists():
+    path = folder / "blank.db"
+    if not path.exists():
         SimulatedStore(path).database.close()
     return path
 
 
-class _TurnTaking(GrpcTransport):
+class _TurnTakingTransport(GrpcTransport):
+    """A transport that lets the process's other phones run while a call is under way."""
+
     def invoke(self, rpc: str, request: Any, call: Call) -> Any:
         with giving_way(in_step=True):
             return super().invoke(rpc, request, call)
 
 
 class PhoneHost:
-    """The phones of one process."""
+    """The phones of one worker process, which share a connection and the public downloads."""
 
     def __init__(self, config: AppConfig, folder: Path) -> None:
-        self._config, self._folder = config, folder
-        self._transport = _TurnTaking(config.coordinator)
+        self._config = config
+        self._folder = folder
+        self._transport = _TurnTakingTransport(config.coordinator)
         self._downloads: dict[bytes, bytes] = {}
 
     def run(
         self, action: Callable[[Profile, Any], Any], job: Sequence[tuple[int, Any]], at_once: int
     ) -> dict[int, Any]:
-        with ThreadPoolExecutor(at_once) as threads:
-            return dict(threads.map(lambda one: self._visit(action, *one), job))
+        """Call `action` on each numbered phone of a job, `at_once` at a time, and return the results by number."""
 
-    def _visit(self, action: Callable[[Profile, Any], Any], number: int, argument: Any) -> tuple[int, Any]:
-        with opened_phone(self._folder, number, self._config, self._transport, self._downloads) as profile:
-            return number, action(profile, argument)
+        def visit(phone: tuple[int, Any]) -> tuple[int, Any]:
+            number, argument = phone
+            with opened_phone(
+                self._folder, number, self._config, self._transport, self._downloads
+            ) as profile:
+                return number, action(profile, argument)
+
+        with ThreadPoolExecutor(at_once) as threads:
+            return dict(threads.map(visit, job))
 
 
 @contextmanager
 def cluster_at(ray_address: str | None) -> Iterator[Cluster]:
-    """Join the Ray cluster at this address or, without one, use this machine."""
+    """Join the Ray cluster at an address or, without an address, use this machine's cores."""
     if ray_address is None:
         yield LocalCluster()
         return

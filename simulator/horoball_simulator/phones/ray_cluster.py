@@ -28,7 +28,7 @@ Result = TypeVar("Result")
 
 
 class RayCluster:
-    """One actor for each of the cluster's cores. The servers stay on this machine."""
+    """A cluster whose worker processes are Ray actors, one for each free core. The servers stay on this machine."""
 
     @property
     def server_hosts(self) -> Sequence[str]:
@@ -42,12 +42,12 @@ class RayCluster:
         count = min(int(ray.available_resources().get("CPU", 0)), most)
         if not count:
             raise UnavailableError("NO_RAY_CORES", "The Ray cluster has no free core.", field="ray")
-        kind = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_Resident)
+        kind = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_Worker)
         with ExitStack() as stack:
             actors = [kind.remote() for _ in range(count)]
-            homes = [_relayed(actor.move_in.remote(build)) for actor in actors]
+            homes = [_relayed(actor.build_held.remote(build)) for actor in actors]
             for actor, home in zip(actors, homes, strict=True):
-                stack.callback(_evict, actor, home)
+                stack.callback(_remove, actor, home)
             if wait(homes, START_SECONDS).not_done:
                 raise UnavailableError("NO_RAY_CORES", "Ray did not start the phones' actors.", field="ray")
             for home in homes:
@@ -57,6 +57,7 @@ class RayCluster:
 
 @contextmanager
 def joined(address: str) -> Iterator[RayCluster]:
+    """Connect to the Ray cluster at an address until the block ends. Raise UnavailableError if there is none."""
     host, _, port = address.rpartition(":")
     try:
         if port.isdigit() and "://" not in host:  # Ray itself would keep trying for many minutes.
@@ -71,19 +72,19 @@ def joined(address: str) -> Iterator[RayCluster]:
         ray.shutdown()
 
 
-class _Resident:
-    def move_in(self, build: Build) -> tuple[str, str]:
-        """Return the node and the folder that the phones will be in."""
+class _Worker:
+    def build_held(self, build: Build) -> tuple[str, str]:
+        """Make the object that the actor holds, and return its node's id and its folder."""
         tune_process()
         folder = tempfile.mkdtemp(prefix=FOLDER_PREFIX)
-        self._resident = build(Path(folder))
+        self._held = build(Path(folder))
         return ray.get_runtime_context().get_node_id(), folder
 
     def run(self, method: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-        return method(self._resident, *arguments)
+        return method(self._held, *arguments)
 
 
-def _evict(actor: Any, home: Future[tuple[str, str]]) -> None:
+def _remove(actor: Any, home: Future[tuple[str, str]]) -> None:
     """End an actor whatever it is doing, and then delete its phones' files on its node."""
     ray.kill(actor)
     if home.done() and not home.exception():

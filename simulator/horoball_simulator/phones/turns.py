@@ -10,7 +10,8 @@ from contextlib import contextmanager
 
 class _Turn:
     def __init__(self) -> None:
-        self._lock, self._counting = threading.Lock(), threading.Lock()
+        self._lock = threading.Lock()
+        self._counting = threading.Lock()
         self._wanted_by = 0
         self._lull = threading.Event()
         self.holder: int | None = None
@@ -22,7 +23,7 @@ class _Turn:
         self.holder = threading.get_ident()
 
     def give_up(self) -> threading.Event:
-        """Return an event for the next moment at which nobody wants a turn."""
+        """Release the turn, and return an event that is set at the next moment when no phone wants a turn."""
         self.holder = None
         self._lock.release()
         with self._counting:
@@ -39,6 +40,7 @@ _TURN = _Turn()
 
 @contextmanager
 def taking_turn() -> Iterator[None]:
+    """Wait until no other phone of this process is running, and hold the turn until the block ends."""
     _TURN.take()
     try:
         yield

@@ -29,11 +29,10 @@ from horoball_sdk.sync import reporting
 from horoball_sdk.testing import FakeClock
 from horoball_simulator.conformance.campaigns import BEST
 from horoball_simulator.conformance.driver import drive
-from horoball_simulator.conformance.inputs import arbitrary_model
-from horoball_simulator.conformance.person import FLAGS, PERSON, SCHEMA
+from horoball_simulator.conformance.grading import Keys, Transcript, judge
+from horoball_simulator.conformance.inputs import FLAGS, PERSON, SCHEMA, arbitrary_model
 from horoball_simulator.conformance.plan import Plan
 from horoball_simulator.conformance.server import _DeviceService, check_port
-from horoball_simulator.conformance.verdict import Keys, Transcript, judge
 
 
 @pytest.fixture
@@ -49,12 +48,13 @@ def check(tmp_path):
             drivers = []
 
             def announce(content):
-                (join_file := tmp_path / "join.json").write_text(content)
+                join_file = tmp_path / "join.json"
+                join_file.write_text(content)
                 drivers.append(thread.submit(drive, join_file, FakeClock(datetime.now(UTC))))
 
-            verdicts = check_port(announce, port=0, seconds=30)
+            grades = check_port(announce, port=0, seconds=30)
             drivers[0].result()
-        return {verdict.subject: "\n".join(verdict.problems) for verdict in verdicts if verdict.problems}
+        return {grade.subject: "\n".join(grade.problems) for grade in grades if grade.problems}
 
     forget_flags()
     yield run
@@ -227,7 +227,8 @@ def test_a_port_that_sends_events_twice(check, monkeypatch):
 
 
 def test_no_lot_can_change_which_offer_is_best():
-    viewer, scores = Viewer(SCHEMA, arbitrary_model(SCHEMA), PERSON), {}
+    viewer = Viewer(SCHEMA, arbitrary_model(SCHEMA), PERSON)
+    scores = {}
     for case in Plan(now=0).cases:
         if case.events:
             scores[case.title] = viewer.select(
@@ -237,15 +238,15 @@ def test_no_lot_can_change_which_offer_is_best():
 
 
 def test_nobody_comes():
-    [verdict] = check_port(lambda _: None, port=0, seconds=0.01)
-    assert verdict.problems[0].startswith("No phone enrolled in time")
+    [grade] = check_port(lambda _: None, port=0, seconds=0.01)
+    assert grade.problems[0].startswith("No phone enrolled in time")
 
 
 def test_an_unknown_bearer_is_named():
     device = _DeviceService(Plan(now=0))
     assert device.identify(new_credential(Role.DEVICE)) is None
-    [verdict] = judge(device.plan, device.keys, device.transcript)
-    assert "its bearer was not the join file's enrolment_code" in verdict.problems[0]
+    [grade] = judge(device.plan, device.keys, device.transcript)
+    assert "its bearer was not the join file's enrolment_code" in grade.problems[0]
 
 
 def test_a_check_in_too_many_is_named():

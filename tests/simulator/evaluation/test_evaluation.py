@@ -13,7 +13,7 @@ SPLIT = split(SCHEMA, people(1_500), np.random.default_rng(0))
 def test_tested_people_are_unseen_and_lose_a_fifth_of_their_likes():
     assert not set(SPLIT.whole) & set(SPLIT.training)
     assert not (SPLIT.hidden_likes & SPLIT.visible_likes).any()
-    assert SPLIT.hidden_likes.sum(axis=1).tolist() == [len(one.likes) // 5 for one in SPLIT.whole]
+    assert SPLIT.hidden_likes.sum(axis=1).tolist() == [len(person.likes) // 5 for person in SPLIT.whole]
 
 
 def test_a_population_with_nobody_to_test_is_refused(refused):
@@ -30,13 +30,15 @@ def test_an_oracle_is_perfect_and_ties_are_chance():
 
 
 def test_the_hit_rate_is_the_mean_of_the_sampled_protocol():
-    ranked, random = np.arange(400) == 37, np.random.default_rng(0)
+    ranked = np.arange(400) == 37
+    random = np.random.default_rng(0)
     sampled = np.mean([(random.choice(399, 99, replace=False) < 37).sum() < 10 for _ in range(4_000)])
     assert ranking._hit_rate([ranked]) == pytest.approx(sampled, abs=0.03)
 
 
 def test_ease_is_ridge_regression_on_the_other_categories():
-    likes, target = SPLIT.training_likes.toarray(), SCHEMA.taxonomy.index["1.1.1"]
+    likes = SPLIT.training_likes.toarray()
+    target = SCHEMA.taxonomy.index["1.1.1"]
     others = np.delete(likes, target, axis=1)
     gram = others.T @ others + baselines.EASE_PENALTY * np.eye(others.shape[1])
     expected = np.delete(SPLIT.visible_likes, target, axis=1) @ np.linalg.solve(
@@ -57,7 +59,9 @@ def test_a_hidden_link_is_not_among_the_known_ones():
     known, hidden = hierarchy.hide_links(SCHEMA.taxonomy, np.random.default_rng(0))
     assert (hidden != NO_PARENT).any()
     for lineage, row in zip(SCHEMA.taxonomy.lineage, np.hstack([known, hidden]), strict=True):
-        assert sorted(row[row != NO_PARENT]) == sorted(one for one in lineage[1:] if one != NO_PARENT)
+        assert sorted(row[row != NO_PARENT]) == sorted(
+            ancestor for ancestor in lineage[1:] if ancestor != NO_PARENT
+        )
 
 
 def test_a_full_study_fills_a_page_that_needs_no_other_file(monkeypatch):

@@ -26,7 +26,8 @@ class Quiet:
 def test_the_same_plan_gives_the_same_model_offline_and_through_both_servers(make_world, monkeypatch):
     population = generated_population(60, 40)
     world = make_world(schema=population.schema, epsilon=50, start_cohort=60, plans_per_period=1)
-    first, policy = latest_knowledge(world.deployment.folder), world.app.policy
+    first = latest_knowledge(world.deployment.folder)
+    policy = world.app.policy
     steps = item_steps(first, population=60, policy=policy)
     offline = run_plan(first, steps, population.people, policy=policy, random=Quiet())
 
@@ -45,7 +46,7 @@ def test_the_same_plan_gives_the_same_model_offline_and_through_both_servers(mak
             world.coordinator.learning.advance()
 
     before, expected, found = (
-        ItemModel.from_arrays(one.schema, one.artefacts[ITEM_MODEL]).scores_of(population.people)
-        for one in (first, offline, latest_knowledge(world.deployment.folder))
+        ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL]).scores_of(population.people)
+        for knowledge in (first, offline, latest_knowledge(world.deployment.folder))
     )
     assert np.abs(found - expected).mean() < 0.02 * np.abs(before - expected).mean()

@@ -19,11 +19,11 @@ from horoball.v1 import operator_pb2 as pb
 from horoball_sdk.sync.transport import Call
 from horoball_server.coordinator import tables
 from horoball_server.coordinator.rounds import reports
-from horoball_simulator import local_servers
+from horoball_simulator import rig
 from horoball_simulator.load import target
 from horoball_simulator.load.run import run_load
 from horoball_simulator.load.scenario import Scenario
-from horoball_simulator.local_servers import Operator
+from horoball_simulator.rig import Operator
 from tests.harness import RawPhone
 
 HOROBALL = Path(sys.executable).with_name("horoball")
@@ -59,7 +59,8 @@ def devices_of(world):
 
 @pytest.mark.slow
 def test_the_command_trains_its_own_deployment_and_leaves_only_its_reports(tmp_path):
-    (scratch := tmp_path / "scratch").mkdir()
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
     options = (
         "--phones 40 --rounds 2 --categories 60 --dimensions 4 --rate 200 --match-rate 20 --min-rate 1e6"
     )
@@ -74,7 +75,9 @@ def test_the_command_trains_its_own_deployment_and_leaves_only_its_reports(tmp_p
     assert (run.returncode, found["accepted"], found["failed"], found["errors"]) == (1, 80, 0, [])
     [failure] = found["failures"]
     assert "reports a second" in failure
-    assert [(one["task"], one["check"]["right"]) for one in found["rounds"]] == [("training", True)] * 2
+    assert [(round_["task"], round_["check"]["right"]) for round_ in found["rounds"]] == [
+        ("training", True)
+    ] * 2
     assert 0 < found["latency_ms"]["p50"] <= found["latency_ms"]["p99"]
     assert [found["calls"][rpc]["count"] for rpc in ("Enrol", "Download", "Upload")] == [40, 120, 80]
     assert found["calls"]["Match"]["count"] > 0
@@ -82,29 +85,29 @@ def test_the_command_trains_its_own_deployment_and_leaves_only_its_reports(tmp_p
     assert all(found["roles"][role]["cpu_seconds"] > 0 for role in ("phones", "coordinator", "helper"))
     assert failure in (tmp_path / "load.html").read_text()
     assert not list(scratch.glob("horoball-*"))
-    assert not [one for one in psutil.process_iter(["cmdline"]) if str(scratch) in str(one.info["cmdline"])]
+    assert not [
+        process
+        for process in psutil.process_iter(["cmdline"])
+        if str(scratch) in str(process.info["cmdline"])
+    ]
 
 
 def test_a_named_deployment_sees_every_connection_and_is_left_as_it_was(world):
-    port, peers = int(world.app.coordinator.address.rpartition(":")[2]), []
+    port = int(world.app.coordinator.address.rpartition(":")[2])
+    peers = []
 
     def count_peers(_):
-        ours = {
-            one.laddr.port
-            for one in psutil.Process().net_connections()
-            if one.raddr and one.raddr.port == port
-        }
-        model_cache = [
-            one for one in psutil.Process().net_connections() if one.raddr and one.laddr.port == port
-        ]
-        peers.append(len({one.raddr.port for one in model_cache} - ours))
+        connections = [connection for connection in psutil.Process().net_connections() if connection.raddr]
+        ours = {connection.laddr.port for connection in connections if connection.raddr.port == port}
+        callers = {connection.raddr.port for connection in connections if connection.laddr.port == port}
+        peers.append(len(callers - ours))
 
     world.phone("Espresso").sync()
     found = load(world, count_peers, phones=60, connections=50, retry=0.2, slow=0.2, slow_seconds=0.1)
     assert max(peers) == 50  # Channels opened before the phones' process started did not hang it, either.
     assert (found["passed"], found["accepted"], found["retries"]) == (True, 60, 12)
     assert (found["calls"]["Upload"]["count"], found["calls"]["Sync"]["count"]) == (72, 36)
-    assert [(one["task"], one["cohort"]) for one in found["rounds"]] == [("load", 60)]
+    assert [(round_["task"], round_["cohort"]) for round_ in found["rounds"]] == [("load", 60)]
     assert (devices_of(world), world.status().latest_model_version) == (1, 1)
     assert world.operator.GetAccounts(pb.GetAccountsRequest()).earned_minor == 0
 
@@ -157,7 +160,7 @@ def test_a_run_whose_helper_stalls_keeps_its_figures(world, monkeypatch):
     def release(*_, **__):
         world.problems["load"] = "The helper is not answering."
 
-    monkeypatch.setattr(local_servers, "TROUBLE_SECONDS", 0)
+    monkeypatch.setattr(rig, "TROUBLE_SECONDS", 0)
     monkeypatch.setattr(world.coordinator.lifecycle, "_release", release)
     found = load(world, phones=5)
     assert (found["accepted"], found["passed"], devices_of(world)) == (5, False, 0)
@@ -185,7 +188,8 @@ def test_a_test_under_way_is_left_alone_and_one_that_was_killed_is_cleaned_up(wo
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
 def test_a_signal_leaves_no_file_and_unless_it_kills_gives_the_figures(world, tmp_path, stop):
-    (scratch := tmp_path / "scratch").mkdir()
+    scratch = tmp_path / "scratch"
+    scratch.mkdir()
     command = [
         "env",
         "--default-signal=HUP",

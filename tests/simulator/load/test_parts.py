@@ -49,7 +49,8 @@ def test_a_plan_that_cannot_be_run_is_refused(field, stated, refused):
 
 
 def test_merged_tallies_give_the_percentiles_of_all_their_samples():
-    samples, merged = np.random.default_rng(0).lognormal([[-4], [-4], [0]], 1, (3, 2_000)), Stats()
+    samples = np.random.default_rng(0).lognormal([[-4], [-4], [0]], 1, (3, 2_000))
+    merged = Stats()
     for row in samples:
         part = Stats(accepted=len(row))
         for seconds in row:
@@ -106,7 +107,8 @@ def test_a_wrong_sum_fails_a_run_whatever_the_thresholds():
 
 def test_a_generator_that_holds_phones_up_is_named():
     findings = findings_of()
-    findings.stats.generator_seconds, findings.stats.call_seconds = 1, 2
+    findings.stats.generator_seconds = 1
+    findings.stats.call_seconds = 2
     assert list(findings.warnings()) == []
     findings.stats.generator_seconds = 3
     findings.stats.latencies[START_DELAY].record(1)
@@ -142,11 +144,12 @@ def test_a_full_queue_turns_calls_away_with_a_delay_and_takes_them_again_later()
 
     answers, later = asyncio.run(flood())
     assert (answers[:4], later) == ([0, 1, 2, 3], 9)
-    assert all(isinstance(one, ExhaustedError) and one.retry_seconds > 0 for one in answers[4:])
+    assert all(isinstance(answer, ExhaustedError) and answer.retry_seconds > 0 for answer in answers[4:])
 
 
 def test_callers_who_ask_together_share_one_answer_even_if_the_first_leaves():
-    computed, release = [], threading.Event()
+    computed = []
+    release = threading.Event()
 
     def compute():
         release.wait(30)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from horoball_simulator.local_servers import free_ports
 from horoball_simulator.populations.generated import generated_population
 from horoball_simulator.populations.population import write_population
+from horoball_simulator.rig import free_ports
 
 pytestmark = pytest.mark.slow
 HOROBALL = Path(sys.executable).with_name("horoball")

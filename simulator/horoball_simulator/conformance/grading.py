@@ -1,6 +1,6 @@
-"""Opening what a phone sent, and judging it."""
+"""The grading of a conformance check: opening the reports that the phone sent, and judging them and its calls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
@@ -10,8 +10,8 @@ from horoball.private_sum.protocol import InputShare, Report
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import by_id
 from horoball.private_sum.terms import Terms
-from horoball_simulator.conformance.diagnosis import Comparison
-from horoball_simulator.conformance.plan import Plan, Question
+from horoball_simulator.conformance.diagnosis import SentVector
+from horoball_simulator.conformance.plan import ExpectedRound, Plan
 from horoball_simulator.conformance.script import ENROLMENTS
 
 _NOBODY = (
@@ -30,7 +30,7 @@ _UNOPENED = {
 
 @dataclass(frozen=True)
 class Keys:
-    """Both servers' keys. They are made for one run, and never stored."""
+    """The private keys of both servers in a conformance check. They are made for one run, and never stored."""
 
     coordinator: X25519PrivateKey = field(default_factory=X25519PrivateKey.generate)
     helper: X25519PrivateKey = field(default_factory=X25519PrivateKey.generate)
@@ -38,11 +38,11 @@ class Keys:
 
 @dataclass
 class Transcript:
-    """What the phone did."""
+    """The record of the calls that the phone made during a conformance check."""
 
     enrolments: int = 0
     erasures: int = 0
-    """How many of the enrolments have ended."""
+    """How many of the phone's enrolments have ended in an erasure."""
     check_ins: int = 0
     had_unknown_bearer: bool = False
     stated_version: bool = False
@@ -50,59 +50,62 @@ class Transcript:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """On one part of the check. It passed if there are no problems."""
+class Grade:
+    """The outcome of one part of the conformance check. The part passed if there are no problems."""
 
     subject: str
     problems: Sequence[str]
 
 
-def judge(plan: Plan, keys: Keys, transcript: Transcript) -> list[Verdict]:
+def judge(plan: Plan, keys: Keys, transcript: Transcript) -> list[Grade]:
+    """Grade a phone's calls, its report to each round, its refusals of unsound rounds, and the freshness of its
+    seeds.
+    """
     if not transcript.enrolments:
-        return [Verdict("calls", [_WRONG_BEARER if transcript.had_unknown_bearer else _NOBODY])]
+        return [Grade("calls", [_WRONG_BEARER if transcript.had_unknown_bearer else _NOBODY])]
     reports = list(dict.fromkeys(transcript.reports))  # A retry sends the same report.
     seeds: list[bytes] = []
-    verdicts = [Verdict("calls", _calls(plan, transcript))]
-    for question in plan.questions:
-        sent = [report for report in reports if report.terms_digest == question.terms.digest]
-        verdicts.append(Verdict(question.name, _answer(question, sent, keys, seeds)))
+    grades = [Grade("calls", list(_call_problems(plan, transcript)))]
+    for round_ in plan.expected_rounds:
+        sent = [report for report in reports if report.terms_digest == round_.terms.digest]
+        grades.append(Grade(round_.name, _round_problems(round_, sent, keys, seeds)))
     joined = {report.terms_digest for report in reports}
     sprung = [why for why, terms in plan.traps.items() if terms.digest in joined]
     drawn = [*seeds, *(report.id for report in reports)]
-    repeats = ["A seed or a report id was used twice. See reports.md, Sharing."] * (
-        len(set(drawn)) < len(drawn)
-    )
+    has_repeats = len(set(drawn)) < len(drawn)
+    repeats = ["A seed or a report id was used twice. See reports.md, Sharing."] if has_repeats else []
     return [
-        *verdicts,
-        Verdict("refusals", [f"The phone joined a round {why}. See reports.md, Checks." for why in sprung]),
-        Verdict("fresh seeds", repeats),
+        *grades,
+        Grade("refusals", [f"The phone joined a round {why}. See reports.md, Checks." for why in sprung]),
+        Grade("fresh seeds", repeats),
     ]
 
 
-def _calls(plan: Plan, transcript: Transcript) -> list[str]:
+def _call_problems(plan: Plan, transcript: Transcript) -> Iterator[str]:
     known = {terms.digest for stage in plan.stages for terms in stage.rounds}
-    rules = {
-        "No CheckIn stated protocol version 2. See sync.md, Versions.": transcript.stated_version,
-        "A report has the digest of no round. See reports.md, The terms digest.": all(
-            report.terms_digest in known for report in transcript.reports
-        ),
-        "No DeleteDevice came in time: the driver stopped, or an erasure is not sent.": (
-            transcript.erasures == ENROLMENTS
-        ),
-        f"{transcript.check_ins} check-ins came, not {len(plan.stages)}, so the phone may have met the wrong rounds. "
-        "A sync makes one, or none without consent. See sync.md, Calls.": transcript.check_ins
-        == len(plan.stages),
-    }
-    return [problem for problem, is_kept in rules.items() if not is_kept]
+    if not transcript.stated_version:
+        yield "No CheckIn stated protocol version 2. See sync.md, Versions."
+    if any(report.terms_digest not in known for report in transcript.reports):
+        yield "A report has the digest of no round. See reports.md, The terms digest."
+    if transcript.erasures != ENROLMENTS:
+        yield "No DeleteDevice came in time: the driver stopped, or an erasure is not sent."
+    if transcript.check_ins != len(plan.stages):
+        yield (
+            f"{transcript.check_ins} check-ins came, not {len(plan.stages)}, so the phone may have met the wrong "
+            "rounds. A sync makes one, or none without consent. See sync.md, Calls."
+        )
 
 
-def _answer(question: Question, sent: Sequence[Report], keys: Keys, seeds: list[bytes]) -> list[str]:
-    """Judge the reports of one round, and add their seeds to `seeds`."""
+def _round_problems(
+    round_: ExpectedRound, sent: Sequence[Report], keys: Keys, seeds: list[bytes]
+) -> list[str]:
+    """Return what is wrong with the reports sent to one round, and add their seeds to `seeds`."""
     if not sent:
         return ["No report came. The phone should join this round, with zeros if it has nothing to say."]
     if len(sent) > 1:
         return [f"{len(sent)} different reports came. A round in the ledger is not joined again (sync.md)."]
-    terms, [report] = question.terms, sent
+    terms = round_.terms
+    [report] = sent
     ours = protocol.open_as_coordinator(report, terms, by_id([keys.coordinator]))
     seed = protocol.open_as_helper(report.id, report.helper_share, terms, by_id([keys.helper]))
     if isinstance(ours, Rejection) or isinstance(seed, Rejection):
@@ -116,12 +119,15 @@ def _answer(question: Question, sent: Sequence[Report], keys: Keys, seeds: list[
     cells = protocol.unshard(*(share.words for share in shares))
     if max(map(abs, cells.tolist())) > terms.bound:
         return ["The shares do not add up to a vector within the bound. See reports.md, Sharing."]
-    found = Comparison(cells[: terms.length], question.expected * terms.unit, terms.unit)
-    return [*_proof(shares, cells.tolist(), terms, keys), *_values(question, found)]
+    found = SentVector(cells[: terms.length], round_.expected * terms.unit, terms.unit)
+    return [*_proof_problems(shares, cells.tolist(), terms, keys), *_value_problems(round_, found)]
 
 
-def _proof(shares: tuple[InputShare, InputShare], cells: list[int], terms: Terms, keys: Keys) -> list[str]:
-    if (squared_norm := sum(cell**2 for cell in cells)) != terms.bound**2:
+def _proof_problems(
+    shares: tuple[InputShare, InputShare], cells: list[int], terms: Terms, keys: Keys
+) -> list[str]:
+    squared_norm = sum(cell**2 for cell in cells)
+    if squared_norm != terms.bound**2:
         return [
             f"The squared norm with slack is {squared_norm}, not {terms.bound**2}. See reports.md, Slack."
         ]
@@ -135,7 +141,7 @@ def _proof(shares: tuple[InputShare, InputShare], cells: list[int], terms: Terms
     ]
 
 
-def _values(question: Question, found: Comparison) -> list[str]:
+def _value_problems(round_: ExpectedRound, found: SentVector) -> list[str]:
     if not found.wrong.any():
         return []
     if not found.sent.any():
@@ -143,4 +149,4 @@ def _values(question: Question, found: Comparison) -> list[str]:
             "Every value is zero. The phone does not count the person as an adult, has lost what they stated, or hid "
             "an error in the task. See reports.md, Checks."
         ]
-    return question.diagnose(found)
+    return round_.diagnose(found)

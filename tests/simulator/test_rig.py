@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from horoball_simulator.local_servers import free_ports
+from horoball_simulator.rig import free_ports
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems seldom give a port out twice in a row")
