@@ -12,7 +12,7 @@ from horoball.clock import DAY_SECONDS
 from horoball.offers.audience import Audience
 from horoball.offers.experiment import HOLDOUT
 from horoball.private_sum.policy import Policy
-from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, match_pb2
+from horoball.v1 import audience_pb2, campaign_pb2, catalog_pb2, marketer_pb2, match_pb2
 from horoball.wire.audience import audience_to_proto
 from horoball.wire.catalog import timestamp
 from horoball_sdk import Profile
@@ -35,7 +35,7 @@ HOLDOUT_PERCENT = 40
 WINDOW_SECONDS = 1
 """The demo experiment's conversion window. It can be short, because the households buy at once."""
 PURCHASE = Conduct(purchases=[(OFFERED, 350)])
-AUDIENCE = Audience(all_of=tuple((category,) for category in WANTED))
+AUDIENCE = audience_to_proto(Audience(all_of=tuple((category,) for category in WANTED)))
 POPULATION_FOLDER = "population"
 
 
@@ -74,15 +74,15 @@ def run_demo(out: Path, progress: Progress) -> Demo:
     with simulation(population, out, policy, progress, name_vectors=vectors) as run:
         write_population(population, run.rig.deployment.folder / POPULATION_FOLDER)
         run.train()
-        match = run.rig.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(AUDIENCE)))
-        true_reach = int(np.all([_bought(population, category) for category in WANTED], axis=0).sum())
+        match = run.rig.marketer.Match(match_pb2.MatchRequest(audience=AUDIENCE))
+        true_reach = _true_size(population, AUDIENCE)
         results, truths, effects = _run_campaign(run)
         run.summary["reach"] = _beside_truth(match.reach, true_reach)
         run.summary["campaign"] = {
             name: _beside_truth(getattr(results.total, name), truths[name]) for name in truths
         }
         segments = run.rig.marketer.ListSegments(match_pb2.ListSegmentsRequest()).segments
-    found = [(segment, sum(_bought(population, *segment.audience.all_of[0].any_of))) for segment in segments]
+    found = [(segment, _true_size(population, segment.audience)) for segment in segments]
     return Demo(match, found, results, true_reach, truths, effects, run.summary, policy, vectors is not None)
 
 
@@ -95,7 +95,7 @@ def _run_campaign(
         creative=catalog_pb2.Creative(
             title="Half price on coffee creamer", link="https://example.com/creamer"
         ),
-        audience=audience_to_proto(AUDIENCE),
+        audience=AUDIENCE,
         end_time=timestamp(time.time() + 14 * DAY_SECONDS),
         price_minor=40,
         budget_minor=100_000,
@@ -115,16 +115,15 @@ def _run_campaign(
     time.sleep(WINDOW_SECONDS)
     run.measure()
     answers = [response.accepted for responses, _ in visits for response in responses]
-    truths = {"shown": len(answers), "accepted": sum(answers), "dismissed": len(answers) - sum(answers)}
+    truths = {"shown": len(answers), "accepted": answers.count(True), "dismissed": answers.count(False)}
     # The simulation knows what each household would have done in the other arm.
-    moved = [
-        (arm, household.is_keen and not household.buys_anyway)
-        for household, (_, arm) in zip(households, visits, strict=True)
-        if arm is not None
+    entrants = [
+        (arm, household) for household, (_, arm) in zip(households, visits, strict=True) if arm is not None
     ]
+    movable_arms = [arm for arm, household in entrants if household.is_keen and not household.buys_anyway]
     effects = {
-        "rate_gain": sum(is_moved for _, is_moved in moved) / len(moved),
-        "extra_conversions": sum(is_moved for arm, is_moved in moved if arm != HOLDOUT),
+        "rate_gain": len(movable_arms) / len(entrants),
+        "extra_conversions": len(movable_arms) - movable_arms.count(HOLDOUT),
     }
     return run.rig.marketer.GetResults(marketer_pb2.GetResultsRequest(name=name)), truths, effects
 
@@ -140,6 +139,12 @@ def _bought(population: Population, *categories: str) -> list[bool]:
     taxonomy = population.schema.taxonomy
     inside = taxonomy.below(np.array([taxonomy.resolve(category) for category in categories]))
     return [bool(inside[person.likes].any()) for person in population.people]
+
+
+def _true_size(population: Population, audience: audience_pb2.Audience) -> int:
+    """Return the number of households that bought from every group of an audience."""
+    in_groups = [_bought(population, *group.any_of) for group in audience.all_of]
+    return int(np.count_nonzero(np.all(in_groups, axis=0)))
 
 
 def _beside_truth(figure: Any, truth: int) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""A throwaway deployment for app developers: quick rounds, a crowd that answers offers and buys, and samples."""
+"""The throwaway deployment behind `horoball dev`, with quick rounds, a simulated crowd and sample campaigns."""
 
 import secrets
 import tempfile

@@ -1,4 +1,4 @@
-"""The check's catalog: a campaign for each rule of offer choice, with the events that should come of it."""
+"""The conformance check's catalog: a campaign for each rule of offer choice, with the events that it should cause."""
 
 from dataclasses import dataclass, replace
 from itertools import count
@@ -39,7 +39,7 @@ _FIRST_EXPERIMENT_ID = 2**40
 
 @dataclass(frozen=True)
 class CampaignCase:
-    """One campaign of the check's catalog, with the rule that it tests and what a correct phone reports about it."""
+    """A campaign of the conformance check's catalog, with the rule that it tests and what a correct phone reports."""
 
     listing: Listing
     rule: str

@@ -1,4 +1,7 @@
-"""The Python SDK's driver, and the pattern for a port's: python -m horoball_simulator.conformance.driver join.json"""
+"""The Python SDK's driver for the conformance check, and the pattern for a port's driver.
+
+Run it as: python -m horoball_simulator.conformance.driver join.json
+"""
 
 import json
 import sys

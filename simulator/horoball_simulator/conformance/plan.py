@@ -1,4 +1,4 @@
-"""All that one run of the check publishes, and the vector that each of its rounds should get."""
+"""The downloads and rounds that the conformance check publishes, and the vector that each round should get."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The check's own coordinator: DeviceService for one phone, behind the real servers' gate and TLS.
+"""The conformance check's coordinator: DeviceService for one phone, behind the real servers' gate and TLS.
 
 A real coordinator would refuse to publish what the check must: missing flags, sensitive audiences and weak terms.
 """

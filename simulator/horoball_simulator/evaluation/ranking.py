@@ -55,7 +55,7 @@ class HitRates:
 
 @dataclass(frozen=True)
 class Fit:
-    """Mean squared error and accuracy, as in Han et al. (2023), Table 2.
+    """The mean squared error and accuracy of predicted likes, as in Han et al. (2023), Table 2.
 
     The target is 1 for a like and 0 for anything else. The paper rates a dislike -1.
     """
@@ -118,7 +118,7 @@ def fit(split: Split, model: ItemModel | None) -> Fit:
 
 
 def _rankings(scores: Floats, wanted: Bools, candidates: Bools) -> list[Bools]:
-    """Return, for each row that has both kinds, which of its candidates are wanted, best score first."""
+    """Return, for each row with both wanted and unwanted candidates, which of them are wanted, best score first."""
     random = np.random.default_rng(0)
     rankings = []
     for row, marks, allowed in zip(scores, wanted, candidates, strict=True):

@@ -73,7 +73,7 @@ def evaluate(
     quick: bool = False,
     announce: Callable[[str], None] = lambda _: None,
 ) -> Findings:
-    """Train with the item model's part of one period's budget, and test on people it never saw.
+    """Train the item model on its part of one period's budget, and measure it on people that it never saw.
 
     The seed fixes the split and the noise. `announce` is told of each part as it starts.
     """
@@ -98,9 +98,8 @@ class _Study:
 
     def baselines(self) -> None:
         self.findings.fit["always unknown"] = ranking.fit(self._split, None)
-        self.findings.hit_rates["chance"] = ranking.hit_rates(
-            self._split, np.zeros_like(self._split.candidates, np.float32)
-        )
+        ties = np.zeros_like(self._split.candidates, np.float32)
+        self.findings.hit_rates["chance"] = ranking.hit_rates(self._split, ties)
         for name, baseline in BASELINES.items():
             self._announce(name)
             self._record(name, self._split.rolled_up(baseline(self._split)))
@@ -130,9 +129,8 @@ class _Study:
         for dimensions in sorted({DEFAULT_DIMENSIONS, embedding.DEFAULT_DIMENSIONS, *PAPER_DIMENSIONS}):
             self._announce(f"embeddings in {dimensions} dimensions")
             for hyperbolic in True, False:
-                self.findings.hierarchy.append(
-                    capacity(taxonomy, dimensions, hyperbolic=hyperbolic, seed=self._seed)
-                )
+                found = capacity(taxonomy, dimensions, hyperbolic=hyperbolic, seed=self._seed)
+                self.findings.hierarchy.append(found)
 
     def _vary(self, epsilon: float, count: int) -> Quality:
         if (epsilon, count) == (self.findings.epsilon, self.findings.training_people):

@@ -1,4 +1,4 @@
-"""Experiments without phones: drawn counts, the real noise scale, and the coordinator's own statistics."""
+"""Simulated experiments for testing the coordinator's statistics: drawn counts with the real noise, and no phones."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,6 +18,8 @@ NOISE = Policy().sum_noise(BudgetShare.RESULTS, 1)
 CAP_MINOR = 10_000
 PRICE_MINOR = 50
 ACCEPTANCE = 0.2
+FULL_SPENDERS = 0.25
+"""The share of simulated buyers who spend the cap. The rest spend nothing, so revenue is as varied as it can be."""
 VISIT = Goal("visit", event="visit")
 PURCHASE = Goal("purchase", ("any",), revenue_cap_minor=CAP_MINOR)
 
@@ -35,13 +37,11 @@ def looks(
     batches: Sequence[int],
     random: np.random.Generator,
     *,
-    full_spenders: float = 0.25,
     noise: float = NOISE,
 ) -> Iterator[Lift]:
-    """Yield what the marketer sees after each release, which holds one batch of people.
+    """Yield an experiment's results as the marketer sees them after each release, which holds one batch of people.
 
-    `rates` has a row for each arm and a column for each goal. `full_spenders` of the buyers spend the cap, and the
-    others nothing, which is the most varied that revenue can be.
+    `rates` has a row for each arm and a column for each goal.
     """
     weights = np.sqrt(outcome_costs(experiment))
     tallies = []
@@ -53,7 +53,7 @@ def looks(
         sums[HOLDOUT, [REACHED, ACCEPTED]] = 0
         for place in range(len(experiment.goals)):
             sums[:, CONVERTED[place]] = converted = random.binomial(entered, rates[:, place])
-            sums[:, AMOUNT[place]] = 2 * random.binomial(converted, full_spenders) - converted
+            sums[:, AMOUNT[place]] = 2 * random.binomial(converted, FULL_SPENDERS) - converted
         tallies.append(arm_tally(random.normal(sums * weights, noise), weights, noise=noise, cohort=people))
         yield lift(experiment, tallies, price_minor=PRICE_MINOR, is_final=False)
 
@@ -64,13 +64,13 @@ def is_called(seen: Lift) -> bool:
     return not verdicts.isdisjoint({Verdict.BETTER, Verdict.WORSE})
 
 
-def holds(seen: Lift, experiment: Experiment, rates: Floats, *, full_spenders: float = 0.25) -> bool:
+def holds(seen: Lift, experiment: Experiment, rates: Floats) -> bool:
     """Return whether the interval of every gain and ratio in an experiment's results holds its true value."""
     goals = [goal.name for goal in experiment.goals]
     for pair in seen.comparisons:
         arm, baseline = map(experiment.names.index, (pair.arm, pair.baseline))
         gain = float(rates[arm, goals.index(pair.goal)] - rates[baseline, goals.index(pair.goal)])
-        revenue = gain * full_spenders * CAP_MINOR
+        revenue = gain * FULL_SPENDERS * CAP_MINOR
         spend = PRICE_MINOR * ACCEPTANCE if baseline == HOLDOUT else 0
         for figure, truth in (
             (pair.rate_gain, gain),

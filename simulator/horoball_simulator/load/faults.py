@@ -51,14 +51,14 @@ def forged_report(kind: str, terms: Terms, keys: tuple[bytes, bytes]) -> Report:
 class FaultyTransport(GrpcTransport):
     """The transport of one phone for one sync, which measures each call and acts out the phone's fault.
 
-    It makes no connection of its own, and sends everything over the shared `connection`.
+    It makes no connection of its own, and sends everything over the `shared` transport.
     """
 
     def __init__(
-        self, connection: GrpcTransport, meter: Meter, scenario: Scenario, terms_digest: bytes, fault: Fault
+        self, shared: GrpcTransport, meter: Meter, scenario: Scenario, terms_digest: bytes, fault: Fault
     ):
         super().__init__(Endpoint(""))
-        self._connection = connection
+        self._shared = shared
         self._meter = meter
         self._terms_digest = terms_digest
         self._fault = fault
@@ -103,7 +103,7 @@ class FaultyTransport(GrpcTransport):
         keys = (check_in.coordinator_key, check_in.helper_key.public_key)
         report = forged_report(next(_NEXT_KIND), terms, keys)
         with giving_way(), suppress(InvalidError):
-            self._connection.invoke("Upload", pb.UploadRequest(report=report_to_proto(report)), call)
+            self._shared.invoke("Upload", pb.UploadRequest(report=report_to_proto(report)), call)
             self.acknowledged = True
         self.forged = True
         return pb.UploadResponse()
@@ -115,7 +115,7 @@ class FaultyTransport(GrpcTransport):
             began = time.monotonic()
             try:
                 with self._meter.call(rpc, began=began):
-                    response = self._connection.invoke(rpc, request, call)
+                    response = self._shared.invoke(rpc, request, call)
             finally:
                 self.call_seconds += time.monotonic() - began
         with self._meter.writing() as stats:

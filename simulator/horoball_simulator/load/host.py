@@ -29,7 +29,7 @@ MOST_TRIES = 5
 
 @dataclass(frozen=True, order=True)
 class Arrival:
-    """One phone's scheduled sync in a round of a load test. Arrivals sort by the time at which they are due."""
+    """A phone's scheduled sync in a round of a load test. Arrivals sort by the time at which they are due."""
 
     due: float
     """When the phone should start its sync, in seconds into the round."""

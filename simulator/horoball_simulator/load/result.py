@@ -19,7 +19,7 @@ BUSY_MACHINE = 0.9
 
 @dataclass(frozen=True)
 class Moment:
-    """The rates, latencies and memory of a load test between two polls: one point of its timeline."""
+    """The rates, latencies and memory of a load test between two polls, as a point of its timeline."""
 
     seconds: float
     round: int
@@ -32,7 +32,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class RoundResult:
-    """What one round of a load test cost, and whether its released sum was right."""
+    """The cost of one round of a load test, and whether its released sum was right."""
 
     name: str
     task: str

@@ -1,4 +1,4 @@
-"""A load test from start to finish."""
+"""The tester's side of a load test: it starts the phones' processes, runs the rounds and gathers the figures."""
 
 import math
 import time
@@ -57,9 +57,8 @@ def run_load(
             else:
                 target = stack.enter_context(own_deployment(scenario, cluster))
             schema = target.schema()
-            most = min(
-                math.ceil(scenario.phones / PHONES_PER_PROCESS), scenario.connections or scenario.phones
-            )
+            wanted = math.ceil(scenario.phones / PHONES_PER_PROCESS)
+            most = min(wanted, scenario.connections or wanted)
             build = partial(LoadHost, target.rig.app, schema, scenario)
             hosts = stack.enter_context(cluster.processes(build, most=most))
             test = _LoadTest(scenario, target, hosts, schema, show)
@@ -126,10 +125,8 @@ class _LoadTest:
         answer = self._target.rig.operator.get_round(name)
         check, problem = self._judge(terms, inputs, answer, phones, self.result.stats.failed - failed_before)
         memory = {role: usage.memory_mib for role, usage in self._monitor.sample().items()}
-        cpu = {
-            role: usage.cpu_seconds - before[role].cpu_seconds
-            for role, usage in self._monitor.spent().items()
-        }
+        after = self._monitor.spent()
+        cpu = {role: after[role].cpu_seconds - before[role].cpu_seconds for role in after}
         cohort = answer.round.cohort
         return RoundResult(
             name, terms.task, terms.length, len(phones), cohort, seconds, cpu, memory, check, problem
@@ -138,10 +135,7 @@ class _LoadTest:
     def _wave(self, terms: Terms) -> list[int]:
         """Send every phone to the round, and return those that were acknowledged."""
         starts, faults = self._scenario.arrivals(len(self.result.rounds))
-        arrivals = [
-            Arrival(float(due), n, Fault(fault))
-            for n, (due, fault) in enumerate(zip(starts, faults, strict=True))
-        ]
+        arrivals = [Arrival(float(due), phone, Fault(faults[phone])) for phone, due in enumerate(starts)]
         left = self._scenario.max_seconds - self._now()
         count = len(self._hosts)
         began = polled = self._now()
@@ -174,13 +168,13 @@ class _LoadTest:
         return phones
 
     def _extend_timeline(self, stats: Stats, starts: Floats, since: float, now: float) -> None:
-        offered = (
-            np.count_nonzero((since <= starts) & (starts < now)) if self._scenario.rate else stats.started
-        )
+        offered = stats.started
+        if self._scenario.rate:
+            offered = int(np.count_nonzero((since <= starts) & (starts < now)))
         moment = Moment(
             seconds=now,
             round=len(self.result.rounds) + 1,
-            offered_per_second=int(offered) / (now - since),
+            offered_per_second=offered / (now - since),
             accepted_per_second=stats.accepted / (now - since),
             p50_ms=stats.latencies[SYNC].percentile_ms(50),
             p99_ms=stats.latencies[SYNC].percentile_ms(99),

@@ -91,7 +91,7 @@ class LoadTarget:
 
 
 def _is_ready(status: pb.GetStatusResponse) -> bool:
-    """Return whether a round is open and its model is published. An earlier phone would download two models."""
+    """Return whether a round is open and its model is published. A phone that came sooner would download two models."""
     return bool(open_rounds(status)) and status.model_version == status.latest_model_version
 
 
@@ -127,10 +127,8 @@ def named_deployment(scenario: Scenario, deployment: Deployment) -> Iterator[Loa
     if scenario.categories is not None:
         raise refusal("categories", "cannot be set for a named deployment, which has its own taxonomy")
     if scenario.reporters < least:
-        problem = (
-            f"gives {scenario.reporters:,} reports, and this deployment releases no sum of under {least:,}"
-        )
-        raise refusal("phones", problem)
+        problem = f"and this deployment releases no sum of under {least:,}"
+        raise refusal("phones", f"gives {scenario.reporters:,} reports, {problem}")
     with Rig(deployment) as rig:
         _end_leftover_round(rig.operator)
         revocation = pb.RevokeDevicesRequest(payees=[PAYEE])

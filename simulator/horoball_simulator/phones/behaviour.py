@@ -23,7 +23,7 @@ class Response(NamedTuple):
 
 
 def answer_offers(profile: Profile, wanted: Collection[int]) -> list[Response]:
-    """Fetch the catalog and look at every offer once. Accept the campaigns in `wanted`, and dismiss the rest."""
+    """Sync a phone and look at every offer once, accepting the campaigns in `wanted` and dismissing the rest."""
     synced(profile)
     with profile.batch():
         offers = profile.offers(limits.MAX_CAMPAIGNS)

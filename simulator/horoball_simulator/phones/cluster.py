@@ -5,8 +5,9 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from horoball_server.runtime.process_pool import ProcessPool
 
@@ -62,14 +63,15 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@dataclass(frozen=True)
 class _LocalProcess:
-    _held: object
+    """A worker process on this machine. The class methods run inside it, where `_held` is its object."""
 
-    def __init__(self, worker: ProcessPool) -> None:
-        self._worker = worker
+    worker: ProcessPool
+    _held: ClassVar[object]
 
     def call(self, method: Callable[..., Result], /, *arguments: Any) -> Future[Result]:
-        return self._worker.submit(self._run, method, arguments)
+        return self.worker.submit(self._run, method, arguments)
 
     @classmethod
     def build_held(cls, build: Build, folder: Path) -> None:
