@@ -1,4 +1,7 @@
-"""The Python SDK's driver, and the pattern for a port's: python -m horoball_simulator.conformance.driver join.json"""
+"""The Python SDK's driver for the conformance check, and the pattern for a port's driver.
+
+Run it as: python -m horoball_simulator.conformance.driver join.json
+"""
 
 import json
 import sys
@@ -12,7 +15,7 @@ from horoball_sdk.store.store import Store
 
 
 def drive(join_file: Path, clock: Clock = SystemClock()) -> None:
-    """Follow the join file's steps with a new phone."""
+    """Follow the steps of a conformance check's join file with a new phone."""
     config = AppConfig.load(join_file)
     steps = json.loads(join_file.read_bytes())["check"]
     with tempfile.TemporaryDirectory() as folder:

@@ -1,41 +1,49 @@
-"""Where simulated phones run: by default, processes on this machine."""
+"""The interface of the worker processes in which simulated phones run, and its default: processes on this machine."""
 
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from horoball_server.runtime.process_pool import ProcessPool
 
 MOST_PROCESSES = 16
-"""On one machine. More would only queue at its one coordinator."""
+"""The most worker processes on one machine. More would only queue at that machine's coordinator."""
 FOLDER_PREFIX = "horoball-phones-"
 
 Result = TypeVar("Result")
 Build = Callable[[Path], object]
-"""Makes a process's resident, given a temporary folder of its own."""
+"""A function that makes the object that a worker process holds, given a temporary folder for that process alone."""
 
 
 class Process(Protocol):
-    """One object in a process of its own. A phone's file stays with it, so the phone does too."""
+    """A worker process that holds one object for its whole life.
+
+    Phones' files are in the process's folder, so a phone always runs in the same process.
+    """
 
     def call(self, method: Callable[..., Result], /, *arguments: Any) -> Future[Result]:
-        """Run `method(resident, *arguments)` there, after all earlier calls."""
+        """Run `method(held_object, *arguments)` in the worker process, after all earlier calls."""
 
 
 class Cluster(Protocol):
+    """A source of worker processes for simulated phones: this machine, or a Ray cluster."""
+
     @property
     def server_hosts(self) -> Sequence[str]:
-        """The addresses at which its processes can reach this machine, if loopback will not do."""
+        """The addresses at which the cluster's processes can reach this machine. Empty if loopback will do."""
 
     def processes(self, build: Build, *, most: int) -> AbstractContextManager[Sequence[Process]]:
-        """Run one process for each core, up to `most`. They and their folders go when the block ends."""
+        """Run one worker process for each core, up to `most`, and remove them and their folders when the block ends."""
 
 
 class LocalCluster:
+    """A cluster whose worker processes run on this machine."""
+
     server_hosts: Sequence[str] = ()
 
     @contextmanager
@@ -44,7 +52,7 @@ class LocalCluster:
             started = []
             for _ in range(min(cores(), MOST_PROCESSES, most)):
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX)))
-                worker = ProcessPool(1, _LocalProcess.move_in, build, folder)
+                worker = ProcessPool(1, _LocalProcess.build_held, build, folder)
                 stack.callback(worker.stop)
                 started.append(_LocalProcess(worker))
             yield started
@@ -55,19 +63,20 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@dataclass(frozen=True)
 class _LocalProcess:
-    _resident: object
+    """A worker process on this machine. The class methods run inside it, where `_held` is its object."""
 
-    def __init__(self, worker: ProcessPool) -> None:
-        self._worker = worker
+    worker: ProcessPool
+    _held: ClassVar[object]
 
     def call(self, method: Callable[..., Result], /, *arguments: Any) -> Future[Result]:
-        return self._worker.submit(self._run, method, arguments)
+        return self.worker.submit(self._run, method, arguments)
 
     @classmethod
-    def move_in(cls, build: Build, folder: Path) -> None:
-        cls._resident = build(folder)
+    def build_held(cls, build: Build, folder: Path) -> None:
+        cls._held = build(folder)
 
     @classmethod
     def _run(cls, method: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-        return method(cls._resident, *arguments)
+        return method(cls._held, *arguments)
