@@ -14,17 +14,22 @@ from horoball_server.learning.item_model.first_model import first_knowledge
 from horoball_server.matching.matcher import Matcher
 from horoball_simulator.evaluation.offline import run_plan
 
-AISLES, SHELVES, CUSTOMERS = 8, 15, 2_500
+AISLES = 8
+SHELVES = 15
+CUSTOMERS = 2_500
 NAMES = {"0.0": "Cat food", "1.0": "Cat litter", "2.0": "Nappies", "3.0": "Baby milk"}
 TIED = ("0.0", "1.0"), ("2.0", "3.0")
-"""The first pair's names give its tie away. Nothing hints at the second's."""
+"""The two pairs of shelves whose buyers go together.
+
+The first pair's names give its tie away, and the second's do not.
+"""
 EMPTY = [f"{aisle}.{shelf}" for aisle in range(AISLES) for shelf in range(SHELVES - 5, SHELVES)]
 IDS = (*map(str, range(AISLES)), *(f"{aisle}.{shelf}" for aisle in range(AISLES) for shelf in range(SHELVES)))
 SCHEMA = Schema(
     Taxonomy(
         IDS,
-        tuple(NAMES.get(one, f"Shelf {100 + number}") for number, one in enumerate(IDS)),
-        np.array([int(one[0]) if "." in one else NO_PARENT for one in IDS]),
+        tuple(NAMES.get(category, f"Shelf {100 + number}") for number, category in enumerate(IDS)),
+        np.array([int(category[0]) if "." in category else NO_PARENT for category in IDS]),
         np.zeros(len(IDS), bool),
     ),
     (Attribute("household", ("no children", "children")), Attribute("children", ("0", "1", "2 or more"))),
@@ -34,8 +39,9 @@ CRITIC = CriticStep(0.25, training_steps=120, people=8_192)
 
 @cache
 def customers(*, related=True):
-    random, people = np.random.default_rng(0), []
-    stocked = [one for one in IDS[AISLES:] if one not in EMPTY]
+    random = np.random.default_rng(0)
+    people = []
+    stocked = [category for category in IDS[AISLES:] if category not in EMPTY]
     rates = np.where(np.isin(stocked, TIED), 0.2, random.uniform(0.05, 0.3, len(stocked)))
     for activity in random.gamma(2, 0.5, CUSTOMERS):
         scaled = rates * activity
@@ -44,7 +50,7 @@ def customers(*, related=True):
                 scaled[np.isin(stocked, pair)] *= boost if random.random() < 0.2 else (1 - 0.2 * boost) / 0.8
         children = random.choice(3, p=[0.6, 0.2, 0.2])
         attributes = {
-            "household": ("no children", "children")[bool(children)],
+            "household": "children" if children else "no children",
             "children": ("0", "1", "2 or more")[children],
         }
         people.append(SCHEMA.person(np.compress(random.poisson(scaled), stocked).tolist(), (), attributes))
@@ -53,7 +59,8 @@ def customers(*, related=True):
 
 @cache
 def trained(*, related=True):
-    steps, random = [CensusStep(0.2), CRITIC], np.random.default_rng(0)
+    steps = [CensusStep(0.2), CRITIC]
+    random = np.random.default_rng(0)
     return run_plan(
         first_knowledge(SCHEMA), steps, customers(related=related), policy=Policy(), random=random
     )
@@ -70,5 +77,6 @@ def matcher(*, related=True):
 
 
 def buyers(category):
+    """Return True for each customer who likes a category or something below it."""
     inside = SCHEMA.taxonomy.below(np.array([IDS.index(category)]))
-    return np.array([inside[one.likes].any() for one in customers()])
+    return np.array([inside[customer.likes].any() for customer in customers()])

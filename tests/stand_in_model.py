@@ -5,8 +5,7 @@ import zlib
 import numpy as np
 
 from horoball.errors import UnavailableError
-from horoball_server.meaning import examples
-from horoball_server.meaning.sentence_model import NO_MODEL
+from horoball_server.sentence_model import NO_MODEL, examples
 
 MISSING = "missing/model"
 DIMENSIONS = 256
@@ -16,14 +15,20 @@ TRANSLATIONS = {
     "glaubensrichtung": "religion",
     "kaffee": "coffee",
 }
-"""As with the real model, some German nouns are known only with their capital."""
+"""The foreign words that the stand-in model knows.
+
+Like the real one, it knows some German nouns only with a capital.
+"""
 KNOWN = {"coffee", "espresso", "tea", "diapers"} | {
     text.lower() for text in (*examples.SENSITIVE_ATTRIBUTES, *examples.HARMLESS_ATTRIBUTES)
 } - set(examples.NONSENSE)
 
 
 class StandInModel:
-    """Its `run` and `close` stand in for the worker process."""
+    """A stand-in for the sentence model, and for the worker process that runs it.
+
+    `read` lists the texts it was given.
+    """
 
     def __init__(self):
         self.read = []
@@ -34,7 +39,7 @@ class StandInModel:
         self.read += texts
         meant = [TRANSLATIONS.get(text, text) for text in texts]
         vectors = np.array(
-            [_drawn(one) + (0 if one in KNOWN else 3 * _drawn("")) for one in meant], np.float32
+            [_drawn(text) + (0 if text in KNOWN else 3 * _drawn("")) for text in meant], np.float32
         )
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 

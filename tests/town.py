@@ -69,16 +69,20 @@ UNKNOWN_AGES = 2 / 3
 
 
 def townspeople(count, *, seed=0, dislikes=True):
-    """Nobody likes caviar. Some of the sporty dislike opera."""
-    random, people = np.random.default_rng(seed), []
+    """Return invented people of two kinds, sporty and quiet.
+
+    Nobody likes caviar, and some of the sporty dislike opera.
+    """
+    random = np.random.default_rng(seed)
+    people = []
     for _ in range(count):
-        kind = int(random.random() < 0.6)
-        likes = [one for one, chances in CHANCES.items() if random.random() < chances[kind]]
+        kind = 1 if random.random() < 0.6 else 0
+        likes = [category for category, chances in CHANCES.items() if random.random() < chances[kind]]
         objects = dislikes and kind == 0 and "opera" not in likes and random.random() < 0.5
         attributes = {"religion": "some"}
         if random.random() > UNKNOWN_AGES:
             attributes["age"] = ("young", "old")[kind]
-        people.append(SCHEMA.person(likes, ["opera"] * objects, attributes))
+        people.append(SCHEMA.person(likes, ["opera"] if objects else [], attributes))
     return people
 
 
@@ -87,7 +91,8 @@ PEOPLE = townspeople(2_000)
 
 @cache
 def trained():
-    policy, knowledge = Policy(), first_knowledge(SCHEMA)
+    policy = Policy()
+    knowledge = first_knowledge(SCHEMA)
     steps = plan(knowledge, population=len(PEOPLE), policy=policy)
     return run_plan(knowledge, steps, PEOPLE, policy=policy, random=np.random.default_rng(0))
 
@@ -98,5 +103,6 @@ def matcher():
 
 
 def before_the_critic():
-    artefacts = {name: one for name, one in trained().artefacts.items() if name != SYNTHETIC_PEOPLE}
+    """Return the town's trained model without its synthetic people."""
+    artefacts = {name: arrays for name, arrays in trained().artefacts.items() if name != SYNTHETIC_PEOPLE}
     return replace(trained(), artefacts=artefacts)

@@ -8,10 +8,13 @@ DEVIATIONS_95 = 1.96
 
 @dataclass(frozen=True)
 class Figure:
-    """An estimate of a count, a share, a ratio or an amount of money, with the ends of its 95% interval."""
+    """An estimate of a count, a share, a ratio or an amount of money, with the ends of its 95% interval.
+
+    A reach, which is a number of people, holds three integers.
+    """
 
     estimate: float
     low: float
     high: float
     too_few_to_tell: bool = False
-    """True if noise dominates. The interval still holds, but the estimate means little."""
+    """True if noise dominates the figure. Its interval still holds, but its estimate means little."""

@@ -1,4 +1,4 @@
-"""The servers' noise: OpenDP's exact discrete Gaussian. It cannot be seeded."""
+"""The privacy noise that both servers add, drawn by OpenDP's exact discrete Gaussian sampler. It cannot be seeded."""
 
 from functools import lru_cache
 from typing import Any
@@ -12,6 +12,7 @@ from opendp.mod import enable_features
 
 
 def discrete_gaussian(count: int, scale: int) -> NDArray[np.int64]:
+    """Return `count` independent draws of the discrete Gaussian with mean zero and the given scale."""
     return np.array(_sampler(scale)(np.zeros(count, np.int64)), np.int64)
 
 

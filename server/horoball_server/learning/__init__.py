@@ -1,1 +1,1 @@
-"""What the coordinator learns from released sums."""
+"""Learning from released sums: the plan of rounds, the item model, the synthetic people and their relations."""

@@ -1,4 +1,4 @@
-"""Which rounds a budget period holds, and how they share its learning budget."""
+"""The planner, which chooses the learning rounds and divides a period's learning budget between them."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -10,72 +10,74 @@ from horoball_server.learning.item_model.census import CensusStep
 from horoball_server.learning.item_model.training import TrainingStep
 from horoball_server.learning.step import Knowledge, Step
 
-# Chosen values, with no record of tuning. docs/benchmarks.md measures the plan that they give.
+# Chosen values, with no record of tuning. docs/benchmarks.md measures the plans that they give.
+SIGNAL_PER_DIMENSION = 8.0
+
+# A period that is spent as one plan.
 CRITIC_FRACTION = 0.25
 CENSUS_EFFORT = 1.0
 LEAST_CENSUS_FRACTION = 0.03
 MOST_CENSUS_FRACTION = 0.3
-SIGNAL_PER_DIMENSION = 8.0
 TRAINING_ROUNDS = 3
-"""On Ta-Feng at epsilon 4, Recall@20 is 0.294, 0.305 and 0.307 after the first, second and third."""
+"""The number of training rounds when a period is spent as one plan.
 
-INSTALMENT_PARTS = (0.16, 0.45, 0.39)
-"""Of the census, training and the critic."""
+On Ta-Feng at epsilon 4, Recall@20 is 0.294, 0.305 and 0.307 after the first, second and third.
+"""
+
+# A period that is spent in instalments. The first three are parts of one instalment, and add up to 1.
+CENSUS_PART = 0.16
+TRAINING_PART = 0.45
+CRITIC_PART = 0.39
 SPARE_FRACTION = 0.07
-"""Instalments leave this much, which pays for one round that has to be run again."""
+"""The fraction of the learning budget that instalments leave unspent, to pay for a round that must be run again."""
 
 STEPS: Mapping[str, Callable[..., Step]] = {
     "census": CensusStep,
     "training": TrainingStep,
     "critic": CriticStep,
 }
-"""By task. Their fields are stored in the schedule, so a new field needs a default."""
+"""The class of step for each task's name. The schedule stores a step's fields, so a new field needs a default."""
 
 
-def plan(
-    knowledge: Knowledge, *, population: int, policy: Policy, training_rounds: int | None = None
-) -> list[Step]:
-    """Return a whole period's rounds as one plan. Their fractions add up to 1, and depend on the arguments alone."""
-    steps = item_steps(knowledge, population=population, policy=policy, training_rounds=training_rounds)
-    return [*steps, *critic_steps(CRITIC_FRACTION, population=population)]
+def plan(knowledge: Knowledge, *, population: int, policy: Policy, parts: int = 1) -> list[Step]:
+    """Return the learning rounds of one of the `parts` plans into which a budget period is divided.
 
+    A plan is a census, training and the critic. Its size depends on the signal, which is the norm of everyone
+    agreeing over that of a column's noise, were the whole learning budget spent at once:
 
-def item_steps(
-    knowledge: Knowledge, *, population: int, policy: Policy, training_rounds: int | None = None
-) -> list[Step]:
-    """Return the part of the plan that makes the item model: a census, then equal training rounds.
+        signal     = population / (noise x sqrt(categories))
+        dimensions = signal / SIGNAL_PER_DIMENSION, and at least 2, since they share one clip norm
 
-        signal     = population / (noise x sqrt(categories)), were the whole learning share spent at once
-        census     = CENSUS_EFFORT / sqrt(signal), within its least and most fractions
-        dimensions = signal / SIGNAL_PER_DIMENSION, and at least 2
-
-    So a weak signal is spent more on popularity, and on fewer dimensions, since they share one clip norm.
+    A period's only plan spends the whole budget. Its census gets CENSUS_EFFORT / sqrt(signal), within limits, so a
+    weak signal is spent more on popularity. With more parts, each plan is an instalment that adds its sums to the
+    earlier ones, so phones that join late are heard too. Until Match has synthetic people, an instalment runs the
+    critic before training.
     """
-    signal = _signal(knowledge, population, policy)
-    rounds = TRAINING_ROUNDS if training_rounds is None else training_rounds
-    if rounds == 0:
-        return [CensusStep(1 - CRITIC_FRACTION)]
-    census = min(max(CENSUS_EFFORT / math.sqrt(signal), LEAST_CENSUS_FRACTION), MOST_CENSUS_FRACTION)
-    dimensions = _dimensions(signal)
-    return [CensusStep(census), *[TrainingStep((1 - CRITIC_FRACTION - census) / rounds, dimensions)] * rounds]
+    noise = policy.sum_noise(BudgetShare.LEARNING, 1.0)
+    signal = max(population, 1) / (noise * math.sqrt(len(knowledge.schema.taxonomy)))
+    dimensions = max(2, round(signal / SIGNAL_PER_DIMENSION))
+    if parts == 1:
+        fraction = min(max(CENSUS_EFFORT / math.sqrt(signal), LEAST_CENSUS_FRACTION), MOST_CENSUS_FRACTION)
+        training = TrainingStep((1 - CRITIC_FRACTION - fraction) / TRAINING_ROUNDS, dimensions)
+        critic = critic_steps(CRITIC_FRACTION, population=population)
+        return [CensusStep(fraction), *[training] * TRAINING_ROUNDS, *critic]
+    census = CensusStep(_instalment_fraction(CENSUS_PART, parts))
+    training = TrainingStep(_instalment_fraction(TRAINING_PART, parts), dimensions)
+    critic = refresh(population, parts)
+    if SYNTHETIC_PEOPLE in knowledge.artefacts:
+        return [census, training, *critic]
+    return [census, *critic, training]
 
 
-def instalment(knowledge: Knowledge, *, population: int, policy: Policy, parts: int) -> list[Step]:
-    """Return one of a period's `parts` small plans. Every phone that is there joins each, so late ones are heard too.
-
-    Each step adds its sum to what the earlier ones showed. Until Match has people, the critic comes before training.
-    """
-    census, training, _ = (part * (1 - SPARE_FRACTION) / parts for part in INSTALMENT_PARTS)
-    steps = [
-        TrainingStep(training, _dimensions(_signal(knowledge, population, policy))),
-        *refresh(population, parts),
-    ]
-    return [CensusStep(census), *(steps if SYNTHETIC_PEOPLE in knowledge.artefacts else reversed(steps))]
+def item_steps(knowledge: Knowledge, *, population: int, policy: Policy) -> list[Step]:
+    """Return the rounds of a whole period's plan that make the item model, which are all but the critic's."""
+    steps = plan(knowledge, population=population, policy=policy)
+    return [step for step in steps if step.task != CriticStep.task]
 
 
 def refresh(population: int, parts: int) -> list[Step]:
-    """Return an instalment's critic alone."""
-    return critic_steps(INSTALMENT_PARTS[-1] * (1 - SPARE_FRACTION) / parts, population=population)
+    """Return a plan of only an instalment's critic round, which gives Match new synthetic people."""
+    return critic_steps(_instalment_fraction(CRITIC_PART, parts), population=population)
 
 
 def training_plan(rounds: int) -> list[Step]:
@@ -83,12 +85,9 @@ def training_plan(rounds: int) -> list[Step]:
     return [TrainingStep(1 / rounds) for _ in range(rounds)]
 
 
-def _signal(knowledge: Knowledge, population: int, policy: Policy) -> float:
-    """Return the norm of everyone agreeing, over that of a column's noise."""
-    return max(population, 1) / (
-        policy.sum_noise(BudgetShare.LEARNING, 1.0) * math.sqrt(len(knowledge.schema.taxonomy))
-    )
+def _instalment_fraction(part: float, parts: int) -> float:
+    """Return the fraction of a period's learning budget that is the given part of one of `parts` instalments."""
+    return part * (1 - SPARE_FRACTION) / parts
 
 
-def _dimensions(signal: float) -> int:
-    return max(2, round(signal / SIGNAL_PER_DIMENSION))
+instalment = plan  # MOVED

@@ -1,4 +1,4 @@
-"""The coordinator's side of a task."""
+"""The coordinator's side of a learning task: a step prepares a round's inputs, and learns from its released sum."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,47 +9,49 @@ from horoball.private_sum.protocol import NoisySum
 from horoball.schema import Schema
 
 ITEM_MODEL = "item_model"
-"""The one artefact that phones download."""
+"""The name under which the item model is stored. It is the only learned artefact that phones download."""
 
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
-    """One version of everything learned so far. All of it follows from public data and released sums."""
+    """One version of the model: a schema, and the artefacts learned for it from public data and released sums."""
 
     schema: Schema
     artefacts: Mapping[str, Arrays] = field(default_factory=dict)
 
     def updated(self, **artefacts: Arrays) -> "Knowledge":
+        """Return a copy of the knowledge with the given artefacts added or replaced."""
         return replace(self, artefacts={**self.artefacts, **artefacts})
 
 
 @dataclass(frozen=True)
 class RoundForecast:
-    """What is public about a round before it opens."""
+    """The expected cohort and noise of a learning round, which are public before the round opens."""
 
     cohort: int
     noise: float
-    """The standard deviation on each value of the sum, in units of the clip norm."""
+    """The standard deviation of the noise on each value of the round's sum, in units of the clip norm."""
 
 
 class Step(Protocol):
-    """One round of a budget period's plan.
+    """One learning round of a plan, as the coordinator sees it.
 
-    A step is a frozen dataclass of numbers. The coordinator stores them in its schedule, and may repeat either call.
+    A step is a frozen dataclass of numbers. The coordinator stores those in its schedule, and may repeat a call of
+    `inputs` or `consume`.
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     @property
     def task(self) -> str:
-        """The name under which phones know the task."""
+        """The name under which phones know the round's task."""
 
     @property
     def fraction(self) -> float:
-        """This round's part of the period's learning budget. A plan's fractions add up to 1."""
+        """The fraction of the period's learning budget that the round spends."""
 
     def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays:
-        """Return the round's public inputs."""
+        """Return the public inputs that phones need in order to compute their reports for the round."""
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
-        """Learn from the round's released sum."""
+        """Return the knowledge after learning from the round's released sum."""

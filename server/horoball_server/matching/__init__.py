@@ -1,1 +1,1 @@
-"""Answers to marketers' questions, read from released artefacts alone."""
+"""Match, which answers marketers' questions about audiences from the synthetic people alone."""

@@ -1,4 +1,4 @@
-"""What Match says. Categories, attributes and values are indices of the schema."""
+"""The types of Match's answers. Categories, attributes and values in them are indices of the schema."""
 
 import math
 from collections.abc import Mapping
@@ -11,10 +11,11 @@ from horoball.arrays import Floats, Ints
 from horoball.offers.audience import ResolvedAudience
 from horoball.offers.selection import Threshold
 from horoball_server.figures import Figure
-from horoball_server.matching.reach import Reach
 
 
 class ReachState(Enum):
+    """Whether Match can state an audience's reach and, if it cannot, the reason."""
+
     MODEL_NOT_READY = auto()
     TOO_SMALL = auto()
     ESTIMATED = auto()
@@ -22,12 +23,12 @@ class ReachState(Enum):
 
 @dataclass(frozen=True)
 class Targeting:
-    """What a campaign needs to know about its audience."""
+    """An audience's reach, and the threshold that brings it to a size, which are what a campaign needs from Match."""
 
-    reach: Reach | None
+    reach: Figure | None
     threshold: Threshold | None
     most: float = math.inf
-    """The most people that it could hold, even where no reach is stated."""
+    """The most people that the audience could hold, which is given even where no reach is stated."""
 
 
 @dataclass(frozen=True)
@@ -41,37 +42,42 @@ class Lift:
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """The people who like any of a few categories that go together."""
+    """A segment of the population: the people who like any of a few categories that go together."""
 
     name: str
     audience: ResolvedAudience
     centre: Floats
     avatar: int
+    """The index of the synthetic person who stands for the segment."""
 
 
 @dataclass(frozen=True, eq=False)
 class Portrait:
-    """A segment as it is today."""
+    """A segment's reach today, with the interests and attributes that set its people apart."""
 
-    reach: Reach | None
+    reach: Figure | None
     interests: tuple[Lift, ...]
-    """Its own categories, and then those related to it."""
+    """The lifts of the segment's own categories, and then of those related to it."""
     attributes: tuple[tuple[int, Lift], ...]
-    """Each attribute that sets it apart, with the lift of its most distinctive value."""
+    """Each attribute that sets the segment apart, with the lift of its most distinctive value."""
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """Match's reply. An audience that is too small to state is not described either: that would be noise."""
+    """Match's description of an audience.
+
+    One that is too small to state is not described, since that would be noise.
+    """
 
     audience: ResolvedAudience
     state: ReachState
-    reach: Reach | None = None
-    plain_reach: Reach | None = None
+    reach: Figure | None = None
+    plain_reach: Figure | None = None
+    """The audience's reach before it was brought to a size, or None if no size was asked for."""
     threshold: Threshold | None = None
     unknown_shares: Mapping[int, Figure] = field(default_factory=dict)
     segments: tuple[Lift, ...] = ()
     related: tuple[Lift, ...] = ()
     people: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    """Synthetic people in the audience, highest score first."""
+    """The indices of the synthetic people in the audience, highest score first."""
     scores: Floats = field(default_factory=lambda: np.empty(0))

@@ -1,4 +1,4 @@
-"""Synthetic people laid out for the audience function: one bit, or one number, per person and category."""
+"""Synthetic people laid out for selecting audiences quickly, with a bit or a number per person and category."""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -17,17 +17,17 @@ from horoball_server.learning.relations.memberships import Memberships, Words, p
 
 # Bounds on work.
 RANKED_CELLS = 2**25
-"""People times categories whose strengths are kept: 128 MiB, unless the least of RANKED needs more."""
+"""The most people times categories whose strengths are kept: 128 MiB, unless the fewest scored people need more."""
 RANKED = (2_048, 16_384)
-"""The least people who are scored, and the most."""
+"""The least and the most synthetic people who are scored in order to place thresholds."""
 SCORING_BATCH = 512
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2
-"""Its fractional part. The multiples, modulo 1, are a low-discrepancy sequence that stands in for draws."""
+"""The fractional part of the golden ratio. Its multiples, modulo 1, are spread evenly and stand in for random draws."""
 
 
 class SyntheticCrowd:
-    """The `Crowd` of all synthetic people. A set of them is an integer whose bit i is person i."""
+    """All the synthetic people, as a `Crowd` to select audiences from. A set is an integer whose bit i is person i."""
 
     def __init__(self, schema: Schema, people: People) -> None:
         taxonomy = schema.taxonomy
@@ -43,26 +43,32 @@ class SyntheticCrowd:
         ]
 
     def liking(self, group: Group, /) -> int:
+        """Return the set of people who like any category of a group, or something below one."""
         return _union(self._liking[category] for category in group.members)
 
     def objecting(self, group: Group, /) -> int:
+        """Return the set of people who have a dislike on, above or below any category of a group."""
         return _union(self._objecting[category] for category in group.members)
 
     def having(self, wanted: Filter, /) -> int:
+        """Return the set of people who have one of the attribute values that a filter names."""
         return _union(self._having[wanted.attribute][value] for value in wanted.values)
 
     def share(self, people: int) -> float:
+        """Return the share of all synthetic people that a set of them holds."""
         return people.bit_count() / self.size
 
     def words_of(self, people: int) -> Words:
+        """Return a set of people as the array of 64-bit words that `Memberships` uses."""
         return np.frombuffer(people.to_bytes(self.memberships.words[0].nbytes, "little"), np.uint64)
 
     def marks_of(self, people: int) -> Bools:
+        """Return a set of people as an array with one boolean for each person."""
         return self.memberships.marks(self.words_of(people))
 
 
 class SyntheticRanking:
-    """The `Ranking` of the first `size` synthetic people: a random sample, from which thresholds are placed."""
+    """The strengths of a random sample of the synthetic people, as a `Ranking` from which thresholds are placed."""
 
     def __init__(self, schema: Schema, model: ItemModel, people: People) -> None:
         taxonomy = schema.taxonomy
@@ -76,6 +82,7 @@ class SyntheticRanking:
             self._strengths[:, start : start + len(batch)] = np.transpose(rows)
 
     def strength(self, group: Group, /) -> Floats:
+        """Return each scored person's total strength over the categories of a group."""
         total = np.zeros(self.size, np.float32)
         for category in group.indices:
             total += self._strengths[category]
@@ -83,6 +90,7 @@ class SyntheticRanking:
 
 
 def bits_of(marks: Bools) -> int:
+    """Return the set of people who are marked True, as an integer whose bit i is person i."""
     return int.from_bytes(np.packbits(marks, bitorder="little").tobytes(), "little")
 
 

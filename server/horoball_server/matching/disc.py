@@ -13,32 +13,36 @@ from horoball.arrays import Bools, Floats, Ints
 from horoball.model import geometry
 from horoball.schema.people import People
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
-from horoball_server.matching.frechet import frechet_mean
+from horoball_server.matching.segments import frechet_mean
 
 # Bounds on the picture's size.
 PEOPLE_DRAWN = 2_000
 CATEGORIES_DRAWN = 5_000
 
 # Chosen for the look of the picture, and not tuned. No answer depends on them.
-TOP_DISTANCE, LEAF_DISTANCE = 2.0, 3.8
-"""The hyperbolic distance from the origin to the top categories, and to the deepest."""
+TOP_DISTANCE = 2.0
+"""The hyperbolic distance from the middle of the picture to the top categories."""
+LEAF_DISTANCE = 3.8
+"""The hyperbolic distance from the middle of the picture to the deepest categories."""
 PEOPLE_SPREAD = 1.1
-"""The root mean square norm of people's space coordinates, which keeps most of them inside the tree's ring."""
+"""The root mean square norm of people's coordinates in the picture, which keeps most inside the ring of categories."""
 
 
 @dataclass(frozen=True, eq=False)
 class Disc:
+    """A picture of the categories, synthetic people and segments, as points in the Poincare disc."""
+
     categories: Ints
-    """Those that are drawn, shallowest first. None is sensitive."""
+    """The categories that are drawn, shallowest first. None is sensitive."""
     category_points: Floats
-    """For every category."""
+    """The point of every category in the disc, whether it is drawn or not."""
     people_points: Floats
-    """For the first few synthetic people."""
+    """The points of the first few synthetic people in the disc."""
     segment_points: Floats
 
 
 def lay_out(taxonomy: Taxonomy, people: People, segments: Sequence[Bools]) -> Disc:
-    """`segments` marks the people of each."""
+    """Return the picture of a taxonomy and its people in the disc. `segments` marks the people of each segment."""
     order = np.argsort(taxonomy.depths, kind="stable")
     order = order[~taxonomy.sensitive[order]]
     angles = _angles(taxonomy, order)
@@ -63,7 +67,8 @@ def _angles(taxonomy: Taxonomy, order: Ints) -> Floats:
     for category in order:
         parent = taxonomy.parents[category]
         widths[category] = widths[parent] * claims[category] / claimed[parent + 1]
-        free[category], angles[category] = free[parent], free[parent] + widths[category] / 2
+        free[category] = free[parent]
+        angles[category] = free[parent] + widths[category] / 2
         free[parent] += widths[category]
     return angles[:-1]
 

@@ -21,7 +21,7 @@ from horoball.tasks.facts import Facts
 from horoball_server.figures import Figure
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.learning.relations.beliefs import Beliefs
-from horoball_server.learning.relations.kinship import Kinship
+from horoball_server.learning.relations.similarity import Similarity
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 from horoball_server.matching import segments
 from horoball_server.matching.answers import Answer, Portrait, ReachState, Segment, Targeting
@@ -30,17 +30,18 @@ from horoball_server.matching.disc import Disc, lay_out
 from horoball_server.matching.overlaps import Overlaps, Relations
 from horoball_server.matching.presence import Presence
 from horoball_server.matching.proportions import Proportion, Proportions
-from horoball_server.matching.reach import Reach, ReachEstimator, Today
+from horoball_server.matching.reach import ReachEstimator, Today
 from horoball_server.matching.sizing import Candidates, cut
 
 STALE_DAYS = 30
-"""Twice the usual time between measurements."""
+"""The age in days at which Match warns that reach is stale. It is twice the usual time between measurements."""
 LOW_PARTICIPATION = 0.5
+"""The fraction of phones that must report in a round, below which a warning says that participation is low."""
 CANNOT_SIZE = "An audience cannot be brought to a size until there is a model that can state its reach."
 
 
 class Matcher:
-    """Built once for each version of the knowledge, and safe to share between threads."""
+    """Answers questions about audiences from one model's synthetic people. It is safe to share between threads."""
 
     def __init__(self, knowledge: Knowledge) -> None:
         self.schema = knowledge.schema
@@ -49,7 +50,7 @@ class Matcher:
         self._index = _Index(knowledge, self.synthetic) if self.synthetic else None
 
     def today(self, population: Presence) -> "Matcher":
-        """Return a view that answers for the phones that are there now."""
+        """Return a view of the matcher whose answers are scaled to the phones that are present now."""
         view = copy.copy(self)
         view.population = population
         if self._index:
@@ -59,10 +60,11 @@ class Matcher:
 
     @property
     def warnings(self) -> list[str]:
-        """Say why the intervals are wider than they should be."""
+        """Sentences that say why Match's intervals are wider than usual, if they are."""
         if (synthetic := self.synthetic) is None:
             return []
-        days, found = (self.population.now - synthetic.counted_at) / DAY_SECONDS, []
+        days = (self.population.now - synthetic.counted_at) / DAY_SECONDS
+        found = []
         if days > STALE_DAYS:
             found.append(f"Reach is stale: it was last measured {days:.0f} days ago.")
         if synthetic.cohort < LOW_PARTICIPATION * synthetic.phones:
@@ -74,20 +76,21 @@ class Matcher:
 
     @property
     def segments(self) -> tuple[Segment, ...]:
-        """Largest first. There are none while the population is too noisy to state."""
+        """The population's segments, largest first. There are none while the population is too noisy to state."""
         return self._index.segments if self._index and not self._index.estimator.is_too_noisy else ()
 
     @property
     def segment_labels(self) -> Ints:
-        """For each synthetic person, the smallest segment that they are in, or -1."""
+        """The number of the smallest segment that each synthetic person is in, or -1 for a person who is in none."""
         return self._index.labels if self._index else np.empty(0, np.int64)
 
     @property
-    def reachable(self) -> Reach | None:
-        """The phones that may be shown offers."""
+    def reachable(self) -> Figure | None:
+        """The number of phones that may be shown offers, or None if it cannot be stated."""
         return self._index.estimator.reach(Proportion(1, 0), with_empty=True) if self._index else None
 
     def portrait(self, segment: Segment) -> Portrait:
+        """Return a segment's reach today, with the interests and attributes that set it apart."""
         assert self._index
         overlaps = self._index.overlaps(segment.audience)
         interests = *overlaps.categories(segment.audience.named), *overlaps.related()
@@ -95,21 +98,20 @@ class Matcher:
 
     @property
     def disc(self) -> Disc | None:
+        """The picture of the taxonomy and the synthetic people, or None until there are synthetic people."""
         return self._index.disc() if self._index else None
 
     def match(self, audience: Audience, size: int = 0) -> Answer:
         """Describe an audience, brought to `size` people unless that is zero."""
         resolved = resolve(audience, self.schema)
-        _check(size)
-        return (
-            self._index.answer(resolved, size)
-            if self._index
-            else Answer(resolved, ReachState.MODEL_NOT_READY)
-        )
+        _check_size(size)
+        if self._index is None:
+            return Answer(resolved, ReachState.MODEL_NOT_READY)
+        return self._index.answer(resolved, size)
 
     def target(self, audience: ResolvedAudience, size: int = 0) -> Targeting:
         """Return a campaign's reach and threshold. Before the first model both are None, and a size is refused."""
-        _check(size)
+        _check_size(size)
         if size and (self._index is None or self._index.estimator.is_too_noisy):
             raise RefusedError("MODEL_NOT_READY", CANNOT_SIZE, field="size")
         if self._index is None:
@@ -117,13 +119,14 @@ class Matcher:
         selection = self._index.select(audience, size)
         return Targeting(selection.reach, selection.threshold, selection.most)
 
-    def category_reach(self, category: int) -> Reach | None:
+    def category_reach(self, category: int) -> Figure | None:
+        """Return the number of people in a category, or None if it cannot be stated."""
         if not self._index:
             return None
         return self._index.estimator.reach(self._index.proportions.of_category(category))
 
     def unknown_share(self, attribute: int) -> Figure | None:
-        """Return the part of everyone whose value of an attribute is unknown."""
+        """Return the share of everyone whose value of an attribute is unknown, or None if it cannot be stated."""
         if not self._index or self._index.estimator.is_too_noisy:
             return None
         return self._index.overlaps(resolve(Audience(), self.schema)).unknown_share(attribute)
@@ -131,30 +134,34 @@ class Matcher:
 
 @dataclass(frozen=True, eq=False)
 class _Selection:
+    """The synthetic people whom an audience could hold, with its threshold and its reach before and after sizing."""
+
     candidates: Candidates
-    plain_reach: Reach | None
-    reach: Reach | None
+    plain_reach: Figure | None
+    reach: Figure | None
     threshold: Threshold | None
     most: float
 
 
 class _Index:
-    """What is computed once from the synthetic people, so that each question is quick."""
+    """The structures that are computed once from a model's synthetic people, so that each question is quick."""
 
     def __init__(self, knowledge: Knowledge, synthetic: Synthetic) -> None:
-        schema, people = knowledge.schema, synthetic.people
+        schema = knowledge.schema
+        people = synthetic.people
         model = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
-        self.synthetic, self.facts, self.today = synthetic, Facts(schema), Today()
+        self.synthetic = synthetic
+        self.facts = Facts(schema)
+        self.today = Today()
         self.crowd = crowd = SyntheticCrowd(schema, people)
         self.ranking = SyntheticRanking(schema, model, people)
-        self.estimator = ReachEstimator(self.facts, synthetic)
-        beliefs = Beliefs(
-            Kinship(schema.taxonomy), crowd.memberships, synthetic.evidence, synthetic.correlation_error
-        )
+        self.estimator = ReachEstimator(self.facts, synthetic, self.today)
+        similarity = Similarity(schema.taxonomy)
+        beliefs = Beliefs(similarity, crowd.memberships, synthetic.evidence, synthetic.correlation_error)
         self.proportions = Proportions(self.facts, synthetic, crowd, beliefs)
         self.relations = Relations(crowd, beliefs, self.proportions)
         self.segments = segments.find(self.relations, model, people)
-        self._segment_groups = [self.proportions.conditions(one.audience)[0] for one in self.segments]
+        self._segment_groups = [self.proportions.conditions(segment.audience)[0] for segment in self.segments]
         holders = [crowd.marks_of(group.holders) for group in self._segment_groups]
         self.labels = np.full(crowd.size, -1)
         for number, marks in enumerate(holders):
@@ -162,8 +169,10 @@ class _Index:
         self.disc = cache(lambda: lay_out(schema.taxonomy, people, holders))
 
     def scaled(self, today: Today) -> "_Index":
+        """Return a view of the index for a population that has changed since the synthetic people were fitted."""
         scaled = copy.copy(self)
-        scaled.today, scaled.proportions = today, self.proportions.piled(today.piled)
+        scaled.today = today
+        scaled.proportions = self.proportions.grown(today.likes_growth)
         scaled.synthetic = replace(self.synthetic, reachable=self.synthetic.reachable * today.growth)
         scaled.estimator = ReachEstimator(self.facts, scaled.synthetic, today)
         return scaled
@@ -171,10 +180,11 @@ class _Index:
     def overlaps(self, audience: ResolvedAudience) -> Overlaps:
         return Overlaps(self.relations, audience, self.today.drift)
 
-    def plain_reach(self, audience: ResolvedAudience) -> Reach | None:
+    def plain_reach(self, audience: ResolvedAudience) -> Figure | None:
         return self.estimator.reach(self._share(audience))
 
     def select(self, audience: ResolvedAudience, size: int) -> _Selection:
+        """Return an audience's candidates and reach, with the threshold for `size` people unless that is zero."""
         people = admitted(audience, self.crowd)
         guessed = admitted(audience, self.crowd, guessing=True) & ~people if size else 0
         stated = self.crowd.marks_of(people)
@@ -206,13 +216,11 @@ class _Index:
         ranked = np.flatnonzero(_selected(selection)[: len(scores)])
         ranked = ranked[np.argsort(-scores[ranked], kind="stable")]
         answer = replace(answer, people=ranked, scores=scores[ranked])
-        # What the sums show is of those who stated the interests, so a size does not change the description.
-        if selection.plain_reach:
-            overlaps = self.overlaps(audience)
-            return replace(
-                answer, segments=overlaps.segments(self._segment_groups), related=overlaps.related()
-            )
-        return answer
+        # The sums describe only people who stated the interests, so a size does not change the description.
+        if not selection.plain_reach:
+            return answer
+        overlaps = self.overlaps(audience)
+        return replace(answer, segments=overlaps.segments(self._segment_groups), related=overlaps.related())
 
     def _unknown_shares(self, audience: ResolvedAudience) -> dict[int, Figure]:
         """Return each filtered attribute's unknown share among those who fit the interests, if they can be stated."""
@@ -235,7 +243,7 @@ def _selected(selection: _Selection) -> Bools:
     return np.asarray(admissible & (candidates.scores >= selection.threshold.score))
 
 
-def _check(size: int) -> None:
+def _check_size(size: int) -> None:
     if not 0 <= size <= limits.MAX_AUDIENCE_SIZE:
         message = f"size must be from 1 to {limits.MAX_AUDIENCE_SIZE:,} people, or 0 for the plain audience."
         raise InvalidError("BAD_SIZE", message, field="size")

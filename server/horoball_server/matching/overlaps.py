@@ -1,4 +1,4 @@
-"""What else an audience's people are: the categories related to it, its segments, and its attributes."""
+"""An audience's overlaps with other groups of people: its related categories, its segments and its attributes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from horoball.arrays import Bools, Floats, Ints
+from horoball.arrays import Floats, Ints
 from horoball.offers.audience import Filter, ResolvedAudience
 from horoball.offers.selection import admitted
 from horoball.schema import UNKNOWN
@@ -14,26 +14,29 @@ from horoball_server.figures import DEVIATIONS_95, Figure
 from horoball_server.learning.relations.beliefs import Beliefs
 from horoball_server.matching.answers import Lift
 from horoball_server.matching.crowd import SyntheticCrowd
-from horoball_server.matching.proportions import KIN_ERROR, Condition, Proportion, Proportions
+from horoball_server.matching.proportions import FAMILY_ERROR, Condition, Proportion, Proportions
 
 RELATED_SHOWN = 10
 LEAST_LIFT = 1.1
-"""Over what equally active people show. A smaller excess is of no use to a marketer."""
+"""The least ratio of a related category's overlap with an audience to the overlap among equally active people.
+
+A smaller excess is of no use to a marketer.
+"""
 
 # Tuned on Complete Journey and Ta-Feng, with other noise and questions than those reported.
 SUPPORT_DEVIATIONS = 0.95
-"""By how many standard errors a category's excess must pass that. Some nine in ten that do are truly past it."""
+"""The standard errors by which an overlap must pass the least lift. About nine in ten that do are truly past it."""
 CHOSEN_ERROR = 1.65
-"""Scales the error of a related category, which was chosen for looking high."""
+"""The factor that widens the error of a related category, which was chosen because it looked high."""
 SEGMENT_ERROR = 1.7
-"""Scales the error of an overlap with a segment, whose categories' errors lean the same way."""
+"""The factor that widens the error of an overlap with a segment, whose categories' errors lean the same way."""
 ATTRIBUTE_DEVIATIONS = 2.5
-"""By how many a value's excess must pass it. Its error is only a rule of thumb."""
+"""The standard errors, known only roughly, by which an attribute value's overlap must pass the least lift."""
 
 
 @dataclass(frozen=True, eq=False)
 class Relations:
-    """All that is known of how categories overlap, for one model."""
+    """The synthetic people and measured evidence of one model, from which overlaps between categories are estimated."""
 
     crowd: SyntheticCrowd
     beliefs: Beliefs
@@ -51,15 +54,16 @@ def support(both: Floats, by_chance: Floats, errors: Floats) -> Floats:
 
 
 class Overlaps:
-    """For one audience that has synthetic people. `drift` is the relative error that shares have gained since."""
+    """Estimates how one audience, which must hold some synthetic people, overlaps categories, segments and values.
+
+    `drift` is the relative error that shares have gained since they were measured.
+    """
 
     def __init__(self, relations: Relations, audience: ResolvedAudience, drift: float) -> None:
-        self._relations, self._crowd, self._audience, self._drift = (
-            relations,
-            relations.crowd,
-            audience,
-            drift,
-        )
+        self._relations = relations
+        self._crowd = relations.crowd
+        self._audience = audience
+        self._drift = drift
         self._people = admitted(audience, self._crowd)
         self._drawn = self._crowd.share(self._people)
         self._conditions = relations.proportions.conditions(audience)
@@ -67,34 +71,36 @@ class Overlaps:
         self._own = relations.proportions.of_all(self._conditions)
 
     def related(self) -> tuple[Lift, ...]:
-        """Return the best supported categories, none on, above or below another or the audience's own."""
-        taxonomy, memberships = self._audience.schema.taxonomy, self._crowd.memberships
-        compared, words = self._relations.compared, self._crowd.words_of(self._people)
+        """Return the best supported related categories, none on, above or below another or the audience's own."""
+        taxonomy = self._audience.schema.taxonomy
+        memberships = self._crowd.memberships
+        compared = self._relations.compared
+        words = self._crowd.words_of(self._people)
         both, errors = self._with(compared)
         by_chance = memberships.by_chance(words, compared)
         supported = support(both, by_chance, errors)
-        passed_over = _branches(self._audience.named, self._audience)
-        passed_over |= taxonomy.below(self._audience.excluded.indices)
+        passed_over = taxonomy.below(self._audience.named) | taxonomy.below(self._audience.excluded.indices)
+        passed_over[taxonomy.above(self._audience.named)] = True
         chosen: list[Lift] = []
         for place in np.argsort(-supported / np.sqrt(by_chance + 1 / memberships.size), kind="stable"):
             if supported[place] <= 0 or len(chosen) == RELATED_SHOWN:
                 break
             category = int(compared[place])
-            if not (
-                passed_over[category] or any(lift.index in taxonomy.lineage[category] for lift in chosen)
-            ):
-                target = self._relations.proportions.of_category(category)
-                chosen.append(self._lift(category, both[place], CHOSEN_ERROR * errors[place], target))
-                passed_over[taxonomy.above(np.array([category]))] = True
+            if passed_over[category] or any(lift.index in taxonomy.lineage[category] for lift in chosen):
+                continue
+            target = self._relations.proportions.of_category(category)
+            chosen.append(self._lift(category, both[place], CHOSEN_ERROR * errors[place], target))
+            passed_over[taxonomy.above(np.array([category]))] = True
         return tuple(chosen)
 
     def categories(self, categories: Ints) -> tuple[Lift, ...]:
+        """Return the audience's share and lift in each of the given categories."""
         targets = (self._relations.proportions.of_category(category) for category in categories)
         rows = zip(categories.tolist(), *self._with(categories), targets, strict=True)
         return tuple(self._lift(*row) for row in rows)
 
     def segments(self, segments: Sequence[Condition]) -> tuple[Lift, ...]:
-        """Return the audience's part in each segment, by share times lift."""
+        """Return the audience's share and lift in each segment, in falling order of share times lift."""
         if not segments:
             return ()
         ends = np.cumsum([len(segment.members) for segment in segments])
@@ -109,9 +115,9 @@ class Overlaps:
                 lifts.append(self._lift(number, float(both), error, segment.share))
             else:
                 usual = segment.share
-                lift = _figure(share / usual.value, share * usual.variance**0.5 / usual.value**2, most=np.inf)
+                lift = _figure(share / usual.value, share * usual.variance**0.5 / usual.value**2)
                 lifts.append(Lift(number, Figure(share, share, share), lift))
-        return tuple(sorted(lifts, key=lambda one: -one.share.estimate * one.lift.estimate))
+        return tuple(sorted(lifts, key=lambda overlap: -overlap.share.estimate * overlap.lift.estimate))
 
     def attributes(self) -> tuple[tuple[int, Lift], ...]:
         """Return the most distinctive value of each attribute that clearly has one, by falling lift.
@@ -124,34 +130,40 @@ class Overlaps:
             both, errors, usual = np.array([(both, error, target.value) for both, error, target in rows]).T
             by_chance = both.sum() * usual / max(usual.sum(), 1e-9)
             excess = both - ATTRIBUTE_DEVIATIONS * errors - LEAST_LIFT * by_chance
-            if excess[value := int(excess.argmax())] > 0 and rows[value][2].is_clear:
+            value = int(excess.argmax())
+            if excess[value] > 0 and rows[value][2].is_clear:
                 found.append((index, self._lift(value, *rows[value])))
         return tuple(sorted(found, key=lambda pair: -pair[1].lift.estimate))
 
     def unknown_share(self, attribute: int) -> Figure:
+        """Return the share of the audience whose value of an attribute is unknown."""
         both, error, target = self._having(Filter(attribute, (UNKNOWN,)))
-        return self._lift(UNKNOWN, both, KIN_ERROR * error, target).share
+        return self._lift(UNKNOWN, both, FAMILY_ERROR * error, target).share
 
     def _fixed_share(self, categories: Ints) -> float | None:
         """Return 1 or 0 if the audience's own terms put all of it in some of these categories, or in none."""
-        audience, taxonomy = self._audience, self._audience.schema.taxonomy
-        if any(
-            np.isin(taxonomy.lineage[group.indices], categories).any(axis=1).all()
-            for group in audience.groups
-        ):
+        lineage = self._audience.schema.taxonomy.lineage
+
+        def all_under(lower: Ints, upper: Ints) -> bool:
+            return bool(np.isin(lineage[lower], upper).any(axis=1).all())
+
+        if any(all_under(group.indices, categories) for group in self._audience.groups):
             return 1.0
-        is_excluded = np.isin(taxonomy.lineage[categories], audience.excluded.indices).any(axis=1).all()
-        return 0.0 if is_excluded else None
+        return 0.0 if all_under(categories, self._audience.excluded.indices) else None
 
     def _having(self, wanted: Filter) -> tuple[float, float, Proportion]:
+        """Return the share of everyone in the audience who passes a filter, its error, and the filter's own share."""
         target = self._relations.proportions.of_filter(wanted)
         error = self._usual_error * (target.value * (1 - target.value)) ** 0.5
         return self._crowd.share(self._people & self._crowd.having(wanted)), error, target
 
     @cached_property
     def _usual_error(self) -> float:
-        """The error of the audience's covariance with a fact of no known kinship, over that fact's deviation."""
-        parts = [slope * one.deviation for slope, one in zip(self._slopes, self._conditions, strict=True)]
+        """The error of the audience's covariance with a fact of no known similarity, over that fact's deviation."""
+        parts = [
+            slope * condition.deviation
+            for slope, condition in zip(self._slopes, self._conditions, strict=True)
+        ]
         return self._relations.beliefs.usual_spread * float(np.linalg.norm(parts))
 
     def _with(self, categories: Ints) -> tuple[Floats, Floats]:
@@ -185,19 +197,10 @@ class Overlaps:
         tied = (error / self._drawn) ** 2 + (share - usual) ** 2 * own / 2
         share_error = np.sqrt(tied + moved * min(max(share / usual, 1), 1 / usual) ** 2)
         lift_error = np.sqrt(tied + (share - usual) ** 2 * moved / usual**2) / usual
-        return Lift(
-            index, _figure(share, share_error, most=1), _figure(share / usual, lift_error, most=np.inf)
-        )
+        return Lift(index, _figure(share, share_error, most=1), _figure(share / usual, lift_error))
 
 
-def _figure(estimate: float, error: float, *, most: float) -> Figure:
+def _figure(estimate: float, error: float, *, most: float = np.inf) -> Figure:
+    """Return an estimate with its 95% interval, which is kept between zero and `most`."""
     margin = DEVIATIONS_95 * error
     return Figure(float(estimate), float(max(estimate - margin, 0)), float(min(estimate + margin, most)))
-
-
-def _branches(categories: Ints, audience: ResolvedAudience) -> Bools:
-    """Mark what lies on, above or below these: calling those related says nothing."""
-    taxonomy = audience.schema.taxonomy
-    marks = taxonomy.below(categories)
-    marks[taxonomy.above(categories)] = True
-    return marks

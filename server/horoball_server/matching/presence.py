@@ -1,4 +1,4 @@
-"""How many phones are there today, from nothing but the day on which each was last seen.
+"""Estimating how many phones are present today, from nothing but the day on which each was last seen.
 
 Counted by weeks of silence, phones that are only offline thin out from week to week, and phones that have left
 lie level. So the estimate is what each week holds above that level, which counts half in the last week.
@@ -13,35 +13,41 @@ from itertools import accumulate, pairwise
 from horoball.clock import DAY_SECONDS
 
 WEEKS = 12
-"""A phone that has been silent for longer is taken to have left."""
+"""The number of weeks of silence after which a phone is taken to have left."""
 LONGEST_OUTAGE_DAYS = 30
+"""The longest run of days without any phone that counts as an outage, and not as the phones' own silence."""
 
 # Chosen. The tests check them on populations that are online on 5 to 90% of days.
 LEVEL = 0.8
-"""A week that holds this part of the one after it has stopped thinning out."""
+"""The ratio of a week's silent phones to the previous week's at which the counts are taken to have levelled off."""
 SILENT_ERROR = 0.35
-"""The relative error of the number of phones that are there and were not seen in the last week."""
+"""The relative error of the estimated number of phones that are present but were not seen in the last week."""
 DOUBTFUL_WEEKS = 3
-"""Phones that all fell silent within this time may have been cut off, and not have left."""
+"""The number of weeks within which phones that fell silent together may have been cut off, and not have left."""
 UNSEEN_ERROR_PER_DAY = 0.01
-"""The relative error that each day adds on which no phone at all was seen."""
+"""The relative error that the number of phones gains for each day on which no phone at all was seen."""
 
 
 @dataclass(frozen=True)
 class Presence:
-    """The phones by the day on which they were last seen, as of `now`. Days count from 1970."""
+    """An estimate of how many phones are present at `now`, from the number that were last seen on each day.
+
+    Days count from 1970.
+    """
 
     last_seen: Mapping[int, int]
     now: float
     active_days: Collection[int] = ()
-    """On which any phone was seen. The short gaps between them are outages, which are no phone's silence."""
+    """The days on which any phone was seen. Short gaps between them are outages, and count as no phone's silence."""
 
     @property
     def phones(self) -> float:
+        """The estimated number of phones that are present, whether online or not."""
         return self._estimate[0]
 
     @property
     def relative_error(self) -> float:
+        """The standard error of the estimated number of phones, as a fraction of that number."""
         phones, error = self._estimate
         return math.hypot(error / max(phones, 1), UNSEEN_ERROR_PER_DAY * self._days_unseen)
 
@@ -59,7 +65,10 @@ class Presence:
 
     @property
     def _latest(self) -> int:
-        """Silence counts from here. If no phone at all calls, the likelier cause is that the server was down."""
+        """The last day on which a phone was seen.
+
+        Silence counts from it, since if none calls the server is likely down.
+        """
         return max(self.last_seen, default=0)
 
     @property
@@ -70,11 +79,8 @@ class Presence:
         """Return each number of days that phones have been silent for, with the number of those phones."""
         latest = self._latest
         days = sorted({*(day for day in self.active_days if day < latest), latest})
-        outages = [
-            (last, gap)
-            for last, back in pairwise(days)
-            if 0 < (gap := back - last - 1) <= LONGEST_OUTAGE_DAYS
-        ]
+        gaps = [(last, back - last - 1) for last, back in pairwise(days)]
+        outages = [(last, gap) for last, gap in gaps if 0 < gap <= LONGEST_OUTAGE_DAYS]
         return [
             (latest - day - sum(gap for last, gap in outages if last >= day), count)
             for day, count in self.last_seen.items()
@@ -82,14 +88,14 @@ class Presence:
 
     @cached_property
     def _estimate(self) -> tuple[float, float]:
+        """The estimated number of phones that are present, and its standard error."""
         counts = [0] * WEEKS
         for silence, count in self._silences():
             if (week := silence // 7) < WEEKS:
                 counts[week] += count
         falling = list(accumulate(counts, min))
-        level = next(
-            (later for earlier, later in pairwise(falling[1:]) if later >= LEVEL * earlier), falling[-1]
-        )
+        levelled = (later for earlier, later in pairwise(falling[1:]) if later >= LEVEL * earlier)
+        level = next(levelled, falling[-1])
         silent = sum(count - level for count in falling[1:] if count > level)
         doubtful = sum(counts[1:DOUBTFUL_WEEKS]) - sum(falling[1:DOUBTFUL_WEEKS])
         return counts[0] - level / 2 + silent, math.hypot(SILENT_ERROR * (silent + level), doubtful / 2)

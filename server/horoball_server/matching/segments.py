@@ -9,14 +9,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from horoball.arrays import Ints
+from horoball.arrays import Floats, Ints
 from horoball.model import geometry
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, resolve
 from horoball.schema.people import People
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball_server.matching.answers import Segment
-from horoball_server.matching.frechet import frechet_mean
 from horoball_server.matching.overlaps import Relations, support
 
 # Chosen, not tuned.
@@ -24,21 +23,27 @@ MOST_SEGMENTS = 8
 MOST_CATEGORIES = 5
 NAMED_CATEGORIES = 2
 GREATEST_SHARE = 0.45
-"""A category that holds more of the people sets nobody apart, and a segment takes in none that would pass this."""
+"""The greatest share of people at which a category can start or join a segment. A larger one sets nobody apart."""
 SIZE_POWER = 0.75
-"""At 1, pairs would rank by their correlation, and at 0 by their excess in people."""
+"""The power of size that divides a pair's support. At 1 pairs rank by correlation, and at 0 by excess in people."""
 GREATEST_OVERLAP = 0.7
-"""A segment is left out if it shares more than this part of the two's people with a better one."""
+"""The greatest fraction of their combined people that a segment may share with a better one and still be kept."""
 PLACED_PEOPLE = 256
-"""A bound on work: a segment's centre and avatar are found among its first few people."""
+"""The number of a segment's people among whom its centre and avatar are found, which is a bound on work."""
+
+# When the iteration for a Frechet mean stops.
+MEAN_ITERATIONS = 50
+MEAN_TOLERANCE = 1e-5
 
 
 def find(relations: Relations, model: ItemModel, people: People) -> tuple[Segment, ...]:
-    """Return the segments, largest first."""
-    schema, crowd = model.schema, relations.crowd
+    """Return the segments that the measured relations between categories support, largest first."""
+    schema = model.schema
+    crowd = relations.crowd
     found: list[tuple[int, Segment]] = []
     for categories in _circles(relations):
-        audience = resolve(Audience((tuple(schema.taxonomy.ids[one] for one in categories),)), schema)
+        ids = tuple(schema.taxonomy.ids[category] for category in categories)
+        audience = resolve(Audience((ids,)), schema)
         holders = crowd.liking(audience.groups[0])
         if any(
             (holders & other).bit_count() > GREATEST_OVERLAP * (holders | other).bit_count()
@@ -47,7 +52,8 @@ def find(relations: Relations, model: ItemModel, people: People) -> tuple[Segmen
             continue
         members = np.flatnonzero(crowd.marks_of(holders))[:PLACED_PEOPLE]
         points = np.stack([model.reconstruct(people[member]) for member in members]).astype(np.float64)
-        centre, likes = frechet_mean(points), people.counts(people.likes)[members]
+        centre = frechet_mean(points)
+        likes = people.counts(people.likes)[members]
         low, high = np.quantile(likes, [0.25, 0.75], method="nearest")
         distances = np.where((low <= likes) & (likes <= high), geometry.distance(points, centre), np.inf)
         name = _name(schema.taxonomy, categories, [segment.name for _, segment in found])
@@ -58,23 +64,24 @@ def find(relations: Relations, model: ItemModel, people: People) -> tuple[Segmen
 
 
 def _circles(relations: Relations) -> Iterator[Ints]:
-    """Yield sets of categories, best supported first. A pair starts each, and what is tied to most of it joins."""
-    memberships, kinship = relations.crowd.memberships, relations.beliefs.kinship
+    """Yield sets of categories, best supported first. Each starts as a pair, and takes in those tied to most of it."""
+    memberships = relations.crowd.memberships
+    similarity = relations.beliefs.similarity
     categories = relations.compared[memberships.shares[relations.compared] <= GREATEST_SHARE]
-    gaps, nested = relations.beliefs.gaps(categories, categories), kinship.nested(categories, categories)
+    gaps = relations.beliefs.gaps(categories, categories)
+    nested = similarity.nested(categories, categories)
     scales = np.outer(memberships.deviations[categories], memberships.deviations[categories])
     by_chance = memberships.by_chance_among(categories)
     both = by_chance + (relations.beliefs.drawn(categories, categories) + gaps.mean) * scales
-    ties = np.where(
-        nested, 0, np.maximum(support(both, by_chance, gaps.error * scales), 0) / scales**SIZE_POWER
-    )
+    supported = np.maximum(support(both, by_chance, gaps.error * scales), 0)
+    ties = np.where(nested, 0, supported / scales**SIZE_POWER)
     while ties.any():
         circle = [int(place) for place in np.unravel_index(ties.argmax(), ties.shape)]
         while len(circle) < MOST_CATEGORIES:
             is_tied = ((ties[circle] > 0).mean(axis=0) > 0.5) & ~nested[circle].any(axis=0)
             holders = np.bitwise_or.reduce(memberships.words[categories[circle]])
             has_room = memberships.share(holders | memberships.words[categories]) <= GREATEST_SHARE
-            fits = ties[circle].sum(axis=0) * (is_tied & has_room)
+            fits = np.where(is_tied & has_room, ties[circle].sum(axis=0), 0)
             if not fits.any():
                 break
             circle.append(int(fits.argmax()))
@@ -84,10 +91,28 @@ def _circles(relations: Relations) -> Iterator[Ints]:
 
 
 def _name(taxonomy: Taxonomy, categories: Ints, taken: Sequence[str]) -> str:
-    """Name the first few categories, after their parent if they share one: "Microwave" means little alone."""
-    names = dict.fromkeys(taxonomy.names[one] for one in categories)
+    """Return a segment's name: its first few categories, after their parent's name if they share a parent."""
+    names = dict.fromkeys(taxonomy.names[category] for category in categories)
     name = " + ".join(list(names)[:NAMED_CATEGORIES])
     parents = set(taxonomy.parents[categories[:NAMED_CATEGORIES]].tolist())
     if len(parents) == 1 and (parent := parents.pop()) != NO_PARENT and taxonomy.names[parent] not in name:
         name = f"{taxonomy.names[parent]}: {name}"
     return f"{name} ({len(taken) + 1})" if name in taken else name
+
+
+def frechet_mean(points: Floats) -> Floats:
+    """Return the point of the Poincare ball that minimises the sum of squared distances d^2 to the given points.
+
+    At the minimum it is the Lorentz centroid with weights d / sinh d. Iterating that is majorise-minimise:
+    d^2 is concave in cosh d, so no step raises the sum.
+    """
+    lifted = geometry.to_hyperboloid(points)
+    mean = geometry.onto_hyperboloid(lifted.sum(axis=0))
+    for _ in range(MEAN_ITERATIONS):
+        coshes = lifted[:, :1] @ mean[:1] - lifted[:, 1:] @ mean[1:]  # Minus the Lorentz inner product.
+        distances = np.arccosh(np.maximum(coshes, 1 + geometry.TINY))
+        previous = mean
+        mean = geometry.onto_hyperboloid(distances / np.sinh(distances) @ lifted)
+        if np.abs(mean - previous).max() < MEAN_TOLERANCE:
+            break
+    return geometry.to_ball(mean)

@@ -10,21 +10,22 @@ from horoball.offers.selection import STATED, Threshold
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.matching.proportions import Proportion
 
-# In correlation errors. Both are tuned for the intervals' coverage, which benchmarks/size_accuracy.py
+# Both errors are tuned for the intervals' coverage, which benchmarks/size_accuracy.py
 # measures, on two splits of Ta-Feng, on Complete Journey and on the Young People Survey.
 SCALE_ERROR = 4.0
-"""The error in real people's scores as a whole."""
+"""The error in real people's scores as a whole, as a multiple of the error of a correlation."""
 MEMBERSHIP_ERROR = 2.6
-"""The error in how their scores go with being in the pool."""
+"""The error in how people's scores go with being in the pool, as a multiple of the error of a correlation."""
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Who could be in an audience. The marks cover all synthetic people; the scores, the first few."""
+    """The synthetic people who could be in an audience. The marks cover everyone, and the scores only the first few."""
 
     stated: Bools
+    """True for each person who is in the plain audience, because they stated its interests."""
     guessed: Bools
-    """Not in the plain audience, but a threshold may let them in."""
+    """True for each person who is not in the plain audience, but whom a threshold may let in."""
     scores: Floats
 
 
@@ -37,15 +38,15 @@ def cut(
     all and adds the top of the guessed. The scored sample gives only the quantile: the size of either pool
     is taken from all the synthetic people, which is more exact.
     """
-    scores, wanted = candidates.scores, size / synthetic.reachable
+    scores = candidates.scores
+    wanted = size / synthetic.reachable
     if wanted <= plain.value:
         pool = scores[candidates.stated[: len(scores)]]
         if not len(pool):
             return Threshold(STATED), plain
         part = wanted / plain.value
-        return _top(pool, part), plain.times(part).plus(
-            Proportion(0, _variance(plain.value, part, len(pool), synthetic))
-        )
+        error = Proportion(0, _variance(plain.value, part, len(pool), synthetic))
+        return _top(pool, part), plain.times(part).plus(error)
     pool = scores[candidates.guessed[: len(scores)]]
     if not len(pool):
         return Threshold(STATED), plain
@@ -58,6 +59,7 @@ def cut(
 
 
 def _top(scores: Floats, part: float) -> Threshold:
+    """Return the threshold that keeps the top `part` of the scores."""
     # Weibull's plotting position, k / (n + 1), is the expected share below the k-th of n scores.
     return Threshold(float(np.quantile(scores, 1 - part, method="weibull")))
 

@@ -1,1 +1,1 @@
-"""What names mean, by a pretrained multilingual sentence model. It reads public names and queries, never a person."""
+from horoball_server import sentence_model as sentence_model  # MOVED  # noqa

@@ -13,8 +13,8 @@ from horoball.schema import Schema
 from horoball.schema.people import People
 from horoball.tasks.critic import CriticTask
 from horoball.tasks.facts import Facts
+from horoball_server.learning.generator.critic import Expectation
 from horoball_server.learning.generator.critic_round import CriticStep
-from horoball_server.learning.generator.expectation import Expectation
 from horoball_server.learning.generator.network import Generator
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.synthetic import Synthetic
@@ -39,14 +39,16 @@ def table(people):
 def learn(people, *, noise=4.0, population=None, knowledge=None):
     knowledge = knowledge or town.trained()
     inputs = STEP.inputs(knowledge, RoundForecast(len(people), noise))
-    task, random = CriticTask(knowledge.schema, inputs), np.random.default_rng(0)
-    values = sum((task.vector(one, random) for one in people), random.normal(0, noise, task.length))
+    task = CriticTask(knowledge.schema, inputs)
+    random = np.random.default_rng(0)
+    values = sum((task.vector(person, random) for person in people), random.normal(0, noise, task.length))
     total = NoisySum(values, noise, len(people), population or len(people), released_at=1234.0)
     return STEP.consume(knowledge, inputs, total)
 
 
 def test_synthetic_people_have_the_town_s_likes_dislikes_and_attributes():
-    real, made = table(People.of(SCHEMA.taxonomy, PEOPLE)), table(town.matcher().synthetic.people)
+    real = table(People.of(SCHEMA.taxonomy, PEOPLE))
+    made = table(town.matcher().synthetic.people)
     gaps = np.abs(real.mean(axis=0) - made.mean(axis=0))
     assert gaps[FACTS.interests].max() < 0.05
     assert gaps.max() < 0.08
@@ -54,11 +56,9 @@ def test_synthetic_people_have_the_town_s_likes_dislikes_and_attributes():
 
 def test_what_goes_together_in_the_town_goes_together_in_synthetic_people():
     made = table(town.matcher().synthetic.people)
-    cycling, running, opera = (made[:, IDS.index(one)] for one in ("cycling", "running", "opera"))
-    young, against_opera = (
-        made[:, FACTS.attributes[0].start + 1],
-        made[:, FACTS.dislikes][:, IDS.index("opera")],
-    )
+    cycling, running, opera = (made[:, IDS.index(name)] for name in ("cycling", "running", "opera"))
+    young = made[:, FACTS.attributes[0].start + 1]
+    against_opera = made[:, FACTS.dislikes][:, IDS.index("opera")]
     assert np.corrcoef(cycling, running)[0, 1] > 0.2
     assert np.corrcoef(cycling, opera)[0, 1] < -0.1
     assert np.corrcoef(cycling, young)[0, 1] > 0.1
@@ -88,10 +88,14 @@ def test_sums_add_up_against_a_wrong_prior_which_is_applied_only_once():
     def error(shares):
         return np.abs(shares - FACTS.shares(real))[FACTS.memberships].mean()
 
-    one, four, sharp = after([160.0]), after([160.0] * 4), after([80.0])
+    single = after([160.0])
+    four = after([160.0] * 4)
+    sharp = after([80.0])
     assert error(four.measured) < 0.02
     assert (
-        error(FACTS.shares(four.people)) < error(FACTS.shares(sharp.people)) < error(FACTS.shares(one.people))
+        error(FACTS.shares(four.people))
+        < error(FACTS.shares(sharp.people))
+        < error(FACTS.shares(single.people))
     )
 
 
@@ -102,7 +106,7 @@ def test_noise_does_not_invent_dislikes_or_broad_likes():
 
 
 def test_reach_counts_only_reachable_phones_and_scales_up_a_full_round():
-    people = [replace(one, reachable=number % 4 == 0) for number, one in enumerate(PEOPLE[:1000])]
+    people = [replace(person, reachable=number % 4 == 0) for number, person in enumerate(PEOPLE[:1000])]
     synthetic = Synthetic.from_knowledge(learn(people, noise=1.0, population=3000))
     assert synthetic.reachable == pytest.approx(750, rel=0.1)
     assert synthetic.counted_at == 1234.0

@@ -14,13 +14,12 @@ from horoball.private_sum.policy import Policy
 from horoball.private_sum.protocol import NoisySum
 from horoball.schema import Attribute, Schema
 from horoball.tasks.registry import TASKS
-from horoball_server.learning.item_model import newton
 from horoball_server.learning.item_model.carry_over import carry_over
 from horoball_server.learning.item_model.census import CensusStep
 from horoball_server.learning.item_model.evidence import Evidence, _posterior
 from horoball_server.learning.item_model.first_model import first_knowledge
-from horoball_server.learning.item_model.training import TrainingStep
-from horoball_server.learning.plan import item_steps, plan, training_plan
+from horoball_server.learning.item_model.training import MAX_POINT_STEP, MAX_WEIGHT_STEP, TrainingStep
+from horoball_server.learning.plan import SPARE_FRACTION, item_steps, plan, refresh, training_plan
 from horoball_server.learning.step import RoundForecast
 from horoball_simulator.evaluation import ranking
 from horoball_simulator.evaluation.offline import run_plan
@@ -53,12 +52,20 @@ def fed(knowledge, step, values, noise):
 
 
 @pytest.mark.parametrize("population", [0, 100, 2_000, 10**7])
-@pytest.mark.parametrize("rounds", [None, 0, 5])
-def test_a_plan_spends_exactly_the_learning_share_and_can_be_pickled(population, rounds):
-    steps = plan(untrained(), population=population, policy=POLICY, training_rounds=rounds)
+def test_a_plan_spends_exactly_the_learning_share_and_can_be_pickled(population):
+    steps = plan(untrained(), population=population, policy=POLICY)
     assert sum(step.fraction for step in steps) == pytest.approx(1, abs=1e-12)
     assert min(step.fraction for step in steps) > 0
     assert pickle.loads(pickle.dumps(steps)) == steps
+
+
+@pytest.mark.parametrize("parts", [2, 6])
+def test_instalments_leave_a_spare_and_run_the_critic_first_until_match_has_people(parts):
+    first = plan(untrained(), population=2_000, policy=POLICY, parts=parts)
+    later = plan(untrained().updated(synthetic_people={}), population=2_000, policy=POLICY, parts=parts)
+    assert parts * sum(step.fraction for step in first) == pytest.approx(1 - SPARE_FRACTION)
+    assert [step.task for step in first] == ["census", "critic", "training"]
+    assert later == [first[0], first[2], *refresh(2_000, parts)]
 
 
 def test_planning_does_not_load_torch():
@@ -68,12 +75,14 @@ def test_planning_does_not_load_torch():
 
 def test_the_first_model_prefers_a_likes_siblings_then_its_cousins():
     scores = model_of(untrained()).scores(SCHEMA.person(["1.1.1"]))
-    sibling, cousin, stranger = (scores[SCHEMA.taxonomy.index[one]] for one in ("1.1.2", "1.2.2", "2.2.2"))
+    sibling, cousin, stranger = (scores[SCHEMA.taxonomy.index[leaf]] for leaf in ("1.1.2", "1.2.2", "2.2.2"))
     assert sibling > cousin > stranger
 
 
 def test_the_census_finds_popularity_among_people_who_like_anything():
-    truth = np.bincount(np.concatenate([one.likes for one in people(1_500)]), minlength=len(SCHEMA.taxonomy))
+    truth = np.bincount(
+        np.concatenate([person.likes for person in people(1_500)]), minlength=len(SCHEMA.taxonomy)
+    )
     counted = after(untrained(), [CensusStep(0.5)], people(1_500) + (SCHEMA.person(),) * 1_500)
     popularity = model_of(counted).matrix.popularity
     assert_allclose(popularity[: len(truth)], truth / 1_500, atol=0.03, rtol=0.2)
@@ -92,7 +101,8 @@ def test_training_works_without_a_census():
     "person", [SCHEMA.person(attributes={"tribe": "1"}), SCHEMA.person((), LEAVES[TRIBE_OF_LEAF != 1][::4])]
 )
 def test_attributes_or_dislikes_alone_reveal_a_taste(person):
-    model, leaves = model_of(trained()), rows_of(SCHEMA).leaves
+    model = model_of(trained())
+    leaves = rows_of(SCHEMA).leaves
     gains = (model.scores(person) / (model.scores(SCHEMA.person()) + 1e-9))[leaves]
     assert np.median(gains[TRIBE_OF_LEAF == 1]) > 1.2 * np.median(gains[TRIBE_OF_LEAF != 1])
 
@@ -109,7 +119,8 @@ def test_a_period_that_is_mostly_noise_does_no_harm(start):
 
 
 def test_500_noisy_rounds_neither_push_points_out_nor_tie_rankings():
-    knowledge, random = trained(), np.random.default_rng(0)
+    knowledge = trained()
+    random = np.random.default_rng(0)
     for _ in range(500):
         knowledge = fed(knowledge, TrainingStep(1), lambda length: random.normal(0, 1_000, length), 1_000)
     scores = model_of(knowledge).scores(SPLIT.visible[0])[~SCHEMA.taxonomy.sensitive]
@@ -140,8 +151,8 @@ def test_no_sum_moves_a_row_further_than_the_limit():
     moved = model_of(wild).matrix
     # A round also turns all points about the origin, which changes no score. Undo that first.
     left, _, right = np.linalg.svd(moved.points.T @ before.points)
-    assert geometry.distance(moved.points @ left @ right, before.points).max() < 1.2 * newton.MAX_POINT_STEP
-    assert np.abs(moved.weights - before.weights).max() <= newton.MAX_WEIGHT_STEP + 1e-6
+    assert geometry.distance(moved.points @ left @ right, before.points).max() < 1.2 * MAX_POINT_STEP
+    assert np.abs(moved.weights - before.weights).max() <= MAX_WEIGHT_STEP + 1e-6
 
 
 def test_hundreds_of_modified_phones_cannot_ruin_the_model():
@@ -156,21 +167,25 @@ def test_hundreds_of_modified_phones_cannot_ruin_the_model():
 
 
 def test_pooling_along_the_tree_is_the_exact_gaussian_posterior():
-    taxonomy, random = tree(2, 2, 3), np.random.default_rng(0)
-    count, drifts = len(taxonomy), np.array([[0.5], [0.2], [0.1]])
+    taxonomy = tree(2, 2, 3)
+    random = np.random.default_rng(0)
+    count = len(taxonomy)
+    drifts = np.array([[0.5], [0.2], [0.1]])
     evidence = Evidence(random.normal(size=(count, 1)), random.uniform(0, 9, (count, 1)))
     levels = [np.flatnonzero(taxonomy.depths == depth) for depth in range(3)]
-    under = np.stack([taxonomy.below(np.array([one])) for one in range(count)], axis=1)
+    under = np.stack([taxonomy.below(np.array([category])) for category in range(count)], axis=1)
     prior = 0.7 + under * drifts[taxonomy.depths, 0] @ under.T
     expected = prior @ np.linalg.solve(prior + np.diag(1 / evidence.precisions[:, 0]), evidence.means)
     assert_allclose(_posterior(taxonomy.parents, levels, evidence, drifts, np.array([0.7]))[0], expected)
 
 
 def test_a_new_taxonomy_keeps_what_was_learned_and_training_goes_on():
-    ids = [one for one in SCHEMA.taxonomy.ids[::-1] if one != "0.0.0"] + ["1.1.9", "1.1.9.0"]
+    ids = [category for category in SCHEMA.taxonomy.ids[::-1] if category != "0.0.0"] + ["1.1.9", "1.1.9.0"]
     schema = Schema(taxonomy_of(ids, flagged=["2.2.2"]), (Attribute("tribe", ("9", "2")),))
     carried = carry_over(trained().updated(other={}), schema)
-    old, new, index = model_of(trained()), model_of(carried), schema.taxonomy.index
+    old = model_of(trained())
+    new = model_of(carried)
+    index = schema.taxonomy.index
     assert "other" not in carried.artefacts
     assert (new.points[index["1.2.3"]] == old.points[SCHEMA.taxonomy.index["1.2.3"]]).all()
     assert (new.matrix.points[-1] == old.matrix.points[-3]).all()

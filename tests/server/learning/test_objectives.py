@@ -11,7 +11,7 @@ from horoball.model import geometry
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
 from horoball_server.learning.item_model.carry_over import carry_over
-from horoball_server.learning.plan import instalment
+from horoball_server.learning.plan import plan
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 from horoball_simulator.evaluation import ranking
 from horoball_simulator.evaluation.offline import run_plan
@@ -23,7 +23,7 @@ learning = pytest.mark.parametrize("objective", ["factorisation", "hyperml"])
 
 
 def after_instalments(knowledge, count, persons=SPLIT.training):
-    steps = instalment(knowledge, population=len(persons), policy=Policy(), parts=3)
+    steps = plan(knowledge, population=len(persons), policy=Policy(), parts=3)
     steps = [step for step in steps if step.task != "critic"] * count
     return run_plan(knowledge, steps, persons, policy=Policy(), random=np.random.default_rng(0))
 
@@ -64,7 +64,9 @@ def test_the_average_keeps_the_taxonomys_distances():
 @learning
 def test_training_goes_on_in_a_new_taxonomy(objective):
     schema = Schema(taxonomy_of([*SCHEMA.taxonomy.ids, "1.1.9"], flagged=["3.2"]), SCHEMA.attributes)
-    carried, fan, new = carry_over(trained(objective), schema), schema.person(["1.1.9", "1.2.3"]), -1
+    carried = carry_over(trained(objective), schema)
+    fan = schema.person(["1.1.9", "1.2.3"])
+    new = -1
     later = model_of(after_instalments(carried, 1, [fan] * 300))
     assert later.objective_name == objective
     assert later.scores(fan)[new] > 2 * model_of(carried).scores(fan)[new]

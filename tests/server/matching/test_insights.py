@@ -10,7 +10,7 @@ from horoball_server.matching.matcher import Matcher
 from tests import shop
 from tests.shop import EMPTY, IDS, SCHEMA, TIED, buyers
 
-STOCKED = [one for one in IDS if "." in one and one not in EMPTY]
+STOCKED = [shelf for shelf in IDS if "." in shelf and shelf not in EMPTY]
 
 
 def related(matcher, category):
@@ -19,10 +19,8 @@ def related(matcher, category):
 
 @pytest.mark.parametrize(("first", "second"), TIED)
 def test_the_intervals_of_a_related_and_and_of_its_exclusion_hold(first, second):
-    both, only = (
-        shop.matcher().match(Audience(((first,), (second,)))),
-        shop.matcher().match(Audience(((first,),), (second,))),
-    )
+    both = shop.matcher().match(Audience(((first,), (second,))))
+    only = shop.matcher().match(Audience(((first,),), (second,)))
     assert (buyers(first) & buyers(second)).mean() > 1.8 * buyers(first).mean() * buyers(second).mean()
     assert both.reach.low <= (buyers(first) & buyers(second)).sum() <= both.reach.high
     assert only.reach.low <= (buyers(first) & ~buyers(second)).sum() <= only.reach.high
@@ -40,7 +38,7 @@ def test_like_names_are_measured_first_and_their_tie_is_shown_with_intervals_tha
 def test_what_the_audience_s_own_terms_fix_is_not_estimated():
     food, litter = TIED[0]
     assert IDS.index(litter) not in [
-        one.index for one in shop.matcher().match(Audience(((food,),), (litter,))).related
+        lift.index for lift in shop.matcher().match(Audience(((food,),), (litter,))).related
     ]
     inside = shop.matcher().match(Audience(((food,),))).segments[0]
     [cats] = shop.matcher().segments[inside.index].audience.by_id().all_of
@@ -49,14 +47,14 @@ def test_what_the_audience_s_own_terms_fix_is_not_estimated():
 
 
 def test_hardly_any_relation_is_shown_where_there_is_none():
-    shown = [related(shop.matcher(related=False), one) for one in STOCKED]
+    shown = [related(shop.matcher(related=False), shelf) for shelf in STOCKED]
     assert sum(map(len, shown)) <= 2
 
 
 def test_a_category_that_nobody_likes_is_too_small_to_state():
-    assert sum(shop.matcher().category_reach(IDS.index(one)) is not None for one in EMPTY) <= 1
-    assert np.mean([shop.matcher().category_reach(IDS.index(one)) is not None for one in STOCKED]) > 0.9
-    states = [shop.matcher().match(Audience((("0",), (one,)))).state for one in EMPTY]
+    assert sum(shop.matcher().category_reach(IDS.index(shelf)) is not None for shelf in EMPTY) <= 1
+    assert np.mean([shop.matcher().category_reach(IDS.index(shelf)) is not None for shelf in STOCKED]) > 0.9
+    states = [shop.matcher().match(Audience((("0",), (shelf,)))).state for shelf in EMPTY]
     assert states.count(ReachState.ESTIMATED) <= 1
 
 
@@ -79,7 +77,7 @@ def test_the_next_round_turns_to_other_pairs_and_keeps_what_was_measured():
     first = Synthetic.from_knowledge(shop.trained())
     knowledge = shop.measured_again(shop.trained())
     second = Synthetic.from_knowledge(knowledge)
-    assert key(*np.array([IDS.index(one) for one in TIED[0]])) in first.evidence.keys
+    assert key(*np.array([IDS.index(shelf) for shelf in TIED[0]])) in first.evidence.keys
     assert set(first.evidence.keys) < set(second.evidence.keys)
     assert len(second.evidence.keys) > 1.8 * len(first.evidence.keys)
     assert second.tables[0].variance == pytest.approx(first.tables[0].variance / 2, rel=0.1)

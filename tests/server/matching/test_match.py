@@ -31,7 +31,9 @@ def ask(audience, matcher=None, **fields):
 
 def viewers_of(people):
     model = ItemModel.from_arrays(SCHEMA, town.trained().artefacts[ITEM_MODEL])
-    return [Viewer(SCHEMA, model, one, draw=number * GOLDEN_RATIO % 1) for number, one in enumerate(people)]
+    return [
+        Viewer(SCHEMA, model, person, draw=number * GOLDEN_RATIO % 1) for number, person in enumerate(people)
+    ]
 
 
 @cache
@@ -46,7 +48,8 @@ def truth(audience, threshold=None):
 
 def test_not_ready_too_small_and_estimated_are_distinct_states():
     early = ask(CYCLING, Matcher(town.before_the_critic()))
-    small, fine = ask(Audience((("caviar",), ("deli-soup",), ("jazz",)))), ask(CYCLING)
+    small = ask(Audience((("caviar",), ("deli-soup",), ("jazz",))))
+    fine = ask(CYCLING)
     assert (early.state, early.HasField("reach")) == (pb.REACH_STATE_MODEL_NOT_READY, False)
     assert (small.state, small.HasField("reach")) == (pb.REACH_STATE_TOO_SMALL, False)
     assert (fine.state, fine.HasField("reach")) == (pb.REACH_STATE_ESTIMATED, True)
@@ -55,17 +58,18 @@ def test_not_ready_too_small_and_estimated_are_distinct_states():
 
 
 def test_a_campaign_cannot_be_sized_before_there_is_a_model(refused):
-    early, audience = Matcher(town.before_the_critic()), resolve(CYCLING, SCHEMA)
+    early = Matcher(town.before_the_critic())
+    audience = resolve(CYCLING, SCHEMA)
     assert early.target(audience).reach is None
     with refused("MODEL_NOT_READY", field="size"):
         early.target(audience, 100)
 
 
 def test_reach_is_near_the_truth_and_its_intervals_hold_it():
-    audiences = [Audience(((one,),)) for one in COMMON]
+    audiences = [Audience(((category,),)) for category in COMMON]
     for a, b in combinations(COMMON, 2):
         audiences += [Audience(((a, b),)), Audience(((a,), (b,))), Audience(((a,),), (b,))]
-    found = [(ask(one).reach, truth(one)) for one in audiences]
+    found = [(ask(audience).reach, truth(audience)) for audience in audiences]
     assert np.median([abs(reach.estimate / count - 1) for reach, count in found]) < 0.08
     assert np.mean([reach.low <= count <= reach.high for reach, count in found]) >= 0.85
     assert np.median([(reach.high - reach.low) / count for reach, count in found]) < 0.5
@@ -77,11 +81,14 @@ def test_reach_is_near_the_truth_and_its_intervals_hold_it():
 def test_reach_follows_a_steady_rise_in_likes_and_not_one_jump(rates, rises):
     later = Presence({15: len(PEOPLE)}, 15 * 86_400)
 
-    def today(piling):
-        return Today.of(replace(town.matcher().synthetic, piling=piling), later)
+    def today(growth_rates):
+        return Today.of(replace(town.matcher().synthetic, growth_rates=growth_rates), later)
 
-    audience, index = resolve(CYCLING, SCHEMA), town.matcher()._index
-    before, after = (index.scaled(today(piling)).select(audience, 0).reach for piling in ((), rates))
+    audience = resolve(CYCLING, SCHEMA)
+    index = town.matcher()._index
+    before, after = (
+        index.scaled(today(growth_rates)).select(audience, 0).reach for growth_rates in ((), rates)
+    )
     assert (after.estimate > 1.08 * before.estimate) == rises
     assert after.high > before.high
 
@@ -108,7 +115,9 @@ def test_match_and_phones_choose_the_same_people_with_the_same_scores(size):
     matcher = town.matcher()
     answer = matcher.match(Audience((("opera", "tea"), ("coffee",)), ("deli",)), size)
     viewers = viewers_of(matcher.synthetic.people.first(400))
-    scores = {number: one.select(answer.audience, answer.threshold) for number, one in enumerate(viewers)}
+    scores = {
+        number: viewer.select(answer.audience, answer.threshold) for number, viewer in enumerate(viewers)
+    }
     listed = {
         number: score for number, score in zip(answer.people, answer.scores, strict=True) if number < 400
     }
@@ -117,8 +126,9 @@ def test_match_and_phones_choose_the_same_people_with_the_same_scores(size):
 
 
 def test_real_phones_bring_audiences_near_the_size_asked_for():
-    errors, covered = [], []
-    for audience in [Audience(), Audience((("food",),)), *(Audience(((one,),)) for one in COMMON)]:
+    errors = []
+    covered = []
+    for audience in [Audience(), Audience((("food",),)), *(Audience(((category,),)) for category in COMMON)]:
         for size in (300, 1200):
             target = town.matcher().target(resolve(audience, SCHEMA), size)
             assert target.reach.estimate == size
@@ -138,7 +148,7 @@ def test_a_deep_cut_is_stated_with_an_interval_that_may_reach_nobody():
 def test_a_size_beyond_what_dislikes_allow_is_answered_with_what_can_be_reached():
     opera = Audience((("opera",),))
     answer = town.matcher().match(opera, 10**6)
-    assert truth(opera, answer.threshold) == sum(not len(one.dislikes) for one in PEOPLE)
+    assert truth(opera, answer.threshold) == sum(not len(person.dislikes) for person in PEOPLE)
     assert answer.reach.estimate == pytest.approx(truth(opera, answer.threshold), rel=0.1)
 
 
@@ -156,7 +166,7 @@ def test_the_same_model_gives_the_same_answer():
 def test_related_categories_and_segments_describe_the_audience():
     answer = ask(CYCLING)
     assert answer.related_categories[0].category.id in ("running", "swimming")
-    assert not {"cycling", "sport", "opera"} & {one.category.id for one in answer.related_categories}
+    assert not {"cycling", "sport", "opera"} & {lift.category.id for lift in answer.related_categories}
     assert answer.segments[0].lift_bounds.low > 1.3 > 1 > answer.segments[-1].lift_bounds.high
 
 
@@ -165,8 +175,8 @@ def test_pages_of_synthetic_people_go_on_in_order_of_score(refused):
     second = ask(CYCLING, page_size=3, page_token=first.next_page_token)
     people = [*first.synthetic_people, *second.synthetic_people]
     assert people == list(ask(CYCLING, page_size=6).synthetic_people)
-    assert people == sorted(people, key=lambda one: -one.score)
-    assert all(one.synthetic and one.likes[0].id == "cycling" for one in people)
+    assert people == sorted(people, key=lambda person: -person.score)
+    assert all(person.synthetic and person.likes[0].id == "cycling" for person in people)
     with refused("BAD_PAGE_TOKEN"):
         ask(Audience((("jazz",),)), page_token=first.next_page_token)
 
@@ -174,7 +184,7 @@ def test_pages_of_synthetic_people_go_on_in_order_of_score(refused):
 def test_nothing_sensitive_is_listed_suggested_or_drawn(refused):
     matcher = town.matcher()
     food = categories.list_categories(matcher, pb.ListCategoriesRequest(parent="Food"))
-    assert [(one.category.id, one.child_count) for one in food.categories][:2] == [("coffee", 2), ("tea", 0)]
+    assert [(row.category.id, row.child_count) for row in food.categories][:2] == [("coffee", 2), ("tea", 0)]
     answers = [
         food,
         categories.list_categories(matcher, pb.ListCategoriesRequest()),
@@ -192,4 +202,4 @@ def test_search_finds_each_category_of_a_repeated_name_even_before_there_is_a_mo
     found = categories.search_categories(
         Matcher(town.before_the_critic()), pb.SearchCategoriesRequest(query="soup")
     )
-    assert [one.category.path for one in found.categories] == ["Food > Soup", "Deli > Soup"]
+    assert [row.category.path for row in found.categories] == ["Food > Soup", "Deli > Soup"]

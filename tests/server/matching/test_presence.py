@@ -15,7 +15,8 @@ def lived(online, leaving):
     """Return the estimate and the truth, for phones that enrol evenly and leave with a daily chance."""
     random = np.random.default_rng(0)
     first = random.integers(TODAY, size=(5_000, 1))
-    last, days = first + random.geometric(leaving, size=first.shape), np.arange(TODAY + 1)
+    last = first + random.geometric(leaving, size=first.shape)
+    days = np.arange(TODAY + 1)
     seen = (days == first) | (
         (first < days) & (days <= last) & (random.random((len(first), len(days))) < online)
     )

@@ -16,35 +16,100 @@ from torch import Tensor
 
 from horoball.arrays import Ints
 from horoball.schema.people import People
-from horoball_server.learning.generator.expectation import Expectation
+from horoball.tasks.facts import BAND_STARTS, Facts
 from horoball_server.learning.generator.measurement import Measurement
-from horoball_server.learning.generator.parameters import tensor
+from horoball_server.learning.generator.network import Output, marginals, tensor
+from horoball_server.learning.generator.tree_sampler import ChoiceTree
+
+OVERDISPERSION = 1.5
+"""The variance over the mean of a synthetic person's number of likes after the first. It was chosen, not tuned."""
+
+
+class Expectation:
+    """Computes the chance of each fact for each draw of the generator's noise, so that the loss has a gradient."""
+
+    def __init__(self, facts: Facts, choices: ChoiceTree, *, dislikes: bool) -> None:
+        walked = choices.categories[1:] + np.where(choices.stops[1:], facts.broad_likes.start, 0)
+        dislikable = np.flatnonzero(~choices.stops)[1:] if dislikes else np.empty(0, int)
+        self._dislikable = torch.from_numpy(dislikable)
+        disliked = facts.dislikes.start + choices.categories[dislikable]
+        self.facts = np.concatenate([walked, disliked, np.arange(facts.reachable, len(facts))])
+        """The fact that each row of the chances stands for. A fact with no row is never true of a generated person."""
+        self._sizes = np.bincount(choices.depths).tolist()
+        starts = np.cumsum([0, *self._sizes])
+        self._parents = [
+            torch.from_numpy(choices.parents[choices.depths == depth] - starts[depth - 1])
+            for depth in range(1, len(self._sizes))
+        ]
+        self._final = tensor(choices.final)
+        self._stops = tensor(choices.stops)
+        self._band_ends = tensor(BAND_STARTS[2 : facts.band_count] - 0.5)
+
+    def __call__(self, output: Output) -> Tensor:
+        """Return the chances of facts, with a row for each of `self.facts` and a column for each draw of noise.
+
+            P(choice)  = P(parent) (1 - exp(-rate)) / (1 - exp(-sum of the rates of the parent's children))
+            P(dislike) = (1 - P(choice)) x the chance of a dislike when the choice is passed over
+
+        These and the attributes are exact for `tree_sampler.draw`. The bands are approximate, and so are
+        "any broad like" and "any dislike", which are 1 - exp(-expected count).
+        """
+        levels = [output.any_like[None]]
+        for rates, parents in zip(torch.split(output.rates, self._sizes)[1:], self._parents, strict=True):
+            families = torch.zeros_like(levels[-1]).index_add(0, parents, rates).clamp_min(1e-12)
+            scales = levels[-1] / torch.expm1(-families)
+            levels.append(scales.index_select(0, parents) * torch.expm1(-rates))
+        entered = torch.cat(levels)
+        dislikes = output.dislikes[self._dislikable] * (1 - entered.index_select(0, self._dislikable))
+        profile = [
+            torch.ones_like(levels[0]),
+            self._bands(output.any_like, self._final @ entered),
+            -torch.expm1(-self._stops @ entered)[None],
+            -torch.expm1(-dislikes.sum(dim=0))[None],
+        ]
+        return torch.cat([*levels[1:], dislikes, *profile, *marginals(output.attributes)])
+
+    def likes(self, chances: Tensor, any_like: Tensor) -> Tensor:
+        """Return each draw's expected number of likes if it has any, given the chances of its facts."""
+        return self._final[1:] @ chances[: len(self._final) - 1] / any_like.clamp_min(1e-6)
+
+    def _bands(self, any_like: Tensor, likes: Tensor) -> Tensor:
+        """Return the chance of each band of activity, taking the number of likes, given any, as normal."""
+        mean = likes / any_like.clamp_min(1e-6)
+        deviation = (OVERDISPERSION * (mean - 1).clamp_min(0) + 0.05).sqrt()
+        below = torch.special.ndtr((self._band_ends[:, None] - mean) / deviation)
+        edges = torch.cat([torch.zeros(1, len(mean)), below, torch.ones(1, len(mean))])
+        return torch.cat([1 - any_like[None], any_like * edges.diff(dim=0)])
 
 
 class Critic:
+    """The loss that measures how far the generator's mean features are from the released mean of real people's."""
+
     def __init__(self, measurement: Measurement, expectation: Expectation) -> None:
-        self._task, features = measurement.task, measurement.task.features
-        self._real, self._noise = (
-            tensor(np.concatenate(self._task.parts(measurement.mean)[:2])),
-            measurement.noise,
-        )
+        self._task = measurement.task
+        features = self._task.features
+        self._real = tensor(np.concatenate(self._task.parts(measurement.mean)[:2]))
+        self._noise = measurement.noise
         self._bias = torch.zeros_like(self._real)
         rows = np.full(len(features.weights), -1)
         rows[expectation.facts] = np.arange(len(expectation.facts))
-        self._measured, self._crossed = rows[self._task.measured], rows[features.crossed]
+        self._measured = rows[self._task.measured]
+        self._crossed = rows[features.crossed]
         self._weights = tensor(features.weights[expectation.facts])
         self._is_interest = torch.from_numpy(expectation.facts < self._task.facts.interests.stop)
-        self._centres, self._scales = tensor(features.centres)[:, None], tensor(features.scales)[:, None]
-        self._probes, self._norms = tensor(features.probes), tensor(features.norms)
+        self._centres = tensor(features.centres)[:, None]
+        self._scales = tensor(features.scales)[:, None]
+        self._probes = tensor(features.probes)
+        self._norms = tensor(features.norms)
 
     def negative_log_likelihood(self, chances: Tensor) -> Tensor:
-        """Return |gap|^2 / (2 sigma^2), given the chances that `Expectation` returns."""
+        """Return the critic's loss, |gap|^2 / (2 sigma^2), given the chances of facts that `Expectation` computes."""
         gap = self._real - self._bias - self._features(chances)
         theta = gap.detach() / self._noise**2
         return theta @ gap - (self._noise * theta).square().sum() / 2
 
     def calibrate(self, chances: Tensor, people: People) -> None:
-        """Measure the bias of `_features` against the exact mean vector of people drawn from these chances."""
+        """Measure the bias of the approximate features against the exact mean of people drawn from these chances."""
         self._bias = tensor(self._task.sketch(people) / len(people)) - self._features(chances)
 
     def _features(self, chances: Tensor) -> Tensor:
@@ -59,7 +124,8 @@ class Critic:
         weighted = self._weights * torch.where(self._is_interest, means[:, 0], means[:, 1])
 
         crossed = _rows(chances, self._crossed)
-        centred, spread = crossed - self._centres, crossed * (1 - crossed)
+        centred = crossed - self._centres
+        spread = crossed * (1 - crossed)
         left, right = centred * self._scales, self._probes.T @ centred
         left_squared = (left.square() + spread * self._scales.square()).sum(dim=0)
         right_squared = right.square().sum(dim=0) + self._probes.square().sum(dim=1) @ spread
@@ -77,5 +143,5 @@ def _clip_factors(squared_norms: Tensor, greatest: Tensor) -> Tensor:
 
 
 def _rows(values: Tensor, rows: Ints) -> Tensor:
-    """Take rows, with zeros for row -1."""
+    """Return the given rows of a matrix, with a row of zeros for each index of -1."""
     return values.index_select(0, torch.from_numpy(np.maximum(rows, 0))) * tensor(rows >= 0)[:, None]

@@ -1,7 +1,7 @@
 """The critic's round, which gives Match its synthetic people.
 
-Its features are fitted to a draft of those people: the last round's, or at first a draft made from the item
-model alone.
+The critic's features are fitted to a draft of the synthetic people. The draft is the last round's people or, in the
+first round, people made from the item model alone.
 """
 
 import math
@@ -16,51 +16,59 @@ from horoball.private_sum.protocol import NoisySum
 from horoball.schema.people import People
 from horoball.tasks.critic import CriticTask
 from horoball.tasks.facts import Facts
-from horoball_server.learning.generator import features, standard_errors
+from horoball_server.learning.generator import features, uncertainty
 from horoball_server.learning.generator.carried import Carried
-from horoball_server.learning.generator.floors import floors
 from horoball_server.learning.generator.measurement import Measurement, noise_per_person
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synthetic
 from horoball_server.learning.relations import pairs, tables
-from horoball_server.learning.relations.evidence import NO_EVIDENCE
+from horoball_server.learning.relations.evidence import NO_PAIRS
 from horoball_server.learning.relations.memberships import Memberships
 from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast, Step
 
 # Chosen, not tuned.
-PILING_KEPT = 3
-"""The median of so many rates passes over one jump."""
+GROWTH_RATES_KEPT = 3
+"""The number of growth rates of likes that are stored. The median of three passes over a single jump."""
 PHONES_PER_STEP = 8
-"""Training takes a step for this many phones, since a noisier mean has less to fit."""
+"""The number of phones that earn the generator one training step, since a noisier mean has less to fit."""
 PEOPLE_PER_PHONE = 8
-"""Even independent draws would then add only an eighth of the real cohort's sampling variance."""
+"""The synthetic people drawn for each phone.
 
-# Bounds on work. Pairs are the least and the most.
+Even independent draws then add only an eighth of the real cohort's sampling variance.
+"""
+
+# Bounds on work. Where there are two numbers, they are the least and the most.
 DRAFT_PEOPLE = 8_192
 DRAFT_STEPS = 30
 STEPS = (80, 250)
 PEOPLE = (4_096, 65_536)
 MEMBERSHIP_BITS = 2**28
-"""32 MiB. Match keeps a bit for each person and category, so a very large taxonomy gets fewer people."""
+"""The most people times categories.
+
+Match keeps a bit for each, so this is 32 MiB, and a very large taxonomy gets fewer synthetic people.
+"""
 
 
 def critic_steps(fraction: float, *, population: int) -> list[Step]:
-    """Return the rounds that spend this fraction of the learning share on synthetic people."""
+    """Return the rounds that spend a given fraction of the learning budget on synthetic people."""
     training_steps = int(np.clip(population // PHONES_PER_STEP, *STEPS))
     return [CriticStep(fraction, training_steps, int(np.clip(population * PEOPLE_PER_PHONE, *PEOPLE)))]
 
 
 @dataclass(frozen=True)
 class CriticStep:
+    """The step that runs a critic round, and trains the generator of synthetic people on its sum."""
+
     fraction: float
     training_steps: int
     people: int
-    """How many synthetic people to draw, at most."""
+    """The greatest number of synthetic people that the step draws."""
     task: str = CriticTask.name
 
     def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays:
-        """Return the critic's features, fitted to the draft and to the forecast noise."""
-        facts, noise = Facts(knowledge.schema), noise_per_person(forecast.noise, forecast.cohort)
+        """Return the critic's features, fitted to a draft of the people and to the forecast noise."""
+        facts = Facts(knowledge.schema)
+        noise = noise_per_person(forecast.noise, forecast.cohort)
         if earlier := Synthetic.from_knowledge(knowledge):
             draft = earlier.people.first(DRAFT_PEOPLE)
             return features.choose(facts, draft, noise, earlier.evidence, earlier.tables).to_arrays()
@@ -70,9 +78,10 @@ class CriticStep:
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         """Train a generator on the released sum, and store its people, their errors and what else was measured."""
-        schema, earlier = knowledge.schema, Synthetic.from_knowledge(knowledge)
+        schema = knowledge.schema
+        earlier = Synthetic.from_knowledge(knowledge)
         facts = Facts(schema)
-        task = CriticTask(schema, features.completed(facts, inputs))
+        task = CriticTask(schema, inputs)
         measurement = Measurement.of(task, total)
         days = abs(total.released_at - earlier.counted_at) / DAY_SECONDS if earlier else 0
         known = tables.updated(schema, earlier.tables if earlier else (), days, measurement.table)
@@ -81,39 +90,44 @@ class CriticStep:
         carried = Carried.of(facts, earlier, total.released_at)
         people = _generate(facts, prior, measurement, carried, steps=self.training_steps, people=count)
         memberships = Memberships(schema.taxonomy, people)
-        evidence = pairs.measured(
-            task,
-            task.parts(measurement.mean)[2],
-            measurement.noise,
-            max(measurement.reachable * total.cohort, 1),
-            people,
-            memberships,
-        )
-        measured = carried.joined(measurement.shares(people)) if carried else measurement.shares(people)
+        cohort = max(measurement.reachable * total.cohort, 1)
+        pair_means = task.parts(measurement.mean)[2]
+        evidence = pairs.measured(task, pair_means, measurement.noise, cohort, people, memberships)
+        measured = measurement.shares(people)
+        if carried:
+            measured = carried.joined(measured)
         noises = (1 + measured.precisions) ** -0.5
         synthetic = Synthetic(
             people=people,
             reachable=measurement.reachable * total.population,
             counted_at=total.released_at,
-            errors=standard_errors.standard_errors(facts, people, measured, measurement),
+            errors=uncertainty.standard_errors(facts, people, measured, measurement),
             measured=measured.means,
             noises=noises,
-            floors=floors(knowledge, memberships.shares, noises),
+            floors=uncertainty.floors(knowledge, memberships.shares, noises),
             phones=total.population,
             cohort=total.cohort,
-            correlation_error=standard_errors.correlation_error(measurement.noise, len(people)),
-            evidence=(earlier.evidence if earlier else NO_EVIDENCE).updated(days, evidence),
+            correlation_error=uncertainty.correlation_error(measurement.noise, len(people)),
+            evidence=(earlier.evidence if earlier else NO_PAIRS).updated(days, evidence),
             tables=known,
-            piling=_piling(earlier, people, days),
+            growth_rates=_growth_rates(earlier, people, days),
         )
         return knowledge.updated(**{SYNTHETIC_PEOPLE: synthetic.to_arrays()})
 
 
-def _piling(earlier: Synthetic | None, people: People, days: float) -> tuple[float, ...]:
-    if earlier is None or days < 1:
-        return earlier.piling if earlier else ()
-    before, now = ((len(one.likes.items) + 1) / len(one) for one in (earlier.people, people))
-    return (*earlier.piling, math.log(now / before) / days)[-PILING_KEPT:]
+def _growth_rates(earlier: Synthetic | None, people: People, days: float) -> tuple[float, ...]:
+    """Return the last few daily growth rates of likes per person. Rounds under a day apart add none."""
+    if earlier is None:
+        return ()
+    if days < 1:
+        return earlier.growth_rates
+    rate = math.log(_likes_per_person(people) / _likes_per_person(earlier.people)) / days
+    return (*earlier.growth_rates, rate)[-GROWTH_RATES_KEPT:]
+
+
+def _likes_per_person(people: People) -> float:
+    """Return people's mean number of likes, with one like added to their total so that it is never zero."""
+    return (len(people.likes.items) + 1) / len(people)
 
 
 def _generate(
@@ -125,6 +139,7 @@ def _generate(
     steps: int,
     people: int,
 ) -> People:
+    """Train a generator and return the people that it draws."""
     # Deferred to keep torch out of the coordinator's process, which imports this module only to plan.
     from horoball_server.learning.generator.train import train  # noqa: PLC0415
 

@@ -9,61 +9,70 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from horoball.arrays import Arrays, Bools, Floats, Ints
+from horoball.arrays import Bools, Floats, Ints
 from horoball.schema.people import People
 from horoball.tasks.critic_features import Features
 from horoball.tasks.facts import Facts, band_of
-from horoball_server.learning.generator.standard_errors import correlation_error
+from horoball_server.learning.generator.uncertainty import correlation_error
 from horoball_server.learning.relations import pairs, tables
 from horoball_server.learning.relations.beliefs import Beliefs
-from horoball_server.learning.relations.evidence import NO_EVIDENCE, Evidence
-from horoball_server.learning.relations.kinship import Kinship
+from horoball_server.learning.relations.evidence import NO_PAIRS, PairEvidence
 from horoball_server.learning.relations.memberships import Memberships
-from horoball_server.learning.relations.tables import Table
+from horoball_server.learning.relations.similarity import Similarity
+from horoball_server.learning.relations.tables import AttributeTable
 
 # Bounds on a report's length.
 MOST_INTERESTS = 36_000
 MOST_CROSSED = 256
 PROBES = (2, 24)
-"""The least, which is activity and one taste, and the most."""
+"""The least and the most probes in the critic's outer product. The least are activity and one taste."""
 
 # Chosen values, with no record of tuning. docs/benchmarks.md measures the reach that they give.
 PROFILE_PART = 0.02
-"""The part of the squared norm for each block of the profile."""
+"""The fraction of a critic report's squared norm that each block of the profile gets."""
 MOST_PROFILE_PART = 0.35
-"""The most for all those blocks together."""
+"""The greatest fraction of a critic report's squared norm that all blocks of the profile get together."""
 CELL_NOISE = 0.005
+"""The noise on each cell's share that a table of attributes aims for, which sets its fraction of the squared norm."""
 MOST_TABLE_PART = 0.08
-"""A table gets the part that leaves that much noise on each cell's share, up to this."""
+"""The greatest fraction of a critic report's squared norm that a table of attributes gets."""
 CROSSED_PART = 0.25
+"""The outer product's fraction of the squared norm that is left after the profile and the table of attributes."""
 PAIRS_PART = 0.15
-"""The outer product's and the pairs' parts of the squared norm that the profile and the table leave."""
+"""The measured pairs' fraction of the squared norm that is left after the profile and the table of attributes."""
 CORRELATION_NOISE = 0.04
-"""The outer product gains cells until the noise on each correlation is about this."""
+"""The noise on each correlation that the critic's outer product aims for, which sets its number of cells."""
 RARE_DEVIATIONS = 50
-"""A fact whose share is under this many times the noise cannot be counted well, so gets less weight."""
+"""The multiple of the noise under which a fact's share is rare. A rare fact is hard to count, so gets less weight."""
 UNSEEN_SHARE = 0.05
-"""As a part of that limit on shares. It keeps some weight on facts that the draft never drew."""
+"""The share added to every fact, as a fraction of the limit for rare ones, so facts that the draft lacks get weight."""
 UNCLIPPED = 0.75
-"""The part of the draft whose interests fit without clipping."""
+"""The fraction of the draft's people whose interests fit in a critic report without clipping."""
 UNCLIPPED_PAIRS = 0.6
+"""The fraction of the draft's people whose products for the measured pairs fit without clipping."""
 
 
 def choose(
-    facts: Facts, draft: People, noise: float, evidence: Evidence = NO_EVIDENCE, known: Sequence[Table] = ()
+    facts: Facts,
+    draft: People,
+    noise: float,
+    evidence: PairEvidence = NO_PAIRS,
+    known: Sequence[AttributeTable] = (),
 ) -> Features:
-    """Return features for a draft of the people, the round's noise per person, and what earlier rounds measured."""
+    """Return the critic's features, given a draft of the people, the noise per person, and what is known already."""
     owners, held = facts.of(draft)
     rare = RARE_DEVIATIONS * noise
     shares = np.bincount(held, minlength=len(facts)) / len(draft)
     weights = _weights(facts, shares, rare)
     combined = tables.least_known(facts.schema, known)
     table_part = float(np.clip((noise / CELL_NOISE) ** 2, PROFILE_PART, MOST_TABLE_PART))
-    room = 1 - _profile_part(facts, weights) - table_part * bool(combined)
+    room = 1 - _profile_part(facts, weights)
+    if combined:
+        room -= table_part
     norms = np.sqrt(
         [room * (1 - CROSSED_PART - PAIRS_PART), room * CROSSED_PART, room * PAIRS_PART, table_part]
     )
-    squared = np.bincount(owners, weights[held] ** 2 * (held < facts.interests.stop), len(draft))
+    squared = np.bincount(owners, np.where(held < facts.interests.stop, weights[held] ** 2, 0), len(draft))
     weights[facts.interests] *= norms[0] / _typical(np.sqrt(squared), UNCLIPPED)
 
     # The outer product gets as many cells as the noise allows, with more facts than probes.
@@ -72,8 +81,9 @@ def choose(
     values = _most_varied(shares, facts.values, len(interests) // 2)
     bands = np.arange(facts.bands.start, facts.bands.stop)
     crossed = np.concatenate([interests, values, bands])
-    centred = _table(owners, held, crossed, len(draft)) - shares[crossed]
-    scales = (shares[crossed] * (1 - shares[crossed]) + rare) ** -0.5 * ~np.isin(crossed, bands)
+    centred = _indicators(owners, held, crossed, len(draft)) - shares[crossed]
+    scales = (shares[crossed] * (1 - shares[crossed]) + rare) ** -0.5
+    scales[np.isin(crossed, bands)] = 0
     count = int(np.clip(cells / (len(interests) + len(values) + 1), *PROBES))
     probes = _probes(centred, scales, len(interests), facts.unknowns[values], count)
     products = np.linalg.norm(centred * scales, axis=1) * np.linalg.norm(centred @ probes, axis=1)
@@ -81,9 +91,11 @@ def choose(
 
     taxonomy = facts.schema.taxonomy
     drafted = Memberships(taxonomy, draft)
-    beliefs = Beliefs(Kinship(taxonomy), drafted, evidence, correlation_error(noise, len(draft)))
+    beliefs = Beliefs(Similarity(taxonomy), drafted, evidence, correlation_error(noise, len(draft)))
     chosen = pairs.choose(facts, draft, drafted, beliefs, noise / norms[2])
-    apart = (_table(owners, held, chosen.paired, len(draft)) - chosen.centres[band_of(draft)]) * chosen.scales
+    apart = (
+        _indicators(owners, held, chosen.paired, len(draft)) - chosen.centres[band_of(draft)]
+    ) * chosen.scales
     products = np.linalg.norm(apart[:, chosen.pairs[:, 0]] * apart[:, chosen.pairs[:, 1]], axis=1)
     pair_scales = chosen.scales * np.sqrt(norms[2] / _typical(products, UNCLIPPED_PAIRS))
     return Features(
@@ -101,21 +113,6 @@ def choose(
     )
 
 
-def completed(facts: Facts, inputs: Arrays) -> Arrays:
-    """Return stored inputs as today's task reads them. A round that 0.1.0 released has no pairs and no table."""
-    if "pairs" in inputs:
-        return inputs
-    return {
-        **inputs,
-        "norms": np.append(inputs["norms"], np.ones(2, np.float32)),
-        "paired": np.empty(0, np.int32),
-        "pair_centres": np.empty((facts.band_count, 0), np.float32),
-        "pair_scales": np.empty(0, np.float32),
-        "pairs": np.empty((0, 2), np.int32),
-        "combined": np.empty(0, np.int32),
-    }
-
-
 def _weights(facts: Facts, drafted: Floats, rare: float) -> Floats:
     """Return each fact's weight. An interest of share p gets sqrt(p + UNSEEN_SHARE rare) / (p + rare).
 
@@ -125,18 +122,20 @@ def _weights(facts: Facts, drafted: Floats, rare: float) -> Floats:
     A draft may lack dislikes or broad likes only because none has been measured yet. A fact that nobody has
     takes none of anyone's norm, so each is then weighted as if it were as common as its category.
     """
-    shares, inside = drafted.copy(), drafted[facts.memberships]
+    shares = drafted.copy()
+    inside = drafted[facts.memberships]
     if not drafted[facts.any_dislike]:
         shares[facts.dislikes] = inside
     if not drafted[facts.any_broad_like]:
         shares[facts.broad_likes] = inside
     weights = np.sqrt(shares + UNSEEN_SHARE * rare) / (shares + rare)
-    weights[facts.broad_likes] *= facts.broad
+    weights[facts.broad_likes][~facts.broad] = 0
     weights[np.argsort(-shares[facts.interests], kind="stable")[MOST_INTERESTS:]] = 0
     weights[facts.reachable :] = np.sqrt(min(PROFILE_PART, MOST_PROFILE_PART / len(facts.profile)))
     for attribute, block in zip(facts.schema.attributes, facts.attributes, strict=True):
-        weights[block] *= not attribute.sensitive
-    return np.asarray(weights * ~facts.sensitive)
+        if attribute.sensitive:
+            weights[block] = 0
+    return np.where(facts.sensitive, 0, weights)
 
 
 def _profile_part(facts: Facts, weights: Floats) -> float:
@@ -156,7 +155,7 @@ def _most_varied(shares: Floats, among: slice, count: int) -> Ints:
     return np.asarray(among.start + order[variances[order] > 0])
 
 
-def _table(owners: Ints, held: Ints, wanted: Ints, people: int) -> Floats:
+def _indicators(owners: Ints, held: Ints, wanted: Ints, people: int) -> Floats:
     """Return a table of 0 and 1, with a row per person and a column per wanted fact."""
     columns = np.full(max(held.max(), wanted.max(initial=0)) + 1, -1)
     columns[wanted] = np.arange(len(wanted))

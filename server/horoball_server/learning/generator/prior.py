@@ -11,10 +11,10 @@ from horoball.model.item_model import ItemModel
 from horoball.tasks.facts import Facts
 from horoball_server.learning.generator.measurement import Measurement
 from horoball_server.learning.generator.tree_sampler import ChoiceTree
-from horoball_server.learning.relations.tables import Table
+from horoball_server.learning.relations.tables import AttributeTable
 
 TASTES = 16
-"""The most principal axes that are used, which is all that an item model of the default size has."""
+"""The most principal axes of the item model that become tastes. A model of the default size has just this many."""
 
 # Chosen, not tuned.
 LEAST_IDLE_SHARE = 0.001
@@ -25,25 +25,30 @@ POPULARITY_ERROR = 0.15
 
 @dataclass(frozen=True, eq=False)
 class Prior:
+    """The starting beliefs of the generator that come from data: which statements occur, and how common each is."""
+
     choices: ChoiceTree
     dislikes: bool
-    """Whether dislikes are generated at all."""
+    """True if the generator gives people dislikes at all."""
     idle: float
-    """The part of people who like nothing."""
+    """The share of people who like nothing."""
     popularity: Floats
-    """For each choice, the likes per person that it leads to."""
+    """The number of likes per person that each choice in the walk down the taxonomy leads to."""
     popularity_error: Floats
-    """The standard error of its log: sqrt(POPULARITY_ERROR^2 + e^2 / (1 + e^2)), for relative census noise e."""
+    """The standard error of each choice's log popularity.
+
+    It is sqrt(POPULARITY_ERROR^2 + e^2 / (1 + e^2)), where e is the census's relative noise.
+    """
     tastes: Floats
-    """For each choice, the mean of its likes' principal coordinates, weighted by popularity."""
+    """For each choice in the walk, the mean principal coordinates of the likes it leads to, weighted by popularity."""
     values: Floats
-    """For each attribute in turn, the share of unknown and of each value."""
-    tables: tuple[Table, ...] = ()
-    """The combinations of values that have been measured."""
+    """For each attribute in turn, the share of people whose value is unknown and the share with each value."""
+    tables: tuple[AttributeTable, ...] = ()
+    """The measured tables of attributes, which show the combinations of values that people have."""
 
     @classmethod
     def of(cls, facts: Facts, model: ItemModel, noise: float, measured: Measurement | None = None) -> "Prior":
-        """Build the prior. `noise` is the critic round's per person, and stands in for the census's.
+        """Build the generator's prior. `noise` is the critic round's per person, and stands in for the census's.
 
         Dislikes and likes of broad categories are generated only if they were clearly measured. Otherwise
         noise would invent them in a population that has none.
@@ -53,7 +58,7 @@ class Prior:
             for fact in (facts.any_broad_like, facts.any_dislike, facts.bands.start)
         )
         choices = ChoiceTree.of(facts, broad_likes=broad > 0)
-        likes = model.matrix.popularity[choices.categories].astype(np.float64) * choices.final
+        likes = np.where(choices.final, model.matrix.popularity[choices.categories].astype(np.float64), 0)
         popularity = choices.roll_up(likes) + LEAST_POPULARITY
         # A person's census report has norm 1, so each of their n likes gets 1 / sqrt(n) of it.
         census_error = noise * np.sqrt(popularity[0]) / popularity
@@ -70,8 +75,9 @@ class Prior:
 
 
 def _values(facts: Facts, model: ItemModel) -> Floats:
-    """Return `Prior.values`. The share of unknown is what an attribute's values leave."""
-    rest, shares = model.matrix.popularity[len(facts.schema.taxonomy) :], [np.empty(0)]
+    """Return, for each attribute in turn, the share of unknown and of each value. Unknown is what the values leave."""
+    rest = model.matrix.popularity[len(facts.schema.taxonomy) :]
+    shares = [np.empty(0)]
     for attribute in facts.schema.attributes:
         known, rest = np.split(rest, [len(attribute.values)])
         shares.append(np.maximum(np.append(1 - known.sum(), known), LEAST_VALUE_SHARE))

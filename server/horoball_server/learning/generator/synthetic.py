@@ -7,63 +7,69 @@ import numpy as np
 from horoball.arrays import Arrays, Floats
 from horoball.schema.people import People
 from horoball_server.learning.relations import tables
-from horoball_server.learning.relations.evidence import NO_EVIDENCE, Evidence
-from horoball_server.learning.relations.tables import Table
+from horoball_server.learning.relations.evidence import PairEvidence
+from horoball_server.learning.relations.tables import AttributeTable
 from horoball_server.learning.step import Knowledge
 
 SYNTHETIC_PEOPLE = "synthetic_people"
-OLD_FLOOR = 1.5
-"""In standard errors, for a model from 0.1.0. The generator's prior alone never gives so many."""
+"""The name under which the synthetic people are stored."""
 
 
 @dataclass(frozen=True, eq=False)
 class Synthetic:
-    """Post-processing of released sums, so anything may be computed from it and shown at no cost in privacy."""
+    """The synthetic people of one model, with their errors and all else that the critic's rounds have measured.
+
+    They are post-processing of released sums, so anything may be computed from them and shown at no cost in privacy.
+    """
 
     people: People
-    """In random order: the first few are a fair sample of all."""
+    """The synthetic people in random order, so that the first few are a fair sample of all."""
     reachable: float
-    """The number of real people that these stand for."""
+    """The number of real people that the synthetic people stand for."""
     counted_at: float
-    """When the last sum was released, in Unix seconds."""
+    """The time at which the last critic round's sum was released, in Unix seconds."""
     errors: Floats
-    """The standard error of each fact's count, as a part of `reachable`."""
+    """The standard error of each fact's share of the reachable people."""
     noises: Floats
-    """What the errors would be if the sums alone spoke, with no prior."""
+    """The standard error that each fact's share would have from the sums alone, without the generator's prior."""
     floors: Floats
-    """For each category, the share that noise alone could give it. Any later entries mean nothing."""
+    """For each category, the share of people that noise alone could give it."""
     correlation_error: float
-    """The standard error of the correlation between two facts."""
-    measured: Floats | None = None
-    """What the sums alone say of each fact's share, which may be below zero. None in a model from 0.1.0."""
-    phones: float = 0.0
-    """The phones that were there then, reachable or not. Zero in a model from 0.1.0."""
-    cohort: float = 0.0
-    """How many of them reported."""
-    evidence: Evidence = NO_EVIDENCE
-    """What has been measured of single pairs of categories. The people are not fitted to it."""
-    tables: tuple[Table, ...] = ()
-    piling: tuple[float, ...] = ()
-    """How fast the log of likes per person rose, per day, between the last few measurements. The latest is last."""
+    """The standard error of the synthetic correlation between two facts."""
+    measured: Floats
+    """Each fact's share of people according to the sums alone. Noise can take a share below zero."""
+    phones: float
+    """The number of phones, reachable or not, that were present at the last critic round. Zero means unknown."""
+    cohort: float
+    """The number of phones that reported in the last critic round."""
+    evidence: PairEvidence
+    """The measured correlations of single pairs of categories. The synthetic people are not fitted to them."""
+    tables: tuple[AttributeTable, ...]
+    """The measured tables of attributes."""
+    growth_rates: tuple[float, ...]
+    """The daily rise in the log of likes per person between each two of the last few rounds, with the latest last."""
 
     @classmethod
     def from_knowledge(cls, knowledge: Knowledge) -> "Synthetic | None":
+        """Return a model's synthetic people, or None if no critic round has made any for its schema."""
         arrays = knowledge.artefacts.get(SYNTHETIC_PEOPLE)
         if arrays is None:
             return None
+        phones, cohort = arrays["counted"].tolist()
         return cls(
             people=People.from_arrays(arrays),
             reachable=arrays["reachable"].item(),
             counted_at=arrays["counted_at"].item(),
             errors=arrays["errors"],
-            noises=arrays.get("noises", arrays["errors"]),
-            floors=arrays.get("floors", OLD_FLOOR * arrays["errors"]),
+            noises=arrays["noises"],
+            floors=arrays["floors"],
             correlation_error=arrays["correlation_error"].item(),
-            measured=arrays.get("measured"),
-            piling=tuple(arrays.get("piling", np.empty(0)).tolist()),
-            evidence=Evidence.from_arrays(arrays),
+            measured=arrays["measured"],
+            phones=phones,
+            cohort=cohort,
+            evidence=PairEvidence.from_arrays(arrays),
             tables=tables.from_arrays(arrays),
-            **dict(zip(("phones", "cohort"), arrays.get("counted", np.zeros(2)).tolist(), strict=True)),
+            growth_rates=tuple(arrays["piling"].tolist()),
         )
 
     def to_arrays(self) -> Arrays:
@@ -76,8 +82,8 @@ class Synthetic:
             "counted": np.array([self.phones, self.cohort], np.float64),
             "errors": self.errors.astype(np.float32),
             "noises": self.noises.astype(np.float32),
-            **({} if self.measured is None else {"measured": self.measured.astype(np.float32)}),
-            "piling": np.array(self.piling, np.float64),
+            "measured": self.measured.astype(np.float32),
+            "piling": np.array(self.growth_rates, np.float64),
             "floors": self.floors.astype(np.float32),
             "correlation_error": np.array([self.correlation_error], np.float64),
         }

@@ -14,35 +14,32 @@ from horoball.arrays import Ints
 from horoball.model.item_matrix import LEAST_POPULARITY
 from horoball.schema.people import People
 from horoball.tasks.facts import Facts
-from horoball_server.learning.generator.activity import Activity
 from horoball_server.learning.generator.carried import DEGREES_OF_FREEDOM, GROWTH_ERROR, Carried
-from horoball_server.learning.generator.critic import Critic
-from horoball_server.learning.generator.expectation import Expectation
-from horoball_server.learning.generator.measurement import Measurement
-from horoball_server.learning.generator.network import Generator, Output
-from horoball_server.learning.generator.parameters import tensor
+from horoball_server.learning.generator.critic import Critic, Expectation
+from horoball_server.learning.generator.measurement import Activity, Measurement
+from horoball_server.learning.generator.network import Generator, Output, tensor
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.tree_sampler import draw
 
 # Chosen, not tuned.
 LEARNING_RATE = 0.08
-"""For the coefficients, in standard deviations of their priors."""
+"""Adam's learning rate for the generator's coefficients, in standard deviations of their priors."""
 NETWORK_LEARNING_RATE = 0.005
 CALIBRATIONS = (0.4, 0.7)
-"""The parts of the way through training at which `Critic.calibrate` is called."""
+"""The fractions of the way through the generator's training at which the critic measures its own bias."""
 RULING_OUT = 0.6
-"""The part of the way at which `Attributes.rule_out` is called. The rest fits what is left."""
+"""The fraction of the way through the generator's training at which exclusive attribute values are ruled out."""
 TREND_ERROR = 0.2
-"""The prior standard deviation of the intercept and of the slope in `PopularityPrior`."""
+"""The prior standard deviation of the census's errors in its total of likes and in the slope of popularity."""
 BUSIEST = 0.05
-"""The part of the draws that `ActivityCeiling` watches."""
-BRAKING = 0.25
-"""The part of a draw's excess, in log likes, that each step takes off its log rates."""
+"""The fraction of the generator's draws, busiest first, that each get an activity ceiling of their own."""
+CEILING_GAIN = 0.25
+"""The fraction of a draw's excess over its ceiling, in log likes, that each training step takes off its log rates."""
 
 MOST_INTERESTS = 4_000_000
-"""A bound on size: the interests expected of all synthetic people together. At 4 bytes each, 16 MB."""
+"""The most interests that all synthetic people together are expected to have. At 4 bytes each, that is 16 MB."""
 SEED = 0
-"""Training only processes released sums, so it needs no secret randomness and can be repeated."""
+"""The seed of the generator's training, which only processes released sums and so needs no secret randomness."""
 
 
 class PopularityPrior:
@@ -68,7 +65,7 @@ class PopularityPrior:
         )
 
     def negative_log_prior(self, chances: Tensor) -> Tensor:
-        """Return the negative log density at the most probable a and b, without the constant."""
+        """Return the popularity prior's term of the loss, at the most probable errors a and b of the census."""
         gaps = (chances.mean(dim=1)[self._rows] + LEAST_POPULARITY / 100).log() - self._wanted
         trends = self._fit @ gaps
         left = gaps - trends @ self._trends
@@ -76,13 +73,16 @@ class PopularityPrior:
 
 
 class CarriedPrior:
-    """`Carried` over the rows of an `Expectation`."""
+    """A heavy-tailed prior that holds the generator's share of each fact near what earlier critic rounds measured."""
 
     def __init__(self, carried: Carried, rows: Ints) -> None:
-        arrays = carried.shares, carried.slopes, carried.precisions, carried.growth_weights
-        self._shares, self._slopes, self._precisions, self._fit = (tensor(array[rows]) for array in arrays)
+        self._shares = tensor(carried.shares[rows])
+        self._slopes = tensor(carried.slopes[rows])
+        self._precisions = tensor(carried.precisions[rows])
+        self._fit = tensor(carried.growth_weights[rows])
 
     def negative_log_prior(self, chances: Tensor) -> Tensor:
+        """Return the earlier measurements' term of the loss, at the most probable growth in likes since then."""
         gaps = chances.mean(dim=1) - self._shares
         growth = self._fit @ gaps
         squares = (gaps - growth * self._slopes).square() * self._precisions
@@ -91,9 +91,10 @@ class CarriedPrior:
 
 
 class ActivityCeiling:
-    """Holds each of the busiest draws to the likes that `Activity` allows one of its rank.
+    """Holds each of the generator's busiest draws to the number of likes that measured activity allows at its rank.
 
-    It brakes those draws alone. As a term of the loss, it would drag on the parameters that all draws share.
+    The ceiling lowers the rates of those draws alone. As a term of the loss, it would drag on the parameters that all
+    draws share.
     """
 
     def __init__(self, activity: Activity, draws: int) -> None:
@@ -101,18 +102,18 @@ class ActivityCeiling:
         watched = np.log(activity.ceilings((ranks + 0.5) / draws) + 1)
         self._ceilings = tensor(np.pad(watched, (0, draws - len(ranks)), "edge"))
 
-    def brakes(self, brakes: Tensor, likes: Tensor) -> Tensor:
-        """Return the generator's next brakes, given the likes that each draw expects under the last."""
+    def next_offsets(self, offsets: Tensor, likes: Tensor) -> Tensor:
+        """Return what to take off each draw's log rates next, given the likes it expects under the last offsets."""
         likes = likes.detach().clamp_min(1).log()
-        ranks = (likes + brakes).argsort(descending=True).argsort()
-        return (brakes + BRAKING * (likes - self._ceilings[ranks])).relu()
+        ranks = (likes + offsets).argsort(descending=True).argsort()
+        return (offsets + CEILING_GAIN * (likes - self._ceilings[ranks])).relu()
 
 
 def train(
     facts: Facts,
     prior: Prior,
     measurement: Measurement | None,
-    carried: Carried | None = None,
+    carried: Carried | None,
     *,
     steps: int,
     people: int,
@@ -121,7 +122,8 @@ def train(
 
     Without a measurement, the loss is the priors alone. The same arguments give the same people.
     """
-    generator, random = Generator(facts, prior, SEED), np.random.default_rng(SEED)
+    generator = Generator(facts, prior, SEED)
+    random = np.random.default_rng(SEED)
     expectation = Expectation(facts, prior.choices, dislikes=prior.dislikes)
     critic = Critic(measurement, expectation) if measurement else None
     ceiling = ActivityCeiling(measurement.activity, len(generator.noise)) if measurement else None
@@ -156,7 +158,7 @@ def train(
                 critic.calibrate(chances.detach(), drawn(output))
             loss = loss + critic.negative_log_likelihood(chances)
             likes = expectation.likes(chances, output.any_like)
-            generator.brakes = ceiling.brakes(generator.brakes, likes)
+            generator.ceiling_offsets = ceiling.next_offsets(generator.ceiling_offsets, likes)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -18,7 +18,7 @@ from horoball.tasks.facts import Facts
 
 @dataclass(frozen=True, eq=False)
 class ChoiceTree:
-    """The nodes of the walk, in breadth-first order with siblings side by side. None is sensitive.
+    """The choices in a walk down the taxonomy, breadth first and with siblings side by side. None is sensitive.
 
     Choice 0 is to like anything at all. Each other choice enters a category or stops at one, and a choice
     that has no children is a like.
@@ -26,13 +26,14 @@ class ChoiceTree:
 
     categories: Ints
     parents: Ints
-    """The choice that leads to each. Sorted."""
+    """The index of the choice that leads to each choice, in ascending order."""
     depths: Ints
     stops: Bools
-    """Marks the choice to stop at a broad category, and like it as a whole."""
+    """True for each choice that stops at a broad category, and likes it as a whole."""
 
     @classmethod
     def of(cls, facts: Facts, *, broad_likes: bool) -> "ChoiceTree":
+        """Return the choices for a schema's taxonomy. With `broad_likes`, a walk may stop at an inner category."""
         taxonomy = facts.schema.taxonomy
         children: dict[int, list[int]] = {}
         for category in np.flatnonzero(~taxonomy.sensitive).tolist():
@@ -50,11 +51,11 @@ class ChoiceTree:
 
     @cached_property
     def final(self) -> Bools:
-        """Marks the likes."""
+        """True for each choice that ends the walk, and so is a like."""
         return np.asarray((np.bincount(self.parents[1:], minlength=len(self)) == 0) & (self.depths > 0))
 
     def roll_up(self, values: Floats) -> Floats:
-        """Give each choice the sum of the rows of the likes that it can lead to."""
+        """Return, for each choice, the sum of the rows of `values` over the likes that the choice can lead to."""
         totals = (values.T * self.final).T
         for depth in range(self.depths[-1], 0, -1):
             level = self.depths == depth
@@ -64,19 +65,19 @@ class ChoiceTree:
 
 @dataclass(frozen=True, eq=False)
 class Chances:
-    """The parameters of the walk, of dislikes and of attributes, with a column per draw of the generator's noise."""
+    """The generator's chances of likes, dislikes and attribute values, with a column for each draw of its noise."""
 
     any_like: Floats
     rates: Floats
-    """For each choice, the rate that gives its chance, 1 - exp(-rate), before conditioning."""
+    """For each choice in the walk, the rate that gives its chance, 1 - exp(-rate), before conditioning."""
     dislikes: Floats
-    """For each choice, the chance that one who passes it over dislikes it. No rows if nobody dislikes."""
+    """For each choice, the chance that a person who passes it over dislikes it. It has no rows if nobody dislikes."""
     attributes: dict[tuple[int, ...], Floats]
-    """For each group of attributes, the chances of their combinations. Each has an axis, with unknown first."""
+    """For each group of attributes, the chances of their combinations. An attribute is an axis, with unknown first."""
 
 
 def draw(choices: ChoiceTree, chances: Chances, copies: int, random: np.random.Generator) -> People:
-    """Draw `copies` people from each column, and shuffle them."""
+    """Draw `copies` synthetic people from each column of the generator's chances, and shuffle them."""
     columns = np.repeat(np.arange(len(chances.any_like)), copies)
     entered = _walk(choices, chances, columns, random)
     disliking: dict[int, Ints] = {}
@@ -89,9 +90,8 @@ def draw(choices: ChoiceTree, chances: Chances, copies: int, random: np.random.G
     attributes = np.empty((len(columns), sum(map(len, chances.attributes))), np.int64)
     for group, joint in chances.attributes.items():
         cells = _one_of(joint.reshape(-1, joint.shape[-1]), columns, random)
-        attributes[shuffled[:, None], list(group)] = (
-            np.transpose(np.unravel_index(cells, joint.shape[:-1])) - 1
-        )
+        values = np.transpose(np.unravel_index(cells, joint.shape[:-1])) - 1
+        attributes[shuffled[:, None], list(group)] = values
 
     def pairs(holders: dict[int, Ints]) -> Pairs:
         found = Pairs.of(list(holders.values()))
@@ -108,10 +108,12 @@ def _walk(choices: ChoiceTree, chances: Chances, columns: Ints, random: np.rando
     (1 - exp(-rate_k)) / (1 - exp(-sum of the rates from k on)), and after that its plain chance.
     """
     entered: list[Ints] = [np.flatnonzero(_systematic(chances.any_like[columns], random))]
-    for parent, start, count in zip(*np.unique(choices.parents, True, return_counts=True), strict=True):
+    families = np.unique(choices.parents, return_index=True, return_counts=True)
+    for parent, start, count in zip(*families, strict=True):
         if parent == NO_PARENT:
             continue
-        people, rates = entered[parent], chances.rates[start : start + count].astype(np.float64)
+        people = entered[parent]
+        rates = chances.rates[start : start + count].astype(np.float64)
         free = -np.expm1(-rates)
         # Each table has the conditional chances and then the plain ones. A hit moves a person to the latter.
         bound = free / -np.expm1(-np.cumsum(rates[::-1], axis=0)[::-1])
@@ -125,7 +127,8 @@ def _walk(choices: ChoiceTree, chances: Chances, columns: Ints, random: np.rando
 
 def _one_of(table: Floats, columns: Ints, random: np.random.Generator) -> Ints:
     """Draw a row of `table` for each person, as one systematic draw per row given that no earlier row was."""
-    values, waiting = np.empty(len(columns), np.int64), np.arange(len(columns))
+    values = np.empty(len(columns), np.int64)
+    waiting = np.arange(len(columns))
     left = np.cumsum(table[::-1], axis=0, dtype=np.float64)[::-1]
     for value, chance in enumerate(table / np.maximum(left, np.finfo(np.float32).tiny)):
         values[waiting] = value

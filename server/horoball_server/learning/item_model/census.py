@@ -1,4 +1,4 @@
-"""The census round: popularity, from noisy counts."""
+"""The census round, which estimates the popularity of each category and attribute value from noisy counts."""
 
 from dataclasses import dataclass, replace
 
@@ -9,19 +9,19 @@ from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, Rows
 from horoball.model.item_model import ItemModel
 from horoball.private_sum.protocol import NoisySum
 from horoball.tasks.census import LIKES_NORM, PRESENCE, value_weight
-from horoball_server.learning.item_model import newton
 from horoball_server.learning.item_model.evidence import Evidence
-from horoball_server.learning.item_model.training import TRAINING_EVIDENCE
+from horoball_server.learning.item_model.training import TRAINING_EVIDENCE, rebased
 from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast
 
 CENSUS_EVIDENCE = "census_evidence"
+"""The name under which the accumulated measurements of all censuses are stored."""
 # Chosen values, with no record of tuning.
 SKEW = 1.15
-"""Stands for E[n] / E[sqrt(n)]^2, for a person's number of likes n. Training's biases correct its error."""
+"""The assumed value of E[n] / E[sqrt(n)]^2, for a person's number of likes n. Training's biases correct its error."""
 GRID_STEP = 0.05
-"""The relative error allowed beside the noise, so that exact counts still find a point of the grid."""
+"""The relative error that denoising allows beside the noise, so that exact counts still find a point of its grid."""
 LEAST_SIGNAL = 4.0
-"""Standard deviations by which the count of people must clear the noise before a census is believed."""
+"""The standard deviations by which the count of people must clear the noise before a census is believed."""
 
 # Bounds on work.
 GRID_POINTS = 120
@@ -30,6 +30,8 @@ PRIOR_ITERATIONS = 30
 
 @dataclass(frozen=True)
 class CensusStep:
+    """The step that runs a census round and updates the item model's popularity from its sum."""
+
     fraction: float
     task: str = "census"
 
@@ -55,7 +57,7 @@ class CensusStep:
             matrix = replace(model.matrix, popularity=popularity(model.matrix.rows, census))
             if TRAINING_EVIDENCE in knowledge.artefacts:
                 training = Evidence.from_arrays(knowledge.artefacts[TRAINING_EVIDENCE])
-                matrix, training = newton.rebased(model.matrix, matrix, training)
+                matrix, training = rebased(model.matrix, matrix, training)
                 learned[TRAINING_EVIDENCE] = training.to_arrays()
             else:
                 matrix = matrix.centred()
@@ -64,7 +66,7 @@ class CensusStep:
 
 
 def popularity(rows: Rows, census: Evidence) -> Floats:
-    """Return each row's share of the people who like anything.
+    """Return the popularity of each row of the item matrix, as a share of the people who like anything.
 
     Each of a person's n likes counts 1 / sqrt(n), so category j measures q_j = E[liked_j / sqrt(n)], and the
     q add up to E[sqrt(n)]. Assuming that what a person likes does not depend on how much they like,
@@ -74,9 +76,11 @@ def popularity(rows: Rows, census: Evidence) -> Floats:
     Attribute values are counted with a fixed weight, which is divided out.
     """
     present = min(float(census.means[-1]) / PRESENCE, 1.0)
-    measured, noise = census.means[:-1] / present, census.precisions[:-1] ** -0.5 / present
-    shares, kinds = np.zeros(len(rows)), np.append(rows.leaves, np.full(len(rows.attribute_of), 2))
-    for kind in np.unique(kinds[rows.usable]):  # Inner categories, leaves and attribute values differ.
+    measured = census.means[:-1] / present
+    noise = census.precisions[:-1] ** -0.5 / present
+    shares = np.zeros(len(rows))
+    kinds = np.append(np.where(rows.leaves, "leaf", "inner"), ["value"] * len(rows.attribute_of))
+    for kind in np.unique(kinds[rows.usable]):  # Each kind of row is denoised under a prior of its own.
         alike = rows.usable & (kinds == kind)
         shares[alike] = denoised(measured[alike], noise[alike])
     likes = shares[: rows.categories] / LIKES_NORM  # Each counted 1 / sqrt(n), so they add up to sqrt(n).

@@ -20,25 +20,31 @@ from horoball.errors import InvalidError
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 
 DEFAULT_DIMENSIONS = 32
-"""Enough for a MAP of 1.000 on Ta-Feng's tree and on IAB Audience 1.1."""
+"""The default number of dimensions of a taxonomy's embedding.
+
+It is enough for a MAP of 1.000 on Ta-Feng's tree and on IAB Audience 1.1.
+"""
 
 # The steps, the loss and the start were tuned together, for reconstruction in the ball. On which trees is not
 # recorded; docs/benchmarks.md measures them on those two.
 STEPS = 40
 STEP_LENGTH = 0.06
 SHARPNESS = 10.0
-"""The inverse temperature. A negative sample stops mattering soon after it is outranked."""
+"""The inverse temperature of the embedding's loss. A negative sample stops mattering soon after it is outranked."""
 HARD_NEGATIVES = 12
 UNIFORM_NEGATIVES = 4
 TOP_RADIUS = 1.0
 """The starting distance from the origin to a top category."""
 BRANCH_LENGTH = 10.0
-"""From a top category to the deepest. With TOP_RADIUS, it stays inside geoopt's float64 limit of 12.2."""
+"""The starting distance from a top category to the deepest one.
+
+Added to TOP_RADIUS, it stays inside geoopt's float64 limit of 12.2.
+"""
 EDGE_GROWTH = 1.7
-"""Each level's edge over the one above it, so that ancestors tend to start nearer than children."""
+"""The ratio of each level's starting edge length to the one above, so ancestors start nearer than children."""
 
 BATCH = 2_048
-"""Categories per backward pass. It bounds memory and does not change the result."""
+"""The number of categories in one backward pass, which bounds memory and does not change the embedding."""
 
 
 class _Flat(geoopt.Euclidean):  # type: ignore[misc]
@@ -53,7 +59,7 @@ def embed_taxonomy(taxonomy: Taxonomy, dimensions: int = DEFAULT_DIMENSIONS, *, 
 
 
 def embed_links(ancestors: Ints, dimensions: int, *, hyperbolic: bool = True, seed: int = 0) -> Floats:
-    """Embed the known links: per category, its ancestors from the nearest up, padded with NO_PARENT."""
+    """Return a point for each category, given its known ancestors from the nearest up, padded with NO_PARENT."""
     if not 2 <= dimensions <= limits.MAX_DIMENSIONS:
         message = f"An embedding has 2 to {limits.MAX_DIMENSIONS} dimensions, not {dimensions}."
         raise InvalidError("BAD_DIMENSIONS", message, field="dimensions")
@@ -73,7 +79,7 @@ def embed_links(ancestors: Ints, dimensions: int, *, hyperbolic: bool = True, se
 
 
 def _start(parents: Ints, dimensions: int, manifold: geoopt.Manifold, random: np.random.Generator) -> Tensor:
-    """Put each child a geodesic step from its parent, level by level.
+    """Return the embedding's starting points, with each child a geodesic step from its parent.
 
     This follows Sarkar's construction (2011) loosely. That spaces children at equal angles in the plane;
     here directions are random, which in many dimensions makes them nearly orthogonal.
@@ -84,7 +90,8 @@ def _start(parents: Ints, dimensions: int, manifold: geoopt.Manifold, random: np
     edges = EDGE_GROWTH ** np.arange(len(levels) - 1)
     points = torch.zeros(len(parents) + 1, dimensions, dtype=torch.float64)  # NO_PARENT reads the origin.
     for level, length in zip(levels, [TOP_RADIUS, *(edges * BRANCH_LENGTH / edges.sum())], strict=True):
-        start, direction = points[parents[level]], torch.from_numpy(random.normal(size=points[level].shape))
+        start = points[parents[level]]
+        direction = torch.from_numpy(random.normal(size=points[level].shape))
         speed = manifold.norm(start, direction, keepdim=True)
         points[level] = manifold.expmap(start, direction * length / speed)
     return points[:-1]
@@ -96,7 +103,8 @@ def _negative_samples(ancestors: Ints, random: np.random.Generator) -> Ints:
     A hard one is a random child of a node drawn from the category, its ancestors and the root. The others
     are uniform over all categories.
     """
-    count, parents = len(ancestors), ancestors[:, 0]
+    count = len(ancestors)
+    parents = ancestors[:, 0]
     lineage = np.column_stack([np.arange(count), ancestors])
     choices = (lineage != NO_PARENT).sum(axis=1, keepdims=True) + 1  # The padding stands for the top.
     elders = np.take_along_axis(lineage, random.integers(choices, size=(count, HARD_NEGATIVES)), axis=1)
@@ -118,7 +126,8 @@ def _loss(points: Tensor, batch: Ints, ancestors: Ints, negatives: Ints, hyperbo
         distances = 2 * torch.asinh((squared / (room[others] * room[batch][:, None])).sqrt())
     else:
         distances = squared.sqrt()
-    real, split = others != NO_PARENT, ancestors.shape[1]
+    real = others != NO_PARENT
+    split = ancestors.shape[1]
     nearness = (-SHARPNESS * distances).masked_fill(~real, -1e6)
     margins = nearness[:, split:].logsumexp(dim=1, keepdim=True) - nearness[:, :split]
     return torch.nn.functional.softplus(margins)[real[:, :split]].sum()

@@ -1,7 +1,8 @@
-"""Noisy measurements of the item matrix, added up over rounds and pooled along the tree."""
+"""Noisy measurements: adding them up over rounds, ageing them, and pooling them along the taxonomy's tree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,27 +11,30 @@ from horoball.model.item_matrix import Rows
 
 # Chosen, not tuned.
 FORGETTING = 0.15
-"""The most of the old precision that a round drops."""
+"""The greatest fraction of the earlier rounds' precision that one new round makes the evidence forget."""
 MEMORY = 8
-"""A round drops less if the old precision is more than this many times its own."""
+"""The ratio of old precision to a new round's above which the round makes the evidence forget less."""
 VARIANCE_PSEUDO_ROWS = 0.5
-"""How many well-measured rows the guessed variance is worth. With no signal, the guess stands."""
+"""The weight of the guessed variance in pooling, in well-measured rows. With no signal, the guess stands."""
 VARIANCE_CEILING = 30.0
-"""The greatest fitted variance, over the guess. It stops noise from being fitted as drift."""
+"""The greatest ratio of a fitted variance to the guessed one, which stops noise from being fitted as drift."""
 
 VARIANCE_ITERATIONS = 8
-"""A bound on work."""
+"""The number of times that pooling refits its variances, which is a bound on work."""
+
+Variance = TypeVar("Variance", float, Floats)
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Independent Gaussian measurements, one per entry. A precision of zero means none."""
+    """An array of independent Gaussian measurements. An entry whose precision is zero has not been measured."""
 
     means: Floats
     precisions: Floats
 
     @classmethod
     def none(cls, *shape: int) -> "Evidence":
+        """Return evidence of the given shape in which nothing has been measured."""
         return cls(np.zeros(shape), np.zeros(shape))
 
     @classmethod
@@ -41,14 +45,15 @@ class Evidence:
         return {"means": self.means.astype(np.float32), "precisions": self.precisions.astype(np.float32)}
 
     def columns(self, which: slice) -> "Evidence":
+        """Return the measurements in a range of columns."""
         return Evidence(self.means[:, which], self.precisions[:, which])
 
     def beside(self, other: "Evidence") -> "Evidence":
-        """Return these columns followed by the other's."""
+        """Return the columns of this evidence followed by those of the other."""
         return Evidence(np.hstack([self.means, other.means]), np.hstack([self.precisions, other.precisions]))
 
     def plus(self, newer: "Evidence") -> "Evidence":
-        """Return the precision-weighted mean of both, after discounting the old precision.
+        """Return the precision-weighted mean of old and new measurements, after discounting the old precision.
 
             kept = max(old - FORGETTING MEMORY new, (1 - FORGETTING) old),  precision = kept + new
 
@@ -61,6 +66,14 @@ class Evidence:
         precisions = kept + newer.precisions
         weight = np.divide(newer.precisions, precisions, out=np.zeros_like(kept), where=precisions > 0)
         return Evidence(self.means + weight * (newer.means - self.means), precisions)
+
+
+def aged(variance: Variance, drift: float | Variance, days: float) -> Variance:
+    """Return the variance of a measurement that is some days old, if the true value has followed a random walk.
+
+    `drift` is the standard deviation of the walk over one day.
+    """
+    return variance + drift**2 * days
 
 
 def pool(rows: Rows, evidence: Evidence, guess: Floats) -> Floats:
@@ -100,12 +113,15 @@ def _posterior(
         np.add.at(precisions, parents[level], precisions[level] * passed)
         np.add.at(pulls, parents[level], pulls[level] * passed)
 
-    means, variances = np.zeros_like(pulls), np.zeros_like(pulls)
+    means = np.zeros_like(pulls)
+    variances = np.zeros_like(pulls)
     variances[-1] = 1 / (precisions[-1] + 1 / root_variance)
     means[-1] = pulls[-1] * variances[-1]
-    squares, resolved = [], []
+    squares = []
+    resolved = []
     for level, drift in zip(levels, drifts, strict=True):
-        inherited, above = 1 / (1 + drift * precisions[level]), parents[level]
+        inherited = 1 / (1 + drift * precisions[level])
+        above = parents[level]
         means[level] = inherited * (means[above] + drift * pulls[level])
         variances[level] = inherited * drift + inherited**2 * variances[above]
         squares.append(((means[level] - means[above]) ** 2).sum(axis=0))

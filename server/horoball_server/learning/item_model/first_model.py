@@ -6,19 +6,22 @@ from horoball.model import geometry
 from horoball.model.item_matrix import WEIGHTS, ItemMatrix, rows_of
 from horoball.model.item_model import DEFAULT_OBJECTIVE, ItemModel
 from horoball.schema import Schema
+from horoball_server.learning.item_model.carry_over import guessed_popularity, jitter
 from horoball_server.learning.item_model.embedding import embed_taxonomy
-from horoball_server.learning.item_model.new_rows import guessed_popularity, jitter
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 
 # Chosen, not tuned.
 DEFAULT_DIMENSIONS = 16
-"""Enough for a MAP of 1.000 on Ta-Feng's tree. Each further dimension takes a share of the clip norm."""
+"""The default number of dimensions of the item model.
+
+It is enough for a MAP of 1.000 on Ta-Feng's tree, and each further dimension would take a share of the clip norm.
+"""
 RADIUS = 0.3
-"""The norm of a category's first space coordinates. It is small, so that data can overrule the taxonomy."""
+"""The norm of a category's space coordinates in the first model. It is small, so data can overrule the taxonomy."""
 
 
 def first_model(schema: Schema, dimensions: int, objective: str) -> ItemModel:
-    """Return the embedding's directions, at space norm RADIUS, jittered and centred.
+    """Return an untrained item model: the taxonomy embedding's directions at norm RADIUS, jittered and centred.
 
     Attribute values start near the origin. The same schema gives the same model.
     """

@@ -1,42 +1,202 @@
-"""The training round: one step of the item matrix."""
+"""The training round, and the step that it takes for every objective: Newton's method, shrunk by the known noise.
+
+Row j's Hessian is taken to be h_j M: one shape M for all rows, and a size h_j in proportion to p_j (1 - p_j)
+for its popularity p_j. With g_j its summed gradient, the row's parameters plus M^-1 g_j / h_j are then a
+Gaussian measurement of their optimum. The measurements are added to those of earlier rounds and pooled along
+the tree, and each row moves a limited way toward the result. A noisy round is an imprecise measurement, so it
+changes little.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from horoball.arrays import Arrays
+from horoball import limits
+from horoball.arrays import Arrays, Floats
 from horoball.model import geometry
-from horoball.model.item_matrix import WEIGHTS
+from horoball.model.item_matrix import WEIGHTS, ItemMatrix
 from horoball.model.item_model import ItemModel
+from horoball.model.objectives.objective import CONTRAST
+from horoball.model.objectives.scaling import Scaling, Sums
 from horoball.private_sum.protocol import NoisySum
-from horoball_server.learning.item_model import newton
-from horoball_server.learning.item_model.evidence import Evidence
+from horoball_server.learning.item_model.evidence import Evidence, pool
 from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast
 
 TRAINING_EVIDENCE = "training_evidence"
+"""The name under which the accumulated measurements of all training rounds are stored."""
+
+# Priors and damping. Chosen, not tuned.
+DRIFT = 0.01
+"""A guess at the variance, between a category and its parent, of one feature's effect on the log odds of a like."""
+BIAS_DRIFT = 0.03
+"""A guess at the variance between a row's bias and its parent's.
+
+It is greater than a feature's, because a bias also has the census's error to make up.
+"""
+CLIPPED_SHARE = 0.5
+"""The factor by which clipping is assumed to scale a typical phone's training update."""
+CAUTION = 3.0
+"""The damping of a Newton step, which overshoots on odds: a length s is shortened to log(1 + CAUTION s) / CAUTION."""
+
+# Bounds on what noise or a bad phone can do. Chosen, not tuned.
+LEAST_CURVATURE = 0.15
+"""A floor on the Hessian's relative size and on its shape's eigenvalues. Lower ones would magnify a Newton step."""
+MOST_CURVATURE = 50.0
+"""A cap on each second moment's departure from its expectation. It can be loose, as excess only shortens a step."""
+PLAUSIBLE_STEP = 1.0
+"""The size of a plausible Newton step, in log odds per feature.
+
+A measured step is clipped at 3 sqrt(PLAUSIBLE_STEP^2 + its variance).
+"""
+MAX_WEIGHT_STEP = 1.0
+"""The most that one training round can change a weight of the item matrix."""
+MAX_POINT_STEP = 1.0
+"""The greatest hyperbolic distance that one training round can move a point of the item matrix."""
+LEAST_AXIS = 1e-4
+"""The least variance of the item model's points along any axis, so that training loses no dimension for good."""
 
 
 @dataclass(frozen=True)
 class TrainingStep:
-    """One round of Federated Reconstruction. It needs no census before it, and goes on from any model."""
+    """The step that runs one training round of Federated Reconstruction.
+
+    It needs no census before it, and goes on from any model.
+    """
 
     fraction: float
     dimensions: int | None = None
-    """Train only this many leading coordinates, and leave the rest as they are. None trains all."""
+    """The number of leading coordinates that the round trains, or None for all. The rest stay as they are."""
     task: str = "training"
 
     def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays:
+        """Return the item model that phones compute their updates on, cut to the dimensions that are trained."""
         model = knowledge.artefacts[ITEM_MODEL]
         return {**model, "points": np.ascontiguousarray(model["points"][:, : self.dimensions])}
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
+        """Return the knowledge after one Newton step of the item model on the sum of phones' updates."""
         model = ItemModel.from_arrays(knowledge.schema, inputs)
         untrained = knowledge.artefacts[ITEM_MODEL]["points"][:, model.points.shape[1] :]
-        rows, width = len(untrained), WEIGHTS + model.points.shape[1]
+        rows = len(untrained)
+        width = WEIGHTS + model.points.shape[1]
         stored = knowledge.artefacts.get(TRAINING_EVIDENCE)
         whole = Evidence.from_arrays(stored) if stored else Evidence.none(rows, width + untrained.shape[1])
-        matrix, evidence = newton.step(model, whole.columns(slice(width)), total)
+        matrix, evidence = _trained(model, whole.columns(slice(width)), total)
         evidence = evidence.beside(whole.columns(slice(width, None)))
         matrix = replace(matrix, points=geometry.capped(np.hstack([matrix.points, untrained])))
         trained = replace(model, matrix=matrix)
         return knowledge.updated(**{ITEM_MODEL: trained.to_arrays(), TRAINING_EVIDENCE: evidence.to_arrays()})
+
+
+def _trained(model: ItemModel, evidence: Evidence, total: NoisySum) -> tuple[ItemMatrix, Evidence]:
+    """Return the item matrix and the training evidence after one Newton step on the sum of phones' updates.
+
+    Evidence has a column for each weight, and then for CONTRAST times each space coordinate. The move toward
+    its pooled mean is scaled by s / (1 + s), where s is the column's precision in this round times its
+    drift, and is then damped by CAUTION, with lengths measured in M.
+    """
+    matrix = model.matrix
+    scaling = Scaling(model.matrix)
+    spreads = scaling.spreads.astype(np.float64)
+    sums = scaling.unpack(total.values, total.noise)
+    per_person = CLIPPED_SHARE * max(float(matrix.variances[: matrix.rows.categories].sum()), 1)
+    mass, moments = _curvature(sums, expected_mass=per_person * max(total.cohort, 1))
+    steps = _newton_steps(matrix, sums, mass, moments)
+    # Columns that the objective does not learn hold nothing but noise.
+    steps.precisions[:, model.objective.learned_weights : WEIGHTS] = 0
+    if not model.objective.learns_points:
+        steps.precisions[:, WEIGHTS:] = 0
+
+    space = geometry.to_hyperboloid(matrix.points.astype(np.float64))[:, 1:]
+    current = np.column_stack([matrix.weights, CONTRAST * space])
+    evidence = evidence.plus(Evidence(current + steps.means / spreads, steps.precisions * spreads**2))
+    drifts = np.append(BIAS_DRIFT, np.full(len(spreads) - 1, DRIFT))
+    moves = pool(matrix.rows, evidence, drifts / spreads**2) - current
+    # Without evidence, pooling gives zeros. A round of pure noise must not drag the first model there.
+    signal = steps.precisions.sum(axis=0) * drifts
+    moves *= signal / (1 + signal)
+    lengths = CAUTION * np.sqrt(geometry.inner(moves * spreads @ moments, moves * spreads)) + geometry.TINY
+    moves *= np.log1p(lengths) / lengths
+
+    weights = matrix.weights + np.clip(moves[:, :WEIGHTS], -MAX_WEIGHT_STEP, MAX_WEIGHT_STEP)
+    weights = np.clip(weights, -limits.MAX_WEIGHT, limits.MAX_WEIGHT).astype(np.float32)
+    return _moved(replace(matrix, weights=weights), evidence, space, space + moves[:, WEIGHTS:] / CONTRAST)
+
+
+def rebased(old: ItemMatrix, new: ItemMatrix, evidence: Evidence) -> tuple[ItemMatrix, Evidence]:
+    """Subtract a census's change in log odds from the biases, which add to it and must not count it again.
+
+    The evidence loses the whole change. The biases lose its pooled value, as far as training measured them.
+    """
+    means = evidence.means.copy()
+    weights = new.weights.copy()
+    change = new.popularity_log_odds - old.popularity_log_odds
+    means[:, 0] -= change
+    shift = pool(new.rows, Evidence(change[:, None], evidence.precisions[:, :1]), np.array([BIAS_DRIFT]))
+    weights[:, 0] = np.clip(weights[:, 0] - shift[:, 0], -limits.MAX_WEIGHT, limits.MAX_WEIGHT)
+    return replace(new, weights=weights), Evidence(means, evidence.precisions)
+
+
+def _curvature(sums: Sums, *, expected_mass: float) -> tuple[float, Floats]:
+    """Return the size and the shape of the Hessian: the sum of h_j over the categories, and the matrix M.
+
+    Features are in units of their spreads, so moments / expected_mass should be near the identity. Each
+    entry's gap g from it, with noise n, is shrunk by the factor g^2 / ((g^2 + 4 n^2) (1 + n^2)).
+    """
+    expected = np.eye(len(sums.moments))
+    gap = sums.moments / expected_mass - expected
+    noise = sums.moments_noise / expected_mass
+    trust = gap**2 / (gap**2 + (2 * noise) ** 2 + geometry.TINY) / (1 + noise**2)
+    believed = expected + trust * np.clip(gap, -MOST_CURVATURE, MOST_CURVATURE)
+    scale = max(float(believed[0, 0]), LEAST_CURVATURE)
+    values, axes = np.linalg.eigh(believed / scale)
+    return expected_mass * scale, axes * np.maximum(values, LEAST_CURVATURE) @ axes.T
+
+
+def _newton_steps(matrix: ItemMatrix, sums: Sums, mass: float, moments: Floats) -> Evidence:
+    """Return each row's Newton step M^-1 g_j / h_j and its precision, in units of the features' spreads.
+
+    The variance is the privacy noise carried through M^-1 / h_j, plus the sampling variance
+    CLIPPED_SHARE diag(M^-1) / h_j. Covariances between a row's parameters are ignored.
+    """
+    variances = matrix.variances.astype(np.float64)
+    curvatures = (variances * mass / variances[: matrix.rows.categories].sum())[:, None]
+    inverse = np.linalg.inv(moments)
+    steps = sums.gradient @ inverse / curvatures
+    sampling = CLIPPED_SHARE * np.diag(inverse) / curvatures
+    errors = sums.gradient_noise**2 @ inverse**2 / curvatures**2 + sampling
+    limit = 3 * np.sqrt(PLAUSIBLE_STEP**2 + errors)
+    precisions = np.where(matrix.rows.usable[:, None], 1 / errors, 0)
+    precisions[matrix.rows.categories :, 1:WEIGHTS] = 0  # Attribute values have no such features.
+    return Evidence(np.clip(steps, -limit, limit), precisions)
+
+
+def _moved(
+    matrix: ItemMatrix, evidence: Evidence, space: Floats, wanted: Floats
+) -> tuple[ItemMatrix, Evidence]:
+    """Move the points along geodesics toward a symmetric factor of what was learned, on its principal axes.
+
+    `wanted` (W, once centred) fits people whose points were rebuilt from `space` (S). Moving a row also moves
+    everyone who likes it, so taking W itself would overshoot: what was learned is the product W S^T. With
+    rows weighted by popularity, let U D V^T be its singular value decomposition. The target is U sqrt(D),
+    which can stand on both sides, and equals W @ mixing.
+    """
+    shares = matrix.shares.astype(np.float64)
+    centre = shares @ wanted
+    wanted = wanted - centre
+    values, axes = np.linalg.eigh(space.T * shares @ space)
+    root = axes * np.sqrt(np.maximum(values, 0)) @ axes.T
+    squares, axes = np.linalg.eigh(root @ (wanted.T * shares @ wanted) @ root)
+    singular = np.sqrt(np.maximum(squares[::-1], geometry.TINY**2))
+    axes = axes[:, ::-1]
+    mixing = root @ axes * np.sqrt(np.maximum(singular, LEAST_AXIS)) / np.maximum(singular, LEAST_AXIS**2)
+    targets = geometry.capped(geometry.from_space(wanted @ mixing))
+    points = geometry.toward(matrix.points @ axes, targets, max_distance=MAX_POINT_STEP)
+
+    # The evidence is about the same coordinates, so it is mixed in the same way.
+    means = evidence.means.copy()
+    precisions = evidence.precisions.copy()
+    means[:, WEIGHTS:] = (means[:, WEIGHTS:] - CONTRAST * centre) @ mixing
+    errors = 1 / np.maximum(precisions[:, WEIGHTS:], geometry.TINY) @ mixing**2
+    precisions[:, WEIGHTS:] = 1 / np.maximum(errors, geometry.TINY)
+    return replace(matrix, points=points.astype(np.float32)), Evidence(means, precisions)

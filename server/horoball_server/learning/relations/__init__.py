@@ -1,1 +1,1 @@
-"""Which categories, and which values of attributes, go together: what to measure next, and what the sums have shown."""
+"""Relations between categories, and between attribute values: choosing which to measure, and keeping the results."""

@@ -1,4 +1,4 @@
-"""Who is in each category, as sets of bits, and how many would be in two if only activity mattered.
+"""The members of each category as sets of bits, and the overlap that activity alone would give two categories.
 
 Those who like much like more of everything, so any two categories overlap more than their shares multiply to. Two
 are *related* if they overlap more than they do by chance among equally active people:
@@ -16,7 +16,7 @@ from horoball.schema.people import Pairs, People
 from horoball.schema.taxonomy import Taxonomy
 
 ACTIVITY_BANDS = 20
-"""Quantile bands of the number of likes. Chosen, not tuned."""
+"""The number of quantile bands into which people are divided by their number of likes. It was chosen, not tuned."""
 PAIRS_AT_ONCE = 512
 
 Words = NDArray[np.uint64]
@@ -24,22 +24,25 @@ Words = NDArray[np.uint64]
 
 
 class Memberships:
+    """The set of people in each category, with counts of how those sets overlap in fact and by chance."""
+
     def __init__(self, taxonomy: Taxonomy, people: People) -> None:
         self.size = len(people)
-        inside, likes = people.likes.with_ancestors(taxonomy), people.counts(people.likes)
+        inside = people.likes.with_ancestors(taxonomy)
+        likes = people.counts(people.likes)
         self.words = packed(inside, len(taxonomy), self.size)
-        """For each category."""
+        """For each category, the set of people who like it or something below it."""
         self.shares: Floats = np.bincount(inside.items, minlength=len(taxonomy)) / self.size
         edges = np.quantile(likes, np.arange(1, ACTIVITY_BANDS) / ACTIVITY_BANDS)
         _, bands, sizes = np.unique(np.searchsorted(edges, likes), return_inverse=True, return_counts=True)
         self._bands = packed(Pairs(np.arange(self.size), bands), len(sizes), self.size)
         self._band_shares = sizes / self.size
-        counts = np.bincount(
-            inside.items * len(sizes) + bands[inside.owners], minlength=len(taxonomy) * len(sizes)
-        )
+        cells = inside.items * len(sizes) + bands[inside.owners]
+        counts = np.bincount(cells, minlength=len(taxonomy) * len(sizes))
         self._in_band = counts.reshape(len(taxonomy), len(sizes)) / sizes
 
     def share(self, people: Words) -> Floats:
+        """Return the share of everyone that each set of people holds."""
         return np.asarray(np.bitwise_count(people).sum(axis=-1, dtype=np.uint32) / self.size)
 
     def by_chance(self, people: Words, categories: Ints) -> Floats:
@@ -47,7 +50,7 @@ class Memberships:
         return np.asarray(self._in_band[categories] @ self.share(self._bands & people))
 
     def excess(self, pairs: Ints) -> Floats:
-        """Return the excess of each pair, which is a row of two categories."""
+        """Return the share of people in both categories of each pair, less the share that activity alone explains."""
         first, second = pairs.T
         both = np.empty(len(pairs))
         for start in range(0, len(pairs), PAIRS_AT_ONCE):
@@ -57,25 +60,28 @@ class Memberships:
 
     def both_among(self, categories: Ints) -> Floats:
         """Return the share of everyone in both, for every two of these categories."""
-        words, both = self.words[categories], np.zeros((len(categories), len(categories)))
+        words = self.words[categories]
+        both = np.zeros((len(categories), len(categories)))
         for row, people in enumerate(words):
             both[row, row:] = both[row:, row] = self.share(words[row:] & people)
         return both
 
     def by_chance_among(self, categories: Ints) -> Floats:
+        """Return the share of everyone who would be in both by activity alone, for every two of these categories."""
         return np.asarray(self._in_band[categories] * self._band_shares @ self._in_band[categories].T)
 
     def marks(self, people: Words) -> Bools:
+        """Return a set of people as an array with one boolean for each person."""
         return np.unpackbits(people.view(np.uint8), axis=-1, count=self.size, bitorder="little") > 0
 
     @cached_property
     def deviations(self) -> Floats:
-        """sqrt(p (1 - p)) for each category, kept above zero. Two of them turn an excess into a correlation."""
+        """Each category's standard deviation, sqrt(p (1 - p)) for a share p, kept above zero."""
         return np.asarray(np.sqrt(self.shares * (1 - self.shares) + 1 / self.size))
 
 
 def packed(pairs: Pairs, items: int, people: int) -> Words:
-    """Return the people who have each item."""
+    """Return, for each item, the set of people who have it."""
     words = np.zeros((items, -(-people // 64)), np.uint64)
     np.bitwise_or.at(words, (pairs.items, pairs.owners // 64), 1 << (pairs.owners % 64).astype(np.uint64))
     return words

@@ -1,4 +1,4 @@
-"""The model-labelled names and the variant words in examples.toml."""
+"""The model-labelled examples of sensitive and harmless names, and the variant words, read from examples.toml."""
 
 import re
 import tomllib
@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from horoball.schema.word_list import SECTIONS
 
-_STATED = tomllib.loads(files("horoball_server.meaning").joinpath("examples.toml").read_text("utf-8"))
+_STATED = tomllib.loads(files("horoball_server.sentence_model").joinpath("examples.toml").read_text("utf-8"))
 
 
 def _names(key: str) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ def searcher(matcher, stand_in_model, tmp_path):
 
         def search(query, **fields):
             found = search_categories(matcher, pb.SearchCategoriesRequest(query=query, **fields), names)
-            return [one.category.path.split(" > ")[-1] for one in found.categories], found.by_meaning
+            return [row.category.path.split(" > ")[-1] for row in found.categories], found.by_meaning
 
         return search
 
@@ -64,7 +64,9 @@ def test_without_a_model_it_matches_words_and_says_so(searcher, model):
 
 
 def test_only_the_first_search_waits_for_the_model(searcher, stand_in_model, monkeypatch):
-    search, loading, loaded = searcher("any"), threading.Event(), threading.Event()
+    search = searcher("any")
+    loading = threading.Event()
+    loaded = threading.Event()
 
     def slow(function, *arguments):
         loading.set()
@@ -72,7 +74,8 @@ def test_only_the_first_search_waits_for_the_model(searcher, stand_in_model, mon
         return function(*arguments)
 
     monkeypatch.setattr(stand_in_model, "run", slow)
-    (first := threading.Thread(target=search, args=["tea"])).start()
+    first = threading.Thread(target=search, args=["tea"])
+    first.start()
     loading.wait(60)
     meanwhile = search("kaffee")
     loaded.set()

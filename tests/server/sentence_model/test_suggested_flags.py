@@ -3,8 +3,8 @@
 import pytest
 
 from horoball_sdk.testing import schema_of
-from horoball_server.meaning.name_vectors import VECTORS_FILE, NameVectors, readable
-from horoball_server.meaning.suggested_flags import with_suggested_flags
+from horoball_server.sentence_model.name_vectors import VECTORS_FILE, NameVectors, readable
+from horoball_server.sentence_model.suggested_flags import with_suggested_flags
 
 MEDICAL = ("cancer", "diabetes", "first aid", "vaccines", "dentures", "physiotherapy")
 SHOP = schema_of(["Essen > Kaffee", "Arzneien > Salben"], {"glaubensrichtung": ["a", "b"], "alter": ["jung"]})
@@ -18,7 +18,7 @@ def usable(*paths):
 def test_a_name_or_an_attribute_that_means_something_sensitive_is_flagged(stand_in_model):
     schema, _ = with_suggested_flags(SHOP, "any")
     assert schema.taxonomy.sensitive.tolist() == [False, False, True, True]
-    assert [one.sensitive for one in schema.attributes] == [True, False]
+    assert [attribute.sensitive for attribute in schema.attributes] == [True, False]
 
 
 def test_a_branch_with_an_unknown_name_is_flagged_by_what_is_in_it(stand_in_model):

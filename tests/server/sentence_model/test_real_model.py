@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from horoball_readers.tables import write_table
-from horoball_server.meaning.sentence_model import DEFAULT_MODEL
+from horoball_server.sentence_model import DEFAULT_MODEL
 
 SENSITIVE = [
     "Gesundheit & Schönheit > Gesundheitspflege > Pillendosen",
@@ -45,22 +45,26 @@ def test_the_real_model_flags_and_finds_categories_in_any_language(make_world, h
         tmp_path / "attributes.csv",
         ["attribute", "value"],
         [("wyznanie", "katolickie"), ("wyznanie", "inne"), ("sexo", "mujer"), ("sexo", "hombre")]
-        + [("Lebensphase", one) for one in ("Schüler", "Berufstätig", "Schwanger", "Rentner")],
+        + [("Lebensphase", value) for value in ("Schüler", "Berufstätig", "Schwanger", "Rentner")],
     )
     files = "--taxonomy", tmp_path / "tree.txt", "--attributes", tmp_path / "attributes.csv"
     horoball("schema", "update", "-d", folder, *files)
     world.settle()
-    schema, pins = world.coordinator.model_cache.knowledge.schema, world.deployment.app().sensitive.add
+    schema = world.coordinator.model_cache.knowledge.schema
+    pins = world.deployment.app().sensitive.add
     pinned = [
         path for path in SENSITIVE + HARMLESS if schema.taxonomy.ids[schema.taxonomy.resolve(path)] in pins
     ]
     assert pinned == SENSITIVE
-    assert [one.name for one in schema.attributes if one.sensitive] == ["wyznanie", "Lebensphase"]
+    assert [attribute.name for attribute in schema.attributes if attribute.sensitive] == [
+        "wyznanie",
+        "Lebensphase",
+    ]
 
     def found(*arguments):
         answer = json.loads(horoball("categories", "-d", folder, *arguments, "--json").splitlines()[0])
         assert answer["by_meaning"]
-        return [one["category"]["path"].split(" > ")[-1] for one in answer.get("categories", ())]
+        return [row["category"]["path"].split(" > ")[-1] for row in answer.get("categories", ())]
 
     assert set(found("premium coffee")[:3]) == {"COFFEE", "GROUND COFFEE", "FLAVORED BEAN COFFEE"}
     assert found("bean", "--under", "GROCERY > COFFEE")[0] == "FLAVORED BEAN COFFEE"
@@ -74,7 +78,7 @@ def test_the_real_model_flags_and_finds_categories_in_any_language(make_world, h
 @pytest.mark.slow
 def test_the_models_process_leaks_nothing_when_it_is_stopped():
     script = """
-from horoball_server.meaning.sentence_model import DEFAULT_MODEL, encode
+from horoball_server.sentence_model import DEFAULT_MODEL, encode
 from horoball_server.runtime.process_pool import WorkerProcess
 worker = WorkerProcess()
 print(len(worker.run(encode, DEFAULT_MODEL, ["tea"])))

@@ -1,4 +1,7 @@
-"""What the taxonomy alone says of two categories: siblings, and those with like names, are more often related."""
+"""The similarity of two categories by the taxonomy alone.
+
+Siblings, and those with like names, are more often related.
+"""
 
 import re
 
@@ -11,12 +14,14 @@ from horoball.schema.taxonomy import Taxonomy, fold
 STEM_LETTERS = 5
 MOST_WORDS = 6
 PARENT_WEIGHT = 0.5
-"""Of a word in the parent's name, which often says what a short name means."""
+"""The weight of a word in a category's parent's name, which often says what a short name means."""
 
 _WORD = re.compile(r"[^\W_]{2,}")
 
 
-class Kinship:
+class Similarity:
+    """Compares categories by their places in the taxonomy and by the words of their names."""
+
     def __init__(self, taxonomy: Taxonomy) -> None:
         self._taxonomy = taxonomy
         vocabulary: dict[str, int] = {"": 0}
@@ -26,28 +31,36 @@ class Kinship:
             row[: len(stems)] = [vocabulary.setdefault(stem, len(vocabulary)) for stem in stems[:MOST_WORDS]]
         rarity = np.log(len(words) / np.bincount(words.ravel()).clip(1))
         rarity[0] = 0
-        own, inherited = words[:-1], words[taxonomy.parents]
+        own = words[:-1]
+        inherited = words[taxonomy.parents]
         inherited = np.where((inherited[:, :, None] == own[:, None]).any(axis=2), 0, inherited)
         weights = np.hstack([rarity[own], PARENT_WEIGHT * rarity[inherited]])
-        self._words, self._vocabulary = np.hstack([own, inherited]), len(vocabulary)
+        self._words = np.hstack([own, inherited])
+        self._vocabulary = len(vocabulary)
         self._weights = weights / np.linalg.norm(weights, axis=1, keepdims=True).clip(1e-9)
 
     def nested(self, rows: Ints, columns: Ints) -> Bools:
-        """Return a table that marks where one is on or under the other, so that their sizes fix their overlap."""
+        """Return a table that is True where one category is on or under the other, so sizes fix their overlap."""
         lineage = self._taxonomy.lineage
         under = (lineage[rows][:, None] == columns[:, None]).any(axis=2)
         return np.asarray(under | (lineage[columns] == rows[:, None, None]).any(axis=2))
 
     def siblings(self, first: Ints, second: Ints) -> Bools:
-        """Mark, pair by pair, those with one parent. Children of the top are too varied, where the tree goes deeper."""
-        parents, depths = self._taxonomy.parents, self._taxonomy.depths
+        """Return True for each pair of categories that have the same parent.
+
+        The children of a top category do not count where the tree goes deeper, since they are too varied.
+        """
+        parents = self._taxonomy.parents
+        depths = self._taxonomy.depths
         is_deep = depths[first] >= np.clip(depths.max(), 1, 2)
         return np.asarray(is_deep & (parents[first] == parents[second]))
 
     def likeness(self, rows: Ints, columns: Ints) -> Floats:
-        """Return a table of the cosine of the words of their names, from 0 to 1. Rare words count most (tf-idf)."""
-        found, weights = np.empty((len(rows), len(columns))), np.zeros(self._vocabulary)
-        their_words, their_weights = self._words[columns], self._weights[columns]
+        """Return a table of the cosine between the words of categories' names, from 0 to 1, weighted by tf-idf."""
+        found = np.empty((len(rows), len(columns)))
+        weights = np.zeros(self._vocabulary)
+        their_words = self._words[columns]
+        their_weights = self._weights[columns]
         for row, category in zip(found, rows, strict=True):
             weights[self._words[category]] = self._weights[category]
             row[:] = np.einsum("ij,ij->i", weights[their_words], their_weights)
@@ -56,5 +69,5 @@ class Kinship:
 
 
 def _stem(word: str) -> str:
-    """Numbers stay whole, so that "Class 10011" is not like "Class 10012"."""
+    """Return a word's first letters, without a plural s. A number stays whole, so "10011" is not like "10012"."""
     return word.removesuffix("s")[:STEM_LETTERS] if word.isalpha() else word
