@@ -26,7 +26,8 @@ from tests.server.runtime.test_metrics_and_logs import scrape
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 ALERTS = (DEPLOY / "alerts.yml").read_text()
-INSTALLED, HOROBALL = "/opt/horoball/bin/horoball", str(Path(sys.executable).with_name("horoball"))
+INSTALLED = "/opt/horoball/bin/horoball"
+HOROBALL = str(Path(sys.executable).with_name("horoball"))
 
 
 def unit(role):
@@ -45,11 +46,14 @@ def run(name, *arguments):
 
 @pytest.mark.parametrize(("role", "servers"), [("coordinator", 2), ("helper", 1)])
 def test_a_unit_is_sound_and_hardened_and_waits_for_its_servers(role, servers, tmp_path):
-    (path := tmp_path / f"horoball-{role}.service").write_text(unit(role))
-    assert path.name not in run("systemd-analyze", "verify", path)  # It only warns of an unknown setting.
+    path = tmp_path / f"horoball-{role}.service"
+    path.write_text(unit(role))
+    # An unknown setting brings only a warning, which names the file.
+    assert path.name not in run("systemd-analyze", "verify", path)
     run("systemd-analyze", "security", "--offline=true", "--threshold=20", path)
     assert int(*settings(role, "TimeoutStopSec")) > servers * STOP_SECONDS
-    [user], [state] = settings(role, "User"), settings(role, "StateDirectory")
+    [user] = settings(role, "User")
+    [state] = settings(role, "StateDirectory")
     assert re.search(rf"(?m)^u {user} .* /var/lib/{state}$", (DEPLOY / "horoball.sysusers").read_text())
 
 
@@ -114,9 +118,8 @@ def test_each_alert_fires_for_its_trouble_and_no_other(tmp_path):
         }
         for series, names in HOURS
     ]
-    (path := tmp_path / "cases.yml").write_text(
-        json.dumps({"rule_files": [str(DEPLOY / "alerts.yml")], "tests": cases})
-    )
+    path = tmp_path / "cases.yml"
+    path.write_text(json.dumps({"rule_files": [str(DEPLOY / "alerts.yml")], "tests": cases}))
     run("promtool", "test", "rules", path)
 
 
@@ -148,7 +151,8 @@ def test_the_units_commands_export_all_that_the_alerts_name_and_stop_cleanly(wor
         "helper": world.deployment.helper.rename(world.folder / "helper"),
         "coordinator": world.deployment.folder,
     }
-    ports, processes = dict(zip(folders, free_ports(2), strict=True)), []
+    ports = dict(zip(folders, free_ports(2), strict=True))
+    processes = []
     named = set(re.findall(r"\b(?:horoball|process)_\w+", ALERTS))
     named |= {f"task={task}" for task in re.findall(r'task="(\w+)"', ALERTS)}
     of_rounds = {name for name in named if re.search("round|sum|task=helper", name)}
@@ -156,9 +160,8 @@ def test_the_units_commands_export_all_that_the_alerts_name_and_stop_cleanly(wor
         for role, folder in folders.items():
             [line] = settings(role, "ExecStart")
             assert re.search(r"--metrics (\S+)", line)[1] in (DEPLOY / "prometheus.yml").read_text()
-            line = re.sub(
-                r":\d+$", f":{ports[role]}", re.sub(r"/var/lib/\S+", shlex.quote(str(folder)), line)
-            )
+            line = re.sub(r"/var/lib/\S+", shlex.quote(str(folder)), line)
+            line = re.sub(r":\d+$", f":{ports[role]}", line)
             environment = os.environ | dict(pair.split("=") for pair in settings(role, "Environment"))
             process = stack.enter_context(
                 subprocess.Popen(shlex.split(line), env=environment, stdout=subprocess.PIPE)

@@ -1,4 +1,4 @@
-"""A server's backup: one tar file of its folder's files, and a snapshot of its tables in SQLite.
+"""Backing up and restoring servers. A backup is a tar file of a folder's files and a SQLite snapshot of its tables.
 
 The snapshot leaves out the keyring and the shares of unfinished rounds. So a backup opens no report, and no
 copy of it can release a round a second time.
@@ -24,49 +24,52 @@ from horoball_server.runtime.settings import CONFIG_FILE
 
 SNAPSHOT_FILE = "snapshot.sqlite"
 LEFT_OUT = frozenset({"vault", "seeds", "partial_sums"})
+"""The tables that a backup leaves out: the keyring, and the shares of unfinished rounds."""
 COPIED_SUFFIXES = (".toml", ".pem", ".key", ".json")
+"""The suffixes of the files in a server's folder that a backup includes."""
 _ROWS_AT_ONCE = {"blobs": 1}
 _USUAL_ROWS_AT_ONCE = 1_000
 
 
 def back_up(folder: Path, out: Path) -> None:
     """Back up a deployment's folder or a helper's. Its servers may be running."""
-    found = installations(folder)
+    servers = installations(folder)
     with replacing(out) as draft, tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         draft.touch(0o600)
         with tarfile.open(draft, "w", dereference=True) as archive:
-            for place in dict.fromkeys([folder, *(one.folder for one in found)]):
+            for place in dict.fromkeys([folder, *(server.folder for server in servers)]):
                 for path in sorted(place.iterdir()):
                     if path.suffix in COPIED_SUFFIXES and path.is_file() and not path.name.startswith("."):
                         archive.add(path, path.relative_to(folder))
-            for server in found:
-                name = f"{server.role}.sqlite"
-                with server, _snapshot(server, Path(scratch) / name) as target:
+            for server in servers:
+                snapshot = Path(scratch) / f"{server.role}.sqlite"
+                with server, _snapshot(server, snapshot) as target:
                     _copy(server.metadata, server.database, target)
-                archive.add(Path(scratch) / name, (server.folder / SNAPSHOT_FILE).relative_to(folder))
+                archive.add(snapshot, (server.folder / SNAPSHOT_FILE).relative_to(folder))
 
 
 def restore(backup: Path, out: Path, *, database: str | None = None) -> None:
-    """Make a new folder from a backup. `database` replaces the URL of the coordinator's, or a lone helper's.
+    """Make a new folder from a backup. `database` is a new database URL for the coordinator, or for a lone helper.
 
-    Whatever the backup holds, no file is written outside the folder: a SQLite database that lay elsewhere moves in.
+    Whatever the backup holds, no file is written outside the folder. A SQLite database that lay elsewhere is restored
+    inside it.
     """
     with new_folder(out) as draft:
         _unpack(backup, draft)
-        found = installations(draft) if any(draft.rglob(SNAPSHOT_FILE)) else []
-        if not (found and all((server.folder / SNAPSHOT_FILE).is_file() for server in found)):
+        servers = installations(draft) if any(draft.rglob(SNAPSHOT_FILE)) else []
+        if not (servers and all((server.folder / SNAPSHOT_FILE).is_file() for server in servers)):
             raise InvalidError("BAD_BACKUP", f"{backup} lacks the snapshot of a database.")
-        for server in found:
-            url = database if database and server is found[0] else _inside_folder(server)
+        for server in servers:
+            url = database if database and server is servers[0] else _url_inside_folder(server)
             if url != server.config.database:
                 server.config = server.config.model_copy(update={"database": url})
                 server.config.write(server.folder / CONFIG_FILE)
-        for server in found:
+        for server in servers:
             _restore(server)
 
 
 def _unpack(backup: Path, folder: Path) -> None:
-    """Copy out plain files only, so that no link can lead out of the folder, and no owner or device comes along."""
+    """Extract a backup into a folder. Only plain files are allowed, so that no link can lead out of the folder."""
     try:
         with tarfile.open(backup) as archive:
             for member in archive:
@@ -76,7 +79,8 @@ def _unpack(backup: Path, folder: Path) -> None:
                 is_plain = member.isfile() and not member.issparse()
                 if not is_plain or name.is_absolute() or ".." in name.parts or not 0 < len(name.parts) <= 2:
                     raise InvalidError("BAD_BACKUP", f"{backup} holds {member.name!r}, which no backup does.")
-                (path := folder / name).parent.mkdir(0o700, exist_ok=True)
+                path = folder / name
+                path.parent.mkdir(0o700, exist_ok=True)
                 with archive.extractfile(member) as source, open(path, "xb", opener=owner_only) as target:  # type: ignore[union-attr]
                     shutil.copyfileobj(source, target)
                 path.chmod(0o600 | member.mode & 0o044)
@@ -84,14 +88,15 @@ def _unpack(backup: Path, folder: Path) -> None:
         raise InvalidError("BAD_BACKUP", f"{backup} is not a whole Horoball backup.") from None
 
 
-def _inside_folder(server: Installation[Any]) -> str:
-    """Return the server's database URL, or its default if that names a file in another place."""
+def _url_inside_folder(server: Installation[Any]) -> str:
+    """Return a server's database URL, or the default URL if its own names a SQLite file outside its folder."""
     url: str = server.config.database
     path = sqlite_path(url, server.folder)
     return url if path is None or path.parent == server.folder else f"sqlite:///{server.role}.db"
 
 
 def _restore(server: Installation[Any]) -> None:
+    """Fill a server's database from the snapshot in its folder, and give the server new keys."""
     server.folder.chmod(0o700)
     with tempfile.TemporaryDirectory(dir=server.folder) as scratch:
         path = Path(shutil.move(server.folder / SNAPSHOT_FILE, scratch))
@@ -102,13 +107,14 @@ def _restore(server: Installation[Any]) -> None:
 
 @contextmanager
 def _snapshot(server: Installation[Any], path: Path) -> Iterator[Database]:
-    """Open a snapshot, and bring one that an earlier version made up to date."""
+    """Open or create a server's snapshot at this path, and migrate its tables to the present version."""
     with closing(Database(f"sqlite:///{path.name}", path.parent)) as database:
         database.migrate(server.migrations)
         yield database
 
 
 def _copy(metadata: sa.MetaData, source: Database, target: Database) -> None:
+    """Copy the rows of every table that a backup holds from one database into another, which must have none."""
     tables = [table for table in metadata.sorted_tables if table.name not in LEFT_OUT]
     with source.snapshot() as reader, target.writing() as writer:
         if any(writer.execute(table.select().limit(1)).first() for table in tables):
@@ -116,16 +122,15 @@ def _copy(metadata: sa.MetaData, source: Database, target: Database) -> None:
             raise ConflictError("DATABASE_IN_USE", message, field="database")
         for table in tables:
             size = _ROWS_AT_ONCE.get(table.name, _USUAL_ROWS_AT_ONCE)
-            for rows in (
-                reader.execute(table.select().execution_options(yield_per=size)).mappings().partitions()
-            ):
+            query = table.select().execution_options(yield_per=size)
+            for rows in reader.execute(query).mappings().partitions():
                 writer.execute(table.insert(), [dict(row) for row in rows])
         if writer.dialect.name == "postgresql":
             _advance_sequences(writer, tables)
 
 
 def _advance_sequences(connection: sa.Connection, tables: Sequence[sa.Table]) -> None:
-    """Rows that arrive with their ids leave PostgreSQL's counters behind."""
+    """Move each table's PostgreSQL sequence up to its greatest id, since rows copied with their ids do not move it."""
     for table in tables:
         if (column := table.autoincrement_column) is not None:
             sequence = sa.func.pg_get_serial_sequence(table.name, column.name)

@@ -1,13 +1,13 @@
 """The helper's part in the private sum.
 
-It assumes that the coordinator lies. Whatever it is asked, a report's share leaves in two forms only: its
+The helper assumes that the coordinator lies. Whatever it is asked, a report's share leaves in two forms only: its
 evaluations at one point, and one sum, whose noise is drawn once and stored before it is returned.
 """
 
 import hashlib
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import sqlalchemy as sa
@@ -37,14 +37,18 @@ _SEEDS = sa.select(seeds.c.report_id, seeds.c.seed).where(
 
 
 class Aggregator:
+    """The helper's side of a round: it records the terms, verifies each report's seed, and releases one noisy sum."""
+
     def __init__(self, environment: HelperEnvironment) -> None:
-        self._environment, self._clock = environment, environment.clock
-        self._database, self._vault = environment.database, environment.vault
-        self._signing_key = Ed25519PrivateKey.from_private_bytes(
-            (environment.folder / SIGNING_KEY_FILE).read_bytes()
-        )
+        self._environment = environment
+        self._clock = environment.clock
+        self._database = environment.database
+        self._vault = environment.vault
+        signing_key = (environment.folder / SIGNING_KEY_FILE).read_bytes()
+        self._signing_key = Ed25519PrivateKey.from_private_bytes(signing_key)
 
     def signed_key(self) -> SignedKey:
+        """Return the helper's newest public HPKE key, signed so that the coordinator can pass it on to phones."""
         with self._database.reading() as connection:
             public_key = self._vault.read(connection).public_key
         return SignedKey.sign(public_key, int(self._clock.now()) + RELAY_SECONDS, self._signing_key)
@@ -54,10 +58,11 @@ class Aggregator:
         return self._clock.reading()
 
     def begin(self, terms: Terms) -> bytes:
-        """Record the terms, and return this helper's nonce for them."""
+        """Record a round's terms, and return the helper's nonce for them. A repeated call gets the same nonce."""
         terms.validate()
         self._check_clock(terms, until=terms.closes_at)
-        if terms.least_cohort < (least := self._environment.config.least_cohort):
+        least = self._environment.config.least_cohort
+        if terms.least_cohort < least:
             message = f"This helper needs a least cohort of {least}, not {terms.least_cohort}."
             raise RefusedError("WEAK_TERMS", message, field="terms.least_cohort")
         now = int(self._clock.now())
@@ -69,9 +74,8 @@ class Aggregator:
                     rounds.c.begun_at.between(now - DAY_SECONDS + 1, now + DAY_SECONDS)
                 )
                 if connection.execute(today).scalar_one() >= limits.MAX_ROUNDS_PER_DAY:
-                    raise ExhaustedError(
-                        "TOO_MANY_ROUNDS", "The helper has begun its most rounds for one day."
-                    )
+                    message = "The helper has begun its most rounds for one day."
+                    raise ExhaustedError("TOO_MANY_ROUNDS", message)
                 nonce = secrets.token_bytes(NONCE_BYTES)
                 row = {"digest": terms.digest, "terms": encode_terms(terms), "closes_at": terms.closes_at}
                 connection.execute(rounds.insert().values(**row, nonce=nonce, begun_at=now))
@@ -81,7 +85,10 @@ class Aggregator:
     def verify(
         self, digest: bytes, batch: Sequence[tuple[bytes, SealedShare]]
     ) -> list[VerifierShare | Rejection]:
-        """Keep each (report id, sealed seed), and return this helper's part in checking its proof."""
+        """Store a batch of (report id, sealed seed), and return the helper's part in checking each report's proof.
+
+        A report gets a rejection instead if its seed does not open, or if its id already has another seed.
+        """
         if len(batch) > limits.MAX_VERIFY_BATCH:
             message = f"A batch holds at most {limits.MAX_VERIFY_BATCH} reports."
             raise InvalidError("BATCH_TOO_LARGE", message, field="seeds")
@@ -91,21 +98,25 @@ class Aggregator:
             if round_.list_digest is not None:
                 raise RefusedError("ROUND_CLOSED", "The round has been released.")
             keyring = self._vault.read(connection)
-            cipher, keys = keyring.round_cipher(digest), keyring.private_keys
-            stored, fresh = _seeds(connection, round_.id, [report_id for report_id, _ in batch]), []
+            cipher = keyring.round_cipher(digest)
+            keys = keyring.private_keys
+            stored = _seeds(connection, round_.id, [report_id for report_id, _ in batch])
+            fresh = []
             opened = [protocol.open_as_helper(report_id, share, terms, keys) for report_id, share in batch]
             for place, ((report_id, _), seed) in enumerate(zip(batch, opened, strict=True)):
                 if isinstance(seed, Rejection):
                     continue
                 encrypted = cipher.encrypt(seed, [report_id])  # AES-SIV: the same seed gives the same bytes.
                 if report_id not in stored:
+                    stored[report_id] = encrypted
                     fresh.append({"round_id": round_.id, "report_id": report_id, "seed": encrypted})
-                if stored.setdefault(report_id, encrypted) != encrypted:
+                elif stored[report_id] != encrypted:
                     opened[place] = Rejection.REPORT_ID_TAKEN
             if fresh:
                 connection.execute(seeds.insert(), fresh)
         points = {
-            name: protocol.verification_point(key.private_bytes_raw(), terms) for name, key in keys.items()
+            key_id: protocol.verification_point(key.private_bytes_raw(), terms)
+            for key_id, key in keys.items()
         }
         return [
             seed
@@ -115,7 +126,11 @@ class Aggregator:
         ]
 
     def release(self, digest: bytes, report_ids: Iterable[bytes], *, cohort: int) -> bytes:
-        """Return the noisy sum of these reports' shares. The first list that passes is the only one."""
+        """Return the noisy sum of the helper's shares of these reports, whose ids must ascend and number `cohort`.
+
+        A round is released for only one list of reports. The same list gets the same bytes again, and any other list
+        is refused.
+        """
         with self._database.reading() as connection:
             keyring = self._vault.read(connection)
             round_, terms = _round(connection, digest)
@@ -126,33 +141,34 @@ class Aggregator:
             )
             reason = "SHORT_COHORT" if cohort < terms.least_cohort else "COHORT_TOO_LARGE"
             raise RefusedError(reason, message, field="cohort")
-        listed, noisy_share = _List(report_ids, cohort), round_.noisy_share
+        listed = _ReportList(report_ids, cohort)
+        noisy_share = round_.noisy_share
         if noisy_share is None:
             # The slow part holds no lock. If two callers get here, the first answer stored is the only one.
             cipher = keyring.round_cipher(digest)
-            opened = (
-                cipher.decrypt(seed, [name]) for part in listed for name, seed in self._stored(round_, part)
-            )
+            stored = chain.from_iterable(self._stored_seeds(round_, part) for part in listed)
+            opened = (cipher.decrypt(seed, [report_id]) for report_id, seed in stored)
             total = protocol.aggregate((shares.helpers_words(seed, terms.length) for seed in opened), terms)
             noisy_share = protocol.release(total, terms, discrete_gaussian).tobytes()
         list_digest = listed.digest()
         with self._environment.changing_keys() as (connection, keyring):
-            released = _again(connection, round_, lock=True)
+            released = _reread(connection, round_, lock=True)
             if released.list_digest is None:
                 answer = {"list_digest": list_digest, "noisy_share": noisy_share}
                 connection.execute(rounds.update().filter_by(id=round_.id).values(answer))
                 keyring.drop_round(digest)
-                released = _again(connection, round_)
+                released = _reread(connection, round_)
         if released.list_digest != list_digest:
             raise RefusedError("ALREADY_RELEASED", "The round was released for another list of reports.")
         return bytes(released.noisy_share)
 
-    def _stored(self, round_: Any, report_ids: Sequence[bytes]) -> Iterable[tuple[bytes, bytes]]:
+    def _stored_seeds(self, round_: Any, report_ids: Sequence[bytes]) -> Iterable[tuple[bytes, bytes]]:
+        """Return (report id, encrypted seed) for each of these reports, or raise if any has no seed."""
         with self._database.reading() as connection:
             found = _seeds(connection, round_.id, report_ids)
             if len(found) == len(report_ids):
                 return found.items()
-            if _again(connection, round_).list_digest is not None:  # Its seeds are being deleted.
+            if _reread(connection, round_).list_digest is not None:  # Its seeds are being deleted.
                 raise UnavailableError("CONCURRENT_CHANGE", "The round has just been released. Try again.")
         message = "The list names a report that was not verified."
         raise RefusedError("UNKNOWN_REPORT", message, field="report_ids")
@@ -165,12 +181,18 @@ class Aggregator:
             raise RefusedError("WINDOW_OVER", "By the helper's clock, the round's time is over.")
 
 
-class _List:
-    """A release's list of ids, read once and in parts. They must ascend, which shows repeats without holding them."""
+class _ReportList:
+    """The list of report ids that a release names, read once and in parts.
+
+    The ids must ascend, so that a repeated id is noticed without holding the whole list in memory.
+    """
 
     def __init__(self, report_ids: Iterable[bytes], cohort: int) -> None:
-        self._ids, self._cohort = iter(report_ids), cohort
-        self._hash, self._count, self._last = hashlib.sha256(), 0, b""
+        self._ids = iter(report_ids)
+        self._cohort = cohort
+        self._hash = hashlib.sha256()
+        self._count = 0
+        self._last = b""
 
     def __iter__(self) -> Iterator[list[bytes]]:
         while part := list(islice(self._ids, IDS_PER_QUERY)):
@@ -178,13 +200,14 @@ class _List:
                 message = "The list must name each report once, in ascending order."
                 raise InvalidError("UNSORTED_LIST", message, field="report_ids")
             self._hash.update(b"".join(part))
-            self._count, self._last = self._count + len(part), part[-1]
+            self._count += len(part)
+            self._last = part[-1]
             if self._count > self._cohort:
                 break
             yield part
 
     def digest(self) -> bytes:
-        """Read to the end, and name the whole list."""
+        """Read the rest of the list, and return the hash of all its ids. Raise if their number is not the cohort."""
         for _ in self:
             pass
         if self._count != self._cohort:
@@ -193,24 +216,28 @@ class _List:
 
 
 def _round(connection: sa.Connection, digest: bytes, *, lock: bool = False) -> tuple[Any, Terms]:
+    """Return the record and the terms of the round with this digest. With `lock`, the record is locked for update."""
     query = sa.select(rounds).filter_by(digest=digest)
-    if (row := connection.execute(query.with_for_update() if lock else query).first()) is None:
+    row = connection.execute(query.with_for_update() if lock else query).first()
+    if row is None:
         raise NotFoundError("UNKNOWN_ROUND", "The helper has begun no such round.", field="terms_digest")
     return row, decode_terms(row.terms)
 
 
-def _again(connection: sa.Connection, round_: Any, *, lock: bool = False) -> Any:
-    """Read a round's record again. One begun anew after a restore is another: the first may have been released."""
+def _reread(connection: sa.Connection, round_: Any, *, lock: bool = False) -> Any:
+    """Read a round's record again, and raise UNKNOWN_ROUND if it has been replaced meanwhile.
+
+    After a restore, the same terms can be begun again with a new nonce. The record that was lost may have been
+    released, so work that started under it must not finish under the new one.
+    """
     row, _ = _round(connection, round_.digest, lock=lock)
     if row.nonce != round_.nonce:
-        raise NotFoundError(
-            "UNKNOWN_ROUND", "The helper has lost its record of the round.", field="terms_digest"
-        )
+        message = "The helper has lost its record of the round."
+        raise NotFoundError("UNKNOWN_ROUND", message, field="terms_digest")
     return row
 
 
 def _seeds(connection: sa.Connection, round_id: int, report_ids: Sequence[bytes]) -> dict[bytes, bytes]:
-    return {
-        row.report_id: row.seed
-        for row in connection.execute(_SEEDS, {"round_id": round_id, "ids": report_ids})
-    }
+    """Return the encrypted seeds that are stored for any of these reports, by report id."""
+    rows = connection.execute(_SEEDS, {"round_id": round_id, "ids": report_ids})
+    return {row.report_id: row.seed for row in rows}

@@ -1,4 +1,4 @@
-"""The helper's gRPC edge."""
+"""The helper's gRPC edge, which turns protobuf messages into calls of the aggregator and back."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -19,6 +19,8 @@ from horoball_server.runtime.server_clock import Reading
 
 
 class HelperService:
+    """The handlers of the RPCs that the helper offers to the coordinator. `helper.proto` describes each RPC."""
+
     def __init__(self, helper: Aggregator) -> None:
         self._helper = helper
 
@@ -41,9 +43,8 @@ class HelperService:
     def Release(self, parts: Iterator[pb.ReleaseRequest], caller: Caller) -> pb.ReleaseResponse:
         first = next(parts)
         report_ids = (report_id for part in chain([first], parts) for report_id in part.report_ids)
-        return pb.ReleaseResponse(
-            noisy_share=self._helper.release(first.terms_digest, report_ids, cohort=first.cohort)
-        )
+        noisy_share = self._helper.release(first.terms_digest, report_ids, cohort=first.cohort)
+        return pb.ReleaseResponse(noisy_share=noisy_share)
 
 
 def _answer(outcome: VerifierShare | Rejection) -> pb.VerifyResponse.Answer:

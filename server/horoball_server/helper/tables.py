@@ -1,4 +1,4 @@
-"""The helper's tables. None holds anything about a device."""
+"""The helper's tables: the rounds that it has begun, and the seeds of their reports. Neither names a phone."""
 
 import sqlalchemy as sa
 
@@ -17,7 +17,7 @@ rounds = sa.Table(
     sa.Column("nonce", sa.LargeBinary, nullable=False),
     sa.Column("begun_at", sa.BigInteger, nullable=False, index=True),
     sa.Column("closes_at", sa.BigInteger, nullable=False),
-    # Both are set at the round's one release.
+    # The next two columns are set when the round is released, which happens only once.
     sa.Column("list_digest", sa.LargeBinary),
     sa.Column("noisy_share", sa.LargeBinary),
 )

@@ -1,1 +1,1 @@
-"""A server's HPKE keys and TLS certificates."""
+"""A server's keys: its TLS certificate, its short-lived keyring, and the vault that stores the keyring."""

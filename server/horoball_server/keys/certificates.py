@@ -1,6 +1,5 @@
-"""A server's TLS certificate: from a private authority of its own, or supplied by the operator."""
+"""A server's TLS certificate, which its own private authority issues or its operator supplies."""
 
-import ipaddress
 import ssl
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,22 +16,26 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from horoball.errors import InvalidError, RefusedError
 from horoball.files import replacing, write_secret
 from horoball.wire.channel import Endpoint
+from horoball_server.runtime.hosts import LOOPBACK, parse_host
 
 AUTHORITY_FILE = "authority.pem"
-"""The authority's key and certificate. Needed only to issue."""
+"""The file with the key and certificate of a server's own authority. It is needed only to issue certificates."""
 TLS_FILE = "tls.pem"
-"""The server's key, then its certificate chain. One file, so that both are replaced at once."""
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
+"""The file with a server's TLS key and then its certificate chain. They share a file so as to be replaced together."""
 AUTHORITY_LIFETIME = timedelta(days=20 * 365)
-"""Apps pin the authority, so it must outlive them."""
+"""How long a server's own authority is valid. Apps pin the authority, so it must outlive them."""
 CERTIFICATE_LIFETIME = timedelta(days=397)
 RENEWAL_TIME = timedelta(days=14)
-"""Shorter than the 30 days ahead at which public authorities' clients usually renew."""
+"""How long before its certificate expires a server renews it, or warns if the operator supplied it.
+
+Public authorities' clients usually renew 30 days ahead, so a certificate that one of them manages brings no warning.
+"""
 TRIAL_SECONDS = 10
+"""The deadline of the trial call that shows whether gRPC accepts a supplied certificate."""
 
 
 def create_authority(folder: Path, name: str) -> str:
-    """Make an authority, and return its certificate for clients to trust."""
+    """Make a certificate authority in a server's folder, and return its certificate in PEM for clients to trust."""
     key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
         _draft(_name(name), key, AUTHORITY_LIFETIME)
@@ -46,17 +49,17 @@ def create_authority(folder: Path, name: str) -> str:
 
 
 def authority_of(folder: Path) -> str:
-    certificate = x509.load_pem_x509_certificate((folder / AUTHORITY_FILE).read_bytes())
-    return certificate.public_bytes(serialization.Encoding.PEM).decode()
+    """Return the certificate of the authority in a server's folder, in PEM."""
+    return _pem(_read(folder / AUTHORITY_FILE))
 
 
 def issue_certificate(folder: Path, hosts: Iterable[str]) -> None:
-    """Give the server a new key and a certificate for these hosts and for loopback."""
+    """Give a server a new TLS key, and a certificate from its own authority for these hosts and for loopback."""
     stored = (folder / AUTHORITY_FILE).read_bytes()
     authority_key = serialization.load_pem_private_key(stored, password=None)
     assert isinstance(authority_key, ec.EllipticCurvePrivateKey)
     key = ec.generate_private_key(ec.SECP256R1())
-    names = [_host(host) for host in dict.fromkeys((*hosts, *LOOPBACK))]
+    names = [_alternative_name(host) for host in dict.fromkeys((*hosts, *LOOPBACK))]
     certificate = (
         _draft(_name("Horoball server"), key, CERTIFICATE_LIFETIME)
         .issuer_name(x509.load_pem_x509_certificate(stored).subject)
@@ -73,23 +76,25 @@ def issue_certificate(folder: Path, hosts: Iterable[str]) -> None:
 
 
 def renew(folder: Path, hosts: Iterable[str]) -> None:
-    """Replace a certificate that is about to expire or not yet valid. Raise if it is not this server's own."""
-    certificate = x509.load_pem_x509_certificate((folder / TLS_FILE).read_bytes())
-    starts, ends, now = certificate.not_valid_before_utc, certificate.not_valid_after_utc, datetime.now(UTC)
+    """Replace a server's certificate if it is about to expire or is not yet valid.
+
+    Raise CERTIFICATE_EXPIRING instead if the server's own authority did not issue the certificate.
+    """
+    certificate = _read(folder / TLS_FILE)
+    starts = certificate.not_valid_before_utc
+    ends = certificate.not_valid_after_utc
+    now = datetime.now(UTC)
     if starts <= now < ends - RENEWAL_TIME:
         return
     authority = folder / AUTHORITY_FILE
-    if (
-        not authority.exists()
-        or x509.load_pem_x509_certificate(authority.read_bytes()).subject != certificate.issuer
-    ):
+    if not authority.exists() or _read(authority).subject != certificate.issuer:
         fault = f"is not valid before {starts:%Y-%m-%d}" if now < starts else f"expires on {ends:%Y-%m-%d}"
         raise RefusedError("CERTIFICATE_EXPIRING", f"The certificate {fault}. Supply a new one.")
     issue_certificate(folder, hosts)
 
 
 def install(folder: Path, chain: Path, key: Path, endpoint: Endpoint) -> None:
-    """Serve the operator's own certificate, provided that a client who knows `endpoint` would accept it."""
+    """Install a certificate that the operator supplies, provided that a client of `endpoint` would accept it."""
     with replacing(folder / TLS_FILE) as draft:
         write_secret(draft, key.read_bytes().strip() + b"\n" + chain.read_bytes())
         try:
@@ -106,35 +111,35 @@ def install(folder: Path, chain: Path, key: Path, endpoint: Endpoint) -> None:
 
 
 def joined(trusted: str, more: Path) -> str:
-    """Return these PEM certificates and those of a file, each once. A key in the file is left behind."""
+    """Return the PEM certificates in `trusted` and in the file `more`, each once. Any key in the file is left out."""
     try:
-        found = [
-            one
-            for pem in (trusted.encode(), more.read_bytes())
-            for one in x509.load_pem_x509_certificates(pem)
-        ]
+        found = x509.load_pem_x509_certificates(trusted.encode())
+        found += x509.load_pem_x509_certificates(more.read_bytes())
     except ValueError:
         raise InvalidError("BAD_CERTIFICATE", f"{more} holds no PEM certificate.") from None
-    return "".join(one.public_bytes(serialization.Encoding.PEM).decode() for one in dict.fromkeys(found))
+    return "".join(map(_pem, dict.fromkeys(found)))
 
 
 def _shake_hands(pem: Path, endpoint: Endpoint) -> None:
-    """Connect in memory, which checks the key, the chain, the dates and the host name at once."""
-    serving, trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    """Run a TLS handshake in memory, which checks a certificate's key, chain, dates and host name at once."""
+    serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     serving.load_cert_chain(pem, password="")
+    trusting = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if endpoint.ca:
         trusting.load_verify_locations(cadata=endpoint.ca)
     else:
         trusting.load_default_certs()
-    up, down, host = ssl.MemoryBIO(), ssl.MemoryBIO(), _host_of(endpoint)
-    client, server = trusting.wrap_bio(down, up, server_hostname=host), serving.wrap_bio(up, down, True)
+    to_server = ssl.MemoryBIO()
+    to_client = ssl.MemoryBIO()
+    client = trusting.wrap_bio(to_client, to_server, server_hostname=_host_of(endpoint))
+    server = serving.wrap_bio(to_server, to_client, server_side=True)
     for side in client, server, client, server:
         with suppress(ssl.SSLWantReadError):
             side.do_handshake()
 
 
 def _grpc_accepts(pem: bytes, endpoint: Endpoint) -> bool:
-    """Make one call over loopback, since gRPC's own TLS takes fewer kinds of key than Python's."""
+    """Return whether a gRPC call over loopback works with this certificate. gRPC takes fewer keys than Python does."""
     options = ("grpc.ssl_target_name_override", _host_of(endpoint)), ("grpc.enable_http_proxy", 0)
     with ThreadPoolExecutor(1) as pool:
         server = grpc.server(pool)
@@ -157,7 +162,7 @@ def _host_of(endpoint: Endpoint) -> str:
 def _draft(
     subject: x509.Name, key: ec.EllipticCurvePrivateKey, lifetime: timedelta
 ) -> x509.CertificateBuilder:
-    start = datetime.now(UTC) - timedelta(days=1)  # For phones whose clocks are behind.
+    start = datetime.now(UTC) - timedelta(days=1)  # Some phones' clocks are behind.
     return (
         x509.CertificateBuilder()
         .subject_name(subject)
@@ -187,13 +192,17 @@ def _name(text: str) -> x509.Name:
     return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])
 
 
-def _host(host: str) -> x509.GeneralName:
-    try:
-        return x509.IPAddress(ipaddress.ip_address(host))
-    except ValueError:
-        if host.isascii() and host.replace("-", "").replace(".", "").isalnum():
-            return x509.DNSName(host)
-        raise InvalidError("BAD_HOST", f"{host!r} is neither a host name nor an IP address.") from None
+def _alternative_name(host: str) -> x509.GeneralName:
+    parsed = parse_host(host)
+    return x509.DNSName(parsed) if isinstance(parsed, str) else x509.IPAddress(parsed)
+
+
+def _pem(certificate: x509.Certificate) -> str:
+    return certificate.public_bytes(serialization.Encoding.PEM).decode()
+
+
+def _read(path: Path) -> x509.Certificate:
+    return x509.load_pem_x509_certificate(path.read_bytes())
 
 
 def _write(path: Path, key: ec.EllipticCurvePrivateKey, certificate: x509.Certificate) -> None:

@@ -22,12 +22,15 @@ OVERLAP_SECONDS = RELAY_SECONDS + limits.MAX_ROUND_SECONDS
 
 @dataclass
 class Keyring:
-    """Keys are in hexadecimal."""
+    """A server's private HPKE keys and the storage keys of its unreleased rounds, all in hexadecimal."""
 
     hpke: dict[str, int] = field(default_factory=dict, repr=False)
-    """When each private key was made, oldest first. The newest is offered to phones."""
+    """The private HPKE keys, oldest first, each with the time at which it was made. The newest is offered to phones."""
     rounds: dict[str, str] = field(default_factory=dict, repr=False)
-    """By terms digest. A round's shares are stored under its key, so destroying that destroys every copy."""
+    """The storage key of each unreleased round, by the digest of the round's terms.
+
+    A round's shares are stored encrypted under its key, so destroying the key destroys every copy of them.
+    """
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Keyring":
@@ -38,38 +41,46 @@ class Keyring:
 
     @property
     def keys(self) -> set[str]:
+        """Every secret key in the keyring, of both kinds."""
         return {*self.hpke, *self.rounds.values()}
 
     @property
     def private_keys(self) -> PrivateKeys:
+        """The private HPKE keys by key id, ready to open sealed shares."""
         return _loaded(*self.hpke)
 
     @property
     def public_key(self) -> bytes:
+        """The public half of the newest HPKE key, to which phones seal their shares."""
         return list(self.private_keys.values())[-1].public_key().public_bytes_raw()
 
     def add_hpke_key(self, now: float) -> None:
         self.hpke[X25519PrivateKey.generate().private_bytes_raw().hex()] = int(now)
 
     def rotate(self, now: float, passed: float) -> None:
-        """Add an HPKE key if the newest has had its time, and drop those that no report in flight can need.
+        """Add an HPKE key if the newest has been offered for long enough, and drop those that no report can still need.
 
-        A key is dropped by the time that has surely `passed`. One that a wrong clock dated ahead counts from now.
+        Keys are dropped by `passed`, a time that has certainly been reached, so that a clock that jumps ahead destroys
+        none early. A key that a wrong clock dated in the future is dated `now` instead.
         """
         self.hpke = {key: min(made_at, int(now)) for key, made_at in self.hpke.items()}
         if now - list(self.hpke.values())[-1] >= KEY_SECONDS:
             self.add_hpke_key(now)
         keys = list(self.hpke.items())
+        # Once a key has been offered for the whole overlap, no key before it is needed.
         settled = [place for place, (_, made_at) in enumerate(keys) if passed - made_at >= OVERLAP_SECONDS]
         self.hpke = dict(keys[max(settled, default=0) :])
 
     def add_round(self, digest: bytes) -> None:
+        """Make a storage key for the round whose terms have this digest."""
         self.rounds[digest.hex()] = AESSIV.generate_key(256).hex()
 
     def drop_round(self, digest: bytes) -> None:
+        """Drop a round's storage key, if the keyring still has it."""
         self.rounds.pop(digest.hex(), None)
 
     def round_cipher(self, digest: bytes) -> AESSIV:
+        """Return the cipher for a round's stored shares, or raise CONCURRENT_CHANGE if its key has been dropped."""
         if digest.hex() not in self.rounds:
             raise UnavailableError("CONCURRENT_CHANGE", "The round has just ended. Try again.")
         return AESSIV(bytes.fromhex(self.rounds[digest.hex()]))

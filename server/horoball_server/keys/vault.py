@@ -1,11 +1,11 @@
-"""Where a server keeps its keyring, so that a key that is dropped is gone from every copy of the database.
+"""The vault stores a server's keyring, in such a way that a dropped key is gone from every copy of the database.
 
 A database leaves old rows behind: in its log, in free pages, on standbys. So the keyring is stored encrypted, and
 each change is encrypted under the next key of a hash chain. A file in the server's folder holds the present link
 and no earlier one. Replicas follow by hashing forward, and nobody can go back.
 
-The file is also a mark of how far the database has come. One that is put back to an earlier state no longer opens,
-so a helper cannot release a round a second time. Each replica knows only the states that it has seen itself.
+The file also records how far the database has come. The keyring of a database that is put back to an earlier state no
+longer opens, so a helper cannot release a round a second time. Each replica knows only the states that it has seen.
 """
 
 import fcntl
@@ -28,6 +28,7 @@ from horoball_server.keys.keyring import Keyring
 from horoball_server.runtime.database import Database
 
 LINK_FILE = "vault.secret"
+"""The file in a server's folder that holds the present link of the vault's hash chain."""
 _LINK = struct.Struct(">Q32s")
 
 table = sa.Table(
@@ -41,14 +42,17 @@ _ROW = sa.select(table)
 
 
 class RolledBackError(UnavailableError):
-    """The database has no keyring, or an older one than the server has seen."""
+    """The error for a database that has no keyring, or an older one than the server has already seen."""
 
 
 class _Link(NamedTuple):
+    """One link of the vault's hash chain: its position, and the secret from which all later links follow."""
+
     epoch: int
     secret: bytes
 
     def at(self, epoch: int) -> "_Link":
+        """Return the link of a later epoch, by hashing forward from this one."""
         secret = self.secret
         for _ in range(self.epoch, epoch):
             secret = hmac.digest(secret, b"next", "sha256")
@@ -60,58 +64,70 @@ class _Link(NamedTuple):
 
 
 class Vault:
+    """A server's keyring, stored encrypted in its database under the hash chain in its folder."""
+
     def __init__(self, database: Database, folder: Path) -> None:
-        self._database, self._path = database, folder / LINK_FILE
+        self._database = database
+        self._path = folder / LINK_FILE
 
     def read(self, connection: sa.Connection) -> Keyring:
-        return self._open(connection, _ROW)[1]
+        """Return the keyring. Raise ROLLED_BACK if the database was put back, or VAULT_LOCKED if the file is wrong."""
+        _, keyring = self._open(connection, _ROW)
+        return keyring
 
     @contextmanager
     def changing(self) -> Iterator[tuple[sa.Connection, Keyring]]:
-        """A transaction that may change the keyring. A key that it drops is destroyed when the block ends."""
+        """Yield a transaction and the keyring, and store any change. A dropped key is destroyed when the block ends."""
         with self._database.writing() as connection:
             link, keyring = self._open(connection, _ROW.with_for_update())
-            before, held = keyring.to_bytes(), keyring.keys
+            before = keyring.to_bytes()
+            held = keyring.keys
             yield connection, keyring
             if keyring.to_bytes() != before:
                 link = self._store(connection, link, keyring)
-        # Not read back from the database, which could have been put back since the commit.
+        # The link is not read back from the database, which could have been put back since the commit.
         self._advance(link)
         if held - keyring.keys:
             # An earlier change that never committed may have left the dropped key on disk, under this same link.
+            # Moving on by one more link makes that copy unreadable too.
             with self._database.writing() as connection:
-                link = self._store(connection, *self._open(connection, _ROW.with_for_update()))
+                link, latest = self._open(connection, _ROW.with_for_update())
+                link = self._store(connection, link, latest)
             self._advance(link)
 
     def ratchet(self) -> None:
-        """Bring the file up to what the database has committed."""
+        """Advance the vault's file to the link that the database has committed, which another replica may have moved."""
         with self._database.reading() as connection:
             link, _ = self._open(connection, _ROW)
         self._advance(link)
 
     def lock(self, connection: sa.Connection) -> None:
+        """Keep other replicas from changing the keyring until this transaction ends."""
         connection.execute(_ROW.with_for_update())
 
     def reset(self, connection: sa.Connection, now: float) -> None:
-        """Leave one new HPKE key and nothing else, so that nothing sealed or stored before now can be opened."""
+        """Replace the keyring with one new HPKE key, so that nothing that was sealed or stored before can be opened."""
         epoch = connection.execute(_ROW.with_for_update()).one().epoch
         with self._file() as file:
-            if (link := _read(file)) is None:
-                _overwrite(file, link := _Link(epoch, secrets.token_bytes(32)))
+            link = _read(file)
+            if link is None:
+                link = _Link(epoch, secrets.token_bytes(32))
+                _overwrite(file, link)
                 flush_folder(self._path.parent)
-        (keyring := Keyring()).add_hpke_key(now)
+        keyring = Keyring()
+        keyring.add_hpke_key(now)
         self._store(connection, link.at(max(link.epoch, epoch)), keyring)
 
     def _open(self, connection: sa.Connection, query: sa.Executable) -> tuple[_Link, Keyring]:
-        # The file comes first. It never passes the database, so one that is ahead was not merely quicker.
+        """Return the link at the database's epoch, and the keyring that it decrypts."""
+        # Read the file before the row. A file with a later epoch then means a rollback, and not a race.
         with self._file() as file:
             stored = _read(file)
         row = connection.execute(query).one()
         link = stored or _Link(row.epoch, b"")
         if row.keyring is None or row.epoch < link.epoch:
-            raise RolledBackError(
-                "ROLLED_BACK", "The server's database has been put back to an earlier state."
-            )
+            message = "The server's database has been put back to an earlier state."
+            raise RolledBackError("ROLLED_BACK", message)
         link = link.at(row.epoch)
         try:
             return link, Keyring.from_bytes(link.cipher.decrypt(row.keyring, None))
@@ -123,33 +139,38 @@ class Vault:
             raise RefusedError("VAULT_LOCKED", message) from None
 
     def _store(self, connection: sa.Connection, link: _Link, keyring: Keyring) -> _Link:
-        """Store the keyring under the link after this one, and return that."""
+        """Store the keyring under the link that follows `link`, and return the new link."""
         link = link.at(link.epoch + 1)
         sealed = link.cipher.encrypt(keyring.to_bytes(), None)
         connection.execute(table.update().values(epoch=link.epoch, keyring=sealed))
         return link
 
     def _advance(self, link: _Link) -> None:
+        """Write a link to the vault's file, unless the file already holds that link or a later one."""
         with self._file() as file:
-            if (stored := _read(file)) is None or stored.epoch < link.epoch:
+            stored = _read(file)
+            if stored is None or stored.epoch < link.epoch:
                 _overwrite(file, link)
 
     @contextmanager
     def _file(self) -> Iterator[IO[bytes]]:
-        with open(
-            self._path, "r+b", buffering=0, opener=lambda path, flags: owner_only(path, flags | os.O_CREAT)
-        ) as file:
+        """Open the vault's file, creating it if need be, and lock it until the block ends."""
+        descriptor = owner_only(str(self._path), os.O_RDWR | os.O_CREAT)
+        with os.fdopen(descriptor, "r+b", buffering=0) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield file
 
 
 def _read(file: IO[bytes]) -> _Link | None:
-    """None if the file is new or cut short, or holds the zeros that a power cut can leave of a first write."""
+    """Return the link in the vault's file, or None if the file is new, cut short, or zeroed by a power cut."""
     content = file.read(_LINK.size)
     return _Link(*_LINK.unpack(content)) if len(content) == _LINK.size and any(content) else None
 
 
 def _overwrite(file: IO[bytes], link: _Link) -> None:
-    """In place, since replacing the file would leave the old link on the disk. One sector is written whole."""
+    """Write a link over the old one in the vault's file. Replacing the file would leave the old link on the disk.
+
+    A link fits in one sector, which a disk writes whole or not at all.
+    """
     os.pwrite(file.fileno(), _LINK.pack(*link), 0)
     flush_to_disk(file.fileno())

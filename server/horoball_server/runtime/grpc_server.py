@@ -1,4 +1,4 @@
-"""A gRPC server with TLS, health and reflection, that stops when told to."""
+"""A gRPC server with TLS, health checks and reflection, which lets its calls finish when it stops."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -15,14 +15,15 @@ from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.runtime.gate import Gate, Service
 
 DRAIN_SECONDS = 20
+"""How long a server that is stopping waits for the calls under way to finish."""
 _OPTIONS = (
     *MESSAGE_OPTIONS,
-    # By default a second server would bind the same port in silence, and take half the calls.
+    # By default a second server could bind the same port without an error, and take half the calls.
     ("grpc.so_reuseport", 0),
-    # Until the gate reads a call, its sender gets this small window, so a backlog holds little memory.
+    # Until the gate reads a call, its sender gets only a small window, so that a backlog holds little memory.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 16 * 1024),
-    # Past these gRPC cancels calls itself, which tells their callers no time to come back.
+    # Beyond these limits gRPC cancels calls itself, and does not tell their callers when to try again.
     ("grpc.server.max_pending_requests", 4_000),
     ("grpc.server.max_pending_requests_hard_limit", 8_000),
     # By default gRPC hangs up on a client that pings more than once in five minutes, as ours do during a long call.
@@ -33,7 +34,10 @@ _OPTIONS = (
 
 @asynccontextmanager
 async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Service]) -> AsyncIterator[int]:
-    """Serve until the block ends, then let the calls under way finish. Yields the port."""
+    """Serve gRPC services at the address `listen` until the block ends, and yield the port.
+
+    The server presents the TLS certificate in `folder`. When the block ends, the calls under way get time to finish.
+    """
     server = grpc.aio.server(handlers=[gate.handler(service) for service in services], options=_OPTIONS)
     names = [service.descriptor.full_name for service in services]
     checks = health.aio.HealthServicer()
@@ -42,7 +46,7 @@ async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Se
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
 
-    credentials = await asyncio.to_thread(_reloading, folder / TLS_FILE)
+    credentials = await asyncio.to_thread(_reloading_credentials, folder / TLS_FILE)
     try:
         port = server.add_secure_port(listen, credentials)
     except RuntimeError:
@@ -56,13 +60,14 @@ async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Se
         await server.stop(DRAIN_SECONDS)
 
 
-def _reloading(path: Path) -> grpc.ServerCredentials:
-    """Give each new connection the certificate that is in the file now. Open connections are left alone."""
+def _reloading_credentials(path: Path) -> grpc.ServerCredentials:
+    """Return TLS credentials that give each new connection whichever certificate is in the file at that time."""
     served = path.read_bytes()
 
     def replacement() -> grpc.ServerCertificateConfiguration | None:
         nonlocal served
-        if (pem := path.read_bytes()) == served:
+        pem = path.read_bytes()
+        if pem == served:
             return None
         served = pem
         return grpc.ssl_server_certificate_configuration([(pem, pem)])

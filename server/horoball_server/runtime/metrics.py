@@ -1,4 +1,4 @@
-"""Prometheus metrics. Every label comes from a fixed list in the code, so none can name a person."""
+"""The servers' Prometheus metrics. Every label comes from a fixed list in the code, so none can name a person."""
 
 import shutil
 from collections.abc import Iterator
@@ -32,8 +32,10 @@ SUM_AGE_SECONDS = Gauge(
 
 
 def watch_disk(folder: Path) -> None:
+    """Have each scrape report the free space on the disk that holds this folder."""
+
     def free_bytes() -> float:
-        with suppress(OSError):  # An error here would take all other metrics with it.
+        with suppress(OSError):  # An error here would fail the whole scrape.
             return shutil.disk_usage(folder).free
         return 0
 

@@ -1,42 +1,45 @@
-"""A server's own process: it greets its launcher, and serves until told to stop or orphaned."""
+"""The main function and the log format of a server's own process, which `launcher.py` starts."""
 
 import argparse
 import asyncio
 import json
+import logging
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from datetime import UTC, datetime
 from pathlib import Path
 
 from horoball.clock import SystemClock
 from horoball.errors import HoroballError
-from horoball_server.runtime.logs import log_to_stderr
 from horoball_server.runtime.metrics import exported
 from horoball_server.runtime.server_clock import CheckedClock
-from horoball_server.runtime.tuning import tune_process
 
 SWITCH_SECONDS = 0.001
-"""The event loop gives up the interpreter many times in a call, and may wait this long each time to get it back.
+"""How long one of a server's threads may hold the interpreter while another is waiting for it.
 
-Beside one busy thread, a bare call's median is 18% lower than at Python's 5 ms, and its p99 13%.
+The event loop gives up the interpreter many times in a call, and may wait this long each time to get it back. The value
+was tuned on a bare call beside one busy thread: its median is 18% lower than at Python's 5 ms, and its p99 13% lower.
 """
 
 
 def run_as_child(serve: Callable[..., AbstractAsyncContextManager[int]]) -> None:
-    """The other end of `started`: greet the parent, then serve until SIGTERM or until the parent is gone."""
+    """Run a server in this process, until SIGTERM arrives or the parent process is gone.
+
+    One line of JSON on stdout tells the parent the server's port, or else why the server could not start.
+    """
     parser = argparse.ArgumentParser(argument_default=argparse.SUPPRESS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--metrics")
     parser.add_argument("--listen")
     parser.add_argument("--idle", action="store_true")
     options = vars(parser.parse_args())
-    tune_process()
     sys.setswitchinterval(SWITCH_SECONDS)
-    log_to_stderr()
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    _log_to_stderr()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
         with exported(options.pop("metrics", None)):
             # An idle server answers one person's commands, with no other server to check its clock against.
@@ -55,6 +58,36 @@ async def _serve(server: AbstractAsyncContextManager[int]) -> None:
         await stop.wait()
 
 
-def _follow_parent() -> None:
+def _stop_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)  # The parent never writes, so this returns when it dies.
     os.kill(os.getpid(), signal.SIGTERM)
+
+
+class JsonLines(logging.Formatter):
+    """A log formatter that writes each record as a JSON object on one line.
+
+    The field `event` is the message before its `values` are filled in, so that lines of one kind can be grouped. No
+    call is logged, so the logs hold nothing about a phone or a person.
+    """
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "process": record.process,
+            "message": record.getMessage(),
+            "event": record.msg,
+            "values": record.args or (),
+        }
+        if record.exc_info and record.exc_info[1]:
+            line["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.captureWarnings(True)
+    logging.getLogger("alembic").setLevel(logging.WARNING)

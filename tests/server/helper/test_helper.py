@@ -1,4 +1,4 @@
-"""The helper, as a coordinator that tries its luck would find it."""
+"""What the helper answers and refuses, when a coordinator calls it in any order and with any lists."""
 
 import secrets
 import sqlite3
@@ -23,9 +23,12 @@ from horoball_server.helper.environment import HelperEnvironment
 from tests.harness import SCHEMA
 
 
-class Caller:
+class RawCoordinator:
+    """A stand-in for the coordinator, which begins one round at the helper and makes each call by hand."""
+
     def __init__(self, world):
-        self.world, self.stub = world, world.helper_stub()
+        self.world = world
+        self.stub = world.helper_stub()
         terms = FakeCoordinator(SCHEMA, clock=world.clock).open_round()
         self.terms = replace(terms, least_cohort=3, length=2_000)
         self.helper_nonce = self.begin()
@@ -48,7 +51,8 @@ class Caller:
 
     def verified(self, count):
         """Return the ids of this many new reports, in order."""
-        self.verify(seeds := [self.seed() for _ in range(count)])
+        seeds = [self.seed() for _ in range(count)]
+        self.verify(seeds)
         return sorted(seed.report_id for seed in seeds)
 
     def release(self, *parts, cohort=None):
@@ -63,9 +67,12 @@ class Caller:
         self.stub = self.world.helper_stub()
 
 
+Caller = RawCoordinator  # MOVED
+
+
 @pytest.fixture
 def caller(world):
-    return Caller(world)
+    return RawCoordinator(world)
 
 
 @pytest.fixture
@@ -86,7 +93,8 @@ def copy_database(source, target):
 
 def save_database(world):
     """Return a function that puts the helper's database, and nothing else, back to how it is now."""
-    live, copy = world.deployment.helper / "helper.db", world.folder / "copy.db"
+    live = world.deployment.helper / "helper.db"
+    copy = world.folder / "copy.db"
     copy_database(live, copy)
     return lambda: copy_database(copy, live)
 
@@ -119,7 +127,8 @@ def test_a_cohort_cannot_be_padded_with_repeats_or_unverified_ids(caller, refuse
 def test_a_list_in_several_messages_is_summed_whole(caller, no_noise, monkeypatch):
     monkeypatch.setattr(aggregator, "IDS_PER_QUERY", 3)
     seeds = [secrets.token_bytes(16) for _ in range(8)]
-    caller.verify(sealed := [caller.seed(seed) for seed in seeds])
+    sealed = [caller.seed(seed) for seed in seeds]
+    caller.verify(sealed)
     ids = sorted(seed.report_id for seed in sealed)
     assert caller.release(ids[:2], [], ids[2:7], ids[7:]) == sum_of(seeds, caller.terms).tobytes()
 
@@ -184,13 +193,15 @@ def test_a_retry_that_the_first_call_overtakes_is_not_refused_for_good(caller, r
 
 def test_the_helper_adds_its_full_noise(caller):
     seeds = [secrets.token_bytes(16) for _ in range(3)]
-    caller.verify(sealed := [caller.seed(seed) for seed in seeds])
+    sealed = [caller.seed(seed) for seed in seeds]
+    caller.verify(sealed)
     released = shares.words(caller.release(sorted(seed.report_id for seed in sealed)))
     assert (released - sum_of(seeds, caller.terms)).std() == pytest.approx(caller.terms.noise_scale, rel=0.09)
 
 
 def test_a_report_id_keeps_its_first_seed_within_a_batch_and_across_batches(caller, no_noise):
-    seeds, ids = [secrets.token_bytes(16) for _ in range(3)], [bytes([n]) * 16 for n in range(3)]
+    seeds = [secrets.token_bytes(16) for _ in range(3)]
+    ids = [bytes([number]) * 16 for number in range(3)]
     answers = caller.verify([*map(caller.seed, seeds, ids), caller.seed(report_id=ids[0])])
     answers += caller.verify([caller.seed(report_id=ids[1])])
     assert [answer.rejection for answer in answers] == [0] * 3 + [REJECTION_REPORT_ID_TAKEN] * 2
@@ -208,7 +219,8 @@ def test_a_report_gets_the_same_answer_after_a_repeat_a_restart_and_a_new_key(wo
 
 
 def test_a_report_gets_the_same_answer_after_its_rounds_record_is_lost(world, caller, refused):
-    first = caller.verify(seeds := [caller.seed()])
+    seeds = [caller.seed()]
+    first = caller.verify(seeds)
     with closing(sqlite3.connect(world.deployment.helper / "helper.db")) as database:
         database.executescript("DELETE FROM seeds; DELETE FROM rounds")
     with refused("UNKNOWN_ROUND"):
@@ -218,22 +230,25 @@ def test_a_report_gets_the_same_answer_after_its_rounds_record_is_lost(world, ca
 
 
 def test_a_helper_whose_database_alone_is_put_back_recovers_and_never_releases_twice(world, caller, refused):
-    caller.verify(seeds := [caller.seed() for _ in range(3)])
-    ids, put_back = sorted(seed.report_id for seed in seeds), save_database(world)
+    seeds = [caller.seed() for _ in range(3)]
+    caller.verify(seeds)
+    ids = sorted(seed.report_id for seed in seeds)
+    put_back = save_database(world)
     caller.release(ids)
     caller.restart_helper(put_back)
     with refused("UNKNOWN_ROUND"):
         caller.release(ids)
     assert caller.begin() != caller.helper_nonce
     assert [answer.rejection for answer in caller.verify(seeds)] == [REJECTION_OUTDATED_KEY] * 3
-    fresh = Caller(world)
+    fresh = RawCoordinator(world)
     assert fresh.release(fresh.verified(3))
 
 
 def test_a_database_put_back_under_a_running_helper_is_refused_until_it_recovers(
     world, caller, replica, refused
 ):
-    ids, put_back = caller.verified(3), save_database(world)
+    ids = caller.verified(3)
+    put_back = save_database(world)
     caller.release(ids)
     world.stop_helper()
     put_back()
@@ -248,7 +263,8 @@ def test_a_stream_held_open_across_a_restore_gets_no_second_release(
     world, caller, replica, refused, monkeypatch
 ):
     monkeypatch.setattr(aggregator, "IDS_PER_QUERY", 3)
-    ids, put_back = caller.verified(3), save_database(world)
+    ids = caller.verified(3)
+    put_back = save_database(world)
 
     def held_open():
         yield from ids

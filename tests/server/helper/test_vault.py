@@ -33,7 +33,7 @@ def keyring_of(world, role):
 
 
 def files_holding(world, *contents):
-    """Look for any 16 bytes on end of these, raw or in hexadecimal."""
+    """Return the names of the deployment's files that hold any 16-byte piece of these, raw or in hexadecimal."""
     pieces = [content[at : at + 16] for content in contents for at in range(0, len(content), 16)]
     pieces += [piece.hex().encode() for piece in pieces]
     files = {path: path.read_bytes() for path in world.deployment.folder.rglob("*") if path.is_file()}
@@ -42,7 +42,8 @@ def files_holding(world, *contents):
 
 def reported(world):
     """Return an open round's name, its terms and its two reports."""
-    name, phones = world.open_load_round(), world.raw_phones(2)
+    name = world.open_load_round()
+    phones = world.raw_phones(2)
     return name, phones[0].check_in().rounds[0], [phone.report(np.ones(16)) for phone in phones]
 
 
@@ -60,7 +61,9 @@ def helper(tmp_path):
 def test_no_file_holds_a_released_seed_a_share_a_partial_sum_or_their_keys(world):
     name, terms, sent = reported(world)
     ours, theirs = (keyring_of(world, role) for role in SERVERS)
-    seeds = [protocol.open_as_helper(one.id, one.helper_share, terms, theirs.private_keys) for one in sent]
+    seeds = [
+        protocol.open_as_helper(report.id, report.helper_share, terms, theirs.private_keys) for report in sent
+    ]
     opened = [protocol.open_as_coordinator(report, terms, ours.private_keys) for report in sent]
     with world.environment.database.reading() as connection:
         [total] = reports.sums(connection, terms.round_id, ours.round_cipher(terms.digest))
@@ -81,8 +84,10 @@ def test_no_file_holds_a_retired_key(world, role):
 
 @pytest.mark.parametrize("role", SERVERS)
 def test_rows_copied_before_a_release_do_not_open_with_the_files_that_are_left(world, role, refused):
-    (name, terms, _), folder = reported(world), getattr(world.deployment, role)
-    (loot := world.folder / "loot").mkdir()
+    name, terms, _ = reported(world)
+    folder = getattr(world.deployment, role)
+    loot = world.folder / "loot"
+    loot.mkdir()
     copy_database(folder / f"{role}.db", loot / "old.db")
     shutil.copy(folder / vault.LINK_FILE, loot)
     key = keyring_in(loot, "old").rounds[terms.digest.hex()]
@@ -101,7 +106,8 @@ def test_rows_copied_before_a_release_do_not_open_with_the_files_that_are_left(w
 
 def test_a_keyring_that_was_written_and_never_committed_does_not_outlive_a_dropped_key(helper, refused):
     live, before, ghost = (helper.folder / f"{name}.db" for name in ("helper", "before", "ghost"))
-    link = (path := helper.folder / vault.LINK_FILE).read_bytes()
+    path = helper.folder / vault.LINK_FILE
+    link = path.read_bytes()
     copy_database(live, before)
     with helper.changing_keys() as (_, keyring):
         keyring.add_round(b"another")
@@ -115,7 +121,9 @@ def test_a_keyring_that_was_written_and_never_committed_does_not_outlive_a_dropp
 
 
 def test_a_database_put_back_just_after_a_commit_is_noticed(helper, refused, monkeypatch):
-    live, before, writing = helper.folder / "helper.db", helper.folder / "before.db", helper.database.writing
+    live = helper.folder / "helper.db"
+    before = helper.folder / "before.db"
+    writing = helper.database.writing
     copy_database(live, before)
 
     @contextmanager
@@ -130,7 +138,8 @@ def test_a_database_put_back_just_after_a_commit_is_noticed(helper, refused, mon
 
 
 def test_a_file_that_is_behind_catches_up_and_loses_no_key(helper):
-    behind = (path := helper.folder / vault.LINK_FILE).read_bytes()
+    path = helper.folder / vault.LINK_FILE
+    behind = path.read_bytes()
     with helper.changing_keys() as (_, keyring):
         keyring.drop_round(b"round")
     latest = path.read_bytes()

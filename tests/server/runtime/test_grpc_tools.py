@@ -1,4 +1,4 @@
-"""What grpcurl and load balancers rely on."""
+"""Health checks, reflection and error details, which grpcurl and load balancers rely on, and stored credentials."""
 
 import grpc
 import pytest
@@ -33,14 +33,17 @@ def test_an_error_has_its_code_its_reason_and_the_field_at_fault(world):
     with world.app.coordinator.channel() as channel, pytest.raises(grpc.RpcError) as caught:
         MarketerServiceStub(channel).Match(request, metadata=bearer(world.deployment.key(Role.MARKETER)))
     status = status_pb2.Status.FromString(dict(caught.value.trailing_metadata())["grpc-status-details-bin"])
-    status.details[0].Unpack(info := error_details_pb2.ErrorInfo())
-    status.details[1].Unpack(bad := error_details_pb2.BadRequest())
+    info = error_details_pb2.ErrorInfo()
+    status.details[0].Unpack(info)
+    bad = error_details_pb2.BadRequest()
+    status.details[1].Unpack(bad)
     assert caught.value.code() is grpc.StatusCode.INVALID_ARGUMENT
     assert (info.reason, bad.field_violations[0].field) == ("UNKNOWN_CATEGORY", "audience.none_of[0]")
 
 
 def test_credentials_are_stored_only_as_hashes(world):
-    [code], [phone] = world.codes(1), world.raw_phones(1)
+    [code] = world.codes(1)
+    [phone] = world.raw_phones(1)
     stored = b"".join(path.read_bytes() for path in world.deployment.coordinator.glob("coordinator.db*"))
     secrets = (
         code,

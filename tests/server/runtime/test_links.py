@@ -7,14 +7,13 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
 import sqlalchemy as sa
 
 from horoball.credentials import Role
-from horoball.errors import UnavailableError
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire import channel
@@ -29,18 +28,22 @@ from tests.operations.faults.relay import Relay
 from tests.programs import program
 
 PATIENCE_SECONDS = 60
-"""Far more than any of these needs, and less than the timeouts that would otherwise end a wait."""
+"""How long a test waits: far longer than it needs, and less than the timeouts that would otherwise end a wait."""
 EPOCH = sa.select(vault.table.c.epoch)
 
 
 @pytest.fixture
 def held_release(world, monkeypatch):
-    """A function that asks for a release through a relay, and the events by which the helper holds its answer."""
+    """A function that asks for a release through a relay, and the event that the helper waits for before it answers."""
     monkeypatch.setattr(channel, "PING_SECONDS", 1.1)
     world.open_load_round()
-    phones, card = world.raw_phones(2), world.environment.config.helper
-    [terms], ids = phones[0].check_in().rounds, sorted(phone.report(np.zeros(16)).id for phone in phones)
-    computed, may_answer, release = threading.Event(), threading.Event(), Aggregator.release
+    phones = world.raw_phones(2)
+    card = world.environment.config.helper
+    [terms] = phones[0].check_in().rounds
+    ids = sorted(phone.report(np.zeros(16)).id for phone in phones)
+    computed = threading.Event()
+    may_answer = threading.Event()
+    release = Aggregator.release
 
     def hold(*arguments, **options):
         share = release(*arguments, **options)
@@ -62,11 +65,14 @@ def held_release(world, monkeypatch):
     return start, may_answer
 
 
-def test_a_release_whose_link_goes_silent_fails_and_the_next_gets_through(held_release, monkeypatch, refused):
+@pytest.mark.parametrize("accident", [Relay.silence, Relay.stall])
+def test_a_release_whose_link_goes_silent_fails_and_the_next_gets_through(
+    held_release, monkeypatch, refused, accident
+):
     monkeypatch.setattr(channel, "PING_ANSWER_SECONDS", 2)
     start, may_answer = held_release
     relay, first, again = start()
-    relay.silence()
+    accident(relay)
     with refused("HELPER_UNAVAILABLE"):
         first.result(PATIENCE_SECONDS)
     may_answer.set()
@@ -105,16 +111,23 @@ def test_only_loopback_is_kept_from_the_proxy():
     assert list(filter(is_proxied, here + elsewhere)) == elsewhere
 
 
-@pytest.fixture
-def relayed(new_postgres, tmp_path, monkeypatch):
-    """A database, and the relay that its connections pass through."""
-    monkeypatch.setattr("horoball_server.runtime.postgres.QUIET_SECONDS", 1.0)
-    url = sa.make_url(new_postgres())
+@contextmanager
+def behind_relay(url, folder, **parameters):
+    """Yield a database whose URL has these libpq parameters, and the relay that its connections pass through."""
+    url = sa.make_url(url).update_query_dict(parameters)
     with Relay(url.port) as relay:
         through = url.set(port=relay.port).render_as_string(hide_password=False)
-        with closing(Database(through, tmp_path)) as database:
+        with closing(Database(through, folder)) as database:
             database.migrate(Environment.migrations)
             yield database, relay
+
+
+@pytest.fixture
+def relayed(new_postgres, tmp_path):
+    """A database behind a relay, whose URL has it give up on a silent link after two seconds."""
+    impatient = {"keepalives_idle": "1", "keepalives_interval": "1", "tcp_user_timeout": "2000"}
+    with behind_relay(new_postgres(), tmp_path, **impatient) as (database, relay):
+        yield database, relay
 
 
 def add_one(database):
@@ -133,26 +146,56 @@ def test_no_call_fails_for_what_befell_idle_connections(relayed, accident):
     assert [add_one(database) for _ in range(3)] == [1, 2, 3]
 
 
-def test_a_transaction_whose_link_goes_silent_fails_and_loses_its_locks(relayed):
+@pytest.mark.slow
+def test_a_transaction_whose_link_goes_silent_fails_and_loses_its_locks(new_postgres, tmp_path, refused):
+    with behind_relay(new_postgres(), tmp_path) as (database, relay):
+        with refused("STORAGE_FAILED") as caught, database.writing() as connection:
+            connection.execute(vault.table.update().values(epoch=100))
+            relay.silence()
+            silenced_at = time.monotonic()
+            connection.execute(EPOCH)
+        assert "timed out" in str(caught.value)
+        assert time.monotonic() - silenced_at < 20
+        assert add_one(database) == 1
+
+
+def test_a_statement_fails_if_its_link_goes_silent_while_it_waits_for_the_answer(relayed, refused):
     database, relay = relayed
-    with pytest.raises(UnavailableError, match="went silent"), database.writing() as connection:  # noqa: PT012
-        connection.execute(vault.table.update().values(epoch=100))
-        relay.silence()
+    accident = threading.Timer(1, relay.silence)
+    began = time.monotonic()
+    with refused("STORAGE_FAILED") as caught, database.reading() as connection:
         connection.execute(EPOCH)
+        accident.start()
+        connection.exec_driver_sql("SELECT pg_sleep(5)")
+    assert "timed out" in str(caught.value)
+    assert time.monotonic() - began < 12  # Sooner than by default, so the URL's parameters were used.
     assert add_one(database) == 1
 
 
+def test_by_default_a_connection_gives_up_on_a_silent_link_after_15_seconds(new_postgres, tmp_path):
+    options = socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL, socket.TCP_KEEPCNT, socket.TCP_USER_TIMEOUT
+    with closing(Database(new_postgres(), tmp_path)) as database, database.reading() as connection:
+        descriptor = connection.connection.driver_connection.fileno()
+        with socket.socket(fileno=os.dup(descriptor)) as link:
+            assert link.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+            assert [link.getsockopt(socket.IPPROTO_TCP, option) for option in options] == [5, 5, 2, 15_000]
+        assert connection.exec_driver_sql("SHOW tcp_user_timeout").scalar() == "20000"
+
+
 def test_a_slow_statement_is_not_taken_for_a_silent_link(relayed):
-    with relayed[0].reading() as connection:
-        assert connection.exec_driver_sql("SELECT 7 FROM pg_sleep(3)").scalar() == 7
+    database, _ = relayed
+    with database.reading() as connection:
+        assert connection.exec_driver_sql("SELECT 7 FROM pg_sleep(4)").scalar() == 7
 
 
 @pytest.fixture
 def pooled(new_postgres, tmp_path):
     """The URL of a database behind PgBouncer, which gives each transaction to the next of its sessions."""
-    url, [port] = sa.make_url(new_postgres()), free_ports(1)
+    url = sa.make_url(new_postgres())
+    [port] = free_ports(1)
     password = f"password={url.password}" if url.password else ""
-    (settings := tmp_path / "pgbouncer.ini").write_text(f"""
+    settings = tmp_path / "pgbouncer.ini"
+    settings.write_text(f"""
 [databases]
 pooled = host={url.host} port={url.port} dbname={url.database} user={url.username} {password}
 [pgbouncer]
@@ -166,7 +209,7 @@ server_round_robin = 1
 server_reset_query = DISCARD ALL
 server_reset_query_always = 1
 """)
-    user = "nobody" if os.getuid() == 0 else getpass.getuser()  # It refuses to run as root.
+    user = "nobody" if os.getuid() == 0 else getpass.getuser()  # PgBouncer refuses to run as root.
     with subprocess.Popen([program("pgbouncer"), "--user", user, settings], stderr=subprocess.PIPE) as pooler:
         try:
             assert any(b"process up" in line for line in pooler.stderr)

@@ -25,14 +25,15 @@ def scrape(port):
 
 
 def calls_in(page):
-    [family] = (one for one in text_string_to_metric_families(page) if one.name == "horoball_calls")
-    return {
-        (one.labels["rpc"], one.labels["outcome"]): one.value for one in family.samples if "total" in one.name
-    }
+    [calls] = (family for family in text_string_to_metric_families(page) if family.name == "horoball_calls")
+    totals = [sample for sample in calls.samples if "total" in sample.name]
+    return {(total.labels["rpc"], total.labels["outcome"]): total.value for total in totals}
 
 
 def test_metrics_and_logs_count_what_happened_and_name_nobody(world, tmp_path, refused):
-    phones, ports, files = world.raw_phones(3), free_ports(2), world.deployment
+    phones = world.raw_phones(3)
+    ports = free_ports(2)
+    files = world.deployment
     world.stop_coordinator()
     world.stop_helper()
     with (
@@ -55,8 +56,9 @@ def test_metrics_and_logs_count_what_happened_and_name_nobody(world, tmp_path, r
     assert [coordinator["DeviceService.Upload", outcome] for outcome in ("OK", "ALREADY_REPORTED")] == [3, 1]
     lines = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
     assert [line["values"] for line in lines if line["event"].startswith("Released")] == [[1, 3]]
-    personal = ["payee-", *(phone.call.credential for phone in phones), *(one.id.hex() for one in reports)]
-    assert not [one for one in personal if one in str([pages, lines])]
+    personal = ["payee-", *(phone.call.credential for phone in phones)]
+    personal += [report.id.hex() for report in reports]
+    assert not [text for text in personal if text in str([pages, lines])]
 
 
 def test_a_metrics_port_in_use_is_refused(refused):

@@ -1,4 +1,4 @@
-"""The servers under more than they are meant to get."""
+"""The servers under more load, and with larger messages, than they are meant to get."""
 
 import gc
 import threading
@@ -31,10 +31,12 @@ def is_sum_of_ones(released, terms):
 
 @pytest.mark.parametrize("count", [1_000, pytest.param(10_000, marks=pytest.mark.slow)])
 def test_cancelled_uploads_hold_no_memory_and_none_is_half_counted(world, count):
-    name, phones = world.open_load_round(32_000), world.raw_phones(100)
-    [terms] = (check_in := phones[0].check_in()).rounds
+    name = world.open_load_round(32_000)
+    phones = world.raw_phones(100)
+    check_in = phones[0].check_in()
+    [terms] = check_in.rounds
     reports = [phone.seal(np.ones(terms.length), check_in) for phone in phones]
-    requests = [UploadRequest(report=report_to_proto(one)).SerializeToString() for one in reports]
+    requests = [UploadRequest(report=report_to_proto(report)).SerializeToString() for report in reports]
     with world.app.coordinator.channel() as channel:
         upload = channel.unary_unary("/horoball.v1.DeviceService/Upload")
         grpc.channel_ready_future(channel).result(30)
@@ -48,9 +50,11 @@ def test_cancelled_uploads_hold_no_memory_and_none_is_half_counted(world, count)
             return sum(call.cancel() for call in calls)
 
         cancel_all()
-        before, cancelled = psutil.Process().memory_info().rss, 0
+        before = psutil.Process().memory_info().rss
+        cancelled = 0
         for _ in range(1_000):
-            if (cancelled := cancelled + cancel_all()) >= count:
+            cancelled += cancel_all()
+            if cancelled >= count:
                 break
     assert cancelled >= count
     assert psutil.Process().memory_info().rss - before < cancelled * len(requests[0]) / 2
@@ -61,8 +65,11 @@ def test_cancelled_uploads_hold_no_memory_and_none_is_half_counted(world, count)
 
 
 def test_a_flood_is_told_to_come_back_later_and_nothing_acknowledged_is_lost(world, monkeypatch):
-    name, phones = world.open_load_round(2_000), world.raw_phones(40)
-    [terms], verify, shedding = phones[0].check_in().rounds, HelperClient.verify, threading.Event()
+    name = world.open_load_round(2_000)
+    phones = world.raw_phones(40)
+    [terms] = phones[0].check_in().rounds
+    verify = HelperClient.verify
+    shedding = threading.Event()
     monkeypatch.setattr(limits, "MAX_WAITING_UPLOAD_BYTES", 200_000)
     monkeypatch.setattr(HelperClient, "verify", lambda *given: shedding.wait(30) and verify(*given))
 
@@ -82,7 +89,9 @@ def test_a_flood_is_told_to_come_back_later_and_nothing_acknowledged_is_lost(wor
 
 @pytest.mark.slow
 def test_memory_is_flat_over_many_rounds_with_varying_cohorts(world):
-    phones, random, length = world.raw_phones(6), np.random.default_rng(0), 4_096
+    phones = world.raw_phones(6)
+    random = np.random.default_rng(0)
+    length = 4_096
 
     def held_after(rounds):
         for _ in range(rounds):
@@ -106,9 +115,11 @@ def test_memory_is_flat_over_many_rounds_with_varying_cohorts(world):
 def test_messages_above_grpcs_default_limit_go_both_ways(world):
     from horoball_server.coordinator.published import blobs
 
+    model = bytes(5 * 2**20)
     with world.environment.database.writing() as connection:
-        digest = blobs.put(connection, model := bytes(5 * 2**20), world.clock.now())
-    world.open_load_round(length := 40_000 * 36)
+        digest = blobs.put(connection, model, world.clock.now())
+    length = 40_000 * 36
+    world.open_load_round(length)
     [phone] = world.raw_phones(1)
     assert world.transport.download(phone.call, digest) == model
     phone.report(np.zeros(length))

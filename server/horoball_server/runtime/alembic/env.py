@@ -1,4 +1,4 @@
-"""Alembic's entry point for both servers. It runs inside the transaction that Database.migrate opened."""
+"""Alembic's entry point for both servers. It runs the migrations in the transaction of `Database.migrate`."""
 
 from alembic import context
 
