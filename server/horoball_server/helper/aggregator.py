@@ -174,7 +174,8 @@ class Aggregator:
         raise RefusedError("UNKNOWN_REPORT", message, field="report_ids")
 
     def _check_clock(self, terms: Terms, *, until: int) -> None:
-        now, skew = self._clock.now(), limits.SERVER_CLOCK_SKEW_SECONDS
+        now = self._clock.now()
+        skew = limits.SERVER_CLOCK_SKEW_SECONDS
         if now < terms.opens_at - skew:
             raise RefusedError("WINDOW_AHEAD", "By the helper's clock, the round has not opened yet.")
         if now > until + skew:

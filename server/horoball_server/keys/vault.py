@@ -46,7 +46,7 @@ class RolledBackError(UnavailableError):
 
 
 class _Link(NamedTuple):
-    """One link of the vault's hash chain: its position, and the secret from which all later links follow."""
+    """A link of the vault's hash chain: its position, and the secret from which all later links follow."""
 
     epoch: int
     secret: bytes
@@ -71,7 +71,7 @@ class Vault:
         self._path = folder / LINK_FILE
 
     def read(self, connection: sa.Connection) -> Keyring:
-        """Return the keyring. Raise ROLLED_BACK if the database was put back, or VAULT_LOCKED if the file is wrong."""
+        """Return the keyring, or raise ROLLED_BACK or VAULT_LOCKED if the database and the file do not match."""
         _, keyring = self._open(connection, _ROW)
         return keyring
 
@@ -96,7 +96,7 @@ class Vault:
             self._advance(link)
 
     def ratchet(self) -> None:
-        """Advance the vault's file to the link that the database has committed, which another replica may have moved."""
+        """Advance the vault's file to the database's link, which another replica may have moved on."""
         with self._database.reading() as connection:
             link, _ = self._open(connection, _ROW)
         self._advance(link)

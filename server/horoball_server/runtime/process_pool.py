@@ -3,8 +3,8 @@
 from typing import Any
 
 from horoball_server.runtime.workers import ProcessExecutor
-from horoball_server.runtime.workers import WorkerProcess as WorkerProcess  # MOVED  # noqa
-from horoball_server.runtime.workers import when_orphaned as when_orphaned  # MOVED  # noqa
+from horoball_server.runtime.workers import WorkerProcess as WorkerProcess  # MOVED
+from horoball_server.runtime.workers import when_orphaned as when_orphaned  # MOVED
 
 
 class ProcessPool(ProcessExecutor):
