@@ -23,7 +23,6 @@ from horoball.limits import MAX_COHORT
 from horoball.private_sum import clipping, protocol, shares
 from horoball.private_sum.sealing import by_id
 from horoball.private_sum.terms import BOUND, DIGEST_BYTES, Terms
-from horoball_server.runtime.tuning import tune_process
 from horoball_simulator.load.run import run_load
 from horoball_simulator.load.scenario import Scenario
 
@@ -122,5 +121,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.few >= options.phones:
         parser.error("--phones must be more than --few")
-    tune_process()
     main(options)

@@ -19,14 +19,13 @@ import numpy as np
 from horoball.offers.audience import Audience
 from horoball.private_sum.policy import Policy
 from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, operator_pb2
-from horoball.wire.audience import audience_to_proto
-from horoball.wire.catalog import timestamp
+from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball_cli.render.terminal import progress
 from horoball_sdk import Profile
 from horoball_sdk.sync.transport import Call
-from horoball_simulator.local_servers import open_rounds
 from horoball_simulator.phones.behaviour import answer_offers, synced
 from horoball_simulator.populations.population import Population, Record, read_population
+from horoball_simulator.rig import open_rounds
 from horoball_simulator.simulation import Simulation, simulation
 
 PRICE_MINOR = 25
@@ -79,7 +78,7 @@ def launch(run: Simulation, count: int, random: np.random.Generator) -> dict[int
             price_minor=PRICE_MINOR,
             budget_minor=PRICE_MINOR * (30 if number % 4 == 0 else 10_000),
         )
-        name = run.servers.marketer.CreateCampaign(
+        name = run.rig.marketer.CreateCampaign(
             marketer_pb2.CreateCampaignRequest(campaign=draft)
         ).campaign.name
         offered[int(name.removeprefix("campaigns/"))] = int(taxonomy.parents[category])
@@ -125,8 +124,8 @@ def main() -> None:
         simulation(population, Path(scratch) / "run", Policy(), progress, **SETTINGS) as run,
     ):
         run.train()
-        marketer = run.servers.marketer
-        operator = run.servers.operator
+        marketer = run.rig.marketer
+        operator = run.rig.operator
         offered = launch(run, options.campaigns, random)
         branches = [set(schema.taxonomy.above(schema.person(likes).likes).tolist()) for likes in hidden]
         wanted = [

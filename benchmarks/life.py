@@ -19,14 +19,14 @@ import numpy as np
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience
 from horoball.private_sum.policy import Policy
-from horoball_server.coordinator.environment import latest_knowledge
+from horoball_server.coordinator.workflows.folder import latest_knowledge
 from horoball_server.learning.item_model.first_model import first_knowledge
 from horoball_server.learning.plan import item_steps
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_simulator.evaluation import ranking
 from horoball_simulator.evaluation.offline import run_plan
 from horoball_simulator.evaluation.split import split
-from horoball_simulator.life.inputs.script import Script, read_script
+from horoball_simulator.life.script import Script, read_script
 from horoball_simulator.life.timeline import TIMELINE_FILE
 from horoball_simulator.life.truth import Truth
 from horoball_simulator.populations.population import read_population

@@ -98,7 +98,7 @@ def launch(run: Simulation, arms: dict[str, list[Customer]]) -> campaign_pb2.Cam
             "window": {"seconds": WINDOW_SECONDS},
         },
     )
-    return run.servers.marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft)).campaign
+    return run.rig.marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft)).campaign
 
 
 def enter(profile: Profile, newcomer: tuple[Record, str]) -> int:
@@ -133,14 +133,14 @@ def replay(
         ) as run,
     ):
         campaign = launch(run, arms)
-        operator = run.servers.operator
+        operator = run.rig.operator
         codes = operator.codes([f"person-{record.id}" for record in records])
         drawn = run.visit("Phones enter", enter, list(zip(records, codes, strict=True)))
         time.sleep(WINDOW_SECONDS)
         round_ = operator.stub.OpenRound(operator_pb2.OpenRoundRequest(results={})).round
         run.visit("Phones buy, and report", live, [next(queues[arm]) for arm in drawn])
         operator.finish(round_.name)
-        results = run.servers.marketer.GetResults(marketer_pb2.GetResultsRequest(name=campaign.name))
+        results = run.rig.marketer.GetResults(marketer_pb2.GetResultsRequest(name=campaign.name))
     found = {
         (comparison.arm, comparison.baseline, comparison.goal): comparison
         for comparison in results.experiment.comparisons

@@ -17,12 +17,12 @@ from horoball.offers.audience import Audience, resolve
 from horoball.offers.selection import Threshold, Viewer
 from horoball.schema import Person
 from horoball.v1.match_pb2 import MatchRequest
-from horoball.wire.audience import audience_to_proto
-from horoball_server.coordinator.environment import latest_knowledge
+from horoball.wire.catalog import audience_to_proto
 from horoball_server.coordinator.services import match
+from horoball_server.coordinator.workflows.folder import latest_knowledge
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.matcher import Matcher
-from horoball_simulator.evaluation.audiences import questions
+from horoball_simulator.evaluation.audiences import random_audiences
 from horoball_simulator.populations.population import read_population
 
 
@@ -43,7 +43,7 @@ def main() -> None:
     schema = knowledge.schema
     records = read_population(arguments.population).records
     people = [schema.person(record.likes, record.dislikes, record.attributes) for record in records]
-    asked = list(questions(schema, people, 200, random))
+    asked = list(random_audiences(schema, people, 200, random))
     usable = np.array(schema.taxonomy.ids)[~schema.taxonomy.sensitive]
     widest = min(len(usable), limits.MAX_GROUP_CATEGORIES)
     wide = [Audience((tuple(random.choice(usable, widest, replace=False).tolist()),)) for _ in range(20)]

@@ -19,7 +19,7 @@ import numpy as np
 from horoball_sdk.store.store import Store
 from horoball_sdk.testing import FakeCoordinator
 from horoball_simulator.phones.behaviour import sign_up
-from horoball_simulator.phones.store import SimulatedStore
+from horoball_simulator.phones.fleet import SimulatedStore
 from horoball_simulator.populations.generated import PAPER_CATEGORIES, generated_record, generated_schema
 
 

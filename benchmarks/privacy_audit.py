@@ -27,14 +27,14 @@ from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, WEIGHT
 from horoball.model.item_model import OBJECTIVES
 from horoball.offers.goals import Goal
 from horoball.private_sum.terms import BOUND, Terms, noise_scale_for
-from horoball.tasks.critic_features import INDICES
+from horoball.tasks.critic import INDICES
 from horoball.tasks.facts import Facts
 from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.results import results_inputs
 from horoball_sdk import Purpose
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.testing import Audience, FakeCoordinator, FrequencyCap, schema_of
-from horoball_simulator.phones.store import SimulatedStore
+from horoball_simulator.phones.fleet import SimulatedStore
 
 RANDOM_TRIES = 24
 BOUNDS = (BOUND, limits.MAX_BOUND, 64)

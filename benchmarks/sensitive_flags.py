@@ -18,9 +18,9 @@ from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball_readers.taxonomies import read_taxonomy
-from horoball_server.meaning.name_vectors import NameVectors
-from horoball_server.meaning.sentence_model import DEFAULT_MODEL, encode
-from horoball_server.meaning.suggested_flags import suggested_flags
+from horoball_server.sentence_model import DEFAULT_MODEL, encode
+from horoball_server.sentence_model.name_vectors import NameVectors
+from horoball_server.sentence_model.suggested_flags import suggested_flags
 
 BRANCHES = (
     "Health & Beauty > Health Care",

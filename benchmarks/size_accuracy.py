@@ -13,11 +13,11 @@ import numpy as np
 
 from horoball.model.item_model import ItemModel
 from horoball.offers.selection import Viewer
-from horoball_server.coordinator.environment import latest_knowledge
+from horoball_server.coordinator.workflows.folder import latest_knowledge
+from horoball_server.figures import Figure
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.matcher import Matcher
-from horoball_server.matching.reach import Reach
-from horoball_simulator.evaluation.audiences import questions
+from horoball_simulator.evaluation.audiences import random_audiences
 from horoball_simulator.populations.population import read_population
 
 FACTORS = (0.25, 0.5, 2, 4)
@@ -25,7 +25,7 @@ FACTORS = (0.25, 0.5, 2, 4)
 HEADINGS = "Audiences | Median error | 90th percentile | Interval holds the truth | Median width"
 
 
-def print_row(name: str, outcomes: Sequence[tuple[int, Reach | None]], *, over_truth: bool) -> None:
+def print_row(name: str, outcomes: Sequence[tuple[int, Figure | None]], *, over_truth: bool) -> None:
     """Print one row of errors and coverage, from pairs of a true size and Match's estimate.
 
     An audience that Match calls too small counts as wholly wrong, and as not covered.
@@ -53,7 +53,7 @@ def main() -> None:
     people = [schema.person(record.likes, record.dislikes, record.attributes) for record in records]
     model = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
     matcher = Matcher(knowledge)
-    asked = list(questions(schema, people, 100, random))
+    asked = list(random_audiences(schema, people, 100, random))
 
     print(f"| Kind | {HEADINGS} |\n{'|---' * 6}|")
     for kind in dict.fromkeys(question.kind for question in asked):

@@ -37,16 +37,15 @@ from horoball.wire.errors import error_from_call
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.transport import Call
-from horoball_server.coordinator.environment import latest_knowledge, opened
-from horoball_server.coordinator.rounds import lifecycle, store
+from horoball_server.coordinator.store import rounds
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder, latest_knowledge
 from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.learning.generator.critic_round import critic_steps
-from horoball_server.runtime.process_pool import ProcessPool, WorkerProcess
-from horoball_server.runtime.tuning import tune_process
+from horoball_server.runtime.workers import ProcessExecutor, WorkerProcess
 from horoball_simulator.load.marketers import MATCH, Marketers
 from horoball_simulator.load.sums import check_sum
 from horoball_simulator.load.usage import usage_of
-from horoball_simulator.local_servers import free_ports, local_servers
+from horoball_simulator.rig import free_ports, in_processes
 
 LENGTH = 1_563 * 32
 SERVICE = "horoball.v1.DeviceService"
@@ -126,9 +125,12 @@ def repeating(work):
 @contextmanager
 def generator_training(deployment):
     """Train the generator on its last round again and again, in a worker like the coordinator's."""
-    with opened(deployment.coordinator) as environment, environment.database.reading() as connection:
-        [last] = store.latest(connection, lane=store.Lane.LEARNING, limit=1)
-        given = lifecycle.inputs_of(connection, last), lifecycle.released_sum(connection, last)
+    with (
+        CoordinatorFolder(deployment.coordinator) as environment,
+        environment.database.reading() as connection,
+    ):
+        [last] = rounds.latest(connection, lane=rounds.Lane.LEARNING, limit=1)
+        given = rounds.inputs_of(connection, last), rounds.released_sum(connection, last)
     step = critic_steps(1, population=10**6)[-1]
     knowledge = latest_knowledge(deployment.folder)
 
@@ -192,7 +194,7 @@ class Bench:
 
 def measure(deployment, servers, phones):
     bench = Bench(deployment, servers, phones)
-    bare = ProcessPool(1, int)
+    bare = ProcessExecutor(int)
     endpoint = replace(bench.endpoint, address=f"127.0.0.1:{free_ports(1)[0]}")
     try:
         process = psutil.Process(bare.submit(os.getpid).result())
@@ -243,8 +245,7 @@ if __name__ == "__main__":
         "--phones", type=int, default=3_000, help="each holds 400 kB of this process's memory"
     )
     options = parser.parse_args()
-    tune_process()
     with tempfile.TemporaryDirectory() as scratch:
         copy = Deployment(shutil.copytree(options.deployment, Path(scratch) / "deployment"))
-        with local_servers(copy) as running:
+        with in_processes(copy) as running:
             measure(copy, running, options.phones)

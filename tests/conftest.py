@@ -140,6 +140,6 @@ def learning(make_world):
 def stand_in_model(monkeypatch):
     """Takes the place of any sentence model, in this process. Its `read` lists the texts that it was given."""
     model = StandInModel()
-    monkeypatch.setattr("horoball_server.meaning.sentence_model.encode", model.encode)
-    monkeypatch.setattr("horoball_server.coordinator.models.names.WorkerProcess", lambda *_, **__: model)
+    monkeypatch.setattr("horoball_server.sentence_model.encode", model.encode)
+    monkeypatch.setattr("horoball_server.coordinator.workflows.names.WorkerProcess", lambda *_, **__: model)
     return model

@@ -1,10 +1,8 @@
 """Both real servers in this process, on loopback TLS, with a clock and jobs that the test drives."""
 
-import asyncio
 import secrets
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -17,24 +15,15 @@ from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, operator_pb2
 from horoball.v1.helper_pb2_grpc import HelperServiceStub
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
-from horoball.wire.audience import audience_to_proto
-from horoball.wire.catalog import timestamp
+from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball.wire.channel import Client, Endpoint
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk import Profile, Purpose
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.transport import Call
 from horoball_sdk.testing import Audience, FakeClock, schema_of
-from horoball_server.coordinator.coordinator import Coordinator
-from horoball_server.coordinator.environment import opened
-from horoball_server.coordinator.main import services
-from horoball_server.coordinator.provisioning import create_deployment
-from horoball_server.coordinator.rounds.helper_client import HelperClient
-from horoball_server.helper.main import serve_helper
-from horoball_server.runtime.gate import Gate
-from horoball_server.runtime.grpc_server import listening
-from horoball_simulator.local_servers import free_ports
-from horoball_simulator.phones.store import SimulatedStore
+from horoball_simulator.phones.fleet import SimulatedStore
+from horoball_simulator.rig import InProcessServers, new_deployment
 
 DAY = 86_400
 SCHEMA = schema_of(
@@ -54,20 +43,6 @@ SCHEMA = schema_of(
 )
 COFFEE = Audience(all_of=(("Coffee",),))
 
-# grpc.aio expects one event loop for the life of a process.
-_LOOP = asyncio.new_event_loop()
-threading.Thread(target=_LOOP.run_forever, daemon=True).start()
-
-
-@contextmanager
-def in_background(server):
-    """Enter an async context manager on the shared loop."""
-    value = asyncio.run_coroutine_threadsafe(server.__aenter__(), _LOOP).result(60)
-    try:
-        yield value
-    finally:
-        asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), _LOOP).result(60)
-
 
 def sign_up(profile, code, *likes, purposes=tuple(Purpose), adult=True):
     profile.consent(*purposes, notice_version="1")
@@ -77,59 +52,31 @@ def sign_up(profile, code, *likes, purposes=tuple(Purpose), adult=True):
     return profile
 
 
-class World(ExitStack):
+class World(InProcessServers):
     """A deployment. Nothing happens in the background: `settle` does all that is due.
 
     By default the plan never starts. `start_cohort` lets it.
     """
 
     def __init__(self, folder, *, schema=SCHEMA, least_cohort=2, epsilon=4.0, **settings):
-        super().__init__()
-        self.folder, self.clock = folder, FakeClock(datetime.now(UTC).replace(microsecond=0))
+        self.folder = folder
+        clock = FakeClock(datetime.now(UTC).replace(microsecond=0))
+        policy = Policy(least_cohort=least_cohort, epsilon=epsilon)
         (folder / "deployment").mkdir()
-        self.deployment = create_deployment(
-            folder / "deployment",
-            schema,
-            Policy(least_cohort=least_cohort, epsilon=epsilon),
-            ports=free_ports(2),
-            clock=self.clock,
-            **{"start_cohort": 10**9} | settings,
-        )
-        self.app, self.problems = self.deployment.app(), {}
-        self._helper, self._coordinator = self.enter_context(ExitStack()), self.enter_context(ExitStack())
-        self.start_helper()
-        self.start_coordinator()
+        settings = {"start_cohort": 10**9} | settings
+        deployment = new_deployment(folder / "deployment", schema, policy, clock=clock, **settings)
+        self.app = deployment.app()
+        super().__init__(deployment, clock)
         self.settle()
 
-    def server_clock(self, role):
-        return self.clock
-
-    def start_helper(self):
-        self._helper.enter_context(
-            in_background(serve_helper(self.deployment.helper, self.server_clock("helper")))
-        )
-
-    def stop_helper(self):
-        self._helper.close()
-
     def start_coordinator(self):
-        enter = self._coordinator.enter_context
-        self.environment = enter(opened(self.deployment.coordinator, self.server_clock("coordinator")))
-        link = enter(closing(HelperClient(self.environment.config.helper)))
-        self.coordinator = Coordinator(self.environment, link, lambda function, *given: function(*given))
-        self.coordinator.start()
-        gate, offered = Gate(self.coordinator.identify), services(self.coordinator, self.problems)
-        enter(
-            in_background(
-                listening(self.deployment.coordinator, self.environment.config.listen, gate, offered)
-            )
-        )
-        self.transport = enter(closing(GrpcTransport(self.app.coordinator)))
+        super().start_coordinator()
+        self.config = self.coordinator.config
+        self.store = self.coordinator.store
+        self.database = self.coordinator.folder.database
+        self.transport = self._coordinator_parts.enter_context(closing(GrpcTransport(self.app.coordinator)))
         self.operator = OperatorServiceStub(self.channel(self.deployment.key(Role.OPERATOR)))
         self.marketer = MarketerServiceStub(self.channel(self.deployment.key(Role.MARKETER)))
-
-    def stop_coordinator(self):
-        self._coordinator.close()
 
     def restart_coordinator(self):
         self.stop_coordinator()
@@ -146,21 +93,15 @@ class World(ExitStack):
         return MarketerServiceStub(self.channel(key.secret))
 
     def set_terms(self, holder, **terms):
-        marketer, mask = {"holder": holder, **terms}, {"paths": list(terms)}
-        request = operator_pb2.UpdateMarketerRequest(marketer=marketer, update_mask=mask)
+        marketer = {"holder": holder, **terms}
+        request = operator_pb2.UpdateMarketerRequest(marketer=marketer, update_mask={"paths": list(terms)})
         return self.operator.UpdateMarketer(request).marketer
 
     def helper_stub(self):
-        card = self.environment.config.helper
+        card = self.config.helper
         return HelperServiceStub(
             self.enter_context(Client(Endpoint(card.address, card.ca), card.token)).channel
         )
-
-    def settle(self):
-        for _ in range(100):
-            if not any([job() for job in self.coordinator.jobs.values()]):  # noqa: C419 (each must run)
-                return
-        raise AssertionError("the coordinator's jobs never came to rest")
 
     def status(self):
         return self.operator.GetStatus(operator_pb2.GetStatusRequest())
@@ -172,7 +113,7 @@ class World(ExitStack):
         ).codes
 
     def open_profile(self, name, app=None, **options):
-        options = {"clock": UnpaddedClock(self.clock)} | options
+        options = {"clock": PhoneClock(self.clock)} | options
         return self.enter_context(
             Profile(SimulatedStore(self.folder / f"{name}.db"), app or self.app, **options)
         )
@@ -222,11 +163,12 @@ class World(ExitStack):
         return self.operator.OpenRound(operator_pb2.OpenRoundRequest(results={})).round.name
 
 
-class UnpaddedClock:
+class PhoneClock:
     """The world's clock for a phone, whose padding should not move everyone's time."""
 
     def __init__(self, clock):
-        self.now, self.today = clock.now, clock.today
+        self.now = clock.now
+        self.today = clock.today
 
     def sleep(self, seconds):
         pass
@@ -234,7 +176,8 @@ class UnpaddedClock:
 
 class RawPhone:
     def __init__(self, world, call):
-        self.world, self.call = world, call
+        self.world = world
+        self.call = call
 
     def check_in(self):
         return self.world.transport.check_in(self.call)
@@ -250,5 +193,6 @@ class RawPhone:
         self.world.transport.upload(self.call, report_to_proto(report).SerializeToString())
 
     def report(self, vector):
-        self.upload(report := self.seal(vector))
+        report = self.seal(vector)
+        self.upload(report)
         return report

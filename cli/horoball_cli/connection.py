@@ -14,7 +14,6 @@ from horoball.errors import InvalidError, UnavailableError
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, Endpoint
-from horoball.wire.paging import pages as pages
 from horoball_server.runtime.launcher import started
 
 PROBE_SECONDS = 5

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from horoball.offers.catalog import Listing
 from horoball.private_sum.policy import BudgetShare
-from horoball.purposes import Purpose
 from horoball.tasks.outcomes import KEPT_FROM_EXPERIMENTS, LEAST_RESERVE, ArmOutcome, outcome_values
+from horoball.tasks.registry import Purpose
 from horoball.tasks.results import EventKind
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.entries import Entry

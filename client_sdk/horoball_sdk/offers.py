@@ -15,10 +15,10 @@ from horoball.offers.audience import ResolvedAudience
 from horoball.offers.catalog import Listing
 from horoball.offers.experiment import HOLDOUT, draw_arm
 from horoball.offers.selection import Viewer
-from horoball.purposes import Purpose
 from horoball.schema import Person
-from horoball.schema.taxonomy import fold
+from horoball.tasks.registry import Purpose
 from horoball.tasks.results import EventKind
+from horoball.text import fold
 from horoball_sdk.decoding import Catalog
 from horoball_sdk.experiments import enter
 from horoball_sdk.phone import Phone

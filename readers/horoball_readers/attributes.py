@@ -5,7 +5,7 @@ from pathlib import Path
 
 from horoball import limits
 from horoball.schema import Attribute
-from horoball.schema.taxonomy import fold
+from horoball.text import fold
 from horoball_readers import words
 from horoball_readers.cells import parse_sensitive
 from horoball_readers.documents import LOG, Warn, bad_file, checked_name, quote

@@ -13,8 +13,7 @@ from horoball.offers.audience import Audience
 from horoball.offers.experiment import HOLDOUT
 from horoball.private_sum.policy import Policy
 from horoball.v1 import audience_pb2, campaign_pb2, catalog_pb2, marketer_pb2, match_pb2
-from horoball.wire.audience import audience_to_proto
-from horoball.wire.catalog import timestamp
+from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball_sdk import Profile
 from horoball_simulator.complete_journey import complete_journey
 from horoball_simulator.phones.behaviour import Conduct, Response, act_by_arm, answer_offers

@@ -1,26 +1,28 @@
 """The rig: a deployment on loopback, its two running servers, and the operator's and the marketer's clients.
 
-Standing up a deployment takes two steps. `new_deployment` writes its files, and a hosting function such as
-`in_processes` runs its servers and yields a `Rig`:
+Standing up a deployment takes two steps. `new_deployment` writes its files, and its servers are then hosted in one of
+two ways. `in_processes` runs them as child processes on the real clock:
 
     with in_processes(new_deployment(folder, schema, policy)) as rig:
         codes = rig.operator.codes(["alice", "bob"])
 
-`Rig` itself only calls the servers, so it also serves for a deployment that something else runs. A way of hosting is
-a subclass, which adds its handles on the servers and may override `Rig.pause`.
+`InProcessServers` runs them inside this process, on a clock that the caller drives, for tests and simulated days.
 """
 
+import asyncio
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import ephemeral_port_reserve
 
 from horoball import limits
+from horoball.clock import Clock
 from horoball.credentials import Role
 from horoball.deployment import Deployment
 from horoball.errors import UnavailableError
@@ -31,8 +33,14 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client
+from horoball_server.coordinator.main import CoordinatorServer
 from horoball_server.coordinator.provisioning import create_deployment
+from horoball_server.coordinator.workflows.coordinator import Coordinator
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
+from horoball_server.coordinator.workflows.helper_client import HelperClient
+from horoball_server.helper.main import serve_helper
 from horoball_server.runtime.launcher import ServerProcess, started
+from horoball_server.runtime.server_clock import ServerClock
 
 LOG_FILE = "servers.log"
 POLL_SECONDS = 0.05
@@ -49,8 +57,6 @@ class Operator:
     """A client of the operator's service that makes enrolment codes, waits for the coordinator and ends rounds."""
 
     stub: OperatorServiceStub
-    pause: Callable[[float], object] = time.sleep
-    """The function that lets the servers work, for the given seconds, between two polls of their status."""
 
     def codes(self, payees: Sequence[str], *, load: bool = False) -> list[str]:
         """Return a new enrolment code for each payee. With `load`, the codes are for the phones of a load test."""
@@ -81,7 +87,7 @@ class Operator:
             if now - well_at > TROUBLE_SECONDS or now - started_at > WAIT_SECONDS:
                 cause = " ".join(status.problems) or "It reports no problem."
                 raise UnavailableError("STALLED", f"The coordinator is making no progress. {cause}")
-            self.pause(min(POLL_SECONDS + (now - started_at) / 5, LONGEST_POLL_SECONDS))
+            time.sleep(min(POLL_SECONDS + (now - started_at) / 5, LONGEST_POLL_SECONDS))
         return status
 
     def wait_for_end(self, name: str) -> pb.Round:
@@ -116,7 +122,7 @@ class Rig(ExitStack):
 
     @cached_property
     def operator(self) -> Operator:
-        return Operator(OperatorServiceStub(self._client(Role.OPERATOR).channel), self.pause)
+        return Operator(OperatorServiceStub(self._client(Role.OPERATOR).channel))
 
     @cached_property
     def marketer(self) -> MarketerServiceStub:
@@ -125,13 +131,6 @@ class Rig(ExitStack):
     def launch(self, draft: campaign_pb2.Campaign) -> campaign_pb2.Campaign:
         """Create a campaign as the deployment's marketer, and return it as the coordinator stored it."""
         return self.marketer.CreateCampaign(marketer_pb2.CreateCampaignRequest(campaign=draft)).campaign
-
-    def pause(self, seconds: float) -> None:
-        """Let the servers do their background work while the operator waits.
-
-        Servers that run their own jobs only need time. A rig whose caller drives the clock runs the due jobs here.
-        """
-        time.sleep(seconds)
 
     def _client(self, role: Role) -> Client:
         return self.enter_context(Client(self.app.coordinator, self.deployment.key(role)))
@@ -144,6 +143,66 @@ class ProcessRig(Rig):
         super().__init__(deployment)
         self.helper = helper
         self.coordinator = coordinator
+
+
+class InProcessServers(ExitStack):
+    """A deployment's two servers inside this process, on loopback TLS and on a clock that the caller drives.
+
+    Nothing happens in the background: `settle` does the coordinator's work that is due.
+    """
+
+    def __init__(self, deployment: Deployment, clock: Clock) -> None:
+        super().__init__()
+        self.deployment = deployment
+        self.clock = clock
+        self._helper_parts = self.enter_context(ExitStack())
+        self._coordinator_parts = self.enter_context(ExitStack())
+        self.start_helper()
+        self.start_coordinator()
+
+    def server_clock(self, role: str) -> ServerClock:
+        """Return the clock for the "coordinator" or the "helper". Both take the caller's clock on trust."""
+        return ServerClock(self.clock)
+
+    def start_helper(self) -> None:
+        helper = serve_helper(self.deployment.helper, self.server_clock("helper"))
+        self._helper_parts.enter_context(in_background(helper))
+
+    def stop_helper(self) -> None:
+        self._helper_parts.close()
+
+    def start_coordinator(self) -> None:
+        enter = self._coordinator_parts.enter_context
+        folder = enter(CoordinatorFolder(self.deployment.coordinator, self.server_clock("coordinator")))
+        self.coordinator = Coordinator(folder, enter(closing(HelperClient(folder.config.helper))))
+        enter(closing(self.coordinator.names))
+        self.server = CoordinatorServer(self.coordinator)
+        enter(in_background(self.server.listening()))
+
+    def stop_coordinator(self) -> None:
+        self._coordinator_parts.close()
+
+    def settle(self) -> None:
+        """Do all of the coordinator's background work that is due by the clock."""
+        self.server.jobs.settle()
+
+
+@contextmanager
+def in_background(server: AbstractAsyncContextManager[int]) -> Iterator[int]:
+    """Run an asynchronous gRPC server on this process's background event loop until the block ends. Yields its port."""
+    port = asyncio.run_coroutine_threadsafe(server.__aenter__(), _event_loop()).result()
+    try:
+        yield port
+    finally:
+        asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), _event_loop()).result()
+
+
+@cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    """Return the background event loop. grpc.aio expects one loop for the life of a process."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 def free_ports(count: int) -> list[int]:

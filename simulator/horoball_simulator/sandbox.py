@@ -20,14 +20,13 @@ from horoball.private_sum.policy import MAX_EPSILON, Policy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import flag
 from horoball.v1 import campaign_pb2, catalog_pb2
-from horoball.wire.audience import audience_to_proto
-from horoball.wire.catalog import timestamp
+from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball_sdk.testing import schema_of
-from horoball_server.coordinator.environment import Environment
-from horoball_server.coordinator.tables import enrolment_codes
+from horoball_server.coordinator.store.tables import enrolment_codes
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.keys import certificates
 from horoball_server.runtime.database import Database
-from horoball_server.runtime.settings import addresses
+from horoball_server.runtime.hosts import addresses
 from horoball_simulator.phones.behaviour import AMOUNTS_MINOR, enrol, use_app
 from horoball_simulator.phones.fleet import Fleet, running_fleet
 from horoball_simulator.populations.generated import generated_record
@@ -156,7 +155,7 @@ def sandbox(schema: Schema, *, port: int, hosts: Sequence[str] = ()) -> Iterator
             sync_seconds=SYNC_SECONDS,
         )
         certificates.issue_certificate(deployment.coordinator, hosts)
-        database = stack.enter_context(Environment(deployment.coordinator, SystemClock())).database
+        database = stack.enter_context(CoordinatorFolder(deployment.coordinator, SystemClock())).database
         rig = stack.enter_context(in_processes(deployment))
         fleet = stack.enter_context(running_fleet(rig.app, CROWD))
         yield Sandbox(rig, fleet, flag(schema), database)

@@ -8,8 +8,8 @@ from horoball.deployment import Deployment
 from horoball.errors import InvalidError
 from horoball.files import replacing
 from horoball.model.item_model import ItemModel
-from horoball.schema.pinned_flags import enforced
-from horoball_server.coordinator.environment import latest_knowledge
+from horoball.schema.sensitive_flags import enforced
+from horoball_server.coordinator.workflows.folder import latest_knowledge
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_simulator.populations.population import Population
 

@@ -14,9 +14,9 @@ from horoball.private_sum.policy import Policy
 from horoball.schema.sensitive_flags import Flags, flag, flagged_names
 from horoball.v1 import operator_pb2 as pb
 from horoball_sdk import Profile
-from horoball_server.meaning.name_vectors import NameVectors
-from horoball_server.meaning.sentence_model import DEFAULT_MODEL
-from horoball_server.meaning.suggested_flags import with_suggested_flags
+from horoball_server.sentence_model import DEFAULT_MODEL
+from horoball_server.sentence_model.name_vectors import NameVectors
+from horoball_server.sentence_model.suggested_flags import with_suggested_flags
 from horoball_simulator.phones.behaviour import enrol, report
 from horoball_simulator.phones.fleet import Fleet, cluster_at, running_fleet
 from horoball_simulator.populations.population import Population, published_schema
@@ -37,7 +37,6 @@ class Simulation:
 
     def __init__(self, rig: Rig, population: Population, fleet: Fleet, progress: Progress) -> None:
         self.rig = rig
-        self.servers = rig
         self.population = population
         self.summary: dict[str, Any] = {
             "phones": len(population),

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from horoball_console.server import serving
 from horoball_console.settings import Settings
-from horoball_server.coordinator.models import versions
+from horoball_server.coordinator.store import models
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
 from tests import shop, town
 from tests.console.browsing import DESKTOP
@@ -34,8 +34,8 @@ def learned(tmp_path_factory):
         known, now = shop.trained(), world.clock.now()
         people = {**known.artefacts[SYNTHETIC_PEOPLE], "counted_at": np.array([now])}
         known = replace(known, artefacts={**known.artefacts, SYNTHETIC_PEOPLE: people})
-        with world.environment.database.writing() as connection:
-            versions.save(connection, known, note="the shop", now=now)
+        with world.database.writing() as connection:
+            models.add(connection, known, note="the shop", now=now)
         world.settle()
         yield world
 

@@ -1,7 +1,7 @@
 """What the operator's pages refuse and report, without a browser."""
 
 from horoball.credentials import Role
-from horoball_server.coordinator.coordinator import HELPER_JOB
+from horoball_server.coordinator.jobs.timetable import HELPER_JOB
 from tests.console.visitor import Visitor, new_key, text_of
 
 

@@ -19,7 +19,7 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball_server.coordinator import round_metrics
 from horoball_server.runtime.launcher import STOP_SECONDS
-from horoball_simulator.local_servers import free_ports
+from horoball_simulator.rig import free_ports
 from tests.harness import DAY
 from tests.programs import program
 from tests.server.runtime.test_metrics_and_logs import scrape

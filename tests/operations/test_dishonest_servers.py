@@ -18,11 +18,11 @@ from horoball.v1 import device_pb2 as pb
 from horoball.v1 import private_sum_pb2
 from horoball.wire.private_sum import key_to_proto, report_from_proto, terms_to_proto
 from horoball_sdk.testing import FakeCoordinator, schema_of
-from horoball_server.coordinator.rounds.helper_client import HelperClient
+from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_server.helper import aggregator
 from horoball_server.runtime.gate import Caller, Gate, Service
 from horoball_server.runtime.grpc_server import listening
-from tests.harness import in_background
+from horoball_simulator.rig import in_background
 
 WIDE = schema_of(["Tea", *(f"Shelf > Item {n}" for n in range(2_000))])
 """Enough values in one report to measure the noise on it."""
@@ -34,7 +34,7 @@ class Liar:
     def __init__(self, world):
         self.world, self.reports, self.swapped = world, [], {}
         self.public = FakeCoordinator(WIDE, clock=world.clock, policy=world.app.policy)
-        self.helper = HelperClient(world.environment.config.helper)
+        self.helper = HelperClient(world.config.helper)
         self.helper_key = self.helper.signed_key()
         self.key = X25519PrivateKey.generate()
         self.rounds = []
@@ -107,9 +107,7 @@ def liar(world, victim):
         pb.DESCRIPTOR.services_by_name["DeviceService"], liar, Role.DEVICE, {"Enrol": Role.ENROLMENT}
     )
     gate = Gate(lambda credential: Caller(Role(credential.partition("_")[0])))
-    with in_background(
-        listening(world.deployment.coordinator, world.environment.config.listen, gate, [service])
-    ):
+    with in_background(listening(world.deployment.coordinator, world.config.listen, gate, [service])):
         yield liar
     liar.helper.close()
 

@@ -14,15 +14,15 @@ from horoball import limits
 from horoball.credentials import Role, new_credential
 from horoball.errors import HoroballError, UnavailableError
 from horoball.v1 import device_pb2, helper_pb2, marketer_pb2, match_pb2, operator_pb2, public_pb2
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball.wire.channel import Client, Endpoint, bearer
 from horoball.wire.private_sum import report_to_proto, terms_to_proto
 from horoball.wire.public import encode_schema
 from horoball_server.admin import rotation
-from horoball_server.runtime.rate_limit import RateLimiter
+from horoball_server.runtime.gate import RateLimiter
 from tests.harness import COFFEE, SCHEMA, World
 from tests.operations.messages import messages
-from tests.server.helper.test_helper import Caller
+from tests.server.helper.test_helper import RawCoordinator
 
 ROLES = {
     "DeviceService": Role.DEVICE,
@@ -44,7 +44,7 @@ class Doors:
     """A trained deployment with a campaign and an open round, and a way to send any bytes to any RPC."""
 
     def __init__(self, world):
-        self.world, card = world, world.environment.config.helper
+        self.world, card = world, world.config.helper
         self.coordinator = world.enter_context(Client(world.app.coordinator, ""))
         self.helper = world.enter_context(Client(Endpoint(card.address, card.ca), ""))
         self.revoked = {role: self.credential(role, "gone") for role in Role}
@@ -71,7 +71,7 @@ class Doors:
     def credential(self, role, holder="marketer"):
         operator = self.world.operator
         if role is Role.COORDINATOR:
-            return self.world.environment.config.helper.token
+            return self.world.config.helper.token
         if role in (Role.MARKETER, Role.OPERATOR):
             return operator.CreateApiKey(operator_pb2.CreateApiKeyRequest(role=role, holder=holder)).secret
         request = operator_pb2.CreateEnrolmentCodesRequest(payees=[holder], load=True)
@@ -108,7 +108,7 @@ class Doors:
 
     def _examples(self):
         """Good requests for fields to be merged into, so that spoilt ones get past the first check."""
-        world, caller = self.world, Caller(self.world)
+        world, caller = self.world, RawCoordinator(self.world)
         draft, digest = world.draft(name=self.campaign), caller.terms.digest
         return {
             "Upload": device_pb2.UploadRequest(

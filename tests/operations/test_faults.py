@@ -10,7 +10,7 @@ import random
 import pytest
 
 from tests.operations.faults.checks import Books
-from tests.operations.faults.rig import Rig
+from tests.operations.faults.rig import FaultRig
 from tests.operations.faults.thawing import RELEASES
 from tests.operations.faults.tripwires import DATABASE_FAULTS, FAULTS, JUMPS, LINK_FAULTS, UPGRADE_FAULTS
 
@@ -24,7 +24,7 @@ MOST_CYCLES = 10
 
 
 def survive(folder, faults, *, seed, release=None, new_postgres=None):
-    with Rig(folder, seed=seed, release=release, new_postgres=new_postgres) as rig:
+    with FaultRig(folder, seed=seed, release=release, new_postgres=new_postgres) as rig:
         books = Books(rig)
         if release == RELEASES[0]:
             faults = [*UPGRADE_FAULTS, *faults[len(UPGRADE_FAULTS) :]]

@@ -8,17 +8,17 @@ from horoball.private_sum import plausibility
 from horoball.tasks.census import CensusTask
 from horoball.tasks.results import results_inputs
 from horoball.v1.operator_pb2 import Round
-from horoball_server.coordinator.access.devices import Device
-from horoball_server.coordinator.rounds import lifecycle
-from horoball_server.coordinator.rounds.intake import Upload
+from horoball_server.coordinator.store.devices import Device
+from horoball_server.coordinator.workflows import rounds
+from horoball_server.coordinator.workflows.uploads import Upload
 from horoball_server.helper import aggregator
-from horoball_simulator.load.forgery import KINDS, forged_report
+from horoball_simulator.load.faults import KINDS, forged_report
 from tests.harness import COFFEE
 
 
 @pytest.fixture
 def no_noise(monkeypatch):
-    for server in lifecycle, aggregator:
+    for server in rounds, aggregator:
         monkeypatch.setattr(server, "discrete_gaussian", lambda count, scale: np.zeros(count, np.int64))
 
 
@@ -91,7 +91,7 @@ def test_a_full_cohort_at_the_greatest_bound_sums_exactly_and_one_more_is_refuse
     world, no_noise, monkeypatch
 ):
     bound, greatest = limits.MAX_BOUND, 20
-    monkeypatch.setattr(lifecycle, "bound_for", lambda *_: bound)
+    monkeypatch.setattr(rounds, "bound_for", lambda *_: bound)
     monkeypatch.setattr(limits, "MAX_COHORT", greatest)
     name, [phone] = world.open_load_round(length=2, target_cohort=greatest), world.raw_phones(1)
     check_in = phone.check_in()

@@ -15,11 +15,11 @@ from horoball.v1 import device_pb2, match_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.device_pb2_grpc import DeviceServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball.wire.channel import Client, bearer
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.sync.grpc_transport import GrpcTransport
-from horoball_server.coordinator.coordinator import HELPER_SECONDS
+from horoball_server.coordinator.jobs.timetable import HELPER_SECONDS
 from horoball_server.coordinator.services.operator import OperatorService
 from horoball_server.runtime.jobs import JobRunner
 from horoball_server.runtime.launcher import started

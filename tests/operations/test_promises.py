@@ -11,7 +11,7 @@ from horoball.v1 import match_pb2
 from horoball.v1.operator_pb2 import Round
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.testing import Audience
-from horoball_server.coordinator.environment import latest_knowledge
+from horoball_server.coordinator.workflows.folder import latest_knowledge
 from horoball_server.learning.step import ITEM_MODEL
 from tests.harness import SCHEMA, World
 

@@ -16,12 +16,12 @@ from horoball.tasks.results import EventKind
 from horoball.v1 import marketer_pb2, match_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball_sdk.sync import reporting
 from horoball_server.admin.rotation import replace_operator_key
 from horoball_server.coordinator.config import CoordinatorConfig
-from horoball_server.coordinator.environment import Environment
-from horoball_server.helper.environment import HelperEnvironment
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
+from horoball_server.helper.folder import HelperFolder
 from horoball_server.keys.vault import LINK_FILE
 from horoball_server.runtime.database import Database
 from tests.harness import COFFEE, DAY
@@ -29,7 +29,7 @@ from tests.operations.faults.thawing import RELEASES, load
 from tests.operations.frozen.freeze import SETTINGS, databases, held
 
 
-@pytest.mark.parametrize("server", [Environment, HelperEnvironment], ids=["coordinator", "helper"])
+@pytest.mark.parametrize("server", [CoordinatorFolder, HelperFolder], ids=["coordinator", "helper"])
 def test_the_migrations_make_exactly_the_declared_tables(tmp_path, server):
     with closing(Database("sqlite:///server.db", tmp_path)) as database:
         database.migrate(server.migrations)
@@ -39,11 +39,11 @@ def test_the_migrations_make_exactly_the_declared_tables(tmp_path, server):
 
 def test_a_database_from_a_later_version_is_left_alone(tmp_path, refused):
     with closing(Database("sqlite:///server.db", tmp_path)) as database:
-        database.migrate(HelperEnvironment.migrations)
+        database.migrate(HelperFolder.migrations)
         with database.writing() as connection:
             connection.execute(sa.text("UPDATE alembic_version SET version_num = 'helper_999'"))
         with refused("UNKNOWN_DATABASE_VERSION"):
-            database.migrate(HelperEnvironment.migrations)
+            database.migrate(HelperFolder.migrations)
 
 
 def thaw(world, release):

@@ -10,8 +10,8 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.campaign_pb2 import Campaign
 from horoball.wire.catalog import timestamp
 from horoball_sdk.testing import FakeClock
-from horoball_server.helper.environment import HelperEnvironment
-from horoball_server.runtime.server_clock import CheckedClock, Reading
+from horoball_server.helper.folder import HelperFolder
+from horoball_server.runtime.server_clock import CheckedClock, ClockReading
 from tests.harness import DAY, World
 
 ROLES = "coordinator", "helper"
@@ -167,7 +167,7 @@ def test_a_long_error_of_both_does_not_end_the_wait_for_stragglers(checked):
 def test_a_coordinator_that_lies_about_the_time_does_not_keep_the_helpers_keys_alive(world):
     world.stop_helper()
     clock = CheckedClock(world.clock, world.deployment.helper, world.clock.now)
-    with HelperEnvironment(world.deployment.helper, clock) as helper:
+    with HelperFolder(world.deployment.helper, clock) as helper:
 
         def keys():
             with helper.database.reading() as connection:
@@ -176,7 +176,7 @@ def test_a_coordinator_that_lies_about_the_time_does_not_keep_the_helpers_keys_a
         first, rotate = keys(), helper.jobs()["keys"]
         for _ in range(70 * DAY // 60):
             world.clock.advance(seconds=60)
-            clock.hear(Reading(world.clock.now() + 100, True))
+            clock.hear(ClockReading(world.clock.now() + 100, True))
             rotate()
         assert not clock.is_trusted
         assert first.isdisjoint(keys())

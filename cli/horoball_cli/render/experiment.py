@@ -1,7 +1,7 @@
 """Experiments and their results. The server has worked out every figure and verdict."""
 
 from horoball.clock import in_words
-from horoball.offers.audience import listed
+from horoball.text import listed
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import Experiment
 from horoball_cli.render.terminal import labelled, say, table

@@ -15,4 +15,3 @@ from horoball_sdk.imports.name_matching import (
 )
 
 __all__ = ["ImportedInterest", "Matched", "Matches", "Source", "Unmatched", "match_interests", "read_export"]
-match_entries = match_interests  # MOVED  # noqa

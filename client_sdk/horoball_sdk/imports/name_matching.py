@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from horoball.schema.pinned_flags import disguised
-from horoball.schema.sensitive_flags import Flags
+from horoball.schema.sensitive_flags import Flags, is_disguised
 from horoball.schema.taxonomy import Taxonomy
 from horoball.text import INVISIBLE, unaccented
 from horoball_readers.words import word_key
@@ -146,7 +145,7 @@ def match_interests(
         found = [
             category
             for category in _find(interest, taxonomy, by_name)
-            if not any(disguised(spelling, category, taxonomy, pins) for spelling in spellings)
+            if not any(is_disguised(spelling, category, taxonomy, pins) for spelling in spellings)
         ]
         if len(found) != 1:
             candidates = tuple(taxonomy.ids[category] for category in found)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from horoball.errors import RefusedError
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball_sdk.store.database import Table
 
 

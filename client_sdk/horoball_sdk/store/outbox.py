@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from horoball.private_sum.terms import Terms
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball_sdk.store.database import Table
 
 

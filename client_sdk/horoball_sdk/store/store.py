@@ -4,7 +4,7 @@ from collections.abc import Collection, Set
 from datetime import date
 from pathlib import Path
 
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball_sdk.store.actions import Actions
 from horoball_sdk.store.consents import Consents
 from horoball_sdk.store.database import Database

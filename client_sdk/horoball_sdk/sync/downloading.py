@@ -3,7 +3,7 @@
 import secrets
 
 from horoball.errors import InvalidError
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball.wire.public import digest_of
 from horoball_sdk import decoding
 from horoball_sdk.store.downloads import Download

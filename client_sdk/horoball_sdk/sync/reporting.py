@@ -16,8 +16,7 @@ from horoball.private_sum import clipping
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.protocol import shard
 from horoball.private_sum.terms import Terms
-from horoball.purposes import Purpose
-from horoball.tasks.registry import TASKS, Task
+from horoball.tasks.registry import TASKS, Purpose, Task
 from horoball.tasks.results import ResultsTask
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.experiments import closed_outcomes

@@ -3,7 +3,7 @@
 from flask import Flask
 
 from horoball.credentials import Role
-from horoball.offers.audience import listed
+from horoball.text import listed
 from horoball_console.display import charts, money, results, times
 from horoball_wording import campaign, disc, experiment, figures, match
 

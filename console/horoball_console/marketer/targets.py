@@ -11,7 +11,7 @@ from horoball.errors import InvalidError, NotFoundError
 from horoball.v1 import match_pb2 as pb
 from horoball.v1.audience_pb2 import AnyOf, Audience
 from horoball.v1.marketer_pb2 import ListSavedAudiencesRequest, SavedAudience
-from horoball.wire.paging import pages
+from horoball.wire.channel import pages
 from horoball_console import coordinator
 
 MOST_NAMED = 12

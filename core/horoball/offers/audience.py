@@ -184,6 +184,3 @@ def _filters(wanted: Mapping[str, Sequence[str]], schema: Schema) -> tuple[Filte
         values = {attribute.resolve(text, field=f"{where}.any_of") for text in dict.fromkeys(texts)}
         filters[index] = Filter(index, tuple(sorted(values)))
     return tuple(filters[index] for index in sorted(filters))
-
-
-from horoball.text import listed as listed  # MOVED  # noqa

@@ -173,6 +173,3 @@ class Taxonomy:
             for text in {fold(name), path}:
                 found.setdefault(text, []).append(category)
         return found
-
-
-from horoball.text import fold as fold  # MOVED  # noqa

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from horoball import limits
-from horoball.schema.taxonomy import NO_PARENT, PATH_SEPARATOR, Taxonomy, fold
+from horoball.schema.taxonomy import NO_PARENT, PATH_SEPARATOR, Taxonomy
+from horoball.text import fold
 from horoball_readers import words
 from horoball_readers.documents import Place, bad_file, checked_name, locate, place_in_words, quote
 from horoball_readers.sheets import Sheet

@@ -17,10 +17,10 @@ import sqlalchemy as sa
 
 from horoball.errors import ConflictError, InvalidError
 from horoball.files import new_folder, owner_only, replacing
-from horoball_server.admin.servers import installations
-from horoball_server.installation import Installation
+from horoball_server.admin.recovery import servers_in
 from horoball_server.runtime.database import Database, sqlite_path
 from horoball_server.runtime.settings import CONFIG_FILE
+from horoball_server.server_folder import ServerFolder
 
 SNAPSHOT_FILE = "snapshot.sqlite"
 LEFT_OUT = frozenset({"vault", "seeds", "partial_sums"})
@@ -33,11 +33,11 @@ _USUAL_ROWS_AT_ONCE = 1_000
 
 def back_up(folder: Path, out: Path) -> None:
     """Back up a deployment's folder or a helper's. Its servers may be running."""
-    servers = installations(folder)
+    servers = servers_in(folder)
     with replacing(out) as draft, tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         draft.touch(0o600)
         with tarfile.open(draft, "w", dereference=True) as archive:
-            for place in dict.fromkeys([folder, *(server.folder for server in servers)]):
+            for place in dict.fromkeys([folder, *(server.path for server in servers)]):
                 for path in sorted(place.iterdir()):
                     if path.suffix in COPIED_SUFFIXES and path.is_file() and not path.name.startswith("."):
                         archive.add(path, path.relative_to(folder))
@@ -45,7 +45,7 @@ def back_up(folder: Path, out: Path) -> None:
                 snapshot = Path(scratch) / f"{server.role}.sqlite"
                 with server, _snapshot(server, snapshot) as target:
                     _copy(server.metadata, server.database, target)
-                archive.add(snapshot, (server.folder / SNAPSHOT_FILE).relative_to(folder))
+                archive.add(snapshot, (server.path / SNAPSHOT_FILE).relative_to(folder))
 
 
 def restore(backup: Path, out: Path, *, database: str | None = None) -> None:
@@ -56,14 +56,14 @@ def restore(backup: Path, out: Path, *, database: str | None = None) -> None:
     """
     with new_folder(out) as draft:
         _unpack(backup, draft)
-        servers = installations(draft) if any(draft.rglob(SNAPSHOT_FILE)) else []
-        if not (servers and all((server.folder / SNAPSHOT_FILE).is_file() for server in servers)):
+        servers = servers_in(draft) if any(draft.rglob(SNAPSHOT_FILE)) else []
+        if not (servers and all((server.path / SNAPSHOT_FILE).is_file() for server in servers)):
             raise InvalidError("BAD_BACKUP", f"{backup} lacks the snapshot of a database.")
         for server in servers:
             url = database if database and server is servers[0] else _url_inside_folder(server)
             if url != server.config.database:
                 server.config = server.config.model_copy(update={"database": url})
-                server.config.write(server.folder / CONFIG_FILE)
+                server.config.write(server.path / CONFIG_FILE)
         for server in servers:
             _restore(server)
 
@@ -88,25 +88,25 @@ def _unpack(backup: Path, folder: Path) -> None:
         raise InvalidError("BAD_BACKUP", f"{backup} is not a whole Horoball backup.") from None
 
 
-def _url_inside_folder(server: Installation[Any]) -> str:
+def _url_inside_folder(server: ServerFolder[Any]) -> str:
     """Return a server's database URL, or the default URL if its own names a SQLite file outside its folder."""
     url: str = server.config.database
-    path = sqlite_path(url, server.folder)
-    return url if path is None or path.parent == server.folder else f"sqlite:///{server.role}.db"
+    path = sqlite_path(url, server.path)
+    return url if path is None or path.parent == server.path else f"sqlite:///{server.role}.db"
 
 
-def _restore(server: Installation[Any]) -> None:
+def _restore(server: ServerFolder[Any]) -> None:
     """Fill a server's database from the snapshot in its folder, and give the server new keys."""
-    server.folder.chmod(0o700)
-    with tempfile.TemporaryDirectory(dir=server.folder) as scratch:
-        path = Path(shutil.move(server.folder / SNAPSHOT_FILE, scratch))
+    server.path.chmod(0o700)
+    with tempfile.TemporaryDirectory(dir=server.path) as scratch:
+        path = Path(shutil.move(server.path / SNAPSHOT_FILE, scratch))
         with _snapshot(server, path) as source, server:
             _copy(server.metadata, source, server.database)
             server.recover(force=True)
 
 
 @contextmanager
-def _snapshot(server: Installation[Any], path: Path) -> Iterator[Database]:
+def _snapshot(server: ServerFolder[Any], path: Path) -> Iterator[Database]:
     """Open or create a server's snapshot at this path, and migrate its tables to the present version."""
     with closing(Database(f"sqlite:///{path.name}", path.parent)) as database:
         database.migrate(server.migrations)

@@ -9,8 +9,8 @@ from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.private_sum.policy import Policy
 from horoball_server.helper.config import HelperCard
-from horoball_server.meaning.sentence_model import DEFAULT_MODEL
 from horoball_server.runtime.settings import ServerSettings
+from horoball_server.sentence_model import DEFAULT_MODEL
 
 DEFAULT_PORT = 7443
 

@@ -24,9 +24,9 @@ from horoball_server.helper.config import HelperConfig
 from horoball_server.runtime import folder_lock, metrics
 from horoball_server.runtime.gate import Gate, Service
 from horoball_server.runtime.grpc_server import listening
-from horoball_server.runtime.process_pool import WorkerProcess
 from horoball_server.runtime.server_clock import ServerClock
 from horoball_server.runtime.settings import CONFIG_FILE, bad_setting
+from horoball_server.runtime.workers import WorkerProcess
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,7 @@ from horoball.files import write_secret
 from horoball.model.item_model import DEFAULT_OBJECTIVE, OBJECTIVES
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
-from horoball.schema.pinned_flags import pinned
-from horoball.schema.sensitive_flags import Flags, flag
+from horoball.schema.sensitive_flags import Flags, flag, pins_for
 from horoball.wire.channel import Endpoint
 from horoball_server.coordinator import config_checks
 from horoball_server.coordinator.config import DEFAULT_PORT, CoordinatorConfig
@@ -29,9 +28,10 @@ from horoball_server.helper.config import HelperCard, create_helper
 from horoball_server.keys import certificates
 from horoball_server.learning.item_model.first_model import DEFAULT_DIMENSIONS, first_knowledge
 from horoball_server.learning.step import Knowledge
-from horoball_server.meaning.name_vectors import NameVectors
 from horoball_server.runtime.database import check_unused
-from horoball_server.runtime.settings import CONFIG_FILE, addresses
+from horoball_server.runtime.hosts import addresses
+from horoball_server.runtime.settings import CONFIG_FILE
+from horoball_server.sentence_model.name_vectors import NameVectors
 
 
 def create_deployment(
@@ -102,7 +102,7 @@ def _write_files(
         coordinator=Endpoint(address, ca),
         helper_key=bytes.fromhex(helper.signing_key),
         policy=policy,
-        sensitive=pinned(schema, flags),
+        sensitive=pins_for(schema, flags),
     )
     deployment.app_file.write_text(app.to_json())
 

@@ -23,11 +23,11 @@ from horoball.private_sum.sealing import SealedShare, SignedKey
 from horoball.private_sum.terms import Terms
 from horoball.wire.private_sum import decode_terms, encode_terms
 from horoball_server.helper.config import SIGNING_KEY_FILE
-from horoball_server.helper.environment import RELEASE_SECONDS, HelperEnvironment
+from horoball_server.helper.folder import RELEASE_SECONDS, HelperFolder
 from horoball_server.helper.tables import rounds, seeds
 from horoball_server.keys.keyring import RELAY_SECONDS
 from horoball_server.noise import discrete_gaussian
-from horoball_server.runtime.server_clock import Reading
+from horoball_server.runtime.server_clock import ClockReading
 
 NONCE_BYTES = 32
 IDS_PER_QUERY = 1_000
@@ -39,12 +39,12 @@ _SEEDS = sa.select(seeds.c.report_id, seeds.c.seed).where(
 class Aggregator:
     """The helper's side of a round: it records the terms, verifies each report's seed, and releases one noisy sum."""
 
-    def __init__(self, environment: HelperEnvironment) -> None:
-        self._environment = environment
-        self._clock = environment.clock
-        self._database = environment.database
-        self._vault = environment.vault
-        signing_key = (environment.folder / SIGNING_KEY_FILE).read_bytes()
+    def __init__(self, folder: HelperFolder) -> None:
+        self._least_cohort = folder.config.least_cohort
+        self._clock = folder.clock
+        self._database = folder.database
+        self._vault = folder.vault
+        signing_key = (folder.path / SIGNING_KEY_FILE).read_bytes()
         self._signing_key = Ed25519PrivateKey.from_private_bytes(signing_key)
 
     def signed_key(self) -> SignedKey:
@@ -53,7 +53,7 @@ class Aggregator:
             public_key = self._vault.read(connection).public_key
         return SignedKey.sign(public_key, int(self._clock.now()) + RELAY_SECONDS, self._signing_key)
 
-    def compare_clocks(self, coordinators: Reading) -> Reading:
+    def compare_clocks(self, coordinators: ClockReading) -> ClockReading:
         self._clock.hear(coordinators)
         return self._clock.reading()
 
@@ -61,15 +61,15 @@ class Aggregator:
         """Record a round's terms, and return the helper's nonce for them. A repeated call gets the same nonce."""
         terms.validate()
         self._check_clock(terms, until=terms.closes_at)
-        least = self._environment.config.least_cohort
+        least = self._least_cohort
         if terms.least_cohort < least:
             message = f"This helper needs a least cohort of {least}, not {terms.least_cohort}."
             raise RefusedError("WEAK_TERMS", message, field="terms.least_cohort")
         now = int(self._clock.now())
-        with self._environment.changing_keys() as (connection, keyring):
+        with self._vault.changing() as (connection, keyring):
             nonce: bytes | None = connection.scalar(sa.select(rounds.c.nonce).filter_by(digest=terms.digest))
             if nonce is None:
-                self._clock.check()
+                self._clock.checked_now()
                 today = sa.select(sa.func.count()).where(
                     rounds.c.begun_at.between(now - DAY_SECONDS + 1, now + DAY_SECONDS)
                 )
@@ -151,7 +151,7 @@ class Aggregator:
             total = protocol.aggregate((shares.helpers_words(seed, terms.length) for seed in opened), terms)
             noisy_share = protocol.release(total, terms, discrete_gaussian).tobytes()
         list_digest = listed.digest()
-        with self._environment.changing_keys() as (connection, keyring):
+        with self._vault.changing() as (connection, keyring):
             released = _reread(connection, round_, lock=True)
             if released.list_digest is None:
                 answer = {"list_digest": list_digest, "noisy_share": noisy_share}

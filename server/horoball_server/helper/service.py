@@ -15,7 +15,7 @@ from horoball.wire.private_sum import (
 )
 from horoball_server.helper.aggregator import Aggregator
 from horoball_server.runtime.gate import Caller
-from horoball_server.runtime.server_clock import Reading
+from horoball_server.runtime.server_clock import ClockReading
 
 
 class HelperService:
@@ -28,7 +28,7 @@ class HelperService:
         return pb.GetKeyResponse(key=key_to_proto(self._helper.signed_key()))
 
     def CompareClocks(self, request: pb.CompareClocksRequest, caller: Caller) -> pb.CompareClocksResponse:
-        own = self._helper.compare_clocks(Reading(request.clock.unix_seconds, request.clock.steady))
+        own = self._helper.compare_clocks(ClockReading(request.clock.unix_seconds, request.clock.steady))
         return pb.CompareClocksResponse(
             clock=pb.ClockReading(unix_seconds=int(own.time), steady=own.is_steady)
         )

@@ -88,6 +88,3 @@ def training_plan(rounds: int) -> list[Step]:
 def _instalment_fraction(part: float, parts: int) -> float:
     """Return the fraction of a period's learning budget that is the given part of one of `parts` instalments."""
     return part * (1 - SPARE_FRACTION) / parts
-
-
-instalment = plan  # MOVED

@@ -129,6 +129,3 @@ class ReachEstimator:
     def _error(self, share: Proportion) -> float:
         drift = self._today.drift * (1 - share.value)
         return math.sqrt(share.variance + share.value**2 * (self._all_error**2 + drift**2))
-
-
-from horoball_server.figures import Figure as Reach  # MOVED  # noqa

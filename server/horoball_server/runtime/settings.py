@@ -11,7 +11,6 @@ import tomli_w
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
 from horoball.files import write_secret
-from horoball_server.runtime.hosts import addresses as addresses  # MOVED
 from horoball_server.runtime.hosts import parse_host
 
 CONFIG_FILE = "config.toml"

@@ -12,7 +12,7 @@ from horoball.model.item_matrix import WEIGHTS, ItemMatrix, rows_of
 from horoball.model.item_model import ItemModel
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX, Flags
-from horoball.tasks.critic_features import Features
+from horoball.tasks.critic import Features
 from horoball.tasks.facts import Facts
 from horoball_sdk.testing import schema_of
 

@@ -25,7 +25,7 @@ from horoball.wire.private_sum import key_to_proto, report_from_proto, terms_to_
 from horoball_server.keys import certificates
 from horoball_server.runtime.gate import Caller, Gate, Service
 from horoball_server.runtime.grpc_server import listening
-from horoball_server.runtime.settings import addresses
+from horoball_server.runtime.hosts import addresses
 from horoball_simulator.conformance.grading import Grade, Keys, Transcript, judge
 from horoball_simulator.conformance.inputs import FLAGS
 from horoball_simulator.conformance.plan import DEPLOYMENT, POLICY, Plan

@@ -57,6 +57,3 @@ def random_audiences(
                 found += 1
                 if found == per_kind:
                     break
-
-
-questions = random_audiences  # MOVED

@@ -11,8 +11,7 @@ from horoball.offers.experiment import HOLDOUT, Experiment, Variant, even_percen
 from horoball.offers.goals import Goal
 from horoball.private_sum.policy import BudgetShare, Policy
 from horoball.tasks.outcomes import ACCEPTED, AMOUNT, CONVERTED, ENTERED, REACHED, WIDTH, outcome_costs
-from horoball_server.coordinator.campaigns.arms import arm_tally
-from horoball_server.coordinator.campaigns.lift import Lift, Verdict, lift
+from horoball_server.coordinator.rules.experiments import ExperimentResults, Verdict, analyse, arm_tally
 
 NOISE = Policy().sum_noise(BudgetShare.RESULTS, 1)
 CAP_MINOR = 10_000
@@ -38,7 +37,7 @@ def looks(
     random: np.random.Generator,
     *,
     noise: float = NOISE,
-) -> Iterator[Lift]:
+) -> Iterator[ExperimentResults]:
     """Yield an experiment's results as the marketer sees them after each release, which holds one batch of people.
 
     `rates` has a row for each arm and a column for each goal.
@@ -55,16 +54,16 @@ def looks(
             sums[:, CONVERTED[place]] = converted = random.binomial(entered, rates[:, place])
             sums[:, AMOUNT[place]] = 2 * random.binomial(converted, FULL_SPENDERS) - converted
         tallies.append(arm_tally(random.normal(sums * weights, noise), weights, noise=noise, cohort=people))
-        yield lift(experiment, tallies, price_minor=PRICE_MINOR, is_final=False)
+        yield analyse(experiment, tallies, price_minor=PRICE_MINOR, is_final=False)
 
 
-def is_called(seen: Lift) -> bool:
+def is_called(seen: ExperimentResults) -> bool:
     """Return whether an experiment's results call any arm better or worse than another, on any goal."""
     verdicts = {verdict for pair in seen.comparisons for verdict in (pair.verdict, pair.revenue_verdict)}
     return not verdicts.isdisjoint({Verdict.BETTER, Verdict.WORSE})
 
 
-def holds(seen: Lift, experiment: Experiment, rates: Floats) -> bool:
+def holds(seen: ExperimentResults, experiment: Experiment, rates: Floats) -> bool:
     """Return whether the interval of every gain and ratio in an experiment's results holds its true value."""
     goals = [goal.name for goal in experiment.goals]
     for pair in seen.comparisons:

@@ -9,17 +9,16 @@ from horoball.credentials import Role
 from horoball.errors import HoroballError, UnavailableError
 from horoball.offers.audience import Audience
 from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2, match_pb2, operator_pb2
-from horoball.wire.audience import audience_to_proto
-from horoball.wire.catalog import timestamp
-from horoball_server.coordinator.coordinator import Coordinator
+from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball_server.coordinator.main import services
-from horoball_server.coordinator.rounds import store
-from horoball_server.coordinator.rounds.round import Round, RoundState
+from horoball_server.coordinator.rules.rounds import Round, RoundState
 from horoball_server.coordinator.services.resources import id_in
+from horoball_server.coordinator.store import rounds
+from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.figures import DEVIATIONS_95
 from horoball_server.runtime.gate import Caller
 from horoball_simulator.life.clock import SimulatedClock
-from horoball_simulator.life.inputs.campaigns import PlannedCampaign
+from horoball_simulator.life.script import PlannedCampaign
 from horoball_simulator.life.timeline import Figure
 
 SPONSOR = "Simulated sponsor"
@@ -126,8 +125,8 @@ class Backend:
         ended = RoundState.DONE, RoundState.ABANDONED
         unfinished = [one.id for one in self._rounds.values() if one.state not in ended]
         with self.coordinator.environment.database.reading() as connection:
-            new = range(max(self._rounds, default=0) + 1, store.next_id(connection))
-            self._rounds |= {one: store.get(connection, id=one) for one in (*unfinished, *new)}
+            new = range(max(self._rounds, default=0) + 1, rounds.next_id(connection))
+            self._rounds |= {one: rounds.get(connection, id=one) for one in (*unfinished, *new)}
 
 
 def run_here(function: Any, *arguments: Any) -> Any:

@@ -7,10 +7,10 @@ import numpy as np
 from horoball.arrays import Bools
 from horoball.clock import DAY_SECONDS
 from horoball.offers.audience import Audience
-from horoball_server.coordinator.rounds.round import Round
+from horoball_server.coordinator.rules.rounds import Round
 from horoball_simulator.life.backend import Backend, Standing
-from horoball_simulator.life.inputs.script import Script
 from horoball_simulator.life.people import Behaviour
+from horoball_simulator.life.script import Script
 from horoball_simulator.life.timeline import CampaignDay, Day, Reading
 from horoball_simulator.life.traffic import Traffic
 from horoball_simulator.life.truth import Truth

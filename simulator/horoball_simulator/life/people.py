@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from horoball.arrays import Bools
-from horoball_simulator.life.inputs.script import Script
+from horoball_simulator.life.script import Script
 from horoball_simulator.life.visits import Visit
 
 _ONLINE, _ACCEPTING = range(2)

@@ -7,8 +7,8 @@ import numpy as np
 
 from horoball.offers.audience import resolve
 from horoball_simulator.life import charts
-from horoball_simulator.life.inputs.script import Script
 from horoball_simulator.life.scores import LEAST_SCORED_SHARE, owed_minor, score_reach
+from horoball_simulator.life.script import Script
 from horoball_simulator.life.timeline import Day
 from horoball_simulator.pages import render_page
 

@@ -14,15 +14,15 @@ from horoball.private_sum.policy import Policy
 from horoball_server.coordinator.provisioning import create_deployment
 from horoball_simulator.life.clock import SimulatedClock
 from horoball_simulator.life.fast.world import fast_world
-from horoball_simulator.life.inputs.script import Script
 from horoball_simulator.life.life import Life
 from horoball_simulator.life.real.world import real_world
 from horoball_simulator.life.report import PAGE_FILE, render
 from horoball_simulator.life.scores import score_campaigns
+from horoball_simulator.life.script import Script
 from horoball_simulator.life.timeline import TIMELINE_FILE
 from horoball_simulator.life.world import World
-from horoball_simulator.local_servers import free_ports
 from horoball_simulator.progress import Progress, silent
+from horoball_simulator.rig import free_ports
 from horoball_simulator.simulation import SUMMARY_FILE
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from horoball_simulator.life.inputs.campaigns import PlannedCampaign
+from horoball_simulator.life.script import PlannedCampaign
 from horoball_simulator.life.timeline import Day
 
 LEAST_SCORED_SHARE = 0.02

@@ -8,8 +8,7 @@ from horoball.offers.audience import Audience, resolve
 from horoball.offers.selection import admitted
 from horoball.schema.people import Pairs, People
 from horoball_server.matching.crowd import SyntheticCrowd, bits_of
-from horoball_simulator.life.inputs.presence import NEVER
-from horoball_simulator.life.inputs.script import Script
+from horoball_simulator.life.script import NEVER, Script
 
 
 class Truth:

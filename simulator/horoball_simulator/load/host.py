@@ -15,7 +15,7 @@ from horoball.wire.public import decode_schema, digest_of
 from horoball_sdk import Outcome, SyncResult
 from horoball_sdk.profile import TIMEOUT_SECONDS
 from horoball_sdk.sync.grpc_transport import GrpcTransport
-from horoball_server.runtime.process_pool import when_orphaned
+from horoball_server.runtime.workers import when_orphaned
 from horoball_simulator.load.faults import FaultyTransport
 from horoball_simulator.load.scenario import Fault, Scenario
 from horoball_simulator.load.stats import START_DELAY, SYNC, Meter, Stats

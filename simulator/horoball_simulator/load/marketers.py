@@ -13,7 +13,7 @@ from horoball.offers.audience import Audience
 from horoball.schema import Schema
 from horoball.v1 import match_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball_simulator.load.stats import Meter
 
 MATCH = "Match"

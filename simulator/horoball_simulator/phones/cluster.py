@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
-from horoball_server.runtime.process_pool import ProcessPool
+from horoball_server.runtime.workers import ProcessExecutor
 
 MOST_PROCESSES = 16
 """The most worker processes on one machine. More would only queue at that machine's coordinator."""
@@ -52,7 +52,7 @@ class LocalCluster:
             started = []
             for _ in range(min(cores(), MOST_PROCESSES, most)):
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX)))
-                worker = ProcessPool(1, _LocalProcess.build_held, build, folder)
+                worker = ProcessExecutor(_LocalProcess.build_held, build, folder)
                 stack.callback(worker.stop)
                 started.append(_LocalProcess(worker))
             yield started
@@ -67,7 +67,7 @@ def cores() -> int:
 class _LocalProcess:
     """A worker process on this machine. The class methods run inside it, where `_held` is its object."""
 
-    worker: ProcessPool
+    worker: ProcessExecutor
     _held: ClassVar[object]
 
     def call(self, method: Callable[..., Result], /, *arguments: Any) -> Future[Result]:

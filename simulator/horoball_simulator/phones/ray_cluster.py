@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from horoball.errors import UnavailableError
-from horoball_server.runtime.tuning import tune_process
+from horoball_server.runtime.workers import SHARED_HEAP
 from horoball_simulator.phones.cluster import FOLDER_PREFIX, Build, Process
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -42,7 +42,9 @@ class RayCluster:
         count = min(int(ray.available_resources().get("CPU", 0)), most)
         if not count:
             raise UnavailableError("NO_RAY_CORES", "The Ray cluster has no free core.", field="ray")
-        kind = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_Worker)
+        kind = ray.remote(num_cpus=1, runtime_env={"env_vars": SHARED_HEAP}, scheduling_strategy="SPREAD")(
+            _Worker
+        )
         with ExitStack() as stack:
             actors = [kind.remote() for _ in range(count)]
             homes = [_relayed(actor.build_held.remote(build)) for actor in actors]
@@ -75,7 +77,6 @@ def joined(address: str) -> Iterator[RayCluster]:
 class _Worker:
     def build_held(self, build: Build) -> tuple[str, str]:
         """Make the object that the actor holds, and return its node's id and its folder."""
-        tune_process()
         folder = tempfile.mkdtemp(prefix=FOLDER_PREFIX)
         self._held = build(Path(folder))
         return ray.get_runtime_context().get_node_id(), folder

@@ -11,7 +11,8 @@ from horoball.errors import NotFoundError
 from horoball.files import new_folder
 from horoball.schema import Attribute, Person, Schema
 from horoball.schema.sensitive_flags import flag
-from horoball.schema.taxonomy import NO_PARENT, Taxonomy, fold
+from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball.text import fold
 from horoball_readers import words
 from horoball_readers.attributes import Vocabulary, warn_near_twins
 from horoball_readers.cells import parse_opinion

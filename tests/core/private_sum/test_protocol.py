@@ -20,7 +20,7 @@ from horoball.private_sum.terms import BOUND, bound_for
 from horoball.v1 import private_sum_pb2 as pb
 from horoball.wire.private_sum import verifier_share_from_proto, verifier_share_to_proto
 from horoball_sdk.testing import FakeCoordinator
-from horoball_simulator.load.forgery import KINDS, forged_report
+from horoball_simulator.load.faults import KINDS, forged_report
 from tests.harness import SCHEMA
 
 QUICK = settings(derandomize=True, deadline=None, database=None, max_examples=40)

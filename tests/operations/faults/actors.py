@@ -19,15 +19,15 @@ from horoball_sdk.sync import reporting
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.result import Outcome
 from horoball_sdk.sync.sync import Sync
-from horoball_server.coordinator import coordinator
+from horoball_server.coordinator.jobs import timetable
 from horoball_server.coordinator.main import serve_coordinator
-from horoball_server.coordinator.rounds import lifecycle
+from horoball_server.coordinator.workflows import rounds
 from horoball_server.helper import aggregator
 from horoball_server.helper.main import serve_helper
 from horoball_server.keys import vault
 from horoball_server.runtime import server_clock
 from horoball_server.runtime.database import Database
-from horoball_server.runtime.process_pool import WorkerProcess
+from horoball_server.runtime.workers import WorkerProcess
 
 PRELOADED = ["horoball_sdk", "horoball_server.coordinator.main", "horoball_server.helper.service"]
 TRY_AGAIN = 75
@@ -37,13 +37,13 @@ TRY_AGAIN = 75
 def run_server(wires, folder, clock):
     threading.Thread(target=_end_with_the_test, daemon=True).start()
     _watch_server_commits(wires)
-    _watch_noise(wires, aggregator if wires.role == "helper" else lifecycle)
+    _watch_noise(wires, aggregator if wires.role == "helper" else rounds)
     _watch_helper_calls(wires)
     _watch_jumps(wires)
     # Learning is a pure function. Its own process would only add seconds of imports to each restart.
     WorkerProcess.run = lambda _, function, *given: function(*given)
     # So that the run need not wait long after a jump or an outage.
-    coordinator.HELPER_SECONDS, server_clock.HOLD_SECONDS_PER_DAY = 1, 0.1
+    timetable.HELPER_SECONDS, server_clock.HOLD_SECONDS_PER_DAY = 1, 0.1
 
     async def serve():
         async with (serve_helper if wires.role == "helper" else serve_coordinator)(

@@ -19,14 +19,13 @@ from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.campaign_pb2 import Campaign
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
-from horoball.wire.audience import audience_to_proto
-from horoball.wire.catalog import timestamp
+from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball.wire.channel import Client
 from horoball_sdk import Profile
-from horoball_server.admin.servers import installations
+from horoball_server.admin.recovery import servers_in
 from horoball_server.coordinator.provisioning import create_deployment
-from horoball_server.helper.environment import HelperEnvironment
-from horoball_simulator.local_servers import free_ports
+from horoball_server.helper.folder import HelperFolder
+from horoball_simulator.rig import free_ports
 from tests.harness import COFFEE, DAY, SCHEMA, sign_up
 from tests.operations.faults import actors, thawing
 from tests.operations.faults.relay import Relay
@@ -41,7 +40,7 @@ JUMP_SECONDS = 2
 EXPECTED_EXITS = actors.TRY_AGAIN, -signal.SIGKILL
 
 
-class Rig(ExitStack):
+class FaultRig(ExitStack):
     """It starts afresh, or from a frozen `release` 100 days on. With `new_postgres`, both servers use PostgreSQL."""
 
     def __init__(self, folder, *, seed, release=None, new_postgres=None):
@@ -68,13 +67,12 @@ class Rig(ExitStack):
             self.clock.skip(facts["time"] + 100 * DAY - time.time())
             self.phones.append(phone)
         else:
-            with HelperEnvironment(self.deployment.helper):
+            with HelperFolder(self.deployment.helper):
                 pass  # It makes its tables.
         self.urls = {
-            server.role: self._database(server, new_postgres)
-            for server in installations(self.deployment.folder)
+            server.role: self._database(server, new_postgres) for server in servers_in(self.deployment.folder)
         }
-        card = installations(self.deployment.folder)[0].config.helper
+        card = servers_in(self.deployment.folder)[0].config.helper
         relay = self._relay("the helper", card.address.rpartition(":")[2])
         thawing.configure(
             self.deployment, "coordinator", helper=card.model_copy(update={"address": relay.address})
@@ -163,7 +161,7 @@ class Rig(ExitStack):
     def _database(self, server, new_postgres):
         """Return the URL at which the test reads it. The server's own goes through a relay."""
         if new_postgres is None:
-            return f"sqlite:///{server.folder}/{server.role}.db"
+            return f"sqlite:///{server.path}/{server.role}.db"
         thawing.move_to_postgres(server, url := new_postgres())
         direct = sa.make_url(url)
         relayed = direct.set(port=self._relay(f"the {server.role}'s database", direct.port).port)

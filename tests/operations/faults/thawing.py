@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from horoball.credentials import Role, hashed
 from horoball_server.admin import backups
-from horoball_server.admin.servers import installations
+from horoball_server.admin.recovery import servers_in
 from horoball_server.keys.vault import LINK_FILE
 from horoball_server.runtime.database import Database
 from horoball_server.runtime.server_clock import RECORD_FILE
@@ -23,9 +23,9 @@ RELEASES = sorted(path.parent for path in Path(__file__).parents[1].glob("frozen
 def thaw(release, deployment):
     """Return the release's facts, and the file of its phone, which is named for its payee. Nothing is migrated."""
     facts = json.loads((release / "facts.json").read_text())
-    for server in installations(deployment.folder):
+    for server in servers_in(deployment.folder):
         _remove(server, "*.db*", LINK_FILE, RECORD_FILE)
-        load(release, server.role, server.folder / f"{server.role}.db")
+        load(release, server.role, server.path / f"{server.role}.db")
     configure(deployment, "coordinator", deployment=facts["deployment"])
     deployment.app_file.write_text(replace(deployment.app(), deployment=facts["deployment"]).to_json())
     phone = load(release, "phone", deployment.folder.parent / "phone.db")
@@ -48,15 +48,15 @@ def load(release, role, path):
 
 
 def configure(deployment, role, /, **settings):
-    [server] = (one for one in installations(deployment.folder) if one.role == role)
-    server.config.model_copy(update=settings).write(server.folder / "config.toml")
+    [server] = (one for one in servers_in(deployment.folder) if one.role == role)
+    server.config.model_copy(update=settings).write(server.path / "config.toml")
 
 
 def move_to_postgres(server, url):
     """Copy a server's SQLite database, at the revision that it has, into an empty one."""
     with (
-        closing(Database(server.config.database, server.folder)) as source,
-        closing(Database(url, server.folder)) as target,
+        closing(Database(server.config.database, server.path)) as source,
+        closing(Database(url, server.path)) as target,
         tempfile.TemporaryDirectory() as migrations,
     ):
         with source.reading() as connection:
@@ -71,5 +71,5 @@ def move_to_postgres(server, url):
 
 
 def _remove(server, *patterns):
-    for file in [file for pattern in patterns for file in server.folder.glob(pattern)]:
+    for file in [file for pattern in patterns for file in server.path.glob(pattern)]:
         file.unlink()

@@ -16,8 +16,7 @@ from pathlib import Path
 
 from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
-from horoball.wire.audience import audience_to_proto
-from horoball.wire.catalog import timestamp
+from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.learning.generator import critic_round
 from tests.harness import COFFEE, World

@@ -3,7 +3,7 @@
 import numpy as np
 
 from horoball.v1 import marketer_pb2, match_pb2
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from tests.harness import COFFEE
 
 

@@ -14,12 +14,12 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.marketer_pb2 import ListCampaignsRequest
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_server.coordinator import pruning
-from horoball_server.coordinator.coordinator import HELPER_SECONDS
+from horoball_server.coordinator.jobs.timetable import HELPER_SECONDS
 from horoball_server.coordinator.main import serve_coordinator
-from horoball_server.coordinator.rounds.helper_client import HelperClient
-from horoball_server.helper.environment import HelperEnvironment
+from horoball_server.coordinator.workflows.helper_client import HelperClient
+from horoball_server.helper.folder import HelperFolder
 from horoball_server.keys.vault import LINK_FILE
-from tests.harness import in_background
+from horoball_simulator.rig import in_background
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def restore(horoball):
 
 
 def helper_of(world):
-    return world.enter_context(closing(HelperClient(world.environment.config.helper)))
+    return world.enter_context(closing(HelperClient(world.config.helper)))
 
 
 def verified_reports(world, count):
@@ -89,7 +89,7 @@ def test_erasures_and_revocations_outlast_a_restore_from_an_older_backup(world, 
     world.start_helper()
     world.start_coordinator()
     assert world.status().phones == 1
-    with world.environment.database.reading() as connection:
+    with world.database.reading() as connection:
         assert connection.exec_driver_sql("SELECT count(*) FROM enrolment_codes").scalar() == 1
     with refused("UNKNOWN_CREDENTIAL"):
         MarketerServiceStub(world.channel(key.secret)).ListCampaigns(ListCampaignsRequest())
@@ -134,7 +134,7 @@ def test_a_helper_put_back_to_before_a_release_cannot_be_made_to_release_again(
 
 def test_the_coordinator_gives_up_a_round_that_a_restored_helper_has_lost(learning):
     world, phones = learning
-    with HelperEnvironment(world.deployment.helper, world.clock) as replica:
+    with HelperFolder(world.deployment.helper, world.clock) as replica:
         replica.recover(force=True)
     world.clock.advance(seconds=HELPER_SECONDS)
     world.settle()
@@ -225,7 +225,7 @@ def test_recover_sees_a_replica_on_another_host(make_world, new_postgres, horoba
     world = make_world(database=new_postgres())
     world.stop_helper()
     copy = shutil.copytree(world.deployment.folder, tmp_path / "other host")
-    with world.environment.database.reading() as connection, refused("SERVER_RUNNING"):
+    with world.database.reading() as connection, refused("SERVER_RUNNING"):
         connection.exec_driver_sql("SELECT 1")
         horoball("recover", copy)
 
@@ -244,10 +244,10 @@ def test_years_of_rounds_leave_the_coordinator_no_larger(make_world, new_databas
         world.clock.advance(days=91)
         world.settle()
         tables = "rounds", "reports", "models", "blobs", "schedule", "enrolment_codes"
-        with world.environment.database.reading() as connection:
+        with world.database.reading() as connection:
             sizes.append(
                 [connection.exec_driver_sql(f"SELECT count(*) FROM {one}").scalar() for one in tables]
-                + [len(world.environment.vault.read(connection).to_bytes())]
+                + [len(world.coordinator.folder.vault.read(connection).to_bytes())]
             )
     assert sizes[-1] == sizes[3]
     assert phones[0].statement().earned_minor == 8
@@ -260,7 +260,7 @@ def test_the_helper_forgets_a_round_only_after_the_keys_to_its_seeds(world, quer
     verified_reports(world, 2)
     world.stop_helper()
     kept = "SELECT (SELECT count(*) FROM rounds), (SELECT count(*) FROM seeds)"
-    with HelperEnvironment(world.deployment.helper, world.clock) as helper:
+    with HelperFolder(world.deployment.helper, world.clock) as helper:
         for expected in (1, 2), (0, 0):
             world.clock.advance(days=365)
             with helper.changing_keys() as (_, keyring):

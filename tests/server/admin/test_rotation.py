@@ -17,7 +17,7 @@ from horoball.v1.helper_pb2_grpc import HelperServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, Endpoint
 from horoball_sdk.sync.grpc_transport import GrpcTransport
-from horoball_server.coordinator.coordinator import HELPER_SECONDS
+from horoball_server.coordinator.jobs.timetable import HELPER_SECONDS
 from horoball_server.keys import certificates, keyring
 
 
@@ -71,8 +71,8 @@ def test_keys_replace_themselves_and_outlast_the_longest_round(world):
     def keys_after(seconds):
         world.clock.advance(seconds=seconds)
         world.settle()
-        with world.environment.database.reading() as connection:
-            keys = world.environment.vault.read(connection).hpke
+        with world.database.reading() as connection:
+            keys = world.coordinator.folder.vault.read(connection).hpke
         return [numbers.setdefault(key, len(numbers) + 1) for key in keys]
 
     assert keys_after(keyring.KEY_SECONDS) == [1, 2]
@@ -83,7 +83,7 @@ def test_keys_replace_themselves_and_outlast_the_longest_round(world):
 def test_a_new_certificate_is_served_at_once_and_breaks_no_connection(world, horoball):
     world.open_load_round()
     [phone] = world.raw_phones(1)
-    addresses = world.app.coordinator.address, world.environment.config.helper.address
+    addresses = world.app.coordinator.address, world.config.helper.address
     before, report = set(map(model_cache, addresses)), phone.seal(np.zeros(16))
     horoball("rotate", "certificate", world.deployment.folder)
     assert before.isdisjoint(map(model_cache, addresses))
@@ -179,10 +179,10 @@ def test_the_helper_takes_both_tokens_until_the_old_one_is_retired(world, horoba
         with Client(Endpoint(card.address, card.ca), card.token) as client:
             HelperServiceStub(client.channel).GetKey(helper_pb2.GetKeyRequest())
 
-    old = world.environment.config.helper
+    old = world.config.helper
     horoball("rotate", "token", world.deployment.folder)
     world.restart_coordinator()
-    call_with(new := world.environment.config.helper)
+    call_with(new := world.config.helper)
     call_with(old)
     horoball("rotate", "token", world.deployment.folder, "--retire")
     world.stop_helper()  # A running helper remembers a caller for a few seconds.

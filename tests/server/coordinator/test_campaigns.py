@@ -10,7 +10,7 @@ from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2 import CreateApiKeyRequest, GetAccountsRequest
 from horoball.wire.catalog import timestamp
 from horoball_sdk.testing import Audience
-from horoball_server.coordinator.published.catalogs import BATCH_SECONDS
+from horoball_server.coordinator.workflows.catalog import BATCH_SECONDS
 from tests.harness import DAY
 
 

@@ -8,7 +8,7 @@ from horoball.v1 import operator_pb2
 from horoball.v1.catalog_pb2 import Creative
 from horoball.wire.catalog import decode_catalog
 from horoball_sdk.sync.result import METERED_BYTES
-from horoball_server.coordinator.published.catalogs import BATCH_SECONDS
+from horoball_server.coordinator.workflows.catalog import BATCH_SECONDS
 
 LONG = Creative(title="Free cup", body="x" * 1_000)
 

@@ -12,9 +12,9 @@ from horoball.v1 import device_pb2, marketer_pb2
 from horoball.v1.campaign_pb2 import Campaign, ExperimentResults
 from horoball.wire.catalog import timestamp
 from horoball_sdk.sync.grpc_transport import GrpcTransport
+from horoball_server.figures import Figure
 from horoball_server.matching.answers import Targeting
 from horoball_server.matching.matcher import Matcher
-from horoball_server.matching.reach import Reach
 from tests import town
 from tests.harness import DAY
 from tests.operations.life.days import Days
@@ -160,7 +160,7 @@ def test_phones_of_the_first_version_are_not_projected_into_an_experiments_total
 
 def test_an_experiment_is_run_from_the_command_line(exact_world, monkeypatch, horoball, tmp_path):
     force_arms(monkeypatch, [0, 1, 2] * 2)
-    monkeypatch.setattr("horoball_server.coordinator.campaigns.arms.LEAST_PEOPLE", 1)
+    monkeypatch.setattr("horoball_server.coordinator.rules.experiments.LEAST_PEOPLE", 1)
     world = exact_world()
     where = "-d", world.deployment.folder
     offer = (
@@ -206,7 +206,7 @@ def test_the_forecast_gives_the_smallest_gain_and_leaves_the_holdout_out_of_deli
     world.clock.advance(days=1)
     world.settle()
     monkeypatch.setattr(
-        Matcher, "target", lambda *given: Targeting(Reach(40_000, 39_000, 41_000), None, 41_000)
+        Matcher, "target", lambda *given: Targeting(Figure(40_000, 39_000, 41_000), None, 41_000)
     )
     draft = world.draft(experiment=HELD_OUT, budget_minor=1_000)
     request = marketer_pb2.CreateCampaignRequest(campaign=draft, base_rates=[0.1], validate_only=True)

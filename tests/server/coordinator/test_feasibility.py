@@ -15,15 +15,15 @@ from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.tasks.training import TrainingTask
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.public import encode_schema
-from horoball_server.coordinator import feasibility
+from horoball_server.coordinator import config_checks
 from horoball_server.coordinator.main import serve_coordinator
 from horoball_server.coordinator.provisioning import check_deployment
 from horoball_server.helper.config import create_helper
 from horoball_server.helper.main import serve_helper
 from horoball_server.learning.item_model.first_model import first_model
 from horoball_server.runtime.settings import CONFIG_FILE
-from horoball_simulator.local_servers import free_ports
-from tests.harness import SCHEMA, in_background
+from horoball_simulator.rig import free_ports, in_background
+from tests.harness import SCHEMA
 
 
 @pytest.fixture
@@ -133,8 +133,8 @@ def flat_schema(count, characters):
 
 def test_the_largest_schema_accepted_can_be_sent_back_with_every_flag(refused):
     with refused("BAD_TAXONOMY", field="schema"):
-        feasibility.check_schema(flat_schema(16_621, 500), 16)
-    feasibility.check_schema(largest := flat_schema(16_610, 500), 16)
+        config_checks.check_schema(flat_schema(16_621, 500), 16)
+    config_checks.check_schema(largest := flat_schema(16_610, 500), 16)
     flagged = Schema(replace(largest.taxonomy, flagged=np.ones(16_610, bool)))
     request = pb.UpdateSchemaRequest(schema=encode_schema(flagged), allow_renaming=True, validate_only=True)
     assert 0.998 < request.ByteSize() / limits.CALL_LIMITS["OperatorService"][0] <= 1
@@ -143,12 +143,12 @@ def test_the_largest_schema_accepted_can_be_sent_back_with_every_flag(refused):
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_a_training_reports_length_is_known_before_there_is_a_model(objective):
     arrays = first_model(SCHEMA, 3, objective).to_arrays()
-    assert TrainingTask(SCHEMA, arrays).length == feasibility.training_length(SCHEMA, 3)
+    assert TrainingTask(SCHEMA, arrays).length == config_checks.training_length(SCHEMA, 3)
 
 
 def test_dimensions_and_delta_must_suit_the_schema(refused):
     with refused("BAD_DIMENSIONS"):
-        feasibility.check_schema(flat_schema(16_384, 1), 252)  # Its gradients alone fill a report.
+        config_checks.check_schema(flat_schema(16_384, 1), 252)  # Its gradients alone fill a report.
     with refused("BAD_CONFIG", field="policy.delta"):
         check_deployment(SCHEMA, Policy(delta=1e-13))
 

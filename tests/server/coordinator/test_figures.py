@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-
-from horoball.private_sum.policy import Policy
 from horoball_server.coordinator.billing import bills
 from horoball_server.coordinator.campaigns import figures, pacing, releases
 from horoball_server.coordinator.campaigns.campaign import Delivery
 from horoball_server.coordinator.campaigns.figures import Coverage, Tally
+
+from horoball.private_sum.policy import Policy
 from horoball_server.matching.presence import Presence
 from tests.harness import DAY
 

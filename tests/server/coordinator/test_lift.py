@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from horoball.tasks.outcomes import outcome_costs, outcome_values
-from horoball_server.coordinator.campaigns import power
-from horoball_server.coordinator.campaigns.arms import arm_tally
-from horoball_server.coordinator.campaigns.lift import Verdict, lift
+from horoball_server.coordinator.rules import forecasts
+from horoball_server.coordinator.rules.experiments import Verdict, analyse, arm_tally
 from horoball_simulator.evaluation.verdicts import (
     NOISE,
     PURCHASE,
@@ -36,7 +35,7 @@ def exact(*arms, is_final=False):
     ]
     weights = np.sqrt(outcome_costs(TWO_ARMS))
     tally = arm_tally(sums * weights, weights, noise=0, cohort=10**6)
-    return lift(TWO_ARMS, [tally], price_minor=50, is_final=is_final)
+    return analyse(TWO_ARMS, [tally], price_minor=50, is_final=is_final)
 
 
 @pytest.mark.parametrize(
@@ -74,7 +73,7 @@ def test_a_small_holdout_with_a_high_rate_is_seldom_called_either():
 def test_the_forecast_warns_when_other_experiments_may_leave_phones_no_room():
     def warnings(others):
         given = {"people": 10**6, "releases": 1, "noise": NOISE, "is_paced": False}
-        return power.forecast(TWO_ARMS, [0.1], **given, others=[TWO_ARMS] * others).warnings
+        return forecasts.experiment_forecast(TWO_ARMS, [0.1], **given, others=[TWO_ARMS] * others).warnings
 
     assert not warnings(2)
     assert "not counted" in warnings(3)[0]
@@ -116,7 +115,9 @@ def test_an_arm_of_a_few_people_gives_no_gain():
 
 
 def forecast(people, base_rate=0.05):
-    return power.forecast(TWO_ARMS, [base_rate], people=people, releases=3, noise=NOISE, is_paced=False)
+    return forecasts.experiment_forecast(
+        TWO_ARMS, [base_rate], people=people, releases=3, noise=NOISE, is_paced=False
+    )
 
 
 def test_the_forecasts_smallest_gain_is_found_four_times_in_five():

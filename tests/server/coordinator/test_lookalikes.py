@@ -2,7 +2,7 @@
 
 import pytest
 
-from horoball_server.coordinator.marketers.lookalikes import look_alike
+from horoball_server.coordinator.rules.confusables import look_alike
 
 CYRILLIC_A, CYRILLIC_KA = "\N{CYRILLIC SMALL LETTER A}", "\N{CYRILLIC CAPITAL LETTER KA}"
 

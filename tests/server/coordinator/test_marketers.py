@@ -5,20 +5,17 @@ from contextlib import closing, suppress
 
 import pytest
 import sqlalchemy as sa
+from horoball_server.coordinator.billing import accounts
 
 from horoball.errors import RefusedError
 from horoball.offers.audience import Audience, resolve
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1 import operator_pb2 as op
-from horoball.wire.audience import audience_to_proto
-from horoball.wire.catalog import encode_catalog, timestamp
-from horoball_server.coordinator import tables
-from horoball_server.coordinator.billing import accounts
-from horoball_server.coordinator.campaigns import store
-from horoball_server.coordinator.environment import Environment
-from horoball_server.coordinator.services.campaign_messages import campaign_from_proto
-from horoball_server.coordinator.services.campaign_views import in_words
+from horoball.wire.catalog import audience_to_proto, encode_catalog, timestamp
+from horoball_server.coordinator.services.campaign_messages import campaign_from_proto, in_words
+from horoball_server.coordinator.store import campaigns, pay, tables
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.runtime.database import Database
 from tests.harness import COFFEE, DAY, SCHEMA
 from tests.server.coordinator.test_campaigns import update
@@ -36,8 +33,8 @@ def identity(marketer):
 def billed(world, amount_minor, **fields):
     """Launch a campaign, and settle it at once for this much."""
     name = world.launch(budget_minor=max(amount_minor, 10), **fields)
-    with world.environment.database.writing() as connection:
-        campaign = store.get(connection, None, int(name.removeprefix("campaigns/")))
+    with world.database.writing() as connection:
+        campaign = campaigns.get(connection, None, int(name.removeprefix("campaigns/")))
         accounts.bill(
             connection, campaign.id, campaign.marketer, amount_minor=amount_minor, now=world.clock.now()
         )
@@ -186,8 +183,8 @@ def test_a_stored_audience_reads_as_it_would_resolve_or_not_at_all():
 
 def test_payouts_are_listed_with_their_state(stored_world):
     world = stored_world
-    with world.environment.database.writing() as connection:
-        accounts.credit(connection, ["a", "b", "a"], round_id=1, amount_minor=2)
+    with world.database.writing() as connection:
+        pay.add_credits(connection, ["a", "b", "a"], round_id=1, amount_minor=2)
     for payout_id in "1", "2":
         world.operator.CreatePayout(op.CreatePayoutRequest(payout_id=payout_id))
     world.operator.MarkPayoutPaid(op.MarkPayoutPaidRequest(payout_id="1"))
@@ -213,7 +210,7 @@ def test_a_days_count_of_phones_stays_when_they_are_seen_again(stored_world):
 def test_a_longer_list_of_campaigns_takes_no_more_queries(world):
     def queries():
         sent = []
-        with world.environment.database.reading() as connection:
+        with world.database.reading() as connection:
             sa.event.listen(connection.engine, "before_execute", note := lambda *given: sent.append(given[1]))
         world.marketer.ListCampaigns(pb.ListCampaignsRequest())
         sa.event.remove(connection.engine, "before_execute", note)
@@ -228,7 +225,7 @@ def test_a_longer_list_of_campaigns_takes_no_more_queries(world):
 
 def test_an_upgrade_trusts_everyone_and_gives_a_shared_name_to_its_first_user(world, new_database, tmp_path):
     (earlier := tmp_path / "earlier").mkdir()
-    for path in Environment.migrations.glob("000[123]_*.py"):
+    for path in CoordinatorFolder.migrations.glob("000[123]_*.py"):
         (earlier / path.name).write_text(path.read_text())
     listing = encode_catalog([campaign_from_proto(world.draft(), "", world.clock.now()).listing])
     numbers = dict.fromkeys(
@@ -245,9 +242,9 @@ def test_an_upgrade_trusts_everyone_and_gives_a_shared_name_to_its_first_user(wo
                 connection.execute(
                     tables.campaigns.insert().values(id=-number, number=number, marketer=marketer, **row)
                 )
-        database.migrate(Environment.migrations)
+        database.migrate(CoordinatorFolder.migrations)
         with database.reading() as connection:
             trusted = connection.scalars(sa.select(tables.marketers.c.holder).filter_by(trusted=True))
             assert sorted(trusted) == ["copier", "first", "idle"]
             assert connection.execute(sa.select(tables.sponsors)).all() == [("Roastery", "first")]
-            assert store.catalog(connection, now=0) == listing * 2
+            assert campaigns.catalog(connection, now=0) == listing * 2

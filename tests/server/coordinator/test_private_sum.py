@@ -12,17 +12,18 @@ from horoball import limits
 from horoball.private_sum import proof, protocol
 from horoball.private_sum.sealing import SealedShare
 from horoball.v1.operator_pb2 import CreateEnrolmentCodesRequest, Round
-from horoball_server.coordinator.access.devices import Device
-from horoball_server.coordinator.rounds import lifecycle, reports
-from horoball_server.coordinator.rounds.intake import Upload
+from horoball_server.coordinator.store import reports
+from horoball_server.coordinator.store.devices import Device
+from horoball_server.coordinator.workflows import rounds
+from horoball_server.coordinator.workflows.uploads import Upload
 from horoball_server.helper import aggregator
-from horoball_simulator.load.forgery import forged_report
+from horoball_simulator.load.faults import forged_report
 from tests.harness import sign_up
 
 
 @pytest.fixture
 def no_noise(monkeypatch):
-    for server in lifecycle, aggregator:
+    for server in rounds, aggregator:
         monkeypatch.setattr(server, "discrete_gaussian", lambda count, scale: np.zeros(count, np.int64))
 
 

@@ -1,10 +1,10 @@
 import sqlalchemy as sa
+from horoball_server.coordinator.access import api_keys
 
 from horoball.credentials import Role
 from horoball_sdk.testing import FakeClock
-from horoball_server.coordinator import tables
-from horoball_server.coordinator.access import api_keys
-from horoball_server.coordinator.access.revocations import RevocationLog
+from horoball_server.coordinator.store import tables
+from horoball_server.coordinator.store.credentials import RevocationLog
 
 
 def test_the_zeros_that_a_power_cut_leaves_of_a_later_line_spoil_no_revocation(tmp_path):

@@ -4,20 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from horoball_server.coordinator.lanes.learning import LearningScheduler
 
 from horoball.model.item_model import ItemModel
 from horoball.offers.catalog import Listing
 from horoball.offers.creative import Creative
-from horoball.schema.pinned_flags import pinned, revised
-from horoball.schema.sensitive_flags import Flags, flag
+from horoball.schema.sensitive_flags import Flags, flag, pins_for, revise_schema
 from horoball.v1 import campaign_pb2, marketer_pb2, match_pb2
 from horoball.v1 import operator_pb2 as pb
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball_readers.tables import write_table
 from horoball_sdk.testing import Audience
-from horoball_server.coordinator.environment import latest_knowledge
-from horoball_server.coordinator.lanes.learning import LearningScheduler
-from horoball_server.coordinator.models.schema_change import SchemaChange
+from horoball_server.coordinator.rules.schema_changes import SchemaChange
+from horoball_server.coordinator.workflows.folder import latest_knowledge
 from horoball_server.learning.step import ITEM_MODEL
 from tests.harness import COFFEE, SCHEMA
 
@@ -189,8 +188,8 @@ def test_match_outlasts_a_new_flag_and_waits_for_the_critic_after_a_new_category
 def test_a_category_stays_sensitive_when_it_moves_and_a_branch_can_be_cleared_whole():
     flags = Flags(add=frozenset(["Music"]))
     old = flag(SCHEMA, flags)
-    moved, pins = revised(old, pinned(old, flags), edited(moved={JAZZ: "Food"}), Flags())
-    cleared, pins = revised(moved, pins, moved, Flags(clear=frozenset(["Music"])))
+    moved, pins = revise_schema(old, pins_for(old, flags), edited(moved={JAZZ: "Food"}), Flags())
+    cleared, pins = revise_schema(moved, pins, moved, Flags(clear=frozenset(["Music"])))
     for schema in cleared, flag(edited(moved={JAZZ: "Food"}), pins):
         sensitive = dict(zip(schema.taxonomy.ids, schema.taxonomy.sensitive, strict=True))
         assert [sensitive[one] for one in (JAZZ, "Music", "Music > Opera")] == [True, False, False]

@@ -19,7 +19,7 @@ from horoball.wire.private_sum import key_from_proto, share_to_proto, terms_to_p
 from horoball_sdk.testing import FakeCoordinator
 from horoball_server.admin.rotation import rotate_key
 from horoball_server.helper import aggregator
-from horoball_server.helper.environment import HelperEnvironment
+from horoball_server.helper.folder import HelperFolder
 from tests.harness import SCHEMA
 
 
@@ -67,9 +67,6 @@ class RawCoordinator:
         self.stub = self.world.helper_stub()
 
 
-Caller = RawCoordinator  # MOVED
-
-
 @pytest.fixture
 def caller(world):
     return RawCoordinator(world)
@@ -78,7 +75,7 @@ def caller(world):
 @pytest.fixture
 def replica(world):
     """The helper's folder, opened beside the running helper."""
-    return world.enter_context(HelperEnvironment(world.deployment.helper, world.clock))
+    return world.enter_context(HelperFolder(world.deployment.helper, world.clock))
 
 
 @pytest.fixture
@@ -213,7 +210,7 @@ def test_a_report_gets_the_same_answer_after_a_repeat_a_restart_and_a_new_key(wo
     first, again = caller.verify([seed, seed])
     caller.restart_helper()
     restarted = caller.verify([seed])
-    rotate_key(HelperEnvironment(world.deployment.helper, world.clock), retire=False)
+    rotate_key(HelperFolder(world.deployment.helper, world.clock), retire=False)
     assert first.share.evaluations
     assert [again, *restarted, *caller.verify([seed])] == [first] * 3
 
@@ -279,11 +276,11 @@ def test_a_stream_held_open_across_a_restore_gets_no_second_release(
 def test_the_seeds_of_a_round_that_was_never_released_are_deleted_a_few_at_a_time(
     world, caller, replica, query, monkeypatch
 ):
-    monkeypatch.setattr("horoball_server.helper.environment.SEEDS_AT_ONCE", 2)
+    monkeypatch.setattr("horoball_server.helper.folder.SEEDS_AT_ONCE", 2)
     caller.verified(3)
     world.stop_helper()
     world.clock.advance(days=40)
-    rotate_key(HelperEnvironment(world.deployment.helper, world.clock), retire=True)
+    rotate_key(HelperFolder(world.deployment.helper, world.clock), retire=True)
     count = "SELECT (SELECT count(*) FROM seeds), count(*) FROM rounds"
     assert [query(world, "helper", count)[0] for _ in iter(replica.prune, False)] == [(1, 1), (0, 1), (0, 0)]
 

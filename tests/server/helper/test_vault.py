@@ -8,15 +8,15 @@ import pytest
 
 from horoball.private_sum import protocol
 from horoball_server.admin.rotation import rotate_key
-from horoball_server.coordinator.environment import Environment
-from horoball_server.coordinator.rounds import reports
+from horoball_server.coordinator.store import reports
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.helper.config import create_helper
-from horoball_server.helper.environment import HelperEnvironment
+from horoball_server.helper.folder import HelperFolder
 from horoball_server.keys import vault
 from horoball_server.runtime.database import Database
 from tests.server.helper.test_helper import copy_database
 
-SERVERS = {"coordinator": Environment, "helper": HelperEnvironment}
+SERVERS = {"coordinator": CoordinatorFolder, "helper": HelperFolder}
 
 
 def server(world, role):
@@ -51,7 +51,7 @@ def reported(world):
 def helper(tmp_path):
     """A helper's folder with one round's key, and no server running on it."""
     create_helper(tmp_path)
-    with HelperEnvironment(tmp_path) as environment:
+    with HelperFolder(tmp_path) as environment:
         environment.recover()
         with environment.changing_keys() as (_, keyring):
             keyring.add_round(b"round")
@@ -65,7 +65,7 @@ def test_no_file_holds_a_released_seed_a_share_a_partial_sum_or_their_keys(world
         protocol.open_as_helper(report.id, report.helper_share, terms, theirs.private_keys) for report in sent
     ]
     opened = [protocol.open_as_coordinator(report, terms, ours.private_keys) for report in sent]
-    with world.environment.database.reading() as connection:
+    with world.database.reading() as connection:
         [total] = reports.sums(connection, terms.round_id, ours.round_cipher(terms.digest))
     keys = [bytes.fromhex(keyring.rounds[terms.digest.hex()]) for keyring in (ours, theirs)]
     world.finish(name)

@@ -9,7 +9,7 @@ from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, resolve
 from horoball.offers.selection import Viewer
 from horoball.v1 import match_pb2 as pb
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball_server.coordinator.services import categories, match
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.crowd import GOLDEN_RATIO

@@ -18,12 +18,12 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire import channel
 from horoball.wire.channel import Client, Endpoint
-from horoball_server.coordinator.environment import Environment
-from horoball_server.coordinator.rounds.helper_client import HelperClient
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
+from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_server.helper.aggregator import Aggregator
 from horoball_server.keys import vault
 from horoball_server.runtime.database import Database
-from horoball_simulator.local_servers import free_ports
+from horoball_simulator.rig import free_ports
 from tests.operations.faults.relay import Relay
 from tests.programs import program
 
@@ -38,7 +38,7 @@ def held_release(world, monkeypatch):
     monkeypatch.setattr(channel, "PING_SECONDS", 1.1)
     world.open_load_round()
     phones = world.raw_phones(2)
-    card = world.environment.config.helper
+    card = world.config.helper
     [terms] = phones[0].check_in().rounds
     ids = sorted(phone.report(np.zeros(16)).id for phone in phones)
     computed = threading.Event()
@@ -118,7 +118,7 @@ def behind_relay(url, folder, **parameters):
     with Relay(url.port) as relay:
         through = url.set(port=relay.port).render_as_string(hide_password=False)
         with closing(Database(through, folder)) as database:
-            database.migrate(Environment.migrations)
+            database.migrate(CoordinatorFolder.migrations)
             yield database, relay
 
 
@@ -225,6 +225,6 @@ def test_a_round_runs_and_is_backed_up_behind_pgbouncer_in_transaction_mode(pool
     for phone in world.raw_phones(12):
         phone.report(np.zeros(16))
     assert world.finish(name).round.cohort == 12
-    with world.environment.database.writing() as connection:
+    with world.database.writing() as connection:
         assert connection.exec_driver_sql("SHOW lock_timeout").scalar() == "30s"
     assert "Wrote" in horoball("backup", world.deployment.folder, "--out", world.folder / "backup.tar")

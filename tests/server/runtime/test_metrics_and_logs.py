@@ -15,7 +15,7 @@ from horoball.wire.channel import Client
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.runtime.launcher import started
 from horoball_server.runtime.metrics import exported
-from horoball_simulator.local_servers import Operator, free_ports
+from horoball_simulator.rig import Operator, free_ports
 
 
 def scrape(port):

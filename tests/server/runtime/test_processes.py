@@ -13,7 +13,7 @@ import pytest
 from horoball_server.helper.config import create_helper
 from horoball_server.runtime import launcher
 from horoball_server.runtime.workers import WorkerProcess
-from horoball_simulator.local_servers import free_ports
+from horoball_simulator.rig import free_ports
 
 
 def test_a_server_that_does_not_stop_is_killed_with_a_message(tmp_path, monkeypatch, caplog):

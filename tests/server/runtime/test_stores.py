@@ -14,8 +14,8 @@ from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.sync.grpc_transport import GrpcTransport
-from horoball_server.coordinator import tables
-from horoball_server.coordinator.environment import Environment, opened
+from horoball_server.coordinator.store import tables
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.helper.config import HelperConfig
 from horoball_server.keys import vault
 from horoball_server.runtime.database import Database
@@ -96,7 +96,7 @@ def test_a_period_is_trained_measured_paid_for_and_pruned(make_stored):
 def test_accounts_cannot_be_rewritten_and_a_failed_transaction_leaves_nothing(new_database, tmp_path):
     credit = tables.credits.insert().values(payee="Ada", round_id=1, amount_minor=1)
     with closing(Database(new_database(), tmp_path)) as database:
-        database.migrate(Environment.migrations)
+        database.migrate(CoordinatorFolder.migrations)
         with database.writing() as connection:
             connection.execute(credit)
         for change in (tables.credits.update().values(amount_minor=2), tables.credits.delete()):
@@ -110,7 +110,7 @@ def test_accounts_cannot_be_rewritten_and_a_failed_transaction_leaves_nothing(ne
 def test_a_row_read_for_update_loses_no_change_to_another_replica(new_database, tmp_path):
     url, count = new_database(), vault.table.c.epoch
     with closing(Database(url, tmp_path)) as first, closing(Database(url, tmp_path)) as second:
-        first.migrate(Environment.migrations)
+        first.migrate(CoordinatorFolder.migrations)
 
         def add_one(database):
             with database.writing() as connection:
@@ -154,14 +154,14 @@ def test_the_sum_is_exact_when_one_of_two_replicas_is_killed_mid_round(make_stor
         list(pool.map(send, phones[10:]))
         assert [one.result() for one in both] == [None] * 20
     assert 20 <= len(answered) < 90
-    with world.environment.database.reading() as connection:
+    with world.database.reading() as connection:
         assert connection.scalar(sa.select(sa.func.count()).select_from(tables.partial_sums)) == 2
     assert_sums(world.finish(name), terms, 90)
 
 
 def test_of_several_replicas_exactly_one_releases_a_round(make_stored, caplog):
-    from horoball_server.coordinator.coordinator import Coordinator
-    from horoball_server.coordinator.rounds.helper_client import HelperClient
+    from horoball_server.coordinator.workflows.coordinator import Coordinator
+    from horoball_server.coordinator.workflows.helper_client import HelperClient
 
     world = make_stored()
     name, phones = world.open_load_round(LENGTH, target_cohort=3), world.raw_phones(3)
@@ -177,7 +177,9 @@ def test_of_several_replicas_exactly_one_releases_a_round(make_stored, caplog):
                 with suppress(HoroballError):
                     job()
 
-    environments = [world.enter_context(opened(world.deployment.coordinator, world.clock)) for _ in range(4)]
+    environments = [
+        world.enter_context(CoordinatorFolder(world.deployment.coordinator, world.clock)) for _ in range(4)
+    ]
     with caplog.at_level("INFO"), ThreadPoolExecutor(4) as pool:
         list(pool.map(replica, environments))
     assert caplog.text.count("Released round") == 1

@@ -17,7 +17,7 @@ from horoball.v1.device_pb2 import UploadRequest
 from horoball.wire.channel import bearer
 from horoball.wire.private_sum import report_to_proto
 from horoball_server.coordinator.provisioning import create_deployment
-from horoball_server.coordinator.rounds.helper_client import HelperClient
+from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_simulator.load.run import run_load
 from horoball_simulator.load.scenario import Scenario
 from horoball_simulator.load.sums import check_sum
@@ -113,11 +113,11 @@ def test_memory_is_flat_over_many_rounds_with_varying_cohorts(world):
 
 
 def test_messages_above_grpcs_default_limit_go_both_ways(world):
-    from horoball_server.coordinator.published import blobs
+    from horoball_server.coordinator.store import publication
 
     model = bytes(5 * 2**20)
-    with world.environment.database.writing() as connection:
-        digest = blobs.put(connection, model, world.clock.now())
+    with world.database.writing() as connection:
+        digest = publication.put_blob(connection, model, world.clock.now())
     length = 40_000 * 36
     world.open_load_round(length)
     [phone] = world.raw_phones(1)

@@ -79,7 +79,7 @@ def test_the_real_model_flags_and_finds_categories_in_any_language(make_world, h
 def test_the_models_process_leaks_nothing_when_it_is_stopped():
     script = """
 from horoball_server.sentence_model import DEFAULT_MODEL, encode
-from horoball_server.runtime.process_pool import WorkerProcess
+from horoball_server.runtime.workers import WorkerProcess
 worker = WorkerProcess()
 print(len(worker.run(encode, DEFAULT_MODEL, ["tea"])))
 worker.close()

@@ -7,8 +7,8 @@ import pytest
 from horoball.schema.sensitive_flags import flag
 from horoball.v1 import match_pb2 as pb
 from horoball_sdk.testing import schema_of
-from horoball_server.coordinator.models.names import NameReader
 from horoball_server.coordinator.services.categories import search_categories
+from horoball_server.coordinator.workflows.names import NameReader
 from horoball_server.learning.item_model.first_model import first_knowledge
 from horoball_server.matching.matcher import Matcher
 from tests.stand_in_model import MISSING

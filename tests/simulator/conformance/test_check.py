@@ -15,8 +15,7 @@ from horoball.credentials import Role, new_credential
 from horoball.offers.selection import TIE_BREAK, Viewer
 from horoball.private_sum import proof, protocol
 from horoball.schema import sensitive_flags
-from horoball.schema.pinned_flags import enforced
-from horoball.schema.sensitive_flags import Flags, flag
+from horoball.schema.sensitive_flags import Flags, enforced, flag
 from horoball.schema.word_list import WordList
 from horoball_sdk import Profile, decoding, offers
 from horoball_sdk.experiments import closed_outcomes

@@ -5,8 +5,8 @@ import pytest
 
 from horoball.model.item_model import ItemModel
 from horoball.v1.operator_pb2 import Round
-from horoball_server.coordinator.environment import latest_knowledge
-from horoball_server.coordinator.rounds import lifecycle
+from horoball_server.coordinator.workflows import rounds
+from horoball_server.coordinator.workflows.folder import latest_knowledge
 from horoball_server.helper import aggregator
 from horoball_server.learning.plan import item_steps
 from horoball_server.learning.step import ITEM_MODEL
@@ -31,7 +31,7 @@ def test_the_same_plan_gives_the_same_model_offline_and_through_both_servers(mak
     steps = item_steps(first, population=60, policy=policy)
     offline = run_plan(first, steps, population.people, policy=policy, random=Quiet())
 
-    for server in (lifecycle, aggregator):
+    for server in (rounds, aggregator):
         monkeypatch.setattr(server, "discrete_gaussian", lambda count, scale: np.zeros(count, np.int64))
     phones = [world.open_profile(record.id) for record in population.records]
     for phone, record, code in zip(phones, population.records, world.codes(60), strict=True):

@@ -10,10 +10,8 @@ import random
 from horoball.offers.audience import Audience
 from horoball.private_sum.policy import Policy
 from horoball_sdk.testing import schema_of
-from horoball_simulator.life.inputs.campaigns import PlannedCampaign
-from horoball_simulator.life.inputs.presence import NEVER, Stay
-from horoball_simulator.life.inputs.script import Script
 from horoball_simulator.life.run import living
+from horoball_simulator.life.script import NEVER, PlannedCampaign, Script, Stay
 from horoball_simulator.populations.population import Population, Record
 
 CHANCES = {"Food > Coffee": 0.6, "Food > Tea": 0.3, "Sport > Chess": 0.2, "Sport > Running": 0.4}

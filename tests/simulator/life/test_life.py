@@ -6,7 +6,7 @@ import pytest
 
 from horoball.errors import RefusedError
 from horoball.private_sum.policy import Policy
-from horoball_server.coordinator.access import devices
+from horoball_server.coordinator.store import devices
 from horoball_simulator.life.people import Behaviour
 from horoball_simulator.life.run import live, living
 from tests.simulator.life.lives import campaign, coordinator_of, fast_life, invented
@@ -23,7 +23,7 @@ def test_the_coordinator_learns_of_people_as_they_enrol(tmp_path):
     with fast_life(tmp_path, invented(30, joining_days=3)) as life:
         for expected in (10, 20, 30):
             assert life.live_day().everyone == (None, expected)
-            with coordinator_of(life).environment.database.reading() as connection:
+            with coordinator_of(life).database.reading() as connection:
                 assert devices.count(connection) == expected
 
 

@@ -17,8 +17,7 @@ import sqlalchemy as sa
 from horoball.credentials import Role, new_credential
 from horoball.v1 import operator_pb2 as pb
 from horoball_sdk.sync.transport import Call
-from horoball_server.coordinator import tables
-from horoball_server.coordinator.rounds import reports
+from horoball_server.coordinator.store import reports, tables
 from horoball_simulator import rig
 from horoball_simulator.load import target
 from horoball_simulator.load.run import run_load
@@ -53,7 +52,7 @@ def load(world, show=lambda _: None, **plan):
 
 
 def devices_of(world):
-    with world.environment.database.reading() as connection:
+    with world.database.reading() as connection:
         return connection.scalar(sa.select(sa.func.count()).select_from(tables.devices))
 
 

@@ -9,8 +9,7 @@ import pytest
 from horoball import limits
 from horoball.errors import ExhaustedError, RefusedError
 from horoball.tasks.load import pattern
-from horoball_server.runtime.batching import BATCH_SIZE, Batcher
-from horoball_server.runtime.cache import AnswerCache
+from horoball_server.runtime.batching import BATCH_SIZE, AnswerCache, Batcher
 from horoball_simulator.load.result import LoadResult, RoundResult
 from horoball_simulator.load.scenario import Fault, Scenario, Thresholds
 from horoball_simulator.load.stats import START_DELAY, SYNC, Stats

@@ -6,7 +6,7 @@ from horoball.deployment import Deployment
 from horoball_cli import options
 from horoball_cli.render.terminal import say
 from horoball_server.admin import recovery
-from horoball_server.coordinator.environment import Environment
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
 SINCE_THE_BACKUP = (
@@ -24,7 +24,7 @@ def recover(folder: options.FolderArgument) -> None:
 def warn_coordinator(folder: Path) -> None:
     if (coordinator := Deployment(folder).coordinator).is_dir():
         say(SINCE_THE_BACKUP, "yellow")
-        if not (log := Environment(coordinator).revocations.path).exists():
+        if not (log := CoordinatorFolder(coordinator).revocations.path).exists():
             say(
                 f"If any phone was erased or key revoked, copy the old host's log to {log} before you start.",
                 "yellow",

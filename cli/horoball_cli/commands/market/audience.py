@@ -7,7 +7,7 @@ from typer import Argument, Typer
 from horoball.errors import NotFoundError
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball_cli import connection, options
 from horoball_cli.render.campaign import NO_WORDS
 from horoball_cli.render.messages import show

@@ -11,7 +11,7 @@ from horoball.errors import InvalidError
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1.campaign_pb2 import Campaign
 from horoball.v1.catalog_pb2 import Creative
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball_cli import connection, options
 from horoball_cli import experiment_options as arms
 from horoball_cli.commands.market.audience import saved_audience

@@ -12,11 +12,10 @@ from horoball.private_sum.policy import Policy
 from horoball_cli import options
 from horoball_cli.render.terminal import progress, say, warn
 from horoball_server.coordinator.provisioning import check_objective
-from horoball_server.meaning.sentence_model import DEFAULT_MODEL
-from horoball_simulator.life.inputs.cells import MAX_DAY
-from horoball_simulator.life.inputs.script import Script, read_script
+from horoball_server.sentence_model import DEFAULT_MODEL
 from horoball_simulator.life.report import PAGE_FILE
 from horoball_simulator.life.run import live
+from horoball_simulator.life.script import MAX_DAY, Script, read_script
 from horoball_simulator.life.timeline import TIMELINE_FILE
 from horoball_simulator.populations.population import read_population
 from horoball_simulator.simulation import simulation

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 from alembic import op
-from horoball_server.coordinator.migrations._stored_models import upgraded_artefacts, upgraded_inputs
 
 from horoball.v1.catalog_pb2 import Catalog
 from horoball.wire.private_sum import decode_terms
 from horoball.wire.public import decode_arrays, decode_schema, encode_arrays
+from horoball_server.coordinator.migrations._stored_models import upgraded_artefacts, upgraded_inputs
 
 revision = "coordinator_6"
 down_revision = "coordinator_5"

@@ -10,8 +10,8 @@
     taken_down    a running state        the same as `ended`
     settled       any other state        SETTLED, which is final
 
-A campaign begins IN_REVIEW. The running states are IN_REVIEW, REJECTED, ACTIVE and PAUSED, before its end time. A paused
-campaign stays PAUSED through a change of its review. Only an ACTIVE campaign is in the catalog.
+A campaign begins IN_REVIEW. The running states are IN_REVIEW, REJECTED, ACTIVE and PAUSED, before its end time. A
+paused campaign stays PAUSED through a change of its review. Only an ACTIVE campaign is in the catalog.
 """
 
 from dataclasses import replace

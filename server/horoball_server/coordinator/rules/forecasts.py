@@ -10,6 +10,7 @@ import numpy as np
 from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError
 from horoball.offers.audience import ResolvedAudience, resolve
+from horoball.offers.catalog import Listing
 from horoball.offers.experiment import HOLDOUT, Experiment
 from horoball.private_sum.accounting import greatest
 from horoball.private_sum.policy import BudgetShare
@@ -85,28 +86,24 @@ def forecast(
     online = able_phones.seen_within(listing.ends_at - listing.starts_at) / max(matcher.population.phones, 1)
     shown = online * (1 - experiment.holdout_percent / 100) if experiment else online
     reach = target.reach
-    delivery = reach and Figure(
-        *(round(people * shown) for people in (reach.estimate, reach.low, reach.high))
-    )
+    delivery = None
+    if reach:
+        delivery = Figure(round(reach.estimate * shown), round(reach.low * shown), round(reach.high * shown))
     margin, view_margin = (
         DEVIATIONS_95 * schedule.count_noise(kind) * math.sqrt(len(times))
         for kind in (EventKind.ACCEPTED, EventKind.FIRST_VIEW)
     )
-    outlook = experiment and experiment_forecast(
-        experiment,
-        base_rates,
-        people=reach.estimate * online if reach else None,
-        batches=sum(has_outcomes(planned, arrives_at - DAY_SECONDS) for arrives_at in times),
-        noise=schedule.policy.sum_noise(BudgetShare.RESULTS, 1),
-        is_paced=planned.is_paced,
-        others=[
-            other.listing.experiment
-            for other in unsettled
-            if other.listing.experiment
-            and other.listing.starts_at < listing.ends_at
-            and other.measured_until > listing.starts_at
-        ],
-    )
+    outlook = None
+    if experiment:
+        outlook = experiment_forecast(
+            experiment,
+            base_rates,
+            people=reach.estimate * online if reach else None,
+            batches=sum(has_outcomes(planned, arrives_at - DAY_SECONDS) for arrives_at in times),
+            noise=schedule.policy.sum_noise(BudgetShare.RESULTS, 1),
+            is_paced=planned.is_paced,
+            others=_experiments_during(listing, unsettled),
+        )
     return Forecast(audience, reach, delivery, times, margin, view_margin, outlook)
 
 
@@ -179,6 +176,17 @@ class _PowerAnalysis:
             return gain < needed * math.sqrt(baseline.variance + variant.variance)
 
         return None if is_missed(1 - base_rate) else greatest(is_missed, 0, 1 - base_rate)
+
+
+def _experiments_during(listing: Listing, campaigns: Sequence[Campaign]) -> list[Experiment]:
+    """Return the experiments of those campaigns for which phones may have budget set aside while a listing runs."""
+    return [
+        other.listing.experiment
+        for other in campaigns
+        if other.listing.experiment
+        and other.listing.starts_at < listing.ends_at
+        and other.measured_until > listing.starts_at
+    ]
 
 
 def _check_base_rates(experiment: Experiment | None, base_rates: Sequence[float]) -> None:

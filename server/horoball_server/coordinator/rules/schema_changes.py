@@ -8,12 +8,13 @@ import numpy as np
 
 from horoball.arrays import Ints
 from horoball.errors import RefusedError
-from horoball.offers.audience import ResolvedAudience, listed
+from horoball.offers.audience import ResolvedAudience
 from horoball.offers.catalog import Listing
 from horoball.schema import UNKNOWN, Schema
 from horoball.schema.people import Pairs, People
-from horoball.schema.taxonomy import Taxonomy, fold
+from horoball.schema.taxonomy import Taxonomy
 from horoball.tasks.facts import Facts
+from horoball.text import fold, listed
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synthetic
 from horoball_server.learning.item_model.carry_over import carry_over
 from horoball_server.learning.relations.tables import groups
@@ -94,7 +95,7 @@ def carried_over(knowledge: Knowledge, schema: Schema) -> Knowledge:
     narrowed = replace(
         synthetic,
         people=_without_sensitive(synthetic.people, schema),
-        measured=None if synthetic.measured is None else synthetic.measured * ~Facts(schema).sensitive,
+        measured=synthetic.measured * ~Facts(schema).sensitive,
         evidence=synthetic.evidence.only(~is_sensitive_pair),
         tables=tuple(table for table in synthetic.tables if table.attributes in groups(schema)),
     )

@@ -1,1 +1,1 @@
-"""The coordinator's gRPC edge. A service reads from the store or calls a workflow, and turns the result into a message."""
+"""The coordinator's gRPC edge. A service reads from the store or calls a workflow, and answers with a message."""

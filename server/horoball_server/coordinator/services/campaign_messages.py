@@ -16,8 +16,14 @@ from horoball.tasks.outcomes import reserve_for
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import Creative, FrequencyCap
 from horoball.v1.marketer_pb2 import GetResultsResponse
-from horoball.wire.audience import audience_from_proto, audience_to_proto
-from horoball.wire.catalog import cap_from_proto, experiment_to_proto, offered_from_proto, timestamp
+from horoball.wire.catalog import (
+    audience_from_proto,
+    audience_to_proto,
+    cap_from_proto,
+    experiment_to_proto,
+    offered_from_proto,
+    timestamp,
+)
 from horoball_server.coordinator.rules import experiments, results
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
@@ -80,10 +86,10 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
         frequency_cap=FrequencyCap(**vars(listing.frequency_cap)),
         price_minor=campaign.price_minor,
         budget_minor=campaign.budget_minor,
-        state=f"STATE_{state.name}",
+        state=pb.Campaign.State.Value(f"STATE_{state.name}"),
         state_note=_state_note(campaign, now),
         review=pb.Review(
-            state=f"STATE_{campaign.review.name}",
+            state=pb.Review.State.Value(f"STATE_{campaign.review.name}"),
             reason=campaign.review_reason,
             etag=campaign.etag,
             runs_once_approved=state in (CampaignState.IN_REVIEW, CampaignState.REJECTED),

@@ -7,13 +7,14 @@ import numpy as np
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.schema import Schema
-from horoball.schema.taxonomy import NO_PARENT, Taxonomy, fold
+from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball.text import fold
 from horoball.v1 import match_pb2 as pb
 from horoball_server.coordinator.services.resources import page
 from horoball_server.coordinator.workflows.names import NameReader
 from horoball_server.figures import Figure
 from horoball_server.matching.matcher import Matcher
-from horoball_server.meaning.name_vectors import readable
+from horoball_server.sentence_model.name_vectors import readable
 
 
 def search_categories(

@@ -19,8 +19,7 @@ from horoball_server.coordinator.store.devices import Device
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows import access, uploads
 from horoball_server.coordinator.workflows.coordinator import Coordinator
-from horoball_server.runtime.batching import Batcher
-from horoball_server.runtime.cache import AnswerCache
+from horoball_server.runtime.batching import AnswerCache, Batcher
 
 CACHED_DOWNLOADS = 8
 """How many downloads are kept in memory: a schema, a model, a catalog, each lane's inputs, and some being replaced."""

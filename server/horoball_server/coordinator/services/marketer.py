@@ -5,8 +5,7 @@ from horoball.offers.audience import resolve
 from horoball.text import check_text
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1 import match_pb2
-from horoball.wire.audience import audience_from_proto, audience_to_proto
-from horoball.wire.catalog import timestamp
+from horoball.wire.catalog import audience_from_proto, audience_to_proto, timestamp
 from horoball.wire.public import digest_of
 from horoball_server.coordinator.rules.marketers import SavedAudience
 from horoball_server.coordinator.services import account_messages, categories, match

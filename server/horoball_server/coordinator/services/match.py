@@ -7,7 +7,7 @@ import numpy as np
 from horoball.arrays import Bools, Ints
 from horoball.schema import UNKNOWN, Schema
 from horoball.v1 import match_pb2 as pb
-from horoball.wire.audience import audience_from_proto, audience_to_proto, threshold_to_proto
+from horoball.wire.catalog import audience_from_proto, audience_to_proto, threshold_to_proto
 from horoball_server.coordinator.services.categories import bounds_to_proto, category_to_proto, reach_to_proto
 from horoball_server.coordinator.services.resources import page
 from horoball_server.learning.generator.synthetic import Synthetic
@@ -30,7 +30,7 @@ def match(matcher: Matcher, request: pb.MatchRequest) -> pb.MatchResponse:
         audience=audience_to_proto(by_id),
         in_words=answer.audience.in_words,
         dropped=[category_to_proto(schema, schema.taxonomy.index[id_]) for id_ in answer.audience.dropped],
-        state=f"REACH_STATE_{answer.state.name}",
+        state=pb.ReachState.Value(f"REACH_STATE_{answer.state.name}"),
         reach=reach_to_proto(answer.reach),
         plain_reach=reach_to_proto(answer.plain_reach),
         threshold=threshold_to_proto(answer.threshold),

@@ -49,7 +49,7 @@ def round_to_proto(connection: Connection, round_: Round) -> pb.Round:
     return pb.Round(
         name=f"rounds/{round_.id}",
         task=round_.terms.task,
-        state=f"STATE_{round_.state.name}",
+        state=pb.Round.State.Value(f"STATE_{round_.state.name}"),
         cohort=round_.cohort,
         least_cohort=round_.terms.least_cohort,
         target_cohort=round_.target_cohort,

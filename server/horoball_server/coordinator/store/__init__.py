@@ -1,1 +1,1 @@
-"""All of the coordinator's SQL. A function that writes names, in its signature, the kind of transaction that it needs."""
+"""All of the coordinator's SQL. The signature of a function that writes shows which transaction it needs."""

@@ -9,7 +9,7 @@ from horoball import limits
 from horoball.errors import NotFoundError
 from horoball.text import check_stored_text
 from horoball.v1 import audience_pb2
-from horoball.wire.audience import audience_from_proto, audience_to_proto
+from horoball.wire.catalog import audience_from_proto, audience_to_proto
 from horoball_server.coordinator.rules.marketers import Marketer, SavedAudience
 from horoball_server.coordinator.store.campaigns import random_id
 from horoball_server.coordinator.store.tables import least_price, marketers, saved_audiences, sponsors

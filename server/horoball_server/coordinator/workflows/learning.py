@@ -105,9 +105,7 @@ def _due_steps(coordinator: Coordinator, connection: Connection, population: int
         or last is None
         or abs(coordinator.clock.now() - last) >= config.policy.period_seconds / parts
     ):
-        if parts == 1:
-            return plan.plan(knowledge, population=population, policy=config.policy)
-        return plan.instalment(knowledge, population=population, policy=config.policy, parts=parts)
+        return plan.plan(knowledge, population=population, policy=config.policy, parts=parts)
     # Match does not wait for the next plan if a new schema took its people, or the last critic round failed.
     people = knowledge.artefacts.get(SYNTHETIC_PEOPLE)
     if people is None or people["counted_at"].item() < last:

@@ -11,11 +11,11 @@ from cachetools import TTLCache
 from horoball.arrays import Bools, Floats
 from horoball.errors import UnavailableError
 from horoball.schema import Schema
-from horoball_server.meaning import sentence_model
-from horoball_server.meaning.name_vectors import NameVectors
-from horoball_server.meaning.search import SearchIndex
-from horoball_server.meaning.suggested_flags import suggested_flags
-from horoball_server.runtime.process_pool import WorkerProcess
+from horoball_server import sentence_model
+from horoball_server.runtime.workers import WorkerProcess
+from horoball_server.sentence_model.name_vectors import NameVectors
+from horoball_server.sentence_model.search import SearchIndex
+from horoball_server.sentence_model.suggested_flags import suggested_flags
 
 log = logging.getLogger(__name__)
 RETRY_SECONDS = 60

@@ -11,7 +11,7 @@ import numpy as np
 
 from horoball.arrays import Bools, Floats, Ints
 from horoball.schema.people import People
-from horoball.tasks.critic_features import Features
+from horoball.tasks.critic import Features
 from horoball.tasks.facts import Facts, band_of
 from horoball_server.learning.generator.uncertainty import correlation_error
 from horoball_server.learning.relations import pairs, tables

@@ -8,7 +8,8 @@ import re
 import numpy as np
 
 from horoball.arrays import Bools, Floats, Ints
-from horoball.schema.taxonomy import Taxonomy, fold
+from horoball.schema.taxonomy import Taxonomy
+from horoball.text import fold
 
 # Chosen, not tuned.
 STEM_LETTERS = 5

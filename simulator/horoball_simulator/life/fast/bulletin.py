@@ -15,8 +15,8 @@ from horoball.wire.private_sum import key_from_proto, report_to_proto, terms_fro
 from horoball.wire.public import digest_of
 from horoball_sdk import decoding
 from horoball_sdk.store.downloads import Download
-from horoball_server.coordinator.access.devices import Device
 from horoball_server.coordinator.services.device import DeviceService
+from horoball_server.coordinator.store.devices import Device
 
 _CHECK_IN = pb.CheckInRequest(protocol_versions=[PROTOCOL_VERSION])
 

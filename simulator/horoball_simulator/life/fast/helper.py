@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from horoball.private_sum.shares import Words
 from horoball.private_sum.terms import Terms
 from horoball.wire.private_sum import key_to_proto
-from horoball_server.coordinator.rounds.helper_client import HelperClient
+from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_server.helper.aggregator import Aggregator
 from horoball_server.noise import discrete_gaussian
-from horoball_server.runtime.server_clock import Reading
+from horoball_server.runtime.server_clock import ClockReading
 
 
 class NoiseOnlyHelper(HelperClient):
@@ -20,7 +20,7 @@ class NoiseOnlyHelper(HelperClient):
     def signed_key(self) -> bytes:
         return key_to_proto(self._aggregator.signed_key()).SerializeToString()
 
-    def compare_clocks(self, own: Reading) -> Reading:
+    def compare_clocks(self, own: ClockReading) -> ClockReading:
         return self._aggregator.compare_clocks(own)
 
     def begin(self, terms: Terms) -> bytes:

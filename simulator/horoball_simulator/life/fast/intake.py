@@ -3,12 +3,14 @@
 import secrets
 from collections.abc import Sequence
 
+from horoball_server.coordinator.rounds.intake import Intake
+
 from horoball.private_sum.protocol import REPORT_ID_BYTES, Report
 from horoball.private_sum.sealing import SealedShare
 from horoball.private_sum.shares import Words
 from horoball.private_sum.terms import Terms
-from horoball_server.coordinator.access.devices import Device
-from horoball_server.coordinator.rounds.intake import Intake, Upload
+from horoball_server.coordinator.store.devices import Device
+from horoball_server.coordinator.workflows.uploads import Upload
 
 _NO_SHARE = SealedShare(b"", b"")
 

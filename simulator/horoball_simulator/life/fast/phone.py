@@ -14,7 +14,7 @@ from horoball.private_sum.terms import Terms
 from horoball.schema import Person
 from horoball.tasks.registry import TASKS
 from horoball.tasks.results import Event, EventKind, ResultsTask
-from horoball_server.coordinator.access.devices import Device
+from horoball_server.coordinator.store.devices import Device
 from horoball_simulator.life.fast.bulletin import Bulletin, OpenRound
 from horoball_simulator.life.fast.ledger import MemoryLedger
 from horoball_simulator.life.traffic import DownloadMeter

@@ -9,11 +9,11 @@ from horoball.credentials import Role, new_credential
 from horoball.deployment import Deployment
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.v1.device_pb2 import EnrolRequest
-from horoball_server.coordinator.access import devices
-from horoball_server.coordinator.coordinator import Coordinator
-from horoball_server.coordinator.environment import opened
+from horoball_server.coordinator.store import devices
+from horoball_server.coordinator.workflows.coordinator import Coordinator
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.helper.aggregator import Aggregator
-from horoball_server.helper.environment import HelperEnvironment
+from horoball_server.helper.folder import HelperFolder
 from horoball_simulator.life.backend import Backend, run_here
 from horoball_simulator.life.clock import SimulatedClock
 from horoball_simulator.life.fast.bulletin import Bulletin
@@ -88,8 +88,8 @@ class FastWorld:
 def fast_world(deployment: Deployment, *, now: float) -> Iterator[FastWorld]:
     clock = SimulatedClock(now)
     with (
-        HelperEnvironment(deployment.helper, clock) as helpers,
-        opened(deployment.coordinator, clock) as environment,
+        HelperFolder(deployment.helper, clock) as helpers,
+        CoordinatorFolder(deployment.coordinator, clock) as environment,
     ):
         helpers.recover()
         helper = NoiseOnlyHelper(Aggregator(helpers))

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from horoball.deployment import Deployment
-from horoball_server.coordinator.coordinator import Coordinator
-from horoball_server.coordinator.environment import opened
-from horoball_server.coordinator.rounds.helper_client import HelperClient
+from horoball_server.coordinator.workflows.coordinator import Coordinator
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
+from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_server.helper.main import serve_helper
 from horoball_server.runtime.gate import Gate
 from horoball_server.runtime.grpc_server import listening
@@ -30,7 +30,7 @@ class ServerHost:
     def start(self, deployment: Deployment, now: float) -> None:
         clock, enter = SimulatedClock(now), self._stack.enter_context
         self._serve(serve_helper(deployment.helper, clock))
-        environment = enter(opened(deployment.coordinator, clock))
+        environment = enter(CoordinatorFolder(deployment.coordinator, clock))
         coordinator = Coordinator(
             environment, enter(closing(HelperClient(environment.config.helper))), run_here
         )

@@ -1,1 +1,0 @@
-from horoball.tasks.registry import Purpose as Purpose  # MOVED  # noqa

@@ -1,1 +1,0 @@
-from horoball.wire.channel import pages as pages  # MOVED  # noqa

@@ -1,1 +1,0 @@
-from horoball_server import sentence_model as sentence_model  # MOVED  # noqa

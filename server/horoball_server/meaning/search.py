@@ -1,1 +1,0 @@
-from horoball_server.sentence_model.search import SearchIndex as SearchIndex  # MOVED  # noqa

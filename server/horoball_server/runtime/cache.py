@@ -1,1 +1,0 @@
-from horoball_server.runtime.batching import AnswerCache as AnswerCache  # MOVED

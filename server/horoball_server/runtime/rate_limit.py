@@ -1,1 +1,0 @@
-from horoball_server.runtime.gate import RateLimiter as RateLimiter  # MOVED

@@ -1,1 +1,0 @@
-from horoball_simulator.life.script import PlannedCampaign as PlannedCampaign  # MOVED  # noqa

@@ -1,1 +1,0 @@
-from horoball_simulator.life.script import MAX_DAY as MAX_DAY  # MOVED  # noqa

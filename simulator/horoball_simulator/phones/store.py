@@ -1,1 +1,0 @@
-from horoball_simulator.phones.fleet import SimulatedStore  # MOVED  # noqa
