@@ -1,4 +1,4 @@
-"""Reaching a deployment's coordinator from the command line."""
+"""Connecting a command to a deployment's coordinator, as a marketer or as the operator."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -11,19 +11,24 @@ from horoball import limits
 from horoball.credentials import Role, role_of
 from horoball.deployment import Deployment
 from horoball.errors import InvalidError, UnavailableError
+from horoball.v1.marketer_pb2 import MarketerServiceGetIdentityRequest
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
+from horoball.v1.operator_pb2 import OperatorServiceGetIdentityRequest
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, Endpoint
 from horoball.wire.paging import pages as pages
 from horoball_server.runtime.launcher import started
+from horoball_wording.money import Currency
 
 PROBE_SECONDS = 5
+"""How long a coordinator has to answer a health check before it counts as down."""
 MODEL_SECONDS = 1_800
-"""For a call that may have to download the sentence model, and embed the largest taxonomy."""
+"""The deadline of a call that may have to download the sentence model and embed the largest taxonomy."""
 
 
 @contextmanager
 def marketer(folder: Path, key_file: Path | None = None) -> Iterator[MarketerServiceStub]:
+    """Yield a stub of the marketers' service, with the key in `key_file` or else the deployment's own."""
     with _channel(Deployment(folder), Role.MARKETER, key_file, start=True) as channel:
         yield MarketerServiceStub(channel)
 
@@ -32,13 +37,21 @@ def marketer(folder: Path, key_file: Path | None = None) -> Iterator[MarketerSer
 def operator(
     folder: Path, key_file: Path | None = None, *, start: bool = True
 ) -> Iterator[OperatorServiceStub]:
+    """Yield a stub of the operator's service, with the key in `key_file` or else the deployment's own.
+
+    A coordinator that is down is run for the length of the block, unless `start` is False.
+    """
     with _channel(Deployment(folder), Role.OPERATOR, key_file, start=start) as channel:
         yield OperatorServiceStub(channel)
 
 
 @contextmanager
 def coordinator(deployment: Deployment) -> Iterator[Endpoint]:
-    """Yield where the coordinator answers. If it is down and its folder is here, run it meanwhile, with no rounds."""
+    """Yield the endpoint of a deployment's coordinator.
+
+    If it is down and its folder is on this machine, it is run for the length of the block, and opens no
+    rounds.
+    """
     endpoint = deployment.app().coordinator
     if not deployment.coordinator.is_dir() or _answers(endpoint):
         yield endpoint
@@ -47,14 +60,22 @@ def coordinator(deployment: Deployment) -> Iterator[Endpoint]:
         yield replace(endpoint, address=f"127.0.0.1:{server.port}")
 
 
+def marketer_currency(stub: MarketerServiceStub) -> Currency:
+    """Ask the marketers' service for the deployment's currency."""
+    return Currency(stub.GetIdentity(MarketerServiceGetIdentityRequest()).identity.currency)
+
+
+def operator_currency(stub: OperatorServiceStub) -> Currency:
+    """Ask the operator's service for the deployment's currency."""
+    return Currency(stub.GetIdentity(OperatorServiceGetIdentityRequest()).identity.currency)
+
+
 @contextmanager
 def _channel(
     deployment: Deployment, role: Role, key_file: Path | None, *, start: bool
 ) -> Iterator[grpc.Channel]:
-    stated, key = (
-        deployment.app().coordinator,
-        _read_key(key_file, role) if key_file else deployment.key(role),
-    )
+    stated = deployment.app().coordinator
+    key = _read_key(key_file, role) if key_file else deployment.key(role)
     if not (start or _answers(stated)):
         message = f"The coordinator at {stated.address} is not answering. `horoball serve` starts it."
         raise UnavailableError("UNREACHABLE", message)

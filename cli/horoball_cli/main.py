@@ -1,4 +1,4 @@
-"""The entry point, and the one place where a failure becomes a message."""
+"""The entry point of the `horoball` command, and the one place where a failure becomes a message."""
 
 import io
 import os
@@ -15,14 +15,14 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 from typer import Exit, Option, Typer
 
 from horoball.errors import HoroballError
-from horoball_cli.lazy_group import LazyGroup
+from horoball_cli.commands import LazyGroup
 from horoball_cli.render.terminal import errors, plain
 
 app = Typer(
     cls=LazyGroup,
     no_args_is_help=True,
     add_completion=False,
-    pretty_exceptions_enable=False,  # They could print personal data and keys among the local variables.
+    pretty_exceptions_enable=False,  # Rich tracebacks could print personal data and keys among the local variables.
 )
 
 
@@ -42,6 +42,10 @@ def horoball(
 
 
 def main() -> None:
+    """Run the command that the process's arguments name.
+
+    An expected failure prints one message and exits with 1.
+    """
     for stop in (signal.SIGINT, signal.SIGTERM):  # Both clean up, even in a script's background job.
         signal.signal(stop, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # As on stderr: a name that the code page lacks is escaped.

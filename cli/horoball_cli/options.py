@@ -1,7 +1,11 @@
-"""Arguments and options that several commands share, and what they are read into."""
+"""The arguments and options that several commands share, and the functions that read them."""
 
+import inspect
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import astuple, dataclass, fields, is_dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +16,8 @@ from horoball.model.item_model import OBJECTIVES
 from horoball.offers.audience import Audience
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, resolve_flag
+from horoball.v1 import audience_pb2
+from horoball.wire.audience import audience_to_proto
 from horoball_cli.render.terminal import warn
 from horoball_readers.attributes import read_attributes
 from horoball_readers.audiences import read_group
@@ -21,6 +27,7 @@ AUDIENCE_PANEL = "Audience (categories by id, path or name; every option can be 
 MAX_INT32 = 2**31 - 1
 MAX_INT64 = 2**63 - 1
 MOST_NOTES = 10
+"""The most repairs to a taxonomy file that are printed one by one."""
 
 
 def _audience(flag: str, metavar: str | None, text: str) -> Any:
@@ -35,6 +42,7 @@ def _moment(text: str) -> datetime:
 
 
 def _end_moment(text: str) -> datetime:
+    """Parse the end of a span of time. A date alone means the end of that day."""
     moment = _moment(text)
     with suppress(ValueError):
         return datetime.combine(date.fromisoformat(text), time(), UTC) + timedelta(days=1)
@@ -90,6 +98,8 @@ Ray = Annotated[
 Metrics = Annotated[
     str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here, over plain HTTP.")
 ]
+Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
+MarketerFilter = Annotated[str, Option(metavar="HOLDER", help="Only this marketer's.")]
 Database = Annotated[str | None, Option(help="A PostgreSQL URL, in place of SQLite.")]
 
 Attributes = Annotated[
@@ -106,19 +116,6 @@ FlagsReviewed = Annotated[
     ),
 ]
 
-AnyOf = Annotated[list[str] | None, _audience("--any", "CATEGORY", "People must like at least one of these.")]
-AllOf = Annotated[list[str] | None, _audience("--all", "CATEGORY", "People must like each of these.")]
-AnyFiles = Annotated[
-    list[Path] | None,
-    _audience("--any-file", None, "A CSV file or workbook of categories: people must like one of them."),
-]
-NoneOf = Annotated[list[str] | None, _audience("--none", "CATEGORY", "Leave out people who like this.")]
-Where = Annotated[
-    list[str] | None,
-    _audience(
-        "--where", "ATTRIBUTE=VALUE", "People must have this value, or another given for the same attribute."
-    ),
-]
 Size = Annotated[
     int,
     Option(
@@ -127,34 +124,86 @@ Size = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class AudienceOptions:
+    """The options that state an audience. A command that takes them is decorated with `grouped`."""
+
+    any_of: Annotated[
+        list[str] | None, _audience("--any", "CATEGORY", "People must like at least one of these.")
+    ] = None
+    all_of: Annotated[list[str] | None, _audience("--all", "CATEGORY", "People must like each of these.")] = (
+        None
+    )
+    any_files: Annotated[
+        list[Path] | None,
+        _audience("--any-file", None, "A CSV file or workbook of categories: people must like one of them."),
+    ] = None
+    none_of: Annotated[
+        list[str] | None, _audience("--none", "CATEGORY", "Leave out people who like this.")
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        _audience(
+            "--where",
+            "ATTRIBUTE=VALUE",
+            "People must have this value, or another given for the same attribute.",
+        ),
+    ] = None
+
+    @property
+    def is_given(self) -> bool:
+        """True if at least one audience option is on the command line."""
+        return any(astuple(self))
+
+    def read(self) -> audience_pb2.Audience:
+        """Return the audience that meets every option. With none given, that is everyone."""
+        groups = [tuple(self.any_of)] if self.any_of else []
+        groups += [(category,) for category in self.all_of or ()]
+        groups += [read_group(path, warn) for path in self.any_files or ()]
+        attributes: dict[str, tuple[str, ...]] = {}
+        for text in self.where or ():
+            name, equals, value = (part.strip() for part in text.partition("="))
+            if not (name and equals and value):
+                message = f"--where needs ATTRIBUTE=VALUE, such as age_band=25-29, not {text!r}."
+                raise InvalidError("BAD_OPTION", message, field="where")
+            attributes[name] = (*attributes.get(name, ()), value)
+        return audience_to_proto(Audience(tuple(groups), tuple(self.none_of or ()), attributes))
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a group of options as one dataclass. Typer sees each of its fields as an option."""
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(groups[name]).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    return run
+
+
 def given(**values: Any) -> dict[str, Any]:
-    """Leave out the options that were not given."""
+    """Return the options that were given, leaving out those whose value is None."""
     return {name: value for name, value in values.items() if value is not None}
 
 
 def full_name(collection: str, name: str) -> str:
-    """Let an id stand for its resource's name."""
+    """Return a resource's full name, such as campaigns/7, from that name or from its id alone."""
     return name if "/" in name else f"{collection}/{name}"
 
 
-def read_audience(
-    any_of: AnyOf, all_of: AllOf, any_files: AnyFiles, none_of: NoneOf, where: Where
-) -> Audience:
-    """Return the audience that meets every option. With none given, that is everyone."""
-    groups = [tuple(any_of)] if any_of else []
-    groups += [(category,) for category in all_of or ()]
-    groups += [read_group(path, warn) for path in any_files or ()]
-    attributes: dict[str, tuple[str, ...]] = {}
-    for text in where or ():
-        name, equals, value = (part.strip() for part in text.partition("="))
-        if not (name and equals and value):
-            message = f"--where needs ATTRIBUTE=VALUE, such as age_band=25-29, not {text!r}."
-            raise InvalidError("BAD_OPTION", message, field="where")
-        attributes[name] = (*attributes.get(name, ()), value)
-    return Audience(tuple(groups), tuple(none_of or ()), attributes)
-
-
 def read_schema(taxonomy: Path, attributes: Path | None) -> Schema:
+    """Read a schema from a taxonomy file and an optional attributes file, and print what was repaired."""
     read = read_taxonomy(taxonomy)
     for note in read.notes[:MOST_NOTES]:
         warn(note)
@@ -164,4 +213,5 @@ def read_schema(taxonomy: Path, attributes: Path | None) -> Schema:
 
 
 def read_flags(schema: Schema, add: Flag, clear: Clear) -> Flags:
+    """Resolve the names given to --flag and --clear against a schema."""
     return Flags(*(frozenset(resolve_flag(schema, text) for text in texts or ()) for texts in (add, clear)))

@@ -1,1 +1,1 @@
-"""The web console. It is a client of the gRPC services, and stores nothing but its sign-ins, in memory."""
+"""The web console: a client of the gRPC services that stores nothing but its sign-ins, in memory."""

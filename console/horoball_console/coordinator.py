@@ -13,21 +13,29 @@ from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, bearer
-from horoball_console.access.sign_ins import SignIn
+from horoball_console.sign_ins import SignIn
+from horoball_wording.money import Currency
 
 DOWN = "The coordinator is not answering"
 
 
 def marketer() -> MarketerServiceStub:
+    """Return a stub of the marketers' service that sends the signed-in person's key."""
     return MarketerServiceStub(_channel(g.sign_in.key))
 
 
 def operator() -> OperatorServiceStub:
+    """Return a stub of the operator's service that sends the signed-in person's key."""
     return OperatorServiceStub(_channel(g.sign_in.key))
 
 
+def currency() -> Currency:
+    """Return the deployment's currency, as the coordinator gave it for this request's sign-in."""
+    return Currency(g.sign_in.identity.currency)
+
+
 def identify(key: str) -> SignIn:
-    """Ask whose key this is, or raise UnauthenticatedError."""
+    """Ask the coordinator whose API key this is. Raise UnauthenticatedError if it is not in force."""
     if role_of(key) is Role.OPERATOR:
         asked = operator_pb2.OperatorServiceGetIdentityRequest()
         return SignIn(key, OperatorServiceStub(_channel(key)).GetIdentity(asked).identity)
@@ -37,6 +45,8 @@ def identify(key: str) -> SignIn:
 
 @dataclass(frozen=True)
 class _KeyedChannel:
+    """A view of the console's one gRPC connection that sends a given API key with every call."""
+
     client: Client
     key: str
 

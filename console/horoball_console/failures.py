@@ -8,18 +8,19 @@ from flask import Flask, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException
+from wtforms import Field
 
 from horoball import errors
 from horoball_console import coordinator
-from horoball_console.display import money
 
 REFUSALS = (errors.InvalidError, errors.RefusedError, errors.ConflictError, errors.ExhaustedError)
-"""Those that a person can put right on the page where they are."""
+"""The kinds of error that a person can put right on the page where they are."""
 STATUSES = {
     errors.NotFoundError: (404, "There is nothing here"),
     errors.ForbiddenError: (403, "This is not open to your key"),
     errors.ExhaustedError: (429, "A limit has been reached"),
 }
+"""The HTTP status and the page's title for each kind of error that is not a plain refusal."""
 HTTP_TITLES = dict(STATUSES.values()) | {413: "That is too large", 500: "Something went wrong"}
 REFUSED = "That was refused"
 STALE_FORM = "This form is from an earlier sign-in, or from another site. Open the page afresh and try again."
@@ -29,6 +30,7 @@ KEPT = "What you entered is kept on this page."
 
 
 def register(app: Flask) -> None:
+    """Give the application a page for every kind of failure."""
     app.register_error_handler(errors.UnauthenticatedError, _signed_out)
     app.register_error_handler(errors.UnavailableError, _down)
     app.register_error_handler(errors.HoroballError, _refused)
@@ -38,7 +40,7 @@ def register(app: Flask) -> None:
 
 @contextmanager
 def reported(done: str) -> Iterator[None]:
-    """Tell the next page that the block worked, or why it was refused."""
+    """Flash the message `done` on the next page if the block works, or else the reason why it was refused."""
     try:
         yield
     except REFUSALS as error:
@@ -47,12 +49,21 @@ def reported(done: str) -> Iterator[None]:
         flash(done, "done")
 
 
+@contextmanager
+def shown_at(field: Field) -> Iterator[None]:
+    """Leave the block if the coordinator refuses, and show why under a form's field. What was typed is kept."""
+    try:
+        yield
+    except REFUSALS as error:
+        field.errors = [in_plain_words(error, field.label.text)]
+
+
 def in_plain_words(error: errors.HoroballError, label: str = "") -> str:
-    """Reword a refusal that was written for programs: a field by its label, and money in the currency's units."""
+    """Reword a refusal that was written for programs, with the field's `label` and money in the currency's units."""
     message = str(error).replace("none_of excludes", "it also excludes")
     if error.field.endswith("_minor"):
         message = _MINOR_UNITS.sub(
-            lambda found: money.current().write(int(found[1].replace(",", ""))), message
+            lambda found: coordinator.currency().write(int(found[1].replace(",", ""))), message
         )
     if label and error.field and message.startswith(error.field):
         return label + message.removeprefix(error.field)
@@ -62,26 +73,26 @@ def in_plain_words(error: errors.HoroballError, label: str = "") -> str:
 def _signed_out(_: Exception) -> ResponseReturnValue:
     if _wants_fragment():
         return _page(401, SIGNED_OUT, "")
-    if _is_own_form():
-        return _page(
-            401,
-            "You have been signed out",
-            f"{KEPT} Sign in from another tab, and then send it again.",
-            retry=True,
-        )
+    kept = _kept_form(401, "You have been signed out", "Sign in from another tab, and then send it again.")
     wanted = request.full_path.rstrip("?") if request.method == "GET" and request.path != "/" else None
-    return redirect(url_for("access.sign_in", next=wanted), 303)
+    return kept or redirect(url_for("access.sign_in", next=wanted), 303)
 
 
 def _stale_form(_: Exception) -> ResponseReturnValue:
-    if _is_own_form():
-        return _page(
-            400,
-            "This form is from an earlier sign-in",
-            f"{KEPT} If you still mean it, send it again.",
-            retry=True,
-        )
-    return _page(400, REFUSED, STALE_FORM)
+    kept = _kept_form(400, "This form is from an earlier sign-in", "If you still mean it, send it again.")
+    return kept or _page(400, REFUSED, STALE_FORM)
+
+
+def _kept_form(status: int, title: str, advice: str) -> ResponseReturnValue | None:
+    """Return a page that keeps a posted form to send again, or None if the form must not be kept.
+
+    The browser must vouch that one of the console's pages sent the form, so that another site's is never given a
+    CSRF token. The form that signs in is not kept either, so that no page holds a key.
+    """
+    is_own = request.headers.get("Sec-Fetch-Site") == "same-origin"
+    if is_own and request.method == "POST" and request.blueprint != "access" and not _wants_fragment():
+        return _page(status, title, f"{KEPT} {advice}", retry=True)
+    return None
 
 
 def _down(_: Exception) -> ResponseReturnValue:
@@ -105,15 +116,6 @@ def _page(status: int, title: str, message: str, *, retry: bool = False) -> Resp
     return render_template(template, title=title, message=message, retry=retry), status
 
 
-def _is_own_form() -> bool:
-    """Whether the browser vouches that one of the console's pages sent it. Another site's is never given a token.
-
-    The form that signs in is left out, so that no page holds a key.
-    """
-    is_own = request.headers.get("Sec-Fetch-Site") == "same-origin"
-    return is_own and request.method == "POST" and request.blueprint != "access" and not _wants_fragment()
-
-
 def _wants_fragment() -> bool:
-    """Whether a page's script asked, for a part of that page."""
+    """True if a page's script made the request, for a part of that page."""
     return "X-Fragment" in request.headers

@@ -17,19 +17,20 @@ def run(world, horoball):
 
 
 def test_a_new_marketers_campaign_goes_from_a_saved_audience_through_review(run, tmp_path, refused):
-    run("key", "create", "marketer", "acme", "--out", key := tmp_path / "acme.key")
+    key = tmp_path / "acme.key"
+    run("key", "create", "marketer", "acme", "--out", key)
     run("audience", "save", "Tea", "--any", "Tea", "--key", key)
     variant = "--variant", "link=https://example.com/b", "--goal-event", "visit"
     assert "waits for the operator" in run(
         "campaign", "create", *OFFER, "--saved", "Tea", *variant, "--key", key
     )
     assert "Anvils" not in run("campaign", "list")
-    [name] = re.findall(r"campaigns/\d+", run("review", "list"))
+    [name] = re.findall(r"(campaigns/\d+) +acme +in review", run("review", "list"))
     read = run("review", "show", name)
     assert "https://example.com/b" in read
     etag = re.search(r"Etag: (\w+)", read)[1]
     run("review", "reject", name, "--etag", etag, "--reason", "Too heavy.")
-    assert "Too heavy." in run("campaign", "get", name, "--key", key)
+    assert re.search(r"State +rejected\s.*Too heavy\.", run("campaign", "get", name, "--key", key), re.DOTALL)
     run("review", "approve", name, "--etag", etag)
     listed = run("campaign", "list", "--key", key)
     assert re.search(r'active +Anvils\s+People who like "Food > Tea"\s+20.* UTC\s.*no results yet', listed)
@@ -46,15 +47,18 @@ def test_the_operator_sets_terms_and_invoices(run, world):
     run("marketer", "update", "marketer", "--untrusted", "--credit-limit", 9_000)
     run("marketer", "assign-sponsor", "Acme", "marketer")
     run("marketer", "free-sponsor", "Roastery")
-    assert "25 minor units of EUR" in run("marketer", "least-price", 25)
-    assert re.search(r"marketer +wait for approval +9,000 +1,250 +1,250 +Acme *\n$", run("marketer", "list"))
+    assert "The least price is €0.25." in run("marketer", "least-price", 25)
+    assert re.search(
+        r"marketer +wait for approval +€90.00 +€12.50 +€12.50 +Acme *\n$", run("marketer", "list")
+    )
+    assert re.search(r"Billed to marketer +€12.50", run("accounts"))
     assert "not paid" in run("invoice", "create")
     assert "No invoices" in run("invoice", "create")
     run("invoice", "paid", 1)
-    assert re.search(r"paid 20.*Total +1,250", run("billing", "invoices"), re.DOTALL)
+    assert re.search(r"paid 20.*Total +€12.50", run("billing", "invoices"), re.DOTALL)
     assert run("invoice", "list") == run("billing", "invoices")
     run("marketer", "update", "marketer", "--no-credit-limit")
-    assert re.search(r"Credit limit +none\s+Credit used +0", run("billing", "terms"))
+    assert re.search(r"Credit limit +none\s+Credit used +€0.00", run("billing", "terms"))
     run("payout", "export", "2027-01", "--out", world.folder / "pay.csv")
     assert re.search("2027-01 .* not yet", run("payout", "list"))
     assert len(json.loads(run("device", "counts", "--json"))["phone_counts"]) == 1

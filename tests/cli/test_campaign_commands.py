@@ -1,5 +1,7 @@
 import csv
 import json
+import re
+from datetime import UTC, datetime, timedelta
 
 from typer.testing import CliRunner
 
@@ -28,11 +30,19 @@ def test_a_campaign_is_managed_from_the_command_line(world):
     for command, state in (("pause", "paused"), ("resume", "active"), ("end", "ended")):
         assert state in campaign(world, command, name)
     assert "[bold]Free[/bold] cup" in campaign(world, "list")
+    assert "Budget: €9.00." in campaign(world, "list")
     assert "No results have been released yet" in campaign(world, "results", name)
 
 
+def test_an_active_campaign_that_has_not_started_reads_as_scheduled(world):
+    start = datetime.now(UTC).date() + timedelta(days=3)
+    offer = "--sponsor", "Roastery", "--title", "Later", "--price", 10, "--budget", 500
+    assert re.search(r"State +scheduled", campaign(world, "create", *offer, "--start", start))
+
+
 def test_results_export_as_csv_in_which_a_formula_stays_text(world, tmp_path):
-    name, phones = create(world, "=1+1")["name"], [world.phone(), world.phone()]
+    name = create(world, "=1+1")["name"]
+    phones = [world.phone(), world.phone()]
     round_ = world.open_results()
     for phone in phones:
         phone.sync()

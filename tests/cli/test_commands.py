@@ -44,13 +44,15 @@ def wait_for(condition):
 
 @pytest.fixture(scope="module")
 def population(tmp_path_factory):
-    write_population(generated_population(60, 40), folder := tmp_path_factory.mktemp("cli") / "people")
+    folder = tmp_path_factory.mktemp("cli") / "people"
+    write_population(generated_population(60, 40), folder)
     return folder
 
 
 @pytest.fixture(scope="module")
 def trained(population):
-    run("simulate", population, "--out", folder := population.with_name("trained"), "--epsilon", 50)
+    folder = population.with_name("trained")
+    run("simulate", population, "--out", folder, "--epsilon", 50)
     return folder
 
 
@@ -70,7 +72,8 @@ def test_simulate_leaves_a_deployment_that_scores_and_matches(population, traine
 
 
 def test_a_bad_population_gets_one_message_and_leaves_nothing(population, tmp_path):
-    (bad := tmp_path / "bad").mkdir()
+    bad = tmp_path / "bad"
+    bad.mkdir()
     (bad / "taxonomy.csv").write_bytes((population / "taxonomy.csv").read_bytes())
     (bad / "interests.csv").write_text("person_id,category_id,value\n1,nowhere,1\n")
     assert "line 2" in failure("simulate", bad, "--out", tmp_path / "out")
@@ -93,9 +96,9 @@ def test_a_port_in_use_gets_one_message_and_stops_the_helper_too(trained):
     with socket.create_server(("127.0.0.1", port)):
         assert f"127.0.0.1:{port}: the port is in use" in failure("serve", trained)
     assert not [
-        one
-        for one in psutil.process_iter(["cmdline"])
-        if str(trained / "helper") in (one.info["cmdline"] or ())
+        process
+        for process in psutil.process_iter(["cmdline"])
+        if str(trained / "helper") in (process.info["cmdline"] or ())
     ]
 
 
@@ -136,7 +139,8 @@ def test_a_developers_phone_completes_a_round_and_takes_an_offer_from_dev(tmp_pa
     command = [COMMAND, "dev", "--port", "0", "--host", "emulator.test"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as dev:
         try:
-            wait_for((join := tmp_path / "join.json").exists)
+            join = tmp_path / "join.json"
+            wait_for(join.exists)
             (tmp_path / "mine.json").write_text(join.read_text().replace("emulator.test:", "localhost:"))
             phone("join", "mine.json", "--yes")
             phone("like", "coffee")

@@ -22,9 +22,8 @@ SCHEMA = schema_of(PATHS)
 
 @pytest.fixture
 def tree(tmp_path):
-    (path := tmp_path / "tree.csv").write_text(
-        "id,name,parent_id\n" + "".join(f"{one},{one},\n" for one in PATHS)
-    )
+    path = tmp_path / "tree.csv"
+    path.write_text("id,name,parent_id\n" + "".join(f"{path},{path},\n" for path in PATHS))
     return path
 
 
@@ -39,7 +38,8 @@ def test_init_pins_the_models_flags_and_keeps_the_vectors(horoball, tree, tmp_pa
 
 def test_clearing_under_a_flag_names_what_it_frees_above(make_world, horoball, tmp_path):
     paths = ["Religion > Candles", "Religion > Icons", "Kaffee"]
-    (tree := tmp_path / "paths.txt").write_text("\n".join(paths))
+    tree = tmp_path / "paths.txt"
+    tree.write_text("\n".join(paths))
     world = make_world(schema=schema_of(paths))
     init = "init", tmp_path / "live", "--taxonomy", tree, "--flags-reviewed"
     update = "schema", "update", "-d", world.deployment.folder, "--dry-run"
@@ -64,7 +64,8 @@ def test_an_upgraded_deployment_is_told_what_would_now_be_flagged(make_world, ho
     with monkeypatch.context() as earlier:  # Its word list lacked the word, and its settings named no model.
         earlier.setattr("horoball_server.coordinator.provisioning.flag", lambda schema, _: schema)
         world = make_world(schema=SCHEMA)
-    config, folder = world.deployment.coordinator / "config.toml", world.deployment.folder
+    config = world.deployment.coordinator / "config.toml"
+    folder = world.deployment.folder
     config.write_text(config.read_text().replace('sentence_model = ""\n', ""))
     world.restart_coordinator()
 

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from horoball_cli.commands.simulate.embed import embed
-from horoball_cli.commands.simulate.evaluate import evaluate
+from horoball_cli.commands.embed import embed
+from horoball_cli.commands.simulate import evaluate
 from horoball_simulator.populations.population import Population, Record, write_population
 from tests.tastes import SCHEMA, people
 
@@ -12,7 +12,7 @@ from tests.tastes import SCHEMA, people
 @pytest.fixture
 def folder(tmp_path):
     ids = np.array(SCHEMA.taxonomy.ids)
-    records = tuple(Record(f"p{at}", tuple(ids[one.likes])) for at, one in enumerate(people(150)))
+    records = tuple(Record(f"p{at}", tuple(ids[person.likes])) for at, person in enumerate(people(150)))
     write_population(Population(SCHEMA, records), tmp_path / "shop")
     return tmp_path / "shop"
 

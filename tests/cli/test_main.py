@@ -11,14 +11,15 @@ from typer.testing import CliRunner
 from horoball_cli import commands
 from horoball_cli.main import app
 
-BEYOND_A_HELPER = "torch geoopt scipy pandas matplotlib jinja2 psutil ray"
+BEYOND_A_HELPER = "torch geoopt scipy pandas matplotlib jinja2 psutil ray flask babel"
 # Typer brings pydantic to every install, so the server packages that use it stand in for it here.
 BEYOND_PLAIN = (
     f"{BEYOND_A_HELPER} sqlalchemy alembic prometheus_client opendp tomli_w grpc_health grpc_reflection "
     "horoball_server.coordinator horoball_server.helper horoball_simulator"
 )
 PLAIN_COMMANDS = (
-    "phone match categories segments campaign status round device key payout accounts model schema"
+    "phone match categories segments campaign status round device key payout accounts model schema "
+    "audience billing invoice marketer review"
 )
 HELPER_COMMANDS = "helper serve backup restore recover rotate"
 WITHOUT = """
@@ -42,9 +43,9 @@ def run_without(modules, script):
 
 
 def test_each_command_imports_only_what_its_install_has():
-    panels = " ".join(f"horoball_cli.commands.{init.parent.name}" for init in _modules("__init__"))
+    modules = " ".join(f"horoball_cli.commands.{module}" for module in commands.MODULES)
     for absent, first_words in (
-        (f"{BEYOND_PLAIN} numpy grpc pydantic {panels}", "--help"),
+        (f"{BEYOND_PLAIN} numpy grpc pydantic {modules}", "--help"),
         (BEYOND_PLAIN, PLAIN_COMMANDS),
         (BEYOND_A_HELPER, HELPER_COMMANDS),
     ):
@@ -62,7 +63,8 @@ def test_a_missing_extra_gets_one_message():
 
 def test_the_help_lists_exactly_the_modules_and_each_describes_itself():
     listed = {name: summary for panel in commands.PANELS.values() for name, summary in panel.items()}
-    assert sorted(listed) == sorted(module.stem for module in _modules("[a-z]*"))
+    assert sorted(listed) == sorted(name for names in commands.MODULES.values() for name in names)
+    assert set(commands.MODULES) == {path.stem for path in Path(commands.__file__).parent.glob("[a-z]*.py")}
     for name, summary in listed.items():
         assert summary in " ".join(CliRunner().invoke(app, [name, "--help"]).output.split())
 
@@ -82,7 +84,3 @@ def test_a_mistyped_command_gets_a_suggestion():
 def test_version_prints_the_installed_version():
     result = CliRunner().invoke(app, ["--version"])
     assert (result.exit_code, result.output) == (0, f"horoball {version('horoball')}\n")
-
-
-def _modules(pattern):
-    return Path(commands.__file__).parent.glob(f"*/{pattern}.py")

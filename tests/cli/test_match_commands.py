@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from horoball_cli import connection
-from horoball_cli.commands.market import synthesize
+from horoball_cli.commands import synthesize
 from horoball_cli.main import app
 from horoball_server.coordinator.services import categories, match
 from horoball_simulator.populations.population import Population, Record, read_population, write_population
@@ -41,7 +41,9 @@ def run(monkeypatch):
 class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()
-        self.tags, self.attributes, self.text = set(), set(), ""
+        self.tags = set()
+        self.attributes = set()
+        self.text = ""
         self.feed(text)
 
     def handle_starttag(self, tag, attributes):
@@ -61,7 +63,7 @@ def test_options_and_a_csv_group_make_one_audience(run, tmp_path):
         "none_of": ["deli"],
         "attributes": {"age": {"any_of": ["old"]}},
     }
-    assert [one["id"] for one in answer["dropped"]] == ["asthma"]
+    assert [category["id"] for category in answer["dropped"]] == ["asthma"]
     assert 0 < answer["reach"]["low"] < answer["reach"]["estimate"] < answer["reach"]["high"]
 
 
@@ -70,7 +72,7 @@ def test_a_refused_audience_keeps_its_line_and_fails_the_command(run, tmp_path):
     (tmp_path / "a.jsonl").write_text("\n".join(lines))
     result = run("match", "-d", ".", "--audiences", tmp_path / "a.jsonl", "--json")
     answers = [json.loads(line) for line in result.stdout.splitlines()]
-    assert ["reach" in one for one in answers] == [True, False, True]
+    assert ["reach" in answer for answer in answers] == [True, False, True]
     assert answers[1]["error"]["reason"] == "UNKNOWN_CATEGORY"
     assert result.exception.reason == "AUDIENCES_REFUSED"
 
@@ -100,8 +102,9 @@ def test_categories_and_segments_are_listed(run):
 
 def test_a_deployment_s_synthetic_people_are_written_as_a_population(run, tmp_path):
     run("synthesize", "-d", ".", "--out", tmp_path / "out", "--people", 50)
-    written, held = read_population(tmp_path / "out"), town.matcher().synthetic.people.first(50)
-    assert [one.likes.tolist() for one in written.people] == [one.likes.tolist() for one in held]
+    written = read_population(tmp_path / "out")
+    held = town.matcher().synthetic.people.first(50)
+    assert [person.likes.tolist() for person in written.people] == [person.likes.tolist() for person in held]
     assert json.loads((tmp_path / "out/provenance.json").read_text())["differentially_private"]
 
 
@@ -112,8 +115,8 @@ def test_the_paper_s_gan_learns_a_panel_and_is_labelled_as_not_private(run, tmp_
     result = run("synthesize", "--panel", tmp_path / "panel", "--out", tmp_path / "out", "--epochs", 150)
     made = read_population(tmp_path / "out").records
     # Independent columns would give one of the two kinds 3% of the time.
-    assert np.mean([one.likes in (kinds[0][:3], kinds[1]) for one in made]) > 0.3
-    assert not any("asthma" in one.likes for one in made)
+    assert np.mean([person.likes in (kinds[0][:3], kinds[1]) for person in made]) > 0.3
+    assert not any("asthma" in person.likes for person in made)
     assert "NO PRIVACY GUARANTEE" in result.stdout
     assert not json.loads((tmp_path / "out/provenance.json").read_text())["differentially_private"]
 

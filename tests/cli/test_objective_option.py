@@ -14,7 +14,8 @@ def model_in(folder):
 
 
 def test_init_makes_the_first_model_for_the_objective(horoball, tmp_path):
-    (tree := tmp_path / "tree.txt").write_text("Food > Tea\nFood > Coffee\n")
+    tree = tmp_path / "tree.txt"
+    tree.write_text("Food > Tea\nFood > Coffee\n")
     horoball(
         "init", tmp_path / "live", "--taxonomy", tree, "--objective", "factorisation", "--flags-reviewed"
     )
@@ -35,7 +36,8 @@ def test_hyperml_trains_through_real_rounds_and_outlasts_a_new_schema(exact_worl
         objective="hyperml", start_cohort=2, target_cohort=2, training_only_rounds=2, dimensions=2
     )
     folder = world.deployment.folder
-    first, phones = model_in(folder), [world.phone("Espresso", "Jazz", "Chess"), world.phone("Tea", "Opera")]
+    first = model_in(folder)
+    phones = [world.phone("Espresso", "Jazz", "Chess"), world.phone("Tea", "Opera")]
     for _ in range(3):
         for phone in phones:
             phone.sync()

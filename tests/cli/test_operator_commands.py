@@ -21,7 +21,8 @@ def operate(world, horoball):
 
 
 def test_status_shows_rejections_and_why_a_round_released_nothing(world, operate, refused):
-    name, (honest, modified) = world.open_load_round(), world.raw_phones(2)
+    name = world.open_load_round()
+    honest, modified = world.raw_phones(2)
     honest.report(np.zeros(16))
     with refused("INVALID_PROOF"):
         forge(modified, KINDS[0])
@@ -65,7 +66,8 @@ def test_a_code_enrols_a_phone_until_its_payee_is_revoked(world, operate, refuse
 
 
 def test_an_api_key_is_replaced_without_losing_its_campaigns(world, operate, refused):
-    name, old = world.launch(), world.marketer
+    name = world.launch()
+    old = world.marketer
     secret = operate("key", "create", "marketer", "marketer").strip()
     assert "apiKeys/3" in operate("key", "list")
     operate("key", "revoke", "apiKeys/2")

@@ -1,6 +1,6 @@
 """`horoball phone import`."""
 
-from horoball_cli.commands.build_an_app.phone import MOST_LISTED
+from horoball_cli.commands.phone import MOST_LISTED
 from tests.harness import sign_up
 
 

@@ -5,11 +5,14 @@ from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
 
-PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1440, "height": 900}
+PHONE = {"width": 390, "height": 844}
+DESKTOP = {"width": 1440, "height": 900}
 DOTS = ".map > svg > *"
-"""The disc is one labelled image, and its thousands of parts would take axe-core most of the time."""
+"""The parts of the disc, which axe-core skips: the disc is one labelled image, and they would take most of its
+time.
+"""
 SCREENSHOTS = "HOROBALL_SCREENSHOTS"
-"""Names a folder in which to keep a picture of each page that is checked."""
+"""The environment variable that names a folder in which to keep a picture of each page that is checked."""
 
 
 def check_page(page, name):
@@ -20,8 +23,8 @@ def check_page(page, name):
             page.screenshot(path=Path(folder) / f"{name}-{size['width']}.png", full_page=True)
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
         found = Axe().run(page, {"exclude": [DOTS]}).response["violations"]
-        serious = [one for one in found if one["impact"] in ("serious", "critical")]
-        assert [(one["id"], one["nodes"][0]["html"]) for one in serious] == [], name
+        serious = [violation for violation in found if violation["impact"] in ("serious", "critical")]
+        assert [(violation["id"], violation["nodes"][0]["html"]) for violation in serious] == [], name
 
 
 def tab_to(page, locator, most=150):

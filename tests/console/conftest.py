@@ -1,4 +1,4 @@
-"""One deployment and one console for all tests. Each test signs in as a holder of its own."""
+"""Fixtures that give all tests the same deployment and console. Each test signs in as a holder of its own."""
 
 import shutil
 from contextlib import ExitStack
@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from horoball_console.config import ConsoleConfig
 from horoball_console.server import serving
-from horoball_console.settings import Settings
 from horoball_server.coordinator.models import versions
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
 from tests import shop, town
@@ -31,7 +31,8 @@ def shared(tmp_path_factory):
 def learned(tmp_path_factory):
     """A world that has just learned the shop's customers, and so has reach, segments and related categories."""
     with World(tmp_path_factory.mktemp("console"), schema=shop.SCHEMA) as world:
-        known, now = shop.trained(), world.clock.now()
+        known = shop.trained()
+        now = world.clock.now()
         people = {**known.artefacts[SYNTHETIC_PEOPLE], "counted_at": np.array([now])}
         known = replace(known, artefacts={**known.artefacts, SYNTHETIC_PEOPLE: people})
         with world.environment.database.writing() as connection:
@@ -53,7 +54,9 @@ def visitor(app, shared):
 
 @pytest.fixture(scope="module")
 def chromium():
-    """Playwright keeps an event loop running in this thread, which other files' tests could not work beside."""
+    """A Chromium browser for one module, since Playwright's event loop in this thread would break other modules'
+    tests.
+    """
     if not (path := shutil.which("chromium")):
         pytest.skip("the console's browser tests need `chromium` on PATH")
     expect.set_options(timeout=30_000)  # As long as Playwright's actions wait, for a busy machine.
@@ -68,12 +71,13 @@ def browse(chromium):
     Other arguments are Playwright's, such as `timezone_id`. A script's error or a breach of the content policy fails
     the test.
     """
-    faults, urls = [], {}
+    faults = []
+    urls = {}
     with ExitStack() as stack:
 
         def open_page(world, key=None, **options):
             if world not in urls:
-                urls[world] = stack.enter_context(serving(world.deployment, Settings(port=0))).url
+                urls[world] = stack.enter_context(serving(world.deployment, ConsoleConfig(port=0))).url
             options = {"base_url": urls[world], "viewport": DESKTOP, "timezone_id": "UTC"} | options
             page = stack.enter_context(chromium.new_context(**options)).new_page()
             page.on("pageerror", lambda error: faults.append(str(error)))

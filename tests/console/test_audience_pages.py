@@ -9,7 +9,8 @@ from tests.console.visitor import new_key
 from tests.town import HOSTILE_NAME
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
-FOOD, LITTER = "Shelf 100 > Cat food", "Shelf 101 > Cat litter"
+FOOD = "Shelf 100 > Cat food"
+LITTER = "Shelf 101 > Cat litter"
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """What the campaign form sends to the coordinator, and how refusals come back, without a browser."""
 
 import io
+import re
 from html.parser import HTMLParser
 
 import pytest
@@ -18,7 +19,9 @@ class Fields(HTMLParser):
 
     def __init__(self, response):
         super().__init__()
-        self.values, self.invalid, self._open = {}, [], None
+        self.values = {}
+        self.invalid = []
+        self._open = None
         self.feed(response.text)
 
     def handle_starttag(self, tag, attributes):
@@ -34,13 +37,15 @@ class Fields(HTMLParser):
 
     def handle_data(self, data):
         if self._open:
-            self.values[self._open], self._open = data, None
+            self.values[self._open] = data
+            self._open = None
 
 
 @pytest.fixture
 def marketer(app, shared):
     """A visitor, and a function that lists its campaigns as the coordinator has them."""
-    stub = MarketerServiceStub(shared.channel(key := new_key(shared)))
+    key = new_key(shared)
+    stub = MarketerServiceStub(shared.channel(key))
     return Visitor(app, key), lambda: stub.ListCampaigns(marketer_pb2.ListCampaignsRequest()).campaigns
 
 
@@ -83,7 +88,7 @@ def test_a_form_launches_once_and_a_changed_one_asks_first(marketer):
     asked = launch(visitor, **fields, budget="5")
     assert (asked.status_code, len(campaigns())) == (409, 1)
     visitor.post("/campaigns", **Fields(asked).values)
-    assert sorted(one.budget_minor for one in campaigns()) == [500, 120_000]
+    assert sorted(campaign.budget_minor for campaign in campaigns()) == [500, 120_000]
 
 
 def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marketer):
@@ -95,7 +100,8 @@ def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marke
         "window": "0.1",
     }
     path = launch(visitor, **MEASURED | design).request.path
-    [before], values = campaigns(), Fields(visitor.get(f"{path}/edit")).values
+    [before] = campaigns()
+    values = Fields(visitor.get(f"{path}/edit")).values
     assert "Nothing was changed" in text_of(visitor.post(path, **values))
     assert "are saved" in visitor.post(path, **values | {"budget": "2000"}).text
     before.budget_minor = 200_000
@@ -125,10 +131,33 @@ def test_the_operators_terms_are_told_in_real_money(app, shared):
 
 
 def test_a_rivals_name_is_refused_and_a_newcomer_waits(app, shared, visitor):
-    launch(visitor, sponsor=(sponsor := new_sponsor()))
+    sponsor = new_sponsor()
+    launch(visitor, sponsor=sponsor)
     newcomer = Visitor(app, new_key(shared, trusted=False))
     assert Fields(launch(newcomer, sponsor=sponsor.upper())).invalid == ["sponsor"]
     assert "In review" in text_of(launch(newcomer))
+
+
+def test_a_campaign_in_review_or_rejected_can_be_paused_and_resumed(app, shared):
+    newcomer = Visitor(app, new_key(shared, trusted=False))
+    path = launch(newcomer).request.path
+
+    def badge_and_button(page):
+        badge = re.search(r'class="badge[^>]*>([^<]+)', page.text)[1]
+        return badge, re.findall(rf'action="{path}/(pause|resume)"', page.text)
+
+    assert badge_and_button(newcomer.get(path)) == ("In review", ["pause"])
+    assert badge_and_button(newcomer.post(f"{path}/pause")) == ("Paused", ["resume"])
+    assert badge_and_button(newcomer.post(f"{path}/resume")) == ("In review", ["pause"])
+    [campaign] = shared.operator.ListAllCampaigns(
+        operator_pb2.ListAllCampaignsRequest(name=path[1:])
+    ).campaigns
+    shared.operator.RejectCampaign(
+        operator_pb2.RejectCampaignRequest(name=campaign.name, etag=campaign.review.etag, reason="Too loud.")
+    )
+    assert badge_and_button(newcomer.get(path)) == ("Rejected", ["pause"])
+    assert path in newcomer.get("/campaigns?status=rejected").text
+    assert path not in newcomer.get("/campaigns?status=paused").text
 
 
 def test_a_campaign_that_was_taken_down_shows_the_reason(shared, visitor):

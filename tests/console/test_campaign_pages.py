@@ -41,7 +41,8 @@ def campaigns(world, key):
 
 
 def test_a_campaign_is_launched_and_paused_by_keyboard(browse, shared):
-    page = browse(shared, key := new_key(shared))
+    key = new_key(shared)
+    page = browse(shared, key)
     tab_to(page, page.get_by_role("link", name="New campaign"))
     page.keyboard.press("Enter")
     for label, text in ("Sponsor", new_sponsor()), ("Title", "Tea\n"), ("Price", "1"), ("Budget", "50"):
@@ -51,17 +52,20 @@ def test_a_campaign_is_launched_and_paused_by_keyboard(browse, shared):
         tab_to(page, button(page, name))
         page.keyboard.press("Enter")
     expect(button(page, "Resume")).to_be_visible()
-    assert [(one.budget_minor, one.state == one.STATE_PAUSED) for one in campaigns(shared, key)] == [
-        (5_000, True)
-    ]
+    assert [
+        (campaign.budget_minor, campaign.state == campaign.STATE_PAUSED)
+        for campaign in campaigns(shared, key)
+    ] == [(5_000, True)]
 
 
 @slow
 def test_a_form_outlasts_its_sign_in(browse, shared):
-    page = browse(shared, key := new_key(shared))
+    key = new_key(shared)
+    page = browse(shared, key)
     page.get_by_role("link", name="New campaign").first.click()
     fill_in(page, Title="Written with care")
-    (other := page.context.new_page()).goto("/campaigns")
+    other = page.context.new_page()
+    other.goto("/campaigns")
     button(other, "Sign out").click()
     button(page, "Launch campaign").click()
     button(page, "Send it again").click()
@@ -75,7 +79,7 @@ def test_a_form_outlasts_its_sign_in(browse, shared):
     assert not campaigns(shared, key)
     button(page, "Send it again").click()
     expect(button(page, "Pause")).to_be_visible()
-    assert [one.creative.title for one in campaigns(shared, key)] == ["Written with care"]
+    assert [campaign.creative.title for campaign in campaigns(shared, key)] == ["Written with care"]
 
 
 @slow
@@ -96,7 +100,8 @@ def test_pages_with_nothing_on_them_say_what_to_do_next(browse, shared):
 
 @slow
 def test_an_experiment_is_forecast_previewed_and_launched_once_in_local_time(browse, learned):
-    page = browse(learned, key := new_key(learned), timezone_id="Asia/Tokyo")
+    key = new_key(learned)
+    page = browse(learned, key, timezone_id="Asia/Tokyo")
     page.goto("/campaigns/new")
     day = in_days(5)[:10]
     fill_in(page, Start=f"{day}T09:00", Text="Any size, any morning.", **{"Coupon code": "CUP"})
@@ -119,11 +124,11 @@ def test_an_experiment_is_forecast_previewed_and_launched_once_in_local_time(bro
     expect(page.locator(".facts").first).to_contain_text(", 09:00 JST")
     [made] = campaigns(learned, key)
     assert made.start_time.ToDatetime(UTC) == datetime.fromisoformat(f"{day}T00:00Z")
-    assert [(one.creative.title, one.percent) for one in made.experiment.variants] == [
+    assert [(variant.creative.title, variant.percent) for variant in made.experiment.variants] == [
         ("A free cup", 35),
         ("Half price", 35),
     ]
-    assert [(one.categories, one.event, one.revenue_cap_minor) for one in made.experiment.goals] == [
+    assert [(goal.categories, goal.event, goal.revenue_cap_minor) for goal in made.experiment.goals] == [
         (["0"], "", 2_000),
         ([], "visit", 0),
     ]
@@ -132,7 +137,8 @@ def test_an_experiment_is_forecast_previewed_and_launched_once_in_local_time(bro
 
 @slow
 def test_a_campaign_is_refused_then_edited_copied_and_ended(browse, shared):
-    page = browse(shared, key := new_key(shared))
+    key = new_key(shared)
+    page = browse(shared, key)
     page.goto("/campaigns/new")
     fill_in(page, Link="example.com")
     button(page, "Launch campaign").click()
@@ -150,7 +156,9 @@ def test_a_campaign_is_refused_then_edited_copied_and_ended(browse, shared):
     check_page(page, "campaign-end")
     button(page, "End campaign").click()
     expect(page.get_by_role("status")).to_contain_text("Ended")
-    found = sorted((one.creative.title, one.State.Name(one.state)) for one in campaigns(shared, key))
+    found = sorted(
+        (campaign.creative.title, campaign.State.Name(campaign.state)) for campaign in campaigns(shared, key)
+    )
     assert found == [("Two free cups", "STATE_ACTIVE"), ("Two free cups", "STATE_ENDED")]
 
 
@@ -173,9 +181,9 @@ def test_a_form_in_dinars_outlives_an_outage_and_revoking_its_key_signs_it_out(b
     button(page, "Send it again").click()
     expect(page.get_by_text("KWD 0.125 for each")).to_be_visible()
     expect(page.locator(".badge")).to_have_text("In review")
-    assert [(one.price_minor, one.creative.body) for one in campaigns(world, created.secret)] == [
-        (125, "Two\nlines")
-    ]
+    assert [
+        (campaign.price_minor, campaign.creative.body) for campaign in campaigns(world, created.secret)
+    ] == [(125, "Two\nlines")]
     world.operator.RevokeApiKey(operator_pb2.RevokeApiKeyRequest(name=created.api_key.name))
     page.get_by_role("link", name="Invoices").click()
     expect(page.get_by_label("API key")).to_be_visible()
@@ -188,7 +196,8 @@ def test_results_the_verdict_the_export_and_the_invoice_agree_with_the_phones(
     arms = cycle([0, 1])
     monkeypatch.setattr("horoball_sdk.offers.draw_arm", lambda *_: next(arms))
     world = exact_world(currency="JPY")
-    days, goal = Days(world, act=accept), {"categories": ["Tea"], "revenue_cap_minor": 1_000}
+    days = Days(world, act=accept)
+    goal = {"categories": ["Tea"], "revenue_cap_minor": 1_000}
     design = {"holdout_percent": 50, "goals": [goal], "window": {"seconds": DAY}}
     name = world.launch(
         creative={"title": "=Tea"}, experiment=design, end_time=timestamp(world.clock.now() + 3 * DAY)

@@ -5,12 +5,12 @@ import pytest
 
 from horoball.v1.audience_pb2 import Audience
 from horoball.v1.match_pb2 import Disc
-from horoball_console.display.charts import Point, chart, round_ticks
-from horoball_console.display.money import Currency
+from horoball_console.display.charts import ChartPoint, chart, round_ticks
 from horoball_console.display.times import seconds_of
-from horoball_console.marketer.targets import intersection
+from horoball_console.marketer.audiences import intersection
 from horoball_wording import disc
 from horoball_wording.experiment import window
+from horoball_wording.money import Currency
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_an_amount_that_would_need_a_guess_is_refused(typed):
 
 
 def test_a_loss_keeps_its_sign_before_the_symbol():
-    assert [Currency("EUR").write(one, signed=True) for one in (-150.4, 150)] == ["-€1.50", "+€1.50"]
+    assert [Currency("EUR").write(minor, signed=True) for minor in (-150.4, 150)] == ["-€1.50", "+€1.50"]
 
 
 def test_a_time_is_read_in_its_zone_and_one_that_the_clocks_skip_is_refused():
@@ -51,7 +51,9 @@ def test_a_time_is_read_in_its_zone_and_one_that_the_clocks_skip_is_refused():
 
 
 def test_a_chart_holds_every_interval_and_draws_no_withheld_estimate():
-    drawn = chart([Point(0, "a", 50, 25, 100), Point(1, "b", 5, 0, 60, True), Point(2, "c", 75, 50, 100)])
+    drawn = chart(
+        [ChartPoint(0, "a", 50, 25, 100), ChartPoint(1, "b", 5, 0, 60, True), ChartPoint(2, "c", 75, 50, 100)]
+    )
     assert (drawn.line, drawn.band) == (
         "M8.0 50.0M92.0 25.0",
         "8.0,0.0 50.0,40.0 92.0,0.0 92.0,50.0 50.0,100.0 8.0,75.0",

@@ -25,7 +25,8 @@ def page(chromium, world, browse):
 
 def press(page, name, role="button"):
     """By keyboard alone."""
-    tab_to(page, target := page.get_by_role(role, name=name, exact=True).first)
+    target = page.get_by_role(role, name=name, exact=True).first
+    tab_to(page, target)
     target.press("Enter")
 
 
@@ -53,7 +54,8 @@ def test_the_overview_follows_phones_rounds_and_the_queue(page, world):
 def test_a_campaign_is_rejected_approved_and_taken_down(page, world):
     page.goto("/operator/campaigns")
     check_page(page, "operator-campaigns-empty")
-    world.marketer, phone = world.new_marketer("newcomer"), world.phone("Espresso")
+    world.marketer = world.new_marketer("newcomer")
+    phone = world.phone("Espresso")
     name = world.launch()
     page.reload()
     check_page(page, "operator-campaigns")

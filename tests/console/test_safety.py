@@ -7,8 +7,8 @@ import pytest
 from horoball.credentials import Role, new_credential
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from horoball_console.access.pages import OPEN_TO_ALL
-from horoball_console.access.sign_ins import IDLE_SECONDS, TICKET_SECONDS, SignIn, SignIns
+from horoball_console.access import OPEN_TO_ALL
+from horoball_console.sign_ins import IDLE_SECONDS, TICKET_SECONDS, SignIn, SignIns
 from tests.console.forms import FORM, launch
 from tests.console.visitor import Visitor, console_app, new_key, text_of
 from tests.town import HOSTILE_NAME
@@ -46,7 +46,8 @@ def test_every_form_needs_its_own_csrf_token(app, visitor):
 
 
 def test_the_key_stays_at_the_server_behind_a_guarded_cookie(app, shared):
-    visitor, key = Visitor(app), new_key(shared)
+    visitor = Visitor(app)
+    key = new_key(shared)
     answer = visitor.client.post("/sign-in", data={"csrf_token": visitor.token(), "key": f" {key}\n"})
     assert {"HttpOnly", "SameSite=Lax"} <= set(answer.headers["Set-Cookie"].split("; "))
     with visitor.client.session_transaction() as session:
@@ -81,9 +82,9 @@ def test_signing_in_leads_on_only_to_the_consoles_own_pages(app, shared, wanted,
 def test_revoking_a_key_ends_its_sign_ins(app, shared):
     created = shared.operator.CreateApiKey(operator_pb2.CreateApiKeyRequest(role="marketer", holder="Leaver"))
     visitors = [Visitor(app, created.secret) for _ in range(2)]
-    assert [one.get("/invoices").request.path for one in visitors] == ["/invoices"] * 2
+    assert [visitor.get("/invoices").request.path for visitor in visitors] == ["/invoices"] * 2
     shared.operator.RevokeApiKey(operator_pb2.RevokeApiKeyRequest(name=created.api_key.name))
-    assert [one.get("/invoices").request.path for one in visitors] == ["/sign-in"] * 2
+    assert [visitor.get("/invoices").request.path for visitor in visitors] == ["/sign-in"] * 2
 
 
 def test_a_cookie_is_worthless_after_signing_out(visitor):
@@ -97,7 +98,8 @@ def test_sign_ins_end_when_idle_and_links_work_once_and_expire():
     now = [0.0]
     sign_ins = SignIns(lambda: now[0])
     used, idle = (sign_ins.begin(SignIn("key", None)) for _ in range(2))
-    prompt, late = sign_ins.ticket("key"), sign_ins.ticket("key")
+    prompt = sign_ins.ticket("key")
+    late = sign_ins.ticket("key")
     assert [sign_ins.redeem(prompt), sign_ins.redeem(prompt)] == ["key", None]
     now[0] = TICKET_SECONDS + 1
     assert (sign_ins.redeem(late), sign_ins.find(used).key) == (None, "key")
@@ -138,7 +140,7 @@ def test_one_marketer_sees_and_changes_nothing_of_another(app, shared, visitor):
     ]
     assert {answer.status_code for answer in answers} == {404}
     lists = [
-        visitor.get(one) for one in ("/campaigns", "/audiences", "/campaigns/new", "/campaigns/results.csv")
+        visitor.get(page) for page in ("/campaigns", "/audiences", "/campaigns/new", "/campaigns/results.csv")
     ]
     assert not any("Secret" in answer.text for answer in answers + lists)
     assert "Secret plan Active" in text_of(owner.get(path))
@@ -146,7 +148,8 @@ def test_one_marketer_sees_and_changes_nothing_of_another(app, shared, visitor):
 
 def test_users_text_stays_text(app, shared):
     hostile = f"\"'>{HOSTILE_NAME}{{{{ 7 * 7 }}}}"
-    visitor, audience = Visitor(app, new_key(shared, holder=hostile)), '{"all_of": [{"any_of": ["hostile"]}]}'
+    visitor = Visitor(app, new_key(shared, holder=hostile))
+    audience = '{"all_of": [{"any_of": ["hostile"]}]}'
     shown = launch(visitor, sponsor=hostile, audience=audience, **{"variants-0-title": hostile})
     for answer in (
         shown,
@@ -166,7 +169,8 @@ def test_users_text_stays_text(app, shared):
 
 def test_with_the_coordinator_down_a_page_says_so_and_keeps_the_form(world):
     app = console_app(world)
-    visitor = Visitor(app, key := new_key(world))
+    key = new_key(world)
+    visitor = Visitor(app, key)
     world.stop_coordinator()
     assert "not answering" in text_of(visitor.get("/campaigns"))
     assert "cannot be checked" in text_of(Visitor(app).post("/sign-in", key=key))

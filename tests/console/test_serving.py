@@ -11,8 +11,8 @@ from urllib.request import HTTPCookieProcessor, HTTPSHandler, ProxyHandler, buil
 import pytest
 
 from horoball.credentials import Role
+from horoball_console.config import ConsoleConfig
 from horoball_console.server import serving
-from horoball_console.settings import Settings
 
 
 def read(url, *handlers):
@@ -27,6 +27,8 @@ def read(url, *handlers):
     ("stated", "reason"),
     [
         ({"listen": "0.0.0.0"}, "TLS_REQUIRED"),
+        ({"listen": "::"}, "TLS_REQUIRED"),
+        ({"listen": "2001:db8::1"}, "TLS_REQUIRED"),
         ({"hosts": ("ads.test",)}, "TLS_REQUIRED"),
         ({"behind_proxy": True}, "BAD_OPTION"),
         ({"certificate": "tls.pem"}, "BAD_OPTION"),
@@ -35,24 +37,28 @@ def read(url, *handlers):
 )
 def test_settings_that_would_send_keys_in_the_clear_are_refused(refused, stated, reason):
     with refused(reason):
-        Settings(**stated)
+        ConsoleConfig(**stated)
+
+
+def test_ipv6_loopback_needs_no_tls():
+    assert ConsoleConfig(listen="::1").url(80) == "http://[::1]:80"
 
 
 def test_a_link_signs_in_once_and_a_port_in_use_is_named(shared, refused):
-    with serving(shared.deployment, Settings(port=0)) as console:
+    with serving(shared.deployment, ConsoleConfig(port=0)) as console:
         assert "Sign out" in read(console.links[Role.MARKETER])
         with pytest.raises(HTTPError, match="401"):
             read(console.links[Role.MARKETER])
         with (
             refused("CANNOT_LISTEN"),
-            serving(shared.deployment, Settings(port=int(console.url.split(":")[2]))),
+            serving(shared.deployment, ConsoleConfig(port=int(console.url.split(":")[2]))),
         ):
             pass
 
 
 def test_with_tls_and_a_name_it_serves_https_and_prints_no_link(shared):
     pem = shared.deployment.coordinator / "tls.pem"
-    settings = Settings(port=0, hosts=("localhost",), certificate=pem, private_key=pem)
+    settings = ConsoleConfig(port=0, hosts=("localhost",), certificate=pem, private_key=pem)
     trusting = HTTPSHandler(context=ssl.create_default_context(cadata=shared.app.coordinator.ca))
     with serving(shared.deployment, settings) as console:
         assert (console.url.startswith("https://localhost:"), console.links) == (True, {})

@@ -7,9 +7,9 @@ from html import unescape
 from horoball.credentials import Role
 from horoball.v1 import operator_pb2
 from horoball.wire.channel import Client
-from horoball_console.access.sign_ins import SignIns
 from horoball_console.app import create_app
-from horoball_console.settings import Settings
+from horoball_console.config import ConsoleConfig
+from horoball_console.sign_ins import SignIns
 
 
 def new_key(world, role=Role.MARKETER, holder=None, *, trusted=True):
@@ -24,16 +24,16 @@ def new_key(world, role=Role.MARKETER, holder=None, *, trusted=True):
 
 def console_app(world, **settings):
     client = world.enter_context(Client(world.app.coordinator, key=""))
-    return create_app(client, SignIns(), Settings(**settings), port=1)
+    return create_app(client, SignIns(), ConsoleConfig(**settings), port=1)
 
 
 def text_of(response):
-    """Return what a person would read."""
+    """Return the text of a response's page, without its markup."""
     return " ".join(unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
 
 
 class Visitor:
-    """One browser's cookies. It follows redirects, and sends the CSRF token with each form."""
+    """A stand-in for a browser, which keeps cookies, follows redirects and sends the CSRF token with each form."""
 
     def __init__(self, app, key=None):
         self.client = app.test_client()

@@ -1,4 +1,4 @@
-"""Match's Poincare disc as SVG."""
+"""Drawing Match's Poincare disc as SVG: the taxonomy, the synthetic people and the segments' centres."""
 
 import cmath
 import copy
@@ -13,7 +13,9 @@ LABEL_ROOM = 130
 LABEL_CHARACTERS = 20
 LABEL_GAP_RADIANS = 0.035
 COLOURS = ("#2f6fb5", "#c96a00", "#23875a", "#8a55c4", "#0c8b99", "#b8478f", "#7c7a12", "#8a5a44")
-WANTED, EXCLUDED, TREE = "#d8232f", "#111111", "#b4bdc9"
+WANTED = "#d8232f"
+EXCLUDED = "#111111"
+TREE = "#b4bdc9"
 NO_SEGMENT = "#6b7480"
 NUMERAL_STYLE = {"fill": "white", "font_size": 17, "font_weight": 700, "text_anchor": "middle"}
 CAPTION = (
@@ -22,11 +24,15 @@ CAPTION = (
     "toward the branches that they like more than others do. Solid dots are in the audience."
 )
 
-Point = Disc.Category | Disc.Person | Disc.Centre
+Placed = Disc.Category | Disc.Person | Disc.Centre
+"""Anything that has a position in the disc."""
 
 
 def add(parent: Element, tag: str, text: str = "", **attributes: object) -> Element:
-    """Append an element. In an attribute's name an underscore is a hyphen, or is dropped at the end."""
+    """Append an XML element to `parent`, and return it.
+
+    An underscore in an attribute's name becomes a hyphen, or is dropped at the name's end, as in `class_`.
+    """
     named = {name.rstrip("_").replace("_", "-"): str(value) for name, value in attributes.items()}
     element = SubElement(parent, tag, named)
     element.text = text
@@ -34,7 +40,10 @@ def add(parent: Element, tag: str, text: str = "", **attributes: object) -> Elem
 
 
 def drawing(disc: Disc, focus: int | None = None) -> Element:
-    """`focus` is the place of a category to move to the centre, so that its branch spreads out and is named."""
+    """Draw an audience's disc as an SVG element.
+
+    `focus` is the index of a category to move to the centre, so that its branch spreads out and is labelled.
+    """
     if focus is not None:
         disc = _centred(disc, disc.categories[focus])
     half = RADIUS + LABEL_ROOM
@@ -50,22 +59,24 @@ def drawing(disc: Disc, focus: int | None = None) -> Element:
             _dot(svg, person, 2.4, segment_colour(person.segment), opacity=0.22)
     for number, centre in enumerate(disc.segments):
         _dot(svg, centre, 14, segment_colour(number), stroke="white", stroke_width=3)
-        x, y = f"{RADIUS * centre.x:.1f}", f"{RADIUS * centre.y + 6:.1f}"
+        x = f"{RADIUS * centre.x:.1f}"
+        y = f"{RADIUS * centre.y + 6:.1f}"
         add(svg, "text", str(number + 1), x=x, y=y, **NUMERAL_STYLE)
     return svg
 
 
 def segment_colour(number: int) -> str:
+    """Return the colour of the segment with this number. A negative number means no segment."""
     return COLOURS[number % len(COLOURS)] if number >= 0 else NO_SEGMENT
 
 
 def children(disc: Disc, parent: int | None) -> list[int]:
-    """Return the places of a category's children, or of the top level."""
+    """Return the indices of a category's children in the disc, or of the top level if `parent` is None."""
     return [place for place, category in enumerate(disc.categories) if _parent(category) == parent]
 
 
 def lineage(disc: Disc, place: int | None) -> list[int]:
-    """Return the places from the top level down to this one."""
+    """Return the indices of the disc's categories from the top level down to the one at `place`."""
     return [] if place is None else [*lineage(disc, _parent(disc.categories[place])), place]
 
 
@@ -74,9 +85,10 @@ def _parent(category: Disc.Category) -> int | None:
 
 
 def _centred(disc: Disc, centre: Disc.Category) -> Disc:
-    """Apply z -> (z - c) / (1 - conj(c) z), which keeps every hyperbolic distance."""
-    moved, c = copy.deepcopy(disc), complex(centre.x, centre.y)
-    points: list[Point] = [*moved.categories, *moved.people, *moved.segments]
+    """Move a category to the disc's centre by z -> (z - c) / (1 - conj(c) z), which keeps hyperbolic distances."""
+    moved = copy.deepcopy(disc)
+    c = complex(centre.x, centre.y)
+    points: list[Placed] = [*moved.categories, *moved.people, *moved.segments]
     for point in points:
         z = complex(point.x, point.y)
         z = (z - c) / (1 - c.conjugate() * z)
@@ -86,8 +98,10 @@ def _centred(disc: Disc, centre: Disc.Category) -> Disc:
 
 def _add_tree(svg: Element, categories: Sequence[Disc.Category]) -> None:
     for colour, width in ((TREE, 0.5), (EXCLUDED, 1.2), (WANTED, 1.2)):
-        drawn = {place: one for place, one in enumerate(categories) if colour == _colour(one)}
-        edges = [_geodesic(categories[one.parent], one) for one in drawn.values() if one.HasField("parent")]
+        drawn = {place: category for place, category in enumerate(categories) if colour == _colour(category)}
+        edges = [
+            _geodesic(categories[child.parent], child) for child in drawn.values() if child.HasField("parent")
+        ]
         add(svg, "path", d="".join(edges), fill="none", stroke=colour, stroke_width=width)
         for place, category in drawn.items():
             radius = 5 if _is_highest(category, categories) else 2 * width + 0.4
@@ -95,14 +109,21 @@ def _add_tree(svg: Element, categories: Sequence[Disc.Category]) -> None:
 
 
 def _add_labels(svg: Element, categories: Sequence[Disc.Category], level: list[int], *, marked: bool) -> None:
-    """Name the highest marked categories, if asked, and then one level, wherever there is still room."""
+    """Label the categories of one level wherever there is room.
+
+    With `marked`, label first the highest categories that the audience wants or excludes.
+    """
     highest = [
-        one for one in categories if marked and one.HasField("parent") and _is_highest(one, categories)
+        child
+        for child in categories
+        if marked and child.HasField("parent") and _is_highest(child, categories)
     ]
     highest += [categories[place] for place in level]
     taken: list[complex] = []
     for category in sorted(highest, key=lambda category: _colour(category) == TREE):
-        point, name, colour = complex(category.x, category.y), category.name, _colour(category)
+        point = complex(category.x, category.y)
+        name = category.name
+        colour = _colour(category)
         if all(abs(cmath.phase(point / other)) >= LABEL_GAP_RADIANS for other in taken):
             taken.append(point)
             side = 1 if category.x >= 0 else -1  # Labels on the left are turned to stay upright.
@@ -120,25 +141,30 @@ def _add_labels(svg: Element, categories: Sequence[Disc.Category], level: list[i
 
 
 def _is_highest(category: Disc.Category, categories: Sequence[Disc.Category]) -> bool:
-    """Whether it is at the top of the tree, or of a branch that is marked otherwise than its parent."""
+    """True if a category is at the top of the tree, or is marked differently from its parent."""
     return not category.HasField("parent") or _colour(category) != _colour(categories[category.parent])
 
 
 def _colour(category: Disc.Category) -> str:
-    return EXCLUDED if category.excluded else WANTED if category.wanted else TREE
+    if category.excluded:
+        return EXCLUDED
+    return WANTED if category.wanted else TREE
 
 
-def _dot(svg: Element, at: Point, radius: float, colour: str, **style: str | float) -> Element:
-    x, y = f"{RADIUS * at.x:.1f}", f"{RADIUS * at.y:.1f}"
+def _dot(svg: Element, at: Placed, radius: float, colour: str, **style: str | float) -> Element:
+    x = f"{RADIUS * at.x:.1f}"
+    y = f"{RADIUS * at.y:.1f}"
     return add(svg, "circle", "", cx=x, cy=y, r=f"{radius:g}", fill=colour, **style)
 
 
 def _geodesic(start: Disc.Category, end: Disc.Category) -> str:
-    """Return the arc between two points of the circle that meets the boundary at right angles."""
-    a, b = complex(start.x, start.y), complex(end.x, end.y)
+    """Return the SVG path between two categories, along the circle that meets the disc's edge at right angles."""
+    a = complex(start.x, start.y)
+    b = complex(end.x, end.y)
     turn = (a.conjugate() * b).imag
     move, finish = (f"{RADIUS * point.real:.1f} {RADIUS * point.imag:.1f}" for point in (a, b))
     if abs(turn) < 1e-4:
         return f"M{move}L{finish}"
     radius = RADIUS * abs(a - b) * abs(1 - a.conjugate() * b) / (2 * abs(turn))
-    return f"M{move}A{radius:.0f} {radius:.0f} 0 0 {int(turn < 0)} {finish}"
+    sweep = 1 if turn < 0 else 0
+    return f"M{move}A{radius:.0f} {radius:.0f} 0 0 {sweep} {finish}"

@@ -1,38 +1,69 @@
-"""Experiments in words. The server has worked out every figure and verdict."""
+"""Experiments in words. Every figure and verdict comes from the coordinator, and none is worked out here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from horoball.clock import DAY_SECONDS, HOUR_SECONDS
+from horoball.offers.audience import listed
 from horoball.v1 import campaign_pb2 as pb
+from horoball.v1.catalog_pb2 import Experiment
+from horoball_wording import figures
+from horoball_wording.money import Currency
 
 ARM_FIGURES = ("entered", "reached", "accepted")
+"""The fields that count the people of one arm of an experiment."""
 GAINS = {
     "rate_gain": ("Gain in rate, points", "+.2f", 100),
     "extra_conversions": ("Extra conversions", "+,.0f", 1),
-    "cost_per_extra_conversion_minor": ("Cost per extra conversion", ",.0f", 1),
-    "revenue_gain_minor": ("Gain in revenue per person", "+,.1f", 1),
-    "extra_revenue_minor": ("Extra revenue", "+,.0f", 1),
+    "cost_per_extra_conversion_minor": ("Cost per extra conversion", "", 1),
+    "revenue_gain_minor": ("Gain in revenue per person", "+", 1),
+    "extra_revenue_minor": ("Extra revenue", "+", 1),
     "return_on_spend": ("Return on spend", ".2f", 1),
 }
-"""Each figure of a comparison: its label, its format, and what it is multiplied by."""
+"""The label, format and multiplier of each figure that compares two arms, by the name of its field.
+
+Money is written by its currency, so its format only says whether a gain has a plus sign.
+"""
 
 
 def window(seconds: int) -> str:
+    """Describe how long an experiment's goals count for, in the largest unit that fits."""
     units = {"day": DAY_SECONDS, "hour": HOUR_SECONDS, "minute": 60}
     unit, size = next(((unit, size) for unit, size in units.items() if seconds >= size), ("second", 1))
-    return f"{seconds / size:.3g} {unit}{'s' * (seconds != size)} after entry"
+    ending = "" if seconds == size else "s"
+    return f"{seconds / size:.3g} {unit}{ending} after entry"
 
 
 def smallest_gains(forecast: pb.ExperimentForecast) -> Iterator[str]:
+    """Yield a sentence for each goal, on the smallest gain that an experiment should be able to detect."""
     for goal in forecast.goals:
         if goal.HasField("smallest_gain"):
             rates = f"from {goal.base_rate:.2%} to {goal.base_rate + goal.smallest_gain:.2%}"
             yield f"The smallest gain in {goal.name} that it should detect is {rates}."
 
 
-def gains(comparison: pb.ExperimentResults.Comparison) -> list[tuple[str, tuple[str, str, int]]]:
-    return [(field.name, GAINS[field.name]) for field, _ in comparison.ListFields() if field.name in GAINS]
+def gains(
+    comparison: pb.ExperimentResults.Comparison, currency: Currency
+) -> Iterator[tuple[str, figures.Stated]]:
+    """Yield the label and the words of each figure that a comparison of two arms holds."""
+    for field, figure in comparison.ListFields():
+        if field.name not in GAINS:
+            continue
+        label, form, scale = GAINS[field.name]
+        if field.name.endswith("_minor"):
+            yield label, figures.gain(figure, partial(currency.write, signed=form == "+"))
+        else:
+            yield label, figures.scaled_gain(figure, form, scale)
 
 
 def verdict(value: "pb.ExperimentResults.Verdict.ValueType") -> str:
+    """Return an experiment's verdict in lower-case words, such as "too early to tell"."""
     return pb.ExperimentResults.Verdict.Name(value).removeprefix("VERDICT_").replace("_", " ").lower()
+
+
+def goal_in_words(goal: Experiment.Goal, categories: Sequence[str], currency: Currency) -> str:
+    """Describe what counts as a conversion for a goal. `categories` are the names to show for its categories."""
+    conversion = f"the event {goal.event}" if goal.event else f"a purchase in {listed(categories, 'or')}"
+    if goal.revenue_cap_minor:
+        return f"{conversion}, up to {currency.write(goal.revenue_cap_minor)} a person"
+    return conversion

@@ -1,4 +1,4 @@
-"""How every estimate is written: the figure, and then its 95% interval."""
+"""How estimates are written: the figure, and then its 95% interval."""
 
 import math
 from collections.abc import Callable
@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from horoball.v1 import match_pb2 as pb
 
 INTERVAL = ("estimate", "low", "high")
+"""The names of the three fields that every message with an estimate has."""
 
 
 class Stated(NamedTuple):
-    """A figure in its two parts, for a page that sets them apart."""
+    """An estimate in words, with its value and its interval apart so that a page can style each."""
 
     value: str
     interval: str
@@ -20,38 +21,49 @@ class Stated(NamedTuple):
 
 
 def count(figure: Any, write: Callable[[float], str] = "{:,.0f}".format) -> Stated:
+    """State a count with its interval. Where noise dominates, state only the most that it could be."""
     if getattr(figure, "too_few_to_tell", False):
         return Stated("too few to tell", f"at most {write(figure.high)}")
     return gain(figure, write)
 
 
 def gain(figure: Any, write: Callable[[float], str]) -> Stated:
-    """A gain is given in full even where it is not clear of zero: its interval says how large it could be."""
+    """State a gain with its interval, even where that includes zero, since it shows how large the gain could be."""
     return Stated(write(figure.estimate), f"{write(figure.low)} to {write(figure.high)}")
 
 
-def count_in_words(figure: Any, form: str = ",.0f") -> str:
-    return str(count(figure, lambda value: format(value, form)))
+def scaled_gain(figure: Any, form: str, scale: float) -> Stated:
+    """State a gain multiplied by `scale`, such as 100 for percentage points, in the number format `form`."""
+    return gain(figure, lambda value: format(scale * value, form))
+
+
+def count_in_words(figure: Any) -> str:
+    """Write a count on one line, such as "1,200 (1,100 to 1,300)"."""
+    return str(count(figure))
 
 
 def gain_in_words(figure: Any, form: str = "+,.0f", scale: float = 1) -> str:
-    return str(gain(figure, lambda value: format(scale * value, form)))
+    """Write a gain on one line, multiplied by `scale`, such as "+120 (+40 to +200)"."""
+    return str(scaled_gain(figure, form, scale))
 
 
 def stated_share(estimate: float, bounds: pb.Bounds) -> Stated:
+    """State a share of people as a percentage, with its interval."""
     return Stated(f"{estimate:.0%}", f"{100 * bounds.low:.0f} to {bounds.high:.0%}")
 
 
 def share(estimate: float, bounds: pb.Bounds) -> str:
+    """Write a share of people on one line, such as "40% (35 to 45%)"."""
     return str(stated_share(estimate, bounds))
 
 
 def lift(estimate: float, bounds: pb.Bounds) -> str:
-    return (
-        f"{estimate:.1f}x ({math.floor(10 * bounds.low) / 10:.1f} to {math.ceil(10 * bounds.high) / 10:.1f})"
-    )
+    """Write how many times commoner something is in an audience, with the interval rounded outward."""
+    low = math.floor(10 * bounds.low) / 10
+    high = math.ceil(10 * bounds.high) / 10
+    return f"{estimate:.1f}x ({low:.1f} to {high:.1f})"
 
 
 def state_of(message: Any) -> str:
-    """Return the `state` of a campaign or a round in words."""
+    """Return the `state` field of a campaign or a round in lower-case words."""
     return str(message.State.Name(message.state)).removeprefix("STATE_").replace("_", " ").lower()

@@ -15,18 +15,21 @@ NO_SEGMENTS = "No segments: the private sums do not yet show any categories that
 ONLY_WORDS = "Only words were matched: the sentence model is absent or still loading."
 SHARE_AND_LIFT = ">Share of audience", ">Lift over everyone"
 SIZE_TOLERANCE = 0.99
-"""An expanded audience that ends below this part of the size asked for has run out of people."""
+"""The share of the size asked for below which an expanded audience is said to have run out of people."""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A titled table that describes an audience, for the terminal or a page."""
+
     title: str
     headings: Sequence[str]
-    """One that starts with ">" marks a column of figures."""
+    """The table's column headings. A heading that starts with ">" marks a column of figures."""
     rows: Sequence[Sequence[str]]
 
 
 def headline(answer: pb.MatchResponse) -> str:
+    """State an audience's reach, or why there is none."""
     if answer.state == pb.REACH_STATE_MODEL_NOT_READY:
         return "No reach yet: the model is not ready, because its first rounds have not finished."
     if answer.state == pb.REACH_STATE_TOO_SMALL:
@@ -36,6 +39,7 @@ def headline(answer: pb.MatchResponse) -> str:
 
 
 def notes(answer: pb.MatchResponse, size: int) -> Iterator[str]:
+    """Yield every sentence that goes under an audience's reach: its cautions, its basis and any warnings."""
     yield from cautions(answer, size)
     if answer.state == pb.REACH_STATE_ESTIMATED and not answer.related_categories:
         yield NONE_RELATED
@@ -44,18 +48,18 @@ def notes(answer: pb.MatchResponse, size: int) -> Iterator[str]:
 
 
 def cautions(answer: pb.MatchResponse, size: int) -> Iterator[str]:
-    """Say how the people counted differ from the audience as it was stated."""
+    """Yield sentences on how the people counted differ from the audience as it was stated."""
     if answer.dropped:
         yield f"Left out as sensitive: {listed([category.path for category in answer.dropped], 'and')}."
     if answer.HasField("threshold"):
         yield _sizing(answer, size)
     for unknown in answer.unknown_shares:
-        name, share = unknown.attribute, figures.share(unknown.share, unknown.share_bounds)
-        yield f"{name} is unknown for {share} of the people who otherwise fit. They are left out."
+        share = figures.share(unknown.share, unknown.share_bounds)
+        yield f"{unknown.attribute} is unknown for {share} of the people who otherwise fit. They are left out."
 
 
 def basis(answer: pb.MatchResponse, when: Callable[[float], str] = in_words) -> Iterator[str]:
-    """Say what the reach was worked out from."""
+    """Yield sentences on what an audience's reach was worked out from. `when` writes a time."""
     if answer.HasField("reachable"):
         yield f"{figures.count_in_words(answer.reachable)} phones may be shown offers today."
     if answer.state != pb.REACH_STATE_MODEL_NOT_READY:
@@ -63,6 +67,7 @@ def basis(answer: pb.MatchResponse, when: Callable[[float], str] = in_words) -> 
 
 
 def sections(answer: pb.MatchResponse) -> list[Section]:
+    """Return the tables of an audience's related categories, segments and synthetic people, if they have rows."""
     names = {segment.segment: segment.display_name for segment in answer.segments}
     segments = [[segment.display_name, *_share_and_lift(segment)] for segment in answer.segments]
     related = [[entry.category.path, *_share_and_lift(entry)] for entry in answer.related_categories]
@@ -80,6 +85,7 @@ def sections(answer: pb.MatchResponse) -> list[Section]:
 
 
 def portrait(person: pb.SyntheticPerson) -> str:
+    """Describe a synthetic person by a few of their likes and dislikes, and their attributes."""
     likes = [like.name for like in person.likes[:LIKES_SHOWN]]
     if person.like_count > len(likes):
         likes.append(f"{person.like_count - len(likes):,} more")
@@ -93,35 +99,40 @@ def portrait(person: pb.SyntheticPerson) -> str:
 
 
 def definition(segment: pb.Segment) -> str:
+    """Describe a segment by the categories that define it."""
     own = segment.audience.all_of[0].any_of
     names = [interest.category.name for interest in segment.interests if interest.category.id in own]
     return f"People who like {listed(names, 'or')}"
 
 
 def marks(segment: pb.Segment) -> list[str]:
-    """Return what else sets a segment apart, with the lifts."""
-    own = segment.audience.all_of[0].any_of
-    related = [(one.category.name, one) for one in segment.interests if one.category.id not in own]
-    traits = [(f"{one.attribute} {one.value}", one) for one in segment.attributes]
-    shown: list[tuple[str, pb.CategoryLift | pb.AttributeLift]] = [*related[:LIKES_SHOWN], *traits[:2]]
-    return [f"{name} {figures.lift(one.lift, one.lift_bounds)}" for name, one in shown]
+    """Name the categories and attributes, beyond its definition, that set a segment apart, each with its lift."""
+    defining = segment.audience.all_of[0].any_of
+    related = [interest for interest in segment.interests if interest.category.id not in defining]
+    interests = [f"{interest.category.name} {_lift(interest)}" for interest in related[:LIKES_SHOWN]]
+    traits = [f"{trait.attribute} {trait.value} {_lift(trait)}" for trait in segment.attributes[:2]]
+    return interests + traits
 
 
 def segment_size(segment: pb.Segment) -> str:
-    return (
-        f"{figures.count_in_words(segment.reach)} people"
-        if segment.HasField("reach")
-        else "too small to state"
-    )
+    """State how many people a segment has, or that they are too few."""
+    if segment.HasField("reach"):
+        return f"{figures.count_in_words(segment.reach)} people"
+    return "too small to state"
 
 
 def category_reach(entry: pb.CategoryEntry) -> str:
+    """State how many people like a category, or that they are too few. Before there is a model, return ""."""
     withheld = "too small to state" if entry.state == pb.REACH_STATE_TOO_SMALL else ""
     return figures.count_in_words(entry.reach) if entry.HasField("reach") else withheld
 
 
 def _share_and_lift(part: pb.SegmentShare | pb.CategoryLift) -> tuple[str, str]:
-    return figures.share(part.share, part.share_bounds), figures.lift(part.lift, part.lift_bounds)
+    return figures.share(part.share, part.share_bounds), _lift(part)
+
+
+def _lift(part: pb.SegmentShare | pb.CategoryLift | pb.AttributeLift) -> str:
+    return figures.lift(part.lift, part.lift_bounds)
 
 
 def _sizing(answer: pb.MatchResponse, size: int) -> str:

@@ -1,50 +1,57 @@
-"""A deployment's state and the operator's decisions, in words."""
+"""What an operator reads of a deployment: its status, its rounds and its sensitive branches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+
+import numpy as np
 
 from horoball.clock import in_words
+from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.v1 import operator_pb2 as pb
-from horoball.v1.campaign_pb2 import Campaign, Review
-from horoball_wording.figures import state_of
-
-
-def standing(campaign: Campaign) -> str:
-    """Return a campaign's state, or the review that holds it back."""
-    review = campaign.review
-    is_held = campaign.state == Campaign.STATE_PAUSED and review.state in (
-        Review.STATE_WAITING,
-        Review.STATE_REJECTED,
-    )
-    return state_of(review if is_held or review.state == Review.STATE_TAKEN_DOWN else campaign)
 
 
 def learning_left(budget: pb.Budget) -> float:
+    """Return the share of this period's privacy budget for learning that is still unspent."""
     return max(1 - budget.learning_rho_spent / budget.learning_rho, 0)
 
 
 def rejections(round_: pb.Round) -> list[str]:
+    """List how many of a round's reports were refused, for each reason."""
     return [f"{count:,} {reason}" for reason, count in sorted(round_.rejections.items())]
 
 
-def overview(found: pb.GetStatusResponse, when: Callable[[float], str] = in_words) -> dict[str, str]:
-    budget, latest = found.budget, found.latest_model_version
-    left = learning_left(budget)
+def overview(status: pb.GetStatusResponse, when: Callable[[float], str] = in_words) -> dict[str, str]:
+    """Return a deployment's status as labelled lines. `when` writes a time."""
+    budget = status.budget
+    model = f"version {status.model_version}"
+    if status.latest_model_version != status.model_version:
+        model += f" (version {status.latest_model_version} is being published)"
+    if status.steps_planned:
+        plan = f"{status.steps_done} of {status.steps_planned} rounds done"
+    else:
+        plan = f"starts once {status.start_cohort:,} phones are there"
+    spent = f"epsilon {budget.epsilon_spent:.2f} spent of {budget.epsilon:g}"
     return {
-        "Deployment": found.deployment,
-        "Phones": f"{found.phones:,} enrolled, of which about {found.phones_present:,} are still there",
-        "Protocol": f"version {found.protocol_version}"
-        + "".join(
-            f"; {count:,} phones speak {version}" + ", and must upgrade" * (version < found.protocol_version)
-            for version, count in sorted(found.phones_by_version.items())
-            if version
-        ),
-        "Helper": "answering" if found.helper_healthy else "NOT answering",
-        "Model": f"version {found.model_version}"
-        + (f" (version {latest} is being published)" if latest != found.model_version else ""),
-        "Plan": f"{found.steps_done} of {found.steps_planned} rounds done"
-        if found.steps_planned
-        else f"starts once {found.start_cohort:,} phones are there",
-        "Learning budget": f"{left:.0%} left (epsilon {budget.epsilon_spent:.2f} spent of {budget.epsilon:g})",
+        "Deployment": status.deployment,
+        "Phones": f"{status.phones:,} enrolled, of which about {status.phones_present:,} are still there",
+        "Protocol": "; ".join(_protocol_versions(status)),
+        "Helper": "answering" if status.helper_healthy else "NOT answering",
+        "Model": model,
+        "Plan": plan,
+        "Learning budget": f"{learning_left(budget):.0%} left ({spent})",
         "Results budget": f"{budget.events_per_period} acceptances a person; only a phone knows what it has left",
         "Budget comes back": when(budget.renew_time.seconds),
     }
+
+
+def sensitive_tops(taxonomy: Taxonomy) -> list[int]:
+    """Return the index of the highest category in each sensitive branch, by which that branch is listed."""
+    is_covered = (taxonomy.parents != NO_PARENT) & taxonomy.sensitive[taxonomy.parents]
+    return [int(top) for top in np.flatnonzero(taxonomy.flagged & ~is_covered)]
+
+
+def _protocol_versions(status: pb.GetStatusResponse) -> Iterator[str]:
+    yield f"version {status.protocol_version}"
+    for version, count in sorted(status.phones_by_version.items()):
+        if version:
+            advice = ", and must upgrade" if version < status.protocol_version else ""
+            yield f"{count:,} phones speak {version}{advice}"

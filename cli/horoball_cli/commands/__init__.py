@@ -1,8 +1,15 @@
-"""Every command, with its panel and its one line in `horoball --help`.
+"""The list of commands, and their lazy import.
 
-A panel is a folder here, and a command is a module in it. The module holds a function of the same name or, for
-a group of commands, a Typer named `app`.
+A command's module is imported only when the command runs. So `horoball --help` is quick, and the plain
+install needs no library of the servers'. Commands share a module only if they need the same install.
 """
+
+from importlib import import_module
+from typing import Any
+
+from typer import Typer
+from typer.core import TyperCommand, TyperGroup
+from typer.main import get_group
 
 PANELS = {
     "Simulate": {
@@ -50,3 +57,64 @@ PANELS = {
         "rotate": "Replace keys, certificates and tokens while the servers run.",
     },
 }
+"""Each panel of `horoball --help`, with the name and the summary of each of its commands."""
+
+
+MODULES = {
+    "audience": ("audience",),
+    "backup": ("backup", "restore", "recover"),
+    "billing": ("billing", "accounts", "invoice", "payout"),
+    "campaign": ("campaign",),
+    "console": ("console",),
+    "dev": ("dev",),
+    "device": ("device",),
+    "embed": ("embed",),
+    "init": ("init",),
+    "load": ("load",),
+    "marketer": ("marketer", "key"),
+    "match": ("match", "categories", "segments"),
+    "phone": ("phone",),
+    "review": ("review",),
+    "rotate": ("rotate",),
+    "schema": ("schema",),
+    "score": ("score",),
+    "serve": ("serve", "helper"),
+    "simulate": ("demo", "simulate", "evaluate"),
+    "status": ("status", "round", "model"),
+    "synthesize": ("synthesize",),
+}
+"""The names of the commands in each module of `horoball_cli.commands`.
+
+A command is a function of the same name or, if it has subcommands, a Typer called `NAME_app`.
+"""
+
+
+class LazyGroup(TyperGroup):
+    """The top-level group of commands, which lists placeholders in its help and imports a command to run it."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = _Commands(
+            (name, TyperCommand(name, help=summary, rich_help_panel=panel))
+            for panel, summaries in PANELS.items()
+            for name, summary in summaries.items()
+        )
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, self.commands[name] if name else None, rest
+
+
+class _Commands(dict[str, Any]):
+    """Commands by name. Indexing imports the real one, while `get` and iteration, which help uses, do not."""
+
+    def __getitem__(self, name: str) -> Any:
+        summary = super().__getitem__(name).help
+        [home] = (module for module, names in MODULES.items() if name in names)
+        module = import_module(f"{__name__}.{home}")
+        parent = Typer()
+        if group := getattr(module, f"{name}_app", None):
+            parent.add_typer(group, name=name, help=summary, no_args_is_help=True)
+        else:
+            parent.command(name, help=summary)(getattr(module, name))
+        return get_group(parent).commands[name]

@@ -1,1 +1,1 @@
-"""What commands show: text and tables in the terminal, JSON, and the Match page."""
+"""What commands show: text and tables in the terminal, JSON, and the HTML page of a Match."""

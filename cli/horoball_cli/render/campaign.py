@@ -1,71 +1,72 @@
-"""Campaigns and their results, for people and for spreadsheets."""
-
-from pathlib import Path
+"""Printing campaigns, their forecasts and their results for people."""
 
 from horoball.clock import in_words
-from horoball.files import replacing
 from horoball.v1 import campaign_pb2 as pb
-from horoball.v1.catalog_pb2 import Creative
+from horoball.v1.catalog_pb2 import Creative, Experiment
 from horoball.v1.marketer_pb2 import CreateCampaignResponse, GetResultsResponse, ListCampaignsResponse
-from horoball_cli.render import experiment
 from horoball_cli.render.terminal import labelled, say, table
-from horoball_readers.tables import write_table
 from horoball_wording import campaign as words
+from horoball_wording import figures
+from horoball_wording.experiment import ARM_FIGURES, gains, goal_in_words, smallest_gains, verdict, window
 from horoball_wording.figures import count_in_words
-from horoball_wording.operating import standing
-from horoball_wording.results_table import results_table
+from horoball_wording.money import Currency
 
 NO_WORDS = "It names what the taxonomy no longer allows."
+"""The sentence shown in place of an audience that the coordinator can no longer put into words."""
 
 
-def print_campaigns(response: ListCampaignsResponse) -> None:
-    """A table of these would fold ids and dates in a terminal of 80 columns."""
+def print_campaigns(response: ListCampaignsResponse, currency: Currency) -> None:
+    """Print a few lines for each campaign. A table would fold ids and dates in a terminal of 80 columns."""
     for campaign in response.campaigns:
-        say(f"{campaign.name}  {standing(campaign)}  {campaign.creative.title}", "bold")
+        say(f"{campaign.name}  {words.state(campaign)}  {campaign.creative.title}", "bold")
         say(f"  {campaign.audience_in_words or NO_WORDS}\n  {_dates(campaign)}")
-        say(f"  Budget: {campaign.budget_minor:,} minor units. Spend: {_spend(campaign)}.")
+        say(f"  Budget: {currency.write(campaign.budget_minor)}. Spend: {_spend(campaign, currency)}.")
     if not response.campaigns:
         say("No campaigns yet. `horoball campaign create` launches one.")
 
 
-def print_for_review(campaign: pb.Campaign) -> None:
-    print_campaign(campaign)
-    for variant in campaign.experiment.variants[1:]:
-        say(f"\nVariant {variant.name}", "bold")
-        labelled(_shown(variant.creative))
-    say(f"\nMarketer: {campaign.marketer}\nEtag: {campaign.review.etag}")
-
-
-def print_campaign(campaign: pb.Campaign) -> None:
-    state = f"{standing(campaign)}\n{campaign.state_note}".strip()
+def print_campaign(campaign: pb.Campaign, currency: Currency) -> None:
+    """Print a campaign's state and settings, and its delivery so far."""
+    state = f"{words.state(campaign)}\n{campaign.state_note}".strip()
     rows = {
         "Name": campaign.name,
         "State": state if campaign.name else "valid, and not created",
         "Sponsor": campaign.sponsor,
-        **_shown(campaign.creative),
+        **_creative_rows(campaign.creative),
         "Audience": campaign.audience_in_words or NO_WORDS,
         "Size": f"{campaign.size:,} people" if campaign.size else "",
         "Dates": _dates(campaign),
         "Cap": words.cap(campaign.frequency_cap),
-        "Price": f"{campaign.price_minor:,} minor units per accepted offer",
-        "Budget": f"{campaign.budget_minor:,} minor units",
+        "Price": f"{currency.write(campaign.price_minor)} per accepted offer",
+        "Budget": currency.write(campaign.budget_minor),
         "Pacing": words.pacing(campaign),
         "Reached": count_in_words(campaign.total.reached) if campaign.HasField("total") else "",
-        "Spend": _spend(campaign) if campaign.name and not campaign.HasField("billed_minor") else "",
-        "Billed": f"{campaign.billed_minor:,} minor units" if campaign.HasField("billed_minor") else "",
     }
-    labelled(rows | (experiment.design(campaign.experiment) if campaign.HasField("experiment") else {}))
+    if campaign.name:
+        rows["Billed" if campaign.HasField("billed_minor") else "Spend"] = _spend(campaign, currency)
+    if campaign.HasField("experiment"):
+        rows |= _experiment_rows(campaign.experiment, currency)
+    labelled(rows)
 
 
-def print_created(response: CreateCampaignResponse) -> None:
-    print_campaign(response.campaign)
+def print_for_review(campaign: pb.Campaign, currency: Currency) -> None:
+    """Print a campaign with the creative of every variant, and the etag that the operator's decision must quote."""
+    print_campaign(campaign, currency)
+    for variant in campaign.experiment.variants[1:]:
+        say(f"\nVariant {variant.name}", "bold")
+        labelled(_creative_rows(variant.creative))
+    say(f"\nMarketer: {campaign.marketer}\nEtag: {campaign.review.etag}")
+
+
+def print_created(response: CreateCampaignResponse, currency: Currency) -> None:
+    """Print a campaign that was just created or validated, and its forecast."""
+    print_campaign(response.campaign, currency)
     if not response.HasField("forecast"):
         return
     forecast = response.forecast
-    say(
-        f"\n{forecast.audience_in_words}"
-        * (forecast.audience_in_words != response.campaign.audience_in_words)
-    )
+    say()
+    if forecast.audience_in_words != response.campaign.audience_in_words:
+        say(forecast.audience_in_words)
     for path in forecast.dropped_categories:
         say(f"Left out as sensitive: {path}", "yellow")
     say(f"Reach: {count_in_words(forecast.reach) if forecast.HasField('reach') else words.NO_REACH}")
@@ -73,42 +74,61 @@ def print_created(response: CreateCampaignResponse) -> None:
         say(f"{words.DELIVERY}: {count_in_words(forecast.delivery)}")
     say(words.schedule(forecast))
     say(words.noise(forecast))
-    experiment.print_forecast(forecast.experiment)
+    for sentence in smallest_gains(forecast.experiment):
+        say(sentence)
+    for warning in forecast.experiment.warnings:
+        say(warning, "yellow")
 
 
 def print_results(response: GetResultsResponse) -> None:
+    """Print a campaign's results: each period if there are several, the total, and any experiment's figures."""
     campaign = response.campaign
-    say(f"{campaign.creative.title} ({campaign.name}, {standing(campaign)})", "bold")
+    currency = Currency(response.currency)
+    say(f"{campaign.creative.title} ({campaign.name}, {words.state(campaign)})", "bold")
     spans = list(words.spans(response))
     for label, results in spans if len(spans) > 2 else spans[-1:]:
         say(f"\n{label.title()}: {_dates(results)}")
-        rows = [
-            [name, count_in_words(getattr(results, field), ".1%" if field == "acceptance_rate" else ",.0f")]
-            for field, name in words.FIGURES.items()
-        ]
+        rows = [[name, words.stated(results, field, currency)] for field, name in words.FIGURES.items()]
         table(["", ">Estimate (95% interval)"], rows)
     if response.HasField("share_heard"):
         say(f"\n{words.heard_from(response)}")
     if response.phones_ran_out:
         say(words.RAN_OUT, "yellow")
     if response.HasField("experiment"):
-        experiment.print_results(response.experiment)
-    if spans:
-        say(f"\nMoney is in minor units of {response.currency}.")
-    else:
-        say(words.NO_RESULTS)
+        _print_experiment_results(response.experiment, currency)
+    say("" if spans else words.NO_RESULTS)
     if campaign.HasField("billed_minor"):
-        say(f"Billed: {campaign.billed_minor:,}.")
+        say(f"Billed: {currency.write(campaign.billed_minor)}.")
     if response.HasField("next_results_time"):
         say(f"The next round of results opens at {in_words(response.next_results_time.seconds)}.")
 
 
-def write_results(response: GetResultsResponse, path: Path) -> None:
-    with replacing(path) as draft:
-        write_table(draft, *results_table([response]))
+def _print_experiment_results(results: pb.ExperimentResults, currency: Currency) -> None:
+    say(f"\nExperiment: {results.summary}", "bold")
+    closes = in_words(results.close_time.seconds)
+    say(f"People count once their window has closed. The last closes at {closes}.")
+    if not (arms := results.arms):
+        return
+    rows: list[list[object]] = [
+        [field.title(), *(words.stated(arm, field, currency) for arm in arms)] for field in ARM_FIGURES
+    ]
+    for goals in zip(*(arm.goals for arm in arms), strict=True):
+        name = goals[0].goal
+        rows.append([f"{name}: converted", *(figures.count(goal.converted) for goal in goals)])
+        rows.append([f"{name}: rate", *(figures.count(goal.rate, "{:.2%}".format) for goal in goals)])
+        if goals[0].HasField("revenue_minor"):
+            rows.append(
+                [f"{name}: revenue", *(figures.count(goal.revenue_minor, currency.write) for goal in goals)]
+            )
+    table(["", *(f">{arm.name}" for arm in arms)], rows)
+    for comparison in results.comparisons:
+        say(
+            f"\n{comparison.arm} against {comparison.baseline}, on {comparison.goal}: {verdict(comparison.verdict)}"
+        )
+        table(["", ""], gains(comparison, currency))
 
 
-def _shown(creative: Creative) -> dict[str, str]:
+def _creative_rows(creative: Creative) -> dict[str, str]:
     return {
         "Title": creative.title,
         "Body": creative.body,
@@ -117,10 +137,24 @@ def _shown(creative: Creative) -> dict[str, str]:
     }
 
 
-def _spend(campaign: pb.Campaign) -> str:
+def _experiment_rows(experiment: Experiment, currency: Currency) -> dict[str, str]:
+    rows = {
+        f"Variant {variant.name}": f"{variant.percent}%: {variant.creative.title}"
+        for variant in experiment.variants
+    }
+    rows["Holdout"] = f"{experiment.holdout_percent}%" if experiment.holdout_percent else ""
+    for goal in experiment.goals:
+        rows[f"Goal {goal.name}"] = goal_in_words(goal, goal.categories, currency)
+    rows["Window"] = window(experiment.window.seconds)
+    return rows
+
+
+def _spend(campaign: pb.Campaign, currency: Currency) -> str:
     if campaign.HasField("billed_minor"):
-        return f"{campaign.billed_minor:,}"
-    return count_in_words(campaign.total.spend_minor) if campaign.HasField("total") else "no results yet"
+        return currency.write(campaign.billed_minor)
+    if campaign.HasField("total"):
+        return str(words.stated(campaign.total, "spend_minor", currency))
+    return "no results yet"
 
 
 def _dates(span: pb.Campaign | pb.Results) -> str:

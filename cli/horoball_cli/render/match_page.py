@@ -1,11 +1,11 @@
-"""One self-contained page for a Match answer.
+"""The self-contained HTML page that `horoball match --html` writes.
 
-It is built as a tree of elements, never from strings, so a name can only ever be text. It has no script and
-loads nothing, and its content security policy says so.
+The page is built as a tree of elements, never from strings, so a name can only ever be text. It has no script
+and loads nothing, and its content security policy says so.
 """
 
 from collections.abc import Sequence
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element, tostring
 
 from horoball.v1 import match_pb2 as pb
 from horoball_wording.disc import CAPTION, add, drawing, segment_colour
@@ -34,8 +34,10 @@ CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def render(answer: pb.MatchResponse, segments: Sequence[pb.Segment], size: int) -> str:
+    """Return the HTML page of a Match answer. `size` is the size that was asked for, or zero."""
     page = Element("html", lang="en")
-    head, body = SubElement(page, "head"), SubElement(page, "body")
+    head = add(page, "head")
+    body = add(page, "body")
     add(head, "meta", charset="utf-8")
     add(head, "meta", http_equiv="Content-Security-Policy", content=CONTENT_POLICY)
     add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")

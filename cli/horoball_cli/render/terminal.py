@@ -1,4 +1,4 @@
-"""Printing. Text from users goes through `plain`, so that it is never read as markup or escape codes."""
+"""Printing to the terminal. All text goes through `plain`, so that none is read as markup or escape codes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,20 +16,22 @@ errors = Console(stderr=True, highlight=False)
 
 
 def plain(value: object, style: str = "") -> Text:
+    """Return a value as text that is safe to print: control characters become spaces, and markup has no effect."""
     return Text("\n".join(REFUSED.sub(" ", line) for line in str(value).split("\n")), style)
 
 
 def say(value: object = "", style: str = "", *, to: Console = console) -> None:
+    """Print a value on a line of its own, in a Rich style such as "bold"."""
     to.print(plain(value, style), soft_wrap=True)
 
 
 def warn(note: str) -> None:
-    """Say what a reader skipped or repaired, apart from any output that a program reads."""
+    """Print a note on stderr, such as what a file's reader skipped, apart from any output that a program reads."""
     say(note, "yellow", to=errors)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A heading that starts with ">" marks a column of figures."""
+    """Print a table. A heading that starts with ">" marks a column of figures, which is aligned to the right."""
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, show_header=any(headings))
     for heading in headings:
         label = heading.lstrip(">")
@@ -46,7 +48,10 @@ def labelled(values: dict[str, str]) -> None:
 
 @contextmanager
 def progress(name: str, steps: int | None) -> Iterator[Callable[[int], None]]:
-    """Draw a stage on stderr: a bar that stays if it has steps, and else a spinner that goes."""
+    """Show a stage of work on stderr, and yield a function that counts finished steps.
+
+    A stage with a number of `steps` gets a bar that stays. Any other gets a spinner that disappears.
+    """
     if steps is None:
         with errors.status(plain(name)):
             yield lambda _: None

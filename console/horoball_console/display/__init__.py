@@ -1,1 +1,1 @@
-"""Money, times and charts, as pages show them."""
+"""Charts, results, tables and times, as the console's pages show them."""

@@ -1,4 +1,7 @@
-"""The geometry of charts. Places are in percent of the plot, so a chart fits any width and its text stays legible."""
+"""The geometry of charts.
+
+Positions are percentages of the plot, so a chart fits any width and its text stays legible.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,8 +12,11 @@ MOST_LABELS = 4
 MOST_TICKS = 4
 
 
-class Point(NamedTuple):
-    """An estimate and its interval. For an exact count all three are the same."""
+class ChartPoint(NamedTuple):
+    """An estimate with its interval at one time, to be charted.
+
+    For an exact count, all three values are the same.
+    """
 
     at: float
     label: str
@@ -18,19 +24,23 @@ class Point(NamedTuple):
     low: float
     high: float
     too_few_to_tell: bool = False
-    """Only the interval is drawn."""
+    """True if noise dominates the estimate, so that only its interval is drawn."""
 
 
 class Mark(NamedTuple):
+    """The position of one estimate and its interval on a chart, in percent of the plot."""
+
     x: float
     y: float
     low: float
     high: float
-    point: Point
+    point: ChartPoint
 
 
 @dataclass(frozen=True)
 class Chart:
+    """A line chart that is laid out: its marks, the ticks of its scale, and the labels of its time axis."""
+
     marks: list[Mark]
     ticks: list[tuple[float, str]]
     labels: list[tuple[float, str]]
@@ -38,21 +48,33 @@ class Chart:
 
     @property
     def line(self) -> str:
-        """A path through the estimates, broken where one is withheld."""
-        before = [True, *(mark.point.too_few_to_tell for mark in self.marks)]
-        steps = zip(self.marks, before, strict=False)
-        return "".join(f"{'M' if gap else 'L'}{m.x} {m.y}" for m, gap in steps if not m.point.too_few_to_tell)
+        """The SVG path through a chart's estimates, which is broken wherever an estimate is withheld."""
+        steps = []
+        pen = "M"
+        for mark in self.marks:
+            if mark.point.too_few_to_tell:
+                pen = "M"
+            else:
+                steps.append(f"{pen}{mark.x} {mark.y}")
+                pen = "L"
+        return "".join(steps)
 
     @property
     def band(self) -> str:
-        edge = [(mark.x, mark.high) for mark in self.marks] + [(m.x, m.low) for m in reversed(self.marks)]
-        return " ".join(f"{x},{y}" for x, y in edge)
+        """The corners of the SVG polygon that shades a chart's intervals."""
+        upper = [f"{mark.x},{mark.high}" for mark in self.marks]
+        lower = [f"{mark.x},{mark.low}" for mark in reversed(self.marks)]
+        return " ".join(upper + lower)
 
 
-def chart(points: Sequence[Point], write: Callable[[float], str] = "{:,.0f}".format) -> Chart:
-    """Lay out at least one point, in order of time. The scale holds zero and every interval."""
-    ticks = round_ticks(min(0, *(one.low for one in points)), max(0, *(one.high for one in points)))
-    first, span = points[0].at, points[-1].at - points[0].at
+def chart(points: Sequence[ChartPoint], write: Callable[[float], str] = "{:,.0f}".format) -> Chart:
+    """Lay out a chart of one or more points, which are in order of time.
+
+    Its scale holds zero and every interval.
+    """
+    ticks = round_ticks(min(0, *(point.low for point in points)), max(0, *(point.high for point in points)))
+    first = points[0].at
+    span = points[-1].at - first
 
     def y(value: float) -> float:
         return round(100 * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 2)
@@ -60,7 +82,7 @@ def chart(points: Sequence[Point], write: Callable[[float], str] = "{:,.0f}".for
     def x(at: float) -> float:
         return round(8 + 84 * (at - first) / span, 2) if span else 50
 
-    marks = [Mark(x(one.at), y(one.estimate), y(one.low), y(one.high), one) for one in points]
+    marks = [Mark(x(point.at), y(point.estimate), y(point.low), y(point.high), point) for point in points]
     labels: list[tuple[float, str]] = []
     for mark in marks:
         if not labels or mark.x - labels[-1][0] >= 84 / (MOST_LABELS - 0.5):

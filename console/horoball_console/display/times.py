@@ -1,4 +1,4 @@
-"""Times in the reader's own zone, which a page's script names in a cookie."""
+"""Times in the reader's own time zone, which a page's script names in a cookie."""
 
 from datetime import datetime
 from functools import cache
@@ -13,35 +13,43 @@ Moment = Timestamp | float
 
 @cache
 def zone_names() -> tuple[str, ...]:
+    """Return the name of every time zone that a person can choose."""
     return tuple(sorted(available_timezones() - {"localtime", "Factory"}))
 
 
 def own_zone() -> ZoneInfo:
+    """Return the time zone of the browser that made the request, or UTC if it has named none."""
     name = unquote(request.cookies.get("zone", ""))
     return ZoneInfo(name if name in zone_names() else "UTC")
 
 
 def local(moment: Moment, zone: ZoneInfo) -> datetime:
+    """Return a moment as a datetime in a time zone."""
     seconds = moment.seconds if isinstance(moment, Timestamp) else moment
     return datetime.fromtimestamp(seconds, zone)
 
 
 def wall(moment: Moment, zone: ZoneInfo) -> datetime:
-    """Return what a clock in the zone shows, to the minute."""
+    """Return what a clock in a time zone shows at a moment, to the minute."""
     return local(moment, zone).replace(tzinfo=None, second=0, fold=0)
 
 
 def day(moment: Moment) -> str:
+    """Write a moment's date in the reader's time zone, such as "3 May 2027"."""
     found = local(moment, own_zone())
     return f"{found.day} {found:%b %Y}"
 
 
 def minute(moment: Moment) -> str:
+    """Write a moment's date and time in the reader's time zone, such as "3 May 2027, 14:05 CEST"."""
     return f"{day(moment)}, {local(moment, own_zone()):%H:%M %Z}"
 
 
 def seconds_of(shown: datetime, zone: ZoneInfo) -> int:
-    """Return the moment that a clock in the zone shows, or raise ValueError. Of a repeated hour, the first."""
+    """Return the Unix time at which a clock in a time zone shows `shown`, or raise ValueError if it never does.
+
+    In an hour that the clocks repeat, the first occurrence is taken.
+    """
     if not 1970 < shown.year < 9999:
         raise ValueError("Enter a year between 1971 and 9998.")
     seconds = int(shown.replace(tzinfo=zone).timestamp())

@@ -1,25 +1,117 @@
-"""Saved audiences and segments, and two of them side by side."""
+"""Audiences as forms carry them, and the pages that list and compare saved audiences and segments."""
 
-from dataclasses import replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from google.protobuf import json_format
 
-from horoball.errors import InvalidError
-from horoball.v1.marketer_pb2 import DeleteSavedAudienceRequest
+from horoball import limits
+from horoball.errors import InvalidError, NotFoundError
+from horoball.v1 import match_pb2 as pb
+from horoball.v1.audience_pb2 import AnyOf, Audience
+from horoball.v1.marketer_pb2 import DeleteSavedAudienceRequest, ListSavedAudiencesRequest, SavedAudience
 from horoball.v1.match_pb2 import MatchResponse
+from horoball.wire.paging import pages
 from horoball_console import coordinator, failures
-from horoball_console.marketer import targets
-from horoball_console.marketer.targets import Target
 
+MOST_NAMED = 12
+"""The most categories of a group that are shown by name. A longer group is shown as one list."""
 NOBODY = "Nobody can be in both: one of them leaves out what the other asks for."
 
 blueprint = Blueprint("audiences", __name__, url_prefix="/audiences")
 
 
+@dataclass(frozen=True)
+class SizedAudience:
+    """An audience with the number of people to aim for, where zero means the audience as stated."""
+
+    audience: Audience = field(default_factory=Audience)
+    size: int = 0
+    title: str = ""
+    """The name under which a saved audience or a segment is offered to the marketer."""
+
+    @classmethod
+    def posted(cls, form: Mapping[str, str]) -> "SizedAudience":
+        """Read an audience and its size from a posted form, or raise InvalidError."""
+        size = form.get("size", "").strip() or "0"
+        if not re.fullmatch("[0-9]{1,10}", size) or int(size) > limits.MAX_AUDIENCE_SIZE:
+            message = f"The size must be a whole number of people, up to {limits.MAX_AUDIENCE_SIZE:,}."
+            raise InvalidError("BAD_SIZE", message, field="size")
+        try:
+            return cls(json_format.Parse(form.get("audience") or "{}", Audience()), int(size))
+        except json_format.ParseError:
+            raise InvalidError("BAD_AUDIENCE", "The audience cannot be read.", field="audience") from None
+
+    @property
+    def json(self) -> str:
+        """The audience as JSON, for a form's hidden field."""
+        return json_format.MessageToJson(self.audience, indent=None)
+
+    def match(self, *, people: int = 1, with_disc: bool = False) -> pb.MatchResponse:
+        """Ask Match about the audience at its size. `people` is the number of synthetic people to list."""
+        asked = pb.MatchRequest(audience=self.audience, size=self.size, page_size=people, with_disc=with_disc)
+        return coordinator.marketer().Match(asked)
+
+
+def saved() -> list[SavedAudience]:
+    """Return the marketer's saved audiences, newest first."""
+    found = pages(coordinator.marketer().ListSavedAudiences, ListSavedAudiencesRequest())
+    return [kept for page in found for kept in page.saved_audiences][::-1]
+
+
+def segments() -> Sequence[pb.Segment]:
+    return coordinator.marketer().ListSegments(pb.ListSegmentsRequest()).segments
+
+
+def ready_made() -> dict[str, SizedAudience]:
+    """Return the audiences that a marketer can pick by resource name: the saved ones, and then the segments."""
+    own = {kept.name: SizedAudience(kept.audience, kept.size, kept.title) for kept in saved()}
+    return own | {
+        segment.name: SizedAudience(segment.audience, 0, f"Segment: {segment.display_name}")
+        for segment in segments()
+    }
+
+
+def named(name: str) -> SizedAudience:
+    """Return the saved audience or the segment with this resource name, or raise NotFoundError."""
+    if not (found := ready_made().get(name)):
+        raise NotFoundError("UNKNOWN_AUDIENCE", "You have no such audience. It may have been deleted.")
+    return found
+
+
+def path_of(category: str) -> str:
+    """Return a category's path from its id, or the id itself if the category has been removed or flagged."""
+    try:
+        entry = coordinator.marketer().GetCategory(pb.GetCategoryRequest(category=category)).category
+    except InvalidError:
+        return category  # Match's answer for the audience will say what became of it.
+    return entry.category.path
+
+
+def intersection(first: Audience, second: Audience) -> Audience | None:
+    """Return the audience of the people who are in both of two audiences, which name their categories by id.
+
+    Return None if the two filter on an attribute and share no value of it.
+    """
+    groups = dict.fromkeys(tuple(group.any_of) for group in (*first.all_of, *second.all_of))
+    filters = {name: list(values.any_of) for name, values in first.attributes.items()}
+    for name, wanted in second.attributes.items():
+        filters[name] = [value for value in wanted.any_of if value in filters.get(name, wanted.any_of)]
+    if not all(filters.values()):
+        return None
+    return Audience(
+        all_of=[AnyOf(any_of=group) for group in groups],
+        none_of=dict.fromkeys((*first.none_of, *second.none_of)),
+        attributes={name: AnyOf(any_of=values) for name, values in filters.items()},
+    )
+
+
 @blueprint.get("")
 def index() -> ResponseReturnValue:
-    return render_template("audiences/index.html", saved=targets.saved(), segments=targets.segments())
+    return render_template("audiences/index.html", saved=saved(), segments=segments())
 
 
 @blueprint.post("/<int:number>/delete")
@@ -33,13 +125,13 @@ def delete(number: int) -> ResponseReturnValue:
 
 @blueprint.get("/compare")
 def compare() -> ResponseReturnValue:
-    choices = targets.ready_made()
+    choices = ready_made()
     if len(choices) < 2:
         return render_template("audiences/compare.html", choices=choices)
     first = request.args.get("first", next(iter(choices)))
     names = first, request.args.get("second", next(name for name in choices if name != first))
-    pair = [choices.get(name) or targets.named(name) for name in names]
-    answers = [replace(one, size=0).match() for one in pair]
+    pair = [choices.get(name) or named(name) for name in names]
+    answers = [replace(sized, size=0).match() for sized in pair]
     return render_template(
         "audiences/compare.html",
         choices=choices,
@@ -51,10 +143,10 @@ def compare() -> ResponseReturnValue:
 
 
 def _overlap(first: MatchResponse, second: MatchResponse) -> MatchResponse | str:
-    """Return Match's answer for those in both, or why there is none."""
-    if (both := targets.intersection(first.audience, second.audience)) is None:
+    """Return Match's answer for the people in both of two audiences, or a sentence on why there is none."""
+    if (both := intersection(first.audience, second.audience)) is None:
         return NOBODY
     try:
-        return Target(both).match()
+        return SizedAudience(both).match()
     except InvalidError as error:
         return NOBODY if error.reason == "CONTRADICTORY_AUDIENCE" else f"It cannot be stated: {error}"

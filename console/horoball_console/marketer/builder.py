@@ -1,4 +1,4 @@
-"""The audience builder, and the parts of it that its script asks for as the marketer works."""
+"""The audience builder's page, and the parts of it that its script fetches as the marketer works."""
 
 import tempfile
 from collections.abc import Sequence
@@ -16,50 +16,58 @@ from horoball.v1 import match_pb2 as pb
 from horoball.v1.audience_pb2 import AnyOf, Audience
 from horoball.v1.marketer_pb2 import CreateSavedAudienceRequest, SavedAudience
 from horoball_console import coordinator, failures
-from horoball_console.marketer import targets
-from horoball_console.marketer.targets import Target
+from horoball_console.marketer import audiences
+from horoball_console.marketer.audiences import SizedAudience
 from horoball_readers.audiences import read_group
 from horoball_wording import disc
 
 PEOPLE_SHOWN = 3
 FOUND_SHOWN = 40
 SEARCH_SECONDS = 1.0
-"""A search that takes longer is loading the sentence model. The next one matches words while that goes on."""
+"""How long the builder waits for a search before it asks again.
+
+A slower search is loading the sentence model, and the next one matches words while that goes on.
+"""
 NOT_CARRIED = ("csrf_token", "audience", "size", "ready_made", "title")
+"""The posted fields that the builder does not carry back to the campaign form."""
 
 blueprint = Blueprint("builder", __name__, url_prefix="/audiences")
 
 
 @blueprint.route("/new", methods=["GET", "POST"])
 def page() -> ResponseReturnValue:
-    """A campaign's form posts itself here, and its fields are carried until the marketer goes back."""
+    """Show the audience builder.
+
+    If a campaign's form was posted, its fields are carried until the marketer goes back.
+    """
     name = request.values.get("ready_made")
-    return _page(targets.named(name) if name else Target.posted(request.form))
+    return _page(audiences.named(name) if name else SizedAudience.posted(request.form))
 
 
 @blueprint.post("/save")
 def save() -> ResponseReturnValue:
-    target, title = Target.posted(request.form), request.form.get("title", "").strip()
-    draft = SavedAudience(title=title, audience=target.audience, size=target.size)
+    sized = SizedAudience.posted(request.form)
+    title = request.form.get("title", "").strip()
+    draft = SavedAudience(title=title, audience=sized.audience, size=sized.size)
     try:
         coordinator.marketer().CreateSavedAudience(CreateSavedAudienceRequest(saved_audience=draft))
     except failures.REFUSALS as error:
-        return _page(target, problem=failures.in_plain_words(error, "The name")), 400
+        return _page(sized, problem=failures.in_plain_words(error, "The name")), 400
     flash(f"“{title}” is saved.", "done")
     return redirect(url_for("audiences.index"), 303)
 
 
 @blueprint.post("/answer")
 def answer() -> ResponseReturnValue:
-    target = Target.posted(request.form)
-    return render_template(
-        "audiences/answer.html", answer=target.match(people=PEOPLE_SHOWN), size=target.size
-    )
+    """Return the part of the builder that shows the posted audience's reach, segments and related categories."""
+    sized = SizedAudience.posted(request.form)
+    return render_template("audiences/answer.html", answer=sized.match(people=PEOPLE_SHOWN), size=sized.size)
 
 
 @blueprint.post("/disc")
 def picture() -> ResponseReturnValue:
-    found = Target.posted(request.form).match(with_disc=True).disc
+    """Return the part of the builder that draws the posted audience's disc, zoomed to any `focus`."""
+    found = SizedAudience.posted(request.form).match(with_disc=True).disc
     focus = request.form.get("focus", type=int)
     focus = focus if focus in range(len(found.categories)) else None
     return render_template(
@@ -68,13 +76,15 @@ def picture() -> ResponseReturnValue:
         drawing=found.categories and Markup(tostring(disc.drawing(found, focus), encoding="unicode")),
         trail=[(place, found.categories[place].name) for place in disc.lineage(found, focus)],
         branches=[(place, found.categories[place].name) for place in disc.children(found, focus)],
-        segments=targets.segments(),
+        segments=audiences.segments(),
     )
 
 
 @blueprint.get("/categories")
 def categories() -> ResponseReturnValue:
-    query, under = request.args.get("query", "").strip(), request.args.get("under", "")
+    """Return the part of the builder that lists the categories found by a search, or one level of the tree."""
+    query = request.args.get("query", "").strip()
+    under = request.args.get("under", "")
     level = pb.ListCategoriesRequest(parent=under, page_size=limits.MAX_PAGE_SIZE)
     found = _search(query) if query else coordinator.marketer().ListCategories(level)
     return render_template("audiences/categories.html", found=found, query=query)
@@ -82,29 +92,30 @@ def categories() -> ResponseReturnValue:
 
 @blueprint.post("/list")
 def upload() -> ResponseReturnValue:
-    """Read a file of categories, and return it as one entry of a group, with notes on what was skipped."""
+    """Read an uploaded file of categories, and return it as one entry of a group, with notes on what was skipped."""
     file = request.files.get("list") or abort(400, "Choose a file to upload.")
     notes: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
-        file.save(path := Path(folder, "list"))
+        path = Path(folder, "list")
+        file.save(path)
         try:
             members = read_group(path, notes.append)
         except InvalidError as error:
             raise InvalidError(error.reason, str(error).replace(str(path), file.filename or "", 1)) from None
-    Target(Audience(all_of=[AnyOf(any_of=members)])).match()  # An unknown name refuses the file.
+    SizedAudience(Audience(all_of=[AnyOf(any_of=members)])).match()  # An unknown name refuses the file.
     shown = [note.replace(str(path), file.filename or "", 1) for note in notes]
     return {"entry": _list_entry(members, file.filename), "notes": shown}
 
 
-def _page(target: Target, problem: str = "") -> str:
-    audience = target.audience
+def _page(sized: SizedAudience, problem: str = "") -> str:
+    audience = sized.audience
     return render_template(
         "audiences/builder.html",
-        target=target,
+        sized=sized,
         start={
             "groups": [_entries(group.any_of) for group in audience.all_of],
             "excluded": _entries(audience.none_of),
-            "attributes": {name: list(one.any_of) for name, one in audience.attributes.items()},
+            "attributes": {name: list(values.any_of) for name, values in audience.attributes.items()},
         },
         attributes=_filters(audience),
         carried=[pair for pair in request.form.items() if pair[0] not in NOT_CARRIED],
@@ -114,9 +125,12 @@ def _page(target: Target, problem: str = "") -> str:
 
 
 def _filters(audience: Audience) -> list[pb.AttributeEntry]:
-    """Return the attributes on offer, and any that the audience still names. Dropping those would widen it."""
+    """Return the attributes that the builder offers, and any others that the audience still names.
+
+    Dropping those would silently widen the audience.
+    """
     asked = pb.ListAttributesRequest(page_size=limits.MAX_PAGE_SIZE)
-    found = {one.name: one for one in coordinator.marketer().ListAttributes(asked).attributes}
+    found = {entry.name: entry for entry in coordinator.marketer().ListAttributes(asked).attributes}
     for name, wanted in audience.attributes.items():
         entry = found.setdefault(name, pb.AttributeEntry(name=name))
         entry.values.extend([value for value in wanted.any_of if value not in entry.values])
@@ -132,9 +146,9 @@ def _search(query: str) -> pb.SearchCategoriesResponse:
 
 
 def _entries(members: Sequence[str]) -> list[dict[str, Any]]:
-    if len(members) > targets.MOST_NAMED:
+    if len(members) > audiences.MOST_NAMED:
         return [_list_entry(members, "A list")]
-    return [{"path": targets.path_of(one), "members": [one]} for one in members]
+    return [{"path": audiences.path_of(category), "members": [category]} for category in members]
 
 
 def _list_entry(members: Sequence[str], name: str | None) -> dict[str, Any]:

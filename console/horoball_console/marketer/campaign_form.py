@@ -1,4 +1,4 @@
-"""The campaign form: its fields, and the way between them and a Campaign. The coordinator has the rules."""
+"""The campaign form: its fields, and their conversion to and from a Campaign. The coordinator checks the rules."""
 
 import re
 from collections.abc import Iterator
@@ -28,13 +28,14 @@ from horoball.v1.campaign_pb2 import Campaign
 from horoball.v1.catalog_pb2 import Creative, Experiment
 from horoball_console.display import times
 from horoball_console.forms import MoneyField, NumberField, tidy
-from horoball_console.marketer import targets
-from horoball_console.marketer.targets import Target
+from horoball_console.marketer import audiences
+from horoball_console.marketer.audiences import SizedAudience
 
 LETTERS = "ABCD"
+"""The default names of an experiment's variants."""
 CREATIVE = ("title", "body", "link", "coupon_code")
 FIXED = ("start", "price", "cap", "daily")
-"""These cannot change once a campaign is launched."""
+"""The form's fields that cannot change once a campaign is launched."""
 MINUTE = "%Y-%m-%dT%H:%M"
 REQUIRED = InputRequired("This is needed.")
 GOAL_KINDS = {
@@ -43,9 +44,12 @@ GOAL_KINDS = {
     "event": "An event that the app records",
 }
 NEEDS = {"purchase": "categories", "event": "event"}
+"""The field that must be filled in for each kind of goal."""
 
 
 class VariantForm(Form):
+    """The fields of one creative: a campaign's own offer, or another variant of an experiment."""
+
     called = HiddenField(filters=[tidy])
     title = StringField("Title", filters=[tidy])
     body = TextAreaField("Text", filters=[tidy])
@@ -55,10 +59,13 @@ class VariantForm(Form):
 
     @property
     def is_used(self) -> bool:
+        """True if any part of the variant's creative is filled in."""
         return any(self[name].data for name in CREATIVE)
 
 
 class GoalForm(Form):
+    """The fields of one goal of an experiment."""
+
     kind = SelectField("Goal", choices={"": "None"} | GOAL_KINDS, default="")
     categories = TextAreaField("Categories", filters=[tidy], description="One name or path on each line.")
     event = StringField("Event", filters=[tidy], description="As the app names it, such as visit.")
@@ -68,7 +75,11 @@ class GoalForm(Form):
 
 
 class CampaignForm(Form):
-    request_id, audience, size = HiddenField(), HiddenField(), HiddenField()
+    """The form that launches, copies or edits a campaign."""
+
+    request_id = HiddenField()
+    audience = HiddenField()
+    size = HiddenField()
     ready_made = SelectField("Who may be shown it", validate_choice=False, default="")
     sponsor = StringField(
         "Sponsor", [REQUIRED], filters=[tidy], description="Who people will see it is from."
@@ -89,6 +100,10 @@ class CampaignForm(Form):
     goals = FieldList(FormField(GoalForm), min_entries=limits.MAX_GOALS, max_entries=limits.MAX_GOALS)
 
     def validate_start(self, field: Field) -> None:
+        """Refuse a time that does not exist in the form's time zone.
+
+        WTForms calls this for the field of that name.
+        """
         if field.data and self.zone.data in times.zone_names():
             try:
                 self._seconds(field.data)
@@ -97,67 +112,81 @@ class CampaignForm(Form):
 
     validate_end = validate_start
 
-    def is_complete(self, target: Target) -> bool:
-        """Validate the fields, and the goals against the audience. What is wrong is left in their `errors`."""
+    def is_complete(self, sized: SizedAudience) -> bool:
+        """Return True if the form's fields are valid and its goals suit the audience.
+
+        What is wrong is left in each field's `errors`.
+        """
         self.validate()
         if self.is_experiment and not self.used_goals:
             self.goals[0].kind.errors.append("An experiment needs a goal.")
         for goal in self.used_goals if self.is_experiment else ():
-            if goal.kind.data == "audience" and not target.audience.all_of:
+            if goal.kind.data == "audience" and not sized.audience.all_of:
                 goal.kind.errors.append("The audience names no category. Choose another kind of goal.")
-            elif goal.kind.data != "audience" and not (typed := goal[NEEDS[goal.kind.data]]).data:
-                typed.errors.append("This is needed.")
+            elif goal.kind.data != "audience" and not goal[NEEDS[goal.kind.data]].data:
+                goal[NEEDS[goal.kind.data]].errors.append("This is needed.")
         return not any(field.errors for field in self.every_field())
 
     def every_field(self) -> Iterator[Field]:
+        """Yield each of the form's fields, including those inside its variants and goals."""
         for field in self:
-            yield from (one for slot in field for one in slot) if isinstance(field, FieldList) else [field]
+            if isinstance(field, FieldList):
+                yield from (nested for slot in field for nested in slot)
+            else:
+                yield field
 
     @property
     def used_variants(self) -> dict[str, VariantForm]:
-        """By letter. The first is the offer itself."""
+        """The variants that are filled in, by letter.
+
+        Variant A is the campaign's own offer, and is always there.
+        """
         slots = zip(LETTERS, self.variants, strict=True)
         return {letter: slot.form for letter, slot in slots if letter == "A" or slot.form.is_used}
 
     @property
     def used_goals(self) -> list[GoalForm]:
+        """The goals for which a kind has been chosen."""
         return [slot.form for slot in self.goals if slot.kind.data in GOAL_KINDS]
 
     @property
     def is_experiment(self) -> bool:
+        """True if the form asks for a measurement, or has more than one variant."""
         return bool(self.measured.data) or len(self.used_variants) > 1
 
     @property
     def base_rates(self) -> list[float]:
-        """For the forecast, which needs one for every goal or none."""
+        """The usual rate of each goal as a share, or nothing if any is missing: the forecast needs all or none."""
         rates = [goal.base_rate.data for goal in self.used_goals]
         return [rate / 100 for rate in rates] if self.is_experiment and None not in rates else []
 
-    def draft(self, target: Target) -> Campaign:
-        """Return what a valid form says."""
+    def draft(self, sized: SizedAudience) -> Campaign:
+        """Return the campaign that a valid form describes, for the given audience."""
         draft = Campaign(
             sponsor=self.sponsor.data,
             creative=_creative(self.variants[0]),
-            audience=target.audience,
-            size=target.size,
+            audience=sized.audience,
+            size=sized.size,
             budget_minor=self.budget.data,
-            experiment=self._experiment(target) if self.is_experiment else None,
+            experiment=self._experiment(sized) if self.is_experiment else None,
         )
         draft.end_time.seconds = self._seconds(self.end.data)
         if "price" in self:
             draft.price_minor = self.price.data or 0
-            draft.frequency_cap.views, draft.frequency_cap.daily = self.cap.data or 1, self.daily.data
+            draft.frequency_cap.views = self.cap.data or 1
+            draft.frequency_cap.daily = self.daily.data
             if self.start.data:
                 draft.start_time.seconds = self._seconds(self.start.data)
         return draft
 
     def field_at(self, path: str) -> Field | None:
-        """Return the field that the coordinator means by a path in a request."""
+        """Return the form's field that a refusal names by its path in the request, such as "campaign.budget_minor"."""
         parts = re.sub(r"^(campaign|experiment)\.|_(minor|time|percent)$", "", path)
         if found := re.match(r"goals\[(\d)]\.?(categories|event|name)?", parts):
             goal = self.used_goals[int(found[1])]
-            is_stated = found[2] and goal.kind.data != "audience"
-            return goal["called" if found[2] == "name" else found[2] if is_stated else "kind"]
+            if found[2] == "name":
+                return goal.called
+            return goal[found[2]] if found[2] and goal.kind.data != "audience" else goal.kind
         if found := re.fullmatch(rf"(?:variants\[(\d)]\.)?creative\.({'|'.join(CREATIVE)})", parts):
             return list(self.used_variants.values())[int(found[1] or 0)][found[2]]
         if parts.startswith(("audience", "size")):
@@ -165,21 +194,21 @@ class CampaignForm(Form):
         by_name = {field.name: field for field in self}
         return (by_name | {"goals": self.goals[0].kind, "variants": self.holdout}).get(parts)
 
-    def _experiment(self, target: Target) -> Experiment:
+    def _experiment(self, sized: SizedAudience) -> Experiment:
         experiment = Experiment(holdout_percent=self.holdout.data)
-        for letter, one in self.used_variants.items():
+        for letter, variant in self.used_variants.items():
             experiment.variants.add(
-                name=one.called.data or letter, creative=_creative(one), percent=one.percent.data
+                name=variant.called.data or letter, creative=_creative(variant), percent=variant.percent.data
             )
-        for number, one in enumerate(self.used_goals, 1):
-            goal = experiment.goals.add(name=one.called.data)
-            if one.kind.data == "event":
-                goal.event = one.event.data
+        for number, fields in enumerate(self.used_goals, 1):
+            goal = experiment.goals.add(name=fields.called.data)
+            if fields.kind.data == "event":
+                goal.event = fields.event.data
                 continue
-            own = (category for group in target.audience.all_of for category in group.any_of)
-            typed = filter(None, map(str.strip, one.categories.data.splitlines()))
-            goal.categories.extend(dict.fromkeys(own if one.kind.data == "audience" else typed))
-            goal.revenue_cap_minor = one.revenue_cap.data or 0
+            own = (category for group in sized.audience.all_of for category in group.any_of)
+            typed = filter(None, map(str.strip, fields.categories.data.splitlines()))
+            goal.categories.extend(dict.fromkeys(own if fields.kind.data == "audience" else typed))
+            goal.revenue_cap_minor = fields.revenue_cap.data or 0
             goal.name = goal.name or ("purchase" if number == 1 else f"purchase {number}")
         if self.window.data is not None:
             experiment.window.seconds = round(self.window.data * DAY_SECONDS)
@@ -190,19 +219,19 @@ class CampaignForm(Form):
 
 
 def values_of(campaign: Campaign, zone: ZoneInfo) -> dict[str, Any]:
-    """Return what the form's fields hold for a campaign."""
+    """Return the values that fill the form with a campaign, with its end in the given time zone."""
     experiment = campaign.experiment
     variants = experiment.variants or [Experiment.Variant(creative=campaign.creative)]
-    percents = [one.percent for one in variants]
+    percents = [variant.percent for variant in variants]
     is_even = percents == even_percents(len(percents), sum(percents))
     values = {
-        "audience": Target(campaign.audience).json,
+        "audience": SizedAudience(campaign.audience).json,
         "size": campaign.size,
         "sponsor": campaign.sponsor,
         "variants": [
-            {name: getattr(one.creative, name) for name in CREATIVE}
-            | {"called": one.name, "percent": None if is_even else one.percent}
-            for one in variants
+            {name: getattr(variant.creative, name) for name in CREATIVE}
+            | {"called": variant.name, "percent": None if is_even else variant.percent}
+            for variant in variants
         ],
         "end": times.wall(campaign.end_time, zone),
         "zone": zone.key,
@@ -217,9 +246,9 @@ def values_of(campaign: Campaign, zone: ZoneInfo) -> dict[str, Any]:
 
 
 def goal_categories(goal: Experiment.Goal) -> list[str]:
-    """By path, unless there are many."""
-    is_short = len(goal.categories) <= targets.MOST_NAMED
-    return [targets.path_of(one) if is_short else one for one in goal.categories]
+    """Return the categories of a purchase goal by path, or by id if they are too many to look up."""
+    is_short = len(goal.categories) <= audiences.MOST_NAMED
+    return [audiences.path_of(category) if is_short else category for category in goal.categories]
 
 
 def _goal_values(goal: Experiment.Goal) -> dict[str, Any]:

@@ -1,10 +1,8 @@
-"""The list of campaigns, one campaign's results, and their export."""
+"""The marketer's pages that list campaigns, show and export their results, and pause, resume or end them."""
 
-import math
-import tempfile
+import codecs
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -13,10 +11,10 @@ from horoball.v1 import marketer_pb2 as pb
 from horoball.v1.campaign_pb2 import Campaign
 from horoball.wire.paging import pages
 from horoball_console import coordinator, failures
-from horoball_console.display import results
+from horoball_console.display import tables
 from horoball_console.marketer import campaign_form
-from horoball_readers.tables import write_table
-from horoball_wording.results_table import results_table
+from horoball_wording.campaign import state
+from horoball_wording.spreadsheets import results_table
 
 PER_PAGE = 50
 CHANGES = {
@@ -24,29 +22,22 @@ CHANGES = {
     "resume": "Resumed.",
     "end": "Ended. It will be billed after its last results.",
 }
+"""What a marketer is told after pausing, resuming or ending a campaign."""
 
 blueprint = Blueprint("campaigns", __name__, url_prefix="/campaigns")
 
 
 @blueprint.get("")
 def index() -> ResponseReturnValue:
-    everything, query = _all(), request.args.get("query", "").strip()
-    statuses = [results.status(one).word for one in everything]
-    found = [
-        one
-        for one, status in zip(everything, statuses, strict=True)
-        if request.args.get("status", status) == status
-        and query.casefold() in f"{one.creative.title}\n{one.sponsor}\n{one.audience_in_words}".casefold()
-    ]
-    last = max(math.ceil(len(found) / PER_PAGE), 1)
-    page = min(max(request.args.get("page", 1, type=int), 1), last)
+    campaigns = _all()
+    query = request.args.get("query", "").strip()
+    found = [campaign for campaign in campaigns if query.casefold() in _searched_text(campaign)]
+    if "status" in request.args:
+        found = [campaign for campaign in found if state(campaign) == request.args["status"]]
+    shown, page, last = tables.requested_page(found, PER_PAGE)
+    counts = Counter(map(state, campaigns))
     return render_template(
-        "campaigns/index.html",
-        counts=Counter(statuses),
-        campaigns=found[(page - 1) * PER_PAGE : page * PER_PAGE],
-        query=query,
-        page=page,
-        last=last,
+        "campaigns/index.html", counts=counts, campaigns=shown, query=query, page=page, last=last
     )
 
 
@@ -76,13 +67,19 @@ def export(number: int) -> ResponseReturnValue:
 
 @blueprint.get("/results.csv")
 def export_all() -> ResponseReturnValue:
-    return _csv([_results(one.name) for one in _all() if one.HasField("total")], "campaigns.csv")
+    return _csv(
+        [_results(campaign.name) for campaign in _all() if campaign.HasField("total")], "campaigns.csv"
+    )
 
 
 def _all() -> list[Campaign]:
-    """Newest first."""
+    """Return all of the marketer's campaigns, newest first."""
     found = pages(coordinator.marketer().ListCampaigns, pb.ListCampaignsRequest())
     return [campaign for page in found for campaign in page.campaigns][::-1]
+
+
+def _searched_text(campaign: Campaign) -> str:
+    return f"{campaign.creative.title}\n{campaign.sponsor}\n{campaign.audience_in_words}".casefold()
 
 
 def _results(name: str) -> pb.GetResultsResponse:
@@ -90,9 +87,7 @@ def _results(name: str) -> pb.GetResultsResponse:
 
 
 def _csv(responses: Sequence[pb.GetResultsResponse], name: str) -> Response:
-    with tempfile.TemporaryDirectory() as folder:
-        write_table(path := Path(folder, name), *results_table(responses))
-        content = path.read_text(encoding="utf-8").encode("utf-8-sig")  # Excel needs the mark.
+    content = codecs.BOM_UTF8 + tables.csv_bytes(*results_table(responses))  # Excel needs the mark.
     return Response(
         content, mimetype="text/csv", headers={"Content-Disposition": f"attachment; filename={name}"}
     )

@@ -1,4 +1,4 @@
-"""Launching, copying and editing a campaign."""
+"""The marketer's pages that launch, copy and edit a campaign."""
 
 import hashlib
 import secrets
@@ -12,15 +12,16 @@ from flask.typing import ResponseReturnValue
 from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError, InvalidError, NotFoundError
 from horoball.v1 import marketer_pb2 as pb
-from horoball.v1.campaign_pb2 import Campaign, Review
+from horoball.v1.campaign_pb2 import Campaign
 from horoball_console import coordinator, failures
 from horoball_console.display import times
-from horoball_console.marketer import targets
+from horoball_console.marketer import audiences
+from horoball_console.marketer.audiences import SizedAudience
 from horoball_console.marketer.campaign_form import FIXED, CampaignForm, values_of
-from horoball_console.marketer.targets import Target
 
 DEFAULT_DAYS = 30
 EDITABLE = ("sponsor", "creative", "audience", "size", "end_time", "budget_minor", "experiment")
+"""The fields of a Campaign that an edit may change."""
 CHECK_FIELDS = "Something below needs your attention. Everything that you typed is kept."
 CHANGED_MEANWHILE = "The campaign was changed after you opened this form. Save again to overwrite that."
 LAUNCHED_BEFORE = "This form has already launched a campaign. Launch it again if you want a second one."
@@ -31,16 +32,19 @@ blueprint = Blueprint("editor", __name__, url_prefix="/campaigns")
 
 @blueprint.route("/new", methods=["GET", "POST"])
 def new() -> ResponseReturnValue:
-    """It starts empty, as a copy, from a ready-made audience, or from what the audience builder posts."""
+    """Show the form for a new campaign: empty, a copy, or with an audience that is ready-made or comes from the
+    builder.
+    """
     if "request_id" in request.form:
         return _page(CampaignForm(request.form))
     if copied := request.args.get("copy", type=int):
         start = _campaign(copied)
         seconds = start.end_time.seconds - start.start_time.seconds
     else:
-        target, seconds = Target.posted(request.form), DEFAULT_DAYS * DAY_SECONDS
+        sized = SizedAudience.posted(request.form)
+        seconds = DEFAULT_DAYS * DAY_SECONDS
         sponsor = next(iter(g.sign_in.identity.marketer.sponsors), "")
-        start = Campaign(sponsor=sponsor, audience=target.audience, size=target.size)
+        start = Campaign(sponsor=sponsor, audience=sized.audience, size=sized.size)
     start.end_time.seconds = int(time.time()) + seconds
     own = {"request_id": secrets.token_hex(16), "ready_made": request.args.get("ready_made", "")}
     return _page(CampaignForm(data=values_of(start, times.own_zone()) | own))
@@ -48,10 +52,12 @@ def new() -> ResponseReturnValue:
 
 @blueprint.post("/forecast")
 def forecast() -> ResponseReturnValue:
+    """Return the part of the campaign form that forecasts what has been typed so far."""
     form = CampaignForm(request.form)
     try:
-        is_ready = form.is_complete(target := _target(form)) and form.variants[0].title.data
-        found = _create(form, target, validate_only=True) if is_ready else None
+        sized = _chosen_audience(form)
+        is_ready = form.is_complete(sized) and form.variants[0].title.data
+        found = _create(form, sized, validate_only=True) if is_ready else None
     except failures.REFUSALS as error:
         return render_template("campaigns/forecast.html", problem=_explained(form, error))
     return render_template("campaigns/forecast.html", found=found, form=form)
@@ -61,9 +67,10 @@ def forecast() -> ResponseReturnValue:
 def launch() -> ResponseReturnValue:
     form = CampaignForm(request.form)
     try:
-        if not form.is_complete(target := _target(form)):
+        sized = _chosen_audience(form)
+        if not form.is_complete(sized):
             return _page(form, problem=CHECK_FIELDS), 400
-        campaign = _create(form, target, validate_only=False).campaign
+        campaign = _create(form, sized, validate_only=False).campaign
     except failures.REFUSALS as error:
         if error.reason == "REQUEST_ID_REUSED":
             form.request_id.data = secrets.token_hex(16)
@@ -81,13 +88,17 @@ def edit(number: int) -> ResponseReturnValue:
 
 @blueprint.post("/<int:number>")
 def update(number: int) -> ResponseReturnValue:
-    campaign, form = _campaign(number), _editing(request.form)
+    """Save the fields that an edit changed, unless the campaign has changed since the form was opened."""
+    campaign = _campaign(number)
+    form = _editing(request.form)
     try:
-        if not form.is_complete(target := _target(form)):
+        sized = _chosen_audience(form)
+        if not form.is_complete(sized):
             return _page(form, campaign, CHECK_FIELDS), 400
         # The campaign goes through the form too, so that what the form rounds does not count as a change.
         untouched = _editing(data=values_of(campaign, ZoneInfo(form.zone.data)))
-        old, new = untouched.draft(Target(campaign.audience, campaign.size)), form.draft(target)
+        old = untouched.draft(SizedAudience(campaign.audience, campaign.size))
+        new = form.draft(sized)
         new.name = campaign.name
         if paths := [name for name in EDITABLE if getattr(old, name) != getattr(new, name)]:
             if form.request_id.data != _version(campaign):
@@ -105,32 +116,37 @@ def _campaign(number: int) -> Campaign:
 
 
 def _version(campaign: Campaign) -> str:
-    """An edit's form carries this as its request id, so that an old form cannot undo a later change unseen."""
+    """Return a digest of a campaign's editable fields.
+
+    An edit's form carries it as its request id, so that an old form cannot undo a later change unseen.
+    """
     editable = Campaign(**{name: getattr(campaign, name) for name in EDITABLE})
     return hashlib.sha256(editable.SerializeToString(deterministic=True)).hexdigest()
 
 
 def _editing(posted: Any = None, data: dict[str, Any] | None = None) -> CampaignForm:
+    """Return the campaign form without the fields that are fixed at launch."""
     form = CampaignForm(posted) if posted else CampaignForm(data=data)
     for name in FIXED:
         del form[name]
     return form
 
 
-def _target(form: CampaignForm) -> Target:
+def _chosen_audience(form: CampaignForm) -> SizedAudience:
+    """Return the audience that the form has chosen: a ready-made one, or else the one from the builder."""
     try:
-        return targets.named(form.ready_made.data) if form.ready_made.data else _own_target(form)
+        return audiences.named(form.ready_made.data) if form.ready_made.data else _built_audience(form)
     except NotFoundError as error:
         raise InvalidError(error.reason, str(error), field="audience") from None
 
 
-def _own_target(form: CampaignForm) -> Target:
-    return Target.posted({"audience": form.audience.data, "size": str(form.size.data or "")})
+def _built_audience(form: CampaignForm) -> SizedAudience:
+    return SizedAudience.posted({"audience": form.audience.data, "size": str(form.size.data or "")})
 
 
-def _create(form: CampaignForm, target: Target, *, validate_only: bool) -> pb.CreateCampaignResponse:
+def _create(form: CampaignForm, sized: SizedAudience, *, validate_only: bool) -> pb.CreateCampaignResponse:
     asked = pb.CreateCampaignRequest(
-        campaign=form.draft(target),
+        campaign=form.draft(sized),
         request_id="" if validate_only else form.request_id.data,
         validate_only=validate_only,
         base_rates=form.base_rates,
@@ -139,9 +155,11 @@ def _create(form: CampaignForm, target: Target, *, validate_only: bool) -> pb.Cr
 
 
 def _explained(form: CampaignForm, error: HoroballError) -> str:
-    """Put a refusal beside its field, and return it in the form's own words."""
+    """Put a refusal beside the form's field that it names, and return it in the form's own words."""
     field = form.field_at(error.field)
-    label = "The experiment" if error.field == "experiment.variants" else field.label.text if field else ""
+    label = field.label.text if field else ""
+    if error.field == "experiment.variants":
+        label = "The experiment"
     message = failures.in_plain_words(error, label)
     if field:
         field.errors = [message]
@@ -149,15 +167,17 @@ def _explained(form: CampaignForm, error: HoroballError) -> str:
 
 
 def _page(form: CampaignForm, campaign: Campaign | None = None, problem: str = "") -> str:
-    own = _own_target(form)
+    own = _built_audience(form)
     try:
         in_words = own.match().in_words + (f", sized to {own.size:,}" if own.size else "")
     except InvalidError:
         in_words = "An audience that needs changing"
-    form.ready_made.choices = {"": in_words} | {name: one.title for name, one in targets.ready_made().items()}
+    form.ready_made.choices = {"": in_words} | {
+        name: sized.title for name, sized in audiences.ready_made().items()
+    }
     return render_template("campaigns/form.html", form=form, campaign=campaign, problem=problem)
 
 
 def _done(campaign: Campaign, message: str) -> ResponseReturnValue:
-    flash(f"It is saved. {WAITS}" if campaign.review.state == Review.STATE_WAITING else message, "done")
+    flash(f"It is saved. {WAITS}" if campaign.state == Campaign.STATE_IN_REVIEW else message, "done")
     return redirect(url_for("campaigns.show", number=campaign.name.rpartition("/")[2]), 303)

@@ -1,4 +1,4 @@
-"""A marketer's invoices and credit."""
+"""The marketer's pages that show its invoices and its credit."""
 
 from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue

@@ -1,4 +1,4 @@
-"""The operator's pages. All lie under /operator, which only an operator's key opens."""
+"""The operator's pages. They all lie under /operator, which only an operator's key opens."""
 
 from horoball_console.operator import flags, marketers, money, overview, reviews
 

@@ -1,4 +1,7 @@
-"""What is sensitive. A flag can be added here. Clearing one needs a new app.json, which the command line writes."""
+"""The operator's pages that list sensitive flags and add one.
+
+Clearing a flag needs a new app.json, which only the command line writes.
+"""
 
 import shlex
 from collections.abc import Collection
@@ -14,12 +17,12 @@ from wtforms.validators import InputRequired
 from horoball.errors import UnavailableError
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX, Flags, flag, resolve_flag
-from horoball.schema.taxonomy import NO_PARENT
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.public import decode_schema, encode_schema
 from horoball_console import coordinator
+from horoball_console.failures import shown_at
 from horoball_console.forms import tidy
-from horoball_console.operator.refusals import shown_at
+from horoball_wording.operating import sensitive_tops
 
 blueprint = Blueprint("flags", __name__, url_prefix="/operator/flags")
 
@@ -27,14 +30,18 @@ STILL_READING = "The sentence model gave no answer, so only the word list was as
 
 
 class Flagged(NamedTuple):
+    """A sensitive branch or attribute, as the operator's pages list it."""
+
     name: str
-    """As `Flags` writes it."""
+    """A flag as `Flags` writes it: a category's id, or "attribute:NAME"."""
     label: str
     categories: int
-    """In its branch. An attribute has none."""
+    """The number of categories in a sensitive branch, or zero for an attribute."""
 
 
 class FlagForm(Form):
+    """The form that flags a category or an attribute as sensitive."""
+
     name = StringField(
         "Category or attribute", [InputRequired()], filters=[tidy], description="By name, path or id."
     )
@@ -47,7 +54,9 @@ def index() -> ResponseReturnValue:
 
 @blueprint.get("/suggestions")
 def suggestions() -> ResponseReturnValue:
-    schema, answer = _schema(), pb.SuggestFlagsResponse()
+    """Show the usable names that the word list or the sentence model would flag today."""
+    schema = _schema()
+    answer = pb.SuggestFlagsResponse()
     try:
         answer = coordinator.operator().SuggestFlags(pb.SuggestFlagsRequest(schema=encode_schema(schema)))
     except UnavailableError:
@@ -58,9 +67,11 @@ def suggestions() -> ResponseReturnValue:
 
 @blueprint.post("")
 def add() -> ResponseReturnValue:
-    """Say what a flag would do, and set it once that is confirmed."""
-    schema, is_confirmed = _schema(), "confirmed" in request.form
-    if (form := FlagForm(request.form)).validate():
+    """Show what a new sensitive flag would do, and set it once the operator has confirmed."""
+    schema = _schema()
+    is_confirmed = "confirmed" in request.form
+    form = FlagForm(request.form)
+    if form.validate():
         with shown_at(form.name):
             changed = _with_flag(schema, resolve_flag(schema, form.name.data))
             if not (found := _newly_flagged(schema, changed)):
@@ -87,26 +98,32 @@ def _page(schema: Schema, form: FlagForm) -> str:
 
 
 def _with_flag(schema: Schema, name: str) -> Schema:
-    """Add this flag alone. The word list would also bring back those that the operator has cleared."""
+    """Return the schema with one more flag.
+
+    `flag` would also apply the word list, and so bring back the flags that the operator has cleared.
+    """
     taxonomy = schema.taxonomy
     flagged = taxonomy.flagged | (np.arange(len(taxonomy)) == taxonomy.index.get(name))
     attributes = (
-        replace(one, sensitive=one.sensitive or ATTRIBUTE_PREFIX + one.name == name)
-        for one in schema.attributes
+        replace(attribute, sensitive=attribute.sensitive or ATTRIBUTE_PREFIX + attribute.name == name)
+        for attribute in schema.attributes
     )
     return Schema(replace(taxonomy, flagged=flagged), tuple(attributes))
 
 
 def _newly_flagged(old: Schema, new: Schema) -> list[Flagged]:
-    return _flagged(new, without={one.name for one in _flagged(old)})
+    return _flagged(new, without={flagged.name for flagged in _flagged(old)})
 
 
 def _flagged(schema: Schema, without: Collection[str] = ()) -> list[Flagged]:
-    """List each sensitive branch by its top, and then the attributes."""
+    """List a schema's sensitive branches by their highest categories, and then its sensitive attributes."""
     taxonomy = schema.taxonomy
     sizes = taxonomy.roll_up(np.ones(len(taxonomy)))
-    covered = (taxonomy.parents != NO_PARENT) & taxonomy.sensitive[taxonomy.parents]
-    tops = np.flatnonzero(taxonomy.flagged & ~covered).tolist()
+    tops = sensitive_tops(taxonomy)
     found = [Flagged(taxonomy.ids[top], taxonomy.path(top), int(sizes[top])) for top in tops]
-    found += [Flagged(ATTRIBUTE_PREFIX + one.name, one.name, 0) for one in schema.attributes if one.sensitive]
-    return [one for one in found if one.name not in without]
+    found += [
+        Flagged(ATTRIBUTE_PREFIX + attribute.name, attribute.name, 0)
+        for attribute in schema.attributes
+        if attribute.sensitive
+    ]
+    return [flagged for flagged in found if flagged.name not in without]

@@ -1,4 +1,4 @@
-"""The operator's lists, each read to its end."""
+"""Fetching the operator's lists from the coordinator, each with all of its pages."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from horoball_console import coordinator
 
 
 def campaigns(**filters: Any) -> list[Campaign]:
+    """Return every marketer's campaigns, oldest first. `filters` are fields of ListAllCampaignsRequest."""
     found = pages(coordinator.operator().ListAllCampaigns, pb.ListAllCampaignsRequest(**filters))
     return [campaign for page in found for campaign in page.campaigns]
 
@@ -20,11 +21,8 @@ def marketers() -> list[Marketer]:
 
 
 def api_keys() -> list[pb.ApiKey]:
-    return [
-        key
-        for page in pages(coordinator.operator().ListApiKeys, pb.ListApiKeysRequest())
-        for key in page.api_keys
-    ]
+    found = pages(coordinator.operator().ListApiKeys, pb.ListApiKeysRequest())
+    return [key for page in found for key in page.api_keys]
 
 
 def invoices() -> list[Invoice]:
@@ -33,8 +31,5 @@ def invoices() -> list[Invoice]:
 
 
 def payouts() -> list[pb.Payout]:
-    return [
-        one
-        for page in pages(coordinator.operator().ListPayouts, pb.ListPayoutsRequest())
-        for one in page.payouts
-    ]
+    found = pages(coordinator.operator().ListPayouts, pb.ListPayoutsRequest())
+    return [payout for page in found for payout in page.payouts]

@@ -1,4 +1,4 @@
-"""Marketers with their terms and their sponsors' names, API keys, and the least price."""
+"""The operator's pages for marketers' terms and sponsors' names, API keys, and the least price."""
 
 from typing import Any
 
@@ -11,15 +11,16 @@ from horoball.credentials import Role
 from horoball.errors import NotFoundError
 from horoball.v1 import operator_pb2 as pb
 from horoball_console import coordinator
-from horoball_console.failures import reported
+from horoball_console.failures import reported, shown_at
 from horoball_console.forms import MoneyField, tidy
 from horoball_console.operator import lists
-from horoball_console.operator.refusals import shown_at
 
 blueprint = Blueprint("marketers", __name__, url_prefix="/operator/marketers")
 
 
 class KeyForm(Form):
+    """The form that issues an API key."""
+
     holder = StringField(
         "Holder", [InputRequired()], filters=[tidy], description="Keys of one holder share its campaigns."
     )
@@ -27,12 +28,16 @@ class KeyForm(Form):
 
 
 class PriceForm(Form):
+    """The form that sets the least price of an accepted offer."""
+
     price = MoneyField(
         "Least price", [InputRequired()], description="For an accepted offer, in new campaigns."
     )
 
 
 class TermsForm(Form):
+    """The form that sets a marketer's trust and credit limit. Its fields have the names that a Marketer's have."""
+
     trusted = BooleanField(
         "Trusted", description="Its campaigns need no approval, and those that wait are approved."
     )
@@ -42,6 +47,8 @@ class TermsForm(Form):
 
 
 class SponsorForm(Form):
+    """The form that gives a sponsor's name to a marketer."""
+
     sponsor = StringField(
         "Give it a name",
         [InputRequired()],
@@ -57,7 +64,8 @@ def index() -> ResponseReturnValue:
 
 @blueprint.post("/keys")
 def create_key() -> ResponseReturnValue:
-    if (form := KeyForm(request.form)).validate():
+    form = KeyForm(request.form)
+    if form.validate():
         with shown_at(form.holder):
             created = coordinator.operator().CreateApiKey(pb.CreateApiKeyRequest(**form.data))
             return render_template("operator/key.html", created=created)
@@ -73,7 +81,8 @@ def revoke_key(number: int) -> ResponseReturnValue:
 
 @blueprint.post("/least-price")
 def set_price() -> ResponseReturnValue:
-    if (form := PriceForm(request.form)).validate():
+    form = PriceForm(request.form)
+    if form.validate():
         with shown_at(form.price):
             coordinator.operator().SetLeastPrice(pb.SetLeastPriceRequest(least_price_minor=form.price.data))
             flash("The least price is saved.", "done")
@@ -89,7 +98,8 @@ def show() -> ResponseReturnValue:
 
 @blueprint.post("/account/terms")
 def set_terms() -> ResponseReturnValue:
-    if (form := TermsForm(request.form)).validate():
+    form = TermsForm(request.form)
+    if form.validate():
         with shown_at(form.credit_limit_minor):
             fields: Any = {
                 "marketer": {"holder": _holder(), **form.data},
@@ -102,7 +112,8 @@ def set_terms() -> ResponseReturnValue:
 
 @blueprint.post("/account/sponsors")
 def assign_sponsor() -> ResponseReturnValue:
-    if (form := SponsorForm(request.form)).validate():
+    form = SponsorForm(request.form)
+    if form.validate():
         with shown_at(form.sponsor):
             coordinator.operator().AssignSponsor(
                 pb.AssignSponsorRequest(sponsor=form.sponsor.data, marketer=_holder())
@@ -129,6 +140,7 @@ def _back(done: str) -> ResponseReturnValue:
 
 
 def _everyone(**posted: Form) -> str:
+    """Render the page of all marketers and keys. A form that was refused is shown in place of its empty one."""
     forms = {
         "key_form": KeyForm(),
         "price_form": PriceForm(price=g.sign_in.identity.least_price_minor),
@@ -139,7 +151,9 @@ def _everyone(**posted: Form) -> str:
 
 
 def _account(**posted: Form) -> str:
-    if (marketer := next((one for one in lists.marketers() if one.holder == _holder()), None)) is None:
+    """Render one marketer's page. A form that was refused is shown in place of its fresh one."""
+    marketer = next((listed for listed in lists.marketers() if listed.holder == _holder()), None)
+    if marketer is None:
         raise NotFoundError("UNKNOWN_MARKETER", "There is no such marketer.")
     limit = marketer.credit_limit_minor if marketer.HasField("credit_limit_minor") else None
     forms = {

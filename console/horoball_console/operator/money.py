@@ -1,9 +1,7 @@
-"""Invoices to marketers, and payouts to people."""
+"""The operator's pages for invoices to marketers and payouts to people."""
 
-import tempfile
 from datetime import datetime, time, timedelta
 from io import BytesIO
-from pathlib import Path
 
 from flask import Blueprint, flash, redirect, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
@@ -16,29 +14,34 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball.wire.paging import pages
 from horoball_console import coordinator
-from horoball_console.display import times
-from horoball_console.failures import reported
+from horoball_console.display import tables, times
+from horoball_console.failures import reported, shown_at
 from horoball_console.forms import tidy
 from horoball_console.operator import lists
-from horoball_console.operator.refusals import shown_at
-from horoball_readers.tables import write_table
+from horoball_wording.spreadsheets import payout_table
 
 blueprint = Blueprint("money", __name__, url_prefix="/operator/money")
 
 
 class InvoiceForm(Form):
+    """The form that invoices every marketer for its bills up to a day."""
+
     last_day = DateField("Last day of the period", [Optional()], description="Empty means every bill so far.")
 
     def request(self) -> pb.CreateInvoicesRequest:
+        """Return the request for invoices up to the end of the chosen day, in the operator's time zone."""
         if not (day := self.last_day.data):
             return pb.CreateInvoicesRequest()
-        if not (day.year > 1970 and day < datetime.now(zone := times.own_zone()).date()):
+        zone = times.own_zone()
+        if not (day.year > 1970 and day < datetime.now(zone).date()):
             raise InvalidError("BAD_PERIOD", "Choose a day that is over, or leave this empty.")
         end = datetime.combine(day + timedelta(days=1), time(), zone)
         return pb.CreateInvoicesRequest(end_time=timestamp(end.timestamp()))
 
 
 class PayoutForm(Form):
+    """The form that moves all that people are owed into a named payout."""
+
     payout_id = StringField(
         "Name of the payout", [InputRequired()], filters=[tidy], description="Such as 2027-01."
     )
@@ -51,7 +54,8 @@ def index() -> ResponseReturnValue:
 
 @blueprint.post("/invoices")
 def create_invoices() -> ResponseReturnValue:
-    if (form := InvoiceForm(request.form)).validate():
+    form = InvoiceForm(request.form)
+    if form.validate():
         with shown_at(form.last_day):
             made = len(coordinator.operator().CreateInvoices(form.request()).invoices)
             flash(
@@ -64,9 +68,12 @@ def create_invoices() -> ResponseReturnValue:
 
 @blueprint.get("/invoices/<int:number>")
 def invoice(number: int) -> ResponseReturnValue:
-    if (found := next((one for one in lists.invoices() if one.name == f"invoices/{number}"), None)) is None:
+    found = next((listed for listed in lists.invoices() if listed.name == f"invoices/{number}"), None)
+    if found is None:
         raise NotFoundError("UNKNOWN_INVOICE", f"There is no invoice {number}.")
-    for line in found.lines:  # The page is the marketer's, and links each line by this.
+    for (
+        line
+    ) in found.lines:  # The template is shared with the marketer's page, and links each line by this path.
         line.campaign = f"operator/{line.campaign}"
     return render_template("operator/invoice.html", invoice=found)
 
@@ -80,9 +87,10 @@ def invoice_paid(number: int) -> ResponseReturnValue:
 
 @blueprint.post("/payouts")
 def create_payout() -> ResponseReturnValue:
-    if (form := PayoutForm(request.form)).validate():
+    form = PayoutForm(request.form)
+    if form.validate():
         with shown_at(form.payout_id):
-            if any(one.payout_id == form.payout_id.data for one in lists.payouts()):
+            if any(payout.payout_id == form.payout_id.data for payout in lists.payouts()):
                 raise InvalidError("PAYOUT_EXISTS", "There is a payout of this name already.")
             coordinator.operator().CreatePayout(
                 pb.CreatePayoutRequest(payout_id=form.payout_id.data, page_size=1)
@@ -94,15 +102,10 @@ def create_payout() -> ResponseReturnValue:
 
 @blueprint.post("/payouts/lines")
 def download_payout() -> ResponseReturnValue:
-    """Asking for a payout's lines makes the payout if it is new, so this is no GET."""
+    """Send a payout's lines as a CSV file. Asking for them makes the payout if it is new, so this is a POST."""
     payout_id = request.form["payout_id"]
     found = pages(coordinator.operator().CreatePayout, pb.CreatePayoutRequest(payout_id=payout_id))
-    rows = (
-        (payout_id, line.payee, line.amount_minor, page.currency) for page in found for line in page.lines
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        write_table(path := Path(folder, "payout.csv"), ["payout", "payee", "amount_minor", "currency"], rows)
-        content = BytesIO(path.read_bytes())
+    content = BytesIO(tables.csv_bytes(*payout_table(payout_id, found)))
     response = send_file(
         content, "text/csv", as_attachment=True, download_name=secure_filename(f"payout-{payout_id}.csv")
     )

@@ -1,4 +1,4 @@
-"""How the deployment is doing: its problems, phones, budget and rounds."""
+"""The operator's overview page: the deployment's problems, phones, privacy budget and rounds."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ from horoball_wording import operating
 blueprint = Blueprint("overview", __name__, url_prefix="/operator")
 
 CHARTED = {"present": "Still there, as estimated", "seen": "Checked in that day"}
+"""The title of each chart of phones over time, by the field of PhoneCount that it shows."""
 ROUND_TONES = {pb.Round.STATE_OPEN: "wait", pb.Round.STATE_DONE: "good", pb.Round.STATE_ABANDONED: "bad"}
 
 
@@ -35,8 +36,9 @@ def index() -> ResponseReturnValue:
 
 
 def _chart(counts: Sequence[pb.PhoneCount], field: str) -> charts.Chart:
-    def point(count: pb.PhoneCount) -> charts.Point:
-        day, value = count.start_time.ToDatetime(), getattr(count, field)
-        return charts.Point(count.start_time.seconds, f"{day.day} {day:%b}", value, value, value)
+    def point(count: pb.PhoneCount) -> charts.ChartPoint:
+        day = count.start_time.ToDatetime()
+        value = getattr(count, field)
+        return charts.ChartPoint(count.start_time.seconds, f"{day.day} {day:%b}", value, value, value)
 
     return charts.chart(list(map(point, counts)))

@@ -1,0 +1,56 @@
+"""`horoball backup`, `restore` and `recover`. They work on a server's files, so they run on its host."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from horoball.deployment import Deployment
+from horoball_cli import options
+from horoball_cli.render.terminal import say
+from horoball_server.admin import backups, recovery
+from horoball_server.admin.backups import back_up
+from horoball_server.coordinator.environment import Environment
+
+AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
+SINCE_THE_BACKUP = (
+    "A payout or invoice made since the backup shows as owed again: do not send it twice. "
+    "Repeat any later takedown or sensitive flag before you let phones back in."
+)
+
+
+def backup(
+    folder: options.FolderArgument, out: Annotated[Path, Option(help="The .tar file to write.")]
+) -> None:
+    back_up(folder, out)
+    say(f"Wrote {out}. It holds private keys, so keep it as safe as the server.")
+
+
+def restore(
+    archive: Annotated[Path, Argument(metavar="BACKUP", help="A file from `horoball backup`.")],
+    out: Annotated[Path, Option(help="The folder to make.")],
+    database: options.Database = None,
+) -> None:
+    backups.restore(archive, out, database=database)
+    say(f"Restored {out}. {AFTER_RECOVERY}")
+    _warn_coordinator(out)
+
+
+def recover(folder: options.FolderArgument) -> None:
+    recovery.recover(folder)
+    say(AFTER_RECOVERY)
+    _warn_coordinator(folder)
+
+
+def _warn_coordinator(folder: Path) -> None:
+    """If the folder has a coordinator, say what its operator must repeat or copy before starting it."""
+    coordinator = Deployment(folder).coordinator
+    if not coordinator.is_dir():
+        return
+    say(SINCE_THE_BACKUP, "yellow")
+    log = Environment(coordinator).revocations.path
+    if not log.exists():
+        say(
+            f"If any phone was erased or key revoked, copy the old host's log to {log} before you start.",
+            "yellow",
+        )

@@ -1,0 +1,193 @@
+"""The commands for money: a marketer's `billing`, and the operator's `accounts`, `invoice` and `payout`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from horoball.clock import in_words
+from horoball.files import replacing
+from horoball.v1 import marketer_pb2
+from horoball.v1 import operator_pb2 as pb
+from horoball.v1.account_pb2 import Identity, Invoice, Marketer
+from horoball.wire.catalog import timestamp
+from horoball_cli import connection, options
+from horoball_cli.render.messages import show
+from horoball_cli.render.terminal import labelled, say, table
+from horoball_readers.tables import write_table
+from horoball_wording.money import Currency
+from horoball_wording.spreadsheets import payout_table
+
+billing_app = Typer()
+invoice_app = Typer()
+payout_app = Typer()
+
+PayoutArgument = Annotated[str, Argument(metavar="PAYOUT", help="Your name for the payout, such as 2027-01.")]
+InvoicesResponse = (
+    marketer_pb2.MarketerServiceListInvoicesResponse
+    | pb.OperatorServiceListInvoicesResponse
+    | pb.CreateInvoicesResponse
+)
+
+
+@billing_app.command()
+def terms(deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False) -> None:
+    """Show whether you are trusted, your credit, your sponsors' names and the least price."""
+    with connection.marketer(deployment, key) as stub:
+        identity = stub.GetIdentity(marketer_pb2.MarketerServiceGetIdentityRequest()).identity
+    show(identity, as_json, _print_identity)
+
+
+@billing_app.command()
+def invoices(deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False) -> None:
+    """Show your invoices, newest first."""
+    with connection.marketer(deployment, key) as stub:
+        pages = connection.pages(stub.ListInvoices, marketer_pb2.MarketerServiceListInvoicesRequest())
+        found = [invoice for page in pages for invoice in page.invoices]
+    show(marketer_pb2.MarketerServiceListInvoicesResponse(invoices=found), as_json, _print_invoices)
+
+
+def accounts(deployment: options.Deployment, as_json: options.Json = False, key: options.Key = None) -> None:
+    with connection.operator(deployment, key) as stub:
+        totals = stub.GetAccounts(pb.GetAccountsRequest())
+    show(totals, as_json, _print_totals)
+
+
+def _print_totals(totals: pb.GetAccountsResponse) -> None:
+    amounts = {
+        "Earned by people": totals.earned_minor,
+        "  owed": totals.owed_minor,
+        "  in a payout that is not marked paid": totals.in_payout_minor,
+        "  paid": totals.paid_minor,
+        **{f"Billed to {marketer}": amount for marketer, amount in sorted(totals.billed_minor.items())},
+        "Of all bills, on no invoice": totals.uninvoiced_minor,
+        "  on an invoice that is not paid": totals.due_minor,
+        "  received": totals.received_minor,
+    }
+    currency = Currency(totals.currency)
+    table(["", ">Amount"], [[name, currency.write(amount)] for name, amount in amounts.items()])
+
+
+@invoice_app.command()
+def create(
+    deployment: options.Deployment,
+    end: options.End = None,
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
+    """Invoice each marketer for its bills that are on no invoice: all so far, or those up to --end."""
+    request = pb.CreateInvoicesRequest(end_time=timestamp(end.timestamp()) if end else None)
+    with connection.operator(deployment, key) as stub:
+        show(stub.CreateInvoices(request), as_json, _print_invoices)
+
+
+@invoice_app.command("list")
+def list_invoices(
+    deployment: options.Deployment,
+    marketer: options.MarketerFilter = "",
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show invoices, newest first."""
+    with connection.operator(deployment, key) as stub:
+        pages = connection.pages(stub.ListInvoices, pb.OperatorServiceListInvoicesRequest(marketer=marketer))
+        found = [invoice for page in pages for invoice in page.invoices]
+    show(pb.OperatorServiceListInvoicesResponse(invoices=found), as_json, _print_invoices)
+
+
+@invoice_app.command("paid")
+def mark_invoice_paid(
+    name: Annotated[str, Argument(help="invoices/NUMBER, or the number alone.")],
+    deployment: options.Deployment,
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
+    """Record that an invoice's money has arrived, which frees as much credit."""
+    request = pb.MarkInvoicePaidRequest(name=options.full_name("invoices", name))
+    with connection.operator(deployment, key) as stub:
+        show(stub.MarkInvoicePaid(request).invoice, as_json, _print_invoice)
+
+
+@payout_app.command()
+def export(
+    payout: PayoutArgument,
+    deployment: options.Deployment,
+    out: Annotated[Path, Option(help="The CSV file.")],
+    key: options.Key = None,
+) -> None:
+    """Move all that people are owed into a payout, and write its lines. The same name gives the same lines."""
+    with replacing(out) as draft, connection.operator(deployment, key) as stub:
+        pages = list(connection.pages(stub.CreatePayout, pb.CreatePayoutRequest(payout_id=payout)))
+        write_table(draft, *payout_table(payout, pages))
+    amounts = [line.amount_minor for page in pages for line in page.lines]
+    total = Currency(pages[0].currency).write(sum(amounts))
+    say(f"Wrote {out}: {total} for {len(amounts):,} payees.")
+
+
+@payout_app.command("paid")
+def mark_payout_paid(payout: PayoutArgument, deployment: options.Deployment, key: options.Key = None) -> None:
+    """Record that a payout's money has been sent."""
+    with connection.operator(deployment, key) as stub:
+        stub.MarkPayoutPaid(pb.MarkPayoutPaidRequest(payout_id=payout))
+    say(f"Marked {payout} as paid.")
+
+
+@payout_app.command("list")
+def list_payouts(
+    deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False
+) -> None:
+    """List the payouts, newest first."""
+    with connection.operator(deployment, key) as stub:
+        currency = connection.operator_currency(stub)
+        pages = connection.pages(stub.ListPayouts, pb.ListPayoutsRequest())
+        found = [payout for page in pages for payout in page.payouts]
+    show(pb.ListPayoutsResponse(payouts=found), as_json, _print_payouts, currency)
+
+
+def _print_payouts(response: pb.ListPayoutsResponse, currency: Currency) -> None:
+    def row(payout: pb.Payout) -> list[str]:
+        created = in_words(payout.create_time.seconds)
+        paid = in_words(payout.pay_time.seconds) if payout.HasField("pay_time") else "not yet"
+        return [payout.payout_id, created, paid, f"{payout.payees:,}", currency.write(payout.total_minor)]
+
+    table(["Payout", "Created", "Paid", ">Payees", ">Amount"], map(row, response.payouts))
+
+
+def terms_of(marketer: Marketer, currency: Currency) -> dict[str, str]:
+    """Return a marketer's trust, credit and sponsors' names as labelled lines."""
+    has_limit = marketer.HasField("credit_limit_minor")
+    return {
+        "Marketer": marketer.holder,
+        "Campaigns": "trusted" if marketer.trusted else "wait for approval",
+        "Credit limit": currency.write(marketer.credit_limit_minor) if has_limit else "none",
+        "Credit used": currency.write(marketer.credit_used_minor),
+        "Unpaid bills": currency.write(marketer.unpaid_minor),
+        "Sponsors": "\n".join(marketer.sponsors),
+    }
+
+
+def _print_identity(identity: Identity) -> None:
+    currency = Currency(identity.currency)
+    labelled(
+        terms_of(identity.marketer, currency) | {"Least price": currency.write(identity.least_price_minor)}
+    )
+
+
+def _print_invoices(response: InvoicesResponse) -> None:
+    for invoice in response.invoices:
+        _print_invoice(invoice)
+        say()
+    if not response.invoices:
+        say("No invoices.")
+
+
+def _print_invoice(invoice: Invoice) -> None:
+    currency = Currency(invoice.currency)
+    state = f"paid {in_words(invoice.pay_time.seconds)}" if invoice.HasField("pay_time") else "not paid"
+    say(f"{invoice.name} to {invoice.marketer}: {state}", "bold")
+    say(f"Bills from {in_words(invoice.start_time.seconds)} to {in_words(invoice.end_time.seconds)}")
+    rows = [
+        [line.campaign, line.sponsor, line.title, currency.write(line.amount_minor)] for line in invoice.lines
+    ]
+    rows.append(["Total", "", "", currency.write(invoice.total_minor)])
+    table(["Campaign", "Sponsor", "Title", ">Amount"], rows)

@@ -1,1 +1,0 @@
-"""An app developer's commands."""

@@ -1,0 +1,106 @@
+"""`horoball init`: making a deployment from a taxonomy."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from horoball import limits
+from horoball.deployment import SINGLE_MACHINE_NOTICE
+from horoball.errors import InvalidError, UnavailableError
+from horoball.files import new_folder
+from horoball.model.item_model import DEFAULT_OBJECTIVE
+from horoball.private_sum.policy import Policy
+from horoball.schema import Schema
+from horoball.schema.sensitive_flags import Flags, flag
+from horoball_cli import options
+from horoball_cli.flags import READING, WORD_LIST_ONLY, print_flags, print_opened
+from horoball_cli.render.terminal import progress, say
+from horoball_server.coordinator.provisioning import check_deployment, check_objective, create_deployment
+from horoball_server.helper.config import HelperCard
+from horoball_server.meaning.name_vectors import NameVectors
+from horoball_server.meaning.sentence_model import DEFAULT_MODEL
+from horoball_server.meaning.suggested_flags import with_suggested_flags
+
+
+def init(
+    deployment: options.DeploymentArgument,
+    taxonomy: Annotated[
+        Path, Option(help="The category tree: CSV, or a file as IAB, Google or Meta publish it.")
+    ],
+    attributes: options.Attributes = None,
+    helper_card: Annotated[
+        Path | None,
+        Option("--helper", help="The card from `horoball helper init`. Without one, both servers run here."),
+    ] = None,
+    hosts: options.Hosts = None,
+    port: Annotated[int, Option(min=1, max=65534, help="A helper that runs here takes the next.")] = 7443,
+    epsilon: options.Epsilon = 4.0,
+    phones: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=limits.MAX_COHORT,
+            help="Close each round at this many reports, and start at no fewer phones.",
+        ),
+    ] = None,
+    flags: options.Flag = None,
+    clears: options.Clear = None,
+    sentence_model: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|FOLDER",
+            help=f"Flags sensitive names and serves search. By default {DEFAULT_MODEL}, from Hugging Face.",
+        ),
+    ] = None,
+    flags_reviewed: options.FlagsReviewed = False,
+    objective: options.Objective = DEFAULT_OBJECTIVE,
+    database: options.Database = None,
+) -> None:
+    check_objective(objective)
+    if sentence_model and Path(sentence_model).is_dir():
+        sentence_model = str(Path(sentence_model).resolve())
+    policy = Policy(epsilon=epsilon)
+    card = HelperCard.read(helper_card) if helper_card else None
+    least = max(policy.least_cohort, card.least_cohort if card else 0)
+    if phones and phones < least:
+        message = f"--phones must be at least {least:,}: no sum of fewer reports is released."
+        raise InvalidError("BAD_OPTION", message, field="phones")
+    schema = options.read_schema(taxonomy, attributes)
+    corrections = options.read_flags(schema, flags, clears)
+    settings = options.given(hosts=hosts, start_cohort=phones, target_cohort=phones, database=database)
+    settings |= {"flags": corrections, "helper": card, "ports": (port, port + 1)}
+    check_deployment(schema, policy, **settings)
+    with new_folder(deployment) as draft:
+        if flags_reviewed:
+            settings["sentence_model"] = sentence_model or ""
+        else:
+            schema, settings["name_vectors"] = _read_names(schema, sentence_model or DEFAULT_MODEL)
+        with progress("Embedding the taxonomy", None):
+            create_deployment(draft, schema, policy, objective=objective, **settings)
+    print_flags(flag(schema, corrections))
+    if corrections.clear:
+        before_clearing = flag(schema, Flags(add=corrections.add))
+        print_opened(before_clearing.taxonomy, corrections)
+    if flags_reviewed:
+        say(WORD_LIST_ONLY, "yellow")
+    say(
+        f"\nMade {deployment} with {len(schema.taxonomy):,} categories and {len(schema.attributes)} attributes."
+    )
+    say(f"Ship {deployment / 'app.json'} in the app. Start with: horoball serve {deployment}")
+    if card is None:
+        say(SINGLE_MACHINE_NOTICE, "dim")
+
+
+def _read_names(schema: Schema, model: str) -> tuple[Schema, NameVectors]:
+    """Have a sentence model flag the schema's sensitive names. Return the schema and the names' vectors."""
+    try:
+        with progress(READING, None):
+            return with_suggested_flags(schema, model)
+    except UnavailableError as error:
+        advice = (
+            "Without it, sensitive categories are found only by English words. Copy the model to a folder and give "
+            "--sentence-model FOLDER. Or, if a person has read the taxonomy and marked what is sensitive, with its "
+            "`sensitive` column or --flag, give --flags-reviewed."
+        )
+        raise UnavailableError(error.reason, f"{error}\n{advice}") from None

@@ -1,1 +1,0 @@
-"""Commands that repair a deployment, or change what it is built on."""

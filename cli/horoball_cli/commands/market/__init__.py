@@ -1,1 +1,0 @@
-"""A marketer's commands."""

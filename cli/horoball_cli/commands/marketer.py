@@ -1,0 +1,158 @@
+"""`horoball marketer` and `horoball key`: the operator sets marketers' terms, and issues API keys."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from horoball import limits
+from horoball.clock import in_words
+from horoball.errors import InvalidError
+from horoball.files import replacing, write_secret
+from horoball.v1 import operator_pb2 as pb
+from horoball.v1.account_pb2 import Marketer
+from horoball_cli import connection, options
+from horoball_cli.commands.billing import terms_of
+from horoball_cli.render.messages import show
+from horoball_cli.render.terminal import labelled, say, table
+from horoball_wording.money import Currency
+
+marketer_app = Typer()
+key_app = Typer()
+
+Holder = Annotated[str, Argument(help="The holder of the marketer's keys.")]
+Sponsor = Annotated[str, Argument(help="A sponsor's name, exactly as it is written.")]
+
+
+class KeyRole(StrEnum):
+    """The roles that an API key can be issued for."""
+
+    MARKETER = "marketer"
+    OPERATOR = "operator"
+
+
+@marketer_app.command("list")
+def list_marketers(
+    deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False
+) -> None:
+    """List marketers with their trust, their credit and their sponsors' names."""
+    with connection.operator(deployment, key) as stub:
+        currency = connection.operator_currency(stub)
+        pages = connection.pages(stub.ListMarketers, pb.ListMarketersRequest())
+        found = [marketer for page in pages for marketer in page.marketers]
+    show(pb.ListMarketersResponse(marketers=found), as_json, _print_marketers, currency)
+
+
+@marketer_app.command()
+def update(
+    holder: Holder,
+    deployment: options.Deployment,
+    trusted: Annotated[
+        bool | None, Option("--trusted/--untrusted", help="Trusting it also approves its waiting campaigns.")
+    ] = None,
+    credit_limit: Annotated[
+        int | None,
+        Option(min=0, max=limits.MAX_MONEY_MINOR, help="For budgets and unpaid bills, in minor units."),
+    ] = None,
+    no_credit_limit: Annotated[bool, Option("--no-credit-limit", help="Lift the limit.")] = False,
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
+    """Change a marketer's trust or credit limit."""
+    if no_credit_limit and credit_limit is not None:
+        raise InvalidError("BAD_OPTION", "Give --credit-limit or --no-credit-limit, not both.")
+    changes = options.given(trusted=trusted, credit_limit_minor=credit_limit)
+    if no_credit_limit:
+        changes["credit_limit_minor"] = None
+    if not changes:
+        raise InvalidError("BAD_OPTION", "Name something to change, such as --trusted or --credit-limit.")
+    fields: Any = {"marketer": {"holder": holder, **changes}, "update_mask": {"paths": list(changes)}}
+    with connection.operator(deployment, key) as stub:
+        currency = connection.operator_currency(stub)
+        changed = stub.UpdateMarketer(pb.UpdateMarketerRequest(**fields)).marketer
+    show(changed, as_json, lambda marketer: labelled(terms_of(marketer, currency)))
+
+
+@marketer_app.command()
+def assign_sponsor(
+    sponsor: Sponsor, holder: Holder, deployment: options.Deployment, key: options.Key = None
+) -> None:
+    """Give a sponsor's name to a marketer. Campaigns that run under it go on until you take them down."""
+    if not holder:
+        raise InvalidError("BAD_OPTION", "Name a holder. free-sponsor gives a name to nobody.")
+    with connection.operator(deployment, key) as stub:
+        stub.AssignSponsor(pb.AssignSponsorRequest(sponsor=sponsor, marketer=holder))
+    say(f"{sponsor} belongs to {holder}.")
+
+
+@marketer_app.command()
+def free_sponsor(sponsor: Sponsor, deployment: options.Deployment, key: options.Key = None) -> None:
+    """Take a sponsor's name from whoever holds it."""
+    with connection.operator(deployment, key) as stub:
+        stub.AssignSponsor(pb.AssignSponsorRequest(sponsor=sponsor))
+    say(f"{sponsor} belongs to nobody.")
+
+
+@marketer_app.command()
+def least_price(
+    deployment: options.Deployment,
+    price: Annotated[int | None, Argument(min=1, max=limits.MAX_MONEY_MINOR, help="In minor units.")] = None,
+    key: options.Key = None,
+) -> None:
+    """Show or set the least price of an accepted offer in a new campaign."""
+    with connection.operator(deployment, key) as stub:
+        if price:
+            stub.SetLeastPrice(pb.SetLeastPriceRequest(least_price_minor=price))
+        identity = stub.GetIdentity(pb.OperatorServiceGetIdentityRequest()).identity
+    say(f"The least price is {Currency(identity.currency).write(identity.least_price_minor)}.")
+
+
+def _print_marketers(response: pb.ListMarketersResponse, currency: Currency) -> None:
+    headings = list(terms_of(Marketer(), currency))
+    table(headings, [list(terms_of(marketer, currency).values()) for marketer in response.marketers])
+
+
+@key_app.command("create")
+def create_key(
+    role: KeyRole,
+    holder: Annotated[str, Argument(help="Keys with the same holder share its campaigns.")],
+    deployment: options.Deployment,
+    out: Annotated[Path | None, Option(help="Write the key to this file instead of printing it.")] = None,
+    key: options.Key = None,
+) -> None:
+    """Issue an API key. It is not shown again. A new marketer's campaigns wait for approval until you trust it."""
+    request = pb.CreateApiKeyRequest(role=role, holder=holder)
+    with connection.operator(deployment, key) as stub:
+        if out is None:
+            print(stub.CreateApiKey(request).secret)
+            return
+        with replacing(out) as draft:
+            created = stub.CreateApiKey(request)
+            write_secret(draft, f"{created.secret}\n".encode())
+    say(f"Wrote {created.api_key.name} to {out}.")
+
+
+@key_app.command("list")
+def list_keys(deployment: options.Deployment, key: options.Key = None) -> None:
+    """List the API keys that are in force."""
+    with connection.operator(deployment, key) as stub:
+        pages = connection.pages(stub.ListApiKeys, pb.ListApiKeysRequest())
+        found = [api_key for page in pages for api_key in page.api_keys]
+    rows = [
+        [api_key.name, api_key.role, api_key.holder, in_words(api_key.create_time.seconds)]
+        for api_key in found
+    ]
+    table(["Name", "Role", "Holder", "Created"], rows)
+
+
+@key_app.command("revoke")
+def revoke_key(
+    name: Annotated[str, Argument(help="Such as apiKeys/3.")],
+    deployment: options.Deployment,
+    key: options.Key = None,
+) -> None:
+    """Revoke an API key."""
+    with connection.operator(deployment, key) as stub:
+        stub.RevokeApiKey(pb.RevokeApiKeyRequest(name=name))
+    say(f"Revoked {name}.")

@@ -1,1 +1,0 @@
-"""Commands that run the product on simulated phones, and measure it."""

@@ -1,0 +1,80 @@
+"""Campaigns' results and payouts as the rows of a spreadsheet. Money is in minor units."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from horoball.v1 import campaign_pb2 as pb
+from horoball.v1.marketer_pb2 import GetResultsResponse
+from horoball.v1.operator_pb2 import CreatePayoutResponse
+from horoball_wording.campaign import FIGURES, spans
+from horoball_wording.experiment import ARM_FIGURES, GAINS, verdict
+from horoball_wording.figures import INTERVAL
+
+HEADER = ("campaign", "title", "period", "start", "end", "figure", *INTERVAL, "too_few_to_tell")
+Row = list[str | float]
+
+
+class _Line(NamedTuple):
+    """A figure of an experiment, with the arm and the goal that it belongs to."""
+
+    field: str
+    figure: pb.Figure
+    arm: str
+    baseline: str = ""
+    goal: str = ""
+    verdict: str = ""
+
+
+def results_table(responses: Sequence[GetResultsResponse]) -> tuple[list[str], list[Row]]:
+    """Return a header, and a row for each figure of each period of some campaigns' results.
+
+    If any of the campaigns is an experiment, every row has four more columns.
+    """
+    extra = _Line._fields[2:] if any(response.HasField("experiment") for response in responses) else ()
+    return [*HEADER, *extra], [row for response in responses for row in _rows(response, [""] * len(extra))]
+
+
+def payout_table(payout_id: str, pages: Iterable[CreatePayoutResponse]) -> tuple[list[str], list[Row]]:
+    """Return a header, and a row for each payee of a payout."""
+    rows: list[Row] = [
+        [payout_id, line.payee, line.amount_minor, page.currency] for page in pages for line in page.lines
+    ]
+    return ["payout", "payee", "amount_minor", "currency"], rows
+
+
+def _rows(response: GetResultsResponse, blanks: Sequence[str]) -> Iterator[Row]:
+    campaign = response.campaign
+
+    def row(label: str, span: pb.Results, field: str, figure: pb.Figure, *more: str) -> Row:
+        dates = span.start_time.ToJsonString(), span.end_time.ToJsonString()
+        interval = [_number(getattr(figure, part), 6 if more else 4) for part in INTERVAL]
+        stated = [campaign.name, campaign.creative.title, label, *dates, field]
+        return [*stated, *interval, str(figure.too_few_to_tell).lower(), *(more or blanks)]
+
+    for label, span in spans(response):
+        yield from (row(label, span, field, getattr(span, field)) for field in FIGURES)
+    yield from (row("experiment", response.total, *line) for line in _lines(response.experiment))
+
+
+def _lines(results: pb.ExperimentResults) -> Iterator[_Line]:
+    for arm in results.arms:
+        yield from (_Line(field, getattr(arm, field), arm.name) for field in ARM_FIGURES)
+        for goal in arm.goals:
+            for field, figure in goal.ListFields():
+                if field.message_type:
+                    yield _Line(field.name, figure, arm.name, goal=goal.goal)
+    for comparison in results.comparisons:
+        verdicts = {
+            "rate_gain": verdict(comparison.verdict),
+            "revenue_gain_minor": verdict(comparison.revenue_verdict),
+        }
+        compared = comparison.arm, comparison.baseline, comparison.goal
+        for field, figure in comparison.ListFields():
+            if field.name in GAINS:
+                yield _Line(field.name, figure, *compared, verdicts.get(field.name, ""))
+
+
+def _number(value: float, places: int) -> float:
+    """Round a figure, and keep it a number: as text, a negative one would be taken for a formula."""
+    rounded = round(value, places)
+    return int(rounded) if rounded.is_integer() else rounded
