@@ -1,11 +1,13 @@
 """Connecting a command to a deployment's coordinator, as a marketer or as the operator."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import grpc
+from google.protobuf.message import Message
 
 from horoball import limits
 from horoball.credentials import Role, role_of
@@ -16,7 +18,7 @@ from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2 import OperatorServiceGetIdentityRequest
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, Endpoint
-from horoball.wire.paging import pages as pages
+from horoball.wire.paging import Page, pages
 from horoball_server.runtime.launcher import started
 from horoball_wording.money import Currency
 
@@ -58,6 +60,15 @@ def coordinator(deployment: Deployment) -> Iterator[Endpoint]:
         return
     with started("coordinator", deployment.coordinator, "--idle", "--listen", "127.0.0.1:0") as server:
         yield replace(endpoint, address=f"127.0.0.1:{server.port}")
+
+
+def all_pages(call: Callable[[Any], Page], request: Any, size: int = limits.MAX_PAGE_SIZE) -> Page:
+    """Call a paged RPC to its end, and return one response that holds the items of every page."""
+    whole, *later = pages(call, request, size)
+    for response in later:
+        cast(Message, whole).MergeFrom(cast(Message, response))
+    whole.next_page_token = ""
+    return whole
 
 
 def marketer_currency(stub: MarketerServiceStub) -> Currency:

@@ -14,7 +14,7 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 
 @dataclass(frozen=True, kw_only=True)
 class ConsoleConfig:
-    """Where the console listens, and how. One that would send keys or cookies in the clear is refused."""
+    """The console's address, host names and TLS. A configuration that would send keys in the clear is refused."""
 
     listen: str = "127.0.0.1"
     port: int = DEFAULT_PORT

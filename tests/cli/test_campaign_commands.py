@@ -34,6 +34,14 @@ def test_a_campaign_is_managed_from_the_command_line(world):
     assert "No results have been released yet" in campaign(world, "results", name)
 
 
+def test_a_list_of_several_pages_is_printed_as_one_response(world, monkeypatch):
+    names = [create(world, title)["name"] for title in "ABC"]
+    monkeypatch.setattr("horoball.limits.DEFAULT_PAGE_SIZE", 2)
+    listed = json.loads(campaign(world, "list", "--json"))
+    assert sorted(found["name"] for found in listed["campaigns"]) == sorted(names)
+    assert listed["next_page_token"] == ""
+
+
 def test_an_active_campaign_that_has_not_started_reads_as_scheduled(world):
     start = datetime.now(UTC).date() + timedelta(days=3)
     offer = "--sponsor", "Roastery", "--title", "Later", "--price", 10, "--budget", 500

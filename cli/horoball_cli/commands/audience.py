@@ -39,7 +39,8 @@ def list_audiences(
 ) -> None:
     """List your saved audiences."""
     with connection.marketer(deployment, key) as stub:
-        show(pb.ListSavedAudiencesResponse(saved_audiences=_all_saved(stub)), as_json, _print_saved)
+        found = connection.all_pages(stub.ListSavedAudiences, pb.ListSavedAudiencesRequest())
+    show(found, as_json, _print_saved)
 
 
 @audience_app.command()
@@ -52,15 +53,12 @@ def delete(title: Title, deployment: options.Deployment, key: options.Key = None
 
 def saved_audience(stub: MarketerServiceStub, title: str) -> pb.SavedAudience:
     """Return the marketer's saved audience with this title, or raise NotFoundError."""
-    for saved in _all_saved(stub):
+    for saved in connection.all_pages(
+        stub.ListSavedAudiences, pb.ListSavedAudiencesRequest()
+    ).saved_audiences:
         if saved.title == title:
             return saved
     raise NotFoundError("UNKNOWN_SAVED_AUDIENCE", f"You have no saved audience called {title!r}.")
-
-
-def _all_saved(stub: MarketerServiceStub) -> list[pb.SavedAudience]:
-    pages = connection.pages(stub.ListSavedAudiences, pb.ListSavedAudiencesRequest())
-    return [saved for page in pages for saved in page.saved_audiences]
 
 
 def _print_saved(response: pb.ListSavedAudiencesResponse) -> None:

@@ -1,4 +1,4 @@
-"""`horoball backup`, `restore` and `recover`. They work on a server's files, so they run on its host."""
+"""`horoball backup`, `restore` and `recover`, which work on a server's files and so run on that server's host."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,6 @@ from horoball.deployment import Deployment
 from horoball_cli import options
 from horoball_cli.render.terminal import say
 from horoball_server.admin import backups, recovery
-from horoball_server.admin.backups import back_up
 from horoball_server.coordinator.environment import Environment
 
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
@@ -22,7 +21,7 @@ SINCE_THE_BACKUP = (
 def backup(
     folder: options.FolderArgument, out: Annotated[Path, Option(help="The .tar file to write.")]
 ) -> None:
-    back_up(folder, out)
+    backups.back_up(folder, out)
     say(f"Wrote {out}. It holds private keys, so keep it as safe as the server.")
 
 

@@ -42,9 +42,8 @@ def terms(deployment: options.Deployment, key: options.Key = None, as_json: opti
 def invoices(deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False) -> None:
     """Show your invoices, newest first."""
     with connection.marketer(deployment, key) as stub:
-        pages = connection.pages(stub.ListInvoices, marketer_pb2.MarketerServiceListInvoicesRequest())
-        found = [invoice for page in pages for invoice in page.invoices]
-    show(marketer_pb2.MarketerServiceListInvoicesResponse(invoices=found), as_json, _print_invoices)
+        found = connection.all_pages(stub.ListInvoices, marketer_pb2.MarketerServiceListInvoicesRequest())
+    show(found, as_json, _print_invoices)
 
 
 def accounts(deployment: options.Deployment, as_json: options.Json = False, key: options.Key = None) -> None:
@@ -90,9 +89,10 @@ def list_invoices(
 ) -> None:
     """Show invoices, newest first."""
     with connection.operator(deployment, key) as stub:
-        pages = connection.pages(stub.ListInvoices, pb.OperatorServiceListInvoicesRequest(marketer=marketer))
-        found = [invoice for page in pages for invoice in page.invoices]
-    show(pb.OperatorServiceListInvoicesResponse(invoices=found), as_json, _print_invoices)
+        found = connection.all_pages(
+            stub.ListInvoices, pb.OperatorServiceListInvoicesRequest(marketer=marketer)
+        )
+    show(found, as_json, _print_invoices)
 
 
 @invoice_app.command("paid")
@@ -117,11 +117,10 @@ def export(
 ) -> None:
     """Move all that people are owed into a payout, and write its lines. The same name gives the same lines."""
     with replacing(out) as draft, connection.operator(deployment, key) as stub:
-        pages = list(connection.pages(stub.CreatePayout, pb.CreatePayoutRequest(payout_id=payout)))
-        write_table(draft, *payout_table(payout, pages))
-    amounts = [line.amount_minor for page in pages for line in page.lines]
-    total = Currency(pages[0].currency).write(sum(amounts))
-    say(f"Wrote {out}: {total} for {len(amounts):,} payees.")
+        made = connection.all_pages(stub.CreatePayout, pb.CreatePayoutRequest(payout_id=payout))
+        write_table(draft, *payout_table(payout, [made]))
+    total = Currency(made.currency).write(sum(line.amount_minor for line in made.lines))
+    say(f"Wrote {out}: {total} for {len(made.lines):,} payees.")
 
 
 @payout_app.command("paid")
@@ -139,9 +138,8 @@ def list_payouts(
     """List the payouts, newest first."""
     with connection.operator(deployment, key) as stub:
         currency = connection.operator_currency(stub)
-        pages = connection.pages(stub.ListPayouts, pb.ListPayoutsRequest())
-        found = [payout for page in pages for payout in page.payouts]
-    show(pb.ListPayoutsResponse(payouts=found), as_json, _print_payouts, currency)
+        found = connection.all_pages(stub.ListPayouts, pb.ListPayoutsRequest())
+    show(found, as_json, _print_payouts, currency)
 
 
 def _print_payouts(response: pb.ListPayoutsResponse, currency: Currency) -> None:

@@ -158,9 +158,8 @@ def list_campaigns(
     """List your campaigns."""
     with connection.marketer(deployment, key) as stub:
         currency = connection.marketer_currency(stub)
-        pages = connection.pages(stub.ListCampaigns, pb.ListCampaignsRequest(), limits.DEFAULT_PAGE_SIZE)
-        campaigns = [campaign for page in pages for campaign in page.campaigns]
-    show(pb.ListCampaignsResponse(campaigns=campaigns), as_json, render.print_campaigns, currency)
+        found = connection.all_pages(stub.ListCampaigns, pb.ListCampaignsRequest(), limits.DEFAULT_PAGE_SIZE)
+    show(found, as_json, render.print_campaigns, currency)
 
 
 @campaign_app.command()

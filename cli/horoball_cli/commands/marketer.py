@@ -39,9 +39,8 @@ def list_marketers(
     """List marketers with their trust, their credit and their sponsors' names."""
     with connection.operator(deployment, key) as stub:
         currency = connection.operator_currency(stub)
-        pages = connection.pages(stub.ListMarketers, pb.ListMarketersRequest())
-        found = [marketer for page in pages for marketer in page.marketers]
-    show(pb.ListMarketersResponse(marketers=found), as_json, _print_marketers, currency)
+        found = connection.all_pages(stub.ListMarketers, pb.ListMarketersRequest())
+    show(found, as_json, _print_marketers, currency)
 
 
 @marketer_app.command()
@@ -137,8 +136,7 @@ def create_key(
 def list_keys(deployment: options.Deployment, key: options.Key = None) -> None:
     """List the API keys that are in force."""
     with connection.operator(deployment, key) as stub:
-        pages = connection.pages(stub.ListApiKeys, pb.ListApiKeysRequest())
-        found = [api_key for page in pages for api_key in page.api_keys]
+        found = connection.all_pages(stub.ListApiKeys, pb.ListApiKeysRequest()).api_keys
     rows = [
         [api_key.name, api_key.role, api_key.holder, in_words(api_key.create_time.seconds)]
         for api_key in found

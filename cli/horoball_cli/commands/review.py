@@ -30,9 +30,8 @@ def list_campaigns(
     """List the campaigns that wait for approval."""
     request = pb.ListAllCampaignsRequest(waiting=not everything, marketer=marketer)
     with connection.operator(deployment, key) as stub:
-        pages = connection.pages(stub.ListAllCampaigns, request, limits.DEFAULT_PAGE_SIZE)
-        found = [campaign for page in pages for campaign in page.campaigns]
-    show(pb.ListAllCampaignsResponse(campaigns=found), as_json, _print_campaigns)
+        found = connection.all_pages(stub.ListAllCampaigns, request, limits.DEFAULT_PAGE_SIZE)
+    show(found, as_json, _print_campaigns)
 
 
 @review_app.command("show")

@@ -74,8 +74,7 @@ def list_models(deployment: options.Deployment, key: options.Key = None) -> None
     with connection.operator(deployment, key) as stub:
         rows = [
             [model.version, in_words(model.create_time.seconds), model.schema_digest[:8], model.note]
-            for page in connection.pages(stub.ListModels, pb.ListModelsRequest())
-            for model in page.models
+            for model in connection.all_pages(stub.ListModels, pb.ListModelsRequest()).models
         ]
     table([">Version", "Created", "Schema", "From"], rows)
 

@@ -17,7 +17,9 @@ STATE_TONES = {
     "rejected": "bad",
     "taken down": "bad",
 }
+"""The tone that colours a campaign's badge, by the word for its state. Other states are grey."""
 VERDICT_TONES = {ExperimentResults.VERDICT_BETTER: "good", ExperimentResults.VERDICT_WORSE: "bad"}
+"""The tone that colours an experiment's verdict. Other verdicts are grey."""
 
 
 def badge(campaign: Campaign) -> tuple[str, str]:
