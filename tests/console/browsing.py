@@ -8,15 +8,13 @@ from axe_playwright_python.sync_playwright import Axe
 PHONE = {"width": 390, "height": 844}
 DESKTOP = {"width": 1440, "height": 900}
 DOTS = ".map > svg > *"
-"""The parts of the disc, which axe-core skips: the disc is one labelled image, and they would take most of its
-time.
-"""
+"""The disc's thousands of parts, which axe-core skips for speed: the disc is one labelled image."""
 SCREENSHOTS = "HOROBALL_SCREENSHOTS"
 """The environment variable that names a folder in which to keep a picture of each page that is checked."""
 
 
 def check_page(page, name):
-    """At both widths, the page does not scroll sideways and axe-core finds nothing serious."""
+    """Assert that at both widths a page does not scroll sideways, and that axe-core finds nothing serious."""
     for size in (PHONE, DESKTOP):
         page.set_viewport_size(size)
         if folder := os.environ.get(SCREENSHOTS):

@@ -54,9 +54,7 @@ def visitor(app, shared):
 
 @pytest.fixture(scope="module")
 def chromium():
-    """A Chromium browser for one module, since Playwright's event loop in this thread would break other modules'
-    tests.
-    """
+    """A browser that lasts for one module, since Playwright's event loop would break other modules' tests."""
     if not (path := shutil.which("chromium")):
         pytest.skip("the console's browser tests need `chromium` on PATH")
     expect.set_options(timeout=30_000)  # As long as Playwright's actions wait, for a busy machine.

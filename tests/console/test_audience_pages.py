@@ -36,7 +36,7 @@ def save(page, title):
 
 
 def expect_reach(page, world, size=0, **audience):
-    """The page shows what the coordinator itself answers for this audience."""
+    """Assert that the builder shows the reach that the coordinator itself gives for this audience."""
     answer = world.marketer.Match(MatchRequest(audience=audience, size=size))
     expect(page.locator(".in-words")).to_have_text(answer.in_words)
     expect(page.locator("#reach")).to_contain_text(f"{answer.reach.low:,} to {answer.reach.high:,}")

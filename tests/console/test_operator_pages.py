@@ -24,7 +24,7 @@ def page(chromium, world, browse):
 
 
 def press(page, name, role="button"):
-    """By keyboard alone."""
+    """Reach a button or a link with the keyboard alone, and press it."""
     target = page.get_by_role(role, name=name, exact=True).first
     tab_to(page, target)
     target.press("Enter")
