@@ -5,23 +5,24 @@ from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
 
-PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1440, "height": 900}
+PHONE = {"width": 390, "height": 844}
+DESKTOP = {"width": 1440, "height": 900}
 DOTS = ".map > svg > *"
-"""The disc is one labelled image, and its thousands of parts would take axe-core most of the time."""
+"""The disc's thousands of parts, which axe-core skips for speed: the disc is one labelled image."""
 SCREENSHOTS = "HOROBALL_SCREENSHOTS"
-"""Names a folder in which to keep a picture of each page that is checked."""
+"""The environment variable that names a folder in which to keep a picture of each page that is checked."""
 
 
 def check_page(page, name):
-    """At both widths, the page does not scroll sideways and axe-core finds nothing serious."""
+    """Assert that at both widths a page does not scroll sideways, and that axe-core finds nothing serious."""
     for size in (PHONE, DESKTOP):
         page.set_viewport_size(size)
         if folder := os.environ.get(SCREENSHOTS):
             page.screenshot(path=Path(folder) / f"{name}-{size['width']}.png", full_page=True)
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
         found = Axe().run(page, {"exclude": [DOTS]}).response["violations"]
-        serious = [one for one in found if one["impact"] in ("serious", "critical")]
-        assert [(one["id"], one["nodes"][0]["html"]) for one in serious] == [], name
+        serious = [violation for violation in found if violation["impact"] in ("serious", "critical")]
+        assert [(violation["id"], violation["nodes"][0]["html"]) for violation in serious] == [], name
 
 
 def tab_to(page, locator, most=150):

@@ -1,4 +1,4 @@
-"""A marketer's invoices and credit."""
+"""The marketer's pages that show its invoices and its credit."""
 
 from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from horoball.errors import NotFoundError
 from horoball.v1.account_pb2 import Invoice
 from horoball.v1.marketer_pb2 import MarketerServiceListInvoicesRequest
-from horoball.wire.channel import pages
+from horoball.wire.paging import pages
 from horoball_console import coordinator
 
 blueprint = Blueprint("invoices", __name__, url_prefix="/invoices")
