@@ -24,8 +24,8 @@ from horoball.v1.marketer_pb2 import CreateCampaignRequest, ListCampaignsRequest
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.match_pb2 import ListCategoriesRequest
 from horoball.wire.channel import Client
+from horoball_console.config import ConsoleConfig
 from horoball_console.server import serving
-from horoball_console.settings import Settings
 from horoball_server.runtime.launcher import started
 
 EDITS = 30
@@ -55,7 +55,7 @@ def main() -> None:
             started("coordinator", files.coordinator, "--idle", "--listen", "127.0.0.1:0")
         )
         endpoint = replace(files.app().coordinator, address=f"127.0.0.1:{server.port}")
-        console = stack.enter_context(serving(files, Settings(port=0), coordinator=endpoint))
+        console = stack.enter_context(serving(files, ConsoleConfig(port=0), coordinator=endpoint))
         stub = MarketerServiceStub(stack.enter_context(Client(endpoint, files.key(Role.MARKETER))).channel)
         chromium = stack.enter_context(sync_playwright()).chromium
         browser = chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)

@@ -37,8 +37,10 @@ from horoball.wire.errors import error_from_call
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.transport import Call
+from horoball_server.coordinator.rules.rounds import Lane
 from horoball_server.coordinator.store import rounds
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder, latest_knowledge
+from horoball_server.coordinator.workflows.rounds import inputs_of, released_sum
 from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.learning.generator.critic_round import critic_steps
 from horoball_server.runtime.workers import ProcessExecutor, WorkerProcess
@@ -126,11 +128,11 @@ def repeating(work):
 def generator_training(deployment):
     """Train the generator on its last round again and again, in a worker like the coordinator's."""
     with (
-        CoordinatorFolder(deployment.coordinator) as environment,
-        environment.database.reading() as connection,
+        CoordinatorFolder(deployment.coordinator) as folder,
+        folder.store.reading() as connection,
     ):
-        [last] = rounds.latest(connection, lane=rounds.Lane.LEARNING, limit=1)
-        given = rounds.inputs_of(connection, last), rounds.released_sum(connection, last)
+        [last] = rounds.latest(connection, lane=Lane.LEARNING, limit=1)
+        given = inputs_of(connection, last), released_sum(connection, last)
     step = critic_steps(1, population=10**6)[-1]
     knowledge = latest_knowledge(deployment.folder)
 

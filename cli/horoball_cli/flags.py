@@ -4,8 +4,7 @@ import numpy as np
 
 from horoball.errors import HoroballError
 from horoball.schema import Schema
-from horoball.schema.pinned_flags import revised
-from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX, Flags, flag
+from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX, Flags, flag, revise_schema
 from horoball.schema.taxonomy import Taxonomy
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
@@ -43,7 +42,7 @@ def flag_warnings(stub: OperatorServiceStub, pins: Flags) -> list[str]:
         suggested = Flags(add=frozenset(suggest_flags(stub, old, seconds=STATUS_SECONDS).flags))
     except HoroballError as error:
         warnings.append(f"The sensitive flags were checked against the word list only. {error}")
-    if names := newly_sensitive(old, revised(old, pins, flag(old, suggested), Flags())[0]):
+    if names := newly_sensitive(old, revise_schema(old, pins, flag(old, suggested), Flags())[0]):
         more = f"; and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
         warnings.append(
             f"These can be targeted, and would now be flagged as sensitive: {'; '.join(names[:MOST_NAMED])}{more}. "

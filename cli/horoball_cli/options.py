@@ -17,7 +17,7 @@ from horoball.offers.audience import Audience
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, resolve_flag
 from horoball.v1 import audience_pb2
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball_cli.render.terminal import warn
 from horoball_readers.attributes import read_attributes
 from horoball_readers.audiences import read_group

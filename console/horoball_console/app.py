@@ -7,7 +7,7 @@ from flask_wtf import CSRFProtect
 
 from horoball import limits
 from horoball.credentials import Role
-from horoball.offers.audience import listed
+from horoball.text import listed
 from horoball.wire.channel import Client
 from horoball_console import access, coordinator, failures, marketer, operator
 from horoball_console.config import ConsoleConfig

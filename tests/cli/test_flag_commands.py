@@ -5,12 +5,12 @@ import json
 import pytest
 
 from horoball.deployment import Deployment
-from horoball.schema.pinned_flags import enforced
+from horoball.schema.sensitive_flags import enforced
 from horoball_sdk.testing import schema_of
 from horoball_server.coordinator.config import CoordinatorConfig
-from horoball_server.coordinator.environment import latest_knowledge
-from horoball_server.meaning.name_vectors import NameVectors
-from horoball_server.meaning.sentence_model import DEFAULT_MODEL
+from horoball_server.coordinator.workflows.folder import latest_knowledge
+from horoball_server.sentence_model import DEFAULT_MODEL
+from horoball_server.sentence_model.name_vectors import NameVectors
 from horoball_simulator import simulation
 from horoball_simulator.populations.population import Population
 from tests.stand_in_model import MISSING

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from horoball.model.item_model import ItemModel
-from horoball_server.coordinator.environment import latest_knowledge
+from horoball_server.coordinator.workflows.folder import latest_knowledge
 from horoball_server.learning.step import ITEM_MODEL
 
 

@@ -10,7 +10,7 @@ from horoball.v1 import marketer_pb2, match_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_sdk.sync.result import Outcome
-from horoball_simulator.load.forgery import KINDS
+from horoball_simulator.load.faults import KINDS
 from tests.harness import sign_up
 from tests.operations.test_modified_phones import forge
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from horoball_console.config import ConsoleConfig
 from horoball_console.server import serving
-from horoball_server.coordinator.models import versions
+from horoball_server.coordinator.store import models
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
 from tests import shop, town
 from tests.console.browsing import DESKTOP
@@ -35,8 +35,8 @@ def learned(tmp_path_factory):
         now = world.clock.now()
         people = {**known.artefacts[SYNTHETIC_PEOPLE], "counted_at": np.array([now])}
         known = replace(known, artefacts={**known.artefacts, SYNTHETIC_PEOPLE: people})
-        with world.environment.database.writing() as connection:
-            versions.save(connection, known, note="the shop", now=now)
+        with world.database.writing() as connection:
+            models.add(connection, known, note="the shop", now=now)
         world.settle()
         yield world
 

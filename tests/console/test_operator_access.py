@@ -1,7 +1,7 @@
 """What the operator's pages refuse and report, without a browser."""
 
 from horoball.credentials import Role
-from horoball_server.coordinator.coordinator import HELPER_JOB
+from horoball_server.coordinator.jobs.timetable import HELPER_JOB
 from tests.console.visitor import Visitor, new_key, text_of
 
 
@@ -18,6 +18,6 @@ def test_a_marketer_can_open_or_post_to_no_page_of_the_operators(app, visitor):
 
 
 def test_the_overview_names_a_problem_and_a_helper_that_is_down(app, shared, monkeypatch):
-    monkeypatch.setitem(shared.problems, HELPER_JOB, "The helper is not answering.")
+    monkeypatch.setitem(shared.server.jobs.problems, HELPER_JOB, "The helper is not answering.")
     text = text_of(Visitor(app, new_key(shared, Role.OPERATOR)).get("/operator"))
     assert all(said in text for said in ("Needs attention", "The helper is not answering.", "Helper Down"))

@@ -9,7 +9,7 @@ from horoball.credentials import Role
 from horoball.schema.sensitive_flags import Flags
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from horoball_server.coordinator.billing import accounts
+from horoball_server.coordinator.store import pay
 from tests.console.browsing import check_page, tab_to
 from tests.server.coordinator.test_campaigns import get, measure, titles, update
 from tests.server.coordinator.test_marketers import billed, identity
@@ -157,8 +157,8 @@ def test_invoices_are_issued_and_paid_and_people_are_paid(page, world):
     page.goto("/operator/money")
     check_page(page, "operator-money-empty")
     billed(world, 123_450)
-    with world.environment.database.writing() as connection:
-        accounts.credit(connection, ["=1+1", "b"], round_id=1, amount_minor=150)
+    with world.database.writing() as connection:
+        pay.add_credits(connection, ["=1+1", "b"], round_id=1, amount_minor=150)
     page.get_by_label("Last day").fill("9000-01-01")
     press(page, "Issue invoices")
     expect(page.get_by_text("Choose a day that is over")).to_be_visible()

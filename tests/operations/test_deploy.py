@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from horoball.credentials import Role
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
-from horoball_server.coordinator import round_metrics
+from horoball_server.coordinator.jobs import lanes
 from horoball_server.runtime.launcher import STOP_SECONDS
 from horoball_simulator.rig import free_ports
 from tests.harness import DAY
@@ -127,7 +127,7 @@ def test_the_gauges_follow_the_rounds(learning):
     world, phones = learning
 
     def gauges():
-        round_metrics.measure(world.environment)
+        lanes.measure(world.coordinator)
         names = "round_overdue_seconds", "abandoned_rounds", "sum_age_seconds"
         return [REGISTRY.get_sample_value(f"horoball_{name}", {"lane": "learning"}) for name in names]
 

@@ -10,7 +10,7 @@ from horoball.tasks.results import results_inputs
 from horoball.v1.operator_pb2 import Round
 from horoball_server.coordinator.store.devices import Device
 from horoball_server.coordinator.workflows import rounds
-from horoball_server.coordinator.workflows.uploads import Upload
+from horoball_server.coordinator.workflows.uploads import Upload, admit
 from horoball_server.helper import aggregator
 from horoball_simulator.load.faults import KINDS, forged_report
 from tests.harness import COFFEE
@@ -99,6 +99,6 @@ def test_a_full_cohort_at_the_greatest_bound_sums_exactly_and_one_more_is_refuse
         Upload(Device("device", 100 + n, load=True), phone.seal([-bound, 0], check_in))
         for n in range(greatest + 1)
     ]
-    assert [error.reason for error in world.coordinator.intake.admit(uploads) if error] == ["ROUND_CLOSED"]
+    assert [error.reason for error in admit(world.coordinator, uploads) if error] == ["ROUND_CLOSED"]
     total = np.array(world.finish(name).noisy_sum) * check_in.rounds[0].unit
     assert total.tolist() == pytest.approx([-greatest * bound, 0], abs=0.5)

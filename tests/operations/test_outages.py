@@ -20,8 +20,6 @@ from horoball.wire.channel import Client, bearer
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.coordinator.jobs.timetable import HELPER_SECONDS
-from horoball_server.coordinator.services.operator import OperatorService
-from horoball_server.runtime.jobs import JobRunner
 from horoball_server.runtime.launcher import started
 from tests.harness import COFFEE
 
@@ -61,12 +59,10 @@ def test_with_the_helper_down_match_and_offers_go_on_and_a_report_waits(learning
     spent, result = phone.privacy().epsilon_spent, phone.sync()
     assert len(phone.offers()) == 2  # The waiting report does not hold up the catalog.
 
-    jobs = JobRunner(world.coordinator.jobs)
-    operator = OperatorService(world.coordinator, jobs.problems)
-    with jobs.running():
-        assert eventually(lambda: not operator.GetStatus(pb.GetStatusRequest(), None).helper_healthy)
+    with world.server.jobs.running():
+        assert eventually(lambda: not world.status().helper_healthy)
         world.start_helper()
-        assert eventually(lambda: operator.GetStatus(pb.GetStatusRequest(), None).helper_healthy)
+        assert eventually(lambda: world.status().helper_healthy)
     world.clock.advance(seconds=result.next_sync_seconds + 1)
     assert (phone.sync().reported, phone.privacy().epsilon_spent) == (["training"], spent)
 

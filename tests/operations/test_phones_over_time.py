@@ -3,7 +3,6 @@
 from contextlib import closing
 
 import pytest
-from horoball_server.coordinator.lanes import results
 
 from horoball import limits
 from horoball.errors import UnavailableError
@@ -12,6 +11,7 @@ from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball_sdk import Outcome
 from horoball_sdk.sync.grpc_transport import GrpcTransport
+from horoball_server.coordinator.rules import results_rounds
 from horoball_server.coordinator.workflows import rounds
 from horoball_server.helper import aggregator
 from tests.harness import DAY, sign_up
@@ -94,11 +94,12 @@ class Unreliable(GrpcTransport):
 def test_an_acceptance_is_counted_once_whatever_becomes_of_its_first_report(
     world, monkeypatch, loses, others, counted
 ):
-    tallies, tallies_of = [], results.tallies_of
+    tallies = []
+    tallies_of = results_rounds.tallies_of
     for server in rounds, aggregator:
         monkeypatch.setattr(server, "discrete_gaussian", lambda length, scale: 0)
     monkeypatch.setattr(
-        results, "tallies_of", lambda *given: tallies.append(tallies_of(*given)) or tallies[-1]
+        results_rounds, "tallies_of", lambda *given: tallies.append(tallies_of(*given)) or tallies[-1]
     )
     network = world.enter_context(closing(Unreliable(world.app.coordinator)))
     phone, crowd = world.phone("Espresso", transport=network), [world.phone(), world.phone()]

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from horoball.errors import UnavailableError
 from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.campaign_pb2 import Campaign
@@ -42,14 +43,14 @@ class CheckedWorld(World):
 
     def run(self, seconds):
         """Let time pass, and return what the clock's job last said."""
-        jobs = self.coordinator.jobs
+        jobs = self.server.jobs
         for _ in range(seconds // 10):
             self.clock.advance(seconds=10)
-            while any([job() for name, job in jobs.items() if name != "clock"]):  # noqa: C419 (each must run)
+            while any([jobs.step_if_due(name) for name in jobs.jobs if name != "clock"]):  # noqa: C419 (each must run)
                 pass
         try:
-            jobs["clock"]()
-        except Exception as error:
+            jobs.step_if_due("clock")
+        except UnavailableError as error:
             return str(error)
         return ""
 
@@ -132,11 +133,25 @@ def test_a_long_error_of_both_deletes_nothing_and_blocks_no_lane_afterwards(chec
     assert world.status().phones_present == 3
     assert (
         newcomer.GetCampaign(marketer_pb2.GetCampaignRequest(name=waiting)).campaign.state
-        == Campaign.STATE_PAUSED
+        == Campaign.STATE_IN_REVIEW
     )
     phones[0].sync()
     assert len(phones[0].offers()) == 1
     assert world.learns(phones)
+
+
+@pytest.mark.parametrize("roles", [ROLES[:1], ROLES[1:]])
+def test_a_takedown_and_a_pause_work_while_a_clock_is_in_doubt(checked, refused, roles):
+    world, phones = checked
+    names = [world.launch(), world.launch()]
+    world.jump(roles, 400)
+    assert "clock is not trusted" in world.run(20)
+    with refused("CLOCK_IN_DOUBT"):
+        world.launch()
+    world.operator.TakeDownCampaign(pb.TakeDownCampaignRequest(name=names[0], reason="Phishing"))
+    world.marketer.PauseCampaign(marketer_pb2.PauseCampaignRequest(name=names[1]))
+    phones[0].sync()
+    assert phones[0].offers() == []
 
 
 def test_a_long_error_of_both_does_not_end_the_wait_for_stragglers(checked):
@@ -173,10 +188,11 @@ def test_a_coordinator_that_lies_about_the_time_does_not_keep_the_helpers_keys_a
             with helper.database.reading() as connection:
                 return set(helper.vault.read(connection).hpke)
 
-        first, rotate = keys(), helper.jobs()["keys"]
+        first = keys()
+        jobs = helper.job_runner({})
         for _ in range(70 * DAY // 60):
             world.clock.advance(seconds=60)
             clock.hear(ClockReading(world.clock.now() + 100, True))
-            rotate()
-        assert not clock.is_trusted
+            jobs.step_if_due("keys")
+        assert clock.doubt()
         assert first.isdisjoint(keys())

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from horoball.clock import in_words
-from horoball.offers.audience import listed
+from horoball.text import listed
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import FrequencyCap
 from horoball.v1.marketer_pb2 import GetResultsResponse

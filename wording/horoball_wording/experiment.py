@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from horoball.clock import DAY_SECONDS, HOUR_SECONDS
-from horoball.offers.audience import listed
+from horoball.text import listed
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import Experiment
 from horoball_wording import figures

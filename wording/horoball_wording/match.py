@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from horoball.clock import in_words
-from horoball.offers.audience import listed
+from horoball.text import listed
 from horoball.v1 import match_pb2 as pb
 from horoball_wording import figures
 

@@ -9,7 +9,7 @@ from horoball.deployment import Deployment
 from horoball_cli import options
 from horoball_cli.render.terminal import say
 from horoball_server.admin import backups, recovery
-from horoball_server.coordinator.environment import Environment
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
 SINCE_THE_BACKUP = (
@@ -47,7 +47,7 @@ def _warn_coordinator(folder: Path) -> None:
     if not coordinator.is_dir():
         return
     say(SINCE_THE_BACKUP, "yellow")
-    log = Environment(coordinator).revocations.path
+    log = CoordinatorFolder(coordinator).revocations.path
     if not log.exists():
         say(
             f"If any phone was erased or key revoked, copy the old host's log to {log} before you start.",

@@ -18,9 +18,9 @@ from horoball_cli.flags import READING, WORD_LIST_ONLY, print_flags, print_opene
 from horoball_cli.render.terminal import progress, say
 from horoball_server.coordinator.provisioning import check_deployment, check_objective, create_deployment
 from horoball_server.helper.config import HelperCard
-from horoball_server.meaning.name_vectors import NameVectors
-from horoball_server.meaning.sentence_model import DEFAULT_MODEL
-from horoball_server.meaning.suggested_flags import with_suggested_flags
+from horoball_server.sentence_model import DEFAULT_MODEL
+from horoball_server.sentence_model.name_vectors import NameVectors
+from horoball_server.sentence_model.suggested_flags import with_suggested_flags
 
 
 def init(

@@ -12,7 +12,7 @@ from horoball.errors import InvalidError
 from horoball.files import replacing
 from horoball.v1 import match_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from horoball.wire.audience import audience_to_proto
+from horoball.wire.catalog import audience_to_proto
 from horoball_cli import connection, options
 from horoball_cli.render import match_page
 from horoball_cli.render.messages import show

@@ -14,7 +14,7 @@ from horoball.errors import InvalidError
 from horoball_cli import options
 from horoball_cli.render.terminal import say
 from horoball_server.admin import rotation
-from horoball_server.admin.servers import installations
+from horoball_server.admin.recovery import servers_in
 from horoball_server.helper.config import CARD_FILE, HelperCard
 from horoball_server.keys import certificates
 
@@ -30,7 +30,7 @@ def rotate_keys(
     ] = False,
 ) -> None:
     """Give each server in the folder a new HPKE key now. They also do this by themselves every 30 days."""
-    for server in installations(folder):
+    for server in servers_in(folder):
         rotation.rotate_key(server, retire=retire)
         old = "are deleted" if retire else "still open reports in flight"
         say(f"The {server.role} has a new HPKE key. Its old keys {old}.")
@@ -50,11 +50,11 @@ def rotate_certificate(
     """Serve your own certificate, or with no option a new one from the server's private authority."""
     if (certificate is None) != (key is None):
         raise InvalidError("BAD_CERTIFICATE", "--certificate and --key go together.")
-    servers = installations(folder)
+    servers = servers_in(folder)
     if trust:
         say(f"Only clients with the new {rotation.trust(servers[0], trust)} trust that authority.")
     if certificate and key:
-        certificates.install(servers[0].folder, certificate, key, rotation.endpoint_of(servers[0]))
+        certificates.install(servers[0].path, certificate, key, rotation.endpoint_of(servers[0]))
         say(f"New connections to the {servers[0].role} get {certificate}.")
     elif not trust:
         for server in servers:
@@ -70,21 +70,21 @@ def rotate_token(
     ] = False,
 ) -> None:
     """Put a new token on the helper's card. Earlier tokens work until you retire them."""
-    servers = installations(folder)
+    servers = servers_in(folder)
     helper = servers[-1]
     if helper.role != "helper":
         raise InvalidError(
             "NO_HELPER", f"{folder} has no helper. Its operator issues the token, on a new card."
         )
     if retire:
-        rotation.retire_tokens(helper.folder)
+        rotation.retire_tokens(helper.path)
         say("The helper accepts only the token on its card.")
         return
-    rotation.issue_token(helper.folder)
+    rotation.issue_token(helper.path)
     if len(servers) > 1:
-        rotate_card(folder, helper.folder / CARD_FILE)
+        rotate_card(folder, helper.path / CARD_FILE)
     else:
-        say(f"Send {helper.folder / CARD_FILE} privately to the coordinator's operator.")
+        say(f"Send {helper.path / CARD_FILE} privately to the coordinator's operator.")
     say("Once the coordinator has restarted with it, run this command with --retire.")
 
 

@@ -10,8 +10,7 @@ from horoball.deployment import Deployment
 from horoball.errors import UnavailableError
 from horoball.files import replacing
 from horoball.schema import Schema
-from horoball.schema.pinned_flags import revised
-from horoball.schema.sensitive_flags import Flags, flag
+from horoball.schema.sensitive_flags import Flags, flag, revise_schema
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.public import encode_schema
@@ -56,7 +55,7 @@ def update(
         corrections = options.read_flags(stated, flags, clears)
         if not flags_reviewed:
             stated = _with_suggested_flags(stub, stated, has_new_names=bool(taxonomy or attributes))
-        schema, pins = revised(old, config.sensitive, stated, corrections)
+        schema, pins = revise_schema(old, config.sensitive, stated, corrections)
         request = pb.UpdateSchemaRequest(
             schema=encode_schema(schema), allow_renaming=allow_renaming, validate_only=dry_run
         )

@@ -18,13 +18,12 @@ from horoball_cli import options
 from horoball_cli.flags import WORD_LIST_ONLY
 from horoball_cli.render.terminal import errors, plain, progress, say, table, warn
 from horoball_server.coordinator.provisioning import check_objective
-from horoball_server.meaning.sentence_model import DEFAULT_MODEL
+from horoball_server.sentence_model import DEFAULT_MODEL
 from horoball_simulator.demo import WANTED, run_demo
 from horoball_simulator.evaluation import report, study
-from horoball_simulator.life.inputs.cells import MAX_DAY
-from horoball_simulator.life.inputs.script import Script, read_script
 from horoball_simulator.life.report import PAGE_FILE
 from horoball_simulator.life.run import live
+from horoball_simulator.life.script import MAX_DAY, Script, read_script
 from horoball_simulator.life.timeline import TIMELINE_FILE
 from horoball_simulator.populations.population import read_population
 from horoball_simulator.simulation import simulation
@@ -82,7 +81,7 @@ def simulate(
     elif ray is not None:
         raise InvalidError("BAD_OPTION", "--days runs on this machine only. Leave out --ray.", field="ray")
     else:
-        script = read_script(population, watch=watch, campaigns=campaigns, seed=seed or 0, report=warn)
+        script = read_script(population, watch=watch, campaigns=campaigns, seed=seed or 0, warn=warn)
         _live(script, out, policy, days=days, fast=fast, **settings)
 
 

@@ -9,7 +9,7 @@ from horoball import limits
 from horoball.errors import InvalidError
 from horoball.files import new_folder
 from horoball_cli.render.terminal import progress, say
-from horoball_server.coordinator.environment import latest_knowledge
+from horoball_server.coordinator.workflows.folder import latest_knowledge
 from horoball_simulator.populations import synthesis
 from horoball_simulator.populations.population import read_population
 

@@ -14,7 +14,7 @@ from horoball.v1 import match_pb2 as pb
 from horoball.v1.audience_pb2 import AnyOf, Audience
 from horoball.v1.marketer_pb2 import DeleteSavedAudienceRequest, ListSavedAudiencesRequest, SavedAudience
 from horoball.v1.match_pb2 import MatchResponse
-from horoball.wire.paging import pages
+from horoball.wire.channel import pages
 from horoball_console import coordinator, failures
 
 MOST_NAMED = 12

@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1.campaign_pb2 import Campaign
-from horoball.wire.paging import pages
+from horoball.wire.channel import pages
 from horoball_console import coordinator, failures
 from horoball_console.display import tables
 from horoball_console.marketer import campaign_form

@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 from horoball.errors import NotFoundError
 from horoball.v1.account_pb2 import Invoice
 from horoball.v1.marketer_pb2 import MarketerServiceListInvoicesRequest
-from horoball.wire.paging import pages
+from horoball.wire.channel import pages
 from horoball_console import coordinator
 
 blueprint = Blueprint("invoices", __name__, url_prefix="/invoices")

@@ -5,7 +5,7 @@ from typing import Any
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.account_pb2 import Invoice, Marketer
 from horoball.v1.campaign_pb2 import Campaign
-from horoball.wire.paging import pages
+from horoball.wire.channel import pages
 from horoball_console import coordinator
 
 

@@ -12,7 +12,7 @@ from wtforms.validators import InputRequired, Optional
 from horoball.errors import InvalidError, NotFoundError
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
-from horoball.wire.paging import pages
+from horoball.wire.channel import pages
 from horoball_console import coordinator
 from horoball_console.display import tables, times
 from horoball_console.failures import reported, shown_at

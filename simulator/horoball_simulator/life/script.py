@@ -108,19 +108,19 @@ def read_script(
     watch: Path | None = None,
     campaigns: Path | None = None,
     seed: int = 0,
-    report: Warn = LOG,
+    warn: Warn = LOG,
 ) -> Script:
     """Read the files of a simulated life. Every audience is checked now, so that none stops the run on a later day."""
-    population = read_population(folder, report, with_days=True)
+    population = read_population(folder, warn, with_days=True)
     schema = published_schema(population)
-    planned = _read_campaigns(campaigns, report) if campaigns else ()
+    planned = _read_campaigns(campaigns, warn) if campaigns else ()
     for campaign in planned:
         _check_names(campaign.audience, schema, campaign.source)
-    stays = _read_presence(table_file(folder, "presence"), population.person_ids, report)
+    stays = _read_presence(table_file(folder, "presence"), population.person_ids, warn)
     interest_days = _read_interest_days(table_file(folder, "interests"))
     watched = []
     if watch:
-        for place, audience in placed_audiences(watch, report):
+        for place, audience in placed_audiences(watch, warn):
             _check_names(audience, schema, locate(watch, place))
             watched.append(audience)
     return Script(population, stays, interest_days, tuple(watched), planned, seed)

@@ -13,9 +13,9 @@ from horoball.private_sum.rejections import Rejection
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.marketer_pb2 import ListCampaignsRequest
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from horoball_server.coordinator import pruning
 from horoball_server.coordinator.jobs.timetable import HELPER_SECONDS
 from horoball_server.coordinator.main import serve_coordinator
+from horoball_server.coordinator.store import upkeep
 from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_server.helper.folder import HelperFolder
 from horoball_server.keys.vault import LINK_FILE
@@ -231,7 +231,7 @@ def test_recover_sees_a_replica_on_another_host(make_world, new_postgres, horoba
 
 
 def test_years_of_rounds_leave_the_coordinator_no_larger(make_world, new_database, monkeypatch):
-    monkeypatch.setattr(pruning, "REPORTS_AT_ONCE", 1)
+    monkeypatch.setattr(upkeep, "REPORTS_AT_ONCE", 1)
     world = make_world(database=new_database(), start_cohort=2, target_cohort=2, training_only_rounds=1)
     phones, sizes = [world.phone("Espresso", "Jazz"), world.phone("Tea", "Chess")], []
     for phone in phones:
@@ -263,7 +263,7 @@ def test_the_helper_forgets_a_round_only_after_the_keys_to_its_seeds(world, quer
     with HelperFolder(world.deployment.helper, world.clock) as helper:
         for expected in (1, 2), (0, 0):
             world.clock.advance(days=365)
-            with helper.changing_keys() as (_, keyring):
+            with helper.vault.changing() as (_, keyring):
                 keyring.rotate(world.clock.now(), world.clock.now())
             while helper.prune():
                 pass

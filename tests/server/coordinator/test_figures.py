@@ -4,21 +4,25 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from horoball_server.coordinator.billing import bills
-from horoball_server.coordinator.campaigns import figures, pacing, releases
-from horoball_server.coordinator.campaigns.campaign import Delivery
-from horoball_server.coordinator.campaigns.figures import Coverage, Tally
 
 from horoball.private_sum.policy import Policy
+from horoball_server.coordinator.rules import bills, pacing, results
+from horoball_server.coordinator.rules.campaign import Delivery
+from horoball_server.coordinator.rules.results import Coverage, ResultsBatch, Tally, Totals
+from horoball_server.coordinator.rules.results_rounds import ResultsSchedule
+from horoball_server.figures import Figure
 from horoball_server.matching.presence import Presence
 from tests.harness import DAY
 
 NOISE = 18.0
-CONFIG = SimpleNamespace(policy=Policy(), events_per_period=12, results_seconds=None)
 
 
 def noisy(random, accepted, reached):
     return Tally(*random.normal([accepted, reached, 0, 0], NOISE), *[NOISE**2] * 3)
+
+
+def added(tallies):
+    return results.add_up([ResultsBatch(0, tally, Coverage()) for tally in tallies])
 
 
 def campaign(budget_minor, most_reach=10_000):
@@ -40,10 +44,8 @@ def test_intervals_cover_the_truth_95_times_in_100(accepted, reached):
         np.random.default_rng(0),
         {"accepted": accepted, "shown": reached, "acceptance_rate": accepted / reached},
     )
-    totals = (
-        figures.total([noisy(random, accepted / 2, reached / 2) for _ in range(2)]) for _ in range(2_000)
-    )
-    found = [figures.results(total, price_minor=1, budget_minor=10**9) for total in totals]
+    totals = (added([noisy(random, accepted / 2, reached / 2) for _ in range(2)]) for _ in range(2_000))
+    found = [results.figures_of(total, price_minor=1, budget_minor=10**9) for total in totals]
     for name, truth in truths.items():
         assert np.mean(
             [getattr(one, name).low <= truth <= getattr(one, name).high for one in found]
@@ -51,8 +53,10 @@ def test_intervals_cover_the_truth_95_times_in_100(accepted, reached):
 
 
 def test_a_count_that_noise_could_explain_is_too_few_to_tell():
-    found = figures.results(Tally(30, 400, -5, 0, NOISE**2, NOISE**2), price_minor=10, budget_minor=10**6)
-    assert found.accepted == figures.Figure(30, 0, 65, too_few_to_tell=True)
+    found = results.figures_of(
+        Totals(Tally(30, 400, -5, 0, NOISE**2, NOISE**2)), price_minor=10, budget_minor=10**6
+    )
+    assert found.accepted == Figure(30, 0, 65, too_few_to_tell=True)
     assert found.dismissed.high == 35
     assert (
         found.reached.too_few_to_tell,
@@ -63,8 +67,8 @@ def test_a_count_that_noise_could_explain_is_too_few_to_tell():
 
 def test_the_bill_is_on_the_cumulative_estimate_so_noise_cancels():
     releases = [Tally(accepted=count, variance=NOISE**2) for count in (25, -20, 15, -18)]
-    assert bills.bill_minor(campaign(10**6), figures.total(releases)) == 20
-    assert bills.bill_minor(campaign(15), figures.total(releases)) == 15
+    assert bills.bill_minor(campaign(10**6), added(releases).tally) == 20
+    assert bills.bill_minor(campaign(15), added(releases).tally) == 15
     assert bills.bill_minor(campaign(15), releases[1]) == 0
 
 
@@ -76,7 +80,7 @@ def test_pacing_starts_as_if_everyone_accepts_and_widens_with_results():
             else (Tally(), Coverage())
         )
         return pacing.delivery_probability(
-            campaign(budget_minor), *so_far, Presence({1: 10_000}, 2 * DAY), measured_at=DAY
+            campaign(budget_minor), Totals(*so_far, measured_at=DAY), Presence({1: 10_000}, 2 * DAY)
         )
 
     assert probability(10_000) == pytest.approx(0.1)
@@ -88,15 +92,18 @@ def test_one_release_raises_delivery_once_however_often_the_campaign_is_aimed():
     raised = campaign(10_000)
     raised.delivery = Delivery(((0, 0.02), (2 * DAY, 0.04)))
     so_far, phones = (Tally(1, variance=100**2), Coverage(100, 100, 100)), Presence({1: 10_000}, 3 * DAY)
-    assert pacing.delivery_probability(raised, *so_far, phones, measured_at=DAY) == pytest.approx(0.1)
+    assert pacing.delivery_probability(raised, Totals(*so_far, measured_at=DAY), phones) == pytest.approx(0.1)
 
 
 def test_a_count_is_projected_from_the_share_heard_and_its_interval_starts_at_what_was_counted():
-    found = figures.count(300, 0, Coverage(delivered=1_000, heard=600, surely_heard=500))
+    found = results.count(300, 0, Totals(coverage=Coverage(delivered=1_000, heard=600, surely_heard=500)))
     assert (found.low, found.estimate) == (300, 500)
     assert 600 < found.high < 650
 
 
 def test_larger_populations_get_results_more_often():
-    days = [releases.usual_seconds(CONFIG, phones) // 86_400 for phones in (0, 2_500, 25_000, 10**6)]
+    days = [
+        ResultsSchedule(Policy(), 12, phones).usual_gap_seconds // 86_400
+        for phones in (0, 2_500, 25_000, 10**6)
+    ]
     assert days == [30, 30, 13, 1]

@@ -72,7 +72,7 @@ def test_a_small_holdout_with_a_high_rate_is_seldom_called_either():
 
 def test_the_forecast_warns_when_other_experiments_may_leave_phones_no_room():
     def warnings(others):
-        given = {"people": 10**6, "releases": 1, "noise": NOISE, "is_paced": False}
+        given = {"people": 10**6, "batches": 1, "noise": NOISE, "is_paced": False}
         return forecasts.experiment_forecast(TWO_ARMS, [0.1], **given, others=[TWO_ARMS] * others).warnings
 
     assert not warnings(2)
@@ -116,7 +116,7 @@ def test_an_arm_of_a_few_people_gives_no_gain():
 
 def forecast(people, base_rate=0.05):
     return forecasts.experiment_forecast(
-        TWO_ARMS, [base_rate], people=people, releases=3, noise=NOISE, is_paced=False
+        TWO_ARMS, [base_rate], people=people, batches=3, noise=NOISE, is_paced=False
     )
 
 

@@ -5,7 +5,6 @@ from contextlib import closing, suppress
 
 import pytest
 import sqlalchemy as sa
-from horoball_server.coordinator.billing import accounts
 
 from horoball.errors import RefusedError
 from horoball.offers.audience import Audience, resolve
@@ -14,7 +13,7 @@ from horoball.v1 import marketer_pb2 as pb
 from horoball.v1 import operator_pb2 as op
 from horoball.wire.catalog import audience_to_proto, encode_catalog, timestamp
 from horoball_server.coordinator.services.campaign_messages import campaign_from_proto, in_words
-from horoball_server.coordinator.store import campaigns, pay, tables
+from horoball_server.coordinator.store import bills, campaigns, pay, tables
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.runtime.database import Database
 from tests.harness import COFFEE, DAY, SCHEMA
@@ -35,9 +34,7 @@ def billed(world, amount_minor, **fields):
     name = world.launch(budget_minor=max(amount_minor, 10), **fields)
     with world.database.writing() as connection:
         campaign = campaigns.get(connection, None, int(name.removeprefix("campaigns/")))
-        accounts.bill(
-            connection, campaign.id, campaign.marketer, amount_minor=amount_minor, now=world.clock.now()
-        )
+        bills.add(connection, campaign, amount_minor, world.clock.now())
         connection.execute(tables.campaigns.update().filter_by(id=campaign.id).values(state="settled"))
     return name
 
@@ -248,3 +245,36 @@ def test_an_upgrade_trusts_everyone_and_gives_a_shared_name_to_its_first_user(wo
             assert sorted(trusted) == ["copier", "first", "idle"]
             assert connection.execute(sa.select(tables.sponsors)).all() == [("Roastery", "first")]
             assert campaigns.catalog(connection, now=0) == listing * 2
+
+
+def test_an_upgrade_gives_each_campaign_its_state_and_the_reason_for_its_pause(world, new_database, tmp_path):
+    earlier = tmp_path / "earlier"
+    earlier.mkdir()
+    for path in CoordinatorFolder.migrations.glob("000[1-5]_*.py"):
+        (earlier / path.name).write_text(path.read_text())
+    listing = campaign_from_proto(world.draft(), "", world.clock.now()).listing
+    numbers = dict.fromkeys(
+        ["size", "price_minor", "budget_minor", "most_reach", "starts_at", "shown_until"], 1
+    )
+    row = {"marketer": "shop", "request_digest": b"", "listing": encode_catalog([listing]), **numbers}
+    no_model = "An audience cannot be brought to a size until there is a model that can state its reach."
+    upgrades = {
+        ("active", "approved", ""): ("active", None),
+        ("active", "waiting", ""): ("in_review", None),
+        ("active", "rejected", ""): ("rejected", None),
+        ("paused", "waiting", ""): ("paused", "marketer"),
+        ("paused", "approved", no_model): ("paused", "model_not_ready"),
+        ("paused", "approved", "Category 7 is no longer in the taxonomy."): ("paused", "audience_changed"),
+        ("ended", "taken_down", ""): ("ended", None),
+    }
+    with closing(Database(new_database(), tmp_path)) as database:
+        database.migrate(earlier)
+        with database.writing() as connection:
+            for number, (state, review, note) in enumerate(upgrades):
+                stated = {"id": number, "number": number, "state": state, "review": review, "note": note}
+                connection.execute(tables.campaigns.insert().values(**stated, **row))
+        database.migrate(CoordinatorFolder.migrations)
+        with database.reading() as connection:
+            found = campaigns.unsettled(connection)
+    assert [(campaign.state, campaign.pause_reason) for campaign in found] == list(upgrades.values())
+    assert found[0].delivery.raises == ((listing.starts_at, 1.0),)

@@ -15,7 +15,7 @@ from horoball.v1.operator_pb2 import CreateEnrolmentCodesRequest, Round
 from horoball_server.coordinator.store import reports
 from horoball_server.coordinator.store.devices import Device
 from horoball_server.coordinator.workflows import rounds
-from horoball_server.coordinator.workflows.uploads import Upload
+from horoball_server.coordinator.workflows.uploads import Upload, admit
 from horoball_server.helper import aggregator
 from horoball_simulator.load.faults import forged_report
 from tests.harness import sign_up
@@ -56,7 +56,7 @@ def test_the_sum_of_1000_reports_at_the_bound_is_the_plaintext_sum_plus_the_stat
         for n, one in enumerate(vectors)
     ]
     for start in range(0, len(uploads), 250):
-        assert world.coordinator.intake.admit(uploads[start : start + 250]).count(None) == 250
+        assert admit(world.coordinator, uploads[start : start + 250]).count(None) == 250
 
     noise = residual(world, name, terms, vectors.sum(axis=0))
     assert np.abs(noise).max() < 6.5
@@ -178,8 +178,8 @@ def test_one_report_id_with_two_seeds_leaves_the_sum_exact(world, no_noise, monk
             report = protocol.seal_shares(matrix, proof.prove(matrix, *seeds), seeds, terms, keys)
         return Upload(Device("device", 100 + value, load=True), report)
 
-    errors = world.coordinator.intake.admit([upload(1, b"a"), upload(2, b"a"), upload(4, b"b")])
-    errors += world.coordinator.intake.admit([upload(8, b"b")])
+    errors = admit(world.coordinator, [upload(1, b"a"), upload(2, b"a"), upload(4, b"b")])
+    errors += admit(world.coordinator, [upload(8, b"b")])
     assert errors[2] is None
     assert [error.reason for error in errors if error] == ["REPORT_ID_TAKEN"] * 2
     assert released(world, name, terms) == [4 + (1 if errors[0] is None else 2)] * 16
@@ -231,9 +231,7 @@ def test_two_installs_under_one_payee_count_once_within_a_batch(make_world):
     phone.check_in()
     world.settle()
     zeros = np.zeros(phone.check_in().rounds[0].length)
-    errors = world.coordinator.intake.admit(
-        [Upload(Device("device", n, "ann"), phone.seal(zeros)) for n in (8, 9)]
-    )
+    errors = admit(world.coordinator, [Upload(Device("device", n, "ann"), phone.seal(zeros)) for n in (8, 9)])
     assert [error.reason for error in errors if error] == ["PAYEE_REPORTED"]
 
 

@@ -1,9 +1,8 @@
 import sqlalchemy as sa
-from horoball_server.coordinator.access import api_keys
 
 from horoball.credentials import Role
 from horoball_sdk.testing import FakeClock
-from horoball_server.coordinator.store import tables
+from horoball_server.coordinator.store import credentials, tables
 from horoball_server.coordinator.store.credentials import RevocationLog
 
 
@@ -11,12 +10,12 @@ def test_the_zeros_that_a_power_cut_leaves_of_a_later_line_spoil_no_revocation(t
     log = RevocationLog(tmp_path / "revocations", FakeClock())
     with sa.create_engine("sqlite://", poolclass=sa.NullPool).connect() as connection:
         tables.metadata.create_all(connection)
-        _, secret = api_keys.issue(connection, Role.OPERATOR, "gone", 0)
+        _, secret = credentials.add_key(connection, Role.OPERATOR, "gone", 0)
         connection.commit()
         log.delete(connection, tables.api_keys)
         connection.rollback()  # As a restore would.
         with log.path.open("ab") as file:
             file.write(bytes(77))
-        assert api_keys.identify(connection, secret)
+        assert credentials.identify_key(connection, secret)
         log.replay(connection)
-        assert api_keys.identify(connection, secret) is None
+        assert credentials.identify_key(connection, secret) is None

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from horoball_server.coordinator.lanes.learning import LearningScheduler
 
 from horoball.model.item_model import ItemModel
 from horoball.offers.catalog import Listing
@@ -200,13 +199,12 @@ def test_no_round_opens_on_a_model_that_was_rolled_back_while_its_inputs_were_pr
     for phone in phones:
         phone.sync()
     while world.status().steps_done == 0:
-        world.coordinator.learning.advance()
+        world.server.jobs.step_if_due("learning")
 
     def interrupted(function, *given):
         world.operator.RollBackModel(pb.RollBackModelRequest(version=1))
         return function(*given)
 
+    world.coordinator.run = interrupted
     with refused("CONCURRENT_CHANGE"):
-        LearningScheduler(
-            world.environment, world.coordinator.lifecycle, world.coordinator.model_cache, interrupted
-        ).advance()
+        world.server.jobs.step_if_due("learning")

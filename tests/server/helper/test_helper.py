@@ -251,7 +251,7 @@ def test_a_database_put_back_under_a_running_helper_is_refused_until_it_recovers
     put_back()
     with refused("ROLLED_BACK"):
         aggregator.Aggregator(replica).release(caller.terms.digest, ids, cohort=3)
-    replica.jobs()["recovery"]()
+    replica.recover()
     with refused("UNKNOWN_ROUND"):
         aggregator.Aggregator(replica).release(caller.terms.digest, ids, cohort=3)
 

@@ -53,7 +53,7 @@ def helper(tmp_path):
     create_helper(tmp_path)
     with HelperFolder(tmp_path) as environment:
         environment.recover()
-        with environment.changing_keys() as (_, keyring):
+        with environment.vault.changing() as (_, keyring):
             keyring.add_round(b"round")
         yield environment
 
@@ -105,24 +105,24 @@ def test_rows_copied_before_a_release_do_not_open_with_the_files_that_are_left(w
 
 
 def test_a_keyring_that_was_written_and_never_committed_does_not_outlive_a_dropped_key(helper, refused):
-    live, before, ghost = (helper.folder / f"{name}.db" for name in ("helper", "before", "ghost"))
-    path = helper.folder / vault.LINK_FILE
+    live, before, ghost = (helper.path / f"{name}.db" for name in ("helper", "before", "ghost"))
+    path = helper.path / vault.LINK_FILE
     link = path.read_bytes()
     copy_database(live, before)
-    with helper.changing_keys() as (_, keyring):
+    with helper.vault.changing() as (_, keyring):
         keyring.add_round(b"another")
     copy_database(live, ghost)
     copy_database(before, live)
     path.write_bytes(link)
-    with helper.changing_keys() as (_, keyring):
+    with helper.vault.changing() as (_, keyring):
         keyring.drop_round(b"round")
     with refused("ROLLED_BACK"):
-        keyring_in(helper.folder, "ghost")
+        keyring_in(helper.path, "ghost")
 
 
 def test_a_database_put_back_just_after_a_commit_is_noticed(helper, refused, monkeypatch):
-    live = helper.folder / "helper.db"
-    before = helper.folder / "before.db"
+    live = helper.path / "helper.db"
+    before = helper.path / "before.db"
     writing = helper.database.writing
     copy_database(live, before)
 
@@ -133,25 +133,25 @@ def test_a_database_put_back_just_after_a_commit_is_noticed(helper, refused, mon
         copy_database(before, live)
 
     monkeypatch.setattr(helper.database, "writing", lost)
-    with refused("ROLLED_BACK"), helper.changing_keys() as (_, keyring):
+    with refused("ROLLED_BACK"), helper.vault.changing() as (_, keyring):
         keyring.drop_round(b"round")
 
 
 def test_a_file_that_is_behind_catches_up_and_loses_no_key(helper):
-    path = helper.folder / vault.LINK_FILE
+    path = helper.path / vault.LINK_FILE
     behind = path.read_bytes()
-    with helper.changing_keys() as (_, keyring):
+    with helper.vault.changing() as (_, keyring):
         keyring.drop_round(b"round")
     latest = path.read_bytes()
     path.write_bytes(behind)
     helper.recover()
-    assert (path.read_bytes(), keyring_in(helper.folder, "helper")) == (latest, keyring)
+    assert (path.read_bytes(), keyring_in(helper.path, "helper")) == (latest, keyring)
 
 
 @pytest.mark.parametrize("content", [b"", b"cut short", bytes(40)], ids=["empty", "short", "zeros"])
 def test_a_damaged_file_locks_the_vault_until_recovery_is_forced(helper, refused, content):
-    (helper.folder / vault.LINK_FILE).write_bytes(content)
+    (helper.path / vault.LINK_FILE).write_bytes(content)
     with refused("VAULT_LOCKED"):
         helper.recover()
     helper.recover(force=True)
-    assert keyring_in(helper.folder, "helper").rounds == {}
+    assert keyring_in(helper.path, "helper").rounds == {}

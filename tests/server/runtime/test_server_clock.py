@@ -1,5 +1,6 @@
 """When a server believes its host's clock."""
 
+import math
 import re
 from contextlib import suppress
 
@@ -22,9 +23,9 @@ class Pair:
             self.start(server)
         self.run(30)
 
-    def start(self, server, last_written=None):
+    def start(self, server, last_written=None, **options):
         self.clocks[server] = CheckedClock(self.hosts[server], self.folder / str(server), self.true.now)
-        self.clocks[server].start(last_written)
+        self.clocks[server].start(last_written, **options)
 
     def stop(self, *servers, days=0):
         for server in servers:
@@ -43,7 +44,7 @@ class Pair:
                 clock.now()
         for clock in filter(None, self.clocks):
             with suppress(UnavailableError):
-                clock.watch()
+                clock.keep_record()
 
     def jump(self, *servers, days):
         for server in servers:
@@ -51,7 +52,7 @@ class Pair:
 
     @property
     def trusted(self):
-        return [clock.is_trusted for clock in self.clocks if clock]
+        return [not clock.doubt() for clock in self.clocks if clock]
 
     @property
     def errors_in_days(self):
@@ -72,18 +73,17 @@ def test_a_short_jump_moves_no_servers_time(pair, servers, days, refused):
     assert (pair.trusted, pair.errors_in_days) == ([False, False], [0, 0])
     for clock in pair.clocks:
         with refused("CLOCK_IN_DOUBT"):
-            clock.check()
+            clock.checked_now()
     pair.jump(*servers, days=-days)
     pair.run(2)
-    assert (pair.trusted, pair.clocks[0].passed()) == ([True, True], pair.true.now())
+    assert (pair.trusted, pair.clocks[0].deletion_mark()) == ([True, True], pair.true.now())
 
 
-def test_one_wrong_clock_is_never_believed_and_the_other_vouches_for_the_record(pair):
+def test_one_wrong_clock_is_never_believed(pair):
     pair.jump(0, days=2)
     pair.run(2_000)
     assert (pair.trusted, pair.errors_in_days) == ([False, False], [0, 0])
-    assert not pair.clocks[0].has_held
-    assert [clock.certain() for clock in pair.clocks] == [pair.true.now()] * 2
+    assert [clock.now() for clock in pair.clocks] == [pair.true.now()] * 2
 
 
 def test_a_clock_that_is_wrong_from_the_start_is_caught_by_the_record(pair, refused):
@@ -111,7 +111,7 @@ def test_after_weeks_one_server_is_vouched_for_by_the_other_at_once(pair):
     pair.stop(0, days=4)
     pair.start(0)
     with pytest.raises(UnavailableError):
-        pair.clocks[0].certain()
+        pair.clocks[0].checked_now()
     pair.run(2)
     assert (pair.trusted, pair.errors_in_days) == ([True, True], [0, 0])
 
@@ -126,33 +126,38 @@ def test_after_weeks_both_servers_recover_by_themselves_and_deletion_catches_up_
     assert (pair.trusted, pair.errors_in_days) == ([True, True], [0, 0])
     pair.run(DAY, step=50)
     pair.start(0)
-    assert (pair.true.now() - pair.clocks[0].passed()) / DAY == pytest.approx(27, abs=0.01)
+    assert (pair.true.now() - pair.clocks[0].deletion_mark()) / DAY == pytest.approx(27, abs=0.01)
 
 
-@pytest.mark.parametrize(("days", "believed"), [(1, True), (28, False)])
-def test_alone_a_server_believes_only_a_short_outage_but_may_renew_its_certificate(pair, days, believed):
+@pytest.mark.parametrize(
+    ("days", "options", "believed"),
+    [(1, {}, True), (28, {}, False), (28, {"longest_jump_alone": math.inf}, True)],
+)
+def test_alone_a_server_believes_only_a_short_outage_unless_it_must_renew_its_certificate(
+    pair, days, options, believed
+):
     pair.stop(0, 1, days=days)
-    pair.start(0)
-    assert not pair.clocks[0].has_held
+    pair.start(0, **options)
+    assert pair.trusted == [False]
     pair.run(HOLD_SECONDS)
-    assert (pair.trusted, pair.clocks[0].has_held) == ([believed], True)
+    assert pair.trusted == [believed]
 
 
 def test_a_long_error_of_both_is_believed_but_deletes_nothing_and_is_undone(pair):
     pair.jump(0, 1, days=400)
     pair.run(3_600, step=10)
     assert (pair.trusted, pair.errors_in_days) == ([True, True], [400, 400])
-    assert pair.clocks[0].passed() - pair.true.now() < 3_600
+    assert pair.clocks[0].deletion_mark() - pair.true.now() < 3_600
     pair.jump(0, 1, days=-400)
     pair.run(70)
     assert (pair.trusted, pair.errors_in_days) == ([True, True], [0, 0])
-    assert pair.clocks[0].passed() == pair.true.now()
+    assert pair.clocks[0].deletion_mark() == pair.true.now()
 
 
 def test_two_clocks_that_go_far_back_are_never_believed_unless_the_operator_says_so(pair):
     pair.jump(0, 1, days=-2)
     pair.run(3_600, step=10)
-    assert (pair.trusted, pair.errors_in_days, pair.clocks[1].has_held) == ([False, False], [0, 0], False)
+    assert (pair.trusted, pair.errors_in_days) == ([False, False], [0, 0])
     record = pair.folder / "0" / RECORD_FILE
     record.write_text(re.sub(r"(?m)^time = .*", f"time = {int(pair.hosts[0].now())}", record.read_text()))
     pair.start(0, last_written=pair.true.now())
@@ -165,7 +170,7 @@ def test_a_clock_that_is_hours_wrong_at_the_start_waits_for_the_other_server(pai
     pair.start(0)
     assert pair.errors_in_days == [0, 0]
     pair.run(100)
-    assert (pair.errors_in_days, pair.clocks[0].certain()) == ([0, 0], pair.true.now())
+    assert (pair.errors_in_days, pair.clocks[0].now()) == ([0, 0], pair.true.now())
 
 
 def test_time_that_was_not_seen_to_pass_is_a_jump(pair):

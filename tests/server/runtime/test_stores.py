@@ -14,8 +14,12 @@ from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.sync.grpc_transport import GrpcTransport
+from horoball_server.coordinator.jobs import lanes
+from horoball_server.coordinator.rules.rounds import Lane
 from horoball_server.coordinator.store import tables
+from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
+from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_server.helper.config import HelperConfig
 from horoball_server.keys import vault
 from horoball_server.runtime.database import Database
@@ -160,28 +164,25 @@ def test_the_sum_is_exact_when_one_of_two_replicas_is_killed_mid_round(make_stor
 
 
 def test_of_several_replicas_exactly_one_releases_a_round(make_stored, caplog):
-    from horoball_server.coordinator.workflows.coordinator import Coordinator
-    from horoball_server.coordinator.workflows.helper_client import HelperClient
-
     world = make_stored()
     name, phones = world.open_load_round(LENGTH, target_cohort=3), world.raw_phones(3)
     [terms], together = phones[0].check_in().rounds, threading.Barrier(4)
     for phone in phones:
         phone.report(VECTOR)
 
-    def replica(environment):
-        with closing(HelperClient(environment.config.helper)) as link:
-            job = Coordinator(environment, link, None).jobs["load"]
+    def replica(folder):
+        with closing(HelperClient(folder.config.helper)) as link:
+            coordinator = Coordinator(folder, link)
             for _ in range(4):
                 together.wait(30)
                 with suppress(HoroballError):
-                    job()
+                    lanes.advance(coordinator, Lane.LOAD)
 
-    environments = [
+    folders = [
         world.enter_context(CoordinatorFolder(world.deployment.coordinator, world.clock)) for _ in range(4)
     ]
     with caplog.at_level("INFO"), ThreadPoolExecutor(4) as pool:
-        list(pool.map(replica, environments))
+        list(pool.map(replica, folders))
     assert caplog.text.count("Released round") == 1
     assert_sums(world.operator.GetRound(pb.GetRoundRequest(name=name)), terms, 3)
 

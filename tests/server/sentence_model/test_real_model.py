@@ -50,7 +50,7 @@ def test_the_real_model_flags_and_finds_categories_in_any_language(make_world, h
     files = "--taxonomy", tmp_path / "tree.txt", "--attributes", tmp_path / "attributes.csv"
     horoball("schema", "update", "-d", folder, *files)
     world.settle()
-    schema = world.coordinator.model_cache.knowledge.schema
+    schema = world.coordinator.model.knowledge.schema
     pins = world.deployment.app().sensitive.add
     pinned = [
         path for path in SENSITIVE + HARMLESS if schema.taxonomy.ids[schema.taxonomy.resolve(path)] in pins

@@ -40,10 +40,10 @@ def test_the_same_plan_gives_the_same_model_offline_and_through_both_servers(mak
     world.coordinator.presence.refresh()
     for _ in steps:
         while not world.status().rounds or world.status().rounds[0].state != Round.STATE_OPEN:
-            world.coordinator.learning.advance()
+            world.server.jobs.step_if_due("learning")
         assert all(phone.sync().reported for phone in phones)
         while world.status().rounds[0].state != Round.STATE_DONE:
-            world.coordinator.learning.advance()
+            world.server.jobs.step_if_due("learning")
 
     before, expected, found = (
         ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL]).scores_of(population.people)

@@ -35,7 +35,7 @@ def running(world):
 
     def work():
         while not stop.wait(0.02):
-            world.coordinator.jobs["load"]()
+            world.server.jobs.step_if_due("load")
 
     thread = threading.Thread(target=work)
     thread.start()
@@ -157,10 +157,10 @@ def test_an_interrupted_run_closes_its_round_revokes_its_phones_and_keeps_its_fi
 
 def test_a_run_whose_helper_stalls_keeps_its_figures(world, monkeypatch):
     def release(*_, **__):
-        world.problems["load"] = "The helper is not answering."
+        world.server.jobs.problems["load"] = "The helper is not answering."
 
     monkeypatch.setattr(rig, "TROUBLE_SECONDS", 0)
-    monkeypatch.setattr(world.coordinator.lifecycle, "_release", release)
+    monkeypatch.setattr("horoball_server.coordinator.jobs.lanes.release_round", release)
     found = load(world, phones=5)
     assert (found["accepted"], found["passed"], devices_of(world)) == (5, False, 0)
     assert "The helper is not answering." in found["failures"][0]

@@ -1,1 +1,0 @@
-from horoball_console.config import ConsoleConfig as Settings  # MOVED  # noqa
