@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import grpc
 from google.protobuf.message import Message
-from horoball.wire.paging import Page
 
 from horoball import limits
 from horoball.credentials import Role, role_of
@@ -18,7 +17,7 @@ from horoball.v1.marketer_pb2 import MarketerServiceGetIdentityRequest
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2 import OperatorServiceGetIdentityRequest
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
-from horoball.wire.channel import Client, Endpoint, pages
+from horoball.wire.channel import Client, Endpoint, Page, pages
 from horoball_server.runtime.launcher import started
 from horoball_wording.money import Currency
 

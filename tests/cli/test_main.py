@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from horoball_cli import commands
 from horoball_cli.main import app
 
-BEYOND_A_HELPER = "torch geoopt scipy pandas matplotlib jinja2 psutil ray flask babel"
+BEYOND_A_HELPER = "torch geoopt scipy pandas matplotlib jinja2 psutil ray flask"
 # Typer brings pydantic to every install, so the server packages that use it stand in for it here.
 BEYOND_PLAIN = (
     f"{BEYOND_A_HELPER} sqlalchemy alembic prometheus_client opendp tomli_w grpc_health grpc_reflection "

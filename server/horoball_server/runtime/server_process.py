@@ -44,7 +44,7 @@ def run_as_child(serve: Callable[..., AbstractAsyncContextManager[int]]) -> None
         with exported(options.pop("metrics", None)):
             # An idle server answers one person's commands, with no other server to check its clock against.
             clock = SystemClock() if "idle" in options else CheckedClock(SystemClock(), options["folder"])
-            asyncio.run(_serve(serve(clock=clock, **options)))
+            asyncio.run(_serve(serve(options.pop("folder"), clock, **options)))
     except HoroballError as error:
         print(json.dumps({"reason": error.reason, "message": str(error)}), flush=True)
         sys.exit(1)

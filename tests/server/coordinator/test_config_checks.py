@@ -29,9 +29,7 @@ from tests.harness import SCHEMA
 @pytest.fixture
 def init(horoball, tmp_path, monkeypatch):
     """`horoball init`, which must be refused before the sentence model reads anything, and leave nothing."""
-    monkeypatch.setattr(
-        "horoball_cli.commands.operate.init.with_suggested_flags", lambda *_: pytest.fail("late")
-    )
+    monkeypatch.setattr("horoball_cli.commands.init.with_suggested_flags", lambda *_: pytest.fail("late"))
     monkeypatch.chdir(tmp_path)
 
     def run(*options, tree="Food > Coffee\nFood > Tea\n"):

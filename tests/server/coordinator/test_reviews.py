@@ -56,7 +56,7 @@ def test_a_new_marketers_campaign_reads_as_paused_and_is_shown_once_approved(new
     world, phone = newcomer, newcomer.phone("Espresso")
     name, other = world.launch(), world.launch(by=world.first, sponsor="First", creative={"title": "First"})
     waiting = resume(world, name)
-    assert (waiting.state, waiting.review.state) == (Campaign.STATE_PAUSED, Review.STATE_WAITING)
+    assert (waiting.state, waiting.review.state) == (Campaign.STATE_IN_REVIEW, Review.STATE_WAITING)
     assert (waiting.state_note, waiting.review.runs_once_approved) == (
         "It waits for the operator's approval.",
         True,

@@ -133,7 +133,7 @@ def test_after_weeks_both_servers_recover_by_themselves_and_deletion_catches_up_
     ("days", "options", "believed"),
     [(1, {}, True), (28, {}, False), (28, {"longest_jump_alone": math.inf}, True)],
 )
-def test_alone_a_server_believes_only_a_short_outage_unless_it_must_renew_its_certificate(
+def test_alone_a_server_believes_only_a_short_outage_unless_it_is_told_otherwise(
     pair, days, options, believed
 ):
     pair.stop(0, 1, days=days)
