@@ -49,7 +49,7 @@ form.addEventListener("click", ({ target }) => {
     for (const field of variant.querySelectorAll("input, textarea")) field.value = "";
     variant.hidden = true;
     variants[0].querySelector("[name$=-title]").focus();
-    if (variants.filter((one) => !one.hidden).length === 1) $("variants-0-percent").value = "";
+    if (variants.filter((variant) => !variant.hidden).length === 1) $("variants-0-percent").value = "";
     changed();
   }
 });

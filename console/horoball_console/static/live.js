@@ -2,7 +2,7 @@
 
 const NO_ANSWER = "The console is not answering. What you entered is kept: try again in a moment.";
 
-/** Return `{ok, text}`. If it is not ok, the text is a notice to show. */
+/** Fetch a part of a page, and return `{ok, text}`. If it is not ok, the text is a notice to show. */
 export async function ask(address, body) {
   try {
     const response = await fetch(address, { method: body ? "POST" : "GET", body, headers: { "X-Fragment": "1" } });
