@@ -199,7 +199,7 @@ def test_a_list_that_is_cut_short_is_sent_again(world, no_noise, monkeypatch, re
     [terms] = phones[0].check_in().rounds
     ids = sorted(phone.report(np.ones(16)).id for phone in phones)
     with monkeypatch.context() as patch, refused("HELPER_UNAVAILABLE"):
-        patch.setattr(reports, "accepted", lambda *_: [ids[:2]])
+        patch.setattr(reports, "accepted_after", lambda _, __, last_id: [] if last_id else ids[:2])
         world.finish(name)
     assert released(world, name, terms) == [3] * 16
 

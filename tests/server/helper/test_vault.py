@@ -66,7 +66,7 @@ def test_no_file_holds_a_released_seed_a_share_a_partial_sum_or_their_keys(world
     ]
     opened = [protocol.open_as_coordinator(report, terms, ours.private_keys) for report in sent]
     with world.database.reading() as connection:
-        [total] = reports.sums(connection, terms.round_id, ours.round_cipher(terms.digest))
+        [total] = reports.partial_sums_of(connection, terms.round_id, ours.round_cipher(terms.digest))
     keys = [bytes.fromhex(keyring.rounds[terms.digest.hex()]) for keyring in (ours, theirs)]
     world.finish(name)
     assert files_holding(world, sent[0].id) >= {"coordinator.db-wal", "helper.db-wal"}
