@@ -1,4 +1,4 @@
-"""Horoball on a phone. A person's interests stay in one SQLite file, and offers are chosen beside it.
+"""Horoball's SDK for a phone. A person's interests stay in one SQLite file, and offers are chosen beside it.
 
 Start at `Profile`. Importing this package, and opening a profile, start no thread and use no network.
 """
@@ -6,15 +6,14 @@ Start at `Profile`. Importing this package, and opening a profile, start no thre
 from horoball.app_config import AppConfig
 from horoball.errors import ConflictError, HoroballError, InvalidError, RefusedError, UnavailableError
 from horoball.purposes import Purpose
+from horoball_sdk.budget import Spending
 from horoball_sdk.interests import Guess, Interest
 from horoball_sdk.key_store import KeyStore
-from horoball_sdk.offers import Acceptance, Obstacle, Offer, Topic
+from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer, Topic
+from horoball_sdk.offers import Blocked, ExperimentEntry
 from horoball_sdk.profile import Profile
-from horoball_sdk.store.consents import Receipt
-from horoball_sdk.store.entries import Entry
 from horoball_sdk.store.errors import BusyError, CorruptDatabaseError, DiskFullError, StorageError
-from horoball_sdk.store.ledger import Spending
-from horoball_sdk.store.preferences import Blocked
+from horoball_sdk.store.preferences import ConsentReceipt
 from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
 from horoball_sdk.sync.transport import Statement
 
@@ -25,9 +24,10 @@ __all__ = [
     "BusyError",
     "Conditions",
     "ConflictError",
+    "ConsentReceipt",
     "CorruptDatabaseError",
     "DiskFullError",
-    "Entry",
+    "ExperimentEntry",
     "Guess",
     "HoroballError",
     "Interest",
@@ -38,7 +38,6 @@ __all__ = [
     "Outcome",
     "Profile",
     "Purpose",
-    "Receipt",
     "RefusedError",
     "Spending",
     "Statement",

@@ -15,9 +15,9 @@ from horoball.text import check_stored_text
 
 Kind = TypeVar("Kind")
 Moment = float | datetime
-"""Unix seconds, or a datetime. One without a zone is in the device's."""
+"""A moment as an app may give it: Unix seconds, or a datetime. A naive datetime is in the device's time zone."""
 _LAST_SECOND = 253_402_214_400
-"""The last day that a datetime holds. Milliseconds, given by mistake, are past it."""
+"""The start of the last day that a datetime can hold, in Unix seconds. Milliseconds given by mistake are past it."""
 
 
 def of_type(value: object, kind: type[Kind], field: str) -> Kind:
@@ -57,6 +57,7 @@ def seconds(value: object, field: str) -> float:
 
 
 def moment(value: object, field: str) -> float | None:
+    """Return an optional argument that is a datetime or Unix seconds, as Unix seconds."""
     if isinstance(value, datetime):
         # Beyond these years, some platforms cannot convert from the device's zone.
         value = value.replace(year=min(max(value.year, 1972), 2996)).timestamp()
@@ -72,5 +73,8 @@ def path(value: object, field: str) -> Path:
 
 
 def _flat(values: Iterable[object]) -> list[object]:
-    """Let `like(["Tea", "Jazz"])` mean `like("Tea", "Jazz")`."""
-    return [one for value in values for one in (value if isinstance(value, list | tuple | set) else [value])]
+    """Flatten variadic arguments by one level, so that `like(["Tea", "Jazz"])` means `like("Tea", "Jazz")`."""
+    flat: list[object] = []
+    for value in values:
+        flat.extend(value if isinstance(value, list | tuple | set) else [value])
+    return flat

@@ -1,4 +1,4 @@
-"""What the person likes and dislikes, and their attributes."""
+"""What the person likes and dislikes, and their attributes: recording them, and reading them under a schema."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,25 +15,43 @@ from horoball_sdk.store.store import Store
 from horoball_sdk.timekeeping import Time
 
 STATED = "stated"
-"""The source of what the person said themselves. It outranks every other."""
+"""The source of the interests that the person stated themselves, which outranks every other source."""
 
 
 @dataclass(frozen=True)
 class Interest:
+    """A like or a dislike that the profile holds.
+
+    Attributes:
+        category_id: The category's id or, if no taxonomy has had the name yet, the text that the app gave.
+        path: The category's path, such as "Food > Coffee". It is None while the phone's taxonomy has no such
+            category, and the interest is then kept in case the category appears.
+        liked: True for a like, and False for a dislike.
+        source: Where the interest came from, such as "stated" or "purchase".
+        recorded_at: When the interest was recorded, in Unix seconds.
+        expires_at: When the interest stops counting, in Unix seconds, or None if it never does.
+        sensitive: Whether the category is sensitive. Such an interest is kept for the person to see, and is used for
+            nothing.
+    """
+
     category_id: str = field(repr=False)
     path: str | None = field(repr=False)
-    """None while the phone's taxonomy has no such category. The interest is kept in case it returns."""
     liked: bool = field(repr=False)
     source: str
     recorded_at: float
     expires_at: float | None
     sensitive: bool = field(repr=False)
-    """Kept for the person to see, and used for nothing."""
 
 
 @dataclass(frozen=True)
 class Guess:
-    """Something that the model thinks the person may like."""
+    """A category that the model thinks the person may like, although they have said nothing of it.
+
+    Attributes:
+        category_id: The category's id.
+        path: The category's path, such as "Food > Coffee".
+        chance: The model's probability that the person likes the category.
+    """
 
     category_id: str = field(repr=False)
     path: str = field(repr=False)
@@ -41,7 +59,10 @@ class Guess:
 
 
 class Interests:
-    """`schema` is None until the first sync. A name that it lacks is kept, and looked up in each new one."""
+    """The person's stored interests and attributes, read and written under the phone's schema at one moment.
+
+    The schema is None until the first sync. A name that it lacks is kept, and is looked up in each new schema.
+    """
 
     def __init__(self, store: Store, schema: Schema | None, pins: Flags, time: Time) -> None:
         self._pins = pins
@@ -58,7 +79,7 @@ class Interests:
         expires_at: float | None,
         at: float | None = None,
     ) -> list[str]:
-        """Return the names that were kept as they are."""
+        """Store likes or dislikes of some categories, and return the names that the taxonomy could not resolve."""
         recorded_at = self._time.best if at is None else at
         forms = [self.stored_form(text) for text in categories]
         self._store.interests.put(
@@ -67,46 +88,50 @@ class Interests:
         return [text for text, resolved in forms if not resolved]
 
     def remove(self, categories: Iterable[str], source: str | None) -> None:
-        named = [one for text in categories for one in (text, self.stored_form(text)[0])]
+        """Delete what one source, or every source, said of some categories, whether or not they were resolved."""
+        named = [name for text in categories for name in (text, self.stored_form(text)[0])]
         self._store.interests.remove(named, source)
 
     def listed(self, *, expired_too: bool = False) -> list[Interest]:
-        found, rows = [], self._store.interests.all() if expired_too else self._live()
-        for category, resolved, source, liked, at, expires_at in rows:
-            path, sensitive = None, False
-            if resolved and self._schema and category in (taxonomy := self._schema.taxonomy).index:
-                index = taxonomy.index[category]
-                path, sensitive = taxonomy.path(index), bool(taxonomy.sensitive[index])
-            found.append(Interest(category, path, bool(liked), source, at, expires_at, sensitive))
-        return found
+        """Return the stored likes and dislikes as the person is shown them."""
+        rows = self._store.interests.all() if expired_too else self._live()
+        return [self._shown(row) for row in rows]
 
     def resolve_pending(self) -> None:
-        """A name that comes to fit a category does not overrule what was said of that category since."""
+        """Look up the unresolved interests in the present schema.
+
+        A name that comes to fit a category does not overrule what its source has said of that category since.
+        """
         rows = sorted(self._store.interests.all(), key=lambda row: row.recorded_at)
         said_at = {
             (row.category, row.source, bool(row.liked)): row.recorded_at for row in rows if row.resolved
         }
         for row in rows:
-            if not row.resolved:
-                category, resolved = self.stored_form(row.category)
-                if resolved:
-                    self._store.interests.remove([row.category], row.source)
-                    if said_at.get((category, row.source, not row.liked), 0) <= row.recorded_at:
-                        self._store.interests.put([row._replace(category=category, resolved=True)])
+            if row.resolved:
+                continue
+            category, resolved = self.stored_form(row.category)
+            if resolved:
+                self._store.interests.remove([row.category], row.source)
+                if said_at.get((category, row.source, not row.liked), 0) <= row.recorded_at:
+                    self._store.interests.put([row._replace(category=category, resolved=True)])
 
     def set_attribute(self, name: str, value: str | None) -> bool:
-        """Return whether the schema has this attribute and value."""
+        """Store an attribute's value, or with None forget it. Return whether the schema has the name and value."""
         for stored in self._store.attributes.all():
             if fold(stored) == fold(name):
                 self._store.attributes.remove(stored)
         if value is None:
             return False
         known = self._schema.spelt({name: value}) if self._schema else {}
-        self._store.attributes.add(*next(iter(known.items()), (name, value)))
+        [(stored_name, stored_value)] = (known or {name: value}).items()
+        self._store.attributes.add(stored_name, stored_value)
         return bool(known)
 
     def person(self, *, reachable: bool = True, avoiding: Iterable[str] = ()) -> Person:
-        """Settle the sources' disagreements: what was stated wins, and otherwise the latest."""
+        """Return the person as tasks and audiences see them, with the categories in `avoiding` counted as dislikes.
+
+        Where sources disagree about a category, what the person stated wins, and otherwise the latest.
+        """
         assert self._schema is not None
         rows = sorted(self._live(), key=lambda row: (row.source == STATED, row.recorded_at))
         verdicts = {row.category: (row.liked, row.source == STATED) for row in rows if row.resolved}
@@ -116,29 +141,32 @@ class Interests:
         if imported := {category for category in dislikes if not verdicts[category][1]}:
             # A dislike covers all below it, so an imported one gives way to a stated like down there.
             taxonomy = self._schema.taxonomy
-            stated_likes = self._schema.person(one for one in likes if verdicts[one][1]).likes
-            dislikes -= imported & {taxonomy.ids[one] for one in taxonomy.above(stated_likes)}
+            stated_likes = self._schema.person(category for category in likes if verdicts[category][1]).likes
+            dislikes -= imported & {taxonomy.ids[index] for index in taxonomy.above(stated_likes)}
         attributes = self._schema.spelt(self._store.attributes.all())
         return self._schema.person(likes, dislikes, attributes, reachable=reachable)
 
     def guesses(self, model: Scorer, limit: int) -> list[Guess]:
+        """Return the bottom categories that a model scores highest, of those that the person has said nothing of."""
         assert self._schema is not None
-        taxonomy, person = self._schema.taxonomy, self.person()
+        taxonomy = self._schema.taxonomy
+        person = self.person()
         chances = model.scores(person)
         unsaid = ~(taxonomy.sensitive | taxonomy.below(person.dislikes))
-        unsaid[person.likes] = unsaid[taxonomy.parents[taxonomy.parents != NO_PARENT]] = False
-        best = [one for one in np.argsort(-chances) if unsaid[one]][:limit]
-        return [Guess(taxonomy.ids[one], taxonomy.path(one), float(chances[one])) for one in best]
+        unsaid[person.likes] = False
+        unsaid[taxonomy.parents[taxonomy.parents != NO_PARENT]] = False
+        best = [index for index in np.argsort(-chances) if unsaid[index]][:limit]
+        return [Guess(taxonomy.ids[index], taxonomy.path(index), float(chances[index])) for index in best]
 
     def is_usable(self, text: str) -> bool:
-        """Whether it names a category of the phone's taxonomy that is not sensitive."""
+        """Return whether a text names a category that is in the phone's taxonomy and is not sensitive."""
         category, resolved = self.stored_form(text)
         if self._schema is None or not resolved:
             return False
         return not self._schema.taxonomy.sensitive[self._schema.taxonomy.index[category]]
 
     def stored_form(self, text: str) -> tuple[str, bool]:
-        """Return a category's id and True, or else the text itself and False."""
+        """Return the id of the one category that a text names and True, or else the text itself and False."""
         if self._schema is None:
             return text, False
         taxonomy = self._schema.taxonomy
@@ -148,5 +176,18 @@ class Interests:
         return taxonomy.ids[found[0]], True
 
     def _live(self) -> list[InterestRow]:
-        """An expiry is on the phone's own clock, so no coordinator can bring an interest back."""
-        return [row for row in self._store.interests.all() if row.is_live(self._time.own)]
+        """Return the interests that have not expired by the phone's own clock, which no coordinator can set back."""
+        rows = self._store.interests.all()
+        return [row for row in rows if row.expires_at is None or self._time.own < row.expires_at]
+
+    def _shown(self, row: InterestRow) -> Interest:
+        path = None
+        sensitive = False
+        if row.resolved and self._schema and row.category in self._schema.taxonomy.index:
+            taxonomy = self._schema.taxonomy
+            index = taxonomy.index[row.category]
+            path = taxonomy.path(index)
+            sensitive = bool(taxonomy.sensitive[index])
+        return Interest(
+            row.category, path, bool(row.liked), row.source, row.recorded_at, row.expires_at, sensitive
+        )

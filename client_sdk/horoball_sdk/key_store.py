@@ -1,4 +1,4 @@
-"""Where the device credential is kept."""
+"""Where a phone keeps its device credential: in the app's own key store, or by default in the profile's file."""
 
 import threading
 from collections.abc import Iterator
@@ -10,28 +10,39 @@ from horoball_sdk.store.errors import StorageError
 from horoball_sdk.store.store import Store
 
 KEY_STORE_UNAVAILABLE = "KEY_STORE_UNAVAILABLE"
-_MARK = "+"
+MARK = "+"
+"""The character that the SDK writes before each credential in a key store's string."""
 _CHANGING = threading.Lock()
-"""Profiles may share a key store, and each change of it is a load and then a save."""
+"""The lock around a change to an app's key store, which profiles may share. A change is a load and then a save."""
 
 
 class KeyStore(Protocol):
-    """One secret string. A host app backs this with the Android Keystore or the iOS Keychain.
+    """A place for one secret string, which an app backs with the Android Keystore or the iOS Keychain.
 
-    While the store is locked, its methods should raise. Any exception will do. A store that several profiles share
-    must return None only when it is empty.
+    The SDK keeps device credentials in the string, and several profiles may share it. While the store is locked, its
+    methods should raise. The SDK turns any exception into an UnavailableError with the reason KEY_STORE_UNAVAILABLE.
     """
 
-    def load(self) -> str | None: ...
+    def load(self) -> str | None:
+        """Read the key store's secret string.
+
+        Returns:
+            The string that was last saved. A store that several profiles share must return None only when it is empty.
+        """
 
     def save(self, credential: str) -> None:
-        """Return only once the string would survive a crash."""
+        """Replace the key store's secret string, and return only once the new one would survive a crash.
 
-    def delete(self) -> None: ...
+        Args:
+            credential: The string to keep, which holds one or more credentials.
+        """
+
+    def delete(self) -> None:
+        """Remove the key store's secret string, so that `load` returns None."""
 
 
 class DatabaseKeyStore:
-    """The default: the profile's own file, which only its owner can read."""
+    """The default key store, which keeps its string in the profile's own file. Only the file's owner can read it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -48,8 +59,8 @@ class DatabaseKeyStore:
         self.save("")
 
 
-class Keyring:
-    """A key store's string, read as credentials with spaces between them.
+class CredentialList:
+    """The device credentials in a key store's one string, which has spaces between them.
 
     A key store can outlast a profile's file, or serve several. So a profile changes only its own credential.
     """
@@ -59,24 +70,21 @@ class Keyring:
         self._changing = threading.Lock() if isinstance(key_store, DatabaseKeyStore) else _CHANGING
 
     def all(self) -> list[str]:
-        return [one.removeprefix(_MARK) for one in self._held()]
-
-    def unmarked(self) -> str | None:
-        """Return the credential that 0.1.0 stored, whose file has no hash to know it by."""
-        return next((one for one in self._held() if not one.startswith(_MARK)), None)
+        return [word.removeprefix(MARK) for word in self.words()]
 
     def add(self, credential: str) -> None:
         with self._changing:
-            self._replace([*self._held(), _MARK + credential])
+            self._replace([*self.words(), MARK + credential])
             if credential not in self.all():
                 raise unavailable("did not keep the credential")
 
     def remove(self, credential: str) -> None:
         with self._changing:
             if credential in self.all():
-                self._replace([one for one in self._held() if one.removeprefix(_MARK) != credential])
+                self._replace([word for word in self.words() if word.removeprefix(MARK) != credential])
 
-    def _held(self) -> list[str]:
+    def words(self) -> list[str]:
+        """Return the credentials just as the key store's string has them, with their marks."""
         with _typed_errors():
             return (self._key_store.load() or "").split()
 
@@ -89,6 +97,7 @@ class Keyring:
 
 
 def unavailable(problem: str) -> UnavailableError:
+    """Return the error for a key store that seems to be locked. `problem` says what the key store did."""
     return UnavailableError(KEY_STORE_UNAVAILABLE, f"The key store {problem}. Try again when it is unlocked.")
 
 

@@ -1,299 +1,193 @@
-"""Choosing offers from the catalog, and remembering what the person did with them. Nothing here is sent."""
+"""The rules by which a phone chooses offers from the catalog, as pure functions. Nothing here is stored or sent.
+
+`unblocked` drops what the person has blocked, `rank_offers` orders the rest, and `take_offers` takes the best and puts
+the phone into their experiments' arms.
+"""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 import numpy as np
 
-from horoball import limits
-from horoball.errors import RefusedError
+from horoball.model.item_model import ItemModel
 from horoball.offers.audience import ResolvedAudience
-from horoball.offers.catalog import Listing
+from horoball.offers.catalog import FrequencyCap, Listing
 from horoball.offers.experiment import HOLDOUT, draw_arm
+from horoball.offers.goals import Goal
 from horoball.offers.selection import Viewer
-from horoball.purposes import Purpose
-from horoball.schema import Person
-from horoball.schema.taxonomy import fold
+from horoball.schema import Person, Schema
+from horoball.schema.taxonomy import Taxonomy, fold
+from horoball.tasks.outcomes import LEAST_RESERVE
 from horoball.tasks.results import EventKind
-from horoball_sdk.decoding import Catalog
-from horoball_sdk.experiments import enter
-from horoball_sdk.phone import Phone
-from horoball_sdk.store.errors import BusyError
-from horoball_sdk.store.events import History
-from horoball_sdk.store.preferences import BlockKind
-from horoball_sdk.wallet import accepted_listings
 
-MOST_TOPICS = 5
+CatalogItem = tuple[Listing, ResolvedAudience]
+"""A campaign's listing, beside its audience as resolved in the phone's own schema."""
 
 
-@dataclass(frozen=True)
-class Topic:
-    category_id: str
-    name: str
+class Blocked(NamedTuple):
+    """The sponsors and topics whose offers the person has blocked.
 
+    Attributes:
+        sponsors: The sponsors' names, folded to the form in which names are compared.
+        topics: The ids of the categories. Each also blocks everything below it.
+    """
 
-@dataclass(frozen=True)
-class Offer:
-    """All of its text is plain text."""
-
-    id: int
-    sponsor: str
-    title: str
-    body: str
-    reasons: tuple[str, ...] = field(repr=False)
-    """Why the phone chose it, in words for the person."""
-    topics: tuple[Topic, ...] = field(repr=False)
-    """What the person could block so as to see no more like it."""
-    accepted: bool
-    ends_at: int
-    """Unix seconds."""
-    _listing: Listing = field(repr=False, compare=False)
+    sponsors: list[str]
+    topics: list[str]
 
 
 @dataclass(frozen=True)
-class Acceptance:
-    """Show `notice` before the link is opened or the code is used."""
+class ExperimentEntry:
+    """The person's place in one experiment.
 
-    notice: str
-    link: str
-    coupon_code: str
+    Attributes:
+        campaign_id: The id of the experiment's campaign, which is also the id of its offer.
+        arm: Zero for the holdout, or the number of a variant, from 1.
+        entered_at: When the offer would first have been shown, in Unix seconds.
+        closes_at: When the person's window closes. What they do from `entered_at` until then counts toward the goals.
+        goals: The purchases and events that the experiment measures.
+        reserve: The part of the privacy budget's results share that is set aside to report the outcome.
+    """
+
+    campaign_id: int
+    arm: int = field(repr=False)
+    entered_at: float
+    closes_at: float
+    goals: tuple[Goal, ...]
+    reserve: float
 
 
-class Obstacle(StrEnum):
-    """What keeps every new offer from being shown."""
+@dataclass(frozen=True)
+class OfferHistory:
+    """What the person has done with one campaign's offer on this phone."""
 
-    NO_CONSENT = "no consent"
-    NOT_ADULT = "not adult"
-    NOT_SYNCED = "not synced"
-    WRONG_CLOCK = "wrong clock"
-    CATALOG_EXPIRED = "catalog expired"
+    views: int = 0
+    views_today: int = 0
+    accepted: bool = False
+    dismissed: bool = False
+
+    def allows_view(self, cap: FrequencyCap) -> bool:
+        """Return whether a frequency cap lets the offer be shown once more."""
+        return (self.views_today if cap.daily else self.views) < cap.views
+
+    def view_event(self) -> EventKind:
+        """Return the kind of event to record when the offer is shown."""
+        return EventKind.REPEAT_VIEW if self.views else EventKind.FIRST_VIEW
+
+    def answer_events(self, answer: EventKind) -> list[EventKind]:
+        """Return the events to record when the person accepts or dismisses the offer.
+
+        Each answer counts once. An offer that is answered was seen, whether or not the app said so.
+        """
+        events = [] if self.views else [EventKind.FIRST_VIEW]
+        is_repeat = self.accepted if answer is EventKind.ACCEPTED else self.dismissed
+        return events if is_repeat else [*events, answer]
 
 
-class _Candidate(NamedTuple):
+UNSEEN = OfferHistory()
+"""The history of an offer that the person has never been shown."""
+
+
+class RankedOffer(NamedTuple):
+    """A listing whose audience the person is in, with the score by which it is ranked."""
+
     score: float
     listing: Listing
     audience: ResolvedAudience
-    history: History
 
 
-_UNSEEN = History()
+class OfferChoice(NamedTuple):
+    """The offers to show, each with its arm's creative, and the experiments that choosing them makes a phone enter."""
+
+    shown: list[RankedOffer]
+    entries: list[ExperimentEntry]
 
 
-def obstacle(phone: Phone) -> Obstacle | None:
-    """Runs inside a transaction."""
-    state, age = phone.store.state, phone.clock.now() - phone.store.state.catalog_at
-    if not phone.store.consents.given(Purpose.OFFERS):
-        return Obstacle.NO_CONSENT
-    if not state.adult:
-        return Obstacle.NOT_ADULT
-    if not state.catalog_at:
-        return Obstacle.NOT_SYNCED
-    if age < -limits.CLOCK_SKEW_SECONDS:  # A clock that was set back does not keep a catalog alive.
-        return Obstacle.WRONG_CLOCK
-    return Obstacle.CATALOG_EXPIRED if age >= state.catalog_seconds else None
+def viewer_for(schema: Schema, model: ItemModel | None, person: Person, secret: bytes) -> Viewer:
+    """Return the Viewer that scores audiences for a person, with its ties broken by a draw from the phone's secret."""
+    return Viewer(schema, model, person, draw=_draw(secret, "ties"))
 
 
-def wallet_offers(phone: Phone) -> list[Offer]:
-    with phone.store.reading():
-        if obstacle(phone) in (Obstacle.NO_CONSENT, Obstacle.NOT_ADULT):
-            return []
-        listings, now = accepted_listings(phone), phone.time().earliest
-    return [
-        _offer(listing, ("You accepted this offer.",), (), accepted=True)
-        for listing in listings
-        if now < listing.ends_at
-    ]
-
-
-def shown_offers(phone: Phone, limit: int, *, only: int | None = None) -> list[Offer]:
-    """The wallet's come first, since an offer that was accepted keeps the creative that it had then."""
-    kept = {offer.id: offer for offer in wallet_offers(phone) if only in (None, offer.id)}
-    ranked = {offer.id: offer for offer in best_offers(phone, limit, seen=True, only=only)}
-    for id_ in kept.keys() & ranked.keys():
-        kept[id_] = replace(kept[id_], reasons=ranked[id_].reasons, topics=ranked[id_].topics)
-    return [*kept.values(), *(offer for offer in ranked.values() if offer.id not in kept)][:limit]
-
-
-def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None) -> list[Offer]:
-    """Rank the offers that may be shown now or, if `seen`, those that already have been.
-
-    The ranking is done outside any transaction. A sync that waited for the rest would show how long it took.
-    """
-    store = phone.store
-    with store.reading():
-        if not (catalog := _usable_catalog(phone)):
-            return []
-        schema, model = phone.required_schema(), None if store.state.refused_model else phone.model()
-        histories, topics = store.events.histories(phone.clock.today()), store.blocks.of(BlockKind.TOPIC)
-        person, sponsors = phone.interests().person(avoiding=topics), set(store.blocks.of(BlockKind.SPONSOR))
-        arms, secret, now = store.entries.arms(), store.state.lot_secret, phone.time().best
-    viewer, ranked = Viewer(schema, model, person, draw=_draw(secret, "ties")), []
-    for listing, audience in _unblocked(catalog, sponsors, topics):
-        if only not in (None, listing.campaign_id):
-            continue
-        history, score = (
-            histories.get(listing.campaign_id, _UNSEEN),
-            viewer.select(audience, listing.threshold),
-        )
-        # The draw is fixed for each campaign, so a rising probability adds people and a steady one adds none.
-        delivered = _draw(secret, listing.campaign_id) < listing.delivery_probability
-        is_due = history.views if seen else delivered and _allows_view(listing, history)
-        if (
-            score is not None
-            and is_due
-            and not history.dismissed
-            and listing.starts_at <= now < listing.ends_at
-        ):
-            ranked.append(_Candidate(score, listing, audience, history))
-    ranked.sort(key=lambda candidate: -candidate.score)
-    return [
-        _offer(
-            listing,
-            viewer.reasons(audience, listing.threshold),
-            _topics(audience, person),
-            accepted=history.accepted,
-        )
-        for _, listing, audience, history in _in_their_arms(phone, ranked, limit, secret, arms)
-    ]
-
-
-def _offer(listing: Listing, reasons: tuple[str, ...], topics: tuple[Topic, ...], *, accepted: bool) -> Offer:
-    title, body = listing.creative.title, listing.creative.body
-    return Offer(
-        listing.campaign_id, listing.sponsor, title, body, reasons, topics, accepted, listing.ends_at, listing
-    )
-
-
-def _in_their_arms(
-    phone: Phone, ranked: list[_Candidate], limit: int, secret: bytes, arms: dict[int, int]
-) -> list[_Candidate]:
-    """Take the best offers, each with its arm's creative, and enter the experiments among them.
-
-    An offer that is held out gives its place to the next. So whether a phone enters depends only on the offers that
-    rank higher, and never on its arm. `arms` has those of the experiments that it has already entered.
-    """
-    taken, entering = list[_Candidate](), []
-    for candidate in ranked:
-        if len(taken) >= limit:
-            break
-        listing = candidate.listing
-        if (experiment := listing.experiment) is None:
-            taken.append(candidate)
-            continue
-        if (arm := arms.get(listing.campaign_id)) is None:
-            arm = draw_arm(secret, listing.campaign_id, experiment.percents)
-            entering.append((listing, arm))
-        if HOLDOUT < arm <= len(experiment.variants):
-            shown = replace(listing, creative=experiment.variants[arm - 1].creative)
-            taken.append(candidate._replace(listing=shown))
-    if not entering:
-        return taken
-    try:
-        with phone.store.database.impatient_transaction():
-            # The person may have withdrawn or erased meanwhile.
-            if obstacle(phone) or phone.store.state.lot_secret != secret:
-                return []
-            for listing, arm in entering:
-                enter(phone, listing, arm)
-    except BusyError:  # No entry can be stored now, so new experiments wait, in every arm alike.
-        settled = [one for one in ranked if not one.listing.experiment or one.listing.campaign_id in arms]
-        return _in_their_arms(phone, settled, limit, secret, arms)
-    return taken
-
-
-class Responses:
-    """Records what the person does with an offer. Its methods run inside a transaction."""
-
-    def __init__(self, phone: Phone) -> None:
-        self._store, self._time, self._today = phone.store, phone.time(), phone.clock.today()
-
-    def view(self, offer: Offer) -> bool:
-        history = self._history(offer)
-        if allowed := _allows_view(offer._listing, history):
-            self._record(offer, EventKind.REPEAT_VIEW if history.views else EventKind.FIRST_VIEW)
-        return allowed
-
-    def accept(self, offer: Offer) -> Acceptance:
-        if self._time.earliest >= offer._listing.ends_at:
-            raise RefusedError("OFFER_ENDED", "The offer has ended.")
-        if not self._seen(offer).accepted:
-            self._record(offer, EventKind.ACCEPTED)
-        kept = self._store.wallet.find(offer.id) or offer._listing
-        self._store.wallet.put(kept)
-        creative = kept.creative
-        site = f" at {urlsplit(creative.link).hostname}" if creative.link else ""
-        notice = (
-            f"Nobody has been told that you accepted. If you open the link or use the code, {offer.sponsor}{site} "
-            "will learn that you matched this offer, and so something about your interests."
-        )
-        return Acceptance(notice, creative.link, creative.coupon_code)
-
-    def dismiss(self, offer: Offer) -> None:
-        if not self._seen(offer).dismissed:
-            self._record(offer, EventKind.DISMISSED)
-        self._store.wallet.remove(offer.id)
-
-    def _history(self, offer: Offer) -> History:
-        self._store.consents.require(Purpose.OFFERS)
-        if not self._store.state.adult:
-            raise RefusedError(
-                "NOT_ADULT", "Offers are only for a person whom the app has declared an adult."
-            )
-        return self._store.events.histories(self._today).get(offer.id, _UNSEEN)
-
-    def _seen(self, offer: Offer) -> History:
-        """An offer that is answered was seen, whether or not the app said so."""
-        history = self._history(offer)
-        if not history.views:
-            self._record(offer, EventKind.FIRST_VIEW)
-        return history
-
-    def _record(self, offer: Offer, kind: EventKind) -> None:
-        pending = self._store.consents.given(Purpose.MEASUREMENT)
-        self._store.events.add(offer.id, kind, at=self._time.best, day=self._today, pending=pending)
-
-
-def _usable_catalog(phone: Phone) -> Catalog:
-    if obstacle(phone):
-        return ()
-    catalog = phone.catalog()
-    return (
-        tuple(entry for entry in catalog if entry[0].threshold is None)
-        if phone.store.state.refused_model
-        else catalog
-    )
-
-
-def _unblocked(
-    catalog: Catalog, sponsors: set[str], topics: list[str]
-) -> Iterator[tuple[Listing, ResolvedAudience]]:
-    taxonomy = catalog[0][1].schema.taxonomy
-    known = np.array([taxonomy.index[topic] for topic in topics if topic in taxonomy.index], np.int64)
-    avoided = frozenset(np.flatnonzero(taxonomy.below(known)).tolist())
+def unblocked(catalog: Iterable[CatalogItem], blocked: Blocked, taxonomy: Taxonomy) -> Iterator[CatalogItem]:
+    """Yield the catalog's items that have no blocked sponsor, and name no category at or below a blocked topic."""
+    topics = [taxonomy.index[topic] for topic in blocked.topics if topic in taxonomy.index]
+    avoided = frozenset(np.flatnonzero(taxonomy.below(np.array(topics, np.int64))).tolist())
+    sponsors = frozenset(blocked.sponsors)
     for listing, audience in catalog:
-        if not (sponsors and fold(listing.sponsor) in sponsors) and not (
-            avoided and any(not avoided.isdisjoint(group.members) for group in audience.groups)
-        ):
+        if sponsors and fold(listing.sponsor) in sponsors:
+            continue
+        if not avoided or all(avoided.isdisjoint(group.members) for group in audience.groups):
             yield listing, audience
 
 
+def rank_offers(
+    catalog: Iterable[CatalogItem],
+    viewer: Viewer,
+    histories: Mapping[int, OfferHistory],
+    secret: bytes,
+    now: float,
+    *,
+    seen: bool = False,
+) -> list[RankedOffer]:
+    """Return the running, undismissed offers whose audiences the viewer is in, best first.
+
+    They are the offers that may be shown now or, if `seen`, those that have been shown before. `histories` is by
+    campaign id, and `secret` is the key of the phone's draws.
+    """
+    ranked = []
+    for listing, audience in catalog:
+        history = histories.get(listing.campaign_id, UNSEEN)
+        if history.dismissed or not listing.starts_at <= now < listing.ends_at:
+            continue
+        is_wanted = history.views > 0 if seen else _may_show(listing, history, secret)
+        if is_wanted and (score := viewer.select(audience, listing.threshold)) is not None:
+            ranked.append(RankedOffer(score, listing, audience))
+    return sorted(ranked, key=lambda offer: -offer.score)
+
+
+def take_offers(
+    ranked: Iterable[RankedOffer], limit: int, arms: Mapping[int, int], secret: bytes, now: float
+) -> OfferChoice:
+    """Take up to `limit` of the ranked offers, and draw the phone's arm in each new experiment among them.
+
+    An offer that is held out gives its place to the next. So whether a phone enters an experiment depends only on the
+    offers that rank higher, and never on its arm. `arms` has the arms of the experiments already entered.
+    """
+    choice = OfferChoice([], [])
+    for offer in ranked:
+        if len(choice.shown) >= limit:
+            break
+        listing = offer.listing
+        experiment = listing.experiment
+        if experiment is None:
+            choice.shown.append(offer)
+            continue
+        arm = arms.get(listing.campaign_id)
+        if arm is None:
+            arm = draw_arm(secret, listing.campaign_id, experiment.percents)
+            closes_at = now + experiment.window_seconds
+            reserve = max(listing.reserve, LEAST_RESERVE)
+            entry = ExperimentEntry(listing.campaign_id, arm, now, closes_at, experiment.goals, reserve)
+            choice.entries.append(entry)
+        if HOLDOUT < arm <= len(experiment.variants):
+            variant = replace(listing, creative=experiment.variants[arm - 1].creative)
+            choice.shown.append(offer._replace(listing=variant))
+    return choice
+
+
+def _may_show(listing: Listing, history: OfferHistory, secret: bytes) -> bool:
+    """Return whether a listing's frequency cap and delivery probability let this phone show it now.
+
+    A phone's draw for a campaign is fixed, so a rising probability adds people and a steady one adds none.
+    """
+    return (
+        history.allows_view(listing.frequency_cap)
+        and _draw(secret, listing.campaign_id) < listing.delivery_probability
+    )
+
+
 def _draw(secret: bytes, name: object) -> float:
-    """Return a number that is uniform in [0, 1), and fixed for this phone and this name."""
+    """Return a number that is uniform in [0, 1), and fixed for one phone's secret and one name."""
     return int.from_bytes(hashlib.blake2b(str(name).encode(), digest_size=6, key=secret).digest()) / 2**48
-
-
-def _allows_view(listing: Listing, history: History) -> bool:
-    cap = listing.frequency_cap
-    return (history.views_today if cap.daily else history.views) < cap.views
-
-
-def _topics(audience: ResolvedAudience, person: Person) -> tuple[Topic, ...]:
-    """Return the audience's own categories, those that the person is in first."""
-    taxonomy = audience.schema.taxonomy
-    liked = frozenset(taxonomy.above(person.likes).tolist())
-    members = [one for group in audience.groups for one in sorted(group.members & liked or group.members)]
-    return tuple(Topic(taxonomy.ids[one], taxonomy.names[one]) for one in members[:MOST_TOPICS])

@@ -1,4 +1,4 @@
-"""The parts of one phone, as its profile, sync and offers share them."""
+"""The parts of one phone that its profile, its sync and its offers all work with."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,20 +10,21 @@ from horoball.errors import RefusedError
 from horoball.model.item_model import ItemModel
 from horoball.schema import Schema
 from horoball_sdk import decoding
+from horoball_sdk.budget import PrivacyBudget
 from horoball_sdk.enrolment import Enrolment
 from horoball_sdk.interests import Interests
+from horoball_sdk.offers import Blocked, CatalogItem
 from horoball_sdk.store.ledger import Ledger
+from horoball_sdk.store.preferences import BlockKind
 from horoball_sdk.store.store import Store
+from horoball_sdk.sync.timing_slots import padded
 from horoball_sdk.sync.transport import Transport
 from horoball_sdk.timekeeping import Time
-
-PAD_SECONDS = 0.5
-PAD_SECONDS_PER_VALUE = 2e-6
 
 
 @dataclass(frozen=True)
 class Phone:
-    """What its methods read, they read inside a transaction."""
+    """One phone's configuration, file, network and clock. The methods that read the file need a transaction."""
 
     config: AppConfig
     store: Store
@@ -34,28 +35,27 @@ class Phone:
 
     @contextmanager
     def padded_transaction(self, public_size: int) -> Iterator[None]:
-        """Wrap a transaction that reads personal data between two calls, and hide how long it took.
-
-        The wait follows from the size of the public inputs alone, and is far longer than anyone's work on them.
-        It is a whole number of slots, so it cannot be chosen to end just before a call's slot.
-        """
-        started = self.clock.now()
-        span = PAD_SECONDS * (1 + round(PAD_SECONDS_PER_VALUE * public_size / PAD_SECONDS))
-        try:
-            with self.store.transaction():
-                yield
-        finally:
-            self.clock.sleep(span - (self.clock.now() - started) % span)
+        """Hold a transaction on personal data between two calls, for a time that follows from a public size alone."""
+        with padded(self.clock, public_size), self.store.transaction():
+            yield
 
     def time(self) -> Time:
         return Time(self.clock.now(), self.store.state.coordinator_time, self.store.state.checked_in_at)
 
-    def schema(self) -> Schema | None:
-        download = self.store.downloads.find(self.store.state.schema)
-        return decoding.own_schema(download, self.config.sensitive) if download else None
+    def budget(self) -> PrivacyBudget:
+        """Return the phone's privacy budget now. A charge lapses only once both clocks say that it has."""
+        return self.ledger.budget(self.time().earliest)
 
     def interests(self) -> Interests:
         return Interests(self.store, self.schema(), self.config.sensitive, self.time())
+
+    def blocked(self) -> Blocked:
+        return Blocked(self.store.blocks.of(BlockKind.SPONSOR), self.store.blocks.of(BlockKind.TOPIC))
+
+    def schema(self) -> Schema | None:
+        """Return the schema in use, flagged by the phone's own rules on what is sensitive, or None before a sync."""
+        download = self.store.downloads.find(self.store.state.schema)
+        return decoding.own_schema(download, self.config.sensitive) if download else None
 
     def required_schema(self) -> Schema:
         if (schema := self.schema()) is None:
@@ -63,7 +63,9 @@ class Phone:
         return schema
 
     def model(self) -> ItemModel | None:
-        schema, model = map(self.store.downloads.find, (self.store.state.schema, self.store.state.model))
+        """Return the last item model that the phone could use with its schema, or None if there was none."""
+        schema = self.store.downloads.find(self.store.state.schema)
+        model = self.store.downloads.find(self.store.state.model)
         return decoding.model_of(schema, model) if schema and model else None
 
     def required_model(self) -> ItemModel:
@@ -71,6 +73,8 @@ class Phone:
             raise RefusedError("NOT_SYNCED", "The phone has no model that it can use. Sync first.")
         return model
 
-    def catalog(self) -> decoding.Catalog:
-        schema, catalog = map(self.store.downloads.find, (self.store.state.schema, self.store.state.catalog))
+    def catalog(self) -> tuple[CatalogItem, ...]:
+        """Return the items of the last catalog adopted that the phone may consider, even if it has expired."""
+        schema = self.store.downloads.find(self.store.state.schema)
+        catalog = self.store.downloads.find(self.store.state.catalog)
         return decoding.catalog_of(schema, self.config.sensitive, catalog) if schema and catalog else ()

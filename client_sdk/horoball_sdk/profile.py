@@ -1,4 +1,4 @@
-"""One person's profile: the whole of the SDK's API."""
+"""The Profile class, which is the whole of the SDK's API for an app."""
 
 import json
 import secrets
@@ -19,42 +19,40 @@ from horoball.schema import Schema
 from horoball.schema.pinned_flags import enforced
 from horoball.schema.taxonomy import fold
 from horoball.wire.public import decode_schema
-from horoball_sdk import actions, arguments, rights
+from horoball_sdk import arguments, experiments, offer_feed, rights, upgrading
 from horoball_sdk.arguments import Moment
+from horoball_sdk.budget import Spending
 from horoball_sdk.enrolment import Enrolment
 from horoball_sdk.imports import Matches, match_entries, read_export
 from horoball_sdk.interests import STATED, Guess, Interest
 from horoball_sdk.key_store import DatabaseKeyStore, KeyStore
-from horoball_sdk.offers import (
-    Acceptance,
-    Obstacle,
-    Offer,
-    Responses,
-    best_offers,
-    obstacle,
-    shown_offers,
-    wallet_offers,
-)
+from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer
+from horoball_sdk.offers import Blocked, ExperimentEntry
 from horoball_sdk.phone import Phone
-from horoball_sdk.store.consents import Receipt
-from horoball_sdk.store.entries import Entry
-from horoball_sdk.store.ledger import Ledger, Spending
-from horoball_sdk.store.preferences import Blocked, BlockKind
-from horoball_sdk.store.store import ADULTHOOD, Store
+from horoball_sdk.store.ledger import Ledger
+from horoball_sdk.store.preferences import BlockKind, ConsentReceipt
+from horoball_sdk.store.store import Store
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
 from horoball_sdk.sync.sync import Sync
 from horoball_sdk.sync.transport import Call, Statement, Transport
 
 TIMEOUT_SECONDS = 60.0
+"""The default limit on the time that a sync, a statement or an export spends inside its network calls."""
 
 
 class Profile:
-    """A person's data in one SQLite file. It is safe across threads and processes, and a context manager.
+    """One person's data in one SQLite file, and all that an app can do with it.
 
-    Only `sync`, `statement` and `export` use the network, and no other method waits for them. Until the
-    person consents to something, every method that would store anything raises RefusedError (NO_CONSENT).
-    A category is named by its id, its name, or its path such as "Food > Coffee".
+    A profile is a context manager, and is safe across threads and processes. Only `sync`, `statement` and `export` use
+    the network, and no other method waits for them. A category is named by its id, its name, or its path such as
+    "Food > Coffee".
+
+    Besides the errors that each method lists, any of them may raise:
+
+    - InvalidError, for an argument of the wrong type or size.
+    - StorageError, if the file is busy, full or damaged.
+    - RefusedError, with CLOSED after `close`, or with BATCH_UNDONE inside a batch that was rolled back.
     """
 
     def __init__(
@@ -67,24 +65,37 @@ class Profile:
         clock: Clock | None = None,
         first_schema: Path | str | None = None,
     ) -> None:
-        """Open the profile in the file at `path`, creating it if need be, or in a store that is already open.
+        """Open a person's profile, creating or upgrading its file if need be. This starts no thread and no call.
 
-        `first_schema` is a file from `schema_file`, which `schema` gives until the first sync.
+        Args:
+            path: The profile's file, or a store that is already open.
+            config: The operator's `app.json`, from `AppConfig.load`.
+            key_store: Where to keep the device credential. By default it is kept in the profile's file.
+            transport: What carries the calls to the coordinator. By default it is gRPC.
+            clock: The phone's clock. By default it is the system's.
+            first_schema: A file of the bytes from `schema_file`, which `schema` gives until the first sync.
+
+        Raises:
+            RefusedError: WRONG_DEPLOYMENT if the file belongs to another deployment than `config` names.
+            StorageError: NEWER_DATABASE if a newer SDK wrote the file.
         """
         arguments.of_type(config, AppConfig, "config")
         self._first_schema = None if first_schema is None else arguments.path(first_schema, "first_schema")
-        self._store = store = path if isinstance(path, Store) else Store(arguments.path(path, "path"))
+        self._store = path if isinstance(path, Store) else Store(arguments.path(path, "path"))
         self._own_transport = GrpcTransport(config.coordinator)
+        if key_store is None:
+            key_store = DatabaseKeyStore(self._store)
         self._phone = Phone(
             config,
-            store,
-            Ledger(store.database, config.policy),
-            Enrolment(store, DatabaseKeyStore(store) if key_store is None else key_store, config.deployment),
+            self._store,
+            Ledger(self._store.database, config.policy),
+            Enrolment(self._store, key_store, config.deployment),
             transport or self._own_transport,
             clock or SystemClock(),
         )
         try:
             self._phone.enrolment.check_deployment()
+            upgrading.finish_opening(self._phone)
         except HoroballError:
             self.close()
             raise
@@ -96,83 +107,172 @@ class Profile:
         self.close()
 
     def close(self) -> None:
-        """Close the file, and cancel any call under way."""
+        """Close the profile's file, and cancel any network call under way."""
         self._store.database.close()
         self._own_transport.close()
 
     def batch(self) -> AbstractContextManager[None]:
-        """Make the edits of a `with` block one write, whole or not at all. A withdrawal is stored even if it fails."""
+        """Group the edits of a `with` block into one write, which is stored whole or not at all.
+
+        A withdrawal inside the block commits the edits so far, so that it stands even if the rest fails. A batch holds
+        the file's write lock, so keep it short and do not await inside it.
+
+        Returns:
+            A context manager that commits when its block ends, and rolls back if the block raises.
+
+        Raises:
+            BusyError: Another asyncio task is inside a batch, or another process has been writing for five seconds.
+            RefusedError: BATCH_UNDONE if a failed write, or another task's withdrawal or erasure, rolled it back.
+        """
         return self._store.database.batch()
 
     # Consent and enrolment
 
     def consent(self, *purposes: Purpose, notice_version: str) -> None:
-        """Record that the person agreed to these purposes, having read this version of the app's notice."""
-        given, version = arguments.purposes(purposes), arguments.text(notice_version, "notice_version")
+        """Record that the person consents to some purposes. Until they consent to one, nothing is stored or sent.
+
+        Args:
+            *purposes: What the person agreed to.
+            notice_version: The version of the app's notice that the person read.
+
+        Raises:
+            InvalidError: BAD_PURPOSE if a value is not a Purpose.
+        """
+        given = arguments.purposes(purposes)
+        arguments.text(notice_version, "notice_version")
         with self._store.transaction():
-            self._store.consents.give(given, version, self._phone.time().best)
+            self._store.consents.give(given, notice_version, self._phone.time().best)
 
     def withdraw(self, *purposes: Purpose) -> None:
-        """End consent to these purposes, or to all, and drop their queued reports. Earnings stay."""
-        self._store.withdraw(*arguments.purposes(purposes or Purpose))
+        """End the person's consent to some purposes, and drop the reports that are queued under them.
 
-    def consents(self) -> dict[Purpose, Receipt]:
+        A withdrawal works offline, is on disk when it returns, and leaves the person's data and earnings as they are.
+
+        Args:
+            *purposes: The purposes to end. With none, all are ended.
+
+        Raises:
+            InvalidError: BAD_PURPOSE if a value is not a Purpose.
+        """
+        self._store.withdraw(arguments.purposes(purposes or Purpose))
+
+    def consents(self) -> dict[Purpose, ConsentReceipt]:
+        """Return the receipt of each purpose that the person consents to now."""
         with self._store.reading():
             return self._store.consents.receipts()
 
     def declare_adult(self, adult: bool = True) -> None:
-        """Until the app declares the person an adult, they get no offers and their phone sends zeros."""
+        """Declare whether the person is an adult. Until they are, they get no offers and their phone sends zeros.
+
+        Args:
+            adult: False takes the declaration back, and drops the queued reports as a withdrawal does.
+
+        Raises:
+            RefusedError: NO_CONSENT if `adult` is true and the person has consented to nothing.
+        """
         if adult not in (True, False):
             arguments.of_type(adult, bool, "adult")
         if adult:
             with self._consenting():
                 self._store.state.adult = True
         else:
-            self._store.withdraw(ADULTHOOD)
+            self._store.withdraw(adulthood=True)
 
     @property
     def adult(self) -> bool:
+        """True if the app has declared the person an adult."""
         with self._store.reading():
             return self._store.state.adult
 
     def enrol(self, code: str, *, afresh: bool = False) -> None:
-        """Keep the one-time code from the app's backend, for the next sync to spend.
+        """Keep a one-time enrolment code, for the next sync to spend. An enrolled profile ignores its own code.
 
-        An enrolled profile refuses another code. With `afresh` it takes one, and leaves its old enrolment to the
-        phone that it was copied from.
+        Args:
+            code: The person's code, from the app's backend.
+            afresh: Give a profile that was restored from a backup an enrolment of its own, and leave the old one to
+                the phone that it was copied from.
+
+        Raises:
+            InvalidError: BAD_CODE if the text is not an enrolment code.
+            ConflictError: ALREADY_ENROLLED if the profile enrolled with another code, and `afresh` is false.
+            RefusedError: NO_CONSENT if the person has consented to nothing.
+            UnavailableError: KEY_STORE_UNAVAILABLE if `afresh` meets a pending erasure and a locked key store.
         """
         with self._consenting():
+            upgrading.identify_credential(self._phone)
             self._phone.enrolment.keep_code(arguments.of_type(code, str, "code"), afresh=afresh)
 
     @property
     def enrolled(self) -> bool:
-        """Whether a sync has spent a code, and none has found the phone revoked since."""
+        """True if a sync has spent an enrolment code, and none has found the phone revoked since."""
         with self._store.reading():
             return self._store.state.enrolled
 
     @property
     def needs_code(self) -> bool:
-        """Whether the phone is neither enrolled nor holds a code to enrol with."""
+        """True if the phone is not enrolled, and holds no code to enrol with."""
         with self._store.reading():
             return not (self._store.state.enrolled or self._store.state.enrolment_code)
 
     # Interests
 
     def like(self, *categories: str, source: str = STATED, expires_at: Moment | None = None) -> list[str]:
-        """Returns the names that the taxonomy lacks or has twice. They are kept, and unused until it has them."""
-        return self._record(categories, True, source, expires_at)
+        """Record that the person likes some categories.
+
+        Args:
+            *categories: The categories, each by id, name or path.
+            source: Any label for where the likes came from. The default, "stated", outranks every other.
+            expires_at: When the likes stop counting, in Unix seconds or as a datetime. By default they never do.
+
+        Returns:
+            The names that the taxonomy lacks or has twice. They are kept, and are unused until a taxonomy has them.
+
+        Raises:
+            RefusedError: NO_CONSENT if the person has consented to nothing.
+        """
+        return self._record(categories, source, expires_at, liked=True)
 
     def dislike(self, *categories: str, source: str = STATED, expires_at: Moment | None = None) -> list[str]:
-        return self._record(categories, False, source, expires_at)
+        """Record that the person dislikes some categories, and so everything below them.
+
+        Args:
+            *categories: The categories, each by id, name or path.
+            source: Any label for where the dislikes came from. The default, "stated", outranks every other.
+            expires_at: When the dislikes stop counting, in Unix seconds or as a datetime. By default they never do.
+
+        Returns:
+            The names that the taxonomy lacks or has twice. They are kept, and are unused until a taxonomy has them.
+
+        Raises:
+            RefusedError: NO_CONSENT if the person has consented to nothing.
+        """
+        return self._record(categories, source, expires_at, liked=False)
 
     def remove(self, *categories: str, source: str | None = None) -> None:
-        """Make these categories unknown again: for one source, or for all."""
-        source = None if source is None else arguments.text(source, "source")
+        """Delete the person's likes and dislikes of some categories, so that they are unknown again.
+
+        Args:
+            *categories: The categories, each by id, name or path.
+            source: Delete only what this source said. By default, what every source said is deleted.
+        """
+        if source is not None:
+            arguments.text(source, "source")
         with self._store.transaction():
             self._phone.interests().remove(arguments.categories(categories), source)
 
     def set_attribute(self, name: str, value: str | None) -> bool:
-        """None makes it unknown. Returns whether the schema has the value. If not, it is kept and unused."""
+        """Set or forget one of the person's attributes, such as their age group.
+
+        Args:
+            name: The attribute's name.
+            value: The person's value, or None to make the attribute unknown again.
+
+        Returns:
+            True if the schema has the attribute and the value. Any other value is kept, and is unused until it does.
+
+        Raises:
+            RefusedError: NO_CONSENT if a value is given and the person has consented to nothing.
+        """
         arguments.text(name, "name", limits.MAX_NAME_CHARACTERS)
         with self._store.transaction():
             if value is not None:
@@ -181,32 +281,54 @@ class Profile:
             return self._phone.interests().set_attribute(name, value)
 
     def import_interests(self, path: Path | str, *, expires_at: Moment | None = None) -> Matches:
-        """Read a service's download, or a table. Returns what matched, what did not, and what was skipped."""
-        file, expiry = arguments.path(path, "path"), arguments.moment(expires_at, "expires_at")
+        """Record the interests in a person's download from another service, or in a table of their own.
+
+        Args:
+            path: The file, archive or folder to read.
+            expires_at: When the imported interests stop counting, in Unix seconds or as a datetime.
+
+        Returns:
+            The entries that matched a category and were recorded, those that did not, and notes on what was skipped.
+
+        Raises:
+            RefusedError: NO_CONSENT if the person has consented to nothing, or NOT_SYNCED before the first sync.
+            HoroballError: The file is missing or cannot be read, as the error's message says.
+        """
+        file = arguments.path(path, "path")
+        expiry = arguments.moment(expires_at, "expires_at")
         with self._consenting():
             schema = self._phone.required_schema()
         notes: list[str] = []
-        matches = match_entries(
-            read_export(file, notes.append), schema.taxonomy, self._phone.config.sensitive
-        )
+        entries = read_export(file, notes.append)
+        matches = match_entries(entries, schema.taxonomy, self._phone.config.sensitive)
         with self._consenting():
             interests = self._phone.interests()
-            for one in matches.matched:
+            for match in matches.matched:
+                liked = match.value > 0
                 interests.record(
-                    [one.category_id], liked=one.value > 0, source=one.source, expires_at=expiry, at=one.time
+                    [match.category_id], liked=liked, source=match.source, expires_at=expiry, at=match.time
                 )
         return replace(matches, notes=tuple(dict.fromkeys(notes)))
 
     def interests(self) -> list[Interest]:
+        """Return the person's likes and dislikes that have not expired, one for each category and source."""
         with self._store.reading():
             return self._phone.interests().listed()
 
     def attributes(self) -> dict[str, str]:
+        """Return the value of each of the person's attributes, by name."""
         with self._store.reading():
             return self._store.attributes.all()
 
     def schema(self) -> Schema | None:
-        """Return the categories and attributes to choose from. Before the first sync, `first_schema` or None."""
+        """Return the categories and attributes that the person can choose from.
+
+        Returns:
+            The schema from the last sync. Before the first, it is the profile's `first_schema`, or None without one.
+
+        Raises:
+            NotFoundError: NO_SCHEMA if the file given as `first_schema` cannot be read.
+        """
         with self._store.reading():
             schema = self._phone.schema()
         if schema is not None or self._first_schema is None:
@@ -217,7 +339,11 @@ class Profile:
             raise NotFoundError("NO_SCHEMA", f"Cannot read {self._first_schema}: {error.strerror}.") from None
 
     def schema_file(self) -> bytes:
-        """Return the schema as the coordinator published it, for an app to ship as its `first_schema`."""
+        """Return the schema's bytes as the coordinator published them, for an app to ship as its `first_schema`.
+
+        Raises:
+            RefusedError: NOT_SYNCED before the first sync.
+        """
         with self._store.reading():
             self._phone.required_schema()
             download = self._store.downloads.find(self._store.state.schema)
@@ -225,115 +351,248 @@ class Profile:
             return download.read()
 
     def scores(self) -> dict[str, float]:
-        """Return the model's chance that the person likes each category, by id. Sensitive ones are left out."""
+        """Return the model's probability that the person likes each category that is not sensitive, by category id.
+
+        Raises:
+            RefusedError: NOT_SYNCED if the phone has no model that it can use.
+        """
         with self._store.reading():
-            schema, model = self._phone.required_schema(), self._phone.required_model()
-            chances = model.scores(self._phone.interests().person()).tolist()
-        return {schema.taxonomy.ids[one]: chances[one] for one in np.flatnonzero(~schema.taxonomy.sensitive)}
+            taxonomy = self._phone.required_schema().taxonomy
+            chances = self._phone.required_model().scores(self._phone.interests().person()).tolist()
+        return {taxonomy.ids[index]: chances[index] for index in np.flatnonzero(~taxonomy.sensitive)}
 
     def guesses(self, limit: int = 10) -> list[Guess]:
-        """Return what the model infers: the likeliest bottom categories that the person has said nothing of."""
+        """Return what the model infers that the person likes.
+
+        Args:
+            limit: The most guesses to return.
+
+        Returns:
+            The likeliest bottom categories that the person has said nothing of, likeliest first.
+
+        Raises:
+            RefusedError: NOT_SYNCED if the phone has no model that it can use.
+        """
         with self._store.reading():
-            return self._phone.interests().guesses(
-                self._phone.required_model(), arguments.count(limit, "limit")
-            )
+            model = self._phone.required_model()
+            return self._phone.interests().guesses(model, arguments.count(limit, "limit"))
 
     # What the person does
 
     def record_purchase(self, *categories: str, amount_minor: int, id: str, at: Moment | None = None) -> bool:
-        """Note a purchase, which is also an interest. False, with nothing changed, if its `id` is already there."""
-        names, id_, when = (
-            arguments.categories(categories),
-            arguments.text(id, "id"),
-            arguments.moment(at, "at"),
-        )
+        """Record a purchase for experiments to measure, and add its categories as likes with the source "purchase".
+
+        Args:
+            *categories: The categories of what was bought. The purchase counts for no goal if any of them is
+                sensitive or unknown.
+            amount_minor: The price in minor units of the currency, such as cents.
+            id: The app's own id for the purchase, so that recording it twice does no harm.
+            at: When the purchase was made, in Unix seconds or as a datetime. By default it is now.
+
+        Returns:
+            True if the purchase is new. False, with nothing changed, if a purchase already has this id.
+
+        Raises:
+            InvalidError: BAD_PURCHASE for no or too many categories, BAD_AMOUNT for an amount that is not a whole
+                number in range, or BAD_TIME for a time in the future.
+            RefusedError: NO_CONSENT if the person has consented to nothing.
+        """
+        names = arguments.categories(categories)
+        arguments.text(id, "id")
+        when = arguments.moment(at, "at")
         with self._consenting():
-            return actions.record_purchase(self._phone, names, amount_minor=amount_minor, id_=id_, at=when)
+            return experiments.record_purchase(self._phone, names, amount_minor=amount_minor, id_=id, at=when)
 
     def record_event(self, name: str, *, id: str | None = None, at: Moment | None = None) -> bool:
-        """Note something that a campaign may have as its goal, such as "visit"."""
-        id_, when = (
-            secrets.token_hex(8) if id is None else arguments.text(id, "id"),
-            arguments.moment(at, "at"),
-        )
-        with self._consenting():
-            return actions.record_event(self._phone, arguments.of_type(name, str, "name"), id_=id_, at=when)
+        """Record something that the person did which an experiment may have as its goal, such as a visit.
 
-    def experiments(self) -> list[Entry]:
-        """Return the experiments that the person is or was in. Treating them differently by arm would spoil one."""
+        Args:
+            name: The event's name, in small letters, digits and underscores. A sensitive name counts for no goal.
+            id: The app's own id for the event, so that recording it twice does no harm.
+            at: When the event happened, in Unix seconds or as a datetime. By default it is now.
+
+        Returns:
+            True if the event is new. False, with nothing changed, if an event of this name already has this id.
+
+        Raises:
+            InvalidError: The name is not well formed, or BAD_TIME for a time in the future.
+            RefusedError: NO_CONSENT if the person has consented to nothing.
+        """
+        id_ = secrets.token_hex(8) if id is None else arguments.text(id, "id")
+        when = arguments.moment(at, "at")
+        with self._consenting():
+            return experiments.record_event(
+                self._phone, arguments.of_type(name, str, "name"), id_=id_, at=when
+            )
+
+    def experiments(self) -> list[ExperimentEntry]:
+        """Return the experiments that the person is or was in, oldest first.
+
+        An app that treated people differently by their arm would spoil the experiment.
+        """
         with self._store.reading():
             return self._store.entries.all()
 
     # Offers
 
     def offers(self, limit: int = 10) -> list[Offer]:
-        """Return the best offers that may be shown now. Call `mark_shown` for each one that is."""
-        return best_offers(self._phone, arguments.count(limit, "limit"), seen=False)
+        """Choose the offers that may be shown to the person now. Call `mark_shown` for each one that is shown.
+
+        Args:
+            limit: The most offers to return. The person enters an experiment when its offer would first be returned,
+                so ask only for as many as will be shown.
+
+        Returns:
+            The offers, best first. If there are none, `why_no_offers` may say why.
+        """
+        return offer_feed.best_offers(self._phone, arguments.count(limit, "limit"), seen=False)
 
     def why_no_offers(self) -> Obstacle | None:
-        """Return what keeps `offers` empty whatever the person likes, or None if nothing does."""
+        """Return what keeps the list of offers empty whatever the person likes, or None if nothing does."""
         with self._store.reading():
-            return obstacle(self._phone)
+            return offer_feed.obstacle(self._phone)
 
     def shown_offers(self, limit: int = 100) -> list[Offer]:
-        """Return the running offers that the person has seen and not dismissed, so that they can go back to one."""
-        return shown_offers(self._phone, arguments.count(limit, "limit"))
+        """List the running offers that the person has seen and not dismissed, so that they can go back to one.
+
+        Args:
+            limit: The most offers to return.
+
+        Returns:
+            The offers in the wallet, and then the others, best first.
+        """
+        return offer_feed.shown_offers(self._phone, arguments.count(limit, "limit"))
 
     def wallet(self) -> list[Offer]:
         """Return the accepted offers, soonest ending first. Each stays until it ends or is dismissed, offline too."""
-        return wallet_offers(self._phone)
+        return offer_feed.wallet_offers(self._phone)
 
     def offer(self, id: int) -> Offer | None:
-        """Return the offer that a link names, if the person has it already or may be shown it now."""
+        """Find one offer by its id, as for a deep link.
+
+        Args:
+            id: The offer's id.
+
+        Returns:
+            The offer if the person has it already or may be shown it now, or else None.
+        """
         only = arguments.count(id, "id")
-        found = shown_offers(self._phone, 1, only=only) or best_offers(self._phone, 1, seen=False, only=only)
+        found = offer_feed.shown_offers(self._phone, 1, only=only)
+        if not found:
+            found = offer_feed.best_offers(self._phone, 1, seen=False, only=only)
         return found[0] if found else None
 
     def mark_shown(self, offer: Offer) -> bool:
-        """Count a view. False, and not counted, if the offer has reached its cap meanwhile."""
+        """Count one view of an offer, toward its frequency cap and its campaign's results.
+
+        Args:
+            offer: The offer that the app is showing.
+
+        Returns:
+            True if the view was counted. False if the offer has reached its cap since it was chosen.
+
+        Raises:
+            RefusedError: NO_CONSENT without consent to offers, or NOT_ADULT if the person is not declared an adult.
+        """
         with self._store.transaction():
-            return Responses(self._phone).view(arguments.of_type(offer, Offer, "offer"))
+            return offer_feed.record_view(self._phone, arguments.of_type(offer, Offer, "offer"))
 
     def accept(self, offer: Offer) -> Acceptance:
-        """Opens nothing and sends nothing. Returns the link and code, and the notice to show first."""
+        """Record that the person accepted an offer, and put it in the wallet. This opens and sends nothing.
+
+        Args:
+            offer: The offer that the person accepted. Accepting it again gives the same link and code.
+
+        Returns:
+            The offer's link and coupon code, and the notice that the app must show before either is used.
+
+        Raises:
+            RefusedError: OFFER_ENDED after the offer's end, NO_CONSENT without consent to offers, or NOT_ADULT if the
+                person is not declared an adult.
+        """
         with self._store.transaction():
-            return Responses(self._phone).accept(arguments.of_type(offer, Offer, "offer"))
+            return offer_feed.accept(self._phone, arguments.of_type(offer, Offer, "offer"))
 
     def dismiss(self, offer: Offer) -> None:
+        """Record that the person dismissed an offer, which then leaves the wallet and is never shown again.
+
+        Args:
+            offer: The offer that the person dismissed.
+
+        Raises:
+            RefusedError: NO_CONSENT without consent to offers, or NOT_ADULT if the person is not declared an adult.
+        """
         with self._store.transaction():
-            Responses(self._phone).dismiss(arguments.of_type(offer, Offer, "offer"))
+            offer_feed.dismiss(self._phone, arguments.of_type(offer, Offer, "offer"))
 
     def block_sponsor(self, sponsor: str, *, blocked: bool = True) -> None:
+        """Stop showing a sponsor's offers.
+
+        Args:
+            sponsor: The sponsor's name, as an offer gives it.
+            blocked: False lifts the block.
+
+        Raises:
+            RefusedError: NO_CONSENT if the person has consented to nothing.
+        """
         name = fold(arguments.text(sponsor, "sponsor"))
         with self._consenting():
             self._store.blocks.set(BlockKind.SPONSOR, name, blocked=blocked)
 
     def block_topic(self, category: str, *, blocked: bool = True) -> None:
-        """Show no offer for this category or anything below it, and none because of a like there."""
+        """Stop showing offers that are aimed at a category or anything below it, or chosen because of a like there.
+
+        Args:
+            category: The category, by id, name or path, such as the `category_id` of one of an offer's topics.
+            blocked: False lifts the block.
+
+        Raises:
+            InvalidError: The taxonomy lacks the category, or has the name twice.
+            RefusedError: NO_CONSENT if the person has consented to nothing, or NOT_SYNCED before the first sync.
+        """
         arguments.text(category, "category", limits.MAX_NAME_CHARACTERS)
         with self._consenting():
-            if category not in self._store.blocks.of(BlockKind.TOPIC):  # It may have left the taxonomy since.
+            # A blocked category may have left the taxonomy since, and its block can still be lifted.
+            if category not in self._store.blocks.of(BlockKind.TOPIC):
                 taxonomy = self._phone.required_schema().taxonomy
                 category = taxonomy.ids[taxonomy.resolve(category)]
             self._store.blocks.set(BlockKind.TOPIC, category, blocked=blocked)
 
     def blocked(self) -> Blocked:
+        """Return the sponsors and topics that the person has blocked."""
         with self._store.reading():
-            return Blocked(self._store.blocks.of(BlockKind.SPONSOR), self._store.blocks.of(BlockKind.TOPIC))
+            return self._phone.blocked()
 
     # The network
 
     def sync(
         self, conditions: Conditions = Conditions(), *, timeout_seconds: float = TIMEOUT_SECONDS
     ) -> SyncResult:
-        """Fetch what changed and report to the open rounds. Call it off the UI thread, when the result says."""
+        """Exchange with the coordinator: finish an erasure, enrol, fetch what changed, and report to open rounds.
+
+        Call this from a background job, when the last result says. Never call it because of something that the person
+        did, since its timing would reveal that.
+
+        Args:
+            conditions: What the app knows about the device's network and battery.
+            timeout_seconds: The limit on the time spent inside the sync's calls.
+
+        Returns:
+            What the sync did, and when to sync again. Trouble with the network, a server or the key store is reported
+            here, and is not raised.
+
+        Raises:
+            RefusedError: INSIDE_BATCH inside a batch, or WRONG_DEPLOYMENT if another process has given the file to
+                another deployment.
+        """
         arguments.of_type(conditions, Conditions, "conditions")
         timeout_seconds = arguments.seconds(timeout_seconds, "timeout_seconds")
-        self._store.database.refuse_inside_transaction("sync")
+        self._store.database.refuse_inside_batch("sync")
         with self._store.sync_lock.attempt() as is_held:
             if not is_held:
                 return SyncResult(outcome=Outcome.ALREADY_SYNCING)
             self._phone.enrolment.check_deployment()  # Another process may have enrolled the file by now.
+            upgrading.identify_credential(self._phone)
             return Sync(self._phone, conditions, timeout_seconds).run(self._own_transport.in_use())
 
     @property
@@ -343,23 +602,42 @@ class Profile:
             return self._phone.time().error_seconds
 
     def statement(self, *, timeout_seconds: float = TIMEOUT_SECONDS) -> Statement:
-        """Ask the coordinator what the person has earned. It works after consent is withdrawn."""
+        """Ask the coordinator what the person has earned. This works after consent is withdrawn too.
+
+        Args:
+            timeout_seconds: The limit on the time that the call may take.
+
+        Returns:
+            The person's earnings, and how much of them has been paid.
+
+        Raises:
+            RefusedError: NOT_ENROLLED if the phone is not enrolled.
+            UnavailableError: KEY_STORE_UNAVAILABLE if the key store is locked, or UNREACHABLE if the coordinator is.
+            HoroballError: The coordinator refused the call, as with UNKNOWN_CREDENTIAL for a revoked phone.
+        """
         with self._own_transport.in_use():
             return self._phone.transport.statement(self._call(timeout_seconds))
 
     # Rights
 
     def privacy(self) -> Spending:
+        """Return how much of its privacy budget the phone has spent in the last period, 90 days by default."""
         with self._store.reading():
-            return self._phone.ledger.spending(self._phone.time().earliest)
+            return self._phone.budget().spending()
 
     def export(self, *, timeout_seconds: float = TIMEOUT_SECONDS) -> str:
-        """Return JSON of all that the phone holds and infers, and of what the coordinator holds or why not."""
+        """Export all that the phone holds and infers about the person, and all that the coordinator holds.
+
+        Args:
+            timeout_seconds: The limit on the time that the call to the coordinator may take.
+
+        Returns:
+            A JSON document. If the coordinator could not be asked, its part says why under "not_fetched".
+        """
         with self._store.reading():
             held = rights.export(self._phone)
-            held["guesses"] = (
-                list(map(asdict, self.guesses(limits.MAX_PAGE_SIZE))) if self._phone.model() else []
-            )
+            guesses = self.guesses(limits.MAX_PAGE_SIZE) if self._phone.model() else []
+        held["guesses"] = [asdict(guess) for guess in guesses]
         try:
             with self._own_transport.in_use():
                 held["coordinator"] = self._phone.transport.export(self._call(timeout_seconds))
@@ -368,29 +646,40 @@ class Profile:
         return json.dumps(held, indent=2, ensure_ascii=False)
 
     def erase(self) -> None:
-        """Delete the person's data here, now. Each sync asks the coordinator to do the same, until it confirms."""
+        """Delete and overwrite the person's data now. Each later sync asks the coordinator too, until it confirms.
+
+        The privacy ledger stays, so keep the file: deleting it would refill the budget.
+
+        Raises:
+            RefusedError: INSIDE_BATCH inside the caller's own batch.
+        """
         rights.erase(self._phone)
 
     @property
     def erasure_pending(self) -> bool:
+        """True from an erasure until the coordinator confirms that it has forgotten the phone."""
         with self._store.reading():
             return self._store.state.erasing
 
     def _record(
-        self, categories: Iterable[str], liked: bool, source: str, expires_at: Moment | None
+        self, categories: Iterable[str], source: str, expires_at: Moment | None, *, liked: bool
     ) -> list[str]:
-        names, expiry = arguments.categories(categories), arguments.moment(expires_at, "expires_at")
+        names = arguments.categories(categories)
+        expiry = arguments.moment(expires_at, "expires_at")
         arguments.text(source, "source")
         with self._consenting():
             return self._phone.interests().record(names, liked=liked, source=source, expires_at=expiry)
 
     @contextmanager
     def _consenting(self) -> Iterator[None]:
+        """Hold a write transaction, or raise NO_CONSENT if the person has consented to nothing."""
         with self._store.transaction():
             self._store.consents.require()
             yield
 
     def _call(self, timeout_seconds: float) -> Call:
+        """Return the credential and timeout for one call to the coordinator outside a sync."""
         if not self.enrolled:
             raise RefusedError("NOT_ENROLLED", "The phone is not enrolled with a coordinator.")
+        upgrading.identify_credential(self._phone)
         return Call(self._phone.enrolment.credential(), arguments.seconds(timeout_seconds, "timeout_seconds"))

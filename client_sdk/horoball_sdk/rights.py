@@ -1,4 +1,4 @@
-"""Export and erasure."""
+"""The person's rights over the data on their phone: to export it, and to erase it."""
 
 from dataclasses import asdict
 from typing import Any
@@ -31,19 +31,23 @@ def export(phone: Phone) -> dict[str, Any]:
         ],
         "actions": [{"id": id_, **asdict(action)} for id_, action in store.actions.all()],
         "experiments": [asdict(entry) for entry in store.entries.all()],
-        "privacy": asdict(phone.ledger.spending(phone.time().earliest)),
+        "privacy": asdict(phone.budget().spending()),
         "ledger": phone.ledger.entries(),
         "queued_reports": store.outbox.tasks(),
     }
 
 
 def erase(phone: Phone) -> None:
-    """It does not touch the key store, which may be locked."""
-    phone.store.database.undo_other_tasks_batch()
-    phone.store.database.refuse_inside_transaction("erase")
-    phone.store.database.hide_write_count()
-    with phone.store.transaction():
-        phone.store.erase()
+    """Delete the person's data from the file, and leave the coordinator's part to the next sync.
+
+    An erasure does not touch the key store, which may be locked.
+    """
+    store = phone.store
+    store.database.undo_other_tasks_batch()
+    store.database.refuse_inside_batch("erase")
+    store.database.hide_write_count()
+    with store.transaction():
+        store.erase()
         phone.ledger.hide_results_spend()
-        phone.store.state.erasing = bool(phone.store.state.credential_hash)
-    phone.store.database.scrub()
+        store.state.erasing = bool(store.state.credential_hash)
+    store.database.scrub()

@@ -10,15 +10,18 @@ from horoball import limits
 
 @dataclass(frozen=True)
 class Time:
+    """The present moment as a phone knows it: its own clock now, and both clocks at its last check-in."""
+
     own: float
     """The phone's clock now."""
     heard: float = 0.0
     """The coordinator's clock at the last check-in, or zero if there was none."""
     heard_at: float = 0.0
-    """The phone's clock then."""
+    """The phone's clock at the last check-in."""
 
     @property
     def is_set_back(self) -> bool:
+        """True if the phone's clock reads earlier than it did at the last check-in, by more than the allowed skew."""
         return self.own < self.heard_at - limits.CLOCK_SKEW_SECONDS
 
     @property
@@ -29,14 +32,15 @@ class Time:
 
     @property
     def best(self) -> float:
-        """Campaigns run by this, and what the person does is dated by it."""
+        """The phone's time corrected by its known error. Campaigns run by it, and it dates what the person does."""
         return self.own - self.error_seconds
 
     @property
     def earliest(self) -> float:
-        """Something is deleted, a window closes or a charge lapses only once this has passed."""
+        """The earlier of the phone's own and corrected times, by which data expires and charges lapse."""
         return min(self.own, self.best)
 
     @property
     def latest(self) -> float:
+        """The later of the phone's own and corrected times, by which charges are dated."""
         return max(self.own, self.best)

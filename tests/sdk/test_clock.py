@@ -13,7 +13,9 @@ YEAR = 365 * DAY
 
 class OffsetClock(FakeClock):
     def __init__(self, true):
-        self.true, self.zone, self.error = true, true.zone, 0
+        self.true = true
+        self.zone = true.zone
+        self.error = 0
 
     @property
     def time(self):
@@ -48,7 +50,8 @@ def test_a_clock_a_year_ahead_deletes_nothing(fake, clock, phone, wrong):
     def held():
         return phone.interests(), phone.wallet(), phone.experiments(), json.loads(phone.export())["actions"]
 
-    before, jump = held(), YEAR * (wrong == "coordinator")
+    before = held()
+    jump = YEAR * (wrong == "coordinator")
     fake.clock.time += jump
     clock.error = error = YEAR if wrong == "phone" else -YEAR
     held()
@@ -61,7 +64,8 @@ def test_a_clock_a_year_ahead_deletes_nothing(fake, clock, phone, wrong):
 def test_a_view_with_the_clock_ahead_does_not_hide_a_daily_offer(fake, clock, phone):
     fake.add_campaign("Daily", COFFEE, frequency_cap=FrequencyCap(1, daily=True))
     phone.sync()
-    [offer], clock.error = phone.offers(), 20 * DAY
+    [offer] = phone.offers()
+    clock.error = 20 * DAY
     assert phone.mark_shown(offer)
     clock.error = 0
     assert phone.offers() == [offer]
@@ -96,7 +100,8 @@ def test_a_purchase_under_a_wrong_clock_is_kept_and_falls_in_its_experiments_win
     phone.record_purchase("Tea", amount_minor=1, id="a")
     clock.error = 0
     phone.sync()
-    [entry], [action] = phone.experiments(), json.loads(phone.export())["actions"]
+    [entry] = phone.experiments()
+    [action] = json.loads(phone.export())["actions"]
     assert entry.entered_at <= action["at"] < entry.closes_at
 
 
@@ -127,8 +132,10 @@ def test_a_clock_that_is_hours_wrong_does_not_shorten_the_period(
 
 
 def test_the_real_coordinator_states_its_time_and_the_sizes_of_its_downloads(world):
-    [raw], clock = world.raw_phones(1), OffsetClock(world.clock)
-    check_in, clock.error = raw.check_in(), 3_600
+    [raw] = world.raw_phones(1)
+    clock = OffsetClock(world.clock)
+    check_in = raw.check_in()
+    clock.error = 3_600
     for name in "schema", "model":
         content = world.transport.download(raw.call, getattr(check_in, f"{name}_digest"))
         assert getattr(check_in, f"{name}_bytes") == len(content) > 0

@@ -50,7 +50,7 @@ def test_another_tasks_batch_gives_way_to_a_withdrawal_which_is_stored_at_once(p
     ending, is_on = beside_a_batch(phone, stop_and_look, fails=fails)
     assert type(ending) is ConnectionError if fails else ending.reason == "BATCH_UNDONE"
     assert (is_on, bool(phone.consents() and phone.adult)) == (False, False)
-    assert "Food > Tea" not in [one.path for one in phone.interests()]
+    assert "Food > Tea" not in [interest.path for interest in phone.interests()]
 
 
 def test_another_tasks_write_is_refused_and_not_lost_with_a_batch(phone):
@@ -58,21 +58,27 @@ def test_another_tasks_write_is_refused_and_not_lost_with_a_batch(phone):
     assert (ending, type(refusal), len(phone.interests())) == (None, BusyError, 2)
 
 
-def test_a_withdrawal_outlasts_the_failure_of_its_own_batch(phone):
+def test_a_withdrawal_commits_its_batch_so_far_and_outlasts_the_failure_of_the_rest(phone):
     def fail_after(*purposes):
         with phone.batch():
             phone.like("Jazz")
             phone.withdraw(*purposes)
+            phone.remove("Espresso")
             raise KeyError
+
+    def likes():
+        return {interest.path.rpartition(" > ")[2] for interest in phone.interests()}
 
     with phone.batch():
         phone.like("Tea")
         with pytest.raises(KeyError):
             fail_after(Purpose.OFFERS)
-    assert (set(phone.consents()), len(phone.interests())) == ({"training", "measurement"}, 2)
+        phone.like("Chess")
+    assert set(phone.consents()) == {"training", "measurement"}
+    assert likes() == {"Espresso", "Tea", "Jazz", "Chess"}
     with pytest.raises(KeyError):
         fail_after()
-    assert (phone.consents(), len(phone.interests())) == ({}, 2)
+    assert (phone.consents(), likes()) == ({}, {"Espresso", "Tea", "Jazz", "Chess"})
 
 
 def test_of_two_syncs_one_runs_and_the_other_is_told_so(fake, phone, other, tmp_path, monkeypatch):
@@ -80,7 +86,8 @@ def test_of_two_syncs_one_runs_and_the_other_is_told_so(fake, phone, other, tmp_
 from horoball_sdk.testing import FakeCoordinator, schema_of
 print(FakeCoordinator(schema_of(["Tea"])).profile({str(tmp_path / "phone.db")!r}).sync().outcome)
 """
-    upload, told = fake.upload, []
+    upload = fake.upload
+    told = []
 
     def sync_meanwhile(call, report):
         told.append(other.sync().outcome)
@@ -96,7 +103,8 @@ print(FakeCoordinator(schema_of(["Tea"])).profile({str(tmp_path / "phone.db")!r}
 def test_a_withdrawal_in_another_process_stops_a_report_that_waits_for_its_slot(
     fake, phone, other, monkeypatch
 ):
-    sleep, queued = fake.clock.sleep, []
+    sleep = fake.clock.sleep
+    queued = []
 
     def stop_in_the_slot(seconds):
         queued.extend(phone._store.outbox.tasks())
@@ -147,6 +155,7 @@ profile = Profile("phone.db", AppConfig.load("app.json"))
 with profile.batch():
     profile.like("Tea")
     profile.{stop}
+    profile.remove("Espresso")
     os._exit(0)
 """
     subprocess.run([sys.executable, "-c", program], cwd=folder, check=True)
@@ -155,14 +164,7 @@ with profile.batch():
 @pytest.mark.parametrize("stop", ["withdraw()", "declare_adult(False)"])
 def test_a_withdrawal_stands_though_its_batch_is_killed(fake, phone, tmp_path, stop):
     killed_in_a_batch(fake, tmp_path, stop)
-    assert (bool(phone.consents() and phone.adult), len(phone.interests())) == (False, 1)
-
-
-def test_the_zeros_that_a_power_cut_leaves_of_a_later_note_do_not_spoil_it(fake, phone, tmp_path):
-    killed_in_a_batch(fake, tmp_path, "withdraw('training')")
-    with (tmp_path / "phone.db-withdrawn").open("ab") as log:
-        log.write(bytes(24))
-    assert Purpose.TRAINING not in phone.consents()
+    assert (bool(phone.consents() and phone.adult), len(phone.interests())) == (False, 2)
 
 
 def test_a_sync_that_is_under_way_sends_nothing_after_it(fake, phone, tmp_path, monkeypatch):
@@ -184,10 +186,31 @@ def test_a_later_batch_neither_loses_it_nor_lets_it_undo_a_later_consent(fake, p
     assert list(phone.consents()) == [Purpose.OFFERS]
 
 
-def test_an_erasure_leaves_no_note_of_it(fake, phone, tmp_path):
+def test_it_leaves_no_note_beside_the_file(fake, phone, tmp_path):
     killed_in_a_batch(fake, tmp_path, "withdraw()")
     phone.erase()
-    assert not list(tmp_path.glob("*-withdrawn"))
+    assert {path.name for path in tmp_path.glob("phone.db-*")} <= {"phone.db-journal", "phone.db-sync"}
+
+
+def test_a_withdrawal_returns_though_another_process_then_takes_the_write_lock(phone, other, refused):
+    taken = other._store.database
+
+    def take_the_lock(statement):
+        if statement == "BEGIN IMMEDIATE":
+            taken.run("BEGIN IMMEDIATE")
+
+    def edit():
+        with phone._store.database.waiting_at_most(0), phone.batch():
+            phone._store.database._connection.set_trace_callback(take_the_lock)
+            phone.withdraw()
+            returned.append(True)
+            phone.like("Jazz")
+
+    returned = []
+    with refused("BATCH_UNDONE"):
+        edit()
+    taken.run("ROLLBACK")
+    assert (returned, other.consents(), len(other.interests())) == ([True], {}, 1)
 
 
 def test_consent_that_is_given_again_in_the_same_batch_stands(phone):

@@ -31,7 +31,9 @@ def test_before_consent_no_method_stores_or_sends_anything(fake, phone, tmp_path
         "import_interests": (tmp_path / "likes.csv",),
     }
     named = {"record_purchase": {"amount_minor": 1, "id": "a"}}
-    methods = [name for name, one in vars(Profile).items() if callable(one) and not name.startswith("_")]
+    methods = [
+        name for name, member in vars(Profile).items() if callable(member) and not name.startswith("_")
+    ]
     assert len(methods) > 25
     fake.calls.clear()
     with fake.profile(tmp_path / "new.db") as profile:
@@ -56,7 +58,9 @@ def test_a_receipt_has_the_notice_and_the_time_of_agreeing_to_it(fake, phone):
     fake.clock.advance(days=1)
     phone.consent(Purpose.OFFERS, notice_version="1")
     phone.consent(Purpose.TRAINING, notice_version="2")
-    receipts = {purpose: (one.notice_version, one.given_at) for purpose, one in phone.consents().items()}
+    receipts = {
+        purpose: (receipt.notice_version, receipt.given_at) for purpose, receipt in phone.consents().items()
+    }
     assert receipts == {
         "offers": ("1", first),
         "measurement": ("1", first),

@@ -54,7 +54,8 @@ def test_two_profiles_on_one_key_store_are_kept_apart(fake, tmp_path, keys):
 def test_a_locked_key_store_loses_nothing_and_confirms_no_erasure(fake, tmp_path, keys, refused):
     with fake.profile(tmp_path / "a.db", key_store=keys) as profile:
         sign_up(profile, fake.code(), "Tea").sync()
-        secret, keys.locked = keys.secret, True
+        secret = keys.secret
+        keys.locked = True
         assert profile.sync().error.reason == "KEY_STORE_UNAVAILABLE"
         with refused("KEY_STORE_UNAVAILABLE"):
             profile.statement()
@@ -138,7 +139,8 @@ def test_enrolling_afresh_still_finishes_an_erasure_that_it_can(fake, phone):
 
 def test_a_file_of_the_first_version_keeps_the_credential_in_its_key_store(fake, tmp_path, keys):
     keys.secret = new_credential(Role.DEVICE)
-    fake.enrol(Call(code := fake.code(), 1), keys.secret)
+    code = fake.code()
+    fake.enrol(Call(code, 1), keys.secret)
     with closing(Database(sqlite3.connect(path := tmp_path / "old.db"))) as database, database.conn:
         migrations.apply(database, stop_before="sliding_window")
         database.execute("PRAGMA user_version = 1")

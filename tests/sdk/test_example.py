@@ -18,7 +18,8 @@ def test_the_example_app_takes_a_person_from_consent_to_erasure(fake, tmp_path, 
     fake.add_experiment(["A free cup", "A free pot"], COFFEE, Goal("beans", ("Coffee",)), coupon_code="CUP")
     fake.open_round()
     with fake.profile(tmp_path / "shop.db") as profile:
-        shop, job = app["CornerShop"](profile, fake.code), app["BackgroundSync"](profile, fake.code)
+        shop = app["CornerShop"](profile, fake.code)
+        job = app["BackgroundSync"](profile, fake.code)
 
         def screen(line):
             shop.onecmd(line)
@@ -35,7 +36,10 @@ def test_the_example_app_takes_a_person_from_consent_to_erasure(fake, tmp_path, 
         screen("buy Filter")
         assert fake.vectors == {}
         fake.open_results()
-        assert (job.sync_once() > 3_600, [one.any() for one in fake.vectors.values()]) == (True, [True, True])
+        assert (job.sync_once() > 3_600, [vector.any() for vector in fake.vectors.values()]) == (
+            True,
+            [True, True],
+        )
         fake.clock.advance(days=2)
         assert screen("offers") == "No new offers: catalog expired.\n"
         assert "1. Sponsor: A free" in screen("wallet")
@@ -47,7 +51,8 @@ def test_the_example_app_takes_a_person_from_consent_to_erasure(fake, tmp_path, 
 
 
 def test_a_phone_joins_with_an_operators_file_and_a_code(world, horoball, refused, tmp_path):
-    home, app_file = tmp_path / "phone", world.deployment.app_file
+    home = tmp_path / "phone"
+    app_file = world.deployment.app_file
     with refused("BAD_CODE", field="code"):
         horoball("phone", "join", app_file, "--yes", "--home", home)
     assert not home.exists()

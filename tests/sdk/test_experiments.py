@@ -17,7 +17,8 @@ from horoball_sdk.testing import Audience, Goal
 from tests.harness import COFFEE, sign_up
 from tests.sdk.sync.test_results import abandon, charged
 
-FOOD, VISIT = Goal("purchase", ("Food",), revenue_cap_minor=1_000), Goal("visit", event="visit")
+FOOD = Goal("purchase", ("Food",), revenue_cap_minor=1_000)
+VISIT = Goal("visit", event="visit")
 ONLY_ENTERED = [1, 0, 0, 0, 0, 0, 0]
 
 
@@ -44,11 +45,11 @@ def report(fake, phone):
 
 def test_arms_follow_their_shares_whatever_the_pacing_and_the_other_campaigns():
     secrets = [number.to_bytes(16) for number in range(12_000)]
-    chosen = [one for one in secrets if _draw(one, 1) < 0.5 and draw_arm(one, 2, [50, 50]) == 0]
+    chosen = [secret for secret in secrets if _draw(secret, 1) < 0.5 and draw_arm(secret, 2, [50, 50]) == 0]
     for some in secrets, chosen:
-        shares = np.bincount([draw_arm(one, 1, [10, 60, 30]) for one in some]) / len(some)
+        shares = np.bincount([draw_arm(secret, 1, [10, 60, 30]) for secret in some]) / len(some)
         assert shares == pytest.approx([0.1, 0.6, 0.3], abs=0.025)
-    assert {draw_arm(one, 1, [0, 99, 1]) for one in secrets} == {1, 2}
+    assert {draw_arm(secret, 1, [0, 99, 1]) for secret in secrets} == {1, 2}
 
 
 def test_a_phone_keeps_its_arm_and_sees_only_that_creative(fake, phone, in_arm):
@@ -81,7 +82,9 @@ def test_an_outcome_is_sent_whole_and_once_and_holds_only_its_window(fake, phone
     fake.clock.advance(seconds=1)
     phone.accept(phone.offers()[0])
     stated = [("Tea", 250, "a"), ("Tea", 250, "a"), ("Espresso", 500, "b"), ("Jazz", 900, "c")]
-    recorded = [phone.record_purchase(one, amount_minor=amount, id=id_) for one, amount, id_ in stated]
+    recorded = [
+        phone.record_purchase(category, amount_minor=amount, id=id_) for category, amount, id_ in stated
+    ]
     assert (recorded, report(fake, phone)) == ([True, False, True, True], {})
     fake.clock.advance(days=7)
     phone.record_event("visit")
@@ -98,7 +101,8 @@ def test_a_holdouts_revenue_is_capped_and_counts_after_the_catalog_has_dropped_t
     in_arm(0)
     launch(fake, phone)
     assert phone.offers() == []
-    listings, fake.listings = fake.listings, []
+    listings = fake.listings
+    fake.listings = []
     phone.sync()
     phone.record_purchase("Bread", amount_minor=10**9, id="a")
     phone.record_event("visit")
@@ -171,12 +175,12 @@ def test_free_experiments_cannot_pile_up_work_on_a_phone_and_their_entries_expir
 def test_an_older_receipt_does_not_end_a_newer_purchases_interest(fake, phone):
     phone.record_purchase("Tea", amount_minor=100, id="new")
     phone.record_purchase("Tea", amount_minor=100, id="old", at=fake.clock.now() - 200 * 86_400)
-    assert "purchase" in [one.source for one in phone.interests()]
+    assert "purchase" in [interest.source for interest in phone.interests()]
 
 
 def test_a_purchase_is_an_interest_and_is_exported_until_it_expires(fake, phone):
     phone.record_purchase("Tea", amount_minor=250, id="receipt-1")
-    assert ("Food > Tea", "purchase") in [(one.path, one.source) for one in phone.interests()]
+    assert ("Food > Tea", "purchase") in [(interest.path, interest.source) for interest in phone.interests()]
     [held] = json.loads(phone.export())["actions"]
     assert (held["id"], held["categories"], held["amount_minor"]) == ("receipt-1", ["Food > Tea"], 250)
     fake.clock.advance(days=180)
@@ -221,4 +225,6 @@ def test_a_bad_purchase_is_refused_whole(phone, refused, categories, options, re
 def test_a_phone_that_knows_no_arms_finds_no_experiment_in_the_catalog(fake, phone):
     launch(fake, phone)
     plain = fake.add_campaign("For all", COFFEE)
-    assert [one.campaign_id for one in Catalog.FromString(encode_catalog(fake.listings)).listings] == [plain]
+    assert [
+        listing.campaign_id for listing in Catalog.FromString(encode_catalog(fake.listings)).listings
+    ] == [plain]

@@ -10,7 +10,7 @@ from tests.harness import COFFEE, DAY, sign_up
 
 
 def listed(phone):
-    return {(one.path, one.liked, one.source) for one in phone.interests()}
+    return {(interest.path, interest.liked, interest.source) for interest in phone.interests()}
 
 
 def test_interests_can_be_seen_changed_and_removed(phone):
@@ -32,7 +32,7 @@ def test_a_name_that_the_schema_lacks_is_kept_until_it_has_it_whenever_it_is_giv
         assert profile.record_purchase("SKU-456", amount_minor=1, id="a")
         assert not profile.set_attribute("age", "middling")
         profile.sync()
-        paths = {one.category_id: one.path for one in profile.interests()}
+        paths = {interest.category_id: interest.path for interest in profile.interests()}
         assert paths == {"Food > Tea": "Food > Tea", "Kites": None, "SKU-456": None}
         fake.schema = schema_of(["Toys > Kites"], {"age": ["middling"]})
         fake.add_campaign("Kite", Audience(all_of=(("Kites",),), attributes={"age": ("middling",)}))
@@ -51,7 +51,9 @@ def test_of_two_expiries_the_later_stands(fake, phone, first, second, kept):
 
     for days in first, second:
         phone.like("Tea", source="app", expires_at=after(days))
-    assert [one.expires_at for one in phone.interests() if one.source == "app"] == [after(kept)]
+    assert [interest.expires_at for interest in phone.interests() if interest.source == "app"] == [
+        after(kept)
+    ]
 
 
 def test_a_list_and_a_datetime_do_what_they_seem_to(fake, phone):
@@ -74,13 +76,14 @@ def test_no_argument_of_any_method_raises_anything_but_a_horoball_error(fake, ph
     for name, method in inspect.getmembers(phone, inspect.ismethod):
         parameters = [] if name.startswith("_") else inspect.signature(method).parameters.values()
         for spoilt in parameters:
-            listed, named = [], {}
-            for one in parameters:
-                value = bad if one is spoilt else good.get(one.name, "tea")
-                if one.kind is one.VAR_POSITIONAL:
+            listed = []
+            named = {}
+            for parameter in parameters:
+                value = bad if parameter is spoilt else good.get(parameter.name, "tea")
+                if parameter.kind is parameter.VAR_POSITIONAL:
                     listed.append(value)
-                elif one is spoilt or one.default is one.empty:
-                    named[one.name] = value
+                elif parameter is spoilt or parameter.default is parameter.empty:
+                    named[parameter.name] = value
             try:
                 method(*listed, **named)
             except HoroballError:
@@ -119,7 +122,7 @@ def test_an_import_stores_what_matches_and_lists_what_does_not(fake, phone, tmp_
     (tmp_path / "export/your_topics.json").write_text("{}")
     matches = phone.import_interests(tmp_path / "export", expires_at=fake.clock.now() + DAY)
     _, unmatched = matches
-    assert [one.name for one in unmatched] == ["Kites"]
+    assert [entry.name for entry in unmatched] == ["Kites"]
     assert matches.notes == (
         f"{tmp_path / 'export'}: skipped files of an unknown shape: 'your_topics.json'.",
     )

@@ -49,12 +49,12 @@ class Held:
     @classmethod
     def by(cls, profile):
         exported = json.loads(profile.export(timeout_seconds=0))
-        stated = (one["category_id"] for one in exported["interests"] if one["source"] == "stated")
+        stated = (row["category_id"] for row in exported["interests"] if row["source"] == "stated")
         return cls(
             frozenset(profile.consents()),
-            frozenset(NAMES.get(one, one) for one in stated),
-            frozenset(one["id"] for one in exported["actions"]),
-            frozenset(one["campaign_id"] for one in exported["wallet"]),
+            frozenset(NAMES.get(name, name) for name in stated),
+            frozenset(action["id"] for action in exported["actions"]),
+            frozenset(coupon["campaign_id"] for coupon in exported["wallet"]),
         )
 
 
@@ -63,17 +63,27 @@ class Mishaps(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.folder, self.numbers = Path(tempfile.mkdtemp()), count()
-        self.fake, self.keys = FakeCoordinator(SCHEMA), FakeKeyStore()
-        self.clock, ends_at = OffsetClock(self.fake.clock), int(self.fake.clock.now()) + 10_000 * DAY
+        self.folder = Path(tempfile.mkdtemp())
+        self.numbers = count()
+        self.fake = FakeCoordinator(SCHEMA)
+        self.keys = FakeKeyStore()
+        self.clock = OffsetClock(self.fake.clock)
+        ends_at = int(self.fake.clock.now()) + 10_000 * DAY
         self.fake.add_campaign("Plain", Audience(), ends_at=ends_at)
         self.fake.add_experiment(
             ["A", "B"], Audience(), Goal("tea", ("Tea",)), holdout_percent=20, window_days=1, ends_at=ends_at
         )
-        self.held, self.arm, self.bought_at, self.spent = Held(), None, {}, {}
-        self.others, self.deleted = set(), set()
+        self.held = Held()
+        self.arm = None
+        self.bought_at = {}
+        self.spent = {}
+        self.others = set()
+        self.deleted = set()
         """The credentials that were left to other phones, and those that the coordinator was asked to forget."""
-        self.profiles, self.backup, self.steps_left, self.remains = [], None, None, None
+        self.profiles = []
+        self.backup = None
+        self.steps_left = None
+        self.remains = None
         for name in "enrol", "check_in", "download", "upload", "delete":
             setattr(self.fake, name, self.mortal(getattr(self.fake, name)))
         for name in "save", "delete":
@@ -90,7 +100,8 @@ class Mishaps(RuleBasedStateMachine):
 
     def open(self, path):
         self.close()
-        self.path, stores = path, [SimulatedStore(path) for _ in range(2)]
+        self.path = path
+        stores = [SimulatedStore(path) for _ in range(2)]
         self.profiles = [self.fake.profile(store, clock=self.clock, key_store=self.keys) for store in stores]
         for store in stores:
             store.database._connection.set_trace_callback(
@@ -125,7 +136,7 @@ class Mishaps(RuleBasedStateMachine):
         """Note what the coordinator has got, from the messages alone."""
         if name == "upload":
             sent = Report.FromString(report)
-            [terms] = [one for one in self.fake.rounds if one.digest == sent.terms_digest]
+            [terms] = [terms for terms in self.fake.rounds if terms.digest == sent.terms_digest]
             task = TASKS[terms.task]
             assert task.purpose in self.held.consents
             cost = terms.charge(squared_norm(self.fake.vectors[sent.id]))
@@ -137,7 +148,8 @@ class Mishaps(RuleBasedStateMachine):
 
     def do(self, process, kill, action, **changes):
         """A call that returns has all of its effect, one that is refused has none, and one that is killed either."""
-        after, self.steps_left = replace(self.held, **changes), kill
+        after = replace(self.held, **changes)
+        self.steps_left = kill
         try:
             action(self.profiles[process])
         except (HoroballError, Killed):
@@ -172,12 +184,16 @@ class Mishaps(RuleBasedStateMachine):
 
     @rule(process=PROCESSES, kill=KILLS)
     def buy(self, process, kill):
-        id_, store = str(next(self.numbers)), self.profiles[0]._store
+        id_ = str(next(self.numbers))
+        store = self.profiles[0]._store
         with store.reading():  # Under a slow clock, a purchase can be dated as early as the last check-in.
             self.bought_at[id_] = store.state.coordinator_time if self.clock.error else self.fake.clock.now()
         purchases = self.held.purchases | {id_}
         self.do(
-            process, kill, lambda one: one.record_purchase("Tea", amount_minor=1, id=id_), purchases=purchases
+            process,
+            kill,
+            lambda profile: profile.record_purchase("Tea", amount_minor=1, id=id_),
+            purchases=purchases,
         )
 
     @rule(process=PROCESSES, kill=KILLS)
@@ -208,17 +224,17 @@ class Mishaps(RuleBasedStateMachine):
         if not self.profiles[0].experiments():
             self.arm = None
         if kill is None and not self.profiles[0].erasure_pending:
-            assert set(self.fake._reports) <= self.others
+            assert set(self.fake._devices) <= self.others
         self.sync(process, kill, Conditions())
 
     @rule(process=PROCESSES, kill=KILLS, conditions=st.builds(Conditions, metered=st.booleans()))
     def sync(self, process, kill, conditions):
         def action(profile):
             was_pending = profile.erasure_pending
-            enrolled = set(self.fake._reports) - self.others
+            enrolled = set(self.fake._devices) - self.others
             result = profile.sync(replace(conditions, network_returned=True))
             if was_pending and not self.remains and (result.erased or not profile.erasure_pending):
-                assert enrolled.isdisjoint(self.fake._reports)
+                assert enrolled.isdisjoint(self.fake._devices)
 
         self.do(process, kill, action)
 
@@ -237,20 +253,17 @@ class Mishaps(RuleBasedStateMachine):
 
     @rule(locked=st.booleans(), offline=st.booleans())
     def lock_and_go_offline(self, locked, offline):
-        self.keys.locked, self.fake.failure = (
-            locked,
-            UnavailableError("UNREACHABLE", "Cut.") if offline else None,
-        )
+        self.keys.locked = locked
+        self.fake.failure = UnavailableError("UNREACHABLE", "Cut.") if offline else None
 
     @rule(keys_too=st.booleans(), older=st.booleans())
     def restore_on_another_phone(self, keys_too, older):
         """An older file knows nothing of what came after it, so the model goes back with it."""
         present = self.copy(self.path), self.held, self.arm, self.spent
-        (path, self.held, self.arm, self.spent), self.backup = (
-            self.backup if older and self.backup else present,
-            present,
-        )
-        self.others, self.keys.locked = set(self.fake._reports), False
+        (path, self.held, self.arm, self.spent) = self.backup if older and self.backup else present
+        self.backup = present
+        self.others = set(self.fake._devices)
+        self.keys.locked = False
         self.keys.secret = self.keys.secret if keys_too else None
         self.open(self.copy(path))
         self.profiles[0].consent(*Purpose, notice_version="1")
@@ -259,7 +272,8 @@ class Mishaps(RuleBasedStateMachine):
 
     @invariant()
     def the_file_holds_just_what_the_person_asked_for(self):
-        held, now = Held.by(self.profiles[1]), self.fake.clock.now()
+        held = Held.by(self.profiles[1])
+        now = self.fake.clock.now()
         expired = {
             id_ for id_ in self.held.purchases - held.purchases if now - self.bought_at[id_] > 179 * DAY
         }
@@ -274,12 +288,12 @@ class Mishaps(RuleBasedStateMachine):
 
     @invariant()
     def an_erased_phone_is_never_known_again(self):
-        assert self.deleted.isdisjoint(self.fake._reports)
+        assert self.deleted.isdisjoint(self.fake._devices)
 
     @invariant()
     def no_budget_is_overdrawn(self):
         for share in BudgetShare:
-            charges = [(at, cost) for one, at, cost in self.spent.values() if one is share]
+            charges = [(at, cost) for payer, at, cost in self.spent.values() if payer is share]
             for start, _ in charges:  # A report is made within a day of its round's opening.
                 total = sum(cost for at, cost in charges if start <= at < start + 89 * DAY)
                 assert total <= self.fake.config.policy.budget(share) * (1 + 1e-9)

@@ -45,7 +45,8 @@ def test_it_has_no_torch(run):
 
 def test_its_phone_joins_every_kind_of_round_and_takes_an_offer(make_world, run):
     world = make_world(start_cohort=2, target_cohort=2, plans_per_period=1)
-    other, reported = world.phone("Tea"), set()
+    other = world.phone("Tea")
+    reported = set()
 
     def sync():
         other.sync()

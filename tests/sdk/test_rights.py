@@ -11,15 +11,16 @@ from tests.harness import COFFEE, SCHEMA, sign_up
 
 def test_an_export_has_what_the_phone_holds_and_infers_and_what_the_server_holds(make_world):
     world = make_world(start_cohort=2)
-    phone, other = world.phone("Espresso"), world.phone()
+    phone = world.phone("Espresso")
+    other = world.phone()
     phone.sync()
     other.sync()
     world.settle()
     phone.sync()
     exported = json.loads(phone.export())
-    assert [one["path"] for one in exported["interests"]] == ["Food > Coffee > Espresso"]
+    assert [interest["path"] for interest in exported["interests"]] == ["Food > Coffee > Espresso"]
     assert (len(exported["consents"]), len(exported["ledger"]), bool(exported["guesses"])) == (3, 1, True)
-    assert [one["task"] for one in exported["coordinator"]["participations"]] == ["census"]
+    assert [entry["task"] for entry in exported["coordinator"]["participations"]] == ["census"]
     world.stop_coordinator()
     assert "Cannot reach" in json.loads(phone.export())["coordinator"]["not_fetched"]
 
@@ -90,7 +91,8 @@ def test_an_erased_file_does_not_show_how_often_it_was_written(tmp_path, monkeyp
     monkeypatch.setattr(secrets, "token_bytes", lambda size: b"\x01" * size)
     headers = []
     for views in 0, 20:
-        fake, path = FakeCoordinator(SCHEMA), tmp_path / f"{views}.db"
+        fake = FakeCoordinator(SCHEMA)
+        path = tmp_path / f"{views}.db"
         fake.add_campaign("Free cup", COFFEE, frequency_cap=FrequencyCap(20))
         with fake.profile(path) as profile:
             sign_up(profile, fake.code(), "Espresso").sync()

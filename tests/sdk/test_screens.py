@@ -75,10 +75,8 @@ def test_a_link_and_the_wallet_give_the_persons_own_variant(fake, phone, arm, ti
 
 def test_a_link_finds_only_an_offer_that_is_for_this_person_and_enters_no_other_experiment(fake, phone):
     fake.add_experiment(["A", "B"], COFFEE, Goal("visit", event="visit"))
-    mine, theirs = (
-        fake.add_campaign("Mine", COFFEE),
-        fake.add_campaign("Theirs", Audience(all_of=(("Tea",),))),
-    )
+    mine = fake.add_campaign("Mine", COFFEE)
+    theirs = fake.add_campaign("Theirs", Audience(all_of=(("Tea",),)))
     phone.sync()
     assert (phone.offer(mine).title, phone.offer(theirs), phone.offer(99)) == ("Mine", None, None)
     assert phone.experiments() == []

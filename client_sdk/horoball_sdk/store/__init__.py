@@ -1,1 +1,1 @@
-"""The phone's one SQLite file. All of the SDK's SQL is in this package."""
+"""The phone's one SQLite file: its connection, its migrations and the statements about each table."""

@@ -1,27 +1,25 @@
-"""The connection to the phone's file: transactions, batches and migrations."""
+"""The connection to a phone's file, with its three kinds of transaction: a read, a write and the app's batch."""
 
 import asyncio
 import secrets
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import sqlite_utils
 
-from horoball.errors import HoroballError, RefusedError
+from horoball.errors import RefusedError
 from horoball_sdk.store.errors import BusyError, StorageError, typed_errors
-from horoball_sdk.store.migrations import migrations
+from horoball_sdk.store.migrations import VERSION, migrations
 
-VERSION = 2
-"""The number of migrations. It is kept in the file's header, so that opening needs no further look."""
 BUSY_SECONDS = 5.0
-IMPATIENT_SECONDS = 0.1
-"""Room for another process's single write, and no more than a screen can wait."""
+"""How long a transaction waits for another process's write before it raises BusyError."""
 _WRITE_COUNT_OFFSETS = (24, 92)
+"""The two places in an SQLite file's header that hold the number of transactions so far."""
 
 
 def _current_task() -> object:
@@ -31,23 +29,17 @@ def _current_task() -> object:
         return None
 
 
-class RedoLog(Protocol):
-    """Writes that were made inside a batch, and must stand although it fails or is killed."""
-
-    @property
-    def exists(self) -> bool: ...
-
-    def replay(self) -> bool:
-        """Make those that the database lacks, inside the caller's transaction. True if there were any."""
-
-    def clear(self) -> None: ...
-
-
 @dataclass
 class _Batch:
-    """The lock keeps other threads out of a batch. Other tasks of its own thread get in wherever it awaits."""
+    """The app's open batch of edits, and the asyncio task that opened it.
+
+    The database's lock keeps other threads out of a batch. Other tasks of the same thread get in wherever the batch
+    awaits, so each transaction checks whose batch is open.
+    """
 
     task: object = field(default_factory=_current_task)
+    savepoints: int = 0
+    """The number of batches that are open inside the outermost one."""
     is_undone: bool = False
 
     @property
@@ -55,16 +47,18 @@ class _Batch:
         return self.task is _current_task()
 
 
-class Database:
-    """Safe across threads. Every statement runs inside `transaction` or `reading`, which span no network call."""
+class PhoneDatabase:
+    """The SQLite connection to one profile's file, which threads may share.
+
+    Every statement runs inside `reading`, `transaction` or `batch`. The SDK holds none of them across a network call.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
         self._lock = threading.RLock()
         self._closed = False
         self._batch: _Batch | None = None
-        self.redo_log: RedoLog | None = None
-        with self._typed_errors():
+        with typed_errors(path):
             # Only a new file is opened here: closing one that is in use would drop SQLite's locks on it.
             with suppress(FileExistsError):
                 path.resolve().touch(0o600, exist_ok=False)  # SQLite's journal copies this mode.
@@ -72,90 +66,98 @@ class Database:
                 path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
             try:
-                # Deleted text is overwritten, and freed pages are cut off the file.
-                self._connection.execute("PRAGMA secure_delete = FAST")
-                self._connection.execute("PRAGMA synchronous = EXTRA")
-                self._connection.execute("PRAGMA fullfsync = ON")  # Apple's fsync stops at the drive's cache.
-                # A long batch would otherwise lock readers out before it commits.
-                self._connection.execute("PRAGMA cache_spill = OFF")
-                if (version := self._connection.execute("PRAGMA user_version").fetchone()[0]) != VERSION:
-                    self._migrate(version)
-                # Cheaper than a new journal each time. It comes last, so that a newer file stays as it was.
-                self._connection.execute("PRAGMA journal_mode = TRUNCATE")
+                self._configure()
             except BaseException:
                 self._connection.close()
                 raise
 
-    def transaction(self) -> AbstractContextManager[None]:
-        """Commit all of the block or none of it. Inside another transaction, it is part of that one."""
-        return self._begun(writing=True)
-
-    def reading(self) -> AbstractContextManager[None]:
-        """The same for a block that writes nothing. It does not wait for another process's batch."""
-        return self._begun(writing=False)
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Give a block that writes nothing one view of the file. A read does not wait for another process's batch."""
+        with self._lock, typed_errors(self.path):
+            self._check(writing=False)
+            with self._begun("BEGIN"):
+                yield
 
     @contextmanager
-    def impatient_transaction(self) -> Iterator[None]:
-        """The same for a write that can be left for later. It soon gives up with BusyError."""
-        with self._lock:
-            self._wait_at_most(IMPATIENT_SECONDS)
-            try:
-                with self.transaction():
-                    yield
-            finally:
-                self._wait_at_most(BUSY_SECONDS)
+    def transaction(self) -> Iterator[None]:
+        """Commit all of a block's writes or none. Inside another transaction or a batch, the block is part of that."""
+        with self._lock, typed_errors(self.path):
+            self._check(writing=True)
+            with self._begun("BEGIN IMMEDIATE"):
+                yield
 
     @contextmanager
     def batch(self) -> Iterator[None]:
-        """A transaction around the app's own code, whose exceptions pass through as they are."""
+        """Hold a transaction around the app's own code, whose exceptions pass through unchanged.
+
+        A batch inside a batch is a savepoint, so it can fail alone.
+        """
         with self._lock:
             self._check(writing=True)
-            outer, batch = self._batch, self._batch or _Batch()
+            outer = self._batch
+            batch = outer or _Batch()
             if not batch.is_own:
-                raise self._busy()
-            with self._typed_errors():
-                if outer:
-                    self.run("SAVEPOINT batch")
-                else:
-                    self._begin_writing()
+                raise _other_task_in_batch()
+            self._control("SAVEPOINT batch" if outer else "BEGIN IMMEDIATE")
             self._batch = batch
+            if outer:
+                batch.savepoints += 1
             try:
                 yield
                 self._check(writing=True)
                 self._control("RELEASE batch" if outer else "COMMIT")
             except BaseException:
-                if not self._closed:
-                    self._undo(batch, whole=outer is None)
+                self._undo(batch, whole=outer is None)
                 raise
             finally:
                 self._batch = outer
-                self._catch_up()
+                if outer:
+                    batch.savepoints -= 1
 
-    @contextmanager
-    def urgent_transaction(self) -> Iterator[bool]:
-        """A transaction to which another task's batch gives way. Yields whether it is inside the caller's own."""
+    def commit_batch_so_far(self) -> None:
+        """Commit what the caller's own batch has written, if there is one, and let the batch go on from here.
+
+        If another process takes the write lock in between and keeps it, the rest of the batch fails as undone.
+        """
         with self._lock:
-            self.undo_other_tasks_batch()
-            with self.transaction():
-                yield self._batch is not None and self._batch.is_own
+            if self._batch and self._batch.is_own:
+                self._control("COMMIT")
+                with suppress(BusyError):
+                    self._control("BEGIN IMMEDIATE")
+                    for _ in range(self._batch.savepoints):
+                        self._control("SAVEPOINT batch")
 
     def undo_other_tasks_batch(self) -> None:
-        """For what must be stored now. That batch cannot end while this task waits, so it fails instead."""
+        """Roll back a batch that another asyncio task has open, to make way for a write that must be stored now.
+
+        The caller cannot wait for that batch, which runs only when the caller yields to the event loop.
+        """
         with self._lock:
-            if self._batch and not self._batch.is_own and not self._closed:
+            if self._batch and not self._batch.is_own:
                 self._undo(self._batch, whole=True)
 
-    def refuse_inside_transaction(self, action: str) -> None:
-        """For what cannot be taken back, and so must never be rolled back with the caller's other writes."""
+    def refuse_inside_batch(self, action: str) -> None:
+        """Raise INSIDE_BATCH if a batch is open, for an action whose writes must never be rolled back with it."""
         with self._lock:
             if self._batch and (self._batch.is_own or not self._batch.is_undone):
                 raise RefusedError("INSIDE_BATCH", f"{action} cannot be called inside a batch.")
+
+    @contextmanager
+    def waiting_at_most(self, seconds: float) -> Iterator[None]:
+        """Shorten how long the transactions of a block wait for another process's write."""
+        with self._lock:
+            self._control(f"PRAGMA busy_timeout = {round(seconds * 1_000)}")
+            try:
+                yield
+            finally:
+                self._control(f"PRAGMA busy_timeout = {round(BUSY_SECONDS * 1_000)}")
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         return self._connection.execute(sql, parameters).fetchall()
 
     def run(self, sql: str, *parameters: object) -> int:
-        """Return the number of rows changed."""
+        """Execute one SQL statement, and return the number of rows that it changed."""
         return self._connection.execute(sql, parameters).rowcount
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
@@ -164,78 +166,56 @@ class Database:
     def hide_write_count(self) -> None:
         """Put a random number in place of the count of transactions that SQLite keeps in the file's header.
 
-        SQLite only compares it, to see whether another connection has written. No statement sets it.
+        SQLite only compares the count, to see whether another connection has written. No SQL statement sets it.
         """
-        with self._lock, self._typed_errors(), self._connection:
-            self._connection.execute("BEGIN EXCLUSIVE")
+        with self._lock, typed_errors(self.path), self._connection:
+            self.run("BEGIN EXCLUSIVE")
             count = secrets.token_bytes(4)
-            with self._path.open(
-                "r+b", buffering=0
-            ) as file:  # Closing it drops the lock, so nothing may follow.
+            # Closing this second handle drops SQLite's lock, so no statement may follow it.
+            with self.path.open("r+b", buffering=0) as file:
                 for offset in _WRITE_COUNT_OFFSETS:
                     file.seek(offset)
                     file.write(count)
 
     def scrub(self) -> None:
-        """Rewrite the file from its live rows alone."""
-        with self._lock, self._typed_errors():
-            self._connection.execute("VACUUM")
+        """Rewrite the database's file from its live rows alone, so that nothing deleted stays in it."""
+        with self._lock:
+            self._control("VACUUM")
 
     def close(self) -> None:
-        """A batch that is still open fails."""
+        """Close the connection to the file. A batch that is still open is rolled back, and fails."""
         with self._lock:
-            try:
-                if self._batch and not self._closed:
-                    self._undo(self._batch, whole=True)
-            finally:
-                self._closed = True
-                self._connection.close()
+            self._closed = True
+            self._connection.close()
 
-    def _migrate(self, version: int) -> None:
+    def _configure(self) -> None:
+        self.run("PRAGMA secure_delete = FAST")  # Deleted text is overwritten.
+        self.run("PRAGMA synchronous = EXTRA")
+        self.run("PRAGMA fullfsync = ON")  # Apple's plain fsync stops at the drive's cache.
+        self.run("PRAGMA cache_spill = OFF")  # Or a long batch would lock readers out before it commits.
+        [(version,)] = self.rows("PRAGMA user_version")
         if version > VERSION:
-            raise StorageError("NEWER_DATABASE", f"{self._path} was written by a newer Horoball.")
-        self._connection.execute("PRAGMA auto_vacuum = FULL")
-        database = sqlite_utils.Database(self._connection, execute_plugins=False)
-        with self.transaction():
-            migrations.apply(database)
-            self.run(f"PRAGMA user_version = {VERSION}")
+            raise StorageError("NEWER_DATABASE", f"{self.path} was written by a newer Horoball.")
+        if version < VERSION:
+            self.run("PRAGMA auto_vacuum = FULL")  # Freed pages are cut off the file.
+            database = sqlite_utils.Database(self._connection, execute_plugins=False)
+            with self.transaction():
+                migrations.apply(database)
+                self.run(f"PRAGMA user_version = {VERSION}")
+        # Truncating is cheaper than making a new journal each time. It is set last, to leave a newer file as it was.
+        self.run("PRAGMA journal_mode = TRUNCATE")
 
     @contextmanager
-    def _begun(self, *, writing: bool) -> Iterator[None]:
-        with self._lock, self._typed_errors():
-            self._check(writing=writing)
-            if self._connection.in_transaction:
-                yield
-                return
-            if writing:
-                self._begin_writing()
-            else:
-                self._catch_up()
-                self.run("BEGIN")
+    def _begun(self, begin: str) -> Iterator[None]:
+        if self._connection.in_transaction:
+            yield
+        else:
+            self.run(begin)
             with self._connection:
                 yield
 
-    def _begin_writing(self) -> None:
-        """With the write lock, no batch is running. So what the log holds is committed first, and the log removed."""
-        self.run("BEGIN IMMEDIATE")
-        try:
-            while self.redo_log and self.redo_log.exists:
-                if self.redo_log.replay():
-                    self.run("COMMIT")
-                    self.run("BEGIN IMMEDIATE")
-                else:
-                    self.redo_log.clear()
-        except BaseException:
-            self._connection.rollback()
-            raise
-
-    def _catch_up(self) -> None:
-        """Do that now, unless a batch is still running or nothing can be written."""
-        if not self._closed and self.redo_log and self.redo_log.exists:
-            with suppress(HoroballError), self.impatient_transaction():
-                pass
-
     def _check(self, *, writing: bool) -> None:
+        """Refuse a transaction if the file is closed, the caller's batch is undone, or a write meets another's."""
         if self._closed:
             raise RefusedError("CLOSED", "The profile is closed.")
         if (batch := self._batch) is None:
@@ -244,37 +224,34 @@ class Database:
             message = "The batch was undone, by a failed write or by another task's withdrawal or erasure."
             raise RefusedError("BATCH_UNDONE", message)
         if writing and not (batch.is_own or batch.is_undone):
-            raise self._busy()
+            raise _other_task_in_batch()
 
     def _undo(self, batch: _Batch, *, whole: bool) -> None:
-        if batch.is_undone:
+        """Roll back a whole batch, or only its innermost savepoint."""
+        if batch.is_undone or self._closed:
             return
-        with self._typed_errors():
+        with typed_errors(self.path):
             batch.is_undone = whole or not self._connection.in_transaction
             if batch.is_undone:
                 self._connection.rollback()
             else:
                 self.run("ROLLBACK TO batch")
                 self.run("RELEASE batch")
-                if self.redo_log and self.redo_log.exists:
-                    self.redo_log.replay()
-
-    def _busy(self) -> BusyError:
-        return BusyError("DATABASE_BUSY", "Another task is inside a batch. Do not await inside one.")
-
-    def _wait_at_most(self, seconds: float) -> None:
-        self._control(f"PRAGMA busy_timeout = {round(seconds * 1_000)}")
 
     def _control(self, statement: str) -> None:
-        with self._typed_errors():
-            self._connection.execute(statement)
-
-    def _typed_errors(self) -> AbstractContextManager[None]:
-        return typed_errors(self._path)
+        with typed_errors(self.path):
+            self.run(statement)
 
 
-class Table:
-    """The statements about one table. They run inside the caller's transaction."""
+class PhoneTable:
+    """The base of the classes that each hold the SQL for one table. The caller provides the transaction."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: PhoneDatabase) -> None:
         self._database = database
+
+
+def _other_task_in_batch() -> BusyError:
+    return BusyError("DATABASE_BUSY", "Another task is inside a batch. Do not await inside one.")
+
+
+Database = PhoneDatabase  # MOVED  # noqa

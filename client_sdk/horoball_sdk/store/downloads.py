@@ -1,31 +1,36 @@
-"""The public things that a phone has downloaded, kept by digest."""
+"""The public files that a phone has downloaded (a schema, a model and a catalog), kept by digest."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from horoball.errors import RefusedError
-from horoball_sdk.store.database import Table
+from horoball_sdk.store.database import PhoneTable
 
 
 @dataclass(frozen=True)
 class Download:
-    """Equal digests mean equal bytes, so what was decoded from one serves for the other, unread."""
+    """A public file's digest, with a way to read its bytes.
+
+    Downloads with equal digests compare equal, so a cache of decoded files can answer without reading the bytes.
+    """
 
     digest: bytes
     read: Callable[[], bytes] = field(compare=False, repr=False)
 
 
-class DownloadStore(Table):
+class DownloadStore(PhoneTable):
+    """The table of the public files that the phone has in use."""
+
     def find(self, digest: bytes) -> Download | None:
         found = self._database.rows("SELECT 1 FROM downloads WHERE digest = ?", digest)
         return Download(digest, lambda: self._read(digest)) if found else None
 
     def receive(self, digest: bytes, content: bytes) -> Download:
-        """Take bytes that match their digest. They are stored only if `keep` is given them."""
+        """Wrap bytes that have just arrived and match their digest. They are stored only when passed to `keep`."""
         return Download(digest, lambda: content)
 
     def keep(self, downloads: Iterable[Download]) -> None:
-        """Store these, and drop any that the state no longer names."""
+        """Store the given downloads, and delete every earlier one whose digest the phone's state no longer names."""
         self._database.run("DELETE FROM downloads WHERE digest NOT IN (SELECT value FROM state)")
         for download in downloads:
             if not self.find(download.digest):

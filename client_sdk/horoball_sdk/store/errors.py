@@ -1,4 +1,4 @@
-"""What can go wrong with the phone's file."""
+"""The errors that the SDK raises when it cannot use a profile's file."""
 
 import errno
 import sqlite3
@@ -10,23 +10,28 @@ from horoball.errors import HoroballError
 
 
 class StorageError(HoroballError):
-    """The database could not be used. The call changed nothing, and nothing was deleted."""
+    """The profile's file could not be used. The call changed nothing, and nothing was deleted.
+
+    The reason is NEWER_DATABASE if a newer SDK wrote the file, and STORAGE_FAILED for any trouble that has no
+    subclass of its own.
+    """
 
 
 class BusyError(StorageError):
-    """Another process or task is writing. The same call may work later."""
+    """Another process or task is writing the profile's file (DATABASE_BUSY). The same call may work later."""
 
 
 class DiskFullError(StorageError):
-    """There is no room to write. Reading still works."""
+    """The disk has no room to write the profile's file (DISK_FULL). Reading still works."""
 
 
 class CorruptDatabaseError(StorageError):
-    """The file is damaged. It is left as it is, for the app to set aside or recover."""
+    """The profile's file is damaged (CORRUPT_DATABASE). The SDK leaves it for the app to set aside or recover."""
 
 
 @contextmanager
 def typed_errors(path: Path) -> Iterator[None]:
+    """Turn the errors that SQLite or the operating system raise about a file into StorageErrors."""
     try:
         yield
     except (sqlite3.DatabaseError, OSError) as error:

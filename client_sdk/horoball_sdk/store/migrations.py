@@ -2,6 +2,11 @@
 
 from sqlite_utils import Database, Migrations
 
+from horoball.credentials import hashed
+
+VERSION = 3
+"""The number of migrations. A file keeps it in its header, so that opening an up-to-date file reads nothing more."""
+
 migrations = Migrations("horoball")
 
 
@@ -77,3 +82,20 @@ def sliding_window(database: Database) -> None:
         "UPDATE interests SET expires_at = strftime('%s', expires_at) WHERE typeof(expires_at) = 'text'",
     ):
         database.execute(statement)
+
+
+@migrations()
+def upgrade_once(database: Database) -> None:
+    """Record the hash of an unspent enrolment code, and note whether accepted offers are missing from the wallet.
+
+    A spent code whose hash was never kept gets no row in place of a zero byte. `horoball_sdk.upgrading` fills the
+    wallet, since only the app's configuration says which listings a phone may use.
+    """
+    database.execute("DELETE FROM state WHERE name = 'code_hash' AND value = x'00'")
+    for (code,) in database.execute("SELECT value FROM state WHERE name = 'enrolment_code'").fetchall():
+        database.execute("INSERT OR IGNORE INTO state VALUES ('code_hash', ?)", [hashed(code)])
+    # An event of kind 0 is an acceptance.
+    database.execute(
+        """INSERT INTO state SELECT 'has_unfilled_wallet', 1 WHERE EXISTS
+           (SELECT campaign_id FROM events WHERE kind = 0 EXCEPT SELECT campaign_id FROM wallet)"""
+    )

@@ -1,78 +1,77 @@
-"""The phone's single values, each a typed attribute over one row of the `state` table."""
+"""The phone's single stored values, each a typed attribute over one row of the `state` table."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from horoball_sdk.store.database import Database
+from horoball_sdk.store.database import PhoneTable
 
 Value = TypeVar("Value")
 
 
-class _Stored(Generic[Value]):
-    """Its type's empty value is stored as no row, and a value that is already there costs no write."""
+class StoredValue(Generic[Value]):
+    """A descriptor that reads and writes the row of the `state` table that has the attribute's name.
+
+    The type's empty value is stored as no row, and setting the value that is already there costs no write.
+    """
 
     def __init__(self, kind: Callable[..., Value]) -> None:
-        self._kind, self._default = kind, kind()
+        self._kind = kind
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, state: "State", owner: type | None = None) -> Value:
-        found = state.database.rows("SELECT value FROM state WHERE name = ?", self._name)
-        return self._kind(found[0][0]) if found else self._default
+    def __get__(self, table: PhoneTable, owner: type | None = None) -> Value:
+        found = table._database.rows("SELECT value FROM state WHERE name = ?", self._name)
+        return self._kind(found[0][0]) if found else self._kind()
 
-    def __set__(self, state: "State", value: Value) -> None:
-        if value == self._default:
-            state.database.run("DELETE FROM state WHERE name = ?", self._name)
-        elif value != self.__get__(state):
-            state.database.run("INSERT OR REPLACE INTO state (name, value) VALUES (?, ?)", self._name, value)
+    def __set__(self, table: PhoneTable, value: Value) -> None:
+        if not value:
+            table._database.run("DELETE FROM state WHERE name = ?", self._name)
+        elif value != self.__get__(table):
+            table._database.run("INSERT OR REPLACE INTO state (name, value) VALUES (?, ?)", self._name, value)
 
 
-class State:
-    """The attributes' names are those of the stored rows, so renaming one needs a migration."""
+class PhoneState(PhoneTable):
+    """The phone's single stored values. Each attribute names a stored row, so renaming one needs a migration."""
 
-    adult = _Stored(bool)
-    credential = _Stored(str)
-    """Unused if the app has a key store of its own."""
-    credential_hash = _Stored(bytes)
-    """Tells this profile's credential from any other in the key store."""
-    deployment = _Stored(str)
-    enrolment_code = _Stored(str)
-    """A code that has yet to be spent."""
-    code_hash = _Stored(bytes)
-    """Of the last code given, so that giving it again does no harm."""
-    enrolled = _Stored(bool)
-    erasing = _Stored(bool)
-    """The coordinator has yet to confirm that it has forgotten this phone."""
-    has_legacy_rounds = _Stored(bool)
-    """The phone joined rounds of protocol version 1, and has yet to ask what became of them."""
-    last_withdrawal = _Stored(str)
-    """The id of the last line of the withdrawal log that has been made."""
-    lot_secret = _Stored(bytes)
-    """The key of the phone's random draws, which keeps each of them fixed."""
+    adult = StoredValue(bool)
+    lot_secret = StoredValue(bytes)
+    """The secret key of the phone's random draws, which keeps its draw for each campaign fixed."""
 
-    # The digests of the downloads in use.
-    schema = _Stored(bytes)
-    model = _Stored(bytes)
-    refused_model = _Stored(bytes)
-    """The published model, if the phone lacks it or cannot use it. The catalog's thresholds are then of no use."""
-    catalog = _Stored(bytes)
-    catalog_at = _Stored(float)
-    catalog_seconds = _Stored(int)
-    """How long after `catalog_at` the catalog may be used."""
-    resolving = _Stored(bool)
-    """A new schema has arrived, and the names recorded before it have yet to be looked up."""
+    credential = StoredValue(str)
+    """The default key store's secret string. It stays empty if the app has a key store of its own."""
+    credential_hash = StoredValue(bytes)
+    """The hash of this profile's device credential, which tells it from any other in the key store."""
+    deployment = StoredValue(str)
+    """The id of the deployment that the profile belongs to, or empty while that is not known."""
+    enrolment_code = StoredValue(str)
+    """The enrolment code that the app gave, until a sync spends it."""
+    code_hash = StoredValue(bytes)
+    """The hash of the last enrolment code, by which an enrolled profile knows its own code when given it again."""
+    enrolled = StoredValue(bool)
+    erasing = StoredValue(bool)
+    """True from an erasure until the coordinator confirms that it has forgotten this phone."""
 
-    # The two clocks at the last check-in.
-    coordinator_time = _Stored(float)
-    checked_in_at = _Stored(float)
+    # The digests of the three downloads in use.
+    schema = StoredValue(bytes)
+    model = StoredValue(bytes)
+    catalog = StoredValue(bytes)
+    refused_model = StoredValue(bytes)
+    """The published model's digest if the phone lacks it or cannot use it. Offers that need it are then left out."""
+    catalog_at = StoredValue(float)
+    """The phone's clock at the start of the last sync that adopted or confirmed the catalog."""
+    catalog_seconds = StoredValue(int)
+    """How long the catalog may be used after the sync that adopted or confirmed it."""
+    resolving = StoredValue(bool)
+    """True from the arrival of a new schema until the person's unresolved interests have been looked up in it."""
 
-    failures = _Stored(int)
-    """Failed syncs since the last good one."""
-    failed_at = _Stored(float)
-    backoff_seconds = _Stored(float)
-    was_offline = _Stored(bool)
-    """The last failure was to reach the coordinator, so the network's return ends the wait."""
+    # The coordinator's clock and the phone's, at the last check-in.
+    coordinator_time = StoredValue(float)
+    checked_in_at = StoredValue(float)
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    failures = StoredValue(int)
+    """The number of syncs that have failed since the last one that worked."""
+    failed_at = StoredValue(float)
+    backoff_seconds = StoredValue(float)
+    was_offline = StoredValue(bool)
+    """True if the last failed sync did not reach the coordinator, so that the network's return ends the backoff."""

@@ -1,77 +1,66 @@
-"""Fetching what the coordinator publishes, and taking it into use."""
+"""The step of a sync that fetches the published schema, model and catalog, and takes them into use."""
 
 import secrets
 
 from horoball.errors import InvalidError
 from horoball.purposes import Purpose
-from horoball.wire.public import digest_of
 from horoball_sdk import decoding
 from horoball_sdk.store.downloads import Download
 from horoball_sdk.sync.result import LONGEST_WAIT_SECONDS, METERED_BYTES
-from horoball_sdk.sync.session import Session
+from horoball_sdk.sync.session import EMPTY_CATALOG, SyncSession
 from horoball_sdk.sync.transport import CheckIn
 
-_EMPTY = digest_of(b"")
-"""The digest of a catalog with no campaigns."""
 
-
-def adopt(session: Session, check_in: CheckIn, *, metered: bool) -> None:
+def adopt(session: SyncSession, check_in: CheckIn, *, metered: bool) -> None:
     """Take up the published schema, model and catalog together, once each has passed its checks.
 
     On a metered network, a large schema or catalog leaves all three for later. A large model leaves only itself.
     """
-    phone, store, state = session.phone, session.phone.store, session.phone.store.state
+    phone = session.phone
+    store = phone.store
+    state = store.state
 
     def must_wait(digest: bytes, size_bytes: int) -> bool:
         return metered and size_bytes > METERED_BYTES and store.downloads.find(digest) is None
 
     with store.transaction():
         wants_offers = store.consents.given(Purpose.OFFERS)
-        if must_wait(check_in.schema_digest, check_in.schema_bytes) or (
-            wants_offers and must_wait(check_in.catalog_digest, check_in.catalog_bytes)
-        ):
-            return
-        lacks_model = must_wait(published := check_in.model_digest, check_in.model_bytes)
-    schema, models = (
-        fetch(session, check_in.schema_digest),
-        [] if lacks_model else [fetch(session, published)],
-    )
-    catalog = fetch(session, check_in.catalog_digest if wants_offers else _EMPTY)
-    decoding.catalog_of(schema, phone.config.sensitive, catalog)
+        lacks_schema = must_wait(check_in.schema_digest, check_in.schema_bytes)
+        lacks_model = must_wait(check_in.model_digest, check_in.model_bytes)
+        lacks_catalog = wants_offers and must_wait(check_in.catalog_digest, check_in.catalog_bytes)
+    if lacks_schema or lacks_catalog:
+        return
+    schema = session.fetch(check_in.schema_digest)
+    model = None if lacks_model else session.fetch(check_in.model_digest)
+    catalog = session.fetch(check_in.catalog_digest if wants_offers else EMPTY_CATALOG)
+    decoding.catalog_of(schema, phone.config.sensitive, catalog)  # An invalid one fails the sync here.
     own_schema = decoding.own_schema(schema, phone.config.sensitive)
-    is_usable = any(_can_use(session, schema, model) for model in models)
+    has_usable_model = model is not None and _can_use(session, schema, model)
     with store.transaction():
         session.require_consent()
-        last_good = state.model if schema.digest == state.schema else b""
-        state.model, state.refused_model = (published, b"") if is_usable else (last_good, published)
-        state.resolving = resolving = state.resolving or schema.digest != state.schema
-        state.schema, state.catalog = schema.digest, catalog.digest
-        store.downloads.keep([schema, *models, catalog])
+        is_new_schema = schema.digest != state.schema
+        if has_usable_model:
+            state.model = check_in.model_digest
+        elif is_new_schema:  # The last good model fits only its own schema.
+            state.model = b""
+        state.refused_model = b"" if has_usable_model else check_in.model_digest
+        must_resolve = state.resolving or is_new_schema
+        state.resolving = must_resolve
+        state.schema = schema.digest
+        state.catalog = catalog.digest
+        store.downloads.keep(filter(None, (schema, model, catalog)))
         state.lot_secret = state.lot_secret or secrets.token_bytes(16)
         state.catalog_at = session.started_at if wants_offers else 0
         state.catalog_seconds = min(check_in.catalog_lifetime_seconds, LONGEST_WAIT_SECONDS)
-    if resolving:
-        # The index of names is built first, whether or not this person's words will need it.
+    if must_resolve:
+        # The index of names is built before the padding starts, whether or not this person's interests need it.
         with phone.padded_transaction(len(own_schema.taxonomy.by_text)):
             phone.interests().resolve_pending()
             state.resolving = False
 
 
-def fetch(session: Session, digest: bytes) -> Download:
-    store = session.phone.store
-    with store.transaction():
-        if found := store.downloads.find(digest):
-            return found
-    content = b"" if digest == _EMPTY else session.call(session.phone.transport.download, digest)
-    session.result.downloaded_bytes += len(content)
-    if digest_of(content) != digest:
-        raise InvalidError(
-            "WRONG_DOWNLOAD", "The coordinator sent bytes that do not have the digest it named."
-        )
-    return store.downloads.receive(digest, content)
-
-
-def _can_use(session: Session, schema: Download, model: Download) -> bool:
+def _can_use(session: SyncSession, schema: Download, model: Download) -> bool:
+    """Return whether a downloaded model is valid for a schema. If not, note the refusal in the sync's result."""
     try:
         decoding.model_of(schema, model)
     except InvalidError as refusal:

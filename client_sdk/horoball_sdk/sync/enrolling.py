@@ -1,11 +1,12 @@
-"""The calls that begin and end an enrolment."""
+"""The steps of a sync that begin and end a phone's enrolment with the coordinator."""
 
 from horoball.credentials import hashed
 from horoball.errors import ConflictError, RefusedError, UnauthenticatedError
-from horoball_sdk.sync.session import Session
+from horoball_sdk.sync.session import SyncSession
 
 
-def finish_erasure(session: Session) -> None:
+def finish_erasure(session: SyncSession) -> None:
+    """Ask the coordinator to forget the phone, if the person has erased the profile and it has yet to confirm."""
     with session.phone.store.transaction():
         if not session.phone.store.state.erasing:
             return
@@ -13,14 +14,17 @@ def finish_erasure(session: Session) -> None:
     session.result.erased = True
 
 
-def enrol(session: Session) -> None:
-    """Give the session its credential, and spend the code if the phone is not enrolled."""
-    store, state, enrolment = session.phone.store, session.phone.store.state, session.phone.enrolment
+def enrol(session: SyncSession) -> None:
+    """Give a sync the phone's credential, and first spend the enrolment code if the phone is not enrolled."""
+    store = session.phone.store
+    enrolment = session.phone.enrolment
     while True:
         with store.transaction():
             session.require_consent()
-            is_enrolled, code, has_credential = state.enrolled, state.enrolment_code, state.credential_hash
-            stops = session.stops
+            is_enrolled = store.state.enrolled
+            code = store.state.enrolment_code
+            has_credential = bool(store.state.credential_hash)
+            stops = store.sync_lock.stops
         credential = enrolment.credential() if has_credential else enrolment.create_credential()
         if is_enrolled:
             session.credential = credential
@@ -32,32 +36,36 @@ def enrol(session: Session) -> None:
         except ConflictError:
             if not has_credential:
                 raise
-            # The reply to an earlier code was lost. The payee is the one whose code was given last.
+            # An earlier code enrolled this credential, and the reply was lost. The code given last names the payee.
             _delete(session, credential)
 
 
-def _spend(session: Session, code: str, credential: str) -> None:
-    """Its writes are left out if the person has erased, or the app has given another code, meanwhile."""
-    store, state = session.phone.store, session.phone.store.state
+def _spend(session: SyncSession, code: str, credential: str) -> None:
+    """Enrol a credential with a code. Nothing is stored if the person erased, or the code changed, during the call."""
+    store = session.phone.store
     try:
-        session.pacer.call(session.phone.transport.enrol, code, credential)
+        session.slots.call(session.phone.transport.enrol, code, credential)
     except UnauthenticatedError:
         with store.transaction():
-            if state.enrolment_code == code:
-                state.enrolment_code = ""
+            if store.state.enrolment_code == code:
+                store.state.enrolment_code = ""
         raise
     with store.transaction():
-        if state.enrolment_code == code:
-            state.enrolment_code, state.credential_hash, state.enrolled = "", hashed(credential), True
+        if store.state.enrolment_code == code:
+            store.state.enrolment_code = ""
+            store.state.credential_hash = hashed(credential)
+            store.state.enrolled = True
 
 
-def _delete(session: Session, credential: str) -> None:
-    session.pacer.wait()
+def _delete(session: SyncSession, credential: str) -> None:
+    """Have the coordinator forget a credential, and then forget it on the phone."""
+    session.slots.wait()
     try:
-        session.pacer.call(session.phone.transport.delete, credential)
+        session.slots.call(session.phone.transport.delete, credential)
     except UnauthenticatedError:  # An earlier request got through, unless this is another coordinator.
-        with session.phone.store.reading():
-            if not session.phone.store.state.deployment:
-                message = "This coordinator does not know the profile. If it is the right one, enrol with a new code."
-                raise RefusedError("WRONG_DEPLOYMENT", message) from None
+        if not session.phone.enrolment.knows_deployment():
+            message = (
+                "This coordinator does not know the profile. If it is the right one, enrol with a new code."
+            )
+            raise RefusedError("WRONG_DEPLOYMENT", message) from None
     session.phone.enrolment.forget(credential)

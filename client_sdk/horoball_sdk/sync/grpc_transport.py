@@ -1,4 +1,4 @@
-"""The phone's calls over gRPC."""
+"""The transport that carries a phone's calls to the coordinator over gRPC."""
 
 import threading
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from horoball_sdk.sync.transport import Call, CheckIn, LegacyRound, Statement
 
 
 class GrpcTransport:
-    """One TLS connection, made at the first call. Phones in one process may share it."""
+    """A Transport over one gRPC connection with TLS, made at the first call. Phones in one process may share it."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -31,7 +31,10 @@ class GrpcTransport:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Hang up when the last such block ends. An idle channel would keep the radio awake, or keep redialling."""
+        """Keep the connection for a block, and hang up when the last such block ends.
+
+        An idle channel would keep the phone's radio awake, or keep redialling.
+        """
         with self._lock:
             self._users += 1
         try:
@@ -71,16 +74,13 @@ class GrpcTransport:
         return Statement(**_fields_of(Statement, self.invoke("GetStatement", pb.GetStatementRequest(), call)))
 
     def export(self, call: Call) -> dict[str, Any]:
-        reply = self.invoke("ExportDevice", pb.ExportDeviceRequest(), call)
-        return MessageToDict(
-            reply, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-        )
+        return exported(self.invoke("ExportDevice", pb.ExportDeviceRequest(), call))
 
     def delete(self, call: Call) -> None:
         self.invoke("DeleteDevice", pb.DeleteDeviceRequest(), call)
 
     def invoke(self, rpc: str, request: Any, call: Call) -> Any:
-        """Every call goes through here, so a subclass can watch them all."""
+        """Make one call of DeviceService by name. Every call goes through here, so a subclass can watch them all."""
         with self._lock:
             if self._closed:
                 raise UnavailableError("CLOSED", "The connection was closed.")
@@ -95,12 +95,18 @@ class GrpcTransport:
             raise UnavailableError("CLOSED", "The connection was closed.") from None
 
     def close(self) -> None:
-        """Cancel any call under way."""
+        """Close the connection for good, and cancel any call under way."""
         with self._lock:
             self._closed = True
             if self._connection is not None:
                 self._connection[0].close()
 
 
+def exported(reply: pb.ExportDeviceResponse) -> dict[str, Any]:
+    """Return what the coordinator holds about a phone as values that JSON can carry, with the empty fields too."""
+    return MessageToDict(reply, always_print_fields_with_no_presence=True, preserving_proto_field_name=True)
+
+
 def _fields_of(kind: type, message: Any) -> dict[str, Any]:
-    return {one.name: getattr(message, one.name) for one in fields(kind)}
+    """Return the values that a protobuf message has for the fields of a dataclass, by name."""
+    return {field.name: getattr(message, field.name) for field in fields(kind)}

@@ -1,4 +1,4 @@
-"""What goes into a sync, and what comes out."""
+"""What an app tells a sync about the device, and what the sync tells the app."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -7,30 +7,47 @@ from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError
 
 SKIPPED_SECONDS = 3_600
-"""When to try again after a sync that was skipped."""
+"""How long to wait after a sync that a low battery, a metered network or another running sync cut short."""
 NOT_READY_SECONDS = 60
-"""The same when it lacked consent, a code or the key store. Such a sync uses no network."""
+"""How long to wait after a sync that lacked consent, a code or the key store. Such a sync uses no network."""
 LONGEST_WAIT_SECONDS = 7 * DAY_SECONDS
-"""No server can put the next sync, or a catalog's expiry, further off."""
+"""The furthest that a server can put off the next sync, or a catalog's expiry."""
 METERED_BYTES = 2**20
-"""The largest download on a metered network: about one photo."""
+"""The largest download that a phone makes on a metered network: about one photo."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Conditions:
-    """What the host app knows about the device now."""
+    """What the app knows about the device when it calls `Profile.sync`.
+
+    Attributes:
+        metered: The network costs money. The sync enrols and makes downloads of up to 1 MiB, but joins no round.
+        battery_low: The battery is low. The sync only finishes an erasure.
+        network_returned: The device has just come back online. The sync does not wait out an earlier failure to
+            reach the coordinator.
+        downloads_only: The sync must join no round, as at a first run before the person has said what they like.
+    """
 
     metered: bool = False
-    """Enrol and make the small downloads, but join no round."""
     battery_low: bool = False
-    """Do nothing but finish an erasure."""
     network_returned: bool = False
-    """Do not wait out a failure to reach the coordinator."""
     downloads_only: bool = False
-    """Join no round, as at a first run before the person has said what they like."""
 
 
 class Outcome(StrEnum):
+    """How a sync ended.
+
+    Attributes:
+        SYNCED: The sync did all that it was asked to.
+        FAILED: The network, a server or the key store failed, as `SyncResult.error` says.
+        NO_CONSENT: The person consents to nothing, so the sync was skipped.
+        NOT_ENROLLED: The profile has neither an enrolment nor a code, so the sync was skipped.
+        METERED: The network is metered, so the sync made only small downloads.
+        BATTERY_LOW: The battery is low, so the sync did nothing but finish an erasure.
+        BACKING_OFF: The wait after an earlier failure is not over, so the sync was skipped.
+        ALREADY_SYNCING: Another thread or process is syncing the same profile, so this sync was skipped.
+    """
+
     SYNCED = "synced"
     FAILED = "failed"
     NO_CONSENT = "no consent"
@@ -43,20 +60,30 @@ class Outcome(StrEnum):
 
 @dataclass(kw_only=True)
 class SyncResult:
+    """What one sync did, and when the app should sync again.
+
+    Attributes:
+        outcome: How the sync ended.
+        next_sync_seconds: How long to wait before the next sync.
+        reported: The task of each report that the coordinator accepted.
+        refusals: Why the phone left out a round or a model, or dropped a report. None of them fails the sync.
+        upgrade_needed: The coordinator uses a protocol, task or model that this SDK does not know. What the SDK does
+            know goes on working.
+        error: Why the sync failed, or None if it did not.
+        erased: The coordinator confirmed in this sync that it has forgotten the phone.
+        clock_error_seconds: How far the phone's clock is ahead of the coordinator's, or behind it if negative. An
+            error of up to five minutes is given as zero.
+        downloaded_bytes: The size of the public files that the sync downloaded.
+        uploaded_bytes: The size of the reports that the coordinator accepted.
+    """
+
     outcome: Outcome = Outcome.SYNCED
     next_sync_seconds: float = SKIPPED_SECONDS
-    """When to call again."""
     reported: list[str] = field(default_factory=list)
-    """The task of each report that the coordinator accepted."""
     refusals: list[HoroballError] = field(default_factory=list)
-    """Rounds that the phone would not join, a model that it could not use, and reports that were dropped."""
     upgrade_needed: bool = False
-    """The coordinator has moved on to something that this SDK does not know. What it does know goes on working."""
     error: HoroballError | None = None
-    """Why the sync failed."""
     erased: bool = False
-    """The coordinator confirmed that it has forgotten this phone."""
     clock_error_seconds: float = 0.0
-    """How far the phone's clock is ahead of the coordinator's, or if negative behind. Zero within five minutes."""
     downloaded_bytes: int = 0
     uploaded_bytes: int = 0

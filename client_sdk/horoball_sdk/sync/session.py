@@ -1,38 +1,60 @@
-"""The calls of one sync: each leaves in a slot, and none after the person has withdrawn or erased."""
+"""The calls of one sync: each leaves in a time slot, and none leaves after the person has withdrawn or erased."""
 
 from collections.abc import Callable
 
-from horoball.errors import UnavailableError
+from horoball.errors import InvalidError, UnavailableError
+from horoball.wire.public import digest_of
 from horoball_sdk.phone import Phone
-from horoball_sdk.sync.pacing import Pacer, Reply
+from horoball_sdk.store.downloads import Download
 from horoball_sdk.sync.result import SyncResult
+from horoball_sdk.sync.timing_slots import Reply, TimingSlots
+
+EMPTY_CATALOG = digest_of(b"")
+"""The digest of a catalog with no campaigns, which a phone never needs to download."""
 
 
-class Session:
+class SyncSession:
+    """What the steps of one sync share: the phone, its credential, the time slots and the result so far."""
+
     def __init__(self, phone: Phone, timeout_seconds: float) -> None:
-        self.phone, self.pacer, self.result = phone, Pacer(phone.clock, timeout_seconds), SyncResult()
+        self.phone = phone
+        self.slots = TimingSlots(phone.clock, timeout_seconds)
+        self.result = SyncResult()
         self.started_at = phone.clock.now()
         self.credential = ""
 
-    @property
-    def stops(self) -> int:
-        """Read it in the same transaction as what is to be sent, and give it to `wait_for_slot`."""
-        return self.phone.store.sync_lock.stops
-
     def call(self, method: Callable[..., Reply], *arguments: object) -> Reply:
+        """Make a call through a Transport's method in the next time slot, if the person still consents by then."""
         while True:
             with self.phone.store.transaction():
-                stops = self.stops
+                stops = self.phone.store.sync_lock.stops
                 self.require_consent()
             if self.wait_for_slot(stops):
-                return self.pacer.call(method, self.credential, *arguments)
+                return self.slots.call(method, self.credential, *arguments)
+
+    def wait_for_slot(self, stops: int) -> bool:
+        """Wait for the next time slot. Return False if the person has withdrawn or erased since `stops` was read.
+
+        Read `stops` from the sync lock in the same write transaction as whatever is to be sent.
+        """
+        self.slots.wait()
+        return self.phone.store.sync_lock.stops == stops
 
     def require_consent(self) -> None:
+        """Fail the sync if the person consents to nothing, or has erased the profile since the sync began."""
         self.phone.store.consents.require()
         if self.phone.store.state.erasing:
             raise UnavailableError("ERASED", "The profile was erased meanwhile.")
 
-    def wait_for_slot(self, stops: int) -> bool:
-        """False if what was read before the wait may no longer be sent."""
-        self.pacer.wait()
-        return self.stops == stops
+    def fetch(self, digest: bytes) -> Download:
+        """Return the public file that has a digest, from the phone's store or else from the coordinator."""
+        store = self.phone.store
+        with store.transaction():
+            if found := store.downloads.find(digest):
+                return found
+        content = b"" if digest == EMPTY_CATALOG else self.call(self.phone.transport.download, digest)
+        self.result.downloaded_bytes += len(content)
+        if digest_of(content) != digest:
+            message = "The coordinator sent bytes that do not have the digest it named."
+            raise InvalidError("WRONG_DOWNLOAD", message)
+        return store.downloads.receive(digest, content)

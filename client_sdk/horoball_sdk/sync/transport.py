@@ -1,4 +1,4 @@
-"""The phone's calls to the coordinator, apart from how they travel."""
+"""The interface through which a phone calls the coordinator, whatever carries the calls."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,13 +10,15 @@ from horoball.private_sum.terms import Terms
 
 @dataclass(frozen=True)
 class Call:
+    """The bearer credential and the timeout with which a phone makes one call."""
+
     credential: str = field(repr=False)
     timeout_seconds: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckIn:
-    """The fields of CheckInResponse. None of it is trusted."""
+    """The coordinator's answer to a check-in, with the fields of CheckInResponse. A phone trusts none of it."""
 
     rounds: tuple[Terms, ...]
     coordinator_key: bytes
@@ -29,20 +31,31 @@ class CheckIn:
     protocol_version: int
     abandoned_rounds: Sequence[bytes] = ()
     server_time: int = 0
-    """Zero, as are the sizes, from a coordinator that does not state it."""
+    """The coordinator's clock in Unix seconds, or zero if the coordinator does not state it."""
     schema_bytes: int = 0
     model_bytes: int = 0
     catalog_bytes: int = 0
 
 
 class LegacyRound(NamedTuple):
+    """A round of protocol version 1, and whether a released sum holds this phone's report to it."""
+
     encoded_terms: bytes
     counted: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Statement:
-    """Earnings in minor units of the currency: earned = owed + in_payout + paid."""
+    """What the person has earned for their phone's reports. Amounts are in minor units, such as cents.
+
+    Attributes:
+        currency: The ISO 4217 code of the currency.
+        reports: The number of reports that earned a credit.
+        earned_minor: All that the person has earned, which is the sum of the other three amounts.
+        owed_minor: The part that is in no payout yet.
+        in_payout_minor: The part that is in a payout which the operator has yet to pay.
+        paid_minor: The part that has been paid.
+    """
 
     currency: str
     reports: int
@@ -53,21 +66,28 @@ class Statement:
 
 
 class Transport(Protocol):
-    """DeviceService, as the phone sees it. Each method raises a HoroballError if the call fails."""
+    """The coordinator's DeviceService, as a phone sees it. Each method raises a HoroballError if the call fails."""
 
-    def enrol(self, call: Call, credential: str) -> None: ...
+    def enrol(self, call: Call, credential: str) -> None:
+        """Enrol a new device credential, by spending the enrolment code that is the call's bearer."""
 
-    def check_in(self, call: Call) -> CheckIn: ...
+    def check_in(self, call: Call) -> CheckIn:
+        """Ask the coordinator for its open rounds, its keys and the digests of what it has published."""
 
-    def download(self, call: Call, digest: bytes) -> bytes: ...
+    def download(self, call: Call, digest: bytes) -> bytes:
+        """Fetch the public file that has a digest."""
 
     def upload(self, call: Call, report: bytes) -> None:
-        """Send a serialised Report message."""
+        """Send a serialised Report message to its round. Sending the same report again gets the same answer."""
 
-    def legacy_rounds(self, call: Call) -> list[LegacyRound]: ...
+    def legacy_rounds(self, call: Call) -> list[LegacyRound]:
+        """List the coordinator's rounds of protocol version 1, and whether each counted this phone."""
 
-    def statement(self, call: Call) -> Statement: ...
+    def statement(self, call: Call) -> Statement:
+        """Ask the coordinator what the phone's payee has earned."""
 
-    def export(self, call: Call) -> dict[str, Any]: ...
+    def export(self, call: Call) -> dict[str, Any]:
+        """Fetch all that the coordinator holds about the phone, as values that JSON can carry."""
 
-    def delete(self, call: Call) -> None: ...
+    def delete(self, call: Call) -> None:
+        """Ask the coordinator to forget the phone."""

@@ -10,8 +10,7 @@ import pytest
 
 from horoball.files import write_secret
 from horoball_sdk import CorruptDatabaseError, DiskFullError, StorageError
-from horoball_sdk.store.database import VERSION
-from horoball_sdk.store.migrations import migrations
+from horoball_sdk.store.migrations import VERSION, migrations
 
 
 def test_the_file_is_for_its_owner_alone(phone, tmp_path):
@@ -67,7 +66,8 @@ def test_a_newer_database_is_left_alone(fake, phone, tmp_path):
 def test_a_corrupt_file_gives_a_typed_error_and_is_not_touched(fake, phone, tmp_path, start):
     phone.close()
     path = tmp_path / "phone.db"
-    path.write_bytes(damaged := path.read_bytes()[:start].ljust(path.stat().st_size, b"\xa5"))
+    damaged = path.read_bytes()[:start].ljust(path.stat().st_size, b"\xa5")
+    path.write_bytes(damaged)
     with pytest.raises(CorruptDatabaseError), fake.profile(path) as profile:
         profile.like("Tea")
     assert path.read_bytes() == damaged
@@ -105,7 +105,8 @@ with fake.profile(sys.argv[1]) as profile:
 
 
 def test_a_kill_at_any_point_leaves_the_file_usable(fake, tmp_path):
-    path, moments = tmp_path / "killed.db", random.Random(0)
+    path = tmp_path / "killed.db"
+    moments = random.Random(0)
     for _ in range(4):
         with subprocess.Popen([sys.executable, "-c", BUSY_PHONE, path], stdout=subprocess.PIPE) as child:
             assert all(child.stdout.readline() for _ in range(moments.randint(1, 6)))

@@ -20,7 +20,8 @@ def test_a_metered_sync_enrols_and_makes_only_the_small_downloads(fake, tmp_path
     fake.add_campaign("By rule", COFFEE)
     fake.add_campaign("By model", COFFEE, threshold=Threshold(0.0))
     fake.open_round()
-    check_in, sizes = fake.check_in, {f"{large}_bytes": METERED_BYTES + 1} if large else {}
+    check_in = fake.check_in
+    sizes = {f"{large}_bytes": METERED_BYTES + 1} if large else {}
     monkeypatch.setattr(fake, "check_in", lambda call: replace(check_in(call), **sizes))
     with fake.profile(tmp_path / "new.db") as profile:
         result = sign_up(profile, fake.code(), "Espresso").sync(Conditions(metered=True))
@@ -48,7 +49,9 @@ def test_the_networks_return_ends_a_wait_unless_the_server_asked_for_it(fake, ph
 
 
 def test_no_connection_outlives_its_call(world, monkeypatch):
-    phone, channels, connect = world.phone(), [], grpc.secure_channel
+    phone = world.phone()
+    channels = []
+    connect = grpc.secure_channel
     monkeypatch.setattr(
         grpc, "secure_channel", lambda *given: channels.append(connect(*given)) or channels[-1]
     )

@@ -72,7 +72,8 @@ def test_a_model_with_a_nan_is_refused_and_the_last_good_one_stays(fake, phone):
 
 
 def test_training_inputs_with_a_nan_in_one_row_are_refused(fake, phone, unread, training_inputs):
-    terms, points = fake.open_round("training", training_inputs), training_inputs["points"].copy()
+    terms = fake.open_round("training", training_inputs)
+    points = training_inputs["points"].copy()
     points[SCHEMA.taxonomy.resolve("Opera")] = np.nan
     poisoned = fake.publish(encode_arrays({**training_inputs, "points": points}))
     fake.rounds = [replace(terms, inputs_digest=poisoned)]
@@ -185,7 +186,7 @@ def test_a_schema_with_a_name_long_enough_to_time_is_refused(fake, phone):
 def renamed(schema, **names):
     taxonomy = schema.taxonomy
     return replace(
-        schema, taxonomy=replace(taxonomy, names=tuple(names.get(one, one) for one in taxonomy.names))
+        schema, taxonomy=replace(taxonomy, names=tuple(names.get(name, name) for name in taxonomy.names))
     )
 
 
@@ -252,7 +253,8 @@ def test_an_import_does_not_reach_a_pinned_category_that_is_listed_again(tmp_pat
 
 
 def test_the_budget_holds_in_any_90_days_whenever_rounds_are_offered(fake, phone):
-    joined, fake.rounds = [], []
+    joined = []
+    fake.rounds = []
     for day in range(70, 270, 5):
         fake.clock.advance(days=5 if joined else day)
         fake.open_round(fraction=0.199)

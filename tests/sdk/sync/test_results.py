@@ -40,7 +40,8 @@ def totals(fake, phone):
 
 
 def abandon(fake, monkeypatch, *rounds):
-    digests, check_in = [terms.digest for terms in rounds], partial(type(fake).check_in, fake)
+    digests = [terms.digest for terms in rounds]
+    check_in = partial(type(fake).check_in, fake)
     monkeypatch.setattr(fake, "check_in", lambda call: replace(check_in(call), abandoned_rounds=digests))
 
 
@@ -99,7 +100,8 @@ def test_only_events_under_measurement_consent_are_counted(fake, phone):
 def test_whatever_the_weights_and_the_lies_the_ledger_charges_what_was_sent_and_no_more_than_the_share(
     fake, phone, monkeypatch, seed
 ):
-    random, cost = np.random.default_rng(seed), 0.0
+    random = np.random.default_rng(seed)
+    cost = 0.0
     for offer in campaigns(fake, phone, 6):
         phone.accept(offer)
     for _ in range(12):

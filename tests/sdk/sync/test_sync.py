@@ -45,7 +45,8 @@ def test_only_what_changed_is_downloaded_even_after_a_restart(fake, phone, tmp_p
 
 
 def test_backoff_doubles_with_jitter_and_ends_with_a_success(fake, phone):
-    fake.failure, waits = OFFLINE, []
+    fake.failure = OFFLINE
+    waits = []
     for _ in range(16):
         waits.append(phone.sync().next_sync_seconds)
         assert phone.sync().outcome is Outcome.BACKING_OFF
@@ -85,7 +86,10 @@ def test_a_queued_report_is_dropped_once_its_round_has_closed(fake, phone, cut_u
     phone.sync()
     fake.clock.advance(seconds=2 * DAY)
     result = phone.sync()
-    assert (result.outcome, [one.reason for one in result.refusals]) == (Outcome.SYNCED, ["ROUND_CLOSED"])
+    assert (result.outcome, [refusal.reason for refusal in result.refusals]) == (
+        Outcome.SYNCED,
+        ["ROUND_CLOSED"],
+    )
     assert len(cut_uploads) == 1
 
 
@@ -140,7 +144,8 @@ def test_a_server_that_never_answers_holds_up_only_the_sync_and_only_until_its_d
 def test_threads_can_share_a_profile(fake, phone):
     fake.add_campaign("Free cup", COFFEE)
     phone.sync()
-    [offer], start = phone.offers(), threading.Barrier(8)
+    [offer] = phone.offers()
+    start = threading.Barrier(8)
 
     def work(number):
         start.wait()

@@ -13,18 +13,20 @@ from horoball.tasks.census import CensusTask
 from horoball.tasks.results import results_inputs
 from horoball_sdk import Outcome, Purpose, decoding
 from horoball_sdk.interests import Interests
-from horoball_sdk.phone import PAD_SECONDS
-from horoball_sdk.store.events import Events
+from horoball_sdk.store.history import Events
+from horoball_sdk.sync.timing_slots import SLOT_SECONDS
 from horoball_sdk.testing import FakeCoordinator
 from tests.harness import COFFEE, SCHEMA, sign_up
 
-QUICK, SLOW = 1 / 1_024, 1 / 4
+QUICK = 1 / 1_024
+SLOW = 1 / 4
 """Seconds of work. Like a slot, they are exact in binary."""
 
 
 def watch(fake):
     """Return a list that gains each call's name, its time from now, and its timeout."""
-    seen, started = [], fake.clock.now()
+    seen = []
+    started = fake.clock.now()
 
     def watched(name, method, call, *arguments):
         seen.append((name, fake.clock.now() - started, call.timeout_seconds))
@@ -59,11 +61,11 @@ def calls_with(tmp_path):
 
 def near_a_slots_edge(slow):
     """Stand in for a coordinator that sizes a download to keep the phone busy for just under a slot."""
-    slow(decoding, "catalog_of", seconds=PAD_SECONDS - SLOW / 2)
+    slow(decoding, "catalog_of", seconds=SLOT_SECONDS - SLOW / 2)
 
 
 def a_task(fake, phone, slow):
-    slow(decoding, "task_of", seconds=PAD_SECONDS - SLOW / 2)
+    slow(decoding, "task_of", seconds=SLOT_SECONDS - SLOW / 2)
     slow(CensusTask, "vector")
     fake.open_round()
     assert phone.sync().reported == ["census"]
@@ -87,10 +89,11 @@ def a_rejected_report(fake, phone, slow):
     def reject(call, report):
         fake.upload = upload
         slow(Events, "send_again")
-        slow(SignedKey, "verified", seconds=PAD_SECONDS - SLOW / 2)
+        slow(SignedKey, "verified", seconds=SLOT_SECONDS - SLOW / 2)
         raise Rejection.ROUND_CLOSED.error()
 
-    upload, fake.upload = fake.upload, reject
+    upload = fake.upload
+    fake.upload = reject
     fake.open_round("results", results_inputs([1], [1], events=12))
     fake.open_round()
     assert phone.sync().reported == ["census"]
@@ -125,7 +128,8 @@ def test_a_sync_does_not_wait_while_offers_are_ranked(fake, phone, monkeypatch):
     fake.add_campaign("Free cup", COFFEE)
     phone.sync()
     fake.open_round()
-    select, reported = Viewer.select, []
+    select = Viewer.select
+    reported = []
     with ThreadPoolExecutor(1) as pool:
 
         def sync_meanwhile(*given):
@@ -155,7 +159,8 @@ def test_the_time_inside_calls_uses_up_the_timeout(fake, phone, monkeypatch):
     ids=["withdraw", "not an adult", "erase"],
 )
 def test_a_report_that_waits_for_its_slot_can_still_be_stopped(fake, phone, monkeypatch, stop):
-    sleep, queued = fake.clock.sleep, []
+    sleep = fake.clock.sleep
+    queued = []
 
     def stop_in_the_slot(seconds):
         queued.extend(phone._store.outbox.tasks())

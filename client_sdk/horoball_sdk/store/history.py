@@ -1,0 +1,202 @@
+"""The tables of what the person has done: offer events, accepted offers, experiments entered, and purchases."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import astuple, replace
+from datetime import date
+from typing import ClassVar
+
+from horoball import limits
+from horoball.clock import DAY_SECONDS
+from horoball.offers.catalog import Listing
+from horoball.offers.goals import Action, Goal
+from horoball.tasks.results import Event, EventKind
+from horoball.wire.catalog import decode_catalog, encode_catalog
+from horoball_sdk.offers import ExperimentEntry, OfferHistory
+from horoball_sdk.store.database import PhoneTable
+
+OUTCOME_WAIT_SECONDS = 60 * DAY_SECONDS
+"""How long an experiment's outcome waits for a round after its window has closed. Rounds come at least monthly."""
+ENTRY_KEPT_SECONDS = (limits.MAX_CAMPAIGN_DAYS + 90) * DAY_SECONDS + OUTCOME_WAIT_SECONDS
+"""How long a phone keeps its entry in an experiment: the longest campaign, window and wait for a round together."""
+ACTION_KEPT_SECONDS = 180 * DAY_SECONDS
+"""How long a phone keeps a purchase or a named event: more than the longest window and wait for a round together."""
+
+
+class CountedOnce(PhoneTable):
+    """A table whose rows each go to one round of results, and to another only if the first did not count them."""
+
+    table: ClassVar[str]
+    """The name of the SQL table, which must have the columns `id`, `pending` and `sent_to`."""
+
+    def mark_sent(self, ids: Iterable[int], terms_digest: bytes) -> None:
+        statement = f"UPDATE {self.table} SET pending = 0, sent_to = ? WHERE id = ?"
+        self._database.run_many(statement, [(terms_digest, id_) for id_ in ids])
+
+    def send_again(self, terms_digests: Iterable[bytes]) -> None:
+        """Make the rows that were sent to the given rounds pending again."""
+        statement = f"UPDATE {self.table} SET pending = 1, sent_to = NULL WHERE sent_to = ?"
+        self._database.run_many(statement, [(digest,) for digest in terms_digests])
+
+    def rounds_sent_to(self) -> set[bytes]:
+        """Return the terms digest of every round that a row is known to have been sent to."""
+        rows = self._database.rows(f"SELECT sent_to FROM {self.table} WHERE length(sent_to)")
+        return {digest for (digest,) in rows}
+
+    def stop_reporting(self) -> None:
+        """Make sure that no row so far is sent to a round, for the first time or again."""
+        self._database.run(f"UPDATE {self.table} SET pending = 0, sent_to = NULL")
+
+
+class Events(CountedOnce):
+    """The table of offer events: each view, acceptance and dismissal, and whether it has yet to be counted."""
+
+    table = "events"
+
+    def add(self, campaign_id: int, kind: EventKind, *, at: float, day: date, pending: bool) -> None:
+        statement = "INSERT INTO events (campaign_id, kind, at, day, pending) VALUES (?, ?, ?, ?, ?)"
+        self._database.run(statement, campaign_id, kind, at, day.toordinal(), pending)
+
+    def all(self) -> list[tuple[int, EventKind, float, date]]:
+        """Return each offer event's campaign id, kind, time and day."""
+        rows = self._database.rows("SELECT campaign_id, kind, at, day FROM events")
+        return [
+            (campaign_id, EventKind(kind), at, date.fromordinal(day)) for campaign_id, kind, at, day in rows
+        ]
+
+    def histories(self, today: date) -> dict[int, OfferHistory]:
+        """Return what the person has done with each offer, by campaign id.
+
+        Views dated tomorrow count as today's, so that flying west lifts no daily cap. Later dates are a wrong clock's.
+        """
+        kinds = EventKind.FIRST_VIEW, EventKind.REPEAT_VIEW, EventKind.ACCEPTED, EventKind.DISMISSED
+        query = """SELECT campaign_id, sum(kind IN (?2, ?3)), sum(kind IN (?2, ?3) AND day - ?1 IN (0, 1)),
+                          max(kind = ?4), max(kind = ?5) FROM events GROUP BY campaign_id"""
+        rows = self._database.rows(query, today.toordinal(), *kinds)
+        return {
+            campaign_id: OfferHistory(views, views_today, bool(accepted), bool(dismissed))
+            for campaign_id, views, views_today, accepted, dismissed in rows
+        }
+
+    def pending(self) -> list[Event]:
+        """Return the offer events that have yet to be counted in a round of results."""
+        rows = self._database.rows("SELECT id, campaign_id, kind FROM events WHERE pending")
+        return [Event(id_, campaign_id, EventKind(kind)) for id_, campaign_id, kind in rows]
+
+    def kinds_before(self, campaign_id: int, until: float) -> set[EventKind]:
+        """Return the kinds of event that a campaign's offer had before a moment."""
+        query = "SELECT DISTINCT kind FROM events WHERE campaign_id = ? AND at < ?"
+        return {EventKind(kind) for (kind,) in self._database.rows(query, campaign_id, until)}
+
+    def redate_future(self, now: float, today: date) -> None:
+        statement = """UPDATE events SET at = min(at, ?1), day = min(day, ?2)
+                       WHERE at > ?1 + ?3 OR day > ?2 + 1"""
+        self._database.run(statement, now, today.toordinal(), limits.CLOCK_SKEW_SECONDS)
+
+
+class Wallet(PhoneTable):
+    """The table of accepted offers, which are kept apart from the catalog so that a coupon outlasts the catalog."""
+
+    def put(self, listing: Listing) -> None:
+        """Store an accepted listing with the creative that the person saw, and without its experiment's others."""
+        statement = """INSERT INTO wallet (campaign_id, listing) VALUES (?1, ?2)
+                       ON CONFLICT (campaign_id) DO UPDATE SET listing = ?2 WHERE listing != ?2"""
+        content = encode_catalog([replace(listing, experiment=None)])
+        self._database.run(statement, listing.campaign_id, content)
+
+    def all(self) -> dict[int, Listing]:
+        rows = self._database.rows("SELECT campaign_id, listing FROM wallet")
+        return {campaign_id: decode_catalog(content)[0] for campaign_id, content in rows}
+
+    def remove(self, campaign_id: int) -> None:
+        self._database.run("DELETE FROM wallet WHERE campaign_id = ?", campaign_id)
+
+
+class ExperimentEntries(CountedOnce):
+    """The table of the experiments that the phone has entered. A row's id is its campaign's."""
+
+    table = "entries"
+
+    def add(self, entry: ExperimentEntry, *, pending: bool) -> None:
+        """Store an entry in an experiment, unless the phone has entered that experiment before."""
+        statement = """INSERT OR IGNORE INTO entries (id, arm, at, closes_at, goals, reserve, pending)
+                       VALUES (?, ?, ?, ?, ?, ?, ?)"""
+        goals = json.dumps(list(map(astuple, entry.goals)))
+        row = entry.campaign_id, entry.arm, entry.entered_at, entry.closes_at, goals, entry.reserve, pending
+        self._database.run(statement, *row)
+
+    def arms(self) -> dict[int, int]:
+        """Return the phone's arm in each experiment that it has entered, by campaign id."""
+        return dict(self._database.rows("SELECT id, arm FROM entries"))
+
+    def all(self) -> list[ExperimentEntry]:
+        return self._where("1")
+
+    def pending(self, now: float) -> list[ExperimentEntry]:
+        """Return the entries whose outcomes have yet to be counted, oldest first."""
+        return self._where("pending AND closes_at > ?", now - OUTCOME_WAIT_SECONDS)
+
+    def mark_sent(self, ids: Iterable[int], terms_digest: bytes) -> None:
+        """Note that these experiments' outcomes went to a round, which spends the budget reserved for them.
+
+        An outcome that has to be sent again may then use only budget that no other entry has reserved.
+        """
+        super().mark_sent(ids, terms_digest)
+        self._database.run("UPDATE entries SET reserve = 0 WHERE sent_to = ?", terms_digest)
+
+    def expire(self, now: float) -> None:
+        self._database.run("DELETE FROM entries WHERE at <= ?", now - ENTRY_KEPT_SECONDS)
+
+    def redate_future(self, now: float) -> None:
+        statement = "UPDATE entries SET at = ?1, closes_at = ?1 + closes_at - at WHERE at > ?1 + ?2"
+        self._database.run(statement, now, limits.CLOCK_SKEW_SECONDS)
+
+    def _where(self, condition: str, *parameters: float) -> list[ExperimentEntry]:
+        query = f"""SELECT id, arm, at, closes_at, goals, reserve FROM entries
+                    WHERE {condition} ORDER BY at, id"""
+        return [
+            ExperimentEntry(id_, arm, at, closes_at, _goals(goals), reserve)
+            for id_, arm, at, closes_at, goals, reserve in self._database.rows(query, *parameters)
+        ]
+
+
+class Actions(PhoneTable):
+    """The table of actions: the purchases and named events that the app has recorded."""
+
+    def add(self, id_: str, action: Action, *, countable: bool, kept_until: float) -> bool:
+        """Store a purchase or a named event. Return False if one of the same kind and id is already there."""
+        statement = """INSERT OR IGNORE INTO actions (event, id, at, categories, amount_minor, countable, kept_until)
+                       VALUES (?, ?, ?, ?, ?, ?, ?)"""
+        categories = json.dumps(action.categories, ensure_ascii=False)
+        row = action.event, id_, action.at, categories, action.amount_minor, countable, kept_until
+        return bool(self._database.run(statement, *row))
+
+    def all(self) -> list[tuple[str, Action]]:
+        """Return every purchase and named event beside its id, oldest first."""
+        return self._where("1")
+
+    def countable(self, start: float, end: float) -> list[Action]:
+        """Return the purchases and named events of a span of time that may count toward an experiment's goal."""
+        return [action for _, action in self._where("countable AND at >= ? AND at < ?", start, end)]
+
+    def expire(self, now: float) -> None:
+        self._database.run("DELETE FROM actions WHERE kept_until <= ?", now)
+
+    def keep_from(self, now: float) -> None:
+        """Keep every action for the usual time from now, since the clock that dated it may have been behind."""
+        self._database.run("UPDATE actions SET kept_until = max(kept_until, ?)", now + ACTION_KEPT_SECONDS)
+
+    def redate_future(self, now: float) -> None:
+        statement = "UPDATE actions SET at = ?1, kept_until = ?1 + ?3 WHERE at > ?1 + ?2"
+        self._database.run(statement, now, limits.CLOCK_SKEW_SECONDS, ACTION_KEPT_SECONDS)
+
+    def _where(self, condition: str, *parameters: float) -> list[tuple[str, Action]]:
+        query = f"SELECT id, at, event, categories, amount_minor FROM actions WHERE {condition} ORDER BY at"
+        return [
+            (id_, Action(at, event, tuple(json.loads(categories)), amount_minor))
+            for id_, at, event, categories, amount_minor in self._database.rows(query, *parameters)
+        ]
+
+
+def _goals(stored: str) -> tuple[Goal, ...]:
+    return tuple(Goal(name, tuple(ids), event, cap) for name, ids, event, cap in json.loads(stored))
