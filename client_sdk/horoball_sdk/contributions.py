@@ -23,7 +23,7 @@ from horoball_sdk.budget import PrivacyBudget
 
 @dataclass(frozen=True, eq=False)
 class Contribution:
-    """One phone's vector for a round, the rho to charge for it, and the offer events and outcomes that it holds."""
+    """A phone's vector for a round, the rho to charge for it, and the offer events and outcomes that it holds."""
 
     vector: NDArray[np.int32]
     rho: float = 0.0

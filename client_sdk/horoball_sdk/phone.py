@@ -24,7 +24,7 @@ from horoball_sdk.timekeeping import Time
 
 @dataclass(frozen=True)
 class Phone:
-    """One phone's configuration, file, network and clock. The methods that read the file need a transaction."""
+    """A phone's configuration, file, network and clock. The methods that read the file need a transaction."""
 
     config: AppConfig
     store: Store

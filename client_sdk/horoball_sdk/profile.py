@@ -42,7 +42,7 @@ TIMEOUT_SECONDS = 60.0
 
 
 class Profile:
-    """One person's data in one SQLite file, and all that an app can do with it.
+    """A person's data in one SQLite file, and all that an app can do with it.
 
     A profile is a context manager, and is safe across threads and processes. Only `sync`, `statement` and `export` use
     the network, and no other method waits for them. A category is named by its id, its name, or its path such as

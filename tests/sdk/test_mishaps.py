@@ -30,7 +30,7 @@ KILLS = st.one_of(st.none(), st.none(), st.integers(0, 12))
 """The number of writes and calls that the process survives."""
 PROCESSES = st.integers(0, 1)
 NAMES = {"Tea": "Food > Tea", "Jazz": "Music > Jazz", "SKU-456": "SKU-456"}
-"""What the app says, and its id."""
+"""The category names that the app gives, each with the id that it is stored under."""
 
 
 class Killed(BaseException):
@@ -59,7 +59,7 @@ class Held:
 
 
 class Mishaps(RuleBasedStateMachine):
-    """One file, open twice. A kill copies its files as they are at that instant, and life goes on from the copy."""
+    """A profile's file, open twice. A kill copies its files as they are at that instant, and life goes on from the copy."""
 
     def __init__(self):
         super().__init__()

@@ -43,7 +43,7 @@ _ROUND_REFUSALS = (InvalidError, RefusedError, ExhaustedError)
 
 
 class Sync:
-    """One sync of a phone with its coordinator. The caller holds the profile's sync lock while it runs."""
+    """A single sync of a phone with its coordinator. The caller holds the profile's sync lock while it runs."""
 
     def __init__(self, phone: Phone, conditions: Conditions, timeout_seconds: float) -> None:
         self._phone = phone

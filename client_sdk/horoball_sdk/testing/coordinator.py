@@ -64,7 +64,6 @@ class _FakeDevice:
     """What the fake coordinator holds about one enrolled phone."""
 
     code: str
-    number: int
     enrolled_at: float
     seen_at: float
     answers: dict[Terms, _Answer] = field(default_factory=dict)
@@ -122,8 +121,7 @@ class FakeCoordinator:
             policy=policy or Policy(),
         )
         self._key = X25519PrivateKey.generate()
-        self._unspent_codes: dict[str, int] = {}
-        self._codes_issued = 0
+        self._unspent_codes: set[str] = set()
         self._devices: dict[str, _FakeDevice] = {}
         self._blobs: dict[bytes, bytes] = {}
         self._abandoned: list[Terms] = []
@@ -144,8 +142,7 @@ class FakeCoordinator:
     def code(self) -> str:
         """Return a new enrolment code, which serves one phone."""
         code = new_credential(Role.ENROLMENT)
-        self._codes_issued += 1
-        self._unspent_codes[code] = self._codes_issued
+        self._unspent_codes.add(code)
         return code
 
     @property
@@ -329,6 +326,30 @@ class FakeCoordinator:
         self._blobs[digest] = content
         return digest
 
+    def announcement(self) -> CheckIn:
+        """Publish the schema, model and catalog, and return what a check-in tells every phone now."""
+        now = int(self.clock.now())
+        public_key = self._key.public_key().public_bytes_raw()
+        schema = encode_schema(self.schema)
+        model = encode_arrays(self.model)
+        catalog = encode_catalog(self.listings)
+        return CheckIn(
+            rounds=tuple(filter(self._is_open, self.rounds)),
+            coordinator_key=public_key,
+            helper_key=SignedKey.sign(public_key, now + DAY_SECONDS, self.signing_key),
+            schema_digest=self.publish(schema),
+            model_digest=self.publish(model),
+            catalog_digest=self.publish(catalog),
+            catalog_lifetime_seconds=DAY_SECONDS,
+            next_sync_seconds=DAY_SECONDS // 4,
+            protocol_version=self.protocol_version,
+            abandoned_rounds=tuple(terms.digest for terms in self._abandoned if terms.task == "results"),
+            server_time=now,
+            schema_bytes=len(schema),
+            model_bytes=len(model),
+            catalog_bytes=len(catalog),
+        )
+
     # The Transport that a Profile calls. Each call raises `failure` if it is set, and refuses an unknown bearer.
 
     def enrol(self, call: Call, credential: str) -> None:
@@ -357,38 +378,14 @@ class FakeCoordinator:
             raise ConflictError(
                 "ALREADY_ENROLLED", "This credential is already enrolled.", field="credential"
             )
-        now = self.clock.now()
-        self._devices[credential] = _FakeDevice(code, self._unspent_codes.pop(code), now, now)
+        self._unspent_codes.remove(code)
+        self._devices[credential] = _FakeDevice(code, enrolled_at=self.clock.now(), seen_at=self.clock.now())
 
     def check_in(self, call: Call) -> CheckIn:
         """Answer a profile's check-in with the open rounds, and the digests of the schema, model and catalog."""
         self._receive("check_in", call)
         self._devices[call.credential].seen_at = self.clock.now()
-        return self._announcement()
-
-    def _announcement(self) -> CheckIn:
-        """Publish the schema, model and catalog, and return what a check-in tells every phone now."""
-        now = int(self.clock.now())
-        public_key = self._key.public_key().public_bytes_raw()
-        schema = encode_schema(self.schema)
-        model = encode_arrays(self.model)
-        catalog = encode_catalog(self.listings)
-        return CheckIn(
-            rounds=tuple(filter(self._is_open, self.rounds)),
-            coordinator_key=public_key,
-            helper_key=SignedKey.sign(public_key, now + DAY_SECONDS, self.signing_key),
-            schema_digest=self.publish(schema),
-            model_digest=self.publish(model),
-            catalog_digest=self.publish(catalog),
-            catalog_lifetime_seconds=DAY_SECONDS,
-            next_sync_seconds=DAY_SECONDS // 4,
-            protocol_version=self.protocol_version,
-            abandoned_rounds=tuple(terms.digest for terms in self._abandoned if terms.task == "results"),
-            server_time=now,
-            schema_bytes=len(schema),
-            model_bytes=len(model),
-            catalog_bytes=len(catalog),
-        )
+        return self.announcement()
 
     def download(self, call: Call, digest: bytes) -> bytes:
         """Answer a profile's call for the public file that has a digest.
@@ -448,12 +445,13 @@ class FakeCoordinator:
         """Answer a profile's call for all that the coordinator holds about its phone."""
         self._receive("export", call)
         device = self._devices[call.credential]
+        number = list(self._devices).index(call.credential) + 1
         reply = device_pb2.ExportDeviceResponse(
-            name=f"devices/{device.number}",
-            payee=f"payee-{device.number}",
+            name=f"devices/{number}",
+            payee=f"payee-{number}",
             enrol_time=timestamp(device.enrolled_at),
             last_seen_day=timestamp(device.seen_at // DAY_SECONDS * DAY_SECONDS),
-            statement=device.earnings(),
+            statement=device_pb2.GetStatementResponse(**device.earnings()),
         )
         for terms, (report_id, rejection) in device.answers.items():
             reply.participations.add(
