@@ -59,7 +59,7 @@ class Held:
 
 
 class Mishaps(RuleBasedStateMachine):
-    """A profile's file, open twice. A kill copies its files as they are at that instant, and life goes on from the copy."""
+    """A file that is open twice. A kill copies it as it is at that instant, and life goes on from the copy."""
 
     def __init__(self):
         super().__init__()

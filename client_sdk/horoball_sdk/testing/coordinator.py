@@ -326,30 +326,6 @@ class FakeCoordinator:
         self._blobs[digest] = content
         return digest
 
-    def announcement(self) -> CheckIn:
-        """Publish the schema, model and catalog, and return what a check-in tells every phone now."""
-        now = int(self.clock.now())
-        public_key = self._key.public_key().public_bytes_raw()
-        schema = encode_schema(self.schema)
-        model = encode_arrays(self.model)
-        catalog = encode_catalog(self.listings)
-        return CheckIn(
-            rounds=tuple(filter(self._is_open, self.rounds)),
-            coordinator_key=public_key,
-            helper_key=SignedKey.sign(public_key, now + DAY_SECONDS, self.signing_key),
-            schema_digest=self.publish(schema),
-            model_digest=self.publish(model),
-            catalog_digest=self.publish(catalog),
-            catalog_lifetime_seconds=DAY_SECONDS,
-            next_sync_seconds=DAY_SECONDS // 4,
-            protocol_version=self.protocol_version,
-            abandoned_rounds=tuple(terms.digest for terms in self._abandoned if terms.task == "results"),
-            server_time=now,
-            schema_bytes=len(schema),
-            model_bytes=len(model),
-            catalog_bytes=len(catalog),
-        )
-
     # The Transport that a Profile calls. Each call raises `failure` if it is set, and refuses an unknown bearer.
 
     def enrol(self, call: Call, credential: str) -> None:
@@ -381,14 +357,46 @@ class FakeCoordinator:
         self._unspent_codes.remove(code)
         self._devices[credential] = _FakeDevice(code, enrolled_at=self.clock.now(), seen_at=self.clock.now())
 
-    def check_in(self, call: Call) -> CheckIn:
-        """Answer a profile's check-in with the open rounds, and the digests of the schema, model and catalog."""
-        self._receive("check_in", call)
-        self._devices[call.credential].seen_at = self.clock.now()
-        return self.announcement()
+    def check_in(self, call: Call | None) -> CheckIn:
+        """Answer a profile's check-in with the open rounds, and the digests of the schema, model and catalog.
 
-    def download(self, call: Call, digest: bytes) -> bytes:
-        """Answer a profile's call for the public file that has a digest.
+        Args:
+            call: The profile's call, or None for a test that only wants to see what every phone is told.
+        """
+        self._receive("check_in", call)
+        now = int(self.clock.now())
+        if call is not None:
+            self._devices[call.credential].seen_at = now
+        public_key = self._key.public_key().public_bytes_raw()
+        schema = encode_schema(self.schema)
+        model = encode_arrays(self.model)
+        catalog = encode_catalog(self.listings)
+        return CheckIn(
+            rounds=tuple(filter(self._is_open, self.rounds)),
+            coordinator_key=public_key,
+            helper_key=SignedKey.sign(public_key, now + DAY_SECONDS, self.signing_key),
+            schema_digest=self.publish(schema),
+            model_digest=self.publish(model),
+            catalog_digest=self.publish(catalog),
+            catalog_lifetime_seconds=DAY_SECONDS,
+            next_sync_seconds=DAY_SECONDS // 4,
+            protocol_version=self.protocol_version,
+            abandoned_rounds=tuple(terms.digest for terms in self._abandoned if terms.task == "results"),
+            server_time=now,
+            schema_bytes=len(schema),
+            model_bytes=len(model),
+            catalog_bytes=len(catalog),
+        )
+
+    def download(self, call: Call | None, digest: bytes) -> bytes:
+        """Answer a profile's call for the public file.
+
+        Args:
+            call: The profile's call, or None for a test that only wants the file.
+            digest: The file's digest.
+
+        Returns:
+            The file's bytes.
 
         Raises:
             NotFoundError: UNKNOWN_DOWNLOAD if nothing with this digest has been published.
@@ -404,6 +412,10 @@ class FakeCoordinator:
         """Answer a profile's upload of a serialised report, and add the vector of an accepted one to `vectors`.
 
         A round judges one report from each phone, and gives the same answer whenever that report is sent again.
+
+        Args:
+            call: The profile's call.
+            report: The bytes of a Report message.
 
         Raises:
             NotFoundError: UNKNOWN_ROUND if no round has the report's terms.
@@ -464,11 +476,13 @@ class FakeCoordinator:
         self._receive("delete", call)
         del self._devices[call.credential]
 
-    def _receive(self, name: str, call: Call, role: Role = Role.DEVICE) -> None:
+    def _receive(self, name: str, call: Call | None, role: Role = Role.DEVICE) -> None:
         """Note a call, and refuse it as the real coordinator's gate would."""
         self.calls.append(name)
         if self.failure is not None:
             raise self.failure
+        if call is None:
+            return
         bearer = call.credential
         if not (
             bearer in self._devices
