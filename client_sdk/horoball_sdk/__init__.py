@@ -5,7 +5,7 @@ Start at `Profile`. Importing this package, and opening a profile, start no thre
 
 from horoball.app_config import AppConfig
 from horoball.errors import ConflictError, HoroballError, InvalidError, RefusedError, UnavailableError
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball_sdk.budget import Spending
 from horoball_sdk.interests import Guess, Interest
 from horoball_sdk.key_store import KeyStore

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball.text import check_stored_text
 
 Kind = TypeVar("Kind")

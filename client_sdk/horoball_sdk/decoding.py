@@ -8,8 +8,7 @@ from horoball.arrays import Arrays
 from horoball.errors import InvalidError
 from horoball.model.item_model import ItemModel
 from horoball.schema import Schema
-from horoball.schema.pinned_flags import enforced
-from horoball.schema.sensitive_flags import Flags
+from horoball.schema.sensitive_flags import Flags, enforced
 from horoball.tasks.registry import TASKS, Task
 from horoball.wire.catalog import decode_catalog
 from horoball.wire.public import decode_arrays, decode_schema

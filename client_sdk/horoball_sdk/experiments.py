@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.offers.goals import Action, check_event_name, is_sensitive_event
-from horoball.purposes import Purpose
 from horoball.tasks.outcomes import ArmOutcome, outcome_values
+from horoball.tasks.registry import Purpose
 from horoball.tasks.results import EventKind
 from horoball_sdk.offers import ExperimentEntry
 from horoball_sdk.phone import Phone

@@ -7,9 +7,9 @@ import numpy as np
 
 from horoball.offers.selection import Scorer
 from horoball.schema import Person, Schema
-from horoball.schema.pinned_flags import disguised
-from horoball.schema.sensitive_flags import Flags
-from horoball.schema.taxonomy import NO_PARENT, fold
+from horoball.schema.sensitive_flags import Flags, is_disguised
+from horoball.schema.taxonomy import NO_PARENT
+from horoball.text import fold
 from horoball_sdk.store.preferences import InterestRow
 from horoball_sdk.store.store import Store
 from horoball_sdk.timekeeping import Time
@@ -171,7 +171,7 @@ class Interests:
             return text, False
         taxonomy = self._schema.taxonomy
         found = taxonomy.find(text)
-        if len(found) != 1 or disguised(text, found[0], taxonomy, self._pins):
+        if len(found) != 1 or is_disguised(text, found[0], taxonomy, self._pins):
             return text, False
         return taxonomy.ids[found[0]], True
 

@@ -12,8 +12,8 @@ from horoball import limits
 from horoball.errors import RefusedError
 from horoball.offers.audience import ResolvedAudience
 from horoball.offers.catalog import Listing
-from horoball.purposes import Purpose
 from horoball.schema import Person
+from horoball.tasks.registry import Purpose
 from horoball.tasks.results import EventKind
 from horoball_sdk import experiments
 from horoball_sdk.offers import (

@@ -18,9 +18,10 @@ from horoball.offers.experiment import HOLDOUT, draw_arm
 from horoball.offers.goals import Goal
 from horoball.offers.selection import Viewer
 from horoball.schema import Person, Schema
-from horoball.schema.taxonomy import Taxonomy, fold
+from horoball.schema.taxonomy import Taxonomy
 from horoball.tasks.outcomes import LEAST_RESERVE
 from horoball.tasks.results import EventKind
+from horoball.text import fold
 
 CatalogItem = tuple[Listing, ResolvedAudience]
 """A campaign's listing, beside its audience as resolved in the phone's own schema."""

@@ -14,16 +14,16 @@ from horoball import limits
 from horoball.app_config import AppConfig
 from horoball.clock import Clock, SystemClock
 from horoball.errors import HoroballError, NotFoundError, RefusedError
-from horoball.purposes import Purpose
 from horoball.schema import Schema
-from horoball.schema.pinned_flags import enforced
-from horoball.schema.taxonomy import fold
+from horoball.schema.sensitive_flags import enforced
+from horoball.tasks.registry import Purpose
+from horoball.text import fold
 from horoball.wire.public import decode_schema
 from horoball_sdk import arguments, experiments, offer_feed, rights, upgrading
 from horoball_sdk.arguments import Moment
 from horoball_sdk.budget import Spending
 from horoball_sdk.enrolment import Enrolment
-from horoball_sdk.imports import Matches, match_entries, read_export
+from horoball_sdk.imports import Matches, match_interests, read_export
 from horoball_sdk.interests import STATED, Guess, Interest
 from horoball_sdk.key_store import DatabaseKeyStore, KeyStore
 from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer
@@ -300,7 +300,7 @@ class Profile:
             schema = self._phone.required_schema()
         notes: list[str] = []
         entries = read_export(file, notes.append)
-        matches = match_entries(entries, schema.taxonomy, self._phone.config.sensitive)
+        matches = match_interests(entries, schema.taxonomy, self._phone.config.sensitive)
         with self._consenting():
             interests = self._phone.interests()
             for match in matches.matched:

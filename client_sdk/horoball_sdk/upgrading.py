@@ -12,7 +12,7 @@ from pathlib import Path
 from horoball.credentials import hashed
 from horoball.errors import InvalidError, UnavailableError
 from horoball.private_sum.policy import BudgetShare
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball.wire.public import digest_of
 from horoball_sdk.key_store import MARK
 from horoball_sdk.phone import Phone

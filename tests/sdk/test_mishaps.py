@@ -22,7 +22,7 @@ from horoball.tasks.registry import TASKS
 from horoball.v1.private_sum_pb2 import Report
 from horoball_sdk import Conditions, HoroballError, Purpose, UnavailableError
 from horoball_sdk.testing import Audience, FakeCoordinator, FakeKeyStore, Goal
-from horoball_simulator.phones.store import SimulatedStore
+from horoball_simulator.phones.fleet import SimulatedStore
 from tests.harness import DAY, SCHEMA
 from tests.sdk.test_clock import OffsetClock
 

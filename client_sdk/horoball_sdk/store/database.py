@@ -252,6 +252,3 @@ class PhoneTable:
 
 def _other_task_in_batch() -> BusyError:
     return BusyError("DATABASE_BUSY", "Another task is inside a batch. Do not await inside one.")
-
-
-Database = PhoneDatabase  # MOVED  # noqa

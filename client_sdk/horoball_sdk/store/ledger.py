@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from horoball.private_sum.policy import BudgetShare, Policy
 from horoball.private_sum.terms import Terms
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball_sdk.budget import Charge, PrivacyBudget
 from horoball_sdk.store.database import PhoneDatabase, PhoneTable
 

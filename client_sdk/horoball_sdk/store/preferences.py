@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from horoball import limits
 from horoball.errors import RefusedError
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball_sdk.store.database import PhoneTable
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import date
 from pathlib import Path
 
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball_sdk.store.database import PhoneDatabase
 from horoball_sdk.store.downloads import DownloadStore
 from horoball_sdk.store.errors import BusyError, typed_errors

@@ -3,7 +3,7 @@
 import secrets
 
 from horoball.errors import InvalidError
-from horoball.purposes import Purpose
+from horoball.tasks.registry import Purpose
 from horoball_sdk import decoding
 from horoball_sdk.store.downloads import Download
 from horoball_sdk.sync.result import LONGEST_WAIT_SECONDS, METERED_BYTES

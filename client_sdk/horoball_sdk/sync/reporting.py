@@ -11,9 +11,8 @@ from horoball.errors import ExhaustedError, InvalidError, RefusedError
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.protocol import shard
 from horoball.private_sum.terms import Terms
-from horoball.purposes import Purpose
 from horoball.schema import Person
-from horoball.tasks.registry import TASKS, Task
+from horoball.tasks.registry import TASKS, Purpose, Task
 from horoball.tasks.results import ResultsTask
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.contributions import (

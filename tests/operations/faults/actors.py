@@ -14,7 +14,7 @@ from horoball.errors import UnavailableError
 from horoball.private_sum import shares
 from horoball.wire.channel import Client
 from horoball_sdk import Profile
-from horoball_sdk.store.database import Database as PhoneDatabase
+from horoball_sdk.store.database import PhoneDatabase
 from horoball_sdk.sync import reporting
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.result import Outcome

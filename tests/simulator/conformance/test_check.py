@@ -18,12 +18,11 @@ from horoball.schema import sensitive_flags
 from horoball.schema.sensitive_flags import Flags, enforced, flag
 from horoball.schema.word_list import WordList
 from horoball_sdk import Profile, decoding, offers
+from horoball_sdk.budget import PrivacyBudget
 from horoball_sdk.experiments import closed_outcomes
 from horoball_sdk.interests import STATED, Interests
 from horoball_sdk.store import store
-from horoball_sdk.store.counted_once import CountedOnce
-from horoball_sdk.store.events import Events
-from horoball_sdk.store.ledger import Ledger
+from horoball_sdk.store.history import CountedOnce, Events
 from horoball_sdk.sync import reporting
 from horoball_sdk.testing import FakeClock
 from horoball_simulator.conformance.campaigns import BEST
@@ -138,7 +137,7 @@ def test_a_port_that_seals_both_shares_to_the_coordinator(check, monkeypatch):
 
 def test_a_port_that_joins_any_round(check, monkeypatch):
     monkeypatch.setattr(reporting, "check_terms", lambda *_: None)
-    monkeypatch.setattr(Ledger, "check", lambda *_: None)
+    monkeypatch.setattr(PrivacyBudget, "check", lambda *_: None)
     problems = check()
     assert problems.keys() == {"refusals"}
     assert len(problems["refusals"].splitlines()) == 6

@@ -1,1 +1,0 @@
-from horoball_sdk.store.history import CountedOnce as CountedOnce  # MOVED  # noqa
