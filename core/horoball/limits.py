@@ -55,6 +55,8 @@ MAX_CATALOG_BYTES = 2**20
 """The largest catalog, which a phone on mobile data can bear. A usual campaign takes 200 to 500 bytes."""
 MAX_CATALOG_BYTES_PER_MARKETER = 2**18
 """One marketer's quarter of the catalog. It holds the largest audience, with ids of 60 characters."""
+MAX_NOTICES = 4_000
+"""The most notices in a catalog. They take up to 100 kB beside its listings, and takedowns come first."""
 MAX_CAMPAIGN_DAYS = 731
 MAX_CAP_VIEWS = 100
 MAX_MONEY_MINOR = 10**13

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19horoball/v1/account.proto\x12\x0bhoroball.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"~\n\x08Identity\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0e\n\x06holder\x18\x02 \x01(\t\x12\x10\n\x08\x63urrency\x18\x03 \x01(\t\x12\x19\n\x11least_price_minor\x18\x04 \x01(\x03\x12\'\n\x08marketer\x18\x05 \x01(\x0b\x32\x15.horoball.v1.Marketer\"\xc0\x01\n\x08Marketer\x12\x0e\n\x06holder\x18\x01 \x01(\t\x12\x0f\n\x07trusted\x18\x02 \x01(\x08\x12\x1f\n\x12\x63redit_limit_minor\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x19\n\x11\x63redit_used_minor\x18\x04 \x01(\x03\x12\x14\n\x0cunpaid_minor\x18\x05 \x01(\x03\x12\x18\n\x10uninvoiced_minor\x18\x06 \x01(\x03\x12\x10\n\x08sponsors\x18\x07 \x03(\tB\x15\n\x13_credit_limit_minor\"\xcc\x03\n\x07Invoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08marketer\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08pay_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x63urrency\x18\x07 \x01(\t\x12\x13\n\x0btotal_minor\x18\x08 \x01(\x03\x12(\n\x05lines\x18\t \x03(\x0b\x32\x19.horoball.v1.Invoice.Line\x1a\x92\x01\n\x04Line\x12\x10\n\x08\x63\x61mpaign\x18\x01 \x01(\t\x12\x0f\n\x07sponsor\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x13\n\x0bprice_minor\x18\x04 \x01(\x03\x12\x14\n\x0c\x61mount_minor\x18\x05 \x01(\x03\x12-\n\tbill_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19horoball/v1/account.proto\x12\x0bhoroball.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x01\n\x08Identity\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0e\n\x06holder\x18\x02 \x01(\t\x12\x10\n\x08\x63urrency\x18\x03 \x01(\t\x12\x19\n\x11least_price_minor\x18\x04 \x01(\x03\x12\'\n\x08marketer\x18\x05 \x01(\x0b\x32\x15.horoball.v1.Marketer\x12 \n\x18least_budget_acceptances\x18\x06 \x01(\x03\x12\x1c\n\x14people_share_percent\x18\x07 \x01(\x05\"\xcb\x02\n\x08Marketer\x12\x0e\n\x06holder\x18\x01 \x01(\t\x12\x0f\n\x07trusted\x18\x02 \x01(\x08\x12\x1f\n\x12\x63redit_limit_minor\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x19\n\x11\x63redit_used_minor\x18\x04 \x01(\x03\x12\x14\n\x0cunpaid_minor\x18\x05 \x01(\x03\x12\x18\n\x10uninvoiced_minor\x18\x06 \x01(\x03\x12\x10\n\x08sponsors\x18\x07 \x03(\t\x12\x1e\n\x11\x63\x61rry_limit_minor\x18\x08 \x01(\x03H\x01\x88\x01\x01\x12\x15\n\rcarried_minor\x18\t \x01(\x03\x12\x19\n\x11\x63\x61rried_campaigns\x18\n \x01(\x03\x12!\n\x19ranking_price_limit_minor\x18\x0b \x01(\x03\x42\x15\n\x13_credit_limit_minorB\x14\n\x12_carry_limit_minor\"\xb1\x04\n\x07Invoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08marketer\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08pay_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08\x63urrency\x18\x07 \x01(\t\x12\x13\n\x0btotal_minor\x18\x08 \x01(\x03\x12(\n\x05lines\x18\t \x03(\x0b\x32\x19.horoball.v1.Invoice.Line\x12\x1a\n\x12people_share_minor\x18\n \x01(\x03\x1a\xdb\x01\n\x04Line\x12\x10\n\x08\x63\x61mpaign\x18\x01 \x01(\t\x12\x0f\n\x07sponsor\x18\x02 \x01(\t\x12\r\n\x05title\x18\x03 \x01(\t\x12\x13\n\x0bprice_minor\x18\x04 \x01(\x03\x12\x14\n\x0c\x61mount_minor\x18\x05 \x01(\x03\x12-\n\tbill_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x1a\n\rcarried_minor\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x19\n\x11\x63\x61rried_campaigns\x18\x08 \x01(\x03\x42\x10\n\x0e_carried_minorB\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,12 +33,12 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'horoball.v1.account_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\017org.horoball.v1P\001\272\002\002HB'
-  _globals['_IDENTITY']._serialized_start=75
-  _globals['_IDENTITY']._serialized_end=201
-  _globals['_MARKETER']._serialized_start=204
-  _globals['_MARKETER']._serialized_end=396
-  _globals['_INVOICE']._serialized_start=399
-  _globals['_INVOICE']._serialized_end=859
-  _globals['_INVOICE_LINE']._serialized_start=713
-  _globals['_INVOICE_LINE']._serialized_end=859
+  _globals['_IDENTITY']._serialized_start=76
+  _globals['_IDENTITY']._serialized_end=266
+  _globals['_MARKETER']._serialized_start=269
+  _globals['_MARKETER']._serialized_end=600
+  _globals['_INVOICE']._serialized_start=603
+  _globals['_INVOICE']._serialized_end=1164
+  _globals['_INVOICE_LINE']._serialized_start=945
+  _globals['_INVOICE_LINE']._serialized_end=1164
 # @@protoc_insertion_point(module_scope)

@@ -30,6 +30,8 @@ class Identity(_message.Message):
     CURRENCY_FIELD_NUMBER: _builtins.int
     LEAST_PRICE_MINOR_FIELD_NUMBER: _builtins.int
     MARKETER_FIELD_NUMBER: _builtins.int
+    LEAST_BUDGET_ACCEPTANCES_FIELD_NUMBER: _builtins.int
+    PEOPLE_SHARE_PERCENT_FIELD_NUMBER: _builtins.int
     role: _builtins.str
     """"marketer" or "operator"."""
     holder: _builtins.str
@@ -37,6 +39,10 @@ class Identity(_message.Message):
     """Of all money in the deployment, as an ISO 4217 code."""
     least_price_minor: _builtins.int
     """The least price of an accepted offer in a new campaign."""
+    least_budget_acceptances: _builtins.int
+    """The fewest acceptances that a campaign's budget must pay for. Fewer could not be told from noise."""
+    people_share_percent: _builtins.int
+    """The part of each paid invoice that is divided among the people who reported."""
     @_builtins.property
     def marketer(self) -> Global___Marketer:
         """Set for a marketer."""
@@ -49,10 +55,12 @@ class Identity(_message.Message):
         currency: _builtins.str = ...,
         least_price_minor: _builtins.int = ...,
         marketer: Global___Marketer | None = ...,
+        least_budget_acceptances: _builtins.int = ...,
+        people_share_percent: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["marketer", b"marketer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "holder", b"holder", "least_price_minor", b"least_price_minor", "marketer", b"marketer", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "holder", b"holder", "least_budget_acceptances", b"least_budget_acceptances", "least_price_minor", b"least_price_minor", "marketer", b"marketer", "people_share_percent", b"people_share_percent", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -71,17 +79,31 @@ class Marketer(_message.Message):
     UNPAID_MINOR_FIELD_NUMBER: _builtins.int
     UNINVOICED_MINOR_FIELD_NUMBER: _builtins.int
     SPONSORS_FIELD_NUMBER: _builtins.int
+    CARRY_LIMIT_MINOR_FIELD_NUMBER: _builtins.int
+    CARRIED_MINOR_FIELD_NUMBER: _builtins.int
+    CARRIED_CAMPAIGNS_FIELD_NUMBER: _builtins.int
+    RANKING_PRICE_LIMIT_MINOR_FIELD_NUMBER: _builtins.int
     holder: _builtins.str
     trusted: _builtins.bool
     """Its campaigns and edits need no approval."""
     credit_limit_minor: _builtins.int
     """Absent if there is no limit."""
     credit_used_minor: _builtins.int
-    """Output only: the budgets of its unsettled campaigns, and its unpaid bills."""
+    """Output only: the budgets of its unsettled campaigns, its unpaid bills, and what it carries if that is above zero."""
     unpaid_minor: _builtins.int
     """Output only: its bills that are on no paid invoice."""
     uninvoiced_minor: _builtins.int
     """Output only: its bills that are on no invoice yet. They are among the unpaid."""
+    carry_limit_minor: _builtins.int
+    """The most that is carried for it, on either side of zero. Past this the carried sum is billed, clear or not.
+    In an update, absent means the default.
+    """
+    carried_minor: _builtins.int
+    """Output only: the sum of the amounts that are carried and not yet billed. It can be negative."""
+    carried_campaigns: _builtins.int
+    """Output only: how many campaigns that sum is from."""
+    ranking_price_limit_minor: _builtins.int
+    """Output only: the highest price that counts when phones rank its offers. It follows from the carry limit."""
     @_builtins.property
     def sponsors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Output only: the sponsors' names that belong to it."""
@@ -96,13 +118,22 @@ class Marketer(_message.Message):
         unpaid_minor: _builtins.int = ...,
         uninvoiced_minor: _builtins.int = ...,
         sponsors: _abc.Iterable[_builtins.str] | None = ...,
+        carry_limit_minor: _builtins.int | None = ...,
+        carried_minor: _builtins.int = ...,
+        carried_campaigns: _builtins.int = ...,
+        ranking_price_limit_minor: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_credit_limit_minor", b"_credit_limit_minor", "credit_limit_minor", b"credit_limit_minor"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_carry_limit_minor", b"_carry_limit_minor", "_credit_limit_minor", b"_credit_limit_minor", "carry_limit_minor", b"carry_limit_minor", "credit_limit_minor", b"credit_limit_minor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_credit_limit_minor", b"_credit_limit_minor", "credit_limit_minor", b"credit_limit_minor", "credit_used_minor", b"credit_used_minor", "holder", b"holder", "sponsors", b"sponsors", "trusted", b"trusted", "uninvoiced_minor", b"uninvoiced_minor", "unpaid_minor", b"unpaid_minor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_carry_limit_minor", b"_carry_limit_minor", "_credit_limit_minor", b"_credit_limit_minor", "carried_campaigns", b"carried_campaigns", "carried_minor", b"carried_minor", "carry_limit_minor", b"carry_limit_minor", "credit_limit_minor", b"credit_limit_minor", "credit_used_minor", b"credit_used_minor", "holder", b"holder", "ranking_price_limit_minor", b"ranking_price_limit_minor", "sponsors", b"sponsors", "trusted", b"trusted", "uninvoiced_minor", b"uninvoiced_minor", "unpaid_minor", b"unpaid_minor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__carry_limit_minor: _TypeAlias = _typing.Literal["carry_limit_minor"]  # noqa: Y015
+    _WhichOneofArgType__carry_limit_minor: _TypeAlias = _typing.Literal["_carry_limit_minor", b"_carry_limit_minor"]  # noqa: Y015
     _WhichOneofReturnType__credit_limit_minor: _TypeAlias = _typing.Literal["credit_limit_minor"]  # noqa: Y015
     _WhichOneofArgType__credit_limit_minor: _TypeAlias = _typing.Literal["_credit_limit_minor", b"_credit_limit_minor"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__carry_limit_minor) -> _WhichOneofReturnType__carry_limit_minor | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__credit_limit_minor) -> _WhichOneofReturnType__credit_limit_minor | None: ...
 
 Global___Marketer: _TypeAlias = Marketer  # noqa: Y015
@@ -115,7 +146,7 @@ class Invoice(_message.Message):
 
     @_typing.final
     class Line(_message.Message):
-        """One campaign's bill."""
+        """One campaign's bill, or the bill for the carried amounts of several."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -125,12 +156,18 @@ class Invoice(_message.Message):
         PRICE_MINOR_FIELD_NUMBER: _builtins.int
         AMOUNT_MINOR_FIELD_NUMBER: _builtins.int
         BILL_TIME_FIELD_NUMBER: _builtins.int
+        CARRIED_MINOR_FIELD_NUMBER: _builtins.int
+        CARRIED_CAMPAIGNS_FIELD_NUMBER: _builtins.int
         campaign: _builtins.str
-        """"campaigns/{id}"."""
+        """"campaigns/{id}". Empty in a line for carried amounts, as are the sponsor and the price."""
         sponsor: _builtins.str
         title: _builtins.str
         price_minor: _builtins.int
         amount_minor: _builtins.int
+        carried_minor: _builtins.int
+        """The amount that the campaign carried in place of a bill, if it did. It can be negative."""
+        carried_campaigns: _builtins.int
+        """In a line for carried amounts, how many campaigns they are from."""
         @_builtins.property
         def bill_time(self) -> _timestamp_pb2.Timestamp: ...
         def __init__(
@@ -142,12 +179,16 @@ class Invoice(_message.Message):
             price_minor: _builtins.int = ...,
             amount_minor: _builtins.int = ...,
             bill_time: _timestamp_pb2.Timestamp | None = ...,
+            carried_minor: _builtins.int | None = ...,
+            carried_campaigns: _builtins.int = ...,
         ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _typing.Literal["bill_time", b"bill_time"]  # noqa: Y015
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_carried_minor", b"_carried_minor", "bill_time", b"bill_time", "carried_minor", b"carried_minor"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["amount_minor", b"amount_minor", "bill_time", b"bill_time", "campaign", b"campaign", "price_minor", b"price_minor", "sponsor", b"sponsor", "title", b"title"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_carried_minor", b"_carried_minor", "amount_minor", b"amount_minor", "bill_time", b"bill_time", "campaign", b"campaign", "carried_campaigns", b"carried_campaigns", "carried_minor", b"carried_minor", "price_minor", b"price_minor", "sponsor", b"sponsor", "title", b"title"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
+        _WhichOneofReturnType__carried_minor: _TypeAlias = _typing.Literal["carried_minor"]  # noqa: Y015
+        _WhichOneofArgType__carried_minor: _TypeAlias = _typing.Literal["_carried_minor", b"_carried_minor"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__carried_minor) -> _WhichOneofReturnType__carried_minor | None: ...
 
     NAME_FIELD_NUMBER: _builtins.int
     MARKETER_FIELD_NUMBER: _builtins.int
@@ -158,11 +199,14 @@ class Invoice(_message.Message):
     CURRENCY_FIELD_NUMBER: _builtins.int
     TOTAL_MINOR_FIELD_NUMBER: _builtins.int
     LINES_FIELD_NUMBER: _builtins.int
+    PEOPLE_SHARE_MINOR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"invoices/{number}". Numbers count up from 1, without gaps."""
     marketer: _builtins.str
     currency: _builtins.str
     total_minor: _builtins.int
+    people_share_minor: _builtins.int
+    """Once it is paid, the part of its total that goes to the people who reported."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
         """Its bills were made from the start, and before the end."""
@@ -189,10 +233,11 @@ class Invoice(_message.Message):
         currency: _builtins.str = ...,
         total_minor: _builtins.int = ...,
         lines: _abc.Iterable[Global___Invoice.Line] | None = ...,
+        people_share_minor: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "pay_time", b"pay_time", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "currency", b"currency", "end_time", b"end_time", "lines", b"lines", "marketer", b"marketer", "name", b"name", "pay_time", b"pay_time", "start_time", b"start_time", "total_minor", b"total_minor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "currency", b"currency", "end_time", b"end_time", "lines", b"lines", "marketer", b"marketer", "name", b"name", "pay_time", b"pay_time", "people_share_minor", b"people_share_minor", "start_time", b"start_time", "total_minor", b"total_minor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -84,6 +84,7 @@ class Campaign(_message.Message):
     MARKETER_FIELD_NUMBER: _builtins.int
     AUDIENCE_IN_WORDS_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
+    CARRIED_MINOR_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Output only: "campaigns/{id}"."""
     sponsor: _builtins.str
@@ -104,13 +105,17 @@ class Campaign(_message.Message):
     """Output only: the holder of the key that made it."""
     audience_in_words: _builtins.str
     """Output only: empty if the taxonomy no longer has one of its categories."""
+    carried_minor: _builtins.int
+    """Output only: once it is settled, the amount that was carried in the marketer's account and not billed, because its
+    count could not be told from zero. It can be negative. Absent if the count was billed.
+    """
     @_builtins.property
     def creative(self) -> _catalog_pb2.Creative:
         """With variants in the experiment, leave it unset. It is returned as the first of them."""
 
     @_builtins.property
     def audience(self) -> _audience_pb2.Audience:
-        """Stored and returned with categories named by id."""
+        """Stored and returned with categories named by id. It and the size are fixed once phones may hold the campaign."""
 
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
@@ -156,20 +161,26 @@ class Campaign(_message.Message):
         marketer: _builtins.str = ...,
         audience_in_words: _builtins.str = ...,
         total: Global___Results | None = ...,
+        carried_minor: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "billed_minor", b"billed_minor", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "review", b"review", "start_time", b"start_time", "total", b"total"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "_carried_minor", b"_carried_minor", "audience", b"audience", "billed_minor", b"billed_minor", "carried_minor", b"carried_minor", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "review", b"review", "start_time", b"start_time", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "audience", b"audience", "audience_in_words", b"audience_in_words", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "marketer", b"marketer", "name", b"name", "price_minor", b"price_minor", "review", b"review", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "_carried_minor", b"_carried_minor", "audience", b"audience", "audience_in_words", b"audience_in_words", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "carried_minor", b"carried_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "marketer", b"marketer", "name", b"name", "price_minor", b"price_minor", "review", b"review", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__billed_minor: _TypeAlias = _typing.Literal["billed_minor"]  # noqa: Y015
     _WhichOneofArgType__billed_minor: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor"]  # noqa: Y015
+    _WhichOneofReturnType__carried_minor: _TypeAlias = _typing.Literal["carried_minor"]  # noqa: Y015
+    _WhichOneofArgType__carried_minor: _TypeAlias = _typing.Literal["_carried_minor", b"_carried_minor"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__billed_minor) -> _WhichOneofReturnType__billed_minor | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__carried_minor) -> _WhichOneofReturnType__carried_minor | None: ...
 
 Global___Campaign: _TypeAlias = Campaign  # noqa: Y015
 
 @_typing.final
 class Review(_message.Message):
-    """The operator's word on what a campaign shows: its sponsor, and the creative of each variant."""
+    """The operator's word on what a campaign shows, and to whom: its sponsor, each creative, its audience and its size."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -208,7 +219,7 @@ class Review(_message.Message):
     reason: _builtins.str
     """The operator's reason for a rejection or a takedown."""
     etag: _builtins.str
-    """Changes whenever what the campaign shows does."""
+    """Changes whenever any of those does."""
     runs_once_approved: _builtins.bool
     """It is not approved, and nothing else pauses it."""
     def __init__(
@@ -329,6 +340,7 @@ class Forecast(_message.Message):
     RELEASE_TIMES_FIELD_NUMBER: _builtins.int
     DELIVERY_FIELD_NUMBER: _builtins.int
     EXPERIMENT_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     audience_in_words: _builtins.str
     releases: _builtins.int
     """How many releases of results will cover the campaign."""
@@ -356,6 +368,10 @@ class Forecast(_message.Message):
     def experiment(self) -> Global___ExperimentForecast:
         """Set for an experiment."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What its marketer should know before launching, such as that dearer campaigns compete for the same people."""
+
     def __init__(
         self,
         *,
@@ -368,10 +384,11 @@ class Forecast(_message.Message):
         release_times: _abc.Iterable[_timestamp_pb2.Timestamp] | None = ...,
         delivery: Global___Figure | None = ...,
         experiment: Global___ExperimentForecast | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["delivery", b"delivery", "experiment", b"experiment", "reach", b"reach"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience_in_words", b"audience_in_words", "delivery", b"delivery", "dropped_categories", b"dropped_categories", "experiment", b"experiment", "margin", b"margin", "reach", b"reach", "release_times", b"release_times", "releases", b"releases", "view_margin", b"view_margin"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience_in_words", b"audience_in_words", "delivery", b"delivery", "dropped_categories", b"dropped_categories", "experiment", b"experiment", "margin", b"margin", "reach", b"reach", "release_times", b"release_times", "releases", b"releases", "view_margin", b"view_margin", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

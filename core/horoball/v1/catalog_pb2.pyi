@@ -204,12 +204,20 @@ class Catalog(_message.Message):
         DELIVERY_PROBABILITY_FIELD_NUMBER: _builtins.int
         EXPERIMENT_FIELD_NUMBER: _builtins.int
         RESERVE_FIELD_NUMBER: _builtins.int
+        BID_FIELD_NUMBER: _builtins.int
+        OWNER_FIELD_NUMBER: _builtins.int
         campaign_id: _builtins.int
         sponsor: _builtins.str
         delivery_probability: _builtins.float
         """The part of the audience that may be shown the campaign. It paces the budget. Zero is nobody."""
         reserve: _builtins.float
         """The part of its results budget that a phone sets aside when it enters the experiment."""
+        bid: _builtins.float
+        """What one view is expected to earn, in minor units and rounded to two digits: the campaign's price times its
+        rate of acceptance. Phones rank offers by this times how well each fits the person. Zero ranks last.
+        """
+        owner: _builtins.int
+        """A number that is the same for all of one marketer's listings, and names nobody. Zero if it is unknown."""
         @_builtins.property
         def creative(self) -> Global___Creative: ...
         @_builtins.property
@@ -244,30 +252,67 @@ class Catalog(_message.Message):
             delivery_probability: _builtins.float = ...,
             experiment: Global___Experiment | None = ...,
             reserve: _builtins.float = ...,
+            bid: _builtins.float = ...,
+            owner: _builtins.int = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "campaign_id", b"campaign_id", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "reserve", b"reserve", "sponsor", b"sponsor", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "bid", b"bid", "campaign_id", b"campaign_id", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "owner", b"owner", "reserve", b"reserve", "sponsor", b"sponsor", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Notice(_message.Message):
+        """News of a campaign that is no longer listed, for the wallets of people who accepted it."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        CAMPAIGN_ID_FIELD_NUMBER: _builtins.int
+        END_TIME_FIELD_NUMBER: _builtins.int
+        TAKEN_DOWN_FIELD_NUMBER: _builtins.int
+        campaign_id: _builtins.int
+        taken_down: _builtins.bool
+        """The operator took it down. Phones withdraw its offer at once."""
+        @_builtins.property
+        def end_time(self) -> _timestamp_pb2.Timestamp:
+            """When its offer now ends, which is earlier than a listing once said."""
+
+        def __init__(
+            self,
+            *,
+            campaign_id: _builtins.int = ...,
+            end_time: _timestamp_pb2.Timestamp | None = ...,
+            taken_down: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_id", b"campaign_id", "end_time", b"end_time", "taken_down", b"taken_down"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     LISTINGS_FIELD_NUMBER: _builtins.int
     EXPERIMENTS_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def listings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Catalog.Listing]: ...
     @_builtins.property
     def experiments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Catalog.Listing]:
         """The listings that have an experiment. They stand apart so that a phone which knows no arms shows none of them."""
 
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedCompositeFieldContainer[Global___Catalog.Notice]:
+        """Each stays until the latest end that its campaign was ever listed with."""
+
     def __init__(
         self,
         *,
         listings: _abc.Iterable[Global___Catalog.Listing] | None = ...,
         experiments: _abc.Iterable[Global___Catalog.Listing] | None = ...,
+        notices: _abc.Iterable[Global___Catalog.Notice] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiments", b"experiments", "listings", b"listings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiments", b"experiments", "listings", b"listings", "notices", b"notices"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -334,14 +334,17 @@ class GetStatementResponse(_message.Message):
     OWED_MINOR_FIELD_NUMBER: _builtins.int
     IN_PAYOUT_MINOR_FIELD_NUMBER: _builtins.int
     PAID_MINOR_FIELD_NUMBER: _builtins.int
+    SHARE_MINOR_FIELD_NUMBER: _builtins.int
     currency: _builtins.str
     reports: _builtins.int
-    """The number of accepted reports that earned a credit."""
+    """The number of accepted reports. Each counts towards the people's share, and those for learning earn a flat credit."""
     earned_minor: _builtins.int
     owed_minor: _builtins.int
     in_payout_minor: _builtins.int
     """Exported for payment, and not yet marked paid."""
     paid_minor: _builtins.int
+    share_minor: _builtins.int
+    """The part of what was earned that is a share of marketers' paid invoices."""
     def __init__(
         self,
         *,
@@ -351,10 +354,11 @@ class GetStatementResponse(_message.Message):
         owed_minor: _builtins.int = ...,
         in_payout_minor: _builtins.int = ...,
         paid_minor: _builtins.int = ...,
+        share_minor: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "earned_minor", b"earned_minor", "in_payout_minor", b"in_payout_minor", "owed_minor", b"owed_minor", "paid_minor", b"paid_minor", "reports", b"reports"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "earned_minor", b"earned_minor", "in_payout_minor", b"in_payout_minor", "owed_minor", b"owed_minor", "paid_minor", b"paid_minor", "reports", b"reports", "share_minor", b"share_minor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1107,17 +1107,21 @@ class CreatePayoutResponse(_message.Message):
 
         PAYEE_FIELD_NUMBER: _builtins.int
         AMOUNT_MINOR_FIELD_NUMBER: _builtins.int
+        SHARE_MINOR_FIELD_NUMBER: _builtins.int
         payee: _builtins.str
         amount_minor: _builtins.int
+        share_minor: _builtins.int
+        """The part of the amount that is a share of paid invoices. The rest is flat credits."""
         def __init__(
             self,
             *,
             payee: _builtins.str = ...,
             amount_minor: _builtins.int = ...,
+            share_minor: _builtins.int = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["amount_minor", b"amount_minor", "payee", b"payee"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["amount_minor", b"amount_minor", "payee", b"payee", "share_minor", b"share_minor"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1224,6 +1228,26 @@ class GetAccountsResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class CarriedMinorEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CURRENCY_FIELD_NUMBER: _builtins.int
     BILLED_MINOR_FIELD_NUMBER: _builtins.int
     EARNED_MINOR_FIELD_NUMBER: _builtins.int
@@ -1233,6 +1257,9 @@ class GetAccountsResponse(_message.Message):
     UNINVOICED_MINOR_FIELD_NUMBER: _builtins.int
     DUE_MINOR_FIELD_NUMBER: _builtins.int
     RECEIVED_MINOR_FIELD_NUMBER: _builtins.int
+    CARRIED_MINOR_FIELD_NUMBER: _builtins.int
+    SHARE_MINOR_FIELD_NUMBER: _builtins.int
+    SHARE_HELD_MINOR_FIELD_NUMBER: _builtins.int
     currency: _builtins.str
     earned_minor: _builtins.int
     owed_minor: _builtins.int
@@ -1242,9 +1269,17 @@ class GetAccountsResponse(_message.Message):
     """Bills on no invoice, on unpaid invoices and on paid ones."""
     due_minor: _builtins.int
     received_minor: _builtins.int
+    share_minor: _builtins.int
+    """The part of what people earned that is their share of paid invoices."""
+    share_held_minor: _builtins.int
+    """The people's share of invoices that were paid while nobody had reported. It is divided with the next."""
     @_builtins.property
     def billed_minor(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """By marketer."""
+
+    @_builtins.property
+    def carried_minor(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By marketer: the amounts that are carried and not yet billed. They can be negative."""
 
     def __init__(
         self,
@@ -1258,10 +1293,13 @@ class GetAccountsResponse(_message.Message):
         uninvoiced_minor: _builtins.int = ...,
         due_minor: _builtins.int = ...,
         received_minor: _builtins.int = ...,
+        carried_minor: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        share_minor: _builtins.int = ...,
+        share_held_minor: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["billed_minor", b"billed_minor", "currency", b"currency", "due_minor", b"due_minor", "earned_minor", b"earned_minor", "in_payout_minor", b"in_payout_minor", "owed_minor", b"owed_minor", "paid_minor", b"paid_minor", "received_minor", b"received_minor", "uninvoiced_minor", b"uninvoiced_minor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["billed_minor", b"billed_minor", "carried_minor", b"carried_minor", "currency", b"currency", "due_minor", b"due_minor", "earned_minor", b"earned_minor", "in_payout_minor", b"in_payout_minor", "owed_minor", b"owed_minor", "paid_minor", b"paid_minor", "received_minor", b"received_minor", "share_held_minor", b"share_held_minor", "share_minor", b"share_minor", "uninvoiced_minor", b"uninvoiced_minor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1369,7 +1407,7 @@ class UpdateMarketerRequest(_message.Message):
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
-        """Either or both of trusted and credit_limit_minor, or "*" for both. A lower limit stops no campaign."""
+        """Any of trusted, credit_limit_minor and carry_limit_minor, or "*" for all. A lower limit stops no campaign."""
 
     def __init__(
         self,
@@ -1784,9 +1822,12 @@ class Payout(_message.Message):
     PAY_TIME_FIELD_NUMBER: _builtins.int
     PAYEES_FIELD_NUMBER: _builtins.int
     TOTAL_MINOR_FIELD_NUMBER: _builtins.int
+    SHARE_MINOR_FIELD_NUMBER: _builtins.int
     payout_id: _builtins.str
     payees: _builtins.int
     total_minor: _builtins.int
+    share_minor: _builtins.int
+    """The part of the total that is shares of paid invoices."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -1801,10 +1842,11 @@ class Payout(_message.Message):
         pay_time: _timestamp_pb2.Timestamp | None = ...,
         payees: _builtins.int = ...,
         total_minor: _builtins.int = ...,
+        share_minor: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "pay_time", b"pay_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "pay_time", b"pay_time", "payees", b"payees", "payout_id", b"payout_id", "total_minor", b"total_minor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "pay_time", b"pay_time", "payees", b"payees", "payout_id", b"payout_id", "share_minor", b"share_minor", "total_minor", b"total_minor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

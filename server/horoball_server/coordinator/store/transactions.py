@@ -26,7 +26,7 @@ ExclusiveTransaction = NewType("ExclusiveTransaction", Transaction)
 """A durable transaction that no other exclusive one overlaps, on any replica."""
 
 
-class Store:
+class CoordinatorStore:
     """Opens the coordinator's database for reading, or for one named transaction. The name labels its metrics."""
 
     def __init__(self, database: Database, vault: Vault) -> None:

@@ -12,7 +12,7 @@ from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.coordinator.rules.rounds import RoundState, given_up
 from horoball_server.coordinator.store import devices, models, reports, rounds, tables
 from horoball_server.coordinator.store.credentials import RevocationLog
-from horoball_server.coordinator.store.transactions import Connection, Store, make_exclusive
+from horoball_server.coordinator.store.transactions import Connection, CoordinatorStore, make_exclusive
 from horoball_server.learning.step import Knowledge
 from horoball_server.server_folder import ServerFolder
 
@@ -28,7 +28,7 @@ class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
 
     def __enter__(self) -> Self:
         super().__enter__()
-        self.store = Store(self.database, self.vault)
+        self.store = CoordinatorStore(self.database, self.vault)
         return self
 
     @property
