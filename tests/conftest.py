@@ -119,7 +119,7 @@ def horoball(capsys, monkeypatch):
 
     def run(*arguments):
         capsys.readouterr()
-        app([str(one) for one in arguments], standalone_mode=False)
+        app([str(argument) for argument in arguments], standalone_mode=False)
         return capsys.readouterr().out
 
     return run

@@ -53,7 +53,7 @@ def headings(page):
 def test_the_protocols_links_lead_to_headings(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)\)", page.read_text()):
         found = headings(page.parent / target if target else page)
-        assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in found]
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in found]
 
 
 def test_the_protocols_app_json_loads_with_the_default_policy(tmp_path):
@@ -74,4 +74,4 @@ def test_the_checks_messages_name_real_sections():
     cited = set(re.findall(r"(\w+\.md), (\w[\w ]*)", source))
     assert len(cited) > 15
     for page, section in cited:
-        assert any(one.startswith(section) for one in headings(PROTOCOL / page)), (page, section)
+        assert any(heading.startswith(section) for heading in headings(PROTOCOL / page)), (page, section)

@@ -37,14 +37,15 @@ RPCS = {
     for method in service.methods
 }
 EXAMPLES = int(os.environ.get("HOROBALL_EXAMPLES", "10"))
-"""For each RPC. Set the variable for a longer search."""
+"""The number of requests generated for each RPC. Set HOROBALL_EXAMPLES for a longer search."""
 
 
 class Doors:
     """A trained deployment with a campaign and an open round, and a way to send any bytes to any RPC."""
 
     def __init__(self, world):
-        self.world, card = world, world.config.helper
+        self.world = world
+        card = world.config.helper
         self.coordinator = world.enter_context(Client(world.app.coordinator, ""))
         self.helper = world.enter_context(Client(Endpoint(card.address, card.ca), ""))
         self.revoked = {role: self.credential(role, "gone") for role in Role}
@@ -63,7 +64,8 @@ class Doors:
             for phone in phones:
                 phone.sync()
             world.settle()
-        self.campaign, self.round = world.launch(), world.open_load_round()
+        self.campaign = world.launch()
+        self.round = world.open_load_round()
         self.valid = {role: self.credential(role) for role in Role}
         self.examples = self._examples()
         world.settle()
@@ -108,8 +110,10 @@ class Doors:
 
     def _examples(self):
         """Good requests for fields to be merged into, so that spoilt ones get past the first check."""
-        world, caller = self.world, RawCoordinator(self.world)
-        draft, digest = world.draft(name=self.campaign), caller.terms.digest
+        world = self.world
+        caller = RawCoordinator(self.world)
+        draft = world.draft(name=self.campaign)
+        digest = caller.terms.digest
         return {
             "Upload": device_pb2.UploadRequest(
                 report=report_to_proto(world.raw_phones(1)[0].seal(np.zeros(16)))
@@ -189,10 +193,8 @@ def test_the_rate_limit_allows_a_burst_and_then_the_stated_rate(refused):
 
 @pytest.mark.parametrize("rpc", RPCS)
 def test_any_request_is_answered_or_cleanly_refused_and_a_refusal_changes_nothing(doors, rpc):
-    method, credential = (
-        RPCS[rpc],
-        doors.credential(role_for(rpc), "marketer" if "Marketer" in rpc else secrets.token_hex(4)),
-    )
+    method = RPCS[rpc]
+    credential = doors.credential(role_for(rpc), "marketer" if "Marketer" in rpc else secrets.token_hex(4))
     words = [
         "Coffee",
         "Food",
@@ -206,11 +208,14 @@ def test_any_request_is_answered_or_cleanly_refused_and_a_refusal_changes_nothin
     ]
     blobs = st.sampled_from([bytes(8), bytes(16), bytes(32), bytes(64)]) | st.binary(max_size=8)
     if method.name == "UpdateSchema":
-        spoilt = messages(public_pb2.Schema.DESCRIPTOR, words, blobs).map(lambda one: one.SerializeToString())
-        blobs = spoilt | spoilt.map(lambda one: encode_schema(SCHEMA) + one)
-    requests = messages(method.input_type, words, blobs).map(lambda one: one.SerializeToString())
+        spoilt = messages(public_pb2.Schema.DESCRIPTOR, words, blobs).map(
+            lambda schema: schema.SerializeToString()
+        )
+        blobs = spoilt | spoilt.map(lambda encoded: encode_schema(SCHEMA) + encoded)
+    requests = messages(method.input_type, words, blobs).map(lambda request: request.SerializeToString())
     if example := doors.examples.get(method.name):
-        requests |= requests.map(lambda one: example.SerializeToString() + one)  # Joined messages merge.
+        # Joined messages merge.
+        requests |= requests.map(lambda encoded: example.SerializeToString() + encoded)
 
     @settings(
         max_examples=EXAMPLES * (3 if example or method.name == "UpdateSchema" else 1),

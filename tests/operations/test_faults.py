@@ -16,7 +16,7 @@ from tests.operations.faults.tripwires import DATABASE_FAULTS, FAULTS, JUMPS, LI
 
 SEED = int(os.environ.get("HOROBALL_FAULT_SEED", "1"))
 COUNTS = {"sqlite": 1_000, "postgresql": 250}
-"""Each is split between a new deployment and an upgrade from each frozen release."""
+"""The number of faults for each store, split between a new deployment and an upgrade from each frozen release."""
 STARTS = [None, *RELEASES]
 ARMED_AT_ONCE = 45
 MOST_CYCLES = 10
@@ -38,7 +38,8 @@ def survive(folder, faults, *, seed, release=None, new_postgres=None):
         rig.sync_all()
         for payout_id in *books.payouts, "last":
             rig.pay(payout_id)
-        accounts, invoices = rig.call("GetAccounts"), rig.invoices()
+        accounts = rig.call("GetAccounts")
+        invoices = rig.invoices()
         rig.stop()
         released = books.check(accounts, invoices)
         noticed = {abs(days) for (days,) in rig.wires.journal()["jump"]}
@@ -70,8 +71,10 @@ def test_no_fault_loses_or_doubles_a_report_a_release_a_charge_or_any_money(
     tmp_path, request, store, release
 ):
     new_postgres = request.getfixturevalue("new_postgres") if store == "postgresql" else None
-    kinds, seed = FAULTS + DATABASE_FAULTS * bool(new_postgres), f"{SEED} {store} {STARTS.index(release)}"
-    count, chance = len(range(STARTS.index(release), COUNTS[store], len(STARTS))), random.Random(seed)
+    kinds = FAULTS + DATABASE_FAULTS * bool(new_postgres)
+    seed = f"{SEED} {store} {STARTS.index(release)}"
+    count = len(range(STARTS.index(release), COUNTS[store], len(STARTS)))
+    chance = random.Random(seed)
     faults = [
         fault for _ in range(math.ceil(count / len(kinds))) for fault in chance.sample(kinds, len(kinds))
     ]

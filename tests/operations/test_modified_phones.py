@@ -50,7 +50,8 @@ def test_a_training_round_rejects_each_forgery_unpaid_and_finishes(make_world, r
 
 
 def test_a_forgery_leaves_no_trace_in_the_sum(world, no_noise, refused):
-    name, (modified, *honest) = world.open_load_round(), world.raw_phones(3)
+    name = world.open_load_round()
+    modified, *honest = world.raw_phones(3)
     with refused("INVALID_PROOF"):
         forge(modified, "one unit over")
     for phone in honest:
@@ -90,10 +91,12 @@ def test_honest_noise_is_never_cut():
 def test_a_full_cohort_at_the_greatest_bound_sums_exactly_and_one_more_is_refused(
     world, no_noise, monkeypatch
 ):
-    bound, greatest = limits.MAX_BOUND, 20
+    bound = limits.MAX_BOUND
+    greatest = 20
     monkeypatch.setattr(rounds, "bound_for", lambda *_: bound)
     monkeypatch.setattr(limits, "MAX_COHORT", greatest)
-    name, [phone] = world.open_load_round(length=2, target_cohort=greatest), world.raw_phones(1)
+    name = world.open_load_round(length=2, target_cohort=greatest)
+    [phone] = world.raw_phones(1)
     check_in = phone.check_in()
     uploads = [
         Upload(Device("device", 100 + n, load=True), phone.seal([-bound, 0], check_in))

@@ -26,7 +26,8 @@ def test_an_old_campaign_and_payee_can_be_shown_edited_blocked_and_revoked(world
 
 
 def test_new_text_is_refused_at_every_door(world, refused):
-    name, schema = world.launch(), encode_schema(schema_of([f"Food > {ODD}"]))
+    name = world.launch()
+    schema = encode_schema(schema_of([f"Food > {ODD}"]))
     for call in (
         lambda: create(world, world.draft(sponsor=ODD)),
         lambda: create(world, world.draft(creative=Creative(title="A", body=ODD))),

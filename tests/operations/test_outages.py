@@ -56,7 +56,8 @@ def test_with_the_helper_down_match_and_offers_go_on_and_a_report_waits(learning
 
     world.launch(sponsor="Later")
     world.clock.advance(seconds=result.next_sync_seconds + HELPER_SECONDS)
-    spent, result = phone.privacy().epsilon_spent, phone.sync()
+    spent = phone.privacy().epsilon_spent
+    result = phone.sync()
     assert len(phone.offers()) == 2  # The waiting report does not hold up the catalog.
 
     with world.server.jobs.running():
@@ -84,7 +85,8 @@ def test_a_closed_round_waits_for_the_helper(learning, refused):
     ("role", "reason"), [("coordinator", "STORAGE_FAILED"), ("helper", "HELPER_UNAVAILABLE")]
 )
 def test_a_full_disk_refuses_writes_and_corrupts_nothing(world, query, refused, role, reason):
-    name, (first, second) = world.open_load_round(), world.raw_phones(2)
+    name = world.open_load_round()
+    first, second = world.raw_phones(2)
     with as_process(world, role) as process:
         report = first.seal(np.zeros(16))
         eventually(lambda: first.upload(report) is None)
@@ -95,11 +97,11 @@ def test_a_full_disk_refuses_writes_and_corrupts_nothing(world, query, refused, 
         with refused(reason):
             second.upload(report)
         assert second.check_in().rounds
-        assert any(one.startswith("Uploads are failing.") for one in world.status().problems)
+        assert any(problem.startswith("Uploads are failing.") for problem in world.status().problems)
         assert query(world, "coordinator", "SELECT cohort FROM rounds") == [(1,)]
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, room)
         second.upload(report)
-        assert not any(one.startswith("Uploads") for one in world.status().problems)
+        assert not any(problem.startswith("Uploads") for problem in world.status().problems)
     getattr(world, f"start_{role}")()
     finished = eventually(lambda: world.finish(name))
     assert finished.round.cohort == 2
@@ -111,7 +113,8 @@ def test_sigterm_lets_an_upload_finish_and_takes_no_new_call(world, query):
     world.open_load_round()
     [phone] = world.raw_phones(1)
     request = device_pb2.UploadRequest(report=report_to_proto(phone.seal(np.zeros(16))))
-    endpoint, metadata = world.app.coordinator, bearer(phone.call.credential)
+    endpoint = world.app.coordinator
+    metadata = bearer(phone.call.credential)
 
     def is_refusing():
         try:

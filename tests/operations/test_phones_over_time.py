@@ -102,15 +102,16 @@ def test_an_acceptance_is_counted_once_whatever_becomes_of_its_first_report(
         results_rounds, "tallies_of", lambda *given: tallies.append(tallies_of(*given)) or tallies[-1]
     )
     network = world.enter_context(closing(Unreliable(world.app.coordinator)))
-    phone, crowd = world.phone("Espresso", transport=network), [world.phone(), world.phone()]
+    phone = world.phone("Espresso", transport=network)
+    crowd = [world.phone(), world.phone()]
     campaign = world.launch()
-    for one in phone, *crowd:
-        one.sync()
+    for member in phone, *crowd:
+        member.sync()
     phone.accept(phone.offers()[0])
     for network.loses, present in (loses, others), (None, 2), (None, 2):
         name = world.open_results()
-        for one in phone, *crowd[:present]:
-            one.sync()
+        for member in phone, *crowd[:present]:
+            member.sync()
         world.finish(name)
         world.clock.advance(seconds=60)
     assert [round(tally.accepted) for release in tallies for tally in release.values()] == counted

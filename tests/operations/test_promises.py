@@ -22,7 +22,8 @@ LEAVES = ("Espresso", "Filter", "Tea", "Bread", "Cycling", "Running", "Chess", "
 class Tapped(GrpcTransport):
     def __init__(self, endpoint):
         super().__init__(endpoint)
-        self.calls, self.sent = [], b""
+        self.calls = []
+        self.sent = b""
 
     def invoke(self, rpc, request, call):
         reply = super().invoke(rpc, request, call)
@@ -34,8 +35,10 @@ class Tapped(GrpcTransport):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     """Four very different phones, through every kind of round."""
-    folder, root = tmp_path_factory.mktemp("promises"), logging.getLogger()
-    handler, level = logging.FileHandler(folder / "servers.log"), root.level
+    folder = tmp_path_factory.mktemp("promises")
+    root = logging.getLogger()
+    handler = logging.FileHandler(folder / "servers.log")
+    level = root.level
     root.addHandler(handler)
     root.setLevel(logging.INFO)
     with closing(handler), World(folder, start_cohort=4, target_cohort=4, plans_per_period=1) as world:
@@ -68,7 +71,12 @@ def run(tmp_path_factory):
 
 def test_phones_with_any_interests_and_any_offers_make_the_same_calls_of_the_same_sizes(run):
     assert run.seen == [3, 0, 0, 0]
-    assert {one.task for one in run.world.status().rounds} == {"census", "training", "critic", "results"}
+    assert {round_.task for round_ in run.world.status().rounds} == {
+        "census",
+        "training",
+        "critic",
+        "results",
+    }
     assert all(tap.calls == run.taps[0].calls for tap in run.taps)
 
 
@@ -108,7 +116,9 @@ def test_a_phones_scores_are_the_published_models(run):
     expected = model.scores(knowledge.schema.person(["Music > Opera"], ["Food", "Sport"]))
     scores = run.phones[1].scores()
     assert scores == {
-        one: expected[SCHEMA.taxonomy.index[one]] for one in SCHEMA.taxonomy.ids if "Health" not in one
+        category: expected[SCHEMA.taxonomy.index[category]]
+        for category in SCHEMA.taxonomy.ids
+        if "Health" not in category
     }
 
 

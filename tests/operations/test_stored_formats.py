@@ -84,8 +84,11 @@ FIRST_RELEASE = pytest.mark.parametrize("thawed", RELEASES[:1], ids=["0.1.0"], i
 
 def test_a_frozen_release_opens_whole(thawed):
     world, phone, facts = thawed
-    assert [one.path for one in phone.interests()] == ["Food > Coffee > Espresso", "Music > Jazz"]
-    assert (phone.attributes(), [one.accepted for one in phone.shown_offers()]) == ({"age": "young"}, [True])
+    assert [interest.path for interest in phone.interests()] == ["Food > Coffee > Espresso", "Music > Jazz"]
+    assert (phone.attributes(), [offer.accepted for offer in phone.shown_offers()]) == (
+        {"age": "young"},
+        [True],
+    )
     assert phone.privacy().epsilon_spent == pytest.approx(facts["epsilon_spent"])
     assert world.operator.GetAccounts(pb.GetAccountsRequest()).earned_minor == facts["earned_minor"]
     matched = world.marketer.Match(match_pb2.MatchRequest(audience=audience_to_proto(COFFEE)))
@@ -103,11 +106,11 @@ def test_a_frozen_release_goes_on_learning(thawed):
     world, phone, _ = thawed
     world.clock.advance(days=94)
     phones = [phone, world.phone("Tea")]
-    for one in phones:
-        one.sync()
+    for member in phones:
+        member.sync()
     for done, task in enumerate(["census", "training"], 1):  # Each reads the stored evidence.
         world.settle()
-        assert all(task in one.sync().reported for one in phones)
+        assert all(task in member.sync().reported for member in phones)
         world.settle()
         assert world.status().steps_done == done
 
@@ -120,7 +123,9 @@ def test_a_round_that_was_open_under_protocol_1_is_abandoned_and_its_events_are_
     old = world.operator.GetRound(pb.GetRoundRequest(name=facts["round"])).round
     assert (old.state, old.note) == (pb.Round.STATE_ABANDONED, "The coordinator was upgraded.")
     world.clock.advance(seconds=60)
-    other, sent, shard = world.phone(), [], reporting.shard
+    other = world.phone()
+    sent = []
+    shard = reporting.shard
     monkeypatch.setattr(
         reporting,
         "shard",
@@ -128,7 +133,7 @@ def test_a_round_that_was_open_under_protocol_1_is_abandoned_and_its_events_are_
     )
     for _ in range(2):
         name = world.open_results()
-        assert [one.sync().reported for one in (phone, other)] == [["results"]] * 2
+        assert [member.sync().reported for member in (phone, other)] == [["results"]] * 2
         assert world.finish(name).round.cohort == 2
     assert [vector.nonzero()[0].tolist() for vector in sent] == [
         [EventKind.ACCEPTED, EventKind.FIRST_VIEW],
@@ -146,13 +151,13 @@ def test_an_old_ledger_is_dated_so_that_no_90_days_pass_the_budget(thawed):
     assert phone.privacy().renews_at == period_end + 90 * DAY  # As late as it could be, until the first sync.
     world.clock.advance(seconds=60)
     phones = [phone, world.phone("Tea")]
-    for one in phones:
-        one.sync()
+    for member in phones:
+        member.sync()
     assert period_end < phone.privacy().renews_at <= period_end + 3 * DAY + 60
     for days, learns, least, most in (89, False, facts["epsilon_spent"], 4), (5, True, 0.1, 2):
         world.clock.advance(days=days)
         world.settle()
-        result, _ = (one.sync() for one in phones)
+        result, _ = (member.sync() for member in phones)
         assert ("census" in result.reported, result.refusals) == (learns, [])
         assert least <= phone.privacy().epsilon_spent <= most
 

@@ -13,7 +13,8 @@ from horoball_server.learning.generator.critic_round import CriticStep
 def test_a_version_with_fewer_training_rounds_finishes_the_stored_plan(make_world, monkeypatch):
     monkeypatch.setattr(plan, "critic_steps", lambda fraction, population: [CriticStep(fraction, 2, 256)])
     world = make_world(start_cohort=2, target_cohort=2, dimensions=2, plans_per_period=1)
-    phones, tasks = [world.phone("Espresso", "Jazz"), world.phone("Tea", "Chess")], []
+    phones = [world.phone("Espresso", "Jazz"), world.phone("Tea", "Chess")]
+    tasks = []
     for phone in phones:
         phone.sync()
     for number in range(1, 6):
@@ -32,7 +33,8 @@ def test_a_version_with_fewer_training_rounds_finishes_the_stored_plan(make_worl
 
 def test_a_phone_is_offered_only_the_rounds_of_a_version_that_it_speaks(learning):
     world, _ = learning
-    phones, spoken = world.raw_phones(3, load=False), ([], [PROTOCOL_VERSION + 1], [1, PROTOCOL_VERSION])
+    phones = world.raw_phones(3, load=False)
+    spoken = ([], [PROTOCOL_VERSION + 1], [1, PROTOCOL_VERSION])
     replies = [
         world.transport.invoke("CheckIn", device_pb2.CheckInRequest(protocol_versions=versions), phone.call)
         for phone, versions in zip(phones, spoken, strict=True)
@@ -48,7 +50,8 @@ def test_a_phone_is_offered_only_the_rounds_of_a_version_that_it_speaks(learning
 
 
 def test_a_report_made_under_another_version_of_the_terms_is_in_no_sum(world, refused):
-    name, [phone] = world.open_load_round(), world.raw_phones(1)
+    name = world.open_load_round()
+    [phone] = world.raw_phones(1)
     with refused("UNKNOWN_ROUND"):
         phone.upload(phone.seal(np.zeros(16), protocol_version=PROTOCOL_VERSION + 1))
     assert world.finish(name).round.cohort == 0

@@ -1,4 +1,4 @@
-"""Both real servers under clocks that jump."""
+"""Tests of both real servers under clocks that jump."""
 
 import sqlite3
 from contextlib import closing
@@ -20,14 +20,15 @@ ROLES = "coordinator", "helper"
 
 class Host(FakeClock):
     def __init__(self, true):
-        self.true, self.ahead = true, 0
+        self.true = true
+        self.ahead = 0
 
     def now(self):
         return self.true.now() + self.ahead
 
 
 class CheckedWorld(World):
-    """Its phones keep the true time."""
+    """A world whose phones keep the true time while the servers' clocks may be wrong."""
 
     def __init__(self, *arguments, **settings):
         self.hosts = {}
@@ -82,7 +83,8 @@ def checked(tmp_path):
 @pytest.mark.parametrize("roles", [ROLES[:1], ROLES[1:], ROLES])
 def test_a_clock_that_is_400_days_ahead_for_a_while_changes_nothing_and_is_named(checked, roles):
     world, phones = checked
-    newcomer, before = world.phone(), world.stored()
+    newcomer = world.phone()
+    before = world.stored()
     world.jump(roles, 400)
     assert "clock is not trusted" in world.run(20)
     assert world.stored() == before
@@ -117,7 +119,7 @@ def test_a_long_error_of_both_deletes_nothing_and_blocks_no_lane_afterwards(chec
     waiting = world.launch(by=(newcomer := world.new_marketer("new")), sponsor="New")
     world.jump(ROLES, 400)
     assert world.run(900) == ""
-    ahead = next(one for one in world.status().rounds if one.task == "training")
+    ahead = next(round_ for round_ in world.status().rounds if round_.task == "training")
     assert ahead.open_time.seconds > world.clock.now() + 399 * DAY
     assert world.stored()[1:4] == before[1:4]
     world.phone().sync()
@@ -168,7 +170,7 @@ def test_a_long_error_of_both_does_not_end_the_wait_for_stragglers(checked):
     assert not is_settled_after(*phones, straggler)
     world.run(30)
     assert not is_settled_after(*phones)
-    world.finish(next(one.name for one in world.status().rounds if one.task == "results"))
+    world.finish(next(round_.name for round_ in world.status().rounds if round_.task == "results"))
     assert not is_settled_after(*phones)
 
     world.jump(ROLES, 10)

@@ -43,7 +43,8 @@ def run_server(wires, folder, clock):
     # Learning is a pure function. Its own process would only add seconds of imports to each restart.
     WorkerProcess.run = lambda _, function, *given: function(*given)
     # So that the run need not wait long after a jump or an outage.
-    timetable.HELPER_SECONDS, server_clock.HOLD_SECONDS_PER_DAY = 1, 0.1
+    timetable.HELPER_SECONDS = 1
+    server_clock.HOLD_SECONDS_PER_DAY = 0.1
 
     async def serve():
         async with (serve_helper if wires.role == "helper" else serve_coordinator)(
@@ -92,13 +93,17 @@ def _end_with_the_test():
 
 
 def _watch_server_commits(wires):
-    writing, overwrite, latest = Database.writing, vault._overwrite, []
+    writing = Database.writing
+    overwrite = vault._overwrite
+    latest = []
 
     @contextmanager
     def watched(database):
         statements = []
         with writing(database) as connection:
-            sa.event.listen(connection, "before_execute", lambda _, one, *__: statements.append(_text(one)))
+            sa.event.listen(
+                connection, "before_execute", lambda _, statement, *__: statements.append(_text(statement))
+            )
             yield connection
             wires.commit("before", statements)
             if any(statement.startswith("UPDATE vault") for statement in statements):
@@ -114,7 +119,8 @@ def _watch_server_commits(wires):
         for step in steps:
             wires.kill(f"after writing the vault's file for {step}")
 
-    Database.writing, vault._overwrite = watched, overwriting
+    Database.writing = watched
+    vault._overwrite = overwriting
 
 
 def _text(statement):
@@ -166,7 +172,8 @@ def _watch_noise(wires, module):
 def _watch_helper_calls(wires):
     def watched(make):
         def method(client, name, **coding):
-            rpc, call = name.rpartition("/")[2], make(client, name, **coding)
+            rpc = name.rpartition("/")[2]
+            call = make(client, name, **coding)
 
             def release(parts, **options):
                 share = call(iter(parts), **options)
@@ -181,4 +188,5 @@ def _watch_helper_calls(wires):
 
         return method
 
-    Client.unary_unary, Client.stream_unary = watched(Client.unary_unary), watched(Client.stream_unary)
+    Client.unary_unary = watched(Client.unary_unary)
+    Client.stream_unary = watched(Client.stream_unary)

@@ -47,8 +47,10 @@ class Books:
         return len(released)
 
     def _check_sums(self):
-        """Each total is exactly the acknowledged vectors and one draw of each server's noise, and is used once."""
-        journal, rows, released = self._journal, self._rig.rows, []
+        """Check that each total is the acknowledged vectors plus one draw of each server's noise, used once."""
+        journal = self._journal
+        rows = self._rig.rows
+        released = []
         vectors = {report_id: words(vector) for report_id, vector in journal["vector"]}
         helper_draws = {draw for (draw,) in journal["helper noise"]}
         own_draws = [words(draw) for (draw,) in journal["coordinator noise"]]
@@ -56,20 +58,21 @@ class Books:
         for encoded, content in rows(
             f"SELECT terms, content FROM rounds JOIN blobs ON blobs.digest = total_digest AND {new}"
         ):
-            terms, total = decode_terms(encoded), shares.words(content)
+            terms = decode_terms(encoded)
+            total = shares.words(content)
             cohort = {
                 report_id for _, digest, report_id in journal["acknowledged"] if digest == terms.digest.hex()
             }
             assert len(cohort) >= COHORT
-            assert terms.task == "results" or all(vectors[one].any() for one in cohort)
-            exact = np.sum([vectors[one] for one in cohort], axis=0, dtype=shares.WORD)
+            assert terms.task == "results" or all(vectors[report_id].any() for report_id in cohort)
+            exact = np.sum([vectors[report_id] for report_id in cohort], axis=0, dtype=shares.WORD)
             rests = [(total - exact - draw).tobytes().hex() for draw in own_draws if len(draw) == len(total)]
             [helpers] = (rest for rest in rests if rest in helper_draws)
             helper_draws.remove(helpers)
             assert (
                 len({share for digest, share in journal["helper share"] if digest == terms.digest.hex()}) == 1
             )
-            released.append((terms, *(one.view(np.int64) / terms.unit for one in (exact, total))))
+            released.append((terms, *(summed.view(np.int64) / terms.unit for summed in (exact, total))))
         assert rows(f"SELECT note FROM rounds WHERE state = 'abandoned' AND {new}") == []
         assert len(rows(f"SELECT id FROM rounds WHERE state IN ('released', 'done') AND {new}")) == len(
             released
@@ -98,24 +101,24 @@ class Books:
         query = "SELECT campaign_id, round_id, accepted, first_views, dismissed, outcomes FROM tallies"
         stored = {row[:2]: row[2:] for row in self._rig.rows(f"{query} WHERE round_id > {self._last_round}")}
         for terms, inputs, _, total in self._results(released):
-            weights, layout = inputs["weights"], outcomes.OutcomeLayout(inputs)
+            weights = inputs["weights"]
+            layout = outcomes.OutcomeLayout(inputs)
             counts = total[: weights.size].reshape(weights.shape) / weights
             values = total[weights.size : -1].reshape(-1, outcomes.WIDTH)
             for campaign_id, row in zip(inputs["campaign_ids"].tolist(), counts, strict=True):
                 *tally, arms = stored.pop((campaign_id, terms.round_id))
                 assert tally == pytest.approx(row[:3])
                 if campaign_id in layout.rows:
-                    sums, places = (
-                        (json.loads(arms) if isinstance(arms, str) else arms)["sums"],
-                        list(OUTCOMES.values()),
-                    )
+                    sums = (json.loads(arms) if isinstance(arms, str) else arms)["sums"]
+                    places = list(OUTCOMES.values())
                     noisy = values[layout.rows[campaign_id]][:, places] / layout.weights[campaign_id][places]
                     assert np.array(sums)[:, places] == pytest.approx(noisy)
         assert stored == {}
 
     def _check_invoices(self, released, accounts, invoices):
-        """Each acceptance is released once, each release is billed once, and each bill is on one invoice."""
-        true, noisy = Counter(), Counter()
+        """Check that each acceptance is released once, each release billed once, and each bill invoiced once."""
+        true = Counter()
+        noisy = Counter()
         for _, inputs, *sums in self._results(released):
             weights = inputs["weights"]
             for counter, values in zip((true, noisy), sums, strict=True):
@@ -144,11 +147,12 @@ class Books:
 
     def _check_ledgers(self):
         """Whatever left a phone, accepted or not, was charged in full, and left in only one form."""
-        rig, vectors = self._rig, dict(self._journal["vector"])
+        rig = self._rig
+        vectors = dict(self._journal["vector"])
         rounds = {
-            one.digest.hex(): one
+            terms.digest.hex(): terms
             for (encoded,) in rig.rows("SELECT terms FROM rounds")
-            for one in [decode_terms(encoded)]
+            for terms in [decode_terms(encoded)]
         }
         for path in *rig.retired, *rig.phones:
             with closing(sqlite3.connect(path)) as database:
@@ -168,7 +172,8 @@ class Books:
                 if rounds[digest].round_id <= self._last_round:  # It was charged before the freeze.
                     assert charged[digest] > 0
                     continue
-                terms, vector = rounds[digest], words(vectors[report_id]).view(np.int64)
+                terms = rounds[digest]
+                vector = words(vectors[report_id]).view(np.int64)
                 squared_norm = int(vector @ vector) if terms.task == "results" else terms.bound**2
                 assert charged[digest] == pytest.approx(terms.charge(squared_norm))
         for path in rig.folder.rglob("*.db"):
@@ -176,12 +181,13 @@ class Books:
                 assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
     def _check_what_clocks_could_harm(self):
-        rig, now = self._rig, self._rig.clock.now()
+        rig = self._rig
+        now = self._rig.clock.now()
         assert sorted(rig.rows("SELECT payee FROM devices")) == sorted((path.stem,) for path in rig.phones)
         assert rig.rows("SELECT min(version) FROM models") == [(1,)]
         opened = [
-            decode_terms(one).opens_at
-            for (one,) in rig.rows(f"SELECT terms FROM rounds WHERE id > {self._last_round}")
+            decode_terms(encoded).opens_at
+            for (encoded,) in rig.rows(f"SELECT terms FROM rounds WHERE id > {self._last_round}")
         ]
         assert rig.started_at <= min(opened) <= max(opened) <= now + 1
         assert rig.rows(f"SELECT campaign_id FROM bills WHERE billed_at > {now + 1}") == []

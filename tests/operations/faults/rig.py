@@ -33,23 +33,33 @@ from tests.operations.faults.timeline import Timeline
 from tests.operations.faults.tripwires import JUMPS, LINK_FAULTS, Tripwires
 
 COHORT = 3
-PRICE_MINOR, BUDGET_MINOR = 7, 1_000_000
+PRICE_MINOR = 7
+BUDGET_MINOR = 1_000_000
 PATIENCE_SECONDS = 300
-"""For one step. Only a deployment that is stuck comes near it."""
+"""The longest that the rig waits for one step. Only a deployment that is stuck comes near this limit."""
 JUMP_SECONDS = 2
 EXPECTED_EXITS = actors.TRY_AGAIN, -signal.SIGKILL
 
 
 class FaultRig(ExitStack):
-    """It starts afresh, or from a frozen `release` 100 days on. With `new_postgres`, both servers use PostgreSQL."""
+    """A deployment and its phones, run under injected faults.
+
+    The rig starts afresh, or from a frozen `release` 100 days on. With `new_postgres`, both servers use PostgreSQL.
+    """
 
     def __init__(self, folder, *, seed, release=None, new_postgres=None):
         super().__init__()
-        self.folder, self.wires, self.clock = folder, Tripwires(folder, "operator"), Timeline(folder)
-        self.phones, self.retired, self.paid = [], [], {}
+        self.folder = folder
+        self.wires = Tripwires(folder, "operator")
+        self.clock = Timeline(folder)
+        self.phones = []
+        self.retired = []
+        self.paid = {}
         self.truth = defaultdict(Counter)
-        """For each campaign, how many phones did each thing."""
-        self._random, self._relays, self._servers = random.Random(seed), {}, {}
+        """The true counts of what phones did, by campaign."""
+        self._random = random.Random(seed)
+        self._relays = {}
+        self._servers = {}
         (folder / "deployment").mkdir()
         self.deployment = create_deployment(
             folder / "deployment",
@@ -78,7 +88,8 @@ class FaultRig(ExitStack):
             self.deployment, "coordinator", helper=card.model_copy(update={"address": relay.address})
         )
 
-        self.app, self.started_at = self.deployment.app(), self.clock.now()
+        self.app = self.deployment.app()
+        self.started_at = self.clock.now()
         # Forked from a process that has done the imports, a server is back in a fraction of a second.
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(actors.PRELOADED)
@@ -114,7 +125,8 @@ class FaultRig(ExitStack):
         self.clock.skip(2 * DAY)
         for _ in self._tries():
             self.sync_all()
-            status, campaign = self.call("GetStatus"), self.call("GetCampaign", name=name).campaign
+            status = self.call("GetStatus")
+            campaign = self.call("GetCampaign", name=name).campaign
             if status.model_version > version and campaign.state == Campaign.STATE_SETTLED:
                 break
         self.pay(f"payout-{len(self.paid)}")
@@ -227,7 +239,8 @@ class FaultRig(ExitStack):
             for role in "helper", "coordinator":
                 if role not in self._servers or not self._servers[role].is_alive():
                     assert role not in self._servers or self._servers[role].exitcode in EXPECTED_EXITS
-                    wires, folder = replace(self.wires, role=role), getattr(self.deployment, role)
+                    wires = replace(self.wires, role=role)
+                    folder = getattr(self.deployment, role)
                     self._servers[role] = self._start(
                         actors.run_server, wires, folder, Timeline(self.folder, role)
                     )

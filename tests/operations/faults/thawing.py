@@ -48,7 +48,7 @@ def load(release, role, path):
 
 
 def configure(deployment, role, /, **settings):
-    [server] = (one for one in servers_in(deployment.folder) if one.role == role)
+    [server] = (candidate for candidate in servers_in(deployment.folder) if candidate.role == role)
     server.config.model_copy(update=settings).write(server.path / "config.toml")
 
 

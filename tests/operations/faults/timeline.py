@@ -14,7 +14,8 @@ class Timeline(SystemClock):
 
     def now(self):
         now = time.time()
-        [skipped], (wrong, until) = self._read("skipped", 0), self._read(f"{self.role}.jump", 0, 0)
+        [skipped] = self._read("skipped", 0)
+        wrong, until = self._read(f"{self.role}.jump", 0, 0)
         return now + skipped + wrong * (now < until)
 
     def sleep(self, seconds):
@@ -28,7 +29,7 @@ class Timeline(SystemClock):
 
     def _read(self, name, *default):
         path = self.folder / name
-        return [float(one) for one in path.read_text().split()] if path.exists() else default
+        return [float(number) for number in path.read_text().split()] if path.exists() else default
 
     def _write(self, name, *values):
         (draft := self.folder / f"{name}.draft").write_text(" ".join(map(str, values)))

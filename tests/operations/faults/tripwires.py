@@ -43,7 +43,7 @@ TRANSACTIONS = {
         "acknowledgement": "DELETE FROM outbox WHERE id",
     },
 }
-"""For each process, the steps that it commits, each known by how one of its statements starts.
+"""The steps that each process commits. A step is known by how one of its statements starts.
 
 Other steps change the vault too. Shredding is a transaction that changes nothing else.
 """
@@ -145,7 +145,8 @@ class Tripwires:
         """Make a call, perhaps twice, and perhaps lose its reply."""
         reply = send()
         if self.springs(f"repeats {rpc}"):
-            first, reply = reply, send()
+            first = reply
+            reply = send()
             assert rpc != "CreatePayout" or first == reply
             assert rpc != "CreateCampaign" or first.campaign.name == reply.campaign.name
         if self.springs(f"loses {rpc}"):
@@ -153,7 +154,7 @@ class Tripwires:
         return reply
 
     def note(self, kind, *values):
-        line = json.dumps([kind, *(one.hex() if isinstance(one, bytes) else one for one in values)])
+        line = json.dumps([kind, *(value.hex() if isinstance(value, bytes) else value for value in values)])
         with (self.folder / "journal").open("ab", buffering=0) as journal:
             journal.write(f"{line}\n".encode())
 

@@ -58,7 +58,7 @@ def freeze(world, out):
     world.marketer.CreateSavedAudience(marketer_pb2.CreateSavedAudienceRequest(saved_audience=saved))
     world.operator.CreatePayout(pb.CreatePayoutRequest(payout_id="first"))
     phones[0].sync()
-    [offer] = (one for one in phones[0].offers() if f"campaigns/{one.id}" == campaign)
+    [offer] = (offer for offer in phones[0].offers() if f"campaigns/{offer.id}" == campaign)
     phones[0].record_event("visit")
     phones[0].mark_shown(offer)
     phones[0].accept(offer)
@@ -95,12 +95,14 @@ def held(world, phone):
     saved = world.marketer.ListSavedAudiences(marketer_pb2.ListSavedAudiencesRequest()).saved_audiences
     exported = json.loads(phone.export())
     return {
-        "invoices": [[one.name, one.total_minor, len(one.lines)] for one in invoices],
-        "marketers": [[one.holder, one.trusted, one.credit_limit_minor] for one in marketers],
-        "saved_audiences": [one.title for one in saved],
-        "arms": [one["arm"] for one in exported["experiments"]],
-        "actions": [one["event"] for one in exported["actions"]],
-        "wallet": [one["coupon_code"] for one in exported["wallet"]],
+        "invoices": [[invoice.name, invoice.total_minor, len(invoice.lines)] for invoice in invoices],
+        "marketers": [
+            [marketer.holder, marketer.trusted, marketer.credit_limit_minor] for marketer in marketers
+        ],
+        "saved_audiences": [audience.title for audience in saved],
+        "arms": [experiment["arm"] for experiment in exported["experiments"]],
+        "actions": [action["event"] for action in exported["actions"]],
+        "wallet": [coupon["coupon_code"] for coupon in exported["wallet"]],
     }
 
 

@@ -55,7 +55,8 @@ def test_a_restored_deployment_keeps_its_phones_model_campaigns_and_accounts(
         phone.sync()
     world.settle()
     phones[0].sync()
-    scores, backup = phones[0].scores(), world.folder / "backup.tar"
+    scores = phones[0].scores()
+    backup = world.folder / "backup.tar"
     horoball("backup", world.deployment.folder, "--out", backup)
     world.stop_coordinator()
     world.stop_helper()
@@ -73,7 +74,8 @@ def test_a_restored_deployment_keeps_its_phones_model_campaigns_and_accounts(
 
 
 def test_erasures_and_revocations_outlast_a_restore_from_an_older_backup(world, horoball, restore, refused):
-    erased, kept = world.phone("Espresso"), world.phone("Tea")
+    erased = world.phone("Espresso")
+    kept = world.phone("Tea")
     for phone in erased, kept:
         phone.sync()
     key = world.operator.CreateApiKey(pb.CreateApiKeyRequest(role=Role.MARKETER, holder="leaver"))
@@ -113,7 +115,8 @@ def test_a_backup_is_private_and_opens_no_report(world, horoball, query):
 def test_a_helper_put_back_to_before_a_release_cannot_be_made_to_release_again(
     world, horoball, restore, refused, means
 ):
-    (terms, reports), folder = verified_reports(world, 3), world.deployment.helper
+    terms, reports = verified_reports(world, 3)
+    folder = world.deployment.helper
     ids = [sorted(report.id for report in reports)]
     horoball("backup", folder, "--out", world.folder / "helper.tar")
     shutil.copytree(folder, world.folder / "snapshot")
@@ -138,7 +141,10 @@ def test_the_coordinator_gives_up_a_round_that_a_restored_helper_has_lost(learni
         replica.recover(force=True)
     world.clock.advance(seconds=HELPER_SECONDS)
     world.settle()
-    assert [one.note for one in world.status().rounds] == ["", "The helper has lost its record of the round."]
+    assert [round_.note for round_ in world.status().rounds] == [
+        "",
+        "The helper has lost its record of the round.",
+    ]
     assert phones[0].sync().reported == ["training"]
 
 
@@ -208,7 +214,7 @@ def test_recover_changes_neither_server_while_one_is_running(world, horoball, re
     for folder in world.deployment.folder, world.deployment.helper:
         with refused("SERVER_RUNNING"):
             horoball("recover", folder)
-    assert [(one.name, one.state) for one in world.status().rounds] == [(name, pb.Round.STATE_OPEN)]
+    assert [(round_.name, round_.state) for round_ in world.status().rounds] == [(name, pb.Round.STATE_OPEN)]
     world.stop_helper()
     with (
         in_background(
@@ -233,7 +239,8 @@ def test_recover_sees_a_replica_on_another_host(make_world, new_postgres, horoba
 def test_years_of_rounds_leave_the_coordinator_no_larger(make_world, new_database, monkeypatch):
     monkeypatch.setattr(upkeep, "REPORTS_AT_ONCE", 1)
     world = make_world(database=new_database(), start_cohort=2, target_cohort=2, training_only_rounds=1)
-    phones, sizes = [world.phone("Espresso", "Jazz"), world.phone("Tea", "Chess")], []
+    phones = [world.phone("Espresso", "Jazz"), world.phone("Tea", "Chess")]
+    sizes = []
     for phone in phones:
         phone.sync()
     world.settle()
@@ -246,7 +253,7 @@ def test_years_of_rounds_leave_the_coordinator_no_larger(make_world, new_databas
         tables = "rounds", "reports", "models", "blobs", "schedule", "enrolment_codes"
         with world.database.reading() as connection:
             sizes.append(
-                [connection.exec_driver_sql(f"SELECT count(*) FROM {one}").scalar() for one in tables]
+                [connection.exec_driver_sql(f"SELECT count(*) FROM {table}").scalar() for table in tables]
                 + [len(world.coordinator.folder.vault.read(connection).to_bytes())]
             )
     assert sizes[-1] == sizes[3]

@@ -41,7 +41,8 @@ def supplied(tmp_path):
 
 
 def test_reports_sealed_before_and_after_new_keys_are_in_one_sum(world, horoball):
-    name, (early, late) = world.open_load_round(), world.raw_phones(2)
+    name = world.open_load_round()
+    early, late = world.raw_phones(2)
     old = early.check_in()
     in_flight = early.seal(np.zeros(16), old)
     horoball("rotate", "keys", world.deployment.folder)
@@ -84,7 +85,8 @@ def test_a_new_certificate_is_served_at_once_and_breaks_no_connection(world, hor
     world.open_load_round()
     [phone] = world.raw_phones(1)
     addresses = world.app.coordinator.address, world.config.helper.address
-    before, report = set(map(model_cache, addresses)), phone.seal(np.zeros(16))
+    before = set(map(model_cache, addresses))
+    report = phone.seal(np.zeros(16))
     horoball("rotate", "certificate", world.deployment.folder)
     assert before.isdisjoint(map(model_cache, addresses))
     phone.upload(report)
@@ -93,8 +95,10 @@ def test_a_new_certificate_is_served_at_once_and_breaks_no_connection(world, hor
 
 
 def test_a_supplied_certificate_is_served_only_once_apps_can_trust_it(world, horoball, supplied, refused):
-    (authority, pem), folder = supplied, world.deployment.folder
-    [phone], before = world.raw_phones(1), model_cache(world.app.coordinator.address)
+    authority, pem = supplied
+    folder = world.deployment.folder
+    [phone] = world.raw_phones(1)
+    before = model_cache(world.app.coordinator.address)
     with refused("UNTRUSTED_CERTIFICATE"):
         horoball("rotate", "certificate", folder, "--certificate", pem, "--key", pem)
     horoball("rotate", "certificate", folder, "--trust", authority)

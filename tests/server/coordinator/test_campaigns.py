@@ -40,7 +40,7 @@ def titles(phone):
 
 def measure(world, phones):
     world.settle()
-    due = [one.name for one in world.status().rounds if one.state == one.STATE_OPEN]
+    due = [round_.name for round_ in world.status().rounds if round_.state == round_.STATE_OPEN]
     name = due[0] if due else world.open_results()
     for phone in phones:
         assert phone.sync().reported == ["results"]
@@ -48,7 +48,8 @@ def measure(world, phones):
 
 
 def test_a_campaign_reaches_phones_and_follows_each_change(world, refused):
-    phone, name = world.phone("Espresso"), world.launch()
+    phone = world.phone("Espresso")
+    name = world.launch()
     assert titles(phone) == ["Free cup"]
     changed = update(world, name, "creative.title", creative=Creative(title="Two cups"), budget_minor=1)
     assert (titles(phone), changed.creative.coupon_code, changed.budget_minor) == (
@@ -140,7 +141,8 @@ def test_a_mask_of_a_star_replaces_all_that_can_change(world):
 
 @pytest.mark.parametrize("scheme", ["bearer ", "BEARER  "])
 def test_the_scheme_of_the_authorization_header_may_have_any_case(world, scheme):
-    name, header = world.launch(), ("authorization", scheme + world.deployment.key("marketer"))
+    name = world.launch()
+    header = ("authorization", scheme + world.deployment.key("marketer"))
     assert (
         world.marketer.GetCampaign(pb.GetCampaignRequest(name=name), metadata=[header]).campaign.name == name
     )
@@ -166,7 +168,10 @@ def test_campaigns_are_listed_in_pages(world):
     second = world.marketer.ListCampaigns(
         pb.ListCampaignsRequest(page_size=2, page_token=first.next_page_token)
     )
-    assert ([one.name for one in (*first.campaigns, *second.campaigns)], second.next_page_token) == (
+    assert (
+        [campaign.name for campaign in (*first.campaigns, *second.campaigns)],
+        second.next_page_token,
+    ) == (
         names,
         "",
     )
@@ -188,7 +193,7 @@ def test_results_count_what_phones_did_and_the_bill_comes_once_after_the_end(exa
     measure(world, phones)
     total = results(world, name).total
     figures = total.reached, total.shown, total.accepted, total.dismissed
-    assert [one.estimate for one in figures] == [24, 36, 12, 6]
+    assert [figure.estimate for figure in figures] == [24, 36, 12, 6]
     assert not get(world, name).HasField("billed_minor")
 
     world.clock.advance(days=10)
@@ -219,7 +224,8 @@ def test_a_spent_budget_stops_delivery_and_caps_the_bill(exact_world):
 
 
 def test_a_campaign_that_is_ended_early_waits_for_offline_catalogs_to_expire(world):
-    name, phones = world.launch(), [world.phone(), world.phone()]
+    name = world.launch()
+    phones = [world.phone(), world.phone()]
     world.marketer.EndCampaign(pb.EndCampaignRequest(name=name))
     measure(world, phones)
     assert get(world, name).state == Campaign.STATE_ENDED
@@ -243,4 +249,4 @@ def test_results_rounds_open_by_themselves_when_the_marketer_was_told(world):
     for time, tasks in ((due - 1, []), (due, ["results"])):
         world.clock.time = time
         world.settle()
-        assert [one.task for one in world.status().rounds] == tasks
+        assert [round_.task for round_ in world.status().rounds] == tasks

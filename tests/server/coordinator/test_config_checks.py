@@ -91,7 +91,8 @@ def test_both_inits_say_which_sqlite_is_needed(init, horoball, refused, monkeypa
 def test_both_inits_refuse_a_database_that_is_in_use_or_down(
     init, horoball, refused, make_world, new_postgres
 ):
-    used, down = new_postgres(), f"postgresql://horoball@127.0.0.1:{free_ports(1)[0]}/down"
+    used = new_postgres()
+    down = f"postgresql://horoball@127.0.0.1:{free_ports(1)[0]}/down"
     make_world(database=used)
     for url, reason in (used, "DATABASE_IN_USE"), (down, "STORAGE_FAILED"):
         with refused(reason):

@@ -25,7 +25,7 @@ HELD_OUT = {"holdout_percent": 50, "goals": [TEA]}
 
 
 def variants(*percents):
-    return [{"creative": {"title": f"Offer {n}"}, "percent": one} for n, one in enumerate(percents)]
+    return [{"creative": {"title": f"Offer {n}"}, "percent": percent} for n, percent in enumerate(percents)]
 
 
 def force_arms(monkeypatch, arms):
@@ -80,7 +80,10 @@ def test_a_design_can_change_only_while_no_phone_could_enter_it(world, refused):
     changed = update(
         world, name, experiment={"holdout_percent": 9, "variants": variants(0, 0), "goals": [TEA]}
     )
-    assert [(one.name, one.percent) for one in changed.experiment.variants] == [("A", 46), ("B", 45)]
+    assert [(variant.name, variant.percent) for variant in changed.experiment.variants] == [
+        ("A", 46),
+        ("B", 45),
+    ]
     assert (changed.creative.title, changed.experiment.goals[0].categories) == ("Offer 0", ["Food > Tea"])
     world.clock.advance(days=1.5)
     for fields in {"experiment": HELD_OUT}, {"experiment": None}, {"creative": {"title": "Another"}}:
@@ -149,7 +152,8 @@ class FirstVersion(GrpcTransport):
 def test_phones_of_the_first_version_are_not_projected_into_an_experiments_totals(exact_world, monkeypatch):
     force_arms(monkeypatch, [1, 1])
     world = exact_world()
-    days, names = Days(world), [world.launch(experiment=HELD_OUT), world.launch()]
+    days = Days(world)
+    names = [world.launch(experiment=HELD_OUT), world.launch()]
     old = world.enter_context(closing(FirstVersion(world.app.coordinator)))
     days.phones += [world.phone(transport=old) for _ in range(2)]
     days.enrol(2, "Espresso")
@@ -227,4 +231,4 @@ def test_a_purchase_in_the_terminal_is_safe_to_repeat(world, horoball, tmp_path)
     assert printed == ["Recorded.\n", "That purchase was already recorded.\n"]
     horoball("phone", "event", "visit", *home)
     held = json.loads(horoball("phone", "export", *home))["actions"]
-    assert [(one["event"], one["amount_minor"]) for one in held] == [("", 350), ("visit", 0)]
+    assert [(action["event"], action["amount_minor"]) for action in held] == [("", 350), ("visit", 0)]

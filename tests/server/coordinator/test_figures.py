@@ -26,7 +26,8 @@ def added(tallies):
 
 
 def campaign(budget_minor, most_reach=10_000):
-    paid_for, listing = budget_minor // 10, SimpleNamespace(ends_at=7 * DAY)
+    paid_for = budget_minor // 10
+    listing = SimpleNamespace(ends_at=7 * DAY)
     delivery = Delivery(((0, min(paid_for / most_reach, 1)),))
     return SimpleNamespace(
         price_minor=10,
@@ -40,15 +41,13 @@ def campaign(budget_minor, most_reach=10_000):
 
 @pytest.mark.parametrize(("accepted", "reached"), [(20, 200), (150, 300), (2_000, 20_000)])
 def test_intervals_cover_the_truth_95_times_in_100(accepted, reached):
-    random, truths = (
-        np.random.default_rng(0),
-        {"accepted": accepted, "shown": reached, "acceptance_rate": accepted / reached},
-    )
+    random = np.random.default_rng(0)
+    truths = {"accepted": accepted, "shown": reached, "acceptance_rate": accepted / reached}
     totals = (added([noisy(random, accepted / 2, reached / 2) for _ in range(2)]) for _ in range(2_000))
     found = [results.figures_of(total, price_minor=1, budget_minor=10**9) for total in totals]
     for name, truth in truths.items():
         assert np.mean(
-            [getattr(one, name).low <= truth <= getattr(one, name).high for one in found]
+            [getattr(figures, name).low <= truth <= getattr(figures, name).high for figures in found]
         ) == pytest.approx(0.96, abs=0.025)
 
 
@@ -91,7 +90,8 @@ def test_pacing_starts_as_if_everyone_accepts_and_widens_with_results():
 def test_one_release_raises_delivery_once_however_often_the_campaign_is_aimed():
     raised = campaign(10_000)
     raised.delivery = Delivery(((0, 0.02), (2 * DAY, 0.04)))
-    so_far, phones = (Tally(1, variance=100**2), Coverage(100, 100, 100)), Presence({1: 10_000}, 3 * DAY)
+    so_far = (Tally(1, variance=100**2), Coverage(100, 100, 100))
+    phones = Presence({1: 10_000}, 3 * DAY)
     assert pacing.delivery_probability(raised, Totals(*so_far, measured_at=DAY), phones) == pytest.approx(0.1)
 
 

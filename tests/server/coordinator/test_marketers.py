@@ -54,7 +54,8 @@ def test_a_key_says_whose_it_is_until_it_is_revoked(world, refused):
     operator = world.operator.GetIdentity(op.OperatorServiceGetIdentityRequest()).identity
     assert (operator.role, operator.currency, operator.HasField("marketer")) == ("operator", "EUR", False)
     stub = world.new_marketer("newcomer")
-    first, new = identity(world.marketer), identity(stub)
+    first = identity(world.marketer)
+    new = identity(stub)
     assert (first.marketer.trusted, new.holder, new.marketer.trusted) == (True, "newcomer", False)
     assert (new.marketer.HasField("credit_limit_minor"), new.least_price_minor) == (False, 1)
     assert identity(world.new_marketer("marketer")).marketer.trusted
@@ -64,7 +65,8 @@ def test_a_key_says_whose_it_is_until_it_is_revoked(world, refused):
 
 
 def test_the_least_price_binds_new_campaigns_and_new_budget(stored_world, refused):
-    world, name = stored_world, stored_world.launch()
+    world = stored_world
+    name = stored_world.launch()
     for least in 5, 11:
         world.operator.SetLeastPrice(op.SetLeastPriceRequest(least_price_minor=least))
     with refused("PRICE_TOO_LOW", field="price_minor"):
@@ -111,7 +113,8 @@ def test_concurrent_calls_keep_to_the_limit_and_invoice_a_bill_once(stored_world
 
 
 def test_invoices_follow_one_another_and_add_up_to_the_accounts(stored_world, refused):
-    world, began = stored_world, stored_world.clock.now()
+    world = stored_world
+    began = stored_world.clock.now()
     rival = world.new_marketer("rival", trusted=True)
     names = [billed(world, 70), billed(world, 50)]
     billed(world, 0, by=rival, sponsor="Rival")
@@ -143,7 +146,7 @@ def test_invoices_follow_one_another_and_add_up_to_the_accounts(stored_world, re
         first,
     ]
     everyone = world.operator.ListMarketers(op.ListMarketersRequest()).marketers
-    assert [(one.holder, one.unpaid_minor, one.uninvoiced_minor) for one in everyone] == [
+    assert [(marketer.holder, marketer.unpaid_minor, marketer.uninvoiced_minor) for marketer in everyone] == [
         ("marketer", 30, 10),
         ("rival", 0, 0),
     ]
@@ -151,7 +154,8 @@ def test_invoices_follow_one_another_and_add_up_to_the_accounts(stored_world, re
 
 def test_saved_audiences_are_each_marketers_own(stored_world, refused, monkeypatch):
     monkeypatch.setattr("horoball.limits.MAX_SAVED_AUDIENCES", 1)
-    mine, rival = stored_world.marketer, stored_world.new_marketer("rival")
+    mine = stored_world.marketer
+    rival = stored_world.new_marketer("rival")
     saved = save(mine, "Coffee")
     assert (save(mine, "Coffee"), saved.audience_in_words) == (saved, 'People who like "Food > Coffee"')
     with refused("TITLE_TAKEN", field="title"):
@@ -163,7 +167,8 @@ def test_saved_audiences_are_each_marketers_own(stored_world, refused, monkeypat
         mine.DeleteSavedAudience(pb.DeleteSavedAudienceRequest(name=theirs.name))
     mine.DeleteSavedAudience(pb.DeleteSavedAudienceRequest(name=saved.name))
     lists = [
-        list(one.ListSavedAudiences(pb.ListSavedAudiencesRequest()).saved_audiences) for one in (mine, rival)
+        list(stub.ListSavedAudiences(pb.ListSavedAudiencesRequest()).saved_audiences)
+        for stub in (mine, rival)
     ]
     assert lists == [[], [theirs]]
 
@@ -186,7 +191,7 @@ def test_payouts_are_listed_with_their_state(stored_world):
         world.operator.CreatePayout(op.CreatePayoutRequest(payout_id=payout_id))
     world.operator.MarkPayoutPaid(op.MarkPayoutPaidRequest(payout_id="1"))
     found = world.operator.ListPayouts(op.ListPayoutsRequest()).payouts
-    assert [(one.payees, one.total_minor, one.HasField("pay_time")) for one in found] == [
+    assert [(payout.payees, payout.total_minor, payout.HasField("pay_time")) for payout in found] == [
         (0, 0, False),
         (2, 6, True),
     ]
@@ -201,7 +206,7 @@ def test_a_days_count_of_phones_stays_when_they_are_seen_again(stored_world):
             phone.sync()
         world.settle()
     counts = world.operator.ListPhoneCounts(op.ListPhoneCountsRequest(days=3)).phone_counts
-    assert [(one.enrolled, one.seen) for one in counts] == [(2, 2), (3, 2), (3, 1)]
+    assert [(count.enrolled, count.seen) for count in counts] == [(2, 2), (3, 2), (3, 1)]
 
 
 def test_a_longer_list_of_campaigns_takes_no_more_queries(world):
@@ -211,7 +216,7 @@ def test_a_longer_list_of_campaigns_takes_no_more_queries(world):
             sa.event.listen(connection.engine, "before_execute", note := lambda *given: sent.append(given[1]))
         world.marketer.ListCampaigns(pb.ListCampaignsRequest())
         sa.event.remove(connection.engine, "before_execute", note)
-        return [one for one in sent if "api_keys" not in str(one)]
+        return [query for query in sent if "api_keys" not in str(query)]
 
     billed(world, 10)
     few = queries()

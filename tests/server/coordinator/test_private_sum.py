@@ -48,12 +48,13 @@ def test_the_sum_of_1000_reports_at_the_bound_is_the_plaintext_sum_plus_the_stat
     check_in = phone.check_in()
     [terms] = check_in.rounds
     vectors = np.zeros((1_000, terms.length), np.int32)
-    vectors[:500, 0], vectors[500:800, 1] = terms.bound, -terms.bound
+    vectors[:500, 0] = terms.bound
+    vectors[500:800, 1] = -terms.bound
     vectors[800:] = np.random.default_rng(0).choice([-64, 64], (200, terms.length))
     assert (np.linalg.norm(vectors, axis=1) == terms.bound).all()
     uploads = [
-        Upload(Device("device", 100 + n, load=True), phone.seal(one, check_in))
-        for n, one in enumerate(vectors)
+        Upload(Device("device", 100 + n, load=True), phone.seal(vector, check_in))
+        for n, vector in enumerate(vectors)
     ]
     for start in range(0, len(uploads), 250):
         assert admit(world.coordinator, uploads[start : start + 250]).count(None) == 250
@@ -65,7 +66,8 @@ def test_the_sum_of_1000_reports_at_the_bound_is_the_plaintext_sum_plus_the_stat
 
 
 def test_a_random_share_is_rejected_and_the_round_still_finishes(world, refused):
-    name, (bad, *honest) = world.open_load_round(length=64), world.raw_phones(4)
+    name = world.open_load_round(length=64)
+    bad, *honest = world.raw_phones(4)
     [terms] = bad.check_in().rounds
     with refused("INVALID_PROOF"):
         bad.upload(forged(bad, "random shares"))
@@ -90,7 +92,8 @@ def test_a_rejected_phone_gets_no_second_try(world, refused):
 
 
 def test_a_report_that_arrives_50_times_at_once_and_after_a_restart_counts_once(world):
-    name, (phone, other) = world.open_load_round(), world.raw_phones(2)
+    name = world.open_load_round()
+    phone, other = world.raw_phones(2)
     report = phone.seal(np.zeros(16))
     with ThreadPoolExecutor(50) as pool:
         list(pool.map(phone.upload, [report] * 50))
@@ -115,14 +118,16 @@ def test_a_copy_of_another_phones_report_is_refused(world, refused):
 def test_a_share_opens_only_under_the_terms_it_was_sealed_for(world, refused, share):
     world.open_load_round()
     [phone] = world.raw_phones(1)
-    good, other = phone.seal(np.zeros(16)), phone.seal(np.zeros(16), noise_scale=1)
+    good = phone.seal(np.zeros(16))
+    other = phone.seal(np.zeros(16), noise_scale=1)
     with refused("UNREADABLE_SHARE"):
         phone.upload(replace(good, **{share: getattr(other, share)}))
 
 
 def test_nothing_is_released_when_unreadable_seeds_leave_the_cohort_short(make_world, refused):
     world = make_world(least_cohort=100)
-    name, phones = world.open_load_round(), world.raw_phones(100)
+    name = world.open_load_round()
+    phones = world.raw_phones(100)
     with ThreadPoolExecutor(32) as pool:
         list(pool.map(lambda phone: phone.report(np.zeros(16)), phones[5:]))
     for phone in phones[:5]:
@@ -167,12 +172,16 @@ def test_a_round_closes_by_itself_at_its_deadline(world):
 
 
 def test_one_report_id_with_two_seeds_leaves_the_sum_exact(world, no_noise, monkeypatch):
-    name, [phone] = world.open_load_round(), world.raw_phones(1)
-    check_in, draw = phone.check_in(), protocol.secrets.token_bytes
-    keys, [terms] = (check_in.coordinator_key, check_in.helper_key.public_key), check_in.rounds
+    name = world.open_load_round()
+    [phone] = world.raw_phones(1)
+    check_in = phone.check_in()
+    draw = protocol.secrets.token_bytes
+    keys = (check_in.coordinator_key, check_in.helper_key.public_key)
+    [terms] = check_in.rounds
 
     def upload(value, report_id):
-        matrix, seeds = proof.with_slack(np.full(16, value), terms.bound), (draw(16), draw(16))
+        matrix = proof.with_slack(np.full(16, value), terms.bound)
+        seeds = (draw(16), draw(16))
         with monkeypatch.context() as patch:
             patch.setattr(protocol, "secrets", SimpleNamespace(token_bytes=lambda size: report_id * size))
             report = protocol.seal_shares(matrix, proof.prove(matrix, *seeds), seeds, terms, keys)
@@ -187,7 +196,8 @@ def test_one_report_id_with_two_seeds_leaves_the_sum_exact(world, no_noise, monk
 
 def test_a_list_longer_than_one_message_is_released_exactly(world, no_noise, monkeypatch):
     monkeypatch.setattr(reports, "IDS_AT_ONCE", 2)
-    name, phones = world.open_load_round(), world.raw_phones(5)
+    name = world.open_load_round()
+    phones = world.raw_phones(5)
     [terms] = phones[0].check_in().rounds
     with ThreadPoolExecutor(5) as pool:
         list(pool.map(lambda phone: phone.report(np.arange(16)), phones))
@@ -195,7 +205,8 @@ def test_a_list_longer_than_one_message_is_released_exactly(world, no_noise, mon
 
 
 def test_a_list_that_is_cut_short_is_sent_again(world, no_noise, monkeypatch, refused):
-    name, phones = world.open_load_round(), world.raw_phones(3)
+    name = world.open_load_round()
+    phones = world.raw_phones(3)
     [terms] = phones[0].check_in().rounds
     ids = sorted(phone.report(np.ones(16)).id for phone in phones)
     with monkeypatch.context() as patch, refused("HELPER_UNAVAILABLE"):
@@ -239,4 +250,4 @@ def test_load_rounds_push_no_real_round_out_of_the_status(learning):
     world, _ = learning
     for _ in range(21):
         world.finish(world.open_load_round())
-    assert [one.task for one in world.status().rounds] == ["load", "load", "load", "training"]
+    assert [round_.task for round_ in world.status().rounds] == ["load", "load", "load", "training"]

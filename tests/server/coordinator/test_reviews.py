@@ -12,7 +12,8 @@ from tests.server.coordinator.test_campaigns import get, measure, results, title
 @pytest.fixture
 def newcomer(world):
     """The world, with a marketer who is not trusted in place of its own."""
-    world.first, world.marketer = world.marketer, world.new_marketer("newcomer")
+    world.first = world.marketer
+    world.marketer = world.new_marketer("newcomer")
     return world
 
 
@@ -38,8 +39,10 @@ def resume(world, name):
 
 def listed(world, **filters):
     return [
-        one.name
-        for one in world.operator.ListAllCampaigns(operator_pb2.ListAllCampaignsRequest(**filters)).campaigns
+        campaign.name
+        for campaign in world.operator.ListAllCampaigns(
+            operator_pb2.ListAllCampaignsRequest(**filters)
+        ).campaigns
     ]
 
 
@@ -53,8 +56,10 @@ def experiment(second_title):
 
 
 def test_a_new_marketers_campaign_reads_as_paused_and_is_shown_once_approved(newcomer):
-    world, phone = newcomer, newcomer.phone("Espresso")
-    name, other = world.launch(), world.launch(by=world.first, sponsor="First", creative={"title": "First"})
+    world = newcomer
+    phone = newcomer.phone("Espresso")
+    name = world.launch()
+    other = world.launch(by=world.first, sponsor="First", creative={"title": "First"})
     waiting = resume(world, name)
     assert (waiting.state, waiting.review.state) == (Campaign.STATE_IN_REVIEW, Review.STATE_WAITING)
     assert (waiting.state_note, waiting.review.runs_once_approved) == (
@@ -75,7 +80,8 @@ def test_a_new_marketers_campaign_reads_as_paused_and_is_shown_once_approved(new
     [("creative.link", {"creative": {"link": "https://example.org"}}), ("sponsor", {"sponsor": "Cafe"})],
 )
 def test_an_edit_of_what_is_shown_waits_and_voids_the_operators_look(newcomer, refused, path, fields):
-    world, phone = newcomer, newcomer.phone("Espresso")
+    world = newcomer
+    phone = newcomer.phone("Espresso")
     read = approve(world, name := world.launch())
     assert update(world, name, "budget_minor", budget_minor=2_000_000).state == Campaign.STATE_ACTIVE
     update(world, name, path, **fields)
@@ -105,7 +111,8 @@ def test_approval_does_not_undo_a_pause(newcomer):
 
 
 def test_a_rejected_campaign_waits_again_after_an_edit_even_of_a_trusted_marketer(world, refused):
-    phone, name = world.phone("Espresso"), world.launch()
+    phone = world.phone("Espresso")
+    name = world.launch()
     with refused("BAD_TEXT", field="reason"):
         reject(world, name, " ")
     reject(world, name)
@@ -151,7 +158,8 @@ def test_a_campaign_that_was_never_approved_is_in_no_round_and_costs_nothing(new
 
 def test_a_campaign_that_was_taken_down_stays_down_and_is_billed_for_what_it_delivered(exact_world, refused):
     world = exact_world()
-    phones, name = [world.phone("Espresso") for _ in range(3)], world.launch()
+    phones = [world.phone("Espresso") for _ in range(3)]
+    name = world.launch()
     for phone in phones:
         phone.sync()
         phone.accept(phone.offers()[0])
@@ -192,7 +200,8 @@ def test_a_budget_cannot_be_cut_below_what_phones_catalogs_may_deliver(world, re
 
 
 def test_a_name_and_its_lookalikes_are_one_marketers_until_the_operator_assigns_them(world, refused):
-    rival, first = world.new_marketer("rival", trusted=True), world.launch()
+    rival = world.new_marketer("rival", trusted=True)
+    first = world.launch()
     world.launch(sponsor="ROASTERY")
     for sponsor in "Roastery", "R0ast-ery", "ʀᴏᴀꜱᴛᴇʀʏ":
         with refused("SPONSOR_TAKEN", field="sponsor"):

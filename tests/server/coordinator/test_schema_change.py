@@ -19,21 +19,26 @@ from horoball_server.coordinator.workflows.folder import latest_knowledge
 from horoball_server.learning.step import ITEM_MODEL
 from tests.harness import COFFEE, SCHEMA
 
-ESPRESSO, TEA, JAZZ, DIABETES = "Food > Coffee > Espresso", "Food > Tea", "Music > Jazz", "Health > Diabetes"
+ESPRESSO = "Food > Coffee > Espresso"
+TEA = "Food > Tea"
+JAZZ = "Music > Jazz"
+DIABETES = "Health > Diabetes"
 
 
 def edited(*, removed=(), added=(), moved=(), renamed=(), schema=SCHEMA):
     """`added` and `moved` give ids their parents, and `renamed` their names."""
     old = schema.taxonomy
-    parents = {one: old.ids[at] if at >= 0 else None for one, at in zip(old.ids, old.parents, strict=True)}
+    parents = {
+        category: old.ids[at] if at >= 0 else None for category, at in zip(old.ids, old.parents, strict=True)
+    }
     parents |= dict(added) | dict(moved)
     names = dict(zip(old.ids, old.names, strict=True)) | dict(renamed)
-    ids = [one for one in parents if one not in removed]
+    ids = [category for category in parents if category not in removed]
     taxonomy = replace(
         old,
         ids=tuple(ids),
-        names=tuple(names.get(one, one) for one in ids),
-        parents=np.array([ids.index(parents[one]) if parents[one] else -1 for one in ids]),
+        names=tuple(names.get(category, category) for category in ids),
+        parents=np.array([ids.index(parents[category]) if parents[category] else -1 for category in ids]),
         flagged=np.zeros(len(ids), bool),
     )
     return replace(schema, taxonomy=taxonomy)
@@ -44,7 +49,7 @@ def update(horoball, tmp_path):
     def run(world, schema=None, *options):
         if schema:
             tree = schema.taxonomy
-            parents = [tree.ids[one] if one >= 0 else "" for one in tree.parents]
+            parents = [tree.ids[parent] if parent >= 0 else "" for parent in tree.parents]
             rows = zip(tree.ids, tree.names, parents, strict=True)
             write_table(tmp_path / "tree.csv", ["id", "name", "parent_id"], rows)
             options = ("--taxonomy", tmp_path / "tree.csv", *options)
@@ -70,7 +75,8 @@ def test_a_removed_id_pauses_its_campaign_and_an_offline_phone_loses_nothing(wor
     doomed = world.launch(Audience(all_of=(("Coffee",), (JAZZ,))), sponsor="Doomed")
     phone = world.phone("Espresso", "Jazz")
     phone.sync()
-    before, new = points(world), edited(removed=[JAZZ], added={"Mocha": "Food > Coffee"})
+    before = points(world)
+    new = edited(removed=[JAZZ], added={"Mocha": "Food > Coffee"})
 
     assert f"Pauses {doomed}" in update(world, new, "--dry-run")
     assert world.status().latest_model_version == 1
@@ -84,14 +90,18 @@ def test_a_removed_id_pauses_its_campaign_and_an_offline_phone_loses_nothing(wor
     assert len(phone.offers()) == 2
     phone.sync()
     assert [offer.sponsor for offer in phone.offers()] == ["Kept"]
-    assert {one.category_id: one.path for one in phone.interests()} == {ESPRESSO: ESPRESSO, JAZZ: None}
+    assert {interest.category_id: interest.path for interest in phone.interests()} == {
+        ESPRESSO: ESPRESSO,
+        JAZZ: None,
+    }
     update(world, SCHEMA)
     phone.sync()
-    assert {one.path for one in phone.interests()} == {ESPRESSO, JAZZ}
+    assert {interest.path for interest in phone.interests()} == {ESPRESSO, JAZZ}
 
 
 def test_a_campaign_that_a_move_would_widen_never_reaches_the_newcomers(world, update):
-    name, phone = world.launch(COFFEE), world.phone("Tea")
+    name = world.launch(COFFEE)
+    phone = world.phone("Tea")
     update(world, edited(moved={TEA: "Food > Coffee"}))
     phone.sync()
     assert phone.offers() == []
@@ -120,7 +130,7 @@ def test_every_other_way_to_reach_more_people_is_noticed(audience, new, refused)
 
 
 def test_a_taxonomy_that_uses_the_ids_for_other_things_is_refused(world, update, refused):
-    other = edited(renamed={one: f"Thing {n}" for n, one in enumerate(SCHEMA.taxonomy.ids)})
+    other = edited(renamed={category: f"Thing {n}" for n, category in enumerate(SCHEMA.taxonomy.ids)})
     with refused("IDS_REUSED"):
         update(world, other)
     assert "15 renamed" in update(world, other, "--allow-renaming")
@@ -145,7 +155,7 @@ def test_a_round_that_few_have_joined_starts_again_in_the_new_schema(learning, u
     world, phones = learning
     update(world, edited(removed=["Sport > Running"]))
     status = world.status()
-    assert [one.state for one in status.rounds] == [pb.Round.STATE_OPEN, pb.Round.STATE_ABANDONED]
+    assert [round_.state for round_ in status.rounds] == [pb.Round.STATE_OPEN, pb.Round.STATE_ABANDONED]
     assert (status.steps_done, phones[0].sync().reported) == (0, ["training"])
 
 
@@ -156,7 +166,7 @@ def test_a_rollback_does_not_take_back_a_flag(world, update):
     world.settle()
     phone = world.phone("Tea")  # It has the app from before the flag.
     phone.sync()
-    assert [one.sensitive for one in phone.interests()] == [True]
+    assert [interest.sensitive for interest in phone.interests()] == [True]
 
 
 def test_match_outlasts_a_new_flag_and_waits_for_the_critic_after_a_new_category(make_world, update, refused):
@@ -191,7 +201,7 @@ def test_a_category_stays_sensitive_when_it_moves_and_a_branch_can_be_cleared_wh
     cleared, pins = revise_schema(moved, pins, moved, Flags(clear=frozenset(["Music"])))
     for schema in cleared, flag(edited(moved={JAZZ: "Food"}), pins):
         sensitive = dict(zip(schema.taxonomy.ids, schema.taxonomy.sensitive, strict=True))
-        assert [sensitive[one] for one in (JAZZ, "Music", "Music > Opera")] == [True, False, False]
+        assert [sensitive[category] for category in (JAZZ, "Music", "Music > Opera")] == [True, False, False]
 
 
 def test_no_round_opens_on_a_model_that_was_rolled_back_while_its_inputs_were_prepared(learning, refused):

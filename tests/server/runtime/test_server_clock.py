@@ -16,8 +16,10 @@ class Pair:
     """Two servers' clocks, on hosts that can each be set wrong."""
 
     def __init__(self, folder):
-        self.folder, self.true = folder, FakeClock()
-        self.hosts, self.clocks = [FakeClock(), FakeClock()], [None, None]
+        self.folder = folder
+        self.true = FakeClock()
+        self.hosts = [FakeClock(), FakeClock()]
+        self.clocks = [None, None]
         for server in 0, 1:
             (folder / str(server)).mkdir()
             self.start(server)
@@ -30,7 +32,7 @@ class Pair:
     def stop(self, *servers, days=0):
         for server in servers:
             self.clocks[server] = None
-        self.run(days * DAY, step=DAY / 4 if all(one is None for one in self.clocks) else 50)
+        self.run(days * DAY, step=DAY / 4 if all(clock is None for clock in self.clocks) else 50)
 
     def run(self, seconds, step=2):
         for _ in range(int(seconds / step)):

@@ -1,4 +1,4 @@
-"""One contract for both stores, with both servers on each."""
+"""Contract tests for both stores, with both servers on each."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -51,7 +51,7 @@ def make_stored(new_database, make_world):
 
 
 def assert_sums(released, terms, count):
-    """One share too many or too few would leave values of about 2^31."""
+    """Check that a release sums `count` reports. A share too many or too few would leave values near 2^31."""
     assert released.round.cohort == count
     remainder = np.array(released.noisy_sum) - count * VECTOR / terms.unit
     assert 0.5 < remainder.std() / released.noise < 1.6
@@ -59,8 +59,10 @@ def assert_sums(released, terms, count):
 
 def test_a_report_sent_many_times_at_once_and_after_a_restart_counts_once(make_stored):
     world = make_stored()
-    name, phones = world.open_load_round(LENGTH), world.raw_phones(6)
-    [terms], sealed = phones[0].check_in().rounds, [(phone, phone.seal(VECTOR)) for phone in phones]
+    name = world.open_load_round(LENGTH)
+    phones = world.raw_phones(6)
+    [terms] = phones[0].check_in().rounds
+    sealed = [(phone, phone.seal(VECTOR)) for phone in phones]
     with ThreadPoolExecutor(30) as pool:
         list(pool.map(lambda pair: pair[0].upload(pair[1]), sealed * 5))
     world.restart_coordinator()
@@ -70,7 +72,8 @@ def test_a_report_sent_many_times_at_once_and_after_a_restart_counts_once(make_s
 
 def test_a_period_is_trained_measured_paid_for_and_pruned(make_stored):
     world = make_stored(start_cohort=3, training_only_rounds=1, kept_periods=1)
-    campaign, phones = world.launch(), [world.phone("Espresso") for _ in range(3)]
+    campaign = world.launch()
+    phones = [world.phone("Espresso") for _ in range(3)]
     for phone in phones:
         phone.sync()
     world.settle()
@@ -112,7 +115,8 @@ def test_accounts_cannot_be_rewritten_and_a_failed_transaction_leaves_nothing(ne
 
 
 def test_a_row_read_for_update_loses_no_change_to_another_replica(new_database, tmp_path):
-    url, count = new_database(), vault.table.c.epoch
+    url = new_database()
+    count = vault.table.c.epoch
     with closing(Database(url, tmp_path)) as first, closing(Database(url, tmp_path)) as second:
         first.migrate(CoordinatorFolder.migrations)
 
@@ -129,7 +133,8 @@ def test_a_row_read_for_update_loses_no_change_to_another_replica(new_database, 
 
 def test_the_sum_is_exact_when_one_of_two_replicas_is_killed_mid_round(make_stored):
     world = make_stored()
-    name, phones = world.open_load_round(LENGTH), world.raw_phones(90)
+    name = world.open_load_round(LENGTH)
+    phones = world.raw_phones(90)
     [terms] = (check_in := phones[0].check_in()).rounds
     reports = {phone: phone.seal(VECTOR, check_in) for phone in phones}
     with (
@@ -153,10 +158,10 @@ def test_the_sum_is_exact_when_one_of_two_replicas_is_killed_mid_round(make_stor
         both = [
             pool.submit(way, phone)
             for phone in phones[:10]
-            for way in (send, lambda one: one.upload(reports[one]))
+            for way in (send, lambda sender: sender.upload(reports[sender]))
         ]
         list(pool.map(send, phones[10:]))
-        assert [one.result() for one in both] == [None] * 20
+        assert [future.result() for future in both] == [None] * 20
     assert 20 <= len(answered) < 90
     with world.database.reading() as connection:
         assert connection.scalar(sa.select(sa.func.count()).select_from(tables.partial_sums)) == 2
@@ -165,8 +170,10 @@ def test_the_sum_is_exact_when_one_of_two_replicas_is_killed_mid_round(make_stor
 
 def test_of_several_replicas_exactly_one_releases_a_round(make_stored, caplog):
     world = make_stored()
-    name, phones = world.open_load_round(LENGTH, target_cohort=3), world.raw_phones(3)
-    [terms], together = phones[0].check_in().rounds, threading.Barrier(4)
+    name = world.open_load_round(LENGTH, target_cohort=3)
+    phones = world.raw_phones(3)
+    [terms] = phones[0].check_in().rounds
+    together = threading.Barrier(4)
     for phone in phones:
         phone.report(VECTOR)
 
