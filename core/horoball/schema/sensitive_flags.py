@@ -52,9 +52,7 @@ def flag(schema: Schema, flags: Flags = Flags()) -> Schema:
     if not np.array_equal(flagged, taxonomy.flagged):
         taxonomy = replace(taxonomy, flagged=flagged)
     attributes = tuple(replace(old, sensitive=_is_sensitive(old, flags)) for old in schema.attributes)
-    if taxonomy is schema.taxonomy and attributes == schema.attributes:
-        return schema  # The same object keeps its cached properties.
-    return Schema(taxonomy, attributes)
+    return _changed(schema, taxonomy, attributes)
 
 
 def flagged_names(schema: Schema) -> frozenset[str]:
@@ -62,6 +60,28 @@ def flagged_names(schema: Schema) -> frozenset[str]:
     categories = compress(schema.taxonomy.ids, schema.taxonomy.flagged)
     attributes = (ATTRIBUTE_PREFIX + attribute.name for attribute in schema.attributes if attribute.sensitive)
     return frozenset((*categories, *attributes))
+
+
+def sensitive_names(schema: Schema) -> frozenset[str]:
+    """Return every sensitive category's id and attribute's name, in the notation of `Flags`."""
+    return flagged_names(schema) | frozenset(compress(schema.taxonomy.ids, schema.taxonomy.sensitive))
+
+
+def with_flags(schema: Schema, names: Iterable[str]) -> Schema:
+    """Return a schema in which the named categories and attributes are sensitive too. The word list is not run.
+
+    Unknown names are ignored, and the same object is returned if nothing changes. It undoes `sensitive_names`.
+    """
+    names = frozenset(names)
+    taxonomy = schema.taxonomy
+    sensitive = taxonomy.sensitive | taxonomy.below(taxonomy.indices_of(names))
+    if not np.array_equal(sensitive, taxonomy.sensitive):
+        taxonomy = replace(taxonomy, flagged=taxonomy.flagged | _tops(sensitive, taxonomy.parents))
+    named = _attribute_names(names)
+    attributes = (
+        replace(old, sensitive=old.sensitive or fold(old.name) in named) for old in schema.attributes
+    )
+    return _changed(schema, taxonomy, tuple(attributes))
 
 
 def is_listed(text: str) -> bool:
@@ -163,6 +183,17 @@ def _clear(taxonomy: Taxonomy, flagged: Bools, cleared: Ints) -> Bools:
     opened = np.zeros(len(taxonomy) + 1, bool)
     opened[taxonomy.above(cleared)] = True
     return np.asarray((flagged | (covered & opened[taxonomy.parents])) & ~opened[:-1])
+
+
+def _tops(marked: Bools, parents: Ints) -> Bools:
+    """Return a mask of the marked categories that have no marked parent."""
+    return np.asarray(marked & ~np.append(marked, False)[parents])
+
+
+def _changed(schema: Schema, taxonomy: Taxonomy, attributes: tuple[Attribute, ...]) -> Schema:
+    if taxonomy is schema.taxonomy and attributes == schema.attributes:
+        return schema  # The same object keeps its cached properties.
+    return Schema(taxonomy, attributes)
 
 
 def _sensitive_ids(schema: Schema) -> frozenset[str]:
