@@ -12,9 +12,9 @@ from horoball_server.admin import backups, recovery
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
-SINCE_THE_BACKUP = (
-    "A payout or invoice made since the backup shows as owed again: do not send it twice. "
-    "Repeat any later takedown or sensitive flag before you let phones back in."
+WITHOUT_THE_LOG = (
+    "Without it, what was erased, revoked, taken down or flagged since the backup comes back, "
+    "and invoices and payouts that were paid are owed again."
 )
 
 
@@ -42,14 +42,10 @@ def recover(folder: options.FolderArgument) -> None:
 
 
 def _warn_coordinator(folder: Path) -> None:
-    """If the folder has a coordinator, say what its operator must repeat or copy before starting it."""
+    """If the folder has a coordinator and no decision log, say that the old host's log must be copied first."""
     coordinator = Deployment(folder).coordinator
     if not coordinator.is_dir():
         return
-    say(SINCE_THE_BACKUP, "yellow")
-    log = CoordinatorFolder(coordinator).revocations.path
+    log = CoordinatorFolder(coordinator).log_path
     if not log.exists():
-        say(
-            f"If any phone was erased or key revoked, copy the old host's log to {log} before you start.",
-            "yellow",
-        )
+        say(f"Copy the old host's log to {log} before you start. {WITHOUT_THE_LOG}", "yellow")

@@ -13,6 +13,8 @@ from horoball_server.runtime.settings import ServerSettings
 from horoball_server.sentence_model import DEFAULT_MODEL
 
 DEFAULT_PORT = 7443
+NEW_PEOPLE_SHARE_PERCENT = 50
+"""The people's share of paid invoices that is written into a new deployment's config.toml."""
 
 
 class CoordinatorConfig(ServerSettings, frozen=True):
@@ -41,7 +43,9 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     """How many acceptances, with the views around them, a phone can afford. Noise grows with its root."""
     currency: str = Field(default="EUR", pattern="^[A-Z]{3}$")
     credit_minor: int = Field(default=1, ge=0, le=10**6)
-    """What a person earns for one accepted report, in minor units of the currency."""
+    """What a person earns for one accepted report to a learning round, in minor units of the currency."""
+    people_share_percent: int = Field(default=0, ge=0, le=100)
+    """The part of each paid invoice that is divided among the people who reported. `init` sets it to half."""
     kept_periods: int = Field(default=2, gt=0)
     """The number of budget periods for which rounds, reports and models are kept."""
 

@@ -111,12 +111,12 @@ def _check_settings(coordinator: Coordinator) -> None:
         helper = HelperConfig.read(deployment.helper / CONFIG_FILE)
         if helper.accepts(config.helper.token):
             config_checks.check_against_helper(config, helper.least_cohort)
-    log_path = coordinator.folder.revocations.path
+    log_path = coordinator.folder.log_path
     if not _can_write(log_path):
         problem = f"must name a file that the coordinator can write, and {log_path} is not one"
         if config.revocation_log:
             raise bad_setting("revocation_log", problem)
-        log.error("Erasures and revocations will fail: revocation_log %s.", problem)
+        log.error("Erasures, revocations, takedowns and bills will fail: revocation_log %s.", problem)
 
 
 def _can_write(path: Path) -> bool:

@@ -19,8 +19,7 @@ from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, flag, pins_for
 from horoball.wire.channel import Endpoint
 from horoball_server.coordinator import config_checks
-from horoball_server.coordinator.config import DEFAULT_PORT, CoordinatorConfig
-from horoball_server.coordinator.rules.marketers import Marketer
+from horoball_server.coordinator.config import DEFAULT_PORT, NEW_PEOPLE_SHARE_PERCENT, CoordinatorConfig
 from horoball_server.coordinator.store import credentials, marketers, models, publication
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.helper import config as helper_config
@@ -55,6 +54,7 @@ def create_deployment(
     deployment = Deployment(folder)
     schema = flag(schema, flags)
     settings = {"sentence_model": name_vectors.model if name_vectors else ""} | settings
+    settings.setdefault("people_share_percent", NEW_PEOPLE_SHARE_PERCENT)
     _write_files(deployment, schema, policy, flags, dimensions, **settings)
     if name_vectors:
         name_vectors.save(deployment.coordinator)
@@ -127,8 +127,7 @@ def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -
         publication.create(transaction)
         folder.vault.reset(transaction, now)
         models.add(transaction, knowledge, note="taxonomy embedding", now=now)
-        marketers.register(transaction, Role.MARKETER)
-        marketers.save(transaction, Marketer(Role.MARKETER, trusted=True))
+        marketers.register(transaction, Role.MARKETER, trusted=True)
         for role in (Role.OPERATOR, Role.MARKETER):
             _, secret = credentials.add_key(transaction, role, role, now)
             write_secret(deployment.key_file(role), f"{secret}\n".encode())

@@ -119,6 +119,15 @@ class Matcher:
         selection = self._index.select(audience, size)
         return Targeting(selection.reach, selection.threshold, selection.most)
 
+    def share_also_in(self, audience: ResolvedAudience, other: ResolvedAudience) -> float | None:
+        """Return the part of an audience's synthetic people who are in another too, or None if it has none."""
+        if self._index is None:
+            return None
+        people = admitted(audience, self._index.crowd)
+        return (
+            (people & admitted(other, self._index.crowd)).bit_count() / people.bit_count() if people else None
+        )
+
     def category_reach(self, category: int) -> Figure | None:
         """Return the number of people in a category, or None if it cannot be stated."""
         if not self._index:

@@ -19,7 +19,7 @@ LOOK_SECONDS = 5
 CHECK_IN_SECONDS = 2
 """How soon the check-ins that are noted in memory are stored."""
 LAPSE_SECONDS = 60
-"""How soon a campaign that ended without being approved is settled, which gives its marketer's credit back."""
+"""How soon a campaign that ended without being listed is settled, which gives its marketer's credit back."""
 PHONE_COUNT_SECONDS = 600
 """How often today's totals of phones are stored. A day's totals can lack the phones of its last ten minutes."""
 METRICS_SECONDS = 30
@@ -41,7 +41,7 @@ def job_runner(coordinator: Coordinator) -> JobRunner:
             )
             for lane in Lane
         },
-        "unapproved": Job(partial(reviews.settle_unapproved, coordinator), LAPSE_SECONDS, is_dated=True),
+        "unlisted": Job(partial(reviews.settle_unlisted, coordinator), LAPSE_SECONDS, is_dated=True),
         "phone counts": Job(
             partial(upkeep.record_phone_count, coordinator), PHONE_COUNT_SECONDS, is_dated=True
         ),

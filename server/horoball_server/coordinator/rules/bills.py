@@ -1,10 +1,16 @@
-"""When a campaign's results are final, and what it then owes. `workflows.billing.bill` stores the bill."""
+"""When a campaign's results are final, and what is then billed or carried. `workflows.billing.bill` stores the bill.
+
+Noise is not billed. A count of acceptances that is clear of zero is billed by itself. Any other count, even a negative
+one, is carried in its marketer's account, where the noise of many campaigns cancels and their real demand adds up. The
+account is billed as a whole once its sum is clear of zero. So an empty campaign costs nothing, and splitting a campaign
+into small ones saves nothing.
+"""
 
 import math
+from dataclasses import dataclass
 
-from horoball_server.coordinator.rules import results
 from horoball_server.coordinator.rules.campaign import Campaign
-from horoball_server.coordinator.rules.results import Coverage, Tally, Totals
+from horoball_server.coordinator.rules.results import Coverage, Tally
 from horoball_server.coordinator.rules.results_rounds import STRAGGLER_SECONDS
 from horoball_server.coordinator.rules.rounds import Lane, Round
 
@@ -14,6 +20,45 @@ LEAST_HEARD = 0.6
 """The share of phones that a settlement round must hear from. After fewer, as in an outage, another follows."""
 LONGEST_WAIT_SECONDS = 3 * STRAGGLER_SECONDS
 """The longest that an ended campaign waits for stragglers. The first round to open after this settles it."""
+FALSE_BILL_RATE = 0.04
+"""The most chance that noise alone ever clears the sum in a marketer's account, however many campaigns add to it."""
+
+
+@dataclass(frozen=True)
+class Carry:
+    """A marketer's account of the counts that could not be told from zero, and so have not been billed."""
+
+    campaigns: int = 0
+    amount_minor: int = 0
+    """The carried acceptances times their prices. It can be negative."""
+    amount_variance: float = 0.0
+    acceptances: float = 0.0
+    acceptance_variance: float = 0.0
+    budgets_minor: int = 0
+    """The budgets of the campaigns in a carried account, which together are the most that it can be billed."""
+
+    @property
+    def is_clear(self) -> bool:
+        """True if the carried sum is clear of zero, in money or in acceptances.
+
+        The second test keeps the noise of one dear, empty campaign from hiding the demand of many cheap ones.
+        """
+        deviations = clear_deviations(self.campaigns)
+        is_clear_in_money = self.amount_minor > deviations * math.sqrt(self.amount_variance)
+        is_clear_in_count = self.acceptances > deviations * math.sqrt(self.acceptance_variance)
+        return self.amount_minor > 0 and (is_clear_in_money or is_clear_in_count)
+
+
+@dataclass(frozen=True)
+class Bill:
+    """What the settling of one campaign bills its marketer, and what it carries instead."""
+
+    amount_minor: int = 0
+    carried_minor: int | None = None
+    """The amount that a campaign added to its marketer's carried account, or None if its count was not carried."""
+    catch_up_minor: int = 0
+    """The whole sum of a marketer's carried account, if this campaign's count brought it clear of zero."""
+    catch_up_campaigns: int = 0
 
 
 def is_final(campaign: Campaign, round_: Round, coverage: Coverage) -> bool:
@@ -26,22 +71,47 @@ def is_final(campaign: Campaign, round_: Round, coverage: Coverage) -> bool:
     return (is_enough and not round_.was_cut_short) or waited_seconds > LONGEST_WAIT_SECONDS
 
 
-def bill_minor(campaign: Campaign, final: Tally) -> int:
-    """Return a campaign's bill: its price for each counted acceptance, and none that is projected, within budget."""
-    return min(max(round(final.accepted), 0) * campaign.price_minor, campaign.budget_minor)
+def clear_deviations(counts: int) -> float:
+    """Return how many deviations of its noise a sum of this many counts must pass to be clear of zero.
 
-
-def most_owed_minor(campaign: Campaign, totals: Totals, catalogs_expire_at: float) -> int:
-    """Return the most that a campaign may run up on the catalogs that phones already hold.
-
-    Before any results, everyone who was let in may accept.
+    This is Robbins's (1970) normal-mixture boundary, which allows for a look after every count. It is 3.4 for one
+    count, and between 2.8 and 3.1 from two to a hundred.
     """
-    if not campaign.may_be_shown(catalogs_expire_at):
-        return 0
-    delivery = campaign.delivery
-    tally = totals.tally
-    if totals.coverage.heard:
-        most = results.count(tally.accepted, tally.variance, totals).high * max(delivery.widened, 1)
-    else:
-        most = max(campaign.most_reach * delivery.peak, delivery.most_let_in, tally.accepted)
-    return min(math.ceil(most) * campaign.price_minor, campaign.budget_minor)
+    return math.sqrt((1 + 1 / counts) * math.log((1 + counts) / (2 * FALSE_BILL_RATE) ** 2))
+
+
+def least_acceptances(count_noise: float) -> int:
+    """Return the fewest acceptances that a budget must pay for: the fewest that one round could tell from none."""
+    return math.ceil(clear_deviations(1) * count_noise)
+
+
+def settle(campaign: Campaign, final: Tally, carry: Carry, *, carry_limit_minor: int) -> tuple[Bill, Carry]:
+    """Return the bill of a campaign whose counts are final, and its marketer's carried account afterwards.
+
+    Only counted acceptances are billed, and none that are projected. Past `carry_limit_minor`, the carried sum is
+    billed whether or not it is clear.
+    """
+    amount_minor = round(final.accepted) * campaign.price_minor
+    if not final.variance:  # No round measured it, because no phone could have held it.
+        return Bill(), carry
+    if final.accepted > clear_deviations(1) * math.sqrt(final.variance):
+        return Bill(min(amount_minor, campaign.budget_minor)), carry
+    # Money is clipped alike on both sides of zero, so that noise is worth nothing on average at any price.
+    budgets_minor = carry.budgets_minor + campaign.budget_minor
+    total_minor = _clipped(carry.amount_minor + _clipped(amount_minor, carry_limit_minor), budgets_minor)
+    grown = Carry(
+        campaigns=carry.campaigns + 1,
+        amount_minor=max(total_minor, -carry_limit_minor),
+        amount_variance=carry.amount_variance + final.variance * campaign.price_minor**2,
+        acceptances=carry.acceptances + final.accepted,
+        acceptance_variance=carry.acceptance_variance + final.variance,
+        budgets_minor=budgets_minor,
+    )
+    carried_minor = grown.amount_minor - carry.amount_minor
+    if grown.is_clear or grown.amount_minor > carry_limit_minor:
+        return Bill(0, carried_minor, grown.amount_minor, grown.campaigns), Carry()
+    return Bill(0, carried_minor), grown
+
+
+def _clipped(amount: int, most: int) -> int:
+    return min(max(amount, -most), most)

@@ -53,10 +53,12 @@ class Delivery:
 
     raises: tuple[tuple[int, float], ...] = ()
     """Each time at which the delivery probability passed its earlier peak, with the amount by which it did."""
-    widened: float = 1.0
-    """How many times larger the marketer has made the campaign's audience since it started."""
     most_let_in: float = 0.0
     """The most people that any published version of the campaign has let in."""
+    restarted_at: int = 0
+    """When a running campaign last came back from a pause or changed what it shows, or zero if it never did."""
+    restart_probability: float = 0.0
+    """The delivery probability that a campaign's earlier results still supported when it was restarted."""
 
     @property
     def peak(self) -> float:
@@ -86,12 +88,14 @@ class Campaign:
     review: Review = Review.WAITING
     review_reason: str = ""
     was_approved: bool = False
-    """True once the campaign has been approved. Until then no phone has held it, and it is in no round of results."""
+    """True once the campaign has been approved. From then on it takes room in the catalog."""
     most_reach: float = 0.0
     """The most people that the campaign's audience could hold, which pacing plans for."""
     delivery: Delivery = Delivery()
     shown_until: int = 0
     """The time after which no phone shows the campaign, not even one that is offline with an older catalog."""
+    listed_until: int = 0
+    """The latest end time that any published catalog has stated for the campaign, or zero if none has listed it."""
 
     def __post_init__(self) -> None:
         start, end = self.listing.starts_at, self.listing.ends_at
@@ -116,11 +120,22 @@ class Campaign:
 
     @property
     def etag(self) -> str:
-        """A digest of all that the operator reviews in a campaign: its sponsor and its creatives."""
+        """A digest of all that the operator reviews in a campaign: its sponsor, its creatives and its audience."""
         variants = self.listing.experiment.variants if self.listing.experiment else ()
         shown: list[object] = [self.listing.sponsor, vars(self.listing.creative)]
         shown += [(variant.name, vars(variant.creative)) for variant in variants]
+        shown += [repr(self.listing.audience), self.size]
         return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:32]
+
+    @property
+    def was_listed(self) -> bool:
+        """True once a published catalog has listed the campaign. Until then no phone has held it."""
+        return self.listed_until > 0
+
+    @property
+    def has_link_or_code(self) -> bool:
+        """True if a person can use any of the campaign's creatives in a way that its sponsor sees."""
+        return any(creative.link or creative.coupon_code for creative in self._creatives_by_field().values())
 
     @property
     def measured_until(self) -> int:
@@ -146,10 +161,6 @@ class Campaign:
 
     def has_ended(self, now: float) -> bool:
         return self.state_at(now) in (CampaignState.ENDED, CampaignState.SETTLED)
-
-    def may_be_shown(self, catalogs_expire_at: float) -> bool:
-        """Return True if any phone may hold a catalog that lasts until the campaign's start."""
-        return self.was_approved and self.listing.starts_at <= catalogs_expire_at
 
     def with_listing(self, **changes: Any) -> "Campaign":
         """Return a copy of the campaign in which these fields of its listing are changed."""

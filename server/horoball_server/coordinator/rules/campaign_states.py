@@ -6,12 +6,13 @@
     resubmitted   a running state        IN_REVIEW
     paused        a running state        PAUSED
     resumed       a running state        ACTIVE, IN_REVIEW or REJECTED, as its review says
-    ended         any state              ENDED, or SETTLED at once if no phone can have shown it
-    taken_down    a running state        the same as `ended`
+    ended         any state              ENDED, or SETTLED at once if no catalog has listed it
+    taken_down    any state              the same as `ended`
     settled       any other state        SETTLED, which is final
 
 A campaign begins IN_REVIEW. The running states are IN_REVIEW, REJECTED, ACTIVE and PAUSED, before its end time. A
-paused campaign stays PAUSED through a change of its review. Only an ACTIVE campaign is in the catalog.
+paused campaign stays PAUSED through a change of its review. Only an ACTIVE campaign is in the catalog, from a
+catalog's lifetime before its start.
 """
 
 from dataclasses import replace
@@ -19,6 +20,7 @@ from typing import Any
 
 from horoball.errors import RefusedError
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Delivery, PauseReason, Review
+from horoball_server.coordinator.rules.pacing import restarted
 
 _STATE_BY_REVIEW = {
     Review.APPROVED: CampaignState.ACTIVE,
@@ -68,17 +70,16 @@ def resumed(campaign: Campaign, now: float) -> Campaign:
 
 def ended(campaign: Campaign, now: float, *, catalogs_expire_at: int) -> Campaign:
     """Return a campaign that is ended early. Offline phones may go on showing it until their catalogs expire."""
-    if campaign.state is CampaignState.SETTLED or (campaign.was_approved and campaign.has_ended(now)):
+    if campaign.state is CampaignState.SETTLED or (campaign.was_listed and campaign.has_ended(now)):
         return campaign
-    if not campaign.may_be_shown(catalogs_expire_at):
+    if not campaign.was_listed:
         return settled(campaign)
     shown_until = min(campaign.shown_until, catalogs_expire_at)
     return replace(campaign, state=CampaignState.ENDED, shown_until=shown_until)
 
 
 def taken_down(campaign: Campaign, reason: str, now: float, *, catalogs_expire_at: int) -> Campaign:
-    """Return a campaign that the operator has ended for what it shows."""
-    check_running(campaign, now)
+    """Return a campaign that the operator has withdrawn for what it shows. Even a settled one may be in wallets."""
     stopped = ended(campaign, now, catalogs_expire_at=catalogs_expire_at)
     return replace(stopped, review=Review.TAKEN_DOWN, review_reason=reason)
 
@@ -93,4 +94,6 @@ def _moved(campaign: Campaign, now: float, **changes: Any) -> Campaign:
     check_running(campaign, now)
     changed = replace(campaign, **changes)
     state = CampaignState.PAUSED if changed.pause_reason else _STATE_BY_REVIEW[changed.review]
+    if state is CampaignState.ACTIVE and campaign.state is not CampaignState.ACTIVE:
+        changed = restarted(changed, now)
     return replace(changed, state=state)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
@@ -25,6 +26,7 @@ from horoball.tasks.outcomes import (
 from horoball.tasks.results import EventKind
 from horoball_server.coordinator.rules import experiments, pacing
 from horoball_server.coordinator.rules.campaign import Campaign
+from horoball_server.coordinator.rules.marketers import Marketer
 from horoball_server.coordinator.rules.results_rounds import ResultsSchedule, has_outcomes
 from horoball_server.figures import DEVIATIONS_95, Figure
 from horoball_server.matching.matcher import Matcher
@@ -32,6 +34,10 @@ from horoball_server.matching.presence import Presence
 
 POWER = 0.8
 """The chance with which an experiment must detect a gain for the forecast to call that gain detectable."""
+MOST_RIVALS = 50
+"""The most dearer campaigns whose audiences a forecast compares with a draft's."""
+RIVAL_SHARE = 0.1
+"""The part of a draft's audience that a dearer campaign must also reach to count as competing with it."""
 
 
 @dataclass(frozen=True)
@@ -64,18 +70,24 @@ class Forecast:
     """The half-width of the 95% interval that noise alone will put on a campaign's total of acceptances."""
     view_margin: float
     experiment: ExperimentForecast | None
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Market:
+    """What a draft campaign would meet: its marketer's terms, the phones that could show it, and other campaigns."""
+
+    marketer: Marketer
+    able_phones: Presence
+    dearer: Sequence[Campaign]
+    """The dearest campaigns that pay more than a draft, and run at some time while it does."""
+    unsettled: Sequence[Campaign]
 
 
 def forecast(
-    draft: Campaign,
-    base_rates: Sequence[float],
-    matcher: Matcher,
-    schedule: ResultsSchedule,
-    *,
-    able_phones: Presence,
-    unsettled: Sequence[Campaign],
+    draft: Campaign, base_rates: Sequence[float], matcher: Matcher, schedule: ResultsSchedule, market: Market
 ) -> Forecast:
-    """Return the forecast for a draft campaign, given the phones that could show it and the other campaigns."""
+    """Return the forecast for a draft campaign, in the market that it would meet."""
     listing = draft.listing
     experiment = listing.experiment
     _check_base_rates(experiment, base_rates)
@@ -83,7 +95,9 @@ def forecast(
     target = matcher.target(audience, draft.size)
     planned = replace(pacing.with_target(draft, target, matcher.population), shown_until=listing.ends_at)
     times = list(schedule.arrival_times(planned))
-    online = able_phones.seen_within(listing.ends_at - listing.starts_at) / max(matcher.population.phones, 1)
+    online = market.able_phones.seen_within(listing.ends_at - listing.starts_at) / max(
+        matcher.population.phones, 1
+    )
     shown = online * (1 - experiment.holdout_percent / 100) if experiment else online
     reach = target.reach
     delivery = None
@@ -102,9 +116,18 @@ def forecast(
             batches=sum(has_outcomes(planned, arrives_at - DAY_SECONDS) for arrives_at in times),
             noise=schedule.policy.sum_noise(BudgetShare.RESULTS, 1),
             is_paced=planned.is_paced,
-            others=_experiments_during(listing, unsettled),
+            others=_experiments_during(listing, market.unsettled),
         )
-    return Forecast(audience, reach, delivery, times, margin, view_margin, outlook)
+    return Forecast(
+        audience,
+        reach,
+        delivery,
+        times,
+        margin,
+        view_margin,
+        outlook,
+        _warnings(draft, audience, matcher, market),
+    )
 
 
 def experiment_forecast(
@@ -140,8 +163,8 @@ def experiment_forecast(
         warnings.append("The budget may hold people back, and then only a larger gain would show.")
     if sum(map(reserve_for, (experiment, *others))) > 1 - KEPT_FROM_EXPERIMENTS:
         warnings.append(
-            "Other experiments run at the same time. People who are already in two or three may be shown this one, "
-            "and not counted in it."
+            "Other experiments run at the same time. People who are already in two or three may be shown "
+            "this one, and not counted in it."
         )
     return ExperimentForecast(goals, warnings)
 
@@ -176,6 +199,30 @@ class _PowerAnalysis:
             return gain < needed * math.sqrt(baseline.variance + variant.variance)
 
         return None if is_missed(1 - base_rate) else greatest(is_missed, 0, 1 - base_rate)
+
+
+def _warnings(draft: Campaign, audience: ResolvedAudience, matcher: Matcher, market: Market) -> list[str]:
+    """Say what may keep a draft campaign from the top of people's lists. Rivals are counted, and never named."""
+    price_limit = market.marketer.ranking_price_limit_minor
+    warnings = []
+    if draft.price_minor > price_limit:
+        warnings.append(
+            "Your terms let only a part of this price count when phones rank offers, and at such a price noise alone "
+            "can pass your carry limit and be billed. The operator can raise that limit."
+        )
+    rivals = 0
+    for other in market.dearer:
+        with suppress(InvalidError):  # Its audience is in a schema that is being replaced.
+            share = matcher.share_also_in(audience, other.listing.audience_in(matcher.schema))
+            if share is None or share >= RIVAL_SHARE:
+                rivals += 1
+    if rivals:
+        count = f"{rivals} or more" if len(market.dearer) == MOST_RIVALS else str(rivals)
+        subject = "A dearer campaign" if count == "1" else f"{count} dearer campaigns"
+        warnings.append(
+            f"{subject} may compete for the same people. Phones show dearer offers first, so fewer may see this one."
+        )
+    return warnings
 
 
 def _experiments_during(listing: Listing, campaigns: Sequence[Campaign]) -> list[Experiment]:

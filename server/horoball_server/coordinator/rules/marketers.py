@@ -9,6 +9,20 @@ from horoball.offers.audience import Audience
 from horoball.text import check_text
 from horoball_server.coordinator.rules.confusables import look_alike
 
+DEFAULT_CARRY_LIMIT_MINOR = 500_000
+"""The most that is carried for a marketer unless the operator sets another limit."""
+CARRIED_ACCEPTANCES = 500
+"""How many acceptances at the highest price that counts in ranking fit within a marketer's carry limit.
+
+It is more than one campaign's noise can hide, so no price buys rank with acceptances that escape the account.
+"""
+OPEN_PART = 0.75
+"""The part of the platform's room for campaigns that is open to all. The rest is kept for marketers who use little."""
+LITTLE_BYTES = 8 * 2**10
+"""The room in the catalog that a marketer can have even once it is crowded."""
+FEW_CAMPAIGNS = 20
+"""The number of unsettled campaigns that a marketer can have even once the platform is crowded."""
+
 
 @dataclass(frozen=True)
 class Marketer:
@@ -19,11 +33,28 @@ class Marketer:
     trusted: bool = False
     """True if the marketer's campaigns run without waiting for review."""
     credit_limit_minor: int | None = None
+    carry_limit_minor: int | None = None
+    """The operator's own choice of the most that is carried for a marketer, if there is one."""
 
     def __post_init__(self) -> None:
         if not 0 <= (self.credit_limit_minor or 0) <= limits.MAX_MONEY_MINOR:
             message = f"credit_limit_minor must be between 0 and {limits.MAX_MONEY_MINOR:,}."
             raise InvalidError("BAD_CREDIT_LIMIT", message, field="credit_limit_minor")
+        if not CARRIED_ACCEPTANCES <= self.most_carried_minor <= limits.MAX_MONEY_MINOR:
+            message = (
+                f"carry_limit_minor must be between {CARRIED_ACCEPTANCES:,} and {limits.MAX_MONEY_MINOR:,}."
+            )
+            raise InvalidError("BAD_CARRY_LIMIT", message, field="carry_limit_minor")
+
+    @property
+    def most_carried_minor(self) -> int:
+        """The most that is carried for a marketer without being billed, on either side of zero."""
+        return DEFAULT_CARRY_LIMIT_MINOR if self.carry_limit_minor is None else self.carry_limit_minor
+
+    @property
+    def ranking_price_limit_minor(self) -> int:
+        """The highest price that counts when phones rank a marketer's offers."""
+        return self.most_carried_minor // CARRIED_ACCEPTANCES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +78,9 @@ def check_credit(limit_minor: int, *, used_minor: int, more_minor: int) -> None:
     """Refuse more budget than a marketer's credit limit leaves."""
     if used_minor + more_minor > limit_minor:
         message = (
-            f"This needs {more_minor:,} minor units of credit, and {max(limit_minor - used_minor, 0):,} of your "
-            f"{limit_minor:,} are left. Lower a budget, pay an invoice, or ask the operator for a higher limit."
+            f"This needs {more_minor:,} minor units of credit, and {max(limit_minor - used_minor, 0):,} of "
+            f"your {limit_minor:,} are left. Lower a budget, pay an invoice, or ask the operator for a "
+            "higher limit."
         )
         raise RefusedError("CREDIT_LIMIT", message, field="budget_minor")
 
@@ -85,6 +117,8 @@ def check_campaign_count(marketer: Marketer, *, unapproved: int, own: int, every
         held = f"You have {limits.MAX_CAMPAIGNS_PER_MARKETER:,} unsettled campaigns"
     elif everyones >= limits.MAX_CAMPAIGNS:
         held = f"The platform has {limits.MAX_CAMPAIGNS:,} unsettled campaigns"
+    elif everyones >= OPEN_PART * limits.MAX_CAMPAIGNS and own >= FEW_CAMPAIGNS:
+        held = f"The platform is crowded, and you have {FEW_CAMPAIGNS} or more unsettled campaigns"
     else:
         return
     raise ExhaustedError("TOO_MANY_CAMPAIGNS", f"{held}, which is the limit.")
@@ -96,17 +130,20 @@ def check_catalog_share(needed_bytes: int, *, taken_bytes: int) -> None:
     if taken_bytes + needed_bytes > share:
         message = (
             f"This campaign takes {needed_bytes:,} bytes of the catalog that every phone downloads. "
-            f"{max(share - taken_bytes, 0):,} of your share of {share:,} are free. Name fewer, broader categories, "
-            "or end another campaign."
+            f"{max(share - taken_bytes, 0):,} of your share of {share:,} are free. Name fewer, broader "
+            "categories, or end another campaign."
         )
         raise ExhaustedError("CATALOG_SHARE_FULL", message, field="audience")
 
 
-def check_catalog_size(size_bytes: int) -> None:
-    """Refuse a change that would take the whole catalog to a size past its limit."""
-    if size_bytes > limits.MAX_CATALOG_BYTES:
+def check_catalog_size(size_bytes: int, *, own_bytes: int) -> None:
+    """Refuse a change that would take the catalog to this size, of which `own_bytes` would be its marketer's."""
+    most = (
+        limits.MAX_CATALOG_BYTES if own_bytes <= LITTLE_BYTES else int(OPEN_PART * limits.MAX_CATALOG_BYTES)
+    )
+    if size_bytes > most:
         message = (
-            f"The catalog that every phone downloads would pass {limits.MAX_CATALOG_BYTES:,} bytes. Name fewer, "
+            f"The catalog that every phone downloads would pass {most:,} bytes while this campaign runs. Name fewer, "
             "broader categories, or wait until other campaigns have ended."
         )
         raise ExhaustedError("CATALOG_FULL", message, field="audience")

@@ -3,11 +3,11 @@
 import math
 from dataclasses import replace
 
-from horoball_server.coordinator.rules.campaign import Campaign
+from horoball.clock import DAY_SECONDS
+from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Delivery
 from horoball_server.coordinator.rules.results import Totals
 from horoball_server.figures import DEVIATIONS_95
 from horoball_server.matching.answers import Targeting
-from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.presence import Presence
 
 AIM = 0.9
@@ -17,12 +17,6 @@ MOST_RAISE = 3.0
 
 A larger raise needs the support of the whole interval.
 """
-
-
-def with_threshold(campaign: Campaign, matcher: Matcher) -> Campaign:
-    """Return a campaign with the threshold and the reach that this model and today's phones give its audience."""
-    target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
-    return with_target(campaign, target, matcher.population)
 
 
 def with_target(campaign: Campaign, target: Targeting, phones: Presence) -> Campaign:
@@ -38,7 +32,15 @@ def paced(campaign: Campaign, totals: Totals, phones: Presence, now: float) -> C
         return campaign
     probability = delivery_probability(campaign, totals, replace(phones, now=now))
     starts_at = campaign.listing.starts_at
-    delivery = campaign.delivery if now > starts_at else replace(campaign.delivery, raises=())
+    delivery = campaign.delivery
+    if not campaign.was_listed:
+        delivery = Delivery()
+    elif now <= starts_at:
+        delivery = replace(delivery, raises=())
+    elif (
+        campaign.state is not CampaignState.ACTIVE
+    ):  # That nobody accepts a hidden offer is no reason to raise it.
+        probability = min(probability, campaign.listing.delivery_probability)
     if probability > delivery.peak:
         new_raise = max(int(now), starts_at), probability - delivery.peak
         delivery = replace(delivery, raises=(*delivery.raises, new_raise))
@@ -47,15 +49,30 @@ def paced(campaign: Campaign, totals: Totals, phones: Presence, now: float) -> C
     return replace(campaign, delivery=replace(delivery, most_let_in=most_let_in))
 
 
+def restarted(campaign: Campaign, now: float) -> Campaign:
+    """Return a campaign whose results so far no longer show its rate, since it was hidden or showed something else.
+
+    Otherwise a marketer could earn a raise with a pause or a poor creative, and then reach everyone on a small budget.
+    """
+    if not campaign.was_listed or now <= campaign.listing.starts_at:
+        return campaign
+    probability = campaign.listing.delivery_probability
+    return replace(
+        campaign, delivery=replace(campaign.delivery, restarted_at=int(now), restart_probability=probability)
+    )
+
+
 def delivery_probability(campaign: Campaign, totals: Totals, phones: Presence) -> float:
     """Return the part of a campaign's audience to let in, so that acceptances end near what its budget pays for.
 
-    Until there are results, even an offer that everyone takes stays within its budget.
+    Until there are results, even an offer that everyone takes stays within its budget. After a restart, each further
+    batch of results lets in only as many more as the rest of the budget could pay for if they all accepted.
     """
-    accepted = totals.tally.accepted
+    accepted = max(totals.tally.accepted, 0)
     if accepted >= campaign.affordable:
         return 0.0
-    safe = campaign.affordable / max(campaign.most_reach, 1)
+    reach = max(campaign.most_reach, 1)
+    safe = campaign.affordable / reach
     heard = totals.coverage.heard
     if safe >= 1 or not heard or totals.coverage.ran_out:
         return min(safe, 1.0)
@@ -65,12 +82,18 @@ def delivery_probability(campaign: Campaign, totals: Totals, phones: Presence) -
 
     def on_budget(acceptances: float) -> float:
         """Return the probability that ends on the budget, if this many of the phones heard from have accepted."""
-        wanted = AIM * campaign.affordable * heard / (max(acceptances, 1) * max(delivery.widened, 1))
+        wanted = AIM * campaign.affordable * heard / max(acceptances, 1)
         if wanted < committed:
             return delivery.peak * wanted / committed
         return delivery.peak + (wanted - committed) / max(phones.seen_within(ends_at - phones.now), 1)
 
-    most_accepted = max(accepted, 0) + DEVIATIONS_95 * math.sqrt(totals.tally.variance + max(accepted, 0))
-    measured = sum(step for raised_at, step in delivery.raises if raised_at <= totals.measured_at)
-    by_estimate = min(on_budget(accepted), MOST_RAISE * measured)
-    return min(max(safe, on_budget(most_accepted), by_estimate), 1.0)
+    most_accepted = accepted + DEVIATIONS_95 * math.sqrt(totals.tally.variance + accepted)
+    measured = sum(step for raised_at, step in delivery.raises if raised_at <= max(totals.batch_times))
+    # A count that noise could explain is taken to be as large as that noise.
+    by_estimate = min(on_budget(max(accepted, math.sqrt(totals.tally.variance))), MOST_RAISE * measured)
+    probability = max(on_budget(most_accepted), by_estimate)
+    if delivery.restarted_at:
+        batches = [time for time in totals.batch_times if time >= delivery.restarted_at + DAY_SECONDS]
+        spare = max(campaign.affordable - most_accepted, 0) / reach
+        probability = min(probability, max(delivery.restart_probability, safe) + len(batches) * spare)
+    return min(max(probability, safe), 1.0)

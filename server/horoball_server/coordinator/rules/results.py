@@ -82,8 +82,8 @@ class Totals:
 
     tally: Tally = Tally()
     coverage: Coverage = Coverage()
-    measured_at: float = 0.0
-    """The time at which the round of the campaign's latest batch opened, or zero before the first."""
+    batch_times: tuple[int, ...] = ()
+    """The time at which the round of each of a campaign's batches of results opened."""
     time_ratio: float = 1.0
     """The time that a campaign has run, divided by the time that it had run at its latest batch."""
 
@@ -105,8 +105,8 @@ def add_up(batches: Sequence[ResultsBatch]) -> Totals:
     if not batches:
         return Totals()
     columns = zip(*(astuple(batch.tally) for batch in batches), strict=True)
-    measured_at = max(batch.until for batch in batches)
-    return Totals(Tally(*map(math.fsum, columns)), batches[-1].coverage, measured_at)
+    times = tuple(batch.until for batch in batches)
+    return Totals(Tally(*map(math.fsum, columns)), batches[-1].coverage, times)
 
 
 def totals_today(campaign: Campaign, batches: Sequence[ResultsBatch], phones: Presence) -> Totals:

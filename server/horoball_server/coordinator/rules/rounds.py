@@ -31,9 +31,9 @@ class Lane(StrEnum):
     LOAD = "load"
 
     @property
-    def pays(self) -> bool:
-        """True if a report in this lane earns its person a credit."""
-        return self is not Lane.LOAD
+    def earns_flat_credit(self) -> bool:
+        """True if a report in this lane earns the flat credit. Marketers could open any number of the other rounds."""
+        return self is Lane.LEARNING
 
     @property
     def is_once_per_payee(self) -> bool:

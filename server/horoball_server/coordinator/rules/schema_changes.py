@@ -58,8 +58,8 @@ class SchemaChange:
         """Refuse a new schema that gives other names to most of the old ids, as an unrelated taxonomy would."""
         if 2 * len(self.renamed) > len(self.kept):
             message = (
-                f"{len(self.renamed):,} of the {len(self.kept):,} kept ids have other names, so this looks like "
-                "another taxonomy, under which people's stored interests would change their meaning. "
+                f"{len(self.renamed):,} of the {len(self.kept):,} kept ids have other names, so this looks "
+                "like another taxonomy, under which people's stored interests would change their meaning. "
                 "If it is a translation, allow renaming."
             )
             raise RefusedError("IDS_REUSED", message, field="schema")
@@ -85,8 +85,13 @@ class SchemaChange:
                 raise RefusedError("AUDIENCE_CHANGED", message, field="audience")
 
 
-def carried_over(knowledge: Knowledge, schema: Schema) -> Knowledge:
-    """Return what has been learned, in another schema. Synthetic people survive only a change that narrows it."""
+def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:
+    """Return what has been learned, in a schema, which is the same object if it already has that schema.
+
+    Synthetic people survive only a change that narrows the schema.
+    """
+    if _contents(knowledge.schema) == _contents(schema):
+        return knowledge
     carried = carry_over(knowledge, schema)
     synthetic = Synthetic.from_knowledge(knowledge)
     if synthetic is None or not SchemaChange(knowledge.schema, schema).only_narrows:
@@ -100,6 +105,17 @@ def carried_over(knowledge: Knowledge, schema: Schema) -> Knowledge:
         tables=tuple(table for table in synthetic.tables if table.attributes in groups(schema)),
     )
     return carried.updated(**{SYNTHETIC_PEOPLE: narrowed.to_arrays()})
+
+
+def _contents(schema: Schema) -> tuple[object, ...]:
+    taxonomy = schema.taxonomy
+    return (
+        taxonomy.ids,
+        taxonomy.names,
+        taxonomy.parents.tolist(),
+        taxonomy.flagged.tolist(),
+        schema.attributes,
+    )
 
 
 def _without_sensitive(people: People, schema: Schema) -> People:

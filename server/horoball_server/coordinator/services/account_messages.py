@@ -10,6 +10,7 @@ from horoball_server.coordinator.rules.marketers import Marketer
 from horoball_server.coordinator.services.resources import PagedRequest, page
 from horoball_server.coordinator.store import bills, campaigns, marketers
 from horoball_server.coordinator.store.transactions import Connection
+from horoball_server.coordinator.workflows.campaigns import least_budget_acceptances
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.gate import Caller
 
@@ -22,6 +23,8 @@ def identity(coordinator: Coordinator, caller: Caller) -> pb.Identity:
             holder=caller.holder,
             currency=coordinator.config.currency,
             least_price_minor=marketers.least_price_minor(connection),
+            least_budget_acceptances=least_budget_acceptances(coordinator),
+            people_share_percent=coordinator.config.people_share_percent,
         )
         if caller.role is Role.MARKETER:
             message.marketer.CopyFrom(account(connection, marketers.get(connection, caller.holder)))
@@ -43,16 +46,26 @@ def accounts(snapshot: Connection, found: Sequence[Marketer], **where: str) -> l
     sponsors = defaultdict(list)
     for name, owner in marketers.sponsor_owners(snapshot, **where).items():
         sponsors[owner].append(name)
-    return [
-        pb.Marketer(
-            **vars(marketer),
-            credit_used_minor=budgets[marketer.holder] + billed[marketer.holder].unpaid_minor,
-            unpaid_minor=billed[marketer.holder].unpaid_minor,
-            uninvoiced_minor=billed[marketer.holder].uninvoiced_minor,
-            sponsors=sponsors[marketer.holder],
+    carries = bills.carries(snapshot, **where)
+
+    def message(marketer: Marketer) -> pb.Marketer:
+        holder = marketer.holder
+        carry = carries[holder]
+        return pb.Marketer(
+            holder=holder,
+            trusted=marketer.trusted,
+            credit_limit_minor=marketer.credit_limit_minor,
+            credit_used_minor=budgets[holder] + billed[holder].unpaid_minor + max(carry.amount_minor, 0),
+            unpaid_minor=billed[holder].unpaid_minor,
+            uninvoiced_minor=billed[holder].uninvoiced_minor,
+            sponsors=sponsors[holder],
+            carry_limit_minor=marketer.most_carried_minor,
+            carried_minor=carry.amount_minor,
+            carried_campaigns=carry.campaigns,
+            ranking_price_limit_minor=marketer.ranking_price_limit_minor,
         )
-        for marketer in found
-    ]
+
+    return list(map(message, found))
 
 
 def invoice_page(
@@ -68,8 +81,8 @@ def invoice_page(
 
 
 def invoice(stored: bills.Invoice, currency: str) -> pb.Invoice:
-    """Return an invoice as a message."""
-    return pb.Invoice(
+    """Return an invoice as a message. A bill for carried amounts is a line of its own, after the last of them."""
+    message = pb.Invoice(
         name=f"invoices/{stored.id}",
         marketer=stored.marketer,
         start_time=timestamp(stored.starts_at),
@@ -78,15 +91,24 @@ def invoice(stored: bills.Invoice, currency: str) -> pb.Invoice:
         pay_time=None if stored.paid_at is None else timestamp(stored.paid_at),
         currency=currency,
         total_minor=stored.total_minor,
-        lines=[
-            pb.Invoice.Line(
-                campaign=f"campaigns/{line.campaign_id}",
-                sponsor=line.sponsor,
-                title=line.title,
-                price_minor=line.price_minor,
-                amount_minor=line.amount_minor,
+        people_share_minor=stored.people_share_minor or 0,
+    )
+    for line in stored.lines:
+        bill = line.bill
+        message.lines.add(
+            campaign=f"campaigns/{line.campaign_id}",
+            sponsor=line.sponsor,
+            title=line.title,
+            price_minor=line.price_minor,
+            amount_minor=bill.amount_minor,
+            carried_minor=bill.carried_minor,
+            bill_time=timestamp(line.billed_at),
+        )
+        if bill.catch_up_minor:
+            message.lines.add(
+                title="Carried amounts",
+                amount_minor=bill.catch_up_minor,
+                carried_campaigns=bill.catch_up_campaigns,
                 bill_time=timestamp(line.billed_at),
             )
-            for line in stored.lines
-        ],
-    )
+    return message

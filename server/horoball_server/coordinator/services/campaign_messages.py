@@ -120,7 +120,7 @@ def views(coordinator: Coordinator, connection: Connection, found: Sequence[Camp
     now = coordinator.clock.now()
     ids = [campaign.id for campaign in found]
     batches_by_id = campaigns.batches_of(connection, ids)
-    bills_by_id = bills.amounts_of(connection, ids)
+    bills_by_id = bills.bills_of(connection, ids)
     one_of_each_kind = {bool(campaign.listing.experiment): campaign for campaign in found}
     phones = {
         kind: able_phones(coordinator, connection, campaign) for kind, campaign in one_of_each_kind.items()
@@ -135,8 +135,9 @@ def views(coordinator: Coordinator, connection: Connection, found: Sequence[Camp
             end = min(int(now), campaign.shown_until) if totals.coverage.heard else batches[-1].until
             message.total.CopyFrom(_results_to_proto(campaign, totals, campaign.listing.starts_at, end))
         if campaign.id in bills_by_id:
-            message.billed_minor = bills_by_id[campaign.id]
-            if batches:
+            bill = bills_by_id[campaign.id]
+            message.MergeFrom(pb.Campaign(billed_minor=bill.amount_minor, carried_minor=bill.carried_minor))
+            if batches and bill.carried_minor is None:
                 message.total.spend_minor.estimate = message.billed_minor
         return message
 
@@ -168,7 +169,11 @@ def full_results(coordinator: Coordinator, connection: Connection, campaign: Cam
     if campaign.listing.experiment:
         response.experiment.CopyFrom(_experiment_results_to_proto(campaign, batches))
     due_at = coordinator.results_schedule.next_round_at(campaign, batches[-1].until if batches else None)
-    if due_at is not None and campaign.was_approved and campaign.state is not CampaignState.SETTLED:
+    if (
+        due_at is not None
+        and (campaign.was_listed or campaign.state is CampaignState.ACTIVE)
+        and campaign.state is not CampaignState.SETTLED
+    ):
         response.next_results_time.CopyFrom(timestamp(due_at))
     return response
 
@@ -185,6 +190,7 @@ def forecast_to_proto(forecast: Forecast) -> pb.Forecast:
         release_times=map(timestamp, forecast.arrival_times),
         view_margin=forecast.view_margin,
         margin=forecast.margin,
+        warnings=forecast.warnings,
         experiment=pb.ExperimentForecast(**asdict(forecast.experiment)) if forecast.experiment else None,
     )
 

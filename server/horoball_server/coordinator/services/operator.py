@@ -160,8 +160,13 @@ class OperatorService:
 
     def UpdateMarketer(self, request: pb.UpdateMarketerRequest, _: Caller) -> pb.UpdateMarketerResponse:
         stated = request.marketer
-        limit = stated.credit_limit_minor if stated.HasField("credit_limit_minor") else None
-        values: dict[str, Any] = {"trusted": stated.trusted, "credit_limit_minor": limit}
+        values: dict[str, Any] = {
+            "trusted": stated.trusted,
+            "credit_limit_minor": stated.credit_limit_minor
+            if stated.HasField("credit_limit_minor")
+            else None,
+            "carry_limit_minor": stated.carry_limit_minor if stated.HasField("carry_limit_minor") else None,
+        }
         changes = {path: values[path] for path in masked(request.update_mask, list(values))}
         changed = marketers.change_terms(self._coordinator, stated.holder, **changes)
         with self._store.snapshot() as connection:
@@ -214,7 +219,7 @@ class OperatorService:
             lines, token = page(pay.lines_of(connection, request.payout_id), request, scope=request.payout_id)
         return pb.CreatePayoutResponse(
             currency=self._currency,
-            lines=[pb.CreatePayoutResponse.Line(payee=payee, amount_minor=amount) for payee, amount in lines],
+            lines=[pb.CreatePayoutResponse.Line(**line._asdict()) for line in lines],
             next_page_token=token,
         )
 
@@ -249,9 +254,14 @@ class OperatorService:
         with self._store.snapshot() as connection:
             balance = pay.balance(connection)
             billed = bills.billed(connection)
+            carries = bills.carries(connection)
+            held_minor = pay.held_share_minor(connection)
         return pb.GetAccountsResponse(
             currency=self._currency,
             billed_minor={holder: totals.total_minor for holder, totals in billed.items()},
+            carried_minor={holder: carry.amount_minor for holder, carry in carries.items()},
+            share_minor=balance.share_minor,
+            share_held_minor=held_minor,
             earned_minor=balance.earned_minor,
             owed_minor=balance.owed_minor,
             in_payout_minor=balance.in_payout_minor,
@@ -293,4 +303,5 @@ def _payout(stored: pay.Payout) -> pb.Payout:
         pay_time=None if stored.paid_at is None else timestamp(stored.paid_at),
         payees=stored.payees,
         total_minor=stored.total_minor,
+        share_minor=stored.share_minor,
     )

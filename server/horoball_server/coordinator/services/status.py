@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 
+from horoball import limits
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball_server.coordinator.jobs.timetable import HELPER_JOB
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState
-from horoball_server.coordinator.store import devices, models, publication, reports, rounds
+from horoball_server.coordinator.store import campaigns, devices, models, publication, reports, rounds
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.matching.matcher import LOW_PARTICIPATION
@@ -30,7 +31,11 @@ def status(
         phones=sum(phones_by_version.values()),
         protocol_version=PROTOCOL_VERSION,
         phones_present=round(coordinator.phones.phones),
-        warnings=[*coordinator.matcher.warnings, *_low_turnout(connection)],
+        warnings=[
+            *coordinator.matcher.warnings,
+            *_low_turnout(connection),
+            *_crowding(coordinator, connection),
+        ],
         phones_by_version=phones_by_version,
         model_version=min(publication.read(connection).model_version, coordinator.model.version),
         latest_model_version=models.latest_version(connection),
@@ -67,6 +72,24 @@ def _low_turnout(connection: Connection) -> list[str]:
         for last in rounds.latest(connection, lane=Lane.LEARNING, active_lane=None, limit=1)
         if last.cohort < min(LOW_PARTICIPATION * last.expected, last.target_cohort)
     ]
+
+
+def _crowding(coordinator: Coordinator, connection: Connection) -> list[str]:
+    """Return a warning for each kind of room for campaigns that is over half taken, now or by future campaigns."""
+    warnings = []
+    taken = campaigns.taken_bytes(connection, coordinator.clock.now(), was_approved=True)
+    if 2 * taken.total() > limits.MAX_CATALOG_BYTES:
+        largest = ", ".join(marketer for marketer, _ in taken.most_common(4))
+        warnings.append(
+            f"The catalog is crowded: campaigns that run or are scheduled take {taken.total():,} of its "
+            f"{limits.MAX_CATALOG_BYTES:,} bytes. These marketers take most: {largest}."
+        )
+    count = campaigns.count_unsettled(connection)
+    if 2 * count > limits.MAX_CAMPAIGNS:
+        warnings.append(
+            f"The platform is crowded: {count:,} of at most {limits.MAX_CAMPAIGNS:,} campaigns are unsettled."
+        )
+    return warnings
 
 
 def _budget(coordinator: Coordinator, connection: Connection) -> pb.Budget:

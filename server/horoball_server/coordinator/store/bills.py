@@ -1,17 +1,27 @@
-"""Marketers' bills and invoices in the database. Rows are only added.
+"""Marketers' bills and invoices in the database, which are only added to, and their carried accounts.
 
 An invoice is a list of bills. It holds no amount of its own, so it cannot differ from them.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 import sqlalchemy as sa
 
 from horoball.wire.catalog import decode_catalog
+from horoball_server.coordinator.rules.bills import Bill, Carry
 from horoball_server.coordinator.rules.campaign import Campaign
-from horoball_server.coordinator.store.tables import bills, campaigns, invoice_lines, invoices, receipts
+from horoball_server.coordinator.store.decisions import keep
+from horoball_server.coordinator.store.tables import (
+    bills,
+    campaigns,
+    carried,
+    invoice_lines,
+    invoices,
+    receipts,
+)
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 
 _BILLS = bills.outerjoin(invoice_lines, invoice_lines.c.campaign_id == bills.c.campaign_id).outerjoin(
@@ -28,7 +38,7 @@ class InvoiceLine:
     sponsor: str
     title: str
     price_minor: int
-    amount_minor: int
+    bill: Bill
     billed_at: int
 
 
@@ -42,11 +52,12 @@ class Invoice:
     ends_at: int
     created_at: int
     paid_at: int | None
+    people_share_minor: int | None
     lines: tuple[InvoiceLine, ...]
 
     @property
     def total_minor(self) -> int:
-        return sum(line.amount_minor for line in self.lines)
+        return sum(line.bill.amount_minor + line.bill.catch_up_minor for line in self.lines)
 
 
 @dataclass(frozen=True)
@@ -62,21 +73,38 @@ class Billed:
         return self.total_minor - self.received_minor
 
 
-def add(transaction: ExclusiveTransaction, campaign: Campaign, amount_minor: int, now: float) -> None:
+def add(transaction: ExclusiveTransaction, campaign: Campaign, bill: Bill, now: float) -> None:
     """Store a campaign's bill. The table's key refuses a second one."""
-    row = {"campaign_id": campaign.id, "marketer": campaign.marketer, "amount_minor": amount_minor}
-    transaction.execute(bills.insert().values(**row, billed_at=int(now)))
+    row = {"campaign_id": campaign.id, "marketer": campaign.marketer, "billed_at": int(now)}
+    transaction.execute(bills.insert().values(**row, **asdict(bill)))
+    keep(transaction, bills, campaign_id=campaign.id)
 
 
-def amounts_of(connection: sa.Connection, campaign_ids: Sequence[int]) -> dict[int, int]:
+def bills_of(connection: sa.Connection, campaign_ids: Sequence[int]) -> dict[int, Bill]:
     """Return the bill of each of these campaigns that has one, by the campaign's id."""
     rows = connection.execute(sa.select(bills).where(bills.c.campaign_id.in_(campaign_ids)))
-    return {row.campaign_id: row.amount_minor for row in rows}
+    return {row.campaign_id: _bill(row) for row in rows}
+
+
+def carries(connection: sa.Connection, **where: str) -> defaultdict[str, Carry]:
+    """Return the carried account of each marketer, or of one `marketer`."""
+    found = defaultdict[str, Carry](Carry)
+    for row in connection.execute(sa.select(carried).filter_by(**where)):
+        found[row.marketer] = Carry(*(getattr(row, field.name) for field in fields(Carry)))
+    return found
+
+
+def save_carry(transaction: ExclusiveTransaction, marketer: str, carry: Carry) -> None:
+    """Overwrite a marketer's carried account."""
+    transaction.execute(carried.delete().filter_by(marketer=marketer))
+    if carry.campaigns:
+        transaction.execute(carried.insert().values(marketer=marketer, **asdict(carry)))
+    keep(transaction, carried, marketer=marketer)
 
 
 def billed(connection: sa.Connection, **where: str) -> defaultdict[str, Billed]:
     """Total the bills of each marketer, or of one `marketer`. One statement reads it all, so it adds up."""
-    amount = sa.func.sum(bills.c.amount_minor)
+    amount = sa.func.sum(bills.c.amount_minor + bills.c.catch_up_minor)
     totals = amount, amount.filter(_IS_UNINVOICED), amount.filter(receipts.c.paid_at.is_not(None))
     whose = (bills.c[column] == value for column, value in where.items())
     query = sa.select(bills.c.marketer, *totals).select_from(_BILLS).where(*whose).group_by(bills.c.marketer)
@@ -100,15 +128,20 @@ def add_invoices(transaction: ExclusiveTransaction, *, ends_at: int, now: float)
         transaction.execute(invoices.insert().values(id=invoice_id, marketer=marketer, **period))
         lines = [{"campaign_id": bill.campaign_id, "invoice_id": invoice_id} for bill in due]
         transaction.execute(invoice_lines.insert(), lines)
-        if not any(bill.amount_minor for bill in due):
+        keep(transaction, invoices, id=invoice_id)
+        keep(transaction, invoice_lines, invoice_id=invoice_id)
+        if not any(bill.amount_minor or bill.catch_up_minor for bill in due):
             mark_paid(transaction, invoice_id, now)
     return list(range(first_id, first_id + len(bills_by_marketer)))
 
 
-def mark_paid(transaction: ExclusiveTransaction, invoice_id: int, now: float) -> None:
-    """Record that an invoice has been paid, unless that is already recorded."""
-    if transaction.scalar(sa.select(receipts.c.paid_at).filter_by(invoice_id=invoice_id)) is None:
-        transaction.execute(receipts.insert().values(invoice_id=invoice_id, paid_at=int(now)))
+def mark_paid(
+    transaction: ExclusiveTransaction, invoice_id: int, now: float, *, people_share_minor: int = 0
+) -> None:
+    """Record that an invoice has been paid, and how much of it goes to the people who reported."""
+    row = {"invoice_id": invoice_id, "paid_at": int(now), "people_share_minor": people_share_minor}
+    transaction.execute(receipts.insert().values(row))
+    keep(transaction, receipts, invoice_id=invoice_id)
 
 
 def invoice_ids(connection: sa.Connection, **where: object) -> list[int]:
@@ -130,10 +163,14 @@ def read_invoices(connection: sa.Connection, ids: Sequence[int]) -> list[Invoice
     for row in connection.execute(query):
         [listing] = decode_catalog(row.listing)
         shown = listing.sponsor, listing.creative.title
-        line = InvoiceLine(row.campaign_id, *shown, row.price_minor, row.amount_minor, row.billed_at)
+        line = InvoiceLine(row.campaign_id, *shown, row.price_minor, _bill(row), row.billed_at)
         lines[row.invoice_id].append(line)
-    heads = sa.select(invoices, receipts.c.paid_at).outerjoin(
+    heads = sa.select(invoices, receipts.c.paid_at, receipts.c.people_share_minor).outerjoin(
         receipts, receipts.c.invoice_id == invoices.c.id
     )
     rows = connection.execute(heads.where(invoices.c.id.in_(ids)).order_by(invoices.c.id.desc()))
     return [Invoice(**row._asdict(), lines=tuple(lines[row.id])) for row in rows]
+
+
+def _bill(row: Any) -> Bill:
+    return Bill(*(getattr(row, field.name) for field in fields(Bill)))

@@ -4,25 +4,44 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
+from horoball import limits
 from horoball.errors import NotFoundError
 from horoball.wire.catalog import decode_catalog, encode_catalog
-from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Delivery, PauseReason, Review
+from horoball_server.coordinator.rules.campaign import (
+    LATEST_TIME,
+    Campaign,
+    CampaignState,
+    Delivery,
+    PauseReason,
+    Review,
+)
 from horoball_server.coordinator.rules.campaign_states import RUNNING_STATES
 from horoball_server.coordinator.rules.experiments import ArmTally
 from horoball_server.coordinator.rules.results import Coverage, ResultsBatch, Tally
+from horoball_server.coordinator.store.decisions import keep
 from horoball_server.coordinator.store.tables import campaigns, tallies
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 
 SPARE_BYTES = 32
-"""The room kept in the catalog for a listing's id, threshold and probability, which change without a check."""
+"""The room kept in the catalog for a listing's id, threshold, probability and bid, which change without a check."""
 _COLUMNS = [field.name for field in fields(Campaign)]
 _IN_ORDER = sa.select(campaigns).order_by(campaigns.c.number)
 _IS_UNSETTLED = campaigns.c.state != CampaignState.SETTLED
+_OF_UNSETTLED = tallies.c.campaign_id.in_(sa.select(campaigns.c.id).where(_IS_UNSETTLED))
+
+
+class ListedCampaign(NamedTuple):
+    """As much of a campaign as publishing needs, with its listing still encoded."""
+
+    id: int
+    marketer: str
+    price_minor: int
+    listing: bytes
 
 
 def random_id() -> int:
@@ -42,6 +61,13 @@ def add(
 def save(transaction: ExclusiveTransaction, campaign: Campaign) -> None:
     """Overwrite a stored campaign. Only `workflows.campaigns.save` calls this, so that none settles without a bill."""
     transaction.execute(campaigns.update().filter_by(id=campaign.id).values(**_row(campaign)))
+
+
+def keep_stopped(transaction: ExclusiveTransaction, campaign: Campaign) -> None:
+    """Have a campaign that was stopped logged with its results, so that no restore lets it run or be billed again."""
+    keep(transaction, campaigns, id=campaign.id)
+    if campaign.state is CampaignState.SETTLED:
+        keep(transaction, tallies, campaign_id=campaign.id)
 
 
 def get(connection: sa.Connection, marketer: str | None, campaign_id: int) -> Campaign:
@@ -93,10 +119,52 @@ def budgets(connection: sa.Connection, **where: object) -> Counter[str]:
     return Counter({marketer: int(total) for marketer, total in rows})
 
 
-def catalog(connection: sa.Connection, now: float) -> bytes:
-    """Return the encoded catalog of active campaigns. Encoded messages merge, so it is their listings end to end."""
-    shown = _IN_ORDER.filter_by(state=CampaignState.ACTIVE).where(campaigns.c.shown_until > now)
-    return b"".join(connection.scalars(shown.with_only_columns(campaigns.c.listing)))
+def list_active(transaction: ExclusiveTransaction, now: float, *, lead_seconds: int) -> list[ListedCampaign]:
+    """Return the campaigns that belong in a catalog published now, oldest first, and note that they were listed."""
+    belongs = _belongs_in_catalog(now, lead_seconds)
+    lengthened = campaigns.update().where(*belongs, campaigns.c.listed_until < campaigns.c.ends_at)
+    transaction.execute(lengthened.values(listed_until=campaigns.c.ends_at))
+    columns = (campaigns.c[name] for name in ListedCampaign._fields)
+    return [
+        ListedCampaign(*row)
+        for row in transaction.execute(_IN_ORDER.where(*belongs).with_only_columns(*columns))
+    ]
+
+
+def has_unlisted(connection: sa.Connection, now: float, *, lead_seconds: int) -> bool:
+    """Return True if a campaign belongs in the catalog by now, and no catalog has listed it yet."""
+    unlisted = sa.exists().where(campaigns.c.listed_until == 0, *_belongs_in_catalog(now, lead_seconds))
+    return bool(connection.scalar(sa.select(unlisted)))
+
+
+def needing_notice(connection: sa.Connection, now: float) -> list[tuple[int, int, bool]]:
+    """Return the id and end of each campaign that wallets may hold for too long, and whether it was taken down."""
+    is_taken_down = campaigns.c.review == Review.TAKEN_DOWN
+    query = (
+        sa.select(campaigns.c.id, campaigns.c.ends_at, is_taken_down)
+        .where(
+            campaigns.c.listed_until > now, is_taken_down | (campaigns.c.ends_at < campaigns.c.listed_until)
+        )
+        .order_by(is_taken_down.desc(), campaigns.c.number.desc())
+    )
+    return [(row[0], row[1], bool(row[2])) for row in connection.execute(query.limit(limits.MAX_NOTICES))]
+
+
+def dearer_during(connection: sa.Connection, draft: Campaign, *, limit: int) -> list[Campaign]:
+    """Return the dearest active campaigns that pay more than a draft, and run at some time while it does."""
+    listing = draft.listing
+    overlaps = campaigns.c.starts_at < listing.ends_at, campaigns.c.ends_at > listing.starts_at
+    dearer = (
+        sa.select(campaigns)
+        .filter_by(state=CampaignState.ACTIVE)
+        .where(campaigns.c.price_minor > draft.price_minor)
+    )
+    return list(
+        map(
+            _campaign,
+            connection.execute(dearer.where(*overlaps).order_by(campaigns.c.price_minor.desc()).limit(limit)),
+        )
+    )
 
 
 def listing_bytes(campaign: Campaign | None, now: float) -> int:
@@ -107,11 +175,16 @@ def listing_bytes(campaign: Campaign | None, now: float) -> int:
     return len(encode_catalog([stated.listing])) + SPARE_BYTES
 
 
-def taken_bytes(connection: sa.Connection, now: float, **where: object) -> int:
-    """Return the room taken in the catalog by the campaigns that are in it, or may come to be."""
-    total = sa.select(sa.func.sum(sa.func.length(campaigns.c.listing) + SPARE_BYTES)).filter_by(**where)
-    is_running = campaigns.c.state.in_(RUNNING_STATES), campaigns.c.shown_until > now
-    return int(connection.scalar(total.where(*is_running)) or 0)
+def taken_bytes(
+    connection: sa.Connection, start: float, end: float = LATEST_TIME, **where: object
+) -> Counter[str]:
+    """Return the room that each marketer's running campaigns need in the catalog, if they run between two times."""
+    size = sa.func.sum(sa.func.length(campaigns.c.listing) + SPARE_BYTES)
+    runs = campaigns.c.state.in_(RUNNING_STATES), campaigns.c.shown_until > start, campaigns.c.starts_at < end
+    query = (
+        sa.select(campaigns.c.marketer, size).filter_by(**where).where(*runs).group_by(campaigns.c.marketer)
+    )
+    return Counter({marketer: int(total) for marketer, total in connection.execute(query)})
 
 
 def add_batch(
@@ -146,15 +219,27 @@ def batches(connection: sa.Connection, campaign: Campaign) -> list[ResultsBatch]
 
 def last_measured(connection: sa.Connection) -> dict[int, int]:
     """Return when the round of each unsettled campaign's latest batch of results opened, by the campaign's id."""
-    is_unsettled = tallies.c.campaign_id.in_(sa.select(campaigns.c.id).where(_IS_UNSETTLED))
-    query = sa.select(tallies.c.campaign_id, sa.func.max(tallies.c.until)).where(is_unsettled)
+    query = sa.select(tallies.c.campaign_id, sa.func.max(tallies.c.until)).where(_OF_UNSETTLED)
     return {row[0]: row[1] for row in connection.execute(query.group_by(tallies.c.campaign_id))}
+
+
+def unsettled_totals(connection: sa.Connection) -> dict[int, Tally]:
+    """Return the total of each unsettled campaign's counts so far, by the campaign's id."""
+    sums = (sa.func.sum(tallies.c[field.name]) for field in fields(Tally))
+    query = sa.select(tallies.c.campaign_id, *sums).where(_OF_UNSETTLED).group_by(tallies.c.campaign_id)
+    return {campaign_id: Tally(*totals) for campaign_id, *totals in connection.execute(query)}
+
+
+def _belongs_in_catalog(now: float, lead_seconds: int) -> tuple[sa.ColumnElement[bool], ...]:
+    is_active = campaigns.c.state == CampaignState.ACTIVE
+    return is_active, campaigns.c.starts_at <= now + lead_seconds, campaigns.c.shown_until > now
 
 
 def _row(campaign: Campaign) -> dict[str, Any]:
     return {name: getattr(campaign, name) for name in _COLUMNS} | {
         "listing": encode_catalog([campaign.listing]),
         "starts_at": campaign.listing.starts_at,
+        "ends_at": campaign.listing.ends_at,
         "delivery": asdict(campaign.delivery),
     }
 

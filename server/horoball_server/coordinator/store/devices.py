@@ -10,9 +10,10 @@ from horoball.clock import DAY_SECONDS
 from horoball.credentials import Role, hashed
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball_server.coordinator.rules.rounds import REAL_LANES, Lane, Round
-from horoball_server.coordinator.store.credentials import RevocationLog
+from horoball_server.coordinator.store.decisions import DecisionLog
 from horoball_server.coordinator.store.tables import (
     active_days,
+    credit_totals,
     credits,
     devices,
     enrolment_codes,
@@ -93,23 +94,28 @@ def add(transaction: Transaction, code: Device, credential: str, now: float) -> 
     transaction.execute(_SPEND_CODE, {"code_id": code.id, "device_id": device_id})
 
 
-def delete(transaction: Transaction, device_id: int, log: RevocationLog) -> None:
+def delete(transaction: Transaction, device_id: int, log: DecisionLog) -> None:
     """Delete a phone. Its reports stay in their rounds' lists, under a number that no longer names anyone."""
-    log.delete(transaction, enrolment_codes, enrolment_codes.c.device_id == device_id)
-    log.delete(transaction, devices, devices.c.id == device_id)
+    log.revoke(transaction, enrolment_codes, enrolment_codes.c.device_id == device_id)
+    log.revoke(transaction, devices, devices.c.id == device_id)
 
 
-def delete_of_payees(transaction: Transaction, payees: Sequence[str], log: RevocationLog) -> int:
+def delete_of_payees(transaction: Transaction, payees: Sequence[str], log: DecisionLog) -> int:
     """Delete these payees' phones and enrolment codes. Return the number of phones."""
-    log.delete(transaction, enrolment_codes, enrolment_codes.c.payee.in_(payees))
-    return log.delete(transaction, devices, devices.c.payee.in_(payees))
+    log.revoke(transaction, enrolment_codes, enrolment_codes.c.payee.in_(payees))
+    return log.revoke(transaction, devices, devices.c.payee.in_(payees))
 
 
 def known_payees(connection: sa.Connection, payees: Sequence[str]) -> set[str]:
     """Return those of these payees that have a code, a phone or earnings, paid or not."""
-    columns = (table.c.payee for table in (enrolment_codes, devices, credits, payout_lines))
+    columns = (table.c.payee for table in (enrolment_codes, devices, credits, credit_totals, payout_lines))
     queries = (sa.select(column).where(column.in_(payees)).distinct() for column in columns)
     return {payee for query in queries for payee in connection.scalars(query)}
+
+
+def has_phone(connection: sa.Connection, payee: str) -> bool:
+    """Return True if a payee has an enrolled phone."""
+    return bool(connection.scalar(sa.select(sa.exists().where(devices.c.payee == payee))))
 
 
 def dates(connection: sa.Connection, device_id: int) -> tuple[int, int]:

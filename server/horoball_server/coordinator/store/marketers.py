@@ -1,6 +1,7 @@
 """Marketers in the database: their terms, their sponsors' names, their saved audiences, and the least price."""
 
-from dataclasses import asdict, replace
+import secrets
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,20 +13,24 @@ from horoball.v1 import audience_pb2
 from horoball.wire.catalog import audience_from_proto, audience_to_proto
 from horoball_server.coordinator.rules.marketers import Marketer, SavedAudience
 from horoball_server.coordinator.store.campaigns import random_id
+from horoball_server.coordinator.store.decisions import keep
 from horoball_server.coordinator.store.tables import least_price, marketers, saved_audiences, sponsors
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 
+_TERMS = sa.select(*(marketers.c[field.name] for field in fields(Marketer)))
 
-def register(transaction: ExclusiveTransaction, holder: str) -> None:
-    """Add a marketer that is not trusted, unless it is already known."""
+
+def register(transaction: ExclusiveTransaction, holder: str, *, trusted: bool = False) -> None:
+    """Add a marketer, unless it is already known."""
     if transaction.scalar(sa.select(marketers.c.holder).filter_by(holder=holder)) is None:
-        transaction.execute(marketers.insert().values(holder=holder, trusted=False))
+        owner_tag = 1 + secrets.randbelow(2**32 - 1)
+        transaction.execute(marketers.insert().values(holder=holder, trusted=trusted, owner_tag=owner_tag))
 
 
 def get(connection: sa.Connection, holder: str) -> Marketer:
     """Return the terms of the marketer that has this name."""
     check_stored_text(holder, field="marketer", limit=limits.MAX_TITLE_CHARACTERS)
-    row = connection.execute(sa.select(marketers).filter_by(holder=holder)).first()
+    row = connection.execute(_TERMS.filter_by(holder=holder)).first()
     if row is None:
         raise NotFoundError(
             "UNKNOWN_MARKETER", f"No marketer's key was issued to {holder!r}.", field="marketer"
@@ -35,12 +40,18 @@ def get(connection: sa.Connection, holder: str) -> Marketer:
 
 def everyone(connection: sa.Connection) -> list[Marketer]:
     """Return every marketer's terms, in order of name."""
-    return [Marketer(*row) for row in connection.execute(sa.select(marketers).order_by(marketers.c.holder))]
+    return [Marketer(*row) for row in connection.execute(_TERMS.order_by(marketers.c.holder))]
 
 
 def save(transaction: ExclusiveTransaction, marketer: Marketer) -> None:
     """Overwrite a marketer's terms."""
     transaction.execute(marketers.update().filter_by(holder=marketer.holder).values(asdict(marketer)))
+    keep(transaction, marketers, holder=marketer.holder)
+
+
+def owner_tags(connection: sa.Connection) -> dict[str, int]:
+    """Return the random number that stands for each marketer in the catalog, by the marketer's name."""
+    return {row.holder: row.owner_tag for row in connection.execute(sa.select(marketers))}
 
 
 def least_price_minor(connection: sa.Connection) -> int:
@@ -52,6 +63,7 @@ def save_least_price(transaction: ExclusiveTransaction, amount_minor: int) -> No
     """Set the least price that a campaign may pay for an acceptance."""
     transaction.execute(least_price.delete())
     transaction.execute(least_price.insert().values(amount_minor=amount_minor))
+    keep(transaction, least_price)
 
 
 def sponsor_owners(connection: sa.Connection, **where: str) -> dict[str, str]:
@@ -65,6 +77,11 @@ def save_sponsor(transaction: ExclusiveTransaction, name: str, marketer: str) ->
     transaction.execute(sponsors.delete().filter_by(name=name))
     if marketer:
         transaction.execute(sponsors.insert().values(name=name, marketer=marketer))
+
+
+def keep_sponsor(transaction: ExclusiveTransaction, name: str) -> None:
+    """Have the owner of a sponsor's name logged, so that a restore does not give the name back."""
+    keep(transaction, sponsors, name=name)
 
 
 def audiences_of(connection: sa.Connection, marketer: str, **where: str) -> list[SavedAudience]:

@@ -1,13 +1,29 @@
-"""People's pay in the database: a credit for each report, and the payouts that settle them. Rows are only added."""
+"""People's pay in the database: a credit for each report, shares of paid invoices, and the payouts of both."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from horoball_server.coordinator.store.tables import credits, payments, payout_lines, payouts
+from horoball_server.coordinator.store.decisions import keep
+from horoball_server.coordinator.store.tables import (
+    credit_totals,
+    credits,
+    payments,
+    payout_lines,
+    payouts,
+    receipts,
+    rounds,
+    shares,
+)
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction, Transaction
 
+PAYEES_PER_QUERY = 10_000
+"""The most payees that one SQL statement names."""
+CREDITS_AT_ONCE = 10_000
+"""The most credits that are folded into totals in one transaction, since other work waits for it."""
 _CREDITED = sa.select(credits.c.payee).where(
     credits.c.round_id == sa.bindparam("round_id"),
     credits.c.payee.in_(sa.bindparam("payees", expanding=True)),
@@ -20,6 +36,8 @@ class Balance:
 
     reports: int
     earned_minor: int
+    share_minor: int
+    """The part of the earnings that is shares of paid invoices. The rest is flat credits for reports."""
     in_payout_minor: int
     """The earnings that are in a payout which the operator has not yet marked as paid."""
     paid_minor: int
@@ -39,6 +57,15 @@ class Payout:
     paid_at: int | None
     payees: int
     total_minor: int
+    share_minor: int
+
+
+class PayoutLine(NamedTuple):
+    """What one payee is paid in a payout, and how much of that is shares of paid invoices."""
+
+    payee: str
+    amount_minor: int
+    share_minor: int
 
 
 def add_credits(transaction: Transaction, payees: Sequence[str], *, round_id: int, amount_minor: int) -> None:
@@ -53,18 +80,79 @@ def credited_among(connection: sa.Connection, round_id: int, payees: Sequence[st
     return set(connection.scalars(_CREDITED, {"round_id": round_id, "payees": payees}))
 
 
+def fold_credits(transaction: ExclusiveTransaction, **where: int | str) -> bool:
+    """Add the credits of a `payee` or a `round_id` to their payees' totals, and forget which rounds they were for.
+
+    Credits for a round that is unfinished stay, since they keep their payee from being paid for it twice. Return True
+    if there may be more to fold.
+    """
+    unfinished = sa.select(rounds.c.id).where(rounds.c.active_lane.is_not(None))
+    some = (
+        sa.select(credits.c.id)
+        .filter_by(**where)
+        .where(credits.c.round_id.not_in(unfinished))
+        .limit(CREDITS_AT_ONCE)
+    )
+    folded = transaction.execute(credits.delete().where(credits.c.id.in_(some)).returning(credits)).all()
+    reports = Counter(credit.payee for credit in folded)
+    amounts: Counter[str] = Counter()
+    for credit in folded:
+        amounts[credit.payee] += credit.amount_minor
+    _add_to_totals(transaction, reports, amounts)
+    return len(folded) == CREDITS_AT_ONCE
+
+
+def reports_since(connection: sa.Connection, moment: float) -> dict[str, int]:
+    """Count each payee's accepted reports to the rounds that took reports after a moment, one for each round."""
+    recent = sa.select(rounds.c.id).where(rounds.c.closed_at > moment)
+    query = sa.select(credits.c.payee, sa.func.count()).where(credits.c.round_id.in_(recent))
+    return {row[0]: row[1] for row in connection.execute(query.group_by(credits.c.payee))}
+
+
+def add_shares(transaction: ExclusiveTransaction, invoice_id: int, amounts_minor: Mapping[str, int]) -> None:
+    """Credit payees with their shares of a paid invoice."""
+    if amounts_minor:
+        rows = [{"payee": payee, "amount_minor": amount} for payee, amount in amounts_minor.items()]
+        transaction.execute(shares.insert().values(invoice_id=invoice_id), rows)
+        keep(transaction, shares, invoice_id=invoice_id)
+
+
+def held_share_minor(connection: sa.Connection) -> int:
+    """Return the people's share of paid invoices that has yet to be divided, because nobody had reported."""
+    pooled = connection.scalar(sa.select(sa.func.sum(receipts.c.people_share_minor)))
+    divided = connection.scalar(sa.select(sa.func.sum(shares.c.amount_minor)))
+    return int(pooled or 0) - int(divided or 0)
+
+
 def balance(connection: sa.Connection, **whose: str) -> Balance:
     """Return one `payee`'s balance, or everyone's together. One statement reads it all, so it adds up."""
-    lines = sa.select(sa.func.sum(payout_lines.c.amount_minor)).filter_by(**whose)
+
+    def total(column: sa.Column[int], *which: sa.ColumnElement[bool]) -> sa.ScalarSelect[int]:
+        return (
+            sa.select(sa.func.coalesce(sa.func.sum(column), 0))
+            .filter_by(**whose)
+            .where(*which)
+            .scalar_subquery()
+        )
+
     is_paid = payout_lines.c.payout_id.in_(sa.select(payments.c.payout_id))
-    parts = (
-        sa.select(sa.func.count(credits.c.id)).filter_by(**whose),
-        sa.select(sa.func.sum(credits.c.amount_minor)).filter_by(**whose),
-        lines.where(~is_paid),
-        lines.where(is_paid),
+    query = sa.select(
+        sa.select(sa.func.count(credits.c.id)).filter_by(**whose).scalar_subquery()
+        + total(credit_totals.c.reports),
+        total(credits.c.amount_minor) + total(credit_totals.c.amount_minor) + total(shares.c.amount_minor),
+        total(shares.c.amount_minor),
+        total(payout_lines.c.amount_minor, ~is_paid),
+        total(payout_lines.c.amount_minor, is_paid),
     )
-    totals = connection.execute(sa.select(*(part.scalar_subquery() for part in parts))).one()
-    return Balance(*(int(total or 0) for total in totals))
+    return Balance(*map(int, connection.execute(query).one()))
+
+
+def restore_paid_credits(transaction: ExclusiveTransaction) -> None:
+    """Credit payees again with what a payout holds for them, if a restore has lost the credits that earned it."""
+    owed = _owed_by_payee().subquery()
+    flat_minor = owed.c.amount_minor - owed.c.share_minor
+    overpaid = transaction.execute(sa.select(owed.c.payee, flat_minor).where(flat_minor < 0))
+    _add_to_totals(transaction, Counter(), Counter({payee: -int(amount) for payee, amount in overpaid}))
 
 
 def has_payout(connection: sa.Connection, payout_id: str) -> bool:
@@ -74,37 +162,61 @@ def has_payout(connection: sa.Connection, payout_id: str) -> bool:
 
 def add_payout(transaction: ExclusiveTransaction, payout_id: str, now: float) -> None:
     """Move all that people are owed into a new payout."""
-    entries = sa.union_all(
-        sa.select(credits.c.payee, credits.c.amount_minor),
-        sa.select(payout_lines.c.payee, -payout_lines.c.amount_minor),
-    ).subquery()
-    owed = sa.func.sum(entries.c.amount_minor)
-    due = sa.select(entries.c.payee, sa.literal(payout_id), owed).group_by(entries.c.payee).having(owed > 0)
+    owed = _owed_by_payee().subquery()
+    due = sa.select(*owed.c, sa.literal(payout_id)).where(owed.c.amount_minor > 0)
     transaction.execute(payouts.insert().values(id=payout_id, created_at=int(now)))
-    transaction.execute(payout_lines.insert().from_select(["payee", "payout_id", "amount_minor"], due))
+    transaction.execute(payout_lines.insert().from_select([*owed.c.keys(), "payout_id"], due))
+    keep(transaction, payouts, id=payout_id)
+    keep(transaction, payout_lines, payout_id=payout_id)
 
 
-def lines_of(connection: sa.Connection, payout_id: str) -> list[tuple[str, int]]:
-    """Return each payee in a payout with their amount, in order of payee."""
+def lines_of(connection: sa.Connection, payout_id: str) -> list[PayoutLine]:
+    """Return what each payee in a payout is to be paid, in order of payee."""
     lines = sa.select(payout_lines).filter_by(payout_id=payout_id).order_by(payout_lines.c.payee)
-    return [(line.payee, line.amount_minor) for line in connection.execute(lines)]
+    return [PayoutLine(line.payee, line.amount_minor, line.share_minor) for line in connection.execute(lines)]
 
 
 def mark_paid(transaction: ExclusiveTransaction, payout_id: str, now: float) -> None:
     """Record that a payout has been sent, unless that is already recorded."""
     if transaction.scalar(sa.select(payments.c.paid_at).filter_by(payout_id=payout_id)) is None:
         transaction.execute(payments.insert().values(payout_id=payout_id, paid_at=int(now)))
+        keep(transaction, payments, payout_id=payout_id)
 
 
 def all_payouts(connection: sa.Connection) -> list[Payout]:
     """Return every payout, newest first."""
-    total = sa.func.coalesce(sa.func.sum(payout_lines.c.amount_minor), 0)
+    amounts = payout_lines.c.amount_minor, payout_lines.c.share_minor
+    totals = (sa.cast(sa.func.coalesce(sa.func.sum(column), 0), sa.BigInteger) for column in amounts)
     head = payouts.c.id, payouts.c.created_at, payments.c.paid_at
     query = (
-        sa.select(*head, sa.func.count(payout_lines.c.payee), sa.cast(total, sa.BigInteger))
+        sa.select(*head, sa.func.count(payout_lines.c.payee), *totals)
         .outerjoin_from(payouts, payments, payments.c.payout_id == payouts.c.id)
         .outerjoin(payout_lines, payout_lines.c.payout_id == payouts.c.id)
         .group_by(*head)
         .order_by(payouts.c.created_at.desc(), payouts.c.id.desc())
     )
     return [Payout(*row) for row in connection.execute(query)]
+
+
+def _owed_by_payee() -> sa.Select[Any]:
+    """Build the query for what each payee has earned that is in no payout, and the part of it that is shares."""
+    entries = sa.union_all(
+        sa.select(shares.c.payee, shares.c.amount_minor, shares.c.amount_minor.label("share_minor")),
+        sa.select(credits.c.payee, credits.c.amount_minor, sa.literal(0)),
+        sa.select(credit_totals.c.payee, credit_totals.c.amount_minor, sa.literal(0)),
+        sa.select(payout_lines.c.payee, -payout_lines.c.amount_minor, -payout_lines.c.share_minor),
+    ).subquery()
+    totals = (sa.func.sum(entries.c[name]).label(name) for name in ("amount_minor", "share_minor"))
+    return sa.select(entries.c.payee, *totals).group_by(entries.c.payee)
+
+
+def _add_to_totals(transaction: ExclusiveTransaction, reports: Counter[str], amounts: Counter[str]) -> None:
+    payees = list(amounts)
+    for start in range(0, len(payees), PAYEES_PER_QUERY):
+        some = payees[start : start + PAYEES_PER_QUERY]
+        earlier = credit_totals.delete().where(credit_totals.c.payee.in_(some)).returning(credit_totals)
+        for total in transaction.execute(earlier).all():
+            reports[total.payee] += total.reports
+            amounts[total.payee] += total.amount_minor
+        rows = [{"payee": payee, "reports": reports[payee], "amount_minor": amounts[payee]} for payee in some]
+        transaction.execute(credit_totals.insert(), rows)

@@ -173,6 +173,7 @@ publication = sa.Table(
     _required("helper_key", LargeBinary),
     _required("catalog_waits", Boolean, server_default=sa.false()),
     _required("catalog_rested_at", Double, server_default="0"),
+    _required("decisions", BigInteger, server_default="0"),  # The number of the last logged decision here.
 )
 
 # Marketers
@@ -183,6 +184,19 @@ marketers = sa.Table(
     _key("holder", Text),
     _required("trusted", Boolean),
     sa.Column("credit_limit_minor", BigInteger),
+    sa.Column("carry_limit_minor", BigInteger),
+    _required("owner_tag", BigInteger, server_default="0"),  # Random. It stands for the marketer in listings.
+)
+carried = sa.Table(
+    "carried",
+    metadata,
+    _key("marketer", Text),
+    _required("campaigns", BigInteger),
+    _required("amount_minor", BigInteger),
+    _required("budgets_minor", BigInteger),
+    _required("amount_variance", Double),
+    _required("acceptances", Double),
+    _required("acceptance_variance", Double),
 )
 sponsors = sa.Table("sponsors", metadata, _key("name", Text), _required("marketer", Text))
 least_price = sa.Table("least_price", metadata, _key("amount_minor", BigInteger))  # One row, once it is set.
@@ -216,7 +230,9 @@ campaigns = sa.Table(
     _required("budget_minor", BigInteger),
     _required("most_reach", Double),
     _required("starts_at", BigInteger),
+    _required("ends_at", BigInteger, server_default="0"),
     _required("shown_until", BigInteger),
+    _required("listed_until", BigInteger, server_default="0", index=True),
     sa.Column("delivery", sa.JSON),
     _required("listing", LargeBinary),  # A Catalog message with this one listing.
     _required("review", Text, server_default="approved"),
@@ -237,15 +253,30 @@ tallies = sa.Table(
     sa.Column("outcomes", sa.JSON(none_as_null=True)),  # An experiment's sums by arm, and their noise.
 )
 
-# Accounts. Triggers refuse to update or delete their rows.
+# Accounts. A credit is never changed, and is deleted only when it is added to its payee's total.
 
 credits = sa.Table(
     "credits",
     metadata,
     _key("id", Id),
     _required("payee", Text, index=True),
-    _required("round_id", BigInteger),
+    _required("round_id", BigInteger, index=True),
     _required("amount_minor", BigInteger),
+)
+credit_totals = sa.Table(
+    "credit_totals",
+    metadata,
+    _key("payee", Text),
+    _required("reports", BigInteger),
+    _required("amount_minor", BigInteger),
+)
+shares = sa.Table(
+    "shares",
+    metadata,
+    _key("invoice_id", BigInteger),
+    _key("payee", Text),
+    _required("amount_minor", BigInteger),
+    sa.Index("ix_shares_payee", "payee"),
 )
 payouts = sa.Table("payouts", metadata, _key("id", Text), _required("created_at", BigInteger))
 payout_lines = sa.Table(
@@ -254,6 +285,7 @@ payout_lines = sa.Table(
     _key("payee", Text),
     _key("payout_id", Text),
     _required("amount_minor", BigInteger),
+    _required("share_minor", BigInteger, server_default="0"),
 )
 payments = sa.Table("payments", metadata, _key("payout_id", Text), _required("paid_at", BigInteger))
 bills = sa.Table(
@@ -263,6 +295,9 @@ bills = sa.Table(
     _required("marketer", Text),
     _required("amount_minor", BigInteger),
     _required("billed_at", BigInteger),
+    sa.Column("carried_minor", BigInteger),
+    _required("catch_up_minor", BigInteger, server_default="0"),
+    _required("catch_up_campaigns", BigInteger, server_default="0"),
 )
 invoices = sa.Table(
     "invoices",
@@ -277,4 +312,13 @@ invoice_lines = sa.Table(
     _key("campaign_id", BigInteger),  # So a bill is on one invoice at most.
     _required("invoice_id", BigInteger, index=True),
 )
-receipts = sa.Table("receipts", metadata, _key("invoice_id", BigInteger), _required("paid_at", BigInteger))
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    _key("invoice_id", BigInteger),
+    _required("paid_at", BigInteger),
+    _required("people_share_minor", BigInteger, server_default="0"),
+)
+
+APPEND_ONLY = (shares, payouts, payout_lines, payments, bills, invoices, invoice_lines, receipts)
+"""The tables of the accounts whose rows triggers refuse to update or delete."""

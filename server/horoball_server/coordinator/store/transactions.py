@@ -11,6 +11,7 @@ from typing import NewType, TypeAlias
 import sqlalchemy as sa
 from prometheus_client import Histogram
 
+from horoball_server.coordinator.store.decisions import Decision, DecisionLog
 from horoball_server.coordinator.store.tables import publication
 from horoball_server.keys.keyring import Keyring
 from horoball_server.keys.vault import Vault
@@ -29,9 +30,10 @@ ExclusiveTransaction = NewType("ExclusiveTransaction", Transaction)
 class CoordinatorStore:
     """Opens the coordinator's database for reading, or for one named transaction. The name labels its metrics."""
 
-    def __init__(self, database: Database, vault: Vault) -> None:
+    def __init__(self, database: Database, vault: Vault, log: DecisionLog) -> None:
         self._database = database
         self._vault = vault
+        self.log = log
         self.reading = database.reading
         self.snapshot = database.snapshot
         self.keyring = vault.read
@@ -44,9 +46,19 @@ class CoordinatorStore:
 
     @contextmanager
     def exclusive(self, name: str) -> Iterator[ExclusiveTransaction]:
-        """Open an exclusive transaction. Campaigns, money, models and what is published change only in these."""
+        """Open an exclusive transaction. Campaigns, money, models and what is published change only in these.
+
+        What it decides that a restore must not undo is written to the decision log before it commits.
+        """
         with self.transaction(name) as transaction:
-            yield make_exclusive(transaction)
+            decision = transaction.info[Decision] = Decision()
+            try:
+                yield make_exclusive(transaction)
+            finally:
+                del transaction.info[Decision]
+            number = self.log.record(transaction, decision) if decision != Decision() else None
+        if number:
+            self.log.confirm(number)
 
     @contextmanager
     def changing_keys(self, name: str) -> Iterator[tuple[ExclusiveTransaction, Keyring]]:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from horoball import limits
 from horoball.clock import DAY_SECONDS
-from horoball_server.coordinator.store import publication, tables
+from horoball_server.coordinator.store import pay, publication, tables
 from horoball_server.coordinator.store.rounds import latest as all_rounds
 from horoball_server.coordinator.store.tables import (
     artefacts,
@@ -26,13 +26,15 @@ REPORTS_AT_ONCE = 10_000
 
 
 def prune_a_round(transaction: ExclusiveTransaction, *, closed_before: int) -> bool:
-    """Delete some reports of the oldest expired round, and the round after its last. Return False if none is left."""
+    """Forget a part of who reported to the oldest expired round, and at last the round. False if none is left."""
     # Each lane's last round stays: the next one's number and time follow from it.
     last_of_lanes = sa.select(sa.func.max(rounds.c.id)).group_by(rounds.c.lane)
     is_expired = rounds.c.closed_at < closed_before, rounds.c.id.not_in(last_of_lanes)
     round_id = transaction.scalar(sa.select(sa.func.min(rounds.c.id)).where(*is_expired))
     if round_id is None:
         return False
+    if pay.fold_credits(transaction, round_id=round_id):
+        return True
     some = sa.select(reports.c.device_id).filter_by(round_id=round_id).limit(REPORTS_AT_ONCE)
     deleted = transaction.execute(
         reports.delete().filter_by(round_id=round_id).where(reports.c.device_id.in_(some))

@@ -13,16 +13,13 @@ from horoball.errors import (
     UnauthenticatedError,
 )
 from horoball.text import check_stored_text, check_text, text_problem
-from horoball_server.coordinator.store import credentials, devices, marketers
+from horoball_server.coordinator.store import credentials, devices, marketers, pay
 from horoball_server.coordinator.store.credentials import ApiKey
 from horoball_server.coordinator.store.devices import Device
 from horoball_server.coordinator.store.transactions import Transaction
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.runtime.gate import Caller
-
-PAYEES_PER_QUERY = 10_000
-"""The most payees that one SQL statement names."""
 
 
 def identify(coordinator: Coordinator, credential: str) -> Caller | None:
@@ -56,7 +53,7 @@ def revoke_key(coordinator: Coordinator, key_id: int) -> None:
     with coordinator.store.exclusive("revoke key") as transaction:
         if [key.id for key in credentials.all_keys(transaction) if key.role == Role.OPERATOR] == [key_id]:
             raise RefusedError("LAST_OPERATOR_KEY", "Create another operator key before revoking the last.")
-        if not credentials.delete_key(transaction, key_id, coordinator.folder.revocations):
+        if not credentials.delete_key(transaction, key_id, coordinator.store.log):
             raise NotFoundError("UNKNOWN_API_KEY", f"There is no apiKeys/{key_id}.", field="name")
 
 
@@ -67,7 +64,7 @@ def replace_operator_key(folder: CoordinatorFolder, old_secret: str) -> str:
         holder = old.holder if old else Role.OPERATOR
         _, secret = credentials.add_key(transaction, Role.OPERATOR, holder, folder.clock.now())
         if old:
-            credentials.delete_key(transaction, old.id, folder.revocations)
+            credentials.delete_key(transaction, old.id, folder.store.log)
     return secret
 
 
@@ -91,9 +88,11 @@ def enrol(coordinator: Coordinator, batch: Sequence[tuple[Device, str]]) -> list
 
 
 def erase_device(coordinator: Coordinator, device: Device) -> None:
-    """Delete a phone at its own request."""
-    with coordinator.store.transaction("erase phone") as transaction:
-        devices.delete(transaction, device.id, coordinator.folder.revocations)
+    """Delete a phone at its own request. If it was its payee's last, only the total of their credits is kept."""
+    with coordinator.store.exclusive("erase phone") as transaction:
+        devices.delete(transaction, device.id, coordinator.store.log)
+        if not devices.has_phone(transaction, device.holder):
+            pay.fold_credits(transaction, payee=device.holder)
 
 
 def revoke_payees(coordinator: Coordinator, payees: Sequence[str]) -> tuple[int, list[str]]:
@@ -102,10 +101,10 @@ def revoke_payees(coordinator: Coordinator, payees: Sequence[str]) -> tuple[int,
     revoked = 0
     known: set[str] = set()
     with coordinator.store.transaction("revoke phones") as transaction:
-        for start in range(0, len(payees), PAYEES_PER_QUERY):
-            some = payees[start : start + PAYEES_PER_QUERY]
+        for start in range(0, len(payees), pay.PAYEES_PER_QUERY):
+            some = payees[start : start + pay.PAYEES_PER_QUERY]
             known |= devices.known_payees(transaction, some)
-            revoked += devices.delete_of_payees(transaction, some, coordinator.folder.revocations)
+            revoked += devices.delete_of_payees(transaction, some, coordinator.store.log)
     return revoked, [payee for payee in dict.fromkeys(payees) if payee not in known]
 
 

@@ -1,12 +1,12 @@
-"""Money: a campaign's one bill, invoices to marketers, and payouts to people."""
+"""Money: a campaign's one bill, invoices to marketers, the people's share of those, and payouts to people."""
 
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
 from horoball.text import check_stored_text
-from horoball_server.coordinator.rules import results
-from horoball_server.coordinator.rules.bills import bill_minor
+from horoball_server.coordinator.rules import people_share, results
+from horoball_server.coordinator.rules.bills import settle
 from horoball_server.coordinator.rules.campaign import Campaign
-from horoball_server.coordinator.store import bills, campaigns, pay
+from horoball_server.coordinator.store import bills, campaigns, marketers, pay
 from horoball_server.coordinator.store.bills import Invoice
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 from horoball_server.coordinator.workflows.coordinator import Coordinator
@@ -15,7 +15,12 @@ from horoball_server.coordinator.workflows.coordinator import Coordinator
 def bill(transaction: ExclusiveTransaction, campaign: Campaign, now: float) -> None:
     """Make the bill of a campaign that is settling, from all its results. Every bill is made here."""
     final = results.add_up(campaigns.batches(transaction, campaign)).tally
-    bills.add(transaction, campaign, bill_minor(campaign, final), now)
+    limit = marketers.get(transaction, campaign.marketer).most_carried_minor
+    old_carry = bills.carries(transaction, marketer=campaign.marketer)[campaign.marketer]
+    made, new_carry = settle(campaign, final, old_carry, carry_limit_minor=limit)
+    bills.add(transaction, campaign, made, now)
+    if new_carry != old_carry:
+        bills.save_carry(transaction, campaign.marketer, new_carry)
 
 
 def create_invoices(coordinator: Coordinator, *, ends_at: int | None) -> list[Invoice]:
@@ -31,12 +36,21 @@ def create_invoices(coordinator: Coordinator, *, ends_at: int | None) -> list[In
 
 
 def mark_invoice_paid(coordinator: Coordinator, invoice_id: int) -> Invoice:
-    """Record that a marketer has paid an invoice, and return it. Doing so again changes nothing."""
+    """Record that an invoice is paid, divide the people's share of it, and return it. A repeat changes nothing."""
     now = coordinator.clock.checked_now()
+    config = coordinator.config
     with coordinator.store.exclusive("mark invoice paid") as transaction:
-        if not bills.invoice_ids(transaction, id=invoice_id):
+        found = bills.read_invoices(transaction, [invoice_id])
+        if not found:
             raise NotFoundError("UNKNOWN_INVOICE", f"There is no invoices/{invoice_id}.", field="name")
-        bills.mark_paid(transaction, invoice_id, now)
+        if found[0].paid_at is None:
+            share_minor = found[0].total_minor * config.people_share_percent // 100
+            bills.mark_paid(transaction, invoice_id, now, people_share_minor=share_minor)
+            if pool_minor := pay.held_share_minor(transaction):
+                reports = pay.reports_since(transaction, now - config.policy.period_seconds)
+                pay.add_shares(
+                    transaction, invoice_id, people_share.divide(pool_minor, reports, invoice_id=invoice_id)
+                )
         return bills.read_invoices(transaction, [invoice_id])[0]
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from horoball.errors import ConflictError, InvalidError, RefusedError
+from horoball.clock import HOUR_SECONDS
+from horoball.errors import ConflictError, InvalidError
 from horoball.offers.audience import resolve
-from horoball.offers.catalog import Listing
-from horoball_server.coordinator.rules import campaign_states, forecasts, pacing, results
+from horoball.tasks.results import EventKind
+from horoball_server.coordinator.rules import campaign_checks, campaign_states, forecasts, pacing, results
 from horoball_server.coordinator.rules import marketers as terms
-from horoball_server.coordinator.rules.bills import most_owed_minor
+from horoball_server.coordinator.rules.bills import least_acceptances
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, PauseReason, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
 from horoball_server.coordinator.rules.marketers import Marketer
@@ -18,16 +19,20 @@ from horoball_server.coordinator.workflows import billing, catalog
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.matching.presence import Presence
 
+LONGEST_BACKDATING_SECONDS = HOUR_SECONDS
+"""How long before phones can first hold a campaign it may start. Pacing takes it to have been shown from its start."""
+
 
 def forecast(coordinator: Coordinator, draft: Campaign, base_rates: Sequence[float]) -> Forecast:
     """Return what to expect of a draft campaign, by the model in memory and today's phones."""
     with coordinator.store.reading() as connection:
-        able = able_phones(coordinator, connection, draft)
-        unsettled = campaigns.unsettled(connection) if draft.listing.experiment else []
-    schedule = coordinator.results_schedule
-    return forecasts.forecast(
-        draft, base_rates, coordinator.matcher, schedule, able_phones=able, unsettled=unsettled
-    )
+        market = forecasts.Market(
+            marketer=marketers.get(connection, draft.marketer),
+            able_phones=able_phones(coordinator, connection, draft),
+            dearer=campaigns.dearer_during(connection, draft, limit=forecasts.MOST_RIVALS),
+            unsettled=campaigns.unsettled(connection) if draft.listing.experiment else [],
+        )
+    return forecasts.forecast(draft, base_rates, coordinator.matcher, coordinator.results_schedule, market)
 
 
 def made_earlier(
@@ -62,16 +67,17 @@ def launch(
         )
         terms.check_price(draft.price_minor, marketers.least_price_minor(transaction))
         _check_credit(transaction, marketer, draft.budget_minor)
+        campaign_checks.check_least_budget(draft, least_budget_acceptances(coordinator))
         check_sponsor(transaction, draft, claim=marketer.trusted and not validate_only)
         _check_ends_ahead(draft, now)
         campaign = campaign_states.approved(draft, now) if marketer.trusted else draft
         campaign = _fitted(coordinator, transaction, campaign, None, now)
         campaign = pacing.paced(campaign, results.Totals(), coordinator.phones, now)
-        check_room(transaction, None, campaign, now)
+        check_room(coordinator, transaction, None, campaign)
         if not validate_only:
             campaign = campaign.with_listing(campaign_id=campaigns.random_id())
             campaigns.add(transaction, campaign, request_id=request_id, request_digest=request_digest)
-            catalog.note_change(transaction, now)
+            catalog.note_change(coordinator, transaction)
         return campaign
 
 
@@ -89,20 +95,21 @@ def edit(
         if new.budget_minor > old.budget_minor or new.listing.ends_at > old.listing.ends_at:
             terms.check_price(old.price_minor, marketers.least_price_minor(transaction))
         _check_credit(transaction, marketer, new.budget_minor - old.budget_minor)
+        new = _fitted(coordinator, transaction, new, old, now)
+        batches = campaigns.batches(transaction, old)
+        so_far = results.totals_today(old, batches, able_phones(coordinator, transaction, old))
+        most_accepted = results.count(so_far.tally.accepted, so_far.tally.variance, so_far).high
+        campaign_checks.check_edit(old, new, most_accepted=most_accepted)
+        if new.budget_minor < old.budget_minor:
+            campaign_checks.check_least_budget(new, least_budget_acceptances(coordinator))
         if new.etag != old.etag:
             stays_approved = marketer.trusted and old.review is Review.APPROVED
             check_sponsor(transaction, new, claim=stays_approved)
             new = new if stays_approved else campaign_states.resubmitted(new, now)
-        batches = campaigns.batches(transaction, old)
-        totals = results.totals_today(old, batches, able_phones(coordinator, transaction, old))
-        _check_against_delivery(old, new, totals, catalog.last_expiry(coordinator, now))
-        is_resized = new.listing.audience != old.listing.audience or new.size != old.size
-        new = _fitted(coordinator, transaction, new, old.listing, now)
-        if is_resized and now > old.listing.starts_at and min(new.most_reach, old.most_reach) > 0:
-            widened = old.delivery.widened * new.most_reach / old.most_reach
-            new = replace(new, delivery=replace(old.delivery, widened=widened))
+            # What phones accepted of the old creative supports no raise for the new one.
+            new = pacing.restarted(new.with_listing(delivery_probability=0.0), now)
         new = pacing.paced(new, results.add_up(batches), coordinator.phones, now)
-        return save_and_publish(transaction, old, new, now)
+        return save_and_publish(coordinator, transaction, old, new)
 
 
 def pause(coordinator: Coordinator, holder: str, campaign_id: int) -> Campaign:
@@ -110,7 +117,9 @@ def pause(coordinator: Coordinator, holder: str, campaign_id: int) -> Campaign:
     with coordinator.store.exclusive("pause campaign") as transaction:
         old = campaigns.get(transaction, holder, campaign_id)
         now = coordinator.clock.now()
-        return save_and_publish(transaction, old, campaign_states.paused(old, PauseReason.MARKETER, now), now)
+        return save_and_publish(
+            coordinator, transaction, old, campaign_states.paused(old, PauseReason.MARKETER, now)
+        )
 
 
 def resume(coordinator: Coordinator, holder: str, campaign_id: int) -> Campaign:
@@ -126,40 +135,57 @@ def end(coordinator: Coordinator, holder: str, campaign_id: int) -> Campaign:
         old = campaigns.get(transaction, holder, campaign_id)
         now = coordinator.clock.checked_now()
         new = campaign_states.ended(old, now, catalogs_expire_at=catalog.last_expiry(coordinator, now))
-        return save_and_publish(transaction, old, new, now)
+        return save_and_publish(coordinator, transaction, old, new)
 
 
 def save(transaction: ExclusiveTransaction, old: Campaign, new: Campaign, now: float) -> None:
     """Store a change to a campaign. Every change goes through here, and the one that settles it makes its bill."""
     if new != old:
         campaigns.save(transaction, new)
+    is_stopped = new.state in (CampaignState.ENDED, CampaignState.SETTLED) or new.review is Review.REJECTED
+    if is_stopped and (new.state, new.review) != (old.state, old.review):
+        campaigns.keep_stopped(transaction, new)
     if new.state is CampaignState.SETTLED and old.state is not CampaignState.SETTLED:
         billing.bill(transaction, new, now)
 
 
-def save_and_publish(transaction: ExclusiveTransaction, old: Campaign, new: Campaign, now: float) -> Campaign:
+def save_and_publish(
+    coordinator: Coordinator, transaction: ExclusiveTransaction, old: Campaign, new: Campaign
+) -> Campaign:
     """Store a change to a campaign if the catalog has room for it, and pass it on to phones. Return the campaign."""
     if new != old:
-        check_room(transaction, old, new, now)
-        save(transaction, old, new, now)
-        catalog.note_change(transaction, now)
+        check_room(coordinator, transaction, old, new)
+        save(transaction, old, new, coordinator.clock.now())
+        catalog.note_change(coordinator, transaction)
     return new
 
 
-def check_room(transaction: ExclusiveTransaction, old: Campaign | None, new: Campaign, now: float) -> None:
+def check_room(
+    coordinator: Coordinator, transaction: ExclusiveTransaction, old: Campaign | None, new: Campaign
+) -> None:
     """Refuse a change to a campaign that needs more of the catalog than is free. One that needs no more passes.
 
     A campaign takes of its marketer's share until it ends, even while it is paused or waits for review. It takes of
-    the whole catalog only once it has been approved.
+    the whole catalog only once it has been approved, and only for the time in which it can be listed.
     """
+    now = coordinator.clock.now()
     before = campaigns.listing_bytes(old, now)
     after = campaigns.listing_bytes(new, now)
     if after > before:
-        taken = campaigns.taken_bytes(transaction, now, marketer=new.marketer)
+        taken = campaigns.taken_bytes(transaction, now, marketer=new.marketer).total()
         terms.check_catalog_share(after, taken_bytes=taken - before)
     growth = after - before if old and old.was_approved else after
-    if new.was_approved and growth > 0:
-        terms.check_catalog_size(campaigns.taken_bytes(transaction, now, was_approved=True) + growth)
+    is_longer = old is not None and new.listing.ends_at > old.listing.ends_at
+    if new.was_approved and (growth > 0 or is_longer):
+        lead_seconds = coordinator.config.catalog_seconds
+        start = max(new.listing.starts_at - lead_seconds, now)
+        beside = campaigns.taken_bytes(transaction, start, new.shown_until + lead_seconds, was_approved=True)
+        terms.check_catalog_size(beside.total() + growth, own_bytes=beside[new.marketer] + growth)
+
+
+def least_budget_acceptances(coordinator: Coordinator) -> int:
+    """Return the fewest acceptances that a campaign's budget must pay for, at this deployment's noise."""
+    return least_acceptances(coordinator.results_schedule.count_noise(EventKind.ACCEPTED))
 
 
 def check_sponsor(transaction: ExclusiveTransaction, campaign: Campaign, *, claim: bool) -> None:
@@ -181,20 +207,29 @@ def _fitted(
     coordinator: Coordinator,
     transaction: ExclusiveTransaction,
     campaign: Campaign,
-    old: Listing | None,
+    old: Campaign | None,
     now: float,
 ) -> Campaign:
-    """Fit a campaign to the published model. What differs from its `old` listing may name categories in words."""
+    """Fit a campaign to the published model. What differs from its `old` self may name categories in words."""
     knowledge, matcher = coordinator.model.load(transaction, publication.read(transaction).model_version)
+    matcher = matcher.today(coordinator.phones)
     audience = campaign.listing.audience
     experiment = campaign.listing.experiment
-    if old is None or audience != old.audience:
+    if old is None or audience != old.listing.audience:
         campaign = campaign.with_listing(audience=resolve(audience, knowledge.schema).by_id())
-    if experiment and (old is None or experiment != old.experiment):
+    if experiment and (old is None or experiment != old.listing.experiment):
         campaign = campaign.with_listing(experiment=experiment.by_id(knowledge.schema))
-    campaign = pacing.with_threshold(campaign, matcher.today(coordinator.phones))
+    if not campaign.was_listed and campaign.listing.starts_at < now - LONGEST_BACKDATING_SECONDS:
+        campaign = campaign.with_listing(starts_at=int(now))
+    target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
+    if old is None or campaign.etag != old.etag:
+        least = coordinator.config.policy.least_cohort
+        campaign_checks.check_link_reach(
+            campaign, target.reach, least=least, is_measured=bool(matcher.reachable)
+        )
     shown_by_older_catalogs = min(campaign.shown_until, catalog.last_expiry(coordinator, now))
-    return replace(campaign, shown_until=max(campaign.listing.ends_at, shown_by_older_catalogs))
+    campaign = replace(campaign, shown_until=max(campaign.listing.ends_at, shown_by_older_catalogs))
+    return pacing.with_target(campaign, target, matcher.population)
 
 
 def _check_ends_ahead(campaign: Campaign, now: float) -> None:
@@ -203,25 +238,12 @@ def _check_ends_ahead(campaign: Campaign, now: float) -> None:
 
 
 def _check_credit(transaction: ExclusiveTransaction, marketer: Marketer, more_minor: int) -> None:
-    """Refuse more budget than a marketer's limit leaves, after their unsettled budgets and their unpaid bills."""
+    """Refuse more budget than a marketer's limit leaves, after their budgets, unpaid bills and carried sum."""
     holder = marketer.holder
     if marketer.credit_limit_minor is not None and more_minor > 0:
         budgeted = campaigns.budgets(transaction, marketer=holder)[holder]
         unpaid = bills.billed(transaction, marketer=holder)[holder].unpaid_minor
-        terms.check_credit(marketer.credit_limit_minor, used_minor=budgeted + unpaid, more_minor=more_minor)
-
-
-def _check_against_delivery(
-    old: Campaign, new: Campaign, totals: results.Totals, catalogs_expire_at: int
-) -> None:
-    """Refuse an edit that would undo what phones may already hold: an experiment's design, or the budget spent."""
-    if new.listing.experiment != old.listing.experiment and old.may_be_shown(catalogs_expire_at):
-        message = (
-            "Arms, their creatives and goals cannot change once phones may hold them at the start. "
-            "End the campaign, and launch another."
+        carried = max(bills.carries(transaction, marketer=holder)[holder].amount_minor, 0)
+        terms.check_credit(
+            marketer.credit_limit_minor, used_minor=budgeted + unpaid + carried, more_minor=more_minor
         )
-        raise RefusedError("EXPERIMENT_STARTED", message, field="experiment")
-    owed = most_owed_minor(old, totals, catalogs_expire_at)
-    if new.budget_minor < owed:
-        message = f"budget_minor cannot go below {owed:,}, which may be owed. End or pause the campaign."
-        raise RefusedError("BUDGET_ALREADY_SPENT", message, field="budget_minor")

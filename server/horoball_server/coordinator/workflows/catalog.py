@@ -1,13 +1,19 @@
 """Publishing the catalog of active campaigns, in batches.
 
+A campaign is listed from a catalog's lifetime before its start. Until then its text and its code are not public.
+
 Each catalog is stored, and each phone that syncs downloads it whole. So publishing spends an allowance of bytes, which
 comes back with time. A change to a small catalog goes out at once, and changes to a large one wait for each other.
 """
 
 import math
+from itertools import accumulate
 
 from horoball import limits
-from horoball_server.coordinator.store import campaigns, publication
+from horoball.v1.catalog_pb2 import Catalog
+from horoball.wire.catalog import timestamp
+from horoball_server.coordinator.rules.bids import bids
+from horoball_server.coordinator.store import campaigns, marketers, publication
 from horoball_server.coordinator.store.publication import Publication
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 from horoball_server.coordinator.workflows.coordinator import Coordinator
@@ -19,26 +25,33 @@ SAVED_SECONDS = 75
 
 
 def publish_waiting(coordinator: Coordinator, *, at_once: bool = False) -> None:
-    """Publish the changes to campaigns that have waited, once the allowance has room for them."""
+    """Publish the changes that have waited, and campaigns whose start has come near, once the allowance has room."""
+    now = coordinator.clock.now()
     with coordinator.store.reading() as connection:
         published = publication.read(connection)
-    if published.catalog_waits and (at_once or _has_allowance(published, coordinator.clock.now())):
-        with coordinator.store.exclusive("publish catalog") as transaction:
-            if publication.read(transaction).catalog_waits:
-                publish(transaction, coordinator.clock.now())
+        if not (at_once or _has_allowance(published, now)):
+            return
+        lead_seconds = coordinator.config.catalog_seconds
+        if not (
+            published.catalog_waits or campaigns.has_unlisted(connection, now, lead_seconds=lead_seconds)
+        ):
+            return
+    with coordinator.store.exclusive("publish catalog") as transaction:
+        publish(coordinator, transaction)
 
 
-def note_change(transaction: ExclusiveTransaction, now: float) -> None:
+def note_change(coordinator: Coordinator, transaction: ExclusiveTransaction) -> None:
     """Publish the catalog now if the allowance has room, and else leave it for the next batch."""
-    if _has_allowance(publication.read(transaction), now):
-        publish(transaction, now)
+    if _has_allowance(publication.read(transaction), coordinator.clock.now()):
+        publish(coordinator, transaction)
     else:
         publication.change(transaction, catalog_waits=True)
 
 
-def publish(transaction: ExclusiveTransaction, now: float) -> None:
+def publish(coordinator: Coordinator, transaction: ExclusiveTransaction) -> None:
     """Publish the catalog as the campaigns now stand, and charge it to the allowance if it has changed."""
-    content = campaigns.catalog(transaction, now)
+    now = coordinator.clock.now()
+    content = _encoded_catalog(transaction, now, lead_seconds=coordinator.config.catalog_seconds)
     published = publication.read(transaction)
     digest = publication.put_blob(transaction, content, now)
     rested_at = published.catalog_rested_at
@@ -54,6 +67,38 @@ def publish(transaction: ExclusiveTransaction, now: float) -> None:
 def last_expiry(coordinator: Coordinator, now: float) -> int:
     """Return the time until which a phone may still use a catalog that lacks a change made now."""
     return math.ceil(now) + BATCH_SECONDS + coordinator.config.catalog_seconds
+
+
+def _encoded_catalog(transaction: ExclusiveTransaction, now: float, *, lead_seconds: int) -> bytes:
+    """Return the catalog: the listings that phones may show before it expires, with their bids, and the notices.
+
+    Encoded messages merge, so the stored listings are joined. Any past the limit that phones accept are left out.
+    """
+    listed = campaigns.list_active(transaction, now, lead_seconds=lead_seconds)
+    sizes = accumulate(len(campaign.listing) + campaigns.SPARE_BYTES for campaign in listed)
+    fitting = {
+        campaign.id: campaign
+        for campaign, size in zip(listed, sizes, strict=True)
+        if size <= limits.MAX_CATALOG_BYTES
+    }
+    price_limits = {
+        marketer.holder: marketer.ranking_price_limit_minor for marketer in marketers.everyone(transaction)
+    }
+    prices = {
+        id_: min(campaign.price_minor, price_limits[campaign.marketer]) for id_, campaign in fitting.items()
+    }
+    bid_by_id = bids(prices, campaigns.unsettled_totals(transaction))
+    owner_tags = marketers.owner_tags(transaction)
+    catalog = Catalog.FromString(b"".join(campaign.listing for campaign in fitting.values()))
+    for listing in (*catalog.listings, *catalog.experiments):
+        listing.bid = bid_by_id[listing.campaign_id]
+        listing.owner = owner_tags[fitting[listing.campaign_id].marketer]
+    for campaign_id, ends_at, is_taken_down in campaigns.needing_notice(transaction, now):
+        if campaign_id not in fitting:
+            catalog.notices.add(
+                campaign_id=campaign_id, end_time=timestamp(ends_at), taken_down=is_taken_down
+            )
+    return catalog.SerializeToString(deterministic=True)
 
 
 def _has_allowance(published: Publication, now: float) -> bool:

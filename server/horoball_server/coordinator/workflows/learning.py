@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from horoball.private_sum.policy import BudgetShare
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState, is_possible
+from horoball_server.coordinator.rules.schema_changes import in_schema
 from horoball_server.coordinator.store import devices, models, rounds
 from horoball_server.coordinator.store.rounds import ScheduledStep
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.coordinator import Coordinator
-from horoball_server.coordinator.workflows.models import in_schema
 from horoball_server.coordinator.workflows.rounds import abandon_round, inputs_of, open_round, released_sum
 from horoball_server.learning import plan
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE

@@ -8,7 +8,7 @@ from horoball.errors import ConflictError, ExhaustedError, InvalidError, NotFoun
 from horoball.text import check_stored_text, check_text
 from horoball_server.coordinator.rules.marketers import Marketer, SavedAudience
 from horoball_server.coordinator.store import marketers
-from horoball_server.coordinator.workflows import reviews
+from horoball_server.coordinator.workflows import catalog, reviews
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 
 
@@ -20,6 +20,7 @@ def change_terms(coordinator: Coordinator, holder: str, **changes: Any) -> Marke
         marketers.save(transaction, new)
         if new.trusted and not old.trusted:
             reviews.approve_waiting(coordinator, transaction, holder)
+        catalog.note_change(coordinator, transaction)
         return new
 
 
@@ -32,6 +33,7 @@ def assign_sponsor(coordinator: Coordinator, name: str, holder: str) -> None:
         else:
             check_stored_text(name, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
         marketers.save_sponsor(transaction, name, holder)
+        marketers.keep_sponsor(transaction, name)
 
 
 def set_least_price(coordinator: Coordinator, amount_minor: int) -> None:

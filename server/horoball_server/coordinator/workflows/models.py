@@ -4,20 +4,21 @@ from dataclasses import dataclass
 
 from horoball.errors import InvalidError, RefusedError
 from horoball.schema import Schema
-from horoball.wire.public import encode_schema
+from horoball.schema.sensitive_flags import sensitive_names
 from horoball_server.coordinator import config_checks
 from horoball_server.coordinator.rules import campaign_states, pacing, results
 from horoball_server.coordinator.rules.campaign import Campaign, PauseReason
 from horoball_server.coordinator.rules.rounds import Lane, RoundState, abandoned, given_up
-from horoball_server.coordinator.rules.schema_changes import SchemaChange, carried_over
+from horoball_server.coordinator.rules.schema_changes import SchemaChange, in_schema
 from horoball_server.coordinator.store import campaigns, models, publication, rounds
+from horoball_server.coordinator.store.decisions import decision_of
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
 from horoball_server.coordinator.workflows import catalog
 from horoball_server.coordinator.workflows.campaigns import save
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.rounds import close_if_open
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
-from horoball_server.learning.step import ITEM_MODEL, Knowledge
+from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.matcher import Matcher
 
 REFIT_CHANGE = 0.04
@@ -67,7 +68,7 @@ def publish_latest(coordinator: Coordinator) -> bool:
                 new = _refitted(old, change, matcher, now)
             totals = results.add_up(campaigns.batches(transaction, old))
             save(transaction, old, pacing.paced(new, totals, phones, now), now)
-        catalog.publish(transaction, now)
+        catalog.publish(coordinator, transaction)
         publication.change(
             transaction,
             model_version=version,
@@ -89,6 +90,7 @@ def roll_back(coordinator: Coordinator, version: int) -> int:
         for round_ in rounds.lock_unfinished(transaction, [Lane.LEARNING]):
             # Its phones worked on the model that is being dropped, so learning from it would bring that back.
             rounds.save(transaction, round_, given_up(round_, "The model was rolled back.", now))
+        decision_of(transaction).rollback = version
         knowledge = in_schema(knowledge, models.schema(transaction, latest))
         return models.add(transaction, knowledge, note=f"rollback to version {version}", now=now)
 
@@ -112,16 +114,10 @@ def update_schema(
         if validate_only:
             return SchemaUpdate(change, 0, match_ready, paused)
         if carried is not knowledge:
+            decision_of(transaction).flags = sorted(sensitive_names(schema))
             _end_open_rounds(coordinator, transaction, now)
             version = models.add(transaction, carried, note="new schema", now=now)
         return SchemaUpdate(change, version, match_ready, paused)
-
-
-def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:
-    """Return what has been learned in the terms of a schema, which is the same object if it has that schema."""
-    if encode_schema(knowledge.schema) == encode_schema(schema):
-        return knowledge
-    return carried_over(knowledge, schema)
 
 
 def _refitted(campaign: Campaign, change: SchemaChange, matcher: Matcher, now: float) -> Campaign:
@@ -130,7 +126,8 @@ def _refitted(campaign: Campaign, change: SchemaChange, matcher: Matcher, now: f
         return campaign  # Resuming it fits it afresh.
     try:
         change.check_audience(campaign.listing)
-        return campaign_states.resumed(pacing.with_threshold(campaign, matcher), now)
+        target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
+        return campaign_states.resumed(pacing.with_target(campaign, target, matcher.population), now)
     except (InvalidError, RefusedError) as error:
         reason = (
             PauseReason.MODEL_NOT_READY if error.reason == "MODEL_NOT_READY" else PauseReason.AUDIENCE_CHANGED

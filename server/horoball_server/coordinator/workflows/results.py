@@ -84,14 +84,14 @@ def count_round(coordinator: Coordinator, round_: Round) -> None:
                     old, results.add_up([*earlier[campaign_id], batch]), coordinator.phones, now
                 )
             save(transaction, old, new, now)
-        catalog.note_change(transaction, now)
+        catalog.note_change(coordinator, transaction)
 
 
 def _next_rounds(coordinator: Coordinator) -> list[tuple[Campaign, int | None]]:
-    """Return each campaign that is still measured, with when its next short round is due, or None if it has none."""
+    """Return each unsettled campaign that was listed, with when its next short round is due, or None if it has none."""
     with coordinator.store.reading() as connection:
         last_measured = campaigns.last_measured(connection)
-        measured = campaigns.unsettled(connection, was_approved=True)
+        measured = [campaign for campaign in campaigns.unsettled(connection) if campaign.was_listed]
     schedule = coordinator.results_schedule
     return [
         (campaign, schedule.next_round_at(campaign, last_measured.get(campaign.id))) for campaign in measured

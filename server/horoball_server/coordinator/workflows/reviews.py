@@ -5,9 +5,8 @@ from dataclasses import replace
 from horoball import limits
 from horoball.errors import ConflictError, ExhaustedError, RefusedError
 from horoball.text import check_text
-from horoball_server.coordinator.rules import campaign_states, pacing
+from horoball_server.coordinator.rules import campaign_states, pacing, results
 from horoball_server.coordinator.rules.campaign import Campaign, Review
-from horoball_server.coordinator.rules.results import Totals
 from horoball_server.coordinator.store import campaigns, marketers
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 from horoball_server.coordinator.workflows import catalog
@@ -23,7 +22,7 @@ def approve(coordinator: Coordinator, campaign_id: int, etag: str) -> Campaign:
         if old.review is Review.APPROVED:
             return old
         check_sponsor(transaction, old, claim=True)
-        return save_and_publish(transaction, old, _approved(coordinator, old, now), now)
+        return save_and_publish(coordinator, transaction, old, _approved(coordinator, transaction, old, now))
 
 
 def reject(coordinator: Coordinator, campaign_id: int, etag: str, reason: str) -> Campaign:
@@ -32,11 +31,11 @@ def reject(coordinator: Coordinator, campaign_id: int, etag: str, reason: str) -
     with coordinator.store.exclusive("reject campaign") as transaction:
         now = coordinator.clock.now()
         old = _as_read(transaction, campaign_id, etag, now)
-        return save_and_publish(transaction, old, campaign_states.rejected(old, reason, now), now)
+        return save_and_publish(coordinator, transaction, old, campaign_states.rejected(old, reason, now))
 
 
 def take_down(coordinator: Coordinator, campaign_id: int, reason: str) -> Campaign:
-    """End a campaign and publish that at once. Its marketer is no longer trusted, or they could launch a copy."""
+    """Withdraw a campaign, from wallets too. Its marketer is no longer trusted, or they could launch a copy."""
     check_text(reason, field="reason", limit=limits.MAX_BODY_CHARACTERS)
     with coordinator.store.exclusive("take down campaign") as transaction:
         old = campaigns.get(transaction, None, campaign_id)
@@ -48,7 +47,7 @@ def take_down(coordinator: Coordinator, campaign_id: int, reason: str) -> Campai
         new = campaign_states.taken_down(old, reason, now, catalogs_expire_at=catalogs_expire_at)
         marketers.save(transaction, replace(marketers.get(transaction, old.marketer), trusted=False))
         save(transaction, old, new, now)
-        catalog.publish(transaction, now)
+        catalog.publish(coordinator, transaction)
         return new
 
 
@@ -57,23 +56,22 @@ def approve_waiting(coordinator: Coordinator, transaction: ExclusiveTransaction,
     now = coordinator.clock.now()
     for old in campaigns.waiting_for_review(transaction, now, marketer=holder):
         try:
-            check_room(transaction, old, replace(old, was_approved=True), now)
+            check_room(coordinator, transaction, old, replace(old, was_approved=True))
             check_sponsor(transaction, old, claim=True)
-            new = _approved(coordinator, old, now)
+            new = _approved(coordinator, transaction, old, now)
         except (ConflictError, ExhaustedError) as error:
             new = campaign_states.rejected(old, str(error), now)
         save(transaction, old, new, now)
-    catalog.note_change(transaction, now)
 
 
-def settle_unapproved(coordinator: Coordinator) -> None:
-    """Settle, for nothing, the campaigns that reached their end without ever being approved."""
+def settle_unlisted(coordinator: Coordinator) -> None:
+    """Settle, for nothing, the campaigns that reached their end without ever being in a catalog."""
     surely_passed = coordinator.clock.deletion_mark()
     with coordinator.store.reading() as connection:
-        unapproved = campaigns.unsettled(connection, was_approved=False)
-    if any(campaign.has_ended(surely_passed) for campaign in unapproved):
-        with coordinator.store.exclusive("settle unapproved") as transaction:
-            for campaign in campaigns.unsettled(transaction, was_approved=False):
+        unlisted = campaigns.unsettled(connection, listed_until=0)
+    if any(campaign.has_ended(surely_passed) for campaign in unlisted):
+        with coordinator.store.exclusive("settle unlisted") as transaction:
+            for campaign in campaigns.unsettled(transaction, listed_until=0):
                 if campaign.has_ended(surely_passed):
                     save(transaction, campaign, campaign_states.settled(campaign), coordinator.clock.now())
 
@@ -88,10 +86,13 @@ def _as_read(transaction: ExclusiveTransaction, campaign_id: int, etag: str, now
     return campaign
 
 
-def _approved(coordinator: Coordinator, campaign: Campaign, now: float) -> Campaign:
-    """Return a campaign as approved. One that has waited past its start for its first approval starts now."""
+def _approved(
+    coordinator: Coordinator, transaction: ExclusiveTransaction, campaign: Campaign, now: float
+) -> Campaign:
+    """Return a campaign as approved. One that has waited past its start, and was never listed, starts now."""
     approved = campaign_states.approved(campaign, now)
-    if campaign.was_approved:
-        return approved
-    started = approved.with_listing(starts_at=max(campaign.listing.starts_at, int(now)))
-    return pacing.paced(started, Totals(), coordinator.phones, now)
+    if not campaign.was_listed:
+        approved = approved.with_listing(starts_at=max(campaign.listing.starts_at, int(now)))
+    return pacing.paced(
+        approved, results.add_up(campaigns.batches(transaction, campaign)), coordinator.phones, now
+    )

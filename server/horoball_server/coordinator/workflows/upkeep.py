@@ -20,14 +20,14 @@ REDATING_MARGIN_SECONDS = HOUR_SECONDS
 
 
 def start(coordinator: Coordinator) -> None:
-    """Do what must come before a coordinator's first call: recover, replay revocations, and publish the model."""
+    """Do what must come before a coordinator's first call: recover, replay the decision log, and publish the model."""
     coordinator.folder.latest_version()
     if coordinator.clock.doubt():  # After a short outage, the helper's word settles the time.
         with suppress(UnavailableError):
             _compare_clocks(coordinator)
     coordinator.folder.recover()
-    with coordinator.store.transaction("replay revocations") as transaction:
-        coordinator.folder.revocations.replay(transaction)
+    with coordinator.store.exclusive("replay decisions") as transaction:
+        coordinator.folder.replay_decisions(transaction)
     coordinator.presence.refresh()
     models.publish_latest(coordinator)
     catalog.publish_waiting(coordinator, at_once=True)
@@ -101,4 +101,4 @@ def _redate(coordinator: Coordinator, now: int) -> None:
                     transaction, round_, given_up(round_, "It was opened while the clocks were ahead.", now)
                 )
         upkeep.redate(transaction, now, margin_seconds=REDATING_MARGIN_SECONDS)
-        catalog.note_change(transaction, now)  # Campaigns that seemed to have ended come back.
+        catalog.note_change(coordinator, transaction)  # Campaigns that seemed to have ended come back.

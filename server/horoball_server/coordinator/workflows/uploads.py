@@ -10,7 +10,7 @@ from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import PrivateKeys
 from horoball.private_sum.shares import Words
 from horoball.private_sum.terms import Terms
-from horoball_server.coordinator.rules.rounds import Round, RoundState
+from horoball_server.coordinator.rules.rounds import REAL_LANES, Round, RoundState
 from horoball_server.coordinator.store import pay, reports, rounds
 from horoball_server.coordinator.store.devices import Device
 from horoball_server.coordinator.store.reports import Attempt
@@ -105,10 +105,12 @@ def add_to_round(
             cipher = keyring.round_cipher(round_.terms.digest)
             total = protocol.aggregate(shares, round_.terms)
             reports.add_to_sum(transaction, round_id, coordinator.replica, total, cipher)
-        if round_.lane.pays:
-            payees = sorted(paid - already_paid)
+        if (
+            round_.lane in REAL_LANES
+        ):  # Even a credit of nothing counts towards the people's share of invoices.
+            amount_minor = coordinator.config.credit_minor if round_.lane.earns_flat_credit else 0
             pay.add_credits(
-                transaction, payees, round_id=round_id, amount_minor=coordinator.config.credit_minor
+                transaction, sorted(paid - already_paid), round_id=round_id, amount_minor=amount_minor
             )
         return earlier | attempts
 

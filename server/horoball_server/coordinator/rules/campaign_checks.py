@@ -1,0 +1,72 @@
+"""What a campaign must obey beyond its own fields: a budget that can be measured, a link that singles nobody out, and
+no edit that undoes what phones may already hold.
+"""
+
+import math
+
+from horoball.errors import RefusedError
+from horoball_server.coordinator.rules.campaign import Campaign
+from horoball_server.figures import Figure
+
+MOST_UNMEASURED_CONDITIONS = 3
+"""The most conditions in the audience of an offer with a link or a code, while no reach can be stated."""
+
+
+def check_least_budget(campaign: Campaign, least_acceptances: int) -> None:
+    """Refuse a budget so small that its acceptances could not be told from noise, and so could not be paced."""
+    if campaign.affordable < least_acceptances:
+        message = (
+            f"budget_minor must be at least {least_acceptances * campaign.price_minor:,} at this price. "
+            f"Fewer than {least_acceptances:,} acceptances cannot be told from noise."
+        )
+        raise RefusedError("BUDGET_TOO_SMALL", message, field="budget_minor")
+
+
+def check_link_reach(campaign: Campaign, reach: Figure | None, *, least: int, is_measured: bool) -> None:
+    """Refuse an offer with a link or a code whose audience is so narrow that using it would single a person out.
+
+    `reach` is None if the audience is too small to state, or if no reach `is_measured` yet.
+    """
+    if not campaign.has_link_or_code:
+        return
+    audience = campaign.listing.audience
+    conditions = len(audience.all_of) + len(audience.none_of) + len(audience.attributes)
+    if is_measured and (reach is None or reach.estimate < least):
+        need = f"must reach at least {least:,} people"
+    elif not is_measured and conditions > MOST_UNMEASURED_CONDITIONS:
+        need = f"can have at most {MOST_UNMEASURED_CONDITIONS} conditions until its reach can be stated"
+    else:
+        return
+    message = (
+        f"An offer with a link or a code {need}, since using it tells the sponsor that a person is in its "
+        "audience. Widen the audience, or leave out the link and the code."
+    )
+    raise RefusedError("AUDIENCE_TOO_NARROW", message, field="audience")
+
+
+def check_edit(old: Campaign, new: Campaign, *, most_accepted: float) -> None:
+    """Refuse an edit that would undo what phones may already hold: an experiment, an audience, or a budget.
+
+    Whoever was let in under a budget stays billable under it. `most_accepted` is the most that results so far allow.
+    """
+    if not old.was_listed:
+        return
+    if new.listing.experiment != old.listing.experiment:
+        message = (
+            "Arms, their creatives and goals cannot change once phones may hold them at the start. End the "
+            "campaign, and launch another."
+        )
+        raise RefusedError("EXPERIMENT_STARTED", message, field="experiment")
+    if new.listing.audience != old.listing.audience or new.size != old.size:
+        message = (
+            "The audience and its size cannot change once phones may hold the campaign. End it, and launch "
+            "another."
+        )
+        raise RefusedError("AUDIENCE_FIXED", message, field="audience" if new.size == old.size else "size")
+    let_in = max(old.delivery.most_let_in, old.delivery.peak * new.most_reach, most_accepted)
+    owed_minor = min(math.ceil(let_in) * old.price_minor, old.budget_minor)
+    if new.budget_minor < owed_minor:
+        message = (
+            f"budget_minor cannot go below {owed_minor:,}, which may be owed. End or pause the campaign."
+        )
+        raise RefusedError("BUDGET_ALREADY_SPENT", message, field="budget_minor")
