@@ -1,12 +1,13 @@
-"""Plan campaigns for a simulated life, and then score their sizes, their budgets and the last model.
+"""Plan campaigns for a simulated life, and then score their sizes, their budgets, their bills and the last model.
 
 python benchmarks/life.py campaigns POPULATION [--seed N] > campaigns.jsonl
 horoball simulate POPULATION --days 120 --watch audiences.jsonl --campaigns campaigns.jsonl --out DEPLOYMENT
-python benchmarks/life.py score POPULATION campaigns.jsonl DEPLOYMENT OTHERS
+python benchmarks/life.py score POPULATION campaigns.jsonl DEPLOYMENT [OTHERS]
 
 A one-week campaign starts every third day from day 28. Each reaches about 40% of the people, of whom 30% accept. In
 turn they are plain, have a size, and have a budget for a third of the demand or 300 acceptances, whichever is more.
-OTHERS is a population in the same schema. Those of its people who are not in POPULATION test the models.
+OTHERS is a population in the same schema. Those of its people who are not in POPULATION test the models, which are
+not scored without it.
 """
 
 import argparse
@@ -26,10 +27,11 @@ from horoball_server.learning.step import ITEM_MODEL
 from horoball_simulator.evaluation import ranking
 from horoball_simulator.evaluation.offline import run_plan
 from horoball_simulator.evaluation.split import split
+from horoball_simulator.life.people import Truth
 from horoball_simulator.life.script import Script, read_script
 from horoball_simulator.life.timeline import TIMELINE_FILE
-from horoball_simulator.life.truth import Truth
 from horoball_simulator.populations.population import read_population
+from horoball_simulator.simulation import SUMMARY_FILE
 
 START_DAYS = range(28, 120, 3)
 SHARE = 0.4
@@ -80,6 +82,14 @@ def print_delivery(script: Script, deployment: Path) -> None:
     )
 
 
+def print_bills(deployment: Path) -> None:
+    """Print all that the operator's accounts bill the marketer, as a share of what the settled campaigns truly owe."""
+    scores = json.loads((deployment / SUMMARY_FILE).read_text())["campaigns"]
+    share = scores["billed_over_owed"]
+    billed = "nothing is owed" if share is None else f"{share:.1%}"
+    print(f"Billed over owed: {billed}, with {scores['settled']} of {scores['started']} campaigns settled")
+
+
 def print_models(script: Script, deployment: Path, others: Path, random: np.random.Generator) -> None:
     """Print how a life's last model ranks unseen people, beside a model trained on everyone at once."""
     lived = latest_knowledge(deployment)
@@ -118,10 +128,12 @@ def main() -> None:
     if options.command == "campaigns":
         print_campaigns(read_script(options.population), random)
     else:
-        campaigns, deployment, others = options.paths
+        campaigns, deployment, *others = options.paths
         script = read_script(options.population, campaigns=campaigns)
         print_delivery(script, deployment)
-        print_models(script, deployment, others, random)
+        print_bills(deployment)
+        if others:
+            print_models(script, deployment, others[0], random)
 
 
 if __name__ == "__main__":

@@ -1,34 +1,45 @@
-"""Who opens the app each day, what they bring, and what they would accept."""
+"""The people of a simulated life: who opens the app each day, what they bring, and which audiences they are in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from horoball.arrays import Bools
-from horoball_simulator.life.script import Script
+from horoball.offers.audience import Audience, resolve
+from horoball.offers.selection import admitted
+from horoball.schema.people import Pairs, People
+from horoball_server.matching.crowd import SyntheticCrowd, bits_of
+from horoball_simulator.life.script import NEVER, Script
 from horoball_simulator.life.visits import Visit
 
 _ONLINE, _ACCEPTING = range(2)
-"""Streams of the seed, kept apart so that another campaign or a longer life changes no other draw."""
+"""The seed's two streams of random draws, kept apart so that another campaign or a longer life changes no other draw."""
 
 
 class Behaviour:
+    """Draws who opens the app on each day of a script, and who would accept each campaign's offer."""
+
     def __init__(self, script: Script) -> None:
-        self._script, stays = script, script.stays
+        self._script = script
+        stays = script.stays
         self._first_days = np.array([stay.first_day for stay in stays])
         self._last_days = np.array([stay.last_day for stay in stays])
         self._online = np.array([stay.online for stay in stays])
         self._unrecorded = [self._interests_of(person) for person in range(len(stays))]
 
     def newcomers(self, day: int) -> list[int]:
+        """Return the numbers of the people who enrol on a day."""
         return list(np.flatnonzero(self._first_days == day).tolist())
 
     def accepting(self, campaign: int) -> Bools:
-        """Mark those who would accept the script's campaign with this index."""
+        """Return, for each person, whether they would accept the script's campaign with this index."""
         return self._draws(_ACCEPTING, campaign) < self._script.campaigns[campaign].accept_rate
 
     def visits(self, day: int, codes: Mapping[int, str], running: Mapping[int, Bools]) -> list[Visit]:
-        """Call it once for each day, in order. `running` has `accepting` for each campaign's id."""
+        """Return a day's visits. It must be called once for each day, in order.
+
+        `codes` has each newcomer's enrolment code, and `running` marks who would accept each campaign, by its id.
+        """
         back = (
             (self._first_days < day) & (day <= self._last_days) & (self._draws(_ONLINE, day) < self._online)
         )
@@ -52,17 +63,63 @@ class Behaviour:
         return np.random.default_rng([self._script.seed, stream, index]).random(len(self._online))
 
     def _interests_of(self, person: int) -> list[tuple[int, bool, str]]:
-        """Return (day, liked, category), the earliest last."""
+        """Return each of a person's interests as (first day, whether liked, category), the earliest last."""
         record = self._script.population.records[person]
         days = self._script.interest_days.get(record.id, {})
         stated: Sequence[tuple[bool, tuple[str, ...]]] = (True, record.likes), (False, record.dislikes)
         return sorted(
-            ((days.get(one, 0), liked, one) for liked, some in stated for one in some), reverse=True
+            (
+                (days.get(category, 0), liked, category)
+                for liked, categories in stated
+                for category in categories
+            ),
+            reverse=True,
         )
 
     def _new_interests(self, person: int, day: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        waiting, likes, dislikes = self._unrecorded[person], list[str](), list[str]()
+        waiting = self._unrecorded[person]
+        likes: list[str] = []
+        dislikes: list[str] = []
         while waiting and waiting[-1][0] <= day:
             _, liked, category = waiting.pop()
             (likes if liked else dislikes).append(category)
         return tuple(likes), tuple(dislikes)
+
+
+class Truth:
+    """Counts the true size of audiences on each day, which only the simulator knows.
+
+    A person counts from their first day to their last, online or not, with the interests they hold by then.
+    """
+
+    def __init__(self, script: Script, audiences: Sequence[Audience]) -> None:
+        self._schema = schema = script.schema
+        self._audiences = [resolve(audience, schema) for audience in audiences]
+        self._stays = np.array([(stay.first_day, stay.last_day) for stay in script.stays]).T
+        records = script.population.records
+        self._attributes = np.array(
+            [schema.person(attributes=record.attributes).attributes for record in records]
+        )
+        self._likes = np.fromiter(_likes(script), np.dtype((np.int64, 4))).T
+
+    def sizes(self, day: int) -> list[int]:
+        """Return the true size of each audience on a day."""
+        owners, categories, starts, ends = self._likes
+        standing = (starts <= day) & (day < ends)
+        people = People(Pairs(owners[standing], categories[standing]), Pairs.of([]), self._attributes)
+        crowd = SyntheticCrowd(self._schema, people)
+        present = bits_of((self._stays[0] <= day) & (day <= self._stays[1]))
+        return [(admitted(audience, crowd) & present).bit_count() for audience in self._audiences]
+
+
+def _likes(script: Script) -> Iterator[tuple[int, int, int, int]]:
+    """Yield each like's person and category, its first day, and the day on which a dislike overrules it."""
+    taxonomy = script.schema.taxonomy
+    for number, record in enumerate(script.population.records):
+        person = script.schema.person(record.likes, record.dislikes)
+        days = script.interest_days.get(record.id, {})
+        disliked = {dislike: days.get(taxonomy.ids[dislike], 0) for dislike in person.dislikes.tolist()}
+        for like in person.likes.tolist():
+            above = taxonomy.lineage[like].tolist() if disliked else ()
+            end = min((disliked.get(category, NEVER) for category in above), default=NEVER)
+            yield number, like, days.get(taxonomy.ids[like], 0), end

@@ -1,4 +1,4 @@
-"""A life from an empty folder to its timeline, summary and page."""
+"""Running a simulated life, from an empty folder to its timeline, summary and page."""
 
 import json
 import time
@@ -11,18 +11,16 @@ from typing import Any
 from horoball.clock import DAY_SECONDS
 from horoball.files import new_folder
 from horoball.private_sum.policy import Policy
-from horoball_server.coordinator.provisioning import create_deployment
-from horoball_simulator.life.clock import SimulatedClock
-from horoball_simulator.life.fast.world import fast_world
+from horoball_simulator.life.backend import Hosting
+from horoball_simulator.life.fast import fast_hosting
 from horoball_simulator.life.life import Life
-from horoball_simulator.life.real.world import real_world
+from horoball_simulator.life.real import real_hosting
 from horoball_simulator.life.report import PAGE_FILE, render
-from horoball_simulator.life.scores import score_campaigns
 from horoball_simulator.life.script import Script
-from horoball_simulator.life.timeline import TIMELINE_FILE
-from horoball_simulator.life.world import World
+from horoball_simulator.life.timeline import TIMELINE_FILE, score_campaigns
+from horoball_simulator.life.visits import SimulatedClock
 from horoball_simulator.progress import Progress, silent
-from horoball_simulator.rig import free_ports
+from horoball_simulator.rig import new_deployment
 from horoball_simulator.simulation import SUMMARY_FILE
 
 
@@ -37,23 +35,25 @@ def living(
     fast: bool,
     **settings: Any,
 ) -> Iterator[Life]:
-    """Make a deployment in an empty folder, with day 0 this many midnights before the last one in UTC.
+    """Make a deployment in an empty folder, and yield a script's Life in it, with no day lived yet.
 
-    `settings` are fields of CoordinatorConfig.
+    Day 0 begins `days_ago` days before the last midnight UTC. The `settings` are fields of CoordinatorConfig.
     """
     starts_at = (int(time.time()) // DAY_SECONDS - days_ago) * DAY_SECONDS
     with progress("Embedding the taxonomy", None):
-        deployment = create_deployment(
-            folder, script.schema, policy, ports=free_ports(2), clock=SimulatedClock(starts_at), **settings
+        deployment = new_deployment(
+            folder, script.schema, policy, clock=SimulatedClock(starts_at), **settings
         )
     with ExitStack() as stack:
         with progress("Starting the servers", None):
-            world: World = (
-                stack.enter_context(fast_world(deployment, now=starts_at))
+            hosting: Hosting = (
+                stack.enter_context(fast_hosting(deployment, now=starts_at))
                 if fast
-                else stack.enter_context(real_world(deployment, phones=len(script.population), now=starts_at))
+                else stack.enter_context(
+                    real_hosting(deployment, phones=len(script.population), now=starts_at)
+                )
             )
-            life = Life(script, world, starts_at=starts_at)
+            life = Life(script, hosting, starts_at=starts_at)
         yield life
 
 
@@ -90,7 +90,7 @@ def _summary(life: Life) -> dict[str, Any]:
     rounds = life.rounds()
     return {
         "phones": sum(stay.first_day < len(life.days) for stay in life.script.stays),
-        "reports_accepted": sum(one.cohort for one in rounds),
+        "reports_accepted": sum(round_.cohort for round_ in rounds),
         "epsilon_spent": life.epsilon_spent,
         "days": len(life.days),
         "seed": life.script.seed,
@@ -99,11 +99,11 @@ def _summary(life: Life) -> dict[str, Any]:
         "campaigns": asdict(score_campaigns(life.script.campaigns, life.days)),
         "rounds": [
             {
-                "task": one.terms.task,
-                "reports": one.cohort,
-                "state": one.state.value,
-                "opened_day": (one.terms.opens_at - life.starts_at) // DAY_SECONDS,
+                "task": round_.terms.task,
+                "reports": round_.cohort,
+                "state": round_.state.value,
+                "opened_day": (round_.terms.opens_at - life.starts_at) // DAY_SECONDS,
             }
-            for one in rounds
+            for round_ in rounds
         ],
     }

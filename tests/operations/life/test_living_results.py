@@ -83,7 +83,7 @@ def test_newcomers_do_not_close_a_round_on_the_others(exact_world):
     round_name = days.world.open_results()
     days.enrol(12, "Tea")
     days.world.settle()
-    assert [(one.name, one.state) for one in days.world.status().rounds] == [
+    assert [(round_.name, round_.state) for round_ in days.world.status().rounds] == [
         (round_name, operator_pb2.Round.STATE_OPEN)
     ]
     for phone in others:
@@ -98,7 +98,7 @@ def test_more_phones_than_a_round_holds_are_all_counted(exact_world, monkeypatch
     name = week(days.world)
     days.enrol(20, "Espresso")
     assert days.settled(name, within=7 + 16).campaign.billed_minor == 20 * 10
-    assert max(one.cohort for one in days.world.status().rounds) == 8
+    assert max(round_.cohort for round_ in days.world.status().rounds) == 8
 
 
 def test_a_budget_cannot_go_below_what_may_be_owed(exact_world, refused):
@@ -132,7 +132,7 @@ def test_phones_heard_early_and_not_at_the_end_are_waited_for(exact_world):
     assert not waiting.campaign.HasField("billed_minor")
     assert holds(waiting.total.accepted, 10)
 
-    [settlement] = [one for one in days.world.status().rounds if one.state == one.STATE_OPEN]
+    [settlement] = [round_ for round_ in days.world.status().rounds if round_.state == round_.STATE_OPEN]
     days.world.finish(settlement.name)  # Closing it early must not make the bill.
     days.phones = everyone
     assert days.settled(name).campaign.billed_minor == 10 * 10
@@ -154,5 +154,5 @@ def test_rounds_that_too_few_join_come_ever_less_often(make_world):
     week(days.world)
     days.enrol(2, "Espresso")
     days.live(35)
-    deadlines = sorted(one.deadline.seconds // DAY for one in days.world.status().rounds)
+    deadlines = sorted(round_.deadline.seconds // DAY for round_ in days.world.status().rounds)
     assert np.diff(deadlines).tolist() == [3, 6, 9, 12]

@@ -2,7 +2,7 @@
 
 with fast_life(tmp_path, invented(300, joining_days=5), start_cohort=100) as life:
     day = life.live_day()
-    rounds, coordinator = life.rounds(), coordinator_of(life)
+    coordinator = coordinator_of(life)
 """
 
 import random
@@ -16,12 +16,16 @@ from horoball_simulator.populations.population import Population, Record
 
 CHANCES = {"Food > Coffee": 0.6, "Food > Tea": 0.3, "Sport > Chess": 0.2, "Sport > Running": 0.4}
 SCHEMA = schema_of(CHANCES)
-COFFEE, SPORT = Audience(all_of=(("Food > Coffee",),)), Audience(all_of=(("Sport",),))
+COFFEE = Audience(all_of=(("Food > Coffee",),))
+SPORT = Audience(all_of=(("Sport",),))
 
 
 def invented(count, *, joining_days=1, online=1.0, leaving=0.0, liking_days=1, campaigns=(), seed=0):
     """People enrol evenly over `joining_days`. A share `leaving` vanishes within ten days of enrolling."""
-    draw, records, stays, days = random.Random(seed), [], [], {}
+    draw = random.Random(seed)
+    records = []
+    stays = []
+    days = {}
     for number in range(count):
         first = number * joining_days // count
         likes = tuple(category for category, chance in CHANCES.items() if draw.random() < chance)
@@ -44,4 +48,4 @@ def fast_life(folder, script, *, policy=None, **settings):
 
 
 def coordinator_of(life):
-    return life.world.backend.coordinator
+    return life.hosting.backend.coordinator

@@ -4,9 +4,8 @@ import pytest
 
 from horoball.errors import InvalidError
 from horoball.offers.audience import Audience
-from horoball_simulator.life.people import Behaviour
+from horoball_simulator.life.people import Behaviour, Truth
 from horoball_simulator.life.script import NEVER, Stay, read_script
-from horoball_simulator.life.truth import Truth
 from horoball_simulator.populations.population import read_population
 
 HEADER = "person_id,first_day,last_day,online\n"

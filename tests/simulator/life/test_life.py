@@ -23,8 +23,8 @@ def test_the_coordinator_learns_of_people_as_they_enrol(tmp_path):
     with fast_life(tmp_path, invented(30, joining_days=3)) as life:
         for expected in (10, 20, 30):
             assert life.live_day().everyone == (None, expected)
-            with coordinator_of(life).database.reading() as connection:
-                assert devices.count(connection) == expected
+            with coordinator_of(life).store.reading() as connection:
+                assert sum(devices.count_by_version(connection).values()) == expected
 
 
 def test_a_refused_campaign_stops_the_run_and_names_its_line(tmp_path):
@@ -35,7 +35,8 @@ def test_a_refused_campaign_stops_the_run_and_names_its_line(tmp_path):
 
 
 def test_a_life_writes_its_timeline_summary_and_page(tmp_path):
-    script, out = invented(8, campaigns=[campaign(title="<b>Cup</b>", start_day=1)]), tmp_path / "out"
+    script = invented(8, campaigns=[campaign(title="<b>Cup</b>", start_day=1)])
+    out = tmp_path / "out"
     live(script, out, Policy(), days=2, fast=True)
     first, second = map(json.loads, (out / "timeline.jsonl").read_text().splitlines())
     assert first == {"day": 0, "answers": [{}, {}], "campaigns": []}
@@ -46,7 +47,7 @@ def test_a_life_writes_its_timeline_summary_and_page(tmp_path):
 
 
 def test_the_phones_processes_load_no_torch():
-    code = "import sys, horoball_simulator.life.real.phones; sys.exit('torch' in sys.modules)"
+    code = "import sys, horoball_simulator.life.real_phones; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -55,29 +56,33 @@ def test_the_real_and_the_fast_path_agree(tmp_path):
     script = invented(80, joining_days=2, online=0.9, leaving=0.1, campaigns=[campaign(start_day=1)])
 
     def lived(*, fast):
-        (folder := tmp_path / str(fast)).mkdir()
+        folder = tmp_path / str(fast)
+        folder.mkdir()
         with living(
             script, folder, Policy(epsilon=50, least_cohort=20), days_ago=12, fast=fast, start_cohort=60
         ) as life:
             for _ in range(12):
                 life.live_day()
-            return life, [(one.terms.task, one.terms.opens_at, one.cohort) for one in life.rounds()]
+            return life, [
+                (round_.terms.task, round_.terms.opens_at, round_.cohort) for round_ in life.rounds()
+            ]
 
-    (real, real_rounds), (fast, fast_rounds) = lived(fast=False), lived(fast=True)
+    real, real_rounds = lived(fast=False)
+    fast, fast_rounds = lived(fast=True)
     assert real_rounds == fast_rounds
     assert real.epsilon_spent == pytest.approx(fast.epsilon_spent, rel=1e-3)
     assert real.traffic.most_bytes == pytest.approx(fast.traffic.most_bytes, rel=0.02)
-    for one, other in zip(readings(real), readings(fast), strict=True):
-        assert one.truth == other.truth
+    assert list(truths(real)) == list(truths(fast))
     for life in real, fast:
         last = life.days[-1]
+        assert last.billed_minor == last.campaigns[0].billed_minor
         for figure, truth in (last.everyone, last.answers[0], last.campaigns[0].reached):
             assert (
                 abs(figure.estimate - truth) <= figure.high - figure.low
             )  # Twice the margin, so as not to flake.
 
 
-def readings(life):
+def truths(life):
     for day in life.days:
-        yield from (day.phones, *day.answers)
-        yield from (reading for one in day.campaigns.values() for reading in (one.reached, one.accepted))
+        yield from (truth for _, truth in (day.phones, *day.answers))
+        yield from ((totals.reached.truth, totals.accepted.truth) for totals in day.campaigns.values())

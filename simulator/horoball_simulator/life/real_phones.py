@@ -1,4 +1,7 @@
-"""SDK phones on a simulated clock. Their processes import this, so it must import nothing of the coordinator."""
+"""The SDK phones of a simulated life, on a simulated clock.
+
+Their worker processes import this module, so it must import nothing of the coordinator.
+"""
 
 import time
 from collections import defaultdict
@@ -15,9 +18,7 @@ from horoball.wire.private_sum import terms_from_proto
 from horoball_sdk import Outcome, Profile
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.transport import Call
-from horoball_simulator.life.clock import SimulatedClock
-from horoball_simulator.life.traffic import DownloadMeter
-from horoball_simulator.life.visits import Visit, VisitResult
+from horoball_simulator.life.visits import DownloadMeter, SimulatedClock, Visit, VisitResult
 from horoball_simulator.phones.behaviour import SYNC_TRIES, sign_up
 from horoball_simulator.phones.fleet import PhoneHost, opened_phone
 from horoball_simulator.phones.turns import giving_way
@@ -25,22 +26,24 @@ from horoball_simulator.populations.population import Record
 
 RETRY_SECONDS = 1
 TIMEOUT_SECONDS = 600
-"""Real seconds for one call. On a busy machine, a phone that gave up would change what the servers see."""
+"""The real seconds that one call may take. On a busy machine, a phone that gave up would change what the servers see."""
 
 
 class LivingPhones(PhoneHost):
-    """The phones of one process."""
+    """The SDK phones of one worker process in a simulated life."""
 
     def __init__(self, config: AppConfig, folder: Path) -> None:
         super().__init__(config, folder)
         self._meters = defaultdict[int, DownloadMeter](DownloadMeter)
 
     def live(self, now: float, visits: Sequence[Visit], at_once: int) -> list[VisitResult]:
+        """Have these people open the app at the time `now`, `at_once` at a time."""
         with ThreadPoolExecutor(at_once) as threads:
             return list(threads.map(lambda visit: self._open_app(now, visit), visits))
 
     def _open_app(self, now: float, visit: Visit) -> VisitResult:
-        line, clock = _MeteredLine(self._config, self._transport), SimulatedClock(now)
+        line = _MeteredLine(self._config, self._transport)
+        clock = SimulatedClock(now)
         with opened_phone(self._folder, visit.person, self._config, line, self._downloads, clock) as profile:
             _record(profile, visit)
             _sync(profile, clock)
@@ -51,7 +54,7 @@ class LivingPhones(PhoneHost):
 
 
 class _MeteredLine(GrpcTransport):
-    """One sync's calls over a shared connection. Downloads are shared too, so they are counted apart."""
+    """A transport that counts the bytes of one sync over a shared connection. Downloads are counted apart."""
 
     def __init__(self, config: AppConfig, shared: GrpcTransport) -> None:
         super().__init__(config.coordinator)
@@ -88,10 +91,11 @@ def _record(profile: Profile, visit: Visit) -> None:
 
 
 def _sync(profile: Profile, clock: SimulatedClock) -> None:
-    """Sync, waiting out a few failures. The phone's own clock must move for it to stop backing off."""
+    """Sync a phone, waiting out a few failures. The phone's own clock must move for it to stop backing off."""
     noon = clock.time
     for _ in range(SYNC_TRIES):
-        if (result := profile.sync(timeout_seconds=TIMEOUT_SECONDS)).outcome is Outcome.SYNCED:
+        result = profile.sync(timeout_seconds=TIMEOUT_SECONDS)
+        if result.outcome is Outcome.SYNCED:
             clock.time = noon
             return
         with giving_way():

@@ -1,0 +1,156 @@
+"""The phones of the fast path, which keep their state in memory and leave every decision to the SDK's pure rules."""
+
+import itertools
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from horoball import limits
+from horoball.model.item_model import ItemModel
+from horoball.offers.selection import Threshold, Viewer
+from horoball.private_sum.policy import BudgetShare, Policy
+from horoball.private_sum.terms import Terms
+from horoball.schema import Person, Schema
+from horoball.tasks.registry import TASKS, Task
+from horoball.tasks.results import Event, EventKind, ResultsTask
+from horoball.v1.device_pb2 import CheckInResponse
+from horoball_sdk.budget import Charge, PrivacyBudget
+from horoball_sdk.contributions import Contribution, learning_contribution, results_contribution, rho_at_bound
+from horoball_sdk.offers import UNSEEN, CatalogItem, OfferHistory, rank_offers, take_offers, viewer_for
+from horoball_simulator.life.visits import DownloadMeter, Visit
+
+
+@dataclass(frozen=True)
+class OpenRound:
+    """A round that phones may join, with its task built from the public inputs."""
+
+    terms: Terms
+    task: Task[Any]
+    upload_bytes: int
+    """The size of the request in which a real phone would upload its report."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bulletin:
+    """What the coordinator tells every phone on one day, fetched and decoded once for all of them."""
+
+    now: float
+    check_in: CheckInResponse
+    contents: Mapping[bytes, bytes]
+    """The content of each of the day's downloads, by its digest."""
+    schema: Schema
+    model: ItemModel
+    catalog: Sequence[CatalogItem]
+    rounds: Sequence[OpenRound]
+
+
+class MemoryPhone:
+    """A phone with no file and no cryptography. Its owner is an adult who consents to everything and blocks nothing."""
+
+    def __init__(self, policy: Policy, attributes: Mapping[str, str]) -> None:
+        self.meter = DownloadMeter()
+        self._policy = policy
+        self._secret = secrets.token_bytes()
+        self._attributes = attributes
+        self._likes: list[str] = []
+        self._dislikes: list[str] = []
+        self._person: Person | None = None
+        self._charges: list[Charge] = []
+        self._joined: set[bytes] = set()
+        self._histories: dict[int, OfferHistory] = {}
+        """The history of each offer that has been shown. A person visits once a day, so none has views from today."""
+        self._arms: dict[int, int] = {}
+        self._memberships: dict[tuple[int, Threshold | None], bool] = {}
+        """Whether the person is in each audience, by campaign id and threshold, until they or the model change."""
+        self._model_digest = b""
+        self._event_ids = itertools.count(1)
+        self._pending: set[Event] = set()
+        self._sent: dict[bytes, Sequence[Event]] = {}
+        """The events that went to each round, by its terms' digest, to be sent again if the round is abandoned."""
+
+    def budget(self, now: float) -> PrivacyBudget:
+        return PrivacyBudget(self._policy, self._charges, now)
+
+    def record(self, visit: Visit) -> None:
+        """Store the likes and dislikes that a visit brings."""
+        if visit.likes or visit.dislikes:
+            self._likes += visit.likes
+            self._dislikes += visit.dislikes
+            self._person = None
+            self._memberships.clear()
+
+    def join(self, round_: OpenRound, bulletin: Bulletin) -> Contribution | None:
+        """Charge for a round and return the contribution, or None if the phone has joined it or cannot afford to."""
+        terms = round_.terms
+        if terms.digest in self._joined:
+            return None
+        budget = self.budget(bulletin.now)
+        if isinstance(round_.task, ResultsTask):
+            contribution = self._take_results(terms, round_.task, budget, bulletin.check_in.abandoned_rounds)
+        elif rho_at_bound(terms) <= budget.left(BudgetShare.LEARNING):
+            contribution = learning_contribution(terms, round_.task, self._person_in(bulletin.schema))
+        else:
+            return None
+        if contribution.rho:
+            self._charges.append(budget.next_charge(TASKS[terms.task].share, contribution.rho))
+        self._joined.add(terms.digest)
+        return contribution
+
+    def answer_offers(self, bulletin: Bulletin, wanted: frozenset[int]) -> tuple[int, ...]:
+        """Show every offer that the phone chooses, and accept the wanted ones. Return the shown campaigns' ids."""
+        viewer = viewer_for(bulletin.schema, bulletin.model, self._person_in(bulletin.schema), self._secret)
+        catalog = self._own_catalog(bulletin, viewer)
+        ranked = rank_offers(catalog, viewer, self._histories, self._secret, bulletin.now)
+        choice = take_offers(ranked, limits.MAX_CAMPAIGNS, self._arms, self._secret, bulletin.now)
+        self._arms |= {entry.campaign_id: entry.arm for entry in choice.entries}
+        shown = tuple(offer.listing.campaign_id for offer in choice.shown)
+        for campaign_id in shown:
+            history = self._histories.get(campaign_id, UNSEEN)
+            kinds = [history.view_event()]
+            history = replace(history, views=history.views + 1)
+            if campaign_id in wanted:
+                kinds += history.answer_events(EventKind.ACCEPTED)
+                history = replace(history, accepted=True)
+            self._histories[campaign_id] = history
+            self._pending.update(Event(next(self._event_ids), campaign_id, kind) for kind in kinds)
+        return shown
+
+    def _own_catalog(self, bulletin: Bulletin, viewer: Viewer) -> list[CatalogItem]:
+        """Return the catalog's items whose audiences the person is in.
+
+        Ranking would drop the others too. But scoring a person is costly, so each answer is kept from day to day.
+        """
+        if self._model_digest != bulletin.check_in.model_digest:
+            self._model_digest = bulletin.check_in.model_digest
+            self._memberships.clear()
+        own = []
+        for listing, audience in bulletin.catalog:
+            key = listing.campaign_id, listing.threshold
+            if key not in self._memberships:
+                self._memberships[key] = viewer.select(audience, listing.threshold) is not None
+            if self._memberships[key]:
+                own.append((listing, audience))
+        return own
+
+    def _person_in(self, schema: Schema) -> Person:
+        if self._person is None:
+            self._person = schema.person(self._likes, self._dislikes, self._attributes)
+        return self._person
+
+    def _take_results(
+        self, terms: Terms, task: ResultsTask, budget: PrivacyBudget, abandoned: Iterable[bytes]
+    ) -> Contribution:
+        """Return the phone's contribution to a round of results, and mark the events in it as sent."""
+        for digest in abandoned:
+            self._pending.update(self._sent.pop(digest, ()))
+        if (
+            not self._pending
+        ):  # Most phones have no events, and the SDK would take longer to reach the same zeros.
+            return Contribution(np.zeros(terms.length, np.int32))
+        contribution = results_contribution(terms, task, budget, self._pending)
+        self._sent[terms.digest] = contribution.events
+        self._pending.difference_update(contribution.events)
+        return contribution
