@@ -2,14 +2,15 @@
 
 import itertools
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from horoball import limits
 from horoball.model.item_model import ItemModel
+from horoball.offers.audience import ResolvedAudience
 from horoball.offers.selection import Threshold, Viewer
 from horoball.private_sum.policy import BudgetShare, Policy
 from horoball.private_sum.terms import Terms
@@ -21,6 +22,9 @@ from horoball_sdk.budget import Charge, PrivacyBudget
 from horoball_sdk.contributions import Contribution, learning_contribution, results_contribution, rho_at_bound
 from horoball_sdk.offers import UNSEEN, CatalogItem, OfferHistory, rank_offers, take_offers, viewer_for
 from horoball_simulator.life.visits import DownloadMeter, Visit
+
+_Scores = dict[tuple[str, Threshold | None], float | None]
+"""One person's score in each audience, by its words and its threshold, or None where they are not in it."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,25 @@ class Bulletin:
     rounds: Sequence[OpenRound]
 
 
+class _CachingViewer:
+    """A stand-in for a Viewer that answers from earlier days' scores, and builds the real one only for a new question.
+
+    Building a Viewer scores the whole taxonomy, which would take most of a run if every phone did it every day.
+    """
+
+    def __init__(self, scores: _Scores, build: Callable[[], Viewer]) -> None:
+        self._scores = scores
+        self._build = build
+        self._viewer: Viewer | None = None
+
+    def select(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> float | None:
+        key = audience.in_words, threshold
+        if key not in self._scores:
+            self._viewer = self._viewer or self._build()
+            self._scores[key] = self._viewer.select(audience, threshold)
+        return self._scores[key]
+
+
 class MemoryPhone:
     """A phone with no file and no cryptography. Its owner is an adult who consents to everything and blocks nothing."""
 
@@ -63,8 +86,8 @@ class MemoryPhone:
         self._histories: dict[int, OfferHistory] = {}
         """The history of each offer that has been shown. A person visits once a day, so none has views from today."""
         self._arms: dict[int, int] = {}
-        self._memberships: dict[tuple[int, Threshold | None], bool] = {}
-        """Whether the person is in each audience, by campaign id and threshold, until they or the model change."""
+        self._scores: _Scores = {}
+        """The person's scores, which are kept until their interests or the model change."""
         self._model_digest = b""
         self._event_ids = itertools.count(1)
         self._pending: set[Event] = set()
@@ -80,7 +103,7 @@ class MemoryPhone:
             self._likes += visit.likes
             self._dislikes += visit.dislikes
             self._person = None
-            self._memberships.clear()
+            self._scores.clear()
 
     def join(self, round_: OpenRound, bulletin: Bulletin) -> Contribution | None:
         """Charge for a round and return the contribution, or None if the phone has joined it or cannot afford to."""
@@ -101,9 +124,18 @@ class MemoryPhone:
 
     def answer_offers(self, bulletin: Bulletin, wanted: frozenset[int]) -> tuple[int, ...]:
         """Show every offer that the phone chooses, and accept the wanted ones. Return the shown campaigns' ids."""
-        viewer = viewer_for(bulletin.schema, bulletin.model, self._person_in(bulletin.schema), self._secret)
-        catalog = self._own_catalog(bulletin, viewer)
-        ranked = rank_offers(catalog, viewer, self._histories, self._secret, bulletin.now)
+        if self._model_digest != bulletin.check_in.model_digest:
+            self._model_digest = bulletin.check_in.model_digest
+            self._scores.clear()
+        viewer = _CachingViewer(
+            self._scores,
+            lambda: viewer_for(
+                bulletin.schema, bulletin.model, self._person_in(bulletin.schema), self._secret
+            ),
+        )
+        ranked = rank_offers(
+            bulletin.catalog, cast(Viewer, viewer), self._histories, self._secret, bulletin.now
+        )
         choice = take_offers(ranked, limits.MAX_CAMPAIGNS, self._arms, self._secret, bulletin.now)
         self._arms |= {entry.campaign_id: entry.arm for entry in choice.entries}
         shown = tuple(offer.listing.campaign_id for offer in choice.shown)
@@ -117,23 +149,6 @@ class MemoryPhone:
             self._histories[campaign_id] = history
             self._pending.update(Event(next(self._event_ids), campaign_id, kind) for kind in kinds)
         return shown
-
-    def _own_catalog(self, bulletin: Bulletin, viewer: Viewer) -> list[CatalogItem]:
-        """Return the catalog's items whose audiences the person is in.
-
-        Ranking would drop the others too. But scoring a person is costly, so each answer is kept from day to day.
-        """
-        if self._model_digest != bulletin.check_in.model_digest:
-            self._model_digest = bulletin.check_in.model_digest
-            self._memberships.clear()
-        own = []
-        for listing, audience in bulletin.catalog:
-            key = listing.campaign_id, listing.threshold
-            if key not in self._memberships:
-                self._memberships[key] = viewer.select(audience, listing.threshold) is not None
-            if self._memberships[key]:
-                own.append((listing, audience))
-        return own
 
     def _person_in(self, schema: Schema) -> Person:
         if self._person is None:

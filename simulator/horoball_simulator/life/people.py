@@ -13,7 +13,7 @@ from horoball_simulator.life.script import NEVER, Script
 from horoball_simulator.life.visits import Visit
 
 _ONLINE, _ACCEPTING = range(2)
-"""The seed's two streams of random draws, kept apart so that another campaign or a longer life changes no other draw."""
+"""The seed's two streams of draws, kept apart so that another campaign or a longer life changes no other draw."""
 
 
 class Behaviour:

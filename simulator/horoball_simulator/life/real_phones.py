@@ -26,7 +26,7 @@ from horoball_simulator.populations.population import Record
 
 RETRY_SECONDS = 1
 TIMEOUT_SECONDS = 600
-"""The real seconds that one call may take. On a busy machine, a phone that gave up would change what the servers see."""
+"""A call's timeout, in real seconds. On a busy machine, a phone that gave up would change what the servers see."""
 
 
 class LivingPhones(PhoneHost):
