@@ -150,7 +150,8 @@ class FastHosting:
             epsilon_spent = 0.0
             for round_ in bulletin.rounds:
                 if contribution := phone.join(round_, bulletin):
-                    upload = CheckedUpload(device, secrets.token_bytes(REPORT_ID_BYTES), contribution.vector)
+                    share = contribution.vector.astype(np.int64)
+                    upload = CheckedUpload(device, secrets.token_bytes(REPORT_ID_BYTES), share)
                     uploads[round_.terms.round_id].append(upload)
                     inputs.append(round_.terms.inputs_digest)
                     moved_bytes += round_.upload_bytes
