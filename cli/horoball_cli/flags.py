@@ -1,11 +1,9 @@
 """Showing a schema's sensitive flags, and asking the coordinator's sentence model which names it would flag."""
 
-import numpy as np
-
 from horoball.errors import HoroballError
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX, Flags, flag, revise_schema
-from horoball.schema.taxonomy import Taxonomy
+from horoball.schema.taxonomy import PATH_SEPARATOR
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.public import decode_schema, encode_schema
@@ -17,6 +15,10 @@ STATUS_SECONDS = 60
 """How long `status` waits for the sentence model. The coordinator goes on, so a later call gets the answer."""
 MOST_NAMED = 10
 """The most unflagged sensitive names that `status` lists."""
+BARE_CLEARANCES = (
+    "app.json clears flags by id alone, and what lies above them may have lost its flag. "
+    "Run `horoball schema update`, read its flags, and ship the new app.json."
+)
 WORD_LIST_ONLY = (
     "No sentence model read the names, so only the English word list flagged them. Read the flags."
 )
@@ -37,6 +39,8 @@ def flag_warnings(stub: OperatorServiceStub, pins: Flags) -> list[str]:
     """Return warnings about usable names that `schema update` would now flag, except those that `pins` clear."""
     old = current_schema(stub)
     warnings = []
+    if pins.clear - pins.cleared_as.keys():
+        warnings.append(BARE_CLEARANCES)
     suggested = Flags()
     try:
         suggested = Flags(add=frozenset(suggest_flags(stub, old, seconds=STATUS_SECONDS).flags))
@@ -63,19 +67,15 @@ def print_flags(schema: Schema) -> None:
         say("Nothing is flagged as sensitive. --flag adds a flag.")
 
 
-def print_opened(before: Taxonomy, corrections: Flags) -> None:
-    """Warn of the categories that become usable only because one below them is cleared.
-
-    `before` is the taxonomy as it was flagged before the corrections cleared anything.
-    """
-    cleared = np.array([before.index[name] for name in corrections.clear if name in before.index], np.int64)
-    opened = before.sensitive & ~before.below(cleared)
-    if paths := [before.path(ancestor) for ancestor in before.above(cleared) if opened[ancestor]]:
-        say(
-            f"\nThese can now be targeted and learned from too, since they lie above what you cleared: "
-            f"{'; '.join(paths)}. If that is not meant, --flag what you cleared, and move it to a harmless branch.",
-            "yellow",
-        )
+def print_clearances(pins: Flags) -> None:
+    """Print what each clearance in an app's flags holds for."""
+    rows = [
+        [name, (", " if name.startswith(ATTRIBUTE_PREFIX) else PATH_SEPARATOR).join(meaning)]
+        for name, meaning in sorted(pins.cleared_as.items())
+    ]
+    if rows:
+        say("\nCleared, while they keep these names or values. What lies above them is not cleared.")
+        table(["Id", "Cleared as"], rows)
 
 
 def newly_sensitive(old: Schema, new: Schema) -> list[str]:

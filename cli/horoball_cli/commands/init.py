@@ -12,9 +12,9 @@ from horoball.files import new_folder
 from horoball.model.item_model import DEFAULT_OBJECTIVE
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
-from horoball.schema.sensitive_flags import Flags, flag
+from horoball.schema.sensitive_flags import flag, pins_for
 from horoball_cli import options
-from horoball_cli.flags import READING, WORD_LIST_ONLY, print_flags, print_opened
+from horoball_cli.flags import READING, WORD_LIST_ONLY, print_clearances, print_flags
 from horoball_cli.render.terminal import progress, say
 from horoball_server.coordinator.provisioning import check_deployment, check_objective, create_deployment
 from horoball_server.helper.config import HelperCard
@@ -78,10 +78,9 @@ def init(
             schema, settings["name_vectors"] = _read_names(schema, sentence_model or DEFAULT_MODEL)
         with progress("Embedding the taxonomy", None):
             create_deployment(draft, schema, policy, objective=objective, **settings)
-    print_flags(flag(schema, corrections))
-    if corrections.clear:
-        before_clearing = flag(schema, Flags(add=corrections.add))
-        print_opened(before_clearing.taxonomy, corrections)
+    flagged = flag(schema, corrections)
+    print_flags(flagged)
+    print_clearances(pins_for(flagged, corrections))
     if flags_reviewed:
         say(WORD_LIST_ONLY, "yellow")
     say(

@@ -19,8 +19,8 @@ from horoball_cli.flags import (
     WORD_LIST_ONLY,
     current_schema,
     newly_sensitive,
+    print_clearances,
     print_flags,
-    print_opened,
     suggest_flags,
 )
 from horoball_cli.render.terminal import say, warn
@@ -61,7 +61,7 @@ def update(
         )
         done = stub.UpdateSchema(request)
     print_flags(schema)
-    print_opened(old.taxonomy, corrections)
+    print_clearances(pins)
     if names := newly_sensitive(old, schema):
         say(f"\nUsable until now: {'; '.join(names)}", "yellow")
     _print_change(done)

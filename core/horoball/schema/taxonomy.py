@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,11 @@ class Taxonomy:
     """The index of each category's parent, or NO_PARENT for a top category."""
     flagged: Bools
     """A mask of the categories that are flagged as sensitive themselves, not counting those under them."""
+    stated_parents: Ints | None = None
+    """The parents that the operator stated, if they differ from `parents`. Only paths follow them.
+
+    Nothing usable lies under a sensitive category, so a cleared one is lifted out of its branch, and keeps its path.
+    """
 
     def __post_init__(self) -> None:
         count = len(self.ids)
@@ -39,6 +44,7 @@ class Taxonomy:
         elif self.lineage.shape[1] > limits.MAX_DEPTH:
             problem = f"has a cycle, or more than {limits.MAX_DEPTH} levels"
         else:
+            _ = self.stated  # Building it checks the stated parents by the same rules.
             return
         raise InvalidError("BAD_TAXONOMY", f"The taxonomy {problem}.")
 
@@ -49,6 +55,16 @@ class Taxonomy:
     def index(self) -> dict[str, int]:
         """The index of each category, by its id."""
         return {category_id: index for index, category_id in enumerate(self.ids)}
+
+    @property
+    def stated(self) -> "Taxonomy":
+        """The tree as the operator stated it, before any cleared category was lifted. Read only its shape."""
+        return self if self.stated_parents is None else self._unlifted
+
+    @cached_property
+    def _unlifted(self) -> "Taxonomy":
+        assert self.stated_parents is not None
+        return replace(self, parents=self.stated_parents, stated_parents=None)
 
     @cached_property
     def lineage(self) -> Ints:
@@ -98,8 +114,12 @@ class Taxonomy:
 
     def path(self, category: int) -> str:
         """Return a category's full path of names, as in "Food > Coffee > Espresso"."""
-        from_top = self.lineage[category, ::-1]
-        return PATH_SEPARATOR.join(self.names[step] for step in from_top if step != NO_PARENT)
+        return PATH_SEPARATOR.join(self.path_names(category))
+
+    def path_names(self, category: int) -> tuple[str, ...]:
+        """Return the names in a category's path, from the top down to its own."""
+        from_top = self.stated.lineage[category, ::-1]
+        return tuple(self.names[step] for step in from_top if step != NO_PARENT)
 
     def find(self, text: str) -> list[int]:
         """Return the categories that `text` names: by id, else by full path, else by name.

@@ -26,13 +26,13 @@ def servers_in(folder: Path) -> list[ServerFolder[Any]]:
 
 
 def recover(folder: Path) -> None:
-    """Give each server in a folder new keys and no unreleased round. If either is running, neither is changed."""
+    """Give each server in a folder new keys, a new vault secret and no unreleased round. Neither may be running."""
     servers = servers_in(folder)
     with ExitStack() as stack:
         for server in servers:
             message = (
                 f"The {server.role} is running, so nothing was changed. `recover` abandons its unfinished rounds, "
-                "and is only for a folder that was put back from a copy. If this one was, stop every replica first."
+                "and is only for a folder that was put back from a copy, or has leaked. Stop every replica first."
             )
             refusal = RefusedError("SERVER_RUNNING", message)
             stack.enter_context(folder_lock.alone(server.path, refusal))

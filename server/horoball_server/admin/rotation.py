@@ -15,18 +15,25 @@ from horoball_server.coordinator.workflows import access
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.helper.config import CARD_FILE, HelperCard, HelperConfig
 from horoball_server.keys import certificates
+from horoball_server.runtime.database import sqlite_path
 from horoball_server.runtime.settings import CONFIG_FILE
 from horoball_server.server_folder import ServerFolder
 
 
-def rotate_key(server: ServerFolder[Any], *, retire: bool) -> None:
-    """Offer phones a new HPKE key. Retiring the old ones loses the reports that are sealed to them."""
+def rotate_key(server: ServerFolder[Any], *, retire: bool) -> bool:
+    """Offer phones a new HPKE key. Retiring the old ones loses the reports that are sealed to them.
+
+    On SQLite, retiring also replaces the vault's secret. On PostgreSQL that would lock out replicas on other hosts,
+    so it is left to `recover`. Returns whether the secret was replaced.
+    """
+    new_chain = retire and sqlite_path(server.config.database, server.path) is not None
     with server:
         server.recover()
-        with server.vault.changing() as (_, keyring):
+        with server.vault.changing(new_chain=new_chain) as (_, keyring):
             if retire:
                 keyring.hpke.clear()
             keyring.add_hpke_key(server.clock.now())
+    return new_chain
 
 
 def endpoint_of(server: ServerFolder[Any]) -> Endpoint:

@@ -6,6 +6,9 @@ and no earlier one. Replicas follow by hashing forward, and nobody can go back.
 
 The file also records how far the database has come. The keyring of a database that is put back to an earlier state no
 longer opens, so a helper cannot release a round a second time. Each replica knows only the states that it has seen.
+
+Whoever has copied the file can hash forward too. To cut them off, the vault starts a new chain from a new secret.
+Replicas cannot follow that, and need a copy of the new file.
 """
 
 import fcntl
@@ -14,7 +17,7 @@ import os
 import secrets
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -30,6 +33,8 @@ from horoball_server.runtime.database import Database
 LINK_FILE = "vault.secret"
 """The file in a server's folder that holds the present link of the vault's hash chain."""
 _LINK = struct.Struct(">Q32s")
+_CHAIN_EPOCHS = 2**32
+"""How many epochs belong to each chain. So an epoch tells its chain, and a new chain is later than any old link."""
 
 table = sa.Table(
     "vault",
@@ -58,6 +63,10 @@ class _Link(NamedTuple):
             secret = hmac.digest(secret, b"next", "sha256")
         return _Link(epoch, secret)
 
+    def is_superseded_at(self, epoch: int) -> bool:
+        """Return whether an epoch belongs to a later chain, which no hashing of this link reaches."""
+        return epoch // _CHAIN_EPOCHS > self.epoch // _CHAIN_EPOCHS
+
     @property
     def cipher(self) -> AESSIV:
         return AESSIV(hmac.digest(self.secret, b"keyring", "sha256"))
@@ -76,14 +85,19 @@ class Vault:
         return keyring
 
     @contextmanager
-    def changing(self) -> Iterator[tuple[sa.Connection, Keyring]]:
-        """Yield a transaction and the keyring, and store any change. A dropped key is destroyed when the block ends."""
+    def changing(self, *, new_chain: bool = False) -> Iterator[tuple[sa.Connection, Keyring]]:
+        """Yield a transaction and the keyring, and store any change. A dropped key is destroyed when the block ends.
+
+        With `new_chain`, no earlier copy of the vault's file opens the changed keyring.
+        """
         with self._database.writing() as connection:
             link, keyring = self._open(connection, _ROW.with_for_update())
             before = keyring.to_bytes()
             held = keyring.keys
             yield connection, keyring
-            if keyring.to_bytes() != before:
+            if new_chain:
+                link = self._start_chain(link.epoch)
+            if new_chain or keyring.to_bytes() != before:
                 link = self._store(connection, link, keyring)
         # The link is not read back from the database, which could have been put back since the commit.
         self._advance(link)
@@ -105,38 +119,56 @@ class Vault:
         """Keep other replicas from changing the keyring until this transaction ends."""
         connection.execute(_ROW.with_for_update())
 
-    def reset(self, connection: sa.Connection, now: float) -> None:
-        """Replace the keyring with one new HPKE key, so that nothing that was sealed or stored before can be opened."""
+    def reset(self, connection: sa.Connection, now: float, *, new_chain: bool = False) -> None:
+        """Replace the keyring with one new HPKE key, so that nothing that was sealed or stored before can be opened.
+
+        With `new_chain`, no earlier copy of the vault's file opens the new keyring. Without it, replicas can follow.
+        """
         epoch = connection.execute(_ROW.with_for_update()).one().epoch
-        with self._file() as file:
-            link = _read(file)
-            if link is None:
-                link = _Link(epoch, secrets.token_bytes(32))
-                _overwrite(file, link)
-                flush_folder(self._path.parent)
+        link = self._stored_link()
+        if new_chain or link is None or link.is_superseded_at(epoch):
+            link = self._start_chain(epoch)
         keyring = Keyring()
         keyring.add_hpke_key(now)
         self._store(connection, link.at(max(link.epoch, epoch)), keyring)
 
+    def _start_chain(self, epoch: int) -> _Link:
+        """Write the first link of a chain that is later than both the file and an epoch. Hold the row's lock.
+
+        The file is written before the commit. After a crash between the two, the database looks as if it had been
+        put back, and the server recovers by itself, under the new chain.
+        """
+        with self._file() as file:
+            stored = _read(file)
+            latest = max(epoch, stored.epoch if stored else 0)
+            link = _Link((latest // _CHAIN_EPOCHS + 1) * _CHAIN_EPOCHS, secrets.token_bytes(32))
+            _overwrite(file, link)
+        flush_folder(self._path.parent)
+        return link
+
+    def _stored_link(self) -> _Link | None:
+        with self._file() as file:
+            return _read(file)
+
     def _open(self, connection: sa.Connection, query: sa.Executable) -> tuple[_Link, Keyring]:
         """Return the link at the database's epoch, and the keyring that it decrypts."""
         # Read the file before the row. A file with a later epoch then means a rollback, and not a race.
-        with self._file() as file:
-            stored = _read(file)
+        link = self._stored_link()
         row = connection.execute(query).one()
-        link = stored or _Link(row.epoch, b"")
-        if row.keyring is None or row.epoch < link.epoch:
+        if row.keyring is None or (link and row.epoch < link.epoch):
             message = "The server's database has been put back to an earlier state."
             raise RolledBackError("ROLLED_BACK", message)
-        link = link.at(row.epoch)
-        try:
-            return link, Keyring.from_bytes(link.cipher.decrypt(row.keyring, None))
-        except InvalidTag:
-            message = (
-                f"{self._path} is missing, or is not this database's. Copy it from another replica or, if there "
-                "is none, run `horoball recover`."
-            )
-            raise RefusedError("VAULT_LOCKED", message) from None
+        if link and link.is_superseded_at(row.epoch) and self._stored_link() != link:
+            return self._open(connection, query)  # Another process started a chain between the two reads.
+        if link and not link.is_superseded_at(row.epoch):
+            link = link.at(row.epoch)
+            with suppress(InvalidTag):
+                return link, Keyring.from_bytes(link.cipher.decrypt(row.keyring, None))
+        message = (
+            f"{self._path} is missing, has been replaced, or is not this database's. Copy it from a replica that "
+            "works or, if there is none, run `horoball recover`."
+        )
+        raise RefusedError("VAULT_LOCKED", message)
 
     def _store(self, connection: sa.Connection, link: _Link, keyring: Keyring) -> _Link:
         """Store the keyring under the link that follows `link`, and return the new link."""

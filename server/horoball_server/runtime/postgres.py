@@ -61,6 +61,9 @@ def create_engine(url: sa.URL, **options: Any) -> sa.Engine:
     engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg", query=query),
         pool_pre_ping=True,
+        # A statement that follows a lock must see what the lock's last holder committed, whatever the server's
+        # default. psycopg states the level in each BEGIN, so it holds behind a pooler too.
+        isolation_level="READ COMMITTED",
         connect_args={"prepare_threshold": None},  # A prepared statement would outlast its transaction.
         **options,
     )
