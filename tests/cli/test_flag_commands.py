@@ -5,7 +5,7 @@ import json
 import pytest
 
 from horoball.deployment import Deployment
-from horoball.schema.sensitive_flags import enforced
+from horoball.schema.sensitive_flags import Flags, enforced
 from horoball_sdk.testing import schema_of
 from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.coordinator.workflows.folder import latest_knowledge
@@ -36,16 +36,21 @@ def test_init_pins_the_models_flags_and_keeps_the_vectors(horoball, tree, tmp_pa
     assert "kaffee" in NameVectors.load(deployment.coordinator, DEFAULT_MODEL).by_text
 
 
-def test_clearing_under_a_flag_names_what_it_frees_above(make_world, horoball, tmp_path):
+def test_clearing_under_a_flag_frees_nothing_above(make_world, horoball, tmp_path):
     paths = ["Religion > Candles", "Religion > Icons", "Kaffee"]
     tree = tmp_path / "paths.txt"
     tree.write_text("\n".join(paths))
     world = make_world(schema=schema_of(paths))
     init = "init", tmp_path / "live", "--taxonomy", tree, "--flags-reviewed"
-    update = "schema", "update", "-d", world.deployment.folder, "--dry-run"
+    update = "schema", "update", "-d", world.deployment.folder
     for command in init, update:
-        assert "above what you cleared: Religion." in horoball(*command, "--clear", "Candles")
-    assert "above what you cleared" not in horoball(*update, "--clear", "Religion", "--clear", "Kaffee")
+        assert "Cleared as" in horoball(*command, "--clear", "Candles")
+    for deployment in Deployment(tmp_path / "live"), world.deployment:
+        assert deployment.app().sensitive == Flags(
+            frozenset({"Religion", "Religion > Icons"}),
+            frozenset({"Religion > Candles"}),
+            {"Religion > Candles": ("Religion", "Candles")},
+        )
 
 
 def test_init_stops_without_the_model_until_the_flags_are_reviewed(horoball, tree, tmp_path, refused):

@@ -141,7 +141,7 @@ def pins_for(schema: Schema, flags: Flags) -> Flags:
 
     A clearance of something that the schema lacks keeps its earlier meaning, and is dropped if it had none.
     """
-    absent = flags.add - schema.taxonomy.index.keys()
+    absent = flags.add - flags.clear - schema.taxonomy.index.keys()
     meanings = {name: _meaning(schema, name) or flags.cleared_as.get(name, ()) for name in flags.clear}
     cleared_as = {name: meaning for name, meaning in meanings.items() if meaning}
     return Flags(sensitive_names(schema) | absent, frozenset(cleared_as), cleared_as)
@@ -166,7 +166,9 @@ def is_disguised(text: str, category: int, taxonomy: Taxonomy, pins: Flags) -> b
         return False
     if text in pins.add and text not in pins.clear:
         return True
-    if not is_listed(text):
+    is_lifted = taxonomy.sensitive[taxonomy.stated.above(np.array([category]))].any()
+    is_sensitive_path = is_lifted and fold(text) == fold(taxonomy.path(category))
+    if not (is_sensitive_path or is_listed(text)):
         return False
     for ancestor in taxonomy.above(np.array([category])):
         ancestor_id = taxonomy.ids[ancestor]
@@ -180,18 +182,19 @@ def is_disguised(text: str, category: int, taxonomy: Taxonomy, pins: Flags) -> b
 def revise_schema(old: Schema, pins: Flags, new: Schema, corrections: Flags) -> tuple[Schema, Flags]:
     """Carry the sensitive flags of an old schema over to a new one, and return it with the flags for apps to ship.
 
-    What was sensitive, at the coordinator or on phones, stays so until `corrections` clear it. A clearance lapses if
-    what it named has been flagged since, or has another name or a new value.
+    What was sensitive stays so until `corrections` clear it. A clearance lapses if what it named has been flagged
+    since, or has another name or a new value. Ancestors that a bare clearance may have freed are flagged again.
     """
-    published = sensitive_names(old)
-    old = enforced(old, replace(pins, add=frozenset()))
-    standing = pins_for(old, replace(pins, clear=pins.clear - published - sensitive_names(old)))
+    unchanged = {name for name in pins.cleared_as if _holds(old, name, pins)}
+    bare = pins.clear - pins.cleared_as.keys()  # They take the meaning that they have in the old schema.
+    standing = pins_for(old, replace(pins, clear=(bare | unchanged) - sensitive_names(old)))
+    ancestors = _freed_ancestors(old.taxonomy, flag(old, pins).taxonomy.sensitive, pins.clear, pins)
     held = {name for name in standing.clear - corrections.add if _holds(new, name, standing)}
     clear = corrections.clear | held
     taxonomy = new.taxonomy
     freed = set(compress(taxonomy.ids, taxonomy.below(taxonomy.indices_of(corrections.clear))))
     inherited = (pins.add | pins.clear) - clear - freed
-    schema = flag(new, Flags(flagged_names(old) | corrections.add, clear))
+    schema = flag(new, Flags(flagged_names(old) | ancestors | corrections.add, clear))
     # Only what has left its sensitive branch gets a flag of its own, so a branch can still be cleared whole.
     schema = flag(schema, Flags(inherited - sensitive_names(schema), clear))
     return schema, pins_for(schema, Flags(inherited, clear, standing.cleared_as))

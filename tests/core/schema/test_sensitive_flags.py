@@ -111,10 +111,10 @@ def test_clearing_frees_a_branch_except_what_is_flagged_in_itself():
     assert usable(cleared) == {"food", "hispanic", "burritos", "frozen", "salsa"}
 
 
-def test_clearing_under_a_flag_leaves_the_other_branches_sensitive():
+def test_clearing_under_a_flag_leaves_the_ancestor_and_its_other_branches_sensitive():
     cleared = flag(STORE, Flags(clear=frozenset({"burritos"})))
-    assert usable(cleared) == {"food", "hispanic", "burritos", "frozen"}
-    assert cleared.person(["burritos", "salsa"]).likes.tolist() == [2]
+    assert usable(cleared) == {"food", "burritos", "frozen"}
+    assert cleared.person(["hispanic", "burritos", "salsa"]).likes.tolist() == [2]
 
 
 NAMES = st.frozensets(st.sampled_from(STORE.taxonomy.ids), max_size=3)
@@ -126,6 +126,10 @@ def test_flagging_is_idempotent_and_what_is_cleared_is_usable(add, clear):
     once = flag(STORE, Flags(add, clear))
     assert flag(once, Flags(add, clear)) is once
     assert clear <= usable(once)
+    assert usable(once) - usable(flag(STORE, Flags(add))) <= set(
+        compress(STORE.taxonomy.ids, STORE.taxonomy.below(STORE.taxonomy.indices_of(clear)))
+    )
+    assert list(map(once.taxonomy.path, range(8))) == list(map(STORE.taxonomy.path, range(8)))
 
 
 def test_pinned_flags_outlast_a_coordinator_that_renames_and_unflags():

@@ -155,3 +155,50 @@ def test_a_damaged_file_locks_the_vault_until_recovery_is_forced(helper, refused
         helper.recover()
     helper.recover(force=True)
     assert keyring_in(helper.path, "helper").rounds == {}
+
+
+@pytest.mark.parametrize("step", ["retire", "recover"])
+def test_an_old_secret_opens_no_key_that_is_made_after_a_leak(helper, refused, step):
+    path = helper.path / vault.LINK_FILE
+    stolen = path.read_bytes()
+    if step == "retire":
+        assert rotate_key(HelperFolder(helper.path), retire=True)
+    else:
+        helper.recover(force=True)
+    helper.recover()
+    assert bool(keyring_in(helper.path, "helper").rounds) == (step == "retire")
+    secret = path.read_bytes()
+    for guess in stolen, secret[:8] + stolen[8:]:
+        path.write_bytes(guess)
+        with refused("VAULT_LOCKED"):
+            helper.recover()
+
+
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_crash_while_the_secret_is_replaced_needs_no_operator(helper, monkeypatch, is_written):
+    path = helper.path / vault.LINK_FILE
+    stolen = path.read_bytes()
+    before = keyring_in(helper.path, "helper")
+    overwrite = vault._overwrite
+
+    def crash(file, link):
+        if is_written:
+            overwrite(file, link)
+        raise SystemExit
+
+    with monkeypatch.context() as patch:
+        patch.setattr(vault, "_overwrite", crash)
+        with pytest.raises(SystemExit):
+            rotate_key(HelperFolder(helper.path), retire=True)
+    helper.recover()
+    assert keyring_in(helper.path, "helper").keys.isdisjoint(before.keys) == is_written
+    assert (path.read_bytes() != stolen) == is_written
+
+
+def test_a_reader_follows_a_secret_that_is_replaced_between_its_two_reads(helper, monkeypatch):
+    links = [helper.vault._stored_link()]
+    rotate_key(HelperFolder(helper.path), retire=True)
+    stored_link = helper.vault._stored_link
+    monkeypatch.setattr(helper.vault, "_stored_link", lambda: links.pop() if links else stored_link())
+    with helper.database.reading() as connection:
+        assert helper.vault.read(connection) == keyring_in(helper.path, "helper")

@@ -200,3 +200,20 @@ def test_postgres_commits_durably_even_where_its_default_does_not(new_postgres, 
     url = new_postgres() + "?options=-c%20synchronous_commit%3Doff"
     with closing(Database(url, tmp_path)) as database, database.writing() as connection:
         assert connection.exec_driver_sql("SHOW synchronous_commit").scalar() == "on"
+
+
+@pytest.mark.parametrize("default", ["repeatable read", "serializable"])
+def test_the_isolation_level_does_not_follow_the_servers_default(new_database, tmp_path, default):
+    url = new_database()
+    if url.startswith("sqlite"):
+        pytest.skip("SQLite has one isolation level.")
+    with closing(Database(url, tmp_path)) as database, database.writing() as connection:
+        name = connection.scalar(sa.text("SELECT current_database()"))
+        connection.exec_driver_sql(f"ALTER DATABASE {name} SET default_transaction_isolation = '{default}'")
+    levels = []
+    with closing(Database(url, tmp_path)) as database:
+        for transaction in database.writing, database.snapshot, database.writing, database.reading:
+            with transaction() as connection:
+                assert connection.scalar(sa.text("SHOW default_transaction_isolation")) == default
+                levels.append(connection.scalar(sa.text("SHOW transaction_isolation")))
+    assert levels == ["read committed", "repeatable read", "read committed", "read committed"]
