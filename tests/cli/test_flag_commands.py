@@ -6,6 +6,7 @@ import pytest
 
 from horoball.deployment import Deployment
 from horoball.schema.sensitive_flags import Flags, enforced
+from horoball_cli.flags import current_schema
 from horoball_sdk.testing import schema_of
 from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.coordinator.workflows.folder import latest_knowledge
@@ -105,3 +106,16 @@ def test_a_population_gets_the_models_flags_or_goes_on_without(monkeypatch):
     )
     monkeypatch.setattr(simulation, "DEFAULT_MODEL", MISSING)
     assert simulation.flagged_by_meaning(population) == (population, None)
+
+
+def test_a_live_deployment_learns_on_after_a_clearance_under_a_flag(learning, horoball):
+    world, phones = learning
+    horoball("schema", "update", "-d", world.deployment.folder, "--flags-reviewed", "--clear", "Diabetes")
+    world.settle()
+    taxonomy = current_schema(world.operator).taxonomy
+    cleared = taxonomy.index["Health > Diabetes"]
+    assert taxonomy.path(cleared) == "Health > Diabetes"
+    assert not taxonomy.sensitive[cleared]
+    assert taxonomy.sensitive[taxonomy.index["Health"]]
+    assert [phone.sync().reported for phone in phones] == [["training"]] * 2
+    world.settle()
