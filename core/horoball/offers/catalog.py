@@ -1,5 +1,6 @@
-"""The catalog's listings: campaigns as phones know them."""
+"""The catalog's listings and notices: campaigns as phones know them."""
 
+import math
 from dataclasses import dataclass
 from itertools import chain
 
@@ -10,7 +11,7 @@ from horoball.offers.creative import Creative
 from horoball.offers.experiment import Experiment
 from horoball.offers.selection import Threshold
 from horoball.schema import Schema
-from horoball.text import check_stored_text
+from horoball.text import check_stored_text, fold
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,22 @@ class Listing:
     experiment: Experiment | None = None
     reserve: float = 0.0
     """The part of its budget for results that a phone sets aside when it enters the campaign's experiment."""
+    bid: float = 0.0
+    """What one view of the offer is expected to earn, in minor units: its price times its rate of acceptance."""
+    owner: int = 0
+    """A number that all of one marketer's listings share, or zero if the coordinator gave none."""
 
     def __post_init__(self) -> None:
         check_stored_text(self.sponsor, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
         if not 0 <= self.reserve <= 1:
             raise InvalidError("BAD_EXPERIMENT", "reserve must be between 0 and 1.", field="reserve")
+        if not 0 <= self.bid < math.inf:
+            raise InvalidError("BAD_BID", "bid must be a number of at least 0.", field="bid")
+
+    @property
+    def owner_key(self) -> str:
+        """The text by which a phone tells one marketer's listings from another's: the owner, or else the sponsor."""
+        return f"owner {self.owner}" if self.owner else f"sponsor {fold(self.sponsor)}"
 
     def audience_in(self, schema: Schema) -> ResolvedAudience:
         """Resolve the listing's audience in a schema by category id alone, or raise InvalidError.
@@ -66,3 +78,14 @@ class Listing:
                 message = f"Category {category} is no longer in the taxonomy."
                 raise InvalidError("UNKNOWN_CATEGORY", message, field="audience")
         return resolve(self.audience, schema)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """The catalog's news of a campaign that it no longer lists, for the phones that still hold the offer."""
+
+    campaign_id: int
+    ends_at: int
+    """When the campaign's offer now ends. A notice can only bring an end forward."""
+    taken_down: bool = False
+    """Whether the operator took the campaign down, so that phones withdraw its offer at once."""

@@ -19,6 +19,12 @@ HOLDOUT = 0
 """The number of an experiment's holdout arm, which is shown nothing. The variants follow it, from 1."""
 HOLDOUT_NAME = "holdout"
 DEFAULT_WINDOW_SECONDS = 7 * DAY_SECONDS
+OWNER_RESERVE = 0.35
+"""The most of a phone's budget for results that one owner's experiments may hold, set aside or spent in the period.
+
+Experiments may hold 0.65 in all and the dearest costs 0.249, so another marketer's always fits, with 0.05 to spare for
+offer events.
+"""
 _LABEL = b"horoball v2 arm"
 
 

@@ -8,7 +8,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from horoball.errors import InvalidError
 from horoball.offers.audience import Audience
-from horoball.offers.catalog import FrequencyCap, Listing
+from horoball.offers.catalog import FrequencyCap, Listing, Notice
 from horoball.offers.creative import Creative
 from horoball.offers.experiment import DEFAULT_WINDOW_SECONDS, Experiment, Variant, even_percents
 from horoball.offers.goals import Goal
@@ -125,6 +125,8 @@ def listing_to_proto(listing: Listing) -> pb.Catalog.Listing:
         delivery_probability=listing.delivery_probability,
         experiment=experiment_to_proto(listing.experiment) if listing.experiment else None,
         reserve=listing.reserve,
+        bid=listing.bid,
+        owner=listing.owner,
     )
 
 
@@ -142,15 +144,21 @@ def listing_from_proto(message: pb.Catalog.Listing) -> Listing:
         delivery_probability=message.delivery_probability,
         experiment=experiment,
         reserve=message.reserve,
+        bid=message.bid,
+        owner=message.owner,
     )
 
 
-def encode_catalog(listings: Iterable[Listing]) -> bytes:
-    """Serialise listings as a catalog. Equal catalogs get equal bytes, so that phones do not download one twice."""
+def encode_catalog(listings: Iterable[Listing], notices: Iterable[Notice] = ()) -> bytes:
+    """Serialise a catalog. Equal catalogs get equal bytes, so that phones do not download one twice."""
     catalog = pb.Catalog()
     for listing in listings:
         section = catalog.experiments if listing.experiment else catalog.listings
         section.append(listing_to_proto(listing))
+    for notice in notices:
+        catalog.notices.add(
+            campaign_id=notice.campaign_id, end_time=timestamp(notice.ends_at), taken_down=notice.taken_down
+        )
     return catalog.SerializeToString(deterministic=True)
 
 
@@ -158,3 +166,17 @@ def decode_catalog(content: bytes) -> tuple[Listing, ...]:
     """Parse a downloaded catalog into its listings, or raise InvalidError if any is invalid."""
     catalog = parse(pb.Catalog, content)
     return tuple(map(listing_from_proto, [*catalog.listings, *catalog.experiments]))
+
+
+def decode_notices(content: bytes) -> tuple[Notice, ...]:
+    """Parse a downloaded catalog into its notices, or raise InvalidError if it is no catalog."""
+    notices = parse(pb.Catalog, content).notices
+    return tuple(Notice(notice.campaign_id, notice.end_time.seconds, notice.taken_down) for notice in notices)
+
+
+def decode_end_dates(content: bytes) -> dict[int, int]:
+    """Parse a downloaded catalog into the end date of each listing, by campaign id, without checking the listings."""
+    catalog = parse(pb.Catalog, content)
+    return {
+        listing.campaign_id: listing.end_time.seconds for listing in [*catalog.listings, *catalog.experiments]
+    }
