@@ -7,10 +7,11 @@ from collections.abc import Iterable, Sequence
 
 from horoball import limits
 from horoball.errors import InvalidError
+from horoball.offers.experiment import OWNER_RESERVE
 from horoball.offers.goals import Action, check_event_name, is_sensitive_event
 from horoball.tasks.outcomes import ArmOutcome, outcome_values
 from horoball.tasks.registry import Purpose
-from horoball.tasks.results import EventKind
+from horoball.tasks.results import EventKind, ResultsTask
 from horoball_sdk.offers import ExperimentEntry
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.history import ACTION_KEPT_SECONDS
@@ -24,12 +25,24 @@ MOST_OUTCOMES = 16
 def enter(phone: Phone, entry: ExperimentEntry) -> None:
     """Store an entry in an experiment, and settle whether its outcome will be counted.
 
-    That is settled now, when the arm can have had no effect: it needs consent to measurement, and budget to reserve.
+    That is settled now, when the arm can have had no effect: it needs consent to measurement, and budget to reserve,
+    both on the phone and within its owner's part.
     """
     store = phone.store
-    reserves = [held.reserve for held in store.entries.pending(phone.time().earliest)]
-    is_affordable = phone.budget().can_reserve([*reserves, entry.reserve])
-    store.entries.add(entry, pending=is_affordable and store.consents.given(Purpose.MEASUREMENT))
+    now = phone.time().earliest
+    waiting = store.entries.pending(now)
+    is_affordable = phone.budget().can_reserve(held.reserve for held in [*waiting, entry])
+    set_aside = sum(held.reserve for held in waiting if held.owner == entry.owner)
+    spent = store.entries.spent_by(entry.owner, since=now - phone.config.policy.period_seconds)
+    has_room = is_affordable and set_aside + spent + entry.reserve <= OWNER_RESERVE
+    store.entries.add(entry, pending=has_room and store.consents.given(Purpose.MEASUREMENT))
+
+
+def mark_sent(phone: Phone, task: ResultsTask, outcomes: Iterable[ArmOutcome], terms_digest: bytes) -> None:
+    """Note that outcomes went to a round, and what each cost, which counts against its owner's part for a period."""
+    for outcome in outcomes:
+        phone.store.entries.mark_sent([outcome.campaign_id], terms_digest)
+        phone.store.entries.add_cost(outcome.campaign_id, task.outcome_cost(outcome), phone.time().latest)
 
 
 def record_purchase(

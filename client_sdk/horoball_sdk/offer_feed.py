@@ -6,21 +6,23 @@ This module reads and writes the phone's file around the pure rules of `horoball
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from urllib.parse import urlsplit
 
 from horoball import limits
 from horoball.errors import RefusedError
 from horoball.offers.audience import ResolvedAudience
 from horoball.offers.catalog import Listing
+from horoball.offers.disclosure import click_notice
+from horoball.offers.subject import Subject
 from horoball.schema import Person
 from horoball.tasks.registry import Purpose
 from horoball.tasks.results import EventKind
-from horoball_sdk import experiments
+from horoball_sdk import experiments, vetting, wallet
 from horoball_sdk.offers import (
     UNSEEN,
     CatalogItem,
     ExperimentEntry,
     OfferHistory,
+    matching,
     rank_offers,
     take_offers,
     unblocked,
@@ -72,6 +74,7 @@ class Offer:
     accepted: bool
     ends_at: int
     _listing: Listing = field(repr=False, compare=False)
+    _audience: ResolvedAudience | None = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,8 @@ class Acceptance:
     """The link and coupon of an offer that the person has accepted.
 
     Attributes:
-        notice: What the sponsor would learn. The app must show it before the link is opened or the code is used.
+        notice: What the sponsor would learn, with each condition of the offer's audience. The app must show it before
+            the link is opened or the code is used.
         link: The sponsor's web address, or empty if the offer has none.
         coupon_code: The code to redeem, or empty if the offer has none.
     """
@@ -139,17 +143,24 @@ def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None
         schema = phone.required_schema()
         model = None if store.state.refused_model else phone.model()
         blocked = phone.blocked()
-        person = phone.interests().person(avoiding=blocked.topics)
+        person = phone.interests().person()
+        person_with_blocks = phone.interests().person(avoiding=blocked.topics) if blocked.topics else person
         histories = store.events.histories(phone.clock.today())
         arms = store.entries.arms()
         secret = store.state.lot_secret
         now = phone.time().best
     viewer = viewer_for(schema, model, person, secret)
     allowed = unblocked(catalog, blocked, schema.taxonomy)
+    viewer_with_blocks = viewer
+    if (
+        blocked.topics
+    ):  # An offer must suit the person both with and without their blocks, so a block only removes.
+        viewer_with_blocks = viewer_for(schema, model, person_with_blocks, secret)
+        allowed = matching(allowed, viewer_with_blocks)
     ranked = rank_offers(allowed, viewer, histories, secret, now, seen=seen)
     choice = take_offers(ranked, limit, arms, secret, now)
     try:
-        if choice.entries and not _enter(phone, choice.entries, secret):
+        if choice.entries and not _enter(phone, choice.entries, catalog, secret):
             return []
     except BusyError:  # No entry can be stored now, so new experiments wait, in every arm alike.
         ranked = [
@@ -159,8 +170,9 @@ def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None
     return [
         _offer(
             listing,
-            viewer.reasons(audience, listing.threshold),
-            _topics(audience, person),
+            audience,
+            viewer_with_blocks.reasons(audience, listing.threshold),
+            _topics(audience, person_with_blocks),
             accepted=histories.get(listing.campaign_id, UNSEEN).accepted,
         )
         for _, listing, audience in choice.shown
@@ -183,24 +195,44 @@ def _usable_catalog(phone: Phone, only: int | None) -> list[CatalogItem]:
     if obstacle(phone):
         return []
     has_model = not phone.store.state.refused_model
+    taken_down = wallet.taken_down(phone)
     return [
         (listing, audience)
         for listing, audience in phone.catalog()
-        if only in (None, listing.campaign_id) and (has_model or listing.threshold is None)
+        if only in (None, listing.campaign_id)
+        and listing.campaign_id not in taken_down
+        and (has_model or listing.threshold is None)
     ]
 
 
-def _enter(phone: Phone, entries: Iterable[ExperimentEntry], secret: bytes) -> bool:
+def _enter(
+    phone: Phone, entries: Iterable[ExperimentEntry], catalog: Iterable[CatalogItem], secret: bytes
+) -> bool:
     """Store new entries in experiments. Return False if the person has withdrawn or erased since they were drawn."""
+    items = {listing.campaign_id: (listing, audience) for listing, audience in catalog}
     with phone.store.database.waiting_at_most(SCREEN_WAIT_SECONDS), phone.store.transaction():
         if obstacle(phone) or phone.store.state.lot_secret != secret:
             return False
         for entry in entries:
             experiments.enter(phone, entry)
+            vetting.note_subject(phone, entry.campaign_id, _subject(*items[entry.campaign_id]))
     return True
 
 
-def _offer(listing: Listing, reasons: tuple[str, ...], topics: tuple[Topic, ...], *, accepted: bool) -> Offer:
+def _subject(listing: Listing, audience: ResolvedAudience | None) -> Subject:
+    """Return an offer's subject. One from the wallet has no audience, and its subject was stored at its acceptance."""
+    goals = listing.experiment.goals if listing.experiment else ()
+    return Subject.of(audience.by_id(), goals) if audience else Subject()
+
+
+def _offer(
+    listing: Listing,
+    audience: ResolvedAudience | None,
+    reasons: tuple[str, ...],
+    topics: tuple[Topic, ...],
+    *,
+    accepted: bool,
+) -> Offer:
     return Offer(
         id=listing.campaign_id,
         sponsor=listing.sponsor,
@@ -211,6 +243,7 @@ def _offer(listing: Listing, reasons: tuple[str, ...], topics: tuple[Topic, ...]
         accepted=accepted,
         ends_at=listing.ends_at,
         _listing=listing,
+        _audience=audience,
     )
 
 
@@ -226,47 +259,23 @@ def _topics(audience: ResolvedAudience, person: Person) -> tuple[Topic, ...]:
 
 
 def wallet_offers(phone: Phone) -> list[Offer]:
-    """Return the accepted offers that have not ended, whatever has become of the catalog or the person's interests."""
+    """Return the accepted offers that are still valid, whatever has become of the catalog or the person's interests."""
     with phone.store.reading():
         if obstacle(phone) in (Obstacle.NO_CONSENT, Obstacle.NOT_ADULT):
             return []
-        listings = _accepted_listings(phone)
-        now = phone.time().earliest
-    return [
-        _offer(listing, ("You accepted this offer.",), (), accepted=True)
-        for listing in listings
-        if now < listing.ends_at
-    ]
-
-
-def renew_wallet(phone: Phone, now: float) -> None:
-    """Store the catalog's end dates in the wallet, and delete the accepted offers that have ended."""
-    for listing in _accepted_listings(phone):
-        if now < listing.ends_at:
-            phone.store.wallet.put(listing)
-        else:
-            phone.store.wallet.remove(listing.campaign_id)
-
-
-def _accepted_listings(phone: Phone) -> list[Listing]:
-    """Return the wallet's listings, soonest ending first, each with the latest end date that the phone has heard.
-
-    The catalog is decoded even for an empty wallet, so that a sync's timing does not show whether the wallet is empty.
-    """
-    kept = phone.store.wallet.all()
-    for listing, _ in phone.catalog():
-        if listing.campaign_id in kept:
-            kept[listing.campaign_id] = replace(kept[listing.campaign_id], ends_at=listing.ends_at)
-    return sorted(kept.values(), key=lambda listing: (listing.ends_at, listing.campaign_id))
+        listings = wallet.accepted_listings(phone, phone.time().earliest)
+    return [_offer(listing, None, ("You accepted this offer.",), (), accepted=True) for listing in listings]
 
 
 # The person's responses. The caller provides the transaction.
 
 
 def record_view(phone: Phone, offer: Offer) -> bool:
-    """Record that an offer was shown. Return False, and record nothing, if it has reached its frequency cap."""
+    """Record that an offer was shown. Return False, and record nothing, if it is at its cap or was taken down."""
     history = _history(phone, offer)
-    is_allowed = history.allows_view(offer._listing.frequency_cap)
+    is_allowed = history.allows_view(offer._listing.frequency_cap) and offer.id not in wallet.taken_down(
+        phone
+    )
     if is_allowed:
         _record(phone, offer, [history.view_event()])
     return is_allowed
@@ -274,18 +283,19 @@ def record_view(phone: Phone, offer: Offer) -> bool:
 
 def accept(phone: Phone, offer: Offer) -> Acceptance:
     """Record that an offer was accepted, keep it in the wallet, and return the link and code that it first had."""
-    if phone.time().earliest >= offer.ends_at:
+    history = _history(phone, offer)
+    if offer.id in wallet.taken_down(phone):
+        raise RefusedError(
+            "OFFER_TAKEN_DOWN", "The operator has taken this offer down. Do not use its link or code."
+        )
+    kept = phone.store.wallet.all().get(offer.id)
+    listing = wallet.up_to_date(phone, kept or offer._listing)
+    if phone.time().earliest >= listing.ends_at:
         raise RefusedError("OFFER_ENDED", "The offer has ended.")
-    _record(phone, offer, _history(phone, offer).answer_events(EventKind.ACCEPTED))
-    kept = phone.store.wallet.all().get(offer.id, offer._listing)
-    phone.store.wallet.put(kept)
-    creative = kept.creative
-    site = f" at {urlsplit(creative.link).hostname}" if creative.link else ""
-    notice = (
-        f"Nobody has been told that you accepted. If you open the link or use the code, {offer.sponsor}{site} "
-        "will learn that you matched this offer, and so something about your interests."
-    )
-    return Acceptance(notice, creative.link, creative.coupon_code)
+    notice = click_notice(listing, phone.required_schema().taxonomy)
+    _record(phone, offer, history.answer_events(EventKind.ACCEPTED))
+    phone.store.wallet.put(listing)
+    return Acceptance(notice, listing.creative.link, listing.creative.coupon_code)
 
 
 def dismiss(phone: Phone, offer: Offer) -> None:
@@ -306,3 +316,4 @@ def _record(phone: Phone, offer: Offer, kinds: Iterable[EventKind]) -> None:
     pending = phone.store.consents.given(Purpose.MEASUREMENT)
     for kind in kinds:
         phone.store.events.add(offer.id, kind, at=phone.time().best, day=phone.clock.today(), pending=pending)
+    vetting.note_subject(phone, offer.id, _subject(offer._listing, offer._audience))

@@ -5,33 +5,40 @@ the phone into their experiments' arms.
 """
 
 import hashlib
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from horoball.confusables import look_alike
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import ResolvedAudience
 from horoball.offers.catalog import FrequencyCap, Listing
 from horoball.offers.experiment import HOLDOUT, draw_arm
+from horoball.offers.fit import Fit
 from horoball.offers.goals import Goal
 from horoball.offers.selection import Viewer
 from horoball.schema import Person, Schema
 from horoball.schema.taxonomy import Taxonomy
 from horoball.tasks.outcomes import LEAST_RESERVE
 from horoball.tasks.results import EventKind
-from horoball.text import fold
 
 CatalogItem = tuple[Listing, ResolvedAudience]
 """A campaign's listing, beside its audience as resolved in the phone's own schema."""
+TIE_MARGIN = 0.009
+"""The greatest part of an offer's value that the draw between equals adds.
+
+Bids have two digits, so the least step between two is 1%, and on one audience the higher always wins.
+"""
 
 
 class Blocked(NamedTuple):
     """The sponsors and topics whose offers the person has blocked.
 
     Attributes:
-        sponsors: The sponsors' names, folded to the form in which names are compared.
+        sponsors: The sponsors' names, in small letters. Each also blocks every name that looks like it.
         topics: The ids of the categories. Each also blocks everything below it.
     """
 
@@ -50,6 +57,7 @@ class ExperimentEntry:
         closes_at: When the person's window closes. What they do from `entered_at` until then counts toward the goals.
         goals: The purchases and events that the experiment measures.
         reserve: The part of the privacy budget's results share that is set aside to report the outcome.
+        owner: The text by which the phone tells one marketer's experiments from another's.
     """
 
     campaign_id: int
@@ -58,6 +66,7 @@ class ExperimentEntry:
     closes_at: float
     goals: tuple[Goal, ...]
     reserve: float
+    owner: str = ""
 
 
 @dataclass(frozen=True)
@@ -92,9 +101,9 @@ UNSEEN = OfferHistory()
 
 
 class RankedOffer(NamedTuple):
-    """A listing whose audience the person is in, with the score by which it is ranked."""
+    """A listing whose audience the person is in, with its value: the bid times the person's fit."""
 
-    score: float
+    value: float
     listing: Listing
     audience: ResolvedAudience
 
@@ -108,18 +117,25 @@ class OfferChoice(NamedTuple):
 
 def viewer_for(schema: Schema, model: ItemModel | None, person: Person, secret: bytes) -> Viewer:
     """Return the Viewer that scores audiences for a person, with its ties broken by a draw from the phone's secret."""
-    return Viewer(schema, model, person, draw=_draw(secret, "ties"))
+    popularity = model.matrix.popularity[: len(schema.taxonomy)] if model else None
+    return Viewer(schema, model, person, draw=_draw(secret, "ties"), popularity=popularity)
 
 
 def unblocked(catalog: Iterable[CatalogItem], blocked: Blocked, taxonomy: Taxonomy) -> Iterator[CatalogItem]:
     """Yield the catalog's items that have no blocked sponsor, and name no category at or below a blocked topic."""
     topics = [taxonomy.index[topic] for topic in blocked.topics if topic in taxonomy.index]
     avoided = frozenset(np.flatnonzero(taxonomy.below(np.array(topics, np.int64))).tolist())
-    sponsors = frozenset(blocked.sponsors)
     for listing, audience in catalog:
-        if sponsors and fold(listing.sponsor) in sponsors:
+        if any(look_alike(listing.sponsor, sponsor) for sponsor in blocked.sponsors):
             continue
         if not avoided or all(avoided.isdisjoint(group.members) for group in audience.groups):
+            yield listing, audience
+
+
+def matching(catalog: Iterable[CatalogItem], viewer: Viewer) -> Iterator[CatalogItem]:
+    """Yield the catalog's items whose audiences the viewer is in."""
+    for listing, audience in catalog:
+        if viewer.select(audience, listing.threshold) is not None:
             yield listing, audience
 
 
@@ -137,15 +153,20 @@ def rank_offers(
     They are the offers that may be shown now or, if `seen`, those that have been shown before. `histories` is by
     campaign id, and `secret` is the key of the phone's draws.
     """
-    ranked = []
+    wanted = set()
+    contenders = []
     for listing, audience in catalog:
-        history = histories.get(listing.campaign_id, UNSEEN)
-        if history.dismissed or not listing.starts_at <= now < listing.ends_at:
+        if not listing.starts_at <= now < listing.ends_at:
             continue
-        is_wanted = history.views > 0 if seen else _may_show(listing, history, secret)
-        if is_wanted and (score := viewer.select(audience, listing.threshold)) is not None:
-            ranked.append(RankedOffer(score, listing, audience))
-    return sorted(ranked, key=lambda offer: -offer.score)
+        history = histories.get(listing.campaign_id, UNSEEN)
+        is_candidate = history.views > 0 if seen else _is_delivered(listing, secret)
+        if is_candidate and not history.dismissed and (seen or history.allows_view(listing.frequency_cap)):
+            wanted.add(listing.campaign_id)
+        # The holdout can neither use up nor dismiss an offer, so an experiment keeps its turn in the other arms too.
+        if listing.campaign_id in wanted or (is_candidate and listing.experiment):
+            contenders.append((listing, audience))
+    ordered = _in_turns(matching(contenders, viewer), viewer.fit, secret)
+    return [offer for offer in ordered if offer.listing.campaign_id in wanted]
 
 
 def take_offers(
@@ -153,8 +174,9 @@ def take_offers(
 ) -> OfferChoice:
     """Take up to `limit` of the ranked offers, and draw the phone's arm in each new experiment among them.
 
-    An offer that is held out gives its place to the next. So whether a phone enters an experiment depends only on the
-    offers that rank higher, and never on its arm. `arms` has the arms of the experiments already entered.
+    Whether a phone enters an experiment depends only on the offers that rank higher, and never on its arm. An offer
+    that is held out has used its owner's turn, but leaves no gap: holdouts cost nothing, so gaps would let a marketer
+    empty every list. `arms` has the arms of the experiments already entered.
     """
     choice = OfferChoice([], [])
     for offer in ranked:
@@ -170,7 +192,9 @@ def take_offers(
             arm = draw_arm(secret, listing.campaign_id, experiment.percents)
             closes_at = now + experiment.window_seconds
             reserve = max(listing.reserve, LEAST_RESERVE)
-            entry = ExperimentEntry(listing.campaign_id, arm, now, closes_at, experiment.goals, reserve)
+            entry = ExperimentEntry(
+                listing.campaign_id, arm, now, closes_at, experiment.goals, reserve, listing.owner_key
+            )
             choice.entries.append(entry)
         if HOLDOUT < arm <= len(experiment.variants):
             variant = replace(listing, creative=experiment.variants[arm - 1].creative)
@@ -178,15 +202,42 @@ def take_offers(
     return choice
 
 
-def _may_show(listing: Listing, history: OfferHistory, secret: bytes) -> bool:
-    """Return whether a listing's frequency cap and delivery probability let this phone show it now.
+def _in_turns(items: Iterable[CatalogItem], fit: Fit, secret: bytes) -> list[RankedOffer]:
+    """Order offers by value, with every owner's best before any owner's second, and so on.
+
+    The draw among one owner's offers is apart from the draw between owners, so that copies buy no further chances.
+    """
+    fits = {}
+    offers = []
+    for listing, audience in items:
+        fits[listing.campaign_id] = fit.of(audience)
+        offers.append(RankedOffer(listing.bid * fits[listing.campaign_id], listing, audience))
+
+    def best_first(rivals: list[RankedOffer], draw_name: str) -> list[RankedOffer]:
+        def merit(offer: RankedOffer) -> tuple[float, float]:
+            campaign_id = offer.listing.campaign_id
+            luck = 1 + TIE_MARGIN * _draw(secret, f"{draw_name} {campaign_id}")
+            return offer.value * luck, fits[
+                campaign_id
+            ] * luck  # Fit alone orders the offers that have no bid.
+
+        return sorted(rivals, key=merit, reverse=True)
+
+    turns_taken = Counter[str]()
+    turns = defaultdict[int, list[RankedOffer]](list)
+    for offer in best_first(offers, "within an owner"):
+        owner = offer.listing.owner_key
+        turns[turns_taken[owner]].append(offer)
+        turns_taken[owner] += 1
+    return [offer for turn in turns.values() for offer in best_first(turn, "between owners")]
+
+
+def _is_delivered(listing: Listing, secret: bytes) -> bool:
+    """Return whether a listing's delivery probability lets this phone show it.
 
     A phone's draw for a campaign is fixed, so a rising probability adds people and a steady one adds none.
     """
-    return (
-        history.allows_view(listing.frequency_cap)
-        and _draw(secret, listing.campaign_id) < listing.delivery_probability
-    )
+    return _draw(secret, listing.campaign_id) < listing.delivery_probability
 
 
 def _draw(secret: bytes, name: object) -> float:

@@ -1,4 +1,7 @@
-"""The tables of what the person has done: offer events, accepted offers, experiments entered, and purchases."""
+"""The tables of what the person has done: offer events, accepted offers, experiments entered, and purchases.
+
+Beside them are what the phone must remember of the campaigns: their subjects, and which were taken down.
+"""
 
 import json
 from collections.abc import Iterable
@@ -10,6 +13,7 @@ from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.offers.catalog import Listing
 from horoball.offers.goals import Action, Goal
+from horoball.offers.subject import Subject
 from horoball.tasks.results import Event, EventKind
 from horoball.wire.catalog import decode_catalog, encode_catalog
 from horoball_sdk.offers import ExperimentEntry, OfferHistory
@@ -21,6 +25,8 @@ ENTRY_KEPT_SECONDS = (limits.MAX_CAMPAIGN_DAYS + 90) * DAY_SECONDS + OUTCOME_WAI
 """How long a phone keeps its entry in an experiment: the longest campaign, window and wait for a round together."""
 ACTION_KEPT_SECONDS = 180 * DAY_SECONDS
 """How long a phone keeps a purchase or a named event: more than the longest window and wait for a round together."""
+MOST_TAKEDOWNS = 10_000
+"""How many takedowns a phone remembers, so that no coordinator can fill its storage with them."""
 
 
 class CountedOnce(PhoneTable):
@@ -28,6 +34,8 @@ class CountedOnce(PhoneTable):
 
     table: ClassVar[str]
     """The name of the SQL table, which must have the columns `id`, `pending` and `sent_to`."""
+    campaign_column: ClassVar[str]
+    """The name of the table's column that holds a row's campaign id."""
 
     def mark_sent(self, ids: Iterable[int], terms_digest: bytes) -> None:
         statement = f"UPDATE {self.table} SET pending = 0, sent_to = ? WHERE id = ?"
@@ -47,11 +55,18 @@ class CountedOnce(PhoneTable):
         """Make sure that no row so far is sent to a round, for the first time or again."""
         self._database.run(f"UPDATE {self.table} SET pending = 0, sent_to = NULL")
 
+    def stop_reporting_campaigns(self, campaign_ids: Iterable[int]) -> None:
+        """Make sure that no row so far of these campaigns is sent to a round, for the first time or again."""
+        statement = f"""UPDATE {self.table} SET pending = 0, sent_to = NULL WHERE (pending OR sent_to NOT NULL)
+                        AND {self.campaign_column} IN (SELECT value FROM json_each(?))"""
+        self._database.run(statement, json.dumps(list(campaign_ids)))
+
 
 class Events(CountedOnce):
     """The table of offer events: each view, acceptance and dismissal, and whether it has yet to be counted."""
 
     table = "events"
+    campaign_column = "campaign_id"
 
     def add(self, campaign_id: int, kind: EventKind, *, at: float, day: date, pending: bool) -> None:
         statement = "INSERT INTO events (campaign_id, kind, at, day, pending) VALUES (?, ?, ?, ?, ?)"
@@ -112,18 +127,72 @@ class Wallet(PhoneTable):
         self._database.run("DELETE FROM wallet WHERE campaign_id = ?", campaign_id)
 
 
+class Takedowns(PhoneTable):
+    """The table of the campaigns that were taken down. It is the same on every phone that synced at the same times."""
+
+    def add(self, campaign_ids: Iterable[int]) -> None:
+        """Store takedowns, and forget the oldest if there are too many."""
+        statement = "INSERT OR IGNORE INTO takedowns (campaign_id) VALUES (?)"
+        self._database.run_many(statement, [(campaign_id,) for campaign_id in campaign_ids])
+        self._database.run(
+            "DELETE FROM takedowns WHERE id <= (SELECT max(id) FROM takedowns) - ?", MOST_TAKEDOWNS
+        )
+
+    def all(self) -> frozenset[int]:
+        return frozenset(
+            campaign_id for (campaign_id,) in self._database.rows("SELECT campaign_id FROM takedowns")
+        )
+
+
+class Subjects(PhoneTable):
+    """The table of what each campaign with an event or an entry is about, which outlasts its place in the catalog."""
+
+    def add(self, campaign_id: int, subject: Subject) -> None:
+        """Store a campaign's subject, together with whatever the campaign was about before."""
+        known = self.of(campaign_id)
+        whole = known | subject
+        if whole != known:
+            parts = [sorted(whole.categories), sorted(whole.attributes), sorted(whole.events)]
+            statement = "INSERT OR REPLACE INTO subjects (campaign_id, subject) VALUES (?, ?)"
+            self._database.run(statement, campaign_id, json.dumps(parts).encode())
+
+    def of(self, campaign_id: int) -> Subject:
+        """Return a campaign's subject, which is empty if none was stored."""
+        rows = self._database.rows("SELECT subject FROM subjects WHERE campaign_id = ?", campaign_id)
+        return Subject(*map(frozenset, json.loads(rows[0][0]))) if rows else Subject()
+
+    def unvetted(self, flags_digest: bytes) -> dict[int, int]:
+        """Return, by campaign id, the bytes of each subject that has something waiting and is yet to be vetted."""
+        query = """SELECT campaign_id, length(subject) FROM subjects WHERE vetted_under IS NOT ? AND campaign_id IN
+                   (SELECT campaign_id FROM events WHERE pending UNION SELECT id FROM entries WHERE pending)"""
+        return dict(self._database.rows(query, flags_digest))
+
+    def mark_vetted(self, campaign_ids: Iterable[int], flags_digest: bytes) -> None:
+        statement = "UPDATE subjects SET vetted_under = ?1 WHERE campaign_id = ?2 AND vetted_under IS NOT ?1"
+        self._database.run_many(statement, [(flags_digest, campaign_id) for campaign_id in campaign_ids])
+
+
 class ExperimentEntries(CountedOnce):
     """The table of the experiments that the phone has entered. A row's id is its campaign's."""
 
     table = "entries"
+    campaign_column = "id"
 
     def add(self, entry: ExperimentEntry, *, pending: bool) -> None:
         """Store an entry in an experiment, unless the phone has entered that experiment before."""
-        statement = """INSERT OR IGNORE INTO entries (id, arm, at, closes_at, goals, reserve, pending)
-                       VALUES (?, ?, ?, ?, ?, ?, ?)"""
+        statement = """INSERT OR IGNORE INTO entries (id, arm, at, closes_at, goals, reserve, owner, pending)
+                       VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
         goals = json.dumps(list(map(astuple, entry.goals)))
-        row = entry.campaign_id, entry.arm, entry.entered_at, entry.closes_at, goals, entry.reserve, pending
-        self._database.run(statement, *row)
+        row = (
+            entry.campaign_id,
+            entry.arm,
+            entry.entered_at,
+            entry.closes_at,
+            goals,
+            entry.reserve,
+            entry.owner,
+        )
+        self._database.run(statement, *row, pending)
 
     def arms(self) -> dict[int, int]:
         """Return the phone's arm in each experiment that it has entered, by campaign id."""
@@ -144,6 +213,16 @@ class ExperimentEntries(CountedOnce):
         super().mark_sent(ids, terms_digest)
         self._database.run("UPDATE entries SET reserve = 0 WHERE sent_to = ?", terms_digest)
 
+    def add_cost(self, campaign_id: int, cost: float, now: float) -> None:
+        """Note the part of the results share that sending an experiment's outcome has just cost."""
+        statement = "UPDATE entries SET spent = spent + ?, spent_at = ? WHERE id = ?"
+        self._database.run(statement, cost, now, campaign_id)
+
+    def spent_by(self, owner: str, *, since: float) -> float:
+        """Return the part of the results share that one owner's outcomes have cost from a moment on."""
+        query = "SELECT total(spent) FROM entries WHERE owner = ? AND spent_at >= ?"
+        return float(self._database.rows(query, owner, since)[0][0])
+
     def expire(self, now: float) -> None:
         self._database.run("DELETE FROM entries WHERE at <= ?", now - ENTRY_KEPT_SECONDS)
 
@@ -152,11 +231,11 @@ class ExperimentEntries(CountedOnce):
         self._database.run(statement, now, limits.CLOCK_SKEW_SECONDS)
 
     def _where(self, condition: str, *parameters: float) -> list[ExperimentEntry]:
-        query = f"""SELECT id, arm, at, closes_at, goals, reserve FROM entries
+        query = f"""SELECT id, arm, at, closes_at, goals, reserve, owner FROM entries
                     WHERE {condition} ORDER BY at, id"""
         return [
-            ExperimentEntry(id_, arm, at, closes_at, _goals(goals), reserve)
-            for id_, arm, at, closes_at, goals, reserve in self._database.rows(query, *parameters)
+            ExperimentEntry(id_, arm, at, closes_at, _goals(goals), reserve, owner)
+            for id_, arm, at, closes_at, goals, reserve, owner in self._database.rows(query, *parameters)
         ]
 
 

@@ -86,10 +86,10 @@ def sliding_window(database: Database) -> None:
 
 @migrations()
 def upgrade_once(database: Database) -> None:
-    """Record the hash of an unspent enrolment code, and note whether accepted offers are missing from the wallet.
+    """Record the hash of an unspent enrolment code, note what older releases did not keep, and add tables.
 
     A spent code whose hash was never kept gets no row in place of a zero byte. `horoball_sdk.upgrading` fills the
-    wallet, since only the app's configuration says which listings a phone may use.
+    wallet and the subjects, since only the app's configuration says which listings a phone may use.
     """
     database.execute("DELETE FROM state WHERE name = 'code_hash' AND value = x'00'")
     for (code,) in database.execute("SELECT value FROM state WHERE name = 'enrolment_code'").fetchall():
@@ -99,3 +99,15 @@ def upgrade_once(database: Database) -> None:
         """INSERT INTO state SELECT 'has_unfilled_wallet', 1 WHERE EXISTS
            (SELECT campaign_id FROM events WHERE kind = 0 EXCEPT SELECT campaign_id FROM wallet)"""
     )
+    for statement in (
+        # `spent` is the part of the results share that the entry's outcome has cost.
+        "ALTER TABLE entries ADD COLUMN owner TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE entries ADD COLUMN spent REAL NOT NULL DEFAULT 0",
+        "ALTER TABLE entries ADD COLUMN spent_at REAL",
+        "CREATE TABLE takedowns (id INTEGER PRIMARY KEY, campaign_id INTEGER NOT NULL UNIQUE)",
+        # `subject` is a JSON list of three lists: category ids, attributes and named events.
+        "CREATE TABLE subjects (campaign_id INTEGER PRIMARY KEY, vetted_under BLOB, subject BLOB NOT NULL)",
+        """INSERT INTO state SELECT 'has_unfilled_subjects', 1
+           WHERE EXISTS (SELECT 1 FROM events UNION ALL SELECT 1 FROM entries)""",
+    ):
+        database.execute(statement)

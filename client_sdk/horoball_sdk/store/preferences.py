@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from horoball import limits
+from horoball.confusables import look_alike
 from horoball.errors import RefusedError
 from horoball.tasks.registry import Purpose
 from horoball_sdk.store.database import PhoneTable
@@ -122,7 +123,10 @@ class Blocks(PhoneTable):
         return [value for (value,) in self._database.rows("SELECT value FROM blocks WHERE kind = ?", kind)]
 
     def set(self, kind: BlockKind, value: str, *, blocked: bool) -> None:
+        """Store or lift a block. Lifting a sponsor's also lifts those under names that look like it."""
         if blocked:
             self._database.run("INSERT OR IGNORE INTO blocks (kind, value) VALUES (?, ?)", kind, value)
-        else:
-            self._database.run("DELETE FROM blocks WHERE kind = ? AND value = ?", kind, value)
+            return
+        for stored in self.of(kind):
+            if stored == value or (kind is BlockKind.SPONSOR and look_alike(stored, value)):
+                self._database.run("DELETE FROM blocks WHERE kind = ? AND value = ?", kind, stored)

@@ -23,7 +23,7 @@ from horoball.errors import (
     UnauthenticatedError,
 )
 from horoball.offers.audience import Audience, resolve
-from horoball.offers.catalog import Listing
+from horoball.offers.catalog import Listing, Notice
 from horoball.offers.creative import Creative
 from horoball.offers.experiment import Experiment, Variant, draw_arm, even_percents
 from horoball.offers.goals import Goal
@@ -50,6 +50,9 @@ from horoball_sdk.sync.grpc_transport import exported
 from horoball_sdk.sync.transport import Call, CheckIn, LegacyRound, Statement
 from horoball_sdk.testing.device import FakeClock
 from horoball_sdk.testing.schemas import blank_model
+
+ASSUMED_RATE = 0.1
+"""The rate of acceptance that the real coordinator assumes for a campaign with no results."""
 
 
 class _Answer(NamedTuple):
@@ -86,6 +89,7 @@ class FakeCoordinator:
         schema: The schema that is published, with its sensitive categories flagged.
         model: The arrays of the item model that is published. At first the model is untrained.
         listings: The campaigns in the catalog.
+        notices: The catalog's news of campaigns that it no longer lists.
         rounds: The terms of every round that has been opened.
         calls: The name of each call received, in order.
         vectors: The integers of each report accepted, by report id.
@@ -108,6 +112,7 @@ class FakeCoordinator:
         self.schema = flag(schema)
         self.model: Arrays = blank_model(self.schema)
         self.listings: list[Listing] = []
+        self.notices: list[Notice] = []
         self.rounds: list[Terms] = []
         self.calls: list[str] = []
         self.vectors: dict[bytes, Any] = {}
@@ -162,6 +167,7 @@ class FakeCoordinator:
         sponsor: str = "Sponsor",
         link: str = "",
         coupon_code: str = "",
+        price_minor: int = 40,
         **listing: Any,
     ) -> int:
         """List a campaign in the catalog, for 30 days from now. A phone sees it after its next sync.
@@ -172,6 +178,7 @@ class FakeCoordinator:
             sponsor: The name of the business that makes the offer.
             link: The web address that accepting the offer gives.
             coupon_code: The code that accepting the offer gives.
+            price_minor: What the sponsor pays for an acceptance, in minor units. Dearer offers rank higher.
             **listing: Other fields of the campaign's Listing, such as `ends_at` or `frequency_cap`.
 
         Returns:
@@ -181,12 +188,13 @@ class FakeCoordinator:
             InvalidError: The audience names an unknown or sensitive category, or a field is not valid.
         """
         now = int(self.clock.now())
-        campaign_id = len(self.listings) + 1
+        campaign_id = max((known.campaign_id for known in self._known()), default=0) + 1
         fields: dict[str, Any] = {
             "creative": Creative(title, link=link, coupon_code=coupon_code),
             "audience": resolve(audience, self.schema).by_id(),
             "starts_at": now,
             "ends_at": now + 30 * DAY_SECONDS,
+            "bid": float(f"{price_minor * ASSUMED_RATE:.2g}"),
         }
         self.listings.append(Listing(campaign_id=campaign_id, sponsor=sponsor, **fields | listing))
         return campaign_id
@@ -197,8 +205,24 @@ class FakeCoordinator:
         Args:
             campaign_id: The id that `add_campaign` or `add_experiment` returned.
             **listing: The new values of fields of the campaign's Listing, such as `ends_at`.
+
+        Raises:
+            NotFoundError: UNKNOWN_CAMPAIGN if the catalog does not list the campaign.
         """
-        self.listings[campaign_id - 1] = replace(self.listings[campaign_id - 1], **listing)
+        place = self._place(campaign_id)
+        self.listings[place] = replace(self.listings[place], **listing)
+
+    def take_down(self, campaign_id: int) -> None:
+        """Take a campaign down, as an operator would. A phone withdraws its offer, accepted or not, at its next sync.
+
+        Args:
+            campaign_id: The id that `add_campaign` or `add_experiment` returned.
+
+        Raises:
+            NotFoundError: UNKNOWN_CAMPAIGN if the catalog does not list the campaign.
+        """
+        del self.listings[self._place(campaign_id)]
+        self.notices.append(Notice(campaign_id, int(self.clock.now()), taken_down=True))
 
     def add_experiment(
         self,
@@ -253,7 +277,7 @@ class FakeCoordinator:
         Raises:
             NotFoundError: UNKNOWN_ARM if the campaign is no experiment, or gives the arm to nobody.
         """
-        experiment = self.listings[campaign_id - 1].experiment
+        experiment = self.listings[self._place(campaign_id)].experiment
         if experiment is None or not (0 <= arm < len(experiment.percents) and experiment.percents[arm]):
             raise NotFoundError("UNKNOWN_ARM", f"Campaign {campaign_id} has no arm {arm}.", field="arm")
         secret = secrets.token_bytes(16)
@@ -297,8 +321,8 @@ class FakeCoordinator:
         return terms
 
     def open_results(self) -> Terms:
-        """Open a round of results over every campaign and experiment in the catalog, and return its terms."""
-        ids = [listing.campaign_id for listing in self.listings]
+        """Open a round of results over every campaign that the catalog lists or has a notice of. Return its terms."""
+        ids = sorted({known.campaign_id for known in self._known()})
         experiments = {
             listing.campaign_id: listing.experiment for listing in self.listings if listing.experiment
         }
@@ -370,7 +394,7 @@ class FakeCoordinator:
         public_key = self._key.public_key().public_bytes_raw()
         schema = encode_schema(self.schema)
         model = encode_arrays(self.model)
-        catalog = encode_catalog(self.listings)
+        catalog = encode_catalog(self.listings, self.notices)
         return CheckIn(
             rounds=tuple(filter(self._is_open, self.rounds)),
             coordinator_key=public_key,
@@ -495,6 +519,18 @@ class FakeCoordinator:
                 f"This call needs a credential of role {role}, and was given one of role {role_of(bearer)}."
             )
             raise ForbiddenError("WRONG_ROLE", message)
+
+    def _known(self) -> list[Listing | Notice]:
+        return [*self.listings, *self.notices]
+
+    def _place(self, campaign_id: int) -> int:
+        """Return where a campaign stands in `listings`."""
+        for place, listing in enumerate(self.listings):
+            if listing.campaign_id == campaign_id:
+                return place
+        raise NotFoundError(
+            "UNKNOWN_CAMPAIGN", f"The catalog lists no campaign {campaign_id}.", field="campaign_id"
+        )
 
     def _is_open(self, terms: Terms) -> bool:
         return self.clock.now() < terms.closes_at and terms not in self._abandoned

@@ -7,6 +7,7 @@ written against a crowd. A set of people is a Python integer with one bit each, 
 import math
 import secrets
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from horoball.arrays import Floats, Ints
 from horoball.errors import InvalidError
 from horoball.offers.audience import Filter, Group, ResolvedAudience
+from horoball.offers.fit import Fit
 from horoball.schema import Person, Schema
 from horoball.schema.people import standing_likes
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
@@ -142,12 +144,19 @@ class Viewer:
 
     `draw` breaks ties. A phone draws it once, uniformly in [0, 1), and keeps it, so that an offer does not
     come and go. Without one, a fresh number is drawn. Without a model, only what was stated counts.
+    `popularity` is the share of people who like each category, and is used only by `fit`.
     """
 
     everyone = 1
 
     def __init__(
-        self, schema: Schema, model: Scorer | None, person: Person, *, draw: float | None = None
+        self,
+        schema: Schema,
+        model: Scorer | None,
+        person: Person,
+        *,
+        draw: float | None = None,
+        popularity: Floats | None = None,
     ) -> None:
         taxonomy = schema.taxonomy
         self.draws = secrets.SystemRandom().random() if draw is None else draw
@@ -157,8 +166,14 @@ class Viewer:
         self._liked = frozenset(taxonomy.above(self._likes).tolist())
         below = np.flatnonzero(taxonomy.below(person.dislikes))
         self._contested = frozenset(taxonomy.above(below).tolist())
-        chances = model.scores(person) if model else np.zeros(len(taxonomy))
-        self._strengths = strengths(taxonomy, person, chances)
+        self._popularity = popularity
+        self._chances = model.scores(person) if model else np.zeros(len(taxonomy))
+        self._strengths = strengths(taxonomy, person, self._chances)
+
+    @cached_property
+    def fit(self) -> Fit:
+        """The person's fit to audiences, which compares offers for one person as a score compares people."""
+        return Fit(self._schema.taxonomy, self._likes, self._chances, self._popularity)
 
     def select(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> float | None:
         """Return this person's score if they are in the audience, and None if they are not."""

@@ -19,10 +19,13 @@ from horoball_simulator.conformance.inputs import ADDED, CLEARED, PERSON, PINNED
 SECRET = bytes(range(100, 116))
 WINDOW_SECONDS = 5
 BLOCKED_SPONSOR = "Blocked Sponsor"
-BEST = "The best match"
+BEST = "The highest bid"
+SECOND = "The next owner's best"
+CROWDING = "The first owner's second"
 DISMISSED = "Dismissed"
 UNMEASURED = "Accepted before consent to measurement"
 FOR_ADULTS = "For adults"
+TAKEN_DOWN = "Taken down, and listed again"
 GOAL_EVENT = "visit"
 EARLY_EVENT = "sign_up"
 SPENT_MINOR = 300
@@ -35,6 +38,7 @@ _SEEN = (EventKind.FIRST_VIEW,)
 _ACCEPTED = (*_SEEN, EventKind.ACCEPTED)
 _PERCENTS = [20] * 5
 _FIRST_EXPERIMENT_ID = 2**40
+_BUSY_OWNER = 7
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ def cases(model: ItemModel, now: int) -> list[CampaignCase]:
     _audiences(catalog)
     _sensitive_audiences(catalog)
     _thresholds(catalog, Viewer(SCHEMA, model, PERSON, draw=0))
+    _order(catalog)
     _delivery(catalog, now)
     _experiments(catalog)
     return catalog.cases
@@ -74,7 +79,12 @@ def _liking(*groups: str, **more: Any) -> Audience:
 class _Catalog:
     def __init__(self, now: int) -> None:
         self.cases: list[CampaignCase] = []
-        self._usual = {"sponsor": "Sponsor", "starts_at": now - DAY_SECONDS, "ends_at": now + DAY_SECONDS}
+        self._usual = {
+            "sponsor": "Sponsor",
+            "bid": 1,
+            "starts_at": now - DAY_SECONDS,
+            "ends_at": now + DAY_SECONDS,
+        }
 
     def add(self, title: str, audience: Audience, rule: str, *events: EventKind, **listing: Any) -> None:
         stated: dict[str, Any] = {"campaign_id": len(self.cases) + 1, **self._usual, **listing}
@@ -84,9 +94,9 @@ class _Catalog:
 
 
 def _consents(catalog: _Catalog) -> None:
-    # An audience with no group has the highest score, so this is the one offer taken before the consent.
+    # This has the highest bid of all, so this is the one offer taken before the consent.
     rule = "An event from before consent to measurement is never reported (sync.md, Consent)."
-    catalog.add(UNMEASURED, Audience(), rule)
+    catalog.add(UNMEASURED, Audience(), rule, bid=10_000)
     # A view by someone who is no adult would not be reported, but it would use up the cap, which shows later.
     rule = "No offer may be shown until the person is declared an adult (sync.md, Consent)."
     catalog.add(FOR_ADULTS, _liking(_TEA), rule, *_SEEN)
@@ -131,7 +141,14 @@ def _thresholds(catalog: _Catalog, viewer: Viewer) -> None:
         catalog.add(f"{name} over the threshold", audience, rule, *_SEEN, threshold=lower)
         catalog.add(f"{name} under the threshold", audience, rule, threshold=higher)
     catalog.add("A guess against a dislike", _liking("Music > Opera"), rule, threshold=Threshold(0))
-    catalog.add(BEST, _liking("Food"), "Higher scores come first (offers.md, What is shown).", *_ACCEPTED)
+
+
+def _order(catalog: _Catalog) -> None:
+    # The driver asks for two offers and accepts those of these three that it gets. No fit makes up for a tenfold bid.
+    rule = "Higher values come first, and owners take turns (offers.md, The order)."
+    catalog.add(SECOND, _liking(_TEA), rule, *_ACCEPTED, bid=10, sponsor="Another Sponsor")
+    catalog.add(CROWDING, _liking(_TEA), rule, *_SEEN, bid=100, sponsor="A Second Name", owner=_BUSY_OWNER)
+    catalog.add(BEST, _liking("Food"), rule, *_ACCEPTED, bid=1_000, owner=_BUSY_OWNER)
 
 
 def _delivery(catalog: _Catalog, now: int) -> None:
@@ -141,6 +158,8 @@ def _delivery(catalog: _Catalog, now: int) -> None:
     catalog.add("Not begun", tea, rule, starts_at=now + DAY_SECONDS // 2)
     catalog.add("Delivered to nobody", tea, rule, delivery_probability=0)
     catalog.add("From a blocked sponsor", tea, rule, sponsor=BLOCKED_SPONSOR)
+    catalog.add("From a lookalike of a blocked sponsor", tea, rule, sponsor="B1ocked-Sp\u00f3nsor")
+    catalog.add(TAKEN_DOWN, tea, "A takedown holds for good (offers.md, Notices).")
     catalog.add("A cap of two views", tea, rule, *_SEEN, EventKind.REPEAT_VIEW, frequency_cap=FrequencyCap(2))
     catalog.add(DISMISSED, tea, rule, *_SEEN, EventKind.DISMISSED, frequency_cap=FrequencyCap(3))
 
@@ -151,19 +170,19 @@ def _experiments(catalog: _Catalog) -> None:
     unmet = Goal("sign-up", event=EARLY_EVENT)
     ids = count(_FIRST_EXPERIMENT_ID)
 
-    def add(name: str, arm: int, rule: str, *goals: Goal) -> None:
+    def add(name: str, arm: int, rule: str, *goals: Goal, owner: int = 0) -> None:
         variants = (Variant(letter, Creative(f"{name}, variant {letter}"), 20) for letter in "ABCD")
         experiment = Experiment(
             variants=tuple(variants), holdout_percent=20, goals=goals, window_seconds=WINDOW_SECONDS
         )
         number = next(id_ for id_ in ids if draw_arm(SECRET, id_, _PERCENTS) == arm)
         listing = {"campaign_id": number, "experiment": experiment, "reserve": reserve_for(experiment)}
-        catalog.add(name, _liking(_TEA), rule, **listing)
+        catalog.add(name, _liking(_TEA), rule, owner=owner, **listing)
 
     rule = "The arm decides whether an offer is shown, and with which creative (offers.md, The arm)."
     entries = [(2, [purchase, visit]), (HOLDOUT, [visit]), (4, [visit, unmet]), (1, [visit])]
     for number, (arm, goals) in enumerate(entries, 1):
-        add(f"Experiment {number}", arm, rule, *goals)
+        add(f"Experiment {number}", arm, rule, *goals, owner=number)
         case = catalog.cases.pop()
         is_shown = arm != HOLDOUT
         spent = [{visit: 0, purchase: SPENT_MINOR}.get(goal) for goal in goals]

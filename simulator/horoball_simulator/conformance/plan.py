@@ -10,6 +10,7 @@ import numpy as np
 from horoball import limits
 from horoball.arrays import Arrays, Floats
 from horoball.clock import DAY_SECONDS
+from horoball.offers.catalog import Notice
 from horoball.private_sum.clipping import clip
 from horoball.private_sum.policy import BudgetShare, Policy
 from horoball.private_sum.terms import BOUND, Terms, noise_scale_for
@@ -19,7 +20,7 @@ from horoball.tasks.results import Event, Selection, results_inputs
 from horoball.wire.catalog import encode_catalog
 from horoball.wire.public import digest_of, encode_arrays, encode_schema
 from horoball_simulator.conformance import diagnosis
-from horoball_simulator.conformance.campaigns import FOR_ADULTS, cases
+from horoball_simulator.conformance.campaigns import FOR_ADULTS, TAKEN_DOWN, cases
 from horoball_simulator.conformance.inputs import (
     OTHER_SCHEMA,
     PERSON,
@@ -78,7 +79,9 @@ class Plan:
         self.schema_digest = self._publish(encode_schema(SCHEMA))
         self.model_digest = self._publish(encode_arrays(model.to_arrays()))
         whole = self._publish(encode_catalog(case.listing for case in self.cases))
-        early = self._publish(encode_catalog(case.listing for case in self.cases if case.title == FOR_ADULTS))
+        listings = {case.title: case.listing for case in self.cases}
+        takedown = Notice(listings[TAKEN_DOWN].campaign_id, now, taken_down=True)
+        early = self._publish(encode_catalog([listings[FOR_ADULTS]], [takedown]))
         features = arbitrary_features(SCHEMA)
         results = self._results_inputs()
         cheap = partial(self._terms, "census", {}, fraction=CHEAP_FRACTION)

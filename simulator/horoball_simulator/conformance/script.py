@@ -9,7 +9,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from horoball_simulator.conformance import campaigns
-from horoball_simulator.conformance.campaigns import BEST, DISMISSED, SPENT_MINOR, UNMEASURED, CampaignCase
+from horoball_simulator.conformance.campaigns import (
+    BEST,
+    CROWDING,
+    DISMISSED,
+    SECOND,
+    SPENT_MINOR,
+    UNMEASURED,
+    CampaignCase,
+)
 from horoball_simulator.conformance.inputs import BOUGHT, DISLIKES, ERASED_LIKE, LIKES, VALUES
 
 Step = dict[str, Any]
@@ -60,7 +68,7 @@ def _as_an_adult(cases: Sequence[CampaignCase]) -> list[Step]:
         {"do": "wait", "seconds": 1},  # So that what came before is dated earlier, even in whole seconds.
         {"do": "consent", "purpose": "measurement"},
         {"do": "block_sponsor", "sponsor": campaigns.BLOCKED_SPONSOR},
-        _offers(1, accept=[BEST]),
+        _offers(2, accept=[BEST, SECOND, CROWDING]),
         _offers(ALL_OFFERS, accept=variants, dismiss=[DISMISSED]),
         _offers(ALL_OFFERS),
         _offers(ALL_OFFERS),

@@ -1,20 +1,18 @@
 """Finding names that a reader could take for each other, so that no marketer can pass as another's sponsor.
 
 Names are compared by the skeletons of Unicode's Technical Standard 39, made blind to case, accents, spacing and
-punctuation as well.
+punctuation as well. The tables take a megabyte, so they are loaded at the first comparison, which most phones never make.
 """
 
+import re
 import unicodedata
 from functools import cache, lru_cache
 
-import regex  # type: ignore[import-untyped]
-from confusable_homoglyphs.confusables import confusables_data  # type: ignore[import-untyped]
+from horoball.text import INVISIBLE
 
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\s\N{BRAILLE PATTERN BLANK}]")
-_NOT_SPELLING = regex.compile(r"[^\p{L}\p{N}\p{M}]")
-_ACCENTS = regex.compile(r"(?<=^|[\p{Latin}\p{Greek}\p{Cyrillic}0-9])\p{M}+")
-"""The accents on Latin, Greek and Cyrillic letters. In other scripts a mark may be a vowel, and so is kept."""
-_SMALL_CAPITAL = regex.compile("LATIN LETTER SMALL CAPITAL ([A-Z])")
+_ACCENTED_SCRIPTS = ("LATIN", "GREEK", "CYRILLIC")
+"""The scripts in which a mark is an accent. In others it may be a vowel, and so is kept."""
+_SMALL_CAPITAL = re.compile("LATIN LETTER SMALL CAPITAL ([A-Z])")
 
 
 def look_alike(name: str, other: str) -> bool:
@@ -25,8 +23,8 @@ def look_alike(name: str, other: str) -> bool:
 @lru_cache(maxsize=2**16)
 def _skeletons(name: str) -> frozenset[str]:
     """Return a name's skeletons. It has several, since case and punctuation can each be read in more than one way."""
-    visible = _INVISIBLE.sub("", name)
-    readings = {visible, _NOT_SPELLING.sub("", visible)}
+    visible = "".join(filter(_is_visible, name))
+    readings = {visible, _spelling(visible)}
     found = {
         _skeleton(cased) for reading in readings for cased in (reading, reading.lower(), reading.upper())
     }
@@ -36,7 +34,29 @@ def _skeletons(name: str) -> frozenset[str]:
 def _skeleton(text: str) -> str:
     # A capital I passes for an l, so without case an i must too.
     folded = _confused(_confused(text).casefold()).casefold().replace("i", "l")
-    return str(_ACCENTS.sub("", _NOT_SPELLING.sub("", folded)))
+    kept: list[str] = []
+    for character in _spelling(folded):
+        is_mark = unicodedata.category(character).startswith("M")
+        if not is_mark or (kept and not _takes_accents(kept[-1])):
+            kept.append(character)
+    return "".join(kept)
+
+
+def _is_visible(character: str) -> bool:
+    return not (character.isspace() or unicodedata.category(character) == "Cf" or INVISIBLE.match(character))
+
+
+def _spelling(text: str) -> str:
+    """Return a text's letters, numbers and marks."""
+    return "".join(character for character in text if unicodedata.category(character)[0] in "LNM")
+
+
+@cache
+def _takes_accents(character: str) -> bool:
+    """Return whether a mark after this character is only an accent."""
+    from confusable_homoglyphs.categories import alias  # type: ignore[import-untyped]
+
+    return character.isascii() or alias(character) in _ACCENTED_SCRIPTS
 
 
 def _confused(text: str) -> str:
@@ -49,6 +69,8 @@ def _prototype(character: str) -> str:
 
     The library lists each pair both ways, so the prototype is the one that the rest of its class is paired with.
     """
+    from confusable_homoglyphs.confusables import confusables_data  # type: ignore[import-untyped]
+
     if small := _SMALL_CAPITAL.fullmatch(unicodedata.name(character, "")):
         return _prototype(small[1].lower())
     paired: list[str] = [entry["c"] for entry in confusables_data.get(character, ())]

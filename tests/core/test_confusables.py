@@ -2,7 +2,7 @@
 
 import pytest
 
-from horoball_server.coordinator.rules.confusables import look_alike
+from horoball.confusables import look_alike
 
 CYRILLIC_A, CYRILLIC_KA = "\N{CYRILLIC SMALL LETTER A}", "\N{CYRILLIC CAPITAL LETTER KA}"
 
@@ -37,7 +37,7 @@ def test_a_copy_looks_like_the_name(name, copy):
 
 
 @pytest.mark.parametrize(
-    ("one", "other"),
+    ("name", "other"),
     [
         ("Roastery", "Bakery"),
         ("Shop 2", "Shop 3"),
@@ -46,5 +46,5 @@ def test_a_copy_looks_like_the_name(name, copy):
         ("\u0915\u092e\u0932", "\u0915\u092e\u093e\u0932"),  # A vowel sign makes another word.
     ],
 )
-def test_different_names_do_not(one, other):
-    assert not look_alike(one, other)
+def test_different_names_do_not(name, other):
+    assert not look_alike(name, other)
