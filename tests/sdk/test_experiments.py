@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from horoball.offers.experiment import draw_arm
+from horoball.offers.experiment import OWNER_RESERVE, draw_arm
 from horoball.private_sum.policy import BudgetShare
-from horoball.tasks.outcomes import WIDTH, outcome_costs
+from horoball.tasks.outcomes import GOALS_COST, KEPT_FROM_EXPERIMENTS, PERSON_COSTS, WIDTH, outcome_costs
 from horoball.v1.catalog_pb2 import Catalog
 from horoball.wire.catalog import encode_catalog
 from horoball_sdk import Purpose
@@ -28,8 +28,10 @@ def in_arm(monkeypatch):
 
 
 def launch(fake, phone, count=1):
-    for _ in range(count):
-        fake.add_experiment(["First", "Second"], COFFEE, FOOD, VISIT, holdout_percent=20)
+    """List experiments of as many sponsors, which rank in the order of their ids."""
+    for number in range(count):
+        terms = {"sponsor": f"Sponsor {number}", "price_minor": 90 - number}
+        fake.add_experiment(["First", "Second"], COFFEE, FOOD, VISIT, holdout_percent=20, **terms)
     phone.sync()
 
 
@@ -66,7 +68,7 @@ def test_every_arm_enters_when_the_offer_would_be_returned_and_the_holdout_yield
     fake, phone, in_arm, arm
 ):
     in_arm(arm)
-    fake.add_campaign("Ranks first", COFFEE)
+    fake.add_campaign("Ranks first", COFFEE, price_minor=500)
     launch(fake, phone)
     fake.add_campaign("Ranks last", Audience(all_of=(("Coffee",), ("Food",))))
     phone.sync()
@@ -170,6 +172,64 @@ def test_free_experiments_cannot_pile_up_work_on_a_phone_and_their_entries_expir
     fake.clock.advance(days=900)
     phone.sync()
     assert not phone.experiments()
+
+
+def counted(fake, phone):
+    """Let the phone enter all that is listed, and return the ids of the experiments whose outcomes it will send."""
+    phone.sync()
+    phone.offers(50)
+    with phone._store.reading():
+        return sorted(entry.campaign_id for entry in phone._store.entries.pending(fake.clock.now()))
+
+
+def dearest(fake, **terms):
+    return fake.add_experiment(["Offer"], Audience(), FOOD, VISIT, holdout_percent=99, **terms)
+
+
+def test_an_owners_part_leaves_room_for_the_dearest_experiment():
+    assert sum(PERSON_COSTS) + GOALS_COST <= min(OWNER_RESERVE, 1 - KEPT_FROM_EXPERIMENTS - OWNER_RESERVE)
+
+
+@pytest.mark.parametrize(("goals", "fitting"), [([VISIT], 4), ([FOOD], 1), ([FOOD, VISIT], 1)])
+@pytest.mark.parametrize("under_many_names", [False, True])
+def test_one_owner_cannot_take_the_room_for_experiments(fake, phone, goals, fitting, under_many_names):
+    for number in range(9):
+        names = {"sponsor": f"Brand {number}", "owner": 7} if under_many_names else {}
+        fake.add_experiment(["Offer"], Audience(), *goals, holdout_percent=99, window_days=90, **names)
+    assert len(counted(fake, phone)) == fitting
+    assert dearest(fake, sponsor="Another") in counted(fake, phone)
+
+
+def test_what_an_owner_has_spent_counts_against_it_for_a_period(fake, phone, in_arm):
+    in_arm(0)
+    first = dearest(fake)
+    assert counted(fake, phone) == [first]
+    phone.record_purchase("Tea", amount_minor=1_000, id="a")
+    fake.clock.advance(days=7)
+    assert report(fake, phone)
+    dearest(fake)
+    cheap = fake.add_experiment(["Offer"], Audience(), VISIT, holdout_percent=99)
+    rival = dearest(fake, sponsor="Another")
+    assert counted(fake, phone) == [cheap, rival]
+    fake.clock.advance(days=91)
+    assert dearest(fake) in counted(fake, phone)
+
+
+def test_an_outcome_that_cost_little_leaves_its_owner_room_for_the_next(fake, phone):
+    dearest(fake)
+    counted(fake, phone)
+    fake.clock.advance(days=7)
+    assert report(fake, phone)
+    assert [dearest(fake)] == counted(fake, phone)
+
+
+def test_a_takedown_frees_what_was_set_aside(fake, phone):
+    first = dearest(fake, sponsor="First")
+    second = dearest(fake, sponsor="Second")
+    assert counted(fake, phone) == [first, second]
+    fake.take_down(first)
+    third = dearest(fake, sponsor="Third")
+    assert counted(fake, phone) == [second, third]
 
 
 def test_an_older_receipt_does_not_end_a_newer_purchases_interest(fake, phone):

@@ -1,9 +1,12 @@
+import subprocess
+import sys
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
 
+from horoball.offers.selection import Threshold
 from horoball_sdk import Purpose, UnavailableError
 from horoball_sdk.testing import Audience, FakeClock, FakeCoordinator, FrequencyCap
 from tests.harness import COFFEE, DAY, SCHEMA, sign_up
@@ -48,6 +51,28 @@ def test_accepting_sends_nothing_and_gives_the_notice_to_show_first(fake, phone,
     acceptance = phone.accept(offer)
     assert (acceptance.link, fake.calls) == ("https://example.com/cup", [])
     assert "Roastery at example.com will learn that you matched" in acceptance.notice
+
+
+@pytest.mark.parametrize(
+    ("threshold", "liking"),
+    [
+        (None, "You like"),
+        (Threshold(0), "You like, or are likely to like,"),
+        (Threshold(1), "You are among the people who most like"),
+    ],
+)
+def test_the_notice_lists_what_a_click_would_tell_also_from_the_wallet(fake, phone, threshold, liking):
+    phone.set_attribute("age", "old")
+    audience = Audience((("Coffee", "Jazz"), ("Food",)), ("Chess",), {"age": ("old",)})
+    fake.add_campaign("Offer", audience, coupon_code="CUP", threshold=threshold)
+    phone.sync()
+    notice = phone.accept(phone.offers()[0]).notice
+    assert notice.endswith(
+        f"{liking} Coffee or Jazz. {liking} Food. Your age is old. You have not said that you like Chess."
+    )
+    fake.listings.clear()
+    phone.sync()
+    assert phone.accept(phone.wallet()[0]).notice == notice
 
 
 def test_with_a_cap_of_two_a_view_and_a_click_leave_a_second_view(phone, offer):
@@ -125,6 +150,39 @@ def test_a_blocked_topic_hides_offers_for_it_and_offers_because_of_it(fake, phon
     assert len(phone.offers()) == 3
     phone.block_topic("Coffee")
     assert titles(phone) == ["Jazz"]
+
+
+@pytest.mark.parametrize("topic", ["Espresso", "Coffee", "Food"])
+def test_a_blocked_topic_does_not_make_an_exclusion_pass(fake, phone, topic):
+    fake.add_campaign("Not for coffee buyers", Audience(none_of=("Coffee",)))
+    fake.add_campaign("For all", Audience())
+    phone.sync()
+    phone.block_topic(topic)
+    assert titles(phone) == ["For all"]
+
+
+def test_a_blocked_like_is_not_given_as_a_reason(fake, phone):
+    phone.like("Tea")
+    fake.add_campaign("Food", Audience((("Food",),)))
+    phone.sync()
+    phone.block_topic("Coffee")
+    assert [offer.reasons for offer in phone.offers()] == [("You like Tea.",)]
+
+
+@pytest.mark.parametrize("name", ["Cafe Noir", "CAFE-N0IR", "C\N{CYRILLIC SMALL LETTER A}fé No\u200bir"])
+def test_a_blocked_sponsor_stays_blocked_under_a_lookalike_name(fake, phone, name):
+    phone.block_sponsor("Café Noir")
+    fake.add_campaign("Lookalike", COFFEE, sponsor=name)
+    fake.add_campaign("Other", COFFEE, sponsor="Café Blanc")
+    phone.sync()
+    assert titles(phone) == ["Other"]
+    phone.block_sponsor(name, blocked=False)
+    assert titles(phone) == ["Lookalike", "Other"]
+
+
+def test_importing_the_sdk_does_not_load_the_table_of_lookalikes():
+    program = "import sys, horoball_sdk; sys.exit('confusable_homoglyphs' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False, timeout=60).returncode == 0
 
 
 def test_pacing_picks_a_steady_part_that_only_grows(fake, phone):

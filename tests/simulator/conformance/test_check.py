@@ -12,7 +12,8 @@ import pytest
 
 from horoball import limits
 from horoball.credentials import Role, new_credential
-from horoball.offers.selection import TIE_BREAK, Viewer
+from horoball.offers.catalog import Listing
+from horoball.offers.selection import Viewer
 from horoball.private_sum import proof, protocol
 from horoball.schema import sensitive_flags
 from horoball.schema.sensitive_flags import Flags, enforced, flag
@@ -22,13 +23,11 @@ from horoball_sdk.budget import PrivacyBudget
 from horoball_sdk.experiments import closed_outcomes
 from horoball_sdk.interests import STATED, Interests
 from horoball_sdk.store import store
-from horoball_sdk.store.history import CountedOnce, Events
+from horoball_sdk.store.history import CountedOnce, Events, Takedowns
 from horoball_sdk.sync import reporting
 from horoball_sdk.testing import FakeClock
-from horoball_simulator.conformance.campaigns import BEST
 from horoball_simulator.conformance.driver import drive
 from horoball_simulator.conformance.grading import Keys, Transcript, judge
-from horoball_simulator.conformance.inputs import FLAGS, PERSON, SCHEMA, arbitrary_model
 from horoball_simulator.conformance.plan import Plan
 from horoball_simulator.conformance.server import _DeviceService, check_port
 
@@ -99,14 +98,20 @@ def test_a_port_that_ignores_thresholds(check, monkeypatch):
     assert "('A like under the threshold') has 1 first view, not 0" in problems["results"]
 
 
-def test_a_port_that_does_not_rank(check, monkeypatch):
-    class Indifferent(Viewer):
-        def select(self, audience, threshold=None):
-            return super().select(audience, threshold) and 1.0
+def test_a_port_whose_owners_do_not_take_turns(check, monkeypatch):
+    monkeypatch.setattr(
+        Listing, "owner_key", property(lambda listing: listing.sponsor + listing.creative.title)
+    )
+    problems = check()["results"]
+    assert "has 0 acceptances, not 1. Higher values come first, and owners take turns" in problems
 
-    monkeypatch.setattr(offers, "Viewer", Indifferent)
-    [problem] = check()["results"].splitlines()
-    assert "('The best match') has 0 acceptances, not 1. Higher scores come first" in problem
+
+def test_a_port_that_forgets_takedowns_and_misses_lookalikes(check, monkeypatch):
+    monkeypatch.setattr(Takedowns, "add", lambda *_: None)
+    monkeypatch.setattr(offers, "look_alike", lambda name, other: name.lower() == other)
+    lookalike, takedown = check()["results"].splitlines()
+    assert "('From a lookalike of a blocked sponsor') has 1 first view, not 0" in lookalike
+    assert "has 1 first view, not 0. A takedown holds for good" in takedown
 
 
 def test_a_port_that_draws_other_arms(check, monkeypatch):
@@ -222,17 +227,6 @@ def test_a_port_whose_erasure_keeps_interests(check, monkeypatch):
 def test_a_port_that_sends_events_twice(check, monkeypatch):
     monkeypatch.setattr(CountedOnce, "mark_sent", lambda *_: None)
     assert check().keys() == {"results again"}
-
-
-def test_no_lot_can_change_which_offer_is_best():
-    viewer = Viewer(SCHEMA, arbitrary_model(SCHEMA), PERSON)
-    scores = {}
-    for case in Plan(now=0).cases:
-        if case.events:
-            scores[case.title] = viewer.select(
-                case.listing.audience_in(flag(SCHEMA, FLAGS)), case.listing.threshold
-            )
-    assert scores.pop(BEST) - max(scores.values()) > 2 * TIE_BREAK
 
 
 def test_nobody_comes():
