@@ -4,7 +4,8 @@ Usage: python benchmarks/ranking.py [SEED]
 
 Phones and the item model know the purchases before 1 October. Each market has 30 campaigns, each selling one product
 category, and each phone has room for three offers. A household accepts an offer if it buys in that category in the next
-two weeks, which no order sees. Prices are drawn apart from everything else. Seed 0 was used for tuning.
+two weeks, which no order sees. Prices are drawn apart from everything else. A measured rate is that of
+other households in the audience, without noise. Seed 0 was used for tuning.
 """
 
 import sys

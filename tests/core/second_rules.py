@@ -122,3 +122,30 @@ def offer(case, schema, person, lot):
     else:
         admitted = eligible and all(met or not against for met, against in zip(meets, objects, strict=True))
     return stated + product if admitted and stated + product >= (threshold or 0) else None
+
+
+def fit(groups, schema, popularity, person):
+    """Return a person's fit to an audience of these groups. Ids are paths here, and nothing is sensitive."""
+
+    def within(path, tops):
+        return any(f"{path} > ".startswith(f"{top} > ") for top in tops)
+
+    def share(paths):
+        odds = sum(popularity[ids.index(path)] / (1 - popularity[ids.index(path)]) for path in paths)
+        return odds / (1 + odds)
+
+    def least_score(paths):
+        return min(person["scores"][ids.index(path)] for path in paths)
+
+    ids = schema["ids"]
+    bottom = [path for row, path in enumerate(ids) if row not in schema["parents"]]
+    dislikes = [ids[row] for row in person["dislikes"]]
+    standing = [ids[row] for row in person["likes"] if not within(ids[row], dislikes)]
+    rarities = []
+    keennesses = []
+    for group in groups:
+        covered = [path for path in bottom if within(path, group)]
+        liked = [path for path in standing if within(path, group)]
+        rarities.append(1 - share(covered) / share(bottom))
+        keennesses.append((1 + least_score(liked)) / 2 if liked else least_score(covered) / 2)
+    return 1 + max(rarities, default=0) * min(keennesses, default=0)

@@ -10,6 +10,7 @@ from google.protobuf.json_format import ParseDict
 
 from horoball.errors import InvalidError
 from horoball.model.item_model import ItemModel
+from horoball.offers.audience import Audience, resolve
 from horoball.offers.catalog import Listing
 from horoball.offers.creative import Creative
 from horoball.offers.goals import is_sensitive_event
@@ -21,6 +22,7 @@ from horoball.text import fold
 from horoball.v1 import audience_pb2, catalog_pb2, public_pb2
 from horoball.wire.catalog import audience_from_proto, decode_catalog, encode_catalog
 from horoball.wire.public import decode_arrays, decode_schema, encode_arrays, encode_schema
+from horoball_sdk.offers import viewer_for
 from tests.core import second_rules
 
 VECTORS = json.loads((Path(__file__).parents[2] / "docs/vectors.json").read_text("utf-8"))
@@ -117,3 +119,16 @@ def test_offer_choice(case):
     expected = "left out" if case["left_out"] else case["score"]
     for found in offer(case, person, lot), second_rules.offer(case, VECTORS["schema"], person, lot):
         assert found == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("case", VECTORS["fits"])
+def test_fit(case):
+    stated = VECTORS["people"][case["person"]]
+    ids = SCHEMA.taxonomy.ids
+    person = SCHEMA.person(
+        [ids[row] for row in stated["likes"]], [ids[row] for row in stated["dislikes"]], stated["attributes"]
+    )
+    viewer = viewer_for(SCHEMA, ItemModel.from_arrays(SCHEMA, decode_arrays(BYTES["model"])), person, b"")
+    ours = viewer.fit.of(resolve(Audience(tuple(map(tuple, case["all_of"]))), SCHEMA))
+    second = second_rules.fit(case["all_of"], VECTORS["schema"], VECTORS["model"]["popularity"], stated)
+    assert [ours, second] == pytest.approx([case["fit"]] * 2, abs=1e-5)

@@ -106,7 +106,7 @@ def test_a_flag_in_a_new_version_of_the_app_counts_too(fake, phone, tmp_path):
 
 def test_what_a_round_has_no_time_to_vet_goes_to_the_next(fake, phone, monkeypatch):
     monkeypatch.setattr("horoball_sdk.vetting.MOST_SUBJECTS_IN_A_ROUND", 1)
-    small = fake.add_campaign("Small", Audience())
+    small = fake.add_campaign("Small", Audience((("Food",),)))
     large = fake.add_campaign("Large", COFFEE)
     fake.add_campaign("Flagged later", Audience((("Coffee", "Chess"),)))
     accept_all(phone)

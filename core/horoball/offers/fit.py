@@ -16,8 +16,11 @@ from horoball.arrays import Floats, Ints
 from horoball.offers.audience import Group, ResolvedAudience
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 
-GREATEST_GAIN = 2.0
-"""The most that a good fit adds to a bid, as a multiple of the bid. Tuned on seed 0 of benchmarks/ranking.py."""
+GREATEST_GAIN = 1.0
+"""The most that a good fit adds to a bid, as a multiple of the bid.
+
+It is tuned on seed 0 of benchmarks/ranking.py, where anything from 0.5 to 2 does about as well.
+"""
 ASSUMED_POPULARITY = 0.05
 """The share of people taken to like each bottom category on a phone that has no model. Chosen, not tuned."""
 
