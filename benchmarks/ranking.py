@@ -43,6 +43,9 @@ LEAST_BUYERS = 100
 """The fewest households that must have bought in a category before the launch for a campaign to sell it."""
 OLD_ORDER = "0.2.0: by audience score"
 
+Household = tuple[str, Viewer, bytes]
+"""A household's id, the viewer that its phone makes of it, and the phone's secret."""
+
 
 def purchases(schema: Schema, start: date) -> dict[str, set[int]]:
     """Return the categories that each household bought at or below, in the window that begins on a day."""
@@ -74,6 +77,31 @@ def with_bids(catalog: list[CatalogItem], bids: list[float]) -> list[CatalogItem
         (replace(listing, bid=bid), audience)
         for (listing, audience), bid in zip(catalog, rounded, strict=True)
     ]
+
+
+def catalog_for(sold: list[int], schema: Schema, sellable: list[int], random: np.random.Generator) -> list[CatalogItem]:
+    """Draw a campaign with no bid for each category that is sold."""
+    catalog = []
+    for number, category in enumerate(sold):
+        listing = Listing(
+            campaign_id=number,
+            sponsor=f"Sponsor {random.integers(SPONSORS)}",
+            creative=Creative("Offer"),
+            audience=audience_for(category, schema, sellable, random),
+            starts_at=0,
+            ends_at=1,
+        )
+        catalog.append((listing, listing.audience_in(schema)))
+    return catalog
+
+
+def measured_rates(catalog: list[CatalogItem], sold: list[int], earlier: list[Household], bought: dict[str, set[int]]) -> list[float]:
+    """Return the share of the earlier households in each campaign's audience that would accept its offer."""
+    answers = defaultdict[int, list[bool]](list)
+    for name, viewer, _ in earlier:
+        for listing, _ in matching(catalog, viewer):
+            answers[listing.campaign_id].append(sold[listing.campaign_id] in bought[name])
+    return [float(np.mean(answers[number] or [PRIOR_RATE])) for number in range(CAMPAIGNS)]
 
 
 def main(seed: int) -> None:
@@ -108,22 +136,8 @@ def main(seed: int) -> None:
     for _ in range(MARKETS):
         sold = random.choice(sellable, CAMPAIGNS).tolist()
         prices = random.choice(PRICES_MINOR, CAMPAIGNS).tolist()
-        catalog = []
-        for number, category in enumerate(sold):
-            listing = Listing(
-                campaign_id=number,
-                sponsor=f"Sponsor {random.integers(SPONSORS)}",
-                creative=Creative("Offer"),
-                audience=audience_for(category, schema, sellable, random),
-                starts_at=0,
-                ends_at=1,
-            )
-            catalog.append((listing, listing.audience_in(schema)))
-        answers = defaultdict[int, list[bool]](list)
-        for name, viewer, _ in earlier:
-            for listing, _ in matching(catalog, viewer):
-                answers[listing.campaign_id].append(sold[listing.campaign_id] in bought[name])
-        rates = [np.mean(answers[number] or [PRIOR_RATE]) for number in range(CAMPAIGNS)]
+        catalog = catalog_for(sold, schema, sellable, random)
+        rates = measured_rates(catalog, sold, earlier, bought)
         catalogs = {
             "No bids": catalog,
             "Bids at the prior rate": with_bids(catalog, [price * PRIOR_RATE for price in prices]),

@@ -1,7 +1,8 @@
 """Finding names that a reader could take for each other, so that no marketer can pass as another's sponsor.
 
 Names are compared by the skeletons of Unicode's Technical Standard 39, made blind to case, accents, spacing and
-punctuation as well. The tables take a megabyte, so they are loaded at the first comparison, which most phones never make.
+punctuation as well. The tables take a megabyte, so they are loaded at the first comparison, which most
+phones never make.
 """
 
 import re
@@ -54,7 +55,7 @@ def _spelling(text: str) -> str:
 @cache
 def _takes_accents(character: str) -> bool:
     """Return whether a mark after this character is only an accent."""
-    from confusable_homoglyphs.categories import alias  # type: ignore[import-untyped]
+    from confusable_homoglyphs.categories import alias  # type: ignore[import-untyped]  # noqa: PLC0415
 
     return character.isascii() or alias(character) in _ACCENTED_SCRIPTS
 
@@ -69,7 +70,7 @@ def _prototype(character: str) -> str:
 
     The library lists each pair both ways, so the prototype is the one that the rest of its class is paired with.
     """
-    from confusable_homoglyphs.confusables import confusables_data  # type: ignore[import-untyped]
+    from confusable_homoglyphs.confusables import confusables_data  # type: ignore[import-untyped]  # noqa: PLC0415
 
     if small := _SMALL_CAPITAL.fullmatch(unicodedata.name(character, "")):
         return _prototype(small[1].lower())
