@@ -4,7 +4,8 @@ import pytest
 
 from horoball.confusables import look_alike
 
-CYRILLIC_A, CYRILLIC_KA = "\N{CYRILLIC SMALL LETTER A}", "\N{CYRILLIC CAPITAL LETTER KA}"
+CYRILLIC_A = "\N{CYRILLIC SMALL LETTER A}"
+CYRILLIC_KA = "\N{CYRILLIC CAPITAL LETTER KA}"
 
 
 @pytest.mark.parametrize(
