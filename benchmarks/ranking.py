@@ -79,7 +79,9 @@ def with_bids(catalog: list[CatalogItem], bids: list[float]) -> list[CatalogItem
     ]
 
 
-def catalog_for(sold: list[int], schema: Schema, sellable: list[int], random: np.random.Generator) -> list[CatalogItem]:
+def catalog_for(
+    sold: list[int], schema: Schema, sellable: list[int], random: np.random.Generator
+) -> list[CatalogItem]:
     """Draw a campaign with no bid for each category that is sold."""
     catalog = []
     for number, category in enumerate(sold):
@@ -95,7 +97,9 @@ def catalog_for(sold: list[int], schema: Schema, sellable: list[int], random: np
     return catalog
 
 
-def measured_rates(catalog: list[CatalogItem], sold: list[int], earlier: list[Household], bought: dict[str, set[int]]) -> list[float]:
+def measured_rates(
+    catalog: list[CatalogItem], sold: list[int], earlier: list[Household], bought: dict[str, set[int]]
+) -> list[float]:
     """Return the share of the earlier households in each campaign's audience that would accept its offer."""
     answers = defaultdict[int, list[bool]](list)
     for name, viewer, _ in earlier:
