@@ -126,7 +126,7 @@ def unblocked(catalog: Iterable[CatalogItem], blocked: Blocked, taxonomy: Taxono
     topics = [taxonomy.index[topic] for topic in blocked.topics if topic in taxonomy.index]
     avoided = frozenset(np.flatnonzero(taxonomy.below(np.array(topics, np.int64))).tolist())
     for listing, audience in catalog:
-        if any(look_alike(listing.sponsor, sponsor) for sponsor in blocked.sponsors):
+        if blocked.sponsors and any(look_alike(listing.sponsor, sponsor) for sponsor in blocked.sponsors):
             continue
         if not avoided or all(avoided.isdisjoint(group.members) for group in audience.groups):
             yield listing, audience

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 from horoball import limits
@@ -59,7 +60,7 @@ class Listing:
         if not 0 <= self.bid < math.inf:
             raise InvalidError("BAD_BID", "bid must be a number of at least 0.", field="bid")
 
-    @property
+    @cached_property
     def owner_key(self) -> str:
         """The text by which a phone tells one marketer's listings from another's: the owner, or else the sponsor."""
         return f"owner {self.owner}" if self.owner else f"sponsor {fold(self.sponsor)}"

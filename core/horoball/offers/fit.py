@@ -39,8 +39,9 @@ class Fit:
             np.full(len(taxonomy), ASSUMED_POPULARITY) if popularity is None else popularity.astype(float)
         )
         odds = is_bottom * shares / (1 - shares)
-        self._odds = taxonomy.roll_up(odds)
+        self._odds: list[float] = taxonomy.roll_up(odds).tolist()
         self._share_with_any_like = _chance(float(odds.sum()))
+        self._liked = frozenset(taxonomy.above(likes).tolist())
         self._weakest_like = _least_at_or_below(taxonomy, likes, chances)
         self._weakest_guess = _least_at_or_below(taxonomy, np.flatnonzero(is_bottom), chances)
 
@@ -54,7 +55,7 @@ class Fit:
 
     def _rarity(self, group: Group) -> float:
         """Return the share of people who do not meet a group, among those who like anything."""
-        share_meeting = _chance(float(np.add.reduce(self._odds[group.indices])))
+        share_meeting = _chance(sum(map(self._odds.__getitem__, group.members)))
         return 1 - share_meeting / self._share_with_any_like
 
     def _keenness(self, group: Group) -> float:
@@ -62,10 +63,9 @@ class Fit:
 
         It goes by their weakest like there, or else by the model's weakest guess, so more categories cannot raise it.
         """
-        weakest_like = float(np.minimum.reduce(self._weakest_like[group.indices]))
-        if weakest_like < np.inf:
-            return (1 + weakest_like) / 2
-        return float(np.minimum.reduce(self._weakest_guess[group.indices])) / 2
+        if liked := self._liked & group.members:
+            return (1 + min(map(self._weakest_like.item, liked))) / 2
+        return min(map(self._weakest_guess.item, group.members)) / 2
 
 
 def _chance(odds: float) -> float:
