@@ -8,6 +8,7 @@ from horoball.app_config import AppConfig
 from horoball.clock import Clock
 from horoball.errors import RefusedError
 from horoball.model.item_model import ItemModel
+from horoball.private_sum.primitives import Primitives
 from horoball.schema import Schema
 from horoball_sdk import decoding
 from horoball_sdk.budget import PrivacyBudget
@@ -32,6 +33,7 @@ class Phone:
     enrolment: Enrolment
     transport: Transport
     clock: Clock
+    primitives: Primitives
 
     @contextmanager
     def padded_transaction(self, public_size: int) -> Iterator[None]:

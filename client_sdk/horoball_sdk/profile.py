@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from horoball_sdk import arguments, experiments, offer_feed, rights, upgrading
 from horoball_sdk.arguments import Moment
 from horoball_sdk.budget import Spending
 from horoball_sdk.enrolment import Enrolment
-from horoball_sdk.imports import Matches, match_interests, read_export
+from horoball_sdk.host import Host
 from horoball_sdk.interests import STATED, Guess, Interest
 from horoball_sdk.key_store import DatabaseKeyStore, KeyStore
 from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer
@@ -32,10 +32,14 @@ from horoball_sdk.phone import Phone
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.preferences import BlockKind, ConsentReceipt
 from horoball_sdk.store.store import Store
-from horoball_sdk.sync.grpc_transport import GrpcTransport
+from horoball_sdk.sync.grpc_transport import GrpcNetwork
+from horoball_sdk.sync.network import NetworkTransport
 from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
 from horoball_sdk.sync.sync import Sync
 from horoball_sdk.sync.transport import Call, Statement, Transport
+
+if TYPE_CHECKING:
+    from horoball_sdk.imports import Matches
 
 TIMEOUT_SECONDS = 60.0
 """The default limit on the time that a sync, a statement or an export spends inside its network calls."""
@@ -60,6 +64,7 @@ class Profile:
         path: Path | str | Store,
         config: AppConfig,
         *,
+        host: Host | None = None,
         key_store: KeyStore | None = None,
         transport: Transport | None = None,
         clock: Clock | None = None,
@@ -70,8 +75,9 @@ class Profile:
         Args:
             path: The profile's file, or a store that is already open.
             config: The operator's `app.json`, from `AppConfig.load`.
-            key_store: Where to keep the device credential. By default it is kept in the profile's file.
-            transport: What carries the calls to the coordinator. By default it is gRPC.
+            host: The platform's network, cryptography and storage. By default they are a desktop's.
+            key_store: Where to keep the device credential, in place of the host's key store.
+            transport: What answers the profile's calls in place of the host's network, such as a FakeCoordinator.
             clock: The phone's clock. By default it is the system's.
             first_schema: A file of the bytes from `schema_file`, which `schema` gives until the first sync.
 
@@ -81,10 +87,11 @@ class Profile:
         """
         arguments.of_type(config, AppConfig, "config")
         self._first_schema = None if first_schema is None else arguments.path(first_schema, "first_schema")
-        self._store = path if isinstance(path, Store) else Store(arguments.path(path, "path"))
-        self._own_transport = GrpcTransport(config.coordinator)
+        host = Host() if host is None else arguments.of_type(host, Host, "host")
+        self._store = path if isinstance(path, Store) else Store(arguments.path(path, "path"), host.storage)
+        self._own_transport = NetworkTransport(host.network or GrpcNetwork(config.coordinator))
         if key_store is None:
-            key_store = DatabaseKeyStore(self._store)
+            key_store = DatabaseKeyStore(self._store) if host.key_store is None else host.key_store
         self._phone = Phone(
             config,
             self._store,
@@ -92,6 +99,7 @@ class Profile:
             Enrolment(self._store, key_store, config.deployment),
             transport or self._own_transport,
             clock or SystemClock(),
+            host.primitives,
         )
         try:
             self._phone.enrolment.check_deployment()
@@ -280,7 +288,7 @@ class Profile:
                 arguments.text(value, "value", limits.MAX_NAME_CHARACTERS)
             return self._phone.interests().set_attribute(name, value)
 
-    def import_interests(self, path: Path | str, *, expires_at: Moment | None = None) -> Matches:
+    def import_interests(self, path: Path | str, *, expires_at: Moment | None = None) -> "Matches":
         """Record the interests in a person's download from another service, or in a table of their own.
 
         Args:
@@ -294,6 +302,9 @@ class Profile:
             RefusedError: NO_CONSENT if the person has consented to nothing, or NOT_SYNCED before the first sync.
             HoroballError: The file is missing or cannot be read, as the error's message says.
         """
+        # The readers of files are slow to load, and most launches of an app import nothing.
+        from horoball_sdk.imports import match_interests, read_export  # noqa: PLC0415
+
         file = arguments.path(path, "path")
         expiry = arguments.moment(expires_at, "expires_at")
         with self._consenting():

@@ -7,7 +7,7 @@ from pathlib import Path
 from horoball.errors import InvalidError, NotFoundError
 from horoball.private_sum.policy import Policy
 from horoball.schema.sensitive_flags import Flags
-from horoball.wire.channel import Endpoint
+from horoball.wire.endpoint import Endpoint
 
 _SIGNING_KEY_BYTES = 32
 
@@ -56,7 +56,11 @@ class AppConfig:
 
     def to_json(self) -> str:
         """Return the configuration as the text of an app.json."""
+        coordinator = asdict(self.coordinator)
+        if not self.coordinator.http_url:
+            del coordinator["http_url"]
         stated = asdict(self) | {
+            "coordinator": coordinator,
             "helper_key": self.helper_key.hex(),
             "sensitive": {"add": sorted(self.sensitive.add), "clear": sorted(self.sensitive.clear)},
         }

@@ -1,8 +1,7 @@
 """The connection to a phone's file, with its three kinds of transaction: a read, a write and the app's batch."""
 
-import asyncio
 import secrets
-import sqlite3
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ import sqlite_utils
 from horoball.errors import RefusedError
 from horoball_sdk.store.errors import BusyError, StorageError, typed_errors
 from horoball_sdk.store.migrations import VERSION, migrations
+from horoball_sdk.store.storage import Storage
 
 BUSY_SECONDS = 5.0
 """How long a transaction waits for another process's write before it raises BusyError."""
@@ -23,8 +23,9 @@ _WRITE_COUNT_OFFSETS = (24, 92)
 
 
 def _current_task() -> object:
+    asyncio = sys.modules.get("asyncio")  # Without it there are no tasks, and it is slow to import.
     try:
-        return asyncio.current_task()
+        return asyncio.current_task() if asyncio else None
     except RuntimeError:  # No event loop runs in this thread.
         return None
 
@@ -53,18 +54,13 @@ class PhoneDatabase:
     Every statement runs inside `reading`, `transaction` or `batch`. The SDK holds none of them across a network call.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, storage: Storage) -> None:
         self.path = path
         self._lock = threading.RLock()
         self._closed = False
         self._batch: _Batch | None = None
         with typed_errors(path):
-            # Only a new file is opened here: closing one that is in use would drop SQLite's locks on it.
-            with suppress(FileExistsError):
-                path.resolve().touch(0o600, exist_ok=False)  # SQLite's journal copies this mode.
-            self._connection = sqlite3.connect(
-                path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
+            self._connection = storage.connect(path)
             try:
                 self._configure()
             except BaseException:
@@ -189,6 +185,8 @@ class PhoneDatabase:
             self._connection.close()
 
     def _configure(self) -> None:
+        self._connection.isolation_level = None  # Transactions begin only where this class says.
+        self.run(f"PRAGMA busy_timeout = {round(BUSY_SECONDS * 1_000)}")
         self.run("PRAGMA secure_delete = FAST")  # Deleted text is overwritten.
         self.run("PRAGMA synchronous = EXTRA")
         self.run("PRAGMA fullfsync = ON")  # Apple's plain fsync stops at the drive's cache.

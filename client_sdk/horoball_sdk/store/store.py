@@ -1,20 +1,17 @@
-"""All the tables of one phone's file, the changes that span several of them, and the lock on syncing."""
+"""All the tables of one phone's file, and the changes that span several of them."""
 
-import os
-import sqlite3
-from collections.abc import Collection, Iterator, Set
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Collection, Set
 from datetime import date
 from pathlib import Path
 
 from horoball.tasks.registry import Purpose
 from horoball_sdk.store.database import PhoneDatabase
 from horoball_sdk.store.downloads import DownloadStore
-from horoball_sdk.store.errors import BusyError, typed_errors
 from horoball_sdk.store.history import Actions, Events, ExperimentEntries, Wallet
 from horoball_sdk.store.ledger import Outbox
 from horoball_sdk.store.preferences import AttributeRows, Blocks, Consents, InterestRows
 from horoball_sdk.store.state import PhoneState
+from horoball_sdk.store.storage import FileStorage, Storage
 
 _ERASED_TABLES = (
     "consents",
@@ -28,18 +25,17 @@ _ERASED_TABLES = (
     "outbox",
     "downloads",
 )
-_TICK_NANOSECONDS = 2 * 10**9
-"""The coarsest step in which any file system keeps a file's modification time."""
 
 
 class Store:
     """The tables of one profile's file. Write them inside `transaction`, and read them there or inside `reading`."""
 
-    def __init__(self, path: Path | str) -> None:
-        self.database = database = PhoneDatabase(Path(path))
+    def __init__(self, path: Path | str, storage: Storage | None = None) -> None:
+        storage = storage or FileStorage()
+        self.database = database = PhoneDatabase(Path(path), storage)
         self.transaction = database.transaction
         self.reading = database.reading
-        self.sync_lock = SyncLock(Path(path))
+        self.sync_lock = storage.sync_lock(Path(path))
         self.state = PhoneState(database)
         self.consents = Consents(database)
         self.interests = InterestRows(database)
@@ -99,39 +95,3 @@ class Store:
         if purpose is Purpose.MEASUREMENT:
             self.events.stop_reporting()
             self.entries.stop_reporting()
-
-
-class SyncLock:
-    """An empty file beside a profile, through which its processes take turns to sync and tell a sync to stop."""
-
-    def __init__(self, database: Path) -> None:
-        self._path = Path(f"{database.resolve()}-sync")
-
-    @contextmanager
-    def attempt(self) -> Iterator[bool]:
-        """Take the lock on syncing if it is free, and yield whether it was.
-
-        The lock is SQLite's own, so it holds between threads too, and ends when its process is killed.
-        """
-        with ExitStack() as stack:
-            is_held = False
-            with suppress(BusyError), typed_errors(self._path):
-                with suppress(FileExistsError):
-                    self._path.touch(0o600, exist_ok=False)
-                connection = stack.enter_context(closing(sqlite3.connect(self._path, 0)))
-                connection.execute("PRAGMA journal_mode = MEMORY")
-                connection.execute("BEGIN IMMEDIATE")
-                is_held = True
-            yield is_held
-
-    @property
-    def stops(self) -> int:
-        """A number that changes at each withdrawal or erasure, and can be read without waiting for the database."""
-        with typed_errors(self._path):
-            return self._path.stat().st_mtime_ns
-
-    def note_stop(self) -> None:
-        """Tell any running sync that the person has withdrawn or erased, by moving the lock file's time on."""
-        with suppress(FileNotFoundError):  # Nothing has ever synced.
-            moved = self._path.stat().st_mtime_ns + _TICK_NANOSECONDS
-            os.utime(self._path, ns=(moved, moved))

@@ -74,7 +74,13 @@ def join(
         else:
             contribution = public_contribution(terms, task)
         phone.ledger.charge(terms, kind.share, contribution.rho, min(phone.time().latest, terms.closes_at))
-        report = shard(contribution.vector, terms, coordinator_key=coordinator_key, helper_key=helper_key)
+        report = shard(
+            contribution.vector,
+            terms,
+            coordinator_key=coordinator_key,
+            helper_key=helper_key,
+            primitives=phone.primitives,
+        )
         phone.store.outbox.add(terms, kind.purpose, report_to_proto(report).SerializeToString())
 
 

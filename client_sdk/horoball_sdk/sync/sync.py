@@ -193,7 +193,9 @@ class Sync:
                 if not reporting.wanted(phone, terms):
                     return False
                 reporting.check_terms(phone, terms)
-            helper_key = check_in.helper_key.verified(phone.config.helper_key, now=phone.clock.now())
+            helper_key = check_in.helper_key.verified(
+                phone.config.helper_key, now=phone.clock.now(), primitives=phone.primitives
+            )
         except _ROUND_REFUSALS as refusal:
             self._result.refusals.append(refusal)
             return False

@@ -51,10 +51,11 @@ class Statement:
     Attributes:
         currency: The ISO 4217 code of the currency.
         reports: The number of reports that earned a credit.
-        earned_minor: All that the person has earned, which is the sum of the other three amounts.
+        earned_minor: All that the person has earned, which is the sum of the next three amounts.
         owed_minor: The part that is in no payout yet.
         in_payout_minor: The part that is in a payout which the operator has yet to pay.
         paid_minor: The part that has been paid.
+        share_minor: How much of all that was earned is a share of what marketers paid. The rest is flat credit.
     """
 
     currency: str
@@ -63,6 +64,7 @@ class Statement:
     owed_minor: int
     in_payout_minor: int
     paid_minor: int
+    share_minor: int = 0
 
 
 class Transport(Protocol):

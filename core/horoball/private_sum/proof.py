@@ -20,6 +20,7 @@ import numpy as np
 from horoball.arrays import Floats, Ints
 from horoball.private_sum import clipping, field, shares
 from horoball.private_sum.field import ELEMENT_BYTES, LIMB_BITS, LIMBS, PRIME, Elements
+from horoball.private_sum.primitives import NATIVE, Primitives
 from horoball.private_sum.shares import Stream, Words
 
 SLACK = 8
@@ -83,23 +84,26 @@ def with_slack(vector: Ints, bound: int) -> Words:
     return cells.reshape(layout.rows, layout.columns)
 
 
-def prove(matrix: Words, coordinators_seed: bytes, helpers_seed: bytes) -> Elements:
+def prove(
+    matrix: Words, coordinators_seed: bytes, helpers_seed: bytes, primitives: Primitives = NATIVE
+) -> Elements:
     """Return the coordinator's share of a norm proof: c's coefficients from t^-(m+1) to t^(m-1), less the constant."""
     m, k = matrix.shape
     values = matrix.astype(np.float64)
-    mu, nu = np.add(_masks(coordinators_seed, k), _masks(helpers_seed, k), dtype=np.float64)
+    coordinators_masks = _masks(coordinators_seed, k, primitives)
+    mu, nu = np.add(coordinators_masks, _masks(helpers_seed, k, primitives), dtype=np.float64)
     limbs = np.zeros((2 * m + 1, LIMBS))  # Row e + m + 1 is the coefficient of t^e.
     limbs[0] = field.from_integers([field.dot(mu, nu)])[0]
     masked = values @ np.concatenate([mu, nu], axis=1)
     limbs[1 : m + 1] = masked[::-1, :LIMBS] + masked[:, LIMBS:]
     limbs[2:, 0] += np.bincount(_diagonals(m), (values @ values.T).ravel())
-    coefficients = np.delete(limbs, m + 1, axis=0) - helpers_proof(helpers_seed, m)
+    coefficients = np.delete(limbs, m + 1, axis=0) - helpers_proof(helpers_seed, m, primitives)
     return field.reduced(coefficients.T.astype(np.int64))
 
 
-def helpers_proof(seed: bytes, rows: int) -> Elements:
+def helpers_proof(seed: bytes, rows: int, primitives: Primitives = NATIVE) -> Elements:
     """Return the helper's share of a norm proof, which its seed expands to."""
-    return field.from_bytes(shares.expand(seed, Stream.PROOF, 2 * rows * ELEMENT_BYTES))
+    return field.from_bytes(shares.expand(seed, Stream.PROOF, 2 * rows * ELEMENT_BYTES, primitives))
 
 
 def evaluate(matrix: Words, seed: bytes, proof: Elements, point: int) -> Elements:
@@ -114,7 +118,7 @@ def evaluate(matrix: Words, seed: bytes, proof: Elements, point: int) -> Element
     sums = low + powers.offsets.repeat(k, axis=1)
     sums[2:] += high[:-2]  # The high half is worth two limbs more.
     sums[:2] += field.WRAP * high[-2:]
-    mu, nu = _masks(seed, k)
+    mu, nu = _masks(seed, k, NATIVE)
     sums[:, :k] += mu.T
     sums[:, k:] += (powers.of_mask @ nu.T).astype(np.int64)
     return np.concatenate([field.reduced(sums), field.from_integers([field.dot(proof, powers.of_proof)])])
@@ -127,9 +131,11 @@ def holds(coordinators: Elements, helpers: Elements, *, bound: int) -> bool:
     return field.dot(f, g) == (field.to_integer(total[-1]) + bound**2) % PRIME
 
 
-def _masks(seed: bytes, count: int) -> list[Elements]:
+def _masks(seed: bytes, count: int, primitives: Primitives) -> list[Elements]:
     streams = Stream.F_MASKS, Stream.G_MASKS
-    return [field.from_bytes(shares.expand(seed, stream, count * ELEMENT_BYTES)) for stream in streams]
+    return [
+        field.from_bytes(shares.expand(seed, stream, count * ELEMENT_BYTES, primitives)) for stream in streams
+    ]
 
 
 @lru_cache(maxsize=4)

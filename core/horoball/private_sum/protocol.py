@@ -12,6 +12,7 @@ import hmac
 import secrets
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from horoball.arrays import Floats, Ints
 from horoball.private_sum import field as prime_field
 from horoball.private_sum import proof, shares
 from horoball.private_sum.field import PRIME, Elements
+from horoball.private_sum.primitives import NATIVE, Primitives
 from horoball.private_sum.proof import Layout
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import PrivateKeys, Recipient, SealedShare, binding, seal, unseal
@@ -77,29 +79,38 @@ class NoisySum:
     """When the sum was released, in Unix seconds."""
 
 
-def shard(vector: Ints, terms: Terms, *, coordinator_key: bytes, helper_key: bytes) -> Report:
+def shard(
+    vector: Ints, terms: Terms, *, coordinator_key: bytes, helper_key: bytes, primitives: Primitives = NATIVE
+) -> Report:
     """Make a phone's report: prove its vector's bound, and split both between the servers under fresh seeds.
 
     The report's size depends on the terms alone.
     """
     seeds = secrets.token_bytes(SEED_BYTES), secrets.token_bytes(SEED_BYTES)
     matrix = proof.with_slack(vector, terms.bound)
-    return seal_shares(matrix, proof.prove(matrix, *seeds), seeds, terms, (coordinator_key, helper_key))
+    proved = proof.prove(matrix, *seeds, primitives)
+    return seal_shares(matrix, proved, seeds, terms, (coordinator_key, helper_key), primitives)
 
 
 def seal_shares(
-    matrix: Words, proved: Elements, seeds: tuple[bytes, bytes], terms: Terms, keys: tuple[bytes, bytes]
+    matrix: Words,
+    proved: Elements,
+    seeds: tuple[bytes, bytes],
+    terms: Terms,
+    keys: tuple[bytes, bytes],
+    primitives: Primitives = NATIVE,
 ) -> Report:
     """Split a vector's matrix and proof into two shares, and seal them into a report.
 
     The coordinator's seed and key come first. The helper gets only its seed, from which its shares follow.
     """
     coordinators_seed, helpers_seed = seeds
-    masked = (matrix.ravel() - shares.helpers_words(helpers_seed, matrix.size)).astype(WORD, copy=False)
+    helpers_words = shares.helpers_words(helpers_seed, matrix.size, primitives)
+    masked = (matrix.ravel() - helpers_words).astype(WORD, copy=False)
     contents = b"".join([masked.data, coordinators_seed, proved.data]), helpers_seed
     report_id = secrets.token_bytes(REPORT_ID_BYTES)
     infos = (binding(recipient, report_id, terms.digest) for recipient in Recipient)
-    return Report(report_id, terms.digest, *map(seal, contents, keys, infos))
+    return Report(report_id, terms.digest, *map(partial(seal, primitives=primitives), contents, keys, infos))
 
 
 def open_as_coordinator(report: Report, terms: Terms, keys: PrivateKeys) -> InputShare | Rejection:

@@ -5,22 +5,21 @@ import struct
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-
-from cryptography.exceptions import InvalidSignature, InvalidTag
-from cryptography.hazmat.primitives import hpke
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from typing import TYPE_CHECKING
 
 from horoball.errors import InvalidError, RefusedError
+from horoball.private_sum.primitives import NATIVE, Primitives, hpke_suite
 from horoball.private_sum.rejections import Rejection
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 KEY_ID_BYTES = 8
 OVERHEAD_BYTES = 48
 """The bytes that sealing adds to a share: HPKE's encapsulated key and its authentication tag."""
-_SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_128_GCM)
 
-
-PrivateKeys = Mapping[bytes, X25519PrivateKey]
+PrivateKeys = Mapping[bytes, "X25519PrivateKey"]
 """A server's private HPKE keys, by key id."""
 
 
@@ -44,7 +43,7 @@ def key_id(public_key: bytes) -> bytes:
     return hashlib.sha256(public_key).digest()[:KEY_ID_BYTES]
 
 
-def by_id(keys: Iterable[X25519PrivateKey]) -> PrivateKeys:
+def by_id(keys: Iterable["X25519PrivateKey"]) -> PrivateKeys:
     """Index a server's private keys by the ids of their public keys."""
     return {key_id(key.public_key().public_bytes_raw()): key for key in keys}
 
@@ -54,10 +53,10 @@ def binding(recipient: Recipient, report_id: bytes, terms_digest: bytes) -> byte
     return b"horoball v2 share" + bytes([recipient]) + report_id + terms_digest
 
 
-def seal(share: bytes, public_key: bytes, info: bytes) -> SealedShare:
+def seal(share: bytes, public_key: bytes, info: bytes, primitives: Primitives = NATIVE) -> SealedShare:
     """Encrypt a share to a server's public key, or raise InvalidError if the key is unusable."""
     try:
-        ciphertext = _SUITE.encrypt(share, X25519PublicKey.from_public_bytes(public_key), info)
+        ciphertext = primitives.hpke_seal(public_key, info, share)
     except ValueError:
         raise InvalidError("BAD_KEY", "A server's key is not a usable X25519 key.") from None
     return SealedShare(key_id(public_key), ciphertext)
@@ -65,12 +64,14 @@ def seal(share: bytes, public_key: bytes, info: bytes) -> SealedShare:
 
 def unseal(share: SealedShare, keys: PrivateKeys, info: bytes, *, size: int) -> bytes | Rejection:
     """Decrypt a share that must hold exactly `size` bytes, or return why its report is rejected."""
+    from cryptography.exceptions import InvalidTag  # noqa: PLC0415 (only servers unseal, and phones lack the package)
+
     if share.key_id not in keys:
         return Rejection.OUTDATED_KEY
     if len(share.ciphertext) != size + OVERHEAD_BYTES:
         return Rejection.UNREADABLE_SHARE
     try:
-        return _SUITE.decrypt(share.ciphertext, keys[share.key_id], info)
+        return hpke_suite().decrypt(share.ciphertext, keys[share.key_id], info)
     except InvalidTag:
         return Rejection.UNREADABLE_SHARE
 
@@ -87,17 +88,16 @@ class SignedKey:
     signature: bytes
 
     @classmethod
-    def sign(cls, public_key: bytes, expires_at: int, signing_key: Ed25519PrivateKey) -> "SignedKey":
+    def sign(cls, public_key: bytes, expires_at: int, signing_key: "Ed25519PrivateKey") -> "SignedKey":
         """Sign an HPKE public key and its expiry with the helper's long-term key."""
         return cls(public_key, expires_at, signing_key.sign(_statement(public_key, expires_at)))
 
-    def verified(self, pinned_key: bytes, *, now: float) -> bytes:
+    def verified(self, pinned_key: bytes, *, now: float, primitives: Primitives = NATIVE) -> bytes:
         """Return the HPKE public key if the helper that the app pins signed it and it is in date, or else refuse."""
-        try:
-            statement = _statement(self.public_key, self.expires_at)
-            Ed25519PublicKey.from_public_bytes(pinned_key).verify(self.signature, statement)
-        except InvalidSignature:
-            raise RefusedError("UNTRUSTED_HELPER_KEY", "The app's helper did not sign this key.") from None
+        if not primitives.ed25519_verify(
+            pinned_key, _statement(self.public_key, self.expires_at), self.signature
+        ):
+            raise RefusedError("UNTRUSTED_HELPER_KEY", "The app's helper did not sign this key.")
         if now >= self.expires_at:
             raise RefusedError("EXPIRED_HELPER_KEY", "The helper's key is out of date.")
         return self.public_key

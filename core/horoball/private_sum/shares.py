@@ -3,8 +3,9 @@
 from enum import IntEnum
 
 import numpy as np
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
+
+from horoball.private_sum.primitives import NATIVE, Primitives
 
 Words = NDArray[np.int64]
 """A vector of 64-bit additive shares. Its values wrap around when they are added."""
@@ -21,15 +22,15 @@ class Stream(IntEnum):
     PROOF = 4
 
 
-def expand(seed: bytes, stream: Stream, size: int) -> bytes:
+def expand(seed: bytes, stream: Stream, size: int, primitives: Primitives = NATIVE) -> bytes:
     """Expand a seed into `size` pseudorandom bytes of one of its streams, with AES-128-CTR."""
     counter = bytes([stream]).ljust(16, b"\0")
-    return Cipher(algorithms.AES(seed), modes.CTR(counter)).encryptor().update(bytes(size))
+    return primitives.aes_ctr(seed, counter, size)
 
 
-def helpers_words(seed: bytes, count: int) -> Words:
+def helpers_words(seed: bytes, count: int, primitives: Primitives = NATIVE) -> Words:
     """Return the helper's additive share of a vector, which its seed expands to."""
-    return words(expand(seed, Stream.WORDS, count * WORD.itemsize))
+    return words(expand(seed, Stream.WORDS, count * WORD.itemsize, primitives))
 
 
 def words(content: bytes | memoryview) -> Words:

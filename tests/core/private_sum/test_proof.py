@@ -118,8 +118,8 @@ def test_each_mask_stream_of_each_server_hides_all_of_its_own_evaluations(monkey
     def opened():
         return np.add(*evaluations(matrix, proof.prove(matrix, *SEEDS)), dtype=np.int64)[:-1]
 
-    def changed(key, number, size):
-        return expand(bytes(16) if (key, number) == (seed, stream) else key, number, size)
+    def changed(key, number, *rest):
+        return expand(bytes(16) if (key, number) == (seed, stream) else key, number, *rest)
 
     before = opened()
     monkeypatch.setattr(shares, "expand", changed)
