@@ -1,0 +1,22 @@
+/** The Web Lock that gives a profile to one tab at a time. */
+
+import type { Connection } from "./connection.ts";
+import { HoroballError, hostProblem } from "./errors.ts";
+
+/** How long to wait for the lock. A page that was just reloaded or closed gives it up within this time. */
+const WAIT_MILLISECONDS = 2_000;
+
+/** Take a profile's lock, and hold it until the connection ends. If another tab takes it over, end the connection. */
+export function lockProfile(name: string, takeOver: boolean, connection: Connection): Promise<void> {
+  const options = takeOver ? { steal: true } : { signal: AbortSignal.timeout(WAIT_MILLISECONDS) };
+  return new Promise((resolve, reject) => {
+    const hold = () => {
+      resolve();
+      return connection.ended;
+    };
+    navigator.locks.request(`horoball/${name}`, options, hold).catch((error: DOMException) => {
+      connection.end(hostProblem("TAKEN_OVER"));
+      reject(new HoroballError(hostProblem(error.name === "SecurityError" ? "UNSUPPORTED_BROWSER" : "ANOTHER_TAB")));
+    });
+  });
+}

@@ -1,0 +1,112 @@
+/** The worker: it gives the Python SDK a network, primitives and storage, and passes the page's calls to it. */
+
+import type { PyodideAPI } from "pyodide";
+import type { PyCallable, PyProxy } from "pyodide/ffi";
+import { HoroballError, hostProblem } from "../errors.ts";
+import type { Answer, Call, Opening, Request } from "../messages.ts";
+import { post, postBlocking } from "./network.ts";
+import { aesCtr, ed25519Verify, hpkeSeal } from "./primitives.ts";
+import { addArchive, download, startPython } from "./python.ts";
+import { type FileSystem, mountFiles, openFiles } from "./storage.ts";
+
+/** Whether Python can wait for a promise while other calls run. */
+const INTERLEAVES = "Suspending" in WebAssembly;
+
+/** What `horoball_sdk.browser.host` calls. */
+const SERVICES = {
+  post: takingBytes(post),
+  postBlocking: takingBytes(postBlocking),
+  aesCtr: takingBytes(aesCtr),
+  hpkeSeal: takingBytes(hpkeSeal),
+  ed25519Verify: takingBytes(ed25519Verify),
+  pause: (seconds: number) => new Promise((resolve) => setTimeout(resolve, seconds * 1_000)),
+  block(seconds: number): void {
+    const until = performance.now() + seconds * 1_000;
+    while (performance.now() < until) {
+      // Without shared memory, a thread has no way to sleep.
+    }
+  },
+};
+
+let python: PyodideAPI;
+let answerInPython: PyCallable;
+let hasReaders = false;
+/** Settles when the last call has started. Calls start in the page's order, even if one must first read a file. */
+let lastStart: Promise<unknown> = Promise.resolve();
+
+self.onmessage = async ({ data: request }: MessageEvent<Request>) => {
+  let reply: string;
+  try {
+    reply = await ("opening" in request ? open(request.opening) : answer(request.call));
+  } catch (error) {
+    const problem = error instanceof HoroballError ? error : hostProblem("HOST_FAILED", error);
+    reply = JSON.stringify({ problem: { ...problem, message: problem.message } });
+    if ((error as { pyodide_fatal_error?: boolean }).pyodide_fatal_error) {
+      reportError(error); // Python cannot go on, so the page must close the profile.
+    }
+  }
+  self.postMessage({ id: request.id, reply, interleaves: INTERLEAVES } satisfies Answer);
+};
+
+async function open(opening: Opening): Promise<string> {
+  const [started, files, config, firstSchema] = await Promise.all([
+    startPython(),
+    openFiles(opening.name),
+    download(opening.config),
+    opening.firstSchema && download(opening.firstSchema),
+  ]);
+  python = started;
+  const path = mountFiles(python.FS as unknown as FileSystem, files);
+  const suspend = INTERLEAVES ? python.pyimport("pyodide.ffi").run_sync : undefined;
+  const session = python.pyimport("horoball_sdk.browser.session").WorkerSession(SERVICES, suspend);
+  answerInPython = session.answer.copy();
+  return session.open(path, inMemory("/app.json", config), firstSchema && inMemory("/first-schema", firstSchema));
+}
+
+async function answer(call: Call): Promise<string> {
+  const paths = new Map<File, string>();
+  const ready = lastStart.then(() => copyFiles(call, paths));
+  lastStart = ready.catch(() => {});
+  try {
+    await ready;
+    const request = JSON.stringify(call, function (this: Record<string, unknown>, key, value) {
+      const given = this[key]; // A date has already turned `value` into text.
+      const plain = given instanceof Date ? given.getTime() / 1_000 : (paths.get(given as File) ?? value);
+      // JSON would write null for NaN, and so hide a mistake that the SDK refuses.
+      return typeof plain === "number" && !Number.isFinite(plain) ? String(plain) : plain;
+    });
+    return await (INTERLEAVES ? answerInPython.callPromising(request) : answerInPython(request));
+  } finally {
+    for (const path of paths.values()) {
+      python.FS.unlink(path);
+    }
+  }
+}
+
+/** Copy the files among a call's arguments into Python's memory, and note their paths. None reaches the disk. */
+async function copyFiles(call: Call, paths: Map<File, string>): Promise<void> {
+  const calls = call.method === "batch" ? (call.given[0] as Call[]) : [call];
+  for (const file of calls.flatMap(({ given }) => given).filter((given) => given instanceof File)) {
+    if (!hasReaders) {
+      addArchive(python, "readers.zip", await download("readers.zip"));
+      hasReaders = true;
+    }
+    const folder = `/tmp/${crypto.randomUUID()}`;
+    python.FS.mkdirTree(folder);
+    const name = file.name.replaceAll("/", "_").replace(/^\.*$/, "file");
+    paths.set(file, inMemory(`${folder}/${name}`, new Uint8Array(await file.arrayBuffer())));
+  }
+}
+
+function inMemory(path: string, content: Uint8Array): string {
+  python.FS.writeFile(path, content, { canOwn: true });
+  return path;
+}
+
+/** Wrap a function so that Python's `bytes` reach it as arrays. */
+function takingBytes<Given extends unknown[], Result>(service: (...given: Given) => Result) {
+  return (...given: unknown[]): Result => {
+    const converted = given.map((value) => (value instanceof python.ffi.PyProxy ? (value as PyProxy).toJs() : value));
+    return service(...(converted as Given));
+  };
+}
