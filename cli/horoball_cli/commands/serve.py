@@ -24,6 +24,9 @@ def serve(
     listen: Annotated[
         str | None, Option(help="host:port, in place of the configured one, for another replica.")
     ] = None,
+    http: Annotated[
+        str | None, Option(help="host:port on which to answer HTTP too, for browsers and curl.")
+    ] = None,
     metrics: options.Metrics = None,
 ) -> None:
     files = Deployment(deployment)
@@ -33,7 +36,7 @@ def serve(
         if files.helper.is_dir() and listen is None:
             say(SINGLE_MACHINE_NOTICE, "dim")
             running["helper"] = stack.enter_context(started("helper", files.helper))
-        arguments = _server_arguments(listen=listen, metrics=metrics)
+        arguments = _server_arguments(listen=listen, http=http, metrics=metrics)
         running["coordinator"] = stack.enter_context(started("coordinator", files.coordinator, *arguments))
         _watch(running)
 

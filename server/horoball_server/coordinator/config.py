@@ -9,7 +9,7 @@ from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.private_sum.policy import Policy
 from horoball_server.helper.config import HelperCard
-from horoball_server.runtime.settings import ServerSettings
+from horoball_server.runtime.settings import HttpSettings, ServerSettings
 from horoball_server.sentence_model import DEFAULT_MODEL
 
 DEFAULT_PORT = 7443
@@ -52,6 +52,7 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     policy: Policy
     """The privacy policy that rounds are planned from. Phones refuse rounds if it is looser than their app's."""
     helper: HelperCard
+    http: HttpSettings = HttpSettings()
 
     @field_validator("policy", mode="before")
     @classmethod

@@ -1,9 +1,9 @@
-"""Running a coordinator: its folder, its gRPC services and its background jobs, put together."""
+"""Running a coordinator: its folder, its services and its background jobs, put together."""
 
 import logging
 import os
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_server.helper.config import HelperConfig
 from horoball_server.runtime import folder_lock, metrics
+from horoball_server.runtime.connect import answering
 from horoball_server.runtime.gate import Gate, Service
 from horoball_server.runtime.grpc_server import listening
 from horoball_server.runtime.server_clock import ServerClock
@@ -44,7 +45,7 @@ class CoordinatorServer:
 
     @property
     def services(self) -> list[Service]:
-        """The coordinator's gRPC services, each with the role whose credentials it takes."""
+        """The coordinator's services, each with the role whose credentials it takes."""
         return [
             Service(
                 device_pb2.DESCRIPTOR.services_by_name["DeviceService"],
@@ -64,16 +65,28 @@ class CoordinatorServer:
             ),
         ]
 
-    def listening(self, listen: str | None = None) -> AbstractAsyncContextManager[int]:
-        """Answer calls until the block ends, at `listen` or else at the configured address. Yields the port."""
+    @asynccontextmanager
+    async def listening(self, listen: str | None = None, http: str | None = None) -> AsyncIterator[int]:
+        """Answer gRPC at `listen` and HTTP at `http`, through one gate, until the block ends. Yields gRPC's port.
+
+        Both addresses default to the configured ones. A replica that is given its own `listen` takes neither, since
+        the first replica on its machine holds both.
+        """
         folder = self.coordinator.folder
+        if listen is None:
+            listen = folder.config.listen
+            http = http or folder.config.http.listen
+        http_settings = folder.config.http.model_copy(update={"listen": http})
         gate = Gate(partial(access.identify, self.coordinator))
-        return listening(folder.path, listen or folder.config.listen, gate, self.services)
+        async with AsyncExitStack() as stack:
+            if http:
+                await stack.enter_async_context(answering(folder.path, http_settings, gate, self.services))
+            yield await stack.enter_async_context(listening(folder.path, listen, gate, self.services))
 
 
 @asynccontextmanager
 async def serve_coordinator(
-    path: Path, clock: Clock | ServerClock, *, listen: str | None = None, idle: bool = False
+    path: Path, clock: Clock | ServerClock, *, listen: str | None = None, http: str | None = None, idle: bool = False
 ) -> AsyncIterator[int]:
     """Serve the coordinator whose folder is at `path` until the block ends. Yields its port.
 
@@ -90,7 +103,7 @@ async def serve_coordinator(
             _check_settings(coordinator)
         server = CoordinatorServer(coordinator)
         metrics.watch_disk(path)
-        async with server.listening(listen) as port:
+        async with server.listening(listen, http) as port:
             if not idle:
                 stack.enter_context(server.jobs.running(interrupt=slow_parts.close))
             yield port
@@ -99,6 +112,7 @@ async def serve_coordinator(
 def _check_settings(coordinator: Coordinator) -> None:
     """Hold config.toml to the model, and to the app's file and the helper's settings where they lie beside it."""
     config = coordinator.config
+    config.http.check()
     version = coordinator.folder.latest_version()
     with coordinator.store.reading() as connection:
         knowledge, _ = coordinator.model.load(connection, version)

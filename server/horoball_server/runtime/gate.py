@@ -1,26 +1,21 @@
-"""The gate in front of every RPC checks a call's credential, role, rate and size, and turns errors into statuses."""
+"""The gate in front of every RPC checks a call's credential, role, rate and size, over gRPC and HTTP alike."""
 
 import asyncio
 import inspect
 import logging
 import re
 import time
-from collections.abc import Callable, Coroutine, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
-import grpc
 from cachetools import LRUCache, TTLCache
 from google.protobuf import message_factory
 from google.protobuf.message import Message
-from prometheus_client import Counter
 
 from horoball import limits
 from horoball.credentials import Role, role_of
 from horoball.errors import ExhaustedError, ForbiddenError, HoroballError, InvalidError, UnauthenticatedError
-from horoball.wire.errors import error_to_status
-from horoball.wire.public import parse
 from horoball_server.runtime import metrics
 from horoball_server.runtime.batching import Batcher
 
@@ -32,9 +27,10 @@ A revocation therefore takes this long to reach other replicas.
 """
 LOOKUP_LINGER_SECONDS = 0.01
 """The longest that a batch of credential lookups waits for more to join it."""
-STREAM_SECONDS = 120
-"""How long a handler waits for the next message of a stream."""
-Context = grpc.aio.ServicerContext[bytes, bytes]
+INTERNAL_MESSAGE = "The server failed. Its log says why."
+"""All that a caller is told of a failure that is the server's own fault."""
+DRAIN_SECONDS = 20
+"""How long a server that is stopping waits for the calls under way to finish."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,7 @@ class Caller:
 
 @dataclass(frozen=True)
 class Service:
-    """A gRPC service to be served through the gate: its RPCs, the object that answers them, and who may call them."""
+    """A service to be served through the gate: its RPCs, the object that answers them, and who may call them."""
 
     descriptor: Any
     """The service's protobuf descriptor, which lists its RPCs."""
@@ -88,79 +84,27 @@ class RateLimiter:
 
 
 class Gate:
-    """The guard in front of a server's RPCs, which checks each call before its handler sees it.
+    """The guard in front of a server's RPCs. It knows the callers and their rates, whichever protocol they call by.
 
     `identify` returns the caller who holds a credential, or None if the credential is not valid. It runs in a thread.
     """
 
     def __init__(self, identify: Callable[[str], Caller | None]) -> None:
+        self.rates = RateLimiter()
         self._lookups = Batcher[str, Caller | None](
             "credentials", lambda batch: list(map(identify, batch)), linger_seconds=LOOKUP_LINGER_SECONDS
         )
-        self._rates = RateLimiter()
         self._known: TTLCache[str, Caller] = TTLCache(limits.MAX_RATE_LIMITED_CREDENTIALS, KNOWN_SECONDS)
 
-    def handler(self, service: Service) -> grpc.GenericRpcHandler:
-        """Return the gRPC handler that serves every RPC of a service through this gate."""
-        # A unary request is served as a stream, which looks the same on the wire. It is then read only once its
-        # caller is known, so strangers cannot make the server hold their messages.
-        methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
-            method.name: grpc.stream_unary_rpc_method_handler(self._guarded(service, method))
-            for method in service.descriptor.methods
-        }
-        return grpc.method_handlers_generic_handler(service.descriptor.full_name, methods)
+    def rpcs(self, service: Service) -> list["Rpc"]:
+        """Return every RPC of a service, guarded by this gate."""
+        return [Rpc(self, service, method) for method in service.descriptor.methods]
 
-    def _guarded(self, service: Service, method: Any) -> Callable[..., Any]:
-        handle = getattr(service.handlers, method.name)
-        check_room = getattr(service.handlers, f"room_for_{method.name}", lambda: None)
-        is_async = inspect.iscoroutinefunction(handle)
-        request_type = message_factory.GetMessageClass(method.input_type)
-        role = service.other_roles.get(method.name, service.role)
-        name = f"{service.descriptor.name}.{method.name}"
-        max_bytes, per_second = limits.CALL_LIMITS.get(name) or limits.CALL_LIMITS[service.descriptor.name]
-        seconds = metrics.CALL_SECONDS.labels(name)
-        received = metrics.RECEIVED_BYTES.labels(name)
-        sent = metrics.SENT_BYTES.labels(name)
-
-        async def guarded(_: object, context: Context) -> bytes:
-            began = time.monotonic()
-            outcome = "CANCELLED"
-            try:
-                caller = await self._authenticate(context, role)
-                self._rates.admit((caller.role, caller.id), per_second=per_second, now=time.monotonic())
-                check_room()
-                read = partial(_read, context, request_type, max_bytes, received)
-                request = await read()
-                if request is None:
-                    raise InvalidError("NO_REQUEST", "The call ended before its request arrived.")
-                if method.client_streaming:
-                    request = _stream(request, read, asyncio.get_running_loop())
-                call = handle(request, caller) if is_async else asyncio.to_thread(handle, request, caller)
-                response: bytes = (await call).SerializeToString()
-                if method.name in service.revoking:
-                    self._known.clear()
-                sent.inc(len(response))
-                outcome = "OK"
-                return response
-            except HoroballError as error:
-                outcome = error.reason
-                status = error_to_status(error)
-            except Exception:
-                log.exception("%s failed", name)
-                outcome = "INTERNAL"
-                status = grpc.StatusCode.INTERNAL, "The server failed. Its log says why.", ()
-            finally:
-                seconds.observe(time.monotonic() - began)
-                metrics.CALLS.labels(name, outcome).inc()
-            return await context.abort(*status)
-
-        return guarded
-
-    async def _authenticate(self, context: Context, role: Role) -> Caller:
-        header = dict(tuple(context.invocation_metadata() or ())).get("authorization")
-        if header is None:
+    async def authenticate(self, authorization: str | None, role: Role) -> Caller:
+        """Return the caller whom an authorization header identifies, or raise if it is nobody of this role."""
+        if authorization is None:
             raise UnauthenticatedError("NO_CREDENTIAL", "Send the header 'authorization: Bearer <key>'.")
-        credential = re.sub(r"^bearer\s+", "", str(header).strip(), flags=re.IGNORECASE)
+        credential = re.sub(r"^bearer\s+", "", authorization.strip(), flags=re.IGNORECASE)
         caller = self._known.get(credential)
         if caller is None and role_of(credential):
             caller = await self._lookups.submit(credential)
@@ -173,22 +117,72 @@ class Gate:
             raise ForbiddenError("WRONG_ROLE", message)
         return caller
 
-
-async def _read(context: Context, kind: type[Message], max_bytes: int, received: Counter) -> Any:
-    """Return the call's next message, or None at its end."""
-    content = await context.read()
-    if not isinstance(content, bytes):
-        return None
-    if len(content) > max_bytes:
-        raise InvalidError("REQUEST_TOO_LARGE", f"This call takes at most {max_bytes:,} bytes.")
-    received.inc(len(content))
-    return parse(kind, content)
+    def forget_callers(self) -> None:
+        """Forget who holds each credential, so that a revocation takes effect at once."""
+        self._known.clear()
 
 
-def _stream(
-    first: Any, read: Callable[[], Coroutine[Any, Any, Any]], loop: asyncio.AbstractEventLoop
-) -> Iterator[Any]:
-    """Yield a stream's messages to a handler's thread one at a time, so that a stream of any length fits in memory."""
-    yield first
-    while (message := asyncio.run_coroutine_threadsafe(read(), loop).result(STREAM_SECONDS)) is not None:
-        yield message
+class Rpc:
+    """One RPC behind a gate, and the steps of a call to it.
+
+    A protocol's server calls `admit` before it reads the request, `receive` for each message that it reads, `answer`
+    for the response, and `finish` however the call ended.
+    """
+
+    def __init__(self, gate: Gate, service: Service, method: Any) -> None:
+        self.method = method
+        """The RPC's protobuf descriptor."""
+        self.name = f"{service.descriptor.name}.{method.name}"
+        self.request_type = message_factory.GetMessageClass(method.input_type)
+        call_limits = limits.CALL_LIMITS.get(self.name) or limits.CALL_LIMITS[service.descriptor.name]
+        self.max_bytes, self._per_second = call_limits
+        self._gate = gate
+        self._role = service.other_roles.get(method.name, service.role)
+        self._is_revoking = method.name in service.revoking
+        self._handle = getattr(service.handlers, method.name)
+        self._check_room = getattr(service.handlers, f"room_for_{method.name}", lambda: None)
+        self._seconds = metrics.CALL_SECONDS.labels(self.name)
+        self._received = metrics.RECEIVED_BYTES.labels(self.name)
+        self._sent = metrics.SENT_BYTES.labels(self.name)
+
+    async def admit(self, authorization: str | None) -> Caller:
+        """Return the caller if its credential, role and rate allow the call, and the server has room for it."""
+        caller = await self._gate.authenticate(authorization, self._role)
+        self._gate.rates.admit((caller.role, caller.id), per_second=self._per_second, now=time.monotonic())
+        self._check_room()
+        return caller
+
+    def too_large(self) -> InvalidError:
+        """Return the error for a message of more than `max_bytes`."""
+        return InvalidError("REQUEST_TOO_LARGE", f"This call takes at most {self.max_bytes:,} bytes.")
+
+    def receive(self, content: bytes) -> None:
+        """Count a message of the request, or raise if it is too large."""
+        if len(content) > self.max_bytes:
+            raise self.too_large()
+        self._received.inc(len(content))
+
+    async def answer(self, request: Any, caller: Caller, encode: Callable[[Message], bytes]) -> bytes:
+        """Run the RPC's handler on a request, and return its response as `encode` writes it."""
+        if inspect.iscoroutinefunction(self._handle):
+            content = encode(await self._handle(request, caller))
+        else:
+            content = await asyncio.to_thread(lambda: encode(self._handle(request, caller)))
+        if self._is_revoking:
+            self._gate.forget_callers()
+        self._sent.inc(len(content))
+        return content
+
+    def finish(self, began: float, error: BaseException | None) -> None:
+        """Count a call that began at this monotonic time, and log its error if that is the server's own fault."""
+        if error is None:
+            outcome = "OK"
+        elif isinstance(error, HoroballError):
+            outcome = error.reason
+        elif isinstance(error, asyncio.CancelledError):
+            outcome = "CANCELLED"
+        else:
+            log.error("%s failed", self.name, exc_info=error)
+            outcome = "INTERNAL"
+        self._seconds.observe(time.monotonic() - began)
+        metrics.CALLS.labels(self.name, outcome).inc()

@@ -1,21 +1,28 @@
 """A gRPC server with TLS, health checks and reflection, which lets its calls finish when it stops."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from horoball.errors import RefusedError
+from horoball.errors import HoroballError, InvalidError
 from horoball.wire.channel import MESSAGE_OPTIONS
+from horoball.wire.errors import error_to_status
+from horoball.wire.public import parse
 from horoball_server.keys.certificates import TLS_FILE
-from horoball_server.runtime.gate import Gate, Service
+from horoball_server.runtime.gate import DRAIN_SECONDS, INTERNAL_MESSAGE, Gate, Rpc, Service
+from horoball_server.runtime.hosts import port_in_use
 
-DRAIN_SECONDS = 20
-"""How long a server that is stopping waits for the calls under way to finish."""
+STREAM_SECONDS = 120
+"""How long a handler waits for the next message of a stream."""
+Context = grpc.aio.ServicerContext[bytes, bytes]
 _OPTIONS = (
     *MESSAGE_OPTIONS,
     # By default a second server could bind the same port without an error, and take half the calls.
@@ -38,7 +45,7 @@ async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Se
 
     The server presents the TLS certificate in `folder`. When the block ends, the calls under way get time to finish.
     """
-    server = grpc.aio.server(handlers=[gate.handler(service) for service in services], options=_OPTIONS)
+    server = grpc.aio.server(handlers=[_handler(gate, service) for service in services], options=_OPTIONS)
     names = [service.descriptor.full_name for service in services]
     checks = health.aio.HealthServicer()
     for name in names:
@@ -50,14 +57,67 @@ async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Se
     try:
         port = server.add_secure_port(listen, credentials)
     except RuntimeError:
-        message = f"Cannot listen on {listen}: the port is in use or reserved, or the address is not this machine's."
-        raise RefusedError("PORT_IN_USE", message, field="listen") from None
+        raise port_in_use(listen, "listen") from None
     await server.start()
     try:
         yield port
     finally:
         await checks.enter_graceful_shutdown()
         await server.stop(DRAIN_SECONDS)
+
+
+def _handler(gate: Gate, service: Service) -> grpc.GenericRpcHandler:
+    """Return the gRPC handler that serves every RPC of a service through a gate."""
+    # A unary request is served as a stream, which looks the same on the wire. It is then read only once its
+    # caller is known, so strangers cannot make the server hold their messages.
+    methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
+        rpc.method.name: grpc.stream_unary_rpc_method_handler(partial(_call, rpc)) for rpc in gate.rpcs(service)
+    }
+    return grpc.method_handlers_generic_handler(service.descriptor.full_name, methods)
+
+
+async def _call(rpc: Rpc, _: object, context: Context) -> bytes:
+    """Answer one call, or abort it with the status of its error."""
+    began = time.monotonic()
+    try:
+        response = await _answer(rpc, context)
+    except BaseException as error:
+        rpc.finish(began, error)
+        if isinstance(error, HoroballError):
+            await context.abort(*error_to_status(error))
+        if isinstance(error, Exception):
+            await context.abort(grpc.StatusCode.INTERNAL, INTERNAL_MESSAGE)
+        raise
+    rpc.finish(began, None)
+    return response
+
+
+async def _answer(rpc: Rpc, context: Context) -> bytes:
+    headers: dict[str, Any] = dict(tuple(context.invocation_metadata() or ()))
+    caller = await rpc.admit(headers.get("authorization"))
+    request = await _read(rpc, context)
+    if request is None:
+        raise InvalidError("NO_REQUEST", "The call ended before its request arrived.")
+    if rpc.method.client_streaming:
+        request = _stream(request, rpc, context, asyncio.get_running_loop())
+    return await rpc.answer(request, caller, lambda response: response.SerializeToString())
+
+
+async def _read(rpc: Rpc, context: Context) -> Any:
+    """Return the call's next message, or None at its end."""
+    content = await context.read()
+    if not isinstance(content, bytes):
+        return None
+    rpc.receive(content)
+    return parse(rpc.request_type, content)
+
+
+def _stream(first: Any, rpc: Rpc, context: Context, loop: asyncio.AbstractEventLoop) -> Iterator[Any]:
+    """Yield a stream's messages to a handler's thread one at a time, so that a stream of any length fits in memory."""
+    message = first
+    while message is not None:
+        yield message
+        message = asyncio.run_coroutine_threadsafe(_read(rpc, context), loop).result(STREAM_SECONDS)
 
 
 def _reloading_credentials(path: Path) -> grpc.ServerCredentials:

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Iterable
 
-from horoball.errors import InvalidError
+from horoball.errors import InvalidError, RefusedError
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 """The hosts at which a server is reached from its own machine. Every certificate that it issues covers them."""
@@ -37,6 +37,12 @@ def addresses(hosts: Iterable[str], port: int) -> tuple[str, str]:
             raise _bad_host(host)
     first = f"[{outside[0]}]" if ":" in outside[0] else outside[0]
     return f"[::]:{port}", f"{first}:{port}"
+
+
+def port_in_use(listen: str, field: str) -> RefusedError:
+    """Return the error for an address that a server cannot listen on, which the setting `field` gave."""
+    message = f"Cannot listen on {listen}: the port is in use or reserved, or the address is not this machine's."
+    return RefusedError("PORT_IN_USE", message, field=field)
 
 
 def _can_be_dialled(host: str) -> bool:

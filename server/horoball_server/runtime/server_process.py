@@ -35,6 +35,7 @@ def run_as_child(serve: Callable[..., AbstractAsyncContextManager[int]]) -> None
     parser.add_argument("folder", type=Path)
     parser.add_argument("--metrics")
     parser.add_argument("--listen")
+    parser.add_argument("--http")
     parser.add_argument("--idle", action="store_true")
     options = vars(parser.parse_args())
     sys.setswitchinterval(SWITCH_SECONDS)

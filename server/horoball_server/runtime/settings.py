@@ -14,6 +14,10 @@ from horoball.files import write_secret
 from horoball_server.runtime.hosts import parse_host
 
 CONFIG_FILE = "config.toml"
+LOOPBACK_ORIGINS = ("http://localhost:*", "http://127.0.0.1:*")
+"""The origins of every page that a browser loads from its own machine."""
+_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://([a-z0-9.-]+|\[[0-9a-f:]+\])(:(\d+|\*))?")
+_DEFAULT_PORT_ORIGIN = re.compile(r"http://.*:80|https://.*:443")
 
 
 class Settings(pydantic.BaseModel, frozen=True, extra="forbid"):
@@ -60,6 +64,28 @@ class ServerSettings(Settings, frozen=True):
         for host in self.hosts:
             parse_host(host)
         check_address(self.listen, "listen")
+
+
+class HttpSettings(Settings, frozen=True):
+    """The table [http] of the coordinator's config.toml, which says how its services are answered over HTTP."""
+
+    listen: str | None = None
+    """The host:port to answer HTTP on. Without it, only gRPC is served."""
+    origins: tuple[str, ...] = ()
+    """The origins of the web pages that may call, such as https://app.example.com. A port of * stands for any."""
+    behind_proxy: bool = False
+    """Whether a proxy in front ends TLS, so that plain HTTP may be spoken on an address other than loopback."""
+
+    def check(self) -> None:
+        """Refuse an address that cannot be listened on, and an origin that no browser would send."""
+        if self.listen is not None:
+            if not re.fullmatch(r"\S+:\d+", self.listen):
+                raise bad_setting("http.listen", f"must be host:port, such as 127.0.0.1:7480, not {self.listen!r}")
+            check_address(self.listen, "http.listen")
+        for origin in self.origins:
+            if not _ORIGIN.fullmatch(origin) or _DEFAULT_PORT_ORIGIN.fullmatch(origin):
+                form = "in lower case, with no path and no default port, such as https://app.example.com"
+                raise bad_setting("http.origins", f"must name each origin {form}, and {origin!r} is not so")
 
 
 def bad_setting(name: str, problem: str) -> InvalidError:

@@ -1,0 +1,229 @@
+"""Services over HTTP, in the Connect protocol: `POST /horoball.v1.SERVICE/METHOD`, with protobuf or JSON.
+
+The `connectrpc` library speaks the protocol, and every call passes the same gate as a gRPC call. Nothing is
+compressed in either direction, so a request can never grow beyond the size that the gate allowed.
+"""
+
+import asyncio
+import logging
+import math
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+from connectrpc.code import Code
+from connectrpc.errors import ConnectError
+from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
+from connectrpc.request import RequestContext
+from connectrpc.server import ConnectASGIApplication, Endpoint
+from google.protobuf import duration_pb2, json_format, message_factory
+from google.protobuf.message import Message
+from google.rpc import error_details_pb2, status_pb2
+from protobuf import wkt
+from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from horoball.clock import DAY_SECONDS
+from horoball.errors import HoroballError, InvalidError
+from horoball.wire.channel import is_loopback
+from horoball.wire.errors import error_to_status
+from horoball.wire.public import parse
+from horoball_server.keys.certificates import TLS_FILE
+from horoball_server.runtime.gate import INTERNAL_MESSAGE, Caller, Gate, Rpc, Service
+from horoball_server.runtime.http_server import bound_socket, serving
+from horoball_server.runtime.settings import HttpSettings
+
+log = logging.getLogger(__name__)
+PREFLIGHT_SECONDS = DAY_SECONDS
+"""How long a browser may remember that its page is allowed to call. Browsers keep it no longer than a day."""
+_REQUEST_HEADERS = ("authorization", "content-type", "connect-protocol-version", "connect-timeout-ms")
+"""The headers that a page on another origin may send."""
+_DETAIL_TYPES = wkt.FileDescriptorSet(
+    file=[
+        wkt.FileDescriptorProto.from_binary(module.DESCRIPTOR.serialized_pb)
+        for module in (duration_pb2, error_details_pb2)
+    ]
+).to_registry()
+"""The types of google.rpc's error details, with which the library spells each one out in JSON beside its bytes."""
+_caller = ContextVar[Caller]("caller")
+"""The caller whom the gate admitted to the current task's call."""
+
+
+@asynccontextmanager
+async def answering(
+    folder: Path, settings: HttpSettings, gate: Gate, services: Sequence[Service]
+) -> AsyncIterator[int]:
+    """Answer the services' calls over HTTP at the settings' address until the block ends, and yield the port.
+
+    The server presents the TLS certificate in `folder`, unless it is on loopback or behind a proxy.
+    """
+    settings.check()
+    assert settings.listen is not None
+    is_plain = settings.behind_proxy or is_loopback(settings.listen)
+    app = connect_app(gate, services, settings.origins)
+    listener = bound_socket(settings.listen, "http.listen")
+    async with serving(app, listener, None if is_plain else folder / TLS_FILE) as port:
+        log.info("Answering %s on %s.", "plain HTTP" if is_plain else "HTTPS", settings.listen)
+        yield port
+
+
+def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str]) -> ASGIApp:
+    """Return the application that answers the services through a gate. Only pages from `origins` may call it."""
+    routes = {route.path: route for service in services for route in map(_Route, gate.rpcs(service))}
+    allowed = re.compile("|".join(re.escape(origin).replace(r":\*", r"(:\d+)?") for origin in origins) or "(?!)")
+
+    def refusal(path: str, headers: Headers) -> Response | None:
+        """Return the answer to a request that is no call at all, or that comes from a page that may not call."""
+        if "origin" in headers and not allowed.fullmatch(headers["origin"]):
+            return PlainTextResponse("The operator has not listed this origin.\n", HTTPStatus.FORBIDDEN)
+        if path not in routes:
+            return PlainTextResponse("Calls are POST /horoball.v1.SERVICE/METHOD.\n", HTTPStatus.NOT_FOUND)
+        if _media_type(headers.get("content-type", "")) not in _FORMATS:
+            message = f"POST with the header 'content-type: {' or '.join(_FORMATS)}'.\n"
+            accepted = {"accept-post": ", ".join(_FORMATS)}
+            return PlainTextResponse(message, HTTPStatus.UNSUPPORTED_MEDIA_TYPE, accepted)
+        return None
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        # The library fails on a header that is not UTF-8, and no header that a call needs is outside ASCII.
+        scope["headers"] = [(name, value) for name, value in scope["headers"] if value.isascii()]
+        app: Any = refusal(scope["path"], Headers(scope=scope)) or routes[scope["path"]]
+        await app(scope, receive, send)
+
+    return CORSMiddleware(
+        dispatch,
+        allow_origin_regex=allowed.pattern,
+        allow_methods=["POST"],
+        allow_headers=_REQUEST_HEADERS,
+        expose_headers=["retry-after"],
+        max_age=PREFLIGHT_SECONDS,
+    )
+
+
+@dataclass(frozen=True)
+class _Format:
+    """How messages are written in one media type.
+
+    As the library's codec it passes bytes through, so that they are counted by the gate and parsed off the event loop.
+    """
+
+    subtype: str
+    read: Callable[[type[Message], bytes], Message]
+    write: Callable[[Message], bytes]
+
+    def name(self) -> str:
+        return self.subtype
+
+    def decode(self, data: bytes | bytearray, message_class: Any) -> Any:
+        return bytes(data)
+
+    def encode(self, message: bytes) -> bytes:
+        return message
+
+
+def _read_json(kind: type[Message], content: bytes) -> Message:
+    """Parse untrusted JSON as a message of this kind. A field that the message lacks is refused as a likely typo."""
+    try:
+        text = content.decode("utf-8-sig").strip() or "{}"
+        if not text.startswith("{"):
+            raise json_format.ParseError("It must be an object.")
+        return json_format.Parse(text, kind())
+    except (json_format.ParseError, UnicodeDecodeError) as error:
+        raise InvalidError("MALFORMED_MESSAGE", f"This JSON is not a {kind.__name__} message. {error}") from None
+
+
+def _write_json(message: Message) -> bytes:
+    return json_format.MessageToJson(message, ensure_ascii=False).encode() + b"\n"
+
+
+_FORMATS = {
+    "application/json": _Format("json", _read_json, _write_json),
+    "application/proto": _Format("proto", parse, lambda message: message.SerializeToString()),
+}
+
+
+def _media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+class _Route(ConnectASGIApplication[Rpc]):
+    """The application for one RPC. It is also its own interceptor, so the gate has its say before the body is read."""
+
+    def __init__(self, rpc: Rpc) -> None:
+        self._rpc = rpc
+        method = MethodInfo(
+            name=rpc.method.name,
+            service_name=rpc.method.containing_service.full_name,
+            input=rpc.request_type,
+            output=message_factory.GetMessageClass(rpc.method.output_type),
+            idempotency_level=IdempotencyLevel.UNKNOWN,
+            stream_type=StreamType.UNARY,
+        )
+        endpoint: Any = Endpoint.unary(method=method, function=self._answer)
+        super().__init__(
+            service=rpc,
+            endpoints=lambda _: {self.path: endpoint},
+            interceptors=[self],
+            read_max_bytes=rpc.max_bytes,
+            compressions=(),
+            codecs=_FORMATS.values(),
+        )
+
+    @property
+    def path(self) -> str:
+        return f"/{self._rpc.method.containing_service.full_name}/{self._rpc.method.name}"
+
+    async def on_start(self, context: RequestContext[Any, Any]) -> float:
+        """Admit a call on its headers alone, and return the time at which it began."""
+        began = time.monotonic()
+        headers = context.request_headers
+        context.response_headers["cache-control"] = "no-store"
+        try:
+            _caller.set(await self._rpc.admit(headers.get("authorization")))
+            if int(headers.get("content-length", "0")) > self._rpc.max_bytes:
+                raise self._rpc.too_large()
+            if headers.get("content-encoding", "identity") != "identity":
+                raise InvalidError("COMPRESSED_REQUEST", "Send the request uncompressed.")
+        except Exception as error:
+            await self.on_end(began, context, error)  # The library ends only what has started.
+        return began
+
+    async def _answer(self, content: Any, context: RequestContext[Any, Any]) -> Any:
+        wire_format = _FORMATS[_media_type(context.request_headers["content-type"])]
+        self._rpc.receive(content)
+        request = await asyncio.to_thread(wire_format.read, self._rpc.request_type, content)
+        return await self._rpc.answer(request, _caller.get(), wire_format.write)
+
+    async def on_end(self, began: float, context: RequestContext[Any, Any], error: Exception | None, /) -> None:
+        """Count a call, and raise its error in the form that the library sends."""
+        if isinstance(error, ConnectError):  # The library itself gave up on the call.
+            if error.code is not Code.RESOURCE_EXHAUSTED:
+                self._rpc.finish(began, asyncio.CancelledError())
+                return
+            error = self._rpc.too_large()
+        self._rpc.finish(began, error)
+        if isinstance(error, HoroballError):
+            if error.retry_seconds:
+                context.response_headers["retry-after"] = str(math.ceil(error.retry_seconds))
+            raise _connect_error(error)
+        if error is not None:
+            raise ConnectError(Code.INTERNAL, INTERNAL_MESSAGE)
+
+
+def _connect_error(error: HoroballError) -> ConnectError:
+    """Convert an error to the library's, with the code, message and google.rpc details that it has over gRPC."""
+    _, _, [(_, content)] = error_to_status(error)
+    status = status_pb2.Status.FromString(content)
+    details: list[Any] = []
+    for detail in status.details:
+        kind: Any = _DETAIL_TYPES.message(detail.TypeName())
+        details.append(kind.type.from_binary(detail.value))
+    return ConnectError(Code[error.status], status.message, details)
