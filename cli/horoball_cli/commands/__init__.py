@@ -32,6 +32,7 @@ PANELS = {
     },
     "Build an app": {
         "dev": "Run both servers, the console and a crowd that buys, until stopped. --check tests a port.",
+        "app": "Build the web app, or the host for your own page, as static files.",
         "phone": "One person's phone, in the terminal.",
     },
     "Operate": {
@@ -61,6 +62,7 @@ PANELS = {
 
 
 MODULES = {
+    "app": ("app",),
     "audience": ("audience",),
     "backup": ("backup", "restore", "recover"),
     "billing": ("billing", "accounts", "invoice", "payout"),

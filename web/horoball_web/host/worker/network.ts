@@ -40,7 +40,9 @@ export async function post(
     // A browser does not say why a request failed.
   }
   // The thread may have been busy with another call when the answer came, so the time is the browser's own record.
-  const timing = performance.getEntriesByType("resource").find((entry) => entry.startTime >= startedAt && entry.name === new URL(url).href);
+  const timing = performance
+    .getEntriesByType("resource")
+    .find((entry) => entry.startTime >= startedAt && entry.name === new URL(url).href);
   const sinceArrival = timing ? performance.now() - (timing.startTime + timing.duration) : 0;
   performance.clearResourceTimings();
   return { ...posted, arrivedAt: (Date.now() - sinceArrival) / 1_000 };

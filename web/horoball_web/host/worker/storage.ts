@@ -67,7 +67,10 @@ export async function openFiles(name: string): Promise<ProfileFiles> {
 export function mountFiles(fs: FileSystem, files: ProfileFiles): string {
   fs.mkdirTree("/profile");
   const folder = fs.lookupPath("/profile").node;
-  const handles: Record<string, FileSystemSyncAccessHandle> = { [DATABASE]: files.database, [`${DATABASE}-journal`]: files.journal };
+  const handles: Record<string, FileSystemSyncAccessHandle> = {
+    [DATABASE]: files.database,
+    [`${DATABASE}-journal`]: files.journal,
+  };
   for (const [path, handle] of Object.entries(handles)) {
     attach(fs, path, handle);
   }
