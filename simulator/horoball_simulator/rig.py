@@ -41,6 +41,7 @@ from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_server.helper.main import serve_helper
 from horoball_server.runtime.launcher import ServerProcess, started
 from horoball_server.runtime.server_clock import ServerClock
+from horoball_server.runtime.settings import LOOPBACK_ORIGINS, HttpSettings
 
 LOG_FILE = "servers.log"
 POLL_SECONDS = 0.05
@@ -189,7 +190,7 @@ class InProcessServers(ExitStack):
 
 @contextmanager
 def in_background(server: AbstractAsyncContextManager[int]) -> Iterator[int]:
-    """Run an asynchronous gRPC server on this process's background event loop until the block ends. Yields its port."""
+    """Run an asynchronous server on this process's background event loop until the block ends. Yields its port."""
     port = asyncio.run_coroutine_threadsafe(server.__aenter__(), _event_loop()).result()
     try:
         yield port
@@ -211,13 +212,26 @@ def free_ports(count: int) -> list[int]:
 
 
 def new_deployment(
-    folder: Path, schema: Schema, policy: Policy, *, port: int = 0, **settings: Any
+    folder: Path,
+    schema: Schema,
+    policy: Policy,
+    *,
+    port: int = 0,
+    http_port: int | None = None,
+    origins: Sequence[str] = LOOPBACK_ORIGINS,
+    **settings: Any,
 ) -> Deployment:
     """Fill an empty folder with a deployment whose servers will listen on free ports.
 
-    A `port` other than 0 fixes the coordinator's. The `settings`, a `clock` among them, go to `create_deployment`.
+    A `port` other than 0 fixes the coordinator's. With an `http_port`, where 0 takes a free one, the coordinator also
+    answers HTTP for pages from `origins`, and app.json says where. The `settings`, a `clock` among them, go to
+    `create_deployment`.
     """
-    spare_port, helper_port = free_ports(2)
+    spare_port, helper_port, spare_http_port = free_ports(3)
+    if http_port is not None:
+        listen = f"127.0.0.1:{http_port or spare_http_port}"
+        http = HttpSettings(listen=listen, origins=tuple(origins))
+        settings = {"http": http, "http_url": f"http://{listen}"} | settings
     return create_deployment(folder, schema, policy, ports=(port or spare_port, helper_port), **settings)
 
 

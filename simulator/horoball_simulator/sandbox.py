@@ -148,6 +148,7 @@ def sandbox(schema: Schema, *, port: int, hosts: Sequence[str] = ()) -> Iterator
             schema,
             POLICY,
             port=port,
+            http_port=0,
             start_cohort=CROWD,
             plans_per_period=PLANS_PER_PERIOD,
             round_seconds=ROUND_SECONDS,

@@ -86,7 +86,12 @@ class CoordinatorServer:
 
 @asynccontextmanager
 async def serve_coordinator(
-    path: Path, clock: Clock | ServerClock, *, listen: str | None = None, http: str | None = None, idle: bool = False
+    path: Path,
+    clock: Clock | ServerClock,
+    *,
+    listen: str | None = None,
+    http: str | None = None,
+    idle: bool = False,
 ) -> AsyncIterator[int]:
     """Serve the coordinator whose folder is at `path` until the block ends. Yields its port.
 

@@ -48,8 +48,8 @@ def create_deployment(
 ) -> Deployment:
     """Make a deployment in an empty folder. Without a `helper`'s card, it gets its own on the second of its `ports`.
 
-    Other `settings` are fields of CoordinatorConfig. Unless they name a `sentence_model`, it is the one that made the
-    `name_vectors`, or else none. No model is loaded here.
+    An `http_url` goes into app.json. Other `settings` are fields of CoordinatorConfig. Unless they name a
+    `sentence_model`, it is the one that made the `name_vectors`, or else none. No model is loaded here.
     """
     check_objective(objective)
     deployment = Deployment(folder)
@@ -77,6 +77,7 @@ def _write_files(
     *,
     helper: HelperCard | None = None,
     hosts: Sequence[str] = (),
+    http_url: str = "",
     ports: Sequence[int] = (DEFAULT_PORT, helper_config.DEFAULT_PORT),
     **settings: object,
 ) -> None:
@@ -92,6 +93,7 @@ def _write_files(
     named = {"deployment": secrets.token_hex(8), "listen": listen, "hosts": hosts, "helper": helper}
     config = CoordinatorConfig.of("coordinator", policy=policy, **named | settings)
     config_checks.check_config(config, length=config_checks.training_length(schema, dimensions))
+    config.http.check()
     deployment.coordinator.mkdir(0o700)
     check_unused(config.database, deployment.coordinator)
     config.write(deployment.coordinator / CONFIG_FILE)
@@ -99,7 +101,7 @@ def _write_files(
     certificates.issue_certificate(deployment.coordinator, hosts)
     app = AppConfig(
         deployment=config.deployment,
-        coordinator=Endpoint(address, ca),
+        coordinator=Endpoint(address, ca, http_url),
         helper_key=bytes.fromhex(helper.signing_key),
         policy=policy,
         sensitive=pins_for(schema, flags),

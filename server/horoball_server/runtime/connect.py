@@ -18,13 +18,12 @@ from pathlib import Path
 from typing import Any
 
 from connectrpc.code import Code
-from connectrpc.errors import ConnectError
+from connectrpc.errors import ConnectError, ErrorDetail
 from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
 from connectrpc.request import RequestContext
 from connectrpc.server import ConnectASGIApplication, Endpoint
-from google.protobuf import duration_pb2, json_format, message_factory
+from google.protobuf import json_format, message_factory
 from google.protobuf.message import Message
-from google.rpc import error_details_pb2, status_pb2
 from protobuf import wkt
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
@@ -33,9 +32,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError, InvalidError
-from horoball.wire.channel import is_loopback
+from horoball.wire.endpoint import is_loopback
 from horoball.wire.errors import error_to_status
 from horoball.wire.public import parse
+from horoball.wire.refusals import details_of
 from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.runtime.gate import INTERNAL_MESSAGE, Caller, Gate, Rpc, Service
 from horoball_server.runtime.http_server import bound_socket, serving
@@ -46,13 +46,6 @@ PREFLIGHT_SECONDS = DAY_SECONDS
 """How long a browser may remember that its page is allowed to call. Browsers keep it no longer than a day."""
 _REQUEST_HEADERS = ("authorization", "content-type", "connect-protocol-version", "connect-timeout-ms")
 """The headers that a page on another origin may send."""
-_DETAIL_TYPES = wkt.FileDescriptorSet(
-    file=[
-        wkt.FileDescriptorProto.from_binary(module.DESCRIPTOR.serialized_pb)
-        for module in (duration_pb2, error_details_pb2)
-    ]
-).to_registry()
-"""The types of google.rpc's error details, with which the library spells each one out in JSON beside its bytes."""
 _caller = ContextVar[Caller]("caller")
 """The caller whom the gate admitted to the current task's call."""
 
@@ -78,7 +71,9 @@ async def answering(
 def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str]) -> ASGIApp:
     """Return the application that answers the services through a gate. Only pages from `origins` may call it."""
     routes = {route.path: route for service in services for route in map(_Route, gate.rpcs(service))}
-    allowed = re.compile("|".join(re.escape(origin).replace(r":\*", r"(:\d+)?") for origin in origins) or "(?!)")
+    allowed = re.compile(
+        "|".join(re.escape(origin).replace(r":\*", r"(:\d+)?") for origin in origins) or "(?!)"
+    )
 
     def refusal(path: str, headers: Headers) -> Response | None:
         """Return the answer to a request that is no call at all, or that comes from a page that may not call."""
@@ -137,7 +132,9 @@ def _read_json(kind: type[Message], content: bytes) -> Message:
             raise json_format.ParseError("It must be an object.")
         return json_format.Parse(text, kind())
     except (json_format.ParseError, UnicodeDecodeError) as error:
-        raise InvalidError("MALFORMED_MESSAGE", f"This JSON is not a {kind.__name__} message. {error}") from None
+        raise InvalidError(
+            "MALFORMED_MESSAGE", f"This JSON is not a {kind.__name__} message. {error}"
+        ) from None
 
 
 def _write_json(message: Message) -> bytes:
@@ -192,6 +189,9 @@ class _Route(ConnectASGIApplication[Rpc]):
                 raise self._rpc.too_large()
             if headers.get("content-encoding", "identity") != "identity":
                 raise InvalidError("COMPRESSED_REQUEST", "Send the request uncompressed.")
+        except asyncio.CancelledError as cancellation:
+            self._rpc.finish(began, cancellation)
+            raise
         except Exception as error:
             await self.on_end(began, context, error)  # The library ends only what has started.
         return began
@@ -202,7 +202,9 @@ class _Route(ConnectASGIApplication[Rpc]):
         request = await asyncio.to_thread(wire_format.read, self._rpc.request_type, content)
         return await self._rpc.answer(request, _caller.get(), wire_format.write)
 
-    async def on_end(self, began: float, context: RequestContext[Any, Any], error: Exception | None, /) -> None:
+    async def on_end(
+        self, began: float, context: RequestContext[Any, Any], error: Exception | None, /
+    ) -> None:
         """Count a call, and raise its error in the form that the library sends."""
         if isinstance(error, ConnectError):  # The library itself gave up on the call.
             if error.code is not Code.RESOURCE_EXHAUSTED:
@@ -220,10 +222,17 @@ class _Route(ConnectASGIApplication[Rpc]):
 
 def _connect_error(error: HoroballError) -> ConnectError:
     """Convert an error to the library's, with the code, message and google.rpc details that it has over gRPC."""
-    _, _, [(_, content)] = error_to_status(error)
-    status = status_pb2.Status.FromString(content)
-    details: list[Any] = []
-    for detail in status.details:
-        kind: Any = _DETAIL_TYPES.message(detail.TypeName())
-        details.append(kind.type.from_binary(detail.value))
-    return ConnectError(Code[error.status], status.message, details)
+    _, message, _ = error_to_status(error)
+    return ConnectError(Code[error.status], message, map(_ReadableDetail, details_of(error)))
+
+
+class _ReadableDetail(ErrorDetail):
+    """An error's detail that the library spells out under "debug", beside its base64, for a person who uses curl."""
+
+    def __init__(self, detail: Message) -> None:
+        type_url = f"type.googleapis.com/{detail.DESCRIPTOR.full_name}"
+        super().__init__(wkt.Any(type_url=type_url, value=detail.SerializeToString()))
+        self._fields = wkt.Struct.from_json(json_format.MessageToJson(detail))
+
+    def value(self, *_: Any) -> Any:
+        return self._fields

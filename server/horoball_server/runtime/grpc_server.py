@@ -71,7 +71,8 @@ def _handler(gate: Gate, service: Service) -> grpc.GenericRpcHandler:
     # A unary request is served as a stream, which looks the same on the wire. It is then read only once its
     # caller is known, so strangers cannot make the server hold their messages.
     methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
-        rpc.method.name: grpc.stream_unary_rpc_method_handler(partial(_call, rpc)) for rpc in gate.rpcs(service)
+        rpc.method.name: grpc.stream_unary_rpc_method_handler(partial(_call, rpc))
+        for rpc in gate.rpcs(service)
     }
     return grpc.method_handlers_generic_handler(service.descriptor.full_name, methods)
 

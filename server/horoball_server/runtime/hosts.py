@@ -41,7 +41,9 @@ def addresses(hosts: Iterable[str], port: int) -> tuple[str, str]:
 
 def port_in_use(listen: str, field: str) -> RefusedError:
     """Return the error for an address that a server cannot listen on, which the setting `field` gave."""
-    message = f"Cannot listen on {listen}: the port is in use or reserved, or the address is not this machine's."
+    message = (
+        f"Cannot listen on {listen}: the port is in use or reserved, or the address is not this machine's."
+    )
     return RefusedError("PORT_IN_USE", message, field=field)
 
 

@@ -37,7 +37,9 @@ def bound_socket(listen: str, field: str) -> socket.socket:
 
 
 @asynccontextmanager
-async def serving(app: ASGIApp, listener: socket.socket, certificate: Path | None = None) -> AsyncIterator[int]:
+async def serving(
+    app: ASGIApp, listener: socket.socket, certificate: Path | None = None
+) -> AsyncIterator[int]:
     """Serve an application on a listening socket until the block ends, and yield the port. The socket is then closed.
 
     With the PEM file of a `certificate` and its key, the server speaks TLS. It logs no request and no address.
@@ -129,5 +131,7 @@ def _reloading_context(path: Path) -> ssl.SSLContext:
             served = pem
         connection.context = latest
 
-    first.sni_callback = choose  # OpenSSL calls it for every handshake, whether or not the client names a host.
+    first.sni_callback = (
+        choose  # OpenSSL calls it for every handshake, whether or not the client names a host.
+    )
     return first

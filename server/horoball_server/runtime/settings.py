@@ -80,7 +80,9 @@ class HttpSettings(Settings, frozen=True):
         """Refuse an address that cannot be listened on, and an origin that no browser would send."""
         if self.listen is not None:
             if not re.fullmatch(r"\S+:\d+", self.listen):
-                raise bad_setting("http.listen", f"must be host:port, such as 127.0.0.1:7480, not {self.listen!r}")
+                raise bad_setting(
+                    "http.listen", f"must be host:port, such as 127.0.0.1:7480, not {self.listen!r}"
+                )
             check_address(self.listen, "http.listen")
         for origin in self.origins:
             if not _ORIGIN.fullmatch(origin) or _DEFAULT_PORT_ORIGIN.fullmatch(origin):

@@ -1,4 +1,4 @@
-"""The conformance check's coordinator: DeviceService for one phone, behind the real servers' gate and TLS.
+"""The conformance check's coordinator: DeviceService for one phone, behind the real servers' gate, over gRPC and HTTP.
 
 A real coordinator would refuse to publish what the check must: missing flags, sensitive audiences and weak terms.
 """
@@ -23,9 +23,12 @@ from horoball.v1 import device_pb2 as pb
 from horoball.wire.channel import Endpoint
 from horoball.wire.private_sum import key_to_proto, report_from_proto, terms_to_proto
 from horoball_server.keys import certificates
+from horoball_server.runtime.connect import connect_app
 from horoball_server.runtime.gate import Caller, Gate, Service
 from horoball_server.runtime.grpc_server import listening
 from horoball_server.runtime.hosts import addresses
+from horoball_server.runtime.http_server import bound_socket, serving
+from horoball_server.runtime.settings import LOOPBACK_ORIGINS
 from horoball_simulator.conformance.grading import Grade, Keys, Transcript, judge
 from horoball_simulator.conformance.inputs import FLAGS
 from horoball_simulator.conformance.plan import DEPLOYMENT, POLICY, Plan
@@ -39,18 +42,29 @@ It bounds the memory that a looping port can fill.
 
 
 def check_port(
-    announce: Callable[[str], object], *, port: int, hosts: Sequence[str] = (), seconds: float
+    announce: Callable[[str], object],
+    *,
+    port: int,
+    http_port: int = 0,
+    hosts: Sequence[str] = (),
+    origins: Sequence[str] = LOOPBACK_ORIGINS,
+    seconds: float,
 ) -> list[Grade]:
     """Run the conformance check on loopback, and return a grade for each of its parts.
 
     `announce` is given the text of the join file. The phone is judged after its last erasure, or after `seconds` on
-    whatever has come.
+    whatever has come. It may call over gRPC at `port`, or over HTTP at `http_port` from a page of one of `origins`.
     """
-    return asyncio.run(_check(announce, port, hosts, seconds))
+    return asyncio.run(_check(announce, port, http_port, hosts, origins, seconds))
 
 
 async def _check(
-    announce: Callable[[str], object], port: int, hosts: Sequence[str], seconds: float
+    announce: Callable[[str], object],
+    port: int,
+    http_port: int,
+    hosts: Sequence[str],
+    origins: Sequence[str],
+    seconds: float,
 ) -> list[Grade]:
     device = _DeviceService(Plan(int(time.time())))
     descriptor = pb.DESCRIPTOR.services_by_name["DeviceService"]
@@ -59,8 +73,14 @@ async def _check(
         folder = Path(name)
         ca = certificates.create_authority(folder, "Horoball check authority")
         certificates.issue_certificate(folder, hosts)
-        async with listening(folder, f"127.0.0.1:{port}", Gate(device.identify), [service]) as port:
-            announce(device.join_file(Endpoint(addresses(hosts, port)[1], ca)))
+        gate = Gate(device.identify)
+        http_app = connect_app(gate, [service], origins)
+        async with (
+            listening(folder, f"127.0.0.1:{port}", gate, [service]) as port,
+            serving(http_app, bound_socket(f"127.0.0.1:{http_port}", "http_port")) as http_port,
+        ):
+            _, address = addresses(hosts, port)
+            announce(device.join_file(Endpoint(address, ca, f"http://127.0.0.1:{http_port}")))
             with suppress(TimeoutError):
                 await asyncio.wait_for(device.finished.wait(), seconds)
     return judge(device.plan, device.keys, device.transcript)
