@@ -27,6 +27,7 @@ from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.keys import certificates
 from horoball_server.runtime.database import Database
 from horoball_server.runtime.hosts import addresses
+from horoball_server.runtime.settings import LOOPBACK_ORIGINS
 from horoball_simulator.phones.behaviour import AMOUNTS_MINOR, enrol, use_app
 from horoball_simulator.phones.fleet import Fleet, running_fleet
 from horoball_simulator.populations.generated import generated_record
@@ -59,16 +60,13 @@ def sample_schema() -> Schema:
 
 
 class Sandbox:
-    """The running deployment behind `horoball dev`, with an enrolled crowd, a sample campaign and a sample
-    experiment.
-    """
+    """The running deployment behind `horoball dev`, with an enrolled crowd, sample campaigns and an experiment."""
 
     def __init__(self, rig: ProcessRig, fleet: Fleet, schema: Schema, database: Database) -> None:
         self.rig = rig
         self.deployment = rig.deployment
         self._fleet = fleet
         self._database = database
-        self._code = ""
         taxonomy = schema.taxonomy
         usable = [category for category in range(len(taxonomy)) if not taxonomy.sensitive[category]]
         below_top = (category for category in usable if taxonomy.depths[category])
@@ -80,22 +78,28 @@ class Sandbox:
         fleet.visit(enrol, list(zip(self._records, codes, strict=True)))
         # The samples start after the crowd has joined, so that the first round of results hears from all of it.
         tops = [taxonomy.ids[category] for category in usable if not taxonomy.depths[category]]
-        for draft in _sample_campaign(self.sample_category), _sample_experiment(tops):
+        for draft in _sample_campaign(self.sample_category), _sample_experiment(tops), *_welcome_campaigns():
             draft.end_time.CopyFrom(timestamp(time.time() + 30 * DAY_SECONDS))
             draft.price_minor = 10
             draft.budget_minor = 10**9
             rig.launch(draft)
 
+    def new_code(self) -> str:
+        """Return a fresh enrolment code, for a payee of its own."""
+        [code] = self.rig.operator.codes([f"developer-{secrets.token_hex(4)}"])
+        return code
+
     def join_file(self, hosts: Sequence[str]) -> AppConfig:
         """Return the app's configuration with a fresh enrolment code."""
         app = self.rig.app
-        [self._code] = self.rig.operator.codes([f"developer-{secrets.token_hex(4)}"])
         _, address = addresses(hosts, self.rig.coordinator.port)
-        return replace(app, coordinator=replace(app.coordinator, address=address), enrolment_code=self._code)
+        return replace(
+            app, coordinator=replace(app.coordinator, address=address), enrolment_code=self.new_code()
+        )
 
-    def is_code_spent(self) -> bool:
-        """Return whether a phone has used the last join file's code, even if that phone has erased itself since."""
-        unspent = sa.select(enrolment_codes.c.id).filter_by(hash=hashed(self._code), device_id=None)
+    def is_spent(self, code: str) -> bool:
+        """Return whether a phone has used an enrolment code, even if that phone has erased itself since."""
+        unspent = sa.select(enrolment_codes.c.id).filter_by(hash=hashed(code), device_id=None)
         with self._database.reading() as connection:
             return connection.scalar(unspent) is None
 
@@ -120,6 +124,23 @@ def _sample_campaign(category: str) -> campaign_pb2.Campaign:
     )
 
 
+def _welcome_campaigns() -> list[campaign_pb2.Campaign]:
+    """Return campaigns for everyone, so that a newcomer has offers before stating any interest."""
+    welcome = catalog_pb2.Creative(
+        title="10% off your first order",
+        body="A sample offer for everyone. Accept it to keep its code.",
+        link="https://example.com/welcome",
+        coupon_code="WELCOME10",
+    )
+    tasting = catalog_pb2.Creative(
+        title="Free tasting on Saturday", body="A sample offer with no code or link."
+    )
+    return [
+        campaign_pb2.Campaign(sponsor="Sample Market", creative=welcome),
+        campaign_pb2.Campaign(sponsor="Sample Bakery", creative=tasting),
+    ]
+
+
 def _sample_experiment(categories: Sequence[str]) -> campaign_pb2.Campaign:
     """Return an experiment for everyone that holds half of them out, so that both arms soon have enough people."""
     purchase = catalog_pb2.Experiment.Goal(
@@ -135,11 +156,18 @@ def _sample_experiment(categories: Sequence[str]) -> campaign_pb2.Campaign:
 
 
 @contextmanager
-def sandbox(schema: Schema, *, port: int, hosts: Sequence[str] = ()) -> Iterator[Sandbox]:
+def sandbox(
+    schema: Schema,
+    *,
+    port: int,
+    http_port: int = 0,
+    hosts: Sequence[str] = (),
+    origins: Sequence[str] = LOOPBACK_ORIGINS,
+) -> Iterator[Sandbox]:
     """Run a sandbox in a temporary folder until the block ends.
 
-    The coordinator listens on loopback alone, which an emulator reaches under a name in `hosts`. Port 0 takes any
-    free port.
+    The coordinator listens on loopback alone, which an emulator reaches under a name in `hosts`. It answers gRPC on
+    `port`, and HTTP on `http_port` for pages from `origins`. Port 0 takes any free port.
     """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="horoball-dev-")))
@@ -148,7 +176,8 @@ def sandbox(schema: Schema, *, port: int, hosts: Sequence[str] = ()) -> Iterator
             schema,
             POLICY,
             port=port,
-            http_port=0,
+            http_port=http_port,
+            origins=origins,
             start_cohort=CROWD,
             plans_per_period=PLANS_PER_PERIOD,
             round_seconds=ROUND_SECONDS,

@@ -12,7 +12,7 @@ from horoball.deployment import SINGLE_MACHINE_NOTICE, Deployment
 from horoball.errors import UnavailableError
 from horoball.files import new_folder
 from horoball_cli import options
-from horoball_cli.render.terminal import say
+from horoball_cli.render.terminal import say, warn
 from horoball_server.helper.config import CARD_FILE, create_helper
 from horoball_server.runtime.launcher import ServerProcess, started
 
@@ -30,7 +30,7 @@ def serve(
     metrics: options.Metrics = None,
 ) -> None:
     files = Deployment(deployment)
-    files.app()  # Refuses a folder that is not a deployment.
+    app = files.app()  # Refuses a folder that is not a deployment.
     with ExitStack() as stack:
         running = {}
         if files.helper.is_dir() and listen is None:
@@ -38,6 +38,8 @@ def serve(
             running["helper"] = stack.enter_context(started("helper", files.helper))
         arguments = _server_arguments(listen=listen, http=http, metrics=metrics)
         running["coordinator"] = stack.enter_context(started("coordinator", files.coordinator, *arguments))
+        if http and not app.coordinator.http_url:
+            warn(f"{files.app_file} names no HTTP URL, so no web app can find it. `horoball http` sets one.")
         _watch(running)
 
 

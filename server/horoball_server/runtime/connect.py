@@ -9,7 +9,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -32,7 +32,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError, InvalidError
-from horoball.wire.endpoint import is_loopback
 from horoball.wire.errors import error_to_status
 from horoball.wire.public import parse
 from horoball.wire.refusals import details_of
@@ -60,11 +59,10 @@ async def answering(
     """
     settings.check()
     assert settings.listen is not None
-    is_plain = settings.behind_proxy or is_loopback(settings.listen)
     app = connect_app(gate, services, settings.origins)
     listener = bound_socket(settings.listen, "http.listen")
-    async with serving(app, listener, None if is_plain else folder / TLS_FILE) as port:
-        log.info("Answering %s on %s.", "plain HTTP" if is_plain else "HTTPS", settings.listen)
+    async with serving(app, listener, None if settings.is_plain else folder / TLS_FILE) as port:
+        log.info("Answering %s on %s.", settings.protocol, settings.listen)
         yield port
 
 
@@ -75,12 +73,15 @@ def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str])
         "|".join(re.escape(origin).replace(r":\*", r"(:\d+)?") for origin in origins) or "(?!)"
     )
 
-    def refusal(path: str, headers: Headers) -> Response | None:
+    def refusal(scope: Scope) -> Response | None:
         """Return the answer to a request that is no call at all, or that comes from a page that may not call."""
+        headers = Headers(scope=scope)
         if "origin" in headers and not allowed.fullmatch(headers["origin"]):
             return PlainTextResponse("The operator has not listed this origin.\n", HTTPStatus.FORBIDDEN)
-        if path not in routes:
+        if scope["path"] not in routes:
             return PlainTextResponse("Calls are POST /horoball.v1.SERVICE/METHOD.\n", HTTPStatus.NOT_FOUND)
+        if scope["method"] != "POST":
+            return PlainTextResponse("Calls are POST.\n", HTTPStatus.METHOD_NOT_ALLOWED, {"allow": "POST"})
         if _media_type(headers.get("content-type", "")) not in _FORMATS:
             message = f"POST with the header 'content-type: {' or '.join(_FORMATS)}'.\n"
             accepted = {"accept-post": ", ".join(_FORMATS)}
@@ -90,7 +91,7 @@ def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str])
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         # The library fails on a header that is not UTF-8, and no header that a call needs is outside ASCII.
         scope["headers"] = [(name, value) for name, value in scope["headers"] if value.isascii()]
-        app: Any = refusal(scope["path"], Headers(scope=scope)) or routes[scope["path"]]
+        app: Any = refusal(scope) or routes[scope["path"]]
         await app(scope, receive, send)
 
     return CORSMiddleware(
@@ -107,11 +108,11 @@ def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str])
 class _Format:
     """How messages are written in one media type.
 
-    As the library's codec it passes bytes through, so that they are counted by the gate and parsed off the event loop.
+    As the library's codec it passes bytes through, so that the gate counts them and gives its own reasons.
     """
 
     subtype: str
-    read: Callable[[type[Message], bytes], Message]
+    read: Callable[[type[Message], bytes], Awaitable[Message]]
     write: Callable[[Message], bytes]
 
     def name(self) -> str:
@@ -124,13 +125,18 @@ class _Format:
         return message
 
 
-def _read_json(kind: type[Message], content: bytes) -> Message:
+async def _read_protobuf(kind: type[Message], content: bytes) -> Message:
+    return parse(kind, content)
+
+
+async def _read_json(kind: type[Message], content: bytes) -> Message:
     """Parse untrusted JSON as a message of this kind. A field that the message lacks is refused as a likely typo."""
     try:
         text = content.decode("utf-8-sig").strip() or "{}"
         if not text.startswith("{"):
             raise json_format.ParseError("It must be an object.")
-        return json_format.Parse(text, kind())
+        # This parser is written in Python, and a large message would hold up the event loop.
+        return await asyncio.to_thread(json_format.Parse, text, kind())
     except (json_format.ParseError, UnicodeDecodeError) as error:
         raise InvalidError(
             "MALFORMED_MESSAGE", f"This JSON is not a {kind.__name__} message. {error}"
@@ -143,7 +149,7 @@ def _write_json(message: Message) -> bytes:
 
 _FORMATS = {
     "application/json": _Format("json", _read_json, _write_json),
-    "application/proto": _Format("proto", parse, lambda message: message.SerializeToString()),
+    "application/proto": _Format("proto", _read_protobuf, lambda message: message.SerializeToString()),
 }
 
 
@@ -199,7 +205,7 @@ class _Route(ConnectASGIApplication[Rpc]):
     async def _answer(self, content: Any, context: RequestContext[Any, Any]) -> Any:
         wire_format = _FORMATS[_media_type(context.request_headers["content-type"])]
         self._rpc.receive(content)
-        request = await asyncio.to_thread(wire_format.read, self._rpc.request_type, content)
+        request = await wire_format.read(self._rpc.request_type, content)
         return await self._rpc.answer(request, _caller.get(), wire_format.write)
 
     async def on_end(

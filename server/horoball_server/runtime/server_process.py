@@ -5,11 +5,12 @@ import asyncio
 import json
 import logging
 import os
+import resource
 import signal
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -39,6 +40,7 @@ def run_as_child(serve: Callable[..., AbstractAsyncContextManager[int]]) -> None
     parser.add_argument("--idle", action="store_true")
     options = vars(parser.parse_args())
     sys.setswitchinterval(SWITCH_SECONDS)
+    _allow_many_connections()
     _log_to_stderr()
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
@@ -57,6 +59,13 @@ async def _serve(server: AbstractAsyncContextManager[int]) -> None:
     async with server as port:
         print(json.dumps({"port": port}), flush=True)
         await stop.wait()
+
+
+def _allow_many_connections() -> None:
+    """Raise the limit on open files as far as it goes. At a shell's 1,024, a few idle clients would use them all."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):  # macOS states no ceiling, and refuses that as a limit.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _stop_with_parent() -> None:

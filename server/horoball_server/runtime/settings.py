@@ -11,6 +11,7 @@ import tomli_w
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
 from horoball.files import write_secret
+from horoball.wire.endpoint import is_loopback
 from horoball_server.runtime.hosts import parse_host
 
 CONFIG_FILE = "config.toml"
@@ -75,6 +76,16 @@ class HttpSettings(Settings, frozen=True):
     """The origins of the web pages that may call, such as https://app.example.com. A port of * stands for any."""
     behind_proxy: bool = False
     """Whether a proxy in front ends TLS, so that plain HTTP may be spoken on an address other than loopback."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the server speaks HTTP without TLS, which it does only on loopback or behind a declared proxy."""
+        return self.behind_proxy or is_loopback(self.listen or "")
+
+    @property
+    def protocol(self) -> str:
+        """The name of what the server speaks, for the operator to read."""
+        return "plain HTTP" if self.is_plain else "HTTPS"
 
     def check(self) -> None:
         """Refuse an address that cannot be listened on, and an origin that no browser would send."""
