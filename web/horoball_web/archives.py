@@ -66,7 +66,9 @@ def _files_in(archives: list[Path]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for archive in archives:
         with ZipFile(archive) as opened:
-            names = (name for name in opened.namelist() if not name.endswith("/") and not _UNUSED.search(name))
+            names = (
+                name for name in opened.namelist() if not name.endswith("/") and not _UNUSED.search(name)
+            )
             files |= {name: opened.read(name) for name in names}
     return files
 

@@ -44,7 +44,9 @@ def build_app(app_json: Path, out: Path, *, brand: Path | None = None) -> Path:
         files = _files_in(draft)
         version = toolchain.digest_of_all((draft / name).read_bytes() for name in files)
         constants = {"FILES": json.dumps(files), "VERSION": json.dumps(version)}
-        _bundle(workspace, "app/service-worker.ts", draft / "service-worker.js", format="iife", define=constants)
+        _bundle(
+            workspace, "app/service-worker.ts", draft / "service-worker.js", format="iife", define=constants
+        )
     return out
 
 

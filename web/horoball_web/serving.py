@@ -19,7 +19,9 @@ _TYPES = {
 
 
 @contextmanager
-def serving(folder: Path, headers: Mapping[str, str], *, host: str = "127.0.0.1", port: int = 0) -> Iterator[str]:
+def serving(
+    folder: Path, headers: Mapping[str, str], *, host: str = "127.0.0.1", port: int = 0
+) -> Iterator[str]:
     """Serve a folder from a thread, and yield its origin. The folder and the headers may be filled afterwards."""
 
     class Handler(SimpleHTTPRequestHandler):
@@ -40,7 +42,9 @@ def serving(folder: Path, headers: Mapping[str, str], *, host: str = "127.0.0.1"
     try:
         server = _Server((host, port), partial(Handler, directory=str(folder)))
     except OSError as error:
-        raise UnavailableError("CANNOT_LISTEN", f"Cannot listen on {host}:{port}: {error.strerror}.") from None
+        raise UnavailableError(
+            "CANNOT_LISTEN", f"Cannot listen on {host}:{port}: {error.strerror}."
+        ) from None
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

@@ -60,7 +60,9 @@ def node_packages() -> Path:
 
     version = _run([_program("node"), "--version"], SOURCE).stdout.strip()
     if int(version.removeprefix("v").partition(".")[0] or 0) < LEAST_NODE:
-        raise RefusedError("NO_NODE", f"The web build needs Node.js {LEAST_NODE} or newer, and found {version}.")
+        raise RefusedError(
+            "NO_NODE", f"The web build needs Node.js {LEAST_NODE} or newer, and found {version}."
+        )
     return cached("node", [manifest.read_bytes() for manifest in manifests], install)
 
 
@@ -92,7 +94,9 @@ def _program(name: str) -> str:
 def _download(tool: str, command: list[str], folder: Path) -> None:
     done = _run(command, folder)
     if done.returncode:
-        message = f"The first web build needs {tool} and the network, and {tool} could not fetch its packages:"
+        message = (
+            f"The first web build needs {tool} and the network, and {tool} could not fetch its packages:"
+        )
         raise UnavailableError("DOWNLOAD_FAILED", f"{message}\n{_last_lines(done.stderr)}")
 
 

@@ -94,5 +94,7 @@ class WorkerPrimitives:
 
 def no_http_url() -> InvalidError:
     """Return the error for an app.json that a browser cannot use."""
-    message = "app.json has no coordinator.http_url. A browser needs one, and `horoball serve --http` behind it."
+    message = (
+        "app.json has no coordinator.http_url. A browser needs one, and `horoball serve --http` behind it."
+    )
     return InvalidError("NO_HTTP_URL", message, field="http_url")

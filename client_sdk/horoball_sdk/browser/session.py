@@ -25,7 +25,9 @@ class WorkerSession:
                 primitives=WorkerPrimitives(self._worker),
                 storage=ExclusiveStorage(),
             )
-            self._bridge = Bridge(Profile(path, config, host=host, clock=self._clock, first_schema=first_schema))
+            self._bridge = Bridge(
+                Profile(path, config, host=host, clock=self._clock, first_schema=first_schema)
+            )
 
         return reply_of(open_profile)
 
