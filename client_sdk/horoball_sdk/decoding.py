@@ -1,12 +1,15 @@
 """Checking and decoding the public files that a phone downloads. Each result is cached by the files' digests."""
 
+import json
 from contextlib import suppress
+from dataclasses import astuple
 from functools import lru_cache
 from typing import Any
 
 from horoball.arrays import Arrays
 from horoball.errors import InvalidError
 from horoball.model.item_model import ItemModel
+from horoball.offers.catalog import Listing
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, enforced
 from horoball.tasks.registry import TASKS, Task
@@ -48,6 +51,16 @@ def catalog_of(schema: Download, flags: Flags, catalog: Download) -> tuple[Catal
         with suppress(InvalidError):
             usable.append((listing, listing.audience_in(own_schema(schema, flags))))
     return tuple(usable)
+
+
+@lru_cache(maxsize=2)
+def widest_goals(schema: Download, flags: Flags, catalog: Download) -> int:
+    """Return the bytes that a phone would store for the largest goals of the experiments in a catalog."""
+    return max((_goals_bytes(listing) for listing, _ in catalog_of(schema, flags, catalog)), default=0)
+
+
+def _goals_bytes(listing: Listing) -> int:
+    return len(json.dumps(list(map(astuple, listing.experiment.goals)))) if listing.experiment else 0
 
 
 @lru_cache(maxsize=2)

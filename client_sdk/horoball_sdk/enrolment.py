@@ -46,6 +46,7 @@ class Enrolment:
         if afresh:
             # The credential is left to the phone that may still use it, unless it can finish an erasure.
             if not (state.erasing and self._find()):
+                state.erasure_abandoned |= state.erasing
                 state.credential = ""
                 self._unenrol()
         elif state.enrolled and not state.code_hash:

@@ -1,8 +1,6 @@
 """The parts of one phone that its profile, its sync and its offers all work with."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from horoball.app_config import AppConfig
 from horoball.clock import Clock
@@ -18,9 +16,8 @@ from horoball_sdk.offers import Blocked, CatalogItem
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.preferences import BlockKind
 from horoball_sdk.store.store import Store
-from horoball_sdk.sync.timing_slots import padded
 from horoball_sdk.sync.transport import Transport
-from horoball_sdk.timekeeping import Time
+from horoball_sdk.timekeeping import StoppedClock, Time
 
 
 @dataclass(frozen=True)
@@ -35,11 +32,9 @@ class Phone:
     clock: Clock
     primitives: Primitives
 
-    @contextmanager
-    def padded_transaction(self, public_size: int) -> Iterator[None]:
-        """Hold a transaction on personal data between two calls, for a time that follows from a public size alone."""
-        with padded(self.clock, public_size), self.store.transaction():
-            yield
+    def at_this_moment(self) -> "Phone":
+        """Return the phone with its clock stopped, for work whose steps must all agree on the time."""
+        return replace(self, clock=StoppedClock(self.clock.now(), self.clock.today()))
 
     def time(self) -> Time:
         return Time(self.clock.now(), self.store.state.coordinator_time, self.store.state.checked_in_at)
@@ -50,6 +45,12 @@ class Phone:
 
     def interests(self) -> Interests:
         return Interests(self.store, self.schema(), self.config.sensitive, self.time())
+
+    def resolve_interests(self) -> None:
+        """Look up the person's unresolved interests, if a schema has arrived since they were last looked up."""
+        if self.store.state.resolving:
+            self.interests().resolve_pending()
+            self.store.state.resolving = False
 
     def blocked(self) -> Blocked:
         return Blocked(self.store.blocks.of(BlockKind.SPONSOR), self.store.blocks.of(BlockKind.TOPIC))

@@ -1,6 +1,7 @@
 """The Profile class, which is the whole of the SDK's API for an app."""
 
 import json
+import math
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -32,6 +33,7 @@ from horoball_sdk.phone import Phone
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.preferences import BlockKind, ConsentReceipt
 from horoball_sdk.store.store import Store
+from horoball_sdk.sync import schedule
 from horoball_sdk.sync.grpc_transport import GrpcNetwork
 from horoball_sdk.sync.network import NetworkTransport
 from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
@@ -198,7 +200,8 @@ class Profile:
         Args:
             code: The person's code, from the app's backend.
             afresh: Give a profile that was restored from a backup an enrolment of its own, and leave the old one to
-                the phone that it was copied from.
+                the phone that it was copied from. If an erasure is pending and the key store has lost its credential,
+                the erasure cannot be sent, and `erasure_abandoned` turns true.
 
         Raises:
             InvalidError: BAD_CODE if the text is not an enrolment code.
@@ -577,16 +580,22 @@ class Profile:
     # The network
 
     def sync(
-        self, conditions: Conditions = Conditions(), *, timeout_seconds: float = TIMEOUT_SECONDS
+        self,
+        conditions: Conditions = Conditions(),
+        *,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+        deadline: Moment | None = None,
     ) -> SyncResult:
         """Exchange with the coordinator: finish an erasure, enrol, fetch what changed, and report to open rounds.
 
-        Call this from a background job, when the last result says. Never call it because of something that the person
-        did, since its timing would reveal that.
+        Call this from a background job, when the last result says, and call `sync_if_overdue` at launch. Never sync
+        because of anything else that the person did, since its timing would reveal that.
 
         Args:
             conditions: What the app knows about the device's network and battery.
             timeout_seconds: The limit on the time spent inside the sync's calls.
+            deadline: When to stop, by the phone's clock, in Unix seconds or as a datetime. Time asleep counts. The
+                sync then fails with OUT_OF_TIME, and the next one does the rest.
 
         Returns:
             What the sync did, and when to sync again. Trouble with the network, a server or the key store is reported
@@ -598,13 +607,47 @@ class Profile:
         """
         arguments.of_type(conditions, Conditions, "conditions")
         timeout_seconds = arguments.seconds(timeout_seconds, "timeout_seconds")
+        if (stop_at := arguments.moment(deadline, "deadline")) is None:
+            stop_at = math.inf
         self._store.database.refuse_inside_batch("sync")
         with self._store.sync_lock.attempt() as is_held:
             if not is_held:
                 return SyncResult(outcome=Outcome.ALREADY_SYNCING)
             self._phone.enrolment.check_deployment()  # Another process may have enrolled the file by now.
             upgrading.identify_credential(self._phone)
-            return Sync(self._phone, conditions, timeout_seconds).run(self._own_transport.in_use())
+            return Sync(self._phone, conditions, timeout_seconds, stop_at).run(self._own_transport.in_use())
+
+    @property
+    def sync_overdue(self) -> bool:
+        """True if a sync could do something, and the wait that the last one named is over or there has been none."""
+        with self._store.reading():
+            return schedule.is_overdue(self._phone)
+
+    def sync_if_overdue(
+        self,
+        conditions: Conditions = Conditions(),
+        *,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+        deadline: Moment | None = None,
+    ) -> SyncResult | None:
+        """Sync if `sync_overdue` is true. Call this whenever the app is opened, since background time may never come.
+
+        Call it whichever screen opens and whatever opened it. It then reveals only that the app was opened.
+
+        Args:
+            conditions: What the app knows about the device's network and battery.
+            timeout_seconds: The limit on the time spent inside the sync's calls.
+            deadline: When to stop, as for `sync`.
+
+        Returns:
+            What the sync did, or None if none was due.
+
+        Raises:
+            RefusedError: As `sync` does.
+        """
+        if not self.sync_overdue:
+            return None
+        return self.sync(conditions, timeout_seconds=timeout_seconds, deadline=deadline)
 
     @property
     def clock_error_seconds(self) -> float:
@@ -668,9 +711,18 @@ class Profile:
 
     @property
     def erasure_pending(self) -> bool:
-        """True from an erasure until the coordinator confirms that it has forgotten the phone."""
+        """True from an erasure until the coordinator confirms that it has forgotten the phone, or it is abandoned."""
         with self._store.reading():
             return self._store.state.erasing
+
+    @property
+    def erasure_abandoned(self) -> bool:
+        """True if the coordinator was never told of the last erasure, since the phone lost the credential for it.
+
+        Tell the person, and have the operator revoke their old enrolment, which finishes the erasure.
+        """
+        with self._store.reading():
+            return self._store.state.erasure_abandoned
 
     def _record(
         self, categories: Iterable[str], source: str, expires_at: Moment | None, *, liked: bool

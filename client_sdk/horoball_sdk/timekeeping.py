@@ -4,6 +4,7 @@ Neither is believed alone for anything that cannot be taken back.
 """
 
 from dataclasses import dataclass
+from datetime import date
 
 from horoball import limits
 
@@ -44,3 +45,20 @@ class Time:
     def latest(self) -> float:
         """The later of the phone's own and corrected times, by which charges are dated."""
         return max(self.own, self.best)
+
+
+@dataclass(frozen=True)
+class StoppedClock:
+    """A Clock that keeps one reading, and so cannot be waited on."""
+
+    time: float
+    day: date
+
+    def now(self) -> float:
+        return self.time
+
+    def today(self) -> date:
+        return self.day
+
+    def sleep(self, seconds: float) -> None:
+        raise RuntimeError("A stopped clock cannot sleep.")

@@ -21,6 +21,7 @@ from horoball_sdk.store.errors import typed_errors
 from horoball_sdk.store.state import StoredValue
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync.session import SyncSession
+from horoball_sdk.sync.timing_slots import pad_seconds
 
 _UNRECORDED_HASH = b"\0"
 """What a migration stores as the credential's hash in a file from 0.1.0, which kept none."""
@@ -38,20 +39,24 @@ class _OldData(PhoneTable):
     last_withdrawal = StoredValue(str)
     """The id of the last line of 0.2.0's log of withdrawals that the file has taken in."""
 
+    def terms_digests(self) -> list[bytes]:
+        """Return the terms digest of every round on the ledger."""
+        return [digest for (digest,) in self._database.rows("SELECT terms_digest FROM ledger")]
+
     def results_dates(self) -> dict[bytes, float]:
         """Return when each round of results was charged, by terms digest."""
         query = "SELECT terms_digest, charged_at FROM ledger WHERE share = ?"
         return dict(self._database.rows(query, BudgetShare.RESULTS))
 
-    def date_charge(self, terms_digest: bytes, *, latest: float, results_share: float) -> bool:
-        """Narrow the date of a charge that was stored without one. Return False if the ledger has no such round.
+    def date_charge(self, terms_digest: bytes, *, latest: float, results_share: float) -> None:
+        """Narrow the date of a charge that was stored without one.
 
         An erasure under 0.1.0 moved a period's whole results share to any one of its rounds. That charge stands for
         later rounds too, so it keeps its date.
         """
         statement = """UPDATE ledger SET charged_at = iif(share = ?3 AND rho >= ?4, charged_at, min(charged_at, ?1))
                        WHERE terms_digest = ?2"""
-        return bool(self._database.run(statement, latest, terms_digest, BudgetShare.RESULTS, results_share))
+        self._database.run(statement, latest, terms_digest, BudgetShare.RESULTS, results_share)
 
     def send_legacy_events_again(self, since: float) -> None:
         """Make pending the events from a moment on that went to unknown rounds, which have an empty digest."""
@@ -94,21 +99,25 @@ def settle_legacy_rounds(session: SyncSession) -> None:
     with phone.store.transaction():
         if not old.has_legacy_rounds:
             return
-    rounds = session.call(phone.transport.legacy_rounds)
+    listed = {
+        digest_of(round_.encoded_terms): round_
+        for round_ in session.call(phone.transport.legacy_rounds)
+        if round_.encoded_terms.startswith(_LEGACY_LABEL)
+    }
+    with phone.store.reading():
+        joined = {digest: listed[digest] for digest in old.terms_digests() if digest in listed}
     results_share = phone.config.policy.budget(BudgetShare.RESULTS)
-    with phone.padded_transaction(1_000 * len(rounds)):
+    with session.padded_transaction(pad_seconds(1_000 * len(joined))):
         if not old.has_legacy_rounds:  # The profile was erased meanwhile.
             return
         counted_until = 0.0
         unlisted = old.results_dates()
-        for encoded, counted in rounds:
-            if encoded.startswith(_LEGACY_LABEL):
-                digest = digest_of(encoded)
-                opens_at, closes_at = _legacy_dates(encoded)
-                unlisted.pop(digest, None)
-                was_joined = old.date_charge(digest, latest=closes_at, results_share=results_share)
-                if was_joined and counted:
-                    counted_until = max(counted_until, opens_at)
+        for digest, (encoded, counted) in joined.items():
+            opens_at, closes_at = _legacy_dates(encoded)
+            unlisted.pop(digest, None)
+            old.date_charge(digest, latest=closes_at, results_share=results_share)
+            if counted:
+                counted_until = max(counted_until, opens_at)
         old.send_legacy_events_again(since=max([counted_until, *unlisted.values()]))
         old.has_legacy_rounds = False
 

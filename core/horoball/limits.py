@@ -10,6 +10,8 @@ MAX_ATTRIBUTE_VALUES = 256
 """The most values of one attribute. A column with more is an identifier, not an attribute."""
 MAX_NAME_CHARACTERS = 500
 """The longest id, name or path that a caller may supply."""
+MAX_SCHEMA_BYTES = 16 * 2**20
+"""The largest schema that a phone takes: over 300 bytes for each of the most categories."""
 MAX_CANDIDATES = 10
 """The most suggestions in one error message."""
 
@@ -31,6 +33,8 @@ MAX_CHARGES_PER_PERIOD = 1_000
 """The most reports that a phone charges to one share of its budget in a period. Each uses up a part of delta."""
 MAX_OPEN_ROUNDS = 8
 """The most open rounds that a phone looks at in one sync. An honest coordinator has at most three."""
+MAX_ABANDONED_ROUNDS = 4
+"""The most abandoned rounds that a phone takes its events back from in one sync. An honest coordinator names one."""
 MAX_VERIFY_BATCH = 256
 """The most reports that the helper verifies in one call. For the longest vectors, they fill two thirds of a reply."""
 MAX_ROUND_SECONDS = 30 * 86_400
@@ -57,6 +61,8 @@ MAX_CATALOG_BYTES_PER_MARKETER = 2**18
 """One marketer's quarter of the catalog. It holds the largest audience, with ids of 60 characters."""
 MAX_NOTICES = 4_000
 """The most notices in a catalog. They take up to 100 kB beside its listings, and takedowns come first."""
+MAX_CATALOG_DOWNLOAD_BYTES = MAX_CATALOG_BYTES + 32 * MAX_NOTICES
+"""The largest catalog that a phone takes: the most listings, and the most notices at their longest."""
 MAX_CAMPAIGN_DAYS = 731
 MAX_CAP_VIEWS = 100
 MAX_MONEY_MINOR = 10**13

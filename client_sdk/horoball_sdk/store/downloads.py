@@ -9,12 +9,13 @@ from horoball_sdk.store.database import PhoneTable
 
 @dataclass(frozen=True)
 class Download:
-    """A public file's digest, with a way to read its bytes.
+    """A public file's digest and size, with a way to read its bytes.
 
     Downloads with equal digests compare equal, so a cache of decoded files can answer without reading the bytes.
     """
 
     digest: bytes
+    size_bytes: int
     read: Callable[[], bytes] = field(compare=False, repr=False)
 
 
@@ -22,12 +23,12 @@ class DownloadStore(PhoneTable):
     """The table of the public files that the phone has in use."""
 
     def find(self, digest: bytes) -> Download | None:
-        found = self._database.rows("SELECT 1 FROM downloads WHERE digest = ?", digest)
-        return Download(digest, lambda: self._read(digest)) if found else None
+        found = self._database.rows("SELECT length(content) FROM downloads WHERE digest = ?", digest)
+        return Download(digest, found[0][0], lambda: self._read(digest)) if found else None
 
     def receive(self, digest: bytes, content: bytes) -> Download:
         """Wrap bytes that have just arrived and match their digest. They are stored only when passed to `keep`."""
-        return Download(digest, lambda: content)
+        return Download(digest, len(content), lambda: content)
 
     def keep(self, downloads: Iterable[Download]) -> None:
         """Store the given downloads, and delete every earlier one whose digest the phone's state no longer names."""

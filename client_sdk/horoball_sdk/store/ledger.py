@@ -3,6 +3,7 @@
 No row is ever deleted from the ledger, so no change of clock, consent or identity refills a budget.
 """
 
+import math
 from typing import NamedTuple
 
 from horoball.private_sum.policy import BudgetShare, Policy
@@ -67,9 +68,11 @@ class Outbox(PhoneTable):
                        VALUES (?, ?, ?, ?, ?)"""
         self._database.run(statement, terms.task, purpose, terms.digest, terms.closes_at, report)
 
-    def oldest(self) -> QueuedReport | None:
-        query = "SELECT id, task, terms_digest, closes_at, report FROM outbox ORDER BY id LIMIT 1"
-        rows = self._database.rows(query)
+    def oldest(self, task: str | None = None, most_bytes: float = math.inf) -> QueuedReport | None:
+        """Return the report that has waited longest, of all or of those of one task and up to a size."""
+        query = """SELECT id, task, terms_digest, closes_at, report FROM outbox
+                   WHERE task = ifnull(?, task) AND length(report) <= ? ORDER BY id LIMIT 1"""
+        rows = self._database.rows(query, task, most_bytes)
         return QueuedReport(*rows[0]) if rows else None
 
     def tasks(self) -> list[str]:

@@ -51,6 +51,8 @@ class PhoneState(PhoneTable):
     enrolled = StoredValue(bool)
     erasing = StoredValue(bool)
     """True from an erasure until the coordinator confirms that it has forgotten this phone."""
+    erasure_abandoned = StoredValue(bool)
+    """True if the profile enrolled afresh without the credential that a pending erasure needed."""
 
     # The digests of the three downloads in use.
     schema = StoredValue(bytes)
@@ -64,11 +66,15 @@ class PhoneState(PhoneTable):
     """How long the catalog may be used after the sync that adopted or confirmed it."""
     resolving = StoredValue(bool)
     """True from the arrival of a new schema until the person's unresolved interests have been looked up in it."""
+    widest_goals = StoredValue(int)
+    """The bytes of the largest goals in any catalog adopted: a public bound on those of the experiments entered."""
 
     # The coordinator's clock and the phone's, at the last check-in.
     coordinator_time = StoredValue(float)
     checked_in_at = StoredValue(float)
 
+    next_sync_at = StoredValue(float)
+    """The phone's clock when the next sync is due, or zero if it is due now."""
     failures = StoredValue(int)
     """The number of syncs that have failed since the last one that worked."""
     failed_at = StoredValue(float)

@@ -2,6 +2,7 @@
 
 import secrets
 
+from horoball import limits
 from horoball.errors import InvalidError
 from horoball.tasks.registry import Purpose
 from horoball_sdk import decoding
@@ -30,10 +31,13 @@ def adopt(session: SyncSession, check_in: CheckIn, *, metered: bool) -> None:
         lacks_catalog = wants_offers and must_wait(check_in.catalog_digest, check_in.catalog_bytes)
     if lacks_schema or lacks_catalog:
         return
-    schema = session.fetch(check_in.schema_digest)
+    schema = session.fetch(check_in.schema_digest, limits.MAX_SCHEMA_BYTES)
     model = None if lacks_model else session.fetch(check_in.model_digest)
-    catalog = session.fetch(check_in.catalog_digest if wants_offers else EMPTY_CATALOG)
+    catalog = session.fetch(
+        check_in.catalog_digest if wants_offers else EMPTY_CATALOG, limits.MAX_CATALOG_DOWNLOAD_BYTES
+    )
     decoding.catalog_of(schema, phone.config.sensitive, catalog)  # An invalid one fails the sync here.
+    widest_goals = decoding.widest_goals(schema, phone.config.sensitive, catalog)
     own_schema = decoding.own_schema(schema, phone.config.sensitive)
     has_usable_model = model is not None and _can_use(session, schema, model)
     with store.transaction():
@@ -46,6 +50,7 @@ def adopt(session: SyncSession, check_in: CheckIn, *, metered: bool) -> None:
         state.refused_model = b"" if has_usable_model else check_in.model_digest
         must_resolve = state.resolving or is_new_schema
         state.resolving = must_resolve
+        state.widest_goals = max(state.widest_goals, widest_goals)
         state.schema = schema.digest
         state.catalog = catalog.digest
         store.downloads.keep(filter(None, (schema, model, catalog)))
@@ -53,10 +58,9 @@ def adopt(session: SyncSession, check_in: CheckIn, *, metered: bool) -> None:
         state.catalog_at = session.started_at if wants_offers else 0
         state.catalog_seconds = min(check_in.catalog_lifetime_seconds, LONGEST_WAIT_SECONDS)
     if must_resolve:
-        # The index of names is built before the padding starts, whether or not this person's interests need it.
-        with phone.padded_transaction(len(own_schema.taxonomy.by_text)):
-            phone.interests().resolve_pending()
-            state.resolving = False
+        _ = (
+            own_schema.taxonomy.by_text
+        )  # Built for everyone, or only those who have names to look up would wait for it.
 
 
 def _can_use(session: SyncSession, schema: Download, model: Download) -> bool:

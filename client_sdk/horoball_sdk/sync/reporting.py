@@ -4,6 +4,7 @@
 differ in any way that the coordinator could see: whatever goes wrong, it sends zeros.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 from horoball import limits
@@ -26,6 +27,22 @@ from horoball_sdk.experiments import closed_outcomes
 from horoball_sdk.phone import Phone
 
 
+@dataclass(frozen=True)
+class Round:
+    """All that a phone needs to join a round, which is public and has passed its checks."""
+
+    terms: Terms
+    task: Task[Any]
+    coordinator_key: bytes
+    helper_key: bytes
+    abandoned: frozenset[bytes]
+    """The terms digests of abandoned rounds. A round of results first takes back the events that went to them."""
+
+    def __post_init__(self) -> None:
+        if self.task.length != self.terms.length:
+            raise InvalidError("BAD_TERMS", "The round's length is not its task's.", field="terms")
+
+
 def wanted(phone: Phone, terms: Terms) -> bool:
     """Return whether the person consents to a round's task, and the phone has yet to join the round."""
     terms.validate()
@@ -45,43 +62,41 @@ def check_terms(phone: Phone, terms: Terms) -> None:
         raise ExhaustedError("OUTBOX_FULL", "Earlier reports are still waiting to be sent.")
 
 
-def join(
-    phone: Phone,
-    terms: Terms,
-    task: Task[Any],
-    *,
-    categories: int,
-    coordinator_key: bytes,
-    helper_key: bytes,
-    abandoned: frozenset[bytes],
-) -> None:
-    """Join a round: charge the ledger and queue the sealed report, in one transaction of a public length.
+def join(phone: Phone, round_: Round) -> None:
+    """Join a round: charge the ledger and queue the sealed report. The caller provides a padded transaction.
 
-    A round of results first takes back the events that went to the `abandoned` rounds, given by terms digest.
+    The time is read once. Otherwise the round could close between choosing events and charging for them, and only a
+    phone with little budget left would fail.
     """
-    if task.length != terms.length:
-        raise InvalidError("BAD_TERMS", "The round's length is not its task's.", field="terms")
+    phone = phone.at_this_moment()
+    terms = round_.terms
+    if not wanted(phone, terms):  # Consent may have ended while the inputs were downloading.
+        return
+    check_terms(phone, terms)
     kind = TASKS[terms.task]
-    with phone.padded_transaction(terms.length + categories):
-        if not wanted(phone, terms):  # Consent may have ended while the inputs were downloading.
-            return
-        check_terms(phone, terms)
-        if isinstance(task, ResultsTask):
-            phone.store.send_again(abandoned)
-            contribution = _take_results(phone, terms, task)
-        elif kind.share is BudgetShare.LEARNING:
-            contribution = learning_contribution(terms, task, _person(phone))
-        else:
-            contribution = public_contribution(terms, task)
-        phone.ledger.charge(terms, kind.share, contribution.rho, min(phone.time().latest, terms.closes_at))
-        report = shard(
-            contribution.vector,
-            terms,
-            coordinator_key=coordinator_key,
-            helper_key=helper_key,
-            primitives=phone.primitives,
-        )
-        phone.store.outbox.add(terms, kind.purpose, report_to_proto(report).SerializeToString())
+    contribution = take_contribution(phone, round_)
+    phone.ledger.charge(terms, kind.share, contribution.rho, min(phone.time().latest, terms.closes_at))
+    report = shard(
+        contribution.vector,
+        terms,
+        coordinator_key=round_.coordinator_key,
+        helper_key=round_.helper_key,
+        primitives=phone.primitives,
+    )
+    phone.store.outbox.add(terms, kind.purpose, report_to_proto(report).SerializeToString())
+
+
+def take_contribution(phone: Phone, round_: Round) -> Contribution:
+    """Return a phone's contribution to a round. This is the only part of joining that reads personal data."""
+    terms = round_.terms
+    task = round_.task
+    if isinstance(task, ResultsTask):
+        phone.store.send_again(round_.abandoned)
+        return _take_results(phone, terms, task)
+    if TASKS[terms.task].share is BudgetShare.LEARNING:
+        phone.resolve_interests()
+        return learning_contribution(terms, task, _person(phone))
+    return public_contribution(terms, task)
 
 
 def _person(phone: Phone) -> Person | None:

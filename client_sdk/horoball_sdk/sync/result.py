@@ -9,11 +9,11 @@ from horoball.errors import HoroballError
 SKIPPED_SECONDS = 3_600
 """How long to wait after a sync that a low battery, a metered network or another running sync cut short."""
 NOT_READY_SECONDS = 60
-"""How long to wait after a sync that lacked consent, a code or the key store. Such a sync uses no network."""
+"""How long to wait after a sync that lacked consent, a code, the key store or the time to finish."""
 LONGEST_WAIT_SECONDS = 7 * DAY_SECONDS
 """The furthest that a server can put off the next sync, or a catalog's expiry."""
 METERED_BYTES = 2**20
-"""The largest download that a phone makes on a metered network: about one photo."""
+"""The largest download, or report of results, on a metered network: about one photo."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +21,8 @@ class Conditions:
     """What the app knows about the device when it calls `Profile.sync`.
 
     Attributes:
-        metered: The network costs money. The sync enrols and makes downloads of up to 1 MiB, but joins no round.
+        metered: The network costs money. The sync enrols, makes downloads of up to 1 MiB, and joins only the
+            rounds of results whose reports are as small.
         battery_low: The battery is low. The sync only finishes an erasure.
         network_returned: The device has just come back online. The sync does not wait out an earlier failure to
             reach the coordinator.
@@ -39,10 +40,10 @@ class Outcome(StrEnum):
 
     Attributes:
         SYNCED: The sync did all that it was asked to.
-        FAILED: The network, a server or the key store failed, as `SyncResult.error` says.
+        FAILED: The network, a server or the key store failed, or the deadline came, as `SyncResult.error` says.
         NO_CONSENT: The person consents to nothing, so the sync was skipped.
         NOT_ENROLLED: The profile has neither an enrolment nor a code, so the sync was skipped.
-        METERED: The network is metered, so the sync made only small downloads.
+        METERED: The network is metered, so the sync made only small downloads and reports of results.
         BATTERY_LOW: The battery is low, so the sync did nothing but finish an erasure.
         BACKING_OFF: The wait after an earlier failure is not over, so the sync was skipped.
         ALREADY_SYNCING: Another thread or process is syncing the same profile, so this sync was skipped.

@@ -1,5 +1,6 @@
 """The course of one sync: finish an erasure, enrol, send what is queued, fetch what changed, and join open rounds."""
 
+import math
 import random
 from contextlib import AbstractContextManager, suppress
 
@@ -14,7 +15,9 @@ from horoball.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
+from horoball.private_sum.proof import Layout
 from horoball.private_sum.rejections import Rejection
+from horoball.private_sum.shares import WORD
 from horoball.private_sum.terms import PROTOCOL_VERSION, Terms
 from horoball_sdk import decoding, upgrading
 from horoball_sdk.key_store import KEY_STORE_UNAVAILABLE
@@ -22,9 +25,10 @@ from horoball_sdk.offer_feed import renew_wallet
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.errors import StorageError
 from horoball_sdk.store.ledger import QueuedReport
-from horoball_sdk.sync import downloading, enrolling, reporting
+from horoball_sdk.sync import downloading, enrolling, rehearsal, reporting, schedule
 from horoball_sdk.sync.result import (
     LONGEST_WAIT_SECONDS,
+    METERED_BYTES,
     NOT_READY_SECONDS,
     SKIPPED_SECONDS,
     Conditions,
@@ -32,10 +36,13 @@ from horoball_sdk.sync.result import (
     SyncResult,
 )
 from horoball_sdk.sync.session import SyncSession
+from horoball_sdk.sync.timing_slots import OUT_OF_TIME, out_of_time, pad_seconds
 from horoball_sdk.sync.transport import CheckIn
 
 FIRST_BACKOFF_SECONDS = 4
 LONGEST_BACKOFF_SECONDS = 6 * 3_600
+_REPORT_FRAME_BYTES = 512
+"""More than a report takes beside its vector and its proof."""
 _UPGRADE_REASONS = ("UNKNOWN_PROTOCOL", "UNKNOWN_TASK", "UNKNOWN_OBJECTIVE")
 """The reasons of the refusals that a newer SDK would not make."""
 _ROUND_REFUSALS = (InvalidError, RefusedError, ExhaustedError)
@@ -45,21 +52,27 @@ _ROUND_REFUSALS = (InvalidError, RefusedError, ExhaustedError)
 class Sync:
     """A single sync of a phone with its coordinator. The caller holds the profile's sync lock while it runs."""
 
-    def __init__(self, phone: Phone, conditions: Conditions, timeout_seconds: float) -> None:
+    def __init__(self, phone: Phone, conditions: Conditions, timeout_seconds: float, deadline: float) -> None:
         self._phone = phone
         self._store = phone.store
         self._state = phone.store.state
         self._conditions = conditions
-        self._session = SyncSession(phone, timeout_seconds)
+        self._session = SyncSession(phone, timeout_seconds, deadline)
         self._result = self._session.result
         self._server_time: float | None = None
         """The coordinator's clock at this sync's check-in: None before it, and zero if the reply told no time."""
+        self._has_put_off_a_round = False
 
     def run(self, connection: AbstractContextManager[None]) -> SyncResult:
-        """Run the sync. Only a StorageError is raised: trouble with a server or the key store is in the result."""
+        """Run the sync. Only a StorageError is raised: trouble with a server or the key store is in the result.
+
+        The coordinator can time each call and the hang-up. So all work on personal data comes before the first or
+        after the last, apart from joining a round and taking back events, which are padded.
+        """
         result = self._result
-        if seconds := self._backoff_left():
-            return SyncResult(outcome=Outcome.BACKING_OFF, next_sync_seconds=seconds)
+        with self._store.transaction():
+            if seconds := schedule.backoff_left(self._phone, self._conditions):
+                return SyncResult(outcome=Outcome.BACKING_OFF, next_sync_seconds=seconds)
         with connection:
             try:
                 enrolling.finish_erasure(self._session)
@@ -69,22 +82,20 @@ class Sync:
             except HoroballError as error:
                 result.outcome = Outcome.FAILED
                 result.error = error
-            with suppress(RefusedError):  # The profile was closed meanwhile.
-                if result.error:
-                    self._back_off(result.error)
-                self._tidy()
             if self._session.slots.has_called:
-                self._session.slots.wait()  # The coordinator sees the phone hang up, so that keeps to a slot too.
+                self._session.slots.wait()
+        hung_up_at = self._phone.clock.now()
+        with suppress(RefusedError):  # The profile was closed meanwhile.
+            if result.error:
+                self._back_off(result.error)
+            with self._store.transaction():
+                self._plan_next_sync(hung_up_at)
+                self._tidy()
+        if self._session.slots.has_called and (wait := result.next_sync_seconds):
+            # The wait runs from the hang-up, so that the time of the next sync does not show how long tidying took.
+            result.next_sync_seconds -= max(self._phone.clock.now() - hung_up_at, 0) % wait
         result.upgrade_needed |= any(refusal.reason in _UPGRADE_REASONS for refusal in result.refusals)
         return result
-
-    def _backoff_left(self) -> float:
-        """Return how many seconds remain of the wait after the last failed sync."""
-        with self._store.transaction():
-            waited = self._session.started_at - self._state.failed_at
-            if waited < 0 or (self._conditions.network_returned and self._state.was_offline):
-                return 0
-            return max(self._state.backoff_seconds - waited, 0)
 
     def _reason_to_skip(self) -> Outcome | None:
         with self._store.transaction():
@@ -96,12 +107,25 @@ class Sync:
         return Outcome.BATTERY_LOW if self._conditions.battery_low else None
 
     def _exchange(self) -> Outcome:
+        self._prepare()
         enrolling.enrol(self._session)
-        may_report = not (self._conditions.metered or self._conditions.downloads_only)
-        check_in = self._check_in_and_report() if may_report else self._check_in()
+        check_in = self._check_in() if self._conditions.downloads_only else self._check_in_and_report()
+        if self._has_put_off_a_round:
+            raise out_of_time()
         wait = min(max(check_in.next_sync_seconds, 1), LONGEST_WAIT_SECONDS) * random.uniform(0.9, 1.1)
         self._result.next_sync_seconds = min(wait, SKIPPED_SECONDS) if self._conditions.metered else wait
         return Outcome.METERED if self._conditions.metered else Outcome.SYNCED
+
+    def _prepare(self) -> None:
+        """Do what need not wait for the check-in, and whose time would say something of the person."""
+        with self._store.transaction():
+            if not self._state.checked_in_at:
+                self._store.actions.keep_from(self._phone.clock.now())
+        # These are cached or not by what the app has shown the person.
+        with self._store.reading(), suppress(InvalidError):
+            self._phone.schema()
+            self._phone.catalog()
+            self._phone.model()
 
     def _check_in_and_report(self) -> CheckIn:
         try:
@@ -132,8 +156,6 @@ class Sync:
         self._result.upgrade_needed = check_in.protocol_version > PROTOCOL_VERSION
         with self._store.transaction():
             self._session.require_consent()
-            if not self._state.checked_in_at:
-                self._store.actions.keep_from(now)
             self._state.deployment = self._phone.config.deployment
             self._state.coordinator_time = server_time or now
             self._state.checked_in_at = now
@@ -143,13 +165,16 @@ class Sync:
         return check_in
 
     def _send_queued(self) -> bool:
-        """Send the outbox's reports, oldest first, and return whether it is now empty.
+        """Send the outbox's reports, oldest first, and return whether none is left that the network suits.
 
         A report that seems late stays, with those behind it, until a check-in has told the coordinator's time.
         """
+        outbox = self._store.outbox
         while True:
             with self._store.transaction():
-                queued = self._store.outbox.oldest()
+                queued = (
+                    outbox.oldest("results", METERED_BYTES) if self._conditions.metered else outbox.oldest()
+                )
                 stops = self._store.sync_lock.stops
                 now = self._phone.time().earliest
             if queued is None:
@@ -178,16 +203,22 @@ class Sync:
             self._result.refusals.append(refusal)
             is_lost = True
         if is_lost and queued.task == "results":
-            with self._phone.padded_transaction(0):
+            with self._session.padded_transaction(self._take_back_pad()):
                 self._store.outbox.remove(queued)
                 self._store.send_again({queued.terms_digest})
         else:
             with self._store.transaction():
                 self._store.outbox.remove(queued)
 
+    def _take_back_pad(self) -> float:
+        with self._store.reading():
+            return pad_seconds(rehearsal.goals_size(self._phone))
+
     def _join(self, terms: Terms, check_in: CheckIn) -> bool:
         """Join a round if the phone wants to and may. Return False if it left the round out."""
         phone = self._phone
+        if self._conditions.metered and not _suits_metered_network(terms):
+            return False
         try:
             with self._store.transaction():
                 if not reporting.wanted(phone, terms):
@@ -203,15 +234,15 @@ class Sync:
         schema = self._session.fetch(terms.schema_digest)
         inputs = self._session.fetch(terms.inputs_digest)
         try:
-            reporting.join(
-                phone,
-                terms,
-                decoding.task_of(terms.task, schema, inputs),
-                categories=len(decoding.published_schema(schema).taxonomy),
-                coordinator_key=check_in.coordinator_key,
-                helper_key=helper_key,
-                abandoned=frozenset(check_in.abandoned_rounds),
-            )
+            task = decoding.task_of(terms.task, schema, inputs)
+            abandoned = frozenset(check_in.abandoned_rounds[-limits.MAX_ABANDONED_ROUNDS :])
+            round_ = reporting.Round(terms, task, check_in.coordinator_key, helper_key, abandoned)
+            pad = rehearsal.pad_for(phone, round_) if self._session.slots.has_time_for(0) else math.inf
+            if not self._session.slots.has_time_for(pad):
+                self._has_put_off_a_round = True  # A smaller one that follows may still fit.
+                return False
+            with self._session.padded_transaction(pad):
+                reporting.join(phone, round_)
         except _ROUND_REFUSALS as refusal:
             self._result.refusals.append(refusal)
             return False
@@ -221,7 +252,7 @@ class Sync:
         """Decide how long the app should wait after a failed sync, and store the wait if the failure was a call's."""
         state = self._state
         wait = 0.0
-        if error.reason == KEY_STORE_UNAVAILABLE:
+        if error.reason in (KEY_STORE_UNAVAILABLE, OUT_OF_TIME):
             wait = NOT_READY_SECONDS
         elif not isinstance(error, UnauthenticatedError):
             with self._store.transaction():
@@ -236,20 +267,38 @@ class Sync:
             self._phone.enrolment.refused(self._session.credential)  # Waiting cannot help a revoked phone.
         self._result.next_sync_seconds = wait
 
-    def _tidy(self) -> None:
-        """End the backoff after a sync that worked. After a check-in, delete and redate data by both clocks."""
+    def _plan_next_sync(self, hung_up_at: float) -> None:
+        """Store when the next sync is due, and end the backoff after a sync that worked."""
         state = self._state
-        with self._store.transaction():
-            if self._session.slots.has_called and not self._result.error:
-                state.failures = 0
-                state.failed_at = 0
-                state.backoff_seconds = 0
-                state.was_offline = False
-            if self._server_time is None or not state.checked_in_at:  # An erasure clears the check-in.
-                return
-            time = self._phone.time()
-            passed = min(time.earliest, self._server_time)
-            self._store.expire(passed)
-            renew_wallet(self._phone, passed)
-            if self._server_time and not time.error_seconds:
-                self._store.redate_future(time.own, self._phone.clock.today())
+        error = self._result.error
+        if error and error.reason == OUT_OF_TIME:
+            state.next_sync_at = 0
+        elif self._session.slots.has_called and (
+            error or state.checked_in_at
+        ):  # An erasure clears the check-in.
+            state.next_sync_at = hung_up_at + self._result.next_sync_seconds
+        if self._session.slots.has_called and not error:
+            state.failures = 0
+            state.failed_at = 0
+            state.backoff_seconds = 0
+            state.was_offline = False
+
+    def _tidy(self) -> None:
+        """After a check-in, look up names in a new schema, and delete and redate data by both clocks."""
+        if self._server_time is None or not self._state.checked_in_at:  # An erasure clears the check-in.
+            return
+        self._phone.resolve_interests()
+        time = self._phone.time()
+        passed = min(time.earliest, self._server_time)
+        self._store.expire(passed)
+        renew_wallet(self._phone, passed)
+        if self._server_time and not time.error_seconds:
+            self._store.redate_future(time.own, self._phone.clock.today())
+
+
+def _suits_metered_network(terms: Terms) -> bool:
+    """Return whether a round is one of results whose report is small, by its public terms alone."""
+    if terms.task != "results" or terms.length < 1:
+        return False
+    layout = Layout(terms.length)
+    return layout.cells * WORD.itemsize + layout.proof_bytes + _REPORT_FRAME_BYTES <= METERED_BYTES

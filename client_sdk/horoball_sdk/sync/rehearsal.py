@@ -1,0 +1,164 @@
+"""The rehearsal of a round on an invented person, which tells how long the real one may take on this host.
+
+Joining a round is the one large piece of work on personal data that has to come between two calls. A rehearsal runs the
+same code first, on a phone in memory whose data is as large as the coordinator could have made the real phone's. That
+warms the code and every cache of public data, and its time depends on nothing that the person did.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+from horoball import limits
+from horoball.errors import RefusedError
+from horoball.offers.goals import Action, Goal
+from horoball.private_sum.protocol import shard
+from horoball.private_sum.shares import WORD
+from horoball.schema import Schema
+from horoball.tasks.registry import Purpose
+from horoball.tasks.results import EventKind, ResultsTask
+from horoball.wire.private_sum import report_to_proto
+from horoball_sdk.experiments import MOST_OUTCOMES
+from horoball_sdk.offers import ExperimentEntry
+from horoball_sdk.phone import Phone
+from horoball_sdk.store.downloads import Download, DownloadStore
+from horoball_sdk.store.ledger import Ledger
+from horoball_sdk.store.preferences import InterestRow
+from horoball_sdk.store.storage import ExclusiveStorage
+from horoball_sdk.store.store import Store
+from horoball_sdk.sync.reporting import Round, take_contribution
+from horoball_sdk.sync.timing_slots import pad_seconds
+
+# A busy person's own data, which no coordinator can add to. The pad's margin covers several times as much.
+INVENTED_INTERESTS = 2_000
+INVENTED_EVENTS = 1_000
+INVENTED_PURCHASES = 250
+LONGEST_PAD_SECONDS = 120
+"""The longest pad that a phone sleeps out. A rehearsal that asks for more was suspended, or the round is too large."""
+_LEAST_ID_BYTES = 4
+"""What an id takes in an entry's stored goals beside its own text: two quotes, a comma and a space."""
+
+
+@dataclass(frozen=True)
+class _Rehearsal:
+    """What a rehearsal needs. Those of one round compare equal, so that the phones of one process rehearse it once."""
+
+    terms_digest: bytes
+    phone: Phone = field(compare=False)
+    round_: Round = field(compare=False)
+
+
+def pad_for(phone: Phone, round_: Round) -> float:
+    """Return the seconds to allow for joining a round on this host, or raise TOO_SLOW. No personal data is read."""
+    with phone.store.reading():
+        size = round_.terms.length + len(phone.required_schema().taxonomy)
+        if isinstance(round_.task, ResultsTask):
+            size += goals_size(phone)
+    return pad_seconds(size, _rehearsed_seconds(_Rehearsal(round_.terms.digest, phone, round_)))
+
+
+def goals_size(phone: Phone) -> int:
+    """Return a public bound, in a report's values, on the stored goals that one round of results can touch."""
+    return MOST_OUTCOMES * phone.store.state.widest_goals // WORD.itemsize
+
+
+@lru_cache(maxsize=2)
+def _rehearsed_seconds(rehearsal: _Rehearsal) -> float:
+    round_ = rehearsal.round_
+    with _invented_phone(rehearsal.phone, round_) as phone:
+        started = phone.clock.now()
+        vector = take_contribution(phone, round_).vector
+        report = shard(
+            vector,
+            round_.terms,
+            coordinator_key=round_.coordinator_key,
+            helper_key=round_.helper_key,
+            primitives=phone.primitives,
+        )
+        report_to_proto(report).SerializeToString()
+        seconds = max(phone.clock.now() - started, 0)
+    if pad_seconds(0, seconds) > LONGEST_PAD_SECONDS:
+        raise RefusedError("TOO_SLOW", "This phone would take too long over the round.")
+    return seconds
+
+
+class _Memory(ExclusiveStorage):
+    """Storage that is lost when its connection closes."""
+
+    def connect(self, path: Path) -> sqlite3.Connection:
+        return sqlite3.connect(":memory:")
+
+
+class _BorrowedDownloads(DownloadStore):
+    """The public files of another store, which are found here without being copied."""
+
+    def __init__(self, downloads: list[Download | None]) -> None:
+        self._downloads = {download.digest: download for download in downloads if download}
+
+    def find(self, digest: bytes) -> Download | None:
+        return self._downloads.get(digest)
+
+
+@contextmanager
+def _invented_phone(real: Phone, round_: Round) -> Iterator[Phone]:
+    """Yield a phone in memory, inside a transaction, with a real phone's public files and an invented person."""
+    store = Store("invented", _Memory())
+    phone = replace(real, store=store, ledger=Ledger(store.database, real.config.policy))
+    with closing(store.database), store.transaction():
+        with real.store.reading():
+            state = real.store.state
+            store.state.schema = state.schema
+            store.state.catalog = state.catalog
+            store.downloads = _BorrowedDownloads(
+                [real.store.downloads.find(state.schema), real.store.downloads.find(state.catalog)]
+            )
+            is_resolving = state.resolving
+            widest_goals = state.widest_goals
+        store.state.adult = True
+        store.consents.give(list(Purpose), "invented", 0)
+        if isinstance(round_.task, ResultsTask):
+            _invent_history(phone, round_.task, widest_goals)
+        else:
+            store.state.resolving = is_resolving
+            _invent_interests(store, phone.required_schema(), resolved=not is_resolving)
+        yield phone
+
+
+def _invent_interests(store: Store, schema: Schema, *, resolved: bool) -> None:
+    """Store likes and dislikes of the deepest categories, which cost the most, and a value for every attribute."""
+    taxonomy = schema.taxonomy
+    deepest = np.lexsort((-taxonomy.depths, taxonomy.sensitive))[:INVENTED_INTERESTS].tolist()
+    texts = taxonomy.ids if resolved else taxonomy.names
+    store.interests.put(
+        InterestRow(texts[category], resolved, "invented", liked, 0, None)
+        for category, liked in zip(deepest, cycle([True, False]))
+    )
+    for attribute in schema.attributes:
+        store.attributes.add(attribute.name, attribute.values[-1])
+
+
+def _invent_history(phone: Phone, task: ResultsTask, widest_goals: int) -> None:
+    """Store offer events and, if any catalog has had an experiment, the most outcomes that one report can hold."""
+    store = phone.store
+    now = phone.clock.now()
+    today = phone.clock.today()
+    events = zip(cycle(task.campaign_ids), cycle(EventKind))
+    for campaign_id, kind in islice(events, INVENTED_EVENTS):
+        store.events.add(campaign_id, kind, at=now - 2, day=today, pending=True)
+    if not widest_goals:
+        return
+    count = min(widest_goals // limits.MAX_GOALS // _LEAST_ID_BYTES + 1, limits.MAX_GROUP_CATEGORIES)
+    width = widest_goals // limits.MAX_GOALS // count
+    goal = Goal("invented", tuple(f"{number:0{width}}" for number in range(count)))
+    for campaign_id in range(MOST_OUTCOMES):
+        entry = ExperimentEntry(campaign_id, 1, now - 3, now - 1, (goal,) * limits.MAX_GOALS, 0)
+        store.entries.add(entry, pending=True)
+    bought = islice(cycle(phone.required_schema().taxonomy.ids), INVENTED_PURCHASES)
+    for number, category in enumerate(bought):
+        store.actions.add(str(number), Action(now - 2, "", (category,), 1), countable=True, kept_until=now)
