@@ -85,7 +85,7 @@ def checked_public_url(url: str) -> str:
 
 
 @contextmanager
-def dev_app(
+def serving_web_app(
     config: AppConfig, listener: socket, *, public_url: str | None = None, brand: Path | None = None
 ) -> Iterator[DevApp]:
     """Start to build a sandbox's app, and serve it on a listening socket until the block ends.

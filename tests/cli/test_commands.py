@@ -136,7 +136,7 @@ def test_a_developers_phone_completes_a_round_and_takes_an_offer_from_dev(tmp_pa
     def phone(*arguments):
         return run("phone", *arguments, cwd=tmp_path)
 
-    command = [COMMAND, "dev", "--port", "0", "--host", "emulator.test"]
+    command = [COMMAND, "dev", "--no-app", "--port", "0", "--host", "emulator.test"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as dev:
         try:
             join = tmp_path / "join.json"

@@ -1,26 +1,32 @@
-"""The systemd units and the Prometheus files in deploy/, checked by those programs and against running servers."""
+"""The files in deploy/, checked by systemd, Prometheus and nginx, and against running servers."""
 
 import json
 import os
 import re
 import shlex
+import socket
+import ssl
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
 from prometheus_client import REGISTRY
 from prometheus_client.parser import text_string_to_metric_families
 
+from horoball import limits
 from horoball.credentials import Role
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
+from horoball_cli.commands.http import DEFAULT_LISTEN
 from horoball_server.coordinator.jobs import lanes
+from horoball_server.runtime.http_server import IDLE_SECONDS
 from horoball_server.runtime.launcher import STOP_SECONDS
 from horoball_simulator.rig import free_ports
 from tests.harness import DAY
+from tests.http_client import call, fetch
 from tests.programs import program
 from tests.server.runtime.test_metrics_and_logs import scrape
 
@@ -60,6 +66,41 @@ def test_a_unit_is_sound_and_hardened_and_waits_for_its_servers(role, servers, t
 def test_prometheus_accepts_the_configuration_and_the_rules():
     run("promtool", "check", "config", DEPLOY / "prometheus.yml")
     run("promtool", "check", "rules", "--lint-fatal", DEPLOY / "alerts.yml")
+
+
+def test_nginx_passes_calls_origins_and_refusals_through_and_nothing_else(make_world, tmp_path):
+    world = make_world(http_port=0, origins=["https://app.example.com"])
+    [port] = free_ports(1)
+    site = (DEPLOY / "nginx.conf").read_text()
+    assert int(re.search(r"keepalive_timeout (\d+)s", site)[1]) < IDLE_SECONDS
+    site = site.replace(DEFAULT_LISTEN, world.config.http.listen).replace(
+        "listen 443", f"listen 127.0.0.1:{port}"
+    )
+    site = re.sub(r"/etc/ssl/\S+pem", str(world.deployment.coordinator / "tls.pem"), site)
+    kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+    folders = "".join(f"{kind}_temp_path {tmp_path / kind};" for kind in kinds)
+    path = tmp_path / "nginx.conf"
+    process = f"daemon off; pid {tmp_path}/pid; user {tmp_path.owner()} {tmp_path.group()};"
+    path.write_text(f"{process} events {{}} http {{ access_log off; {folders}\n{site} }}")
+    url = f"https://127.0.0.1:{port}"
+    tls = ssl.create_default_context(cadata=world.app.coordinator.ca)
+    key = world.deployment.key(Role.MARKETER)
+    most_bytes, _ = limits.CALL_LIMITS["MarketerService"]
+
+    def list_campaigns(body, **headers):
+        return call(url, "MarketerService.ListCampaigns", key, body, headers=headers, tls=tls)
+
+    with ExitStack() as stack:
+        nginx = stack.enter_context(subprocess.Popen([program("nginx"), "-e", "stderr", "-c", path]))
+        stack.callback(nginx.terminate)
+        for _ in range(300):
+            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+                break
+            time.sleep(0.1)
+        reply = list_campaigns(b"{}".ljust(most_bytes), origin="https://app.example.com")
+        assert (reply.json, reply.headers["access-control-allow-origin"]) == ({}, "https://app.example.com")
+        assert list_campaigns(b"{}".ljust(most_bytes + 1)).error.reason == "REQUEST_TOO_LARGE"
+        assert fetch(url, tls=tls).status == 404
 
 
 def failing(task):

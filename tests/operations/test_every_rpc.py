@@ -1,12 +1,17 @@
 """What holds for every RPC. They are listed from the protos, so a new one is tested without being named here."""
 
+import itertools
 import os
 import secrets
 import sqlite3
-from contextlib import closing
+import time
+from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from google.protobuf import json_format, message_factory
+from google.protobuf.message import DecodeError
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +25,7 @@ from horoball.wire.private_sum import report_to_proto, terms_to_proto
 from horoball.wire.public import encode_schema
 from horoball_server.admin import rotation
 from horoball_server.runtime.gate import RateLimiter
+from tests import http_client
 from tests.harness import COFFEE, SCHEMA, World
 from tests.operations.messages import messages
 from tests.server.helper.test_helper import RawCoordinator
@@ -36,6 +42,9 @@ RPCS = {
     for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 }
+GRPC = "gRPC"
+PROTOCOLS = (GRPC, http_client.PROTOBUF, http_client.JSON)
+"""The ways to call the coordinator: gRPC, and HTTP in each of its media types. The helper has only the first."""
 EXAMPLES = int(os.environ.get("HOROBALL_EXAMPLES", "10"))
 """The number of requests generated for each RPC. Set HOROBALL_EXAMPLES for a longer search."""
 
@@ -84,8 +93,11 @@ class Doors:
         assert self.send("DeviceService.Enrol", enrolment.SerializeToString(), code) is None
         return enrolment.credential
 
-    def send(self, rpc, content, credential):
+    def send(self, rpc, content, credential, protocol=GRPC):
         """Return the error, if there is one."""
+        if protocol != GRPC:
+            url = self.world.app.coordinator.http_url
+            return http_client.call(url, rpc, credential, content, media_type=protocol).error
         client = self.helper if rpc.startswith("Helper") else self.coordinator
         call = client.unary_unary(f"/horoball.v1.{rpc.replace('.', '/')}")
         try:
@@ -139,12 +151,29 @@ class Doors:
 
 @pytest.fixture(scope="module")
 def doors(tmp_path_factory):
-    with World(tmp_path_factory.mktemp("doors"), start_cohort=2, target_cohort=2, dimensions=2) as world:
+    with World(
+        tmp_path_factory.mktemp("doors"), start_cohort=2, target_cohort=2, dimensions=2, http_port=0
+    ) as world:
         yield Doors(world)
 
 
 def role_for(rpc):
     return Role.ENROLMENT if rpc == "DeviceService.Enrol" else ROLES[rpc.partition(".")[0]]
+
+
+def protocols_of(rpc):
+    return (GRPC,) if rpc.startswith("Helper") else PROTOCOLS
+
+
+WAYS_IN = [(rpc, protocol) for rpc in RPCS for protocol in protocols_of(rpc)]
+
+
+def as_json(rpc, content):
+    """Return a serialised request as JSON, or as it is if JSON cannot express it."""
+    with suppress(DecodeError, ValueError, json_format.Error):
+        request = message_factory.GetMessageClass(RPCS[rpc].input_type).FromString(content)
+        return json_format.MessageToJson(request).encode()
+    return content
 
 
 def limits_of(rpc):
@@ -153,24 +182,25 @@ def limits_of(rpc):
 
 def test_only_a_live_credential_of_the_right_role_gets_in(doors):
     before = doors.state()
-    for rpc in RPCS:
+    for rpc, protocol in WAYS_IN:
+        if protocol == http_client.JSON:  # A body's format plays no part until the caller is admitted.
+            continue
         role = role_for(rpc)
-        assert doors.send(rpc, b"", None).reason == "NO_CREDENTIAL"
+        assert doors.send(rpc, b"", None, protocol).reason == "NO_CREDENTIAL"
         for stranger in doors.revoked[role], new_credential(role), "nonsense":
-            assert doors.send(rpc, b"", stranger).reason == "UNKNOWN_CREDENTIAL", rpc
+            assert doors.send(rpc, b"", stranger, protocol).reason == "UNKNOWN_CREDENTIAL", rpc
         for other in set(Role) - {role}:
             # Each server has never heard of the other's credentials.
             reason = "UNKNOWN_CREDENTIAL" if Role.COORDINATOR in (role, other) else "WRONG_ROLE"
-            assert doors.send(rpc, b"", doors.valid[other]).reason == reason, rpc
+            assert doors.send(rpc, b"", doors.valid[other], protocol).reason == reason, rpc
     assert doors.state() == before
 
 
 def test_a_request_one_byte_over_its_limit_is_refused(doors):
-    for rpc in RPCS:
+    for rpc, protocol in WAYS_IN:
         most_bytes, _ = limits_of(rpc)
-        assert (
-            doors.send(rpc, bytes(most_bytes + 1), doors.valid[role_for(rpc)]).reason == "REQUEST_TOO_LARGE"
-        )
+        error = doors.send(rpc, bytes(most_bytes + 1), doors.valid[role_for(rpc)], protocol)
+        assert error.reason == "REQUEST_TOO_LARGE", (rpc, protocol)
 
 
 def test_a_credential_that_calls_too_often_is_told_when_to_return_and_holds_up_no_other(doors, monkeypatch):
@@ -180,6 +210,16 @@ def test_a_credential_that_calls_too_often_is_told_when_to_return_and_holds_up_n
     error = next(filter(None, errors))
     assert (error.reason, error.retry_seconds) == ("RATE_LIMITED", 1)
     assert doors.send("DeviceService.CheckIn", b"", other) is None
+
+
+@pytest.mark.parametrize(("first", "second"), itertools.permutations(PROTOCOLS[:2]))
+def test_a_credential_has_one_rate_for_grpc_and_http(doors, monkeypatch, first, second):
+    credential = doors.credential(Role.DEVICE)
+    stopped_at = time.monotonic()
+    monkeypatch.setattr("horoball_server.runtime.gate.time", SimpleNamespace(monotonic=lambda: stopped_at))
+    monkeypatch.setattr(limits, "CALL_BURST_SECONDS", 0.15)  # Room for one call.
+    assert doors.send("DeviceService.CheckIn", b"", credential, first) is None
+    assert doors.send("DeviceService.CheckIn", b"", credential, second).reason == "RATE_LIMITED"
 
 
 def test_the_rate_limit_allows_a_burst_and_then_the_stated_rate(refused):
@@ -217,6 +257,8 @@ def test_any_request_is_answered_or_cleanly_refused_and_a_refusal_changes_nothin
         # Joined messages merge.
         requests |= requests.map(lambda encoded: example.SerializeToString() + encoded)
 
+    protocols = itertools.cycle(protocols_of(rpc))
+
     @settings(
         max_examples=EXAMPLES * (3 if example or method.name == "UpdateSchema" else 1),
         derandomize=True,
@@ -228,7 +270,10 @@ def test_any_request_is_answered_or_cleanly_refused_and_a_refusal_changes_nothin
     @given(st.one_of(requests, requests, requests, st.binary(max_size=16)))
     def check(content):
         before = doors.state()
-        error = doors.send(rpc, content, credential)
+        protocol = next(protocols)
+        if protocol == http_client.JSON:
+            content = as_json(rpc, content)
+        error = doors.send(rpc, content, credential, protocol)
         assert not isinstance(error, UnavailableError), error  # As INTERNAL and a missed deadline arrive.
         assert error is None or doors.state() == before
 

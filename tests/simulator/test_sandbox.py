@@ -38,19 +38,27 @@ def box():
 @pytest.mark.slow
 def test_a_code_is_spent_even_if_the_number_of_phones_stays_the_same(box, tmp_path):
     def join(profile, config):
-        assert not box.is_code_spent()
+        assert not box.is_spent(config.enrolment_code)
         behaviour.enrol(profile, (Record("developer"), config.enrolment_code))
 
     config = box.join_file(())
     with Profile(tmp_path / "phone.db", config, clock=UnpaddedClock()) as profile:
         join(profile, config)
-        assert box.is_code_spent()
+        assert box.is_spent(config.enrolment_code)
         profile.erase()
-        join(profile, box.join_file(()))  # One sync erases and enrols.
-        assert box.is_code_spent()
+        config = box.join_file(())
+        join(profile, config)  # One sync erases and enrols.
+        assert box.is_spent(config.enrolment_code)
         profile.erase()
         assert profile.sync().erased
-        assert box.is_code_spent()
+        assert box.is_spent(config.enrolment_code)
+
+
+@pytest.mark.slow
+def test_a_newcomer_with_no_interests_has_offers_after_one_sync(box, tmp_path):
+    with Profile(tmp_path / "phone.db", box.rig.app, clock=UnpaddedClock()) as profile:
+        behaviour.enrol(profile, (Record("newcomer"), box.new_code()))
+        assert {"Sample Market", "Sample Bakery"} <= {offer.sponsor for offer in profile.offers()}
 
 
 @pytest.mark.slow
@@ -58,9 +66,8 @@ def test_match_has_reach_and_results_move(box):
     marketer = box.rig.marketer
     deadline = time.monotonic() + 280
     listed = marketer.ListCampaigns(marketer_pb2.ListCampaignsRequest()).campaigns
-    names = [
-        campaign.name for campaign in sorted(listed, key=lambda campaign: campaign.HasField("experiment"))
-    ]
+    by_sponsor = {campaign.sponsor: campaign.name for campaign in listed}
+    names = by_sponsor["Sample Sponsor"], by_sponsor["Sample Shop"]
     coffee = match_pb2.MatchRequest(audience={"all_of": [{"any_of": ["Coffee"]}]})
     while True:
         box.tick()

@@ -38,6 +38,7 @@ PANELS = {
     "Operate": {
         "init": "Make a deployment: keys, certificates, databases and the first model.",
         "serve": "Run the coordinator, and the helper if it is in this deployment, until stopped.",
+        "http": "Have the coordinator answer browsers and curl, and name its URL in app.json.",
         "status": "Show the model, the plan, the budget, the helper's health and the latest rounds.",
         "accounts": "Total what people have earned and been paid, and what each marketer has been billed.",
         "helper": "The helper, for the second organisation to run on its own host.",
@@ -71,6 +72,7 @@ MODULES = {
     "dev": ("dev",),
     "device": ("device",),
     "embed": ("embed",),
+    "http": ("http",),
     "init": ("init",),
     "load": ("load",),
     "marketer": ("marketer", "key"),

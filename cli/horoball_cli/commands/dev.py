@@ -18,7 +18,7 @@ from horoball.deployment import SINGLE_MACHINE_NOTICE
 from horoball.errors import InvalidError, UnavailableError
 from horoball.files import write_secret
 from horoball_cli import options
-from horoball_cli.dev_app import DevApp, checked_public_url, dev_app
+from horoball_cli.dev_app import DevApp, checked_public_url, serving_web_app
 from horoball_cli.render.terminal import progress, say
 from horoball_console.config import ConsoleConfig
 from horoball_console.server import serving
@@ -94,7 +94,9 @@ def dev(
         say("Ctrl-C stops it all, and deletes the deployment.")
         links = None
         if listener:
-            web_app = stack.enter_context(dev_app(box.rig.app, listener, public_url=app_url, brand=brand))
+            web_app = stack.enter_context(
+                serving_web_app(box.rig.app, listener, public_url=app_url, brand=brand)
+            )
             links = _AppLinks(box, web_app)
             say("Building the web app. Its link will follow.", "dim")
         while True:
