@@ -12,6 +12,9 @@ from horoball.errors import HoroballError, InvalidError, NotFoundError
 from horoball_sdk import Conditions, Offer, Profile, arguments
 from horoball_sdk.browser import values
 
+NETWORK_METHODS = ("sync", "sync_if_overdue", "statement", "export")
+"""The methods that let other calls run while they wait. Inside a batch, those calls would become part of it."""
+
 
 class Bridge:
     """A profile behind one function from JSON to JSON."""
@@ -54,12 +57,10 @@ class Bridge:
         for parameter, value in zip(in_order, given, strict=False):
             if parameter.kind is parameter.VAR_POSITIONAL:
                 positional += arguments.of_type(value, list, parameter.name)
-            elif value is None and parameter.default is not parameter.empty:
-                positional.append(parameter.default)
             elif parameter.annotation is Offer:
                 positional.append(self._offer(value))
             elif parameter.annotation is Conditions:
-                positional.append(Conditions(**_keywords(value, parameter.name)))
+                positional.append(Conditions(**_keywords(value or {}, parameter.name)))
             else:
                 positional.append(value)
         options = given[len(in_order)] if len(given) > len(in_order) else {}
@@ -76,7 +77,7 @@ class Bridge:
     def _batch(self, calls: list[dict[str, Any]]) -> None:
         with self._profile.batch():
             for call in calls:
-                if values.snake_case(call["method"]) in _NETWORK_METHODS:
+                if values.snake_case(call["method"]) in NETWORK_METHODS:
                     raise InvalidError("INSIDE_BATCH", f"{call['method']} cannot be called inside a batch.")
                 self._call(**call)
 
@@ -86,10 +87,6 @@ class Bridge:
             return []
         found = schema.taxonomy.search(arguments.of_type(query, str, "query"))
         return [values.category(schema.taxonomy, index) for index in found[: arguments.count(limit, "limit")]]
-
-
-_NETWORK_METHODS = ("sync", "sync_if_overdue", "statement", "export")
-"""The methods that let other calls run while they wait. Inside a batch, those calls would become part of it."""
 
 
 def reply_of(call: Callable[[], Any]) -> str:

@@ -2,9 +2,9 @@
 
 import { HoroballError, hostProblem } from "./errors.ts";
 import type { Answer, Call, Opening, Reply, Request } from "./messages.ts";
-import type { Problem } from "./types.ts";
+import type { NetworkMethod, Problem } from "./types.ts";
 
-const NETWORK_METHODS = ["sync", "syncIfOverdue", "statement", "export"];
+const NETWORK_METHODS: string[] = ["sync", "syncIfOverdue", "statement", "export"] satisfies NetworkMethod[];
 
 interface Pending {
   readonly request: Request;

@@ -159,7 +159,7 @@ export interface Blocked {
 
 /** What the app knows about the device when it syncs. */
 export interface Conditions {
-  /** The network costs money: the sync makes only small downloads, and joins no round. */
+  /** The network costs money: the sync makes only small downloads and small reports of results. */
   readonly metered?: boolean;
   /** The battery is low: the sync only finishes an erasure. */
   readonly batteryLow?: boolean;
@@ -191,6 +191,8 @@ export interface Statement {
   readonly owedMinor: number;
   readonly inPayoutMinor: number;
   readonly paidMinor: number;
+  /** How much of all that was earned is a share of what marketers paid. The rest is flat credit. */
+  readonly shareMinor: number;
 }
 
 /** How much of its privacy budget a phone has spent in the period that ends now. */
@@ -201,9 +203,12 @@ export interface Spending {
   readonly renewsAt: number;
 }
 
+/** The methods that call the coordinator. No other waits for the network. */
+export type NetworkMethod = "sync" | "syncIfOverdue" | "statement" | "export";
+
 /** The calls that a batch can hold. They give no result, since none has run when it returns. */
 export type Edits = {
-  [Name in Exclude<keyof Profile, "batch" | "close" | "closed" | "sync" | "statement" | "export" | "erase">]: (
+  [Name in Exclude<keyof Profile, "batch" | "close" | "closed" | "erase" | NetworkMethod>]: (
     ...given: Parameters<Profile[Name]>
   ) => void;
 };
@@ -297,7 +302,14 @@ export interface Profile {
   blocked(): Promise<Blocked>;
 
   /** Exchange with the coordinator. Never call this because of something that the person did. */
-  sync(conditions?: Conditions, options?: { timeoutSeconds?: number }): Promise<SyncResult>;
+  sync(conditions?: Conditions, options?: { timeoutSeconds?: number; deadline?: Moment }): Promise<SyncResult>;
+  /** Tell whether a sync could do something, and the wait that the last one named is over. */
+  syncOverdue(): Promise<boolean>;
+  /** Sync if one is overdue, or give null. Call this whenever the app is opened, whichever screen opens. */
+  syncIfOverdue(
+    conditions?: Conditions,
+    options?: { timeoutSeconds?: number; deadline?: Moment },
+  ): Promise<SyncResult | null>;
   /** Give how far the phone's clock is known to be ahead, or if negative behind. */
   clockErrorSeconds(): Promise<number>;
   /** Ask the coordinator what the person has earned. */
@@ -311,4 +323,6 @@ export interface Profile {
   erase(): Promise<void>;
   /** Tell whether the coordinator has yet to confirm an erasure. */
   erasurePending(): Promise<boolean>;
+  /** Tell whether the coordinator was never told of the last erasure, since the phone lost the credential for it. */
+  erasureAbandoned(): Promise<boolean>;
 }
