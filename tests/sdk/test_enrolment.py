@@ -154,3 +154,16 @@ def test_a_file_of_the_first_version_keeps_the_credential_in_its_key_store(fake,
         assert (profile.sync().outcome, profile.interests()[0].expires_at) == (Outcome.SYNCED, 1_924_992_000)
         profile.erase()
         assert (profile.sync().erased, fake.phones, keys.secret) == (True, 0, None)
+
+
+def test_an_erasure_whose_credential_is_lost_is_reported_as_abandoned(fake, tmp_path, keys):
+    with fake.profile(tmp_path / "a.db", key_store=keys) as profile:
+        sign_up(profile, fake.code()).sync()
+        profile.erase()
+        keys.secret = None
+        profile.consent("offers", notice_version="1")
+        assert (profile.erasure_pending, profile.erasure_abandoned) == (True, False)
+        profile.enrol(fake.code(), afresh=True)
+        assert (profile.sync().erased, fake.phones) == (False, 2)
+    with fake.profile(tmp_path / "a.db", key_store=keys) as profile:
+        assert (profile.erasure_pending, profile.erasure_abandoned) == (False, True)

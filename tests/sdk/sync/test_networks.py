@@ -7,6 +7,7 @@ import pytest
 
 from horoball.errors import ExhaustedError
 from horoball.offers.selection import Threshold
+from horoball.tasks.results import EventKind
 from horoball_sdk import Conditions, Outcome, UnavailableError
 from horoball_sdk.sync.result import METERED_BYTES
 from tests.harness import COFFEE, sign_up
@@ -63,3 +64,35 @@ def test_no_connection_outlives_its_call(world, monkeypatch):
     for channel in channels:
         with pytest.raises(ValueError, match="closed"):
             channel.unary_unary("/any")(b"", timeout=1)
+
+
+def test_a_phone_that_is_always_metered_has_its_acceptances_counted_and_joins_no_other_round(fake, phone):
+    fake.add_campaign("Free cup", COFFEE)
+    phone.sync(Conditions(metered=True))
+    phone.accept(*phone.offers())
+    fake.open_round()
+    fake.open_results()
+    result = phone.sync(Conditions(metered=True))
+    [vector] = fake.vectors.values()
+    assert (result.outcome, result.reported, vector[EventKind.ACCEPTED] > 0) == (
+        Outcome.METERED,
+        ["results"],
+        True,
+    )
+
+
+def test_a_metered_phone_leaves_a_large_round_of_results_and_a_queued_learning_report(
+    fake, phone, monkeypatch
+):
+    def offline(call, report):
+        raise UnavailableError("UNREACHABLE", "Offline.")
+
+    fake.open_round()
+    with monkeypatch.context() as patch:
+        patch.setattr(fake, "upload", offline)
+        phone.sync()
+    fake.add_campaign("Free cup", COFFEE)
+    fake.rounds.append(replace(fake.open_results(), length=METERED_BYTES // 8))
+    result = phone.sync(Conditions(metered=True, network_returned=True))
+    assert (result.reported, result.refusals) == (["results"], [])
+    assert phone.sync().reported == ["census"]

@@ -1,26 +1,39 @@
 """When calls leave, and the timeouts that they state, show nothing of the person. The clock is fake."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 
+from horoball import limits
 from horoball.offers.selection import Viewer
+from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import SignedKey
 from horoball.tasks.census import CensusTask
 from horoball.tasks.results import results_inputs
-from horoball_sdk import Outcome, Purpose, decoding
+from horoball_sdk import Host, Outcome, Purpose, decoding
 from horoball_sdk.interests import Interests
 from horoball_sdk.store.history import Events
+from horoball_sdk.store.store import Store
+from horoball_sdk.sync import rehearsal, reporting
 from horoball_sdk.sync.timing_slots import SLOT_SECONDS
-from horoball_sdk.testing import FakeCoordinator
+from horoball_sdk.testing import Audience, FakeCoordinator, Goal, schema_of
 from tests.harness import COFFEE, SCHEMA, sign_up
 
 QUICK = 1 / 1_024
 SLOW = 1 / 4
 """Seconds of work. Like a slot, they are exact in binary."""
+
+
+@pytest.fixture(autouse=True)
+def _own_rehearsals():
+    """Every fake coordinator opens the same rounds, and these tests change how long their rehearsals take."""
+    rehearsal._rehearsed_seconds.cache_clear()
+    yield
+    rehearsal._rehearsed_seconds.cache_clear()
 
 
 def watch(fake):
@@ -49,6 +62,7 @@ def calls_with(tmp_path):
     """`calls_with(scene, seconds)` plays a scene on a new phone, and returns what the coordinator saw."""
 
     def play(scene, seconds):
+        rehearsal._rehearsed_seconds.cache_clear()
         fake = FakeCoordinator(SCHEMA)
         with fake.profile(tmp_path / f"{seconds}.db") as phone, pytest.MonkeyPatch.context() as patch:
             sign_up(phone, fake.code(), "espresso")
@@ -66,21 +80,21 @@ def near_a_slots_edge(slow):
 
 def a_task(fake, phone, slow):
     slow(decoding, "task_of", seconds=SLOT_SECONDS - SLOW / 2)
-    slow(CensusTask, "vector")
+    slow(reporting, "take_contribution")
     fake.open_round()
     assert phone.sync().reported == ["census"]
 
 
 def resolving_names(fake, phone, slow):
     near_a_slots_edge(slow)
-    slow(Interests, "resolve_pending")
+    slow(phone._store.interests, "remove")
     fake.open_round()
     assert phone.sync().reported == ["census"]
 
 
 def an_abandoned_round(fake, phone, slow):
     near_a_slots_edge(slow)
-    slow(Events, "rounds_sent_to")
+    slow(phone._store.events, "rounds_sent_to")
     fake.open_round("results", results_inputs([1], [1], events=12))
     assert phone.sync().reported == ["results"]
 
@@ -88,7 +102,7 @@ def an_abandoned_round(fake, phone, slow):
 def a_rejected_report(fake, phone, slow):
     def reject(call, report):
         fake.upload = upload
-        slow(Events, "send_again")
+        slow(phone._store.events, "send_again")
         slow(SignedKey, "verified", seconds=SLOT_SECONDS - SLOW / 2)
         raise Rejection.ROUND_CLOSED.error()
 
@@ -171,3 +185,122 @@ def test_a_report_that_waits_for_its_slot_can_still_be_stopped(fake, phone, monk
     monkeypatch.setattr(fake.clock, "sleep", stop_in_the_slot)
     fake.open_round()
     assert (phone.sync().outcome, len(queued), fake.vectors) == (Outcome.SYNCED, 2, {})
+
+
+def test_the_pad_grows_with_the_time_that_this_host_takes_over_an_invented_person(tmp_path):
+    calls = []
+    for seconds in QUICK, 3:
+        rehearsal._rehearsed_seconds.cache_clear()
+        fake = FakeCoordinator(SCHEMA)
+        with fake.profile(tmp_path / f"{seconds}.db") as phone, pytest.MonkeyPatch.context() as patch:
+            slow_down(patch, fake.clock, rehearsal, "take_contribution", 1)
+            slow_down(patch, fake.clock, reporting, "take_contribution", seconds)
+            calls.append(watch(fake))
+            fake.open_round()
+            assert sign_up(phone, fake.code(), "espresso").sync().reported == ["census"]
+    assert calls[0] == calls[1]
+
+
+def test_a_round_whose_rehearsal_is_too_slow_is_refused_uncharged(fake, phone, monkeypatch):
+    slow_down(monkeypatch, fake.clock, CensusTask, "vector", 600)
+    fake.open_round()
+    assert ([refusal.reason for refusal in phone.sync().refusals], phone.privacy().epsilon_spent) == (
+        ["TOO_SLOW"],
+        0,
+    )
+    monkeypatch.undo()
+    assert phone.sync().reported == ["census"]
+
+
+def test_the_phone_hangs_up_before_it_tidies_and_the_next_sync_does_not_show_how_long_that_took(
+    fake, tmp_path, monkeypatch
+):
+    hang_ups = []
+
+    class Line:
+        def hang_up(self):
+            hang_ups.append(fake.clock.now())
+
+    monkeypatch.setattr("random.uniform", lambda least, most: 1)
+    seen = []
+    for seconds in QUICK, 7:
+        started = fake.clock.now()
+        with (
+            fake.profile(tmp_path / f"{seconds}.db", host=Host(network=Line())) as phone,
+            monkeypatch.context() as patch,
+        ):
+            slow_down(patch, fake.clock, Store, "expire", seconds)
+            slow_down(patch, fake.clock, Interests, "resolve_pending", seconds)
+            wait = sign_up(phone, fake.code(), "espresso").sync().next_sync_seconds
+            seen.append((hang_ups[-1] - started, fake.clock.now() + wait - started))
+    assert seen[0] == seen[1]
+
+
+def test_a_catalog_over_the_limit_is_refused_even_if_the_phone_holds_it_for_another_use(
+    fake, phone, monkeypatch
+):
+    fake.add_campaign("Huge", COFFEE)
+    fake.change_campaign(1, audience=Audience(none_of=("x" * limits.MAX_CATALOG_DOWNLOAD_BYTES,)))
+    assert phone.sync().error.reason == "DOWNLOAD_TOO_LARGE"
+    fake.listings.clear()
+    fake.model = {**fake.model, "spare": np.zeros(limits.MAX_CATALOG_DOWNLOAD_BYTES, np.uint8)}
+    fake.clock.advance(seconds=60)
+    assert phone.sync().outcome is Outcome.SYNCED
+    honest = fake.check_in(None)
+    monkeypatch.setattr(fake, "check_in", lambda call: replace(honest, catalog_digest=honest.model_digest))
+    assert phone.sync().error.reason == "DOWNLOAD_TOO_LARGE"
+
+
+def test_long_goals_lengthen_the_pad_of_every_phone_alike_even_after_they_have_left_the_catalog(tmp_path):
+    ids = [f"{number:0400}" for number in range(600)]
+    gaps = []
+    for likes, goal_ids in ([], ids[:1]), ([], ids), (["Coffee"], ids):
+        fake = FakeCoordinator(schema_of(["Coffee", *ids]))
+        fake.add_experiment(["A", "B"], COFFEE, Goal("bought", tuple(goal_ids)), window_days=1)
+        with fake.profile(tmp_path / f"{len(gaps)}.db") as phone:
+            sign_up(phone, fake.code(), *likes).sync()
+            assert len(phone.offers()) == len(likes)
+            fake.clock.advance(days=2)
+            fake.open_results()
+            fake.listings.clear()
+            seen = watch(fake)
+            assert phone.sync().reported == ["results"]
+        gaps.append(seen[-1][1] - seen[-2][1])
+    assert gaps[0] < gaps[1] == gaps[2]
+
+
+def test_a_round_that_closes_while_it_is_joined_is_charged_as_at_one_moment(fake, phone, monkeypatch):
+    """An old charge lapses as the round closes. Events chosen after that could not be paid for at its close."""
+    campaign_id = fake.add_campaign("Free cup", COFFEE)
+    phone.sync()
+    phone.accept(*phone.offers())
+    terms = fake.open_round("results", results_inputs([campaign_id], [1], events=12), fraction=1)
+    policy = fake.config.policy
+    with phone._store.transaction():
+        spent = (
+            BudgetShare.RESULTS,
+            policy.budget(BudgetShare.RESULTS),
+            terms.closes_at - policy.period_seconds,
+        )
+        phone._phone.ledger.charge(replace(terms, round_id=0), *spent)
+    pending = Events.pending
+
+    def late(events):
+        if events is phone._store.events:
+            fake.clock.time = terms.closes_at + 1
+        return pending(events)
+
+    monkeypatch.setattr(Events, "pending", late)
+    fake.calls.clear()
+    assert [refusal.reason for refusal in phone.sync().refusals] == ["ROUND_CLOSED"]
+    assert "upload" in fake.calls
+
+
+def test_only_the_last_few_abandoned_rounds_are_taken_back(fake, phone, monkeypatch):
+    taken = []
+    monkeypatch.setattr(Store, "send_again", lambda store, digests: taken.append(len(digests)))
+    fake.add_campaign("Free cup", COFFEE)
+    for _ in range(20):
+        fake.abandon(fake.open_results())
+    fake.open_results()
+    assert (phone.sync().reported, max(taken)) == (["results"], limits.MAX_ABANDONED_ROUNDS)
