@@ -199,7 +199,13 @@ def test_only_a_live_credential_of_the_right_role_gets_in(doors):
 def test_a_request_one_byte_over_its_limit_is_refused(doors):
     for rpc, protocol in WAYS_IN:
         most_bytes, _ = limits_of(rpc)
-        error = doors.send(rpc, bytes(most_bytes + 1), doors.valid[role_for(rpc)], protocol)
+        credential = doors.valid[role_for(rpc)]
+        if protocol == GRPC:
+            error = doors.send(rpc, bytes(most_bytes + 1), credential)
+        else:  # The stated length is enough, and saves sending many megabytes.
+            url = doors.world.app.coordinator.http_url
+            length = {"content-length": str(most_bytes + 1)}
+            error = http_client.call(url, rpc, credential, None, media_type=protocol, headers=length).error
         assert error.reason == "REQUEST_TOO_LARGE", (rpc, protocol)
 
 
@@ -212,7 +218,7 @@ def test_a_credential_that_calls_too_often_is_told_when_to_return_and_holds_up_n
     assert doors.send("DeviceService.CheckIn", b"", other) is None
 
 
-@pytest.mark.parametrize(("first", "second"), itertools.permutations(PROTOCOLS[:2]))
+@pytest.mark.parametrize(("first", "second"), [(GRPC, http_client.PROTOBUF), (http_client.JSON, GRPC)])
 def test_a_credential_has_one_rate_for_grpc_and_http(doors, monkeypatch, first, second):
     credential = doors.credential(Role.DEVICE)
     stopped_at = time.monotonic()

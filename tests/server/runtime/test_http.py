@@ -64,7 +64,7 @@ def test_the_guides_curl_commands_launch_and_list_a_campaign(served, url):
     script = example.replace("https://api.example.com", url).replace(
         "curl", f"{program('curl')} --noproxy '*'"
     )
-    script = re.sub(r'"endTime": "[^"]*"', f'"endTime": "{served.draft().end_time.ToJsonString()}"', script)
+    script = re.sub(r'"end_time": "[^"]*"', f'"end_time": "{served.draft().end_time.ToJsonString()}"', script)
     subprocess.run(["sh", "-ec", script], cwd=served.deployment.folder, check=True)
     [campaign] = served.marketer.ListCampaigns(marketer_pb2.ListCampaignsRequest()).campaigns
     assert campaign.creative.title == "A free cup"
