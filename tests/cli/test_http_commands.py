@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -148,3 +149,10 @@ def test_without_node_dev_says_so_in_one_line(start_app, monkeypatch, tmp_path, 
 def test_a_tunnel_that_could_not_work_is_refused_at_once(horoball, refused, options):
     with refused("BAD_OPTIONS"):
         horoball("dev", *options)
+
+
+def test_a_build_that_is_still_running_holds_nothing_up_and_stops_with_dev(make_world, monkeypatch):
+    monkeypatch.setattr(dev_app, "_HOROBALL", (sys.executable, "-c", "import time; time.sleep(60)"))
+    with serving_web_app(make_world(http_port=0).app, bound_socket("127.0.0.1:0", "app_port")) as app:
+        assert not app.is_built()
+    assert app._build.returncode == -signal.SIGTERM
