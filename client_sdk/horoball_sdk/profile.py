@@ -1,12 +1,13 @@
 """The Profile class, which is the whole of the SDK's API for an app."""
 
 import json
+import math
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from horoball_sdk import arguments, experiments, offer_feed, rights, upgrading
 from horoball_sdk.arguments import Moment
 from horoball_sdk.budget import Spending
 from horoball_sdk.enrolment import Enrolment
-from horoball_sdk.imports import Matches, match_interests, read_export
+from horoball_sdk.host import Host
 from horoball_sdk.interests import STATED, Guess, Interest
 from horoball_sdk.key_store import DatabaseKeyStore, KeyStore
 from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer
@@ -32,10 +33,15 @@ from horoball_sdk.phone import Phone
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.preferences import BlockKind, ConsentReceipt
 from horoball_sdk.store.store import Store
-from horoball_sdk.sync.grpc_transport import GrpcTransport
+from horoball_sdk.sync import schedule
+from horoball_sdk.sync.grpc_transport import GrpcNetwork
+from horoball_sdk.sync.network import NetworkTransport
 from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
 from horoball_sdk.sync.sync import Sync
 from horoball_sdk.sync.transport import Call, Statement, Transport
+
+if TYPE_CHECKING:
+    from horoball_sdk.imports import Matches
 
 TIMEOUT_SECONDS = 60.0
 """The default limit on the time that a sync, a statement or an export spends inside its network calls."""
@@ -60,6 +66,7 @@ class Profile:
         path: Path | str | Store,
         config: AppConfig,
         *,
+        host: Host | None = None,
         key_store: KeyStore | None = None,
         transport: Transport | None = None,
         clock: Clock | None = None,
@@ -70,8 +77,9 @@ class Profile:
         Args:
             path: The profile's file, or a store that is already open.
             config: The operator's `app.json`, from `AppConfig.load`.
-            key_store: Where to keep the device credential. By default it is kept in the profile's file.
-            transport: What carries the calls to the coordinator. By default it is gRPC.
+            host: The platform's network, cryptography and storage. By default they are a desktop's.
+            key_store: Where to keep the device credential, in place of the host's key store.
+            transport: What answers the profile's calls in place of the host's network, such as a FakeCoordinator.
             clock: The phone's clock. By default it is the system's.
             first_schema: A file of the bytes from `schema_file`, which `schema` gives until the first sync.
 
@@ -81,10 +89,11 @@ class Profile:
         """
         arguments.of_type(config, AppConfig, "config")
         self._first_schema = None if first_schema is None else arguments.path(first_schema, "first_schema")
-        self._store = path if isinstance(path, Store) else Store(arguments.path(path, "path"))
-        self._own_transport = GrpcTransport(config.coordinator)
+        host = Host() if host is None else arguments.of_type(host, Host, "host")
+        self._store = path if isinstance(path, Store) else Store(arguments.path(path, "path"), host.storage)
+        self._own_transport = NetworkTransport(host.network or GrpcNetwork(config.coordinator))
         if key_store is None:
-            key_store = DatabaseKeyStore(self._store)
+            key_store = DatabaseKeyStore(self._store) if host.key_store is None else host.key_store
         self._phone = Phone(
             config,
             self._store,
@@ -92,6 +101,7 @@ class Profile:
             Enrolment(self._store, key_store, config.deployment),
             transport or self._own_transport,
             clock or SystemClock(),
+            host.primitives,
         )
         try:
             self._phone.enrolment.check_deployment()
@@ -190,7 +200,8 @@ class Profile:
         Args:
             code: The person's code, from the app's backend.
             afresh: Give a profile that was restored from a backup an enrolment of its own, and leave the old one to
-                the phone that it was copied from.
+                the phone that it was copied from. If an erasure is pending and the key store has lost its credential,
+                the erasure cannot be sent, and `erasure_abandoned` turns true.
 
         Raises:
             InvalidError: BAD_CODE if the text is not an enrolment code.
@@ -280,7 +291,7 @@ class Profile:
                 arguments.text(value, "value", limits.MAX_NAME_CHARACTERS)
             return self._phone.interests().set_attribute(name, value)
 
-    def import_interests(self, path: Path | str, *, expires_at: Moment | None = None) -> Matches:
+    def import_interests(self, path: Path | str, *, expires_at: Moment | None = None) -> "Matches":
         """Record the interests in a person's download from another service, or in a table of their own.
 
         Args:
@@ -294,6 +305,9 @@ class Profile:
             RefusedError: NO_CONSENT if the person has consented to nothing, or NOT_SYNCED before the first sync.
             HoroballError: The file is missing or cannot be read, as the error's message says.
         """
+        # The readers of files are slow to load, and most launches of an app import nothing.
+        from horoball_sdk.imports import match_interests, read_export  # noqa: PLC0415
+
         file = arguments.path(path, "path")
         expiry = arguments.moment(expires_at, "expires_at")
         with self._consenting():
@@ -566,16 +580,22 @@ class Profile:
     # The network
 
     def sync(
-        self, conditions: Conditions = Conditions(), *, timeout_seconds: float = TIMEOUT_SECONDS
+        self,
+        conditions: Conditions = Conditions(),
+        *,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+        deadline: Moment | None = None,
     ) -> SyncResult:
         """Exchange with the coordinator: finish an erasure, enrol, fetch what changed, and report to open rounds.
 
-        Call this from a background job, when the last result says. Never call it because of something that the person
-        did, since its timing would reveal that.
+        Call this from a background job, when the last result says, and call `sync_if_overdue` at launch. Never sync
+        because of anything else that the person did, since its timing would reveal that.
 
         Args:
             conditions: What the app knows about the device's network and battery.
             timeout_seconds: The limit on the time spent inside the sync's calls.
+            deadline: When to stop, by the phone's clock, in Unix seconds or as a datetime. Time asleep counts. The
+                sync then fails with OUT_OF_TIME, and the next one does the rest.
 
         Returns:
             What the sync did, and when to sync again. Trouble with the network, a server or the key store is reported
@@ -587,13 +607,47 @@ class Profile:
         """
         arguments.of_type(conditions, Conditions, "conditions")
         timeout_seconds = arguments.seconds(timeout_seconds, "timeout_seconds")
+        if (stop_at := arguments.moment(deadline, "deadline")) is None:
+            stop_at = math.inf
         self._store.database.refuse_inside_batch("sync")
         with self._store.sync_lock.attempt() as is_held:
             if not is_held:
                 return SyncResult(outcome=Outcome.ALREADY_SYNCING)
             self._phone.enrolment.check_deployment()  # Another process may have enrolled the file by now.
             upgrading.identify_credential(self._phone)
-            return Sync(self._phone, conditions, timeout_seconds).run(self._own_transport.in_use())
+            return Sync(self._phone, conditions, timeout_seconds, stop_at).run(self._own_transport.in_use())
+
+    @property
+    def sync_overdue(self) -> bool:
+        """True if a sync could do something, and the wait that the last one named is over or there has been none."""
+        with self._store.reading():
+            return schedule.is_overdue(self._phone)
+
+    def sync_if_overdue(
+        self,
+        conditions: Conditions = Conditions(),
+        *,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+        deadline: Moment | None = None,
+    ) -> SyncResult | None:
+        """Sync if `sync_overdue` is true. Call this whenever the app is opened, since background time may never come.
+
+        Call it whichever screen opens and whatever opened it. It then reveals only that the app was opened.
+
+        Args:
+            conditions: What the app knows about the device's network and battery.
+            timeout_seconds: The limit on the time spent inside the sync's calls.
+            deadline: When to stop, as for `sync`.
+
+        Returns:
+            What the sync did, or None if none was due.
+
+        Raises:
+            RefusedError: As `sync` does.
+        """
+        if not self.sync_overdue:
+            return None
+        return self.sync(conditions, timeout_seconds=timeout_seconds, deadline=deadline)
 
     @property
     def clock_error_seconds(self) -> float:
@@ -657,9 +711,18 @@ class Profile:
 
     @property
     def erasure_pending(self) -> bool:
-        """True from an erasure until the coordinator confirms that it has forgotten the phone."""
+        """True from an erasure until the coordinator confirms that it has forgotten the phone, or it is abandoned."""
         with self._store.reading():
             return self._store.state.erasing
+
+    @property
+    def erasure_abandoned(self) -> bool:
+        """True if the coordinator was never told of the last erasure, since the phone lost the credential for it.
+
+        Tell the person, and have the operator revoke their old enrolment, which finishes the erasure.
+        """
+        with self._store.reading():
+            return self._store.state.erasure_abandoned
 
     def _record(
         self, categories: Iterable[str], source: str, expires_at: Moment | None, *, liked: bool
