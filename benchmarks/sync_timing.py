@@ -106,6 +106,7 @@ def live(coordinator, folder):
         phone.sync()
     phones[0].like(ids[:LIKES])
     phones[0].dislike(ids[-LIKES:])
+    phones[0].like([f"new{n}" for n in range(LIKES)])
     goals = [Goal(name, ids[:LONG_IDS], revenue_cap_minor=100) for name in "abc"]
     coordinator.add_experiment(["A", "B"], Audience(all_of=((ids[0],),)), *goals, window_days=1, reserve=0.0)
     [listing] = coordinator.listings
@@ -146,6 +147,10 @@ def scenes(coordinator, experiments):
     for task, inputs in ("results", results), ("census", {}), ("training", model):
         coordinator.rounds[:] = [coordinator.open_round(task, inputs, fraction=0.9)]
         yield task
+    taxonomy = coordinator.schema.taxonomy
+    coordinator.schema = Schema(replace(taxonomy, names=tuple(f"new{n}" for n in range(len(taxonomy)))))
+    coordinator.rounds[:] = [coordinator.open_round("census")]
+    yield "census, with kept names to look up"
 
 
 @contextmanager
@@ -171,7 +176,7 @@ def watching_pads(clock):
 def timed_sync(coordinator, path, slowdown):
     """Sync a copy of a phone, and return the gaps that the coordinator saw and the most of a pad that was used."""
     decoding.task_of.cache_clear()
-    rehearsal._rehearsed_seconds.cache_clear()
+    rehearsal.forget()
     clock = HurriedClock(coordinator.clock, slowdown)
     stopwatch = Stopwatch(coordinator, clock)
     copy = shutil.copy(path, path.with_name("copy.db"))
@@ -198,7 +203,7 @@ def p_value(first, second):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=6, help="syncs of each phone in each scene")
+    parser.add_argument("--runs", type=int, default=8, help="syncs of each phone in each scene")
     parser.add_argument("--slowdowns", type=float, nargs="+", default=[1, 8], help="how slow the hosts are")
     options = parser.parse_args()
     coordinator = FakeCoordinator(largest_schema())
@@ -210,6 +215,7 @@ def main():
         )
         print("|---|---|---|---|---|---|")
         for scene in scenes(coordinator, experiments):
+            timed_sync(coordinator, folder / "without.db", 1)  # Whoever came first would decode for both.
             for slowdown in options.slowdowns:
                 gaps = {person: [] for person in PEOPLE}
                 used = dict.fromkeys(PEOPLE, 0.0)

@@ -63,6 +63,11 @@ def pad_for(phone: Phone, round_: Round) -> float:
     return pad_seconds(size, _rehearsed_seconds(_Rehearsal(round_.terms.digest, phone, round_)))
 
 
+def forget() -> None:
+    """Drop the rehearsals so far, so that a round which is put off is rehearsed again on the host as it is then."""
+    _rehearsed_seconds.cache_clear()
+
+
 def goals_size(phone: Phone) -> int:
     """Return a public bound, in a report's values, on the stored goals that one round of results can touch."""
     return MOST_OUTCOMES * phone.store.state.widest_goals // WORD.itemsize

@@ -239,6 +239,7 @@ class Sync:
             round_ = reporting.Round(terms, task, check_in.coordinator_key, helper_key, abandoned)
             pad = rehearsal.pad_for(phone, round_) if self._session.slots.has_time_for(0) else math.inf
             if not self._session.slots.has_time_for(pad):
+                rehearsal.forget()
                 self._has_put_off_a_round = True  # A smaller one that follows may still fit.
                 return False
             with self._session.padded_transaction(pad):

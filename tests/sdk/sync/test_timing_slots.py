@@ -31,9 +31,9 @@ SLOW = 1 / 4
 @pytest.fixture(autouse=True)
 def _own_rehearsals():
     """Every fake coordinator opens the same rounds, and these tests change how long their rehearsals take."""
-    rehearsal._rehearsed_seconds.cache_clear()
+    rehearsal.forget()
     yield
-    rehearsal._rehearsed_seconds.cache_clear()
+    rehearsal.forget()
 
 
 def watch(fake):
@@ -62,7 +62,7 @@ def calls_with(tmp_path):
     """`calls_with(scene, seconds)` plays a scene on a new phone, and returns what the coordinator saw."""
 
     def play(scene, seconds):
-        rehearsal._rehearsed_seconds.cache_clear()
+        rehearsal.forget()
         fake = FakeCoordinator(SCHEMA)
         with fake.profile(tmp_path / f"{seconds}.db") as phone, pytest.MonkeyPatch.context() as patch:
             sign_up(phone, fake.code(), "espresso")
@@ -190,7 +190,7 @@ def test_a_report_that_waits_for_its_slot_can_still_be_stopped(fake, phone, monk
 def test_the_pad_grows_with_the_time_that_this_host_takes_over_an_invented_person(tmp_path):
     calls = []
     for seconds in QUICK, 3:
-        rehearsal._rehearsed_seconds.cache_clear()
+        rehearsal.forget()
         fake = FakeCoordinator(SCHEMA)
         with fake.profile(tmp_path / f"{seconds}.db") as phone, pytest.MonkeyPatch.context() as patch:
             slow_down(patch, fake.clock, rehearsal, "take_contribution", 1)
