@@ -4,7 +4,7 @@ The coordinator serves the largest inputs that a phone accepts, to two phones. O
 listing, entered experiments with huge goals, and bought things. The other has nothing. Each syncs several times from a
 copy of its file, and the coordinator notes every gap between a reply and the next call or the hang-up.
 
-Work takes the time that it really takes, times a factor that stands for a slow host. Only sleeps are skipped. The gaps
+Work takes the CPU time that it really takes, times a factor that stands for a slow host. Only sleeps are skipped. The gaps
 vary from run to run with the rehearsal, so a permutation test asks whether they vary by the person too. The sharper
 figure is the part of its pad that work on personal data used: below 100%, that work cannot move any gap.
 """
@@ -45,13 +45,14 @@ PEOPLE = "with", "without"
 class HurriedClock:
     """A clock that runs some times faster than real time while the phone works, and that jumps over sleeps."""
 
-    def __init__(self, clock, slowdown):
+    def __init__(self, clock, slowdown, timer):
+        self._timer = timer
         self.today = clock.today
         self._slowdown = slowdown
-        self._offset = clock.now() - slowdown * time.perf_counter()
+        self._offset = clock.now() - slowdown * self._timer()
 
     def now(self):
-        return self._offset + self._slowdown * time.perf_counter()
+        return self._offset + self._slowdown * self._timer()
 
     def sleep(self, seconds):
         self._offset += seconds
@@ -173,11 +174,11 @@ def watching_pads(clock):
         TimingSlots.padded = padded
 
 
-def timed_sync(coordinator, path, slowdown):
+def timed_sync(coordinator, path, slowdown, timer):
     """Sync a copy of a phone, and return the gaps that the coordinator saw and the most of a pad that was used."""
     decoding.task_of.cache_clear()
     rehearsal.forget()
-    clock = HurriedClock(coordinator.clock, slowdown)
+    clock = HurriedClock(coordinator.clock, slowdown, timer)
     stopwatch = Stopwatch(coordinator, clock)
     copy = shutil.copy(path, path.with_name("copy.db"))
     options = {"host": Host(network=stopwatch), "transport": stopwatch, "clock": clock}
@@ -205,7 +206,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=8, help="syncs of each phone in each scene")
     parser.add_argument("--slowdowns", type=float, nargs="+", default=[1, 8], help="how slow the hosts are")
+    parser.add_argument(
+        "--wall", action="store_true", help="count waits for the disk too; needs a quiet machine"
+    )
     options = parser.parse_args()
+    timer = time.perf_counter if options.wall else time.process_time
     coordinator = FakeCoordinator(largest_schema())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -215,12 +220,14 @@ def main():
         )
         print("|---|---|---|---|---|---|")
         for scene in scenes(coordinator, experiments):
-            timed_sync(coordinator, folder / "without.db", 1)  # Whoever came first would decode for both.
+            timed_sync(
+                coordinator, folder / "without.db", 1, timer
+            )  # Whoever came first would decode for both.
             for slowdown in options.slowdowns:
                 gaps = {person: [] for person in PEOPLE}
                 used = dict.fromkeys(PEOPLE, 0.0)
                 for person in PEOPLE * options.runs:
-                    seen, part = timed_sync(coordinator, folder / f"{person}.db", slowdown)
+                    seen, part = timed_sync(coordinator, folder / f"{person}.db", slowdown, timer)
                     gaps[person].append(seen)
                     used[person] = max(used[person], part)
                 p = p_value(*gaps.values())

@@ -36,7 +36,7 @@ from horoball_sdk.sync.reporting import Round, take_contribution
 from horoball_sdk.sync.timing_slots import pad_seconds
 
 # A busy person's own data, which no coordinator can add to. The pad's margin covers several times as much.
-INVENTED_INTERESTS = 2_000
+INVENTED_INTERESTS = 5_000  # As many pages as Facebook lets one person like.
 INVENTED_EVENTS = 1_000
 INVENTED_PURCHASES = 250
 LONGEST_PAD_SECONDS = 120
@@ -140,9 +140,10 @@ def _invent_interests(store: Store, schema: Schema, *, resolved: bool) -> None:
     taxonomy = schema.taxonomy
     deepest = np.lexsort((-taxonomy.depths, taxonomy.sensitive))[:INVENTED_INTERESTS].tolist()
     texts = taxonomy.ids if resolved else taxonomy.names
+    # Each row has a source of its own, so that a small schema does not make a small person.
     store.interests.put(
-        InterestRow(texts[category], resolved, "invented", liked, 0, None)
-        for category, liked in zip(deepest, cycle([True, False]))
+        InterestRow(texts[category], resolved, str(number), number % 2 == 0, 0, None)
+        for number, category in enumerate(islice(cycle(deepest), INVENTED_INTERESTS))
     )
     for attribute in schema.attributes:
         store.attributes.add(attribute.name, attribute.values[-1])
