@@ -4,7 +4,7 @@ The coordinator serves the largest inputs that a phone accepts, to two phones. O
 listing, entered experiments with huge goals, and bought things. The other has nothing. Each syncs several times from a
 copy of its file, and the coordinator notes every gap between a reply and the next call or the hang-up.
 
-Work takes the CPU time that it really takes, times a factor that stands for a slow host. Only sleeps are skipped. The gaps
+Work takes its real CPU time, times a factor that stands for a slow host. Only sleeps are skipped. The gaps
 vary from run to run with the rehearsal, so a permutation test asks whether they vary by the person too. The sharper
 figure is the part of its pad that work on personal data used: below 100%, that work cannot move any gap.
 """
