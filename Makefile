@@ -8,8 +8,9 @@ GRPC_TOOLS := 1.66.2
 PROTOC := .tools/grpcio-tools-$(GRPC_TOOLS)
 PROTOS := $(wildcard proto/horoball/v1/*.proto)
 PROTO_OUT ?= core
+WEB := web/horoball_web
 
-.PHONY: setup demo test test-slow faults lint proto proto-baseline pins
+.PHONY: setup demo test test-slow faults faults-web lint proto proto-baseline pins
 
 setup: .venv/.installed
 
@@ -36,11 +37,15 @@ faults: setup
 	bash -c 'source .ci/postgres && $(BIN)/pytest --quiet -rP --show-capture stdout --numprocesses 6 \
 		-m faults tests/operations/test_faults.py'
 
-lint: setup $(BUF)
+faults-web: setup
+	$(BIN)/pytest --quiet -rP --show-capture stdout --numprocesses 4 -m faults tests/web/test_kills.py
+
+lint: setup $(BUF) $(WEB)/node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent --prefix $(WEB) lint
 	$(BUF) lint
 	$(BUF) breaking --against proto/released.binpb
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent proto PROTO_OUT="$$fresh" \
@@ -61,6 +66,10 @@ pins:
 
 $(PROTOC):
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --target $@ grpcio-tools==$(GRPC_TOOLS)
+
+$(WEB)/node_modules/.installed: $(WEB)/package.json $(WEB)/package-lock.json
+	npm ci --silent --ignore-scripts --prefix $(WEB)
+	touch $@
 
 $(BUF):
 	npm install --silent --no-save --prefix .tools @bufbuild/buf@1.75.0

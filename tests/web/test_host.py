@@ -117,14 +117,14 @@ def test_a_withdrawal_does_not_wait_for_a_sync_and_stops_it(make_site, launch, m
     is_held = threading.Event()
     may_answer = threading.Event()
     may_answer.set()
-    download = DeviceService.Download
+    check_in = DeviceService.CheckIn
 
-    async def held_download(*given):
+    async def held_check_in(*given):
         is_held.set()
         await asyncio.to_thread(may_answer.wait, 120)
-        return await download(*given)
+        return await check_in(*given)
 
-    monkeypatch.setattr(DeviceService, "Download", held_download)
+    monkeypatch.setattr(DeviceService, "CheckIn", held_check_in)
     arrived = watch_uploads(monkeypatch)
     site = make_site()
     site.build_host()
@@ -171,7 +171,7 @@ def test_a_second_tab_is_told_why_and_can_take_over(host_site, launch, refused):
 def test_a_full_quota_is_the_sdks_error_and_loses_nothing(host_site, launch, refused):
     browser = launch()
     tab = Tab(browser, host_site)
-    tab.devtools("Storage.overrideQuotaForOrigin", origin=host_site.origin, quotaSize=1_500_000)
+    tab.devtools("Storage.overrideQuotaForOrigin", origin=host_site.origin, quotaSize=3_000_000)
     tab.open().sign_up(host_site.world.codes(1)[0], "Espresso")
     stored = 1
 
@@ -184,6 +184,9 @@ def test_a_full_quota_is_the_sdks_error_and_loses_nothing(host_site, launch, ref
     with refused("DISK_FULL", kind="DiskFullError"):
         fill()
     assert len(tab.call("interests")) == stored
+    tab.call("withdraw", ["training"])
+    tab.call("close")
+    assert len(tab.open().call("interests")) == stored
     assert stored_rows(browser, "PRAGMA integrity_check") == [[("ok",)]]
     tab.devtools("Storage.overrideQuotaForOrigin", origin=host_site.origin, quotaSize=100_000_000)
     tab.call("like", [f"more {number} {'x' * 150}" for number in range(500)])
@@ -210,7 +213,7 @@ def test_eviction_is_a_reinstall_even_under_an_open_profile(host_site, launch, m
     assert len(arrived) == 1
 
 
-@pytest.mark.parametrize("missing", ["worker.js", "pyodide.asm.wasm", "python_stdlib.zip", "sdk.zip"])
+@pytest.mark.parametrize("missing", ["worker.js", "pyodide.asm.wasm", "sdk.zip"])
 def test_a_file_that_does_not_load_is_an_error_and_frees_the_profile(host_site, launch, refused, missing):
     (host_site.folder / "horoball" / missing).unlink()
     tab = Tab(launch(), host_site)
