@@ -4,7 +4,7 @@ The coordinator serves the largest inputs that a phone accepts, to two phones. O
 listing, entered experiments with huge goals, and bought things. The other has nothing. Each syncs several times from a
 copy of its file, and the coordinator notes every gap between a reply and the next call or the hang-up.
 
-Work takes the time that it really takes, times a factor that stands for a slow host. Only sleeps are skipped. The gaps
+Work takes the CPU time that it really takes, times a factor that stands for a slow host. Only sleeps are skipped. The gaps
 vary from run to run with the rehearsal, so a permutation test asks whether they vary by the person too. The sharper
 figure is the part of its pad that work on personal data used: below 100%, that work cannot move any gap.
 """
@@ -45,13 +45,14 @@ PEOPLE = "with", "without"
 class HurriedClock:
     """A clock that runs some times faster than real time while the phone works, and that jumps over sleeps."""
 
-    def __init__(self, clock, slowdown):
+    def __init__(self, clock, slowdown, timer):
+        self._timer = timer
         self.today = clock.today
         self._slowdown = slowdown
-        self._offset = clock.now() - slowdown * time.perf_counter()
+        self._offset = clock.now() - slowdown * self._timer()
 
     def now(self):
-        return self._offset + self._slowdown * time.perf_counter()
+        return self._offset + self._slowdown * self._timer()
 
     def sleep(self, seconds):
         self._offset += seconds
@@ -106,6 +107,7 @@ def live(coordinator, folder):
         phone.sync()
     phones[0].like(ids[:LIKES])
     phones[0].dislike(ids[-LIKES:])
+    phones[0].like([f"new{n}" for n in range(LIKES)])
     goals = [Goal(name, ids[:LONG_IDS], revenue_cap_minor=100) for name in "abc"]
     coordinator.add_experiment(["A", "B"], Audience(all_of=((ids[0],),)), *goals, window_days=1, reserve=0.0)
     [listing] = coordinator.listings
@@ -146,6 +148,10 @@ def scenes(coordinator, experiments):
     for task, inputs in ("results", results), ("census", {}), ("training", model):
         coordinator.rounds[:] = [coordinator.open_round(task, inputs, fraction=0.9)]
         yield task
+    taxonomy = coordinator.schema.taxonomy
+    coordinator.schema = Schema(replace(taxonomy, names=tuple(f"new{n}" for n in range(len(taxonomy)))))
+    coordinator.rounds[:] = [coordinator.open_round("census")]
+    yield "census, with kept names to look up"
 
 
 @contextmanager
@@ -168,11 +174,11 @@ def watching_pads(clock):
         TimingSlots.padded = padded
 
 
-def timed_sync(coordinator, path, slowdown):
+def timed_sync(coordinator, path, slowdown, timer):
     """Sync a copy of a phone, and return the gaps that the coordinator saw and the most of a pad that was used."""
     decoding.task_of.cache_clear()
-    rehearsal._rehearsed_seconds.cache_clear()
-    clock = HurriedClock(coordinator.clock, slowdown)
+    rehearsal.forget()
+    clock = HurriedClock(coordinator.clock, slowdown, timer)
     stopwatch = Stopwatch(coordinator, clock)
     copy = shutil.copy(path, path.with_name("copy.db"))
     options = {"host": Host(network=stopwatch), "transport": stopwatch, "clock": clock}
@@ -198,9 +204,13 @@ def p_value(first, second):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=6, help="syncs of each phone in each scene")
+    parser.add_argument("--runs", type=int, default=8, help="syncs of each phone in each scene")
     parser.add_argument("--slowdowns", type=float, nargs="+", default=[1, 8], help="how slow the hosts are")
+    parser.add_argument(
+        "--wall", action="store_true", help="count waits for the disk too; needs a quiet machine"
+    )
     options = parser.parse_args()
+    timer = time.perf_counter if options.wall else time.process_time
     coordinator = FakeCoordinator(largest_schema())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -210,11 +220,14 @@ def main():
         )
         print("|---|---|---|---|---|---|")
         for scene in scenes(coordinator, experiments):
+            timed_sync(
+                coordinator, folder / "without.db", 1, timer
+            )  # Whoever came first would decode for both.
             for slowdown in options.slowdowns:
                 gaps = {person: [] for person in PEOPLE}
                 used = dict.fromkeys(PEOPLE, 0.0)
                 for person in PEOPLE * options.runs:
-                    seen, part = timed_sync(coordinator, folder / f"{person}.db", slowdown)
+                    seen, part = timed_sync(coordinator, folder / f"{person}.db", slowdown, timer)
                     gaps[person].append(seen)
                     used[person] = max(used[person], part)
                 p = p_value(*gaps.values())
