@@ -4,6 +4,7 @@ import asyncio
 import threading
 
 import pytest
+from openpyxl import Workbook
 
 from horoball_server.coordinator.services.device import DeviceService
 from tests.web.rounds import open_costly_round, watch_uploads
@@ -61,6 +62,12 @@ def test_a_phones_life_with_nothing_of_the_person_in_its_requests(host_site, lau
     assert tab.call("accept", offer)["couponCode"] == "CUP"
     imported = tab.run("profile.importInterests(new File(['category\\nTea\\n'], 'mine.csv'))")
     assert [match["categoryId"] for match in imported["matched"]] == ["Food > Tea"]
+    workbook = Workbook()
+    workbook.active.append(["category"])
+    workbook.active.append(["Chess"])
+    workbook.save(host_site.folder / "mine.xlsx")
+    imported = tab.run("profile.importInterests(new File([await (await fetch('mine.xlsx')).blob()], 'mine.xlsx'))")
+    assert [match["categoryId"] for match in imported["matched"]] == ["Sport > Chess"]
     tab.run("profile.batch((edits) => edits.like(['Jazz'], { expiresAt: new Date(4e12) }))")
     with refused("BAD_TIME"):
         tab.run("profile.like(['Jazz'], { expiresAt: new Date('soon') })")

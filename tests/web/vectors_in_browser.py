@@ -45,7 +45,8 @@ def run_vectors(profile, checkout):
     options += ["-k", f"not ({' or '.join(NEED_A_PRIVATE_KEY)})"]
     with mock.patch.object(sealing, "by_id"), redirect_stdout(io.StringIO()) as printed:
         status = pytest.main([*options, "/checkout/tests/core"])
-        from tests.core.test_vectors import PROOF, SEEDS, SHARES, TERMS, VECTORS
+    assert status == 0, printed.getvalue()
+    from tests.core.test_vectors import PROOF, SEEDS, SHARES, TERMS, VECTORS
 
     draws = [*SEEDS, bytes.fromhex(VECTORS["sealing"]["report_id"])]
     with mock.patch.object(protocol, "secrets", mock.Mock(token_bytes=mock.Mock(side_effect=draws))):
@@ -57,7 +58,6 @@ def run_vectors(profile, checkout):
             primitives=primitives,
         )
     return {
-        "status": int(status),
         "printed": printed.getvalue(),
         "sealed": [share.ciphertext.hex() for share in (report.coordinator_share, report.helper_share)],
         "refusals": refusals(primitives, bytes.fromhex(VECTORS["helper_key"]["pinned_key"])),

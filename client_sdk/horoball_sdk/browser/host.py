@@ -26,10 +26,12 @@ class WorkerClock(SystemClock):
         self._busy_until = 0.0
 
     def sleep(self, seconds: float) -> None:
-        due_at = self.now() + seconds
-        if self.suspend:
-            self.note_work()
-            self.suspend(self._worker.pause(seconds))
+        if self.suspend is None:
+            self._worker.block(seconds)
+            return
+        self.note_work()
+        due_at = self._busy_until + seconds
+        self.suspend(self._worker.pause(seconds))
         self.resume(due_at)
 
     def note_work(self) -> None:
@@ -40,7 +42,7 @@ class WorkerClock(SystemClock):
         """Hold the thread until a wait's end or, if other work ran past it, until whole slots after it."""
         if self._busy_until > due_at:
             due_at += SLOT_SECONDS * math.ceil((self.now() - due_at) / SLOT_SECONDS)
-        self._worker.block(due_at - self.now())
+        self._worker.block(min(due_at - self.now(), SLOT_SECONDS))  # More would mean that the clock was set back.
 
 
 class WorkerNetwork:

@@ -30,8 +30,8 @@ const SERVICES = {
 
 let python: PyodideAPI;
 let answerInPython: PyCallable;
-let hasReaders = false;
-/** Settles when the last call has started. Calls start in the page's order, even if one must first read a file. */
+let readers: Promise<void> | undefined;
+/** Settles when the last call has started. Calls start in the page's order, even if one must wait for the readers. */
 let lastStart: Promise<unknown> = Promise.resolve();
 
 self.onmessage = async ({ data: request }: MessageEvent<Request>) => {
@@ -60,12 +60,14 @@ async function open(opening: Opening): Promise<string> {
   const suspend = INTERLEAVES ? python.pyimport("pyodide.ffi").run_sync : undefined;
   const session = python.pyimport("horoball_sdk.browser.session").WorkerSession(SERVICES, suspend);
   answerInPython = session.answer.copy();
-  return session.open(path, inMemory("/app.json", config), firstSchema && inMemory("/first-schema", firstSchema));
+  const reply = session.open(path, inMemory("/app.json", config), firstSchema && inMemory("/schema", firstSchema));
+  loadReaders().catch(() => {}); // Everyone fetches them now, so the files' server cannot tell who imports.
+  return reply;
 }
 
 async function answer(call: Call): Promise<string> {
   const paths = new Map<File, string>();
-  const ready = lastStart.then(() => copyFiles(call, paths));
+  const ready = lastStart.then(() => mountImports(call, paths));
   lastStart = ready.catch(() => {});
   try {
     await ready;
@@ -78,24 +80,34 @@ async function answer(call: Call): Promise<string> {
     return await (INTERLEAVES ? answerInPython.callPromising(request) : answerInPython(request));
   } finally {
     for (const path of paths.values()) {
-      python.FS.unlink(path);
+      python.FS.unmount(path.slice(0, path.lastIndexOf("/")));
     }
   }
 }
 
-/** Copy the files among a call's arguments into Python's memory, and note their paths. None reaches the disk. */
-async function copyFiles(call: Call, paths: Map<File, string>): Promise<void> {
+/** Let Python read the files among a call's arguments where they lie, however large, and note their paths. */
+async function mountImports(call: Call, paths: Map<File, string>): Promise<void> {
   const calls = call.method === "batch" ? (call.given[0] as Call[]) : [call];
-  for (const file of calls.flatMap(({ given }) => given).filter((given) => given instanceof File)) {
-    if (!hasReaders) {
-      addArchive(python, "readers.zip", await download("readers.zip"));
-      hasReaders = true;
-    }
-    const folder = `/tmp/${crypto.randomUUID()}`;
+  for (const data of calls.flatMap(({ given }) => given).filter((given) => given instanceof File)) {
+    await loadReaders();
+    const folder = `/imports/${crypto.randomUUID()}`;
+    const name = data.name.replaceAll("/", "_").replace(/^\.*$/, "file");
     python.FS.mkdirTree(folder);
-    const name = file.name.replaceAll("/", "_").replace(/^\.*$/, "file");
-    paths.set(file, inMemory(`${folder}/${name}`, new Uint8Array(await file.arrayBuffer())));
+    python.FS.mount(python.FS.filesystems.WORKERFS, { blobs: [{ name, data }] }, folder);
+    paths.set(data, `${folder}/${name}`);
   }
+}
+
+/** Fetch the libraries that read a person's imports, unless that has been done or is under way. */
+function loadReaders(): Promise<void> {
+  readers ??= download("readers.zip").then(
+    (content) => addArchive(python, "readers.zip", content),
+    (error) => {
+      readers = undefined;
+      throw error;
+    },
+  );
+  return readers;
 }
 
 function inMemory(path: string, content: Uint8Array): string {
