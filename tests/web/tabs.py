@@ -80,7 +80,11 @@ def add_to_archive(path, files, without=None):
 
 def stored_files(browser):
     """Return the content of each file in the browser's private file systems, read from the disk."""
-    return [path.read_bytes() for path in browser.folder.glob("Default/File System/*/t/*/*") if path.name.isdigit()]
+    return [
+        path.read_bytes()
+        for path in browser.folder.glob("Default/File System/*/t/*/*")
+        if path.name.isdigit()
+    ]
 
 
 def stored_rows(browser, *queries):

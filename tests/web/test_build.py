@@ -75,7 +75,11 @@ def test_a_deployment_without_http(fake, tmp_path, refused):
     [
         ({}, "NO_NODE", "`node` is not on PATH"),
         ({"node": "echo v18.1.0"}, "NO_NODE", "found v18.1.0"),
-        ({"node": "echo v20.1.0", "npm": "echo ENOTFOUND >&2; exit 1"}, "DOWNLOAD_FAILED", "network.*\nENOTFOUND"),
+        (
+            {"node": "echo v20.1.0", "npm": "echo ENOTFOUND >&2; exit 1"},
+            "DOWNLOAD_FAILED",
+            "network.*\nENOTFOUND",
+        ),
     ],
 )
 def test_a_missing_tool_or_network_is_named(app_json, tmp_path, monkeypatch, refused, scripts, reason, words):
@@ -103,6 +107,8 @@ def test_every_package_is_pinned_by_hash_and_names_no_registry():
 def test_a_browser_runs_the_pure_libraries_that_the_tests_run():
     tested = (ROOT / "constraints.txt").read_text().lower().replace("_", "-").split()
     for name in ("libraries", "readers"):
-        pins = re.findall(r"(?m)^(\S+) --hash=sha256:", (toolchain.SOURCE / f"runtime/{name}.txt").read_text())
+        pins = re.findall(
+            r"(?m)^(\S+) --hash=sha256:", (toolchain.SOURCE / f"runtime/{name}.txt").read_text()
+        )
         assert pins
         assert set(pins) <= set(tested)

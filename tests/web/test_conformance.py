@@ -110,7 +110,12 @@ def test_the_check_passes_with_the_file_in_the_browsers_storage(serve_site, laun
 def pack_vector_tests(path):
     """Write an archive of pytest, the vectors, their tests and the files that those read."""
     with ZipFile(path, "w") as archive:
-        for pattern in ("docs/vectors.json", "tests/core/second_*", "tests/core/test_*vectors.py", "core/**/*.txt"):
+        for pattern in (
+            "docs/vectors.json",
+            "tests/core/second_*",
+            "tests/core/test_*vectors.py",
+            "core/**/*.txt",
+        ):
             for file in ROOT.glob(pattern):
                 archive.write(file, file.relative_to(ROOT))
         for package in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py"):
@@ -130,7 +135,9 @@ def test_the_vectors_pass(site, launch):
     pack_vector_tests(site.folder / "checkout.zip")
 
     tab = Tab(launch(), site).open()
-    found = tab.run("profile.runVectors(new File([await (await fetch('checkout.zip')).blob()], 'checkout.zip'))")
+    found = tab.run(
+        "profile.runVectors(new File([await (await fetch('checkout.zip')).blob()], 'checkout.zip'))"
+    )
     assert int(re.search(r"(\d+) passed", found["printed"])[1]) > 100
     assert found["refusals"] == [True] * 4
     for ciphertext, case in zip(found["sealed"], SHARES, strict=True):

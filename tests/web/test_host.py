@@ -66,7 +66,9 @@ def test_a_phones_life_with_nothing_of_the_person_in_its_requests(host_site, lau
     workbook.active.append(["category"])
     workbook.active.append(["Chess"])
     workbook.save(host_site.folder / "mine.xlsx")
-    imported = tab.run("profile.importInterests(new File([await (await fetch('mine.xlsx')).blob()], 'mine.xlsx'))")
+    imported = tab.run(
+        "profile.importInterests(new File([await (await fetch('mine.xlsx')).blob()], 'mine.xlsx'))"
+    )
     assert [match["categoryId"] for match in imported["matched"]] == ["Sport > Chess"]
     tab.run("profile.batch((edits) => edits.like(['Jazz'], { expiresAt: new Date(4e12) }))")
     with refused("BAD_TIME"):
@@ -79,7 +81,9 @@ def test_a_phones_life_with_nothing_of_the_person_in_its_requests(host_site, lau
         assert not headers.keys() & {"cookie", "if-none-match", "if-modified-since"}
         assert headers["accept-language"] == "*"
         assert not headers.get("referer")
-    assert all(request.url.startswith((host_site.url, world.app.coordinator.http_url)) for request in requests)
+    assert all(
+        request.url.startswith((host_site.url, world.app.coordinator.http_url)) for request in requests
+    )
 
     tab.call("close")
     with refused("CLOSED"):
@@ -94,7 +98,11 @@ def test_a_phones_life_with_nothing_of_the_person_in_its_requests(host_site, lau
 def test_a_charge_is_flushed_before_its_report_leaves_and_an_erasure_leaves_no_trace(host_site, launch):
     run_first_in_worker(host_site, RECORD_IO)
     browser = launch()
-    tab = Tab(browser, host_site).open().sign_up(host_site.world.codes(1, load=True)[0], "Espresso", "Xylophones")
+    tab = (
+        Tab(browser, host_site)
+        .open()
+        .sign_up(host_site.world.codes(1, load=True)[0], "Espresso", "Xylophones")
+    )
     tab.call("sync")
     open_costly_round(host_site.world, 0.1)
     assert tab.call("sync")["reported"] == ["census"]

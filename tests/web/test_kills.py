@@ -170,7 +170,9 @@ class Run:
 
     def sync(self):
         result = self.call("sync", {"networkReturned": True})
-        self.seen["refused for budget"] += any(found["reason"] == "BUDGET_EXHAUSTED" for found in result["refusals"])
+        self.seen["refused for budget"] += any(
+            found["reason"] == "BUDGET_EXHAUSTED" for found in result["refusals"]
+        )
 
     def try_second_tab(self):
         with pytest.raises(HoroballError, match="another tab"):
@@ -190,12 +192,16 @@ class Run:
         self.world.operator.CloseRound(operator_pb2.CloseRoundRequest(name=name))
         cohort = self.world.operator.GetRound(operator_pb2.GetRoundRequest(name=name)).round.cohort
         digest = self.open_round.terms.digest
-        assert cohort <= len({upload.device.id for upload in self.arrived if upload.report.terms_digest == digest})
+        assert cohort <= len(
+            {upload.device.id for upload in self.arrived if upload.report.terms_digest == digest}
+        )
         self.seen["reports counted"] += cohort
         self.world.settle()
 
     def check(self):
-        integrity, charges = stored_rows(self.browser, "PRAGMA integrity_check", "SELECT terms_digest FROM ledger")
+        integrity, charges = stored_rows(
+            self.browser, "PRAGMA integrity_check", "SELECT terms_digest FROM ledger"
+        )
         assert integrity == [("ok",)]
         sent = defaultdict(set)
         for upload in self.arrived[self.first_upload :]:

@@ -24,7 +24,14 @@ COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 TYPES = re.sub(r"\s|\breadonly\b", "", COMMENT.sub("", (SOURCE / "host/types.ts").read_text()))
 """The types without comments, spaces or `readonly`."""
 MEMBERS = {name: member for name, member in vars(Profile).items() if not name.startswith("_")}
-PLAIN = {str: "string", int: "number", float: "number", bool: "boolean", bytes: "Uint8Array", NoneType: "null"}
+PLAIN = {
+    str: "string",
+    int: "number",
+    float: "number",
+    bool: "boolean",
+    bytes: "Uint8Array",
+    NoneType: "null",
+}
 SPECIAL = {HoroballError: "Problem", Taxonomy: "Category[]"}
 
 
@@ -57,7 +64,9 @@ def checked_name(kind):
         assert is_dataclass(kind) or hasattr(kind, "_fields"), f"the bridge cannot carry {kind}"
         hints = get_type_hints(kind)
         mark = "?" if kind is Conditions else ""
-        fields = {f"{values.camel_case(name)}{mark}:{written(hints[name])}" for name in values.public_fields(kind)}
+        fields = {
+            f"{values.camel_case(name)}{mark}:{written(hints[name])}" for name in values.public_fields(kind)
+        }
         assert set(body(kind.__name__).split(";")[:-1]) == fields
     return kind.__name__
 

@@ -15,6 +15,7 @@ from horoball_sdk import Profile
 
 ABSENT = (
     "pyhpke",
+    "horoball_sdk.testing.coordinator",
     "cryptography.hazmat.primitives.asymmetric.ed25519",
     "cryptography.hazmat.primitives.asymmetric.x25519",
 )
@@ -27,20 +28,31 @@ def run_vectors(profile, checkout):
     NATIVE.aes_ctr = primitives.aes_ctr
     NATIVE.ed25519_verify = primitives.ed25519_verify
 
-    def cipher(key, counter):
-        stream = SimpleNamespace(update=lambda zeros: primitives.aes_ctr(key, counter, len(zeros)))
-        return SimpleNamespace(encryptor=lambda: stream)
+    def ecb_cipher(key, _):
+        def update(blocks):
+            return b"".join(
+                primitives.aes_ctr(key, blocks[at : at + 16], 16) for at in range(0, len(blocks), 16)
+            )
+
+        return SimpleNamespace(encryptor=lambda: SimpleNamespace(update=update))
 
     sys.modules |= {name: mock.MagicMock() for name in ABSENT}
     sys.modules["cryptography.hazmat.primitives.ciphers"] = SimpleNamespace(
-        Cipher=cipher, algorithms=SimpleNamespace(AES=bytes), modes=SimpleNamespace(CTR=bytes)
+        Cipher=ecb_cipher, algorithms=SimpleNamespace(AES=bytes), modes=mock.Mock()
     )
     with ZipFile(checkout) as archive:
         archive.extractall("/checkout")
     sys.path.append("/checkout")
     import pytest
 
-    options = ["-q", "--tb=short", "--capture=sys", "--assert=plain", "--import-mode=importlib", "--rootdir=/checkout"]
+    options = [
+        "-q",
+        "--tb=short",
+        "--capture=sys",
+        "--assert=plain",
+        "--import-mode=importlib",
+        "--rootdir=/checkout",
+    ]
     options += [f"-pno:{name}" for name in ("doctest", "debugging", "faulthandler", "cacheprovider")]
     options += ["-k", f"not ({' or '.join(NEED_A_PRIVATE_KEY)})"]
     with mock.patch.object(sealing, "by_id"), redirect_stdout(io.StringIO()) as printed:

@@ -42,7 +42,9 @@ class WorkerClock(SystemClock):
         """Hold the thread until a wait's end or, if other work ran past it, until whole slots after it."""
         if self._busy_until > due_at:
             due_at += SLOT_SECONDS * math.ceil((self.now() - due_at) / SLOT_SECONDS)
-        self._worker.block(min(due_at - self.now(), SLOT_SECONDS))  # More would mean that the clock was set back.
+        self._worker.block(
+            min(due_at - self.now(), SLOT_SECONDS)
+        )  # More would mean that the clock was set back.
 
 
 class WorkerNetwork:
