@@ -11,7 +11,7 @@ _PREPARE = """async () => {
     window.host = await import("./horoball/index.js");
     window.settled = (promise) => promise.then(
         (value) => ({ value }),
-        (error) => { if (error instanceof host.HoroballError) return { ...error, message: error.message }; throw error; },
+        (error) => error instanceof host.HoroballError ? { ...error, message: error.message } : Promise.reject(error),
     );
     window.started = [];
 }"""
@@ -42,7 +42,11 @@ class Tab:
 
     def start(self, method, *given):
         """Begin a call, and return a function that waits for its result."""
-        begin = "{ const call = profile[given[0]](...given.slice(1)); call.catch(() => {}); return started.push(call); }"
+        begin = """{
+            const call = profile[given[0]](...given.slice(1));
+            call.catch(() => {});
+            return started.push(call);
+        }"""
         count = self.run(begin, [method, *given])
         return lambda: self.run("started[given]", count - 1)
 

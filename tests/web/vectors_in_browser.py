@@ -1,4 +1,4 @@
-"""Runs inside the browser: it gives Profile a method that runs the tests of docs/vectors.json on the host's primitives."""
+"""Runs inside the browser: gives Profile a method that runs the tests of docs/vectors.json on the host's primitives."""
 
 import io
 import sys
