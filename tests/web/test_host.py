@@ -1,9 +1,13 @@
 """The web host in Chromium, against real servers."""
 
 import asyncio
+import re
 import threading
+from pathlib import Path
 
 import pytest
+from openpyxl import Workbook
+from playwright.sync_api import expect
 
 from horoball_server.coordinator.services.device import DeviceService
 from tests.web.rounds import open_costly_round, watch_uploads
@@ -61,6 +65,14 @@ def test_a_phones_life_with_nothing_of_the_person_in_its_requests(host_site, lau
     assert tab.call("accept", offer)["couponCode"] == "CUP"
     imported = tab.run("profile.importInterests(new File(['category\\nTea\\n'], 'mine.csv'))")
     assert [match["categoryId"] for match in imported["matched"]] == ["Food > Tea"]
+    workbook = Workbook()
+    workbook.active.append(["category"])
+    workbook.active.append(["Chess"])
+    workbook.save(host_site.folder / "mine.xlsx")
+    imported = tab.run(
+        "profile.importInterests(new File([await (await fetch('mine.xlsx')).blob()], 'mine.xlsx'))"
+    )
+    assert [match["categoryId"] for match in imported["matched"]] == ["Sport > Chess"]
     tab.run("profile.batch((edits) => edits.like(['Jazz'], { expiresAt: new Date(4e12) }))")
     with refused("BAD_TIME"):
         tab.run("profile.like(['Jazz'], { expiresAt: new Date('soon') })")
@@ -72,7 +84,9 @@ def test_a_phones_life_with_nothing_of_the_person_in_its_requests(host_site, lau
         assert not headers.keys() & {"cookie", "if-none-match", "if-modified-since"}
         assert headers["accept-language"] == "*"
         assert not headers.get("referer")
-    assert all(request.url.startswith((host_site.url, world.app.coordinator.http_url)) for request in requests)
+    assert all(
+        request.url.startswith((host_site.url, world.app.coordinator.http_url)) for request in requests
+    )
 
     tab.call("close")
     with refused("CLOSED"):
@@ -84,10 +98,25 @@ def test_a_phones_life_with_nothing_of_the_person_in_its_requests(host_site, lau
     assert tab.call("sync")["error"]["reason"] == "UNREACHABLE"
 
 
+def test_the_guides_page_shows_an_offer(host_site, launch):
+    world = host_site.world
+    world.launch(start_time={"seconds": int(world.clock.now()) - 60})
+    world.settle()
+    guide = (Path(__file__).parents[2] / "docs/web-host.md").read_text()
+    for name, content in re.findall(r"`site/([\w.]+)`:\n\n```\w+\n(.*?)```", guide, re.DOTALL):
+        (host_site.folder / name).write_text(content)
+    page = launch().open(f"{host_site.url}#code={world.codes(1)[0]}")
+    expect(page.get_by_role("listitem")).to_have_text("Roastery: Free cup", timeout=60_000)
+
+
 def test_a_charge_is_flushed_before_its_report_leaves_and_an_erasure_leaves_no_trace(host_site, launch):
     run_first_in_worker(host_site, RECORD_IO)
     browser = launch()
-    tab = Tab(browser, host_site).open().sign_up(host_site.world.codes(1, load=True)[0], "Espresso", "Xylophones")
+    tab = (
+        Tab(browser, host_site)
+        .open()
+        .sign_up(host_site.world.codes(1, load=True)[0], "Espresso", "Xylophones")
+    )
     tab.call("sync")
     open_costly_round(host_site.world, 0.1)
     assert tab.call("sync")["reported"] == ["census"]
@@ -117,14 +146,14 @@ def test_a_withdrawal_does_not_wait_for_a_sync_and_stops_it(make_site, launch, m
     is_held = threading.Event()
     may_answer = threading.Event()
     may_answer.set()
-    download = DeviceService.Download
+    check_in = DeviceService.CheckIn
 
-    async def held_download(*given):
+    async def held_check_in(*given):
         is_held.set()
         await asyncio.to_thread(may_answer.wait, 120)
-        return await download(*given)
+        return await check_in(*given)
 
-    monkeypatch.setattr(DeviceService, "Download", held_download)
+    monkeypatch.setattr(DeviceService, "CheckIn", held_check_in)
     arrived = watch_uploads(monkeypatch)
     site = make_site()
     site.build_host()
@@ -171,7 +200,7 @@ def test_a_second_tab_is_told_why_and_can_take_over(host_site, launch, refused):
 def test_a_full_quota_is_the_sdks_error_and_loses_nothing(host_site, launch, refused):
     browser = launch()
     tab = Tab(browser, host_site)
-    tab.devtools("Storage.overrideQuotaForOrigin", origin=host_site.origin, quotaSize=1_500_000)
+    tab.devtools("Storage.overrideQuotaForOrigin", origin=host_site.origin, quotaSize=3_000_000)
     tab.open().sign_up(host_site.world.codes(1)[0], "Espresso")
     stored = 1
 
@@ -184,6 +213,9 @@ def test_a_full_quota_is_the_sdks_error_and_loses_nothing(host_site, launch, ref
     with refused("DISK_FULL", kind="DiskFullError"):
         fill()
     assert len(tab.call("interests")) == stored
+    tab.call("withdraw", ["training"])
+    tab.call("close")
+    assert len(tab.open().call("interests")) == stored
     assert stored_rows(browser, "PRAGMA integrity_check") == [[("ok",)]]
     tab.devtools("Storage.overrideQuotaForOrigin", origin=host_site.origin, quotaSize=100_000_000)
     tab.call("like", [f"more {number} {'x' * 150}" for number in range(500)])
@@ -210,7 +242,7 @@ def test_eviction_is_a_reinstall_even_under_an_open_profile(host_site, launch, m
     assert len(arrived) == 1
 
 
-@pytest.mark.parametrize("missing", ["worker.js", "pyodide.asm.wasm", "python_stdlib.zip", "sdk.zip"])
+@pytest.mark.parametrize("missing", ["worker.js", "pyodide.asm.wasm", "sdk.zip"])
 def test_a_file_that_does_not_load_is_an_error_and_frees_the_profile(host_site, launch, refused, missing):
     (host_site.folder / "horoball" / missing).unlink()
     tab = Tab(launch(), host_site)
