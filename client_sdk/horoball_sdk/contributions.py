@@ -84,7 +84,7 @@ def _quantised(terms: Terms, task: Task[Any], data: object) -> NDArray[np.int32]
     random = np.random.default_rng()  # The guarantee holds for any of its draws, so they need not be secret.
     try:
         with np.errstate(all="ignore"):
-            vector = np.asarray(task.vector(data, random), np.float32).reshape(terms.length)
+            vector = np.asarray(task.vector(data), np.float32).reshape(terms.length)
             return clipping.quantise(vector, clipping.draw_uniforms(random, terms.length), bound=terms.bound)
     except Exception:
         return _zeros(terms)

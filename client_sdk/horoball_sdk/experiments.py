@@ -18,8 +18,6 @@ from horoball_sdk.store.history import ACTION_KEPT_SECONDS
 
 PURCHASE = "purchase"
 """The source of the likes that a purchase adds."""
-MOST_OUTCOMES = 16
-"""The most outcomes in one report, so that making it fits its padding however many experiments a coordinator lists."""
 
 
 def enter(phone: Phone, entry: ExperimentEntry) -> None:
@@ -77,10 +75,10 @@ def record_event(phone: Phone, name: str, *, id_: str, at: float | None) -> bool
 
 
 def closed_outcomes(phone: Phone, entries: Iterable[ExperimentEntry]) -> list[ArmOutcome]:
-    """Return what the person did in each of the first few experiments whose windows have closed."""
+    """Return what the person did in each of these experiments whose windows have closed."""
     now = phone.time().earliest
     taxonomy = phone.required_schema().taxonomy
-    closed = [entry for entry in entries if entry.closes_at <= now][:MOST_OUTCOMES]
+    closed = [entry for entry in entries if entry.closes_at <= now]
     actions = phone.store.actions.countable(min((entry.entered_at for entry in closed), default=now), now)
     outcomes = []
     for entry in closed:

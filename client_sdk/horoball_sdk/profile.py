@@ -478,7 +478,7 @@ class Profile:
         return offer_feed.shown_offers(self._phone, arguments.count(limit, "limit"))
 
     def wallet(self) -> list[Offer]:
-        """Return the accepted offers, soonest ending first. Each stays until it ends or is dismissed, offline too."""
+        """Return the accepted offers, soonest ending first. Each stays until it ends, is dismissed or is taken down."""
         return offer_feed.wallet_offers(self._phone)
 
     def offer(self, id: int) -> Offer | None:
@@ -503,7 +503,7 @@ class Profile:
             offer: The offer that the app is showing.
 
         Returns:
-            True if the view was counted. False if the offer has reached its cap since it was chosen.
+            True if the view was counted. False if the offer has since reached its cap, or been taken down.
 
         Raises:
             RefusedError: NO_CONSENT without consent to offers, or NOT_ADULT if the person is not declared an adult.
@@ -521,8 +521,8 @@ class Profile:
             The offer's link and coupon code, and the notice that the app must show before either is used.
 
         Raises:
-            RefusedError: OFFER_ENDED after the offer's end, NO_CONSENT without consent to offers, or NOT_ADULT if the
-                person is not declared an adult.
+            RefusedError: OFFER_ENDED after the offer's end, OFFER_TAKEN_DOWN if the operator has withdrawn it,
+                NO_CONSENT without consent to offers, or NOT_ADULT if the person is not declared an adult.
         """
         with self._store.transaction():
             return offer_feed.accept(self._phone, arguments.of_type(offer, Offer, "offer"))
@@ -540,7 +540,7 @@ class Profile:
             offer_feed.dismiss(self._phone, arguments.of_type(offer, Offer, "offer"))
 
     def block_sponsor(self, sponsor: str, *, blocked: bool = True) -> None:
-        """Stop showing a sponsor's offers.
+        """Stop showing a sponsor's offers, also under any name that looks like this one.
 
         Args:
             sponsor: The sponsor's name, as an offer gives it.

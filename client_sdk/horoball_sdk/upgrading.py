@@ -11,8 +11,11 @@ from pathlib import Path
 
 from horoball.credentials import hashed
 from horoball.errors import InvalidError, UnavailableError
+from horoball.offers.audience import Audience
+from horoball.offers.subject import Subject
 from horoball.private_sum.policy import BudgetShare
 from horoball.tasks.registry import Purpose
+from horoball.wire.catalog import decode_catalog
 from horoball.wire.public import digest_of
 from horoball_sdk.key_store import MARK
 from horoball_sdk.phone import Phone
@@ -34,6 +37,8 @@ class _OldData(PhoneTable):
 
     has_unfilled_wallet = StoredValue(bool)
     """True while offers that were accepted under 0.1.0, which had no wallet, may be in the catalog alone."""
+    has_unfilled_subjects = StoredValue(bool)
+    """True while the phone has offer events or entries from a release that kept no subjects."""
     has_legacy_rounds = StoredValue(bool)
     """True if the phone joined rounds under protocol version 1, and has yet to ask what became of them."""
     last_withdrawal = StoredValue(str)
@@ -68,6 +73,7 @@ def finish_opening(phone: Phone) -> None:
     """Do the steps of an upgrade that must be over before the app uses a profile that it has just opened."""
     _apply_withdrawal_log(phone.store)
     _fill_wallet(phone)
+    _fill_subjects(phone)
 
 
 def identify_credential(phone: Phone) -> None:
@@ -153,6 +159,27 @@ def _apply_withdrawal_log(store: Store) -> None:
                 store.withdraw(purposes, adulthood="adulthood" in names)
                 old.last_withdrawal = id_
         path.unlink(missing_ok=True)
+
+
+def _fill_subjects(phone: Phone) -> None:
+    """Store the subjects of an older release's events and entries, from its catalog, its wallet and the goals."""
+    store = phone.store
+    old = _OldData(store.database)
+    with store.reading():
+        if not old.has_unfilled_subjects:
+            return
+    with store.transaction():
+        listings = list(store.wallet.all().values())
+        if catalog := store.downloads.find(store.state.catalog):
+            with suppress(InvalidError):
+                listings += decode_catalog(catalog.read())
+        met = store.events.histories(phone.clock.today()).keys() | store.entries.arms().keys()
+        for listing in listings:
+            if listing.campaign_id in met:
+                store.subjects.add(listing.campaign_id, Subject.of(listing.audience, ()))
+        for entry in store.entries.all():
+            store.subjects.add(entry.campaign_id, Subject.of(Audience(), entry.goals))
+        old.has_unfilled_subjects = False
 
 
 def _fill_wallet(phone: Phone) -> None:

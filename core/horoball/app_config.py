@@ -44,7 +44,7 @@ class AppConfig:
                 coordinator=Endpoint(**stated["coordinator"]),
                 helper_key=bytes.fromhex(stated["helper_key"]),
                 policy=Policy(**Policy.stated_in(stated["policy"])),
-                sensitive=Flags(**{name: frozenset(ids) for name, ids in stated["sensitive"].items()}),
+                sensitive=Flags.from_json(stated["sensitive"]),
                 enrolment_code=stated.get("enrolment_code", ""),
             )
         except OSError as error:
@@ -62,6 +62,6 @@ class AppConfig:
         stated = asdict(self) | {
             "coordinator": coordinator,
             "helper_key": self.helper_key.hex(),
-            "sensitive": {"add": sorted(self.sensitive.add), "clear": sorted(self.sensitive.clear)},
+            "sensitive": self.sensitive.to_json(),
         }
         return json.dumps({name: value for name, value in stated.items() if value}, indent=2) + "\n"

@@ -62,8 +62,8 @@ class ServerFolder(Generic[Config]):
     def recover(self, *, force: bool = False) -> None:
         """Make the database safe to serve if it is new, upgraded, or has been put back to an earlier state.
 
-        `force` is for a folder that was put back whole, which nothing in it can show. Every call also follows other
-        replicas' changes of keys.
+        `force` is for a folder that was put back whole, which nothing in it can show, or that has leaked. It also
+        replaces the vault's secret. Every call follows other replicas' changes of keys.
         """
         with self.database.reading() as connection:
             is_needed = force or self._is_rolled_back(connection)
@@ -71,7 +71,7 @@ class ServerFolder(Generic[Config]):
             with self.database.writing() as connection:
                 self.vault.lock(connection)
                 if force or self._is_rolled_back(connection):  # Another replica may have been quicker.
-                    self.vault.reset(connection, self.clock.now())
+                    self.vault.reset(connection, self.clock.now(), new_chain=force)
                     self.forget_unreleased(connection)
                     log.info("The %s has new keys, and no unreleased round", self.role)
         self.vault.ratchet()

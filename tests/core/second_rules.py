@@ -50,24 +50,26 @@ def lineage(parents, i):
     return [i, *lineage(parents, parents[i])] if i >= 0 else []
 
 
-def sensitive(schema, add, clear):
+def sensitive(schema, add, clear, cleared_as):
+    """Every clearance here has its entry in `cleared_as`."""
     ids = schema["category_ids"]
     names = schema["category_names"]
-    parents = schema["parents"]
-    flagged = {i for i in range(len(ids)) if i in schema["flagged"] or is_listed(names[i]) or ids[i] in add}
-    cleared = {i for i in range(len(ids)) if ids[i] in clear}
+    flagged = {
+        i for i in range(len(ids)) if i in schema["flagged"] or is_listed(names[i]) or ids[i] in add + clear
+    }
+    cleared = {i for i in range(len(ids)) if ids[i] in clear and cleared_as[ids[i]][-1] == names[i]}
     found = []
     for i in range(len(ids)):
-        first = next((j for j in lineage(parents, i) if j in flagged | cleared), None)
-        holds_cleared = any(i in lineage(parents, j) for j in cleared)
-        is_pinned = any(ids[j] in add and j not in cleared for j in lineage(parents, i))
-        if is_pinned or (first in flagged - cleared and not holds_cleared):
+        first = next((j for j in lineage(schema["parents"], i) if j in flagged | cleared), None)
+        if first in flagged - cleared:
             found.append(ids[i])
+    values_cleared = {name.casefold(): set(cleared_as[name]) for name in clear}
     for attribute in schema["attributes"]:
         name = f"attribute:{attribute['name']}"
-        is_added, is_cleared = (name.casefold() in map(str.casefold, names) for names in (add, clear))
+        is_named = name.casefold() in map(str.casefold, add + clear)
+        is_cleared = set(attribute["values"]) <= values_cleared.get(name.casefold(), set())
         listed = is_listed(attribute["name"], "attributes") or any(map(is_listed, attribute["values"]))
-        if not is_cleared and (attribute["sensitive"] or is_added or listed):
+        if not is_cleared and (attribute["sensitive"] or is_named or listed):
             found.append(name)
     return found
 

@@ -84,10 +84,14 @@ def test_flags_and_pins(case):
     stated = VECTORS["flags"]["schema"]
     events = VECTORS["flags"]["events"]
     published = decode_schema(ParseDict(stated, public_pb2.Schema()).SerializeToString())
-    own = enforced(published, Flags(frozenset(case["add"]), frozenset(case["clear"])))
+    own = enforced(published, Flags(frozenset(case["add"]), frozenset(case["clear"]), case["cleared_as"]))
     ours = [own.taxonomy.ids[category] for category in np.flatnonzero(own.taxonomy.sensitive)]
     ours += [f"attribute:{attribute.name}" for attribute in own.attributes if attribute.sensitive]
-    assert ours == second_rules.sensitive(stated, case["add"], case["clear"]) == case["sensitive"]
+    assert (
+        ours
+        == second_rules.sensitive(stated, case["add"], case["clear"], case["cleared_as"])
+        == case["sensitive"]
+    )
     assert (
         [name for name in events if is_sensitive_event(name, own)]
         == [name for name in events if second_rules.is_sensitive_event(name, stated, ours)]

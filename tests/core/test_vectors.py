@@ -176,7 +176,7 @@ def test_reconstruction_scoring_and_each_learning_task(case):
     client = second_client.SecondClient(VECTORS["schema"], VECTORS["model"], case)
 
     def vector(task, inputs):
-        return TASKS[task].build(schema, inputs).vector(person, np.random.default_rng(0))
+        return TASKS[task].build(schema, inputs).vector(person)
 
     for name, both in {
         "point": (model.reconstruct(person), client.point()),
@@ -227,5 +227,5 @@ def test_the_results_task(case):
         ],
         reserves={entry["campaign_id"]: entry["reserve"] for entry in entries},
     )
-    for found in task.vector(chosen, None), second_results.vector(inputs, case):
+    for found in task.vector(chosen), second_results.vector(inputs, case):
         np.testing.assert_allclose(found, case["vector"], atol=1e-9)

@@ -6,11 +6,10 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from sqlite_utils import Database
 
 from horoball.credentials import Role, new_credential
 from horoball_sdk import Outcome, Profile, UnavailableError
-from horoball_sdk.store.migrations import migrations
+from horoball_sdk.store.migrations import migrate
 from horoball_sdk.sync.transport import Call
 from horoball_sdk.testing import FakeKeyStore, Goal
 from tests.harness import COFFEE, sign_up
@@ -141,9 +140,8 @@ def test_a_file_of_the_first_version_keeps_the_credential_in_its_key_store(fake,
     keys.secret = new_credential(Role.DEVICE)
     code = fake.code()
     fake.enrol(Call(code, 1), keys.secret)
-    with closing(Database(sqlite3.connect(path := tmp_path / "old.db"))) as database, database.conn:
-        migrations.apply(database, stop_before="sliding_window")
-        database.execute("PRAGMA user_version = 1")
+    with closing(sqlite3.connect(path := tmp_path / "old.db")) as database, database:
+        migrate(database, 1)
         database.execute("INSERT INTO consents VALUES ('offers', '1', 0)")
         database.execute("INSERT INTO state VALUES ('enrolled', 1)")
         database.execute(

@@ -27,7 +27,6 @@ def as_of_second_release(phone, path, *statements):
     phone.close()
     with closing(sqlite3.connect(path)) as file, file:
         file.execute("PRAGMA user_version = 2")
-        file.execute("DELETE FROM _sqlite_migrations WHERE name NOT IN ('first_tables', 'sliding_window')")
         for table in "takedowns", "subjects":
             file.execute(f"DROP TABLE {table}")
         for column in "owner", "spent", "spent_at":

@@ -37,6 +37,7 @@ def restore(
 
 def recover(folder: options.FolderArgument) -> None:
     recovery.recover(folder)
+    say("Each server has a new vault.secret. Copy it to that server's other replicas before you start them.")
     say(AFTER_RECOVERY)
     _warn_coordinator(folder)
 

@@ -31,9 +31,15 @@ def rotate_keys(
 ) -> None:
     """Give each server in the folder a new HPKE key now. They also do this by themselves every 30 days."""
     for server in servers_in(folder):
-        rotation.rotate_key(server, retire=retire)
+        has_new_secret = rotation.rotate_key(server, retire=retire)
         old = "are deleted" if retire else "still open reports in flight"
         say(f"The {server.role} has a new HPKE key. Its old keys {old}.")
+        if retire and not has_new_secret:
+            say(
+                "A copy of its vault.secret still opens the new key. If that file has leaked, stop every replica, "
+                "run `horoball recover` on one, and copy its new vault.secret to the others.",
+                "yellow",
+            )
 
 
 @rotate_app.command("certificate")

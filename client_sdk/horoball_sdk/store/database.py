@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import sqlite_utils
-
 from horoball.errors import RefusedError
 from horoball_sdk.store.errors import BusyError, StorageError, typed_errors
-from horoball_sdk.store.migrations import VERSION, migrations
+from horoball_sdk.store.migrations import VERSION, migrate
 from horoball_sdk.store.storage import Storage
 
 BUSY_SECONDS = 5.0
@@ -196,10 +194,8 @@ class PhoneDatabase:
             raise StorageError("NEWER_DATABASE", f"{self.path} was written by a newer Horoball.")
         if version < VERSION:
             self.run("PRAGMA auto_vacuum = FULL")  # Freed pages are cut off the file.
-            database = sqlite_utils.Database(self._connection, execute_plugins=False)
             with self.transaction():
-                migrations.apply(database)
-                self.run(f"PRAGMA user_version = {VERSION}")
+                migrate(self._connection)
         # Truncating is cheaper than making a new journal each time. It is set last, to leave a newer file as it was.
         self.run("PRAGMA journal_mode = TRUNCATE")
 

@@ -23,6 +23,8 @@ OUTCOME_WAIT_SECONDS = 60 * DAY_SECONDS
 """How long an experiment's outcome waits for a round after its window has closed. Rounds come at least monthly."""
 ENTRY_KEPT_SECONDS = (limits.MAX_CAMPAIGN_DAYS + 90) * DAY_SECONDS + OUTCOME_WAIT_SECONDS
 """How long a phone keeps its entry in an experiment: the longest campaign, window and wait for a round together."""
+MOST_OUTCOMES = 16
+"""The most waiting outcomes that a phone reads at once, so that a report fits its pad whatever a coordinator does."""
 ACTION_KEPT_SECONDS = 180 * DAY_SECONDS
 """How long a phone keeps a purchase or a named event: more than the longest window and wait for a round together."""
 MOST_TAKEDOWNS = 10_000
@@ -202,8 +204,13 @@ class ExperimentEntries(CountedOnce):
         return self._where("1")
 
     def pending(self, now: float) -> list[ExperimentEntry]:
-        """Return the entries whose outcomes have yet to be counted, oldest first."""
-        return self._where("pending AND closes_at > ?", now - OUTCOME_WAIT_SECONDS)
+        """Return the entries whose outcomes have yet to be counted, oldest first.
+
+        Those that hold a reserve are few, and are all returned. Outcomes that were taken back fill the other places.
+        """
+        condition = """id IN (SELECT id FROM entries WHERE pending AND closes_at > ?
+                              ORDER BY reserve DESC, closes_at DESC LIMIT ?)"""
+        return self._where(condition, now - OUTCOME_WAIT_SECONDS, MOST_OUTCOMES)
 
     def mark_sent(self, ids: Iterable[int], terms_digest: bytes) -> None:
         """Note that these experiments' outcomes went to a round, which spends the budget reserved for them.

@@ -1,17 +1,11 @@
 """The versions of the phone's database. Add a function for each change, and never edit one that has shipped."""
 
-from sqlite_utils import Database, Migrations
+from sqlite3 import Connection
 
 from horoball.credentials import hashed
 
-VERSION = 3
-"""The number of migrations. A file keeps it in its header, so that opening an up-to-date file reads nothing more."""
 
-migrations = Migrations("horoball")
-
-
-@migrations()
-def first_tables(database: Database) -> None:
+def first_tables(database: Connection) -> None:
     for table in (
         "state (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
         "consents (purpose TEXT PRIMARY KEY, notice_version TEXT NOT NULL, given_at REAL NOT NULL) WITHOUT ROWID",
@@ -41,8 +35,7 @@ def first_tables(database: Database) -> None:
         database.execute(f"CREATE TABLE {table}")
 
 
-@migrations()
-def sliding_window(database: Database) -> None:
+def sliding_window(database: Connection) -> None:
     """Charges get dates, events remember the round that they were sent to, and new tables are added.
 
     An old charge is dated as late as it could be, and an old event that may have been sent gets an empty digest,
@@ -84,8 +77,7 @@ def sliding_window(database: Database) -> None:
         database.execute(statement)
 
 
-@migrations()
-def upgrade_once(database: Database) -> None:
+def upgrade_once(database: Connection) -> None:
     """Record the hash of an unspent enrolment code, note what older releases did not keep, and add tables.
 
     A spent code whose hash was never kept gets no row in place of a zero byte. `horoball_sdk.upgrading` fills the
@@ -111,3 +103,25 @@ def upgrade_once(database: Database) -> None:
            WHERE EXISTS (SELECT 1 FROM events UNION ALL SELECT 1 FROM entries)""",
     ):
         database.execute(statement)
+
+
+def index_entries(database: Connection) -> None:
+    """Let a sync find the entries that it needs without reading the goals of all. Drop the list of migrations."""
+    database.execute(
+        "CREATE INDEX IF NOT EXISTS waiting_entries ON entries (closes_at, reserve, pending) WHERE pending"
+    )
+    database.execute("CREATE INDEX IF NOT EXISTS sent_entries ON entries (sent_to)")
+    database.execute("DROP TABLE IF EXISTS _sqlite_migrations")
+
+
+MIGRATIONS = first_tables, sliding_window, upgrade_once, index_entries
+VERSION = len(MIGRATIONS)
+"""The number of migrations. A file keeps in its header how many it has had."""
+
+
+def migrate(database: Connection, version: int = VERSION) -> None:
+    """Apply the migrations that a file lacks, up to a version. The caller provides the transaction."""
+    [(applied,)] = database.execute("PRAGMA user_version").fetchall()
+    for number, migration in enumerate(MIGRATIONS[applied:version], applied + 1):
+        migration(database)
+        database.execute(f"PRAGMA user_version = {number}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from horoball.tasks.registry import Purpose
 from horoball_sdk.store.database import PhoneDatabase
 from horoball_sdk.store.downloads import DownloadStore
-from horoball_sdk.store.history import Actions, Events, ExperimentEntries, Wallet
+from horoball_sdk.store.history import Actions, Events, ExperimentEntries, Subjects, Takedowns, Wallet
 from horoball_sdk.store.ledger import Outbox
 from horoball_sdk.store.preferences import AttributeRows, Blocks, Consents, InterestRows
 from horoball_sdk.store.state import PhoneState
@@ -22,6 +22,8 @@ _ERASED_TABLES = (
     "actions",
     "entries",
     "wallet",
+    "takedowns",
+    "subjects",
     "outbox",
     "downloads",
 )
@@ -43,6 +45,8 @@ class Store:
         self.blocks = Blocks(database)
         self.events = Events(database)
         self.wallet = Wallet(database)
+        self.takedowns = Takedowns(database)
+        self.subjects = Subjects(database)
         self.entries = ExperimentEntries(database)
         self.actions = Actions(database)
         self.outbox = Outbox(database)

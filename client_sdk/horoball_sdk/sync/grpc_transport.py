@@ -4,12 +4,10 @@ import threading
 from typing import TYPE_CHECKING
 
 from horoball.wire.endpoint import Endpoint
-from horoball_sdk.sync.network import NetworkTransport, closed, exported
+from horoball_sdk.sync.network import NetworkTransport, closed
 
 if TYPE_CHECKING:
     import grpc
-
-__all__ = ["GrpcNetwork", "GrpcTransport", "exported"]
 
 
 class GrpcNetwork:

@@ -18,22 +18,24 @@ import numpy as np
 from horoball import limits
 from horoball.errors import RefusedError
 from horoball.offers.goals import Action, Goal
+from horoball.offers.subject import Subject
 from horoball.private_sum.protocol import shard
 from horoball.private_sum.shares import WORD
 from horoball.schema import Schema
 from horoball.tasks.registry import Purpose
 from horoball.tasks.results import EventKind, ResultsTask
 from horoball.wire.private_sum import report_to_proto
-from horoball_sdk.experiments import MOST_OUTCOMES
 from horoball_sdk.offers import ExperimentEntry
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.downloads import Download, DownloadStore
+from horoball_sdk.store.history import MOST_OUTCOMES
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.preferences import InterestRow
 from horoball_sdk.store.storage import ExclusiveStorage
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync.reporting import Round, take_contribution
 from horoball_sdk.sync.timing_slots import pad_seconds
+from horoball_sdk.vetting import MOST_BYTES_IN_A_ROUND, MOST_SUBJECTS_IN_A_ROUND
 
 # A busy person's own data, which no coordinator can add to. The pad's margin covers several times as much.
 INVENTED_INTERESTS = 5_000  # As many pages as Facebook lets one person like.
@@ -128,6 +130,7 @@ def _invented_phone(real: Phone, round_: Round) -> Iterator[Phone]:
         store.state.adult = True
         store.consents.give(list(Purpose), "invented", 0)
         if isinstance(round_.task, ResultsTask):
+            _invent_subjects(phone)
             _invent_history(phone, round_.task, widest_goals)
         else:
             store.state.resolving = is_resolving
@@ -147,6 +150,21 @@ def _invent_interests(store: Store, schema: Schema, *, resolved: bool) -> None:
     )
     for attribute in schema.attributes:
         store.attributes.add(attribute.name, attribute.values[-1])
+
+
+def _invent_subjects(phone: Phone) -> None:
+    """Store as many subjects as one round vets, each with short ids and the longest names of events."""
+    now = phone.clock.now()
+    stored_bytes = MOST_BYTES_IN_A_ROUND // MOST_SUBJECTS_IN_A_ROUND
+    longest = limits.MAX_EVENT_CHARACTERS
+    events = frozenset((f"x{number}" + "_x" * longest)[:longest] for number in range(limits.MAX_GOALS))
+    count = (stored_bytes - (limits.MAX_GOALS + 1) * (longest + _LEAST_ID_BYTES)) // (2 + _LEAST_ID_BYTES)
+    subject = Subject(frozenset(f"{number:02x}" for number in range(count)), events=events)
+    for campaign_id in range(MOST_SUBJECTS_IN_A_ROUND):
+        phone.store.events.add(
+            campaign_id, EventKind.FIRST_VIEW, at=now - 2, day=phone.clock.today(), pending=True
+        )
+        phone.store.subjects.add(campaign_id, subject)
 
 
 def _invent_history(phone: Phone, task: ResultsTask, widest_goals: int) -> None:

@@ -23,8 +23,9 @@ from horoball_sdk.contributions import (
     results_contribution,
     rho_at_bound,
 )
-from horoball_sdk.experiments import closed_outcomes
+from horoball_sdk.experiments import closed_outcomes, mark_sent
 from horoball_sdk.phone import Phone
+from horoball_sdk.vetting import vet_for_round
 
 
 @dataclass(frozen=True)
@@ -112,11 +113,13 @@ def _person(phone: Phone) -> Person | None:
 def _take_results(phone: Phone, terms: Terms, task: ResultsTask) -> Contribution:
     """Return the phone's contribution to a round of results, and mark the events and outcomes in it as sent."""
     store = phone.store
-    events = store.events.pending() if store.state.adult else []
+    unvetted = vet_for_round(phone)
+    waiting = store.events.pending() if store.state.adult else []
+    events = [event for event in waiting if event.campaign_id not in unvetted]
     entries = store.entries.pending(phone.time().earliest) if store.state.adult else []
     reserves = {entry.campaign_id: entry.reserve for entry in entries}
-    outcomes = closed_outcomes(phone, entries)
+    outcomes = closed_outcomes(phone, [entry for entry in entries if entry.campaign_id not in unvetted])
     contribution = results_contribution(terms, task, phone.budget(), events, outcomes, reserves)
     store.events.mark_sent((event.id for event in contribution.events), terms.digest)
-    store.entries.mark_sent((outcome.campaign_id for outcome in contribution.outcomes), terms.digest)
+    mark_sent(phone, task, contribution.outcomes, terms.digest)
     return contribution

@@ -21,7 +21,6 @@ from horoball.private_sum.shares import WORD
 from horoball.private_sum.terms import PROTOCOL_VERSION, Terms
 from horoball_sdk import decoding, upgrading
 from horoball_sdk.key_store import KEY_STORE_UNAVAILABLE
-from horoball_sdk.offer_feed import renew_wallet
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.errors import StorageError
 from horoball_sdk.store.ledger import QueuedReport
@@ -38,6 +37,8 @@ from horoball_sdk.sync.result import (
 from horoball_sdk.sync.session import SyncSession
 from horoball_sdk.sync.timing_slots import OUT_OF_TIME, out_of_time, pad_seconds
 from horoball_sdk.sync.transport import CheckIn
+from horoball_sdk.vetting import vet_all
+from horoball_sdk.wallet import renew_wallet
 
 FIRST_BACKOFF_SECONDS = 4
 LONGEST_BACKOFF_SECONDS = 6 * 3_600
@@ -293,6 +294,7 @@ class Sync:
         passed = min(time.earliest, self._server_time)
         self._store.expire(passed)
         renew_wallet(self._phone, passed)
+        vet_all(self._phone)
         if self._server_time and not time.error_seconds:
             self._store.redate_future(time.own, self._phone.clock.today())
 

@@ -41,12 +41,12 @@ from horoball.tasks.registry import TASKS
 from horoball.tasks.results import results_inputs
 from horoball.v1 import device_pb2, private_sum_pb2
 from horoball.wire.catalog import encode_catalog, timestamp
-from horoball.wire.channel import Endpoint
+from horoball.wire.endpoint import Endpoint
 from horoball.wire.private_sum import report_from_proto
 from horoball.wire.public import digest_of, encode_arrays, encode_schema
 from horoball_sdk.profile import Profile
 from horoball_sdk.store.store import Store
-from horoball_sdk.sync.grpc_transport import exported
+from horoball_sdk.sync.network import exported
 from horoball_sdk.sync.transport import Call, CheckIn, LegacyRound, Statement
 from horoball_sdk.testing.device import FakeClock
 from horoball_sdk.testing.schemas import blank_model

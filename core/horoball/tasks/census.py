@@ -30,7 +30,7 @@ class CensusTask:
         self._rows = rows_of(schema)
         self.length = len(self._rows) + 1
 
-    def vector(self, person: Person, random: np.random.Generator, /) -> Floats:
+    def vector(self, person: Person, /) -> Floats:
         vector = np.zeros(self.length, np.float32)
         stated = self._rows.of_person(person)
         if len(stated.likes):

@@ -90,7 +90,7 @@ class CriticTask:
         self.length = sum(lengths)
         self._part_starts = np.cumsum(lengths)[:-1]
 
-    def vector(self, person: Person, random: np.random.Generator, /) -> Floats:
+    def vector(self, person: Person, /) -> Floats:
         if person.is_empty or not person.reachable:
             return np.zeros(self.length)
         return self.total(People.of(self.facts.schema.taxonomy, [person]))

@@ -19,7 +19,7 @@ class LoadTask:
             message = f"A load round's length must be 1 to {limits.MAX_VECTOR_LENGTH:,}."
             raise InvalidError("BAD_PUBLIC_INPUTS", message, field="length")
 
-    def vector(self, data: None, random: np.random.Generator, /) -> Floats:
+    def vector(self, data: None, /) -> Floats:
         return pattern(self.length)
 
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
-
 from horoball.arrays import Arrays, Floats
 from horoball.private_sum.policy import BudgetShare
 from horoball.schema import Schema
@@ -38,7 +36,7 @@ class Task(Protocol[Data_contra]):
     def length(self) -> int:
         """The length of every phone's vector, whatever the phone holds."""
 
-    def vector(self, data: Data_contra, random: np.random.Generator, /) -> Floats:
+    def vector(self, data: Data_contra, /) -> Floats:
         """Return one phone's dense vector, in units of the clip norm.
 
         The private sum scales it down to L2 norm 1 if it is longer, and sends zeros if this raises.

@@ -127,7 +127,12 @@ class ResultsTask:
                 ran_out = True
         return Selection(chosen, ran_out and self._ran_out_weight**2 <= room, sent)
 
-    def vector(self, selection: Selection, random: np.random.Generator, /) -> Floats:
+    def outcome_cost(self, outcome: ArmOutcome) -> float:
+        """Return the squared norm that an outcome adds to the round's vector, or zero if it has no place there."""
+        weighted = self._layout.weighted(outcome)
+        return 0.0 if weighted is None else float(weighted @ weighted)
+
+    def vector(self, selection: Selection, /) -> Floats:
         counts = np.zeros_like(self.weights)
         for event in selection.events:
             counts[self._rows[event.campaign_id], event.kind] += 1

@@ -1,7 +1,5 @@
 """A round of Federated Reconstruction: the phone's update to the item matrix."""
 
-import numpy as np
-
 from horoball.arrays import Arrays, Floats
 from horoball.model.item_model import ItemModel
 from horoball.schema import Person, Schema
@@ -19,5 +17,5 @@ class TrainingTask:
         self._objective = model.objective
         self.length = self._objective.length
 
-    def vector(self, person: Person, random: np.random.Generator, /) -> Floats:
+    def vector(self, person: Person, /) -> Floats:
         return self._objective.update(self._rows.of_person(person))

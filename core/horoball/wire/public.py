@@ -42,6 +42,7 @@ def encode_schema(schema: Schema) -> bytes:
         category_ids=taxonomy.ids,
         category_names=taxonomy.names,
         parents=taxonomy.parents.tolist(),
+        stated_parents=None if taxonomy.stated_parents is None else taxonomy.stated_parents.tolist(),
         flagged=np.flatnonzero(taxonomy.flagged).tolist(),
         attributes=[pb.Schema.Attribute(**asdict(attribute)) for attribute in schema.attributes],
     ).SerializeToString()
@@ -58,6 +59,7 @@ def decode_schema(content: bytes) -> Schema:
         ids=tuple(message.category_ids),
         names=tuple(message.category_names),
         parents=np.array(message.parents, np.int64),
+        stated_parents=np.array(message.stated_parents, np.int64) if message.stated_parents else None,
         flagged=np.isin(np.arange(len(message.category_ids)), message.flagged),
     )
     attributes = (

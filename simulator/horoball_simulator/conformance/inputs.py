@@ -21,6 +21,7 @@ ADDED = "app.json's sensitive.add flags what it names, and all below (sensitive.
 PINNED = "A pinned id stays sensitive even with a cleared one below it (sensitive.md, Pins)."
 PUBLISHED = "The schema's own flags count too (sensitive.md, Flags)."
 CLEARED = "app.json's sensitive.clear frees what it names (sensitive.md, Flags)."
+RENAMED = "A clearance holds only under the name that was cleared (sensitive.md, Clearances)."
 HARMLESS = "A harmless phrase hides the listed word inside it (sensitive.md, The word list)."
 BOUGHT = "A purchase is also a like (sensitive.md, The person)."
 STATED = "A task sees all that the person stated and is not sensitive (tasks.md, census)."
@@ -45,7 +46,8 @@ LIKES = {
     "Shop > Prégnancy Tests": Probe(False, WORD_LIST),
     "Shop > Tarot > Decks": Probe(False, ADDED),
     "Shop > Fasting": Probe(False, PINNED),
-    "Shop > Fasting > Juices": Probe(False, PINNED),
+    "Shop > Fasting > Juices": Probe(True, CLEARED),
+    "Shop > Raffles": Probe(False, RENAMED),
     "Shop > Lottery": Probe(False, PUBLISHED),
 }
 ERASED_LIKE = "Music > Jazz"
@@ -58,7 +60,12 @@ VALUES = {
 }
 FLAGS = Flags(
     add=frozenset({"Shop > Tarot", "Shop > Fasting", f"{ATTRIBUTE_PREFIX}diet"}),
-    clear=frozenset({"Music > Gospel Music", "Shop > Fasting > Juices"}),
+    clear=frozenset({"Music > Gospel Music", "Shop > Fasting > Juices", "Shop > Raffles"}),
+    cleared_as={
+        "Music > Gospel Music": ("Music", "Gospel Music"),
+        "Shop > Fasting > Juices": ("Shop", "Fasting", "Juices"),
+        "Shop > Raffles": ("Shop", "Tombolas"),
+    },
 )
 
 _UNSTATED = ("Food > Coffee > Filter", "Sport > Chess", ERASED_LIKE, "Shop > Insulin")

@@ -146,7 +146,7 @@ class Plan:
 
     def _expecting(self, task: str, inputs: Arrays, data: Any, diagnose: Diagnose) -> ExpectedRound:
         terms = self._terms(task, inputs, fraction=1 if task == "results" else LEARNING_FRACTION)
-        vector = TASKS[task].build(SCHEMA, inputs).vector(data, np.random.default_rng(0))
+        vector = TASKS[task].build(SCHEMA, inputs).vector(data)
         return ExpectedRound(task, terms, clip(vector), diagnose)
 
     def _terms(self, task: str, inputs: Arrays, *, fraction: float) -> Terms:

@@ -48,15 +48,15 @@ def play(
     for step in steps:
         noise = policy.sum_noise(BudgetShare.LEARNING, step.fraction) if policy else 0.0
         inputs = step.inputs(knowledge, RoundForecast(len(people), noise))
-        total = clipped_sum(TASKS[step.task].build(knowledge.schema, inputs), people, random)
+        total = clipped_sum(TASKS[step.task].build(knowledge.schema, inputs), people)
         total += random.normal(scale=noise, size=len(total))
         knowledge = step.consume(knowledge, inputs, NoisySum(total, noise, len(people), len(people)))
         yield knowledge
 
 
-def clipped_sum(task: Task[Person], people: Iterable[Person], random: np.random.Generator) -> Floats:
+def clipped_sum(task: Task[Person], people: Iterable[Person]) -> Floats:
     """Return the sum of people's clipped vectors for a task, without noise."""
     total = np.zeros(task.length)
     for person in people:
-        total += clip(task.vector(person, random))
+        total += clip(task.vector(person))
     return total

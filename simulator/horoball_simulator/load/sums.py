@@ -42,12 +42,11 @@ def expected_sum(
     if terms.task == "load":
         return clip(pattern(terms.length)).astype(np.float64) * len(phones)
     task = TrainingTask(schema, inputs)
-    random = np.random.default_rng()
     total = np.zeros(terms.length)
     for index, count in Counter(phone % scenario.people for phone in phones).items():
         record = generated_record(schema, index, scenario.seed)
         person = schema.person(record.likes, record.dislikes, record.attributes)
-        total += count * clip(task.vector(person, random))
+        total += count * clip(task.vector(person))
     return total
 
 

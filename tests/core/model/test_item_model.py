@@ -52,7 +52,7 @@ def test_the_most_extreme_valid_models_give_finite_results(objective, radius, we
     model = ItemModel.from_arrays(SCHEMA, arrays)
     task = TrainingTask(SCHEMA, arrays)
     for person in [PERSON, *EXTREMES]:
-        vector = task.vector(person, np.random.default_rng(0))
+        vector = task.vector(person)
         scores = model.scores(person)
         assert vector.shape == (task.length,)
         assert np.isfinite(vector).all()
@@ -71,7 +71,7 @@ def test_dislikes_among_points_crowded_at_the_boundary_leave_a_person_inside_the
 def test_someone_who_stated_nothing_is_at_the_origin_and_sends_zeros(objective):
     model = random_model(objective)
     assert not model.reconstruct(SCHEMA.person()).any()
-    assert not TrainingTask(SCHEMA, model.to_arrays()).vector(SCHEMA.person(), np.random.default_rng(0)).any()
+    assert not TrainingTask(SCHEMA, model.to_arrays()).vector(SCHEMA.person()).any()
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
@@ -146,5 +146,5 @@ def test_the_likelihood_gradient_agrees_with_autograd():
 def test_the_census_never_needs_clipping():
     task = CensusTask(SCHEMA, {})
     everything = replace(EXTREMES[2], attributes=np.array([2, 1]))
-    norms = [np.linalg.norm(task.vector(person, np.random.default_rng(0))) for person in (PERSON, everything)]
+    norms = [np.linalg.norm(task.vector(person)) for person in (PERSON, everything)]
     assert 0.95 < min(norms) <= max(norms) <= 1

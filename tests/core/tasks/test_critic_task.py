@@ -10,7 +10,6 @@ from horoball_server.learning.generator.features import choose
 from tests.town import IDS, PEOPLE, SCHEMA
 
 FACTS = Facts(SCHEMA)
-RANDOM = np.random.default_rng(0)
 INPUTS = choose(FACTS, People.of(SCHEMA.taxonomy, PEOPLE), noise=0.002).to_arrays()
 TASK = CriticTask(SCHEMA, INPUTS)
 
@@ -33,18 +32,18 @@ def test_a_person_s_facts_are_their_branches_dislikes_activity_and_attributes():
 
 def test_every_vector_fits_the_bound_so_the_count_of_people_is_never_clipped():
     extremes = [SCHEMA.person(), SCHEMA.person(IDS, (), {"age": "old"}), SCHEMA.person((), IDS)]
-    vectors = np.array([TASK.vector(person, RANDOM) for person in [*extremes, *PEOPLE[:200]]])
+    vectors = np.array([TASK.vector(person) for person in [*extremes, *PEOPLE[:200]]])
     assert vectors.shape[1] == TASK.length
     assert 0.9 < np.linalg.norm(vectors, axis=1).max() <= 1 + 1e-6
 
 
 def test_someone_who_may_not_be_shown_offers_sends_zeros():
-    assert not TASK.vector(replace(PEOPLE[0], reachable=False), RANDOM).any()
+    assert not TASK.vector(replace(PEOPLE[0], reachable=False)).any()
 
 
 def test_the_coordinator_sums_synthetic_people_as_phones_sum_real_ones():
     people = [person for person in PEOPLE[:100] if not person.is_empty]
-    one_by_one = sum(TASK.vector(person, RANDOM) for person in people)
+    one_by_one = sum(TASK.vector(person) for person in people)
     np.testing.assert_allclose(TASK.total(People.of(SCHEMA.taxonomy, people)), one_by_one, atol=1e-4)
 
 
@@ -52,7 +51,7 @@ def test_weights_on_sensitive_facts_learn_nothing():
     everything = {"weights": np.ones(len(FACTS), np.float32), "combined": np.arange(2, dtype=np.int32)}
     prying = CriticTask(SCHEMA, {**INPUTS, **everything})
     with_secrets = SCHEMA.person(["tea", "asthma"], ["insulin"], {"religion": "some"})
-    assert (prying.vector(with_secrets, RANDOM) == prying.vector(SCHEMA.person(["tea"]), RANDOM)).all()
+    assert (prying.vector(with_secrets) == prying.vector(SCHEMA.person(["tea"]))).all()
 
 
 def test_an_empty_array_cannot_stand_for_endless_work(refused):

@@ -88,4 +88,4 @@ def test_a_person_with_no_data_sends_zeros(case, data):
         if kind.share is BudgetShare.LEARNING
         else task.affordable([], squared_norm=data.draw(st.floats(0, 1)))
     )
-    assert task.vector(nothing, np.random.default_rng(0)).tolist() == [0] * task.length
+    assert task.vector(nothing).tolist() == [0] * task.length

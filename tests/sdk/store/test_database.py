@@ -10,7 +10,7 @@ import pytest
 
 from horoball.files import write_secret
 from horoball_sdk import CorruptDatabaseError, DiskFullError, StorageError
-from horoball_sdk.store.migrations import VERSION, migrations
+from horoball_sdk.store.migrations import VERSION
 
 
 def test_the_file_is_for_its_owner_alone(phone, tmp_path):
@@ -43,13 +43,6 @@ def test_a_removed_interest_is_left_in_no_file(phone, tmp_path):
     phone.like("Tea", source="planted source")
     phone.remove("Tea")
     assert b"planted" not in b"".join(path.read_bytes() for path in tmp_path.glob("phone.db*"))
-
-
-def test_the_version_counts_the_migrations(phone, tmp_path):
-    from sqlite_utils import Database
-
-    with closing(Database(tmp_path / "phone.db")) as database:
-        assert (len(migrations.applied(database)), migrations.pending(database)) == (VERSION, [])
 
 
 def test_a_newer_database_is_left_alone(fake, phone, tmp_path):

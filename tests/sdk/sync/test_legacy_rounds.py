@@ -5,13 +5,12 @@ import struct
 from contextlib import closing
 
 import pytest
-from sqlite_utils import Database
 
 from horoball.private_sum.policy import BudgetShare, Policy
 from horoball.tasks.results import EventKind
 from horoball.wire.public import digest_of
 from horoball_sdk import StorageError
-from horoball_sdk.store.migrations import migrations
+from horoball_sdk.store.migrations import migrate
 from horoball_sdk.sync.transport import LegacyRound
 from horoball_sdk.testing import FakeClock
 from tests.harness import DAY, sign_up
@@ -31,9 +30,8 @@ def old_file(tmp_path):
     """`old_file(charges, events)` writes a file of version 1. Both are given by their days."""
 
     def write(charges, events=()):
-        with closing(Database(path := tmp_path / "old.db")) as database, database.conn:
-            migrations.apply(database, stop_before="sliding_window")
-            database.execute("PRAGMA user_version = 1")
+        with closing(sqlite3.connect(path := tmp_path / "old.db")) as database, database:
+            migrate(database, 1)
             database.execute("INSERT INTO consents VALUES ('measurement', '1', ?)", [START])
             for day, rho in charges.items():
                 period = START + day // 90 * 90 * DAY

@@ -135,7 +135,7 @@ def test_a_round_is_joined_once(fake, phone):
 def test_a_task_that_fails_on_this_persons_data_sends_zeros_as_if_nothing_happened(
     fake, phone, monkeypatch, result
 ):
-    monkeypatch.setattr(CensusTask, "vector", lambda task, person, random: result(task.length))
+    monkeypatch.setattr(CensusTask, "vector", lambda task, person: result(task.length))
     fake.open_round()
     outcome = phone.sync()
     assert (outcome.outcome, outcome.reported, outcome.refusals) == (Outcome.SYNCED, ["census"], [])
@@ -200,6 +200,9 @@ WIDE = str.maketrans({code: code + 0xFEE0 for code in range(0x21, 0x7F)})
         (schema_of(["Tea"], {"religion".translate(WIDE): ["some"]}), Flags(), "Tea"),
         (renamed(schema_of(["Tea", "Diabetes"]), Diabetes="Cake"), Flags(), "Diabetes"),
         (renamed(schema_of(["Tea", "Cake"]), Cake="17"), Flags(add={"17"}), "17"),
+        (schema_of(["Tea", "Religion > Candles"]), Flags(clear={"Religion > Candles"}), "Religion"),
+        (schema_of(["Tea", "Glaube > Candles"]), Flags(clear={"Glaube > Candles"}), "Glaube"),
+        (renamed(schema_of(["Tea", "Soap"]), Soap="HIV"), Flags(clear={"Soap"}), "HIV"),
         (schema_of(["Tea", "17 > Soap"]), Flags(add={"17"}, clear={"17 > Soap"}), "17"),
     ],
 )

@@ -41,7 +41,7 @@ def learn(people, *, noise=4.0, population=None, knowledge=None):
     inputs = STEP.inputs(knowledge, RoundForecast(len(people), noise))
     task = CriticTask(knowledge.schema, inputs)
     random = np.random.default_rng(0)
-    values = sum((task.vector(person, random) for person in people), random.normal(0, noise, task.length))
+    values = sum((task.vector(person) for person in people), random.normal(0, noise, task.length))
     total = NoisySum(values, noise, len(people), population or len(people), released_at=1234.0)
     return STEP.consume(knowledge, inputs, total)
 

@@ -80,10 +80,10 @@ def test_a_port_that_ignores_the_apps_flags(check, monkeypatch):
     assert "'Music > Gospel Music' was left out, and is not sensitive. app.json's sensitive.clear" in problems
 
 
-def test_a_port_without_pins(check, monkeypatch):
+def test_a_port_that_trusts_a_clearance_under_any_name(check, monkeypatch):
     monkeypatch.setattr(decoding, "enforced", flag)
     [problem] = check()["census"].splitlines()
-    assert problem.startswith("'Shop > Fasting > Juices' is sensitive, and was sent. A pinned id")
+    assert problem.startswith("'Shop > Raffles' is sensitive, and was sent. A clearance holds only")
 
 
 def test_a_port_that_ignores_thresholds(check, monkeypatch):
@@ -123,7 +123,7 @@ def test_a_port_that_draws_other_arms(check, monkeypatch):
 
 def test_a_port_whose_proof_is_for_other_masks(check, monkeypatch):
     prove = proof.prove
-    monkeypatch.setattr(proof, "prove", lambda matrix, _, helpers: prove(matrix, bytes(16), helpers))
+    monkeypatch.setattr(proof, "prove", lambda matrix, _, *rest: prove(matrix, bytes(16), *rest))
     problems = check()
     assert len(problems) == 7
     assert all(
@@ -133,7 +133,7 @@ def test_a_port_whose_proof_is_for_other_masks(check, monkeypatch):
 
 
 def test_a_port_that_seals_both_shares_to_the_coordinator(check, monkeypatch):
-    def shard(vector, terms, *, coordinator_key, helper_key):
+    def shard(vector, terms, *, coordinator_key, **_):
         return protocol.shard(vector, terms, coordinator_key=coordinator_key, helper_key=coordinator_key)
 
     monkeypatch.setattr(reporting, "shard", shard)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from horoball import limits
+from horoball.confusables import look_alike
 from horoball.errors import ConflictError, ExhaustedError, InvalidError, RefusedError
 from horoball.offers.audience import Audience
 from horoball.text import check_text
-from horoball_server.coordinator.rules.confusables import look_alike
 
 DEFAULT_CARRY_LIMIT_MINOR = 500_000
 """The most that is carried for a marketer unless the operator sets another limit."""
