@@ -1,0 +1,77 @@
+/**
+ * The only place where the app syncs.
+ *
+ * The coordinator sees when a phone calls. So the app syncs when the SDK says that a sync is overdue, and otherwise
+ * only for what the coordinator learns anyway: joining, consenting to offers, erasing, and coming back online.
+ */
+
+import { type Conditions, HoroballError, type Profile, type SyncResult } from "../host/index.ts";
+import { deviceConditions } from "./device.ts";
+
+/** The longest wait before asking the SDK again. A longer timer would run late after the device has slept. */
+const ASKING_SECONDS = 15;
+
+/** What a sync gave: its result, the error that it threw, or null if none was due. */
+export type SyncNews = SyncResult | HoroballError | null;
+
+export class Syncer {
+  readonly #profile: Profile;
+  readonly #tell: (news: SyncNews) => void;
+  readonly #stopping = new AbortController();
+  #turn: Promise<void> = Promise.resolve();
+  #timer: number | undefined;
+  #hasFailed = false;
+
+  constructor(profile: Profile, tell: (news: SyncNews) => void) {
+    this.#profile = profile;
+    this.#tell = tell;
+  }
+
+  start(): void {
+    const { signal } = this.#stopping;
+    document.addEventListener("visibilitychange", () => document.hidden || this.#syncIfOverdue(), { signal });
+    addEventListener("online", () => this.#hasFailed && this.#sync({ networkReturned: true }), { signal });
+    void this.#syncIfOverdue();
+  }
+
+  stop(): void {
+    this.#stopping.abort();
+    clearTimeout(this.#timer);
+  }
+
+  /** Tell the coordinator of a join or an erasure, and fetch what is public. This sends no report. */
+  checkIn(): Promise<void> {
+    return this.#sync({ downloadsOnly: true, networkReturned: true, batteryLow: false });
+  }
+
+  #sync(overrides: Conditions): Promise<void> {
+    return this.#inTurn((conditions) => this.#profile.sync({ ...conditions, ...overrides }));
+  }
+
+  #syncIfOverdue(): Promise<void> {
+    return this.#inTurn((conditions) => this.#profile.syncIfOverdue(conditions));
+  }
+
+  /** Run one sync after those before it, tell its news, and set the timer for the next. */
+  #inTurn(sync: (conditions: Conditions) => Promise<SyncResult | null>): Promise<void> {
+    this.#turn = this.#turn.then(async () => {
+      if (this.#stopping.signal.aborted) {
+        return;
+      }
+      clearTimeout(this.#timer);
+      let seconds = ASKING_SECONDS;
+      try {
+        const result = await sync(await deviceConditions());
+        if (result) {
+          seconds = Math.min(result.nextSyncSeconds, seconds);
+          this.#hasFailed = result.outcome === "failed" || result.outcome === "backing off";
+        }
+        this.#tell(result);
+      } catch (error) {
+        this.#tell(error instanceof HoroballError ? error : null);
+      }
+      this.#timer = setTimeout(() => this.#syncIfOverdue(), seconds * 1000);
+    });
+    return this.#turn;
+  }
+}
