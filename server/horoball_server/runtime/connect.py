@@ -9,7 +9,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -18,13 +18,12 @@ from pathlib import Path
 from typing import Any
 
 from connectrpc.code import Code
-from connectrpc.errors import ConnectError
+from connectrpc.errors import ConnectError, ErrorDetail
 from connectrpc.method import IdempotencyLevel, MethodInfo, StreamType
 from connectrpc.request import RequestContext
 from connectrpc.server import ConnectASGIApplication, Endpoint
-from google.protobuf import duration_pb2, json_format, message_factory
+from google.protobuf import json_format, message_factory
 from google.protobuf.message import Message
-from google.rpc import error_details_pb2, status_pb2
 from protobuf import wkt
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
@@ -33,9 +32,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError, InvalidError
-from horoball.wire.channel import is_loopback
 from horoball.wire.errors import error_to_status
 from horoball.wire.public import parse
+from horoball.wire.refusals import details_of
 from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.runtime.gate import INTERNAL_MESSAGE, Caller, Gate, Rpc, Service
 from horoball_server.runtime.http_server import bound_socket, serving
@@ -46,13 +45,6 @@ PREFLIGHT_SECONDS = DAY_SECONDS
 """How long a browser may remember that its page is allowed to call. Browsers keep it no longer than a day."""
 _REQUEST_HEADERS = ("authorization", "content-type", "connect-protocol-version", "connect-timeout-ms")
 """The headers that a page on another origin may send."""
-_DETAIL_TYPES = wkt.FileDescriptorSet(
-    file=[
-        wkt.FileDescriptorProto.from_binary(module.DESCRIPTOR.serialized_pb)
-        for module in (duration_pb2, error_details_pb2)
-    ]
-).to_registry()
-"""The types of google.rpc's error details, with which the library spells each one out in JSON beside its bytes."""
 _caller = ContextVar[Caller]("caller")
 """The caller whom the gate admitted to the current task's call."""
 
@@ -67,25 +59,29 @@ async def answering(
     """
     settings.check()
     assert settings.listen is not None
-    is_plain = settings.behind_proxy or is_loopback(settings.listen)
     app = connect_app(gate, services, settings.origins)
     listener = bound_socket(settings.listen, "http.listen")
-    async with serving(app, listener, None if is_plain else folder / TLS_FILE) as port:
-        log.info("Answering %s on %s.", "plain HTTP" if is_plain else "HTTPS", settings.listen)
+    async with serving(app, listener, None if settings.is_plain else folder / TLS_FILE) as port:
+        log.info("Answering %s on %s.", settings.protocol, settings.listen)
         yield port
 
 
 def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str]) -> ASGIApp:
     """Return the application that answers the services through a gate. Only pages from `origins` may call it."""
     routes = {route.path: route for service in services for route in map(_Route, gate.rpcs(service))}
-    allowed = re.compile("|".join(re.escape(origin).replace(r":\*", r"(:\d+)?") for origin in origins) or "(?!)")
+    allowed = re.compile(
+        "|".join(re.escape(origin).replace(r":\*", r"(:\d+)?") for origin in origins) or "(?!)"
+    )
 
-    def refusal(path: str, headers: Headers) -> Response | None:
+    def refusal(scope: Scope) -> Response | None:
         """Return the answer to a request that is no call at all, or that comes from a page that may not call."""
+        headers = Headers(scope=scope)
         if "origin" in headers and not allowed.fullmatch(headers["origin"]):
             return PlainTextResponse("The operator has not listed this origin.\n", HTTPStatus.FORBIDDEN)
-        if path not in routes:
+        if scope["path"] not in routes:
             return PlainTextResponse("Calls are POST /horoball.v1.SERVICE/METHOD.\n", HTTPStatus.NOT_FOUND)
+        if scope["method"] != "POST":
+            return PlainTextResponse("Calls are POST.\n", HTTPStatus.METHOD_NOT_ALLOWED, {"allow": "POST"})
         if _media_type(headers.get("content-type", "")) not in _FORMATS:
             message = f"POST with the header 'content-type: {' or '.join(_FORMATS)}'.\n"
             accepted = {"accept-post": ", ".join(_FORMATS)}
@@ -95,7 +91,7 @@ def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str])
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         # The library fails on a header that is not UTF-8, and no header that a call needs is outside ASCII.
         scope["headers"] = [(name, value) for name, value in scope["headers"] if value.isascii()]
-        app: Any = refusal(scope["path"], Headers(scope=scope)) or routes[scope["path"]]
+        app: Any = refusal(scope) or routes[scope["path"]]
         await app(scope, receive, send)
 
     return CORSMiddleware(
@@ -112,11 +108,11 @@ def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str])
 class _Format:
     """How messages are written in one media type.
 
-    As the library's codec it passes bytes through, so that they are counted by the gate and parsed off the event loop.
+    As the library's codec it passes bytes through, so that the gate counts them and gives its own reasons.
     """
 
     subtype: str
-    read: Callable[[type[Message], bytes], Message]
+    read: Callable[[type[Message], bytes], Awaitable[Message]]
     write: Callable[[Message], bytes]
 
     def name(self) -> str:
@@ -129,15 +125,22 @@ class _Format:
         return message
 
 
-def _read_json(kind: type[Message], content: bytes) -> Message:
+async def _read_protobuf(kind: type[Message], content: bytes) -> Message:
+    return parse(kind, content)
+
+
+async def _read_json(kind: type[Message], content: bytes) -> Message:
     """Parse untrusted JSON as a message of this kind. A field that the message lacks is refused as a likely typo."""
     try:
         text = content.decode("utf-8-sig").strip() or "{}"
         if not text.startswith("{"):
             raise json_format.ParseError("It must be an object.")
-        return json_format.Parse(text, kind())
+        # This parser is written in Python, and a large message would hold up the event loop.
+        return await asyncio.to_thread(json_format.Parse, text, kind())
     except (json_format.ParseError, UnicodeDecodeError) as error:
-        raise InvalidError("MALFORMED_MESSAGE", f"This JSON is not a {kind.__name__} message. {error}") from None
+        raise InvalidError(
+            "MALFORMED_MESSAGE", f"This JSON is not a {kind.__name__} message. {error}"
+        ) from None
 
 
 def _write_json(message: Message) -> bytes:
@@ -146,7 +149,7 @@ def _write_json(message: Message) -> bytes:
 
 _FORMATS = {
     "application/json": _Format("json", _read_json, _write_json),
-    "application/proto": _Format("proto", parse, lambda message: message.SerializeToString()),
+    "application/proto": _Format("proto", _read_protobuf, lambda message: message.SerializeToString()),
 }
 
 
@@ -192,6 +195,9 @@ class _Route(ConnectASGIApplication[Rpc]):
                 raise self._rpc.too_large()
             if headers.get("content-encoding", "identity") != "identity":
                 raise InvalidError("COMPRESSED_REQUEST", "Send the request uncompressed.")
+        except asyncio.CancelledError as cancellation:
+            self._rpc.finish(began, cancellation)
+            raise
         except Exception as error:
             await self.on_end(began, context, error)  # The library ends only what has started.
         return began
@@ -199,10 +205,12 @@ class _Route(ConnectASGIApplication[Rpc]):
     async def _answer(self, content: Any, context: RequestContext[Any, Any]) -> Any:
         wire_format = _FORMATS[_media_type(context.request_headers["content-type"])]
         self._rpc.receive(content)
-        request = await asyncio.to_thread(wire_format.read, self._rpc.request_type, content)
+        request = await wire_format.read(self._rpc.request_type, content)
         return await self._rpc.answer(request, _caller.get(), wire_format.write)
 
-    async def on_end(self, began: float, context: RequestContext[Any, Any], error: Exception | None, /) -> None:
+    async def on_end(
+        self, began: float, context: RequestContext[Any, Any], error: Exception | None, /
+    ) -> None:
         """Count a call, and raise its error in the form that the library sends."""
         if isinstance(error, ConnectError):  # The library itself gave up on the call.
             if error.code is not Code.RESOURCE_EXHAUSTED:
@@ -220,10 +228,17 @@ class _Route(ConnectASGIApplication[Rpc]):
 
 def _connect_error(error: HoroballError) -> ConnectError:
     """Convert an error to the library's, with the code, message and google.rpc details that it has over gRPC."""
-    _, _, [(_, content)] = error_to_status(error)
-    status = status_pb2.Status.FromString(content)
-    details: list[Any] = []
-    for detail in status.details:
-        kind: Any = _DETAIL_TYPES.message(detail.TypeName())
-        details.append(kind.type.from_binary(detail.value))
-    return ConnectError(Code[error.status], status.message, details)
+    _, message, _ = error_to_status(error)
+    return ConnectError(Code[error.status], message, map(_ReadableDetail, details_of(error)))
+
+
+class _ReadableDetail(ErrorDetail):
+    """An error's detail that the library spells out under "debug", beside its base64, for a person who uses curl."""
+
+    def __init__(self, detail: Message) -> None:
+        type_url = f"type.googleapis.com/{detail.DESCRIPTOR.full_name}"
+        super().__init__(wkt.Any(type_url=type_url, value=detail.SerializeToString()))
+        self._fields = wkt.Struct.from_json(json_format.MessageToJson(detail))
+
+    def value(self, *_: Any) -> Any:
+        return self._fields

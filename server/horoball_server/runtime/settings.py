@@ -11,6 +11,7 @@ import tomli_w
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
 from horoball.files import write_secret
+from horoball.wire.endpoint import is_loopback
 from horoball_server.runtime.hosts import parse_host
 
 CONFIG_FILE = "config.toml"
@@ -76,11 +77,23 @@ class HttpSettings(Settings, frozen=True):
     behind_proxy: bool = False
     """Whether a proxy in front ends TLS, so that plain HTTP may be spoken on an address other than loopback."""
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the server speaks HTTP without TLS, which it does only on loopback or behind a declared proxy."""
+        return self.behind_proxy or is_loopback(self.listen or "")
+
+    @property
+    def protocol(self) -> str:
+        """The name of what the server speaks, for the operator to read."""
+        return "plain HTTP" if self.is_plain else "HTTPS"
+
     def check(self) -> None:
         """Refuse an address that cannot be listened on, and an origin that no browser would send."""
         if self.listen is not None:
             if not re.fullmatch(r"\S+:\d+", self.listen):
-                raise bad_setting("http.listen", f"must be host:port, such as 127.0.0.1:7480, not {self.listen!r}")
+                raise bad_setting(
+                    "http.listen", f"must be host:port, such as 127.0.0.1:7480, not {self.listen!r}"
+                )
             check_address(self.listen, "http.listen")
         for origin in self.origins:
             if not _ORIGIN.fullmatch(origin) or _DEFAULT_PORT_ORIGIN.fullmatch(origin):
