@@ -34,7 +34,6 @@ function App() {
     }, setFailure);
   }
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the profile is opened once, at the start.
   useEffect(() => open(false), []);
 
   if (failure) {

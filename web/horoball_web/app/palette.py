@@ -76,7 +76,9 @@ def _mix(base: str, added: str, part: float) -> str:
 
 def _luminance(colour: str) -> float:
     levels = [channel / 255 for channel in _channels(colour)]
-    red, green, blue = (level / 12.92 if level <= 0.04045 else ((level + 0.055) / 1.055) ** 2.4 for level in levels)
+    red, green, blue = (
+        level / 12.92 if level <= 0.04045 else ((level + 0.055) / 1.055) ** 2.4 for level in levels
+    )
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue
 
 

@@ -7,6 +7,7 @@
 
 declare const self: ServiceWorkerGlobalScope;
 declare const FILES: string[];
+/** The start of the SHA-256 of the files' own SHA-256 digests, in order, as the build computes it. */
 declare const VERSION: string;
 
 const PREFIX = `horoball-app ${self.registration.scope} `;
@@ -23,19 +24,35 @@ self.addEventListener("fetch", (event) => {
   }
 });
 
+/** Cache all of this version or nothing. An upload that is half done fails here, and the browser tries again later. */
 async function cacheVersion(): Promise<void> {
+  const files = await Promise.all(FILES.map(download));
+  const digests = await Promise.all(files.map(async ({ content }) => sha256(content)));
+  const found = [...new Uint8Array(await sha256(new Blob(digests)))];
+  if (
+    !found
+      .map((byte) => byte.toString(16).padStart(2, "0"))
+      .join("")
+      .startsWith(VERSION)
+  ) {
+    throw new Error("The server's files are not those of one build.");
+  }
   const cache = await caches.open(CACHE);
-  await Promise.all(
-    FILES.map(async (file) => {
-      // "no-cache" asks the server, but does not download again what the first visit has just loaded.
-      const response = await fetch(file, { cache: "no-cache" });
-      if (!response.ok) {
-        throw new Error(`${file} gave status ${response.status}.`);
-      }
-      // Some hosts redirect index.html to its folder, and a browser refuses a redirected answer for a page.
-      await cache.put(file, new Response(response.body, response));
-    }),
-  );
+  // Each response is made anew, since some hosts redirect index.html and a browser refuses a redirected page.
+  await Promise.all(files.map(({ name, content, headers }) => cache.put(name, new Response(content, { headers }))));
+}
+
+async function download(name: string): Promise<{ name: string; content: Blob; headers: Headers }> {
+  // "no-cache" asks the server, but does not download again what the first visit has just loaded.
+  const response = await fetch(name, { cache: "no-cache" });
+  if (!response.ok) {
+    throw new Error(`${name} gave status ${response.status}.`);
+  }
+  return { name, content: await response.blob(), headers: response.headers };
+}
+
+async function sha256(content: Blob): Promise<ArrayBuffer> {
+  return crypto.subtle.digest("SHA-256", await content.arrayBuffer());
 }
 
 async function replaceOlderVersions(): Promise<void> {

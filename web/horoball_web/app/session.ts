@@ -132,7 +132,6 @@ function useLatest<Value>(read: () => Promise<Value>, inputs: unknown[], onError
     return () => {
       isLatest = false;
     };
-    // biome-ignore lint/correctness/useExhaustiveDependencies: the caller names what the reading depends on.
   }, inputs);
   return value;
 }

@@ -300,7 +300,7 @@ const PROBLEMS: Record<string, string> = {
   ALREADY_ENROLLED: words.join.already,
   BAD_AMOUNT: "That price is too large.",
   OFFER_ENDED: "That offer has ended.",
-  OFFER_WITHDRAWN: words.offers.gone,
+  OFFER_TAKEN_DOWN: words.offers.gone,
 };
 
 /** Put any error into plain words. The SDK's own messages are for developers. */

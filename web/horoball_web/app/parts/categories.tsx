@@ -44,7 +44,11 @@ export function placeOf(category: Category): string {
 }
 
 /** A search box, above its results or, while it is empty, above its children. */
-export function Search(props: { label: string; row: (found: Category) => ComponentChildren; children?: ComponentChildren }) {
+export function Search(props: {
+  label: string;
+  row: (found: Category) => ComponentChildren;
+  children?: ComponentChildren;
+}) {
   const [typed, setTyped] = useState("");
   const query = typed.trim();
   const found = useRead(async (profile) => (query ? profile.searchCategories(query, MOST_RESULTS) : null), query);

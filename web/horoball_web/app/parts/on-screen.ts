@@ -8,7 +8,6 @@ const LOOKS = 5;
 /** Call `onSeen` once, when an element has really been on screen for a second. With null, do not watch. */
 export function useSeen(element: RefObject<HTMLElement | null>, onSeen: (() => void) | null): void {
   const isWatching = onSeen !== null;
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a new callback must not start the second again.
   useEffect(() => {
     if (!onSeen) {
       return;

@@ -12,7 +12,6 @@ import { words } from "../words.ts";
 export function Coupon({ offer, onClose }: { offer: Offer; onClose: () => void }) {
   const { profile, act } = useSession();
   const [acceptance, setAcceptance] = useState<Acceptance | null>(null);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the offer is accepted once, as its coupon opens.
   useEffect(() => {
     void act(() => profile.accept(offer).then(setAcceptance)).then((isAccepted) => isAccepted || onClose());
   }, []);

@@ -4,7 +4,15 @@ import { useState } from "preact/hooks";
 import type { Category, Interest } from "../../host/index.ts";
 import { linkTo } from "../address.ts";
 import { lastName } from "../format.ts";
-import { CategoryRow, LikeChip, type Opinions, placeOf, Search, useChildren, useOpinions } from "../parts/categories.tsx";
+import {
+  CategoryRow,
+  LikeChip,
+  type Opinions,
+  placeOf,
+  Search,
+  useChildren,
+  useOpinions,
+} from "../parts/categories.tsx";
 import { Action, Button, Empty, Label, Section, Title } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { useRead, useSession } from "../session.ts";
@@ -52,7 +60,12 @@ export function Interests({ id }: { id?: string }) {
           <About />
           <Section title={say.more}>
             <div class="list">
-              <Action icon="upload" title={words.imports.title} text={words.imports.text} onClick={() => setImporting(true)} />
+              <Action
+                icon="upload"
+                title={words.imports.title}
+                text={words.imports.text}
+                onClick={() => setImporting(true)}
+              />
             </div>
           </Section>
         </Search>

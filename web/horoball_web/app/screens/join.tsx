@@ -11,13 +11,18 @@ import { explain, words } from "../words.ts";
 export function useLinkCode(route: readonly string[]): boolean {
   const { profile, syncer, standing, act } = useSession();
   const [isJoining, setJoining] = useState(false);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a link opened in this same tab changes only the route.
   useEffect(() => {
     const code = linkCodeMark.get();
     if (code && standing.hasConsent) {
       linkCodeMark.set("");
       setJoining(true);
-      void act(() => profile.enrol(code).then(() => standing.enrolled || syncer.checkIn())).then(() => setJoining(false));
+      const join = async () => {
+        await profile.enrol(code);
+        if (!standing.enrolled) {
+          await syncer.checkIn();
+        }
+      };
+      void act(join).then(() => setJoining(false));
     }
   }, [standing.hasConsent, route]);
   return isJoining || linkCodeMark.get() !== "";

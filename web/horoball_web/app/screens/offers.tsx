@@ -108,7 +108,10 @@ function Card({ offer, isNew, onSave }: { offer: Offer; isNew: boolean; onSave: 
         <div class="banner">
           <header>
             <Monogram offer={offer} />
-            <Label title={offer.sponsor} text={`${words.offers.sponsored} · ${words.offers.until(day(offer.endsAt))}`} />
+            <Label
+              title={offer.sponsor}
+              text={`${words.offers.sponsored} · ${words.offers.until(day(offer.endsAt))}`}
+            />
             <IconButton icon="more" label={words.offers.options(offer.title)} onClick={() => setExplaining(true)} />
           </header>
           <h2 dir="auto">{offer.title}</h2>

@@ -53,7 +53,12 @@ export function Privacy() {
       </Section>
       <Section title={say.data}>
         <div class="list">
-          <Action icon="info" title={words.notice.link} text={words.notice.version} onClick={() => setSheet("notice")} />
+          <Action
+            icon="info"
+            title={words.notice.link}
+            text={words.notice.version}
+            onClick={() => setSheet("notice")}
+          />
           <Action icon="download" title={say.export} text={say.exportText} onClick={() => act(download)} />
           <Action icon="bin" title={say.erase} danger onClick={() => setSheet("erase")} />
         </div>

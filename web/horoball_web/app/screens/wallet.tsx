@@ -21,7 +21,13 @@ export function Wallet() {
     <>
       <Title title={words.tabs.wallet} lead={words.wallet.lead} />
       {offers?.map((offer) => (
-        <button key={offer.id} type="button" class="ticket" style={sponsorStyle(offer)} onClick={() => setOpened(offer)}>
+        <button
+          key={offer.id}
+          type="button"
+          class="ticket"
+          style={sponsorStyle(offer)}
+          onClick={() => setOpened(offer)}
+        >
           <Monogram offer={offer} />
           <span class="label">
             <small dir="auto">{offer.sponsor}</small>
@@ -55,7 +61,12 @@ function Purchases() {
   return (
     <Section title={words.purchases.title}>
       <div class="list">
-        <Action icon="plus" title={words.purchases.add} text={words.purchases.addText} onClick={() => setAdding(true)} />
+        <Action
+          icon="plus"
+          title={words.purchases.add}
+          text={words.purchases.addText}
+          onClick={() => setAdding(true)}
+        />
         {bought?.map(({ categoryId, path, recordedAt }) => (
           <div key={categoryId} class="row">
             <Badge icon="bag" />
@@ -80,7 +91,9 @@ function NewPurchase({ onClose }: { onClose: () => void }) {
     const amountMinor = readPrice(price);
     if (amountMinor === null) {
       setError(words.purchases.badPrice);
-    } else if (await act(() => profile.recordPurchase([bought.id], { amountMinor, id }), { text: words.purchases.saved })) {
+    } else if (
+      await act(() => profile.recordPurchase([bought.id], { amountMinor, id }), { text: words.purchases.saved })
+    ) {
       onClose();
     }
   }
@@ -105,7 +118,13 @@ function NewPurchase({ onClose }: { onClose: () => void }) {
           <Search
             label={words.purchases.what}
             row={(found) => (
-              <Action key={found.id} icon="bag" title={found.name} text={placeOf(found)} onClick={() => setCategory(found)} />
+              <Action
+                key={found.id}
+                icon="bag"
+                title={found.name}
+                text={placeOf(found)}
+                onClick={() => setCategory(found)}
+              />
             )}
           >
             <p class="note">{words.purchases.addText}</p>
