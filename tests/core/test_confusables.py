@@ -2,7 +2,7 @@
 
 import pytest
 
-from horoball_server.coordinator.rules.confusables import look_alike
+from horoball.confusables import look_alike
 
 CYRILLIC_A = "\N{CYRILLIC SMALL LETTER A}"
 CYRILLIC_KA = "\N{CYRILLIC CAPITAL LETTER KA}"
