@@ -43,6 +43,7 @@ class User(ExitStack):
         build.build_app(self.site.app_json, self.site.folder, brand=brand)
         self.faults = []
         self.requests = []
+        self.campaigns = []
         options = {"locale": "en-GB", "reduced_motion": "reduce"}
         if os.environ.get(SCREENSHOTS):
             options["device_scale_factor"] = 2
@@ -57,13 +58,16 @@ class User(ExitStack):
 
     def launch(self, sponsor, title, *likes, body="", link="https://example.com/cup", code="CUP", **fields):
         """Start a campaign for the people who like any of some categories, or for everyone."""
-        return self.world.launch(
+        name = self.world.launch(
             Audience(all_of=(likes,) if likes else ()),
             sponsor=sponsor,
             creative=Creative(title=title, body=body, link=link, coupon_code=code),
             start_time=timestamp(self.world.clock.now() - 60),
             **fields,
         )
+        self.world.settle()
+        self.campaigns.append(name)
+        return name
 
     def open(self, fragment=""):
         self.page.goto(self.site.url + fragment)

@@ -109,7 +109,8 @@ def record_a_purchase(user):
     user.page.get_by_label("Price in EUR").fill("12,5")
     user.tap("Save purchase")
     expect(user.page.get_by_role("dialog")).to_have_count(0)
-    expect(user.page.get_by_role("status")).to_be_empty()
+    user.go("Offers")
+    user.go("Wallet")
     user.check("wallet", "Pizza")
 
 
@@ -123,6 +124,7 @@ def edit_interests(user):
     user.check("interests", "Not for you")
     expect(user.page.get_by_label("Religion")).to_have_count(0)
     user.page.get_by_label("Age band").select_option("30-44")
+    user.page.get_by_text("Import from a file").scroll_into_view_if_needed()
     user.check("interests-foot", "About you")
     user.page.get_by_role("searchbox").fill("tea")
     user.tap("Like Tea")
@@ -157,6 +159,7 @@ def import_a_file(user, folder):
     user.check("import", "never uploaded")
     user.page.get_by_label("Choose a file").set_input_files(folder / "empty.zip")
     user.check("import-failed", "That file couldn’t be read")
+    assert "/tmp/" not in user.page.get_by_role("dialog").inner_text()
     user.page.get_by_label("Choose a file").set_input_files(folder / "likes.txt")
     user.check("imported", "2 interests added")
     user.sees("1 entry not recognised")
@@ -192,11 +195,12 @@ def erase(user):
     user.go("Privacy")
     user.tap("Erase my data")
     user.check("erase", "can’t be undone")
-    user.requests.clear()
-    user.tap("Erase everything")
+    with user.browser.context.expect_event(
+        "response", lambda response: response.url.endswith("/DeleteDevice")
+    ):
+        user.tap("Erase everything")
     user.sees("Get started")
     expect(user.page.get_by_text("tell our server")).to_have_count(0)
-    assert any("Erase" in url for url in user.requests)
     assert user.page.evaluate("localStorage.length + sessionStorage.length") == 0
 
     user.tap("Get started")

@@ -11,7 +11,10 @@ export function Sheet(props: { title: string; onClose: () => void; children: Com
   const titleId = useId();
   const session = useContext(SessionContext);
   const close = () => dialog.current?.close();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    session?.say(null); // A message about the screen behind would be taken for one about the sheet.
+    dialog.current?.showModal();
+  }, []);
   return (
     // biome-ignore lint/a11y/useKeyWithClickEvents: the click is on the backdrop, and a dialog handles Escape itself.
     <dialog

@@ -44,7 +44,7 @@ function Amounts({ statement }: { statement: Statement }) {
       <div class="hero total">
         <p>{say.total}</p>
         <strong>{money(statement.earnedMinor, statement.currency)}</strong>
-        <p>{say.helped(statement.reports)}</p>
+        <p>{statement.reports > 0 ? say.helped(statement.reports) : say.notYet}</p>
       </div>
       <Section title={say.sources} note={say.note}>
         <div class="list">

@@ -1,5 +1,7 @@
+import { useEffect } from "preact/hooks";
 import { linkTo } from "../address.ts";
 import { Icon } from "../parts/icon.tsx";
+import { useSession } from "../session.ts";
 import { words } from "../words.ts";
 import { Alerts } from "./alerts.tsx";
 import { Earnings } from "./earnings.tsx";
@@ -19,6 +21,8 @@ const TABS = [
 /** A member's app: the tab that the address names, above the tab bar. */
 export function Home({ route, update }: { route: readonly string[]; update: (() => void) | null }) {
   const current = TABS.find((tab) => tab.name === route[0]) ?? TABS[0];
+  const { say } = useSession();
+  useEffect(() => say(null), [current]);
   return (
     <>
       <main class="tab">

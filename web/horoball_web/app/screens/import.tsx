@@ -26,7 +26,7 @@ export function Import({ opinions, onClose }: { opinions: Opinions; onClose: () 
     } catch (error) {
       // The SDK's refusal of a file names the line at fault, and is written for the person.
       const isAboutFile = error instanceof HoroballError && error.kind === "InvalidError";
-      setFailure(isAboutFile ? error.message : explain(error));
+      setFailure(isAboutFile ? withoutFolder(error.message) : explain(error));
     }
     setReading(false);
   }
@@ -83,9 +83,14 @@ function Outcome({ matches, opinions }: { matches: Matches; opinions: Opinions }
         </Section>
       ))}
       <Folded summary={words.imports.unknown(left.length)} lines={left.slice(0, MOST_NAMES)} />
-      <Folded summary={words.imports.notes} lines={matches.notes} />
+      <Folded summary={words.imports.notes} lines={matches.notes.map(withoutFolder)} />
     </>
   );
+}
+
+/** Drop the folder in which the host keeps a file while it is read, which means nothing to the person. */
+function withoutFolder(message: string): string {
+  return message.replaceAll(/\/tmp\/[\w-]+\//g, "");
 }
 
 function Folded({ summary, lines }: { summary: string; lines: readonly string[] }) {

@@ -1,5 +1,5 @@
 import { CategoryRow, LikeChip, placeOf, Search, useChildren, useOpinions } from "../parts/categories.tsx";
-import { Button, Section, Title } from "../parts/controls.tsx";
+import { Button, Empty, Section, Title } from "../parts/controls.tsx";
 import { words } from "../words.ts";
 
 const MOST_GROUPS = 30;
@@ -22,17 +22,20 @@ export function Picker({ onDone }: { onDone: () => void }) {
   return (
     <main class="step">
       <Title title={words.picker.title} lead={words.picker.lead} />
-      <Search
-        label={words.interests.search}
-        row={(found) => <CategoryRow key={found.id} category={found} opinions={opinions} text={placeOf(found)} />}
-      >
-        {groups.map((top) => (
-          <Section key={top.id} title={top.name}>
-            {chips(children.get(top.id)?.slice(0, MOST_IN_GROUP) ?? [])}
-          </Section>
-        ))}
-        {alone.length > 0 && chips(alone)}
-      </Search>
+      {tops.length === 0 && <Empty icon="heart" title={words.interests.waitingTitle} text={words.interests.waiting} />}
+      {tops.length > 0 && (
+        <Search
+          label={words.interests.search}
+          row={(found) => <CategoryRow key={found.id} category={found} opinions={opinions} text={placeOf(found)} />}
+        >
+          {groups.map((top) => (
+            <Section key={top.id} title={top.name}>
+              {chips(children.get(top.id)?.slice(0, MOST_IN_GROUP) ?? [])}
+            </Section>
+          ))}
+          {alone.length > 0 && chips(alone)}
+        </Search>
+      )}
       <footer>
         <Button kind={opinions.size > 0 ? "primary" : "soft"} onClick={onDone}>
           {opinions.size > 0 ? words.picker.done : words.picker.skip}

@@ -1,0 +1,118 @@
+"""The app across restarts: a second tab, an update, no network, a full disk and cleared storage."""
+
+import os
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from horoball_web import build
+from tests.web.app_user import User
+
+pytestmark = [pytest.mark.slow, pytest.mark.browser]
+
+FIND_UPDATE = """async () => {
+    const registration = await navigator.serviceWorker.ready;
+    await registration.update();
+    const worker = registration.installing;
+    await new Promise(done => worker.addEventListener("statechange", done));
+    return worker.state;
+}"""
+DELETE_FILES = """async () => {
+    const root = await navigator.storage.getDirectory();
+    for (const name of await Array.fromAsync(root.keys())) await root.removeEntry(name, {recursive: true});
+}"""
+
+
+def test_the_app_outlives_tabs_updates_and_the_network(playwright, tmp_path):
+    with User(playwright, tmp_path) as user:
+        user.launch("Roastery", "A free cup", "Coffee")
+        user.join("Coffee")
+        user.sees("A free cup")
+        user.wait_until_cached()
+        move_to_a_second_tab(user)
+        update(user, tmp_path)
+        fill_the_disk(user)
+        [code] = user.world.codes(1)
+        go_offline(user)
+        lose_the_file(user, code)
+
+
+def move_to_a_second_tab(user):
+    first = user.page
+    user.page = user.browser.open(user.site.url)
+    user.check("second-tab", "Open in another tab")
+    user.tap("Use it here")
+    user.sees("A free cup")
+    expect(first.get_by_text("Open in another tab")).to_be_visible()
+    first.close()
+
+
+def update(user, folder):
+    """A version that is half uploaded is refused. A whole one waits for the person, and brings its new notice."""
+    script = user.site.folder / "app.js"
+    (folder / "brand.toml").write_text('name = "Second"\nnotice_version = "2"\n')
+    build.build_app(user.site.app_json, user.site.folder, brand=folder / "brand.toml")
+    whole = script.read_bytes()
+    script.write_bytes(whole[:1000])
+    assert user.page.evaluate(FIND_UPDATE) == "redundant"
+
+    script.write_bytes(whole)
+    later = time.time() + 5  # The server dates files to the second.
+    os.utime(script, (later, later))
+    assert user.page.evaluate(FIND_UPDATE) == "installed"
+    user.check("update", "A new version of the app is ready.")
+    assert user.page.title() == "Horoball"
+    user.tap("Update")
+    expect(user.page).to_have_title("Second")
+    user.tap("Review")
+    user.check("new-notice", "Notice version 2")
+    user.tap("Keep my choices")
+    expect(user.page.get_by_text("Our privacy notice has changed.")).to_have_count(0)
+    assert len(user.page.evaluate("caches.keys()")) == 1
+
+
+def fill_the_disk(user):
+    devtools = user.browser.context.new_cdp_session(user.page)
+    origin = user.page.evaluate("location.origin")
+    devtools.send("Storage.overrideQuotaForOrigin", {"origin": origin, "quotaSize": 1})
+    user.page.reload()  # An open file has been promised some room already.
+    user.tap("Save offer")
+    user.check("full-disk", "Your phone is out of space")
+    devtools.send("Storage.overrideQuotaForOrigin", {"origin": origin})
+
+
+def go_offline(user):
+    user.hosting.close()
+    user.world.stop_coordinator()
+    user.page.reload()
+    user.tap("Save offer", user.card("A free cup"))
+    user.tap("Use it now")
+    user.sees("Your code")
+    user.tap("Close")
+    user.go("Earnings")
+    user.check("offline-earnings", "We can’t reach our server.")
+    user.go("Privacy")
+    user.switch("Help count results").click()
+    expect(user.switch("Help count results")).not_to_be_checked()
+    assert len(user.exported()["wallet"]) == 1
+    user.sees("Our server couldn’t be asked for its part.")
+
+
+def lose_the_file(user, code):
+    user.open("manifest.json")
+    expect(user.page.locator("body")).to_contain_text("Second")
+    for _ in range(50):  # The file is locked until the last page's worker has ended.
+        if user.page.evaluate(f"({DELETE_FILES})().then(() => true, () => false)"):
+            break
+        user.page.wait_for_timeout(200)
+    user.open()
+    user.check("cleared", "Your browser cleared this app’s data")
+
+    user.open(f"#code={code}")
+    user.tap("Get started")
+    user.agree()
+    user.check("join-offline", "Your code is saved")
+    user.world.start_coordinator()
+    user.tap("Try again")
+    user.sees("What do you like?")
