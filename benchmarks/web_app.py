@@ -87,7 +87,7 @@ def show_times(figures: Figures) -> None:
 @contextmanager
 def running_dev(folder: Path) -> Iterator[Iterator[str]]:
     """Run `horoball dev` in a folder, and yield the links that it prints."""
-    command = [sys.executable, "-u", "-m", "horoball_cli", "dev", "--port", "0"]
+    command = [str(Path(sys.executable).with_name("horoball")), "dev", "--port", "0"]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield links_in(process.stdout or ())
