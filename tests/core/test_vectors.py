@@ -43,6 +43,12 @@ def elements(texts):
     return second_prover.elements(unhex("".join(texts)))
 
 
+def wide(values):
+    """Return an array of 64-bit numbers, even in a browser, where NumPy's integers have 32 bits by default."""
+    array = np.array(values)
+    return array.astype(np.int64) if array.dtype.kind == "i" else array
+
+
 def test_terms_digest_and_charge():
     case = VECTORS["terms"]
     assert TERMS.digest.hex() == second_client.terms_digest(case["terms"]) == case["digest"]
@@ -212,7 +218,7 @@ def test_an_outcome(case):
 def test_the_results_task(case):
     inputs = VECTORS["results"]["inputs"]
     entries = case["entries"]
-    task = ResultsTask(None, {name: np.array(values) for name, values in inputs.items()})
+    task = ResultsTask(None, {name: wide(values) for name, values in inputs.items()})
     events = [
         Event(number, campaign_id, EventKind[kind.upper()])
         for number, (campaign_id, kind) in enumerate(case["events"])

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -36,9 +35,11 @@ def build_app(app_json: Path, out: Path, *, brand: Path | None = None) -> Path:
     Raises:
         HoroballError: NO_HTTP_URL, FOLDER_IN_USE, NO_NODE, or DOWNLOAD_FAILED if a first build has no network.
     """
+    from horoball_web.app.pages import write_pages  # noqa: PLC0415  # The host alone needs no image library.
+
     config = _public_config(app_json)
     with _draft_of(out) as draft, _workspace() as workspace:
-        import_module("horoball_web.app.pages").write_pages(draft, brand=brand, policy=content_policy(config))
+        write_pages(draft, brand=brand, policy=content_policy(config))
         _write_host(config, draft / HOST_FOLDER, workspace)
         _bundle(workspace, "app/main.tsx", draft / "app.js")
         files = _files_in(draft)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18horoball/v1/public.proto\x12\x0bhoroball.v1\"\xc9\x01\n\x06Schema\x12\x14\n\x0c\x63\x61tegory_ids\x18\x01 \x03(\t\x12\x16\n\x0e\x63\x61tegory_names\x18\x02 \x03(\t\x12\x0f\n\x07parents\x18\x03 \x03(\x11\x12\x0f\n\x07\x66lagged\x18\x04 \x03(\r\x12\x31\n\nattributes\x18\x05 \x03(\x0b\x32\x1d.horoball.v1.Schema.Attribute\x1a<\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x11\n\tsensitive\x18\x03 \x01(\x08\"y\n\x08\x41rraySet\x12+\n\x06\x61rrays\x18\x01 \x03(\x0b\x32\x1b.horoball.v1.ArraySet.Array\x1a@\n\x05\x41rray\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x42\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18horoball/v1/public.proto\x12\x0bhoroball.v1\"\xe1\x01\n\x06Schema\x12\x14\n\x0c\x63\x61tegory_ids\x18\x01 \x03(\t\x12\x16\n\x0e\x63\x61tegory_names\x18\x02 \x03(\t\x12\x0f\n\x07parents\x18\x03 \x03(\x11\x12\x0f\n\x07\x66lagged\x18\x04 \x03(\r\x12\x31\n\nattributes\x18\x05 \x03(\x0b\x32\x1d.horoball.v1.Schema.Attribute\x12\x16\n\x0estated_parents\x18\x06 \x03(\x11\x1a<\n\tAttribute\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\x12\x11\n\tsensitive\x18\x03 \x01(\x08\"y\n\x08\x41rraySet\x12+\n\x06\x61rrays\x18\x01 \x03(\x0b\x32\x1b.horoball.v1.ArraySet.Array\x1a@\n\x05\x41rray\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\r\n\x05shape\x18\x03 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x04 \x01(\x0c\x42\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,11 +33,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\017org.horoball.v1P\001\272\002\002HB'
   _globals['_SCHEMA']._serialized_start=42
-  _globals['_SCHEMA']._serialized_end=243
-  _globals['_SCHEMA_ATTRIBUTE']._serialized_start=183
-  _globals['_SCHEMA_ATTRIBUTE']._serialized_end=243
-  _globals['_ARRAYSET']._serialized_start=245
-  _globals['_ARRAYSET']._serialized_end=366
-  _globals['_ARRAYSET_ARRAY']._serialized_start=302
-  _globals['_ARRAYSET_ARRAY']._serialized_end=366
+  _globals['_SCHEMA']._serialized_end=267
+  _globals['_SCHEMA_ATTRIBUTE']._serialized_start=207
+  _globals['_SCHEMA_ATTRIBUTE']._serialized_end=267
+  _globals['_ARRAYSET']._serialized_start=269
+  _globals['_ARRAYSET']._serialized_end=390
+  _globals['_ARRAYSET_ARRAY']._serialized_start=326
+  _globals['_ARRAYSET_ARRAY']._serialized_end=390
 # @@protoc_insertion_point(module_scope)

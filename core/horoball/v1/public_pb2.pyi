@@ -55,6 +55,7 @@ class Schema(_message.Message):
     PARENTS_FIELD_NUMBER: _builtins.int
     FLAGGED_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    STATED_PARENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def category_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -69,6 +70,12 @@ class Schema(_message.Message):
 
     @_builtins.property
     def attributes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Schema.Attribute]: ...
+    @_builtins.property
+    def stated_parents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The parents by which paths are written, or empty if they are `parents`. They differ where a cleared category has
+        been lifted out of a sensitive branch. Nothing but paths follows them.
+        """
+
     def __init__(
         self,
         *,
@@ -77,10 +84,11 @@ class Schema(_message.Message):
         parents: _abc.Iterable[_builtins.int] | None = ...,
         flagged: _abc.Iterable[_builtins.int] | None = ...,
         attributes: _abc.Iterable[Global___Schema.Attribute] | None = ...,
+        stated_parents: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "category_ids", b"category_ids", "category_names", b"category_names", "flagged", b"flagged", "parents", b"parents"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "category_ids", b"category_ids", "category_names", b"category_names", "flagged", b"flagged", "parents", b"parents", "stated_parents", b"stated_parents"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
