@@ -16,7 +16,6 @@ from pathlib import Path
 from socket import socket
 from urllib.parse import urlsplit
 
-from horoball_web.build import headers
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
 from starlette.middleware.gzip import GZipMiddleware
@@ -32,6 +31,7 @@ from horoball.errors import InvalidError, UnavailableError
 from horoball.wire.endpoint import Endpoint
 from horoball_server.runtime.http_server import EXCHANGE_SECONDS, serving
 from horoball_simulator.rig import in_background
+from horoball_web.build import headers
 
 _HOROBALL = (sys.executable, "-P", "-c", "from horoball_cli.main import main; main()")
 _MEDIA_TYPES = {
