@@ -113,7 +113,7 @@ class FastHosting:
                 reply = asyncio.run(self._service.Download(pb.DownloadRequest(digest=digest), device))
                 contents[digest] = reply.content
             content = contents[digest]
-            return Download(digest, lambda: content)
+            return Download(digest, len(content), lambda: content)
 
         schema = download(check_in.schema_digest)
         rounds = [
