@@ -18,8 +18,24 @@ from tests.web.rounds import open_costly_round, watch_uploads
 from tests.web.tabs import PURPOSES, Tab, run_first_in_worker, stored_files, stored_rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
-COST = 0.3
-"""The part of the learning budget that each round costs, so that a phone must refuse the fourth."""
+COST = 0.19
+"""The part of the learning budget that each round costs, so that a phone must refuse the sixth."""
+LIVES = (
+    ("sync", "Upload", 2),
+    ("sync", "storage", 90),
+    ("withdraw", "none", 1),
+    ("sync", "Upload", 2),
+    ("erase", "storage", 150),
+    ("sync", "storage", 90),
+    ("sync", "recovery", 12),
+    ("erase", "DeleteDevice", 2),
+    ("sync", "Enrol", 2),
+    ("withdraw", "storage", 30),
+    ("sync", "storage", 60),
+    ("erase", "none", 1),
+    ("clear", "storage", 60),
+)
+"""What each life does in turn, the kind of point that it freezes at, and how many such points the seed picks among."""
 FREEZE_IN_WORKER = """
     const wanted = new URL(location).searchParams;
     let left = Number(wanted.get("count"));
@@ -62,7 +78,7 @@ FREEZE_IN_PAGE = """{
     const hear = (wanted) => new Promise((resolve) => {
         faults.addEventListener("message", ({ data }) => wanted(data) && resolve(data));
     });
-    window.armed = hear((said) => said === "armed");
+    window.armed = () => hear((said) => said === "armed");
     window.frozen = hear((said) => said !== "armed").then((point) => ({ frozenAt: point }));
 }"""
 
@@ -92,33 +108,41 @@ class Run:
         self.devices |= {upload.device.id for upload in self.arrived}
         self.likes = set()
         self.erased_likes = set()
-        self.uploads_at_withdrawal = None
         self.is_erased = False
         self.has_withdrawn = False
         self.is_new = True
 
     def live(self, number):
-        self.world.clock.advance(seconds=max(time.time() - self.world.clock.now(), 0))
-        kind = self.random.choice(["storage"] * 6 + ["Upload"] * 3 + ["Enrol", "DeleteDevice", "recovery"])
-        count = self.random.randrange({"storage": 150, "recovery": 12}.get(kind, 2))
-        self.browser = self.launch()
-        self.tab = Tab(self.browser, self.site)
-        self.tab.run(FREEZE_IN_PAGE, f"kind={kind}&count={count}")
+        deed, kind, points = LIVES[number % len(LIVES)]
+        self.start(f"kind={kind}&count={self.random.randrange(points)}")
         try:
             self.until_frozen("host.openProfile().then((opened) => { window.profile = opened; })")
             self.check()
-            is_offline = self.random.random() < 0.2
-            self.seen["lost network"] += is_offline
-            self.tab.run("(faults.postMessage(given), armed)", {"isOffline": is_offline})
-            self.act(number)
-            self.seen["killed at rest"] += 1
+            if kind == "Enrol":
+                self.arm()
+            self.prepare(number)
+            self.arm()
+            self.act(deed, is_last=kind == "none")
+            self.seen[f"killed after {deed}"] += 1
         except FrozenError as point:
             self.seen[f"killed at {point}"] += 1
         self.browser.kill()
-        if self.random.random() < 0.1:
+        if deed == "clear":
             shutil.rmtree(self.browser.folder / "Default/File System")
             self.seen["cleared storage"] += 1
             self.install()
+
+    def start(self, freeze):
+        self.world.clock.advance(seconds=max(time.time() - self.world.clock.now(), 0))
+        self.browser = self.launch()
+        self.tab = Tab(self.browser, self.site)
+        self.tab.run(FREEZE_IN_PAGE, freeze)
+
+    def arm(self):
+        """Start to count points, and sometimes to lose the replies to calls that change something."""
+        is_offline = self.random.random() < 0.2
+        self.seen["lost network"] += is_offline
+        self.until_frozen("(faults.postMessage(given), armed())", {"isOffline": is_offline})
 
     def until_frozen(self, promise, given=None):
         result = self.tab.run(f"Promise.race([frozen, {promise}])", given)
@@ -129,43 +153,40 @@ class Run:
     def call(self, method, *given):
         return self.until_frozen("profile[given[0]](...given.slice(1))", [method, *given])
 
-    def act(self, number):
+    def prepare(self, number):
+        """Make the phone an enrolled one with a new like, and open a round for it."""
         self.is_new = False
-        if self.call("erasurePending"):
-            self.sync()
         self.is_erased = False
         self.has_withdrawn = False
-        self.uploads_at_withdrawal = None
         self.call("consent", PURPOSES, {"noticeVersion": "1"})
         self.call("declareAdult")
         if self.call("needsCode"):
             self.call("enrol", self.world.codes(1, load=True)[0])
-            self.sync()
+        if not self.call("enrolled"):
+            self.call("sync", {"networkReturned": True, "downloadsOnly": True})
         like = f"Private-{number}-like"
         self.call("like", [like])
         self.likes.add(like)
         if self.random.random() < 0.15:
             self.try_second_tab()
-        if self.open_round is None or self.random.random() < 0.6:
-            self.next_round()
-        ending = self.random.choice(["sync", "sync", "sync", "withdraw", "erase"])
-        if ending == "sync":
-            self.sync()
-            return
-        self.tab.start("sync", {"networkReturned": True})
-        self.tab.page.wait_for_timeout(self.random.randrange(2_500))
-        if ending == "erase":
+        self.next_round()
+
+    def act(self, deed, *, is_last):
+        """Sync, or withdraw or erase in the middle of a sync. If that is to be the last thing done, return at once."""
+        if deed in ("withdraw", "erase"):
+            self.tab.start("sync", {"networkReturned": True})
+            self.tab.page.wait_for_timeout(self.random.randrange(2_000))
             doomed = self.likes
-            self.likes = set()  # An erasure that is cut off may or may not have happened.
-            self.call("erase")
-            self.erased_likes |= doomed
-            self.is_erased = True
-        else:
-            self.call("withdraw")
-        self.has_withdrawn = True
-        self.seen[ending] += 1
-        self.until_frozen("Promise.allSettled(started).then(() => {})")  # A call may have left just before.
-        self.uploads_at_withdrawal = len(self.arrived)
+            if deed == "erase":
+                self.likes = set()  # An erasure that is cut off may or may not have happened.
+            self.call(deed)
+            self.has_withdrawn = True
+            if deed == "erase":
+                self.erased_likes |= doomed
+                self.is_erased = True
+            if is_last:
+                return
+            self.until_frozen("Promise.allSettled(started).then(() => {})")
         self.sync()
 
     def sync(self):
@@ -222,8 +243,9 @@ class Run:
             assert held == set()
         if self.has_withdrawn:
             assert self.call("consents") == {}
-        if self.uploads_at_withdrawal is not None:
-            assert len(self.arrived) == self.uploads_at_withdrawal
+        uploads = len(self.arrived)
+        self.sync()  # This finishes what the kill cut off.
+        assert len(self.arrived) == uploads or not self.has_withdrawn
 
 
 @pytest.mark.parametrize(
@@ -235,12 +257,12 @@ def test_kills(site, launch, monkeypatch, seed, kills):
     run = Run(site, launch, watch_uploads(monkeypatch), seed)
     for number in range(kills):
         run.live(number)
-    run.browser = launch()
-    run.tab = Tab(run.browser, site)
-    run.tab.run(FREEZE_IN_PAGE, "kind=none")
+    run.start("kind=none")
     run.tab.open()
     run.check()
+    run.check()  # The first check's sync may have reported.
     run.close_round()
     print(dict(sorted(run.seen.items())))
     assert run.seen["reports counted"] > 0
-    assert run.seen["killed at rest"] < kills
+    assert any(name.startswith("killed at") for name in run.seen)
+    assert run.seen["refused for budget"] > 0 or kills < len(LIVES)
