@@ -1,17 +1,27 @@
 """The examples in the docs run, and their links lead somewhere."""
 
+import json
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from horoball.app_config import AppConfig
 from horoball.private_sum.policy import Policy
+from horoball_cli.main import app
+from horoball_sdk.testing import schema_of
+from horoball_server.coordinator.rules import bills
+from horoball_server.coordinator.rules.marketers import Marketer
+from horoball_server.coordinator.workflows.campaigns import least_budget_acceptances
 from horoball_simulator.conformance.plan import Plan
 from horoball_simulator.conformance.script import script
 
 ROOT = Path(__file__).parents[1]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
+MARKETING = (ROOT / "docs/marketing.md").read_text()
 
 
 def examples(page):
@@ -34,9 +44,46 @@ def test_the_marketers_example_launches_a_campaign(world, monkeypatch, capsys):
     assert capsys.readouterr().out == "Counts will be within 109 people. Releases so far: 0\n"
 
 
-@pytest.mark.parametrize(
-    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda page: page.name
-)
+def test_the_marketers_commands_launch_under_the_default_settings(make_world):
+    world = make_world(schema=schema_of(["GROCERY > COFFEE", "GROCERY > TEA"]), least_cohort=100)
+    commands = re.findall(
+        r"(?m)^horoball ((?:campaign create|audience save) .*)", MARKETING.replace("\\\n", "")
+    )
+    for command in commands:
+        # A size needs a trained model, which this world lacks.
+        words = shlex.split(re.sub(r"--size \d+|--validate-only", "", command))
+        result = CliRunner().invoke(app, [*words, "-d", str(world.deployment.folder)])
+        assert result.exit_code == 0, result.output
+    listed = CliRunner().invoke(app, ["campaign", "list", "--json", "-d", str(world.deployment.folder)])
+    assert len(json.loads(listed.output)["campaigns"]) == 3
+
+
+def test_the_simulators_example_has_the_least_budget(world):
+    [line] = re.findall(r'{"title".*"budget_minor".*', (ROOT / "docs/simulation.md").read_text())
+    campaign = json.loads(line)
+    assert campaign["budget_minor"] >= campaign["price_minor"] * least_budget_acceptances(world.coordinator)
+
+
+def test_the_marketers_guide_states_the_default_terms(world):
+    marketer = Marketer("acme")
+    stated = [
+        f"must pay for {least_budget_acceptances(world.coordinator)} acceptances",
+        f"over {bills.clear_deviations(1):.1f} standard deviations",
+        f"at most a {bills.FALSE_BILL_RATE:.0%} chance",
+        f"The limit is {marketer.most_carried_minor:,} minor units",
+        f"or {marketer.ranking_price_limit_minor:,} minor units by default",
+    ]
+    assert [words for words in stated if words not in " ".join(MARKETING.split())] == []
+
+
+def test_the_marketers_guide_names_real_reasons():
+    source = "".join(path.read_text() for path in ROOT.glob("server/**/*.py"))
+    reasons = re.findall(r"`([A-Z_]+)`", MARKETING.split("### Refusals")[1].split("\n## ")[0])
+    assert len(reasons) > 10
+    assert [reason for reason in reasons if f'"{reason}"' not in source] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
@@ -49,9 +96,9 @@ def headings(page):
     return re.findall(r"(?m)^#+ (.*)", page.read_text())
 
 
-@pytest.mark.parametrize("page", sorted(PROTOCOL.glob("*.md")), ids=lambda page: page.name)
-def test_the_protocols_links_lead_to_headings(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)\)", page.read_text()):
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_headings(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text()):
         found = headings(page.parent / target if target else page)
         assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in found]
 
