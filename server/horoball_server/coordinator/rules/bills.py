@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass
 
 from horoball_server.coordinator.rules.campaign import Campaign
+from horoball_server.coordinator.rules.marketers import CARRIED_ACCEPTANCES
 from horoball_server.coordinator.rules.results import Coverage, Tally
 from horoball_server.coordinator.rules.results_rounds import STRAGGLER_SECONDS
 from horoball_server.coordinator.rules.rounds import Lane, Round
@@ -22,6 +23,11 @@ LONGEST_WAIT_SECONDS = 3 * STRAGGLER_SECONDS
 """The longest that an ended campaign waits for stragglers. The first round to open after this settles it."""
 FALSE_BILL_RATE = 0.04
 """The most chance that noise alone ever clears the sum in a marketer's account, however many campaigns add to it."""
+LEAST_BUDGET_DEVIATIONS = 1.5
+"""How many deviations of the noise on all its rounds together a campaign's budget must pay for. Chosen, not tuned.
+
+A budget cuts off the noise above it and not the noise below, so more noise than this would be a discount.
+"""
 
 
 @dataclass(frozen=True)
@@ -80,9 +86,12 @@ def clear_deviations(counts: int) -> float:
     return math.sqrt((1 + 1 / counts) * math.log((1 + counts) / (2 * FALSE_BILL_RATE) ** 2))
 
 
-def least_acceptances(count_noise: float) -> int:
-    """Return the fewest acceptances that a budget must pay for: the fewest that one round could tell from none."""
-    return math.ceil(clear_deviations(1) * count_noise)
+def least_acceptances(count_noise: float, *, rounds: float = 1) -> int:
+    """Return the fewest acceptances that the budget of a campaign with this many rounds of results must pay for.
+
+    They are the fewest that one round could tell from none, or more if the noise of many rounds adds up.
+    """
+    return math.ceil(max(clear_deviations(1), LEAST_BUDGET_DEVIATIONS * math.sqrt(rounds)) * count_noise)
 
 
 def settle(campaign: Campaign, final: Tally, carry: Carry, *, carry_limit_minor: int) -> tuple[Bill, Carry]:
@@ -94,11 +103,14 @@ def settle(campaign: Campaign, final: Tally, carry: Carry, *, carry_limit_minor:
     amount_minor = round(final.accepted) * campaign.price_minor
     if not final.variance:  # No round measured it, because no phone could have held it.
         return Bill(), carry
-    if final.accepted > clear_deviations(1) * math.sqrt(final.variance):
+    most_unclear = clear_deviations(1) * math.sqrt(final.variance)
+    if final.accepted > most_unclear:
         return Bill(min(amount_minor, campaign.budget_minor)), carry
-    # Money is clipped alike on both sides of zero, so that noise is worth nothing on average at any price.
+    # Money is clipped alike on both sides of zero, so that noise is worth nothing on average at any price. Nothing
+    # is clipped from a price that counts in ranking, however much noise a long campaign has gathered.
+    most_minor = max(carry_limit_minor, math.ceil(most_unclear) * carry_limit_minor // CARRIED_ACCEPTANCES)
     budgets_minor = carry.budgets_minor + campaign.budget_minor
-    total_minor = _clipped(carry.amount_minor + _clipped(amount_minor, carry_limit_minor), budgets_minor)
+    total_minor = _clipped(carry.amount_minor + _clipped(amount_minor, most_minor), budgets_minor)
     grown = Carry(
         campaigns=carry.campaigns + 1,
         amount_minor=max(total_minor, -carry_limit_minor),

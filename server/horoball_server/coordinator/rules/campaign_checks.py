@@ -16,8 +16,8 @@ def check_least_budget(campaign: Campaign, least_acceptances: int) -> None:
     """Refuse a budget so small that its acceptances could not be told from noise, and so could not be paced."""
     if campaign.affordable < least_acceptances:
         message = (
-            f"budget_minor must be at least {least_acceptances * campaign.price_minor:,} at this price. "
-            f"Fewer than {least_acceptances:,} acceptances cannot be told from noise."
+            f"budget_minor must be at least {least_acceptances * campaign.price_minor:,} at this price and "
+            f"length. Fewer than {least_acceptances:,} acceptances cannot be told from noise."
         )
         raise RefusedError("BUDGET_TOO_SMALL", message, field="budget_minor")
 

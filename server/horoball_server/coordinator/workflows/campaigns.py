@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from horoball.clock import HOUR_SECONDS
+from horoball.clock import DAY_SECONDS, HOUR_SECONDS
 from horoball.errors import ConflictError, InvalidError
 from horoball.offers.audience import resolve
 from horoball.tasks.results import EventKind
@@ -67,11 +67,11 @@ def launch(
         )
         terms.check_price(draft.price_minor, marketers.least_price_minor(transaction))
         _check_credit(transaction, marketer, draft.budget_minor)
-        campaign_checks.check_least_budget(draft, least_budget_acceptances(coordinator))
         check_sponsor(transaction, draft, claim=marketer.trusted and not validate_only)
         _check_ends_ahead(draft, now)
         campaign = campaign_states.approved(draft, now) if marketer.trusted else draft
         campaign = _fitted(coordinator, transaction, campaign, None, now)
+        _check_least_budget(coordinator, campaign)
         campaign = pacing.paced(campaign, results.Totals(), coordinator.phones, now)
         check_room(coordinator, transaction, None, campaign)
         if not validate_only:
@@ -89,10 +89,12 @@ def edit(
         old = campaigns.get(transaction, holder, campaign_id)
         now = coordinator.clock.checked_now()
         campaign_states.check_running(old, now)
-        new = change(old)
+        # Pacing goes on from where it stood, whatever listing the change has built.
+        new = change(old).with_listing(delivery_probability=old.listing.delivery_probability)
         _check_ends_ahead(new, now)
         marketer = marketers.get(transaction, holder)
-        if new.budget_minor > old.budget_minor or new.listing.ends_at > old.listing.ends_at:
+        is_longer = new.listing.ends_at > old.listing.ends_at
+        if new.budget_minor > old.budget_minor or is_longer:
             terms.check_price(old.price_minor, marketers.least_price_minor(transaction))
         _check_credit(transaction, marketer, new.budget_minor - old.budget_minor)
         new = _fitted(coordinator, transaction, new, old, now)
@@ -100,8 +102,11 @@ def edit(
         so_far = results.totals_today(old, batches, able_phones(coordinator, transaction, old))
         most_accepted = results.count(so_far.tally.accepted, so_far.tally.variance, so_far).high
         campaign_checks.check_edit(old, new, most_accepted=most_accepted)
-        if new.budget_minor < old.budget_minor:
-            campaign_checks.check_least_budget(new, least_budget_acceptances(coordinator))
+        if new.budget_minor < old.budget_minor or new.measured_until > old.measured_until:
+            _check_least_budget(coordinator, new)
+        if is_longer and old.listing.ends_at < catalog.last_expiry(coordinator, now):
+            # Phones that hold the old end stop showing it, so short extensions would hide it as a pause does.
+            new = pacing.restarted(new, now)
         if new.etag != old.etag:
             stays_approved = marketer.trusted and old.review is Review.APPROVED
             check_sponsor(transaction, new, claim=stays_approved)
@@ -184,7 +189,7 @@ def check_room(
 
 
 def least_budget_acceptances(coordinator: Coordinator) -> int:
-    """Return the fewest acceptances that a campaign's budget must pay for, at this deployment's noise."""
+    """Return the fewest acceptances that even a short campaign's budget must pay for, at this deployment's noise."""
     return least_acceptances(coordinator.results_schedule.count_noise(EventKind.ACCEPTED))
 
 
@@ -230,6 +235,15 @@ def _fitted(
     shown_by_older_catalogs = min(campaign.shown_until, catalog.last_expiry(coordinator, now))
     campaign = replace(campaign, shown_until=max(campaign.listing.ends_at, shown_by_older_catalogs))
     return pacing.with_target(campaign, target, matcher.population)
+
+
+def _check_least_budget(coordinator: Coordinator, campaign: Campaign) -> None:
+    """Refuse a budget that the noise on a campaign's results would swamp, counting at most one round a day."""
+    schedule = coordinator.results_schedule
+    seconds = campaign.measured_until - campaign.listing.starts_at
+    rounds = seconds / max(schedule.usual_gap_seconds, DAY_SECONDS)
+    least = least_acceptances(schedule.count_noise(EventKind.ACCEPTED), rounds=rounds)
+    campaign_checks.check_least_budget(campaign, least)
 
 
 def _check_ends_ahead(campaign: Campaign, now: float) -> None:

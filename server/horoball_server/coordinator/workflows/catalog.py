@@ -10,10 +10,11 @@ import math
 from itertools import accumulate
 
 from horoball import limits
+from horoball.clock import DAY_SECONDS
 from horoball.v1.catalog_pb2 import Catalog
 from horoball.wire.catalog import timestamp
-from horoball_server.coordinator.rules.bids import bids
-from horoball_server.coordinator.store import campaigns, marketers, publication
+from horoball_server.coordinator.rules.bids import Bidder, bids
+from horoball_server.coordinator.store import campaigns, marketers, publication, track_records
 from horoball_server.coordinator.store.publication import Publication
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 from horoball_server.coordinator.workflows.coordinator import Coordinator
@@ -22,6 +23,8 @@ BATCH_SECONDS = 300
 """The longest that a campaign's change waits to be published: the time for a full catalog's allowance to come back."""
 SAVED_SECONDS = 75
 """The most allowance for publishing catalogs that is saved up, as the time in which it comes back."""
+RECORD_SECONDS = 90 * DAY_SECONDS
+"""How long after its end a campaign's results still bear on bids. Chosen, not tuned."""
 
 
 def publish_waiting(coordinator: Coordinator, *, at_once: bool = False) -> None:
@@ -84,10 +87,11 @@ def _encoded_catalog(transaction: ExclusiveTransaction, now: float, *, lead_seco
     price_limits = {
         marketer.holder: marketer.ranking_price_limit_minor for marketer in marketers.everyone(transaction)
     }
-    prices = {
-        id_: min(campaign.price_minor, price_limits[campaign.marketer]) for id_, campaign in fitting.items()
+    bidders = {
+        campaign.id: Bidder(campaign.marketer, min(campaign.price_minor, price_limits[campaign.marketer]))
+        for campaign in fitting.values()
     }
-    bid_by_id = bids(prices, campaigns.unsettled_totals(transaction))
+    bid_by_id = bids(bidders, track_records.since(transaction, now - RECORD_SECONDS))
     owner_tags = marketers.owner_tags(transaction)
     catalog = Catalog.FromString(b"".join(campaign.listing for campaign in fitting.values()))
     for listing in (*catalog.listings, *catalog.experiments):
