@@ -14,7 +14,8 @@ from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
 WITHOUT_THE_LOG = (
     "Without it, what was erased, revoked, taken down or flagged since the backup comes back, "
-    "and invoices and payouts that were paid are owed again."
+    "invoices and payouts that were paid are owed again, and invoices' numbers are used again. "
+    "It may no longer fit once the server has run."
 )
 
 

@@ -1,4 +1,4 @@
-"""Carried accounts, the people's share, totals of old credits, what catalogs have listed, and a count of decisions.
+"""Carried accounts, the people's share, totals of old credits, what catalogs have listed, and the ids of decisions.
 
 Bills that exist stay as they are. Earlier versions listed every approved campaign, so each counts as listed.
 """
@@ -36,6 +36,7 @@ def upgrade() -> None:
         *_required(BigInteger, "campaigns", "amount_minor", "budgets_minor"),
         *_required(Double, "amount_variance", "acceptances", "acceptance_variance"),
     )
+    op.create_table("decisions", _key("id", BigInteger))
     op.create_table("credit_totals", _key("payee", Text), *_required(BigInteger, "reports", "amount_minor"))
     op.create_table(
         "shares", _key("invoice_id", BigInteger), _key("payee", Text), *_required(BigInteger, "amount_minor")

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from horoball_server.coordinator.store.decisions import keep
+from horoball_server.coordinator.store.rounds import closed_since
 from horoball_server.coordinator.store.tables import (
     credit_totals,
     credits,
+    devices,
+    enrolment_codes,
     payments,
     payout_lines,
     payouts,
@@ -24,6 +27,9 @@ PAYEES_PER_QUERY = 10_000
 """The most payees that one SQL statement names."""
 CREDITS_AT_ONCE = 10_000
 """The most credits that are folded into totals in one transaction, since other work waits for it."""
+LEAVERS_AT_ONCE = 500
+"""The most payees who have left whose credits are folded in one transaction."""
+_IS_FINISHED = credits.c.round_id.not_in(sa.select(rounds.c.id).where(rounds.c.active_lane.is_not(None)))
 _CREDITED = sa.select(credits.c.payee).where(
     credits.c.round_id == sa.bindparam("round_id"),
     credits.c.payee.in_(sa.bindparam("payees", expanding=True)),
@@ -86,13 +92,7 @@ def fold_credits(transaction: ExclusiveTransaction, **where: int | str) -> bool:
     Credits for a round that is unfinished stay, since they keep their payee from being paid for it twice. Return True
     if there may be more to fold.
     """
-    unfinished = sa.select(rounds.c.id).where(rounds.c.active_lane.is_not(None))
-    some = (
-        sa.select(credits.c.id)
-        .filter_by(**where)
-        .where(credits.c.round_id.not_in(unfinished))
-        .limit(CREDITS_AT_ONCE)
-    )
+    some = sa.select(credits.c.id).filter_by(**where).where(_IS_FINISHED).limit(CREDITS_AT_ONCE)
     folded = transaction.execute(credits.delete().where(credits.c.id.in_(some)).returning(credits)).all()
     reports = Counter(credit.payee for credit in folded)
     amounts: Counter[str] = Counter()
@@ -100,6 +100,13 @@ def fold_credits(transaction: ExclusiveTransaction, **where: int | str) -> bool:
         amounts[credit.payee] += credit.amount_minor
     _add_to_totals(transaction, reports, amounts)
     return len(folded) == CREDITS_AT_ONCE
+
+
+def leavers_with_credits(connection: sa.Connection) -> list[str]:
+    """Return some payees who have neither a phone nor a code, and still have credits that could be folded."""
+    has_left = (~sa.exists().where(table.c.payee == credits.c.payee) for table in (devices, enrolment_codes))
+    query = sa.select(credits.c.payee).distinct().where(*has_left, _IS_FINISHED)
+    return list(connection.scalars(query.limit(LEAVERS_AT_ONCE)))
 
 
 def reports_since(connection: sa.Connection, moment: float) -> dict[str, int]:
@@ -148,8 +155,18 @@ def balance(connection: sa.Connection, **whose: str) -> Balance:
 
 
 def restore_paid_credits(transaction: ExclusiveTransaction) -> None:
-    """Credit payees again with what a payout holds for them, if a restore has lost the credits that earned it."""
-    owed = _owed_by_payee().subquery()
+    """Credit payees again with what a payout holds for them, if a restore has lost the credits that earned it.
+
+    No payout holds the credits for a round that opened after the last one was made, so those stay owed.
+    """
+    made_at = transaction.scalar(sa.select(sa.func.max(payouts.c.created_at)))
+    if made_at is None:
+        return
+    # A round's opening is rounded up to a second, and a payout's time is rounded down.
+    later = [
+        round_.id for round_ in closed_since(transaction, made_at) if round_.terms.opens_at > made_at + 1
+    ]
+    owed = _owed_by_payee(credits.c.round_id.not_in(later)).subquery()
     flat_minor = owed.c.amount_minor - owed.c.share_minor
     overpaid = transaction.execute(sa.select(owed.c.payee, flat_minor).where(flat_minor < 0))
     _add_to_totals(transaction, Counter(), Counter({payee: -int(amount) for payee, amount in overpaid}))
@@ -198,11 +215,11 @@ def all_payouts(connection: sa.Connection) -> list[Payout]:
     return [Payout(*row) for row in connection.execute(query)]
 
 
-def _owed_by_payee() -> sa.Select[Any]:
+def _owed_by_payee(*which_credits: sa.ColumnElement[bool]) -> sa.Select[Any]:
     """Build the query for what each payee has earned that is in no payout, and the part of it that is shares."""
     entries = sa.union_all(
         sa.select(shares.c.payee, shares.c.amount_minor, shares.c.amount_minor.label("share_minor")),
-        sa.select(credits.c.payee, credits.c.amount_minor, sa.literal(0)),
+        sa.select(credits.c.payee, credits.c.amount_minor, sa.literal(0)).where(*which_credits),
         sa.select(credit_totals.c.payee, credit_totals.c.amount_minor, sa.literal(0)),
         sa.select(payout_lines.c.payee, -payout_lines.c.amount_minor, -payout_lines.c.share_minor),
     ).subquery()

@@ -56,9 +56,9 @@ class CoordinatorStore:
                 yield make_exclusive(transaction)
             finally:
                 del transaction.info[Decision]
-            number = self.log.record(transaction, decision) if decision != Decision() else None
-        if number:
-            self.log.confirm(number)
+            decision_id = self.log.record(transaction, decision) if decision != Decision() else None
+        if decision_id:
+            self.log.confirm(decision_id)
 
     @contextmanager
     def changing_keys(self, name: str) -> Iterator[tuple[ExclusiveTransaction, Keyring]]:

@@ -10,10 +10,21 @@ from horoball.errors import NotFoundError
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.schema.sensitive_flags import with_flags
 from horoball_server.coordinator.config import CoordinatorConfig
-from horoball_server.coordinator.rules.rounds import RoundState, given_up
+from horoball_server.coordinator.rules.rounds import Lane, RoundState, given_up
 from horoball_server.coordinator.rules.schema_changes import in_schema
-from horoball_server.coordinator.store import devices, models, pay, publication, reports, rounds, tables
-from horoball_server.coordinator.store.decisions import DecisionLog
+from horoball_server.coordinator.store import (
+    bills,
+    campaigns,
+    devices,
+    marketers,
+    models,
+    pay,
+    publication,
+    reports,
+    rounds,
+    tables,
+)
+from horoball_server.coordinator.store.decisions import Decision, DecisionLog
 from horoball_server.coordinator.store.transactions import (
     Connection,
     CoordinatorStore,
@@ -60,27 +71,40 @@ class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
                 note = f"The coordinator was {'upgraded' if is_outdated else 'restored from a backup'}."
                 rounds.save(transaction, round_, given_up(round_, note, self.clock.now()))
         reports.forget_after(transaction, devices.last_id(transaction))
-        self.replay_decisions(transaction)
+        self.store.log.replay_revocations(transaction)
 
-    def replay_decisions(self, transaction: ExclusiveTransaction) -> None:
+    def replay_decisions(self) -> None:
         """Do again whatever the decision log holds and the database lacks, as it does after a restore."""
-        missed = self.store.log.replay(transaction)
-        if not missed:
-            return
-        pay.restore_paid_credits(transaction)
-        publication.change(transaction, catalog_waits=True, catalog_rested_at=0.0)
+        with self.store.exclusive("replay decisions") as transaction:
+            missed = self.store.log.replay(transaction)
+            if not missed:
+                return
+            # A marketer who came after the backup is in the log only if their terms were changed.
+            for holder in {*campaigns.budgets(transaction), *bills.billed(transaction)}:
+                marketers.register(transaction, holder)
+            pay.restore_paid_credits(transaction)
+            self._replay_flags_and_rollbacks(transaction, missed)
+            publication.change(transaction, catalog_waits=True, catalog_rested_at=0.0)
+
+    def _replay_flags_and_rollbacks(self, transaction: ExclusiveTransaction, missed: list[Decision]) -> None:
+        """Store the model that these decisions leave. Every flag is kept, since a later schema may lack its name."""
         stored = [version.number for version in models.all_versions(transaction)]
-        latest = models.load(transaction, stored[0])
-        version = stored[0]
-        schema = latest.schema
-        for decision in missed:
-            if decision.rollback in stored:
-                version = decision.rollback
-            if decision.flags is not None:
-                schema = with_flags(latest.schema, decision.flags)
-        if version != stored[0] or schema is not latest.schema:
-            knowledge = in_schema(models.load(transaction, version), schema)
-            models.add(transaction, knowledge, note="decisions since the backup", now=self.clock.now())
+        old_schema = models.schema(transaction, stored[0])
+        schema = with_flags(old_schema, (name for decision in missed for name in decision.flags or ()))
+        rollbacks = [decision.rollback for decision in missed if decision.rollback]
+        if schema is old_schema and not rollbacks:
+            return
+        now = self.clock.now()
+        for round_ in rounds.lock_unfinished(transaction):
+            has_dropped_model = bool(rollbacks) and round_.lane is Lane.LEARNING
+            has_old_schema = schema is not old_schema and round_.state is RoundState.OPEN
+            if has_dropped_model or has_old_schema:
+                rounds.save(
+                    transaction, round_, given_up(round_, "Its model was replaced after the backup.", now)
+                )
+        version = next((number for number in reversed(rollbacks) if number in stored), stored[0])
+        knowledge = in_schema(models.load(transaction, version), schema)
+        models.add(transaction, knowledge, note="decisions since the backup", now=now)
 
 
 def latest_knowledge(deployment_folder: Path) -> Knowledge:

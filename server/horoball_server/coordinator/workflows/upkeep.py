@@ -6,7 +6,7 @@ from horoball.clock import HOUR_SECONDS
 from horoball.errors import UnavailableError
 from horoball.v1.private_sum_pb2 import SignedKey
 from horoball_server.coordinator.rules.rounds import RoundState, given_up
-from horoball_server.coordinator.store import devices, publication, rounds, upkeep
+from horoball_server.coordinator.store import devices, pay, publication, rounds, upkeep
 from horoball_server.coordinator.workflows import catalog, models
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.rounds import abandon_lost_rounds
@@ -26,8 +26,7 @@ def start(coordinator: Coordinator) -> None:
         with suppress(UnavailableError):
             _compare_clocks(coordinator)
     coordinator.folder.recover()
-    with coordinator.store.exclusive("replay decisions") as transaction:
-        coordinator.folder.replay_decisions(transaction)
+    coordinator.folder.replay_decisions()
     coordinator.presence.refresh()
     models.publish_latest(coordinator)
     catalog.publish_waiting(coordinator, at_once=True)
@@ -40,6 +39,10 @@ def recover(coordinator: Coordinator) -> None:
     start, and whenever the time goes back, whatever lies in the future is dated to now.
     """
     coordinator.folder.recover()
+    with coordinator.store.reading() as connection:
+        is_behind = coordinator.store.log.is_ahead_of(connection)
+    if is_behind:
+        coordinator.folder.replay_decisions()
     if coordinator.clock.doubt():
         return
     now = int(coordinator.clock.now())
@@ -83,7 +86,21 @@ def prune(coordinator: Coordinator) -> bool:
         upkeep.prune_phones(transaction, mark)
         upkeep.prune_learning(transaction, created_before=kept_since)
         upkeep.prune_blobs(transaction, stored_before=int(coordinator.clock.now()) - DOWNLOAD_SECONDS)
-    return False
+    return _fold_credits_of_leavers(coordinator)
+
+
+def _fold_credits_of_leavers(coordinator: Coordinator) -> bool:
+    """Keep only a total for some payees who have left. Return True if there were any.
+
+    An erasure does this at once, but not for a round that is unfinished, and a restore brings credits back.
+    """
+    with coordinator.store.reading() as connection:  # The search is slow, so it holds no lock.
+        payees = pay.leavers_with_credits(connection)
+    if payees:
+        with coordinator.store.exclusive("fold credits") as transaction:
+            for payee in payees:
+                pay.fold_credits(transaction, payee=payee)
+    return bool(payees)
 
 
 def _compare_clocks(coordinator: Coordinator) -> None:
