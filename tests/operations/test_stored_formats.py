@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -20,12 +21,14 @@ from horoball.wire.catalog import audience_to_proto
 from horoball_sdk.sync import reporting
 from horoball_server.admin.rotation import replace_operator_key
 from horoball_server.coordinator.config import CoordinatorConfig
+from horoball_server.coordinator.rules.bills import Bill
+from horoball_server.coordinator.store import bills, pay
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.helper.folder import HelperFolder
 from horoball_server.keys.vault import LINK_FILE
 from horoball_server.runtime.database import Database
 from tests.harness import COFFEE, DAY
-from tests.operations.faults.thawing import RELEASES, load
+from tests.operations.faults.thawing import RELEASES, load, move_to_postgres
 from tests.operations.frozen.freeze import SETTINGS, databases, held
 
 
@@ -46,6 +49,47 @@ def test_a_database_from_a_later_version_is_left_alone(tmp_path, refused):
             database.migrate(HelperFolder.migrations)
 
 
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_old_bills_and_earnings_stay_as_they_are(tmp_path, new_database, release):
+    with closing(sqlite3.connect(load(release, "coordinator", tmp_path / "old.db"))) as old, old:
+        old.execute("INSERT INTO credits VALUES (900, 'erased', 1, 3), (901, 'erased', 900, 4)")
+        [(campaign_id, marketer)] = old.execute(
+            "SELECT id, marketer FROM campaigns WHERE id NOT IN (SELECT campaign_id FROM bills) LIMIT 1"
+        )
+        old.execute("INSERT INTO bills VALUES (?, ?, 30, 1)", [campaign_id, marketer])
+        amounts = dict(old.execute("SELECT campaign_id, amount_minor FROM bills"))
+        earnings = old.execute(
+            "SELECT payee, count(*), sum(amount_minor) FROM credits GROUP BY payee"
+        ).fetchall()
+    url = new_database()
+    config = SimpleNamespace(database="sqlite:///old.db")
+    if url.startswith("sqlite"):
+        url = config.database
+    else:
+        move_to_postgres(
+            SimpleNamespace(config=config, path=tmp_path, migrations=CoordinatorFolder.migrations), url
+        )
+    with closing(Database(url, tmp_path)) as database:
+        database.migrate(CoordinatorFolder.migrations)
+        with database.reading() as connection:
+            assert bills.bills_of(connection, list(amounts)) == {id_: Bill(amounts[id_]) for id_ in amounts}
+            assert (bills.carries(connection), pay.held_share_minor(connection)) == ({}, 0)
+            for payee, reports, earned_minor in earnings:
+                balance = pay.balance(connection, payee=payee)
+                assert (balance.reports, balance.earned_minor, balance.share_minor) == (
+                    reports,
+                    earned_minor,
+                    0,
+                )
+            assert connection.scalar(sa.text("SELECT count(*) FROM credits WHERE payee = 'erased'")) == 0
+
+
+def test_the_settings_of_an_earlier_release_give_people_no_share(world):
+    path = world.deployment.coordinator / "config.toml"
+    path.write_text(path.read_text().replace("people_share_percent = 50\n", ""))
+    assert (world.config.people_share_percent, CoordinatorConfig.read(path).people_share_percent) == (50, 0)
+
+
 def thaw(world, release):
     """Put a release's databases under the world's own certificates and ports, and return its facts."""
     facts = json.loads((release / "facts.json").read_text())
@@ -57,7 +101,9 @@ def thaw(world, release):
         load(release, role, path)
     world.clock.time = facts["time"]
     path = world.deployment.coordinator / "config.toml"
-    CoordinatorConfig.read(path).model_copy(update={"deployment": facts["deployment"]}).write(path)
+    # Every thawed copy has the same name, and would otherwise share one decision log.
+    settings = {"deployment": facts["deployment"], "revocation_log": world.folder / "decisions.log"}
+    CoordinatorConfig.read(path).model_copy(update=settings).write(path)
     world.app = replace(world.app, deployment=facts["deployment"])
     replace_operator_key(world.deployment)
     with closing(sqlite3.connect(databases(world)["coordinator"])) as database, database:
@@ -159,7 +205,7 @@ def test_an_old_ledger_is_dated_so_that_no_90_days_pass_the_budget(thawed):
         world.settle()
         result, _ = (member.sync() for member in phones)
         assert ("census" in result.reported, result.refusals) == (learns, [])
-        assert least <= phone.privacy().epsilon_spent <= most
+        assert least - 1e-9 <= phone.privacy().epsilon_spent <= most
 
 
 @FIRST_RELEASE

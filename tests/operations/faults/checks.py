@@ -13,7 +13,8 @@ from horoball.tasks import outcomes
 from horoball.tasks.results import EventKind
 from horoball.wire.private_sum import decode_terms
 from horoball.wire.public import decode_arrays
-from tests.operations.faults.rig import BUDGET_MINOR, COHORT, PRICE_MINOR
+from horoball_server.coordinator.rules.bills import Bill
+from tests.operations.faults.rig import COHORT, PRICE_MINOR
 
 OUTCOMES = {
     "entered": outcomes.ENTERED,
@@ -41,7 +42,7 @@ class Books:
         self._check_experiments(released)
         self._check_tallies(released)
         self._check_invoices(released, accounts, invoices)
-        self._check_pay(accounts)
+        self._check_pay(accounts, invoices)
         self._check_ledgers()
         self._check_what_clocks_could_harm()
         return len(released)
@@ -116,7 +117,7 @@ class Books:
         assert stored == {}
 
     def _check_invoices(self, released, accounts, invoices):
-        """Check that each acceptance is released once, each release billed once, and each bill invoiced once."""
+        """Check that each acceptance is released, each release billed or carried, and each bill invoiced, once."""
         true = Counter()
         noisy = Counter()
         for _, inputs, *sums in self._results(released):
@@ -126,24 +127,49 @@ class Books:
                 counter.update(
                     dict(zip(inputs["campaign_ids"].tolist(), counts[:, EventKind.ACCEPTED], strict=True))
                 )
-        bills = dict(self._rig.rows("SELECT campaign_id, amount_minor FROM bills"))
+        query = "SELECT campaign_id, amount_minor, carried_minor, catch_up_minor FROM bills"
+        bills = {row[0]: Bill(*row[1:]) for row in self._rig.rows(query)}
         for campaign_id, truth in self._rig.truth.items():
             assert round(true[campaign_id]) == truth[1, "accepted"]
-            assert bills[campaign_id] == np.clip(round(noisy[campaign_id]) * PRICE_MINOR, 0, BUDGET_MINOR)
-        lines = [(line.campaign, line.amount_minor) for invoice in invoices for line in invoice.lines]
-        assert sorted(lines) == sorted((f"campaigns/{number}", amount) for number, amount in bills.items())
+            counted_minor = round(noisy[campaign_id]) * PRICE_MINOR
+            bill = bills[campaign_id]
+            assert (bill.amount_minor, bill.carried_minor) in [(counted_minor, None), (0, counted_minor)]
+        uncharged_minor = sum((bill.carried_minor or 0) - bill.catch_up_minor for bill in bills.values())
+        assert uncharged_minor == sum(accounts.carried_minor.values())
+        lines = [line for invoice in invoices for line in invoice.lines]
+        own_lines = [(line.campaign, line.amount_minor) for line in lines if line.campaign]
+        assert sorted(own_lines) == sorted(
+            (f"campaigns/{id_}", bill.amount_minor) for id_, bill in bills.items()
+        )
+        catch_ups = [bill.catch_up_minor for bill in bills.values() if bill.catch_up_minor]
+        assert sorted(line.amount_minor for line in lines if not line.campaign) == sorted(catch_ups)
         assert {
             number for (number,) in self._rig.rows("SELECT id FROM campaigns WHERE was_approved")
         } <= bills.keys()
-        assert sum(accounts.billed_minor.values()) == accounts.received_minor == sum(bills.values())
+        assert (
+            sum(accounts.billed_minor.values())
+            == accounts.received_minor
+            == sum(line.amount_minor for line in lines)
+        )
 
-    def _check_pay(self, accounts):
-        earned = self._earned + Counter(phone for phone, _, _ in set(self._journal["acknowledged"]))
-        paid = Counter()
-        for lines in self._rig.paid.values():
-            paid.update({line.payee: line.amount_minor for line in lines})
-        assert paid == earned
-        assert (accounts.earned_minor, accounts.paid_minor) == (earned.total(), earned.total())
+    def _check_pay(self, accounts, invoices):
+        """Check that each report to a learning round earns one credit, and that half of each invoice is shared once."""
+        rows = self._rig.rows
+        learning = {digest.hex() for (digest,) in rows("SELECT digest FROM rounds WHERE lane = 'learning'")}
+        acknowledged = set(self._journal["acknowledged"])
+        flat = self._earned + Counter(phone for phone, digest, _ in acknowledged if digest in learning)
+        paid_flat = Counter()
+        paid_shares = Counter()
+        for line in (line for lines in self._rig.paid.values() for line in lines):
+            paid_flat[line.payee] += line.amount_minor - line.share_minor
+            paid_shares[line.payee] += line.share_minor
+        assert paid_flat == flat
+        assert paid_shares == Counter(
+            dict(rows("SELECT payee, sum(amount_minor) FROM shares GROUP BY payee"))
+        )
+        pool_minor = sum(invoice.total_minor // 2 for invoice in invoices)
+        assert (paid_shares.total(), accounts.share_held_minor) == (pool_minor, 0)
+        assert accounts.earned_minor == accounts.paid_minor == flat.total() + pool_minor
 
     def _check_ledgers(self):
         """Whatever left a phone, accepted or not, was charged in full, and left in only one form."""

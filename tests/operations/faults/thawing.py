@@ -26,7 +26,8 @@ def thaw(release, deployment):
     for server in servers_in(deployment.folder):
         _remove(server, "*.db*", LINK_FILE, RECORD_FILE)
         load(release, server.role, server.path / f"{server.role}.db")
-    configure(deployment, "coordinator", deployment=facts["deployment"])
+    # Every thawed copy has the same name, and would otherwise share one decision log.
+    configure(deployment, "coordinator", deployment=facts["deployment"], revocation_log=Path("decisions.log"))
     deployment.app_file.write_text(replace(deployment.app(), deployment=facts["deployment"]).to_json())
     phone = load(release, "phone", deployment.folder.parent / "phone.db")
     with closing(sqlite3.connect(phone)) as database:

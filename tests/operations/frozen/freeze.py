@@ -8,6 +8,8 @@ like one that was restored from a backup.
 """
 
 import json
+import os
+import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -20,6 +22,7 @@ from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.learning.generator import critic_round
 from tests.harness import COFFEE, World
+from tests.operations import books
 
 SETTINGS = {"start_cohort": 2, "target_cohort": 2, "dimensions": 2}
 
@@ -31,8 +34,8 @@ class Offline(GrpcTransport):
 
 
 def freeze(world, out):
-    """A trained model, an invoice, a campaign, an experiment, one that waits for review, a saved audience, a payout,
-    and a round of results with one report in and one queued.
+    """A trained model, an invoice, a carried sum, people's shares, a campaign, an experiment, one that waits for
+    review, a saved audience, a payout, and a round of results with one report in and one queued.
     """
     names = "phone", "other"
     phones = [world.phone("Espresso", "Jazz", name=name) for name in names]
@@ -50,7 +53,9 @@ def freeze(world, out):
         world.settle()
         for phone in phones:
             phone.sync()
-    world.operator.CreateInvoices(pb.CreateInvoicesRequest())
+    books.settle(world, world.launch(), 100)
+    books.settle(world, world.launch(), 7)
+    books.receive(world, *books.invoice(world))
     campaign = world.launch()
     world.launch(experiment={"holdout_percent": 50, "goals": [{"event": "visit"}]})
     world.launch(by=world.new_marketer("newcomer", credit_limit_minor=10**7), sponsor="Tearoom")
@@ -77,6 +82,7 @@ def freeze(world, out):
         "held": held(world, phones[0]),
     }
     out.mkdir()
+    shutil.copyfile(world.coordinator.folder.log_path, out / "decisions.log")
     (out / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
     for role, path in databases(world).items():
         with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(":memory:")) as database:
@@ -113,5 +119,7 @@ def databases(world):
 
 if __name__ == "__main__":
     critic_round.PEOPLE = (256, 256)  # To keep the dump small.
-    with tempfile.TemporaryDirectory() as folder, World(Path(folder), **SETTINGS) as made:
-        freeze(made, Path(__file__).with_name(version("horoball")))
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_STATE_HOME"] = folder  # The decision log goes there.
+        with World(Path(folder), **SETTINGS) as made:
+            freeze(made, Path(__file__).with_name(version("horoball")))
