@@ -24,6 +24,7 @@ JARGON = re.compile(
     re.IGNORECASE,
 )
 CHOICES = ("Show me offers", "Help improve offers", "Help count results", "18 or older")
+LONGER_THAN_A_VIEW_MILLISECONDS = 2_500
 SMALL_TARGETS = """[...document.querySelectorAll("button, a, select, summary")]
     .filter(target => target.checkVisibility() && target.getBoundingClientRect().height < 43.5)
     .map(target => target.outerHTML)"""

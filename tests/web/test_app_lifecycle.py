@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from horoball_web import build
-from tests.web.app_user import User
+from tests.web.app_user import LONGER_THAN_A_VIEW_MILLISECONDS, User
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
@@ -29,6 +29,7 @@ def test_the_app_outlives_tabs_updates_and_the_network(playwright, tmp_path):
         user.launch("Roastery", "A free cup", "Coffee")
         user.join("Coffee")
         user.sees("A free cup")
+        user.page.wait_for_timeout(LONGER_THAN_A_VIEW_MILLISECONDS)
         user.wait_until_cached()
         move_to_a_second_tab(user)
         update(user, tmp_path)
@@ -43,6 +44,8 @@ def move_to_a_second_tab(user):
     user.page = user.browser.open(user.site.url)
     user.check("second-tab", "Open in another tab")
     user.tap("Use it here")
+    user.check("offers-earlier", "Seen earlier (1)")  # Its one view was used in the first tab.
+    user.tap("Seen earlier")
     user.sees("A free cup")
     expect(first.get_by_text("Open in another tab")).to_be_visible()
     first.close()
@@ -77,6 +80,7 @@ def fill_the_disk(user):
     origin = user.page.evaluate("location.origin")
     devtools.send("Storage.overrideQuotaForOrigin", {"origin": origin, "quotaSize": 1})
     user.page.reload()  # An open file has been promised some room already.
+    user.tap("Seen earlier")
     user.tap("Save offer")
     user.check("full-disk", "Your phone is out of space")
     devtools.send("Storage.overrideQuotaForOrigin", {"origin": origin})
@@ -86,6 +90,7 @@ def go_offline(user):
     user.hosting.close()
     user.world.stop_coordinator()
     user.page.reload()
+    user.tap("Seen earlier")
     user.tap("Save offer", user.card("A free cup"))
     user.tap("Use it now")
     user.sees("Your code")

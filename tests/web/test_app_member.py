@@ -4,15 +4,14 @@ import pytest
 from playwright.sync_api import expect
 
 from horoball.private_sum.terms import PROTOCOL_VERSION
-from horoball.v1.operator_pb2 import RevokeDevicesRequest, TakeDownCampaignRequest
+from horoball.v1.operator_pb2 import ListMarketersRequest, RevokeDevicesRequest, TakeDownCampaignRequest
 from tests import town
-from tests.web.app_user import User
+from tests.web.app_user import LONGER_THAN_A_VIEW_MILLISECONDS, User
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
 SCRIPT = "<script>window.hacked = 1</script>"
 ARABIC = "خصم 20% على القهوة!"
-LONGER_THAN_A_VIEW_MILLISECONDS = 2_500
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +39,8 @@ def user(member):
 def take_down(user, name):
     user.campaigns.remove(name)
     user.world.operator.TakeDownCampaign(TakeDownCampaignRequest(name=name, reason="A test."))
+    [marketer] = user.world.operator.ListMarketers(ListMarketersRequest()).marketers
+    user.world.set_terms(marketer.holder, trusted=True)  # A takedown ends the operator's trust.
     user.world.settle()
 
 
@@ -84,9 +85,10 @@ def test_right_to_left_text_runs_right_to_left(user):
     expect(user.page.get_by_role("button", name="Save offer")).to_have_css("direction", "ltr")
 
 
-def test_an_offer_counts_as_shown_once_and_only_when_it_is_on_screen(user):
+@pytest.mark.parametrize("cap", [1, 3])
+def test_an_offer_counts_as_shown_once_and_only_when_it_is_on_screen(user, cap):
     user.page.set_viewport_size({"width": 390, "height": 200})  # The heading and the tab bar fill it.
-    name = user.launch("Roastery", "Below the fold", frequency_cap={"views": 1})
+    name = user.launch("Roastery", "Below the fold", frequency_cap={"views": cap})
     expect(user.card("Below the fold")).to_be_attached()
     user.page.wait_for_timeout(LONGER_THAN_A_VIEW_MILLISECONDS)
     user.page.set_viewport_size({"width": 390, "height": 844})
@@ -97,7 +99,7 @@ def test_an_offer_counts_as_shown_once_and_only_when_it_is_on_screen(user):
         expect(user.card("Below the fold")).to_be_in_viewport()
         user.page.wait_for_timeout(LONGER_THAN_A_VIEW_MILLISECONDS)
         expect(user.card("Below the fold")).to_be_visible()  # Using up its last view does not snatch it away.
-        assert views(user, name) == ["shown"]
+        assert views(user, name) == ["first_view"]
 
 
 def test_a_link_can_name_an_offer(user):

@@ -121,6 +121,7 @@ export const words = {
     options: (title: string) => `More about ${quoted(title)}`,
     more: "Show more",
     earlier: (count: number) => `Seen earlier (${count})`,
+    earlierText: "Go back to offers that are still running",
     why: "Why you see this",
     whyNote: "Your phone worked this out by itself. The sponsor was not told.",
     blockSponsor: (sponsor: string) => `Hide offers from ${quoted(sponsor)}`,

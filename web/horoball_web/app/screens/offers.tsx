@@ -4,7 +4,7 @@ import { useRef, useState } from "preact/hooks";
 import type { Obstacle, Offer, Profile } from "../../host/index.ts";
 import { linkTo } from "../address.ts";
 import { day } from "../format.ts";
-import { Action, Button, Empty, IconButton, Label, Title } from "../parts/controls.tsx";
+import { Action, Button, Empty, IconButton, Label, Section, Title } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { useSeen } from "../parts/on-screen.ts";
 import { Sheet } from "../parts/sheet.tsx";
@@ -25,6 +25,7 @@ export function Offers({ id }: { id?: string }) {
   const order = useRef<readonly number[]>([...viewed]);
   const feed = useRead((profile) => readFeed(profile, limit, order.current, id), limit);
   order.current = feed?.current.map((offer) => offer.id) ?? order.current;
+  const earlier = (isLookingBack && feed?.earlier) || [];
 
   const card = (offer: Offer, isNew: boolean) => <Card key={offer.id} offer={offer} isNew={isNew} onSave={setSaved} />;
   return (
@@ -32,18 +33,25 @@ export function Offers({ id }: { id?: string }) {
       <Title title={words.offers.title} lead={words.offers.lead} />
       {feed?.isLinkDead && <p class="note">{words.offers.gone}</p>}
       {feed?.current.map((offer) => card(offer, true))}
-      {feed?.current.length === 0 && <NoOffers obstacle={feed.obstacle} />}
+      {feed?.current.length === 0 && earlier.length === 0 && <NoOffers obstacle={feed.obstacle} />}
       {feed?.mayHaveMore && (
         <Button kind="soft" onClick={() => setLimit(limit + PAGE)}>
           {words.offers.more}
         </Button>
       )}
-      {feed && feed.earlier.length > 0 && (
-        <Button kind="plain" onClick={() => setLookingBack(!isLookingBack)}>
-          {words.offers.earlier(feed.earlier.length)}
-        </Button>
+      {feed && feed.earlier.length > 0 && !isLookingBack && (
+        <div class="list">
+          <Action
+            icon="tag"
+            title={words.offers.earlier(feed.earlier.length)}
+            text={words.offers.earlierText}
+            onClick={() => setLookingBack(true)}
+          />
+        </div>
       )}
-      {isLookingBack && feed?.earlier.map((offer) => card(offer, false))}
+      {earlier.length > 0 && (
+        <Section title={words.offers.earlier(earlier.length)}>{earlier.map((offer) => card(offer, false))}</Section>
+      )}
       {saved && <Coupon offer={saved} onClose={() => setSaved(null)} />}
     </>
   );
