@@ -1,4 +1,4 @@
-"""Runs inside the browser: it gives Profile a method that runs the tests of docs/vectors.json on the host's primitives."""
+"""Runs inside the browser: gives Profile a method that runs the tests of docs/vectors.json on the host's primitives."""
 
 import io
 import sys
@@ -15,6 +15,7 @@ from horoball_sdk import Profile
 
 ABSENT = (
     "pyhpke",
+    "horoball_sdk.testing.coordinator",
     "cryptography.hazmat.primitives.asymmetric.ed25519",
     "cryptography.hazmat.primitives.asymmetric.x25519",
 )
@@ -27,25 +28,37 @@ def run_vectors(profile, checkout):
     NATIVE.aes_ctr = primitives.aes_ctr
     NATIVE.ed25519_verify = primitives.ed25519_verify
 
-    def cipher(key, counter):
-        stream = SimpleNamespace(update=lambda zeros: primitives.aes_ctr(key, counter, len(zeros)))
-        return SimpleNamespace(encryptor=lambda: stream)
+    def ecb_cipher(key, _):
+        def update(blocks):
+            return b"".join(
+                primitives.aes_ctr(key, blocks[at : at + 16], 16) for at in range(0, len(blocks), 16)
+            )
+
+        return SimpleNamespace(encryptor=lambda: SimpleNamespace(update=update))
 
     sys.modules |= {name: mock.MagicMock() for name in ABSENT}
     sys.modules["cryptography.hazmat.primitives.ciphers"] = SimpleNamespace(
-        Cipher=cipher, algorithms=SimpleNamespace(AES=bytes), modes=SimpleNamespace(CTR=bytes)
+        Cipher=ecb_cipher, algorithms=SimpleNamespace(AES=bytes), modes=mock.Mock()
     )
     with ZipFile(checkout) as archive:
         archive.extractall("/checkout")
     sys.path.append("/checkout")
     import pytest
 
-    options = ["-q", "--tb=short", "--capture=sys", "--assert=plain", "--import-mode=importlib", "--rootdir=/checkout"]
+    options = [
+        "-q",
+        "--tb=short",
+        "--capture=sys",
+        "--assert=plain",
+        "--import-mode=importlib",
+        "--rootdir=/checkout",
+    ]
     options += [f"-pno:{name}" for name in ("doctest", "debugging", "faulthandler", "cacheprovider")]
     options += ["-k", f"not ({' or '.join(NEED_A_PRIVATE_KEY)})"]
     with mock.patch.object(sealing, "by_id"), redirect_stdout(io.StringIO()) as printed:
         status = pytest.main([*options, "/checkout/tests/core"])
-        from tests.core.test_vectors import PROOF, SEEDS, SHARES, TERMS, VECTORS
+    assert status == 0, printed.getvalue()
+    from tests.core.test_vectors import PROOF, SEEDS, SHARES, TERMS, VECTORS
 
     draws = [*SEEDS, bytes.fromhex(VECTORS["sealing"]["report_id"])]
     with mock.patch.object(protocol, "secrets", mock.Mock(token_bytes=mock.Mock(side_effect=draws))):
@@ -57,7 +70,6 @@ def run_vectors(profile, checkout):
             primitives=primitives,
         )
     return {
-        "status": int(status),
         "printed": printed.getvalue(),
         "sealed": [share.ciphertext.hex() for share in (report.coordinator_share, report.helper_share)],
         "refusals": refusals(primitives, bytes.fromhex(VECTORS["helper_key"]["pinned_key"])),
