@@ -178,9 +178,9 @@ def heap_bytes(browser: BrowserContext, page: Page) -> int:
         replies.clear()
         message = json.dumps({"id": 1, "method": method, "params": parameters})
         devtools.send("Target.sendMessageToTarget", session | {"message": message})
-        while not replies:
+        while not (answers := [reply for reply in replies if "id" in reply]):  # The rest are events.
             page.wait_for_timeout(20)
-        return replies[0]["result"]
+        return answers[0]["result"]
 
     javascript = ask("Runtime.getHeapUsage")["totalSize"]
     prototype = ask("Runtime.evaluate", expression="WebAssembly.Memory.prototype")["result"]

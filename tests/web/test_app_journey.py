@@ -1,4 +1,5 @@
 """One person's whole journey through the app, with every screen checked on the way."""
+# ruff: noqa: RUF001 (the app's words have curly apostrophes)
 
 import pytest
 from playwright.sync_api import expect

@@ -1,4 +1,5 @@
 """The app across restarts: a second tab, an update, no network, a full disk and cleared storage."""
+# ruff: noqa: RUF001 (the app's words have curly apostrophes)
 
 import os
 import time
