@@ -160,7 +160,7 @@ def import_a_file(user, folder):
     user.check("import", "never uploaded")
     user.page.get_by_label("Choose a file").set_input_files(folder / "empty.zip")
     user.check("import-failed", "That file couldn’t be read")
-    assert "/tmp/" not in user.page.get_by_role("dialog").inner_text()
+    assert "\nempty.zip: " in user.page.get_by_role("dialog").inner_text()  # With no folder before it.
     user.page.get_by_label("Choose a file").set_input_files(folder / "likes.txt")
     user.check("imported", "2 interests added")
     user.sees("1 entry not recognised")

@@ -90,7 +90,7 @@ function Outcome({ matches, opinions }: { matches: Matches; opinions: Opinions }
 
 /** Drop the folder in which the host keeps a file while it is read, which means nothing to the person. */
 function withoutFolder(message: string): string {
-  return message.replaceAll(/\/tmp\/[\w-]+\//g, "");
+  return message.replaceAll(/\/\w+\/[0-9a-f-]{36}\//g, "");
 }
 
 function Folded({ summary, lines }: { summary: string; lines: readonly string[] }) {
