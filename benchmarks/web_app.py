@@ -38,6 +38,17 @@ TIMED_WORK = """() => {
     for (let step = 0; step < 1e8; step++) globalThis.mixed = (globalThis.mixed * 31 + step) & 0xffff;
     return performance.now() - start;
 }"""
+LEAST_MEMORY_BYTES = 30_000_000
+"""Less than Pyodide's memory once NumPy is loaded, and more than any file that the worker holds."""
+WATCH_MEMORY = """() => {
+    const subarray = Uint8Array.prototype.subarray;
+    globalThis.largestBuffer = 0;
+    Uint8Array.prototype.subarray = function (start, end) {
+        globalThis.largestBuffer = Math.max(globalThis.largestBuffer, this.buffer.byteLength);
+        return subarray.call(this, start, end);
+    };
+}"""
+"""The worker does not expose its WebAssembly memory, but takes a slice of it whenever Python passes bytes out."""
 WATCH_TASKS = """() => {
     window.longestTask = 0;
     new PerformanceObserver(tasks => {
@@ -122,13 +133,16 @@ def measure(chromium: BrowserType, profile: Path, link: str, *, slowing: int) ->
         page = browser.new_page()
         first_offer_seconds = time_to_first_offer(page, link)
         page.evaluate("navigator.serviceWorker.ready")
+        [worker] = [worker for worker in page.workers if worker.url.endswith("/worker.js")]
+        worker.evaluate(WATCH_MEMORY)
         page.evaluate(WATCH_TASKS)
         browser.wait_for_event("response", lambda response: response.url.endswith("/Upload"))
         browser.wait_for_event("response", lambda response: response.url.endswith("/CheckIn"))
         longest_task_milliseconds = page.evaluate("window.longestTask")
-        [worker] = [worker for worker in page.workers if worker.url.endswith("/worker.js")]
         work_milliseconds = min(worker.evaluate(TIMED_WORK) for _ in range(3))
-        heap = heap_bytes(browser, page)
+        webassembly_bytes = worker.evaluate("globalThis.largestBuffer")
+        assert webassembly_bytes > LEAST_MEMORY_BYTES, "The WebAssembly memory was not seen."
+        heap = webassembly_bytes + javascript_heap_bytes(browser, page)
         url = page.url
         page.close()
         return Figures(
@@ -163,31 +177,21 @@ def time_warm_start(browser: BrowserContext, url: str) -> float:
         return float(shown_at.json_value()) / 1000
 
 
-def heap_bytes(browser: BrowserContext, page: Page) -> int:
-    """Return the size of the WebAssembly memory and the JavaScript heap of the SDK's worker."""
+def javascript_heap_bytes(browser: BrowserContext, page: Page) -> int:
+    """Return the size of the JavaScript heap of the SDK's worker."""
     devtools = browser.new_cdp_session(page)
     targets = devtools.send("Target.getTargets")["targetInfos"]
     [worker] = [target for target in targets if target["url"].endswith("/worker.js")]
     session = devtools.send("Target.attachToTarget", {"targetId": worker["targetId"]})
-    replies: list[dict[str, Any]] = []
+    messages: list[dict[str, Any]] = []
     devtools.on(
-        "Target.receivedMessageFromTarget", lambda event: replies.append(json.loads(event["message"]))
+        "Target.receivedMessageFromTarget", lambda event: messages.append(json.loads(event["message"]))
     )
-
-    def ask(method: str, **parameters: object) -> Any:
-        replies.clear()
-        message = json.dumps({"id": 1, "method": method, "params": parameters})
-        devtools.send("Target.sendMessageToTarget", session | {"message": message})
-        while not (answers := [reply for reply in replies if "id" in reply]):  # The rest are events.
-            page.wait_for_timeout(20)
-        return answers[0]["result"]
-
-    javascript = ask("Runtime.getHeapUsage")["totalSize"]
-    prototype = ask("Runtime.evaluate", expression="WebAssembly.Memory.prototype")["result"]
-    memories = ask("Runtime.queryObjects", prototypeObjectId=prototype["objectId"])["objects"]
-    total = "function () { return this.reduce((sum, memory) => sum + memory.buffer.byteLength, 0) }"
-    webassembly = ask("Runtime.callFunctionOn", objectId=memories["objectId"], functionDeclaration=total)
-    return int(javascript + webassembly["result"]["value"])
+    question = json.dumps({"id": 1, "method": "Runtime.getHeapUsage"})
+    devtools.send("Target.sendMessageToTarget", session | {"message": question})
+    while not (answers := [message for message in messages if "id" in message]):  # The rest are events.
+        page.wait_for_timeout(20)
+    return int(answers[0]["result"]["totalSize"])
 
 
 @contextmanager
