@@ -12,26 +12,37 @@ from google.protobuf.message import Message
 from horoball import limits
 from horoball.credentials import Role, role_of
 from horoball.deployment import Deployment
-from horoball.errors import InvalidError, UnavailableError
+from horoball.errors import HoroballError, InvalidError, UnavailableError
 from horoball.v1.marketer_pb2 import MarketerServiceGetIdentityRequest
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2 import OperatorServiceGetIdentityRequest
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, Endpoint, Page, pages
 from horoball_server.runtime.launcher import started
+from horoball_wording import refusals
 from horoball_wording.money import Currency
 
 PROBE_SECONDS = 5
 """How long a coordinator has to answer a health check before it counts as down."""
 MODEL_SECONDS = 1_800
 """The deadline of a call that may have to download the sentence model and embed the largest taxonomy."""
+MONEY_OPTIONS = {
+    "price_minor": "--price",
+    "budget_minor": "--budget",
+    "credit_limit_minor": "--credit-limit",
+    "carry_limit_minor": "--carry-limit",
+    "least_price_minor": "The least price",
+}
+"""What the command line calls each field of money that a refusal may name."""
 
 
 @contextmanager
 def marketer(folder: Path, key_file: Path | None = None) -> Iterator[MarketerServiceStub]:
     """Yield a stub of the marketers' service, with the key in `key_file` or else the deployment's own."""
     with _channel(Deployment(folder), Role.MARKETER, key_file, start=True) as channel:
-        yield MarketerServiceStub(channel)
+        stub = MarketerServiceStub(channel)
+        with _money_explained(lambda: marketer_currency(stub)):
+            yield stub
 
 
 @contextmanager
@@ -43,7 +54,9 @@ def operator(
     A coordinator that is down is run for the length of the block, unless `start` is False.
     """
     with _channel(Deployment(folder), Role.OPERATOR, key_file, start=start) as channel:
-        yield OperatorServiceStub(channel)
+        stub = OperatorServiceStub(channel)
+        with _money_explained(lambda: operator_currency(stub)):
+            yield stub
 
 
 @contextmanager
@@ -78,6 +91,22 @@ def marketer_currency(stub: MarketerServiceStub) -> Currency:
 def operator_currency(stub: OperatorServiceStub) -> Currency:
     """Ask the operator's service for the deployment's currency."""
     return Currency(stub.GetIdentity(OperatorServiceGetIdentityRequest()).identity.currency)
+
+
+@contextmanager
+def _money_explained(ask_currency: Callable[[], Currency]) -> Iterator[None]:
+    """Reword a refusal about money, with its option's name, and each amount both as it is read and as it is typed."""
+    try:
+        yield
+    except HoroballError as error:
+        if not refusals.is_about_money(error):
+            raise
+        currency = ask_currency()
+        label = MONEY_OPTIONS.get(error.field, "")
+        message = refusals.in_plain_words(
+            error, label, lambda minor: f"{currency.write(minor)} ({minor} minor units)"
+        )
+        raise type(error)(error.reason, message, field=error.field) from None
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from horoball_console import access, coordinator, failures, marketer, operator
 from horoball_console.config import ConsoleConfig
 from horoball_console.display import charts, results, times
 from horoball_console.sign_ins import SignIns
-from horoball_wording import campaign, disc, experiment, figures, match
+from horoball_wording import billing, campaign, disc, experiment, figures, match
 
 MAX_REQUEST_BYTES = 2 * limits.CALL_LIMITS["MarketerService"][0]
 """The largest request that the console reads. It has room for the largest audience, as a form encodes it."""
@@ -66,7 +66,13 @@ def _equip_templates(app: Flask) -> None:
     environment.globals.update(
         navigation=NAVIGATION,
         section_of=section_of,
-        words={"campaign": campaign, "disc": disc, "experiment": experiment, "match": match},
+        words={
+            "billing": billing,
+            "campaign": campaign,
+            "disc": disc,
+            "experiment": experiment,
+            "match": match,
+        },
         figures=figures,
         charts=charts,
         results=results,

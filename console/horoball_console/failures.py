@@ -1,6 +1,5 @@
 """What a person sees when a request fails. A form that could be sent again is kept."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +11,7 @@ from wtforms import Field
 
 from horoball import errors
 from horoball_console import coordinator
+from horoball_wording import refusals
 
 REFUSALS = (errors.InvalidError, errors.RefusedError, errors.ConflictError, errors.ExhaustedError)
 """The kinds of error that a person can put right on the page where they are."""
@@ -24,7 +24,6 @@ STATUSES = {
 HTTP_TITLES = dict(STATUSES.values()) | {413: "That is too large", 500: "Something went wrong"}
 REFUSED = "That was refused"
 STALE_FORM = "This form is from an earlier sign-in, or from another site. Open the page afresh and try again."
-_MINOR_UNITS = re.compile(r"\b(\d{1,3}(?:,\d{3})*)\b(?: minor units)?")
 SIGNED_OUT = "You have been signed out. Sign in again to go on."
 KEPT = "What you entered is kept on this page."
 
@@ -50,24 +49,18 @@ def reported(done: str) -> Iterator[None]:
 
 
 @contextmanager
-def shown_at(field: Field) -> Iterator[None]:
-    """Leave the block if the coordinator refuses, and show why under a form's field. What was typed is kept."""
+def shown_at(*fields: Field) -> Iterator[None]:
+    """Leave the block if the coordinator refuses, and show why under the field that it names, or else the first."""
     try:
         yield
     except REFUSALS as error:
+        field = next((field for field in fields if field.name == error.field), fields[0])
         field.errors = [in_plain_words(error, field.label.text)]
 
 
 def in_plain_words(error: errors.HoroballError, label: str = "") -> str:
     """Reword a refusal that was written for programs, with the field's `label` and money in the currency's units."""
-    message = str(error).replace("none_of excludes", "it also excludes")
-    if error.field.endswith("_minor"):
-        message = _MINOR_UNITS.sub(
-            lambda found: coordinator.currency().write(int(found[1].replace(",", ""))), message
-        )
-    if label and error.field and message.startswith(error.field):
-        return label + message.removeprefix(error.field)
-    return message
+    return refusals.in_plain_words(error, label, lambda minor: coordinator.currency().write(minor))
 
 
 def _signed_out(_: Exception) -> ResponseReturnValue:

@@ -22,7 +22,11 @@ FIGURES = {
 """The label of each figure in a campaign's results, by the name of its field."""
 DELIVERY = "Online while it runs, and so shown it if the budget allows"
 NO_REACH = "not known yet, or too small to state"
+NO_WORDS = "It names what the taxonomy no longer allows."
+"""The sentence shown in place of an audience that the coordinator can no longer put into words."""
 NO_RESULTS = "No results have been released yet."
+AUDIENCE_FIXED = "The audience and its size are fixed, because phones may already hold the campaign."
+TAKEDOWN = "Phones withdraw its offer at their next sync, from wallets too."
 RAN_OUT = "Some phones had no privacy budget left to report with, so the true figures may be higher."
 
 
@@ -50,9 +54,10 @@ def pacing(campaign: pb.Campaign) -> str:
 
 
 def schedule(forecast: pb.Forecast, day: Callable[[float], str] = lambda at: in_words(at)[:10]) -> str:
-    """Say when a campaign's results and its bill should come. `day` writes a time as a date."""
+    """Say when a campaign's results should come, and when it should settle. `day` writes a time as a date."""
     *earlier, last = (day(moment.seconds) for moment in forecast.release_times)
-    return f"Results will come on {listed(earlier, 'and')}, and it will be billed by {last}."
+    results = f"Results will come on {listed(earlier, 'and')}, and it" if earlier else "It"
+    return f"{results} will settle by {last}. Its acceptances are then billed, or carried if too few to tell."
 
 
 def noise(forecast: pb.Forecast) -> str:
@@ -61,6 +66,22 @@ def noise(forecast: pb.Forecast) -> str:
         f"Noise will leave acceptances within {forecast.margin:,.0f} people, "
         f"and views within {forecast.view_margin:,.0f} (95%)."
     )
+
+
+def warnings(forecast: pb.Forecast) -> list[str]:
+    """Return all that a forecast warns of: what its audience leaves out, its market, and its experiment."""
+    dropped = [f"Left out as sensitive: {path}" for path in forecast.dropped_categories]
+    return [*dropped, *forecast.warnings, *forecast.experiment.warnings]
+
+
+def spend(campaign: pb.Campaign, currency: Currency) -> figures.Stated:
+    """State a campaign's spend: what was billed and carried once it has settled, and until then an estimate."""
+    if not campaign.HasField("billed_minor"):
+        return stated(campaign.total, "spend_minor", currency)
+    note = "billed"
+    if campaign.HasField("carried_minor"):
+        note = f"billed, and {currency.write(campaign.carried_minor)} carried"
+    return figures.Stated(currency.write(campaign.billed_minor), note)
 
 
 def heard_from(response: GetResultsResponse) -> str:

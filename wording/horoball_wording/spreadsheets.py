@@ -1,16 +1,33 @@
-"""Campaigns' results and payouts as the rows of a spreadsheet. Money is in minor units."""
+"""Campaigns' results, invoices and payouts as the rows of a spreadsheet. Money is in minor units."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from horoball.v1 import campaign_pb2 as pb
+from horoball.v1.account_pb2 import Invoice
 from horoball.v1.marketer_pb2 import GetResultsResponse
 from horoball.v1.operator_pb2 import CreatePayoutResponse
+from horoball_wording.billing import PEOPLE_SHARE, line_title
 from horoball_wording.campaign import FIGURES, spans
 from horoball_wording.experiment import ARM_FIGURES, GAINS, verdict
 from horoball_wording.figures import INTERVAL
 
 HEADER = ("campaign", "title", "period", "start", "end", "figure", *INTERVAL, "too_few_to_tell")
+INVOICE_HEADER = (
+    "invoice",
+    "marketer",
+    "currency",
+    "paid",
+    "campaign",
+    "sponsor",
+    "title",
+    "billed",
+    "price_minor",
+    "amount_minor",
+    "carried_minor",
+    "carried_campaigns",
+    "people_share_minor",
+)
 Row = list[str | float]
 
 
@@ -28,18 +45,57 @@ class _Line(NamedTuple):
 def results_table(responses: Sequence[GetResultsResponse]) -> tuple[list[str], list[Row]]:
     """Return a header, and a row for each figure of each period of some campaigns' results.
 
+    A settled campaign also has exact rows for what was billed and carried, in the period "bill".
     If any of the campaigns is an experiment, every row has four more columns.
     """
     extra = _Line._fields[2:] if any(response.HasField("experiment") for response in responses) else ()
     return [*HEADER, *extra], [row for response in responses for row in _rows(response, [""] * len(extra))]
 
 
-def payout_table(payout_id: str, pages: Iterable[CreatePayoutResponse]) -> tuple[list[str], list[Row]]:
-    """Return a header, and a row for each payee of a payout."""
-    rows: list[Row] = [
-        [payout_id, line.payee, line.amount_minor, page.currency] for page in pages for line in page.lines
+def invoice_table(invoices: Iterable[Invoice]) -> tuple[list[str], list[Row]]:
+    """Return a header, a row for each line of some invoices, and a row for the people's share of each that has one.
+
+    The amounts in an invoice's rows add up to its total.
+    """
+    rows = [
+        [cells.get(column, "") for column in INVOICE_HEADER]
+        for invoice in invoices
+        for cells in _invoice_cells(invoice)
     ]
-    return ["payout", "payee", "amount_minor", "currency"], rows
+    return list(INVOICE_HEADER), rows
+
+
+def payout_table(payout_id: str, pages: Iterable[CreatePayoutResponse]) -> tuple[list[str], list[Row]]:
+    """Return a header, and a row for each payee of a payout. A payee's share of invoices is part of their amount."""
+    rows: list[Row] = [
+        [payout_id, line.payee, line.amount_minor, page.currency, line.share_minor]
+        for page in pages
+        for line in page.lines
+    ]
+    return ["payout", "payee", "amount_minor", "currency", "share_minor"], rows
+
+
+def _invoice_cells(invoice: Invoice) -> Iterator[dict[str, str | float]]:
+    """Yield the cells of each of an invoice's rows, by column. Those that do not apply are left out."""
+    head: dict[str, str | float] = {
+        "invoice": invoice.name,
+        "marketer": invoice.marketer,
+        "currency": invoice.currency,
+        "paid": invoice.pay_time.ToJsonString() if invoice.HasField("pay_time") else "",
+    }
+    for line in invoice.lines:
+        yield head | {
+            "campaign": line.campaign,
+            "sponsor": line.sponsor,
+            "title": line_title(line),
+            "billed": line.bill_time.ToJsonString(),
+            "price_minor": line.price_minor or "",
+            "amount_minor": line.amount_minor,
+            "carried_minor": line.carried_minor if line.HasField("carried_minor") else "",
+            "carried_campaigns": line.carried_campaigns or "",
+        }
+    if invoice.people_share_minor:
+        yield head | {"title": PEOPLE_SHARE, "people_share_minor": invoice.people_share_minor}
 
 
 def _rows(response: GetResultsResponse, blanks: Sequence[str]) -> Iterator[Row]:
@@ -53,6 +109,10 @@ def _rows(response: GetResultsResponse, blanks: Sequence[str]) -> Iterator[Row]:
 
     for label, span in spans(response):
         yield from (row(label, span, field, getattr(span, field)) for field in FIGURES)
+    whole = pb.Results(start_time=campaign.start_time, end_time=campaign.end_time)
+    for field in ("billed_minor", "carried_minor") if campaign.HasField("billed_minor") else ():
+        amount = getattr(campaign, field)
+        yield row("bill", whole, field, pb.Figure(estimate=amount, low=amount, high=amount))
     yield from (row("experiment", response.total, *line) for line in _lines(response.experiment))
 
 

@@ -40,7 +40,7 @@ PANELS = {
         "serve": "Run the coordinator, and the helper if it is in this deployment, until stopped.",
         "http": "Have the coordinator answer browsers and curl, and name its URL in app.json.",
         "status": "Show the model, the plan, the budget, the helper's health and the latest rounds.",
-        "accounts": "Total what people have earned and been paid, and what each marketer has been billed.",
+        "accounts": "Total what marketers have been billed, what is carried, and what people have earned.",
         "helper": "The helper, for the second organisation to run on its own host.",
         "device": "Let phones in, and shut them out.",
         "key": "The API keys of marketers and operators.",

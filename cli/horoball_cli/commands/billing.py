@@ -15,14 +15,16 @@ from horoball_cli import connection, options
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import labelled, say, table
 from horoball_readers.tables import write_table
+from horoball_wording import billing as words
 from horoball_wording.money import Currency
-from horoball_wording.spreadsheets import payout_table
+from horoball_wording.spreadsheets import invoice_table, payout_table
 
 billing_app = Typer()
 invoice_app = Typer()
 payout_app = Typer()
 
 PayoutArgument = Annotated[str, Argument(metavar="PAYOUT", help="Your name for the payout, such as 2027-01.")]
+InvoicesCsv = Annotated[Path | None, Option(help="Also write the invoices' lines to this file.")]
 InvoicesResponse = (
     marketer_pb2.MarketerServiceListInvoicesResponse
     | pb.OperatorServiceListInvoicesResponse
@@ -32,39 +34,40 @@ InvoicesResponse = (
 
 @billing_app.command()
 def terms(deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False) -> None:
-    """Show whether you are trusted, your credit, your sponsors' names and the least price."""
+    """Show your trust, your credit, what is carried for you, your sponsors' names, and the least price and budget."""
     with connection.marketer(deployment, key) as stub:
         identity = stub.GetIdentity(marketer_pb2.MarketerServiceGetIdentityRequest()).identity
     show(identity, as_json, _print_identity)
 
 
 @billing_app.command()
-def invoices(deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False) -> None:
+def invoices(
+    deployment: options.Deployment,
+    csv: InvoicesCsv = None,
+    key: options.Key = None,
+    as_json: options.Json = False,
+) -> None:
     """Show your invoices, newest first."""
     with connection.marketer(deployment, key) as stub:
         found = connection.all_pages(stub.ListInvoices, marketer_pb2.MarketerServiceListInvoicesRequest())
-    show(found, as_json, _print_invoices)
+    _show_invoices(found, csv, as_json)
 
 
 def accounts(deployment: options.Deployment, as_json: options.Json = False, key: options.Key = None) -> None:
     with connection.operator(deployment, key) as stub:
         totals = stub.GetAccounts(pb.GetAccountsRequest())
-    show(totals, as_json, _print_totals)
+        identity = stub.GetIdentity(pb.OperatorServiceGetIdentityRequest()).identity
+    show(totals, as_json, _print_totals, identity)
 
 
-def _print_totals(totals: pb.GetAccountsResponse) -> None:
-    amounts = {
-        "Earned by people": totals.earned_minor,
-        "  owed": totals.owed_minor,
-        "  in a payout that is not marked paid": totals.in_payout_minor,
-        "  paid": totals.paid_minor,
-        **{f"Billed to {marketer}": amount for marketer, amount in sorted(totals.billed_minor.items())},
-        "Of all bills, on no invoice": totals.uninvoiced_minor,
-        "  on an invoice that is not paid": totals.due_minor,
-        "  received": totals.received_minor,
-    }
+def _print_totals(totals: pb.GetAccountsResponse, identity: Identity) -> None:
     currency = Currency(totals.currency)
-    table(["", ">Amount"], [[name, currency.write(amount)] for name, amount in amounts.items()])
+    rows = []
+    for breakdown in words.breakdowns(totals):
+        rows.append([breakdown.title, "", currency.write(breakdown.total_minor)])
+        rows += [[f"  {label}", currency.write(amount), ""] for label, amount in breakdown.parts.items()]
+    table(["", ">Part", ">Total"], rows)
+    say(f"\n{words.people_share(identity)}")
 
 
 @invoice_app.command()
@@ -84,6 +87,7 @@ def create(
 def list_invoices(
     deployment: options.Deployment,
     marketer: options.MarketerFilter = "",
+    csv: InvoicesCsv = None,
     key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:
@@ -92,7 +96,7 @@ def list_invoices(
         found = connection.all_pages(
             stub.ListInvoices, pb.OperatorServiceListInvoicesRequest(marketer=marketer)
         )
-    show(found, as_json, _print_invoices)
+    _show_invoices(found, csv, as_json)
 
 
 @invoice_app.command("paid")
@@ -102,7 +106,7 @@ def mark_invoice_paid(
     key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:
-    """Record that an invoice's money has arrived, which frees as much credit."""
+    """Record that an invoice's money has arrived. This frees as much credit, and divides the people's share."""
     request = pb.MarkInvoicePaidRequest(name=options.full_name("invoices", name))
     with connection.operator(deployment, key) as stub:
         show(stub.MarkInvoicePaid(request).invoice, as_json, _print_invoice)
@@ -119,8 +123,12 @@ def export(
     with replacing(out) as draft, connection.operator(deployment, key) as stub:
         made = connection.all_pages(stub.CreatePayout, pb.CreatePayoutRequest(payout_id=payout))
         write_table(draft, *payout_table(payout, [made]))
-    total = Currency(made.currency).write(sum(line.amount_minor for line in made.lines))
-    say(f"Wrote {out}: {total} for {len(made.lines):,} payees.")
+    currency = Currency(made.currency)
+    total = currency.write(sum(line.amount_minor for line in made.lines))
+    share = currency.write(sum(line.share_minor for line in made.lines))
+    say(
+        f"Wrote {out}: {total} for {len(made.lines):,} payees. Of that, {share} is their share of paid invoices."
+    )
 
 
 @payout_app.command("paid")
@@ -146,13 +154,14 @@ def _print_payouts(response: pb.ListPayoutsResponse, currency: Currency) -> None
     def row(payout: pb.Payout) -> list[str]:
         created = in_words(payout.create_time.seconds)
         paid = in_words(payout.pay_time.seconds) if payout.HasField("pay_time") else "not yet"
-        return [payout.payout_id, created, paid, f"{payout.payees:,}", currency.write(payout.total_minor)]
+        amounts = map(currency.write, (payout.total_minor, payout.share_minor))
+        return [payout.payout_id, created, paid, f"{payout.payees:,}", *amounts]
 
-    table(["Payout", "Created", "Paid", ">Payees", ">Amount"], map(row, response.payouts))
+    table(["Payout", "Created", "Paid", ">Payees", ">Amount", ">Of which share"], map(row, response.payouts))
 
 
 def terms_of(marketer: Marketer, currency: Currency) -> dict[str, str]:
-    """Return a marketer's trust, credit and sponsors' names as labelled lines."""
+    """Return a marketer's trust, credit, carried sum and sponsors' names as labelled lines."""
     has_limit = marketer.HasField("credit_limit_minor")
     return {
         "Marketer": marketer.holder,
@@ -160,15 +169,28 @@ def terms_of(marketer: Marketer, currency: Currency) -> dict[str, str]:
         "Credit limit": currency.write(marketer.credit_limit_minor) if has_limit else "none",
         "Credit used": currency.write(marketer.credit_used_minor),
         "Unpaid bills": currency.write(marketer.unpaid_minor),
+        "Carried": words.carried(marketer, currency),
+        "Carry limit": currency.write(marketer.carry_limit_minor),
+        "Ranking price limit": f"{currency.write(marketer.ranking_price_limit_minor)}, {words.RANKING_PRICE_LIMIT}",
         "Sponsors": "\n".join(marketer.sponsors),
     }
 
 
 def _print_identity(identity: Identity) -> None:
     currency = Currency(identity.currency)
-    labelled(
-        terms_of(identity.marketer, currency) | {"Least price": currency.write(identity.least_price_minor)}
-    )
+    least = {
+        "Least price": currency.write(identity.least_price_minor),
+        "Least budget": words.least_budget(identity),
+    }
+    labelled(terms_of(identity.marketer, currency) | least)
+    say(f"\n{words.CARRYING}\n{words.people_share(identity)}")
+
+
+def _show_invoices(response: InvoicesResponse, csv: Path | None, as_json: bool) -> None:
+    if csv:
+        with replacing(csv) as draft:
+            write_table(draft, *invoice_table(response.invoices))
+    show(response, as_json, _print_invoices)
 
 
 def _print_invoices(response: InvoicesResponse) -> None:
@@ -185,7 +207,16 @@ def _print_invoice(invoice: Invoice) -> None:
     say(f"{invoice.name} to {invoice.marketer}: {state}", "bold")
     say(f"Bills from {in_words(invoice.start_time.seconds)} to {in_words(invoice.end_time.seconds)}")
     rows = [
-        [line.campaign, line.sponsor, line.title, currency.write(line.amount_minor)] for line in invoice.lines
+        [
+            line.campaign,
+            line.sponsor,
+            words.line_title(line),
+            words.line_carried(line, currency),
+            currency.write(line.amount_minor),
+        ]
+        for line in invoice.lines
     ]
-    rows.append(["Total", "", "", currency.write(invoice.total_minor)])
-    table(["Campaign", "Sponsor", "Title", ">Amount"], rows)
+    rows.append(["Total", "", "", "", currency.write(invoice.total_minor)])
+    table(["Campaign", "Sponsor", "Title", ">Carried", ">Billed"], rows)
+    for note in words.invoice_notes(invoice):
+        say(note)

@@ -18,6 +18,7 @@ from horoball_cli.experiment_options import ExperimentOptions
 from horoball_cli.render import campaign as render
 from horoball_cli.render.messages import show
 from horoball_readers.tables import write_table
+from horoball_wording.billing import WHEN_ENDED
 from horoball_wording.spreadsheets import results_table
 
 DEFAULT_DAYS = 30
@@ -37,7 +38,12 @@ def create(
         Option(min=1, max=options.MAX_INT64, help="For each accepted offer, in minor units such as cents."),
     ],
     budget: Annotated[
-        int, Option(min=1, max=options.MAX_INT64, help="The most that can be billed, in minor units.")
+        int,
+        Option(
+            min=1,
+            max=options.MAX_INT64,
+            help="The most that can be billed, in minor units. `horoball billing terms` shows the least.",
+        ),
     ],
     body: str = "",
     link: Annotated[str, Option(help="An https address.")] = "",
@@ -113,7 +119,7 @@ def update(
     key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:
-    """Change what is named. Any audience option replaces the whole audience."""
+    """Change what is named. Any audience option replaces the whole audience, until phones may hold it."""
     stated = audience.read() if audience.is_given else None
     fields = options.given(sponsor=sponsor, budget_minor=budget, size=size, end_time=end, audience=stated)
     creative = options.given(title=title, body=body, link=link, coupon_code=coupon_code)
@@ -148,7 +154,7 @@ def _add_simple_command(verb: str, summary: str) -> None:
 _add_simple_command("get", "Show one campaign.")
 _add_simple_command("pause", "Stop showing a campaign for now.")
 _add_simple_command("resume", "Show a paused campaign again.")
-_add_simple_command("end", "End a campaign for good. It is billed after its last results.")
+_add_simple_command("end", f"End a campaign for good. {WHEN_ENDED}")
 
 
 @campaign_app.command("list")
@@ -166,7 +172,9 @@ def list_campaigns(
 def results(
     name: options.CampaignName,
     deployment: options.Deployment,
-    csv: Annotated[Path | None, Option(help="Also write every period's figures to this file.")] = None,
+    csv: Annotated[
+        Path | None, Option(help="Also write every period's figures, and the bill, to this file.")
+    ] = None,
     key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:

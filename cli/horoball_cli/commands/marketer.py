@@ -8,18 +8,21 @@ from typer import Argument, Option, Typer
 
 from horoball import limits
 from horoball.clock import in_words
-from horoball.errors import InvalidError
+from horoball.errors import InvalidError, NotFoundError
 from horoball.files import replacing, write_secret
 from horoball.v1 import operator_pb2 as pb
-from horoball.v1.account_pb2 import Marketer
 from horoball_cli import connection, options
 from horoball_cli.commands.billing import terms_of
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import labelled, say, table
+from horoball_wording.billing import CARRY_LIMIT
 from horoball_wording.money import Currency
 
 marketer_app = Typer()
 key_app = Typer()
+
+LISTED_TERMS = ("Marketer", "Campaigns", "Credit limit", "Credit used", "Unpaid bills", "Carried", "Sponsors")
+"""The terms that fit in a table of all marketers."""
 
 Holder = Annotated[str, Argument(help="The holder of the marketer's keys.")]
 Sponsor = Annotated[str, Argument(help="A sponsor's name, exactly as it is written.")]
@@ -36,11 +39,25 @@ class KeyRole(StrEnum):
 def list_marketers(
     deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False
 ) -> None:
-    """List marketers with their trust, their credit and their sponsors' names."""
+    """List marketers with their trust, their credit, what is carried for them and their sponsors' names."""
     with connection.operator(deployment, key) as stub:
         currency = connection.operator_currency(stub)
         found = connection.all_pages(stub.ListMarketers, pb.ListMarketersRequest())
     show(found, as_json, _print_marketers, currency)
+
+
+@marketer_app.command("show")
+def show_marketer(
+    holder: Holder, deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False
+) -> None:
+    """Show all of one marketer's terms, with its carry limit and its ranking price limit."""
+    with connection.operator(deployment, key) as stub:
+        currency = connection.operator_currency(stub)
+        everyone = connection.all_pages(stub.ListMarketers, pb.ListMarketersRequest()).marketers
+    found = next((marketer for marketer in everyone if marketer.holder == holder), None)
+    if found is None:
+        raise NotFoundError("UNKNOWN_MARKETER", f"There is no marketer {holder!r}.")
+    show(found, as_json, lambda marketer: labelled(terms_of(marketer, currency)))
 
 
 @marketer_app.command()
@@ -52,16 +69,30 @@ def update(
     ] = None,
     credit_limit: Annotated[
         int | None,
-        Option(min=0, max=limits.MAX_MONEY_MINOR, help="For budgets and unpaid bills, in minor units."),
+        Option(
+            min=0,
+            max=limits.MAX_MONEY_MINOR,
+            help="For budgets, unpaid bills and what is carried, in minor units.",
+        ),
     ] = None,
     no_credit_limit: Annotated[bool, Option("--no-credit-limit", help="Lift the limit.")] = False,
+    carry_limit: Annotated[
+        int | None, Option(min=0, max=limits.MAX_MONEY_MINOR, help=f"In minor units. {CARRY_LIMIT}")
+    ] = None,
+    default_carry_limit: Annotated[
+        bool, Option("--default-carry-limit", help="Go back to the default.")
+    ] = False,
     key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:
-    """Change a marketer's trust or credit limit."""
+    """Change a marketer's trust, credit limit or carry limit."""
     if no_credit_limit and credit_limit is not None:
         raise InvalidError("BAD_OPTION", "Give --credit-limit or --no-credit-limit, not both.")
-    changes = options.given(trusted=trusted, credit_limit_minor=credit_limit)
+    if default_carry_limit and carry_limit is not None:
+        raise InvalidError("BAD_OPTION", "Give --carry-limit or --default-carry-limit, not both.")
+    changes = options.given(trusted=trusted, credit_limit_minor=credit_limit, carry_limit_minor=carry_limit)
+    if default_carry_limit:
+        changes["carry_limit_minor"] = None
     if no_credit_limit:
         changes["credit_limit_minor"] = None
     if not changes:
@@ -108,8 +139,8 @@ def least_price(
 
 
 def _print_marketers(response: pb.ListMarketersResponse, currency: Currency) -> None:
-    headings = list(terms_of(Marketer(), currency))
-    table(headings, [list(terms_of(marketer, currency).values()) for marketer in response.marketers])
+    everyones = [terms_of(marketer, currency) for marketer in response.marketers]
+    table(LISTED_TERMS, [[terms[label] for label in LISTED_TERMS] for terms in everyones])
 
 
 @key_app.command("create")

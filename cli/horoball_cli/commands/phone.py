@@ -276,6 +276,10 @@ def earnings(home: Home = DEFAULT_HOME) -> None:
         statement = profile.statement()
     money = Currency(statement.currency).write
     say(f"Reports: {statement.reports:,}. Earned: {money(statement.earned_minor)}.")
+    flat_minor = statement.earned_minor - statement.share_minor
+    say(
+        f"Your share of what marketers paid: {money(statement.share_minor)}. Flat credits: {money(flat_minor)}."
+    )
     say(
         f"Owed {money(statement.owed_minor)}, being paid {money(statement.in_payout_minor)}, "
         f"paid {money(statement.paid_minor)}."

@@ -11,7 +11,7 @@ from horoball_cli import connection, options
 from horoball_cli.render.campaign import print_for_review
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, table
-from horoball_wording.campaign import state
+from horoball_wording.campaign import TAKEDOWN, state
 
 review_app = Typer()
 
@@ -41,7 +41,7 @@ def show_campaign(
     key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show all that a campaign would put before people, and its etag."""
+    """Show all that a campaign would put before people, whom it is aimed at, and its etag."""
     request = pb.ListAllCampaignsRequest(name=options.full_name("campaigns", name))
     with connection.operator(deployment, key) as stub:
         [campaign] = stub.ListAllCampaigns(request).campaigns
@@ -72,8 +72,8 @@ def reject(
 def take_down(
     name: options.CampaignName, deployment: options.Deployment, reason: Reason, key: options.Key = None
 ) -> None:
-    """End a campaign for good. It is billed for what it delivered."""
-    say(f"Took down {_decide('TakeDownCampaign', name, deployment, key, reason=reason)}.")
+    """Withdraw a campaign for good, from wallets too, even if it has ended. Its marketer is no longer trusted."""
+    say(f"Took down {_decide('TakeDownCampaign', name, deployment, key, reason=reason)}. {TAKEDOWN}")
 
 
 def _decide(rpc: str, name: str, deployment: Path, key: Path | None, **fields: str) -> str:

@@ -5,21 +5,18 @@ from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import Creative, Experiment
 from horoball.v1.marketer_pb2 import CreateCampaignResponse, GetResultsResponse, ListCampaignsResponse
 from horoball_cli.render.terminal import labelled, say, table
+from horoball_wording import billing, figures
 from horoball_wording import campaign as words
-from horoball_wording import figures
 from horoball_wording.experiment import ARM_FIGURES, gains, goal_in_words, smallest_gains, verdict, window
 from horoball_wording.figures import count_in_words
 from horoball_wording.money import Currency
-
-NO_WORDS = "It names what the taxonomy no longer allows."
-"""The sentence shown in place of an audience that the coordinator can no longer put into words."""
 
 
 def print_campaigns(response: ListCampaignsResponse, currency: Currency) -> None:
     """Print a few lines for each campaign. A table would fold ids and dates in a terminal of 80 columns."""
     for campaign in response.campaigns:
         say(f"{campaign.name}  {words.state(campaign)}  {campaign.creative.title}", "bold")
-        say(f"  {campaign.audience_in_words or NO_WORDS}\n  {_dates(campaign)}")
+        say(f"  {campaign.audience_in_words or words.NO_WORDS}\n  {_dates(campaign)}")
         say(f"  Budget: {currency.write(campaign.budget_minor)}. Spend: {_spend(campaign, currency)}.")
     if not response.campaigns:
         say("No campaigns yet. `horoball campaign create` launches one.")
@@ -33,7 +30,7 @@ def print_campaign(campaign: pb.Campaign, currency: Currency) -> None:
         "State": state if campaign.name else "valid, and not created",
         "Sponsor": campaign.sponsor,
         **_creative_rows(campaign.creative),
-        "Audience": campaign.audience_in_words or NO_WORDS,
+        "Audience": campaign.audience_in_words or words.NO_WORDS,
         "Size": f"{campaign.size:,} people" if campaign.size else "",
         "Dates": _dates(campaign),
         "Cap": words.cap(campaign.frequency_cap),
@@ -43,7 +40,7 @@ def print_campaign(campaign: pb.Campaign, currency: Currency) -> None:
         "Reached": count_in_words(campaign.total.reached) if campaign.HasField("total") else "",
     }
     if campaign.name:
-        rows["Billed" if campaign.HasField("billed_minor") else "Spend"] = _spend(campaign, currency)
+        rows["Spend"] = _spend(campaign, currency)
     if campaign.HasField("experiment"):
         rows |= _experiment_rows(campaign.experiment, currency)
     labelled(rows)
@@ -67,8 +64,6 @@ def print_created(response: CreateCampaignResponse, currency: Currency) -> None:
     say()
     if forecast.audience_in_words != response.campaign.audience_in_words:
         say(forecast.audience_in_words)
-    for path in forecast.dropped_categories:
-        say(f"Left out as sensitive: {path}", "yellow")
     say(f"Reach: {count_in_words(forecast.reach) if forecast.HasField('reach') else words.NO_REACH}")
     if forecast.HasField("delivery"):
         say(f"{words.DELIVERY}: {count_in_words(forecast.delivery)}")
@@ -76,7 +71,7 @@ def print_created(response: CreateCampaignResponse, currency: Currency) -> None:
     say(words.noise(forecast))
     for sentence in smallest_gains(forecast.experiment):
         say(sentence)
-    for warning in forecast.experiment.warnings:
+    for warning in words.warnings(forecast):
         say(warning, "yellow")
 
 
@@ -98,7 +93,9 @@ def print_results(response: GetResultsResponse) -> None:
         _print_experiment_results(response.experiment, currency)
     say("" if spans else words.NO_RESULTS)
     if campaign.HasField("billed_minor"):
-        say(f"Billed: {currency.write(campaign.billed_minor)}.")
+        say(billing.outcome(campaign, currency))
+    if campaign.HasField("carried_minor"):
+        say(billing.CARRYING)
     if response.HasField("next_results_time"):
         say(f"The next round of results opens at {in_words(response.next_results_time.seconds)}.")
 
@@ -151,9 +148,9 @@ def _experiment_rows(experiment: Experiment, currency: Currency) -> dict[str, st
 
 def _spend(campaign: pb.Campaign, currency: Currency) -> str:
     if campaign.HasField("billed_minor"):
-        return currency.write(campaign.billed_minor)
+        return " ".join(words.spend(campaign, currency))
     if campaign.HasField("total"):
-        return str(words.stated(campaign.total, "spend_minor", currency))
+        return str(words.spend(campaign, currency))
     return "no results yet"
 
 

@@ -29,7 +29,7 @@ def badge(campaign: Campaign) -> tuple[str, str]:
 
 
 def is_over(campaign: Campaign) -> bool:
-    """True if a campaign has ended or settled, so that nobody can change it."""
+    """True if a campaign has ended or settled, so that it can only be taken down."""
     return campaign.state in (Campaign.STATE_ENDED, Campaign.STATE_SETTLED)
 
 
@@ -39,10 +39,8 @@ def stated(results: object, field: str) -> figures.Stated:
 
 
 def spend(campaign: Campaign) -> figures.Stated:
-    """State a campaign's spend: the exact bill once it has settled, and until then an estimate."""
-    if campaign.HasField("billed_minor"):
-        return figures.Stated(coordinator.currency().write(campaign.billed_minor), "billed")
-    return stated(campaign.total, "spend_minor")
+    """State a campaign's spend in the deployment's currency: its bill once it has settled, or else an estimate."""
+    return words.spend(campaign, coordinator.currency())
 
 
 def over_time(periods: Sequence[Results]) -> Iterator[tuple[str, charts.Chart]]:

@@ -1,10 +1,8 @@
 """The marketer's pages that list campaigns, show and export their results, and pause, resume or end them."""
 
-import codecs
 from collections import Counter
-from collections.abc import Sequence
 
-from flask import Blueprint, Response, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from horoball.v1 import marketer_pb2 as pb
@@ -13,6 +11,7 @@ from horoball.wire.channel import pages
 from horoball_console import coordinator, failures
 from horoball_console.display import tables
 from horoball_console.marketer import campaign_form
+from horoball_wording.billing import WHEN_ENDED
 from horoball_wording.campaign import state
 from horoball_wording.spreadsheets import results_table
 
@@ -20,7 +19,7 @@ PER_PAGE = 50
 CHANGES = {
     "pause": "Paused. Each phone stops showing it at its next sync.",
     "resume": "Resumed.",
-    "end": "Ended. It will be billed after its last results.",
+    "end": f"Ended. {WHEN_ENDED}",
 }
 """What a marketer is told after pausing, resuming or ending a campaign."""
 
@@ -62,14 +61,13 @@ def change(number: int, verb: str) -> ResponseReturnValue:
 
 @blueprint.get("/<int:number>/results.csv")
 def export(number: int) -> ResponseReturnValue:
-    return _csv([_results(f"campaigns/{number}")], f"campaign-{number}.csv")
+    return tables.csv_download(f"campaign-{number}.csv", *results_table([_results(f"campaigns/{number}")]))
 
 
 @blueprint.get("/results.csv")
 def export_all() -> ResponseReturnValue:
-    return _csv(
-        [_results(campaign.name) for campaign in _all() if campaign.HasField("total")], "campaigns.csv"
-    )
+    found = [_results(campaign.name) for campaign in _all() if campaign.HasField("total")]
+    return tables.csv_download("campaigns.csv", *results_table(found))
 
 
 def _all() -> list[Campaign]:
@@ -84,10 +82,3 @@ def _searched_text(campaign: Campaign) -> str:
 
 def _results(name: str) -> pb.GetResultsResponse:
     return coordinator.marketer().GetResults(pb.GetResultsRequest(name=name))
-
-
-def _csv(responses: Sequence[pb.GetResultsResponse], name: str) -> Response:
-    content = codecs.BOM_UTF8 + tables.csv_bytes(*results_table(responses))  # Excel needs the mark.
-    return Response(
-        content, mimetype="text/csv", headers={"Content-Disposition": f"attachment; filename={name}"}
-    )

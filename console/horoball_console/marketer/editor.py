@@ -167,6 +167,9 @@ def _explained(form: CampaignForm, error: HoroballError) -> str:
 
 
 def _page(form: CampaignForm, campaign: Campaign | None = None, problem: str = "") -> str:
+    if campaign and campaign.audience_fixed:  # A form that was opened before then may hold another.
+        form.audience.data = SizedAudience(campaign.audience).json
+        form.size.data = campaign.size
     own = _built_audience(form)
     try:
         in_words = own.match().in_words + (f", sized to {own.size:,}" if own.size else "")

@@ -14,6 +14,7 @@ from horoball_console import coordinator
 from horoball_console.failures import reported, shown_at
 from horoball_console.forms import MoneyField, tidy
 from horoball_console.operator import lists
+from horoball_wording.billing import CARRY_LIMIT
 
 blueprint = Blueprint("marketers", __name__, url_prefix="/operator/marketers")
 
@@ -36,14 +37,15 @@ class PriceForm(Form):
 
 
 class TermsForm(Form):
-    """The form that sets a marketer's trust and credit limit. Its fields have the names that a Marketer's have."""
+    """The form that sets a marketer's trust and limits. Its fields have the names that a Marketer's have."""
 
     trusted = BooleanField(
         "Trusted", description="Its campaigns need no approval, and those that wait are approved."
     )
     credit_limit_minor = MoneyField(
-        "Credit limit", description="For budgets and unpaid bills. Empty means no limit."
+        "Credit limit", description="For budgets, unpaid bills and what is carried. Empty means no limit."
     )
+    carry_limit_minor = MoneyField("Carry limit", description=f"{CARRY_LIMIT} Empty means the default.")
 
 
 class SponsorForm(Form):
@@ -100,7 +102,7 @@ def show() -> ResponseReturnValue:
 def set_terms() -> ResponseReturnValue:
     form = TermsForm(request.form)
     if form.validate():
-        with shown_at(form.credit_limit_minor):
+        with shown_at(form.credit_limit_minor, form.carry_limit_minor):
             fields: Any = {
                 "marketer": {"holder": _holder(), **form.data},
                 "update_mask": {"paths": list(form.data)},
@@ -157,7 +159,9 @@ def _account(**posted: Form) -> str:
         raise NotFoundError("UNKNOWN_MARKETER", "There is no such marketer.")
     limit = marketer.credit_limit_minor if marketer.HasField("credit_limit_minor") else None
     forms = {
-        "terms_form": TermsForm(trusted=marketer.trusted, credit_limit_minor=limit),
+        "terms_form": TermsForm(
+            trusted=marketer.trusted, credit_limit_minor=limit, carry_limit_minor=marketer.carry_limit_minor
+        ),
         "sponsor_form": SponsorForm(),
     }
     return render_template("operator/marketer.html", marketer=marketer, **forms | posted)

@@ -18,7 +18,7 @@ from horoball_console.display import tables, times
 from horoball_console.failures import reported, shown_at
 from horoball_console.forms import tidy
 from horoball_console.operator import lists
-from horoball_wording.spreadsheets import payout_table
+from horoball_wording.spreadsheets import invoice_table, payout_table
 
 blueprint = Blueprint("money", __name__, url_prefix="/operator/money")
 
@@ -66,15 +66,16 @@ def create_invoices() -> ResponseReturnValue:
     return _page(invoice_form=form), 400
 
 
+@blueprint.get("/invoices/lines.csv")
+def export_invoices() -> ResponseReturnValue:
+    return tables.csv_download("invoices.csv", *invoice_table(lists.invoices()))
+
+
 @blueprint.get("/invoices/<int:number>")
 def invoice(number: int) -> ResponseReturnValue:
     found = next((listed for listed in lists.invoices() if listed.name == f"invoices/{number}"), None)
     if found is None:
         raise NotFoundError("UNKNOWN_INVOICE", f"There is no invoice {number}.")
-    for (
-        line
-    ) in found.lines:  # The template is shared with the marketer's page, and links each line by this path.
-        line.campaign = f"operator/{line.campaign}"
     return render_template("operator/invoice.html", invoice=found)
 
 

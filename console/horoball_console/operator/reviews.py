@@ -9,6 +9,7 @@ from horoball_console import coordinator
 from horoball_console.display import tables
 from horoball_console.failures import REFUSALS, in_plain_words
 from horoball_console.operator import lists
+from horoball_wording.campaign import TAKEDOWN
 
 blueprint = Blueprint("reviews", __name__, url_prefix="/operator/campaigns")
 
@@ -52,7 +53,7 @@ def decide(number: int, decision: str) -> ResponseReturnValue:
             flash("Rejected. It comes back to you if its marketer edits it.", "done")
         else:
             stub.TakeDownCampaign(pb.TakeDownCampaignRequest(name=name, reason=reason))
-            flash("Taken down. A phone that is offline stops showing it when its catalog expires.", "done")
+            flash(f"Taken down. {TAKEDOWN}", "done")
     except REFUSALS as error:
         flash(in_plain_words(error, "The reason" if error.field == "reason" else ""), "problem")
         return _page(number), 400
