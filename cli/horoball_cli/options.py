@@ -214,4 +214,7 @@ def read_schema(taxonomy: Path, attributes: Path | None) -> Schema:
 
 def read_flags(schema: Schema, add: Flag, clear: Clear) -> Flags:
     """Resolve the names given to --flag and --clear against a schema."""
-    return Flags(*(frozenset(resolve_flag(schema, text) for text in texts or ()) for texts in (add, clear)))
+    return Flags(
+        add=frozenset(resolve_flag(schema, text) for text in add or ()),
+        clear=frozenset(resolve_flag(schema, text) for text in clear or ()),
+    )

@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.server.coordinator.test_marketers import billed
+from horoball_server.coordinator.rules.bills import Bill
+from tests.cli.accounts import settle
 
-OFFER = "--sponsor", "Acme", "--title", "Anvils", "--price", 10, "--budget", 500
+OFFER = "--sponsor", "Acme", "--title", "Anvils", "--price", 10, "--budget", 5_000
 
 
 @pytest.fixture
@@ -28,6 +29,7 @@ def test_a_new_marketers_campaign_goes_from_a_saved_audience_through_review(run,
     [name] = re.findall(r"(campaigns/\d+) +acme +in review", run("review", "list"))
     read = run("review", "show", name)
     assert "https://example.com/b" in read
+    assert 'People who like "Food > Tea"' in read
     etag = re.search(r"Etag: (\w+)", read)[1]
     run("review", "reject", name, "--etag", etag, "--reason", "Too heavy.")
     assert re.search(r"State +rejected\s.*Too heavy\.", run("campaign", "get", name, "--key", key), re.DOTALL)
@@ -43,15 +45,16 @@ def test_a_new_marketers_campaign_goes_from_a_saved_audience_through_review(run,
 
 
 def test_the_operator_sets_terms_and_invoices(run, world):
-    billed(world, 1_250)
+    settle(world, Bill(1_250))
     run("marketer", "update", "marketer", "--untrusted", "--credit-limit", 9_000)
     run("marketer", "assign-sponsor", "Acme", "marketer")
     run("marketer", "free-sponsor", "Roastery")
     assert "The least price is €0.25." in run("marketer", "least-price", 25)
     assert re.search(
-        r"marketer +wait for approval +€90.00 +€12.50 +€12.50 +Acme *\n$", run("marketer", "list")
+        r"marketer +wait for approval +€90.00 +€12.50 +€12.50 +€0.00 from 0 campaigns +Acme *\n$",
+        run("marketer", "list"),
     )
-    assert re.search(r"Billed to marketer +€12.50", run("accounts"))
+    assert re.search(r"Billed, by marketer +€12.50\s+marketer +€12.50", run("accounts"))
     assert "not paid" in run("invoice", "create")
     assert "No invoices" in run("invoice", "create")
     run("invoice", "paid", 1)

@@ -16,22 +16,32 @@ def campaign(world, *arguments):
     return result.output
 
 
-def create(world, title):
+def create(world, title, *more):
     options = "--sponsor", "Roastery", "--price", 10, "--budget", 5_000, "--any", "Coffee", "--json"
-    return json.loads(campaign(world, "create", "--title", title, *options))["campaign"]
+    return json.loads(campaign(world, "create", "--title", title, *options, *more))["campaign"]
 
 
 def test_a_campaign_is_managed_from_the_command_line(world):
     name = create(world, "[bold]Free[/bold] cup")["name"]
-    changed = json.loads(
-        campaign(world, "update", name.split("/")[1], "--budget", 900, "--any", "Tea", "--json")
+    assert (
+        json.loads(campaign(world, "update", name.split("/")[1], "--budget", 9_000, "--json"))["budget_minor"]
+        == 9_000
     )
-    assert (changed["budget_minor"], changed["audience"]["all_of"]) == (900, [{"any_of": ["Food > Tea"]}])
     for command, state in (("pause", "paused"), ("resume", "active"), ("end", "ended")):
         assert state in campaign(world, command, name)
     assert "[bold]Free[/bold] cup" in campaign(world, "list")
-    assert "Budget: €9.00." in campaign(world, "list")
+    assert "Budget: €90.00." in campaign(world, "list")
     assert "No results have been released yet" in campaign(world, "results", name)
+
+
+def test_an_audience_changes_only_until_phones_may_hold_the_campaign(world, refused):
+    later = create(world, "Later", "--start", datetime.now(UTC).date() + timedelta(days=9))["name"]
+    running = create(world, "Now")["name"]
+    world.settle()
+    changed = json.loads(campaign(world, "update", later, "--any", "Tea", "--json"))
+    assert changed["audience"]["all_of"] == [{"any_of": ["Food > Tea"]}]
+    with refused("AUDIENCE_FIXED"):
+        campaign(world, "update", running, "--any", "Tea")
 
 
 def test_a_list_of_several_pages_is_printed_as_one_response(world, monkeypatch):
@@ -44,7 +54,7 @@ def test_a_list_of_several_pages_is_printed_as_one_response(world, monkeypatch):
 
 def test_an_active_campaign_that_has_not_started_reads_as_scheduled(world):
     start = datetime.now(UTC).date() + timedelta(days=3)
-    offer = "--sponsor", "Roastery", "--title", "Later", "--price", 10, "--budget", 500
+    offer = "--sponsor", "Roastery", "--title", "Later", "--price", 10, "--budget", 5_000
     assert re.search(r"State +scheduled", campaign(world, "create", *offer, "--start", start))
 
 

@@ -1,6 +1,7 @@
 """What the campaign form sends to the coordinator, and how refusals come back, without a browser."""
 
 import io
+import json
 import re
 from html.parser import HTMLParser
 
@@ -8,10 +9,11 @@ import pytest
 
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from tests.console.forms import in_days, launch, new_sponsor
+from tests.console.forms import FORM, in_days, launch, new_sponsor
 from tests.console.visitor import Visitor, new_key, text_of
 
 MEASURED = {"measured": "y", "holdout": "20", "goals-0-kind": "audience"}
+NARROW = json.dumps({"all_of": [{"any_of": [name]} for name in ("Coffee", "Tea", "Cycling", "Jazz")]})
 
 
 class Fields(HTMLParser):
@@ -54,6 +56,12 @@ def marketer(app, shared):
     [
         ({"price": "0,40"}, "price", "Enter an amount in EUR"),
         ({"budget": "0.10"}, "budget", "Budget must be between the price and €100,000,000,000.00"),
+        ({"budget": "0.80"}, "budget", "Budget must be at least €"),
+        (
+            {"audience": NARROW, "variants-0-link": "https://example.com"},
+            "ready_made",
+            "Widen the audience, or leave out the link and the code.",
+        ),
         ({"end": in_days(-1)}, "end", "End must be"),
         ({"end": "0001-01-01T00:00"}, "end", "Enter a year"),
         ({"zone": "../etc"}, "zone", "Not a valid choice"),
@@ -85,13 +93,13 @@ def test_a_form_launches_once_and_a_changed_one_asks_first(marketer):
     visitor, campaigns = marketer
     fields = {"request_id": "once", "sponsor": new_sponsor()}
     assert len({launch(visitor, **fields).request.path for _ in range(2)}) == 1
-    asked = launch(visitor, **fields, budget="5")
+    asked = launch(visitor, **fields, budget="500")
     assert (asked.status_code, len(campaigns())) == (409, 1)
     visitor.post("/campaigns", **Fields(asked).values)
-    assert sorted(campaign.budget_minor for campaign in campaigns()) == [500, 120_000]
+    assert sorted(campaign.budget_minor for campaign in campaigns()) == [50_000, 120_000]
 
 
-def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marketer):
+def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marketer, shared):
     visitor, campaigns = marketer
     design = {
         "variants-0-body": "Two\r\nlines",
@@ -100,6 +108,7 @@ def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marke
         "window": "0.1",
     }
     path = launch(visitor, **MEASURED | design).request.path
+    shared.settle()
     [before] = campaigns()
     values = Fields(visitor.get(f"{path}/edit")).values
     assert "Nothing was changed" in text_of(visitor.post(path, **values))
@@ -109,6 +118,37 @@ def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marke
     assert "was changed after you opened" in visitor.post(path, **values).text
     values = Fields(visitor.get(f"{path}/edit")).values
     assert "cannot change once" in visitor.post(path, **values | {"variants-1-title": "Other"}).text
+
+
+def test_the_least_budget_in_a_refusal_launches(visitor):
+    said = text_of(launch(visitor, budget="0.80"))
+    least, acceptances = re.search(
+        r"at least €([\d.]+) at this price. Fewer than (\d+) acceptances", said
+    ).groups()
+    assert f"The least budget is {acceptances} times the price" in said
+    assert "Your campaign is launched" in text_of(launch(visitor, budget=least))
+
+
+def test_the_edit_page_stops_offering_an_audience_once_it_is_fixed(visitor, shared):
+    later = launch(visitor, start=in_days(9)).request.path
+    path = launch(visitor).request.path
+    shared.settle()
+    assert "Open in the builder" in visitor.get(f"{later}/edit").text
+    page = visitor.get(f"{path}/edit")
+    assert "Open in the builder" not in page.text
+    assert "ready_made" not in page.text
+    assert "audience and its size are fixed" in page.text
+    stale = Fields(page).values | {"audience": "{}", "variants-0-title": "Kept"}
+    refusal = visitor.post(path, **stale)
+    assert "The audience and its size cannot change" in text_of(refusal)
+    assert "are saved" in text_of(visitor.post(path, **Fields(refusal).values))
+    assert "Kept" in text_of(visitor.get(path))
+
+
+def test_the_forecast_says_when_a_dearer_campaign_competes(visitor):
+    launch(visitor, price="2")
+    forecast = visitor.post("/campaigns/forecast", **FORM, sponsor=new_sponsor())
+    assert "may compete for the same people" in text_of(forecast)
 
 
 def test_a_copy_starts_now_with_the_same_design(marketer):

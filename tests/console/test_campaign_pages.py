@@ -45,7 +45,7 @@ def test_a_campaign_is_launched_and_paused_by_keyboard(browse, shared):
     page = browse(shared, key)
     tab_to(page, page.get_by_role("link", name="New campaign"))
     page.keyboard.press("Enter")
-    for label, text in ("Sponsor", new_sponsor()), ("Title", "Tea\n"), ("Price", "1"), ("Budget", "50"):
+    for label, text in ("Sponsor", new_sponsor()), ("Title", "Tea\n"), ("Price", "1"), ("Budget", "500"):
         tab_to(page, page.get_by_label(label, exact=True).first)
         page.keyboard.type(text)
     for name in "Launch campaign", "Pause":
@@ -55,7 +55,7 @@ def test_a_campaign_is_launched_and_paused_by_keyboard(browse, shared):
     assert [
         (campaign.budget_minor, campaign.state == campaign.STATE_PAUSED)
         for campaign in campaigns(shared, key)
-    ] == [(5_000, True)]
+    ] == [(50_000, True)]
 
 
 @slow

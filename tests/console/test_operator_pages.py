@@ -9,10 +9,12 @@ from horoball.credentials import Role
 from horoball.schema.sensitive_flags import Flags
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
+from horoball_server.coordinator.rules.bills import Bill
 from horoball_server.coordinator.store import pay
+from tests.cli.accounts import report_results, settle, settle_of_each_kind
 from tests.console.browsing import check_page, tab_to
 from tests.server.coordinator.test_campaigns import get, measure, titles, update
-from tests.server.coordinator.test_marketers import billed, identity
+from tests.server.coordinator.test_marketers import identity
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -61,6 +63,7 @@ def test_a_campaign_is_rejected_approved_and_taken_down(page, world):
     check_page(page, "operator-campaigns")
     press(page, "Free cup", "link")
     page.get_by_role("button", name="Approve").wait_for()
+    expect(page.get_by_text('People who like "Food > Coffee"')).to_be_visible()
     check_page(page, "operator-campaign")
     update(world, name, "creative.title", creative={"title": HOSTILE})
     press(page, "Approve")
@@ -96,8 +99,15 @@ def test_a_marketer_gets_a_key_terms_and_a_name_and_loses_the_key(page, world, r
     press(page, "Save terms")
     expect(page.get_by_text("EUR has no amount smaller")).to_be_visible()
     page.get_by_label("Credit limit").fill("1,500")
+    page.get_by_label("Carry limit").fill("1")
+    press(page, "Save terms")
+    expect(page.get_by_label("Carry limit")).to_have_accessible_description(
+        re.compile("must be between €5.00")
+    )
+    page.get_by_label("Carry limit").fill("250")
     press(page, "Save terms")
     expect(page.get_by_role("status")).to_contain_text("terms are saved")
+    expect(page.get_by_text("ranking price limit is €0.50")).to_be_visible()
     page.get_by_label("Give it a name").fill("Acme")
     press(page, "Assign name")
     expect(page.get_by_role("status")).to_contain_text("assigned")
@@ -156,7 +166,7 @@ def test_a_cleared_flag_is_suggested_and_does_not_come_back_with_another(chromiu
 def test_invoices_are_issued_and_paid_and_people_are_paid(page, world):
     page.goto("/operator/money")
     check_page(page, "operator-money-empty")
-    billed(world, 123_450)
+    settle(world, Bill(123_450))
     with world.database.writing() as connection:
         pay.add_credits(connection, ["=1+1", "b"], round_id=1, amount_minor=150)
     page.get_by_label("Last day").fill("9000-01-01")
@@ -171,7 +181,7 @@ def test_invoices_are_issued_and_paid_and_people_are_paid(page, world):
     check_page(page, "operator-money")
     with page.expect_download() as download:
         press(page, "Download")
-    assert "2027/01,'=1+1,150,EUR" in download.value.path().read_text()
+    assert "2027/01,'=1+1,150,EUR,0" in download.value.path().read_text()
     press(page, "Mark as paid")
     press(page, "It is paid")
     expect(page.get_by_role("status")).to_contain_text("payout is marked as paid")
@@ -185,3 +195,37 @@ def test_invoices_are_issued_and_paid_and_people_are_paid(page, world):
     expect(page.get_by_role("status")).to_contain_text("Invoice 1 is marked as paid")
     totals = world.operator.GetAccounts(operator_pb2.GetAccountsRequest())
     assert (totals.received_minor, totals.paid_minor) == (123_450, 300)
+
+
+def test_both_sides_see_what_is_billed_carried_and_shared(chromium, make_world, browse):
+    world = make_world(people_share_percent=50)
+    report_results(world)
+    names = settle_of_each_kind(world)
+    world.operator.CreateInvoices(operator_pb2.CreateInvoicesRequest())
+    world.operator.MarkInvoicePaid(operator_pb2.MarkInvoicePaidRequest(name="invoices/1"))
+    world.operator.CreatePayout(operator_pb2.CreatePayoutRequest(payout_id="first"))
+
+    page = browse(world, world.deployment.key(Role.MARKETER))
+    page.goto(f"/{names['Waiting']}")
+    expect(page.get_by_text("-€0.70 was carried")).to_be_visible()
+    check_page(page, "campaign-carried")
+    page.goto("/invoices")
+    expect(page.locator(".tiles > div", has_text="Carried, not billed")).to_contain_text("-€0.70")
+    assert "Carried amounts from 2 campaigns" in page.request.get("/invoices/lines.csv").text()
+    check_page(page, "invoices-carried")
+    page.goto("/invoices/1")
+    expect(page.get_by_role("row", name="Carried amounts from 2 campaigns")).to_contain_text("€8.00")
+    expect(page.get_by_role("row", name="Total")).to_contain_text("€20.50")
+    check_page(page, "invoice-carried")
+
+    page = browse(world, world.deployment.key(Role.OPERATOR))
+    page.goto("/operator/money")
+    expect(page.get_by_role("row", name="Divided among people")).to_contain_text("€10.25")
+    expect(page.get_by_role("region", name="Payouts")).to_contain_text("€10.25 from invoices")
+    assert "People's share" in page.request.get("/operator/money/invoices/lines.csv").text()
+    check_page(page, "operator-money-shared")
+    page.goto(f"/operator/{names['Clear']}")
+    press(page, "Take down")
+    page.keyboard.type("Phishing.\n")
+    expect(page.get_by_role("status")).to_contain_text("from wallets too")
+    expect(page.get_by_role("button", name="Take down")).to_have_count(0)
