@@ -4,13 +4,13 @@ from horoball_server.coordinator.rules.bills import Bill, Carry
 from horoball_server.coordinator.store import bills, campaigns, tables
 
 
-def settle(world, bill, carry=Carry(), **fields):
+def settle(world, bill, carry=None, **fields):
     """Launch a campaign, settle it at once with this bill, and leave its marketer with this carried account."""
     name = world.launch(**fields)
     with world.store.exclusive("settle for a test") as transaction:
         campaign = campaigns.get(transaction, None, int(name.removeprefix("campaigns/")))
         bills.add(transaction, campaign, bill, world.clock.now())
-        bills.save_carry(transaction, campaign.marketer, carry)
+        bills.save_carry(transaction, campaign.marketer, carry or Carry())
         transaction.execute(tables.campaigns.update().filter_by(id=campaign.id).values(state="settled"))
     return name
 

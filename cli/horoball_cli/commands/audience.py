@@ -8,9 +8,9 @@ from horoball.errors import NotFoundError
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_cli import connection, options
-from horoball_cli.render.campaign import NO_WORDS
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, table
+from horoball_wording.campaign import NO_WORDS
 
 audience_app = Typer()
 
