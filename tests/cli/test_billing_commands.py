@@ -31,8 +31,7 @@ def test_results_say_what_was_billed_and_what_was_carried(run, world, tmp_path):
     names = settle_of_each_kind(world)
     assert "Billed: €12.50." in run("campaign", "results", names["Clear"])
     said = run("campaign", "results", names["Waiting"], "--csv", tmp_path / "results.csv")
-    assert "Nothing was billed" in said
-    assert "-€0.70 was carried" in said
+    assert "Billed: €0.00. Carried: -€0.70." in said
     figures = {row["figure"]: row["estimate"] for row in rows_of(tmp_path / "results.csv")}
     assert figures == {"billed_minor": "0", "carried_minor": "-70"}
     assert "Spend: €0.00 billed, and -€0.70 carried." in run("campaign", "list")

@@ -10,6 +10,7 @@ from horoball.v1 import marketer_pb2, match_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_sdk.sync.result import Outcome
+from horoball_server.coordinator.store import pay
 from horoball_simulator.load.faults import KINDS
 from tests.harness import sign_up
 from tests.operations.test_modified_phones import forge
@@ -92,10 +93,16 @@ def test_a_payout_exports_text_as_text_and_the_same_lines_each_time(world, opera
     world.clock.advance(seconds=1)
     assert "Opened rounds/1" in operate("round", "results")
     assert [phone.sync().reported for phone in phones] == [["results"]] * 2
+    with world.database.writing() as connection:  # A round of results earns no flat credit.
+        pay.add_credits(connection, ["=1+1", "bo"], round_id=2, amount_minor=1)
     for _ in range(2):
         operate("payout", "export", "june", "--out", tmp_path / "june.csv")
         lines = (tmp_path / "june.csv").read_text().splitlines()
-        assert lines == ["payout,payee,amount_minor,currency", "june,'=1+1,1,EUR", "june,bo,1,EUR"]
+        assert lines == [
+            "payout,payee,amount_minor,currency,share_minor",
+            "june,'=1+1,1,EUR,0",
+            "june,bo,1,EUR,0",
+        ]
         operate("payout", "paid", "june")
     totals = json.loads(operate("accounts", "--json"))
     assert [totals[f"{part}_minor"] for part in ("earned", "owed", "in_payout", "paid")] == [2, 0, 0, 2]

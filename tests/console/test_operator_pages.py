@@ -207,7 +207,7 @@ def test_both_sides_see_what_is_billed_carried_and_shared(chromium, make_world, 
 
     page = browse(world, world.deployment.key(Role.MARKETER))
     page.goto(f"/{names['Waiting']}")
-    expect(page.get_by_text("-€0.70 was carried")).to_be_visible()
+    expect(page.get_by_text("Billed: €0.00. Carried: -€0.70.")).to_be_visible()
     check_page(page, "campaign-carried")
     page.goto("/invoices")
     expect(page.locator(".tiles > div", has_text="Carried, not billed")).to_contain_text("-€0.70")

@@ -29,13 +29,11 @@ class Breakdown:
 
 
 def outcome(campaign: Campaign, currency: Currency) -> str:
-    """Say what a settled campaign was billed, or what it carried in place of a bill."""
+    """Say what a settled campaign was billed, and what it carried in place of a bill, with the reason."""
+    billed = f"Billed: {currency.write(campaign.billed_minor)}."
     if campaign.HasField("carried_minor"):
-        return (
-            "Nothing was billed for this campaign by itself, because its acceptances could not be told from zero. "
-            f"{currency.write(campaign.carried_minor)} was carried in the marketer's account."
-        )
-    return f"Billed: {currency.write(campaign.billed_minor)}."
+        return f"{billed} Carried: {currency.write(campaign.carried_minor)}. {CARRYING}"
+    return billed
 
 
 def carried(marketer: Marketer, currency: Currency) -> str:

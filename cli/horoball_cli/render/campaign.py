@@ -94,8 +94,6 @@ def print_results(response: GetResultsResponse) -> None:
     say("" if spans else words.NO_RESULTS)
     if campaign.HasField("billed_minor"):
         say(billing.outcome(campaign, currency))
-    if campaign.HasField("carried_minor"):
-        say(billing.CARRYING)
     if response.HasField("next_results_time"):
         say(f"The next round of results opens at {in_words(response.next_results_time.seconds)}.")
 
