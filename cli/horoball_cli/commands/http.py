@@ -12,7 +12,7 @@ from horoball_cli.render.terminal import say
 from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.runtime.settings import CONFIG_FILE, HttpSettings
 
-DEFAULT_LISTEN = "127.0.0.1:7480"
+DEFAULT_LISTEN = "127.0.0.1:7481"
 
 
 def http(

@@ -52,7 +52,7 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     sentence_model: str = DEFAULT_MODEL
     """The sentence model that flags names and serves search: a name on Hugging Face, a folder, or empty for none."""
     revocation_log: Path | None = None
-    """The path of the log of revoked credentials. By default it is in the user's state folder, apart from backups."""
+    """The path of the decision log. By default it is in the user's state folder, apart from backups."""
     policy: Policy
     """The privacy policy that rounds are planned from. Phones refuse rounds if it is looser than their app's."""
     helper: HelperCard

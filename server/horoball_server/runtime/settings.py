@@ -92,7 +92,7 @@ class HttpSettings(Settings, frozen=True):
         if self.listen is not None:
             if not re.fullmatch(r"\S+:\d+", self.listen):
                 raise bad_setting(
-                    "http.listen", f"must be host:port, such as 127.0.0.1:7480, not {self.listen!r}"
+                    "http.listen", f"must be host:port, such as 127.0.0.1:7481, not {self.listen!r}"
                 )
             check_address(self.listen, "http.listen")
         for origin in self.origins:

@@ -12,6 +12,7 @@ from horoball.schema.sensitive_flags import Flags, flag
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1 import operator_pb2 as op
 from horoball.wire.catalog import audience_to_proto, encode_catalog, timestamp
+from horoball_server.coordinator.rules.bills import Bill
 from horoball_server.coordinator.services.campaign_messages import campaign_from_proto, in_words
 from horoball_server.coordinator.store import bills, campaigns, pay, tables
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
@@ -31,10 +32,10 @@ def identity(marketer):
 
 def billed(world, amount_minor, **fields):
     """Launch a campaign, and settle it at once for this much."""
-    name = world.launch(budget_minor=max(amount_minor, 10), **fields)
+    name = world.launch(budget_minor=max(amount_minor, 1_000), **fields)
     with world.database.writing() as connection:
         campaign = campaigns.get(connection, None, int(name.removeprefix("campaigns/")))
-        bills.add(connection, campaign, amount_minor, world.clock.now())
+        bills.add(connection, campaign, Bill(amount_minor), world.clock.now())
         connection.execute(tables.campaigns.update().filter_by(id=campaign.id).values(state="settled"))
     return name
 
@@ -79,37 +80,37 @@ def test_the_least_price_binds_new_campaigns_and_new_budget(stored_world, refuse
 
 def test_credit_is_used_by_budgets_and_unpaid_bills(stored_world, refused):
     world = stored_world
-    world.set_terms("marketer", credit_limit_minor=1_000)
-    billed(world, 300)
-    name = world.launch(budget_minor=600, start_time=timestamp(world.clock.now() + DAY))
+    world.set_terms("marketer", credit_limit_minor=10_000)
+    billed(world, 3_000)
+    name = world.launch(budget_minor=5_000, start_time=timestamp(world.clock.now() + DAY))
     with refused("CREDIT_LIMIT", field="budget_minor"):
-        world.launch(budget_minor=101)
-    update(world, name, "budget_minor", budget_minor=700)
+        world.launch(budget_minor=2_001)
+    update(world, name, "budget_minor", budget_minor=7_000)
     [made] = invoice(world)
     with refused("CREDIT_LIMIT"):
-        update(world, name, "budget_minor", budget_minor=701)
-    assert identity(world.marketer).marketer.credit_used_minor == 1_000
+        update(world, name, "budget_minor", budget_minor=7_001)
+    assert identity(world.marketer).marketer.credit_used_minor == 10_000
     world.operator.MarkInvoicePaid(op.MarkInvoicePaidRequest(name=made.name))
-    world.launch(budget_minor=300)
+    world.launch(budget_minor=3_000)
     world.set_terms("marketer", credit_limit_minor=0)
-    assert update(world, name, "budget_minor", budget_minor=500).budget_minor == 500
+    assert update(world, name, "budget_minor", budget_minor=5_000).budget_minor == 5_000
     assert not world.set_terms("marketer", credit_limit_minor=None).HasField("credit_limit_minor")
     world.launch()
 
 
 def test_concurrent_calls_keep_to_the_limit_and_invoice_a_bill_once(stored_world):
     world = stored_world
-    world.set_terms("marketer", credit_limit_minor=350)
+    world.set_terms("marketer", credit_limit_minor=3_500)
     billed(world, 40)
 
     def call(_):
         with suppress(RefusedError):
-            world.launch(budget_minor=100)
+            world.launch(budget_minor=1_000)
         return len(invoice(world))
 
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(call, range(8))) == 1
-    assert identity(world.marketer).marketer.credit_used_minor == 340
+    assert identity(world.marketer).marketer.credit_used_minor == 3_040
 
 
 def test_invoices_follow_one_another_and_add_up_to_the_accounts(stored_world, refused):
@@ -249,7 +250,7 @@ def test_an_upgrade_trusts_everyone_and_gives_a_shared_name_to_its_first_user(wo
             trusted = connection.scalars(sa.select(tables.marketers.c.holder).filter_by(trusted=True))
             assert sorted(trusted) == ["copier", "first", "idle"]
             assert connection.execute(sa.select(tables.sponsors)).all() == [("Roastery", "first")]
-            assert campaigns.catalog(connection, now=0) == listing * 2
+            assert connection.scalars(sa.select(tables.campaigns.c.listing)).all() == [listing] * 2
 
 
 def test_an_upgrade_gives_each_campaign_its_state_and_the_reason_for_its_pause(world, new_database, tmp_path):

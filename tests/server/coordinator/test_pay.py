@@ -19,10 +19,11 @@ class LostReplies(GrpcTransport):
 
 @pytest.fixture
 def world(make_world):
-    """With a round of results open, and a credit of 7."""
-    world = make_world(credit_minor=7)
-    world.launch()
-    world.open_results()
+    """With a training round open, and a credit of 7."""
+    world = make_world(credit_minor=7, start_cohort=2, target_cohort=50, training_only_rounds=4, dimensions=2)
+    for bystander in world.raw_phones(2):
+        bystander.check_in()
+    world.settle()
     return world
 
 
@@ -54,7 +55,7 @@ def test_a_lost_reply_then_restarts_and_a_retry_make_one_credit(world):
     world.clock.advance(seconds=60)
     phone = world.open_profile("unlucky")
     assert (phone.sync().reported, phone.statement().reports, world.status().rounds[0].cohort) == (
-        ["results"],
+        ["training"],
         1,
         1,
     )
@@ -91,9 +92,10 @@ def test_earnings_survive_withdrawal_and_erasure(world):
     assert payout(world, "january") == [7]
 
 
-@pytest.mark.parametrize("change", ["UPDATE credits SET amount_minor = 0", "DELETE FROM credits"])
+@pytest.mark.parametrize("change", ["UPDATE credits SET amount_minor = 0", "DELETE FROM payout_lines"])
 def test_the_database_itself_keeps_accounts_append_only(world, change):
     world.phone().sync()
+    payout(world, "january")
     path = world.deployment.coordinator / "coordinator.db"
     with (
         closing(sqlite3.connect(path)) as database,
@@ -108,4 +110,4 @@ def test_an_enrolment_code_serves_one_phone(world):
     for phone in (world.phone(), world.phone()):
         phone.enrol(code)
         outcomes.append(phone.sync().error)
-    assert (outcomes[0], outcomes[1].reason, world.status().phones) == (None, "CODE_SPENT", 1)
+    assert (outcomes[0], outcomes[1].reason, world.status().phones) == (None, "CODE_SPENT", 3)

@@ -12,7 +12,7 @@ from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError
 from horoball.offers.audience import ResolvedAudience, resolve
 from horoball.offers.catalog import Listing
-from horoball.offers.experiment import HOLDOUT, Experiment
+from horoball.offers.experiment import HOLDOUT, OWNER_RESERVE, Experiment
 from horoball.private_sum.accounting import greatest
 from horoball.private_sum.policy import BudgetShare
 from horoball.tasks.outcomes import (
@@ -109,6 +109,7 @@ def forecast(
     )
     outlook = None
     if experiment:
+        own_campaigns = [other for other in market.unsettled if other.marketer == draft.marketer]
         outlook = experiment_forecast(
             experiment,
             base_rates,
@@ -116,6 +117,7 @@ def forecast(
             batches=sum(has_outcomes(planned, arrives_at - DAY_SECONDS) for arrives_at in times),
             noise=schedule.policy.sum_noise(BudgetShare.RESULTS, 1),
             is_paced=planned.is_paced,
+            own=_experiments_during(listing, own_campaigns),
             others=_experiments_during(listing, market.unsettled),
         )
     return Forecast(
@@ -138,11 +140,13 @@ def experiment_forecast(
     batches: int,
     noise: float,
     is_paced: bool,
+    own: Sequence[Experiment] = (),
     others: Sequence[Experiment] = (),
 ) -> ExperimentForecast:
     """Return what an experiment could show if `people` enter it, and `batches` of results hold their outcomes.
 
-    Each batch has this `noise`, in clip norms. `others` are the experiments that run at the same time.
+    Each batch has this `noise`, in clip norms. `others` are all the experiments that run at the same time, and
+    `own` those of them that are the same marketer's.
     """
     if people is None:
         return ExperimentForecast(
@@ -161,9 +165,11 @@ def experiment_forecast(
         warnings = list(filter(None, map(_warning, goals)))
     if is_paced:
         warnings.append("The budget may hold people back, and then only a larger gain would show.")
-    if sum(map(reserve_for, (experiment, *others))) > 1 - KEPT_FROM_EXPERIMENTS:
+    is_past_own_room = sum(map(reserve_for, (experiment, *own))) > OWNER_RESERVE
+    is_past_all_room = sum(map(reserve_for, (experiment, *others))) > 1 - KEPT_FROM_EXPERIMENTS
+    if is_past_own_room or is_past_all_room:
         warnings.append(
-            "Other experiments run at the same time. People who are already in two or three may be shown "
+            "Other experiments run at the same time. People who are already in those may be shown "
             "this one, and not counted in it."
         )
     return ExperimentForecast(goals, warnings)

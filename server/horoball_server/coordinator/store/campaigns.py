@@ -151,20 +151,19 @@ def needing_notice(connection: sa.Connection, now: float) -> list[tuple[int, int
 
 
 def dearer_during(connection: sa.Connection, draft: Campaign, *, limit: int) -> list[Campaign]:
-    """Return the dearest active campaigns that pay more than a draft, and run at some time while it does."""
-    listing = draft.listing
-    overlaps = campaigns.c.starts_at < listing.ends_at, campaigns.c.ends_at > listing.starts_at
-    dearer = (
-        sa.select(campaigns)
-        .filter_by(state=CampaignState.ACTIVE)
-        .where(campaigns.c.price_minor > draft.price_minor)
+    """Return the dearest active campaigns that pay more than a draft, and run at some time while it does.
+
+    Only those that phones can download count, so that a forecast gives away no rival's plans.
+    """
+    dearer = campaigns.select().where(
+        campaigns.c.state == CampaignState.ACTIVE,
+        campaigns.c.listed_until > 0,
+        campaigns.c.price_minor > draft.price_minor,
+        campaigns.c.starts_at < draft.listing.ends_at,
+        campaigns.c.ends_at > draft.listing.starts_at,
     )
-    return list(
-        map(
-            _campaign,
-            connection.execute(dearer.where(*overlaps).order_by(campaigns.c.price_minor.desc()).limit(limit)),
-        )
-    )
+    rows = connection.execute(dearer.order_by(campaigns.c.price_minor.desc()).limit(limit))
+    return [_campaign(row) for row in rows]
 
 
 def listing_bytes(campaign: Campaign | None, now: float) -> int:

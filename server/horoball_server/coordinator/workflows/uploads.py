@@ -105,9 +105,8 @@ def add_to_round(
             cipher = keyring.round_cipher(round_.terms.digest)
             total = protocol.aggregate(shares, round_.terms)
             reports.add_to_sum(transaction, round_id, coordinator.replica, total, cipher)
-        if (
-            round_.lane in REAL_LANES
-        ):  # Even a credit of nothing counts towards the people's share of invoices.
+        if round_.lane in REAL_LANES:
+            # Even a credit of nothing counts towards the people's share of invoices.
             amount_minor = coordinator.config.credit_minor if round_.lane.earns_flat_credit else 0
             pay.add_credits(
                 transaction, sorted(paid - already_paid), round_id=round_id, amount_minor=amount_minor
