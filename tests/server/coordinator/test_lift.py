@@ -74,9 +74,9 @@ def test_the_forecast_warns_when_other_experiments_may_leave_phones_no_room():
         given = {"people": 10**6, "batches": 1, "noise": NOISE, "is_paced": False}
         return forecasts.experiment_forecast(TWO_ARMS, [0.1], **given, **running).warnings
 
-    assert not warnings(own=[TWO_ARMS], others=[TWO_ARMS] * 2)
+    assert not warnings(others=[TWO_ARMS] * 2)
     assert "not counted" in warnings(others=[TWO_ARMS] * 3)[0]
-    assert "not counted" in warnings(own=[TWO_ARMS] * 2, others=[TWO_ARMS] * 2)[0]
+    assert "not counted" in warnings(own=[TWO_ARMS], others=[TWO_ARMS])[0]
 
 
 def test_a_true_effect_is_found_and_every_interval_holds_it_at_every_look():

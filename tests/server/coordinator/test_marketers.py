@@ -33,7 +33,7 @@ def identity(marketer):
 def billed(world, amount_minor, **fields):
     """Launch a campaign, and settle it at once for this much."""
     name = world.launch(budget_minor=max(amount_minor, 1_000), **fields)
-    with world.database.writing() as connection:
+    with world.coordinator.store.exclusive("settle") as connection:
         campaign = campaigns.get(connection, None, int(name.removeprefix("campaigns/")))
         bills.add(connection, campaign, Bill(amount_minor), world.clock.now())
         connection.execute(tables.campaigns.update().filter_by(id=campaign.id).values(state="settled"))

@@ -21,7 +21,7 @@ class LostReplies(GrpcTransport):
 def world(make_world):
     """With a training round open, and a credit of 7."""
     world = make_world(credit_minor=7, start_cohort=2, target_cohort=50, training_only_rounds=4, dimensions=2)
-    for bystander in world.raw_phones(2):
+    for bystander in world.raw_phones(2, load=False):
         bystander.check_in()
     world.settle()
     return world

@@ -145,7 +145,7 @@ def test_a_campaign_that_was_never_approved_is_in_no_round_and_costs_nothing(new
     world.clock.advance(days=3)
     world.settle()
     assert (list(world.status().rounds), results(world, lapsed).HasField("next_results_time")) == ([], False)
-    assert update(world, ended, "budget_minor", budget_minor=10).budget_minor == 10
+    assert update(world, ended, "budget_minor", budget_minor=1_000).budget_minor == 1_000
     world.marketer.EndCampaign(marketer_pb2.EndCampaignRequest(name=ended))
     take_down(world, removed)
     world.clock.advance(days=8)

@@ -31,15 +31,12 @@ from horoball_server.coordinator.store import tables
 from horoball_server.coordinator.store.tables import (
     api_keys,
     campaigns,
+    decisions,
     devices,
     enrolment_codes,
     publication,
 )
 from horoball_server.runtime.server_clock import ServerClock
-
-decisions = sa.Table(
-    "decisions", tables.metadata, sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False)
-)
 
 # Anything may follow the full stop: a power cut can leave zeros in place of the next line.
 _REVOCATION = re.compile(rb"([0-9a-f]{64}) (\d+)\.")
