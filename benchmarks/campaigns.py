@@ -76,7 +76,7 @@ def launch(run: Simulation, count: int, random: np.random.Generator) -> dict[int
             audience=audience_to_proto(Audience(all_of=((taxonomy.ids[category],),))),
             end_time=timestamp(time.time() + 86_400),
             price_minor=PRICE_MINOR,
-            budget_minor=PRICE_MINOR * (30 if number % 4 == 0 else 10_000),
+            budget_minor=PRICE_MINOR * (100 if number % 4 == 0 else 10_000),
         )
         name = run.rig.marketer.CreateCampaign(
             marketer_pb2.CreateCampaignRequest(campaign=draft)
@@ -86,7 +86,7 @@ def launch(run: Simulation, count: int, random: np.random.Generator) -> dict[int
 
 
 def report_twice(profile: Profile, loses_reply: bool) -> int:
-    """Sync a phone, and return what it has earned.
+    """Sync a phone, and return how many of its reports its statement counts.
 
     A phone that loses the reply uploads the same bytes again, as it would from its outbox.
     """
@@ -105,7 +105,7 @@ def report_twice(profile: Profile, loses_reply: bool) -> int:
 
     profile._phone = replace(profile._phone, transport=Repeating())
     synced(profile)
-    return profile.statement().earned_minor
+    return profile.statement().reports
 
 
 def main() -> None:
@@ -142,7 +142,7 @@ def main() -> None:
             response.campaign.HasField("billed_minor") for response in results.values()
         ):
             [round_] = open_rounds(operator.wait_until(open_rounds))
-            earned = run.visit("Results", report_twice, [place % 10 == 0 for place in range(len(population))])
+            stated = run.visit("Results", report_twice, [place % 10 == 0 for place in range(len(population))])
             reports += operator.finish(round_.name).cohort
             results = {
                 campaign_id: marketer.GetResults(
@@ -174,11 +174,10 @@ def main() -> None:
         for campaign_id in results
     ]
     print(f"True spend above the budget: {sum(excess > 0 for excess in spent)}")
-    billed = sum(campaign.billed_minor for campaign in campaigns)
-    print(f"Bills {billed:,}; in the accounts {sum(accounts.billed_minor.values()):,}")
-    print(
-        f"Reports {reports:,}; on phones' statements {sum(earned):,}; in the accounts {accounts.earned_minor:,}"
-    )
+    settled = sum(campaign.billed_minor + campaign.carried_minor for campaign in campaigns)
+    in_accounts = sum(accounts.billed_minor.values()) + accounts.carried_minor
+    print(f"Billed or carried {settled:,}; in the accounts {in_accounts:,}")
+    print(f"Reports {reports:,}; on phones' statements {sum(stated):,}")
 
 
 if __name__ == "__main__":

@@ -95,6 +95,7 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
             runs_once_approved=state in (CampaignState.IN_REVIEW, CampaignState.REJECTED),
         ),
         marketer=campaign.marketer,
+        audience_fixed=campaign.was_listed,
         delivery_probability=listing.delivery_probability,
         experiment=experiment_to_proto(listing.experiment) if listing.experiment else None,
     )
