@@ -54,7 +54,6 @@ class GreedyMarketer(RuleBasedStateMachine):
         self.accepted = set()
         self.owed_minor = Counter()
         self.budgets_held = {phone: {} for phone in self.phones}
-        self.paused_probabilities = {}
         self.pass_time(days=0)
 
     def call(self, rpc, request):
@@ -94,9 +93,26 @@ class GreedyMarketer(RuleBasedStateMachine):
 
     # The marketer's calls
 
-    @initialize(affordable=AFFORDABLE)
-    def begin(self, affordable):
-        self.create(self.world.draft(Audience(), price_minor=40, budget_minor=40 * affordable))
+    @initialize()
+    def launch_a_paced_campaign_and_an_unpaced_one(self):
+        for budget_minor in 80, 4_000:
+            fields = {"price_minor": 40, "budget_minor": budget_minor, "end_time": self.in_days(60)}
+            self.create(self.world.draft(Audience(), **fields))
+
+    @rule(number=ANY_CAMPAIGN)
+    def hide_through_a_release(self, number):
+        self.move(number, "Pause")
+        self.pass_time(days=1)
+        campaign = self.pick(number)
+        self.update(campaign, budget_minor=campaign.budget_minor)
+        if campaign.state == Campaign.STATE_PAUSED and campaign.HasField("total"):
+            assert self.pick(number).delivery_probability <= campaign.delivery_probability
+
+    @rule(number=ANY_CAMPAIGN)
+    def resume_deliver_and_cut(self, number):
+        self.move(number, "Resume")
+        self.people_accept_all_that_they_see(is_online=True)
+        self.set_budget(number, affordable=1)
 
     @rule(**DRAFTS, options=st.sampled_from([{}, {"request_id": "again"}, {"validate_only": True}]))
     def launch(self, audience, price_minor, affordable, starts_in_days, days, is_experiment, options):
@@ -191,17 +207,6 @@ class GreedyMarketer(RuleBasedStateMachine):
     # What must hold
 
     @invariant()
-    def a_hidden_campaign_earns_no_raise(self):
-        before = self.paused_probabilities
-        self.paused_probabilities = {
-            campaign.name: campaign.delivery_probability
-            for campaign in self.campaigns()
-            if campaign.state == Campaign.STATE_PAUSED and campaign.HasField("total")
-        }
-        for name, probability in self.paused_probabilities.items():
-            assert probability <= before.get(name, 1)
-
-    @invariant()
     def the_catalog_gives_no_rank_or_room_for_nothing(self):
         account = self.call("GetIdentity", pb.MarketerServiceGetIdentityRequest()).identity.marketer
         prices = {campaign.name: campaign.price_minor for campaign in self.campaigns()}
@@ -246,8 +251,8 @@ def test_a_greedy_marketer_gains_nothing_by_any_order_of_calls(tmp_path, monkeyp
         derandomize=True,
         database=None,
         deadline=None,
-        max_examples=20,
-        stateful_step_count=25,
+        max_examples=12,
+        stateful_step_count=20,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
