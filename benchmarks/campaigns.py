@@ -175,7 +175,7 @@ def main() -> None:
     ]
     print(f"True spend above the budget: {sum(excess > 0 for excess in spent)}")
     settled = sum(campaign.billed_minor + campaign.carried_minor for campaign in campaigns)
-    in_accounts = sum(accounts.billed_minor.values()) + accounts.carried_minor
+    in_accounts = sum(accounts.billed_minor.values()) + sum(accounts.carried_minor.values())
     print(f"Billed or carried {settled:,}; in the accounts {in_accounts:,}")
     print(f"Reports {reports:,}; on phones' statements {sum(stated):,}")
 

@@ -319,3 +319,16 @@ def test_an_earlier_end_reaches_the_wallet_of_a_campaign_that_is_no_longer_liste
     assert phone.wallet()
     world.clock.advance(days=3)
     assert not phone.wallet()
+
+
+def test_one_marketers_notices_do_not_crowd_out_anothers(world, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_NOTICES", 2)
+    names = []
+    for holder, count in ("first", 1), ("second", 2):
+        world.marketer = world.new_marketer(holder, trusted=True)
+        for _ in range(count):
+            names.append(world.launch(sponsor=holder))
+            update(world, names[-1], end_time=in_days(world, 3))
+            call(world, "End", names[-1])
+    noticed = {f"campaigns/{notice.campaign_id}" for notice in decode_notices(catalog(world))}
+    assert noticed == {names[0], names[2]}

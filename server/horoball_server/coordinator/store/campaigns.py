@@ -138,14 +138,21 @@ def has_unlisted(connection: sa.Connection, now: float, *, lead_seconds: int) ->
 
 
 def needing_notice(connection: sa.Connection, now: float) -> list[tuple[int, int, bool]]:
-    """Return the id and end of each campaign that wallets may hold for too long, and whether it was taken down."""
+    """Return the id and end of each campaign that wallets may hold for too long, and whether it was taken down.
+
+    If there are too many, takedowns come first and then marketers take turns, so that none crowds out the others'.
+    """
     is_taken_down = campaigns.c.review == Review.TAKEN_DOWN
+    newest_first = campaigns.c.number.desc()
+    turn = sa.func.row_number().over(
+        partition_by=(campaigns.c.marketer, is_taken_down), order_by=newest_first
+    )
     query = (
         sa.select(campaigns.c.id, campaigns.c.ends_at, is_taken_down)
         .where(
             campaigns.c.listed_until > now, is_taken_down | (campaigns.c.ends_at < campaigns.c.listed_until)
         )
-        .order_by(is_taken_down.desc(), campaigns.c.number.desc())
+        .order_by(is_taken_down.desc(), turn, newest_first)
     )
     return [(row[0], row[1], bool(row[2])) for row in connection.execute(query.limit(limits.MAX_NOTICES))]
 
@@ -220,13 +227,6 @@ def last_measured(connection: sa.Connection) -> dict[int, int]:
     """Return when the round of each unsettled campaign's latest batch of results opened, by the campaign's id."""
     query = sa.select(tallies.c.campaign_id, sa.func.max(tallies.c.until)).where(_OF_UNSETTLED)
     return {row[0]: row[1] for row in connection.execute(query.group_by(tallies.c.campaign_id))}
-
-
-def unsettled_totals(connection: sa.Connection) -> dict[int, Tally]:
-    """Return the total of each unsettled campaign's counts so far, by the campaign's id."""
-    sums = (sa.func.sum(tallies.c[field.name]) for field in fields(Tally))
-    query = sa.select(tallies.c.campaign_id, *sums).where(_OF_UNSETTLED).group_by(tallies.c.campaign_id)
-    return {campaign_id: Tally(*totals) for campaign_id, *totals in connection.execute(query)}
 
 
 def _belongs_in_catalog(now: float, lead_seconds: int) -> tuple[sa.ColumnElement[bool], ...]:
