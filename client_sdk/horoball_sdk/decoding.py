@@ -45,9 +45,15 @@ def task_of(name: str, schema: Download, inputs: Download) -> Task[Any]:
 
 @lru_cache(maxsize=2)
 def catalog_of(schema: Download, flags: Flags, catalog: Download) -> tuple[CatalogItem, ...]:
-    """Return the catalog's items that a phone may consider: none that needs a sensitive or missing category."""
+    """Return the catalog's items that a phone may consider: none that needs a sensitive or missing category.
+
+    A catalog that repeats an id is refused, since a phone would keep one listing's subject for the other's events.
+    """
+    listings = decode_catalog(catalog.read())
+    if len({listing.campaign_id for listing in listings}) < len(listings):
+        raise InvalidError("REPEATED_CAMPAIGN", "The catalog lists a campaign twice.")
     usable = []
-    for listing in decode_catalog(catalog.read()):
+    for listing in listings:
         with suppress(InvalidError):
             usable.append((listing, listing.audience_in(own_schema(schema, flags))))
     return tuple(usable)

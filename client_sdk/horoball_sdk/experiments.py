@@ -28,9 +28,9 @@ def enter(phone: Phone, entry: ExperimentEntry) -> None:
     """
     store = phone.store
     now = phone.time().earliest
-    waiting = store.entries.pending(now)
-    is_affordable = phone.budget().can_reserve(held.reserve for held in [*waiting, entry])
-    set_aside = sum(held.reserve for held in waiting if held.owner == entry.owner)
+    held = store.entries.reserves(now)
+    is_affordable = phone.budget().can_reserve([*(reserve for _, reserve in held), entry.reserve])
+    set_aside = sum(reserve for owner, reserve in held if owner == entry.owner)
     spent = store.entries.spent_by(entry.owner, since=now - phone.config.policy.period_seconds)
     has_room = is_affordable and set_aside + spent + entry.reserve <= OWNER_RESERVE
     store.entries.add(entry, pending=has_room and store.consents.given(Purpose.MEASUREMENT))

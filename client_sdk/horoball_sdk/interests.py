@@ -1,5 +1,6 @@
 """What the person likes and dislikes, and their attributes: recording them, and reading them under a schema."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -30,8 +31,8 @@ class Interest:
         source: Where the interest came from, such as "stated" or "purchase".
         recorded_at: When the interest was recorded, in Unix seconds.
         expires_at: When the interest stops counting, in Unix seconds, or None if it never does.
-        sensitive: Whether the category is sensitive. Such an interest is kept for the person to see, and is used for
-            nothing.
+        sensitive: Whether the category is sensitive, or was so under another path when the interest was recorded.
+            Such an interest is kept for the person to see, and is used for nothing.
     """
 
     category_id: str = field(repr=False)
@@ -82,10 +83,15 @@ class Interests:
         """Store likes or dislikes of some categories, and return the names that the taxonomy could not resolve."""
         recorded_at = self._time.best if at is None else at
         forms = [self.stored_form(text) for text in categories]
-        self._store.interests.put(
-            InterestRow(*form, source, liked, recorded_at, expires_at) for form in forms
-        )
+        self.put(InterestRow(*form, source, liked, recorded_at, expires_at) for form in forms)
         return [text for text, resolved in forms if not resolved]
+
+    def put(self, rows: Iterable[InterestRow]) -> None:
+        """Store interests, each of a sensitive category with its path, so that no later name can make it count."""
+        self._store.interests.put(
+            row._replace(sensitive_path=self._path_digest(row)) if self._is_flagged(row) else row
+            for row in rows
+        )
 
     def remove(self, categories: Iterable[str], source: str | None) -> None:
         """Delete what one source, or every source, said of some categories, whether or not they were resolved."""
@@ -113,7 +119,7 @@ class Interests:
             if resolved:
                 self._store.interests.remove([row.category], row.source)
                 if said_at.get((category, row.source, not row.liked), 0) <= row.recorded_at:
-                    self._store.interests.put([row._replace(category=category, resolved=True)])
+                    self.put([row._replace(category=category, resolved=True)])
 
     def set_attribute(self, name: str, value: str | None) -> bool:
         """Store an attribute's value, or with None forget it. Return whether the schema has the name and value."""
@@ -134,7 +140,8 @@ class Interests:
         """
         assert self._schema is not None
         rows = sorted(self._live(), key=lambda row: (row.source == STATED, row.recorded_at))
-        verdicts = {row.category: (row.liked, row.source == STATED) for row in rows if row.resolved}
+        usable = [row for row in rows if row.resolved and not self._is_renamed(row)]
+        verdicts = {row.category: (row.liked, row.source == STATED) for row in usable}
         verdicts |= dict.fromkeys(avoiding, (False, True))
         likes = [category for category, (liked, _) in verdicts.items() if liked]
         dislikes = {category for category, (liked, _) in verdicts.items() if not liked}
@@ -180,14 +187,34 @@ class Interests:
         rows = self._store.interests.all()
         return [row for row in rows if row.expires_at is None or self._time.own < row.expires_at]
 
-    def _shown(self, row: InterestRow) -> Interest:
-        path = None
-        sensitive = False
+    def _path(self, row: InterestRow) -> str | None:
+        """Return the path of an interest's category, or None if the schema has no such category."""
         if row.resolved and self._schema and row.category in self._schema.taxonomy.index:
-            taxonomy = self._schema.taxonomy
-            index = taxonomy.index[row.category]
-            path = taxonomy.path(index)
-            sensitive = bool(taxonomy.sensitive[index])
+            return self._schema.taxonomy.path(self._schema.taxonomy.index[row.category])
+        return None
+
+    def _path_digest(self, row: InterestRow) -> bytes:
+        return hashlib.sha256((self._path(row) or "").encode()).digest()
+
+    def _is_flagged(self, row: InterestRow) -> bool:
+        """Return whether the schema has an interest's category, and marks it as sensitive."""
+        if not (row.resolved and self._schema):
+            return False
+        index = self._schema.taxonomy.index.get(row.category)
+        return index is not None and bool(self._schema.taxonomy.sensitive[index])
+
+    def _is_renamed(self, row: InterestRow) -> bool:
+        """Return whether an interest was stored as sensitive, under a path that its category no longer has."""
+        return row.sensitive_path is not None and row.sensitive_path != self._path_digest(row)
+
+    def _shown(self, row: InterestRow) -> Interest:
+        sensitive = self._is_flagged(row) or self._is_renamed(row)
         return Interest(
-            row.category, path, bool(row.liked), row.source, row.recorded_at, row.expires_at, sensitive
+            row.category,
+            self._path(row),
+            bool(row.liked),
+            row.source,
+            row.recorded_at,
+            row.expires_at,
+            sensitive,
         )

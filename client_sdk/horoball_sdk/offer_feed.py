@@ -152,9 +152,8 @@ def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None
     viewer = viewer_for(schema, model, person, secret)
     allowed = unblocked(catalog, blocked, schema.taxonomy)
     viewer_with_blocks = viewer
-    if (
-        blocked.topics
-    ):  # An offer must suit the person both with and without their blocks, so a block only removes.
+    if blocked.topics:
+        # An offer must suit the person both with and without their blocks, so a block only removes.
         viewer_with_blocks = viewer_for(schema, model, person_with_blocks, secret)
         allowed = matching(allowed, viewer_with_blocks)
     ranked = rank_offers(allowed, viewer, histories, secret, now, seen=seen)

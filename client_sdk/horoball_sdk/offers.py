@@ -32,6 +32,8 @@ TIE_MARGIN = 0.009
 
 Bids have two digits, so the least step between two is 1%, and on one audience the higher always wins.
 """
+MOST_NEW_ENTRIES = 32
+"""The most experiments that one choice of offers enters. A sync waits while they are stored, and can be timed."""
 
 
 class Blocked(NamedTuple):
@@ -124,7 +126,7 @@ def viewer_for(schema: Schema, model: ItemModel | None, person: Person, secret: 
 def unblocked(catalog: Iterable[CatalogItem], blocked: Blocked, taxonomy: Taxonomy) -> Iterator[CatalogItem]:
     """Yield the catalog's items that have no blocked sponsor, and name no category at or below a blocked topic."""
     topics = [taxonomy.index[topic] for topic in blocked.topics if topic in taxonomy.index]
-    avoided = frozenset(np.flatnonzero(taxonomy.below(np.array(topics, np.int64))).tolist())
+    avoided = frozenset(np.flatnonzero(taxonomy.stated.below(np.array(topics, np.int64))).tolist())
     for listing, audience in catalog:
         if blocked.sponsors and any(look_alike(listing.sponsor, sponsor) for sponsor in blocked.sponsors):
             continue
@@ -176,7 +178,8 @@ def take_offers(
 
     Whether a phone enters an experiment depends only on the offers that rank higher, and never on its arm. An offer
     that is held out has used its owner's turn, but leaves no gap: holdouts cost nothing, so gaps would let a marketer
-    empty every list. `arms` has the arms of the experiments already entered.
+    empty every list. New experiments beyond MOST_NEW_ENTRIES wait for the next choice, in every arm alike. `arms` has
+    the arms of the experiments already entered.
     """
     choice = OfferChoice([], [])
     for offer in ranked:
@@ -189,6 +192,8 @@ def take_offers(
             continue
         arm = arms.get(listing.campaign_id)
         if arm is None:
+            if len(choice.entries) >= MOST_NEW_ENTRIES:
+                continue
             arm = draw_arm(secret, listing.campaign_id, experiment.percents)
             closes_at = now + experiment.window_seconds
             reserve = max(listing.reserve, LEAST_RESERVE)
@@ -217,9 +222,8 @@ def _in_turns(items: Iterable[CatalogItem], fit: Fit, secret: bytes) -> list[Ran
         def merit(offer: RankedOffer) -> tuple[float, float]:
             campaign_id = offer.listing.campaign_id
             luck = 1 + TIE_MARGIN * _draw(secret, f"{draw_name} {campaign_id}")
-            return offer.value * luck, fits[
-                campaign_id
-            ] * luck  # Fit alone orders the offers that have no bid.
+            # Fit alone orders the offers that have no bid.
+            return offer.value * luck, fits[campaign_id] * luck
 
         return sorted(rivals, key=merit, reverse=True)
 

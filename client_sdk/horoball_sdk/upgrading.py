@@ -39,6 +39,8 @@ class _OldData(PhoneTable):
     """True while offers that were accepted under 0.1.0, which had no wallet, may be in the catalog alone."""
     has_unfilled_subjects = StoredValue(bool)
     """True while the phone has offer events or entries from a release that kept no subjects."""
+    has_unmarked_interests = StoredValue(bool)
+    """True while the phone has interests from a release that did not note which of them were sensitive."""
     has_legacy_rounds = StoredValue(bool)
     """True if the phone joined rounds under protocol version 1, and has yet to ask what became of them."""
     last_withdrawal = StoredValue(str)
@@ -74,6 +76,7 @@ def finish_opening(phone: Phone) -> None:
     _apply_withdrawal_log(phone.store)
     _fill_wallet(phone)
     _fill_subjects(phone)
+    _mark_interests(phone)
 
 
 def identify_credential(phone: Phone) -> None:
@@ -161,6 +164,20 @@ def _apply_withdrawal_log(store: Store) -> None:
         path.unlink(missing_ok=True)
 
 
+def _mark_interests(phone: Phone) -> None:
+    """Store an older release's interests again, which notes those that are sensitive in the phone's schema."""
+    store = phone.store
+    old = _OldData(store.database)
+    with store.reading():
+        if not old.has_unmarked_interests:
+            return
+    with store.transaction():
+        # A schema that this release refuses must not keep the profile from opening.
+        with suppress(InvalidError):
+            phone.interests().put(store.interests.all())
+        old.has_unmarked_interests = False
+
+
 def _fill_subjects(phone: Phone) -> None:
     """Store the subjects of an older release's events and entries, from its catalog, its wallet and the goals."""
     store = phone.store
@@ -193,9 +210,8 @@ def _fill_wallet(phone: Phone) -> None:
         histories = store.events.histories(phone.clock.today())
         accepted = {id_ for id_, history in histories.items() if history.accepted and not history.dismissed}
         missing = accepted - store.wallet.all().keys()
-        with suppress(
-            InvalidError
-        ):  # A catalog that this release refuses must not keep the profile from opening.
+        # A catalog that this release refuses must not keep the profile from opening.
+        with suppress(InvalidError):
             for listing, _ in phone.catalog():
                 if listing.campaign_id in missing and not listing.experiment:
                     store.wallet.put(listing)

@@ -46,7 +46,8 @@ def _vet(phone: Phone, campaign_ids: Collection[int]) -> None:
     """Drop for good what waits to be sent for those of these campaigns that are sensitive."""
     store = phone.store
     schema = phone.required_schema()
-    if sensitive := [id_ for id_ in campaign_ids if store.subjects.of(id_).is_sensitive(schema)]:
+    pins = phone.config.sensitive
+    if sensitive := [id_ for id_ in campaign_ids if store.subjects.of(id_).is_sensitive(schema, pins)]:
         store.events.stop_reporting_campaigns(sensitive)
         store.entries.stop_reporting_campaigns(sensitive)
     store.subjects.mark_vetted(campaign_ids, _flags_digest(phone, schema))
@@ -55,6 +56,5 @@ def _vet(phone: Phone, campaign_ids: Collection[int]) -> None:
 def _flags_digest(phone: Phone, schema: Schema) -> bytes:
     """Return a digest that changes with what is sensitive, whether the coordinator or the app changed it."""
     attributes = bytes(attribute.sensitive for attribute in schema.attributes)
-    return hashlib.sha256(
-        phone.store.state.schema + schema.taxonomy.sensitive.tobytes() + attributes
-    ).digest()
+    flags = schema.taxonomy.sensitive.tobytes() + attributes
+    return hashlib.sha256(phone.store.state.schema + flags + phone.config.sensitive.digest).digest()

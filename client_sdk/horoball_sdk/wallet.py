@@ -23,8 +23,8 @@ class _News:
 
 
 def taken_down(phone: Phone) -> frozenset[int]:
-    """Return the ids of the campaigns that the phone's catalog, or any earlier one, said were taken down."""
-    return phone.store.takedowns.all() | _news(phone).takedowns
+    """Return the ids of the campaigns that any catalog that the phone has downloaded said were taken down."""
+    return phone.store.takedowns.all()
 
 
 def up_to_date(phone: Phone, listing: Listing) -> Listing:
@@ -46,12 +46,15 @@ def accepted_listings(phone: Phone, now: float) -> list[Listing]:
     return sorted(valid, key=lambda listing: (listing.ends_at, listing.campaign_id))
 
 
+def note_takedowns(phone: Phone, catalog: Download) -> None:
+    """Store a catalog's takedowns, which hold whether or not the phone adopts it. No personal data is read."""
+    phone.store.takedowns.add(_news_in(catalog).takedowns)
+
+
 def renew_wallet(phone: Phone, now: float) -> None:
-    """Store the catalog's end dates and takedowns, and delete the accepted offers that are over."""
+    """Store the catalog's end dates, and delete the accepted offers that are over or were taken down."""
     store = phone.store
-    takedowns = _news(phone).takedowns
-    store.takedowns.add(takedowns)
-    store.entries.stop_reporting_campaigns(takedowns)
+    store.entries.stop_reporting_campaigns(taken_down(phone))
     valid = {listing.campaign_id: listing for listing in accepted_listings(phone, now)}
     for campaign_id in store.wallet.all():
         if campaign_id in valid:

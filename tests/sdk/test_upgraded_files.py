@@ -29,6 +29,8 @@ def as_of_second_release(phone, path, *statements):
         file.execute("PRAGMA user_version = 2")
         for table in "takedowns", "subjects":
             file.execute(f"DROP TABLE {table}")
+        file.execute("DROP INDEX spent_entries")
+        file.execute("ALTER TABLE interests DROP COLUMN sensitive_path")
         for column in "owner", "spent", "spent_at":
             file.execute(f"ALTER TABLE entries DROP COLUMN {column}")
         for statement in statements:

@@ -179,6 +179,8 @@ class ExperimentEntries(CountedOnce):
 
     table = "entries"
     campaign_column = "id"
+    _IS_WAITING = f"""id IN (SELECT id FROM entries WHERE pending AND closes_at > ? - {OUTCOME_WAIT_SECONDS}
+                             ORDER BY reserve DESC, closes_at DESC LIMIT {MOST_OUTCOMES})"""
 
     def add(self, entry: ExperimentEntry, *, pending: bool) -> None:
         """Store an entry in an experiment, unless the phone has entered that experiment before."""
@@ -208,9 +210,11 @@ class ExperimentEntries(CountedOnce):
 
         Those that hold a reserve are few, and are all returned. Outcomes that were taken back fill the other places.
         """
-        condition = """id IN (SELECT id FROM entries WHERE pending AND closes_at > ?
-                              ORDER BY reserve DESC, closes_at DESC LIMIT ?)"""
-        return self._where(condition, now - OUTCOME_WAIT_SECONDS, MOST_OUTCOMES)
+        return self._where(self._IS_WAITING, now)
+
+    def reserves(self, now: float) -> list[tuple[str, float]]:
+        """Return the owner and the reserve of each entry that `pending` returns, without decoding any goals."""
+        return self._database.rows(f"SELECT owner, reserve FROM entries WHERE {self._IS_WAITING}", now)
 
     def mark_sent(self, ids: Iterable[int], terms_digest: bytes) -> None:
         """Note that these experiments' outcomes went to a round, which spends the budget reserved for them.

@@ -114,7 +114,21 @@ def index_entries(database: Connection) -> None:
     database.execute("DROP TABLE IF EXISTS _sqlite_migrations")
 
 
-MIGRATIONS = first_tables, sliding_window, upgrade_once, index_entries
+def sensitive_paths(database: Connection) -> None:
+    """Let an interest remember that it was sensitive, and index what entering an experiment reads.
+
+    An older release did not count its catalogs' bytes, so a file that has had one is taken to have had many.
+    """
+    for statement in (
+        "ALTER TABLE interests ADD COLUMN sensitive_path BLOB",
+        "INSERT OR IGNORE INTO state SELECT 'has_unmarked_interests', 1 FROM state WHERE name = 'schema'",
+        "INSERT OR IGNORE INTO state SELECT 'catalog_bytes_seen', 1 << 30 FROM state WHERE name = 'catalog'",
+        "CREATE INDEX spent_entries ON entries (owner, spent_at, spent)",
+    ):
+        database.execute(statement)
+
+
+MIGRATIONS = first_tables, sliding_window, upgrade_once, index_entries, sensitive_paths
 VERSION = len(MIGRATIONS)
 """The number of migrations. A file keeps in its header how many it has had."""
 

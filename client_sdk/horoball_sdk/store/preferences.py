@@ -65,6 +65,8 @@ class InterestRow(NamedTuple):
     liked: bool
     recorded_at: float
     expires_at: float | None
+    sensitive_path: bytes | None = None
+    """The digest of the category's path, if the category was sensitive when the row was stored."""
 
 
 _COLUMNS = ", ".join(InterestRow._fields)
@@ -78,9 +80,9 @@ class InterestRows(PhoneTable):
 
     def put(self, rows: Iterable[InterestRow]) -> None:
         """Store likes and dislikes. When a source repeats one, the later expiry stands, and none is the latest."""
-        statement = f"""INSERT INTO interests ({_COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+        statement = f"""INSERT INTO interests ({_COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
                         ON CONFLICT (category, source) DO UPDATE SET resolved = ?2, liked = ?4, recorded_at = ?5,
-                        expires_at = CASE liked WHEN ?4 THEN max(expires_at, ?6) ELSE ?6 END"""
+                        expires_at = CASE liked WHEN ?4 THEN max(expires_at, ?6) ELSE ?6 END, sensitive_path = ?7"""
         self._database.run_many(statement, rows)
 
     def remove(self, categories: Iterable[str], source: str | None) -> None:

@@ -68,6 +68,8 @@ class PhoneState(PhoneTable):
     """True from the arrival of a new schema until the person's unresolved interests have been looked up in it."""
     widest_goals = StoredValue(int)
     """The bytes of the largest goals in any catalog adopted: a public bound on those of the experiments entered."""
+    catalog_bytes_seen = StoredValue(int)
+    """The bytes of all the catalogs adopted: a public bound on what the wallet and the subjects hold."""
 
     # The coordinator's clock and the phone's, at the last check-in.
     coordinator_time = StoredValue(float)

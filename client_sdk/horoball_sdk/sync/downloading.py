@@ -5,7 +5,7 @@ import secrets
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.tasks.registry import Purpose
-from horoball_sdk import decoding
+from horoball_sdk import decoding, wallet
 from horoball_sdk.store.downloads import Download
 from horoball_sdk.sync.result import LONGEST_WAIT_SECONDS, METERED_BYTES
 from horoball_sdk.sync.session import EMPTY_CATALOG, SyncSession
@@ -15,7 +15,8 @@ from horoball_sdk.sync.transport import CheckIn
 def adopt(session: SyncSession, check_in: CheckIn, *, metered: bool) -> None:
     """Take up the published schema, model and catalog together, once each has passed its checks.
 
-    On a metered network, a large schema or catalog leaves all three for later. A large model leaves only itself.
+    On a metered network, a large schema or catalog leaves all three for later. A large model leaves only itself. The
+    catalog comes first, so that its takedowns hold even if the other two never arrive.
     """
     phone = session.phone
     store = phone.store
@@ -29,13 +30,18 @@ def adopt(session: SyncSession, check_in: CheckIn, *, metered: bool) -> None:
         lacks_schema = must_wait(check_in.schema_digest, check_in.schema_bytes)
         lacks_model = must_wait(check_in.model_digest, check_in.model_bytes)
         lacks_catalog = wants_offers and must_wait(check_in.catalog_digest, check_in.catalog_bytes)
-    if lacks_schema or lacks_catalog:
+    if lacks_catalog:
         return
-    schema = session.fetch(check_in.schema_digest, limits.MAX_SCHEMA_BYTES)
-    model = None if lacks_model else session.fetch(check_in.model_digest)
     catalog = session.fetch(
         check_in.catalog_digest if wants_offers else EMPTY_CATALOG, limits.MAX_CATALOG_DOWNLOAD_BYTES
     )
+    with store.transaction():
+        session.require_consent()
+        wallet.note_takedowns(phone, catalog)
+    if lacks_schema:
+        return
+    schema = session.fetch(check_in.schema_digest, limits.MAX_SCHEMA_BYTES)
+    model = None if lacks_model else session.fetch(check_in.model_digest)
     decoding.catalog_of(schema, phone.config.sensitive, catalog)  # An invalid one fails the sync here.
     widest_goals = decoding.widest_goals(schema, phone.config.sensitive, catalog)
     own_schema = decoding.own_schema(schema, phone.config.sensitive)
@@ -52,15 +58,16 @@ def adopt(session: SyncSession, check_in: CheckIn, *, metered: bool) -> None:
         state.resolving = must_resolve
         state.widest_goals = max(state.widest_goals, widest_goals)
         state.schema = schema.digest
+        if catalog.digest != state.catalog:
+            state.catalog_bytes_seen += catalog.size_bytes
         state.catalog = catalog.digest
         store.downloads.keep(filter(None, (schema, model, catalog)))
         state.lot_secret = state.lot_secret or secrets.token_bytes(16)
         state.catalog_at = session.started_at if wants_offers else 0
         state.catalog_seconds = min(check_in.catalog_lifetime_seconds, LONGEST_WAIT_SECONDS)
     if must_resolve:
-        _ = (
-            own_schema.taxonomy.by_text
-        )  # Built for everyone, or only those who have names to look up would wait for it.
+        # This is built for everyone, or only those who have names to look up would wait for it.
+        _ = own_schema.taxonomy.by_text
 
 
 def _can_use(session: SyncSession, schema: Download, model: Download) -> bool:

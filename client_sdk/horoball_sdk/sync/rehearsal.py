@@ -8,8 +8,7 @@ warms the code and every cache of public data, and its time depends on nothing t
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -45,15 +44,8 @@ LONGEST_PAD_SECONDS = 120
 """The longest pad that a phone sleeps out. A rehearsal that asks for more was suspended, or the round is too large."""
 _LEAST_ID_BYTES = 4
 """What an id takes in an entry's stored goals beside its own text: two quotes, a comma and a space."""
-
-
-@dataclass(frozen=True)
-class _Rehearsal:
-    """What a rehearsal needs. Those of one round compare equal, so that the phones of one process rehearse it once."""
-
-    terms_digest: bytes
-    phone: Phone = field(compare=False)
-    round_: Round = field(compare=False)
+_REHEARSED_SECONDS: dict[bytes, float] = {}
+"""How long the latest rehearsals took, by terms digest, so that the phones of one process rehearse a round once."""
 
 
 def pad_for(phone: Phone, round_: Round) -> float:
@@ -62,12 +54,18 @@ def pad_for(phone: Phone, round_: Round) -> float:
         size = round_.terms.length + len(phone.required_schema().taxonomy)
         if isinstance(round_.task, ResultsTask):
             size += goals_size(phone)
-    return pad_seconds(size, _rehearsed_seconds(_Rehearsal(round_.terms.digest, phone, round_)))
+    seconds = _REHEARSED_SECONDS.get(round_.terms.digest)
+    if seconds is None:
+        seconds = _rehearse(phone, round_)
+        if len(_REHEARSED_SECONDS) >= limits.MAX_OPEN_ROUNDS:
+            forget()
+        _REHEARSED_SECONDS[round_.terms.digest] = seconds
+    return pad_seconds(size, seconds)
 
 
 def forget() -> None:
     """Drop the rehearsals so far, so that a round which is put off is rehearsed again on the host as it is then."""
-    _rehearsed_seconds.cache_clear()
+    _REHEARSED_SECONDS.clear()
 
 
 def goals_size(phone: Phone) -> int:
@@ -75,10 +73,9 @@ def goals_size(phone: Phone) -> int:
     return MOST_OUTCOMES * phone.store.state.widest_goals // WORD.itemsize
 
 
-@lru_cache(maxsize=2)
-def _rehearsed_seconds(rehearsal: _Rehearsal) -> float:
-    round_ = rehearsal.round_
-    with _invented_phone(rehearsal.phone, round_) as phone:
+def _rehearse(real: Phone, round_: Round) -> float:
+    """Return the seconds that this host takes to make a round's report for an invented person."""
+    with _invented_phone(real, round_) as phone:
         started = phone.clock.now()
         vector = take_contribution(phone, round_).vector
         report = shard(
@@ -134,20 +131,28 @@ def _invented_phone(real: Phone, round_: Round) -> Iterator[Phone]:
             _invent_history(phone, round_.task, widest_goals)
         else:
             store.state.resolving = is_resolving
-            _invent_interests(store, phone.required_schema(), resolved=not is_resolving)
+            _invent_interests(store, phone.required_schema(), with_names=is_resolving)
         yield phone
 
 
-def _invent_interests(store: Store, schema: Schema, *, resolved: bool) -> None:
-    """Store likes and dislikes of the deepest categories, which cost the most, and a value for every attribute."""
+def _invent_interests(store: Store, schema: Schema, *, with_names: bool) -> None:
+    """Store likes and dislikes of the deepest categories, which cost the most, and a value for every attribute.
+
+    A task may do little for a person with no like. So, whatever the schema, no dislike lies above a like, and the likes
+    are stored by id. `with_names` stores them by name as well, to be looked up.
+    """
     taxonomy = schema.taxonomy
-    deepest = np.lexsort((-taxonomy.depths, taxonomy.sensitive))[:INVENTED_INTERESTS].tolist()
-    texts = taxonomy.ids if resolved else taxonomy.names
+    deepest = np.lexsort((-taxonomy.depths, taxonomy.sensitive))[:INVENTED_INTERESTS]
+    liked = frozenset(taxonomy.above(deepest[::2]).tolist())
+    rows = []
     # Each row has a source of its own, so that a small schema does not make a small person.
-    store.interests.put(
-        InterestRow(texts[category], resolved, str(number), number % 2 == 0, 0, None)
-        for number, category in enumerate(islice(cycle(deepest), INVENTED_INTERESTS))
-    )
+    for number, category in enumerate(islice(cycle(deepest.tolist()), INVENTED_INTERESTS)):
+        rows.append(InterestRow(taxonomy.ids[category], True, str(number), category in liked, 0, None))
+        if with_names:
+            rows.append(
+                InterestRow(taxonomy.names[category], False, f"named {number}", category in liked, 0, None)
+            )
+    store.interests.put(rows)
     for attribute in schema.attributes:
         store.attributes.add(attribute.name, attribute.values[-1])
 

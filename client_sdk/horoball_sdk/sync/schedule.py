@@ -3,6 +3,18 @@
 from horoball_sdk.phone import Phone
 from horoball_sdk.sync.result import Conditions
 
+TIDY_SECONDS_PER_BYTE = 2e-5
+"""The time allowed for tidying, for each byte of the catalogs adopted. Chosen, and not tuned."""
+LONGEST_TIDY_SECONDS = 300
+
+
+def least_wait(phone: Phone) -> float:
+    """Return the shortest wait after a sync that tidies, from public figures alone.
+
+    The next sync cannot start before the tidying ends, so a coordinator that could name any wait could time it.
+    """
+    return min(TIDY_SECONDS_PER_BYTE * phone.store.state.catalog_bytes_seen, LONGEST_TIDY_SECONDS)
+
 
 def backoff_left(phone: Phone, conditions: Conditions) -> float:
     """Return how many seconds remain of the wait after the last failed sync."""

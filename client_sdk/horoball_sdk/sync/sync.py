@@ -91,6 +91,8 @@ class Sync:
                 self._back_off(result.error)
             with self._store.transaction():
                 self._plan_next_sync(hung_up_at)
+            # The plan is committed first, or only a phone that is killed in a long tidying would be due at once.
+            with self._store.transaction():
                 self._tidy()
         if self._session.slots.has_called and (wait := result.next_sync_seconds):
             # The wait runs from the hang-up, so that the time of the next sync does not show how long tidying took.
@@ -196,9 +198,8 @@ class Sync:
             self._session.slots.call(self._phone.transport.upload, self._session.credential, queued.report)
             self._result.uploaded_bytes += len(queued.report)
             self._result.reported.append(queued.task)
-        except (
-            ConflictError
-        ) as refusal:  # The round has a report from a copy of this phone, with the same events.
+        except ConflictError as refusal:
+            # The round has a report from a copy of this phone, with the same events.
             self._result.refusals.append(refusal)
         except (RefusedError, InvalidError, NotFoundError) as refusal:
             self._result.refusals.append(refusal)
@@ -273,11 +274,14 @@ class Sync:
         """Store when the next sync is due, and end the backoff after a sync that worked."""
         state = self._state
         error = self._result.error
+        if self._server_time is not None:
+            self._result.next_sync_seconds = max(
+                self._result.next_sync_seconds, schedule.least_wait(self._phone)
+            )
         if error and error.reason == OUT_OF_TIME:
             state.next_sync_at = 0
-        elif self._session.slots.has_called and (
-            error or state.checked_in_at
-        ):  # An erasure clears the check-in.
+        # An erasure clears the check-in.
+        elif self._session.slots.has_called and (error or state.checked_in_at):
             state.next_sync_at = hung_up_at + self._result.next_sync_seconds
         if self._session.slots.has_called and not error:
             state.failures = 0

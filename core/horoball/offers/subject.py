@@ -7,6 +7,7 @@ from itertools import chain
 from horoball.offers.audience import Audience
 from horoball.offers.goals import Goal, is_sensitive_event
 from horoball.schema import Schema
+from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX, Flags
 from horoball.text import fold
 
 
@@ -32,11 +33,15 @@ class Subject:
             self.categories | other.categories, self.attributes | other.attributes, self.events | other.events
         )
 
-    def is_sensitive(self, schema: Schema) -> bool:
-        """Return whether a schema marks any part of the subject as sensitive."""
+    def is_sensitive(self, schema: Schema, pins: Flags) -> bool:
+        """Return whether any part of the subject is sensitive in a schema or, if the schema lacks it, in the pins."""
         taxonomy = schema.taxonomy
+        attributes = self.attributes - {fold(attribute.name) for attribute in schema.attributes}
+        absent = [id_ for id_ in self.categories if id_ not in taxonomy.index]
+        absent += [ATTRIBUTE_PREFIX + name for name in attributes]
         return (
-            bool(taxonomy.sensitive[taxonomy.indices_of(self.categories)].any())
+            not pins.standing.isdisjoint(absent)
+            or bool(taxonomy.sensitive[taxonomy.indices_of(self.categories)].any())
             or any(
                 attribute.sensitive and fold(attribute.name) in self.attributes
                 for attribute in schema.attributes

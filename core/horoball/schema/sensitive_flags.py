@@ -5,10 +5,12 @@ cannot take one away. The shipped flags are called pins. They name every sensiti
 later schema frees one. A clearance ships with what the operator saw when giving it, and holds for nothing else.
 """
 
+import hashlib
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import Any
 
@@ -56,6 +58,17 @@ class Flags:
         if self.cleared_as:
             stated["cleared_as"] = {name: list(texts) for name, texts in sorted(self.cleared_as.items())}
         return stated
+
+    @cached_property
+    def digest(self) -> bytes:
+        """The SHA-256 digest of the flags, by which a phone tells that its app has shipped others."""
+        return hashlib.sha256(json.dumps(self.to_json()).encode()).digest()
+
+    @cached_property
+    def standing(self) -> frozenset[str]:
+        """The names that are added and not cleared, with each attribute's name folded."""
+        names = self.add - self.clear
+        return names | {ATTRIBUTE_PREFIX + name for name in _attribute_names(names)}
 
 
 def flag(schema: Schema, flags: Flags = Flags()) -> Schema:
@@ -148,9 +161,18 @@ def pins_for(schema: Schema, flags: Flags) -> Flags:
 
 
 def enforced(schema: Schema, pins: Flags) -> Schema:
-    """Flag a schema as a phone does, with the flags that its app ships. A clearance that does not hold is a flag."""
+    """Flag a schema as a phone does, with the flags that its app ships. A clearance that does not hold is a flag.
+
+    Only the app's clearances free a category whose path runs through a sensitive one, however the coordinator lifts it.
+    """
     held = frozenset(name for name in pins.clear if _holds(schema, name, pins))
     own = flag(schema, Flags(pins.add | pins.clear, held))
+    taxonomy = own.taxonomy
+    is_smuggled = (
+        _covered(taxonomy.stated, taxonomy.sensitive, taxonomy.indices_of(held)) & ~taxonomy.sensitive
+    )
+    if is_smuggled.any():
+        own = flag(own, Flags(frozenset(compress(taxonomy.ids, is_smuggled)), held))
     if held <= pins.cleared_as.keys():
         return own
     freed = _freed_ancestors(schema.taxonomy, own.taxonomy.sensitive, held, pins)
@@ -167,7 +189,7 @@ def is_disguised(text: str, category: int, taxonomy: Taxonomy, pins: Flags) -> b
     if text in pins.add and text not in pins.clear:
         return True
     is_lifted = taxonomy.sensitive[taxonomy.stated.above(np.array([category]))].any()
-    is_sensitive_path = is_lifted and fold(text) == fold(taxonomy.path(category))
+    is_sensitive_path = is_lifted and fold(text) == taxonomy.folded_paths[category]
     if not (is_sensitive_path or is_listed(text)):
         return False
     for ancestor in taxonomy.above(np.array([category])):

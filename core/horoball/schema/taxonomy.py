@@ -156,7 +156,7 @@ class Taxonomy:
 
         def quality(category: int) -> int:
             name = fold(self.names[category])
-            path = self._folded_paths[category]
+            path = self.folded_paths[category]
             if whole in (name, path) or whole + "s" == name:
                 return -1
             tests = (entire, name), (entire, path), (begun, name), (begun, path)
@@ -167,7 +167,7 @@ class Taxonomy:
 
         hits = [
             category
-            for category, path in enumerate(self._folded_paths)
+            for category, path in enumerate(self.folded_paths)
             if all(word in path for word in words) and not self.sensitive[category]
         ]
         return sorted(hits, key=lambda category: (quality(category), self.depths[category]))
@@ -182,14 +182,15 @@ class Taxonomy:
         return "; ".join(f"{self.path(category)} (id {self.ids[category]})" for category in shown)
 
     @cached_property
-    def _folded_paths(self) -> list[str]:
+    def folded_paths(self) -> list[str]:
+        """Each category's path, in the form in which letter case and spacing do not matter."""
         return [fold(self.path(category)) for category in range(len(self))]
 
     @cached_property
     def by_text(self) -> dict[str, list[int]]:
         """The indices of the categories that have each name or path, keyed by its folded text."""
         found: dict[str, list[int]] = {}
-        for category, (name, path) in enumerate(zip(self.names, self._folded_paths, strict=True)):
+        for category, (name, path) in enumerate(zip(self.names, self.folded_paths, strict=True)):
             for text in {fold(name), path}:
                 found.setdefault(text, []).append(category)
         return found
