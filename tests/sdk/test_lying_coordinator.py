@@ -11,10 +11,12 @@ from horoball.schema.sensitive_flags import Flags, flag, pins_for
 from horoball.tasks.census import CensusTask
 from horoball_sdk import Conditions, Profile, UnavailableError
 from horoball_sdk.offers import MOST_NEW_ENTRIES
+from horoball_sdk.store.ledger import Outbox
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync import rehearsal
 from horoball_sdk.testing import Audience, FakeCoordinator, Goal, schema_of
-from tests.harness import COFFEE, sign_up
+from tests.harness import COFFEE, SCHEMA, sign_up
+from tests.sdk.sync.test_timing_slots import slow_down
 from tests.sdk.test_upgraded_files import as_of_second_release
 from tests.sdk.test_vetting import accept_all, sent
 
@@ -148,10 +150,47 @@ def test_the_next_sync_cannot_be_called_early_enough_to_time_the_tidying(tmp_pat
             tell(fake, patch, next_sync_seconds=1)
             if way == "a failure":
                 fake.rounds[:] = [replace(fake.open_round(), inputs_digest=bytes(32))]
-            patch.setattr(Store, "expire", lambda *_, clock=fake.clock, seconds=seconds: clock.sleep(seconds))
+            slow_down(patch, fake.clock, Store, "expire", seconds)
             wait = sign_up(phone, fake.code()).sync().next_sync_seconds
             due.append(fake.clock.now() + wait)
     assert due[0] == pytest.approx(due[1], rel=0, abs=1e-3)
+
+
+def test_no_file_is_deleted_between_two_calls(fake, phone):
+    """SQLite would fill its place with what the person has stored since."""
+    fake.add_campaign("Offer", COFFEE)
+    phone.sync()
+    old = fake.check_in(None).catalog_digest
+    fake.listings.clear()
+    fake.open_round()
+
+    def is_held():
+        with phone._store.reading():
+            return phone._store.downloads.find(old) is not None
+
+    held = []
+    fake.upload = lambda call, report: held.append(is_held())
+    phone.sync()
+    assert (held, is_held()) == ([True], False)
+
+
+def test_deleting_an_earlier_syncs_report_is_padded(tmp_path):
+    def refuse(call, report):
+        raise UnavailableError("OVERLOADED", "Come back later.")
+
+    ends = []
+    for seconds in 1 / 1_024, 3 / 4:
+        fake = FakeCoordinator(SCHEMA)
+        fake.open_round("load", {"length": np.array(200_000)})
+        with fake.profile(tmp_path / f"{seconds}.db") as phone, pytest.MonkeyPatch.context() as patch:
+            patch.setattr(fake, "upload", refuse)
+            sign_up(phone, fake.code()).sync()
+            patch.setattr(fake, "upload", lambda call, report: None)
+            slow_down(patch, fake.clock, Outbox, "remove", seconds)
+            fake.clock.advance(seconds=60)
+            assert phone.sync().reported == ["load"]
+        ends.append(fake.clock.now())
+    assert ends[0] == ends[1]
 
 
 def test_a_phone_that_dies_while_it_tidies_is_not_due_sooner(fake, phone, monkeypatch):

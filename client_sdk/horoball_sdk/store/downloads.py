@@ -31,8 +31,7 @@ class DownloadStore(PhoneTable):
         return Download(digest, len(content), lambda: content)
 
     def keep(self, downloads: Iterable[Download]) -> None:
-        """Store the given downloads, and delete every earlier one whose digest the phone's state no longer names."""
-        self._database.run("DELETE FROM downloads WHERE digest NOT IN (SELECT value FROM state)")
+        """Store the given downloads, beside the earlier ones."""
         for download in downloads:
             if not self.find(download.digest):
                 statement = "INSERT INTO downloads (digest, content) VALUES (?, ?)"

@@ -78,6 +78,13 @@ class Store:
         for table in self.interests, self.actions, self.entries:
             table.expire(now)
 
+    def prune_downloads(self) -> None:
+        """Delete every download whose digest the phone's state no longer names. No call may follow this.
+
+        SQLite fills the gap with the pages behind it, so the time depends on what the person has stored since.
+        """
+        self.database.run("DELETE FROM downloads WHERE digest NOT IN (SELECT value FROM state)")
+
     def redate_future(self, now: float, today: date) -> None:
         """Give the present date to everything that was recorded while the phone's clock was ahead."""
         self.events.redate_future(now, today)

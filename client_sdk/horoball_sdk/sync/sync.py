@@ -63,12 +63,14 @@ class Sync:
         self._server_time: float | None = None
         """The coordinator's clock at this sync's check-in: None before it, and zero if the reply told no time."""
         self._has_put_off_a_round = False
+        self._joined: set[bytes] = set()
+        """The terms digests of the rounds that this sync has joined."""
 
     def run(self, connection: AbstractContextManager[None]) -> SyncResult:
         """Run the sync. Only a StorageError is raised: trouble with a server or the key store is in the result.
 
         The coordinator can time each call and the hang-up. So all work on personal data comes before the first or
-        after the last, apart from joining a round and taking back events, which are padded.
+        after the last, apart from joining a round and taking a report off the outbox, which are padded.
         """
         result = self._result
         with self._store.transaction():
@@ -204,17 +206,22 @@ class Sync:
         except (RefusedError, InvalidError, NotFoundError) as refusal:
             self._result.refusals.append(refusal)
             is_lost = True
-        if is_lost and queued.task == "results":
-            with self._session.padded_transaction(self._take_back_pad()):
-                self._store.outbox.remove(queued)
-                self._store.send_again({queued.terms_digest})
-        else:
-            with self._store.transaction():
-                self._store.outbox.remove(queued)
+        self._take_off_outbox(queued, takes_back=is_lost and queued.task == "results")
 
-    def _take_back_pad(self) -> float:
-        with self._store.reading():
-            return pad_seconds(rehearsal.goals_size(self._phone))
+    def _take_off_outbox(self, queued: QueuedReport, *, takes_back: bool) -> None:
+        """Delete a queued report and, if `takes_back`, make its events and outcomes pending again.
+
+        Deleting an earlier sync's report is padded too, since SQLite moves what the person has stored behind it.
+        """
+        size = 0 if queued.terms_digest in self._joined else len(queued.report) // WORD.itemsize
+        if takes_back:
+            with self._store.reading():
+                size += rehearsal.goals_size(self._phone)
+        is_padded = takes_back or size > 0
+        with self._session.padded_transaction(pad_seconds(size)) if is_padded else self._store.transaction():
+            self._store.outbox.remove(queued)
+            if takes_back:
+                self._store.send_again({queued.terms_digest})
 
     def _join(self, terms: Terms, check_in: CheckIn) -> bool:
         """Join a round if the phone wants to and may. Return False if it left the round out."""
@@ -246,6 +253,7 @@ class Sync:
                 return False
             with self._session.padded_transaction(pad):
                 reporting.join(phone, round_)
+            self._joined.add(terms.digest)
         except _ROUND_REFUSALS as refusal:
             self._result.refusals.append(refusal)
             return False
@@ -293,6 +301,7 @@ class Sync:
         """After a check-in, look up names in a new schema, and delete and redate data by both clocks."""
         if self._server_time is None or not self._state.checked_in_at:  # An erasure clears the check-in.
             return
+        self._store.prune_downloads()
         self._phone.resolve_interests()
         time = self._phone.time()
         passed = min(time.earliest, self._server_time)
