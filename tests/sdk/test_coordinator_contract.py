@@ -167,12 +167,12 @@ def test_a_check_in_names_the_round_and_all_that_a_phone_downloads(operator):
     assert digest_of(phone.call("download", terms.inputs_digest)) == terms.inputs_digest
 
 
-def test_a_round_takes_one_report_from_a_phone_and_pays_for_it_once(operator):
+def test_a_round_takes_one_report_from_a_phone_and_counts_it_once(operator):
     phone = BarePhone(operator)
     operator.open_results()
     [terms] = phone.call("check_in").rounds
     report = phone.seal()
-    assert phone.call("statement").earned_minor == 0
+    assert phone.call("statement").reports == 0
     assert phone.upload(report) is None
     assert phone.upload(report) is None
     assert phone.upload(phone.seal()) == ALREADY_REPORTED
@@ -181,7 +181,7 @@ def test_a_round_takes_one_report_from_a_phone_and_pays_for_it_once(operator):
     statement = phone.call("statement")
     assert (statement.reports, statement.in_payout_minor, statement.paid_minor) == (1, 0, 0)
     assert (statement.currency, statement.owed_minor) == ("EUR", statement.earned_minor)
-    assert statement.earned_minor > 0
+    assert statement.earned_minor == 0  # Only a learning round earns the flat credit.
 
     exported = phone.call("export")
     assert exported.keys() == {"name", "payee", "enrol_time", "last_seen_day", "participations", "statement"}

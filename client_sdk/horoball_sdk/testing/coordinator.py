@@ -72,9 +72,10 @@ class _FakeDevice:
     answers: dict[Terms, _Answer] = field(default_factory=dict)
 
     def earnings(self) -> dict[str, Any]:
-        """Return the fields of the phone's statement. Each accepted report earns one cent, and none is paid."""
-        count = sum(1 for answer in self.answers.values() if answer.rejection is None)
-        return {"currency": "EUR", "reports": count, "earned_minor": count, "owed_minor": count}
+        """Return the fields of the phone's statement. A report to a learning round earns a cent, and none is paid."""
+        tasks = [terms.task for terms, answer in self.answers.items() if answer.rejection is None]
+        cents = sum(1 for task in tasks if TASKS[task].share is BudgetShare.LEARNING)
+        return {"currency": "EUR", "reports": len(tasks), "earned_minor": cents, "owed_minor": cents}
 
 
 class FakeCoordinator:
@@ -473,7 +474,7 @@ class FakeCoordinator:
         return []
 
     def statement(self, call: Call) -> Statement:
-        """Answer a profile's call for its earnings. Each accepted report earns one cent, and none is ever paid."""
+        """Answer a profile's call for its earnings. A report to a learning round earns a cent, and none is paid."""
         self._receive("statement", call)
         return Statement(**self._devices[call.credential].earnings(), in_payout_minor=0, paid_minor=0)
 
