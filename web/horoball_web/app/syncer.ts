@@ -63,7 +63,8 @@ export class Syncer {
       try {
         const result = await sync(await deviceConditions());
         if (result) {
-          seconds = Math.min(result.nextSyncSeconds, seconds);
+          // Asking keeps step with the due time. In step with the sync's return, it would show how long tidying took.
+          seconds = result.nextSyncSeconds % ASKING_SECONDS || ASKING_SECONDS;
           this.#hasFailed = result.outcome === "failed" || result.outcome === "backing off";
         }
         this.#tell(result);
