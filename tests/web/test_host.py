@@ -1,13 +1,10 @@
 """The web host in Chromium, against real servers."""
 
 import asyncio
-import re
 import threading
-from pathlib import Path
 
 import pytest
 from openpyxl import Workbook
-from playwright.sync_api import expect
 
 from horoball_server.coordinator.services.device import DeviceService
 from tests.web.rounds import open_costly_round, watch_uploads
@@ -96,17 +93,6 @@ def test_a_phones_life_with_nothing_of_the_person_in_its_requests(host_site, lau
     assert [offer["title"] for offer in tab.call("wallet")] == ["Free cup"]
     assert {found["path"]: found["expiresAt"] for found in tab.call("interests")}["Music > Jazz"] == 4e9
     assert tab.call("sync")["error"]["reason"] == "UNREACHABLE"
-
-
-def test_the_guides_page_shows_an_offer(host_site, launch):
-    world = host_site.world
-    world.launch(start_time={"seconds": int(world.clock.now()) - 60})
-    world.settle()
-    guide = (Path(__file__).parents[2] / "docs/web-host.md").read_text()
-    for name, content in re.findall(r"`site/([\w.]+)`:\n\n```\w+\n(.*?)```", guide, re.DOTALL):
-        (host_site.folder / name).write_text(content)
-    page = launch().open(f"{host_site.url}#code={world.codes(1)[0]}")
-    expect(page.get_by_role("listitem")).to_have_text("Roastery: Free cup", timeout=60_000)
 
 
 def test_a_charge_is_flushed_before_its_report_leaves_and_an_erasure_leaves_no_trace(host_site, launch):

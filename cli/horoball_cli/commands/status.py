@@ -47,7 +47,7 @@ def _round_row(round_: pb.Round) -> list[str]:
 
 @round_app.command("results")
 def open_results(deployment: options.Deployment, key: options.Key = None) -> None:
-    """Open a round of campaign results now. Each extra release adds noise to the campaigns' totals."""
+    """Ask the coordinator to open a round of results now. Each extra round adds noise to campaigns' totals."""
     with connection.operator(deployment, key, start=False) as stub:
         opened = stub.OpenRound(pb.OpenRoundRequest(results=pb.OpenRoundRequest.Results())).round
     deadline = in_words(opened.deadline.seconds)

@@ -16,7 +16,7 @@ EMPTY_CATALOG = digest_of(b"")
 
 
 class SyncSession:
-    """What the steps of one sync share: the phone, its credential, the time slots and the result so far."""
+    """One sync in progress, with what its steps share: the phone, its credential, the time slots and the result."""
 
     def __init__(self, phone: Phone, timeout_seconds: float, deadline: float) -> None:
         self.phone = phone

@@ -40,7 +40,9 @@ class Identity(_message.Message):
     least_price_minor: _builtins.int
     """The least price of an accepted offer in a new campaign."""
     least_budget_acceptances: _builtins.int
-    """The fewest acceptances that a campaign's budget must pay for. Fewer could not be told from noise."""
+    """The fewest acceptances that a short campaign's budget must pay for. Fewer could not be told from noise.
+    A long campaign gathers more noise, and needs more.
+    """
     people_share_percent: _builtins.int
     """The part of each paid invoice that is divided among the people who reported."""
     @_builtins.property
@@ -95,7 +97,8 @@ class Marketer(_message.Message):
     uninvoiced_minor: _builtins.int
     """Output only: its bills that are on no invoice yet. They are among the unpaid."""
     carry_limit_minor: _builtins.int
-    """The most that is carried for it, on either side of zero. Past this the carried sum is billed, clear or not.
+    """The most that is carried for it, on either side of zero. Past this the carried sum is billed, clear or not,
+    once it holds over 500 acceptances.
     In an update, absent means the default.
     """
     carried_minor: _builtins.int

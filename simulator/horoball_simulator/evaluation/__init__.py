@@ -1,1 +1,1 @@
-"""Measuring how well the item model ranks, in one process and without the network."""
+"""The simulator's evaluations of ranking, audiences, bills and verdicts, in one process and without the network."""

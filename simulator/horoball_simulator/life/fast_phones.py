@@ -4,6 +4,7 @@ import itertools
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -23,7 +24,7 @@ from horoball_sdk.contributions import Contribution, learning_contribution, resu
 from horoball_sdk.offers import UNSEEN, CatalogItem, OfferHistory, rank_offers, take_offers, viewer_for
 from horoball_simulator.life.visits import DownloadMeter, Visit
 
-_Scores = dict[tuple[str, Threshold | None], float | None]
+_Scores = dict[tuple[str, Threshold | str | None], float | None]
 """One person's score in each audience, by its words and its threshold, or None where they are not in it."""
 
 
@@ -60,13 +61,23 @@ class _CachingViewer:
     def __init__(self, scores: _Scores, build: Callable[[], Viewer]) -> None:
         self._scores = scores
         self._build = build
-        self._viewer: Viewer | None = None
+        self.fit = self
+
+    @cached_property
+    def _viewer(self) -> Viewer:
+        return self._build()
 
     def select(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> float | None:
         key = audience.in_words, threshold
         if key not in self._scores:
-            self._viewer = self._viewer or self._build()
             self._scores[key] = self._viewer.select(audience, threshold)
+        return self._scores[key]
+
+    def of(self, audience: ResolvedAudience) -> float | None:
+        """Return the person's fit to an audience, as `Viewer.fit.of` does."""
+        key = audience.in_words, "fit"
+        if key not in self._scores:
+            self._scores[key] = self._viewer.fit.of(audience)
         return self._scores[key]
 
 

@@ -56,7 +56,7 @@ class Population:
 
     @cached_property
     def people(self) -> tuple[Person, ...]:
-        """A population's records as tasks and audiences see them, with nothing sensitive."""
+        """One `Person` for each record, as tasks and audiences see it, with nothing sensitive."""
         return tuple(
             self.schema.person(record.likes, record.dislikes, record.attributes) for record in self.records
         )

@@ -16,8 +16,9 @@ def accounts(demands, marketers):
     return np.array([account_after(demands, random) for _ in range(marketers)])
 
 
-def test_few_marketers_whose_campaigns_nobody_accepts_are_ever_billed():
-    billed = accounts([Demand(0, 40, 1_000)] * 20, 200)[:, 0]
+@pytest.mark.parametrize("price_minor", [40, 5_000])
+def test_few_marketers_whose_campaigns_nobody_accepts_are_ever_billed(price_minor):
+    billed = accounts([Demand(0, price_minor, 1_000)] * 20, 200)[:, 0]
     assert np.mean(billed > 0) <= 0.05
 
 

@@ -54,6 +54,10 @@ class Carry:
         is_clear_in_count = self.acceptances > deviations * math.sqrt(self.acceptance_variance)
         return self.amount_minor > 0 and (is_clear_in_money or is_clear_in_count)
 
+    def is_past(self, limit_minor: int) -> bool:
+        """True if the carried sum is above a limit, and holds too many acceptances to be noise at a high price."""
+        return self.amount_minor > limit_minor and self.acceptances > CARRIED_ACCEPTANCES
+
 
 @dataclass(frozen=True)
 class Bill:
@@ -97,8 +101,8 @@ def least_acceptances(count_noise: float, *, rounds: float = 1) -> int:
 def settle(campaign: Campaign, final: Tally, carry: Carry, *, carry_limit_minor: int) -> tuple[Bill, Carry]:
     """Return the bill of a campaign whose counts are final, and its marketer's carried account afterwards.
 
-    Only counted acceptances are billed, and none that are projected. Past `carry_limit_minor`, the carried sum is
-    billed whether or not it is clear.
+    Only counted acceptances are billed, and none that are projected. A carried sum that `is_past` the
+    limit is billed whether or not it is clear.
     """
     amount_minor = round(final.accepted) * campaign.price_minor
     if not final.variance:  # No round measured it, because no phone could have held it.
@@ -120,7 +124,7 @@ def settle(campaign: Campaign, final: Tally, carry: Carry, *, carry_limit_minor:
         budgets_minor=budgets_minor,
     )
     carried_minor = grown.amount_minor - carry.amount_minor
-    if grown.is_clear or grown.amount_minor > carry_limit_minor:
+    if grown.is_clear or grown.is_past(carry_limit_minor):
         return Bill(0, carried_minor, grown.amount_minor, grown.campaigns), Carry()
     return Bill(0, carried_minor), grown
 

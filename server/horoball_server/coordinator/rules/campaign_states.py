@@ -1,4 +1,4 @@
-"""A campaign's state machine. Every change of a campaign's state is one of the functions here.
+"""A campaign's state machine. Every change of a campaign's stored state is one of the functions here.
 
     Move          From                   To
     approved      a running state        ACTIVE

@@ -213,8 +213,8 @@ def _warnings(draft: Campaign, audience: ResolvedAudience, matcher: Matcher, mar
     warnings = []
     if draft.price_minor > price_limit:
         warnings.append(
-            "Your terms let only a part of this price count when phones rank offers, and at such a price noise alone "
-            "can pass your carry limit and be billed. The operator can raise that limit."
+            "Your terms let only a part of this price count when phones rank offers. "
+            "The operator can raise that part by raising your carry limit."
         )
     rivals = 0
     for other in market.dearer:
