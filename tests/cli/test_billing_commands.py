@@ -97,7 +97,7 @@ def test_a_small_budget_is_refused_with_the_least_that_launches(run, refused):
     with refused("BUDGET_TOO_SMALL") as caught:
         run("campaign", "create", *OFFER, "--budget", least - 1)
     assert str(caught.value) == (
-        f"--budget must be at least €{least / 100:.2f} ({least} minor units) at this price. "
+        f"--budget must be at least €{least / 100:.2f} ({least} minor units) at this price and length. "
         f"Fewer than {acceptances} acceptances cannot be told from noise."
     )
     assert "State active" in run("campaign", "create", *OFFER, "--budget", least)

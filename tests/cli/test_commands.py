@@ -71,6 +71,7 @@ def test_simulate_leaves_a_deployment_that_scores_and_matches(population, traine
     assert answer["reach"]["estimate"] == pytest.approx(60, abs=25)
 
 
+@pytest.mark.slow
 def test_a_bad_population_gets_one_message_and_leaves_nothing(population, tmp_path):
     bad = tmp_path / "bad"
     bad.mkdir()

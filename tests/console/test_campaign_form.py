@@ -123,7 +123,7 @@ def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marke
 def test_the_least_budget_in_a_refusal_launches(visitor):
     said = text_of(launch(visitor, budget="0.80"))
     least, acceptances = re.search(
-        r"at least €([\d.]+) at this price. Fewer than (\d+) acceptances", said
+        r"at least €([\d.]+) at this price and length. Fewer than (\d+) acceptances", said
     ).groups()
     assert f"The least budget is {acceptances} times the price" in said
     assert "Your campaign is launched" in text_of(launch(visitor, budget=least))

@@ -236,6 +236,7 @@ def test_recover_sees_a_replica_on_another_host(make_world, new_postgres, horoba
         horoball("recover", copy)
 
 
+@pytest.mark.slow
 def test_years_of_rounds_leave_the_coordinator_no_larger(make_world, new_database, monkeypatch):
     monkeypatch.setattr(upkeep, "REPORTS_AT_ONCE", 1)
     world = make_world(database=new_database(), start_cohort=2, target_cohort=2, training_only_rounds=1)

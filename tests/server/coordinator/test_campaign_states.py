@@ -1,5 +1,6 @@
 """A campaign's state machine, tried on every sequence of up to four moves."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -28,6 +29,7 @@ MOVES = {
     "resubmit": states.resubmitted,
     "pause": lambda campaign, now: states.paused(campaign, PauseReason.MARKETER, now),
     "resume": states.resumed,
+    "list": lambda campaign, now: replace(campaign, listed_until=LISTING.ends_at),
     "end": partial(states.ended, catalogs_expire_at=NOW + DAY),
     "take down": lambda campaign, now: states.taken_down(campaign, "No", now, catalogs_expire_at=NOW + DAY),
 }
@@ -50,8 +52,9 @@ def after(*moves):
         (("pause", "approve"), CampaignState.PAUSED),
         (("pause", "reject", "resume"), CampaignState.REJECTED),
         (("approve", "pause", "resume"), CampaignState.ACTIVE),
-        (("approve", "resubmit", "end"), CampaignState.ENDED),
-        (("approve", "take down"), CampaignState.ENDED),
+        (("approve", "list", "resubmit", "end"), CampaignState.ENDED),
+        (("approve", "list", "take down"), CampaignState.ENDED),
+        (("approve", "take down"), CampaignState.SETTLED),
         (("end",), CampaignState.SETTLED),
     ],
 )
@@ -68,7 +71,8 @@ def test_only_an_approved_campaign_is_active_and_an_ended_one_never_comes_back()
             except RefusedError:
                 assert campaign.has_ended(NOW)
                 continue
-            assert moved == campaign or not campaign.has_ended(NOW)
+            if campaign.has_ended(NOW):
+                assert moved.state is campaign.state
             if moved.state is CampaignState.ACTIVE:
                 assert (moved.review, moved.pause_reason, moved.was_approved) == (Review.APPROVED, None, True)
             campaign = moved

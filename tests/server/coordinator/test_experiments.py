@@ -86,6 +86,7 @@ def test_a_design_can_change_only_while_no_phone_could_enter_it(world, refused):
     ]
     assert (changed.creative.title, changed.experiment.goals[0].categories) == ("Offer 0", ["Food > Tea"])
     world.clock.advance(days=1.5)
+    world.settle()
     for fields in {"experiment": HELD_OUT}, {"experiment": None}, {"creative": {"title": "Another"}}:
         with refused("EXPERIMENT_STARTED"):
             update(world, name, **fields)

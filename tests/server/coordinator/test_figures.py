@@ -12,6 +12,7 @@ from horoball_server.coordinator.rules.results import Coverage, ResultsBatch, Ta
 from horoball_server.coordinator.rules.results_rounds import ResultsSchedule
 from horoball_server.figures import Figure
 from horoball_server.matching.presence import Presence
+from horoball_simulator.evaluation.bills import Demand, campaign_for
 from tests.harness import DAY
 
 NOISE = 18.0
@@ -65,10 +66,15 @@ def test_a_count_that_noise_could_explain_is_too_few_to_tell():
 
 
 def test_the_bill_is_on_the_cumulative_estimate_so_noise_cancels():
-    releases = [Tally(accepted=count, variance=NOISE**2) for count in (25, -20, 15, -18)]
-    assert bills.bill_minor(campaign(10**6), added(releases).tally) == 20
-    assert bills.bill_minor(campaign(15), added(releases).tally) == 15
-    assert bills.bill_minor(campaign(15), releases[1]) == 0
+    releases = [Tally(accepted=count, variance=NOISE**2) for count in (225, -20, 15, -18)]
+
+    def billed(affordable):
+        priced = campaign_for(Demand(202, 10, affordable))
+        bill, _ = bills.settle(priced, added(releases).tally, bills.Carry(), carry_limit_minor=500_000)
+        return bill.amount_minor
+
+    assert billed(10**5) == 2_020
+    assert billed(150) == 1_500
 
 
 def test_pacing_starts_as_if_everyone_accepts_and_widens_with_results():
@@ -79,7 +85,7 @@ def test_pacing_starts_as_if_everyone_accepts_and_widens_with_results():
             else (Tally(), Coverage())
         )
         return pacing.delivery_probability(
-            campaign(budget_minor), Totals(*so_far, measured_at=DAY), Presence({1: 10_000}, 2 * DAY)
+            campaign(budget_minor), Totals(*so_far, batch_times=(DAY,)), Presence({1: 10_000}, 2 * DAY)
         )
 
     assert probability(10_000) == pytest.approx(0.1)
@@ -92,7 +98,9 @@ def test_one_release_raises_delivery_once_however_often_the_campaign_is_aimed():
     raised.delivery = Delivery(((0, 0.02), (2 * DAY, 0.04)))
     so_far = (Tally(1, variance=100**2), Coverage(100, 100, 100))
     phones = Presence({1: 10_000}, 3 * DAY)
-    assert pacing.delivery_probability(raised, Totals(*so_far, measured_at=DAY), phones) == pytest.approx(0.1)
+    assert pacing.delivery_probability(raised, Totals(*so_far, batch_times=(DAY,)), phones) == pytest.approx(
+        0.1
+    )
 
 
 def test_a_count_is_projected_from_the_share_heard_and_its_interval_starts_at_what_was_counted():

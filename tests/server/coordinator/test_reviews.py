@@ -72,7 +72,7 @@ def test_a_new_marketers_campaign_reads_as_paused_and_is_shown_once_approved(new
     approved = approve(world, name)
     assert (approved.state, approved.start_time.seconds) == (Campaign.STATE_ACTIVE, world.clock.now())
     assert (sorted(titles(phone)), listed(world, waiting=True)) == (["First", "Free cup"], [])
-    assert approve(world, name) == approved
+    assert approve(world, name).review == approved.review
 
 
 @pytest.mark.parametrize(

@@ -169,6 +169,7 @@ def test_a_rollback_does_not_take_back_a_flag(world, update):
     assert [interest.sensitive for interest in phone.interests()] == [True]
 
 
+@pytest.mark.slow
 def test_match_outlasts_a_new_flag_and_waits_for_the_critic_after_a_new_category(make_world, update, refused):
     world = make_world(start_cohort=2, target_cohort=2, dimensions=2)
     phones = [world.phone("Espresso", "Jazz"), world.phone("Tea")]

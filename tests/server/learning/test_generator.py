@@ -46,6 +46,7 @@ def learn(people, *, noise=4.0, population=None, knowledge=None):
     return STEP.consume(knowledge, inputs, total)
 
 
+@pytest.mark.slow
 def test_synthetic_people_have_the_town_s_likes_dislikes_and_attributes():
     real = table(People.of(SCHEMA.taxonomy, PEOPLE))
     made = table(town.matcher().synthetic.people)

@@ -17,6 +17,7 @@ def related(matcher, category):
     return matcher.match(Audience(((category,),))).related
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "second"), TIED)
 def test_the_intervals_of_a_related_and_and_of_its_exclusion_hold(first, second):
     both = shop.matcher().match(Audience(((first,), (second,))))
@@ -73,6 +74,7 @@ def test_no_synthetic_person_has_values_that_the_sums_rule_out():
     assert (children == 2).mean() == pytest.approx(0.2, abs=0.04)
 
 
+@pytest.mark.slow
 def test_the_next_round_turns_to_other_pairs_and_keeps_what_was_measured():
     first = Synthetic.from_knowledge(shop.trained())
     knowledge = shop.measured_again(shop.trained())

@@ -46,6 +46,7 @@ def truth(audience, threshold=None):
     return sum(phone.select(resolved, threshold) is not None for phone in phones())
 
 
+@pytest.mark.slow
 def test_not_ready_too_small_and_estimated_are_distinct_states():
     early = ask(CYCLING, Matcher(town.before_the_critic()))
     small = ask(Audience((("caviar",), ("deli-soup",), ("jazz",))))

@@ -88,8 +88,8 @@ def test_a_period_is_trained_measured_paid_for_and_pruned(make_stored):
 
     payout = world.operator.CreatePayout(pb.CreatePayoutRequest(payout_id="first"))
     world.operator.MarkPayoutPaid(pb.MarkPayoutPaidRequest(payout_id="first"))
-    assert [line.amount_minor for line in payout.lines] == [2, 2, 2]
-    assert phones[0].statement().paid_minor == 2
+    assert [line.amount_minor for line in payout.lines] == [1, 1, 1]  # Only the training round is paid.
+    assert phones[0].statement().paid_minor == 1
     revocation = pb.RevokeDevicesRequest(payees=[payout.lines[0].payee])
     assert world.operator.RevokeDevices(revocation).revoked == 1
     assert world.operator.RevokeDevices(revocation) == pb.RevokeDevicesResponse()  # Known by their earnings.
@@ -97,7 +97,7 @@ def test_a_period_is_trained_measured_paid_for_and_pruned(make_stored):
     world.clock.advance(seconds=200 * DAY)
     world.settle()
     assert world.status().phones == 2
-    assert world.operator.GetAccounts(pb.GetAccountsRequest()).paid_minor == 6
+    assert world.operator.GetAccounts(pb.GetAccountsRequest()).paid_minor == 3
 
 
 def test_accounts_cannot_be_rewritten_and_a_failed_transaction_leaves_nothing(new_database, tmp_path):
@@ -106,7 +106,8 @@ def test_accounts_cannot_be_rewritten_and_a_failed_transaction_leaves_nothing(ne
         database.migrate(CoordinatorFolder.migrations)
         with database.writing() as connection:
             connection.execute(credit)
-        for change in (tables.credits.update().values(amount_minor=2), tables.credits.delete()):
+            connection.execute(tables.shares.insert().values(invoice_id=1, payee="Ada", amount_minor=1))
+        for change in (tables.credits.update().values(amount_minor=2), tables.shares.delete()):
             with pytest.raises(UnavailableError), database.writing() as connection:  # noqa: PT012
                 connection.execute(credit)
                 connection.execute(change)

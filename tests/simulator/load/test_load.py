@@ -91,6 +91,7 @@ def test_the_command_trains_its_own_deployment_and_leaves_only_its_reports(tmp_p
     ]
 
 
+@pytest.mark.slow
 def test_a_named_deployment_sees_every_connection_and_is_left_as_it_was(world):
     port = int(world.app.coordinator.address.rpartition(":")[2])
     peers = []
@@ -111,6 +112,7 @@ def test_a_named_deployment_sees_every_connection_and_is_left_as_it_was(world):
     assert world.operator.GetAccounts(pb.GetAccountsRequest()).earned_minor == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dropped", [1, 30, 90])
 def test_the_sum_is_right_however_many_phones_drop_out(make_world, dropped):
     found = load(make_world(least_cohort=10), phones=100, dropout=dropped / 100, dimensions=32)
@@ -124,6 +126,7 @@ def test_a_plan_that_would_miss_the_least_cohort_is_refused_at_the_start(make_wo
         load(make_world(least_cohort=11), phones=100, dropout=0.9)
 
 
+@pytest.mark.slow
 def test_a_coordinator_that_spoils_a_sum_fails_the_run(world, monkeypatch):
     add = reports.add_to_sum
     monkeypatch.setattr(reports, "add_to_sum", lambda *given: add(*given[:3], 2 * given[3], given[4]))
@@ -132,12 +135,14 @@ def test_a_coordinator_that_spoils_a_sum_fails_the_run(world, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_a_run_ends_when_its_time_is_up(world):
     found = load(world, phones=40, rounds=3, slow=1, slow_seconds=0.5, concurrency=1, max_seconds=1)
     assert (found["accepted"] + found["failed"], len(found["rounds"]), found["passed"]) == (40, 1, False)
     assert found["errors"][0]["reason"] == "OUT_OF_TIME"
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_closes_its_round_revokes_its_phones_and_keeps_its_figures(world):
     def interrupt(result):
         if result.stats.accepted:
@@ -166,6 +171,7 @@ def test_a_run_whose_helper_stalls_keeps_its_figures(world, monkeypatch):
     assert "The helper is not answering." in found["failures"][0]
 
 
+@pytest.mark.slow
 def test_a_test_under_way_is_left_alone_and_one_that_was_killed_is_cleaned_up(world, monkeypatch, refused):
     name = world.open_load_round()
     codes = world.operator.CreateEnrolmentCodes(

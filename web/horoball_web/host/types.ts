@@ -123,6 +123,7 @@ export interface ExperimentEntry {
   readonly closesAt: number;
   readonly goals: readonly Goal[];
   readonly reserve: number;
+  readonly owner: string;
 }
 
 /** A category that an offer is aimed at, which the person can block. */
