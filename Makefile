@@ -31,7 +31,7 @@ test: setup
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile -m 'not slow'
 
 test-slow: setup
-	$(BIN)/pytest --quiet -m 'slow and not faults'
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile -m 'slow and not faults'
 
 faults: setup
 	bash -c 'source .ci/postgres && $(BIN)/pytest --quiet -rP --show-capture stdout --numprocesses 6 \
