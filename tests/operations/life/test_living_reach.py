@@ -73,7 +73,7 @@ def test_a_size_is_refused_while_the_phones_are_too_few_to_count(make_world, ref
 
 def test_an_audience_too_small_to_state_is_paced_on_the_most_that_it_could_be(days):
     measured(days)
-    name = days.world.launch(JAZZ, budget_minor=30)
+    name = days.world.launch(JAZZ, budget_minor=30, creative={"title": "No link"})
     assert not days.match(JAZZ).HasField("reach")
     assert 0 < days.results(name).campaign.delivery_probability <= 3 / 10
 
