@@ -238,7 +238,8 @@ class FaultRig(ExitStack):
             assert time.monotonic() < deadline, f"stuck, with {self.wires.armed()} still armed"
             for role in "helper", "coordinator":
                 if role not in self._servers or not self._servers[role].is_alive():
-                    assert role not in self._servers or self._servers[role].exitcode in EXPECTED_EXITS
+                    if ended := self._servers.get(role):
+                        assert ended.exitcode in EXPECTED_EXITS, f"the {role} exited with {ended.exitcode}"
                     wires = replace(self.wires, role=role)
                     folder = getattr(self.deployment, role)
                     self._servers[role] = self._start(
