@@ -8,8 +8,8 @@
 import { type Conditions, HoroballError, type Profile, type SyncResult } from "../host/index.ts";
 import { deviceConditions } from "./device.ts";
 
-/** The longest wait before asking the SDK again. A longer timer would run late after the device has slept. */
-const ASKING_SECONDS = 15;
+/** The time between two ticks of the timer. A longer timer would run late after the device has slept. */
+const TICK_MILLISECONDS = 15_000;
 
 /** What a sync gave: its result, the error that it threw, or null if none was due. */
 export type SyncNews = SyncResult | HoroballError | null;
@@ -21,6 +21,8 @@ export class Syncer {
   #turn: Promise<void> = Promise.resolve();
   #timer: number | undefined;
   #hasFailed = false;
+  /** When the SDK last said that a sync falls due. The coordinator can work this time out, so it hides nothing. */
+  #dueAt = Date.now();
 
   constructor(profile: Profile, tell: (news: SyncNews) => void) {
     this.#profile = profile;
@@ -59,20 +61,29 @@ export class Syncer {
         return;
       }
       clearTimeout(this.#timer);
-      let seconds = ASKING_SECONDS;
       try {
         const result = await sync(await deviceConditions());
         if (result) {
-          // Asking keeps step with the due time. In step with the sync's return, it would show how long tidying took.
-          seconds = result.nextSyncSeconds % ASKING_SECONDS || ASKING_SECONDS;
+          this.#dueAt = Date.now() + result.nextSyncSeconds * 1000;
           this.#hasFailed = result.outcome === "failed" || result.outcome === "backing off";
         }
         this.#tell(result);
       } catch (error) {
         this.#tell(error instanceof HoroballError ? error : null);
       }
-      this.#timer = setTimeout(() => this.#syncIfOverdue(), seconds * 1000);
+      this.#setTimer();
     });
     return this.#turn;
+  }
+
+  /**
+   * Set the timer for the next tick. Ticks are counted from the due time, so that no work on personal data shifts them.
+   *
+   * A sync waits for the first tick after the due time. By then the screens have ranked the last sync's offers.
+   */
+  #setTimer(): void {
+    const tick = Math.floor((Date.now() - this.#dueAt) / TICK_MILLISECONDS) + 1;
+    const ticksAt = this.#dueAt + tick * TICK_MILLISECONDS;
+    this.#timer = setTimeout(() => (tick > 0 ? this.#syncIfOverdue() : this.#setTimer()), ticksAt - Date.now());
   }
 }

@@ -97,7 +97,7 @@ function Choices() {
       return profile.withdraw([purpose]);
     }
     await profile.consent([purpose], { noticeVersion: brand.noticeVersion });
-    if (purpose === "offers" && (await profile.whyNoOffers()) !== null) {
+    if (purpose === "offers") {
       void syncer.checkIn();
     }
   }
