@@ -34,7 +34,7 @@ test-slow: setup
 	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile -m 'slow and not faults'
 
 faults: setup
-	bash -c 'source .ci/postgres && $(BIN)/pytest --quiet -rP --numprocesses 6 \
+	bash -c 'source .ci/postgres && $(BIN)/pytest --quiet -rP --show-capture stdout --numprocesses 6 \
 		-m faults tests/operations/test_faults.py'
 
 faults-web: setup
