@@ -7,23 +7,39 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from horoball.clock import DAY_SECONDS
+from horoball.credentials import Role
+from horoball.deployment import Deployment
+from horoball.offers.audience import Audience
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import sensitive_names, with_flags
 from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
-from horoball.wire.catalog import decode_catalog
+from horoball.wire.catalog import decode_catalog, timestamp
 from horoball.wire.public import encode_schema
 from horoball_sdk.testing import schema_of
 from horoball_server.admin import backups
 from horoball_server.coordinator.rules.campaign import CampaignState, Review
 from horoball_server.coordinator.rules.rounds import Lane, RoundState
-from horoball_server.coordinator.store import campaigns, marketers, models, publication, rounds, tables
+from horoball_server.coordinator.store import (
+    campaigns,
+    decisions,
+    marketers,
+    models,
+    publication,
+    rounds,
+    tables,
+)
 from horoball_server.coordinator.store.decisions import DecisionLog, keep
+from horoball_server.coordinator.store.log_file import LogFile
+from horoball_server.coordinator.workflows import catalog, upkeep
 from horoball_server.coordinator.workflows import marketers as terms
-from horoball_server.coordinator.workflows import upkeep
+from horoball_server.coordinator.workflows.access import replace_operator_key
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.coordinator.workflows.rounds import release_round
 from tests.harness import SCHEMA
 from tests.operations import books
+from tests.server.coordinator.test_fair_market import accept_all, call, enrolled, pass_days, update
 
 pytestmark = pytest.mark.slow
 
@@ -79,6 +95,15 @@ def take_down(world, name):
     world.operator.TakeDownCampaign(pb.TakeDownCampaignRequest(name=name, reason="Phishing"))
 
 
+def in_days(world, days):
+    return timestamp(world.clock.now() + days * DAY_SECONDS)
+
+
+def compact(world, monkeypatch):
+    monkeypatch.setattr(decisions, "LEAST_COMPACTED_BYTES", 0)
+    upkeep.compact_log(world.coordinator)
+
+
 def end(marketer, name):
     marketer.EndCampaign(marketer_pb2.EndCampaignRequest(name=name))
 
@@ -95,7 +120,9 @@ def least_price(world):
     return read(world, marketers.least_price_minor)
 
 
-def test_every_kind_of_decision_outlasts_two_restores_and_no_id_is_used_again(make_world, new_database):
+def test_every_kind_of_decision_outlasts_two_restores_and_no_id_is_used_again(
+    make_world, new_database, monkeypatch
+):
     world = make_world(database=new_database())
     books.enrolable(world, "ann", "bob")
     books.credit(world, "ann", "bob", amount_minor=5)
@@ -133,6 +160,7 @@ def test_every_kind_of_decision_outlasts_two_restores_and_no_id_is_used_again(ma
         assert books.pay_out(world, f"after {invoice_name}") == {"ann": 2}
         books.settle(world, world.launch(), 100)
         assert books.invoice(world) == [invoice_name]
+        compact(world, monkeypatch)
 
 
 def test_a_flag_outlasts_a_restore_though_a_later_schema_dropped_its_category(world):
@@ -169,7 +197,10 @@ def test_the_ended_campaign_of_a_marketer_who_came_after_the_backup_is_billed(wo
     name = world.launch(by=newcomer, sponsor="Tearoom")
     world.operator.ApproveCampaign(pb.ApproveCampaignRequest(name=name, etag=stored(world, name).etag))
     end(newcomer, name)
+    owner_tags = read(world, marketers.owner_tags)
     restore(world, backup)
+    assert read(world, marketers.owner_tags) == owner_tags
+    assert read(world, marketers.sponsor_owners) == {"Tearoom": "newcomer"}
     books.settle(world, name, 100)
     assert books.checked_accounts(world).billed_minor["newcomer"] == 1_000
 
@@ -202,28 +233,20 @@ def test_a_crash_before_a_commit_decides_nothing_and_one_after_it_loses_nothing(
     assert (least_price(world), read(world, marketers.get, "marketer").trusted) == (7, True)
 
 
-def test_a_late_log_is_replayed_beside_the_campaigns_and_the_pay_that_came_meanwhile(
-    make_world, new_database
-):
+def test_a_late_log_is_replayed_beside_the_pay_that_came_meanwhile(make_world, new_database):
     world = make_world(database=new_database())
     books.enrolable(world, "ann")
     backup = back_up(world)
-
-    def launch():
-        request = marketer_pb2.CreateCampaignRequest(campaign=world.draft(), request_id="the same")
-        return world.marketer.CreateCampaign(request).campaign.name
-
-    old = launch()
-    books.settle(world, old, 100)
+    name = world.launch()
+    books.settle(world, name, 100)
     books.credit(world, "ann", amount_minor=5)
     assert books.pay_out(world, "first") == {"ann": 5}
     old_log = take_log_away(world)
     restore(world, backup, new_database())
-    new = launch()
     books.credit(world, "ann", amount_minor=2)
     append_to_log(world, old_log)
     world.settle()
-    assert (stored(world, old).state, listed(world)) == (CampaignState.SETTLED, {new})
+    assert stored(world, name).state is CampaignState.SETTLED
     assert books.checked_accounts(world).billed_minor == {"marketer": 1_000}
     assert books.pay_out(world, "second") == {"ann": 2}
 
@@ -288,10 +311,14 @@ def test_a_database_put_back_under_a_running_server_pays_nobody_twice(world, ref
 def test_a_restore_without_the_log_says_what_is_at_stake_and_still_starts(world, horoball, tmp_path):
     terms.set_least_price(world.coordinator, 7)
     backup = back_up(world)
-    assert "Copy the old host's log" not in horoball("restore", backup, "--out", tmp_path / "with")
+    world.stop_coordinator()
+    world.stop_helper()
+    shutil.rmtree(world.deployment.folder)
+    assert "log" not in horoball("restore", backup, "--out", tmp_path / "with").replace(str(tmp_path), "")
     take_log_away(world)
-    assert "Copy the old host's log" in horoball("restore", backup, "--out", tmp_path / "without")
-    restore(world, backup)
+    assert "Copy the old host's log" in horoball("restore", backup, "--out", world.deployment.folder)
+    world.start_helper()
+    world.start_coordinator()
     terms.set_least_price(world.coordinator, 8)
     restore(world, backup)
     assert least_price(world) == 8
@@ -324,13 +351,163 @@ def test_an_erasure_logs_only_hashes_and_its_credits_are_folded_again_after_a_re
     assert books.pay_out(world, "last") == {payee: 5}
 
 
-def test_phones_rounds_launches_and_restarts_add_nothing_to_the_log(world):
-    terms.set_least_price(world.coordinator, 7)
+def test_phones_refits_and_restarts_add_nothing_to_the_log(world):
+    name = world.launch()
     before = log_of(world).read_bytes()
-    world.launch()
-    name = world.open_results()
+    fitted = stored(world, name)
     for _ in range(2):
         world.phone("Espresso").sync()
-    world.finish(name)
+    world.settle()
     world.restart_coordinator()
+    assert stored(world, name) != fitted
     assert log_of(world).read_bytes() == before
+
+
+@pytest.mark.parametrize("waits", [False, True], ids=["listed at once", "listed later"])
+def test_a_campaign_launched_after_the_backup_can_be_taken_out_of_wallets(world, waits):
+    [phone] = enrolled(world, 1)
+    backup = back_up(world)
+    name = world.launch(start_time=in_days(world, 2 if waits else 0), end_time=in_days(world, 700))
+    world.clock.advance(days=2)
+    catalog.publish_waiting(world.coordinator)
+    accept_all([phone])
+    launched = stored(world, name)
+    restore(world, backup)
+    assert stored(world, name).without_pacing() == launched.without_pacing()
+    phone.sync()
+    assert phone.wallet()
+    take_down(world, name)
+    phone.sync()
+    assert not phone.wallet()
+
+
+def test_a_campaign_that_was_listed_and_ended_since_the_backup_is_still_measured(world):
+    name = world.launch(start_time=in_days(world, 2), end_time=in_days(world, 4))
+    backup = back_up(world)
+    world.clock.advance(days=2)
+    catalog.publish_waiting(world.coordinator)
+    world.clock.advance(days=3)
+    restore(world, backup)
+    assert stored(world, name).was_listed
+
+
+def test_a_marketers_changes_outlast_a_restore_and_a_repeated_request_makes_no_copy(world):
+    paused, resumed, cut, reworded = (world.launch() for _ in range(4))
+    call(world, "Pause", resumed)
+    backup = back_up(world)
+    call(world, "Pause", paused)
+    call(world, "Resume", resumed)
+    update(world, cut, budget_minor=500_000, end_time=in_days(world, 3))
+    update(world, reworded, creative={"title": "No longer free"})
+    request = marketer_pb2.CreateCampaignRequest(campaign=world.draft(), request_id="once")
+    later = world.marketer.CreateCampaign(request).campaign.name
+    names = paused, resumed, cut, reworded, later
+    before = [stored(world, name).without_pacing() for name in names]
+    restore(world, backup)
+    assert [stored(world, name).without_pacing() for name in names] == before
+    assert world.marketer.CreateCampaign(request).campaign.name == later
+    assert listed(world) == {resumed, cut, reworded, later}
+
+
+def test_a_campaign_for_a_category_that_the_backup_lacks_comes_back_paused(world):
+    world.phone("Espresso").sync()
+    backup = back_up(world)
+    set_schema(world, Schema(schema_of(["Food > Tea", "Food > Cake", "Music > Jazz"]).taxonomy, ()))
+    world.settle()
+    name = world.launch(Audience(all_of=(("Cake",),)))
+    restore(world, backup)
+    assert (stored(world, name).state, listed(world)) == (CampaignState.PAUSED, set())
+
+
+@pytest.mark.parametrize("backed_up_when", ["unopened", "open", "released"])
+def test_acceptances_that_were_counted_after_the_backup_are_billed_once(exact_world, backed_up_when):
+    world = exact_world()
+    phones = enrolled(world, 3)
+    back_up(world, "unopened")
+    name = world.launch()
+    accept_all(phones[:2])
+    round_name = world.open_results()
+    for phone in phones:
+        phone.sync()
+    back_up(world, "open")
+    world.operator.CloseRound(pb.CloseRoundRequest(name=round_name))
+    release_round(world.coordinator, read(world, rounds.unfinished, Lane.RESULTS))
+    back_up(world, "released")
+    world.settle()
+    restore(world, world.folder / f"{backed_up_when}.tar")
+    for round_ in world.status().rounds:
+        assert world.operator.GetRound(pb.GetRoundRequest(name=round_.name)).round.state == round_.STATE_DONE
+    accept_all(phones[2:])
+    end(world.marketer, name)
+    pass_days(world, phones, 2)
+    assert books.checked_accounts(world).billed_minor == {"marketer": 30}
+
+
+@pytest.mark.parametrize("is_running", [True, False], ids=["running", "stopped"])
+@pytest.mark.parametrize("command", ["restore", "recover"])
+def test_a_trial_has_the_live_servers_decisions_and_gives_it_none(world, horoball, command, is_running):
+    trial = Deployment(world.folder / "trial")
+    backup = back_up(world)
+    world.stop_coordinator()
+    shutil.copytree(world.deployment.folder, world.folder / "copy")
+    world.start_coordinator()
+    terms.set_least_price(world.coordinator, 7)
+    if not is_running:
+        world.stop_coordinator()
+    live_log = log_of(world).read_bytes()
+    if command == "restore":
+        said = horoball("restore", backup, "--out", trial.folder)
+    else:
+        said = horoball("recover", (world.folder / "copy").rename(trial.folder))
+    assert "trial," in said
+    with CoordinatorFolder(trial.coordinator, world.clock) as folder:
+        folder.replay_decisions()
+        with folder.store.exclusive("try") as transaction:
+            assert marketers.least_price_minor(transaction) == 7
+            marketers.save_least_price(transaction, 8)
+        replace_operator_key(folder, trial.key(Role.OPERATOR))
+        assert folder.log_path.stat().st_mode & 0o077 == 0
+    assert log_of(world).read_bytes() == live_log
+
+
+def test_a_restore_beside_a_running_server_whose_folder_is_out_of_sight_is_a_trial(world):
+    backup = back_up(world)
+    hidden = world.deployment.folder.rename(world.folder / "on another host")
+    assert backups.restore(backup, world.folder / "trial") == log_of(world).resolve()
+    world.stop_coordinator()
+    assert backups.restore(backup, world.folder / "replacement") is None
+    hidden.rename(world.deployment.folder)
+
+
+def test_compaction_keeps_one_state_of_a_campaign_and_any_backup_still_fits(world, monkeypatch):
+    all_backups = [back_up(world, "first")]
+    name = world.launch()
+    for step in range(30):
+        update(world, name, budget_minor=2_000_000 + step)
+        if step == 10:
+            all_backups.append(back_up(world, "second"))
+    with monkeypatch.context() as patch:
+        patch.setattr(DecisionLog, "confirm", lambda *_: None)
+        call(world, "Pause", name)
+    before = log_of(world).stat().st_size
+    compact(world, monkeypatch)
+    compacted = log_of(world).stat()
+    assert compacted.st_size < before / 8
+    assert compacted.st_mode & 0o077 == 0
+    compact(world, monkeypatch)
+    assert log_of(world).stat().st_ino == compacted.st_ino
+    for backup in all_backups:
+        restore(world, backup)
+        campaign = stored(world, name)
+        assert (campaign.budget_minor, campaign.state) == (2_000_029, CampaignState.PAUSED)
+
+
+def test_a_start_after_a_recovery_reads_the_log_once(world, monkeypatch):
+    backup = back_up(world)
+    world.launch()
+    passes = []
+    lines = LogFile.lines
+    monkeypatch.setattr(LogFile, "lines", lambda file: passes.append(file) or lines(file))
+    restore(world, backup)
+    upkeep.recover(world.coordinator)
+    assert len(passes) == 1

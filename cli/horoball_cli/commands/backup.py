@@ -10,10 +10,11 @@ from horoball_cli import options
 from horoball_cli.render.terminal import say
 from horoball_server.admin import backups, recovery
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
+from horoball_server.runtime.settings import CONFIG_FILE
 
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
 WITHOUT_THE_LOG = (
-    "Without it, what was erased, revoked, taken down or flagged since the backup comes back, "
+    "Without it, what was erased, revoked, stopped or flagged since the backup comes back, later campaigns are lost, "
     "invoices and payouts that were paid are owed again, and invoices' numbers are used again. "
     "It may no longer fit once the server has run."
 )
@@ -31,23 +32,30 @@ def restore(
     out: Annotated[Path, Option(help="The folder to make.")],
     database: options.Database = None,
 ) -> None:
-    backups.restore(archive, out, database=database)
+    shared_log = backups.restore(archive, out, database=database)
     say(f"Restored {out}. {AFTER_RECOVERY}")
-    _warn_coordinator(out)
+    _warn_coordinator(out, shared_log)
 
 
 def recover(folder: options.FolderArgument) -> None:
-    recovery.recover(folder)
+    shared_log = recovery.recover(folder)
     say("Each server has a new vault.secret. Copy it to that server's other replicas before you start them.")
     say(AFTER_RECOVERY)
-    _warn_coordinator(folder)
+    _warn_coordinator(folder, shared_log)
 
 
-def _warn_coordinator(folder: Path) -> None:
-    """If the folder has a coordinator and no decision log, say that the old host's log must be copied first."""
+def _warn_coordinator(folder: Path, shared_log: Path | None) -> None:
+    """Say if the folder's coordinator is a trial that has left a shared decision log, or if it has no log."""
     coordinator = Deployment(folder).coordinator
     if not coordinator.is_dir():
         return
     log = CoordinatorFolder(coordinator).log_path
-    if not log.exists():
+    if shared_log:
+        message = (
+            f"The original coordinator is still there, so this is a trial, with its own copy of the log in {log}. "
+            f'To replace the original instead, stop it for good, and set revocation_log = "{shared_log}" in '
+            f"{coordinator / CONFIG_FILE} before you start."
+        )
+        say(message, "yellow")
+    elif not log.exists():
         say(f"Copy the old host's log to {log} before you start. {WITHOUT_THE_LOG}", "yellow")

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 
 from horoball.errors import ConflictError, InvalidError
 from horoball.files import new_folder, owner_only, replacing
-from horoball_server.admin.recovery import servers_in
+from horoball_server.admin.recovery import servers_in, set_trial_apart
 from horoball_server.runtime.database import Database, sqlite_path
 from horoball_server.runtime.settings import CONFIG_FILE
 from horoball_server.server_folder import ServerFolder
@@ -48,11 +48,11 @@ def back_up(folder: Path, out: Path) -> None:
                 archive.add(snapshot, (server.path / SNAPSHOT_FILE).relative_to(folder))
 
 
-def restore(backup: Path, out: Path, *, database: str | None = None) -> None:
+def restore(backup: Path, out: Path, *, database: str | None = None) -> Path | None:
     """Make a new folder from a backup. `database` is a new database URL for the coordinator, or for a lone helper.
 
     Whatever the backup holds, no file is written outside the folder. A SQLite database that lay elsewhere is restored
-    inside it.
+    inside it. If the new folder is a trial, return the path of the decision log that it does not share.
     """
     with new_folder(out) as draft:
         _unpack(backup, draft)
@@ -64,8 +64,10 @@ def restore(backup: Path, out: Path, *, database: str | None = None) -> None:
             if url != server.config.database:
                 server.config = server.config.model_copy(update={"database": url})
                 server.config.write(server.path / CONFIG_FILE)
+        shared_log = set_trial_apart(servers)
         for server in servers:
             _restore(server)
+    return shared_log
 
 
 def _unpack(backup: Path, folder: Path) -> None:

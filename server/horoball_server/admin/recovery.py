@@ -1,5 +1,6 @@
 """Finding the servers in a folder, and making them safe to serve after the folder has been put back whole."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,11 @@ def servers_in(folder: Path) -> list[ServerFolder[Any]]:
     return [CoordinatorFolder(deployment.coordinator), *helpers]
 
 
-def recover(folder: Path) -> None:
-    """Give each server in a folder new keys, a new vault secret and no unreleased round. Neither may be running."""
+def recover(folder: Path) -> Path | None:
+    """Give each server in a folder new keys, a new vault secret and no unreleased round. Neither may be running.
+
+    If the folder is a trial, return the path of the decision log that it no longer shares.
+    """
     servers = servers_in(folder)
     with ExitStack() as stack:
         for server in servers:
@@ -39,6 +43,14 @@ def recover(folder: Path) -> None:
             with closing(Database(server.config.database, server.path)) as database:
                 if database.has_remote_users():
                     raise refusal
+        shared_log = set_trial_apart(servers)
         for server in servers:
             with server:
                 server.recover(force=True)
+    return shared_log
+
+
+def set_trial_apart(servers: Sequence[ServerFolder[Any]]) -> Path | None:
+    """Keep a copied coordinator out of its original's decision log. Return that log's path, if the two shared it."""
+    first = servers[0]
+    return first.leave_shared_log() if isinstance(first, CoordinatorFolder) else None

@@ -18,7 +18,7 @@ down_revision = "coordinator_6"
 
 def upgrade() -> None:
     for table, column in (
-        ("publication", "decisions"),
+        ("publication", "last_decision_id"),
         ("marketers", "owner_tag"),
         ("campaigns", "ends_at"),
         ("campaigns", "listed_until"),

@@ -1,22 +1,23 @@
 """The coordinator's folder: its settings, its store and its decision log."""
 
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from platformdirs import user_state_path
 
 from horoball.deployment import Deployment
-from horoball.errors import NotFoundError
+from horoball.errors import HoroballError, NotFoundError
+from horoball.files import owner_only
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.schema.sensitive_flags import with_flags
 from horoball_server.coordinator.config import CoordinatorConfig
-from horoball_server.coordinator.rules.rounds import Lane, RoundState, given_up
+from horoball_server.coordinator.rules.rounds import Lane, RoundState, abandoned, given_up
 from horoball_server.coordinator.rules.schema_changes import in_schema
 from horoball_server.coordinator.store import (
-    bills,
     campaigns,
     devices,
-    marketers,
     models,
     pay,
     publication,
@@ -25,6 +26,7 @@ from horoball_server.coordinator.store import (
     tables,
 )
 from horoball_server.coordinator.store.decisions import Decision, DecisionLog
+from horoball_server.coordinator.store.log_file import LogFile
 from horoball_server.coordinator.store.transactions import (
     Connection,
     CoordinatorStore,
@@ -32,7 +34,12 @@ from horoball_server.coordinator.store.transactions import (
     make_exclusive,
 )
 from horoball_server.learning.step import Knowledge
+from horoball_server.runtime.database import sqlite_path
+from horoball_server.runtime.settings import CONFIG_FILE
 from horoball_server.server_folder import ServerFolder
+
+TRIAL_LOG = Path("trial.revocations")
+"""The name, in a trial's folder, of its own copy of the decision log."""
 
 
 class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
@@ -46,14 +53,42 @@ class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
 
     def __enter__(self) -> Self:
         super().__enter__()
-        self.store = CoordinatorStore(self.database, self.vault, DecisionLog(self.log_path, self.clock))
+        self.store = CoordinatorStore(self.database, self.vault, DecisionLog(self.log_file, self.clock))
+        self._is_replay_due = True
+        self._log_in_use = ExitStack()
         return self
+
+    def __exit__(self, *_: object) -> None:
+        self._log_in_use.close()
+        super().__exit__()
 
     @property
     def log_path(self) -> Path:
         """The path of the decision log, which by default lies outside the folder and so outlives a restore."""
         usual = user_state_path("horoball") / f"{self.config.deployment}.revocations"
         return self.path / (self.config.revocation_log or usual)
+
+    @property
+    def log_file(self) -> LogFile:
+        return LogFile(self.log_path)
+
+    def use_log(self) -> None:
+        """Mark the decision log as this running coordinator's, so that a copy of its folder is known for a trial."""
+        self._log_in_use.enter_context(self.log_file.in_use_by(self.path))
+
+    def leave_shared_log(self) -> Path | None:
+        """Give this folder its own copy of the decision log, if the coordinator that it was copied from is still there.
+
+        The folder is then a trial, whose decisions must not reach the other. Return the path of the log that it left.
+        """
+        shared = self.log_path
+        if not (self.log_file.has_running_user() or self._has_stopped_twin()):
+            return None
+        with open(self.path / TRIAL_LOG, "wb", opener=owner_only) as copy:
+            copy.writelines(self.log_file.lines())
+        self.config = self.config.model_copy(update={"revocation_log": TRIAL_LOG})
+        self.config.write(self.path / CONFIG_FILE)
+        return shared.resolve()
 
     def latest_version(self) -> int:
         """Return the number of the newest model version, and refuse a database that was never set up."""
@@ -71,20 +106,51 @@ class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
                 note = f"The coordinator was {'upgraded' if is_outdated else 'restored from a backup'}."
                 rounds.save(transaction, round_, given_up(round_, note, self.clock.now()))
         reports.forget_after(transaction, devices.last_id(transaction))
-        self.store.log.replay_revocations(transaction)
+        self._is_replay_due = True
 
-    def replay_decisions(self) -> None:
-        """Do again whatever the decision log holds and the database lacks, as it does after a restore."""
+    def replay_decisions(self) -> bool:
+        """Do again whatever the decision log holds and the database lacks. Return True if it lacked any decision.
+
+        The whole log is read only by the first call, after a recovery, and when the database lacks its last decision.
+        """
+        with self.store.reading() as connection:
+            if not (self._is_replay_due or self.store.log.is_ahead_of(connection)):
+                return False
         with self.store.exclusive("replay decisions") as transaction:
             missed = self.store.log.replay(transaction)
-            if not missed:
-                return
-            # A marketer who came after the backup is in the log only if their terms were changed.
-            for holder in {*campaigns.budgets(transaction), *bills.billed(transaction)}:
-                marketers.register(transaction, holder)
-            pay.restore_paid_credits(transaction)
-            self._replay_flags_and_rollbacks(transaction, missed)
-            publication.change(transaction, catalog_waits=True, catalog_rested_at=0.0)
+            if missed:
+                pay.restore_paid_credits(transaction)
+                self._finish_counted_rounds(transaction)
+                self._replay_flags_and_rollbacks(transaction, missed)
+                publication.change(transaction, catalog_waits=True, catalog_rested_at=0.0)
+        self._is_replay_due = False
+        return bool(missed)
+
+    def _has_stopped_twin(self) -> bool:
+        """Return True if the folder that last used this log is still set to use it, with another database."""
+        folder = self.log_file.last_user()
+        if folder is not None:
+            with suppress(HoroballError, OSError):  # A folder that is gone or broken cannot start.
+                twin = CoordinatorFolder(folder)
+                is_same_log = twin.log_path.resolve() == self.log_path.resolve()
+                return is_same_log and twin._database_address() != self._database_address()
+        return False
+
+    def _database_address(self) -> Path | str:
+        path = sqlite_path(self.config.database, self.path)
+        return path.resolve() if path else self.config.database
+
+    def _finish_counted_rounds(self, transaction: ExclusiveTransaction) -> None:
+        """Mark as done the rounds whose results the log has brought back, so that no event is counted twice.
+
+        A released round would be counted again, and phones send again what they sent to an abandoned one.
+        """
+        counted = campaigns.counted_round_ids(transaction)
+        rounds.lock_unfinished(transaction)
+        for round_ in rounds.latest(transaction):
+            if round_.lane.counts_events and round_.id in counted and round_.state is not RoundState.DONE:
+                ended = abandoned(round_, "Its results were counted after the backup.", self.clock.now())
+                rounds.save(transaction, round_, replace(ended, state=RoundState.DONE))
 
     def _replay_flags_and_rollbacks(self, transaction: ExclusiveTransaction, missed: list[Decision]) -> None:
         """Store the model that these decisions leave. Every flag is kept, since a later schema may lack its name."""
