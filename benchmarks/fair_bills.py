@@ -15,7 +15,7 @@ from horoball_simulator.evaluation.bills import LEAST_BUDGET, Demand, account_af
 
 EMPTY_PRICES = ((40,), (500,), (1, 40, 500, 1_000), (1_000,), (5_000,))
 """The prices that twenty empty campaigns take in turn. The last is past the price that counts in ranking."""
-SPLITS = ((10_000, 2), (10_000, 1), (50_000, 2), (5_000, 2), (2_000, 2), (500, 2))
+SPLITS = ((10_000, 2), (10_000, 1), (20_000, 1), (50_000, 2), (5_000, 2), (2_000, 2), (500, 2))
 """Each case's true acceptances in all, and how many times its own acceptances each campaign's budget pays for."""
 PRICE_MINOR = 40
 

@@ -8,8 +8,9 @@ from horoball.v1.operator_pb2 import GetAccountsResponse
 from horoball_wording.money import Currency
 
 CARRYING = (
-    "A count of acceptances that cannot be told from zero is carried, not billed. Noise can make a carried amount "
-    "negative. Carried amounts are billed together once their sum is clear of zero, or passes the carry limit."
+    "A count of acceptances that cannot be told from zero, or whose budget is small beside its noise, is carried, not "
+    "billed. Noise can make a carried amount negative. Carried amounts are billed together, within their "
+    "budgets, once their sum is clear of zero or passes the carry limit."
 )
 CARRY_LIMIT = (
     "Past this, the carried sum is billed even if it could be noise. It sets the ranking price limit."

@@ -1,5 +1,6 @@
 """Creatives: what a person sees of an offer."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -7,6 +8,11 @@ from urllib.parse import urlsplit
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.text import check_stored_text, check_text
+
+_TYPED_ADDRESS = re.compile(r"[^\W_]\.[^\W\d_]{2}")
+"""A dot between letters with no space after it, as in shop.example."""
+_TYPED_CODE = re.compile(r"[A-Z]{3}-?\d")
+"""Capitals that run into a number, as in SAVE20."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,12 @@ class Creative:
         if self.link and not _is_https(self.link):
             message = "creative.link must be an https address, with no spaces and no user name."
             raise InvalidError("BAD_LINK", message, field="creative.link")
+
+    @property
+    def is_traceable(self) -> bool:
+        """True if the creative has a link or a code, in its own field or typed into the title or the body."""
+        text = f"{self.title} {self.body}"
+        return bool(self.link or self.coupon_code or _TYPED_ADDRESS.search(text) or _TYPED_CODE.search(text))
 
     def check_as_new(self, field: str = "creative") -> None:
         """Check a new creative against the full rule for text, or raise InvalidError.

@@ -22,9 +22,18 @@ def test_few_marketers_whose_campaigns_nobody_accepts_are_ever_billed(price_mino
     assert np.mean(billed > 0) <= 0.05
 
 
-def test_a_hundred_small_campaigns_are_billed_about_as_much_as_one():
-    whole = accounts(split(10_000, 1), 50)[:, 0].mean()
-    assert accounts(split(10_000, 100), 50)[:, 0].mean() == pytest.approx(whole, rel=0.1)
+@pytest.mark.parametrize(("accepted", "headroom"), [(10_000, 2), (10_000, 1), (20_000, 1), (24_000, 1)])
+def test_a_hundred_small_campaigns_are_billed_about_as_much_as_one(accepted, headroom):
+    whole = accounts(split(accepted, 1, headroom=headroom), 30)[:, 0].mean()
+    assert accounts(split(accepted, 100, headroom=headroom), 30)[:, 0].mean() == pytest.approx(whole, rel=0.1)
+
+
+def test_a_carried_sum_is_billed_within_its_budgets_and_the_rest_stays_carried():
+    small = campaign_for(Demand(0, 50_000, 150))
+    final = Tally(accepted=170, variance=2 * NOISE**2)
+    bill, carry = settle(small, final, Carry(), carry_limit_minor=TERMS.most_carried_minor)
+    assert (bill.amount_minor, bill.carried_minor, bill.catch_up_minor) == (0, 170 * 50_000, 150 * 50_000)
+    assert carry.amount_minor == 20 * 50_000
 
 
 def test_small_demand_that_is_not_yet_billed_is_still_carried():

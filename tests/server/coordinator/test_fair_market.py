@@ -1,14 +1,19 @@
 """The market's rules, case by case, through the real servers: budgets, room, bids, links and notices."""
 
+from contextlib import suppress
+
 import pytest
 
 from horoball import limits
+from horoball.errors import ExhaustedError
+from horoball.offers import creative as offers
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1 import operator_pb2
 from horoball.v1.campaign_pb2 import Campaign
 from horoball.v1.catalog_pb2 import Creative
 from horoball.wire.catalog import audience_to_proto, decode_catalog, decode_notices, timestamp
 from horoball_sdk.testing import Audience
+from horoball_server.coordinator.rules.marketers import Marketer, check_campaign_count
 from horoball_server.coordinator.workflows.catalog import BATCH_SECONDS
 from horoball_server.matching.matcher import Matcher
 from horoball_simulator.rig import open_rounds
@@ -131,6 +136,29 @@ def test_an_end_that_is_put_off_a_little_at_a_time_earns_no_raise(exact_world):
     assert longer.delivery_probability == first < 1
 
 
+def test_hiding_a_campaign_behind_a_dearer_one_earns_no_raise(exact_world):
+    world = exact_world()
+    phones = enrolled(world, 6)
+    world.launch(price_minor=500, creative=PLAIN)
+    name = world.launch(budget_minor=30)
+    first = call(world, "Get", name).delivery_probability
+    for phone in phones:
+        phone.sync()
+        [offer] = phone.offers(limit=1)
+        phone.mark_shown(offer)
+    pass_days(world, phones, 1)
+    measured = call(world, "Get", name)
+    assert measured.HasField("total")
+    assert measured.delivery_probability == pytest.approx(first, rel=0.05)
+    assert first < 0.6
+
+
+def test_the_reply_to_a_launch_says_that_the_audience_is_fixed(world):
+    assert world.marketer.CreateCampaign(
+        pb.CreateCampaignRequest(campaign=world.draft())
+    ).campaign.audience_fixed
+
+
 def test_an_audience_can_be_swapped_only_until_phones_may_hold_it(world, refused):
     name = world.launch(start_time=in_days(world, 3))
     update(world, name, audience=audience_to_proto(TEA))
@@ -200,6 +228,20 @@ def test_a_crowded_catalog_keeps_room_for_a_marketer_who_uses_little(world, monk
     world.launch(by=world.new_marketer("other", trusted=True), sponsor="Other", creative=LONG)
 
 
+def test_each_marketer_who_takes_all_the_campaigns_that_they_can_leaves_room_for_the_next():
+    taken = []
+    for _ in range(6):
+        own = 0
+        with suppress(ExhaustedError):
+            while True:
+                check_campaign_count(
+                    Marketer("m", trusted=True), unapproved=0, own=own, everyones=sum(taken) + own
+                )
+                own += 1
+        taken.append(own)
+    assert taken == [1_000, 334, 111, 37, 20, 20]
+
+
 def test_a_code_is_not_public_until_a_catalogs_lifetime_before_its_start(world):
     creative = Creative(title="Next year", coupon_code="SECRET")
     world.launch(creative=creative, start_time=in_days(world, 300), end_time=in_days(world, 310))
@@ -255,7 +297,7 @@ def test_a_copy_of_a_settled_campaign_that_nobody_accepted_bids_below_a_newcomer
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("creative", [{"link": "https://example.com/a"}, {"coupon_code": "A"}])
+@pytest.mark.parametrize("creative", [{"link": "https://example.com/a"}, {"body": "Say CUP20 at the till"}])
 def test_a_link_or_a_code_needs_a_least_reach(measured_town, refused, creative):
     world = measured_town
     narrow = Audience(all_of=(("Cycling",), ("Opera",), ("Filter",), ("Espresso",)))
@@ -268,6 +310,37 @@ def test_a_link_or_a_code_needs_a_least_reach(measured_town, refused, creative):
     name = world.launch(narrow, creative=PLAIN)
     with refused("AUDIENCE_TOO_NARROW"):
         update(world, name, creative=traceable)
+
+
+@pytest.mark.parametrize(
+    ("creative", "is_traceable"),
+    [
+        ({"coupon_code": "A"}, True),
+        ({"body": "See shop.example/a7"}, True),
+        ({"body": "https://пример.рф"}, True),
+        ({"body": "Use SAVE-20"}, True),
+        ({"body": "Save 2.50 on 500ml, e.g. of milk. Today only."}, False),
+    ],
+)
+def test_a_link_or_a_code_counts_wherever_it_is_typed(creative, is_traceable):
+    assert offers.Creative(title="Cup", **creative).is_traceable == is_traceable
+
+
+@pytest.mark.slow
+def test_a_link_that_was_launched_before_reach_was_known_is_judged_by_the_first_model(
+    make_world, monkeypatch, refused
+):
+    world = make_world(schema=town.SCHEMA, least_cohort=100)
+    wide = world.launch()
+    narrow = world.launch(Audience(all_of=(("Cycling",), ("Opera",), ("Filter",))))
+    monkeypatch.setattr(Matcher, "today", lambda *_: town.matcher())
+    enrolled(world, 1)
+    assert call(world, "Get", wide).state == Campaign.STATE_ACTIVE
+    assert "at least 100 people" in call(world, "Get", narrow).state_note
+    with refused("AUDIENCE_TOO_NARROW"):
+        call(world, "Resume", narrow)
+    update(world, narrow, creative=PLAIN)
+    assert call(world, "Resume", narrow).state == Campaign.STATE_ACTIVE
 
 
 def test_until_reach_is_known_a_link_in_any_variant_allows_few_conditions(world, refused):

@@ -1,19 +1,14 @@
 """Intervals, pacing and bills from noisy tallies."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from horoball.private_sum.policy import Policy
-from horoball_server.coordinator.rules import bills, pacing, results
-from horoball_server.coordinator.rules.campaign import Delivery
+from horoball_server.coordinator.rules import bills, results
 from horoball_server.coordinator.rules.results import Coverage, ResultsBatch, Tally, Totals
 from horoball_server.coordinator.rules.results_rounds import ResultsSchedule
 from horoball_server.figures import Figure
-from horoball_server.matching.presence import Presence
 from horoball_simulator.evaluation.bills import Demand, campaign_for
-from tests.harness import DAY
 
 NOISE = 18.0
 
@@ -24,20 +19,6 @@ def noisy(random, accepted, reached):
 
 def added(tallies):
     return results.add_up([ResultsBatch(0, tally, Coverage()) for tally in tallies])
-
-
-def campaign(budget_minor, most_reach=10_000):
-    paid_for = budget_minor // 10
-    listing = SimpleNamespace(ends_at=7 * DAY)
-    delivery = Delivery(((0, min(paid_for / most_reach, 1)),))
-    return SimpleNamespace(
-        price_minor=10,
-        budget_minor=budget_minor,
-        affordable=paid_for,
-        most_reach=most_reach,
-        listing=listing,
-        delivery=delivery,
-    )
 
 
 @pytest.mark.parametrize(("accepted", "reached"), [(20, 200), (150, 300), (2_000, 20_000)])
@@ -71,36 +52,10 @@ def test_the_bill_is_on_the_cumulative_estimate_so_noise_cancels():
     def billed(affordable):
         priced = campaign_for(Demand(202, 10, affordable))
         bill, _ = bills.settle(priced, added(releases).tally, bills.Carry(), carry_limit_minor=500_000)
-        return bill.amount_minor
+        return bill.amount_minor + bill.catch_up_minor
 
     assert billed(10**5) == 2_020
     assert billed(150) == 1_500
-
-
-def test_pacing_starts_as_if_everyone_accepts_and_widens_with_results():
-    def probability(budget_minor, accepted=None):
-        so_far = (
-            (Tally(accepted, variance=NOISE**2), Coverage(1_000, 1_000, 1_000))
-            if accepted
-            else (Tally(), Coverage())
-        )
-        return pacing.delivery_probability(
-            campaign(budget_minor), Totals(*so_far, batch_times=(DAY,)), Presence({1: 10_000}, 2 * DAY)
-        )
-
-    assert probability(10_000) == pytest.approx(0.1)
-    assert 0.35 < probability(10_000, 200) < 0.5  # A fifth accept, so half the audience would spend it all.
-    assert (probability(10_000, 1_000), probability(10**6)) == (0, 1)
-
-
-def test_one_release_raises_delivery_once_however_often_the_campaign_is_aimed():
-    raised = campaign(10_000)
-    raised.delivery = Delivery(((0, 0.02), (2 * DAY, 0.04)))
-    so_far = (Tally(1, variance=100**2), Coverage(100, 100, 100))
-    phones = Presence({1: 10_000}, 3 * DAY)
-    assert pacing.delivery_probability(raised, Totals(*so_far, batch_times=(DAY,)), phones) == pytest.approx(
-        0.1
-    )
 
 
 def test_a_count_is_projected_from_the_share_heard_and_its_interval_starts_at_what_was_counted():

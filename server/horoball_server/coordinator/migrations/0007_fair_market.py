@@ -30,6 +30,8 @@ def upgrade() -> None:
         op.add_column(table, sa.Column(column, BigInteger, nullable=False, server_default="0"))
     op.add_column("marketers", sa.Column("carry_limit_minor", BigInteger))
     op.add_column("bills", sa.Column("carried_minor", BigInteger))
+    op.add_column("campaigns", sa.Column("reach", Double))
+    op.execute("UPDATE campaigns SET reach = most_reach")
     op.create_table(
         "carried",
         _key("marketer", Text),

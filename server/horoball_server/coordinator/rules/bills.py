@@ -26,7 +26,13 @@ FALSE_BILL_RATE = 0.04
 LEAST_BUDGET_DEVIATIONS = 1.5
 """How many deviations of the noise on all its rounds together a campaign's budget must pay for. Chosen, not tuned.
 
-A budget cuts off the noise above it and not the noise below, so more noise than this would be a discount.
+With more noise than this, the count could not be paced.
+"""
+OWN_BILL_DEVIATIONS = 4.5
+"""How many deviations of its count's noise a campaign's budget must pay for, if it is to be billed by itself.
+
+A budget cuts off the noise above it and not the noise below. That is a discount of at most 0.4 deviations, and so here
+of 9%. A campaign with a smaller budget is billed through its marketer's account, where what is cut off stays carried.
 """
 
 
@@ -41,7 +47,7 @@ class Carry:
     acceptances: float = 0.0
     acceptance_variance: float = 0.0
     budgets_minor: int = 0
-    """The budgets of the campaigns in a carried account, which together are the most that it can be billed."""
+    """The budgets of the campaigns in a carried account, which together are the most that one bill for it can be."""
 
     @property
     def is_clear(self) -> bool:
@@ -67,7 +73,7 @@ class Bill:
     carried_minor: int | None = None
     """The amount that a campaign added to its marketer's carried account, or None if its count was not carried."""
     catch_up_minor: int = 0
-    """The whole sum of a marketer's carried account, if this campaign's count brought it clear of zero."""
+    """A marketer's carried sum, within its budgets, if this campaign's count brought it clear of zero."""
     catch_up_campaigns: int = 0
 
 
@@ -104,30 +110,39 @@ def settle(campaign: Campaign, final: Tally, carry: Carry, *, carry_limit_minor:
     Only counted acceptances are billed, and none that are projected. A carried sum that `is_past` the
     limit is billed whether or not it is clear.
     """
-    amount_minor = round(final.accepted) * campaign.price_minor
     if not final.variance:  # No round measured it, because no phone could have held it.
         return Bill(), carry
-    most_unclear = clear_deviations(1) * math.sqrt(final.variance)
-    if final.accepted > most_unclear:
+    amount_minor = round(final.accepted) * campaign.price_minor
+    deviation = math.sqrt(final.variance)
+    most_unclear = clear_deviations(1) * deviation
+    if final.accepted <= most_unclear:
+        # Money is clipped alike on both sides of zero, so that noise is worth nothing on average at any price. Nothing
+        # is clipped from a price that counts in ranking, however much noise a long campaign has gathered.
+        most_minor = (
+            max(math.ceil(most_unclear), CARRIED_ACCEPTANCES) * carry_limit_minor // CARRIED_ACCEPTANCES
+        )
+        amount_minor = min(max(amount_minor, -most_minor), most_minor)
+    elif campaign.affordable >= OWN_BILL_DEVIATIONS * deviation:
         return Bill(min(amount_minor, campaign.budget_minor)), carry
-    # Money is clipped alike on both sides of zero, so that noise is worth nothing on average at any price. Nothing
-    # is clipped from a price that counts in ranking, however much noise a long campaign has gathered.
-    most_minor = max(carry_limit_minor, math.ceil(most_unclear) * carry_limit_minor // CARRIED_ACCEPTANCES)
-    budgets_minor = carry.budgets_minor + campaign.budget_minor
-    total_minor = _clipped(carry.amount_minor + _clipped(amount_minor, most_minor), budgets_minor)
+    amount_variance = final.variance * campaign.price_minor**2
     grown = Carry(
         campaigns=carry.campaigns + 1,
-        amount_minor=max(total_minor, -carry_limit_minor),
-        amount_variance=carry.amount_variance + final.variance * campaign.price_minor**2,
+        amount_minor=max(carry.amount_minor + amount_minor, -carry_limit_minor),
+        amount_variance=carry.amount_variance + amount_variance,
         acceptances=carry.acceptances + final.accepted,
         acceptance_variance=carry.acceptance_variance + final.variance,
-        budgets_minor=budgets_minor,
+        budgets_minor=carry.budgets_minor + campaign.budget_minor,
     )
     carried_minor = grown.amount_minor - carry.amount_minor
-    if grown.is_clear or grown.is_past(carry_limit_minor):
+    if not (grown.is_clear or grown.is_past(carry_limit_minor)):
+        return Bill(0, carried_minor), grown
+    excess_minor = grown.amount_minor - grown.budgets_minor
+    if excess_minor <= 0:
         return Bill(0, carried_minor, grown.amount_minor, grown.campaigns), Carry()
-    return Bill(0, carried_minor), grown
-
-
-def _clipped(amount: int, most: int) -> int:
-    return min(max(amount, -most), most)
+    rest = Carry(
+        campaigns=1,
+        amount_minor=excess_minor,
+        amount_variance=amount_variance,
+        acceptance_variance=final.variance,
+    )
+    return Bill(0, carried_minor, grown.budgets_minor, grown.campaigns), rest

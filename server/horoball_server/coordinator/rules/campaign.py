@@ -42,7 +42,7 @@ class PauseReason(StrEnum):
 
     MARKETER = "marketer"
     MODEL_NOT_READY = "model_not_ready"
-    """The campaign has a size, and no model can state its reach. It resumes by itself once one can."""
+    """The campaign needs a reach that no model states, for its size or its link. It resumes by itself once one does."""
     AUDIENCE_CHANGED = "audience_changed"
     """A new schema changed or forbade the campaign's audience. Its marketer must look at it and resume it."""
 
@@ -59,6 +59,8 @@ class Delivery:
     """When a running campaign last came back from a pause or changed what it shows, or zero if it never did."""
     restart_probability: float = 0.0
     """The delivery probability that a campaign's earlier results still supported when it was restarted."""
+    best_seen_share: float = 0.0
+    """The most that any other campaign of its marketer's has been seen, as a share of the people who were let in."""
 
     @property
     def peak(self) -> float:
@@ -89,6 +91,8 @@ class Campaign:
     review_reason: str = ""
     was_approved: bool = False
     """True once the campaign has been approved. From then on it takes room in the catalog."""
+    reach: float | None = None
+    """The last reach that a model stated for the campaign's audience, if any has."""
     most_reach: float = 0.0
     """The most people that the campaign's audience could hold, which pacing plans for."""
     delivery: Delivery = Delivery()
@@ -135,7 +139,7 @@ class Campaign:
     @property
     def has_link_or_code(self) -> bool:
         """True if a person can use any of the campaign's creatives in a way that its sponsor sees."""
-        return any(creative.link or creative.coupon_code for creative in self._creatives_by_field().values())
+        return any(creative.is_traceable for creative in self._creatives_by_field().values())
 
     @property
     def measured_until(self) -> int:

@@ -6,7 +6,8 @@ import math
 
 from horoball.errors import RefusedError
 from horoball_server.coordinator.rules.campaign import Campaign
-from horoball_server.figures import Figure
+from horoball_server.matching.answers import Targeting
+from horoball_server.matching.matcher import Matcher
 
 MOST_UNMEASURED_CONDITIONS = 3
 """The most conditions in the audience of an offer with a link or a code, while no reach can be stated."""
@@ -22,24 +23,27 @@ def check_least_budget(campaign: Campaign, least_acceptances: int) -> None:
         raise RefusedError("BUDGET_TOO_SMALL", message, field="budget_minor")
 
 
-def check_link_reach(campaign: Campaign, reach: Figure | None, *, least: int, is_measured: bool) -> None:
+def check_link_reach(campaign: Campaign, matcher: Matcher, target: Targeting, *, least: int) -> None:
     """Refuse an offer with a link or a code whose audience is so narrow that using it would single a person out.
 
-    `reach` is None if the audience is too small to state, or if no reach `is_measured` yet.
+    A campaign that already has a stated reach fails only once it is surely too narrow, so that noise stops none.
     """
     if not campaign.has_link_or_code:
         return
+    is_measured = matcher.reachable is not None
+    estimate = target.reach.estimate if target.reach else 0
+    reach = estimate if campaign.reach is None else target.most
     audience = campaign.listing.audience
     conditions = len(audience.all_of) + len(audience.none_of) + len(audience.attributes)
-    if is_measured and (reach is None or reach.estimate < least):
+    if is_measured and reach < least:
         need = f"must reach at least {least:,} people"
-    elif not is_measured and conditions > MOST_UNMEASURED_CONDITIONS:
+    elif not is_measured and campaign.reach is None and conditions > MOST_UNMEASURED_CONDITIONS:
         need = f"can have at most {MOST_UNMEASURED_CONDITIONS} conditions until its reach can be stated"
     else:
         return
     message = (
         f"An offer with a link or a code {need}, since using it tells the sponsor that a person is in its "
-        "audience. Widen the audience, or leave out the link and the code."
+        "audience. Widen the audience, or leave out the link and the code, in the offer's text too."
     )
     raise RefusedError("AUDIENCE_TOO_NARROW", message, field="audience")
 

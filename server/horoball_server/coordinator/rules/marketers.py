@@ -18,6 +18,8 @@ It is more than one campaign's noise can hide, so no price buys rank with accept
 """
 OPEN_PART = 0.75
 """The part of the platform's room for campaigns that is open to all. The rest is kept for marketers who use little."""
+ROOM_RATIO = 2
+"""How many times the open room that is still free one marketer can hold. So each leaves a part of it for the next."""
 LITTLE_BYTES = 8 * 2**10
 """The room in the catalog that a marketer can have even once it is crowded."""
 FEW_CAMPAIGNS = 20
@@ -117,8 +119,8 @@ def check_campaign_count(marketer: Marketer, *, unapproved: int, own: int, every
         held = f"You have {limits.MAX_CAMPAIGNS_PER_MARKETER:,} unsettled campaigns"
     elif everyones >= limits.MAX_CAMPAIGNS:
         held = f"The platform has {limits.MAX_CAMPAIGNS:,} unsettled campaigns"
-    elif everyones >= OPEN_PART * limits.MAX_CAMPAIGNS and own >= FEW_CAMPAIGNS:
-        held = f"The platform is crowded, and you have {FEW_CAMPAIGNS} or more unsettled campaigns"
+    elif own >= max(_fair_room(everyones, limits.MAX_CAMPAIGNS), FEW_CAMPAIGNS):
+        held = f"The platform is crowded, and you have {own:,} unsettled campaigns"
     else:
         return
     raise ExhaustedError("TOO_MANY_CAMPAIGNS", f"{held}, which is the limit.")
@@ -138,12 +140,19 @@ def check_catalog_share(needed_bytes: int, *, taken_bytes: int) -> None:
 
 def check_catalog_size(size_bytes: int, *, own_bytes: int) -> None:
     """Refuse a change that would take the catalog to this size, of which `own_bytes` would be its marketer's."""
-    most = (
-        limits.MAX_CATALOG_BYTES if own_bytes <= LITTLE_BYTES else int(OPEN_PART * limits.MAX_CATALOG_BYTES)
-    )
-    if size_bytes > most:
+    most_own_bytes = max(_fair_room(size_bytes, limits.MAX_CATALOG_BYTES), LITTLE_BYTES)
+    if size_bytes > limits.MAX_CATALOG_BYTES or own_bytes > most_own_bytes:
         message = (
-            f"The catalog that every phone downloads would pass {most:,} bytes while this campaign runs. Name fewer, "
-            "broader categories, or wait until other campaigns have ended."
+            f"The catalog that every phone downloads is too full while this campaign runs: it would have "
+            f"{size_bytes:,} bytes, and {own_bytes:,} would be yours. Name fewer, broader categories, or wait until "
+            "other campaigns have ended."
         )
         raise ExhaustedError("CATALOG_FULL", message, field="audience")
+
+
+def _fair_room(taken: int, limit: int) -> float:
+    """Return the most of a room that one marketer can hold, when all of them together have `taken` this much.
+
+    This is Choudhury and Hahne's (1998) dynamic threshold for a shared buffer.
+    """
+    return ROOM_RATIO * (OPEN_PART * limit - taken)

@@ -1,6 +1,7 @@
 """Who is let in to a campaign: the threshold that sizes its audience, and the probability that keeps it on budget."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 from horoball.clock import DAY_SECONDS
@@ -23,7 +24,22 @@ def with_target(campaign: Campaign, target: Targeting, phones: Presence) -> Camp
     """Return a campaign with a target's threshold and reach. If no reach is known, it could be every phone."""
     everyone = phones.phones * (1 + 2 * phones.relative_error)
     most_reach = target.most if math.isfinite(target.most) else everyone
-    return replace(campaign.with_listing(threshold=target.threshold), most_reach=most_reach)
+    reach = target.reach.estimate if target.reach else campaign.reach
+    return replace(campaign.with_listing(threshold=target.threshold), reach=reach, most_reach=most_reach)
+
+
+def seen_share(campaign: Campaign, totals: Totals, phones: Presence) -> float:
+    """Return the least share that has seen a campaign, among the people who were let in and have been heard from."""
+    least_views = totals.tally.first_views - DEVIATIONS_95 * math.sqrt(totals.tally.view_variance)
+    return min(max(least_views, 0) / max(_possible_viewers(campaign, totals, phones), 1), 1.0)
+
+
+def beside(campaign: Campaign, seen_shares: Mapping[int, float]) -> Campaign:
+    """Return a campaign whose pacing knows the `seen_share` of each of its marketer's campaigns, by their ids."""
+    others = (share for campaign_id, share in seen_shares.items() if campaign_id != campaign.id)
+    best = max(others, default=0.0)
+    delivery = replace(campaign.delivery, best_seen_share=max(best, campaign.delivery.best_seen_share))
+    return replace(campaign, delivery=delivery)
 
 
 def paced(campaign: Campaign, totals: Totals, phones: Presence, now: float) -> Campaign:
@@ -90,10 +106,31 @@ def delivery_probability(campaign: Campaign, totals: Totals, phones: Presence) -
     most_accepted = accepted + DEVIATIONS_95 * math.sqrt(totals.tally.variance + accepted)
     measured = sum(step for raised_at, step in delivery.raises if raised_at <= max(totals.batch_times))
     # A count that noise could explain is taken to be as large as that noise.
-    by_estimate = min(on_budget(max(accepted, math.sqrt(totals.tally.variance))), MOST_RAISE * measured)
-    probability = max(on_budget(most_accepted), by_estimate)
+    estimate = max(accepted, math.sqrt(totals.tally.variance), 1)
+    hidden = _hidden_people(campaign, totals, phones)
+    waiting = hidden * estimate / max(totals.tally.first_views, estimate)
+    by_estimate = min(on_budget(estimate + waiting), MOST_RAISE * measured)
+    probability = max(on_budget(most_accepted + waiting), by_estimate)
     if delivery.restarted_at:
         batches = [time for time in totals.batch_times if time >= delivery.restarted_at + DAY_SECONDS]
         spare = max(campaign.affordable - most_accepted, 0) / reach
         probability = min(probability, max(delivery.restart_probability, safe) + len(batches) * spare)
     return min(max(probability, safe), 1.0)
+
+
+def _possible_viewers(campaign: Campaign, totals: Totals, phones: Presence) -> float:
+    """Count the people heard from who are in a campaign's audience, were let in, and are in no holdout."""
+    reach = campaign.most_reach if campaign.reach is None else campaign.reach
+    experiment = campaign.listing.experiment
+    shown_share = 1 - experiment.holdout_percent / 100 if experiment else 1
+    return totals.coverage.heard * shown_share * min(reach / max(phones.phones, 1), 1)
+
+
+def _hidden_people(campaign: Campaign, totals: Totals, phones: Presence) -> float:
+    """Count the people heard from who would have seen a campaign, were it seen as much as its marketer's best.
+
+    Pacing expects them to accept as the others did. Otherwise a marketer could hide a campaign behind dearer ones, earn
+    raises, and then end those.
+    """
+    expected_views = campaign.delivery.best_seen_share * _possible_viewers(campaign, totals, phones)
+    return max(expected_views - max(totals.tally.first_views, 0), 0)

@@ -229,6 +229,7 @@ campaigns = sa.Table(
     _required("size", BigInteger),
     _required("price_minor", BigInteger),
     _required("budget_minor", BigInteger),
+    sa.Column("reach", Double),
     _required("most_reach", Double),
     _required("starts_at", BigInteger),
     _required("ends_at", BigInteger, server_default="0"),

@@ -74,11 +74,12 @@ def launch(
         _check_least_budget(coordinator, campaign)
         campaign = pacing.paced(campaign, results.Totals(), coordinator.phones, now)
         check_room(coordinator, transaction, None, campaign)
-        if not validate_only:
-            campaign = campaign.with_listing(campaign_id=campaigns.random_id())
-            campaigns.add(transaction, campaign, request_id=request_id, request_digest=request_digest)
-            catalog.note_change(coordinator, transaction)
-        return campaign
+        if validate_only:
+            return campaign
+        campaign = campaign.with_listing(campaign_id=campaigns.random_id())
+        campaigns.add(transaction, campaign, request_id=request_id, request_digest=request_digest)
+        catalog.note_change(coordinator, transaction)
+        return campaigns.get(transaction, None, campaign.id)  # Publishing may have listed it.
 
 
 def edit(
@@ -162,7 +163,7 @@ def save_and_publish(
         check_room(coordinator, transaction, old, new)
         save(transaction, old, new, coordinator.clock.now())
         catalog.note_change(coordinator, transaction)
-    return new
+    return campaigns.get(transaction, None, new.id)  # Publishing may have listed it.
 
 
 def check_room(
@@ -227,11 +228,9 @@ def _fitted(
     if not campaign.was_listed and campaign.listing.starts_at < now - LONGEST_BACKDATING_SECONDS:
         campaign = campaign.with_listing(starts_at=int(now))
     target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
-    if old is None or campaign.etag != old.etag:
-        least = coordinator.config.policy.least_cohort
-        campaign_checks.check_link_reach(
-            campaign, target.reach, least=least, is_measured=bool(matcher.reachable)
-        )
+    if old is not None and campaign.etag != old.etag:
+        campaign = replace(campaign, reach=None)  # What it shows now is judged as a new campaign is.
+    campaign_checks.check_link_reach(campaign, matcher, target, least=coordinator.config.policy.least_cohort)
     shown_by_older_catalogs = min(campaign.shown_until, catalog.last_expiry(coordinator, now))
     campaign = replace(campaign, shown_until=max(campaign.listing.ends_at, shown_by_older_catalogs))
     return pacing.with_target(campaign, target, matcher.population)

@@ -6,7 +6,7 @@ from horoball.errors import InvalidError, RefusedError
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import sensitive_names
 from horoball_server.coordinator import config_checks
-from horoball_server.coordinator.rules import campaign_states, pacing, results
+from horoball_server.coordinator.rules import campaign_checks, campaign_states, pacing, results
 from horoball_server.coordinator.rules.campaign import Campaign, PauseReason
 from horoball_server.coordinator.rules.rounds import Lane, RoundState, abandoned, given_up
 from horoball_server.coordinator.rules.schema_changes import SchemaChange, in_schema
@@ -57,7 +57,7 @@ def publish_latest(coordinator: Coordinator) -> bool:
         return False
     matcher = matcher.today(phones)
     # Fitting is slow, so it is done before the transaction, and again inside it only for what changed meanwhile.
-    prepared = {old.id: (old, _refitted(old, change, matcher, coordinator.clock.now())) for old in unsettled}
+    prepared = {old.id: (old, _refitted(coordinator, old, change, matcher)) for old in unsettled}
     with coordinator.store.exclusive("publish model") as transaction:
         if publication.read(transaction).model_version != published_version:
             return False
@@ -65,7 +65,7 @@ def publish_latest(coordinator: Coordinator) -> bool:
         for old in campaigns.unsettled(transaction):
             as_prepared, new = prepared.get(old.id, (None, old))
             if old != as_prepared:
-                new = _refitted(old, change, matcher, now)
+                new = _refitted(coordinator, old, change, matcher)
             totals = results.add_up(campaigns.batches(transaction, old))
             save(transaction, old, pacing.paced(new, totals, phones, now), now)
         catalog.publish(coordinator, transaction)
@@ -120,18 +120,23 @@ def update_schema(
         return SchemaUpdate(change, version, match_ready, paused)
 
 
-def _refitted(campaign: Campaign, change: SchemaChange, matcher: Matcher, now: float) -> Campaign:
+def _refitted(
+    coordinator: Coordinator, campaign: Campaign, change: SchemaChange, matcher: Matcher
+) -> Campaign:
     """Return a campaign with its threshold under a new model, or paused if that model cannot serve it."""
+    now = coordinator.clock.now()
     if campaign.has_ended(now) or campaign.pause_reason not in (None, PauseReason.MODEL_NOT_READY):
         return campaign  # Resuming it fits it afresh.
     try:
         change.check_audience(campaign.listing)
         target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
+        campaign_checks.check_link_reach(
+            campaign, matcher, target, least=coordinator.config.policy.least_cohort
+        )
         return campaign_states.resumed(pacing.with_target(campaign, target, matcher.population), now)
     except (InvalidError, RefusedError) as error:
-        reason = (
-            PauseReason.MODEL_NOT_READY if error.reason == "MODEL_NOT_READY" else PauseReason.AUDIENCE_CHANGED
-        )
+        lacks_reach = error.reason in ("MODEL_NOT_READY", "AUDIENCE_TOO_NARROW")
+        reason = PauseReason.MODEL_NOT_READY if lacks_reach else PauseReason.AUDIENCE_CHANGED
         return campaign_states.paused(campaign, reason, now, note=str(error))
 
 

@@ -1,6 +1,7 @@
 """Measuring campaigns: opening a round over those that are due, and turning its sum into results, pacing and bills."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from horoball.errors import RefusedError
@@ -12,6 +13,7 @@ from horoball_server.coordinator.rules.results import ResultsBatch
 from horoball_server.coordinator.rules.results_rounds import STRAGGLER_SECONDS, Turnout
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState
 from horoball_server.coordinator.store import campaigns, devices, publication, rounds
+from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 from horoball_server.coordinator.workflows import catalog
 from horoball_server.coordinator.workflows.campaigns import save
 from horoball_server.coordinator.workflows.coordinator import Coordinator
@@ -77,14 +79,35 @@ def count_round(coordinator: Coordinator, round_: Round) -> None:
             coverage = turnout.added_to(results.add_up(earlier[campaign_id]).coverage, old, round_.lane)
             batch = ResultsBatch(opened_at, tally, coverage, outcomes.get(campaign_id))
             campaigns.add_batch(transaction, campaign_id, round_.id, batch)
-            if is_final(old, round_, coverage):
-                new = campaign_states.settled(old)
-            else:
-                new = pacing.paced(
-                    old, results.add_up([*earlier[campaign_id], batch]), coordinator.phones, now
-                )
-            save(transaction, old, new, now)
+        for marketer in {unsettled[campaign_id].marketer for campaign_id in tallies}:
+            _settle_or_pace(coordinator, transaction, marketer, round_, measured=tallies.keys())
         catalog.note_change(coordinator, transaction)
+
+
+def _settle_or_pace(
+    coordinator: Coordinator,
+    transaction: ExclusiveTransaction,
+    marketer: str,
+    round_: Round,
+    *,
+    measured: Collection[int],
+) -> None:
+    """Settle those of a marketer's campaigns that a round has `measured` for the last time, and pace the others."""
+    now = coordinator.clock.now()
+    phones = coordinator.phones
+    own = campaigns.unsettled(transaction, marketer=marketer)
+    batches = campaigns.batches_of(transaction, [campaign.id for campaign in own])
+    totals = {campaign.id: results.add_up(batches[campaign.id]) for campaign in own}
+    seen_shares = {campaign.id: pacing.seen_share(campaign, totals[campaign.id], phones) for campaign in own}
+    best_two = dict(Counter(seen_shares).most_common(2))
+    for old in own:
+        if old.id in measured and is_final(old, round_, totals[old.id].coverage):
+            new = campaign_states.settled(old)
+        else:
+            new = pacing.beside(old, best_two)
+            if old.id in measured:
+                new = pacing.paced(new, totals[old.id], phones, now)
+        save(transaction, old, new, now)
 
 
 def _next_rounds(coordinator: Coordinator) -> list[tuple[Campaign, int | None]]:
