@@ -147,15 +147,18 @@ def results_inputs(
     *,
     events: int,
     boosts: Sequence[float] | None = None,
+    view_discounts: Sequence[float] | None = None,
 ) -> Arrays:
     """Return a results round's public inputs, under which a phone affords `events` acceptances and views to match.
 
     An event of weight w costs w^2, and is counted with noise in proportion to 1 / w. A campaign's repeat unit is the
-    number of repeat views that weigh as much as a first one, and its boost multiplies the cost of its events.
+    number of repeat views that weigh as much as a first one, and its boost multiplies the cost of its events. Its view
+    discount multiplies the cost of all but its acceptances.
     """
     costs = np.array([1, VIEW_COST, VIEW_COST, VIEW_COST]) * ACCEPTANCES_COST / events
     weights = np.sqrt(np.outer(boosts or np.ones(len(campaign_ids)), costs).clip(max=ACCEPTANCES_COST))
     weights[:, EventKind.REPEAT_VIEW] /= repeat_units
+    weights[:, EventKind.FIRST_VIEW :] *= np.sqrt(view_discounts or [1.0])[:, None]
     return {
         "campaign_ids": np.array(campaign_ids, np.int64),
         "weights": weights,

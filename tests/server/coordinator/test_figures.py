@@ -1,14 +1,19 @@
 """Intervals, pacing and bills from noisy tallies."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from horoball.private_sum.policy import Policy
+from horoball.tasks.results import Event, EventKind, ResultsTask
 from horoball_server.coordinator.rules import bills, results
+from horoball_server.coordinator.rules.campaign import Delivery
 from horoball_server.coordinator.rules.results import Coverage, ResultsBatch, Tally, Totals
 from horoball_server.coordinator.rules.results_rounds import ResultsSchedule
 from horoball_server.figures import Figure
 from horoball_simulator.evaluation.bills import Demand, campaign_for
+from tests.harness import SCHEMA
 
 NOISE = 18.0
 
@@ -62,6 +67,24 @@ def test_a_count_is_projected_from_the_share_heard_and_its_interval_starts_at_wh
     found = results.count(300, 0, Totals(coverage=Coverage(delivered=1_000, heard=600, surely_heard=500)))
     assert (found.low, found.estimate) == (300, 500)
     assert 600 < found.high < 650
+
+
+def test_the_views_of_one_marketers_many_offers_leave_a_phone_budget_for_anothers():
+    plain = campaign_for(Demand(0, 10, 100))
+    unpaced = replace(plain, delivery=Delivery(((0, 1.0),)))
+    many = [unpaced.with_listing(campaign_id=number) for number in range(1, 301)]
+    few = [replace(unpaced, marketer="other").with_listing(campaign_id=number) for number in range(301, 311)]
+    inputs = ResultsSchedule(Policy(), 12, 0).inputs_for(many + few, {"marketer": 300, "other": 10}, 0)
+    events = [
+        Event(0, campaign.id, kind)
+        for campaign in many
+        for kind in (EventKind.FIRST_VIEW, EventKind.DISMISSED)
+    ]
+    events += [
+        Event(1, campaign.id, kind) for campaign in few for kind in (EventKind.FIRST_VIEW, EventKind.ACCEPTED)
+    ]
+    assert len(ResultsTask(SCHEMA, inputs).affordable(events, squared_norm=1).events) == len(events)
+    assert inputs["weights"][0, EventKind.ACCEPTED] == inputs["weights"][-1, EventKind.ACCEPTED]
 
 
 def test_larger_populations_get_results_more_often():

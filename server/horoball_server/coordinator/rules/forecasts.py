@@ -27,7 +27,7 @@ from horoball.tasks.results import EventKind
 from horoball_server.coordinator.rules import experiments, pacing
 from horoball_server.coordinator.rules.campaign import Campaign
 from horoball_server.coordinator.rules.marketers import Marketer
-from horoball_server.coordinator.rules.results_rounds import ResultsSchedule, has_outcomes
+from horoball_server.coordinator.rules.results_rounds import ResultsSchedule, has_outcomes, view_discount
 from horoball_server.figures import DEVIATIONS_95, Figure
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.presence import Presence
@@ -78,6 +78,8 @@ class Market:
     """What a draft campaign would meet: its marketer's terms, the phones that could show it, and other campaigns."""
 
     marketer: Marketer
+    own_listed: int
+    """How many campaigns the marketer has had in the catalog in this budget period."""
     able_phones: Presence
     dearer: Sequence[Campaign]
     """The dearest campaigns that pay more than a draft, and run at some time while it does."""
@@ -103,10 +105,10 @@ def forecast(
     delivery = None
     if reach:
         delivery = Figure(round(reach.estimate * shown), round(reach.low * shown), round(reach.high * shown))
-    margin, view_margin = (
-        DEVIATIONS_95 * schedule.count_noise(kind) * math.sqrt(len(times))
-        for kind in (EventKind.ACCEPTED, EventKind.FIRST_VIEW)
-    )
+    deviations = DEVIATIONS_95 * math.sqrt(len(times))
+    margin = deviations * schedule.count_noise(EventKind.ACCEPTED)
+    view_noise = schedule.count_noise(EventKind.FIRST_VIEW) / math.sqrt(view_discount(market.own_listed + 1))
+    view_margin = deviations * view_noise
     outlook = None
     if experiment:
         own_campaigns = [other for other in market.unsettled if other.marketer == draft.marketer]

@@ -43,6 +43,12 @@ MOST_REPEAT_UNIT = 16
 """The most repeat views that weigh as much as one first view in a phone's report."""
 MOST_BOOST = 3.0
 """How many times more of a phone's budget a campaign may use, and so how much less noise it has, if few are let in."""
+OFFERS_PER_MARKETER = 30
+"""How many offers' views and dismissals one marketer can charge to a phone's budget, of which they take a quarter.
+
+Views are not billed, so a marketer could otherwise spend phones' budgets for nothing and leave others uncounted. One
+who has more campaigns in a budget period shares that cost among them, and has more noise on their views.
+"""
 RAN_OUT_DEVIATIONS = 3.5
 """How far the count of phones that are out of budget must clear its noise. Noise alone does so once in 4,000."""
 
@@ -96,17 +102,23 @@ class ResultsSchedule:
             opens_at = self.next_round_at(campaign, opens_at)
         yield campaign.measured_until + 2 * (DAY_SECONDS + STRAGGLER_SECONDS)
 
-    def inputs_for(self, campaigns: Sequence[Campaign], now: float) -> Arrays:
-        """Return the public inputs of a round of results that measures these campaigns."""
+    def inputs_for(self, campaigns: Sequence[Campaign], listed: Mapping[str, int], now: float) -> Arrays:
+        """Return the public inputs of a round of results that measures these campaigns.
+
+        `listed` has the number of campaigns that each marketer has had in the catalog in this budget period.
+        """
         ids = [campaign.id for campaign in campaigns]
         units = [self._repeat_unit(campaign.listing.frequency_cap) for campaign in campaigns]
         boosts = [1 / max(campaign.delivery.peak, 1 / MOST_BOOST) for campaign in campaigns]
+        discounts = [view_discount(listed[campaign.marketer]) for campaign in campaigns]
         experiments = {
             campaign.id: campaign.listing.experiment
             for campaign in campaigns
             if campaign.listing.experiment and has_outcomes(campaign, now)
         }
-        events = results_inputs(ids, units, events=self.events_per_period, boosts=boosts)
+        events = results_inputs(
+            ids, units, events=self.events_per_period, boosts=boosts, view_discounts=discounts
+        )
         return {**events, **outcome_inputs(experiments)}
 
     def _repeat_unit(self, cap: FrequencyCap) -> int:
@@ -140,6 +152,11 @@ class Turnout:
             ran_out=self.ran_out,
             had_ended=lane is Lane.SETTLEMENT,
         )
+
+
+def view_discount(listed: int) -> float:
+    """Return the part of the usual privacy cost that views have, for a marketer who has listed this many campaigns."""
+    return OFFERS_PER_MARKETER / max(listed, OFFERS_PER_MARKETER)
 
 
 def has_outcomes(campaign: Campaign, opens_at: float) -> bool:

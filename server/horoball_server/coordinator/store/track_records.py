@@ -1,5 +1,6 @@
-"""What recent campaigns' results add up to, which is all that bids are worked out from."""
+"""What recent campaigns' results add up to, which bids are worked out from, and how many there were."""
 
+from collections import Counter
 from dataclasses import fields
 
 import sqlalchemy as sa
@@ -23,3 +24,9 @@ def since(connection: sa.Connection, moment: float) -> list[TrackRecord]:
         TrackRecord(campaign_id, marketer, price_minor, Tally(*totals))
         for campaign_id, marketer, price_minor, *totals in connection.execute(query)
     ]
+
+
+def count_listed_since(connection: sa.Connection, moment: float) -> Counter[str]:
+    """Count each marketer's campaigns that a catalog has listed with an end after a moment, settled or not."""
+    query = sa.select(campaigns.c.marketer).where(campaigns.c.listed_until > max(moment, 0))
+    return Counter(connection.scalars(query))

@@ -13,7 +13,7 @@ from horoball_server.coordinator.rules.bills import least_acceptances
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, PauseReason, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
 from horoball_server.coordinator.rules.marketers import Marketer
-from horoball_server.coordinator.store import bills, campaigns, devices, marketers, publication
+from horoball_server.coordinator.store import bills, campaigns, devices, marketers, publication, track_records
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
 from horoball_server.coordinator.workflows import billing, catalog
 from horoball_server.coordinator.workflows.coordinator import Coordinator
@@ -25,9 +25,11 @@ LONGEST_BACKDATING_SECONDS = HOUR_SECONDS
 
 def forecast(coordinator: Coordinator, draft: Campaign, base_rates: Sequence[float]) -> Forecast:
     """Return what to expect of a draft campaign, by the model in memory and today's phones."""
+    period_start = coordinator.clock.now() - coordinator.config.policy.period_seconds
     with coordinator.store.reading() as connection:
         market = forecasts.Market(
             marketer=marketers.get(connection, draft.marketer),
+            own_listed=track_records.count_listed_since(connection, period_start)[draft.marketer],
             able_phones=able_phones(coordinator, connection, draft),
             dearer=campaigns.dearer_during(connection, draft, limit=forecasts.MOST_RIVALS),
             unsettled=campaigns.unsettled(connection) if draft.listing.experiment else [],

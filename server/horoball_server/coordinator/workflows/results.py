@@ -12,7 +12,7 @@ from horoball_server.coordinator.rules.campaign import Campaign
 from horoball_server.coordinator.rules.results import ResultsBatch
 from horoball_server.coordinator.rules.results_rounds import STRAGGLER_SECONDS, Turnout
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState
-from horoball_server.coordinator.store import campaigns, devices, publication, rounds
+from horoball_server.coordinator.store import campaigns, devices, publication, rounds, track_records
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 from horoball_server.coordinator.workflows import catalog
 from horoball_server.coordinator.workflows.campaigns import save
@@ -123,9 +123,11 @@ def _next_rounds(coordinator: Coordinator) -> list[tuple[Campaign, int | None]]:
 
 def _open(coordinator: Coordinator, lane: Lane, due: Sequence[Campaign], after: int) -> Round:
     config = coordinator.config
+    now = coordinator.clock.now()
     with coordinator.store.reading() as connection:
         schema = publication.schema(connection)
-    inputs = coordinator.results_schedule.inputs_for(due, coordinator.clock.now())
+        listed = track_records.count_listed_since(connection, now - config.policy.period_seconds)
+    inputs = coordinator.results_schedule.inputs_for(due, listed, now)
     rho = config.policy.budget(BudgetShare.RESULTS)  # A phone pays only for the events that it sends.
     seconds = config.round_seconds
     if lane is Lane.SETTLEMENT:
