@@ -13,7 +13,7 @@ from horoball_server.coordinator.rules.bills import least_acceptances
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, PauseReason, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
 from horoball_server.coordinator.rules.marketers import Marketer
-from horoball_server.coordinator.store import bills, campaigns, devices, marketers, publication
+from horoball_server.coordinator.store import bills, campaigns, devices, marketers, publication, track_records
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
 from horoball_server.coordinator.workflows import billing, catalog
 from horoball_server.coordinator.workflows.coordinator import Coordinator
@@ -25,9 +25,11 @@ LONGEST_BACKDATING_SECONDS = HOUR_SECONDS
 
 def forecast(coordinator: Coordinator, draft: Campaign, base_rates: Sequence[float]) -> Forecast:
     """Return what to expect of a draft campaign, by the model in memory and today's phones."""
+    period_start = coordinator.clock.now() - coordinator.config.policy.period_seconds
     with coordinator.store.reading() as connection:
         market = forecasts.Market(
             marketer=marketers.get(connection, draft.marketer),
+            own_listed=track_records.count_listed_since(connection, period_start)[draft.marketer],
             able_phones=able_phones(coordinator, connection, draft),
             dearer=campaigns.dearer_during(connection, draft, limit=forecasts.MOST_RIVALS),
             unsettled=campaigns.unsettled(connection) if draft.listing.experiment else [],
@@ -74,11 +76,12 @@ def launch(
         _check_least_budget(coordinator, campaign)
         campaign = pacing.paced(campaign, results.Totals(), coordinator.phones, now)
         check_room(coordinator, transaction, None, campaign)
-        if not validate_only:
-            campaign = campaign.with_listing(campaign_id=campaigns.random_id())
-            campaigns.add(transaction, campaign, request_id=request_id, request_digest=request_digest)
-            catalog.note_change(coordinator, transaction)
-        return campaign
+        if validate_only:
+            return campaign
+        campaign = campaign.with_listing(campaign_id=campaigns.random_id())
+        campaigns.add(transaction, campaign, request_id=request_id, request_digest=request_digest)
+        catalog.note_change(coordinator, transaction)
+        return campaigns.get(transaction, None, campaign.id)  # Publishing may have listed it.
 
 
 def edit(
@@ -162,7 +165,7 @@ def save_and_publish(
         check_room(coordinator, transaction, old, new)
         save(transaction, old, new, coordinator.clock.now())
         catalog.note_change(coordinator, transaction)
-    return new
+    return campaigns.get(transaction, None, new.id)  # Publishing may have listed it.
 
 
 def check_room(
@@ -227,11 +230,9 @@ def _fitted(
     if not campaign.was_listed and campaign.listing.starts_at < now - LONGEST_BACKDATING_SECONDS:
         campaign = campaign.with_listing(starts_at=int(now))
     target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
-    if old is None or campaign.etag != old.etag:
-        least = coordinator.config.policy.least_cohort
-        campaign_checks.check_link_reach(
-            campaign, target.reach, least=least, is_measured=bool(matcher.reachable)
-        )
+    if old is not None and campaign.etag != old.etag:
+        campaign = replace(campaign, reach=None)  # What it shows now is judged as a new campaign is.
+    campaign_checks.check_link_reach(campaign, matcher, target, least=coordinator.config.policy.least_cohort)
     shown_by_older_catalogs = min(campaign.shown_until, catalog.last_expiry(coordinator, now))
     campaign = replace(campaign, shown_until=max(campaign.listing.ends_at, shown_by_older_catalogs))
     return pacing.with_target(campaign, target, matcher.population)
