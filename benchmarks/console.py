@@ -26,6 +26,7 @@ from horoball.v1.match_pb2 import ListCategoriesRequest
 from horoball.wire.channel import Client
 from horoball_console.config import ConsoleConfig
 from horoball_console.server import serving
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.runtime.launcher import started
 
 EDITS = 30
@@ -51,6 +52,7 @@ def main() -> None:
     with ExitStack() as stack:
         copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "deployment")
         files = Deployment(shutil.copytree(parser.parse_args().deployment, copy))
+        CoordinatorFolder(files.coordinator).leave_shared_log()
         server = stack.enter_context(
             started("coordinator", files.coordinator, "--idle", "--listen", "127.0.0.1:0")
         )

@@ -249,5 +249,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         copy = Deployment(shutil.copytree(options.deployment, Path(scratch) / "deployment"))
+        CoordinatorFolder(copy.coordinator).leave_shared_log()
         with in_processes(copy) as running:
             measure(copy, running, options.phones)

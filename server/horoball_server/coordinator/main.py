@@ -135,7 +135,7 @@ def _check_settings(coordinator: Coordinator) -> None:
         problem = f"must name a file that the coordinator can write, and {log_path} is not one"
         if config.revocation_log:
             raise bad_setting("revocation_log", problem)
-        log.error("Erasures, revocations, takedowns and bills will fail: revocation_log %s.", problem)
+        log.error("Erasures, revocations, campaigns and bills will fail: revocation_log %s.", problem)
 
 
 def _can_write(path: Path) -> bool:

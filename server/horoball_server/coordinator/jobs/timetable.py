@@ -45,6 +45,7 @@ def job_runner(coordinator: Coordinator) -> JobRunner:
         "phone counts": Job(
             partial(upkeep.record_phone_count, coordinator), PHONE_COUNT_SECONDS, is_dated=True
         ),
+        "compaction": Job(partial(upkeep.compact_log, coordinator), HOUR_SECONDS),
         "pruning": Job(partial(upkeep.prune, coordinator), HOUR_SECONDS),
         "metrics": Job(partial(lanes.measure, coordinator), METRICS_SECONDS),
     }

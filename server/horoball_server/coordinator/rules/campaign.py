@@ -170,6 +170,11 @@ class Campaign:
         """Return a copy of the campaign in which these fields of its listing are changed."""
         return replace(self, listing=replace(self.listing, **changes))
 
+    def without_pacing(self) -> "Campaign":
+        """Return a campaign without what is worked out afresh from each model and each batch of results."""
+        bare = self.with_listing(threshold=None, delivery_probability=0.0)
+        return replace(bare, reach=None, most_reach=0.0, delivery=Delivery())
+
     def check_new_text(self, old: "Campaign | None" = None) -> None:
         """Refuse a creative that breaks the rule for new text, unless the `old` campaign already has it."""
         kept = old._creatives_by_field().values() if old else ()

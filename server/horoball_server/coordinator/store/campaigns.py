@@ -24,7 +24,7 @@ from horoball_server.coordinator.rules.campaign_states import RUNNING_STATES
 from horoball_server.coordinator.rules.experiments import ArmTally
 from horoball_server.coordinator.rules.results import Coverage, ResultsBatch, Tally
 from horoball_server.coordinator.store.decisions import keep
-from horoball_server.coordinator.store.tables import campaigns, tallies
+from horoball_server.coordinator.store.tables import campaigns, marketers, tallies
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 
 SPARE_BYTES = 32
@@ -56,6 +56,7 @@ def add(
     number = (transaction.scalar(sa.select(sa.func.max(campaigns.c.number))) or 0) + 1
     request = {"request_id": request_id or None, "request_digest": request_digest}
     transaction.execute(campaigns.insert().values(**_row(campaign), **request, id=campaign.id, number=number))
+    keep_whole(transaction, campaign)
 
 
 def save(transaction: ExclusiveTransaction, campaign: Campaign) -> None:
@@ -63,11 +64,10 @@ def save(transaction: ExclusiveTransaction, campaign: Campaign) -> None:
     transaction.execute(campaigns.update().filter_by(id=campaign.id).values(**_row(campaign)))
 
 
-def keep_stopped(transaction: ExclusiveTransaction, campaign: Campaign) -> None:
-    """Have a campaign that was stopped logged with its results, so that no restore lets it run or be billed again."""
+def keep_whole(transaction: ExclusiveTransaction, campaign: Campaign) -> None:
+    """Have a campaign logged with its marketer, so that a backup from before either of them can be restored."""
     keep(transaction, campaigns, id=campaign.id)
-    if campaign.state is CampaignState.SETTLED:
-        keep(transaction, tallies, campaign_id=campaign.id)
+    keep(transaction, marketers, holder=campaign.marketer)
 
 
 def get(connection: sa.Connection, marketer: str | None, campaign_id: int) -> Campaign:
@@ -123,7 +123,9 @@ def list_active(transaction: ExclusiveTransaction, now: float, *, lead_seconds: 
     """Return the campaigns that belong in a catalog published now, oldest first, and note that they were listed."""
     belongs = _belongs_in_catalog(now, lead_seconds)
     lengthened = campaigns.update().where(*belongs, campaigns.c.listed_until < campaigns.c.ends_at)
-    transaction.execute(lengthened.values(listed_until=campaigns.c.ends_at))
+    listing = lengthened.values(listed_until=campaigns.c.ends_at)
+    for campaign_id in transaction.scalars(listing.returning(campaigns.c.id)):
+        keep(transaction, campaigns, id=campaign_id)  # Takedowns and bills go by `listed_until`.
     columns = (campaigns.c[name] for name in ListedCampaign._fields)
     return [
         ListedCampaign(*row)
@@ -200,6 +202,17 @@ def add_batch(
     outcomes = batch.outcomes and {name: array.tolist() for name, array in asdict(batch.outcomes).items()}
     row = {"campaign_id": campaign_id, "round_id": round_id, "until": batch.until, "outcomes": outcomes}
     transaction.execute(tallies.insert(), row | asdict(batch.tally) | asdict(batch.coverage))
+    keep(transaction, tallies, round_id=round_id)  # Phones report each event only once.
+
+
+def counted_round_ids(connection: sa.Connection) -> set[int]:
+    """Return the ids of the rounds that have been counted in any campaign's results."""
+    return set(connection.scalars(sa.select(tallies.c.round_id).distinct()))
+
+
+def last_counted_round_id(connection: sa.Connection) -> int:
+    """Return the id of the newest round in any campaign's results, or zero. A restore may have lost that round."""
+    return connection.scalar(sa.select(sa.func.max(tallies.c.round_id))) or 0
 
 
 def batches_of(

@@ -77,10 +77,6 @@ def save_sponsor(transaction: ExclusiveTransaction, name: str, marketer: str) ->
     transaction.execute(sponsors.delete().filter_by(name=name))
     if marketer:
         transaction.execute(sponsors.insert().values(name=name, marketer=marketer))
-
-
-def keep_sponsor(transaction: ExclusiveTransaction, name: str) -> None:
-    """Have the owner of a sponsor's name logged, so that a restore does not give the name back."""
     keep(transaction, sponsors, name=name)
 
 

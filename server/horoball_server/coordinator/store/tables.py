@@ -173,7 +173,7 @@ publication = sa.Table(
     _required("helper_key", LargeBinary),
     _required("catalog_waits", Boolean, server_default=sa.false()),
     _required("catalog_rested_at", Double, server_default="0"),
-    _required("decisions", BigInteger, server_default="0"),  # The id of the last logged decision here.
+    _required("last_decision_id", BigInteger, server_default="0"),
 )
 decisions = sa.Table("decisions", metadata, _key("id", BigInteger))  # Every logged decision that is here.
 

@@ -150,9 +150,8 @@ def save(transaction: ExclusiveTransaction, old: Campaign, new: Campaign, now: f
     """Store a change to a campaign. Every change goes through here, and the one that settles it makes its bill."""
     if new != old:
         campaigns.save(transaction, new)
-    is_stopped = new.state in (CampaignState.ENDED, CampaignState.SETTLED) or new.review is Review.REJECTED
-    if is_stopped and (new.state, new.review) != (old.state, old.review):
-        campaigns.keep_stopped(transaction, new)
+        if new.without_pacing() != old.without_pacing():
+            campaigns.keep_whole(transaction, new)
     if new.state is CampaignState.SETTLED and old.state is not CampaignState.SETTLED:
         billing.bill(transaction, new, now)
 

@@ -33,7 +33,6 @@ def assign_sponsor(coordinator: Coordinator, name: str, holder: str) -> None:
         else:
             check_stored_text(name, field="sponsor", limit=limits.MAX_TITLE_CHARACTERS)
         marketers.save_sponsor(transaction, name, holder)
-        marketers.keep_sponsor(transaction, name)
 
 
 def set_least_price(coordinator: Coordinator, amount_minor: int) -> None:

@@ -18,7 +18,7 @@ from horoball.schema import Schema
 from horoball.tasks.registry import TASKS
 from horoball.wire.public import decode_arrays, digest_of, encode_arrays, encode_schema
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState, abandoned, closed, given_up
-from horoball_server.coordinator.store import devices, models, publication, reports, rounds
+from horoball_server.coordinator.store import campaigns, devices, models, publication, reports, rounds
 from horoball_server.coordinator.store.transactions import Connection, Transaction
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.noise import discrete_gaussian
@@ -53,7 +53,7 @@ def open_round(
     now = math.ceil(coordinator.clock.checked_now())
     with coordinator.store.reading() as connection:
         _check_lane_is_free(connection, lane, after)
-        round_id = rounds.last_id(connection) + 1
+        round_id = max(rounds.last_id(connection), campaigns.last_counted_round_id(connection)) + 1
         last_device_id = devices.last_id(connection)
         expected = math.ceil(devices.reporters(connection, now).phones)
         last_seen = devices.presence(connection, now).last_seen if lane.counts_events else {}

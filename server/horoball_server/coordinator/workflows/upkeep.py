@@ -27,6 +27,7 @@ def start(coordinator: Coordinator) -> None:
             _compare_clocks(coordinator)
     coordinator.folder.recover()
     coordinator.folder.replay_decisions()
+    coordinator.folder.use_log()
     coordinator.presence.refresh()
     models.publish_latest(coordinator)
     catalog.publish_waiting(coordinator, at_once=True)
@@ -39,10 +40,8 @@ def recover(coordinator: Coordinator) -> None:
     start, and whenever the time goes back, whatever lies in the future is dated to now.
     """
     coordinator.folder.recover()
-    with coordinator.store.reading() as connection:
-        is_behind = coordinator.store.log.is_ahead_of(connection)
-    if is_behind:
-        coordinator.folder.replay_decisions()
+    if coordinator.folder.replay_decisions():
+        coordinator.phones_fitted_for = 0.0  # Logged campaigns must be fitted to this database's model.
     if coordinator.clock.doubt():
         return
     now = int(coordinator.clock.now())
@@ -73,6 +72,12 @@ def record_phone_count(coordinator: Coordinator) -> None:
     if not is_stored:
         with coordinator.store.exclusive("count phones") as transaction:
             devices.save_count(transaction, count)
+
+
+def compact_log(coordinator: Coordinator) -> None:
+    """Drop from the decision log what later decisions have replaced, if it has grown enough."""
+    with coordinator.store.reading() as connection:
+        coordinator.store.log.compact(connection)
 
 
 def prune(coordinator: Coordinator) -> bool:
