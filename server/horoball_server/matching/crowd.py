@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import reduce
 from operator import or_
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -36,6 +37,9 @@ class SyntheticCrowd:
         self.memberships = Memberships(taxonomy, people)
         self.shares = self.memberships.shares
         self._liking = _integers(self.memberships.words)
+        self._liking_groups = WeakKeyDictionary[
+            Group, int
+        ]()  # One question asks about a group several times.
         self._objecting = _objectors(people, taxonomy)
         self._having = [
             {value: bits_of(column == value) for value in range(UNKNOWN, len(attribute.values))}
@@ -44,7 +48,9 @@ class SyntheticCrowd:
 
     def liking(self, group: Group, /) -> int:
         """Return the set of people who like any category of a group, or something below one."""
-        return _union(self._liking[category] for category in group.members)
+        if group not in self._liking_groups:
+            self._liking_groups[group] = _union(self._liking[category] for category in group.members)
+        return self._liking_groups[group]
 
     def objecting(self, group: Group, /) -> int:
         """Return the set of people who have a dislike on, above or below any category of a group."""

@@ -29,7 +29,7 @@ from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking
 from horoball_server.matching.disc import Disc, lay_out
 from horoball_server.matching.overlaps import Overlaps, Relations
 from horoball_server.matching.presence import Presence
-from horoball_server.matching.proportions import Proportion, Proportions
+from horoball_server.matching.proportions import AudienceShare, Proportion, Proportions
 from horoball_server.matching.reach import ReachEstimator, Today
 from horoball_server.matching.sizing import Candidates, cut
 
@@ -92,9 +92,10 @@ class Matcher:
     def portrait(self, segment: Segment) -> Portrait:
         """Return a segment's reach today, with the interests and attributes that set it apart."""
         assert self._index
-        overlaps = self._index.overlaps(segment.audience)
+        plain = self._index.proportions.of_audience(segment.audience)
+        overlaps = self._index.overlaps(plain)
         interests = *overlaps.categories(segment.audience.named), *overlaps.related()
-        return Portrait(self._index.plain_reach(segment.audience), interests, overlaps.attributes())
+        return Portrait(self._index.estimator.reach(plain.share), interests, overlaps.attributes())
 
     @property
     def disc(self) -> Disc | None:
@@ -138,7 +139,8 @@ class Matcher:
         """Return the share of everyone whose value of an attribute is unknown, or None if it cannot be stated."""
         if not self._index or self._index.estimator.is_too_noisy:
             return None
-        return self._index.overlaps(resolve(Audience(), self.schema)).unknown_share(attribute)
+        everyone = self._index.proportions.of_audience(resolve(Audience(), self.schema))
+        return self._index.overlaps(everyone).unknown_share(attribute)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +148,7 @@ class _Selection:
     """The synthetic people whom an audience could hold, with its threshold and its reach before and after sizing."""
 
     candidates: Candidates
+    plain: AudienceShare
     plain_reach: Figure | None
     reach: Figure | None
     threshold: Threshold | None
@@ -186,11 +189,8 @@ class _Index:
         scaled.estimator = ReachEstimator(self.facts, scaled.synthetic, today)
         return scaled
 
-    def overlaps(self, audience: ResolvedAudience) -> Overlaps:
-        return Overlaps(self.relations, audience, self.today.drift)
-
-    def plain_reach(self, audience: ResolvedAudience) -> Figure | None:
-        return self.estimator.reach(self._share(audience))
+    def overlaps(self, measured: AudienceShare) -> Overlaps:
+        return Overlaps(self.relations, measured, self.today.drift)
 
     def select(self, audience: ResolvedAudience, size: int) -> _Selection:
         """Return an audience's candidates and reach, with the threshold for `size` people unless that is zero."""
@@ -199,15 +199,15 @@ class _Index:
         stated = self.crowd.marks_of(people)
         scores = score(audience, self.ranking, stated[: self.ranking.size].astype(np.float64))
         candidates = Candidates(stated, self.crowd.marks_of(guessed), scores)
-        plain = self._share(audience)
-        threshold, share = cut(candidates, plain, size, self.synthetic) if size else (None, plain)
-        plain_reach = self.estimator.reach(plain, with_empty=not (audience.groups or audience.filters))
+        plain = self.proportions.of_audience(audience)
+        threshold, share = cut(candidates, plain.share, size, self.synthetic) if size else (None, plain.share)
+        plain_reach = self.estimator.reach(plain.share, with_empty=not (audience.groups or audience.filters))
         # A person with no data passes no filter, and has about the lowest score of all who are admitted.
         with_empty = not audience.filters and (threshold.score == 0 if threshold else not audience.groups)
         # A deep cut of an audience that clearly exists is uncertain, which is not the same as too small.
         reach = self.estimator.reach(share, may_be_nobody=plain_reach is not None, with_empty=with_empty)
         most = reach.high if reach else self.estimator.most(audience, share)
-        return _Selection(candidates, plain_reach, reach, threshold, most)
+        return _Selection(candidates, plain, plain_reach, reach, threshold, most)
 
     def answer(self, audience: ResolvedAudience, size: int) -> Answer:
         selection = self.select(audience, size)
@@ -228,19 +228,18 @@ class _Index:
         # The sums describe only people who stated the interests, so a size does not change the description.
         if not selection.plain_reach:
             return answer
-        overlaps = self.overlaps(audience)
+        overlaps = self.overlaps(selection.plain)
         return replace(answer, segments=overlaps.segments(self._segment_groups), related=overlaps.related())
 
     def _unknown_shares(self, audience: ResolvedAudience) -> dict[int, Figure]:
         """Return each filtered attribute's unknown share among those who fit the interests, if they can be stated."""
-        unfiltered = replace(audience, filters=())
-        if not (audience.filters and self.plain_reach(unfiltered)):
+        if not audience.filters:
+            return {}
+        unfiltered = self.proportions.of_audience(replace(audience, filters=()))
+        if not self.estimator.reach(unfiltered.share):
             return {}
         overlaps = self.overlaps(unfiltered)
         return {wanted.attribute: overlaps.unknown_share(wanted.attribute) for wanted in audience.filters}
-
-    def _share(self, audience: ResolvedAudience) -> Proportion:
-        return self.proportions.of_all(self.proportions.conditions(audience))
 
 
 def _selected(selection: _Selection) -> Bools:

@@ -7,14 +7,20 @@ from functools import cached_property
 import numpy as np
 
 from horoball.arrays import Floats, Ints
-from horoball.offers.audience import Filter, ResolvedAudience
+from horoball.offers.audience import Filter
 from horoball.offers.selection import admitted
 from horoball.schema import UNKNOWN
 from horoball_server.figures import DEVIATIONS_95, Figure
 from horoball_server.learning.relations.beliefs import Beliefs
 from horoball_server.matching.answers import Lift
 from horoball_server.matching.crowd import SyntheticCrowd
-from horoball_server.matching.proportions import FAMILY_ERROR, Condition, Proportion, Proportions
+from horoball_server.matching.proportions import (
+    FAMILY_ERROR,
+    AudienceShare,
+    Condition,
+    Proportion,
+    Proportions,
+)
 
 RELATED_SHOWN = 10
 LEAST_LIFT = 1.1
@@ -59,16 +65,16 @@ class Overlaps:
     `drift` is the relative error that shares have gained since they were measured.
     """
 
-    def __init__(self, relations: Relations, audience: ResolvedAudience, drift: float) -> None:
+    def __init__(self, relations: Relations, measured: AudienceShare, drift: float) -> None:
         self._relations = relations
         self._crowd = relations.crowd
-        self._audience = audience
+        self._audience = measured.audience
         self._drift = drift
-        self._people = admitted(audience, self._crowd)
+        self._people = admitted(measured.audience, self._crowd)
         self._drawn = self._crowd.share(self._people)
-        self._conditions = relations.proportions.conditions(audience)
+        self._conditions = measured.conditions
         self._slopes = relations.proportions.slopes(self._conditions)
-        self._own = relations.proportions.of_all(self._conditions)
+        self._own = measured.share
 
     def related(self) -> tuple[Lift, ...]:
         """Return the best supported related categories, none on, above or below another or the audience's own."""

@@ -94,6 +94,15 @@ class Condition:
         return math.sqrt(self.drawn * (1 - self.drawn))
 
 
+@dataclass(frozen=True, eq=False)
+class AudienceShare:
+    """An audience's share of the reachable people, with the conditions that it was estimated from."""
+
+    audience: ResolvedAudience
+    conditions: list[Condition]
+    share: Proportion
+
+
 class Proportions:
     """Estimates the share of real people in a category, a filter or a whole audience, with the error of each."""
 
@@ -125,6 +134,11 @@ class Proportions:
         """Return the share of people who have one of a filter's values, which may include unknown."""
         facts = self._facts.attributes[wanted.attribute].start + 1 + np.array(wanted.values)
         return self._counted(self._crowd.share(self._crowd.having(wanted)), facts, np.ones(len(facts)))
+
+    def of_audience(self, audience: ResolvedAudience) -> AudienceShare:
+        """Return the share of people in an audience."""
+        conditions = self.conditions(audience)
+        return AudienceShare(audience, conditions, self.of_all(conditions))
 
     def conditions(self, audience: ResolvedAudience) -> list[Condition]:
         """Return an audience's parts as conditions: its groups, then its exclusions if any, then its filters."""
