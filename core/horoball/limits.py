@@ -90,7 +90,7 @@ ENROLMENT_CODE_SECONDS = 7 * 86_400
 
 # Calls
 CALL_BURST_SECONDS = 60
-"""How many seconds' worth of calls a credential that has been idle may make at once."""
+"""How many seconds' worth of calls, or of CPU, a caller that has been idle may use at once."""
 CALL_LIMITS = {
     "DeviceService": (1_024, 10),
     # The longest vector, with its slack and its proof.
@@ -99,9 +99,18 @@ CALL_LIMITS = {
     "OperatorService": (16 * 2**20, 1_000),  # The most payees of one call.
     "HelperService": (2**20, 10_000),  # For each message of a stream.
 }
-"""For each service or method: the largest request in bytes, and one credential's calls a second at one replica."""
+"""For each service or method: the largest request in bytes, and one caller's calls a second at one replica.
+
+A caller is a credential, except that all of a marketer's keys are one caller.
+"""
+MARKETER_CPU_SHARE = 0.25
+"""The part of a core that one marketer's calls may keep busy. A burst of it is over a thousand usual Matches."""
+MAX_HELD_BYTES_PER_CALLER = 32 * 2**20
+"""The memory that one caller's unanswered calls may hold, before more are refused. It is about 500 small calls."""
+MAX_HTTP_CONNECTIONS = 10_000
+"""The most connections that an HTTP server keeps. Each has at most one call under way."""
 MAX_RATE_LIMITED_CREDENTIALS = 20_000
-"""The most credentials that a rate limiter remembers. The one that has been idle longest is forgotten first."""
+"""The most callers whose allowances a server remembers. The one that has been idle longest is forgotten first."""
 MAX_WAITING_UPLOAD_BYTES = 64 * 2**20
 """The most bytes of uploads that may wait at the coordinator, before it asks phones to come back later."""
 MAX_ROUNDS_PER_DAY = 10_000

@@ -24,7 +24,7 @@ from horoball.wire.channel import Client, Endpoint, bearer
 from horoball.wire.private_sum import report_to_proto, terms_to_proto
 from horoball.wire.public import encode_schema
 from horoball_server.admin import rotation
-from horoball_server.runtime.gate import RateLimiter
+from horoball_server.runtime.allowances import Allowance
 from tests import http_client
 from tests.harness import COFFEE, SCHEMA, World
 from tests.operations.messages import messages
@@ -222,19 +222,20 @@ def test_a_credential_that_calls_too_often_is_told_when_to_return_and_holds_up_n
 def test_a_credential_has_one_rate_for_grpc_and_http(doors, monkeypatch, first, second):
     credential = doors.credential(Role.DEVICE)
     stopped_at = time.monotonic()
-    monkeypatch.setattr("horoball_server.runtime.gate.time", SimpleNamespace(monotonic=lambda: stopped_at))
+    stopped = SimpleNamespace(monotonic=lambda: stopped_at, thread_time=time.thread_time)
+    monkeypatch.setattr("horoball_server.runtime.gate.time", stopped)
     monkeypatch.setattr(limits, "CALL_BURST_SECONDS", 0.15)  # Room for one call.
     assert doors.send("DeviceService.CheckIn", b"", credential, first) is None
     assert doors.send("DeviceService.CheckIn", b"", credential, second).reason == "RATE_LIMITED"
 
 
 def test_the_rate_limit_allows_a_burst_and_then_the_stated_rate(refused):
-    rates = RateLimiter()
+    allowance = Allowance()
     for now, allowed in (0, 8 * limits.CALL_BURST_SECONDS), (1, 8):
         for _ in range(allowed):
-            rates.admit("phone", per_second=8, now=now)
+            allowance.charge_call(per_second=8, now=now)
         with refused("RATE_LIMITED"):
-            rates.admit("phone", per_second=8, now=now)
+            allowance.charge_call(per_second=8, now=now)
 
 
 @pytest.mark.parametrize("rpc", RPCS)

@@ -30,6 +30,8 @@ from horoball_server.runtime.settings import CONFIG_FILE, bad_setting
 from horoball_server.runtime.workers import WorkerProcess
 
 log = logging.getLogger(__name__)
+SERVICE_THREADS = 4
+"""The threads of each service. Together they leave half of the database's connections to syncs and background jobs."""
 
 
 class CoordinatorServer:
@@ -53,15 +55,22 @@ class CoordinatorServer:
                 Role.DEVICE,
                 other_roles={"Enrol": Role.ENROLMENT},
                 revoking=frozenset({"DeleteDevice"}),
+                threads=SERVICE_THREADS,
             ),
             Service(
-                marketer_pb2.DESCRIPTOR.services_by_name["MarketerService"], self.marketer, Role.MARKETER
+                marketer_pb2.DESCRIPTOR.services_by_name["MarketerService"],
+                self.marketer,
+                Role.MARKETER,
+                threads=SERVICE_THREADS,
+                takes_turns=True,
+                queued_apart=frozenset({"SearchCategories"}),  # The first search loads the sentence model.
             ),
             Service(
                 operator_pb2.DESCRIPTOR.services_by_name["OperatorService"],
                 self.operator,
                 Role.OPERATOR,
                 revoking=frozenset({"RevokeDevices", "RevokeApiKey"}),
+                threads=SERVICE_THREADS,
             ),
         ]
 

@@ -8,8 +8,7 @@ import asyncio
 import logging
 import math
 import re
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -33,10 +32,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError, InvalidError
 from horoball.wire.errors import error_to_status
-from horoball.wire.public import parse
 from horoball.wire.refusals import details_of
 from horoball_server.keys.certificates import TLS_FILE
-from horoball_server.runtime.gate import INTERNAL_MESSAGE, Caller, Gate, Rpc, Service
+from horoball_server.runtime.gate import INTERNAL_MESSAGE, PROTOBUF, Call, Codec, Gate, Rpc, Service
 from horoball_server.runtime.http_server import bound_socket, serving
 from horoball_server.runtime.settings import HttpSettings
 
@@ -45,8 +43,8 @@ PREFLIGHT_SECONDS = DAY_SECONDS
 """How long a browser may remember that its page is allowed to call. Browsers keep it no longer than a day."""
 _REQUEST_HEADERS = ("authorization", "content-type", "connect-protocol-version", "connect-timeout-ms")
 """The headers that a page on another origin may send."""
-_caller = ContextVar[Caller]("caller")
-"""The caller whom the gate admitted to the current task's call."""
+_current_call = ContextVar[Call]("call")
+"""The call that the current task is serving."""
 
 
 @asynccontextmanager
@@ -112,8 +110,7 @@ class _Format:
     """
 
     subtype: str
-    read: Callable[[type[Message], bytes], Awaitable[Message]]
-    write: Callable[[Message], bytes]
+    codec: Codec
 
     def name(self) -> str:
         return self.subtype
@@ -125,18 +122,13 @@ class _Format:
         return message
 
 
-async def _read_protobuf(kind: type[Message], content: bytes) -> Message:
-    return parse(kind, content)
-
-
-async def _read_json(kind: type[Message], content: bytes) -> Message:
+def _read_json(kind: type[Message], content: bytes) -> Message:
     """Parse untrusted JSON as a message of this kind. A field that the message lacks is refused as a likely typo."""
     try:
         text = content.decode("utf-8-sig").strip() or "{}"
         if not text.startswith("{"):
             raise json_format.ParseError("It must be an object.")
-        # This parser is written in Python, and a large message would hold up the event loop.
-        return await asyncio.to_thread(json_format.Parse, text, kind())
+        return json_format.Parse(text, kind())
     except (json_format.ParseError, UnicodeDecodeError) as error:
         raise InvalidError(
             "MALFORMED_MESSAGE", f"This JSON is not a {kind.__name__} message. {error}"
@@ -148,8 +140,8 @@ def _write_json(message: Message) -> bytes:
 
 
 _FORMATS = {
-    "application/json": _Format("json", _read_json, _write_json),
-    "application/proto": _Format("proto", _read_protobuf, lambda message: message.SerializeToString()),
+    "application/json": _Format("json", Codec(_read_json, _write_json, is_slow=True)),
+    "application/proto": _Format("proto", PROTOBUF),
 }
 
 
@@ -184,40 +176,37 @@ class _Route(ConnectASGIApplication[Rpc]):
     def path(self) -> str:
         return f"/{self._rpc.method.containing_service.full_name}/{self._rpc.method.name}"
 
-    async def on_start(self, context: RequestContext[Any, Any]) -> float:
-        """Admit a call on its headers alone, and return the time at which it began."""
-        began = time.monotonic()
+    async def on_start(self, context: RequestContext[Any, Any]) -> Call:
+        """Admit a call on its headers alone, and return it."""
+        call = Call(self._rpc)
+        _current_call.set(call)
         headers = context.request_headers
         context.response_headers["cache-control"] = "no-store"
         try:
-            _caller.set(await self._rpc.admit(headers.get("authorization")))
+            await call.admit(headers.get("authorization"))
             if int(headers.get("content-length", "0")) > self._rpc.max_bytes:
                 raise self._rpc.too_large()
             if headers.get("content-encoding", "identity") != "identity":
                 raise InvalidError("COMPRESSED_REQUEST", "Send the request uncompressed.")
         except asyncio.CancelledError as cancellation:
-            self._rpc.finish(began, cancellation)
+            call.finish(cancellation)
             raise
         except Exception as error:
-            await self.on_end(began, context, error)  # The library ends only what has started.
-        return began
+            await self.on_end(call, context, error)  # The library ends only what has started.
+        return call
 
     async def _answer(self, content: Any, context: RequestContext[Any, Any]) -> Any:
         wire_format = _FORMATS[_media_type(context.request_headers["content-type"])]
-        self._rpc.receive(content)
-        request = await wire_format.read(self._rpc.request_type, content)
-        return await self._rpc.answer(request, _caller.get(), wire_format.write)
+        return await _current_call.get().answer(content, wire_format.codec)
 
-    async def on_end(
-        self, began: float, context: RequestContext[Any, Any], error: Exception | None, /
-    ) -> None:
-        """Count a call, and raise its error in the form that the library sends."""
+    async def on_end(self, call: Call, context: RequestContext[Any, Any], error: Exception | None, /) -> None:
+        """Finish a call, and raise its error in the form that the library sends."""
         if isinstance(error, ConnectError):  # The library itself gave up on the call.
             if error.code is not Code.RESOURCE_EXHAUSTED:
-                self._rpc.finish(began, asyncio.CancelledError())
+                call.finish(asyncio.CancelledError())
                 return
             error = self._rpc.too_large()
-        self._rpc.finish(began, error)
+        call.finish(error)
         if isinstance(error, HoroballError):
             if error.retry_seconds:
                 context.response_headers["retry-after"] = str(math.ceil(error.retry_seconds))

@@ -1,7 +1,6 @@
 """A gRPC server with TLS, health checks and reflection, which lets its calls finish when it stops."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+from google.protobuf.message import Message
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
@@ -17,7 +17,7 @@ from horoball.wire.channel import MESSAGE_OPTIONS
 from horoball.wire.errors import error_to_status
 from horoball.wire.public import parse
 from horoball_server.keys.certificates import TLS_FILE
-from horoball_server.runtime.gate import DRAIN_SECONDS, INTERNAL_MESSAGE, Gate, Rpc, Service
+from horoball_server.runtime.gate import DRAIN_SECONDS, INTERNAL_MESSAGE, Call, Gate, Rpc, Service
 from horoball_server.runtime.hosts import port_in_use
 
 STREAM_SECONDS = 120
@@ -71,54 +71,46 @@ def _handler(gate: Gate, service: Service) -> grpc.GenericRpcHandler:
     # A unary request is served as a stream, which looks the same on the wire. It is then read only once its
     # caller is known, so strangers cannot make the server hold their messages.
     methods: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
-        rpc.method.name: grpc.stream_unary_rpc_method_handler(partial(_call, rpc))
+        rpc.method.name: grpc.stream_unary_rpc_method_handler(partial(_serve, rpc))
         for rpc in gate.rpcs(service)
     }
     return grpc.method_handlers_generic_handler(service.descriptor.full_name, methods)
 
 
-async def _call(rpc: Rpc, _: object, context: Context) -> bytes:
+async def _serve(rpc: Rpc, _: object, context: Context) -> bytes:
     """Answer one call, or abort it with the status of its error."""
-    began = time.monotonic()
+    call = Call(rpc)
     try:
-        response = await _answer(rpc, context)
+        response = await _answer(rpc, call, context)
     except BaseException as error:
-        rpc.finish(began, error)
+        call.finish(error)
         if isinstance(error, HoroballError):
             await context.abort(*error_to_status(error))
         if isinstance(error, Exception):
             await context.abort(grpc.StatusCode.INTERNAL, INTERNAL_MESSAGE)
         raise
-    rpc.finish(began, None)
+    call.finish(None)
     return response
 
 
-async def _answer(rpc: Rpc, context: Context) -> bytes:
+async def _answer(rpc: Rpc, call: Call, context: Context) -> bytes:
     headers: dict[str, Any] = dict(tuple(context.invocation_metadata() or ()))
-    caller = await rpc.admit(headers.get("authorization"))
-    request = await _read(rpc, context)
-    if request is None:
-        raise InvalidError("NO_REQUEST", "The call ended before its request arrived.")
-    if rpc.method.client_streaming:
-        request = _stream(request, rpc, context, asyncio.get_running_loop())
-    return await rpc.answer(request, caller, lambda response: response.SerializeToString())
-
-
-async def _read(rpc: Rpc, context: Context) -> Any:
-    """Return the call's next message, or None at its end."""
+    await call.admit(headers.get("authorization"))
     content = await context.read()
     if not isinstance(content, bytes):
-        return None
-    rpc.receive(content)
-    return parse(rpc.request_type, content)
+        raise InvalidError("NO_REQUEST", "The call ended before its request arrived.")
+    if rpc.method.client_streaming:
+        return await call.answer_stream(_stream(content, rpc, context, asyncio.get_running_loop()))
+    return await call.answer(content)
 
 
-def _stream(first: Any, rpc: Rpc, context: Context, loop: asyncio.AbstractEventLoop) -> Iterator[Any]:
+def _stream(first: bytes, rpc: Rpc, context: Context, loop: asyncio.AbstractEventLoop) -> Iterator[Message]:
     """Yield a stream's messages to a handler's thread one at a time, so that a stream of any length fits in memory."""
-    message = first
-    while message is not None:
-        yield message
-        message = asyncio.run_coroutine_threadsafe(_read(rpc, context), loop).result(STREAM_SECONDS)
+    content = first
+    while isinstance(content, bytes):
+        rpc.receive(content)
+        yield parse(rpc.request_type, content)
+        content = asyncio.run_coroutine_threadsafe(context.read(), loop).result(STREAM_SECONDS)
 
 
 def _reloading_credentials(path: Path) -> grpc.ServerCredentials:

@@ -1,11 +1,13 @@
-"""An HTTP server for an ASGI application, which hangs up on slow clients and lets its calls finish when it stops."""
+"""An HTTP server for an ASGI application, which bounds its connections and lets its calls finish when it stops."""
 
 import asyncio
 import logging
 import socket
 import ssl
+from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from horoball import limits
 from horoball_server.runtime.gate import DRAIN_SECONDS
 from horoball_server.runtime.hosts import port_in_use
 
@@ -20,6 +23,10 @@ IDLE_SECONDS = 15
 """How long a connection has to send a request's headers, from its start or from the last response."""
 EXCHANGE_SECONDS = 300
 """How long a connection has to send a whole request and take the response, from its start or from the last response."""
+_FULL = (
+    b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 5\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+)
+"""What a new connection is told when every connection that the server may keep has a request under way."""
 
 
 def bound_socket(listen: str, field: str) -> socket.socket:
@@ -44,10 +51,11 @@ async def serving(
 
     With the PEM file of a `certificate` and its key, the server speaks TLS. It logs no request and no address.
     """
+    new_connection: Any = partial(_BoundedConnection, OrderedDict())
     with listener:
         config = uvicorn.Config(
             app,
-            http=_TimedConnection,
+            http=new_connection,
             ws="none",
             lifespan="off",
             interface="asgi3",
@@ -78,36 +86,67 @@ class _EmbeddedServer(uvicorn.Server):
         yield
 
 
-class _TimedConnection(H11Protocol):
-    """A connection with deadlines. uvicorn's own would wait for ever for a client that sends or reads nothing."""
+class _BoundedConnection(H11Protocol):
+    """A connection with deadlines, among a bounded number of others.
+
+    uvicorn's own would wait for ever for a client that sends or reads nothing. Its limit on connections would let idle
+    ones keep callers out. Here, the connection that has been idle longest makes room for a new one.
+    """
 
     _deadlines: tuple[asyncio.TimerHandle, ...] = ()
 
+    def __init__(self, maybe_idle: "OrderedDict[_BoundedConnection, None]", **options: Any) -> None:
+        super().__init__(**options)
+        self._maybe_idle = maybe_idle
+        """The server's connections in the order in which they began to wait. Some have since got a request."""
+
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self._restart_deadlines()
+        if self._make_room():
+            self._await_request()
+        else:
+            transport.write(_FULL)
+            transport.close()
 
     def on_response_complete(self) -> None:
-        self._restart_deadlines()
+        if not self.transport.is_closing():
+            self._await_request()
         super().on_response_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._cancel_deadlines()
+        self._stop_waiting()
         super().connection_lost(exc)
 
-    def _restart_deadlines(self) -> None:
-        self._cancel_deadlines()
+    @property
+    def _is_idle(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
+    def _make_room(self) -> bool:
+        """Hang up on the longest idle connection if this one is one too many. Return False if none is idle."""
+        if len(self.connections) <= limits.MAX_HTTP_CONNECTIONS:
+            return True
+        while self._maybe_idle:
+            oldest, _ = self._maybe_idle.popitem(last=False)
+            if oldest._is_idle and not oldest.transport.get_write_buffer_size():
+                oldest.transport.abort()
+                return True
+        return False
+
+    def _await_request(self) -> None:
+        self._stop_waiting()
+        self._maybe_idle[self] = None
         self._deadlines = (
             self.loop.call_later(IDLE_SECONDS, self._close_if_idle),
             self.loop.call_later(EXCHANGE_SECONDS, self.transport.abort),
         )
 
-    def _cancel_deadlines(self) -> None:
+    def _stop_waiting(self) -> None:
+        self._maybe_idle.pop(self, None)
         for deadline in self._deadlines:
             deadline.cancel()
 
     def _close_if_idle(self) -> None:
-        if self.cycle is None or self.cycle.response_complete:
+        if self._is_idle:
             self.transport.close()
 
 

@@ -305,6 +305,39 @@ def test_the_server_hangs_up_on_an_unfinished_request(url, key, monkeypatch, kin
         assert client.makefile("rb").read()[:12] in (b"", b"HTTP/1.1 401")
 
 
+def test_at_the_most_connections_an_idle_one_makes_room_and_a_busy_one_does_not(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_HTTP_CONNECTIONS", 2)
+    begun = threading.Semaphore(0)
+    may_answer = threading.Event()
+
+    async def held(scope, receive, send):
+        begun.release()
+        await asyncio.to_thread(may_answer.wait, 60)
+        await PlainTextResponse("done")(scope, receive, send)
+
+    with in_background(serving(held, bound_socket("127.0.0.1:0", "listen"))) as port, ExitStack() as stack:
+        stack.callback(may_answer.set)
+        url = f"http://127.0.0.1:{port}"
+
+        def busy_connection():
+            connection = stack.enter_context(closing(connect(url)))
+            connection.request("GET", "/")
+            assert begun.acquire(timeout=60)
+            return connection
+
+        oldest = busy_connection()
+        idle = stack.enter_context(dial(url))
+        idle.settimeout(10)  # Sooner than its own deadline.
+        newest = busy_connection()
+        assert idle.recv(1) == b""
+        refusal = stack.enter_context(dial(url)).makefile("rb").read()
+        assert refusal.startswith(b"HTTP/1.1 503 ")
+        assert b"retry-after: 5" in refusal
+        may_answer.set()
+        assert reply_on(oldest).body == reply_on(newest).body == b"done"
+        assert fetch(url).body == b"done"
+
+
 def test_a_call_under_way_outlasts_the_idle_deadline_and_the_servers_stop(monkeypatch):
     monkeypatch.setattr(http_server, "IDLE_SECONDS", 0.5)
     has_begun = threading.Event()
