@@ -25,7 +25,6 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 import numpy as np
-import psutil
 from google.protobuf import json_format
 
 from horoball import limits
@@ -100,17 +99,18 @@ class HttpConnection:
             raise error_from_connect(response.status, body)
 
 
-def flood(protocol, addresses, rpc, keys, content, seconds):
-    """Send one request FLOOD_RATE times a second, whatever has been answered. Return the outcomes so far."""
+def send_once(protocol, addresses, rpc, content, key):
+    """Send an encoded request on a connection of its own, and return "answered" or the reason for its refusal."""
+    try:
+        with closing(protocol(*addresses)) as connection:
+            connection.call(rpc, key, content)
+    except HoroballError as error:
+        return error.reason
+    return "answered"
 
-    def send(key):
-        try:
-            with closing(protocol(*addresses)) as connection:
-                connection.call(rpc, key, content)
-        except HoroballError as error:
-            return error.reason
-        return "answered"
 
+def flood(send, keys, seconds):
+    """Call `send` with a key FLOOD_RATE times a second, whatever has been answered. Return the outcomes so far."""
     count = FLOOD_RATE * seconds
     senders = ThreadPoolExecutor(count)
     began = time.monotonic()
@@ -144,9 +144,8 @@ def largest_audience(taxonomy, random):
 class Bench:
     """A running coordinator, with the phones and the marketer whose calls are timed."""
 
-    def __init__(self, rig, coordinator, http_address):
+    def __init__(self, rig, http_address):
         self.operator = rig.operator
-        self.coordinator = psutil.Process(coordinator.process.pid)
         self.addresses = rig.app.coordinator, http_address
         self.random = np.random.default_rng(0)
         self.key = self.new_key("Bystander")
@@ -216,13 +215,13 @@ class Bench:
         rpc = f"MarketerService/{method}"
         keys = [self.new_key(f"{protocol.name} {method}") for _ in range(FLOOD_KEYS)]
         content = protocol.encode(rpc, self.floods[method])
-        send = partial(flood, protocol, self.addresses, rpc, keys, content)
+        send = partial(send_once, protocol, self.addresses, rpc, content)
         flooder = ProcessExecutor(int)
         try:
-            flooder.submit(send, 1).result()  # To warm up.
-            self.wait_for_quiet()
+            if (outcome := flooder.submit(send, keys[0]).result()) != "answered":
+                raise SystemExit(f"The flood's request is refused: {outcome}.")
             quiet = self.time_calls(protocol)
-            outcomes = flooder.submit(send, max(WINDOW_STARTS[method]) + WINDOW_SECONDS)
+            outcomes = flooder.submit(flood, send, keys, max(WINDOW_STARTS[method]) + WINDOW_SECONDS)
             began = time.monotonic()
             flooded = {}
             for start in WINDOW_STARTS[method]:
@@ -232,11 +231,6 @@ class Bench:
         finally:
             flooder.stop()
         print_ratios(quiet, flooded)
-
-    def wait_for_quiet(self):
-        """Wait until the coordinator uses less than a fifth of a core."""
-        while self.coordinator.cpu_percent(interval=1) > 20:
-            pass
 
 
 def main():
@@ -248,10 +242,10 @@ def main():
         copy = Deployment(shutil.copytree(options.deployment, Path(scratch) / "deployment"))
         http_address = f"127.0.0.1:{free_ports(1)[0]}"
         with (
-            started("coordinator", copy.coordinator, "--idle", "--http", http_address) as coordinator,
+            started("coordinator", copy.coordinator, "--idle", "--http", http_address),
             Rig(copy) as rig,
         ):
-            bench = Bench(rig, coordinator, http_address)
+            bench = Bench(rig, http_address)
             for method in bench.floods:
                 for protocol in GrpcConnection, HttpConnection:
                     bench.compare(protocol, method)
