@@ -11,7 +11,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from horoball.errors import InvalidError
+from horoball.deployment import Deployment as DeploymentFolder
+from horoball.errors import InvalidError, NotFoundError
 from horoball.model.item_model import OBJECTIVES
 from horoball.offers.audience import Audience
 from horoball.schema import Schema
@@ -49,8 +50,24 @@ def _end_moment(text: str) -> datetime:
     return moment
 
 
-DeploymentArgument = Annotated[Path, Argument(metavar="DEPLOYMENT", help="The deployment's folder.")]
-FolderArgument = Annotated[Path, Argument(metavar="FOLDER", help="A deployment's folder, or a helper's.")]
+def _deployment(folder: Path) -> Path:
+    DeploymentFolder(folder).app()
+    return folder
+
+
+def _servers_folder(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise NotFoundError("NO_DEPLOYMENT", f"There is no folder {folder}.")
+    return folder
+
+
+DeploymentArgument = Annotated[
+    Path, Argument(metavar="DEPLOYMENT", callback=_deployment, help="The deployment's folder.")
+]
+FolderArgument = Annotated[
+    Path, Argument(metavar="FOLDER", callback=_servers_folder, help="A deployment's folder, or a helper's.")
+]
+HelperArgument = Annotated[Path, Argument(callback=_servers_folder, help="The helper's folder.")]
 PopulationArgument = Annotated[
     Path,
     Argument(metavar="POPULATION", help="A folder with taxonomy.csv, interests.csv and maybe people.csv."),
@@ -195,6 +212,12 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 def given(**values: Any) -> dict[str, Any]:
     """Return the options that were given, leaving out those whose value is None."""
     return {name: value for name, value in values.items() if value is not None}
+
+
+def check_file(path: Path | None) -> None:
+    """Raise OSError if a file that was named cannot be opened, before any slow work leads up to reading it."""
+    if path:
+        path.open("rb").close()
 
 
 def full_name(collection: str, name: str) -> str:

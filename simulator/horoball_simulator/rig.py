@@ -6,14 +6,14 @@ two ways. `in_processes` runs them as child processes on the real clock:
     with in_processes(new_deployment(folder, schema, policy)) as rig:
         codes = rig.operator.codes(["alice", "bob"])
 
-`InProcessServers` runs them inside this process, on a clock that the caller drives, for tests and simulated days.
+`InProcessServers`, in `in_process.py`, runs them inside this process, on a clock that the caller drives.
 """
 
 import asyncio
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -22,7 +22,6 @@ from typing import Any
 import ephemeral_port_reserve
 
 from horoball import limits
-from horoball.clock import Clock
 from horoball.credentials import Role
 from horoball.deployment import Deployment
 from horoball.errors import UnavailableError
@@ -33,14 +32,7 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client
-from horoball_server.coordinator.main import CoordinatorServer
-from horoball_server.coordinator.provisioning import create_deployment
-from horoball_server.coordinator.workflows.coordinator import Coordinator
-from horoball_server.coordinator.workflows.folder import CoordinatorFolder
-from horoball_server.coordinator.workflows.helper_client import HelperClient
-from horoball_server.helper.main import serve_helper
 from horoball_server.runtime.launcher import ServerProcess, started
-from horoball_server.runtime.server_clock import ServerClock
 from horoball_server.runtime.settings import LOOPBACK_ORIGINS, HttpSettings
 
 LOG_FILE = "servers.log"
@@ -146,48 +138,6 @@ class ProcessRig(Rig):
         self.coordinator = coordinator
 
 
-class InProcessServers(ExitStack):
-    """A deployment's two servers inside this process, on loopback TLS and on a clock that the caller drives.
-
-    Nothing happens in the background: `settle` does the coordinator's work that is due.
-    """
-
-    def __init__(self, deployment: Deployment, clock: Clock) -> None:
-        super().__init__()
-        self.deployment = deployment
-        self.clock = clock
-        self._helper_parts = self.enter_context(ExitStack())
-        self._coordinator_parts = self.enter_context(ExitStack())
-        self.start_helper()
-        self.start_coordinator()
-
-    def server_clock(self, role: str) -> ServerClock:
-        """Return the clock for the "coordinator" or the "helper". Both take the caller's clock on trust."""
-        return ServerClock(self.clock)
-
-    def start_helper(self) -> None:
-        helper = serve_helper(self.deployment.helper, self.server_clock("helper"))
-        self._helper_parts.enter_context(in_background(helper))
-
-    def stop_helper(self) -> None:
-        self._helper_parts.close()
-
-    def start_coordinator(self) -> None:
-        enter = self._coordinator_parts.enter_context
-        folder = enter(CoordinatorFolder(self.deployment.coordinator, self.server_clock("coordinator")))
-        self.coordinator = Coordinator(folder, enter(closing(HelperClient(folder.config.helper))))
-        enter(closing(self.coordinator.names))
-        self.server = CoordinatorServer(self.coordinator)
-        enter(in_background(self.server.listening()))
-
-    def stop_coordinator(self) -> None:
-        self._coordinator_parts.close()
-
-    def settle(self) -> None:
-        """Do all of the coordinator's background work that is due by the clock."""
-        self.server.jobs.settle()
-
-
 @contextmanager
 def in_background(server: AbstractAsyncContextManager[int]) -> Iterator[int]:
     """Run an asynchronous server on this process's background event loop until the block ends. Yields its port."""
@@ -227,6 +177,8 @@ def new_deployment(
     answers HTTP for pages from `origins`, and app.json says where. The `settings`, a `clock` among them, go to
     `create_deployment`.
     """
+    from horoball_server.coordinator.provisioning import create_deployment  # noqa: PLC0415 (clients need no server)
+
     spare_port, helper_port, spare_http_port = free_ports(3)
     if http_port is not None:
         listen = f"127.0.0.1:{http_port or spare_http_port}"

@@ -6,7 +6,6 @@ import numpy as np
 
 from horoball.deployment import Deployment
 from horoball.errors import InvalidError
-from horoball.files import replacing
 from horoball.model.item_model import ItemModel
 from horoball.schema.sensitive_flags import enforced
 from horoball_server.coordinator.workflows.folder import latest_knowledge
@@ -29,5 +28,5 @@ def write_scores(deployment: Deployment, population: Population, out: Path) -> N
     scores = np.empty((len(population), len(schema.taxonomy)), np.float32)
     for row, record in enumerate(population.records):
         scores[row] = model.scores(schema.person(record.likes, record.dislikes, record.attributes))
-    with replacing(out) as draft, draft.open("wb") as file:
+    with out.open("wb") as file:
         np.savez(file, person_ids=population.person_ids, category_ids=schema.taxonomy.ids, scores=scores)

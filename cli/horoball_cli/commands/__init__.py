@@ -2,6 +2,9 @@
 
 A command's module is imported only when the command runs. So `horoball --help` is quick, and the plain
 install needs no library of the servers'. Commands share a module only if they need the same install.
+
+A command's module, in turn, imports what is slow to load (torch, SQLAlchemy, matplotlib and all that uses them) inside
+the command, once the arguments have been checked. So a mistake is refused at once.
 """
 
 from importlib import import_module

@@ -11,7 +11,6 @@ from horoball.deployment import Deployment
 from horoball_cli import connection, options
 from horoball_cli.render.terminal import say
 from horoball_console.config import DEFAULT_PORT, ConsoleConfig
-from horoball_console.server import serving
 
 STARTED = (
     "The coordinator was down, so it runs beside the console, with no rounds. `horoball serve` runs those."
@@ -30,6 +29,7 @@ def console(
     behind_proxy: Annotated[bool, Option("--behind-proxy", help="A proxy in front of it has TLS.")] = False,
 ) -> None:
     files = Deployment(deployment)
+    app = files.app()
     config = ConsoleConfig(
         listen=listen,
         port=port,
@@ -38,12 +38,14 @@ def console(
         private_key=tls_key,
         behind_proxy=behind_proxy,
     )
+    from horoball_console.server import serving
+
     with (
         suppress(KeyboardInterrupt),
         connection.coordinator(files) as endpoint,
         serving(files, config, coordinator=endpoint) as served,
     ):
-        if endpoint != files.app().coordinator:
+        if endpoint != app.coordinator:
             say(STARTED, "dim")
         say(f"{served.directions()}\nCtrl-C stops it.")
         threading.Event().wait()

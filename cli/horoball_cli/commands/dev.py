@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlsplit
 
 import segno
@@ -21,12 +21,12 @@ from horoball_cli import options
 from horoball_cli.dev_app import DevApp, checked_public_url, serving_web_app
 from horoball_cli.render.terminal import progress, say
 from horoball_console.config import ConsoleConfig
-from horoball_console.server import serving
-from horoball_server.runtime.http_server import bound_socket
+from horoball_server.runtime.hosts import addresses
 from horoball_server.runtime.settings import LOOPBACK_ORIGINS, HttpSettings
-from horoball_simulator.conformance.grading import Grade
-from horoball_simulator.conformance.server import check_port
-from horoball_simulator.sandbox import POLICY, TICK_SECONDS, Sandbox, sample_schema, sandbox
+
+if TYPE_CHECKING:
+    from horoball_simulator.conformance.grading import Grade
+    from horoball_simulator.sandbox import Sandbox
 
 
 def dev(
@@ -61,11 +61,14 @@ def dev(
     all_origins = (*LOOPBACK_ORIGINS, *(origins or ()))
     HttpSettings(origins=all_origins).check()
     hosts = hosts or []
+    addresses(hosts, port)
     if check:
         if taxonomy or attributes:
             raise InvalidError(
                 "BAD_OPTIONS", "--check has its own schema: leave out --taxonomy and --attributes."
             )
+        from horoball_simulator.conformance.server import check_port
+
         run_check = partial(check_port, port=port, http_port=http_port, hosts=hosts, origins=all_origins)
         raise Exit(0 if _check(run_check, join_file, timeout) else 1)
     if app_url is not None:
@@ -74,7 +77,13 @@ def dev(
             raise InvalidError(
                 "BAD_OPTIONS", "--app-url needs --app-port: the port that your tunnel leads to."
             )
-    schema = options.read_schema(taxonomy, attributes) if taxonomy else sample_schema()
+    options.check_file(brand)
+    own_schema = options.read_schema(taxonomy, attributes) if taxonomy else None
+    from horoball_console.server import serving
+    from horoball_server.runtime.http_server import bound_socket
+    from horoball_simulator.sandbox import POLICY, TICK_SECONDS, sample_schema, sandbox
+
+    schema = own_schema or sample_schema()
     budget = f"Epsilon is {POLICY.epsilon:g} for each {POLICY.period_seconds} s here: give it no real data."
     say(f"{SINGLE_MACHINE_NOTICE} {budget}", "dim")
     with ExitStack() as stack, suppress(KeyboardInterrupt):
@@ -109,7 +118,7 @@ def dev(
             time.sleep(TICK_SECONDS)
 
 
-def _write_join_file(box: Sandbox, join_file: Path, hosts: Sequence[str]) -> AppConfig:
+def _write_join_file(box: "Sandbox", join_file: Path, hosts: Sequence[str]) -> AppConfig:
     config = box.join_file(hosts)
     write_secret(join_file, config.to_json().encode())
     return config
@@ -118,7 +127,7 @@ def _write_join_file(box: Sandbox, join_file: Path, hosts: Sequence[str]) -> App
 class _AppLinks:
     """Prints a link that enrols the web app once it is built, and a new one each time that a link has been used."""
 
-    def __init__(self, box: Sandbox, app: DevApp) -> None:
+    def __init__(self, box: "Sandbox", app: DevApp) -> None:
         self._box = box
         self._app = app
         self._code = ""
@@ -160,7 +169,7 @@ class _AppLinks:
         say("For any phone, and a QR code, start again with an HTTPS tunnel: --app-port PORT --app-url URL")
 
 
-def _check(run_check: Callable[..., list[Grade]], join_file: Path, seconds: int) -> bool:
+def _check(run_check: Callable[..., list["Grade"]], join_file: Path, seconds: int) -> bool:
     """Test one phone of a port of the SDK, print each verdict, and return True if all passed."""
     with ExitStack() as stack:
 

@@ -6,20 +6,24 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
+from horoball import limits
 from horoball.files import replacing
 from horoball_cli.render.terminal import progress, say, warn
 from horoball_readers.taxonomies import read_taxonomy
-from horoball_server.learning.item_model.embedding import embed_taxonomy
 
 
 def embed(
     taxonomy: Annotated[Path, Argument(metavar="TAXONOMY", help="A taxonomy file in any supported format.")],
     out: Annotated[Path, Option(help="The .npz file to write: ids and points.")],
-    dimensions: Annotated[int, Option(help="The number of coordinates of each point.")] = 32,
+    dimensions: Annotated[
+        int, Option(min=2, max=limits.MAX_DIMENSIONS, help="The number of coordinates of each point.")
+    ] = 32,
 ) -> None:
     found = read_taxonomy(taxonomy)
     for note in found.notes:
         warn(note)
     with replacing(out) as draft, draft.open("wb") as file, progress("Embedding", None):
+        from horoball_server.learning.item_model.embedding import embed_taxonomy
+
         np.savez(file, ids=np.array(found.taxonomy.ids), points=embed_taxonomy(found.taxonomy, dimensions))
     say(f"Wrote {len(found.taxonomy):,} points in {dimensions} dimensions to {out}.")

@@ -9,7 +9,6 @@ from horoball.deployment import Deployment
 from horoball.files import replacing
 from horoball_cli import options
 from horoball_cli.render.terminal import say
-from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.runtime.settings import CONFIG_FILE, HttpSettings
 
 DEFAULT_LISTEN = "127.0.0.1:7481"
@@ -32,6 +31,9 @@ def http(
     files = Deployment(deployment)
     app = files.app()
     app = replace(app, coordinator=replace(app.coordinator, http_url=url.removesuffix("/")))
+    HttpSettings(listen=listen, origins=tuple(origins or ())).check()
+    from horoball_server.coordinator.config import CoordinatorConfig
+
     config_file = files.coordinator / CONFIG_FILE
     config = CoordinatorConfig.read(config_file)
     settings = HttpSettings(

@@ -3,28 +3,27 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from horoball import limits
 from horoball.deployment import SINGLE_MACHINE_NOTICE
 from horoball.errors import InvalidError, UnavailableError
-from horoball.files import new_folder
-from horoball.model.item_model import DEFAULT_OBJECTIVE
+from horoball.files import check_new_folder, new_folder
+from horoball.model.item_model import DEFAULT_OBJECTIVE, check_objective
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import flag, pins_for
 from horoball_cli import options
 from horoball_cli.flags import READING, WORD_LIST_ONLY, print_clearances, print_flags
 from horoball_cli.render.terminal import progress, say
-from horoball_server.coordinator.provisioning import check_deployment, check_objective, create_deployment
-from horoball_server.helper.config import HelperCard
+from horoball_server.runtime.hosts import addresses
 from horoball_server.sentence_model import DEFAULT_MODEL
 from horoball_server.sentence_model.name_vectors import NameVectors
 from horoball_server.sentence_model.suggested_flags import with_suggested_flags
 
 
 def init(
-    deployment: options.DeploymentArgument,
+    deployment: Annotated[Path, Argument(metavar="DEPLOYMENT", help="The folder to make.")],
     taxonomy: Annotated[
         Path, Option(help="The category tree: CSV, or a file as IAB, Google or Meta publish it.")
     ],
@@ -61,13 +60,18 @@ def init(
     if sentence_model and Path(sentence_model).is_dir():
         sentence_model = str(Path(sentence_model).resolve())
     policy = Policy(epsilon=epsilon)
-    card = HelperCard.read(helper_card) if helper_card else None
-    least = max(policy.least_cohort, card.least_cohort if card else 0)
-    if phones and phones < least:
-        message = f"--phones must be at least {least:,}: no sum of fewer reports is released."
-        raise InvalidError("BAD_OPTION", message, field="phones")
+    _check_phones(phones, policy.least_cohort)
+    addresses(hosts or (), port)
+    options.check_file(helper_card)
+    check_new_folder(deployment)
     schema = options.read_schema(taxonomy, attributes)
     corrections = options.read_flags(schema, flags, clears)
+    from horoball_server.coordinator.provisioning import check_deployment, create_deployment
+    from horoball_server.helper.config import HelperCard
+
+    card = HelperCard.read(helper_card) if helper_card else None
+    if card:
+        _check_phones(phones, card.least_cohort)
     settings = options.given(hosts=hosts, start_cohort=phones, target_cohort=phones, database=database)
     settings |= {"flags": corrections, "helper": card, "ports": (port, port + 1)}
     check_deployment(schema, policy, **settings)
@@ -89,6 +93,12 @@ def init(
     say(f"Ship {deployment / 'app.json'} in the app. Start with: horoball serve {deployment}")
     if card is None:
         say(SINGLE_MACHINE_NOTICE, "dim")
+
+
+def _check_phones(phones: int | None, least_cohort: int) -> None:
+    if phones and phones < least_cohort:
+        message = f"--phones must be at least {least_cohort:,}: no sum of fewer reports is released."
+        raise InvalidError("BAD_OPTION", message, field="phones")
 
 
 def _read_names(schema: Schema, model: str) -> tuple[Schema, NameVectors]:

@@ -13,10 +13,6 @@ from horoball.deployment import Deployment
 from horoball.errors import InvalidError
 from horoball_cli import options
 from horoball_cli.render.terminal import say
-from horoball_server.admin import rotation
-from horoball_server.admin.recovery import servers_in
-from horoball_server.helper.config import CARD_FILE, HelperCard
-from horoball_server.keys import certificates
 
 rotate_app = Typer()
 
@@ -30,6 +26,9 @@ def rotate_keys(
     ] = False,
 ) -> None:
     """Give each server in the folder a new HPKE key now. They also do this by themselves every 30 days."""
+    from horoball_server.admin import rotation
+    from horoball_server.admin.recovery import servers_in
+
     for server in servers_in(folder):
         has_new_secret = rotation.rotate_key(server, retire=retire)
         old = "are deleted" if retire else "still open reports in flight"
@@ -56,6 +55,12 @@ def rotate_certificate(
     """Serve your own certificate, or with no option a new one from the server's private authority."""
     if (certificate is None) != (key is None):
         raise InvalidError("BAD_CERTIFICATE", "--certificate and --key go together.")
+    for file in (certificate, key, trust):
+        options.check_file(file)
+    from horoball_server.admin import rotation
+    from horoball_server.admin.recovery import servers_in
+    from horoball_server.keys import certificates
+
     servers = servers_in(folder)
     if trust:
         say(f"Only clients with the new {rotation.trust(servers[0], trust)} trust that authority.")
@@ -76,6 +81,10 @@ def rotate_token(
     ] = False,
 ) -> None:
     """Put a new token on the helper's card. Earlier tokens work until you retire them."""
+    from horoball_server.admin import rotation
+    from horoball_server.admin.recovery import servers_in
+    from horoball_server.helper.config import CARD_FILE
+
     servers = servers_in(folder)
     helper = servers[-1]
     if helper.role != "helper":
@@ -99,6 +108,10 @@ def rotate_card(
     deployment: options.DeploymentArgument, card: Annotated[Path, Argument(help="The helper's new card.")]
 ) -> None:
     """Give the coordinator the helper's new token, address or authorities."""
+    options.check_file(card)
+    from horoball_server.admin import rotation
+    from horoball_server.helper.config import HelperCard
+
     rotation.adopt_card(Deployment(deployment), HelperCard.read(card))
     say("The coordinator will use the new card from its next start.")
 
@@ -106,6 +119,8 @@ def rotate_card(
 @rotate_app.command("operator-key")
 def rotate_operator_key(deployment: options.DeploymentArgument) -> None:
     """Replace the deployment's operator.key, even if it is lost."""
+    from horoball_server.admin import rotation
+
     files = Deployment(deployment)
     rotation.replace_operator_key(files)
     say(f"Wrote a new {files.key_file(Role.OPERATOR)}. `horoball key list` shows the keys still in force.")

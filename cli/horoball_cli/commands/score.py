@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from horoball.deployment import Deployment
+from horoball.files import replacing
 from horoball_cli import options
 from horoball_cli.render.terminal import say, warn
 from horoball_simulator.populations.population import read_population
-from horoball_simulator.scoring import write_scores
 
 
 def score(
@@ -17,8 +17,9 @@ def score(
     population: options.PopulationArgument,
     out: Annotated[Path, Option(help="The .npz file to write: person_ids, category_ids and scores.")],
 ) -> None:
-    files = Deployment(deployment)
-    files.app()  # Refuses a folder that is not a deployment, before the population is read.
-    people = read_population(population, warn)
-    write_scores(files, people, out)
+    with replacing(out) as draft:  # A bad path is refused before any work.
+        people = read_population(population, warn)
+        from horoball_simulator.scoring import write_scores
+
+        write_scores(Deployment(deployment), people, draft)
     say(f"Wrote the scores of {len(people):,} people to {out}.")

@@ -8,13 +8,15 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from horoball import limits
 from horoball.deployment import SINGLE_MACHINE_NOTICE, Deployment
 from horoball.errors import UnavailableError
 from horoball.files import new_folder
 from horoball_cli import options
 from horoball_cli.render.terminal import say, warn
-from horoball_server.helper.config import CARD_FILE, create_helper
+from horoball_server.runtime.hosts import addresses
 from horoball_server.runtime.launcher import ServerProcess, started
+from horoball_server.runtime.settings import HttpSettings, check_address
 
 helper_app = Typer()
 
@@ -30,13 +32,13 @@ def serve(
     metrics: options.Metrics = None,
 ) -> None:
     files = Deployment(deployment)
-    app = files.app()  # Refuses a folder that is not a deployment.
+    app = files.app()
+    arguments = _server_arguments(listen=listen, http=http, metrics=metrics)
     with ExitStack() as stack:
         running = {}
         if files.helper.is_dir() and listen is None:
             say(SINGLE_MACHINE_NOTICE, "dim")
             running["helper"] = stack.enter_context(started("helper", files.helper))
-        arguments = _server_arguments(listen=listen, http=http, metrics=metrics)
         running["coordinator"] = stack.enter_context(started("coordinator", files.coordinator, *arguments))
         if http and not app.coordinator.http_url:
             warn(f"{files.app_file} names no HTTP URL, so no web app can find it. `horoball http` sets one.")
@@ -48,27 +50,36 @@ def init_helper(
     folder: Annotated[Path, Argument(help="The folder to make.")],
     hosts: options.Hosts = None,
     port: Annotated[int, Option(min=1, max=65535)] = 7444,
-    least_cohort: Annotated[int, Option(help="Release no sum of fewer reports.")] = 100,
+    least_cohort: Annotated[
+        int, Option(min=1, max=limits.MAX_COHORT, help="Release no sum of fewer reports.")
+    ] = 100,
     database: options.Database = None,
 ) -> None:
     """Make a helper's keys, and the card to hand to the coordinator's operator."""
+    addresses(hosts or (), port)
     settings = {"database": database} if database else {}
     with new_folder(folder) as draft:
+        from horoball_server.helper.config import CARD_FILE, create_helper
+
         create_helper(draft, hosts=hosts or (), port=port, least_cohort=least_cohort, **settings)
     say(f"Made {folder}. Send {folder / CARD_FILE} privately to the coordinator's operator.")
 
 
 @helper_app.command("serve")
-def serve_helper(
-    folder: Annotated[Path, Argument(help="The helper's folder.")], metrics: options.Metrics = None
-) -> None:
+def serve_helper(folder: options.HelperArgument, metrics: options.Metrics = None) -> None:
     """Run a helper alone until stopped."""
     with started("helper", folder, *_server_arguments(metrics=metrics)) as server:
         _watch({"helper": server})
 
 
 def _server_arguments(**settings: str | None) -> list[str]:
-    return [f"--{name}={value}" for name, value in settings.items() if value]
+    """Return the arguments that give a server the addresses that were named, and refuse one that is plainly wrong."""
+    named = {name: address for name, address in settings.items() if address}
+    HttpSettings(listen=named.get("http")).check()
+    for name, address in named.items():
+        if not address.endswith(":0"):  # That takes any free port.
+            check_address(address, name)
+    return [f"--{name}={address}" for name, address in named.items()]
 
 
 def _watch(running: Mapping[str, ServerProcess]) -> None:

@@ -11,22 +11,15 @@ from typer import Option
 
 from horoball.deployment import SINGLE_MACHINE_NOTICE
 from horoball.errors import InvalidError
-from horoball.files import new_folder
-from horoball.model.item_model import DEFAULT_OBJECTIVE
+from horoball.files import check_new_folder, new_folder
+from horoball.model.item_model import DEFAULT_OBJECTIVE, check_objective
 from horoball.private_sum.policy import Policy
 from horoball_cli import options
 from horoball_cli.flags import WORD_LIST_ONLY
 from horoball_cli.render.terminal import errors, plain, progress, say, table, warn
-from horoball_server.coordinator.provisioning import check_objective
 from horoball_server.sentence_model import DEFAULT_MODEL
-from horoball_simulator.demo import WANTED, run_demo
-from horoball_simulator.evaluation import report, study
-from horoball_simulator.life.report import PAGE_FILE
-from horoball_simulator.life.run import live
 from horoball_simulator.life.script import MAX_DAY, Script, read_script
-from horoball_simulator.life.timeline import TIMELINE_FILE
 from horoball_simulator.populations.population import read_population
-from horoball_simulator.simulation import simulation
 from horoball_wording.figures import count_in_words, gain_in_words
 
 PANEL = "Day by day"
@@ -71,6 +64,7 @@ def simulate(
     fast: Fast = False,
 ) -> None:
     check_objective(objective)
+    check_new_folder(out)
     policy = Policy(epsilon=epsilon)
     # The run never loads the sentence model. Naming it lets the deployment search by meaning afterwards.
     settings = {"objective": objective, "sentence_model": DEFAULT_MODEL}
@@ -81,12 +75,16 @@ def simulate(
     elif ray is not None:
         raise InvalidError("BAD_OPTION", "--days runs on this machine only. Leave out --ray.", field="ray")
     else:
+        options.check_file(watch)
+        options.check_file(campaigns)
         script = read_script(population, watch=watch, campaigns=campaigns, seed=seed or 0, warn=warn)
         _live(script, out, policy, days=days, fast=fast, **settings)
 
 
 def _train(population: Path, out: Path, policy: Policy, ray: str | None, **settings: Any) -> None:
     people = read_population(population, warn)
+    from horoball_simulator.simulation import simulation
+
     say(SINGLE_MACHINE_NOTICE, "dim")
     with simulation(people, out, policy, progress, ray_address=ray, **settings) as run:
         run.train()
@@ -95,6 +93,10 @@ def _train(population: Path, out: Path, policy: Policy, ray: str | None, **setti
 
 
 def _live(script: Script, out: Path, policy: Policy, *, days: int, fast: bool, **settings: Any) -> None:
+    from horoball_simulator.life.report import PAGE_FILE
+    from horoball_simulator.life.run import live
+    from horoball_simulator.life.timeline import TIMELINE_FILE
+
     if fast:
         say(FAST_NOTICE, "yellow")
     else:
@@ -117,6 +119,9 @@ def _privacy_spent(summary: dict[str, float], epsilon: float) -> str:
 
 
 def demo(out: options.NewDeployment = Path("demo")) -> None:
+    check_new_folder(out)
+    from horoball_simulator.demo import WANTED, run_demo
+
     say(SINGLE_MACHINE_NOTICE, "dim")
     run = run_demo(out, progress)
     if not run.by_meaning:
@@ -174,7 +179,10 @@ def evaluate(
     quick: Annotated[bool, Option("--quick", help="Only the default model and the baselines.")] = False,
 ) -> None:
     policy = Policy(epsilon=epsilon)
+    check_new_folder(out)
     people = read_population(population, warn)
+    from horoball_simulator.evaluation import report, study
+
     with new_folder(out) as draft, errors.status("Loading") as status:
         findings = study.evaluate(
             people.schema,

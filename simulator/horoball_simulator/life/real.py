@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from horoball.deployment import Deployment
+from horoball_simulator.in_process import InProcessServers
 from horoball_simulator.life.backend import Backend, Result
 from horoball_simulator.life.real_phones import LivingPhones
 from horoball_simulator.life.visits import SimulatedClock, Visit, VisitResult
 from horoball_simulator.phones.cluster import LocalCluster, Process
 from horoball_simulator.phones.fleet import PHONES_PER_PROCESS, in_flight
-from horoball_simulator.rig import InProcessServers
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ PAPER_CATEGORIES = 1_563
 """The number of categories in the data set of Han et al. (2023)."""
 
 _LEVELS = ("Field", "Genre", "Topic")
+LEAST_CATEGORIES = len(_LEVELS)
 _ATTRIBUTES = (
     Attribute("age_band", ("18-24", "25-34", "35-44", "45-54", "55-64", "65+")),
     Attribute("gender", ("female", "male", "other")),
@@ -42,8 +43,8 @@ def generated_schema(categories: int = PAPER_CATEGORIES) -> Schema:
 
     Nothing in it is sensitive.
     """
-    if not len(_LEVELS) <= categories <= limits.MAX_CATEGORIES:
-        message = f"A generated taxonomy has {len(_LEVELS)} to {limits.MAX_CATEGORIES:,} categories."
+    if not LEAST_CATEGORIES <= categories <= limits.MAX_CATEGORIES:
+        message = f"A generated taxonomy has {LEAST_CATEGORIES} to {limits.MAX_CATEGORIES:,} categories."
         raise InvalidError("BAD_TAXONOMY", message, field="categories")
     top = int(categories ** (1 / 3))
     middle = top * top

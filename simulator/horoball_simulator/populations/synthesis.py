@@ -10,7 +10,6 @@ from horoball.files import new_folder
 from horoball.schema import UNKNOWN, Person, Schema
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.learning.step import Knowledge
-from horoball_simulator.populations.panel_gan import EPOCHS, synthesize
 from horoball_simulator.populations.population import Population, Record, write_population
 
 PROVENANCE_FILE = "provenance.json"
@@ -61,6 +60,8 @@ def from_panel(panel: Population, count: int | None = None, *, epochs: int | Non
     """
     if not any(len(person.likes) or len(person.dislikes) for person in panel.people):
         raise InvalidError("EMPTY_PANEL", "Nobody in the panel states an interest that is not sensitive.")
+    from horoball_simulator.populations.panel_gan import EPOCHS, synthesize  # noqa: PLC0415 (only this needs torch)
+
     people = synthesize(panel.schema, panel.people, count or len(panel), epochs=epochs or EPOCHS)
     return _population(panel.schema, people)
 
