@@ -13,12 +13,11 @@ from rich.live import Live
 from rich.spinner import Spinner
 from typer import Context, Exit, Option
 
+from horoball.deployment import Deployment
 from horoball.files import replacing
 from horoball_cli import options
 from horoball_cli.render.terminal import errors, say, table
-from horoball_simulator.load.report import figure, render
-from horoball_simulator.load.result import LoadResult
-from horoball_simulator.load.run import run_load
+from horoball_simulator.load.result import LoadResult, figure
 from horoball_simulator.load.scenario import Scenario, Thresholds
 
 _arrivals = partial(Option, rich_help_panel="Arrivals")
@@ -40,6 +39,14 @@ def load(
             "--deployment", "-d", help="Test this running deployment with load rounds, not a temporary one."
         ),
     ] = None,
+    prepared: Annotated[
+        bool,
+        Option(
+            "--prepared",
+            help="Make the reports first, and time only their upload, to find the servers' limit.",
+        ),
+    ] = False,
+    http: Annotated[bool, Option("--http", help="Phones call over HTTP, as browsers do, not gRPC.")] = False,
     ray: options.Ray = None,
     rate: Annotated[
         float | None, _arrivals(help="Phones a second. By default, as fast as they finish.")
@@ -68,11 +75,15 @@ def load(
     scenario = Scenario(
         **_fields_of(Scenario, context), thresholds=Thresholds(**_fields_of(Thresholds, context))
     )
+    if deployment:
+        scenario.check_named(Deployment(deployment))
     with ExitStack() as stack:
         if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
             signal.signal(signal.SIGHUP, _hang_up)
             stack.callback(signal.signal, signal.SIGHUP, signal.SIG_DFL)
         page = stack.enter_context(replacing(html)) if html else None  # A bad path is refused before the run.
+        from horoball_simulator.load.run import run_load
+
         spinner = Spinner("dots", "Starting")
         with _showing(spinner):
             findings = run_load(
@@ -82,6 +93,8 @@ def load(
                 show=lambda now: spinner.update(text=_progress_in_words(now)),
             )
         if page:  # First, since the terminal may be gone.
+            from horoball_simulator.load.report import render
+
             page.write_text(render(findings), encoding="utf-8")
     found = findings.as_json()
     if as_json:
@@ -122,6 +135,9 @@ def _fields_of(kind: type[Scenario | Thresholds], context: Context) -> dict[str,
 def _progress_in_words(findings: LoadResult) -> str:
     stats = findings.stats
     scenario = findings.scenario
+    if findings.prepared is not None:
+        number = len(findings.rounds) + 1
+        return f"Round {number} of {scenario.rounds}: {findings.prepared:,} of {scenario.phones:,} reports prepared"
     now = findings.timeline[-1]
     latency = findings.latency_ms("Sync")
     return (
@@ -144,13 +160,23 @@ def _print_findings(found: dict[str, Any]) -> None:
             "{sent:,} forged reports were sent, and {accepted:,} accepted.".format_map(found["forged"]),
             "bold",
         )
+    if found["plan"]["prepared"]:
+        say(f"Preparing them took {found['preparing_seconds']:,.1f} s, which no figure below counts.")
+    made = found["calls_made"]
+    say(
+        f"{made['count']:,} calls took {found['duration_seconds']:,.1f} s: {made['per_second']:,.1f} a second."
+    )
     say(f"{rate['offered']:,.1f} phones a second were offered, and {rate['achieved']:,.1f} accepted.")
     say(f"In a round, a phone sent {sent['up']:,} bytes and received {sent['down']:,}.\n")
     calls = [
-        [name, f"{call['count']:,}", *(figure(call[percentile], 1) for percentile in ("p50", "p95", "p99"))]
+        [
+            name,
+            f"{call['count']:,}",
+            *(figure(call[key], 1) for key in ("per_second", "p50", "p95", "p99", "max")),
+        ]
         for name, call in found["calls"].items()
     ]
-    table(["Call", ">Count", ">p50, ms", ">p95, ms", ">p99, ms"], calls)
+    table(["Call", ">Count", ">A second", ">p50, ms", ">p95, ms", ">p99, ms", ">Max, ms"], calls)
     if failed := [list(error.values()) for error in found["errors"]]:
         say()
         table(["Failed call", "Code", "Reason", ">Count"], failed)

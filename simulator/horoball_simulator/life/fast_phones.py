@@ -3,9 +3,9 @@
 import itertools
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +23,6 @@ from horoball_sdk.budget import Charge, PrivacyBudget
 from horoball_sdk.contributions import Contribution, learning_contribution, results_contribution, rho_at_bound
 from horoball_sdk.offers import UNSEEN, CatalogItem, OfferHistory, rank_offers, take_offers, viewer_for
 from horoball_simulator.life.visits import DownloadMeter, Visit
-
-_Scores = dict[tuple[str, Threshold | str | None], float | None]
-"""One person's score in each audience, by its words and its threshold, or None where they are not in it."""
 
 
 @dataclass(frozen=True)
@@ -52,16 +49,25 @@ class Bulletin:
     rounds: Sequence[OpenRound]
 
 
-class _CachingViewer:
-    """A stand-in for a Viewer that answers from earlier days' scores, and builds the real one only for a new question.
+@dataclass(frozen=True, slots=True)
+class _Answers:
+    """What a Viewer has said of one person, by each audience's words."""
+
+    scores: dict[tuple[str, Threshold | None], float | None] = field(default_factory=dict)
+    """The person's score in an audience at a threshold, or None where they are not in it."""
+    fits: dict[str, float] = field(default_factory=dict)
+
+
+class _CachingJudge:
+    """An OfferJudge that answers from earlier days' scores, and builds a Viewer only for a new question.
 
     Building a Viewer scores the whole taxonomy, which would take most of a run if every phone did it every day.
     """
 
-    def __init__(self, scores: _Scores, build: Callable[[], Viewer]) -> None:
-        self._scores = scores
+    def __init__(self, answers: _Answers, build: Callable[[], Viewer]) -> None:
+        self._scores = answers.scores
+        self._fits = answers.fits
         self._build = build
-        self.fit = self
 
     @cached_property
     def _viewer(self) -> Viewer:
@@ -73,12 +79,10 @@ class _CachingViewer:
             self._scores[key] = self._viewer.select(audience, threshold)
         return self._scores[key]
 
-    def of(self, audience: ResolvedAudience) -> float | None:
-        """Return the person's fit to an audience, as `Viewer.fit.of` does."""
-        key = audience.in_words, "fit"
-        if key not in self._scores:
-            self._scores[key] = self._viewer.fit.of(audience)
-        return self._scores[key]
+    def fit_to(self, audience: ResolvedAudience) -> float:
+        if audience.in_words not in self._fits:
+            self._fits[audience.in_words] = self._viewer.fit_to(audience)
+        return self._fits[audience.in_words]
 
 
 class MemoryPhone:
@@ -97,8 +101,8 @@ class MemoryPhone:
         self._histories: dict[int, OfferHistory] = {}
         """The history of each offer that has been shown. A person visits once a day, so none has views from today."""
         self._arms: dict[int, int] = {}
-        self._scores: _Scores = {}
-        """The person's scores, which are kept until their interests or the model change."""
+        self._answers = _Answers()
+        """The person's scores and fits, which are kept until their interests or the model change."""
         self._model_digest = b""
         self._event_ids = itertools.count(1)
         self._pending: set[Event] = set()
@@ -114,7 +118,7 @@ class MemoryPhone:
             self._likes += visit.likes
             self._dislikes += visit.dislikes
             self._person = None
-            self._scores.clear()
+            self._answers = _Answers()
 
     def join(self, round_: OpenRound, bulletin: Bulletin) -> Contribution | None:
         """Charge for a round and return the contribution, or None if the phone has joined it or cannot afford to."""
@@ -137,16 +141,14 @@ class MemoryPhone:
         """Show every offer that the phone chooses, and accept the wanted ones. Return the shown campaigns' ids."""
         if self._model_digest != bulletin.check_in.model_digest:
             self._model_digest = bulletin.check_in.model_digest
-            self._scores.clear()
-        viewer = _CachingViewer(
-            self._scores,
+            self._answers = _Answers()
+        judge = _CachingJudge(
+            self._answers,
             lambda: viewer_for(
                 bulletin.schema, bulletin.model, self._person_in(bulletin.schema), self._secret
             ),
         )
-        ranked = rank_offers(
-            bulletin.catalog, cast(Viewer, viewer), self._histories, self._secret, bulletin.now
-        )
+        ranked = rank_offers(bulletin.catalog, judge, self._histories, self._secret, bulletin.now)
         choice = take_offers(ranked, limits.MAX_CAMPAIGNS, self._arms, self._secret, bulletin.now)
         self._arms |= {entry.campaign_id: entry.arm for entry in choice.entries}
         shown = tuple(offer.listing.campaign_id for offer in choice.shown)

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from horoball import limits
 from horoball.app_config import AppConfig
@@ -16,9 +15,9 @@ from horoball.errors import UnavailableError
 from horoball.v1 import device_pb2 as pb
 from horoball.wire.private_sum import terms_from_proto
 from horoball_sdk import Outcome, Profile
-from horoball_sdk.sync.grpc_transport import GrpcTransport
-from horoball_sdk.sync.transport import Call
+from horoball_sdk.sync.network import Network
 from horoball_simulator.life.visits import DownloadMeter, SimulatedClock, Visit, VisitResult
+from horoball_simulator.phones import rpcs
 from horoball_simulator.phones.behaviour import SYNC_TRIES, sign_up
 from horoball_simulator.phones.fleet import PhoneHost, opened_phone
 from horoball_simulator.phones.turns import giving_way
@@ -42,7 +41,7 @@ class LivingPhones(PhoneHost):
             return list(threads.map(lambda visit: self._open_app(now, visit), visits))
 
     def _open_app(self, now: float, visit: Visit) -> VisitResult:
-        line = _MeteredLine(self._config, self._transport)
+        line = _MeteredLine(self._network)
         clock = SimulatedClock(now)
         with opened_phone(self._folder, visit.person, self._config, line, self._downloads, clock) as profile:
             _record(profile, visit)
@@ -53,27 +52,30 @@ class LivingPhones(PhoneHost):
         return VisitResult(visit.person, seen, line.moved_bytes + downloaded, spent)
 
 
-class _MeteredLine(GrpcTransport):
-    """A transport that counts the bytes of one sync over a shared connection. Downloads are counted apart."""
+class _MeteredLine:
+    """A network that counts the bytes of one sync over a shared connection. Downloads are counted apart."""
 
-    def __init__(self, config: AppConfig, shared: GrpcTransport) -> None:
-        super().__init__(config.coordinator)
+    def __init__(self, shared: Network) -> None:
         self._shared = shared
         self.moved_bytes = 0
         self.uploaded_to: set[bytes] = set()
         self.check_in_reply = pb.CheckInResponse()
 
-    def invoke(self, rpc: str, request: Any, call: Call) -> Any:
-        if isinstance(request, pb.DownloadRequest):
-            return self._shared.invoke(rpc, request, call)
-        self.moved_bytes += request.ByteSize()
-        if isinstance(request, pb.UploadRequest):
-            self.uploaded_to.add(request.report.terms_digest)
-        reply = self._shared.invoke(rpc, request, call)
-        self.moved_bytes += reply.ByteSize()
-        if isinstance(reply, pb.CheckInResponse):
-            self.check_in_reply = reply
+    def call(self, method: str, credential: str, request: bytes, timeout_seconds: float) -> bytes:
+        rpc = rpcs.rpc_of(method)
+        if rpc == rpcs.DOWNLOAD:
+            return self._shared.call(method, credential, request, timeout_seconds)
+        self.moved_bytes += len(request)
+        if rpc == rpcs.UPLOAD:
+            self.uploaded_to.add(rpcs.terms_digest_of(request))
+        reply = self._shared.call(method, credential, request, timeout_seconds)
+        self.moved_bytes += len(reply)
+        if rpc == rpcs.CHECK_IN:
+            self.check_in_reply = pb.CheckInResponse.FromString(reply)
         return reply
+
+    def hang_up(self) -> None:
+        """Leave the connection open for the other phones."""
 
     def inputs(self) -> list[bytes]:
         """Return the digests of the inputs of the rounds that the phone joined."""

@@ -4,23 +4,21 @@ import itertools
 import secrets
 import time
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from horoball.errors import InvalidError, UnavailableError
 from horoball.private_sum import proof, protocol
 from horoball.private_sum.protocol import Report
-from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.shares import SEED_BYTES, WORD
-from horoball.private_sum.terms import PROTOCOL_VERSION, Terms
+from horoball.private_sum.terms import Terms
 from horoball.v1 import device_pb2 as pb
-from horoball.wire.channel import Endpoint
-from horoball.wire.private_sum import report_to_proto, terms_from_proto
-from horoball_sdk.sync.grpc_transport import GrpcTransport
-from horoball_sdk.sync.transport import Call
+from horoball.wire.private_sum import report_to_proto
+from horoball_sdk.sync.network import Network
 from horoball_simulator.load.scenario import Fault, Scenario
 from horoball_simulator.load.stats import Meter
+from horoball_simulator.phones import rpcs
 from horoball_simulator.phones.turns import giving_way
 
 KINDS = ("one unit over", "twice the bound", "a value of 2^32", "a value of -2^63", "random shares")
@@ -48,76 +46,95 @@ def forged_report(kind: str, terms: Terms, keys: tuple[bytes, bytes]) -> Report:
     return protocol.seal_shares(matrix, proved, seeds, terms, keys)
 
 
-class FaultyTransport(GrpcTransport):
-    """The transport of one phone for one sync, which measures each call and acts out the phone's fault.
+@dataclass(frozen=True)
+class OfferedRound:
+    """An open round of a load test, with all that a forger needs to seal a report to it."""
 
-    It makes no connection of its own, and sends everything over the `shared` transport.
+    name: str
+    terms: Terms
+    keys: tuple[bytes, bytes]
+    """The coordinator's and the helper's public keys."""
+
+    def forged_upload(self) -> bytes:
+        """Return a serialised UploadRequest that holds a forged report, of the next kind in turn."""
+        report = forged_report(next(_NEXT_KIND), self.terms, self.keys)
+        return pb.UploadRequest(report=report_to_proto(report)).SerializeToString()
+
+
+class FaultyNetwork:
+    """The network of one phone for one sync, which measures each call and acts out the phone's fault.
+
+    It makes no connection of its own, and sends everything over the `shared` network.
     """
 
     def __init__(
-        self, shared: GrpcTransport, meter: Meter, scenario: Scenario, terms_digest: bytes, fault: Fault
-    ):
-        super().__init__(Endpoint(""))
+        self, shared: Network, meter: Meter, scenario: Scenario, round_: OfferedRound, fault: Fault
+    ) -> None:
         self._shared = shared
         self._meter = meter
-        self._terms_digest = terms_digest
-        self._fault = fault
         self._scenario = scenario
-        self._check_in: pb.CheckInResponse | None = None
-        self.reached_upload = self.forged = False
+        self._round = round_
+        self._fault = fault
+        self.reached_upload = False
+        self.forged = False
+        """Whether the coordinator answered a forged upload, by accepting it or by rejecting it as invalid."""
         self.acknowledged = False
         """Whether the coordinator said that it has the report, even if the phone was kept from hearing so."""
-        self.call_seconds = self.paused_seconds = 0.0
+        self.call_seconds = 0.0
+        self.paused_seconds = 0.0
 
-    def invoke(self, rpc: str, request: Any, call: Call) -> Any:
+    def call(self, method: str, credential: str, request: bytes, timeout_seconds: float) -> bytes:
         # A phone that dropped out of the last round first sends that round's report, which is refused.
-        if rpc != "Upload" or request.report.terms_digest != self._terms_digest:
-            response = self._measured(rpc, request, call)
-            if rpc == "CheckIn":
-                self._check_in = response
-            return response
+        if method != rpcs.UPLOAD_METHOD or rpcs.terms_digest_of(request) != self._round.terms.digest:
+            return self._measured(method, credential, request, timeout_seconds)
+        if self._fault is Fault.FORGES:
+            request = self._round.forged_upload()
+        self.upload(credential, request, timeout_seconds)
+        return pb.UploadResponse().SerializeToString()
+
+    def hang_up(self) -> None:
+        """Leave the connection open for the other phones."""
+
+    def upload(self, credential: str, request: bytes, timeout_seconds: float) -> None:
+        """Send the phone's upload to the round, with the phone's fault. A forger's `request` is already forged."""
         self.reached_upload = True
         if self._fault is Fault.DROPS_OUT:
             raise UnavailableError("UNREACHABLE", "The phone went offline.")
-        if self._fault is Fault.FORGES:
-            return self._forge(call)
         if self._fault is Fault.SLOW:
             with giving_way():
                 time.sleep(self._scenario.slow_seconds)
             self.paused_seconds += self._scenario.slow_seconds
-        response = self._measured(rpc, request, call)
+        if self._fault is Fault.FORGES:
+            with suppress(InvalidError):
+                self._measured(
+                    rpcs.UPLOAD_METHOD, credential, request, timeout_seconds, expected=InvalidError
+                )
+                self.acknowledged = True
+            self.forged = True
+            return
+        self._measured(rpcs.UPLOAD_METHOD, credential, request, timeout_seconds)
         self.acknowledged = True
         if self._fault is Fault.RETRIES:
             raise UnavailableError("UNREACHABLE", "The reply was lost.")
-        return response
 
-    def _forge(self, call: Call) -> Any:
-        """Upload a forged report in place of the phone's own. A rejection is expected, and counts as no error."""
-        check_in = self._check_in or self._measured(
-            "CheckIn", pb.CheckInRequest(protocol_versions=[PROTOCOL_VERSION]), call
-        )
-        offered = map(terms_from_proto, check_in.rounds)
-        terms = next((terms for terms in offered if terms.digest == self._terms_digest), None)
-        if terms is None:
-            raise Rejection.ROUND_CLOSED.error()
-        keys = (check_in.coordinator_key, check_in.helper_key.public_key)
-        report = forged_report(next(_NEXT_KIND), terms, keys)
-        with giving_way(), suppress(InvalidError):
-            self._shared.invoke("Upload", pb.UploadRequest(report=report_to_proto(report)), call)
-            self.acknowledged = True
-        self.forged = True
-        return pb.UploadResponse()
-
-    def _measured(self, rpc: str, request: Any, call: Call) -> Any:
-        with self._meter.writing() as stats:
-            stats.sent_bytes += request.ByteSize()
+    def _measured(
+        self,
+        method: str,
+        credential: str,
+        request: bytes,
+        timeout_seconds: float,
+        *,
+        expected: type[InvalidError] | None = None,
+    ) -> bytes:
+        reply = b""
         with giving_way(in_step=self._scenario.rate is None):
             began = time.monotonic()
             try:
-                with self._meter.call(rpc, began=began):
-                    response = self._shared.invoke(rpc, request, call)
+                with self._meter.call(rpcs.rpc_of(method), began=began, expected=expected):
+                    reply = self._shared.call(method, credential, request, timeout_seconds)
             finally:
                 self.call_seconds += time.monotonic() - began
-        with self._meter.writing() as stats:
-            stats.received_bytes += response.ByteSize()
-        return response
+                with self._meter.writing() as stats:
+                    stats.sent_bytes += len(request)
+                    stats.received_bytes += len(reply)
+        return reply

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from horoball_simulator.load.result import LoadResult
+from horoball_simulator.load.result import LoadResult, figure
 from horoball_simulator.load.stats import BUCKET_RATIO
 from horoball_simulator.pages import data_url, render_page
 
@@ -28,11 +28,6 @@ def render(result: LoadResult) -> str:
     _over_time(memory, result, "Resident memory, MiB", held)
     _spread(spread, result)
     return render_page("load/report.html", {"figure": figure}, found=result.as_json(), plots=data_url(canvas))
-
-
-def figure(value: float | None, digits: int = 0) -> str:
-    """Format a number with thousands separators, or a missing one as "n/a"."""
-    return "n/a" if value is None else f"{value:,.{digits}f}"
 
 
 def _over_time(

@@ -10,7 +10,7 @@ from horoball_simulator.load.stats import START_DELAY, SYNC, Histogram, Stats
 from horoball_simulator.load.sums import SumCheck
 from horoball_simulator.load.usage import Usage
 
-PERCENTILES = (50, 95, 99)
+PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "max": 100}
 LATE_MS = 250
 """A load test warns that its generator fell behind if 1% of the phones start later than this."""
 BUSY_MACHINE = 0.9
@@ -62,6 +62,9 @@ class LoadResult:
     timeline: list[Moment] = field(default_factory=list)
     roles: dict[str, Usage] = field(default_factory=dict)
     offered_seconds: float = 0.0
+    preparing_seconds: float = 0.0
+    prepared: int | None = None
+    """While reports are being prepared for a round, how many are ready."""
     busy_share: float = 0.0
     """The share of this machine's cores that was busy while phones arrived, if the servers ran here too."""
     match_unready: bool = False
@@ -71,16 +74,22 @@ class LoadResult:
     """Why the load test ended before it was done. Empty if it ran to its end."""
 
     def latency_ms(self, name: str) -> dict[str, Any]:
-        """Return the percentiles of a named latency, under keys such as "p99". They are None without samples."""
+        """Return a named latency under "p50", "p95", "p99" and "max". They are None without samples."""
         histogram = self.stats.latencies.get(name, Histogram())
-        return {f"p{percent}": histogram.percentile_ms(percent) for percent in PERCENTILES}
+        return {key: histogram.percentile_ms(percent) for key, percent in PERCENTILES.items()}
+
+    @property
+    def duration_seconds(self) -> float:
+        """The time in which phones were arriving, over all rounds. Every rate but the offered one is over this time."""
+        return sum(round_.seconds for round_ in self.rounds) + self.unfinished_seconds
 
     @property
     def achieved_rate(self) -> float:
         """The number of reports accepted for each second in which phones were arriving."""
-        return self.stats.accepted / (
-            sum(round_.seconds for round_ in self.rounds) + self.unfinished_seconds or 1
-        )
+        return self._per_second(self.stats.accepted)
+
+    def _per_second(self, count: int) -> float:
+        return count / (self.duration_seconds or 1)
 
     def failures(self) -> Iterator[str]:
         """Yield a sentence for each reason why the load test did not pass."""
@@ -112,9 +121,12 @@ class LoadResult:
     def warnings(self) -> Iterator[str]:
         """Yield a warning for each way in which the figures describe the load test more than the deployment."""
         if self.stats.generator_seconds > self.stats.call_seconds:
+            cure = "Give them more cores, with --ray."
+            if not self.scenario.prepared:
+                cure = f"{cure} Or find the servers' own limit, with --prepared."
             yield (
                 "The generator is the bottleneck: phones spent longer on their own work, and in waiting for a "
-                "core, than in waiting for the coordinator. Give them more cores, with --ray."
+                f"core, than in waiting for the coordinator. {cure}"
             )
         late_ms = self.latency_ms(START_DELAY)["p99"] or 0
         if late_ms > LATE_MS:
@@ -142,10 +154,17 @@ class LoadResult:
             "deployment": self.deployment,
             **{name: getattr(stats, name) for name in ("accepted", "failed", "dropped", "retries")},
             "forged": {"sent": stats.forged_sent, "accepted": stats.forged_accepted},
+            "duration_seconds": self.duration_seconds,
+            "preparing_seconds": self.preparing_seconds,
+            "calls_made": {"count": stats.calls, "per_second": self._per_second(stats.calls)},
             "latency_ms": self.latency_ms(SYNC),
             "rate": {"offered": stats.started / (self.offered_seconds or 1), "achieved": self.achieved_rate},
             "calls": {
-                name: {"count": histogram.count, **self.latency_ms(name)}
+                name: {
+                    "count": histogram.count,
+                    "per_second": self._per_second(histogram.count),
+                    **self.latency_ms(name),
+                }
                 for name, histogram in sorted(stats.latencies.items())
             },
             "errors": [
@@ -170,3 +189,8 @@ class LoadResult:
             "rounds": list(map(asdict, self.rounds)),
             "timeline": list(map(asdict, self.timeline)),
         }
+
+
+def figure(value: float | None, digits: int = 0) -> str:
+    """Format a number with thousands separators, or a missing one as "n/a"."""
+    return "n/a" if value is None else f"{value:,.{digits}f}"

@@ -19,6 +19,7 @@ from horoball.private_sum.terms import Terms
 from horoball.schema.sensitive_flags import flag
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.public import decode_arrays, decode_schema
+from horoball_simulator.load.faults import OfferedRound
 from horoball_simulator.load.host import Arrival, LoadHost, Wave
 from horoball_simulator.load.marketers import Marketers
 from horoball_simulator.load.result import LoadResult, Moment, RoundResult
@@ -31,6 +32,8 @@ from horoball_simulator.phones.cluster import Process
 from horoball_simulator.phones.fleet import PHONES_PER_PROCESS, cluster_at, in_flight
 
 POLL_SECONDS = 1.0
+PHONES_PER_PREPARATION = 256
+"""How many phones each worker process prepares between two showings of progress."""
 OPEN_LOOP_CONCURRENCY = 256
 """How many phones each worker process may sync at once, by default, when phones arrive at a set rate."""
 Result = TypeVar("Result")
@@ -96,31 +99,38 @@ class _LoadTest:
         connections = range(scenario.connections or count)
         at_once = scenario.concurrency or (OPEN_LOOP_CONCURRENCY if scenario.rate else in_flight(count))
         usages = _results(
-            host.call(LoadHost.prepare, dict(codes[place::count]), len(connections[place::count]), at_once)
+            host.call(LoadHost.take_on, dict(codes[place::count]), len(connections[place::count]), at_once)
             for place, host in enumerate(hosts)
         )
-        self._monitor = UsageMonitor(rig, total(usages))
+        self._monitor = UsageMonitor(target.server_pids(), total(usages))
         self._began = time.monotonic()
 
     def run(self) -> None:
         scenario = self._scenario
-        with self._marketers.asking() if self._marketers else nullcontext():
-            while len(self.result.rounds) < scenario.rounds and self._now() < scenario.max_seconds:
-                self.result.rounds.append(self._round())
-                self.result.unfinished_seconds = 0
-                self._gather(Stats())
+        while len(self.result.rounds) < scenario.rounds and self._now() < scenario.max_seconds:
+            self.result.rounds.append(self._round())
+            self.result.unfinished_seconds = 0
+            self._gather(Stats())
 
     def _now(self) -> float:
-        return time.monotonic() - self._began
+        """Return the seconds since the test began, without those spent in preparing reports."""
+        return time.monotonic() - self._began - self.result.preparing_seconds
 
     def _round(self) -> RoundResult:
         before = self._monitor.spent()
         failed_before = self.result.stats.failed
-        with self._target.next_round(self._scenario) as (name, terms):
+        starts, faults = self._scenario.arrivals(len(self.result.rounds))
+        arrivals = [Arrival(float(due), phone, Fault(faults[phone])) for phone, due in enumerate(starts)]
+        with self._target.next_round(self._scenario) as round_:
+            name = round_.name
+            terms = round_.terms
             inputs = self._target.download(terms.inputs_digest)
-            began = self._now()
-            phones = self._wave(terms)
-            seconds = self._now() - began
+            if self._scenario.prepared:
+                self._prepare(round_, arrivals)
+            with self._marketers.asking() if self._marketers else nullcontext():
+                began = self._now()
+                phones = self._wave(round_, arrivals)
+                seconds = self._now() - began
         self._target.rig.operator.wait_for_end(name)
         answer = self._target.rig.operator.get_round(name)
         check, problem = self._judge(terms, inputs, answer, phones, self.result.stats.failed - failed_before)
@@ -132,16 +142,32 @@ class _LoadTest:
             name, terms.task, terms.length, len(phones), cohort, seconds, cpu, memory, check, problem
         )
 
-    def _wave(self, terms: Terms) -> list[int]:
+    def _prepare(self, round_: OfferedRound, arrivals: Sequence[Arrival]) -> None:
+        """Have every phone make its report for the round. Neither the time nor the CPU counts in the figures."""
+        count = len(self._hosts)
+        step = count * PHONES_PER_PREPARATION
+        self._monitor.sample()
+        for start in range(0, len(arrivals), step):
+            began = time.monotonic()
+            self.result.prepared = start
+            self._show(self.result)
+            usages = _results(
+                host.call(LoadHost.prepare, round_, arrivals[start + place : start + step : count])
+                for place, host in enumerate(self._hosts)
+            )
+            self._monitor.leave_out(total(usages))
+            self.result.preparing_seconds += time.monotonic() - began
+        self.result.prepared = None
+
+    def _wave(self, round_: OfferedRound, arrivals: Sequence[Arrival]) -> list[int]:
         """Send every phone to the round, and return those that were acknowledged."""
-        starts, faults = self._scenario.arrivals(len(self.result.rounds))
-        arrivals = [Arrival(float(due), phone, Fault(faults[phone])) for phone, due in enumerate(starts)]
+        starts = np.array([arrival.due for arrival in arrivals])
         left = self._scenario.max_seconds - self._now()
         count = len(self._hosts)
         began = polled = self._now()
         offered_before = self.result.offered_seconds
         _results(
-            host.call(LoadHost.start, Wave(terms.digest, arrivals[place::count], left))
+            host.call(LoadHost.start, Wave(round_, arrivals[place::count], left))
             for place, host in enumerate(self._hosts)
         )
         psutil.cpu_percent()

@@ -7,8 +7,11 @@ from enum import IntEnum
 import numpy as np
 
 from horoball.arrays import Floats, Ints
+from horoball.credentials import Role
+from horoball.deployment import Deployment
 from horoball.errors import InvalidError
-from horoball.limits import MAX_CHARGES_PER_PERIOD, MAX_COHORT, MAX_DIMENSIONS
+from horoball.limits import MAX_CATEGORIES, MAX_CHARGES_PER_PERIOD, MAX_COHORT, MAX_DIMENSIONS
+from horoball_simulator.populations.generated import LEAST_CATEGORIES
 
 MOST_CONNECTIONS = 10_000
 MOST_CONCURRENCY = 2_048
@@ -71,6 +74,10 @@ class Scenario:
     slow_seconds: float = 2.0
     forged: float = 0.0
     match_rate: float = 0.0
+    prepared: bool = False
+    """Whether phones make their reports before each round's arrivals, which then only upload them."""
+    http: bool = False
+    """Whether phones call over HTTP, as browsers do, and not over gRPC."""
     store_downloads: bool = False
     """Whether each phone writes its own copy of the schema and the model, as a real phone does."""
     max_seconds: float = 3_600.0
@@ -83,6 +90,7 @@ class Scenario:
             ("phones", 1, MAX_COHORT),
             ("rounds", 1, MAX_CHARGES_PER_PERIOD),
             ("dimensions", 2, MAX_DIMENSIONS),
+            ("categories", LEAST_CATEGORIES, MAX_CATEGORIES),
             ("people", 1, MAX_COHORT),
             ("rate", 0.001, 10**6),
             ("ramp_seconds", 0, MOST_SECONDS),
@@ -99,8 +107,16 @@ class Scenario:
                 raise refusal(name, f"must be between {least:,} and {most:,}, not {stated[name]:,}")
         if math.fsum((self.dropout, self.retry, self.slow, self.forged)) > 1:
             raise refusal("dropout", "together with --retry, --slow and --forged must be at most 1")
+        if not self.reporters:
+            raise refusal("dropout", "together with --forged leaves no phone to report")
         if self.ramp_seconds and self.rate is None:
             raise refusal("ramp_seconds", "needs a --rate to climb to")
+        if self.http and self.connections:
+            raise refusal(
+                "connections", "is for gRPC: over HTTP each call under way has its own, so set --concurrency"
+            )
+        if self.prepared and self.store_downloads:
+            raise refusal("store_downloads", "changes nothing that --prepared measures")
         if self.thresholds.max_match_p99_ms is not None and not self.match_rate:
             raise refusal("max_match_p99_ms", "needs a --match-rate")
         needed = self.rounds * self.phones / self.rate if self.rate else 0
@@ -108,6 +124,20 @@ class Scenario:
             raise refusal(
                 "max_seconds", f"is too short: at this rate the arrivals take {needed:,.0f} seconds"
             )
+
+    def check_named(self, deployment: Deployment) -> None:
+        """Refuse a load test that cannot run on the deployment in a folder. This makes no call."""
+        app = deployment.app()
+        deployment.key(Role.OPERATOR)
+        if self.match_rate:
+            deployment.key(Role.MARKETER)
+        if self.categories is not None:
+            raise refusal("categories", "cannot be set for a named deployment, which has its own taxonomy")
+        if self.http and not app.coordinator.http_url:
+            raise refusal("http", f"needs an HTTP URL in {deployment.app_file}, which `horoball http` sets")
+        if self.reporters < app.policy.least_cohort:
+            problem = f"and this deployment releases no sum of under {app.policy.least_cohort:,}"
+            raise refusal("phones", f"gives {self.reporters:,} reports, {problem}")
 
     @property
     def reporters(self) -> int:

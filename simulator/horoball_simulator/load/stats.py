@@ -24,20 +24,27 @@ class Histogram:
     """A histogram of durations, in buckets of equal ratio. Histograms can be added, whereas percentiles cannot."""
 
     buckets: Counter[int] = field(default_factory=Counter)
+    longest_seconds: float = 0.0
 
     def record(self, seconds: float) -> None:
         self.buckets[math.ceil(math.log(max(seconds, LEAST_SECONDS), BUCKET_RATIO))] += 1
+        self.longest_seconds = max(self.longest_seconds, seconds)
+
+    def add(self, other: "Histogram") -> None:
+        self.buckets.update(other.buckets)
+        self.longest_seconds = max(self.longest_seconds, other.longest_seconds)
 
     @property
     def count(self) -> int:
         return self.buckets.total()
 
     def percentile_ms(self, percent: float) -> float | None:
+        """Return a percentile of the durations, or None if there are none. The 100th is the exact maximum."""
         left = self.count * percent / 100
         for bucket in sorted(self.buckets):
             left -= self.buckets[bucket]
             if left <= 0:
-                return round(1e3 * BUCKET_RATIO**bucket, 3)
+                return round(1e3 * min(BUCKET_RATIO**bucket, self.longest_seconds), 3)
         return None
 
 
@@ -48,6 +55,8 @@ class Stats:
     latencies: defaultdict[str, Histogram] = field(default_factory=lambda: defaultdict(Histogram))
     errors: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     """The number of failed calls, by RPC, status code and reason."""
+    calls: int = 0
+    """The number of calls of every RPC, whatever their outcome."""
     started: int = 0
     accepted: int = 0
     dropped: int = 0
@@ -64,7 +73,7 @@ class Stats:
 
     def add(self, other: "Stats") -> None:
         for name, histogram in other.latencies.items():
-            self.latencies[name].buckets.update(histogram.buckets)
+            self.latencies[name].add(histogram)
         for name in vars(self).keys() - {"latencies"}:
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
@@ -82,19 +91,22 @@ class Meter:
             yield self._stats
 
     @contextmanager
-    def call(self, rpc: str, *, began: float) -> Iterator[None]:
-        """Record a call's latency if it succeeds, and its error if it fails.
+    def call(self, rpc: str, *, began: float, expected: type[HoroballError] | None = None) -> Iterator[None]:
+        """Count a call, and record its latency if it succeeds, or its error if that is not of the `expected` kind.
 
         Quick refusals would flatter the latency.
         """
         try:
             yield
         except HoroballError as error:
-            with self._lock:
-                self._stats.errors[rpc, error.status, error.reason] += 1
+            with self.writing() as stats:
+                stats.calls += 1
+                if not (expected and isinstance(error, expected)):
+                    stats.errors[rpc, error.status, error.reason] += 1
             raise
-        with self._lock:
-            self._stats.latencies[rpc].record(time.monotonic() - began)
+        with self.writing() as stats:
+            stats.calls += 1
+            stats.latencies[rpc].record(time.monotonic() - began)
 
     def drain(self) -> Stats:
         """Return the statistics gathered so far, and start again from zero."""

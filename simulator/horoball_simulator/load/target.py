@@ -12,17 +12,26 @@ from horoball.deployment import Deployment
 from horoball.errors import RefusedError
 from horoball.limits import MAX_COHORT
 from horoball.private_sum.policy import Policy
-from horoball.private_sum.terms import Terms
 from horoball.tasks.training import TrainingTask
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.channel import DEFAULT_TIMEOUT_SECONDS
 from horoball.wire.public import decode_arrays, decode_schema
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.transport import Call
+from horoball_simulator.load.faults import OfferedRound
 from horoball_simulator.load.scenario import Scenario, refusal
+from horoball_simulator.load.usage import COORDINATOR
 from horoball_simulator.phones.cluster import Cluster
 from horoball_simulator.populations.generated import PAPER_CATEGORIES, generated_schema
-from horoball_simulator.rig import ENDED_STATES, Operator, Rig, in_processes, new_deployment, open_rounds
+from horoball_simulator.rig import (
+    ENDED_STATES,
+    Operator,
+    ProcessRig,
+    Rig,
+    in_processes,
+    new_deployment,
+    open_rounds,
+)
 
 DEFAULT_DIMENSIONS = 32
 PAYEE = "horoball-load-test"
@@ -52,6 +61,12 @@ class LoadTarget:
         # A training round takes one report for each payee.
         return self.rig.operator.codes([f"{PAYEE}-{secrets.token_hex(8)}" for _ in range(count)])
 
+    def server_pids(self) -> dict[str, int]:
+        """Return the process id of each server that the test started, by role."""
+        if not isinstance(self.rig, ProcessRig):
+            return {}
+        return {COORDINATOR: self.rig.coordinator.process.pid, "helper": self.rig.helper.process.pid}
+
     def download(self, digest: bytes) -> bytes:
         return self._transport.download(self._call, digest)
 
@@ -60,22 +75,27 @@ class LoadTarget:
         return self.download(self._transport.check_in(self._call).schema_digest)
 
     @contextmanager
-    def next_round(self, scenario: Scenario) -> Iterator[tuple[str, Terms]]:
-        """Yield an open round's name and terms. However the block ends, the round is closed."""
+    def next_round(self, scenario: Scenario) -> Iterator[OfferedRound]:
+        """Yield an open round. However the block ends, the round is closed."""
         if self.is_own:
             [round_] = open_rounds(self.rig.operator.wait_until(_is_ready))
         else:
             load = pb.OpenRoundRequest.Load(length=self._length(scenario), target_cohort=MAX_COHORT)
             round_ = self.rig.operator.stub.OpenRound(pb.OpenRoundRequest(load=load)).round
         try:
-            yield round_.name, self._terms_of(round_.name)
+            yield self._as_offered(round_.name)
         finally:
             self.rig.operator.close_round(round_.name)
 
-    def _terms_of(self, name: str) -> Terms:
-        def offered() -> list[Terms]:
-            rounds = self._transport.check_in(self._call).rounds
-            return [terms for terms in rounds if name == f"rounds/{terms.round_id}"]
+    def _as_offered(self, name: str) -> OfferedRound:
+        def offered() -> list[OfferedRound]:
+            check_in = self._transport.check_in(self._call)
+            keys = (check_in.coordinator_key, check_in.helper_key.public_key)
+            return [
+                OfferedRound(name, terms, keys)
+                for terms in check_in.rounds
+                if name == f"rounds/{terms.round_id}"
+            ]
 
         if not offered():  # Another replica may take a moment to see the round.
             self.rig.operator.wait_until(lambda _: offered())
@@ -101,13 +121,16 @@ def own_deployment(scenario: Scenario, cluster: Cluster) -> Iterator[LoadTarget]
 
     Its people are generated, so its least cohort is 1.
     """
-    if not scenario.reporters:
-        raise refusal("dropout", "leaves no phone to report")
+    if scenario.http and cluster.server_hosts:
+        raise refusal(
+            "http", "from other machines needs a named deployment: a temporary one answers on loopback"
+        )
     with tempfile.TemporaryDirectory(prefix="horoball-load-") as folder:
         deployment = new_deployment(
             Path(folder),
             generated_schema(PAPER_CATEGORIES if scenario.categories is None else scenario.categories),
             Policy(least_cohort=1),
+            http_port=0 if scenario.http else None,
             hosts=cluster.server_hosts,
             dimensions=scenario.dimensions or DEFAULT_DIMENSIONS,
             start_cohort=1,
@@ -123,12 +146,7 @@ def named_deployment(scenario: Scenario, deployment: Deployment) -> Iterator[Loa
 
     The load rounds that are opened on it train nothing and pay nothing.
     """
-    least = deployment.app().policy.least_cohort
-    if scenario.categories is not None:
-        raise refusal("categories", "cannot be set for a named deployment, which has its own taxonomy")
-    if scenario.reporters < least:
-        problem = f"and this deployment releases no sum of under {least:,}"
-        raise refusal("phones", f"gives {scenario.reporters:,} reports, {problem}")
+    scenario.check_named(deployment)
     with Rig(deployment) as rig:
         _end_leftover_round(rig.operator)
         revocation = pb.RevokeDevicesRequest(payees=[PAYEE])

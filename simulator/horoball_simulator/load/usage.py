@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import psutil
 
-from horoball_simulator.rig import ProcessRig, Rig
-
 PHONES = "phones"
 COORDINATOR = "coordinator"
 
@@ -34,16 +32,14 @@ def total(usages: Iterable[Usage]) -> Usage:
 
 
 class UsageMonitor:
-    """Follows the CPU time and memory of the tester, the phones and, if this process started them, the servers."""
+    """Follows the CPU time and memory of the tester, the phones and any servers whose process ids it is given."""
 
-    def __init__(self, rig: Rig, phones: Usage) -> None:
+    def __init__(self, server_pids: Mapping[str, int], phones: Usage) -> None:
         self._processes = {"tester": psutil.Process()}
-        if isinstance(rig, ProcessRig):
-            self._processes[COORDINATOR] = psutil.Process(rig.coordinator.process.pid)
-            self._processes["helper"] = psutil.Process(rig.helper.process.pid)
+        self._processes |= {role: psutil.Process(pid) for role, pid in server_pids.items()}
         self.latest: dict[str, Usage] = {}
         self._peaks: dict[str, float] = {}
-        self._first = dict(self.sample(phones))
+        self._counted_from = {role: usage.cpu_seconds for role, usage in self.sample(phones).items()}
 
     def sample(self, phones: Usage | None = None) -> Mapping[str, Usage]:
         """Measure each role's processes now, and return the usage by role. The phones report their own usage."""
@@ -59,9 +55,16 @@ class UsageMonitor:
         }
         return self.latest
 
+    def leave_out(self, phones: Usage) -> None:
+        """Measure each role's processes now, and count none of the CPU time that they used since the last sample."""
+        before = dict(self.latest)
+        for role, usage in self.sample(phones).items():
+            skipped = usage.cpu_seconds - before.get(role, Usage()).cpu_seconds
+            self._counted_from[role] = self._counted_from.get(role, 0) + skipped
+
     def spent(self) -> dict[str, Usage]:
         """Return each role's CPU time since the monitor was made, and the most memory that it was seen to hold."""
         return {
-            role: Usage(usage.cpu_seconds - self._first.get(role, Usage()).cpu_seconds, self._peaks[role])
+            role: Usage(usage.cpu_seconds - self._counted_from.get(role, 0), self._peaks[role])
             for role, usage in self.latest.items()
         }

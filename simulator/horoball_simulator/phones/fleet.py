@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,9 +15,10 @@ from horoball.app_config import AppConfig
 from horoball.clock import Clock, SystemClock
 from horoball_sdk import Profile
 from horoball_sdk.store.downloads import Download, DownloadStore
+from horoball_sdk.store.storage import ExclusiveStorage, Storage
 from horoball_sdk.store.store import Store
-from horoball_sdk.sync.grpc_transport import GrpcTransport
-from horoball_sdk.sync.transport import Call, Transport
+from horoball_sdk.sync.grpc_transport import GrpcNetwork
+from horoball_sdk.sync.network import Network, NetworkTransport
 from horoball_simulator.phones.cluster import Cluster, LocalCluster, Process
 from horoball_simulator.phones.turns import giving_way, taking_turn
 from horoball_simulator.progress import Advance
@@ -43,11 +45,22 @@ class SimulatedStore(Store):
     each download in memory.
     """
 
-    def __init__(self, path: Path, downloads: dict[bytes, bytes] | None = None) -> None:
-        super().__init__(path)
+    def __init__(
+        self, path: Path, downloads: dict[bytes, bytes] | None = None, storage: Storage | None = None
+    ) -> None:
+        super().__init__(path, storage)
         self.database.run("PRAGMA synchronous = OFF")
         if downloads is not None:
             self.downloads = _SharedDownloads(downloads)
+
+
+class _UnsharedStorage(ExclusiveStorage):
+    """The storage of a phone that one thread opens at a time, so that its file is locked once for all transactions."""
+
+    def connect(self, path: Path) -> sqlite3.Connection:
+        connection = sqlite3.connect(path)
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        return connection
 
 
 class _SharedDownloads(DownloadStore):
@@ -123,22 +136,23 @@ def opened_phone(
     folder: Path,
     number: int,
     config: AppConfig,
-    transport: Transport,
+    network: Network,
     downloads: dict[bytes, bytes] | None,
     clock: Clock | None = None,
 ) -> Iterator[Profile]:
     """Wait for this thread's turn, then open a numbered phone, making its file if it has none.
 
-    The phone writes without fsync and, unless it is given a `clock`, does not pad its timing.
+    The phone writes without fsync, and keeps its journal in memory, since its file never outlives this process. Unless
+    it is given a `clock`, it does not pad its timing.
     """
     path = folder / str(number // PHONES_PER_FOLDER) / f"{number}.db"
     with taking_turn():
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
             shutil.copy(_blank(folder), path)
-        store = SimulatedStore(path, downloads)
-        # Nothing else opens the file meanwhile, and locking it for each transaction is a seventh of a small sync.
-        store.database.run("PRAGMA locking_mode = EXCLUSIVE")
+        store = SimulatedStore(path, downloads, _UnsharedStorage())
+        store.database.run("PRAGMA journal_mode = MEMORY")
+        transport = NetworkTransport(network)
         with Profile(store, config, transport=transport, clock=clock or UnpaddedClock()) as profile:
             yield profile
 
@@ -151,12 +165,12 @@ def _blank(folder: Path) -> Path:
     return path
 
 
-class _TurnTakingTransport(GrpcTransport):
-    """A transport that lets the process's other phones run while a call is under way."""
+class _TurnTakingNetwork(GrpcNetwork):
+    """A gRPC connection that lets the process's other phones run while a call is under way."""
 
-    def invoke(self, rpc: str, request: Any, call: Call) -> Any:
+    def call(self, method: str, credential: str, request: bytes, timeout_seconds: float) -> bytes:
         with giving_way(in_step=True):
-            return super().invoke(rpc, request, call)
+            return super().call(method, credential, request, timeout_seconds)
 
 
 class PhoneHost:
@@ -165,7 +179,7 @@ class PhoneHost:
     def __init__(self, config: AppConfig, folder: Path) -> None:
         self._config = config
         self._folder = folder
-        self._transport = _TurnTakingTransport(config.coordinator)
+        self._network = _TurnTakingNetwork(config.coordinator)
         self._downloads: dict[bytes, bytes] = {}
 
     def run(
@@ -175,9 +189,7 @@ class PhoneHost:
 
         def visit(phone: tuple[int, Any]) -> tuple[int, Any]:
             number, argument = phone
-            with opened_phone(
-                self._folder, number, self._config, self._transport, self._downloads
-            ) as profile:
+            with opened_phone(self._folder, number, self._config, self._network, self._downloads) as profile:
                 return number, action(profile, argument)
 
         with ThreadPoolExecutor(at_once) as threads:

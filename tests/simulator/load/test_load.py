@@ -16,12 +16,15 @@ import sqlalchemy as sa
 
 from horoball.credentials import Role, new_credential
 from horoball.v1 import operator_pb2 as pb
+from horoball.wire.endpoint import Endpoint
 from horoball_sdk.sync.transport import Call
 from horoball_server.coordinator.store import reports, tables
 from horoball_simulator import rig
 from horoball_simulator.load import target
+from horoball_simulator.load.http_network import HttpNetwork
 from horoball_simulator.load.run import run_load
 from horoball_simulator.load.scenario import Scenario
+from horoball_simulator.phones.rpcs import UPLOAD_METHOD
 from horoball_simulator.rig import Operator
 from tests.harness import RawPhone
 
@@ -77,7 +80,7 @@ def test_the_command_trains_its_own_deployment_and_leaves_only_its_reports(tmp_p
     assert [(round_["task"], round_["check"]["right"]) for round_ in found["rounds"]] == [
         ("training", True)
     ] * 2
-    assert 0 < found["latency_ms"]["p50"] <= found["latency_ms"]["p99"]
+    assert 0 < found["latency_ms"]["p50"] <= found["latency_ms"]["p99"] <= found["latency_ms"]["max"]
     assert [found["calls"][rpc]["count"] for rpc in ("Enrol", "Download", "Upload")] == [40, 120, 80]
     assert found["calls"]["Match"]["count"] > 0
     assert found["bytes_per_phone_round"]["up"] > 4 * found["rounds"][0]["values"]
@@ -119,6 +122,41 @@ def test_the_sum_is_right_however_many_phones_drop_out(make_world, dropped):
     [round_] = found["rounds"]
     assert (found["dropped"], found["failed"], round_["cohort"]) == (dropped, 0, 100 - dropped)
     assert round_["check"]["right"]
+
+
+@pytest.mark.slow
+def test_prepared_reports_are_only_uploaded_and_meet_every_fault(world):
+    faults = {"dropout": 0.1, "retry": 0.1, "forged": 0.2, "slow": 0.1, "slow_seconds": 0.1}
+    found = load(world, phones=20, rounds=2, prepared=True, **faults)
+    assert (found["failures"], found["errors"]) == ([], [])
+    assert (found["accepted"], found["dropped"], found["retries"]) == (28, 4, 4)
+    assert found["forged"] == {"sent": 8, "accepted": 0}
+    assert [(round_["cohort"], round_["check"]["right"]) for round_ in found["rounds"]] == [(14, True)] * 2
+    assert {name: call["count"] for name, call in found["calls"].items()} == {"Sync": 20, "Upload": 32}
+    assert (found["calls_made"]["count"], found["bytes_per_phone_round"]["down"]) == (40, 0)
+    assert devices_of(world) == 0
+
+
+@pytest.mark.slow
+def test_prepared_training_reports_go_over_http_and_give_the_right_sum():
+    scenario = Scenario(phones=20, categories=30, dimensions=4, prepared=True, http=True, forged=0.1)
+    found = run_load(scenario).as_json()
+    [round_] = found["rounds"]
+    assert (found["passed"], round_["task"], round_["cohort"]) == (True, "training", 18)
+    assert found["forged"] == {"sent": 2, "accepted": 0}
+
+
+def test_http_that_nobody_answers_is_unreachable(refused):
+    network = HttpNetwork(Endpoint("", http_url=f"http://127.0.0.1:{rig.free_ports(1)[0]}"), connections=1)
+    with refused("UNREACHABLE"):
+        network.call(UPLOAD_METHOD, "credential", b"", 30)
+
+
+@pytest.mark.slow
+def test_forged_reports_count_in_the_bytes_and_the_calls(world):
+    honest, forging = (load(world, phones=10, forged=share) for share in (0, 0.5))
+    assert forging["bytes_per_phone_round"]["up"] == honest["bytes_per_phone_round"]["up"]
+    assert forging["calls_made"]["count"] == honest["calls_made"]["count"]
 
 
 def test_a_plan_that_would_miss_the_least_cohort_is_refused_at_the_start(make_world, refused):

@@ -10,10 +10,12 @@ from horoball import limits
 from horoball.errors import ExhaustedError, RefusedError
 from horoball.tasks.load import pattern
 from horoball_server.runtime.batching import BATCH_SIZE, AnswerCache, Batcher
+from horoball_simulator.load.prepared import Spool, Upload
 from horoball_simulator.load.result import LoadResult, RoundResult
 from horoball_simulator.load.scenario import Fault, Scenario, Thresholds
 from horoball_simulator.load.stats import START_DELAY, SYNC, Stats
 from horoball_simulator.load.sums import check_sum
+from horoball_simulator.load.usage import Usage, UsageMonitor
 
 
 def test_arrivals_climb_evenly_to_their_rate():
@@ -37,6 +39,9 @@ def test_each_mishap_gets_its_share_of_phones_and_others_in_each_round():
         ("rate", {"rate": float("nan")}),
         ("connections", {"phones": 10, "connections": 11}),
         ("dropout", {"dropout": 0.6, "retry": 0.6}),
+        ("dropout", {"dropout": 0.5, "forged": 0.5}),
+        ("connections", {"http": True, "connections": 2}),
+        ("store_downloads", {"prepared": True, "store_downloads": True}),
         ("ramp_seconds", {"ramp_seconds": 5}),
         ("max_seconds", {"phones": 10_000, "rate": 1}),
         ("max_match_p99_ms", {"thresholds": Thresholds(max_match_p99_ms=250)}),
@@ -59,6 +64,32 @@ def test_merged_tallies_give_the_percentiles_of_all_their_samples():
     for percent in (50, 95, 99):
         exact = 1e3 * np.percentile(samples, percent, method="inverted_cdf")
         assert 1 <= merged.latencies[SYNC].percentile_ms(percent) / exact <= 1.0101
+    assert merged.latencies[SYNC].percentile_ms(100) == round(1e3 * samples.max(), 3)
+
+
+def test_a_spool_gives_each_phone_its_own_upload_in_each_round(tmp_path):
+    spool = Spool(tmp_path, phones=2)
+    for uploads in (
+        [Upload("ann", b"long one"), Upload("bob", b"b")],
+        [Upload("ann", b"a"), Upload("bob", b"")],
+    ):
+        spool.clear()
+        for phone, upload in enumerate(uploads):
+            spool.add(phone, upload)
+        assert [spool.get(1), spool.get(0)] == uploads[::-1]
+
+
+def test_uploads_that_would_fill_the_disk_are_refused_at_the_first(tmp_path, refused):
+    with refused("NO_ROOM"):
+        Spool(tmp_path, phones=10**15).add(0, Upload("ann", bytes(1_000)))
+
+
+def test_time_that_is_left_out_counts_for_no_role():
+    monitor = UsageMonitor({}, Usage(cpu_seconds=1))
+    monitor.sample(Usage(cpu_seconds=3))
+    monitor.leave_out(Usage(cpu_seconds=10))
+    monitor.sample(Usage(cpu_seconds=14))
+    assert monitor.spent()["phones"].cpu_seconds == 6
 
 
 @pytest.mark.parametrize(
@@ -98,6 +129,14 @@ def findings_of(problem="", **bounds):
 def test_each_threshold_decides_whether_a_run_passes(name, met, missed):
     verdicts = [findings_of(**{"max_failed": 1, name: bound}).as_json()["passed"] for bound in (met, missed)]
     assert verdicts == [True, False]
+
+
+def test_calls_a_second_are_over_the_duration():
+    findings = findings_of()
+    findings.stats.calls = 7
+    found = findings.as_json()
+    assert (found["duration_seconds"], found["calls_made"]) == (2, {"count": 7, "per_second": 3.5})
+    assert (found["calls"]["Match"]["per_second"], found["calls"]["Match"]["max"]) == (0.5, 300)
 
 
 def test_a_wrong_sum_fails_a_run_whatever_the_thresholds():
