@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
 from horoball.text import REFUSED
+
+MOST_FITTED_ROWS = 200
+"""The most rows of a table that is fitted to the terminal. Fitting takes about a millisecond a row."""
 
 console = Console(highlight=False)
 errors = Console(stderr=True, highlight=False)
@@ -31,7 +36,14 @@ def warn(note: str) -> None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a table. A heading that starts with ">" marks a column of figures, which is aligned to the right."""
+    """Print a table. A heading that starts with ">" marks a column of figures, which is aligned to the right.
+
+    A long table is for a pager or for grep, so each of its rows stays on one line.
+    """
+    rows = list(rows)
+    if len(rows) > MOST_FITTED_ROWS:
+        _print_unfitted(headings, rows)
+        return
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, show_header=any(headings))
     for heading in headings:
         label = heading.lstrip(">")
@@ -39,6 +51,18 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         drawn.add_row(*map(plain, row))
     console.print(drawn)
+
+
+def _print_unfitted(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    labels = [heading.lstrip(">") for heading in headings]
+    lines = [[REFUSED.sub(" ", str(cell)).replace("\n", " ") for cell in row] for row in (labels, *rows)]
+    columns = []
+    for heading, cells in zip(headings, zip_longest(*lines, fillvalue=""), strict=True):
+        width = max(map(cell_len, cells))
+        gaps = (" " * (width - cell_len(cell)) for cell in cells)
+        is_figures = heading.startswith(">")
+        columns.append([gap + cell if is_figures else cell + gap for cell, gap in zip(cells, gaps, strict=True)])
+    console.out("\n".join(f" {'   '.join(cells)}".rstrip() for cells in zip(*columns, strict=True)))
 
 
 def labelled(values: dict[str, str]) -> None:
