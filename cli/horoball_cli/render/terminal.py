@@ -61,7 +61,9 @@ def _print_unfitted(headings: Sequence[str], rows: Sequence[Sequence[object]]) -
         width = max(map(cell_len, cells))
         gaps = (" " * (width - cell_len(cell)) for cell in cells)
         is_figures = heading.startswith(">")
-        columns.append([gap + cell if is_figures else cell + gap for cell, gap in zip(cells, gaps, strict=True)])
+        columns.append(
+            [gap + cell if is_figures else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
+        )
     console.out("\n".join(f" {'   '.join(cells)}".rstrip() for cells in zip(*columns, strict=True)))
 
 

@@ -68,11 +68,18 @@ class NoiseOnlyHelper:
 class FastHosting:
     """A coordinator and phones in memory, with the calls between them made directly and nothing sealed."""
 
-    def __init__(self, server: CoordinatorServer, clock: SimulatedClock, app: AppConfig) -> None:
+    def __init__(
+        self,
+        server: CoordinatorServer,
+        clock: SimulatedClock,
+        app: AppConfig,
+        loop: asyncio.AbstractEventLoop,
+    ) -> None:
         self.backend = Backend(server, clock)
         self._coordinator = server.coordinator
         self._service = server.device
         self._app = app
+        self._wait_for = loop.run_until_complete
         self._phones: dict[int, MemoryPhone] = {}
         self._devices: dict[int, Device] = {}
 
@@ -105,12 +112,12 @@ class FastHosting:
 
     def _bulletin(self, device: Device, now: float) -> Bulletin:
         """Check in and download as one phone. Any phone will do, since all are told the same."""
-        check_in = asyncio.run(self._service.CheckIn(_CHECK_IN, device))
+        check_in = self._wait_for(self._service.CheckIn(_CHECK_IN, device))
         contents = {digest_of(b""): b""}
 
         def download(digest: bytes) -> Download:
             if digest not in contents:
-                reply = asyncio.run(self._service.Download(pb.DownloadRequest(digest=digest), device))
+                reply = self._wait_for(self._service.Download(pb.DownloadRequest(digest=digest), device))
                 contents[digest] = reply.content
             content = contents[digest]
             return Download(digest, len(content), lambda: content)
@@ -175,11 +182,12 @@ def fast_hosting(deployment: Deployment, *, now: float) -> Iterator[FastHosting]
     with (
         HelperFolder(deployment.helper, ServerClock(clock)) as helper_folder,
         CoordinatorFolder(deployment.coordinator, ServerClock(clock)) as folder,
+        asyncio.Runner() as runner,
     ):
         helper_folder.recover()
         coordinator = Coordinator(folder, NoiseOnlyHelper(Aggregator(helper_folder)))
         with closing(coordinator.names):
-            yield FastHosting(CoordinatorServer(coordinator), clock, deployment.app())
+            yield FastHosting(CoordinatorServer(coordinator), clock, deployment.app(), runner.get_loop())
 
 
 def _upload_bytes(terms: Terms, check_in: pb.CheckInResponse) -> int:

@@ -22,7 +22,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 CONNECT_SECONDS = 10
-START_SECONDS = 120
+START_SECONDS = 600
 CLEAN_UP_SECONDS = 60
 Result = TypeVar("Result")
 

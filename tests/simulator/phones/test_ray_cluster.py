@@ -14,6 +14,15 @@ from horoball_simulator.rig import free_ports
 
 pytestmark = pytest.mark.slow
 HOROBALL = Path(sys.executable).with_name("horoball")
+START_TRIES = 5
+PATIENCE = {
+    "RAY_agent_register_timeout_ms": 600_000,
+    "RAY_gcs_rpc_server_connect_timeout_s": 600,
+    "RAY_gcs_server_port_wait_time_s": 600,
+    "RAY_health_check_failure_threshold": 100,
+    "RAY_worker_register_timeout_seconds": 600,
+}
+"""Ray's settings that keep it from taking a process that is short of CPU for a dead one."""
 
 
 @pytest.fixture(scope="module")
@@ -30,17 +39,32 @@ def scratch():
         yield Path(folder)
 
 
-@pytest.fixture(scope="module")
-def address(scratch):
+def started_cluster():
+    """Start a cluster of two nodes. Ray gives each a fixed 30 seconds, which a busy machine can miss, so try again."""
     from ray.cluster_utils import Cluster
 
-    with pytest.MonkeyPatch.context() as patch:
-        # Even with the dashboard and statistics off, this process asks cloud metadata services where it is.
-        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+    for tries_left in reversed(range(START_TRIES)):
         cluster = Cluster()
         try:
             for _ in range(2):
                 cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
+        except Exception:
+            cluster.shutdown()
+            if not tries_left:
+                raise
+        else:
+            return cluster
+
+
+@pytest.fixture(scope="module")
+def address(scratch):
+    with pytest.MonkeyPatch.context() as patch:
+        # Even with the dashboard and statistics off, this process asks cloud metadata services where it is.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+        for name, value in PATIENCE.items():
+            patch.setenv(name, str(value))
+        cluster = started_cluster()
+        try:
             assert cluster.address.startswith("127.0.0.1:")
             yield cluster.address
         finally:
@@ -48,7 +72,7 @@ def address(scratch):
 
 
 def horoball(*arguments):
-    return subprocess.run([HOROBALL, *map(str, arguments)], capture_output=True, text=True, timeout=600)
+    return subprocess.run([HOROBALL, *map(str, arguments)], capture_output=True, text=True, timeout=1_800)
 
 
 def test_load_spreads_its_phones_over_both_nodes(address, scratch):
