@@ -67,7 +67,7 @@ class _MeteredLine:
             return self._shared.call(method, credential, request, timeout_seconds)
         self.moved_bytes += len(request)
         if rpc == rpcs.UPLOAD:
-            self.uploaded_to.add(rpcs.terms_digest_of(request))
+            self.uploaded_to.add(pb.UploadRequest.FromString(request).report.terms_digest)
         reply = self._shared.call(method, credential, request, timeout_seconds)
         self.moved_bytes += len(reply)
         if rpc == rpcs.CHECK_IN:

@@ -85,7 +85,7 @@ class FaultyNetwork:
 
     def call(self, method: str, credential: str, request: bytes, timeout_seconds: float) -> bytes:
         # A phone that dropped out of the last round first sends that round's report, which is refused.
-        if method != rpcs.UPLOAD_METHOD or rpcs.terms_digest_of(request) != self._round.terms.digest:
+        if method != rpcs.UPLOAD_METHOD or self._round.terms.digest not in request:
             return self._measured(method, credential, request, timeout_seconds)
         if self._fault is Fault.FORGES:
             request = self._round.forged_upload()

@@ -1,8 +1,6 @@
 """Real SDK phones, each with its own SQLite file, spread over the processes of a cluster."""
 
 import math
-import shutil
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,11 +13,12 @@ from horoball.app_config import AppConfig
 from horoball.clock import Clock, SystemClock
 from horoball_sdk import Profile
 from horoball_sdk.store.downloads import Download, DownloadStore
-from horoball_sdk.store.storage import ExclusiveStorage, Storage
+from horoball_sdk.store.storage import Storage
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync.grpc_transport import GrpcNetwork
 from horoball_sdk.sync.network import Network, NetworkTransport
 from horoball_simulator.phones.cluster import Cluster, LocalCluster, Process
+from horoball_simulator.phones.storage import VisitStorage
 from horoball_simulator.phones.turns import giving_way, taking_turn
 from horoball_simulator.progress import Advance
 
@@ -52,15 +51,6 @@ class SimulatedStore(Store):
         self.database.run("PRAGMA synchronous = OFF")
         if downloads is not None:
             self.downloads = _SharedDownloads(downloads)
-
-
-class _UnsharedStorage(ExclusiveStorage):
-    """The storage of a phone that one thread opens at a time, so that its file is locked once for all transactions."""
-
-    def connect(self, path: Path) -> sqlite3.Connection:
-        connection = sqlite3.connect(path)
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-        return connection
 
 
 class _SharedDownloads(DownloadStore):
@@ -142,27 +132,18 @@ def opened_phone(
 ) -> Iterator[Profile]:
     """Wait for this thread's turn, then open a numbered phone, making its file if it has none.
 
-    The phone writes without fsync, and keeps its journal in memory, since its file never outlives this process. Unless
-    it is given a `clock`, it does not pad its timing.
+    The file is written once, when the block ends. Unless the phone is given a `clock`, it does not pad its timing.
     """
     path = folder / str(number // PHONES_PER_FOLDER) / f"{number}.db"
     with taking_turn():
-        if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            shutil.copy(_blank(folder), path)
-        store = SimulatedStore(path, downloads, _UnsharedStorage())
-        store.database.run("PRAGMA journal_mode = MEMORY")
+        storage = VisitStorage()
+        store = SimulatedStore(path, downloads, storage)
         transport = NetworkTransport(network)
         with Profile(store, config, transport=transport, clock=clock or UnpaddedClock()) as profile:
-            yield profile
-
-
-def _blank(folder: Path) -> Path:
-    """Return an empty profile to copy, which is cheaper than migrating a new one."""
-    path = folder / "blank.db"
-    if not path.exists():
-        SimulatedStore(path).database.close()
-    return path
+            try:
+                yield profile
+            finally:
+                storage.save(path)
 
 
 class _TurnTakingNetwork(GrpcNetwork):

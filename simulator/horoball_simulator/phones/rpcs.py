@@ -11,8 +11,3 @@ UPLOAD_METHOD = f"/{pb.DESCRIPTOR.services_by_name['DeviceService'].full_name}/{
 def rpc_of(method: str) -> str:
     """Return an RPC's name, such as "CheckIn", from the path that a phone's network is given."""
     return method.rpartition("/")[2]
-
-
-def terms_digest_of(upload: bytes) -> bytes:
-    """Return the terms digest of the round that a serialised UploadRequest is for."""
-    return pb.UploadRequest.FromString(upload).report.terms_digest
