@@ -61,6 +61,14 @@ def _servers_folder(folder: Path) -> Path:
     return folder
 
 
+def _database(url: str | None) -> str | None:
+    """Refuse a URL of a kind that no server takes. The server checks the rest, with a library that is slow to load."""
+    if url and not url.startswith(("sqlite:///", "postgres://", "postgresql://", "postgresql+psycopg://")):
+        message = "--database must be sqlite:///FILE or postgresql://USER@HOST/NAME."
+        raise InvalidError("BAD_CONFIG", message, field="database")
+    return url
+
+
 DeploymentArgument = Annotated[
     Path, Argument(metavar="DEPLOYMENT", callback=_deployment, help="The deployment's folder.")
 ]
@@ -117,7 +125,7 @@ Metrics = Annotated[
 ]
 Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
 MarketerFilter = Annotated[str, Option(metavar="HOLDER", help="Only this marketer's.")]
-Database = Annotated[str | None, Option(help="A PostgreSQL URL, in place of SQLite.")]
+Database = Annotated[str | None, Option(callback=_database, help="A PostgreSQL URL, in place of SQLite.")]
 
 Attributes = Annotated[
     Path | None, Option(help="A CSV file or workbook with the columns attribute and value.")
@@ -215,9 +223,9 @@ def given(**values: Any) -> dict[str, Any]:
 
 
 def check_file(path: Path | None) -> None:
-    """Raise OSError if a file that was named cannot be opened, before any slow work leads up to reading it."""
+    """Raise OSError if a file that was named is not there, before any slow work leads up to reading it."""
     if path:
-        path.open("rb").close()
+        path.stat()
 
 
 def full_name(collection: str, name: str) -> str:

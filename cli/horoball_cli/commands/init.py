@@ -17,9 +17,15 @@ from horoball_cli import options
 from horoball_cli.flags import READING, WORD_LIST_ONLY, print_clearances, print_flags
 from horoball_cli.render.terminal import progress, say
 from horoball_server.runtime.hosts import addresses
-from horoball_server.sentence_model import DEFAULT_MODEL
+from horoball_server.sentence_model import DEFAULT_MODEL, NO_MODEL
 from horoball_server.sentence_model.name_vectors import NameVectors
 from horoball_server.sentence_model.suggested_flags import with_suggested_flags
+
+WITHOUT_A_MODEL = (
+    "Without it, sensitive categories are found only by English words. Copy the model to a folder and give "
+    "--sentence-model FOLDER. Or, if a person has read the taxonomy and marked what is sensitive, with its "
+    "`sensitive` column or --flag, give --flags-reviewed."
+)
 
 
 def init(
@@ -59,6 +65,8 @@ def init(
     check_objective(objective)
     if sentence_model and Path(sentence_model).is_dir():
         sentence_model = str(Path(sentence_model).resolve())
+    elif sentence_model and sentence_model.startswith(("/", ".")) and not flags_reviewed:
+        raise UnavailableError(NO_MODEL, f"There is no folder {sentence_model}.\n{WITHOUT_A_MODEL}")
     policy = Policy(epsilon=epsilon)
     _check_phones(phones, policy.least_cohort)
     addresses(hosts or (), port)
@@ -107,9 +115,4 @@ def _read_names(schema: Schema, model: str) -> tuple[Schema, NameVectors]:
         with progress(READING, None):
             return with_suggested_flags(schema, model)
     except UnavailableError as error:
-        advice = (
-            "Without it, sensitive categories are found only by English words. Copy the model to a folder and give "
-            "--sentence-model FOLDER. Or, if a person has read the taxonomy and marked what is sensitive, with its "
-            "`sensitive` column or --flag, give --flags-reviewed."
-        )
-        raise UnavailableError(error.reason, f"{error}\n{advice}") from None
+        raise UnavailableError(error.reason, f"{error}\n{WITHOUT_A_MODEL}") from None

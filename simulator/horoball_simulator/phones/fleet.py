@@ -18,6 +18,7 @@ from horoball_sdk.store.store import Store
 from horoball_sdk.sync.grpc_transport import GrpcNetwork
 from horoball_sdk.sync.network import Network, NetworkTransport
 from horoball_simulator.phones.cluster import Cluster, LocalCluster, Process
+from horoball_simulator.phones.ray_address import check_ray_address
 from horoball_simulator.phones.storage import VisitStorage
 from horoball_simulator.phones.turns import giving_way, taking_turn
 from horoball_simulator.progress import Advance
@@ -183,6 +184,7 @@ def cluster_at(ray_address: str | None) -> Iterator[Cluster]:
     if ray_address is None:
         yield LocalCluster()
         return
+    check_ray_address(ray_address)
     from horoball_simulator.phones.ray_cluster import joined  # noqa: PLC0415 (Ray is an optional extra)
 
     with joined(ray_address) as cluster:

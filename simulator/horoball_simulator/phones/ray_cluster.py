@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import socket
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
@@ -15,13 +14,13 @@ from typing import Any, TypeVar
 from horoball.errors import UnavailableError
 from horoball_server.runtime.workers import SHARED_HEAP
 from horoball_simulator.phones.cluster import FOLDER_PREFIX, Build, Process
+from horoball_simulator.phones.ray_address import no_ray_cluster
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-CONNECT_SECONDS = 10
 START_SECONDS = 600
 CLEAN_UP_SECONDS = 60
 Result = TypeVar("Result")
@@ -60,14 +59,10 @@ class RayCluster:
 @contextmanager
 def joined(address: str) -> Iterator[RayCluster]:
     """Connect to the Ray cluster at an address until the block ends. Raise UnavailableError if there is none."""
-    host, _, port = address.rpartition(":")
     try:
-        if port.isdigit() and "://" not in host:  # Ray itself would keep trying for many minutes.
-            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, RuntimeError, ValueError) as error:
-        message = f"Cannot join a Ray cluster at {address}: {error}"
-        raise UnavailableError("NO_RAY_CLUSTER", message, field="ray") from None
+        raise no_ray_cluster(address, error) from None
     try:
         yield RayCluster()
     finally:

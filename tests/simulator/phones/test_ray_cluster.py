@@ -48,12 +48,12 @@ def started_cluster():
         try:
             for _ in range(2):
                 cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
+            break
         except Exception:
             cluster.shutdown()
             if not tries_left:
                 raise
-        else:
-            return cluster
+    return cluster
 
 
 @pytest.fixture(scope="module")
