@@ -148,7 +148,7 @@ def test_a_mistake_in_any_command_is_refused_before_anything_slow_is_imported(tm
 
 
 def test_a_missing_extra_gets_one_message(tmp_path):
-    (tmp_path / "tree.txt").write_text("Food > Coffee\n")
+    (tmp_path / "tree.txt").write_text("Food\nFood > Coffee\n")
     arguments = ["embed", str(tmp_path / "tree.txt"), "--out", str(tmp_path / "points.npz")]
     done = run_without("torch", f"sys.argv[1:] = {arguments}; main()")
     message = "Error: This command needs torch. Install Horoball with its [console] or [simulator] extra.\n"
