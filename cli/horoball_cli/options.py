@@ -223,7 +223,7 @@ def given(**values: Any) -> dict[str, Any]:
 
 
 def check_file(path: Path | None) -> None:
-    """Raise OSError if a file that was named is not there, before any slow work leads up to reading it."""
+    """Raise OSError if a file or folder that was named is not there, before any slow work leads up to reading it."""
     if path:
         path.stat()
 

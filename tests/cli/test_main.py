@@ -95,7 +95,7 @@ MISTAKES = {
     "embed typo.txt --out points.npz": "typo.txt",
     "embed tree.txt --out typo/points.npz": "there is no folder",
     "embed tree.txt --out points.npz --dimensions 1": "Invalid value for '--dimensions'",
-    "synthesize --out new -d typo": "not a deployment",
+    "synthesize --out new -d typo": "typo: No such file",
     "synthesize --out new --panel typo": "There is no folder typo",
     "dev --taxonomy typo.txt": "typo.txt",
     "dev --origin typo": "must name each origin",

@@ -9,9 +9,9 @@ import pytest
 from typer.testing import CliRunner
 
 from horoball_cli import connection
-from horoball_cli.commands import synthesize
 from horoball_cli.main import app
 from horoball_server.coordinator.services import categories, match
+from horoball_server.coordinator.workflows import folder
 from horoball_simulator.populations.population import Population, Record, read_population, write_population
 from tests import town
 
@@ -34,7 +34,7 @@ def run(monkeypatch):
         **{call.__name__.title().replace("_", ""): partial(answer, call) for call in calls}
     )
     monkeypatch.setattr(connection, "marketer", lambda *_: nullcontext(stub))
-    monkeypatch.setattr(synthesize, "latest_knowledge", lambda _: town.trained())
+    monkeypatch.setattr(folder, "latest_knowledge", lambda _: town.trained())
     return lambda *words: CliRunner().invoke(app, list(map(str, words)))
 
 

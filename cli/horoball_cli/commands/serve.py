@@ -8,7 +8,6 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from horoball import limits
 from horoball.deployment import SINGLE_MACHINE_NOTICE, Deployment
 from horoball.errors import UnavailableError
 from horoball.files import new_folder
@@ -16,7 +15,7 @@ from horoball_cli import options
 from horoball_cli.render.terminal import say, warn
 from horoball_server.runtime.hosts import addresses
 from horoball_server.runtime.launcher import ServerProcess, started
-from horoball_server.runtime.settings import HttpSettings, check_address
+from horoball_server.runtime.settings import HttpSettings, check_address, check_least_cohort
 
 helper_app = Typer()
 
@@ -50,13 +49,12 @@ def init_helper(
     folder: Annotated[Path, Argument(help="The folder to make.")],
     hosts: options.Hosts = None,
     port: Annotated[int, Option(min=1, max=65535)] = 7444,
-    least_cohort: Annotated[
-        int, Option(min=1, max=limits.MAX_COHORT, help="Release no sum of fewer reports.")
-    ] = 100,
+    least_cohort: Annotated[int, Option(min=1, help="Release no sum of fewer reports.")] = 100,
     database: options.Database = None,
 ) -> None:
     """Make a helper's keys, and the card to hand to the coordinator's operator."""
     addresses(hosts or (), port)
+    check_least_cohort(least_cohort, "least_cohort")
     settings = {"database": database} if database else {}
     with new_folder(folder) as draft:
         from horoball_server.helper.config import CARD_FILE, create_helper

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from horoball import limits
-from horoball.deployment import Deployment
 from horoball.errors import InvalidError
 from horoball.files import new_folder
+from horoball_cli import options
 from horoball_cli.render.terminal import progress, say
 from horoball_simulator.populations import synthesis
 from horoball_simulator.populations.population import read_population
@@ -30,7 +30,7 @@ def synthesize(
 ) -> None:
     with new_folder(out) as draft:  # Refuses a folder in use before any training, and not after.
         if deployment and not panel:
-            Deployment(deployment).app()
+            options.check_file(deployment)
             from horoball_server.coordinator.workflows.folder import latest_knowledge
 
             made = synthesis.from_deployment(latest_knowledge(deployment), people)
