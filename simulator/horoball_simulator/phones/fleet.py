@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import grpc  # noqa: F401 (The SDK imports it at its first call, which a load test would then time.)
+
 from horoball.app_config import AppConfig
 from horoball.clock import Clock, SystemClock
 from horoball_sdk import Profile
