@@ -36,6 +36,16 @@ def test_a_carried_sum_is_billed_within_its_budgets_and_the_rest_stays_carried()
     assert carry.amount_minor == 20 * 50_000
 
 
+def test_delivery_far_beyond_a_small_budget_is_not_billed_to_later_budgets():
+    overrun = campaign_for(Demand(1_000, 40, 100))
+    final = Tally(accepted=1_000, variance=NOISE**2)
+    bill, carry = settle(overrun, final, Carry(), carry_limit_minor=TERMS.most_carried_minor)
+    assert (bill.catch_up_minor, carry.amount_minor) == (100 * 40, round(NOISE) * 40)
+    empty = campaign_for(Demand(0, 40, 500))
+    bill, _ = settle(empty, Tally(variance=NOISE**2), carry, carry_limit_minor=TERMS.most_carried_minor)
+    assert bill.catch_up_minor == 0
+
+
 def test_small_demand_that_is_not_yet_billed_is_still_carried():
     assert accounts(split(2_000, 100), 50).sum(axis=1).mean() == pytest.approx(2_000 * 40, rel=0.1)
 

@@ -1,11 +1,13 @@
 """The market's rules, case by case, through the real servers: budgets, room, bids, links and notices."""
 
 from contextlib import suppress
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from horoball import limits
-from horoball.errors import ExhaustedError
+from horoball.errors import ExhaustedError, RefusedError
 from horoball.offers import creative as offers
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1 import operator_pb2
@@ -13,12 +15,18 @@ from horoball.v1.campaign_pb2 import Campaign
 from horoball.v1.catalog_pb2 import Creative
 from horoball.wire.catalog import audience_to_proto, decode_catalog, decode_notices, timestamp
 from horoball_sdk.testing import Audience
+from horoball_server.coordinator.rules import campaign_states
+from horoball_server.coordinator.rules.campaign import PauseReason
+from horoball_server.coordinator.rules.campaign_checks import check_link_reach
 from horoball_server.coordinator.rules.marketers import Marketer, check_campaign_count
 from horoball_server.coordinator.workflows.catalog import BATCH_SECONDS
+from horoball_server.figures import Figure
+from horoball_server.matching.answers import Targeting
 from horoball_server.matching.matcher import Matcher
 from horoball_simulator.rig import open_rounds
 from tests import town
 from tests.harness import COFFEE, DAY
+from tests.server.coordinator.test_campaign_states import DRAFT
 
 TEA = Audience(all_of=(("Tea",),))
 PLAIN = Creative(title="No link")
@@ -341,6 +349,22 @@ def test_a_link_that_was_launched_before_reach_was_known_is_judged_by_the_first_
         call(world, "Resume", narrow)
     update(world, narrow, creative=PLAIN)
     assert call(world, "Resume", narrow).state == Campaign.STATE_ACTIVE
+
+
+@pytest.mark.parametrize(
+    ("reachable", "target"),
+    [(None, Targeting(None, None)), (Figure(900, 800, 1_000), Targeting(Figure(60, 10, 110), None, 110))],
+    ids=["no reach stated", "no longer sure"],
+)
+def test_a_link_that_was_paused_as_too_narrow_is_judged_as_a_new_one(reachable, target):
+    narrow = Audience(all_of=(("Cycling",), ("Opera",), ("Filter",), ("Espresso",)))
+    linked = offers.Creative("Cup", link="https://example.com/a")
+    running = replace(DRAFT.with_listing(audience=narrow, creative=linked), reach=120)
+    matcher = SimpleNamespace(reachable=reachable)
+    check_link_reach(running, matcher, target, least=100)
+    paused = campaign_states.paused(running, PauseReason.MODEL_NOT_READY, running.listing.starts_at)
+    with pytest.raises(RefusedError, match="link or a code"):
+        check_link_reach(paused, matcher, target, least=100)
 
 
 def test_until_reach_is_known_a_link_in_any_variant_allows_few_conditions(world, refused):

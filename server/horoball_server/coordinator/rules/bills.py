@@ -34,6 +34,12 @@ OWN_BILL_DEVIATIONS = 4.5
 A budget cuts off the noise above it and not the noise below. That is a discount of at most 0.4 deviations, and so here
 of 9%. A campaign with a smaller budget is billed through its marketer's account, where what is cut off stays carried.
 """
+CARRIED_EXCESS_DEVIATIONS = 1.0
+"""How many deviations of its noise a carried count can pass its budget by. The platform bears any more.
+
+More is likely real delivery, which other campaigns' budgets must not pay for. Cutting here is a discount of at most
+0.084 deviations, or 6% of the least budget.
+"""
 
 
 @dataclass(frozen=True)
@@ -124,6 +130,9 @@ def settle(campaign: Campaign, final: Tally, carry: Carry, *, carry_limit_minor:
         amount_minor = min(max(amount_minor, -most_minor), most_minor)
     elif campaign.affordable >= OWN_BILL_DEVIATIONS * deviation:
         return Bill(min(amount_minor, campaign.budget_minor)), carry
+    else:
+        most_carried = max(campaign.affordable + CARRIED_EXCESS_DEVIATIONS * deviation, most_unclear)
+        amount_minor = min(amount_minor, round(most_carried) * campaign.price_minor)
     amount_variance = final.variance * campaign.price_minor**2
     grown = Carry(
         campaigns=carry.campaigns + 1,

@@ -59,7 +59,12 @@ def resubmitted(campaign: Campaign, now: float) -> Campaign:
 
 
 def paused(campaign: Campaign, reason: PauseReason, now: float, *, note: str = "") -> Campaign:
-    """Return a paused campaign. The `note` tells its marketer why, if the platform paused it."""
+    """Return a paused campaign. The `note` tells its marketer why, if the platform paused it.
+
+    One that lacks a reach forgets its last, so that only a model which would let it be launched resumes it.
+    """
+    if reason is PauseReason.MODEL_NOT_READY:
+        campaign = replace(campaign, reach=None)
     return _moved(campaign, now, pause_reason=reason, note=note)
 
 
