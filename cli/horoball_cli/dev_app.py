@@ -8,8 +8,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 from pathlib import Path
@@ -23,7 +23,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from horoball import limits
 from horoball.app_config import AppConfig
@@ -104,7 +104,7 @@ def serving_web_app(
         app_json.write_text(config.to_json())
         log = folder / "build.log"
         build = stack.enter_context(_building(app_json, files, brand, log))
-        port = stack.enter_context(in_background(serving(_site(files, headers(config), routes), listener)))
+        port = stack.enter_context(serving_files(files, headers(config), listener, routes))
         yield DevApp(public_url or f"http://localhost:{port}", port, bool(public_url), build, log)
 
 
@@ -127,8 +127,10 @@ def _building(app_json: Path, out: Path, brand: Path | None, log: Path) -> Itera
                 os.killpg(build.pid, signal.SIGTERM)
 
 
-def _site(files: Path, policy_headers: Mapping[str, str], routes: list[BaseRoute]) -> ASGIApp:
-    """Return the application that serves the routes and a folder's files, compressed and with these headers."""
+def serving_files(
+    files: Path, policy_headers: Mapping[str, str], listener: socket, routes: Sequence[BaseRoute] = ()
+) -> AbstractContextManager[int]:
+    """Serve the routes and a folder's files, compressed and with these headers, during a block. Yields the port."""
     for suffix, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)
     static = GZipMiddleware(StaticFiles(directory=files, html=True), compresslevel=_GZIP_LEVEL)
@@ -142,7 +144,7 @@ def _site(files: Path, policy_headers: Mapping[str, str], routes: list[BaseRoute
 
         await router(scope, receive, send_with_headers)
 
-    return site
+    return in_background(serving(site, listener))
 
 
 def _forwarding_route(coordinator_url: str) -> Route:

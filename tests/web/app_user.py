@@ -13,25 +13,28 @@ from horoball.v1.catalog_pb2 import Creative
 from horoball.wire.catalog import timestamp
 from horoball_sdk.testing import Audience
 from horoball_web import build
-from horoball_web.serving import serving
 from tests.console.browsing import PHONE, SCREENSHOTS
 from tests.harness import World
 from tests.programs import program
-from tests.web.browsers import Browser, Site
+from tests.web.browsers import Browser, Site, serving
+from tests.web.waiting import STOP_THE_PAGES_CLOCK, until
 
 JARGON = re.compile(
     r"\b(epsilon|rounds?|sync\w*|ledger|enrol\w*|taxonomy|campaigns?|coordinator|catalog|schema)\b",
     re.IGNORECASE,
 )
 CHOICES = ("Show me offers", "Help improve offers", "Help count results", "18 or older")
-LONGER_THAN_A_VIEW_MILLISECONDS = 2_500
+LONGER_THAN_A_VIEW_SECONDS = 2
 SMALL_TARGETS = """[...document.querySelectorAll("button, a, select, summary")]
     .filter(target => target.checkVisibility() && target.getBoundingClientRect().height < 43.5)
     .map(target => target.outerHTML)"""
 
 
 class User(ExitStack):
-    """A world, its app on a static host that sends no headers, and a browser. A script's error fails the test."""
+    """A world, its app on a static host that sends no headers, and a browser. A script's error fails the test.
+
+    The page's clock stands still. So no view counts, no message fades and no sync falls due until the test says so.
+    """
 
     def __init__(self, playwright, folder, *, brand=None, **world_options):
         super().__init__()
@@ -50,6 +53,7 @@ class User(ExitStack):
             options["device_scale_factor"] = 2
         self.browser = Browser(playwright, program("chromium"), folder / "browser", self.faults, **options)
         self.callback(self.browser.close)
+        self.browser.context.add_init_script(STOP_THE_PAGES_CLOCK)
         self.browser.context.on("request", lambda request: self.requests.append(request.url))
         self.page = self.browser.context.new_page()
 
@@ -69,6 +73,24 @@ class User(ExitStack):
         self.world.settle()
         self.campaigns.append(name)
         return name
+
+    def pass_time(self, seconds):
+        self.page.evaluate("(seconds) => passTime(seconds * 1000)", seconds)
+
+    def calls(self, method):
+        """Count the requests so far for one of the coordinator's methods."""
+        return sum(url.endswith(f"/{method}") for url in self.requests)
+
+    def sync(self):
+        """Let time pass until the app next checks in. The world must ask for a sync every few seconds."""
+        self.pass_time(0)  # Playwright reports earlier requests only during a call.
+        before = self.calls("CheckIn")
+
+        def has_checked_in():
+            self.pass_time(15)
+            return self.calls("CheckIn") > before
+
+        until(has_checked_in)
 
     def open(self, fragment=""):
         self.page.goto(self.site.url + fragment)
@@ -96,7 +118,9 @@ class User(ExitStack):
         (within or self.page).get_by_role("button", name=re.compile(f"^{pattern}")).click()
 
     def go(self, tab):
-        self.page.get_by_role("navigation").get_by_role("link", name=tab).click()
+        link = self.page.get_by_role("navigation").get_by_role("link", name=tab)
+        link.click()
+        expect(link).to_have_attribute("aria-current", "page")
 
     def card(self, title):
         return self.page.get_by_role("article").filter(has_text=title)

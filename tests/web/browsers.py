@@ -1,12 +1,15 @@
 """Chromium with storage on disk, and a site that serves it a build."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 from playwright.sync_api import Error
 
+from horoball_cli.dev_app import serving_files
+from horoball_server.runtime.http_server import bound_socket
 from horoball_web import build
 from tests.console.browsing import PHONE
+from tests.web.waiting import PATIENCE_SECONDS, until
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 OWN_PAGE = '<!doctype html><title>A page</title><link rel="icon" href="icon.svg">'
@@ -19,8 +22,9 @@ class Browser:
         self.folder = folder
         options = {"viewport": PHONE, "timezone_id": "UTC", "args": QUIET} | options
         self.context = playwright.chromium.launch_persistent_context(
-            folder, executable_path=program, **options
+            folder, executable_path=program, timeout=PATIENCE_SECONDS * 1_000, **options
         )
+        self.context.set_default_timeout(PATIENCE_SECONDS * 1_000)
         self.context.on("weberror", lambda event: faults.append(str(event.error)))
         self.context.on(
             "console", lambda said: "Content Security Policy" in said.text and faults.append(said.text)
@@ -47,6 +51,7 @@ class Browser:
                 for process in processes:
                     with suppress(psutil.NoSuchProcess):
                         end(process)
+            until(lambda: all(map(_has_ended, processes)))
 
 
 class Site:
@@ -67,6 +72,21 @@ class Site:
         """Build the host alone, beside an empty page."""
         build.build_host(self.app_json, self.folder)
         (self.folder / "index.html").write_text(OWN_PAGE)
+
+
+@contextmanager
+def serving(folder, headers):
+    """Serve a new folder as `horoball dev` does, and yield its origin."""
+    folder.mkdir()
+    with serving_files(folder, headers, bound_socket("127.0.0.1:0", "site")) as port:
+        yield f"http://127.0.0.1:{port}"
+
+
+def _has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def _command(process):

@@ -4,15 +4,15 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from horoball_web import build
-from horoball_web.serving import serving
 from tests.programs import program
-from tests.web.browsers import Browser, Site
+from tests.web.browsers import Browser, Site, serving
+from tests.web.waiting import PATIENCE_SECONDS
 
 
 @pytest.fixture(scope="module")
 def playwright():
     """It lasts for one module, since its event loop would break other modules' tests."""
-    expect.set_options(timeout=30_000)  # As long as Playwright's actions wait, for a busy machine.
+    expect.set_options(timeout=PATIENCE_SECONDS * 1_000)
     with sync_playwright() as started:
         yield started
 

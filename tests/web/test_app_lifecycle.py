@@ -1,14 +1,14 @@
 """The app across restarts: a second tab, an update, no network, a full disk and cleared storage."""
 # ruff: noqa: RUF001 (the app's words have curly apostrophes)
 
-import os
-import time
+import shutil
 
 import pytest
 from playwright.sync_api import expect
 
 from horoball_web import build
-from tests.web.app_user import LONGER_THAN_A_VIEW_MILLISECONDS, User
+from tests.web.app_user import LONGER_THAN_A_VIEW_SECONDS, User
+from tests.web.waiting import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 
@@ -16,9 +16,10 @@ FIND_UPDATE = """async () => {
     const registration = await navigator.serviceWorker.ready;
     await registration.update();
     const worker = registration.installing;
-    await new Promise(done => worker.addEventListener("statechange", done));
-    return worker.state;
+    if (worker) await new Promise(done => worker.addEventListener("statechange", done));
+    return (worker ?? registration.waiting)?.state;
 }"""
+"""Gives what became of the newest version. It may give nothing if the browser's own look for one was under way."""
 DELETE_FILES = """async () => {
     const root = await navigator.storage.getDirectory();
     for (const name of await Array.fromAsync(root.keys())) await root.removeEntry(name, {recursive: true});
@@ -30,7 +31,8 @@ def test_the_app_outlives_tabs_updates_and_the_network(playwright, tmp_path):
         user.launch("Roastery", "A free cup", "Coffee")
         user.join("Coffee")
         user.sees("A free cup")
-        user.page.wait_for_timeout(LONGER_THAN_A_VIEW_MILLISECONDS)
+        user.pass_time(LONGER_THAN_A_VIEW_SECONDS)
+        assert len(user.exported()["offer_events"]) == 1
         user.wait_until_cached()
         move_to_a_second_tab(user)
         update(user, tmp_path)
@@ -54,17 +56,13 @@ def move_to_a_second_tab(user):
 
 def update(user, folder):
     """A version that is half uploaded is refused. A whole one waits for the person, and brings its new notice."""
-    script = user.site.folder / "app.js"
     (folder / "brand.toml").write_text('name = "Second"\nnotice_version = "2"\n')
-    build.build_app(user.site.app_json, user.site.folder, brand=folder / "brand.toml")
-    whole = script.read_bytes()
-    script.write_bytes(whole[:1000])
-    assert user.page.evaluate(FIND_UPDATE) == "redundant"
+    second = build.build_app(user.site.app_json, folder / "second", brand=folder / "brand.toml")
+    (second / "service-worker.js").replace(user.site.folder / "service-worker.js")
+    assert until(lambda: user.page.evaluate(FIND_UPDATE)) == "redundant"
 
-    script.write_bytes(whole)
-    later = time.time() + 5  # The server dates files to the second.
-    os.utime(script, (later, later))
-    assert user.page.evaluate(FIND_UPDATE) == "installed"
+    shutil.copytree(second, user.site.folder, dirs_exist_ok=True)
+    until(lambda: user.page.evaluate(FIND_UPDATE) == "installed")
     user.check("update", "A new version of the app is ready.")
     assert user.page.title() == "Horoball"
     user.tap("Update")
@@ -108,10 +106,8 @@ def go_offline(user):
 def lose_the_file(user, code):
     user.open("manifest.json")
     expect(user.page.locator("body")).to_contain_text("Second")
-    for _ in range(50):  # The file is locked until the last page's worker has ended.
-        if user.page.evaluate(f"({DELETE_FILES})().then(() => true, () => false)"):
-            break
-        user.page.wait_for_timeout(200)
+    # The file is locked until the last page's worker has ended.
+    until(lambda: user.page.evaluate(f"({DELETE_FILES})().then(() => true, () => false)"))
     user.open()
     user.check("cleared", "Your browser cleared this app’s data")
 

@@ -9,6 +9,7 @@ from openpyxl import Workbook
 from horoball_server.coordinator.services.device import DeviceService
 from tests.web.rounds import open_costly_round, watch_uploads
 from tests.web.tabs import Tab, run_first_in_worker, stored_files, stored_rows
+from tests.web.waiting import PATIENCE_SECONDS
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 WITHOUT_STACK_SWITCHING = "delete WebAssembly.Suspending; delete WebAssembly.promising;"
@@ -136,7 +137,7 @@ def test_a_withdrawal_does_not_wait_for_a_sync_and_stops_it(make_site, launch, m
 
     async def held_check_in(*given):
         is_held.set()
-        await asyncio.to_thread(may_answer.wait, 120)
+        await asyncio.to_thread(may_answer.wait, PATIENCE_SECONDS)
         return await check_in(*given)
 
     monkeypatch.setattr(DeviceService, "CheckIn", held_check_in)
@@ -150,8 +151,8 @@ def test_a_withdrawal_does_not_wait_for_a_sync_and_stops_it(make_site, launch, m
     may_answer.clear()
     is_held.clear()
     try:
-        result_of_sync = tab.start("sync")
-        assert is_held.wait(60)
+        result_of_sync = tab.start("sync", None, {"timeoutSeconds": PATIENCE_SECONDS})
+        assert is_held.wait(PATIENCE_SECONDS)
         result_of_like = tab.start("like", ["Tea"])
         if not script:
             assert tab.call("offers") == []

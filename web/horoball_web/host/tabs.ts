@@ -7,16 +7,20 @@ import { HoroballError, hostProblem } from "./errors.ts";
 const WAIT_MILLISECONDS = 2_000;
 
 /** Take a profile's lock, and hold it until the connection ends. If another tab takes it over, end the connection. */
-export function lockProfile(name: string, takeOver: boolean, connection: Connection): Promise<void> {
-  const options = takeOver ? { steal: true } : { signal: AbortSignal.timeout(WAIT_MILLISECONDS) };
-  return new Promise((resolve, reject) => {
-    const hold = () => {
-      resolve();
-      return connection.ended;
-    };
-    navigator.locks.request(`horoball/${name}`, options, hold).catch((error: DOMException) => {
-      connection.end(hostProblem("TAKEN_OVER"));
-      reject(new HoroballError(hostProblem(error.name === "SecurityError" ? "UNSUPPORTED_BROWSER" : "ANOTHER_TAB")));
+export async function lockProfile(name: string, takeOver: boolean, connection: Connection): Promise<void> {
+  const take = (options: LockOptions) =>
+    new Promise<boolean>((resolve, reject) => {
+      const hold = (lock: Lock | null) => {
+        resolve(lock !== null);
+        return lock && connection.ended;
+      };
+      navigator.locks.request(`horoball/${name}`, options, hold).catch((error: DOMException) => {
+        connection.end(hostProblem("TAKEN_OVER"));
+        reject(new HoroballError(hostProblem(error.name === "SecurityError" ? "UNSUPPORTED_BROWSER" : "ANOTHER_TAB")));
+      });
     });
-  });
+  // A free lock is taken with no time limit, which a busy phone could miss.
+  if (!(await take(takeOver ? { steal: true } : { ifAvailable: true }))) {
+    await take({ signal: AbortSignal.timeout(WAIT_MILLISECONDS) });
+  }
 }
