@@ -184,6 +184,22 @@ def test_a_second_tab_is_told_why_and_can_take_over(host_site, launch, refused):
     assert first.open(name="guest/2").call("interests") == []
 
 
+@pytest.mark.parametrize(
+    "name", ["NoModificationAllowedError", "InvalidStateError"], ids=["standard", "safari"]
+)
+def test_a_file_that_stays_in_use_means_another_tab(host_site, launch, refused, name):
+    refuse_as_time_flies = f"""
+        FileSystemFileHandle.prototype.createSyncAccessHandle = async () => {{
+            const later = performance.now() + 10_000;
+            performance.now = () => later;
+            throw new DOMException("The file is in use.", "{name}");
+        }};
+    """
+    run_first_in_worker(host_site, refuse_as_time_flies)
+    with refused("ANOTHER_TAB"):
+        Tab(launch(), host_site).open()
+
+
 def test_a_full_quota_is_the_sdks_error_and_loses_nothing(host_site, launch, refused):
     browser = launch()
     tab = Tab(browser, host_site)

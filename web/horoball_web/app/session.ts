@@ -74,10 +74,17 @@ export function useNewSession(profile: Profile, onFailure: (error: unknown) => v
     }
   }, [syncer, isReady]);
 
+  // An offer may have ended while the app was out of sight.
+  useEffect(() => {
+    const refresh = () => document.hidden || setRevision((before) => before + 1);
+    document.addEventListener("visibilitychange", refresh);
+    return () => document.removeEventListener("visibilitychange", refresh);
+  }, []);
+
   function hear(news: SyncNews): void {
     if (news instanceof HoroballError) {
       setHealth((before) => ({ ...before, problem: news }));
-    } else if (news && news.outcome !== "backing off") {
+    } else if (news.outcome !== "backing off") {
       setHealth({ problem: news.error, upgradeNeeded: news.upgradeNeeded });
       setDownloads((bytes) => bytes + news.downloadedBytes);
     }

@@ -2,27 +2,27 @@
  * The only place where the app syncs.
  *
  * The coordinator sees when a phone calls. So the app syncs when the SDK says that a sync is overdue, and otherwise
- * only for what the coordinator learns anyway: joining, consenting to offers, erasing, and coming back online.
+ * only for what the coordinator learns anyway: joining, consenting to offers, erasing, and coming back online. The
+ * SDK picks the moment of a sync's first call, so that the work before it does not show.
  */
 
 import { type Conditions, HoroballError, type Profile, type SyncResult } from "../host/index.ts";
 import { deviceConditions } from "./device.ts";
 
-/** The time between two ticks of the timer. A longer timer would run late after the device has slept. */
-const TICK_MILLISECONDS = 15_000;
+/** How often to ask whether a sync is overdue. No timer is set at launch, and one runs late after the device sleeps. */
+const POLL_MILLISECONDS = 15_000;
 
-/** What a sync gave: its result, the error that it threw, or null if none was due. */
-export type SyncNews = SyncResult | HoroballError | null;
+/** What a sync gave: its result, or the error that it threw. */
+export type SyncNews = SyncResult | HoroballError;
 
 export class Syncer {
   readonly #profile: Profile;
   readonly #tell: (news: SyncNews) => void;
   readonly #stopping = new AbortController();
   #turn: Promise<void> = Promise.resolve();
-  #timer: number | undefined;
+  #dueTimer: number | undefined;
+  #pollTimer: number | undefined;
   #hasFailed = false;
-  /** When the SDK last said that a sync falls due. The coordinator can work this time out, so it hides nothing. */
-  #dueAt = Date.now();
 
   constructor(profile: Profile, tell: (news: SyncNews) => void) {
     this.#profile = profile;
@@ -33,12 +33,14 @@ export class Syncer {
     const { signal } = this.#stopping;
     document.addEventListener("visibilitychange", () => document.hidden || this.#syncIfOverdue(), { signal });
     addEventListener("online", () => this.#hasFailed && this.#sync({ networkReturned: true }), { signal });
+    this.#pollTimer = setInterval(() => this.#syncIfOverdue(), POLL_MILLISECONDS);
     void this.#syncIfOverdue();
   }
 
   stop(): void {
     this.#stopping.abort();
-    clearTimeout(this.#timer);
+    clearTimeout(this.#dueTimer);
+    clearInterval(this.#pollTimer);
   }
 
   /** Tell the coordinator of a join or an erasure, and fetch what is public. This sends no report. */
@@ -54,36 +56,26 @@ export class Syncer {
     return this.#inTurn((conditions) => this.#profile.syncIfOverdue(conditions));
   }
 
-  /** Run one sync after those before it, tell its news, and set the timer for the next. */
+  /** Run one sync after those before it, tell its news, and set the timer for the time that it names. */
   #inTurn(sync: (conditions: Conditions) => Promise<SyncResult | null>): Promise<void> {
     this.#turn = this.#turn.then(async () => {
       if (this.#stopping.signal.aborted) {
         return;
       }
-      clearTimeout(this.#timer);
       try {
         const result = await sync(await deviceConditions());
         if (result) {
-          this.#dueAt = Date.now() + result.nextSyncSeconds * 1000;
           this.#hasFailed = result.outcome === "failed" || result.outcome === "backing off";
+          clearTimeout(this.#dueTimer);
+          this.#dueTimer = setTimeout(() => this.#syncIfOverdue(), result.nextSyncSeconds * 1000 || POLL_MILLISECONDS);
+          this.#tell(result);
         }
-        this.#tell(result);
       } catch (error) {
-        this.#tell(error instanceof HoroballError ? error : null);
+        if (error instanceof HoroballError) {
+          this.#tell(error);
+        }
       }
-      this.#setTimer();
     });
     return this.#turn;
-  }
-
-  /**
-   * Set the timer for the next tick. Ticks are counted from the due time, so that no work on personal data shifts them.
-   *
-   * A sync waits for the first tick after the due time. By then the screens have ranked the last sync's offers.
-   */
-  #setTimer(): void {
-    const tick = Math.floor((Date.now() - this.#dueAt) / TICK_MILLISECONDS) + 1;
-    const ticksAt = this.#dueAt + tick * TICK_MILLISECONDS;
-    this.#timer = setTimeout(() => (tick > 0 ? this.#syncIfOverdue() : this.#setTimer()), ticksAt - Date.now());
   }
 }

@@ -13,6 +13,13 @@ const DATABASE = "/profile/profile.db";
 /** How long a worker that has just been ended may take to let go of the files. */
 const RELEASE_MILLISECONDS = 15_000;
 const RETRY_MILLISECONDS = 50;
+/** What the browser's errors mean. A file that another worker holds is an invalid state to Safari alone. */
+const REASONS: Partial<Record<string, "ANOTHER_TAB" | "DISK_FULL" | "UNSUPPORTED_BROWSER">> = {
+  NoModificationAllowedError: "ANOTHER_TAB",
+  InvalidStateError: "ANOTHER_TAB",
+  QuotaExceededError: "DISK_FULL",
+  SecurityError: "UNSUPPORTED_BROWSER",
+};
 /** Emscripten's numbers for errors. */
 const EIO = 29;
 const ENOENT = 44;
@@ -53,12 +60,7 @@ export async function openFiles(name: string): Promise<ProfileFiles> {
     const database = await openFile(folder, fileName);
     return { database, journal: await openFile(folder, `${fileName}-journal`) };
   } catch (error) {
-    const reasons = {
-      NoModificationAllowedError: "ANOTHER_TAB",
-      QuotaExceededError: "DISK_FULL",
-      SecurityError: "UNSUPPORTED_BROWSER",
-    } as const;
-    const reason = reasons[(error as Error).name as keyof typeof reasons];
+    const reason = REASONS[(error as Error).name];
     throw new HoroballError(reason ? hostProblem(reason) : hostProblem("STORAGE_FAILED", error));
   }
 }
@@ -103,9 +105,7 @@ async function openFile(folder: FileSystemDirectoryHandle, name: string): Promis
     try {
       return await file.createSyncAccessHandle();
     } catch (error) {
-      // Safari calls a file that is in use an invalid state.
-      const isInUse = ["NoModificationAllowedError", "InvalidStateError"].includes((error as Error).name);
-      if (!isInUse || performance.now() > giveUpAt) {
+      if (REASONS[(error as Error).name] !== "ANOTHER_TAB" || performance.now() > giveUpAt) {
         throw error;
       }
     }
