@@ -12,10 +12,11 @@ figure is the part of its pad that work on personal data used: below 100%, that 
 import argparse
 import os
 import shutil
+import sqlite3
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.results import results_inputs
 from horoball_sdk import Host, Profile, Purpose, decoding
+from horoball_sdk.store.history import MOST_OUTCOMES
 from horoball_sdk.sync import rehearsal
 from horoball_sdk.sync.timing_slots import TimingSlots
 from horoball_sdk.testing import Audience, FakeCoordinator, Goal
@@ -136,7 +138,24 @@ def live(coordinator, folder):
     return dict.fromkeys(range(1, EXPERIMENTS + 1), listing.experiment)
 
 
-def scenes(coordinator, experiments):
+def send_outcomes(coordinator, path, rounds):
+    """Give a phone the most outcomes that it could have sent to these rounds, as copies of its first entry."""
+    with coordinator.profile(path) as phone, phone.batch():
+        entries = phone._store.entries
+        for entry in entries.all()[:1]:
+            for number, terms in enumerate(rounds * MOST_OUTCOMES, 100):
+                entries.add(replace(entry, campaign_id=number), pending=True)
+                entries.mark_sent([number], terms.digest)
+
+
+def as_if_upgraded(path):
+    """Leave a phone's entries as an upgrade finds those of 0.2.0, which kept no bound on their goals."""
+    with closing(sqlite3.connect(path)) as file, file:
+        file.execute("DELETE FROM state WHERE name = 'widest_goals'")
+        file.execute("INSERT INTO state VALUES ('has_unbounded_goals', 1)")
+
+
+def scenes(coordinator, experiments, paths):
     """Yield the name of each scene, with its rounds open."""
     yield "no round"
     campaigns = list(range(1, limits.MAX_CAMPAIGNS + 1))
@@ -148,6 +167,17 @@ def scenes(coordinator, experiments):
     for task, inputs in ("results", results), ("census", {}), ("training", model):
         coordinator.rounds[:] = [coordinator.open_round(task, inputs, fraction=0.9)]
         yield task
+    abandoned = [coordinator.open_round("results", results) for _ in range(limits.MAX_ABANDONED_ROUNDS)]
+    for terms in abandoned:
+        coordinator.abandon(terms)
+    for path in paths:
+        send_outcomes(coordinator, path, abandoned)
+    coordinator.rounds[:] = [coordinator.open_round("results", results, fraction=0.9)]
+    yield "results, after four abandoned rounds"
+    for path in paths:
+        as_if_upgraded(path)
+        coordinator.profile(path).close()
+    yield "results, with experiments from 0.2.0"
     taxonomy = coordinator.schema.taxonomy
     coordinator.schema = Schema(replace(taxonomy, names=tuple(f"new{n}" for n in range(len(taxonomy)))))
     coordinator.rounds[:] = [coordinator.open_round("census")]
@@ -209,6 +239,7 @@ def main():
     parser.add_argument(
         "--wall", action="store_true", help="count waits for the disk too; needs a quiet machine"
     )
+    parser.add_argument("--only", default="", help="run only the scenes whose names have this text")
     options = parser.parse_args()
     timer = time.perf_counter if options.wall else time.process_time
     coordinator = FakeCoordinator(largest_schema())
@@ -219,7 +250,9 @@ def main():
             "\n| Scene | Host | Phone | Median gaps (s), the last before the hang-up | Pad used, at most | p |"
         )
         print("|---|---|---|---|---|---|")
-        for scene in scenes(coordinator, experiments):
+        for scene in scenes(coordinator, experiments, [folder / f"{person}.db" for person in PEOPLE]):
+            if options.only not in scene:
+                continue
             timed_sync(
                 coordinator, folder / "without.db", 1, timer
             )  # Whoever came first would decode for both.

@@ -12,6 +12,7 @@ from horoball_sdk.budget import Spending
 from horoball_sdk.host import Host
 from horoball_sdk.interests import Guess, Interest
 from horoball_sdk.key_store import KeyStore
+from horoball_sdk.matches import Matched, Matches, Unmatched
 from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer, Topic
 from horoball_sdk.offers import Blocked, ExperimentEntry
 from horoball_sdk.profile import Profile
@@ -41,6 +42,8 @@ __all__ = [
     "Interest",
     "InvalidError",
     "KeyStore",
+    "Matched",
+    "Matches",
     "Network",
     "Obstacle",
     "Offer",
@@ -57,5 +60,6 @@ __all__ = [
     "SyncResult",
     "Topic",
     "UnavailableError",
+    "Unmatched",
     "error_from_connect",
 ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from horoball_sdk.enrolment import Enrolment
 from horoball_sdk.host import Host
 from horoball_sdk.interests import STATED, Guess, Interest
 from horoball_sdk.key_store import DatabaseKeyStore, KeyStore
+from horoball_sdk.matches import Matches
 from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer
 from horoball_sdk.offers import Blocked, ExperimentEntry
 from horoball_sdk.phone import Phone
@@ -38,10 +39,8 @@ from horoball_sdk.sync.grpc_transport import GrpcNetwork
 from horoball_sdk.sync.network import NetworkTransport
 from horoball_sdk.sync.result import Conditions, Outcome, SyncResult
 from horoball_sdk.sync.sync import Sync
+from horoball_sdk.sync.timing_slots import TimingSlots
 from horoball_sdk.sync.transport import Call, Statement, Transport
-
-if TYPE_CHECKING:
-    from horoball_sdk.imports import Matches
 
 TIMEOUT_SECONDS = 60.0
 """The default limit on the time that a sync, a statement or an export spends inside its network calls."""
@@ -291,7 +290,7 @@ class Profile:
                 arguments.text(value, "value", limits.MAX_NAME_CHARACTERS)
             return self._phone.interests().set_attribute(name, value)
 
-    def import_interests(self, path: Path | str, *, expires_at: Moment | None = None) -> "Matches":
+    def import_interests(self, path: Path | str, *, expires_at: Moment | None = None) -> Matches:
         """Record the interests in a person's download from another service, or in a table of their own.
 
         Args:
@@ -605,17 +604,7 @@ class Profile:
             RefusedError: INSIDE_BATCH inside a batch, or WRONG_DEPLOYMENT if another process has given the file to
                 another deployment.
         """
-        arguments.of_type(conditions, Conditions, "conditions")
-        timeout_seconds = arguments.seconds(timeout_seconds, "timeout_seconds")
-        if (stop_at := arguments.moment(deadline, "deadline")) is None:
-            stop_at = math.inf
-        self._store.database.refuse_inside_batch("sync")
-        with self._store.sync_lock.attempt() as is_held:
-            if not is_held:
-                return SyncResult(outcome=Outcome.ALREADY_SYNCING)
-            self._phone.enrolment.check_deployment()  # Another process may have enrolled the file by now.
-            upgrading.identify_credential(self._phone)
-            return Sync(self._phone, conditions, timeout_seconds, stop_at).run(self._own_transport.in_use())
+        return self._sync(self._phone.clock.now(), conditions, timeout_seconds, deadline)
 
     @property
     def sync_overdue(self) -> bool:
@@ -645,9 +634,8 @@ class Profile:
         Raises:
             RefusedError: As `sync` does.
         """
-        if not self.sync_overdue:
-            return None
-        return self.sync(conditions, timeout_seconds=timeout_seconds, deadline=deadline)
+        asked_at = self._phone.clock.now()
+        return self._sync(asked_at, conditions, timeout_seconds, deadline) if self.sync_overdue else None
 
     @property
     def clock_error_seconds(self) -> float:
@@ -723,6 +711,25 @@ class Profile:
         """
         with self._store.reading():
             return self._store.state.erasure_abandoned
+
+    def _sync(
+        self, asked_at: float, conditions: Conditions, timeout_seconds: float, deadline: Moment | None
+    ) -> SyncResult:
+        """Run a sync. Read `asked_at` before waiting for the file, which work on personal data may hold."""
+        arguments.of_type(conditions, Conditions, "conditions")
+        timeout_seconds = arguments.seconds(timeout_seconds, "timeout_seconds")
+        if (stop_at := arguments.moment(deadline, "deadline")) is None:
+            stop_at = math.inf
+        self._store.database.refuse_inside_batch("sync")
+        with self._store.sync_lock.attempt() as is_held:
+            if not is_held:
+                return SyncResult(outcome=Outcome.ALREADY_SYNCING)
+            with self._store.reading():
+                self._phone.enrolment.check_deployment()  # Another process may have enrolled the file by now.
+                first_call_at = schedule.first_call_at(self._phone, asked_at)
+            upgrading.identify_credential(self._phone)
+            slots = TimingSlots(self._phone.clock, first_call_at, timeout_seconds, stop_at)
+            return Sync(self._phone, conditions, slots).run(self._own_transport.in_use())
 
     def _record(
         self, categories: Iterable[str], source: str, expires_at: Moment | None, *, liked: bool

@@ -9,6 +9,7 @@ import struct
 from contextlib import suppress
 from pathlib import Path
 
+from horoball import limits
 from horoball.credentials import hashed
 from horoball.errors import InvalidError, UnavailableError
 from horoball.offers.audience import Audience
@@ -17,6 +18,7 @@ from horoball.private_sum.policy import BudgetShare
 from horoball.tasks.registry import Purpose
 from horoball.wire.catalog import decode_catalog
 from horoball.wire.public import digest_of
+from horoball_sdk import decoding
 from horoball_sdk.key_store import MARK
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.database import PhoneTable
@@ -25,7 +27,10 @@ from horoball_sdk.store.state import StoredValue
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync.session import SyncSession
 from horoball_sdk.sync.timing_slots import pad_seconds
+from horoball_sdk.vetting import flags_digest
 
+OLD_GOALS_BYTES = 2**16
+"""The size allowed for the goals of an experiment that left the catalog under 0.2.0: three of 2,000 short ids."""
 _UNRECORDED_HASH = b"\0"
 """What a migration stores as the credential's hash in a file from 0.1.0, which kept none."""
 _LEGACY_LABEL = b"horoball v1 terms"
@@ -35,16 +40,26 @@ _LEGACY_LABEL = b"horoball v1 terms"
 class _OldData(PhoneTable):
     """The stored values and statements that only the upgrade of an older release's file uses."""
 
-    has_unfilled_wallet = StoredValue(bool)
-    """True while offers that were accepted under 0.1.0, which had no wallet, may be in the catalog alone."""
-    has_unfilled_subjects = StoredValue(bool)
-    """True while the phone has offer events or entries from a release that kept no subjects."""
-    has_unmarked_interests = StoredValue(bool)
-    """True while the phone has interests from a release that did not note which of them were sensitive."""
     has_legacy_rounds = StoredValue(bool)
     """True if the phone joined rounds under protocol version 1, and has yet to ask what became of them."""
     last_withdrawal = StoredValue(str)
     """The id of the last line of 0.2.0's log of withdrawals that the file has taken in."""
+
+    def marks(self) -> set[str]:
+        """Return the marks by which migrations have asked for steps of an upgrade."""
+        return {name for (name,) in self._database.rows("SELECT name FROM state WHERE name GLOB 'has_un*'")}
+
+    def take_mark(self, mark: str) -> bool:
+        """Delete the mark of a step. Return False if another process has done so first."""
+        return bool(self._database.run("DELETE FROM state WHERE name = ?", mark))
+
+    def campaigns_with_goals_over(self, size_bytes: int) -> list[int]:
+        return [
+            id_ for (id_,) in self._database.rows("SELECT id FROM goals WHERE length(goals) > ?", size_bytes)
+        ]
+
+    def mark_reports(self, digest: bytes) -> None:
+        self._database.run("UPDATE outbox SET flags_digest = ?", digest)
 
     def terms_digests(self) -> list[bytes]:
         """Return the terms digest of every round on the ledger."""
@@ -74,9 +89,21 @@ class _OldData(PhoneTable):
 def finish_opening(phone: Phone) -> None:
     """Do the steps of an upgrade that must be over before the app uses a profile that it has just opened."""
     _apply_withdrawal_log(phone.store)
-    _fill_wallet(phone)
-    _fill_subjects(phone)
-    _mark_interests(phone)
+    old = _OldData(phone.store.database)
+    with phone.store.reading():
+        marks = old.marks()
+    for mark, step in (
+        ("has_unfilled_wallet", _fill_wallet),
+        ("has_unfilled_subjects", _fill_subjects),
+        ("has_unmarked_interests", _mark_interests),
+        ("has_unmarked_reports", _mark_reports),
+        ("has_unbounded_goals", _bound_goals),
+    ):
+        if mark in marks:
+            # A download that this release refuses must not keep the profile from opening.
+            with phone.store.transaction(), suppress(InvalidError):
+                if old.take_mark(mark):
+                    step(phone)
 
 
 def identify_credential(phone: Phone) -> None:
@@ -164,55 +191,55 @@ def _apply_withdrawal_log(store: Store) -> None:
         path.unlink(missing_ok=True)
 
 
-def _mark_interests(phone: Phone) -> None:
-    """Store an older release's interests again, which notes those that are sensitive in the phone's schema."""
+def _fill_wallet(phone: Phone) -> None:
+    """Copy the offers that were accepted under 0.1.0 from the catalog that the phone holds into the wallet."""
     store = phone.store
-    old = _OldData(store.database)
-    with store.reading():
-        if not old.has_unmarked_interests:
-            return
-    with store.transaction():
-        # A schema that this release refuses must not keep the profile from opening.
-        with suppress(InvalidError):
-            phone.interests().put(store.interests.all())
-        old.has_unmarked_interests = False
+    histories = store.events.histories(phone.clock.today())
+    accepted = {id_ for id_, history in histories.items() if history.accepted and not history.dismissed}
+    missing = accepted - store.wallet.all().keys()
+    for listing, _ in phone.catalog():
+        if listing.campaign_id in missing and not listing.experiment:
+            store.wallet.put(listing)
 
 
 def _fill_subjects(phone: Phone) -> None:
     """Store the subjects of an older release's events and entries, from its catalog, its wallet and the goals."""
     store = phone.store
-    old = _OldData(store.database)
-    with store.reading():
-        if not old.has_unfilled_subjects:
-            return
-    with store.transaction():
-        listings = list(store.wallet.all().values())
-        if catalog := store.downloads.find(store.state.catalog):
-            with suppress(InvalidError):
-                listings += decode_catalog(catalog.read())
-        met = store.events.histories(phone.clock.today()).keys() | store.entries.arms().keys()
-        for listing in listings:
-            if listing.campaign_id in met:
-                store.subjects.add(listing.campaign_id, Subject.of(listing.audience, ()))
-        for entry in store.entries.all():
-            store.subjects.add(entry.campaign_id, Subject.of(Audience(), entry.goals))
-        old.has_unfilled_subjects = False
-
-
-def _fill_wallet(phone: Phone) -> None:
-    """Copy the offers that were accepted under 0.1.0 from the catalog that the phone holds into the wallet."""
-    store = phone.store
-    old = _OldData(store.database)
-    with store.reading():
-        if not old.has_unfilled_wallet:
-            return
-    with store.transaction():
-        histories = store.events.histories(phone.clock.today())
-        accepted = {id_ for id_, history in histories.items() if history.accepted and not history.dismissed}
-        missing = accepted - store.wallet.all().keys()
-        # A catalog that this release refuses must not keep the profile from opening.
+    listings = list(store.wallet.all().values())
+    if catalog := store.downloads.find(store.state.catalog):
         with suppress(InvalidError):
-            for listing, _ in phone.catalog():
-                if listing.campaign_id in missing and not listing.experiment:
-                    store.wallet.put(listing)
-        old.has_unfilled_wallet = False
+            listings += decode_catalog(catalog.read())
+    met = store.events.histories(phone.clock.today()).keys() | store.entries.arms().keys()
+    for listing in listings:
+        if listing.campaign_id in met:
+            store.subjects.add(listing.campaign_id, Subject.of(listing.audience, ()))
+    for entry in store.entries.all():
+        store.subjects.add(entry.campaign_id, Subject.of(Audience(), entry.goals))
+
+
+def _mark_interests(phone: Phone) -> None:
+    """Store an older release's interests again, which notes those that are sensitive in the phone's schema."""
+    phone.interests().put(phone.store.interests.all())
+
+
+def _mark_reports(phone: Phone) -> None:
+    """Take an older release's queued reports as sealed under what is sensitive now, so that a later flag stops them."""
+    if phone.schema():
+        _OldData(phone.store.database).mark_reports(flags_digest(phone))
+
+
+def _bound_goals(phone: Phone) -> None:
+    """Give the goals of an older release's entries a public bound, and never report an entry that is over it.
+
+    The bound sets a round's padding, so it cannot come from the entries themselves. All arms are dropped alike.
+    """
+    store = phone.store
+    state = store.state
+    widest = max(state.widest_goals, OLD_GOALS_BYTES)
+    schema = store.downloads.find(state.schema)
+    catalog = store.downloads.find(state.catalog)
+    if schema and catalog and catalog.size_bytes <= limits.MAX_CATALOG_DOWNLOAD_BYTES:
+        with suppress(InvalidError):
+            widest = max(widest, decoding.widest_goals(schema, phone.config.sensitive, catalog))
+    state.widest_goals = widest
+    store.entries.stop_reporting_campaigns(_OldData(store.database).campaigns_with_goals_over(widest))

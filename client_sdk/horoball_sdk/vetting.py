@@ -8,7 +8,6 @@ import hashlib
 from collections.abc import Collection
 
 from horoball.offers.subject import Subject
-from horoball.schema import Schema
 from horoball_sdk.phone import Phone
 
 MOST_SUBJECTS_IN_A_ROUND = 32
@@ -25,13 +24,13 @@ def note_subject(phone: Phone, campaign_id: int, subject: Subject) -> None:
 
 def vet_all(phone: Phone) -> None:
     """Vet every waiting campaign that has not been vetted under the present flags. No call may follow this."""
-    if schema := phone.schema():
-        _vet(phone, phone.store.subjects.unvetted(_flags_digest(phone, schema)))
+    if phone.schema():
+        _vet(phone, phone.store.subjects.unvetted(flags_digest(phone)))
 
 
 def vet_for_round(phone: Phone) -> set[int]:
     """Vet as many waiting campaigns as a round's padding allows. Return the ids of the rest, which must wait."""
-    sizes = phone.store.subjects.unvetted(_flags_digest(phone, phone.required_schema()))
+    sizes = phone.store.subjects.unvetted(flags_digest(phone))
     chosen = []
     room = MOST_BYTES_IN_A_ROUND
     for campaign_id in sorted(sizes, key=sizes.__getitem__)[:MOST_SUBJECTS_IN_A_ROUND]:
@@ -50,11 +49,12 @@ def _vet(phone: Phone, campaign_ids: Collection[int]) -> None:
     if sensitive := [id_ for id_ in campaign_ids if store.subjects.of(id_).is_sensitive(schema, pins)]:
         store.events.stop_reporting_campaigns(sensitive)
         store.entries.stop_reporting_campaigns(sensitive)
-    store.subjects.mark_vetted(campaign_ids, _flags_digest(phone, schema))
+    store.subjects.mark_vetted(campaign_ids, flags_digest(phone))
 
 
-def _flags_digest(phone: Phone, schema: Schema) -> bytes:
+def flags_digest(phone: Phone) -> bytes:
     """Return a digest that changes with what is sensitive, whether the coordinator or the app changed it."""
+    schema = phone.required_schema()
     attributes = bytes(attribute.sensitive for attribute in schema.attributes)
     flags = schema.taxonomy.sensitive.tobytes() + attributes
     return hashlib.sha256(phone.store.state.schema + flags + phone.config.sensitive.digest).digest()

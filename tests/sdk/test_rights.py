@@ -48,7 +48,7 @@ def test_an_erased_ledger_does_not_show_how_many_offers_were_seen(fake, tmp_path
             sign_up(profile, fake.code(), "Espresso").sync()
         active.accept(active.offers()[0])
         fake.open_round("results", results_inputs([campaign], [1], events=12), fraction=1)
-        opened_at = fake.clock.now()
+        opened_at = fake.clock.now() + 60
         for profile in (active, idle):
             fake.clock.time = opened_at
             profile.sync()

@@ -27,7 +27,11 @@ def as_of_second_release(phone, path, *statements):
     phone.close()
     with closing(sqlite3.connect(path)) as file, file:
         file.execute("PRAGMA user_version = 2")
-        for table in "takedowns", "subjects":
+        file.execute("ALTER TABLE entries ADD COLUMN goals TEXT")
+        file.execute("UPDATE entries SET goals = (SELECT goals FROM goals WHERE id = entries.id)")
+        file.execute("ALTER TABLE outbox DROP COLUMN flags_digest")
+        file.execute("DELETE FROM state WHERE name IN ('widest_goals', 'catalog_bytes_seen', 'hung_up_at')")
+        for table in "takedowns", "subjects", "goals":
             file.execute(f"DROP TABLE {table}")
         file.execute("DROP INDEX spent_entries")
         file.execute("ALTER TABLE interests DROP COLUMN sensitive_path")

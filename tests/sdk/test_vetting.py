@@ -6,7 +6,7 @@ import pytest
 
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags
-from horoball_sdk import Profile
+from horoball_sdk import Conditions, Profile, UnavailableError
 from horoball_sdk.testing import Audience, Goal
 from tests.harness import COFFEE
 from tests.sdk.sync.test_results import abandon
@@ -124,3 +124,79 @@ def test_events_that_an_older_release_stored_are_vetted_too(fake, phone, tmp_pat
     flag(fake, "Coffee")
     with fake.profile(tmp_path / "phone.db") as upgraded:
         assert sent(fake, upgraded) == ([harmless], False)
+
+
+def queue_reports(fake, phone, monkeypatch, *, arrives=False):
+    """Join the open round, and lose the upload or, if it `arrives`, only its reply."""
+    upload = fake.upload
+
+    def lose(call, report):
+        if arrives:
+            upload(call, report)
+        raise UnavailableError("UNREACHABLE", "Offline.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fake, "upload", lose)
+        assert phone.sync().error.reason == "UNREACHABLE"
+    fake.clock.advance(seconds=60)
+
+
+@pytest.mark.parametrize("flagged_by", ["coordinator", "app", "coordinator, after an upgrade"])
+def test_a_learning_report_that_was_sealed_before_a_flag_is_dropped(
+    fake, phone, tmp_path, monkeypatch, flagged_by
+):
+    fake.open_round()
+    queue_reports(fake, phone, monkeypatch)
+    if "upgrade" in flagged_by:
+        as_of_second_release(phone, tmp_path / "phone.db")
+    phone.close()
+    config = fake.config
+    if flagged_by == "app":
+        config = replace(config, sensitive=Flags(frozenset({"Chess"})))
+    else:
+        flag(fake, "Chess")  # The person does not like it, and the report is dropped all the same.
+    fake.calls.clear()
+    with Profile(tmp_path / "phone.db", config, transport=fake, clock=fake.clock) as reopened:
+        assert [refusal.reason for refusal in reopened.sync().refusals] == ["OTHER_SCHEMA"]
+        assert ("upload" in fake.calls, reopened._store.outbox.tasks()) == (False, [])
+
+
+def test_a_report_that_an_older_release_queued_is_sent_if_nothing_was_flagged(
+    fake, phone, tmp_path, monkeypatch
+):
+    fake.open_round()
+    queue_reports(fake, phone, monkeypatch)
+    as_of_second_release(phone, tmp_path / "phone.db")
+    with fake.profile(tmp_path / "phone.db") as upgraded:
+        assert upgraded.sync().reported == ["census"]
+
+
+@pytest.mark.parametrize("arrives", [False, True])
+def test_results_that_were_sealed_before_a_flag_stay_and_the_harmless_are_counted_once(
+    fake, phone, monkeypatch, arrives
+):
+    fake.add_campaign("Flagged later", COFFEE)
+    harmless = fake.add_campaign("Harmless", Audience())
+    accept_all(phone)
+    fake.open_results()
+    queue_reports(fake, phone, monkeypatch, arrives=arrives)
+    flag(fake, "Coffee")
+    phone.sync()
+    assert len(fake.vectors) == arrives
+    assert sent(fake, phone) == ([] if arrives else [harmless], False)
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_a_phone_that_has_yet_to_fetch_a_new_schema_sends_nothing_under_the_old(
+    fake, phone, monkeypatch, is_queued
+):
+    fake.add_campaign("Offer", COFFEE)
+    accept_all(phone)
+    fake.open_results()
+    if is_queued:
+        queue_reports(fake, phone, monkeypatch)
+    flag(fake, "Coffee")
+    check_in = fake.check_in
+    monkeypatch.setattr(fake, "check_in", lambda call: replace(check_in(call), schema_bytes=2**21))
+    result = phone.sync(Conditions(metered=True))
+    assert ([refusal.reason for refusal in result.refusals], fake.vectors) == (["OTHER_SCHEMA"], {})

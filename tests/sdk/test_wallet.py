@@ -2,8 +2,10 @@
 
 import pytest
 
+from horoball import limits
 from horoball.offers.catalog import Notice
-from horoball_sdk import Purpose
+from horoball_sdk import Conditions, Purpose, UnavailableError
+from horoball_sdk.testing import Audience
 from tests.harness import COFFEE, DAY
 
 
@@ -96,3 +98,27 @@ def test_the_fake_gives_no_id_twice_and_refuses_one_that_it_does_not_list(fake, 
     assert [(listing.campaign_id, listing.sponsor) for listing in fake.listings] == [(first + 1, "Renamed")]
     with refused("UNKNOWN_CAMPAIGN"):
         fake.take_down(first)
+
+
+def test_a_takedown_arrives_although_a_queued_report_cannot_be_sent(fake, phone, monkeypatch):
+    def lose(call, report):
+        raise UnavailableError("UNREACHABLE", "Offline.")
+
+    campaign_id = fake.add_campaign("Phishing", COFFEE)
+    fake.open_round()
+    monkeypatch.setattr(fake, "upload", lose)
+    phone.sync()
+    phone.accept(*phone.offers())
+    fake.take_down(campaign_id)
+    assert (phone.sync(Conditions(network_returned=True)).error.reason, phone.wallet()) == ("UNREACHABLE", [])
+
+
+def test_a_takedown_in_the_largest_catalog_arrives_on_a_metered_network(fake, phone):
+    campaign_id = fake.add_campaign("Phishing", COFFEE)
+    phone.sync()
+    phone.accept(*phone.offers())
+    fake.take_down(campaign_id)
+    large = fake.add_campaign("Large", COFFEE)
+    fake.change_campaign(large, audience=Audience(none_of=("x" * limits.MAX_CATALOG_BYTES,)))
+    phone.sync(Conditions(metered=True))
+    assert phone.wallet() == []

@@ -5,13 +5,7 @@ category of each name in it.
 """
 
 from horoball_sdk.imports.exports import read_export
-from horoball_sdk.imports.name_matching import (
-    ImportedInterest,
-    Matched,
-    Matches,
-    Source,
-    Unmatched,
-    match_interests,
-)
+from horoball_sdk.imports.name_matching import ImportedInterest, match_interests
+from horoball_sdk.matches import Matched, Matches, Source, Unmatched
 
 __all__ = ["ImportedInterest", "Matched", "Matches", "Source", "Unmatched", "match_interests", "read_export"]

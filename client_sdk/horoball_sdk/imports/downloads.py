@@ -17,8 +17,9 @@ from horoball_readers.documents import bad_file
 from horoball_readers.json_documents import parse_json
 from horoball_readers.sheets import Sheet
 from horoball_readers.tables import find_table
-from horoball_sdk.imports.name_matching import ImportedInterest, Source
+from horoball_sdk.imports.name_matching import ImportedInterest
 from horoball_sdk.imports.times import unix_seconds
+from horoball_sdk.matches import Source
 
 _LABELLED = "label_values"
 """The key under which Meta's newer files, whatever they are about, hold values with labels in the person's language."""

@@ -175,7 +175,7 @@ class Subjects(PhoneTable):
 
 
 class ExperimentEntries(CountedOnce):
-    """The table of the experiments that the phone has entered. A row's id is its campaign's."""
+    """The tables of the experiments that the phone has entered, and of their goals. A row's id is its campaign's."""
 
     table = "entries"
     campaign_column = "id"
@@ -184,19 +184,12 @@ class ExperimentEntries(CountedOnce):
 
     def add(self, entry: ExperimentEntry, *, pending: bool) -> None:
         """Store an entry in an experiment, unless the phone has entered that experiment before."""
-        statement = """INSERT OR IGNORE INTO entries (id, arm, at, closes_at, goals, reserve, owner, pending)
-                       VALUES (?, ?, ?, ?, ?, ?, ?, ?)"""
-        goals = json.dumps(list(map(astuple, entry.goals)))
-        row = (
-            entry.campaign_id,
-            entry.arm,
-            entry.entered_at,
-            entry.closes_at,
-            goals,
-            entry.reserve,
-            entry.owner,
-        )
-        self._database.run(statement, *row, pending)
+        statement = """INSERT OR IGNORE INTO entries (id, arm, at, closes_at, reserve, owner, pending)
+                       VALUES (?, ?, ?, ?, ?, ?, ?)"""
+        row = entry.campaign_id, entry.arm, entry.entered_at, entry.closes_at, entry.reserve, entry.owner
+        if self._database.run(statement, *row, pending):
+            goals = json.dumps(list(map(astuple, entry.goals)))
+            self._database.run("INSERT INTO goals (id, goals) VALUES (?, ?)", entry.campaign_id, goals)
 
     def arms(self) -> dict[int, int]:
         """Return the phone's arm in each experiment that it has entered, by campaign id."""
@@ -235,14 +228,15 @@ class ExperimentEntries(CountedOnce):
         return float(self._database.rows(query, owner, since)[0][0])
 
     def expire(self, now: float) -> None:
-        self._database.run("DELETE FROM entries WHERE at <= ?", now - ENTRY_KEPT_SECONDS)
+        if self._database.run("DELETE FROM entries WHERE at <= ?", now - ENTRY_KEPT_SECONDS):
+            self._database.run("DELETE FROM goals WHERE id NOT IN (SELECT id FROM entries)")
 
     def redate_future(self, now: float) -> None:
         statement = "UPDATE entries SET at = ?1, closes_at = ?1 + closes_at - at WHERE at > ?1 + ?2"
         self._database.run(statement, now, limits.CLOCK_SKEW_SECONDS)
 
     def _where(self, condition: str, *parameters: float) -> list[ExperimentEntry]:
-        query = f"""SELECT id, arm, at, closes_at, goals, reserve, owner FROM entries
+        query = f"""SELECT id, arm, at, closes_at, goals, reserve, owner FROM entries JOIN goals USING (id)
                     WHERE {condition} ORDER BY at, id"""
         return [
             ExperimentEntry(id_, arm, at, closes_at, _goals(goals), reserve, owner)

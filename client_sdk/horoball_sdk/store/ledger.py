@@ -57,20 +57,24 @@ class QueuedReport(NamedTuple):
     task: str
     terms_digest: bytes
     closes_at: int
+    flags_digest: bytes
+    """The digest of what was sensitive when the report was sealed."""
     report: bytes
 
 
 class Outbox(PhoneTable):
     """The table of sealed reports that have been charged for, and that the coordinator has yet to answer."""
 
-    def add(self, terms: Terms, purpose: Purpose, report: bytes) -> None:
-        statement = """INSERT INTO outbox (task, purpose, terms_digest, closes_at, report)
-                       VALUES (?, ?, ?, ?, ?)"""
-        self._database.run(statement, terms.task, purpose, terms.digest, terms.closes_at, report)
+    def add(self, terms: Terms, purpose: Purpose, flags_digest: bytes, report: bytes) -> None:
+        statement = """INSERT INTO outbox (task, purpose, terms_digest, closes_at, flags_digest, report)
+                       VALUES (?, ?, ?, ?, ?, ?)"""
+        self._database.run(
+            statement, terms.task, purpose, terms.digest, terms.closes_at, flags_digest, report
+        )
 
     def oldest(self, task: str | None = None, most_bytes: float = math.inf) -> QueuedReport | None:
         """Return the report that has waited longest, of all or of those of one task and up to a size."""
-        query = """SELECT id, task, terms_digest, closes_at, report FROM outbox
+        query = """SELECT id, task, terms_digest, closes_at, flags_digest, report FROM outbox
                    WHERE task = ifnull(?, task) AND length(report) <= ? ORDER BY id LIMIT 1"""
         rows = self._database.rows(query, task, most_bytes)
         return QueuedReport(*rows[0]) if rows else None

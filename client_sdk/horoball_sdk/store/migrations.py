@@ -128,7 +128,23 @@ def sensitive_paths(database: Connection) -> None:
         database.execute(statement)
 
 
-MIGRATIONS = first_tables, sliding_window, upgrade_once, index_entries, sensitive_paths
+def goals_apart(database: Connection) -> None:
+    """Keep an entry's goals in a table of their own, and let a queued report remember what was sensitive.
+
+    SQLite rewrites a whole row to change a part of it, and a coordinator can make goals large.
+    """
+    for statement in (
+        "CREATE TABLE goals (id INTEGER PRIMARY KEY, goals TEXT NOT NULL)",
+        "INSERT INTO goals SELECT id, goals FROM entries",
+        "ALTER TABLE entries DROP COLUMN goals",
+        "ALTER TABLE outbox ADD COLUMN flags_digest BLOB",
+        "INSERT OR IGNORE INTO state SELECT 'has_unbounded_goals', 1 FROM state WHERE name = 'catalog'",
+        "INSERT OR IGNORE INTO state SELECT 'has_unmarked_reports', 1 FROM outbox",
+    ):
+        database.execute(statement)
+
+
+MIGRATIONS = first_tables, sliding_window, upgrade_once, index_entries, sensitive_paths, goals_apart
 VERSION = len(MIGRATIONS)
 """The number of migrations. A file keeps in its header how many it has had."""
 

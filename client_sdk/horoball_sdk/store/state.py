@@ -67,7 +67,7 @@ class PhoneState(PhoneTable):
     resolving = StoredValue(bool)
     """True from the arrival of a new schema until the person's unresolved interests have been looked up in it."""
     widest_goals = StoredValue(int)
-    """The bytes of the largest goals in any catalog adopted: a public bound on those of the experiments entered."""
+    """The bytes of the largest goals in any catalog adopted: a public bound on those of the outcomes to be sent."""
     catalog_bytes_seen = StoredValue(int)
     """The bytes of all the catalogs adopted: a public bound on what the wallet and the subjects hold."""
 
@@ -75,6 +75,8 @@ class PhoneState(PhoneTable):
     coordinator_time = StoredValue(float)
     checked_in_at = StoredValue(float)
 
+    hung_up_at = StoredValue(float)
+    """The phone's clock at the end of the calls of the last sync that tidied."""
     next_sync_at = StoredValue(float)
     """The phone's clock when the next sync is due, or zero if it is due now."""
     failures = StoredValue(int)

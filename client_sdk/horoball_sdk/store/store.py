@@ -21,6 +21,7 @@ _ERASED_TABLES = (
     "events",
     "actions",
     "entries",
+    "goals",
     "wallet",
     "takedowns",
     "subjects",

@@ -15,8 +15,8 @@ from horoball_sdk.sync.transport import CheckIn
 def adopt(session: SyncSession, check_in: CheckIn, *, metered: bool) -> None:
     """Take up the published schema, model and catalog together, once each has passed its checks.
 
-    On a metered network, a large schema or catalog leaves all three for later. A large model leaves only itself. The
-    catalog comes first, so that its takedowns hold even if the other two never arrive.
+    On a metered network, a large schema leaves all three for later, and a large model only itself. The catalog comes
+    first and on any network, so that its takedowns hold even if the other two never arrive.
     """
     phone = session.phone
     store = phone.store
@@ -29,9 +29,6 @@ def adopt(session: SyncSession, check_in: CheckIn, *, metered: bool) -> None:
         wants_offers = store.consents.given(Purpose.OFFERS)
         lacks_schema = must_wait(check_in.schema_digest, check_in.schema_bytes)
         lacks_model = must_wait(check_in.model_digest, check_in.model_bytes)
-        lacks_catalog = wants_offers and must_wait(check_in.catalog_digest, check_in.catalog_bytes)
-    if lacks_catalog:
-        return
     catalog = session.fetch(
         check_in.catalog_digest if wants_offers else EMPTY_CATALOG, limits.MAX_CATALOG_DOWNLOAD_BYTES
     )

@@ -53,7 +53,7 @@ def pad_for(phone: Phone, round_: Round) -> float:
     with phone.store.reading():
         size = round_.terms.length + len(phone.required_schema().taxonomy)
         if isinstance(round_.task, ResultsTask):
-            size += goals_size(phone)
+            size += MOST_OUTCOMES * phone.store.state.widest_goals // WORD.itemsize
     seconds = _REHEARSED_SECONDS.get(round_.terms.digest)
     if seconds is None:
         seconds = _rehearse(phone, round_)
@@ -66,11 +66,6 @@ def pad_for(phone: Phone, round_: Round) -> float:
 def forget() -> None:
     """Drop the rehearsals so far, so that a round which is put off is rehearsed again on the host as it is then."""
     _REHEARSED_SECONDS.clear()
-
-
-def goals_size(phone: Phone) -> int:
-    """Return a public bound, in a report's values, on the stored goals that one round of results can touch."""
-    return MOST_OUTCOMES * phone.store.state.widest_goals // WORD.itemsize
 
 
 def _rehearse(real: Phone, round_: Round) -> float:
@@ -129,6 +124,7 @@ def _invented_phone(real: Phone, round_: Round) -> Iterator[Phone]:
         if isinstance(round_.task, ResultsTask):
             _invent_subjects(phone)
             _invent_history(phone, round_.task, widest_goals)
+            _invent_abandoned_reports(store, round_.abandoned)
         else:
             store.state.resolving = is_resolving
             _invent_interests(store, phone.required_schema(), with_names=is_resolving)
@@ -170,6 +166,13 @@ def _invent_subjects(phone: Phone) -> None:
             campaign_id, EventKind.FIRST_VIEW, at=now - 2, day=phone.clock.today(), pending=True
         )
         phone.store.subjects.add(campaign_id, subject)
+
+
+def _invent_abandoned_reports(store: Store, abandoned: frozenset[bytes]) -> None:
+    """Share out the waiting events among the abandoned rounds, so that all have to be taken back."""
+    ids = [event.id for event in store.events.pending()]
+    for place, terms_digest in enumerate(abandoned):
+        store.events.mark_sent(ids[place :: len(abandoned)], terms_digest)
 
 
 def _invent_history(phone: Phone, task: ResultsTask, widest_goals: int) -> None:

@@ -15,6 +15,7 @@ from horoball.private_sum.terms import Terms
 from horoball.schema import Person
 from horoball.tasks.registry import TASKS, Purpose, Task
 from horoball.tasks.results import ResultsTask
+from horoball.v1.private_sum_pb2 import Report
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.contributions import (
     Contribution,
@@ -25,7 +26,7 @@ from horoball_sdk.contributions import (
 )
 from horoball_sdk.experiments import closed_outcomes, mark_sent
 from horoball_sdk.phone import Phone
-from horoball_sdk.vetting import vet_for_round
+from horoball_sdk.vetting import flags_digest, vet_for_round
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,10 @@ def wanted(phone: Phone, terms: Terms) -> bool:
     return phone.store.consents.given(TASKS[terms.task].purpose) and not phone.ledger.has_joined(terms)
 
 
-def check_terms(phone: Phone, terms: Terms) -> None:
+def check_terms(phone: Phone, terms: Terms, published_schema: bytes) -> None:
     """Refuse a round whose terms break the app's policy, or that the phone has no schema, budget or room for."""
     terms.check(phone.config.policy, deployment=phone.config.deployment, now=phone.clock.now())
-    if terms.schema_digest != phone.store.state.schema:
+    if not terms.schema_digest == published_schema == phone.store.state.schema:
         raise RefusedError("OTHER_SCHEMA", "The round is for another version of the taxonomy.")
     if TASKS[terms.task].share is BudgetShare.LEARNING:
         phone.budget().check(BudgetShare.LEARNING, rho_at_bound(terms))
@@ -73,7 +74,7 @@ def join(phone: Phone, round_: Round) -> None:
     terms = round_.terms
     if not wanted(phone, terms):  # Consent may have ended while the inputs were downloading.
         return
-    check_terms(phone, terms)
+    check_terms(phone, terms, terms.schema_digest)
     kind = TASKS[terms.task]
     contribution = take_contribution(phone, round_)
     phone.ledger.charge(terms, kind.share, contribution.rho, min(phone.time().latest, terms.closes_at))
@@ -84,7 +85,17 @@ def join(phone: Phone, round_: Round) -> None:
         helper_key=round_.helper_key,
         primitives=phone.primitives,
     )
-    phone.store.outbox.add(terms, kind.purpose, report_to_proto(report).SerializeToString())
+    phone.store.outbox.add(
+        terms, kind.purpose, flags_digest(phone), report_to_proto(report).SerializeToString()
+    )
+
+
+def blanked(report: bytes) -> bytes:
+    """Return a serialised report with zeros for its shares. Its id still gets the answer that an earlier try got."""
+    message = Report.FromString(report)
+    for share in message.coordinator_share, message.helper_share:
+        share.ciphertext = bytes(len(share.ciphertext))
+    return message.SerializeToString()
 
 
 def take_contribution(phone: Phone, round_: Round) -> Contribution:

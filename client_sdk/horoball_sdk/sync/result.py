@@ -13,7 +13,7 @@ NOT_READY_SECONDS = 60
 LONGEST_WAIT_SECONDS = 7 * DAY_SECONDS
 """The furthest that a server can put off the next sync, or a catalog's expiry."""
 METERED_BYTES = 2**20
-"""The largest download, or report of results, on a metered network: about one photo."""
+"""The largest schema, model or report of results, on a metered network: about one photo."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,8 +21,8 @@ class Conditions:
     """What the app knows about the device when it calls `Profile.sync`.
 
     Attributes:
-        metered: The network costs money. The sync enrols, makes downloads of up to 1 MiB, and joins only the
-            rounds of results whose reports are as small.
+        metered: The network costs money. The sync enrols, fetches the catalog and other files of up to 1 MiB, and
+            joins only the rounds of results whose reports are as small.
         battery_low: The battery is low. The sync only finishes an erasure.
         network_returned: The device has just come back online. The sync does not wait out an earlier failure to
             reach the coordinator.

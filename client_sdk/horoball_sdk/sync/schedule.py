@@ -1,11 +1,31 @@
-"""When a phone may sync after a failure, and when its next sync is overdue. The caller provides the transaction."""
+"""When a sync is overdue, may follow a failure, and first calls. The caller provides the transaction."""
 
 from horoball_sdk.phone import Phone
 from horoball_sdk.sync.result import Conditions
+from horoball_sdk.sync.timing_slots import SLOT_SECONDS
 
 TIDY_SECONDS_PER_BYTE = 2e-5
 """The time allowed for tidying, for each byte of the catalogs adopted. Chosen, and not tuned."""
 LONGEST_TIDY_SECONDS = 300
+LONGEST_QUEUED_SECONDS = 5
+"""The longest that a sync which the app starts early allows for the tidying of the one before it."""
+LATE_SECONDS = 2
+"""How late the app's timer may start a sync that is due, as behind a like or a ranking, without moving its calls."""
+
+
+def first_call_at(phone: Phone, asked_at: float) -> float:
+    """Return when a sync that the app asked for at some moment makes its first call.
+
+    Work on personal data may have held the app up, be it the app's own or the last sync's tidying. So the moment is
+    moved past the time allowed for either, and then to a slot of the wall clock that leaves a whole one to prepare in.
+    """
+    state = phone.store.state
+    moments = [asked_at]
+    if asked_at >= state.next_sync_at - SLOT_SECONDS:  # A timer can also run a little early.
+        moments.append(state.next_sync_at + LATE_SECONDS)
+    if asked_at >= state.hung_up_at - SLOT_SECONDS:  # Or else the clock has been set back.
+        moments.append(state.hung_up_at + min(SLOT_SECONDS + least_wait(phone), LONGEST_QUEUED_SECONDS))
+    return (max(moments) // SLOT_SECONDS + 2) * SLOT_SECONDS
 
 
 def least_wait(phone: Phone) -> float:

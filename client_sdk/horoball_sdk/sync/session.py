@@ -18,9 +18,9 @@ EMPTY_CATALOG = digest_of(b"")
 class SyncSession:
     """One sync in progress, with what its steps share: the phone, its credential, the time slots and the result."""
 
-    def __init__(self, phone: Phone, timeout_seconds: float, deadline: float) -> None:
+    def __init__(self, phone: Phone, slots: TimingSlots) -> None:
         self.phone = phone
-        self.slots = TimingSlots(phone.clock, timeout_seconds, deadline)
+        self.slots = slots
         self.result = SyncResult()
         self.started_at = phone.clock.now()
         self.credential = ""

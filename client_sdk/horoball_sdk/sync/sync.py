@@ -1,4 +1,4 @@
-"""The course of one sync: finish an erasure, enrol, send what is queued, fetch what changed, and join open rounds."""
+"""The course of one sync: finish an erasure, enrol, fetch what changed, send what is queued, and join open rounds."""
 
 import math
 import random
@@ -13,7 +13,6 @@ from horoball.errors import (
     NotFoundError,
     RefusedError,
     UnauthenticatedError,
-    UnavailableError,
 )
 from horoball.private_sum.proof import Layout
 from horoball.private_sum.rejections import Rejection
@@ -35,9 +34,9 @@ from horoball_sdk.sync.result import (
     SyncResult,
 )
 from horoball_sdk.sync.session import SyncSession
-from horoball_sdk.sync.timing_slots import OUT_OF_TIME, out_of_time, pad_seconds
+from horoball_sdk.sync.timing_slots import OUT_OF_TIME, TimingSlots, out_of_time, pad_seconds
 from horoball_sdk.sync.transport import CheckIn
-from horoball_sdk.vetting import vet_all
+from horoball_sdk.vetting import flags_digest, vet_all
 from horoball_sdk.wallet import renew_wallet
 
 FIRST_BACKOFF_SECONDS = 4
@@ -53,12 +52,12 @@ _ROUND_REFUSALS = (InvalidError, RefusedError, ExhaustedError)
 class Sync:
     """A single sync of a phone with its coordinator. The caller holds the profile's sync lock while it runs."""
 
-    def __init__(self, phone: Phone, conditions: Conditions, timeout_seconds: float, deadline: float) -> None:
+    def __init__(self, phone: Phone, conditions: Conditions, slots: TimingSlots) -> None:
         self._phone = phone
         self._store = phone.store
         self._state = phone.store.state
         self._conditions = conditions
-        self._session = SyncSession(phone, timeout_seconds, deadline)
+        self._session = SyncSession(phone, slots)
         self._result = self._session.result
         self._server_time: float | None = None
         """The coordinator's clock at this sync's check-in: None before it, and zero if the reply told no time."""
@@ -114,7 +113,9 @@ class Sync:
     def _exchange(self) -> Outcome:
         self._prepare()
         enrolling.enrol(self._session)
-        check_in = self._check_in() if self._conditions.downloads_only else self._check_in_and_report()
+        check_in = self._check_in()
+        if not self._conditions.downloads_only:
+            self._report(check_in)
         if self._has_put_off_a_round:
             raise out_of_time()
         wait = min(max(check_in.next_sync_seconds, 1), LONGEST_WAIT_SECONDS) * random.uniform(0.9, 1.1)
@@ -132,25 +133,17 @@ class Sync:
             self._phone.catalog()
             self._phone.model()
 
-    def _check_in_and_report(self) -> CheckIn:
-        try:
-            is_outbox_empty = self._send_queued()
-        except UnavailableError as error:
-            if error.reason == "HELPER_UNAVAILABLE":  # The coordinator is up, so the catalog need not expire.
-                self._check_in()
-            raise
-        check_in = self._check_in()
-        if not is_outbox_empty:
-            self._send_queued()
+    def _report(self, check_in: CheckIn) -> None:
+        """Send what earlier syncs have queued, and then join and report to each open round."""
+        self._send_queued(check_in)
         if check_in.protocol_version == PROTOCOL_VERSION:
             upgrading.settle_legacy_rounds(self._session)
             for terms in check_in.rounds[: limits.MAX_OPEN_ROUNDS]:
                 if self._join(terms, check_in):
-                    self._send_queued()
+                    self._send_queued(check_in)
         else:
             message = f"The coordinator does not speak version {PROTOCOL_VERSION} of the protocol, as this SDK does."
             self._result.refusals.append(RefusedError("OTHER_PROTOCOL", message))
-        return check_in
 
     def _check_in(self) -> CheckIn:
         """Ask the coordinator what is new, note its clock, and adopt what it has published."""
@@ -169,42 +162,49 @@ class Sync:
         downloading.adopt(self._session, check_in, metered=self._conditions.metered)
         return check_in
 
-    def _send_queued(self) -> bool:
-        """Send the outbox's reports, oldest first, and return whether none is left that the network suits.
-
-        A report that seems late stays, with those behind it, until a check-in has told the coordinator's time.
-        """
+    def _send_queued(self, check_in: CheckIn) -> None:
+        """Send the outbox's reports that the network suits, oldest first."""
         outbox = self._store.outbox
         while True:
             with self._store.transaction():
                 queued = (
                     outbox.oldest("results", METERED_BYTES) if self._conditions.metered else outbox.oldest()
                 )
+                if queued is None:
+                    return
                 stops = self._store.sync_lock.stops
-                now = self._phone.time().earliest
-            if queued is None:
-                return True
-            # A report of results is always sent, since only the coordinator knows if an earlier try got through.
-            is_late = now >= queued.closes_at and queued.task != "results"
-            if is_late and self._server_time is None:
-                return False
+                objection = self._objection_to(queued, check_in)
             if self._session.wait_for_slot(stops):
-                self._send(queued, is_late=is_late)
+                self._send(queued, objection)
 
-    def _send(self, queued: QueuedReport, *, is_late: bool) -> None:
-        """Upload a queued report unless it is late, and take it off the outbox once it is accepted or rejected."""
+    def _objection_to(self, queued: QueuedReport, check_in: CheckIn) -> HoroballError | None:
+        """Return why a queued report's shares must not be sent, or None. It goes by public facts alone."""
+        if self._state.schema != check_in.schema_digest or queued.flags_digest != flags_digest(self._phone):
+            message = "The taxonomy, or what is sensitive in it, has changed since the report was sealed."
+            return RefusedError("OTHER_SCHEMA", message)
+        # Only the coordinator knows whether an earlier try at a report of results got through.
+        if queued.task != "results" and self._phone.time().earliest >= queued.closes_at:
+            return Rejection.ROUND_CLOSED.error()
+        return None
+
+    def _send(self, queued: QueuedReport, objection: HoroballError | None) -> None:
+        """Upload a queued report unless there is an objection, and take it off the outbox once that is settled.
+
+        In spite of an objection, a report of results goes with blank shares. The answer says if it was counted before.
+        """
         is_lost = False
         try:
-            if is_late:
-                raise Rejection.ROUND_CLOSED.error()
-            self._session.slots.call(self._phone.transport.upload, self._session.credential, queued.report)
-            self._result.uploaded_bytes += len(queued.report)
+            if objection and queued.task != "results":
+                raise objection
+            report = reporting.blanked(queued.report) if objection else queued.report
+            self._session.slots.call(self._phone.transport.upload, self._session.credential, report)
+            self._result.uploaded_bytes += len(report)
             self._result.reported.append(queued.task)
         except ConflictError as refusal:
             # The round has a report from a copy of this phone, with the same events.
             self._result.refusals.append(refusal)
         except (RefusedError, InvalidError, NotFoundError) as refusal:
-            self._result.refusals.append(refusal)
+            self._result.refusals.append(objection or refusal)
             is_lost = True
         self._take_off_outbox(queued, takes_back=is_lost and queued.task == "results")
 
@@ -214,9 +214,6 @@ class Sync:
         Deleting an earlier sync's report is padded too, since SQLite moves what the person has stored behind it.
         """
         size = 0 if queued.terms_digest in self._joined else len(queued.report) // WORD.itemsize
-        if takes_back:
-            with self._store.reading():
-                size += rehearsal.goals_size(self._phone)
         is_padded = takes_back or size > 0
         with self._session.padded_transaction(pad_seconds(size)) if is_padded else self._store.transaction():
             self._store.outbox.remove(queued)
@@ -232,7 +229,7 @@ class Sync:
             with self._store.transaction():
                 if not reporting.wanted(phone, terms):
                     return False
-                reporting.check_terms(phone, terms)
+                reporting.check_terms(phone, terms, check_in.schema_digest)
             helper_key = check_in.helper_key.verified(
                 phone.config.helper_key, now=phone.clock.now(), primitives=phone.primitives
             )
@@ -282,6 +279,8 @@ class Sync:
         """Store when the next sync is due, and end the backoff after a sync that worked."""
         state = self._state
         error = self._result.error
+        if self._server_time is not None and state.checked_in_at:
+            state.hung_up_at = hung_up_at
         if self._server_time is not None:
             self._result.next_sync_seconds = max(
                 self._result.next_sync_seconds, schedule.least_wait(self._phone)

@@ -1,6 +1,5 @@
 """The time slots in which a sync's calls leave, so that the gaps between them do not show what the phone was doing."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -24,21 +23,29 @@ Reply = TypeVar("Reply")
 class TimingSlots:
     """The timer of one sync, by which each call leaves a whole number of slots after the last reply.
 
+    The first call leaves at `first_call_at` or, if the phone is still busy then, a whole number of slots later.
+
     Only the time inside calls counts toward the timeout. A call tells the server how much of it is left, so a timeout
     that also counted the work between calls would give away what the slots hide. The deadline gives nothing away: it
     is a fixed moment, and what is left of it follows from when the call leaves.
     """
 
-    def __init__(self, clock: Clock, timeout_seconds: float, deadline: float = math.inf) -> None:
+    def __init__(self, clock: Clock, first_call_at: float, timeout_seconds: float, deadline: float) -> None:
         self._clock = clock
-        self._replied_at = clock.now()
+        self._replied_at = first_call_at
+        self._first_wait_seconds = first_call_at - clock.now()
         self._seconds_left = timeout_seconds
         self._deadline = deadline
         self.has_called = False
 
     def wait(self) -> None:
         """Sleep until the next time slot begins, or until the deadline if that comes first."""
-        self._sleep_to_multiple(SLOT_SECONDS, since=self._replied_at)
+        early_seconds = self._replied_at - self._clock.now()
+        # More than at the start would mean that the clock has been set back.
+        if not self.has_called and 0 < early_seconds <= self._first_wait_seconds:
+            self._sleep(early_seconds)
+        else:
+            self._sleep_to_multiple(SLOT_SECONDS, since=self._replied_at)
 
     def call(self, method: Callable[..., Reply], credential: str, *arguments: object) -> Reply:
         """Make a call through a Transport's method now, with what is left of the sync's timeout and deadline."""
@@ -68,9 +75,10 @@ class TimingSlots:
             self._sleep_to_multiple(seconds, since=started)
 
     def _sleep_to_multiple(self, span_seconds: float, *, since: float) -> None:
-        now = self._clock.now()
-        until_multiple = span_seconds - (now - since) % span_seconds
-        self._clock.sleep(max(min(until_multiple, self._deadline - now), 0))
+        self._sleep(span_seconds - (self._clock.now() - since) % span_seconds)
+
+    def _sleep(self, seconds: float) -> None:
+        self._clock.sleep(max(min(seconds, self._deadline - self._clock.now()), 0))
 
 
 def pad_seconds(public_size: int, rehearsal_seconds: float = 0.0) -> float:

@@ -11,7 +11,8 @@ import pytest
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.schema.taxonomy import Taxonomy
-from horoball_sdk.imports import ImportedInterest, Matched, Unmatched, match_interests, read_export
+from horoball_sdk import Matched, Unmatched
+from horoball_sdk.imports import ImportedInterest, match_interests, read_export
 
 DOWNLOAD = {
     "ads/ads_interests.json": {"topics_v2": ["Caf\u00c3\u00a9", "Crème"]},

@@ -15,9 +15,14 @@ from tests.harness import COFFEE, sign_up
 
 @pytest.mark.parametrize(
     ("large", "titles"),
-    [("", ["By model", "By rule"]), ("model", ["By rule"]), ("catalog", []), ("schema", [])],
+    [
+        ("", ["By model", "By rule"]),
+        ("model", ["By rule"]),
+        ("catalog", ["By model", "By rule"]),
+        ("schema", []),
+    ],
 )
-def test_a_metered_sync_enrols_and_makes_only_the_small_downloads(fake, tmp_path, monkeypatch, large, titles):
+def test_a_metered_sync_enrols_and_leaves_a_large_schema_or_model(fake, tmp_path, monkeypatch, large, titles):
     fake.add_campaign("By rule", COFFEE)
     fake.add_campaign("By model", COFFEE, threshold=Threshold(0.0))
     fake.open_round()

@@ -1,5 +1,6 @@
 """When calls leave, and the timeouts that they state, show nothing of the person. The clock is fake."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import SignedKey
 from horoball.tasks.census import CensusTask
 from horoball.tasks.results import results_inputs
-from horoball_sdk import Host, Outcome, Purpose, decoding
+from horoball_sdk import Conditions, Host, Outcome, Purpose, decoding
 from horoball_sdk.interests import Interests
 from horoball_sdk.store.history import Events
 from horoball_sdk.store.store import Store
@@ -22,6 +23,7 @@ from horoball_sdk.sync import rehearsal, reporting
 from horoball_sdk.sync.timing_slots import SLOT_SECONDS
 from horoball_sdk.testing import Audience, FakeCoordinator, Goal, schema_of
 from tests.harness import COFFEE, SCHEMA, sign_up
+from tests.sdk.test_upgraded_files import as_of_second_release
 
 QUICK = 1 / 1_024
 SLOW = 1 / 4
@@ -224,7 +226,7 @@ def test_the_phone_hangs_up_before_it_tidies_and_the_next_sync_does_not_show_how
     monkeypatch.setattr("random.uniform", lambda least, most: 1)
     seen = []
     for seconds in QUICK, 7:
-        started = fake.clock.now()
+        started = fake.clock.time = math.ceil(fake.clock.now())
         with (
             fake.profile(tmp_path / f"{seconds}.db", host=Host(network=Line())) as phone,
             monkeypatch.context() as patch,
@@ -234,6 +236,107 @@ def test_the_phone_hangs_up_before_it_tidies_and_the_next_sync_does_not_show_how
             wait = sign_up(phone, fake.code(), "espresso").sync().next_sync_seconds
             seen.append((hang_ups[-1] - started, fake.clock.now() + wait - started))
     assert seen[0] == seen[1]
+
+
+def held_up_timer(offset):
+    """Return a scene in which work on personal data delays a timer that is set some seconds after the due time."""
+
+    def scene(fake, phone, slow):
+        fake.clock.advance(seconds=phone.sync().next_sync_seconds + offset)
+        slow(Interests, "record")
+        phone.like("Tea")
+        assert phone.sync().outcome is Outcome.SYNCED
+
+    return scene
+
+
+def a_check_in_behind_a_sync(fake, phone, slow):
+    slow(Store, "expire")
+    phone.sync()
+    phone.sync(Conditions(downloads_only=True))
+
+
+def a_like_in_another_thread(fake, phone, slow):
+    """The sync is asked for just before a slot's edge, and has to wait for the file."""
+    fake.clock.advance(seconds=SLOT_SECONDS - SLOW / 2)
+    slow(phone._store.database, "refuse_inside_batch")
+    phone.sync()
+
+
+@pytest.mark.parametrize(
+    ("scene", "seconds"),
+    [
+        (held_up_timer(0), 1.75),
+        (held_up_timer(-1 / 64), 1.75),
+        (held_up_timer(-3_600), SLOW),
+        (held_up_timer(3_600), SLOW),
+        (a_check_in_behind_a_sync, 0.75),
+        (a_like_in_another_thread, SLOT_SECONDS),
+    ],
+    ids=["due", "a little early", "own timer, before", "own timer, after", "queued", "another thread"],
+)
+def test_a_syncs_first_call_does_not_show_the_work_that_held_it_up(calls_with, monkeypatch, scene, seconds):
+    monkeypatch.setattr("random.uniform", lambda least, most: 1)
+    assert calls_with(scene, QUICK) == calls_with(scene, seconds)
+
+
+def test_a_sync_behind_another_allows_more_for_tidying_after_larger_catalogs(calls_with):
+    def scene(fake, phone, slow):
+        fake.add_campaign("Large", COFFEE)
+        fake.change_campaign(1, audience=Audience(none_of=("x" * 500_000,)))
+        a_check_in_behind_a_sync(fake, phone, slow)
+
+    assert calls_with(scene, QUICK) == calls_with(scene, 4.75)
+
+
+def test_a_clock_that_was_ahead_does_not_hold_up_the_first_call(fake, phone):
+    fake.clock.advance(days=-1)
+    seen = watch(fake)
+    phone.sync()
+    assert seen[0][1] <= 2 * SLOT_SECONDS
+
+
+@pytest.mark.parametrize(("width", "is_sent"), [(20, True), (400, False)])
+def test_an_older_releases_outcome_is_sent_only_if_the_pad_of_every_phone_covers_its_goals(
+    tmp_path, width, is_sent
+):
+    ids = [f"{number:0{width}}" for number in range(600)]
+    gaps = []
+    for likes in [], ["Coffee"]:
+        fake = FakeCoordinator(schema_of(["Coffee", *ids]))
+        fake.add_experiment(["A", "B"], COFFEE, Goal("bought", tuple(ids)), window_days=1)
+        path = tmp_path / f"{len(gaps)}.db"
+        phone = sign_up(fake.profile(path), fake.code(), *likes)
+        phone.sync()
+        assert len(phone.offers()) == len(likes)
+        fake.clock.advance(days=2)
+        fake.open_results()
+        fake.listings.clear()
+        phone.sync(Conditions(downloads_only=True))
+        as_of_second_release(phone, path)
+        seen = watch(fake)
+        with fake.profile(path) as upgraded:
+            assert upgraded.sync().reported == ["results"]
+            assert len(upgraded.experiments()) == len(likes)
+        gaps.append(seen[-1][1] - seen[-2][1])
+    [vector] = fake.vectors.values()
+    assert (gaps[0], vector.any()) == (gaps[1], is_sent)
+
+
+def test_taking_back_an_outcome_does_not_write_its_goals_again(tmp_path):
+    ids = [f"{number:0400}" for number in range(600)]
+    fake = FakeCoordinator(schema_of(["Coffee", *ids]))
+    fake.add_experiment(["A", "B"], COFFEE, Goal("bought", tuple(ids)), window_days=1)
+    with fake.profile(tmp_path / "a.db") as phone:
+        sign_up(phone, fake.code(), "Coffee").sync()
+        phone.offers()
+        fake.clock.advance(days=2)
+        terms = fake.open_results()
+        phone.sync()
+        with phone._store.transaction():
+            phone._store.send_again({terms.digest})
+            assert len(phone._store.entries.pending(fake.clock.now())) == 1
+            assert 0 < (tmp_path / "a.db-journal").stat().st_size < len("".join(ids)) / 4
 
 
 def test_a_catalog_over_the_limit_is_refused_even_if_the_phone_holds_it_for_another_use(
