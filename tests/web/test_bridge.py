@@ -7,7 +7,7 @@ import pytest
 
 from horoball_sdk.browser.bridge import Bridge
 from horoball_sdk.browser.host import WorkerClock
-from tests.harness import COFFEE
+from tests.harness import COFFEE, sign_up
 
 
 @pytest.fixture
@@ -92,3 +92,33 @@ def test_a_call_during_a_wait_delays_a_sync_by_whole_slots_or_not_at_all(other_c
     clock.now = lambda: time.now
     clock.sleep(0.3)
     assert time.now == pytest.approx(resumes)
+
+
+def test_work_that_holds_up_the_worker_before_a_sync_does_not_move_its_check_in(fake, tmp_path, monkeypatch):
+    """A like holds up the timer of a due sync, and then tidying holds up a check-in that was queued behind it."""
+    time = fake.clock
+    called_at = []
+    check_in = fake.check_in
+    monkeypatch.setattr(fake, "check_in", lambda call: called_at.append(time.now()) or check_in(call))
+    monkeypatch.setattr("random.uniform", lambda low, high: high)
+
+    def delays(like_seconds, tidy_seconds):
+        def wait(seconds):
+            time.advance(seconds=max(seconds, 0))
+
+        clock = WorkerClock(SimpleNamespace(pause=float, block=wait), wait)
+        clock.now = time.now
+        started_at = time.now() // 60 * 60 + 60
+        time.time = started_at
+        with fake.profile(tmp_path / f"{like_seconds}.db", clock=clock) as profile:
+            bridge = Bridge(sign_up(profile, fake.code()))
+            wait(profile.sync().next_sync_seconds + like_seconds)
+            called_at.clear()
+            bridge.answer(json.dumps({"method": "syncIfOverdue", "given": []}))
+            wait(tidy_seconds)
+            bridge.answer(json.dumps({"method": "sync", "given": [{"downloadsOnly": True}]}))
+        return [moment - started_at for moment in called_at]
+
+    quick = delays(like_seconds=0, tidy_seconds=0)
+    assert len(quick) == 2
+    assert delays(like_seconds=1.7, tidy_seconds=0.4) == pytest.approx(quick, abs=0.001)

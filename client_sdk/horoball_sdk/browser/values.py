@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from horoball.errors import HoroballError
 from horoball.schema import Schema
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+
+_ATOMS = frozenset({str, int, float, bool, type(None)})
 
 
 def camel_case(name: str) -> str:
@@ -30,6 +33,11 @@ def public_fields(kind: Any) -> list[str]:
 
 def plain(value: Any) -> Any:
     """Return one of the SDK's results as values that JSON can carry. Records become objects with camel-case keys."""
+    kind: type = type(value)
+    if kind in _ATOMS:
+        return value
+    if kind is not Schema and (keys := _keys(kind)):
+        return {key: plain(getattr(value, name)) for name, key in keys.items()}
     if isinstance(value, HoroballError):
         return {
             "kind": type(value).__name__,
@@ -41,13 +49,18 @@ def plain(value: Any) -> Any:
     if isinstance(value, Schema):
         taxonomy = [category(value.taxonomy, index) for index in range(len(value.taxonomy))]
         return {"taxonomy": taxonomy, "attributes": plain(value.attributes)}
-    if is_dataclass(value) or hasattr(value, "_fields"):
-        return {camel_case(name): plain(getattr(value, name)) for name in public_fields(value)}
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return value.item() if isinstance(value, np.generic) else value
+
+
+@cache
+def _keys(kind: Any) -> dict[str, str]:
+    """Return JavaScript's key for each field of a type of record, or nothing for any other type."""
+    is_record = is_dataclass(kind) or hasattr(kind, "_fields")
+    return {name: camel_case(name) for name in public_fields(kind)} if is_record else {}
 
 
 def category(taxonomy: Taxonomy, index: int) -> dict[str, Any]:

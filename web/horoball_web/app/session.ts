@@ -22,7 +22,9 @@ export interface Session {
   readonly profile: Profile;
   readonly syncer: Syncer;
   readonly standing: Awaited<ReturnType<typeof readStanding>>;
-  readonly schema: Schema | null;
+  /** The schema, which is undefined until a screen has asked for it and it has been read. Screens call `useSchema`. */
+  readonly schema: Schema | null | undefined;
+  wantSchema(isWanted: true): void;
   readonly health: Health;
   /** A number that rises whenever the profile may have changed. */
   readonly revision: number;
@@ -54,17 +56,29 @@ export function useRead<Value>(read: (profile: Profile) => Promise<Value>, key?:
   );
 }
 
+/** Give the schema, or undefined while it is read. A large one is slow to read, so the list of offers does without. */
+export function useSchema(): Schema | null | undefined {
+  const { schema, wantSchema } = useSession();
+  useEffect(() => wantSchema(true), [wantSchema]);
+  return schema;
+}
+
 /** Run a profile's session, syncs included. Gives null until the profile has first been read. */
 export function useNewSession(profile: Profile, onFailure: (error: unknown) => void): Session | null {
   const [revision, setRevision] = useState(0);
   const [downloads, setDownloads] = useState(0);
   const [health, setHealth] = useState<Health>({ problem: null, upgradeNeeded: false });
   const [toast, say] = useState<Toast | null>(null);
+  const [isSchemaWanted, wantSchema] = useState(false);
   const [viewed] = useState(() => new Set<number>());
   const syncer = useMemo(() => new Syncer(profile, hear), [profile]);
   const standing = useLatest(() => readStanding(profile), [revision], onFailure);
-  const schema = useLatest(() => profile.schema(), [downloads, standing?.enrolled], onFailure);
-  const isReady = standing !== undefined && schema !== undefined;
+  const schema = useLatest(
+    async () => (isSchemaWanted ? profile.schema() : undefined),
+    [isSchemaWanted, downloads, standing?.enrolled],
+    onFailure,
+  );
+  const isReady = standing !== undefined;
 
   // The first screen reads before the first sync starts, since some browsers answer nothing during a sync.
   useEffect(() => {
@@ -106,7 +120,7 @@ export function useNewSession(profile: Profile, onFailure: (error: unknown) => v
     }
   }
 
-  return isReady ? { profile, syncer, standing, schema, health, revision, toast, say, act, viewed } : null;
+  return isReady ? { profile, syncer, standing, schema, wantSchema, health, revision, toast, say, act, viewed } : null;
 }
 
 async function readStanding(profile: Profile) {

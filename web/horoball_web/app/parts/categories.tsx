@@ -4,7 +4,7 @@ import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import type { Category, Interest } from "../../host/index.ts";
 import { linkTo } from "../address.ts";
-import { useRead, useSession } from "../session.ts";
+import { useRead, useSchema, useSession } from "../session.ts";
 import { words } from "../words.ts";
 import { IconButton, Label } from "./controls.tsx";
 import { Icon } from "./icon.tsx";
@@ -26,7 +26,7 @@ export function useOpinions(): Opinions | undefined {
 
 /** Give the categories that can be chosen, by their parent's id. Sensitive ones are left out, as nothing uses them. */
 export function useChildren(): ReadonlyMap<string | null, readonly Category[]> {
-  const { schema } = useSession();
+  const schema = useSchema();
   return useMemo(() => {
     const children = new Map<string | null, Category[]>();
     for (const category of schema?.taxonomy.filter(({ sensitive }) => !sensitive) ?? []) {

@@ -4,7 +4,7 @@ import { CategoryRow, type Opinions, placeOf } from "../parts/categories.tsx";
 import { Button, Callout, Section, Spinner } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Sheet } from "../parts/sheet.tsx";
-import { useSession } from "../session.ts";
+import { useSchema, useSession } from "../session.ts";
 import { explain, words } from "../words.ts";
 
 const MOST_QUESTIONS = 10;
@@ -63,7 +63,7 @@ export function Import({ opinions, onClose }: { opinions: Opinions; onClose: () 
 }
 
 function Outcome({ matches, opinions }: { matches: Matches; opinions: Opinions }) {
-  const { schema } = useSession();
+  const schema = useSchema();
   const added = new Set(matches.matched.map((match) => match.categoryId));
   const ambiguous = matches.unmatched.filter((entry) => entry.reason === "ambiguous");
   const questions = ambiguous.slice(0, MOST_QUESTIONS);

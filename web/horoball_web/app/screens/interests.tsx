@@ -15,7 +15,7 @@ import {
 } from "../parts/categories.tsx";
 import { Action, Button, Empty, Label, Section, Title } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
-import { useRead, useSession } from "../session.ts";
+import { useRead, useSchema, useSession } from "../session.ts";
 import { words } from "../words.ts";
 import { Import } from "./import.tsx";
 
@@ -25,7 +25,7 @@ const GUESSES = 6;
 
 /** The Interests tab or, with a category's id, what lies below that category. */
 export function Interests({ id }: { id?: string }) {
-  const { schema } = useSession();
+  const schema = useSchema();
   const opinions = useOpinions();
   const [isImporting, setImporting] = useState(false);
   const opened = schema?.taxonomy.find((category) => category.id === id && !category.sensitive);
@@ -39,7 +39,7 @@ export function Interests({ id }: { id?: string }) {
   return (
     <>
       <Title title={words.tabs.interests} lead={say.lead} />
-      {!schema && <Empty icon="heart" title={say.waitingTitle} text={say.waiting} />}
+      {schema === null && <Empty icon="heart" title={say.waitingTitle} text={say.waiting} />}
       {schema && opinions && (
         <Search
           label={say.search}
@@ -162,7 +162,8 @@ function Guesses({ opinions }: { opinions: Opinions }) {
 }
 
 function About() {
-  const { profile, schema, act } = useSession();
+  const { profile, act } = useSession();
+  const schema = useSchema();
   const stated = useRead(() => profile.attributes());
   const attributes = schema?.attributes.filter((attribute) => !attribute.sensitive) ?? [];
   if (!stated || attributes.length === 0) {

@@ -1,5 +1,6 @@
 import { CategoryRow, LikeChip, placeOf, Search, useChildren, useOpinions } from "../parts/categories.tsx";
 import { Button, Empty, Section, Title } from "../parts/controls.tsx";
+import { useSchema } from "../session.ts";
 import { words } from "../words.ts";
 
 const MOST_GROUPS = 30;
@@ -7,6 +8,7 @@ const MOST_IN_GROUP = 8;
 
 /** A newcomer's first interests: a few from each top category, and a search for the rest. */
 export function Picker({ onDone }: { onDone: () => void }) {
+  const schema = useSchema();
   const children = useChildren();
   const opinions = useOpinions() ?? new Map();
   const tops = children.get(null) ?? [];
@@ -22,7 +24,7 @@ export function Picker({ onDone }: { onDone: () => void }) {
   return (
     <main class="step">
       <Title title={words.picker.title} lead={words.picker.lead} />
-      {tops.length === 0 && <Empty icon="heart" title={words.interests.waitingTitle} text={words.interests.waiting} />}
+      {schema === null && <Empty icon="heart" title={words.interests.waitingTitle} text={words.interests.waiting} />}
       {tops.length > 0 && (
         <Search
           label={words.interests.search}

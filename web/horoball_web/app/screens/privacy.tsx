@@ -7,7 +7,7 @@ import { joinedMark, mobileDataMark } from "../device.ts";
 import { day } from "../format.ts";
 import { Action, Button, Label, Section, Switch, Title } from "../parts/controls.tsx";
 import { Sheet } from "../parts/sheet.tsx";
-import { useRead, useSession } from "../session.ts";
+import { useRead, useSchema, useSession } from "../session.ts";
 import { words } from "../words.ts";
 import { Notice, PURPOSES } from "./consent.tsx";
 
@@ -129,7 +129,8 @@ function Choices() {
 }
 
 function Blocks({ onClose }: { onClose: () => void }) {
-  const { profile, schema, act } = useSession();
+  const { profile, act } = useSession();
+  const schema = useSchema();
   const blocked = useRead(() => profile.blocked());
   const lifted = { blocked: false };
   const nameOf = (id: string) => schema?.taxonomy.find((category) => category.id === id)?.name ?? id;
