@@ -15,6 +15,7 @@ SCREENSHOTS = "HOROBALL_SCREENSHOTS"
 
 def check_page(page, name):
     """Assert that at both widths a page does not scroll sideways, and that axe-core finds nothing serious."""
+    page.wait_for_load_state()
     for size in (PHONE, DESKTOP):
         page.set_viewport_size(size)
         if folder := os.environ.get(SCREENSHOTS):
@@ -27,6 +28,8 @@ def check_page(page, name):
 
 def tab_to(page, locator, most=150):
     """Press Tab until this element has the focus."""
+    locator.wait_for(state="attached")
+    page.wait_for_load_state()
     for _ in range(most):
         if locator.evaluate("element => element === document.activeElement"):
             return

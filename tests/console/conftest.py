@@ -16,6 +16,7 @@ from tests import shop, town
 from tests.console.browsing import DESKTOP
 from tests.console.visitor import Visitor, console_app, new_key
 from tests.harness import World
+from tests.web.waiting import PATIENCE_SECONDS
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -57,7 +58,7 @@ def chromium():
     """A browser that lasts for one module, since Playwright's event loop would break other modules' tests."""
     if not (path := shutil.which("chromium")):
         pytest.skip("the console's browser tests need `chromium` on PATH")
-    expect.set_options(timeout=30_000)  # As long as Playwright's actions wait, for a busy machine.
+    expect.set_options(timeout=PATIENCE_SECONDS * 1_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
@@ -78,6 +79,7 @@ def browse(chromium):
                 urls[world] = stack.enter_context(serving(world.deployment, ConsoleConfig(port=0))).url
             options = {"base_url": urls[world], "viewport": DESKTOP, "timezone_id": "UTC"} | options
             page = stack.enter_context(chromium.new_context(**options)).new_page()
+            page.set_default_timeout(PATIENCE_SECONDS * 1_000)
             page.on("pageerror", lambda error: faults.append(str(error)))
             page.on(
                 "console", lambda said: "Content Security Policy" in said.text and faults.append(said.text)

@@ -16,6 +16,7 @@ from tests.console.forms import in_days, new_sponsor
 from tests.console.visitor import new_key
 from tests.harness import DAY
 from tests.operations.life.days import Days, accept
+from tests.web.waiting import until
 
 pytestmark = pytest.mark.browser
 slow = pytest.mark.slow
@@ -174,10 +175,7 @@ def test_a_form_in_dinars_outlives_an_outage_and_revoking_its_key_signs_it_out(b
     expect(page.get_by_role("heading", name="The coordinator is not answering")).to_be_visible()
     check_page(page, "coordinator-down")
     world.start_coordinator()
-    for _ in range(100):  # The console's channel reconnects within a second.
-        if page.request.get("/invoices").ok:
-            break
-        page.wait_for_timeout(100)
+    until(lambda: page.request.get("/invoices").ok)  # The console's channel reconnects.
     button(page, "Send it again").click()
     expect(page.get_by_text("KWD 0.125 for each")).to_be_visible()
     expect(page.locator(".badge")).to_have_text("In review")
