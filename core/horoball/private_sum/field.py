@@ -50,7 +50,9 @@ def reduced(sums: NDArray[np.int64]) -> Elements:
     pairs = sums[::2] + ((sums[1::2] & _LIMB_MASK) << LIMB_BITS)
     carries = sums[1::2] >> LIMB_BITS
     pairs[1:] += carries[:-1]
-    pairs[0] += WRAP * carries[-1]
+    # Wrapping the last pair first leaves so little to wrap later that one pass is nearly always enough.
+    pairs[0] += WRAP * (carries[-1] + (pairs[-1] >> 2 * LIMB_BITS))
+    pairs[-1] &= _PAIR_MASK
     # Carry one place at a time. If all carried at once, a carry and a borrow could chase each other for ever.
     while True:
         for lower, upper in pairwise(pairs):
@@ -64,6 +66,15 @@ def reduced(sums: NDArray[np.int64]) -> Elements:
         beyond = (pairs[0] > _PAIR_MASK - WRAP) & (pairs[1:] == _PAIR_MASK).all(axis=0)
         pairs[:, beyond] -= np.frombuffer(PRIME.to_bytes(ELEMENT_BYTES, "little"), _PAIR)[:, None]
     return np.ascontiguousarray(pairs.T, _PAIR).view(LIMB)
+
+
+def multiplier(factors: Iterable[int]) -> Floats:
+    """Return the matrix that takes the limbs of some elements, end to end, to those of their inner product with factors.
+
+    The limbs that come out are wide, and are exact for up to 2^17 factors.
+    """
+    shifted = (factor << LIMB_BITS * place for factor in factors for place in range(LIMBS))
+    return from_integers(shifted).T.astype(np.float64)
 
 
 def dot(left: Floats | Elements, right: Floats | Elements) -> int:

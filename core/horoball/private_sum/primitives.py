@@ -3,7 +3,7 @@
 # Phones and browsers have no build of `cryptography`, so it is imported only when it is used.
 # ruff: noqa: PLC0415
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class NativePrimitives:
     def aes_ctr(self, key: bytes, counter: bytes, size: int) -> bytes:
         from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-        return Cipher(algorithms.AES(key), modes.CTR(counter)).encryptor().update(bytes(size))
+        return Cipher(algorithms.AES(key), modes.CTR(counter)).encryptor().update(_zeros(size))
 
     def hpke_seal(self, public_key: bytes, info: bytes, plaintext: bytes) -> bytes:
         from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
@@ -79,6 +79,12 @@ class NativePrimitives:
 
 NATIVE: Primitives = NativePrimitives()
 """The primitives that the private sum uses unless it is given others."""
+
+
+@lru_cache(maxsize=4)
+def _zeros(size: int) -> bytes:
+    """Return the zeros that a key stream encrypts. A round uses four sizes, and making them takes a quarter of the time."""
+    return bytes(size)
 
 
 @cache

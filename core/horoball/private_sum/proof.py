@@ -12,10 +12,12 @@ share of every f_j, every g_j and the proof at one point, and the report passes 
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from horoball.arrays import Floats, Ints
 from horoball.private_sum import clipping, field, shares
@@ -27,6 +29,8 @@ SLACK = 8
 """The number of values appended to a vector to bring its squared norm to exactly B^2. Enough while B^2 < 4e13."""
 _EXACT_ROWS = 128
 """The most products of a signed 32-bit half word and a signed 16-bit limb that float64 adds exactly."""
+_EXACT_SINGLE = 2**24
+"""The greatest integer up to which float32 is exact. It is the square of the usual bound."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,7 @@ def prove(
     limbs[0] = field.from_integers([field.dot(mu, nu)])[0]
     masked = values @ np.concatenate([mu, nu], axis=1)
     limbs[1 : m + 1] = masked[::-1, :LIMBS] + masked[:, LIMBS:]
-    limbs[2:, 0] += np.bincount(_diagonals(m), (values @ values.T).ravel())
+    limbs[2:, 0] += np.bincount(_diagonals(m), _row_products(values).ravel())
     coefficients = np.delete(limbs, m + 1, axis=0) - helpers_proof(helpers_seed, m, primitives)
     return field.reduced(coefficients.T.astype(np.int64))
 
@@ -106,22 +110,24 @@ def helpers_proof(seed: bytes, rows: int, primitives: Primitives = NATIVE) -> El
     return field.from_bytes(shares.expand(seed, Stream.PROOF, 2 * rows * ELEMENT_BYTES, primitives))
 
 
-def evaluate(matrix: Words, seed: bytes, proof: Elements, point: int) -> Elements:
-    """Evaluate one server's share of a norm proof at a point: each f_j, then each g_j, then the proof itself."""
-    m, k = matrix.shape
-    powers = _Powers.at(point, m)
-    # Each word becomes two signed halves, and is 2^31 more than they say. `powers.offsets` makes up for that.
-    halves = (matrix ^ 2**31).view("<i4").astype(np.float64)
-    blocks = (slice(start, start + _EXACT_ROWS) for start in range(0, m, _EXACT_ROWS))
-    products = sum((powers.rows[:, block] @ halves[block]).astype(np.int64) for block in blocks)
-    low, high = np.reshape(products, (LIMBS, 2 * k, 2)).transpose(2, 0, 1)
-    sums = low + powers.offsets.repeat(k, axis=1)
-    sums[2:] += high[:-2]  # The high half is worth two limbs more.
-    sums[:2] += field.WRAP * high[-2:]
-    mu, nu = _masks(seed, k, NATIVE)
-    sums[:, :k] += mu.T
-    sums[:, k:] += (powers.of_mask @ nu.T).astype(np.int64)
-    return np.concatenate([field.reduced(sums), field.from_integers([field.dot(proof, powers.of_proof)])])
+def evaluate(proved: Iterable[tuple[Words, bytes, Elements]], point: int) -> list[Elements]:
+    """Evaluate one server's shares of norm proofs at a point: for each, every f_j, every g_j, and then the proof itself.
+
+    A share is a matrix, a seed and a proof, and all have the same layout. Each matrix is read once and let go. The
+    many small steps that follow are taken for all the shares at once.
+    """
+    parts = [(_column_sums(matrix, point), *_masks(seed, matrix.shape[1], NATIVE), proof) for matrix, seed, proof in proved]
+    column_sums, mu, nu, proofs = zip(*parts, strict=True)
+    count = len(parts)
+    k = len(mu[0])
+    powers = _Powers.at(point, len(proofs[0]) // 2)
+    sums = np.empty((LIMBS, count, 2 * k + 1), np.int64)
+    np.stack(column_sums, axis=1, out=sums[..., :-1])
+    sums[..., :k] += np.transpose(mu, (2, 0, 1))
+    g_masks = powers.of_mask @ np.concatenate(nu, dtype=np.float64).T
+    sums[..., k:-1] += g_masks.astype(np.int64).reshape(LIMBS, count, k)
+    sums[..., -1] = powers.of_proof @ np.array(proofs, np.float64).reshape(count, -1).T
+    return np.split(field.reduced(sums.reshape(LIMBS, -1)), count)
 
 
 def holds(coordinators: Elements, helpers: Elements, *, bound: int) -> bool:
@@ -129,6 +135,32 @@ def holds(coordinators: Elements, helpers: Elements, *, bound: int) -> bool:
     total = np.add(coordinators, helpers, dtype=np.float64)
     f, g = total[:-1].reshape(2, -1, LIMBS)
     return field.dot(f, g) == (field.to_integer(total[-1]) + bound**2) % PRIME
+
+
+def _column_sums(matrix: Words, point: int) -> NDArray[np.int64]:
+    """Return the unreduced limbs of every f_j and then every g_j of one share, without their masks."""
+    m, k = matrix.shape
+    powers = _Powers.at(point, m)
+    # Each word becomes two signed halves, and is 2^31 more than they say. `powers.offsets` makes up for that.
+    halves = (matrix ^ 2**31).view("<i4").astype(np.float64)
+    blocks = (slice(start, start + _EXACT_ROWS) for start in range(0, m, _EXACT_ROWS))
+    products = reduce(np.add, ((powers.rows[:, block] @ halves[block]).astype(np.int64) for block in blocks))
+    low, high = products.reshape(LIMBS, 2, k, 2).transpose(3, 0, 1, 2)
+    sums: NDArray[np.int64] = low + powers.offsets
+    sums[2:] += high[:-2]  # The high half is worth two limbs more.
+    sums[:2] += field.WRAP * high[-2:]
+    return sums.reshape(LIMBS, 2 * k)
+
+
+def _row_products(values: Floats) -> Floats:
+    """Return the inner product of every two rows of an integer matrix, exactly.
+
+    No partial sum passes the matrix's squared norm. That is the round's bound squared whatever the vector, so the
+    choice of the faster type tells nothing of it.
+    """
+    if np.vdot(values, values) <= _EXACT_SINGLE:
+        values = values.astype(np.float32)
+    return values @ values.T
 
 
 def _masks(seed: bytes, count: int, primitives: Primitives) -> list[Elements]:
@@ -155,7 +187,7 @@ class _Powers:
     of_mask: Floats
     """The matrix that multiplies a field element by t^-(m+1), the power that a mask of g has."""
     of_proof: Floats
-    """The powers of the point that the proof's coefficients multiply."""
+    """The matrix that multiplies each of a proof's coefficients by its power of the point, and adds them."""
 
     @staticmethod
     @lru_cache(maxsize=8)
@@ -164,10 +196,9 @@ class _Powers:
         both = [[power[sign * i] for i in range(1, m + 1)] for sign in (1, -1)]
         middle = sum(2**15 << LIMB_BITS * place for place in range(LIMBS))
         signed = field.from_integers(value + middle for side in both for value in side) - np.float64(2**15)
-        shifted = field.from_integers(power[-m - 1] << LIMB_BITS * place for place in range(LIMBS))
         return _Powers(
             rows=signed.T.reshape(2 * LIMBS, m),
-            offsets=field.from_integers(2**31 * sum(side) for side in both).T.astype(np.int64),
-            of_mask=shifted.T.astype(np.float64),
-            of_proof=field.from_integers(power[e] for e in range(-m - 1, m) if e).astype(np.float64),
+            offsets=field.from_integers(2**31 * sum(side) for side in both).T[..., None].astype(np.int64),
+            of_mask=field.multiplier([power[-m - 1]]),
+            of_proof=field.multiplier(power[e] for e in range(-m - 1, m) if e),
         )

@@ -10,9 +10,12 @@ coordinator  unshard     both noisy sums -> the noisy sum of the vectors
 
 import hmac
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,7 +31,10 @@ from horoball.private_sum.shares import SEED_BYTES, WORD, Words
 from horoball.private_sum.terms import Terms
 
 REPORT_ID_BYTES = 16
+VALUES_PER_GROUP = 2**19
+"""How many values of reports a server verifies together. Tuned on reports of 58,000: more would outgrow the cache."""
 
+Item = TypeVar("Item")
 Noise = Callable[[int, int], Words]
 """A source of a server's noise. Given a count and a scale, it draws that many independent discrete Gaussians."""
 
@@ -153,8 +159,24 @@ def verification_point(private_key: bytes, terms: Terms) -> int:
 
 def verify(share: InputShare, terms: Terms, point: int) -> VerifierShare:
     """Evaluate one server's share of a report's proof at the verification point."""
-    matrix = share.words.reshape(Layout(terms.length).rows, -1)
-    return VerifierShare(point, proof.evaluate(matrix, share.seed, share.proof, point))
+    [verifier_share] = verify_all([(share, point)], terms)
+    return verifier_share
+
+
+def verify_all(shares_at: Iterable[tuple[InputShare, int]], terms: Terms) -> list[VerifierShare]:
+    """Verify several shares, each at its own point. Neighbours that have the same point share part of the work."""
+    rows = Layout(terms.length).rows
+    verifier_shares = []
+    for point, run in groupby(shares_at, key=itemgetter(1)):
+        proved = ((share.words.reshape(rows, -1), share.seed, share.proof) for share, _ in run)
+        verifier_shares += [VerifierShare(point, evaluations) for evaluations in proof.evaluate(proved, point)]
+    return verifier_shares
+
+
+def in_groups(reports: Sequence[Item], terms: Terms) -> list[Sequence[Item]]:
+    """Cut a batch of reports into the groups that `verify_all` is fastest on."""
+    size = max(VALUES_PER_GROUP // terms.length, 1)
+    return [reports[start : start + size] for start in range(0, len(reports), size)]
 
 
 def decide(coordinators: VerifierShare, helpers: VerifierShare, terms: Terms) -> bool:

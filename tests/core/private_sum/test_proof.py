@@ -23,10 +23,8 @@ BOUND = 4_096
 def evaluations(matrix, proved, point=POINT):
     """Return the coordinator's and the helper's evaluations of a proof at a point."""
     words = shares.helpers_words(SEEDS[1], matrix.size).reshape(matrix.shape)
-    return (
-        proof.evaluate(matrix - words, SEEDS[0], proved, point),
-        proof.evaluate(words, SEEDS[1], proof.helpers_proof(SEEDS[1], len(matrix)), point),
-    )
+    helpers_proof = proof.helpers_proof(SEEDS[1], len(matrix))
+    return proof.evaluate([(matrix - words, SEEDS[0], proved), (words, SEEDS[1], helpers_proof)], point)
 
 
 def passes(matrix, proved=None, bound=BOUND, point=POINT):
@@ -37,7 +35,8 @@ def passes(matrix, proved=None, bound=BOUND, point=POINT):
 def evaluates_rightly(matrix, point):
     proved = field.from_bytes(b"\xff" * 40 * len(matrix))
     theirs = second_prover.evaluate((matrix.ravel().tolist(), SEEDS[0], elements(proved.tobytes())), point)
-    return proof.evaluate(matrix, SEEDS[0], proved, point).tobytes() == second_prover.encoded(theirs)
+    [ours] = proof.evaluate([(matrix, SEEDS[0], proved)], point)
+    return ours.tobytes() == second_prover.encoded(theirs)
 
 
 @QUICK
@@ -90,6 +89,14 @@ def test_the_longest_vector_at_the_greatest_bound_passes_and_one_unit_more_does_
     assert not passes(matrix, bound=limits.MAX_BOUND)
 
 
+@pytest.mark.parametrize("bound", [BOUND - 1, BOUND, BOUND + 1, 2 * BOUND + 1])
+def test_proofs_are_exact_on_both_sides_of_the_bound_at_which_single_precision_ends(bound):
+    vector = np.zeros(100, np.int64)
+    vector[::22] = bound * np.array([0.71, 0.7, 0.05, -0.03, 0.01])  # One column, so that the rows overlap.
+    for values in vector, bound * np.eye(100, dtype=np.int64)[0], np.zeros(100, np.int64):
+        assert passes(proof.with_slack(values, bound), bound=bound)
+
+
 @pytest.mark.parametrize("extra", [1, 2**32, -(2**63)])
 @pytest.mark.parametrize("place", [1, 100, -1], ids=["vector", "slack", "padding"])
 def test_any_excess_anywhere_fails_even_if_its_square_wraps_to_zero(place, extra):
@@ -130,5 +137,6 @@ def test_each_mask_stream_of_each_server_hides_all_of_its_own_evaluations(monkey
 def test_no_two_evaluations_of_zeros_share_a_mask():
     zeros = np.zeros((5, 22), np.int64)
     proved = field.from_integers([0] * 10)
-    masks = [elements(proof.evaluate(zeros, seed, proved, 1)[:-1].tobytes()) for seed in SEEDS]
+    both = proof.evaluate([(zeros, seed, proved) for seed in SEEDS], 1)
+    masks = [elements(evaluated[:-1].tobytes()) for evaluated in both]
     assert len({0, *masks[0], *masks[1]}) == 1 + 4 * 22
