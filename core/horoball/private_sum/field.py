@@ -69,9 +69,9 @@ def reduced(sums: NDArray[np.int64]) -> Elements:
 
 
 def multiplier(factors: Iterable[int]) -> Floats:
-    """Return the matrix that takes the limbs of some elements, end to end, to those of their inner product with factors.
+    """Return the matrix that multiplies each of some field elements by its factor, and adds them up.
 
-    The limbs that come out are wide, and are exact for up to 2^17 factors.
+    It takes their limbs end to end, and gives unreduced limbs, which are exact for up to 2^17 factors.
     """
     shifted = (factor << LIMB_BITS * place for factor in factors for place in range(LIMBS))
     return from_integers(shifted).T.astype(np.float64)

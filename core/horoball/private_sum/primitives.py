@@ -83,7 +83,7 @@ NATIVE: Primitives = NativePrimitives()
 
 @lru_cache(maxsize=4)
 def _zeros(size: int) -> bytes:
-    """Return the zeros that a key stream encrypts. A round uses four sizes, and making them takes a quarter of the time."""
+    """Return the zeros that a key stream encrypts. They are kept, since all of a round's reports use the same sizes."""
     return bytes(size)
 
 

@@ -111,20 +111,25 @@ def helpers_proof(seed: bytes, rows: int, primitives: Primitives = NATIVE) -> El
 
 
 def evaluate(proved: Iterable[tuple[Words, bytes, Elements]], point: int) -> list[Elements]:
-    """Evaluate one server's shares of norm proofs at a point: for each, every f_j, every g_j, and then the proof itself.
+    """Evaluate shares of norm proofs at a point. Each gives every f_j, then every g_j, then the proof itself.
 
-    A share is a matrix, a seed and a proof, and all have the same layout. Each matrix is read once and let go. The
-    many small steps that follow are taken for all the shares at once.
+    A share is a matrix, a seed and a proof. There is at least one, and all have the same layout. Each matrix is read
+    once and let go, and the many small steps that follow are taken for all the shares at once.
     """
-    parts = [(_column_sums(matrix, point), *_masks(seed, matrix.shape[1], NATIVE), proof) for matrix, seed, proof in proved]
-    column_sums, mu, nu, proofs = zip(*parts, strict=True)
-    count = len(parts)
-    k = len(mu[0])
+    column_sums = []
+    masks = []
+    proofs = []
+    for matrix, seed, proof in proved:
+        column_sums.append(_column_sums(matrix, point))
+        masks.append(_masks(seed, matrix.shape[1], NATIVE))
+        proofs.append(proof)
+    mu, nu = np.stack(masks, axis=1)
+    count, k, _ = mu.shape
     powers = _Powers.at(point, len(proofs[0]) // 2)
     sums = np.empty((LIMBS, count, 2 * k + 1), np.int64)
     np.stack(column_sums, axis=1, out=sums[..., :-1])
-    sums[..., :k] += np.transpose(mu, (2, 0, 1))
-    g_masks = powers.of_mask @ np.concatenate(nu, dtype=np.float64).T
+    sums[..., :k] += mu.transpose(2, 0, 1)
+    g_masks = powers.of_mask @ nu.reshape(-1, LIMBS).astype(np.float64).T
     sums[..., k:-1] += g_masks.astype(np.int64).reshape(LIMBS, count, k)
     sums[..., -1] = powers.of_proof @ np.array(proofs, np.float64).reshape(count, -1).T
     return np.split(field.reduced(sums.reshape(LIMBS, -1)), count)

@@ -169,7 +169,9 @@ def verify_all(shares_at: Iterable[tuple[InputShare, int]], terms: Terms) -> lis
     verifier_shares = []
     for point, run in groupby(shares_at, key=itemgetter(1)):
         proved = ((share.words.reshape(rows, -1), share.seed, share.proof) for share, _ in run)
-        verifier_shares += [VerifierShare(point, evaluations) for evaluations in proof.evaluate(proved, point)]
+        verifier_shares += [
+            VerifierShare(point, evaluations) for evaluations in proof.evaluate(proved, point)
+        ]
     return verifier_shares
 
 

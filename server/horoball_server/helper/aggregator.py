@@ -7,11 +7,13 @@ evaluations at one point, and one sum, whose noise is drawn once and stored befo
 import hashlib
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise
+from functools import partial
+from itertools import islice, pairwise
 from typing import Any
 
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from horoball import limits
 from horoball.clock import DAY_SECONDS
@@ -20,17 +22,23 @@ from horoball.private_sum import protocol, shares
 from horoball.private_sum.protocol import VerifierShare
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import SealedShare, SignedKey
+from horoball.private_sum.shares import Words
 from horoball.private_sum.terms import Terms
 from horoball.wire.private_sum import decode_terms, encode_terms
 from horoball_server.helper.config import SIGNING_KEY_FILE
 from horoball_server.helper.folder import RELEASE_SECONDS, HelperFolder
 from horoball_server.helper.tables import rounds, seeds
-from horoball_server.keys.keyring import RELAY_SECONDS
+from horoball_server.keys.keyring import RELAY_SECONDS, Keyring
 from horoball_server.noise import discrete_gaussian
+from horoball_server.runtime.cores import map_on_cores
+from horoball_server.runtime.database import keep_quiet
 from horoball_server.runtime.server_clock import ClockReading
 
 NONCE_BYTES = 32
 IDS_PER_QUERY = 1_000
+# Every batch runs these, and building a statement costs more than running it.
+_ROUND = sa.select(rounds).filter_by(digest=sa.bindparam("digest"))
+_LOCKED_ROUND = _ROUND.with_for_update()
 _SEEDS = sa.select(seeds.c.report_id, seeds.c.seed).where(
     seeds.c.round_id == sa.bindparam("round_id"), seeds.c.report_id.in_(sa.bindparam("ids", expanding=True))
 )
@@ -92,38 +100,27 @@ class Aggregator:
         if len(batch) > limits.MAX_VERIFY_BATCH:
             message = f"A batch holds at most {limits.MAX_VERIFY_BATCH} reports."
             raise InvalidError("BATCH_TOO_LARGE", message, field="seeds")
-        with self._database.writing() as connection:
-            round_, terms = _round(connection, digest, lock=True)
-            self._check_clock(terms, until=terms.closes_at)
-            if round_.list_digest is not None:
-                raise RefusedError("ROUND_CLOSED", "The round has been released.")
+        with self._database.reading() as connection:
             keyring = self._vault.read(connection)
-            cipher = keyring.round_cipher(digest)
-            keys = keyring.private_keys
-            stored = _seeds(connection, round_.id, [report_id for report_id, _ in batch])
-            fresh = []
-            opened = [protocol.open_as_helper(report_id, share, terms, keys) for report_id, share in batch]
-            for place, ((report_id, _), seed) in enumerate(zip(batch, opened, strict=True)):
-                if isinstance(seed, Rejection):
-                    continue
-                encrypted = cipher.encrypt(seed, [report_id])  # AES-SIV: the same seed gives the same bytes.
-                if report_id not in stored:
-                    stored[report_id] = encrypted
-                    fresh.append({"round_id": round_.id, "report_id": report_id, "seed": encrypted})
-                elif stored[report_id] != encrypted:
-                    opened[place] = Rejection.REPORT_ID_TAKEN
-            if fresh:
-                connection.execute(seeds.insert(), fresh)
+            round_, terms = _round(connection, digest)
+        self._check_clock(terms, until=terms.closes_at)
+        keys = keyring.private_keys
+        opened = [
+            (report_id, protocol.open_as_helper(report_id, share, terms, keys)) for report_id, share in batch
+        ]
+        kept = self._keep_seeds(round_, opened, keyring)
         points = {
             key_id: protocol.verification_point(key.private_bytes_raw(), terms)
             for key_id, key in keys.items()
         }
-        return [
-            seed
-            if isinstance(seed, Rejection)
-            else protocol.verify(protocol.helpers_share(seed, terms), terms, points[share.key_id])
-            for (_, share), seed in zip(batch, opened, strict=True)
+        seeds_at = [
+            (seed, points[share.key_id])
+            for seed, (_, share) in zip(kept, batch, strict=True)
+            if not isinstance(seed, Rejection)
         ]
+        verified = map_on_cores(partial(_verify_seeds, terms=terms), protocol.in_groups(seeds_at, terms))
+        answers = iter([answer for group in verified for answer in group])
+        return [seed if isinstance(seed, Rejection) else next(answers) for seed in kept]
 
     def release(self, digest: bytes, report_ids: Iterable[bytes], *, cohort: int) -> bytes:
         """Return the noisy sum of the helper's shares of these reports, whose ids must ascend and number `cohort`.
@@ -146,9 +143,8 @@ class Aggregator:
         if noisy_share is None:
             # The slow part holds no lock. If two callers get here, the first answer stored is the only one.
             cipher = keyring.round_cipher(digest)
-            stored = chain.from_iterable(self._stored_seeds(round_, part) for part in listed)
-            opened = (cipher.decrypt(seed, [report_id]) for report_id, seed in stored)
-            total = protocol.aggregate((shares.helpers_words(seed, terms.length) for seed in opened), terms)
+            parts = (self._listed_seeds(round_, part, cipher) for part in listed)
+            total = protocol.aggregate(map_on_cores(partial(_sum_seeds, terms=terms), parts), terms)
             noisy_share = protocol.release(total, terms, discrete_gaussian).tobytes()
         list_digest = listed.digest()
         with self._vault.changing() as (connection, keyring):
@@ -162,12 +158,37 @@ class Aggregator:
             raise RefusedError("ALREADY_RELEASED", "The round was released for another list of reports.")
         return bytes(released.noisy_share)
 
-    def _stored_seeds(self, round_: Any, report_ids: Sequence[bytes]) -> Iterable[tuple[bytes, bytes]]:
-        """Return (report id, encrypted seed) for each of these reports, or raise if any has no seed."""
+    def _keep_seeds(
+        self, round_: Any, opened: Sequence[tuple[bytes, bytes | Rejection]], keyring: Keyring
+    ) -> list[bytes | Rejection]:
+        """Store each (report id, seed) durably. Return the seeds, with a rejection for any whose id has another."""
+        with self._database.writing() as connection:
+            keep_quiet(connection)
+            if _reread(connection, round_, lock=True).list_digest is not None:
+                raise RefusedError("ROUND_CLOSED", "The round has been released.")
+            cipher = keyring.round_cipher(round_.digest)
+            stored = _seeds(connection, round_.id, [report_id for report_id, _ in opened])
+            kept: list[bytes | Rejection] = []
+            fresh = []
+            for report_id, seed in opened:
+                if isinstance(seed, Rejection):
+                    kept.append(seed)
+                    continue
+                encrypted = cipher.encrypt(seed, [report_id])  # AES-SIV: the same seed gives the same bytes.
+                if report_id not in stored:
+                    stored[report_id] = encrypted
+                    fresh.append({"round_id": round_.id, "report_id": report_id, "seed": encrypted})
+                kept.append(seed if stored[report_id] == encrypted else Rejection.REPORT_ID_TAKEN)
+            if fresh:
+                connection.execute(seeds.insert(), fresh)
+        return kept
+
+    def _listed_seeds(self, round_: Any, report_ids: Sequence[bytes], cipher: AESSIV) -> list[bytes]:
+        """Return the decrypted seeds of these reports, or raise if any has none."""
         with self._database.reading() as connection:
             found = _seeds(connection, round_.id, report_ids)
             if len(found) == len(report_ids):
-                return found.items()
+                return [cipher.decrypt(seed, [report_id]) for report_id, seed in found.items()]
             if _reread(connection, round_).list_digest is not None:  # Its seeds are being deleted.
                 raise UnavailableError("CONCURRENT_CHANGE", "The round has just been released. Try again.")
         message = "The list names a report that was not verified."
@@ -216,10 +237,21 @@ class _ReportList:
         return self._hash.digest()
 
 
+def _verify_seeds(seeds_at: Iterable[tuple[bytes, int]], terms: Terms) -> list[VerifierShare]:
+    """Expand each (seed, verification point) into the helper's part in checking its report's proof."""
+    return protocol.verify_all(
+        ((protocol.helpers_share(seed, terms), point) for seed, point in seeds_at), terms
+    )
+
+
+def _sum_seeds(part: Iterable[bytes], terms: Terms) -> Words:
+    """Return the sum of the shares that some seeds expand to."""
+    return protocol.aggregate((shares.helpers_words(seed, terms.length) for seed in part), terms)
+
+
 def _round(connection: sa.Connection, digest: bytes, *, lock: bool = False) -> tuple[Any, Terms]:
     """Return the record and the terms of the round with this digest. With `lock`, the record is locked for update."""
-    query = sa.select(rounds).filter_by(digest=digest)
-    row = connection.execute(query.with_for_update() if lock else query).first()
+    row = connection.execute(_LOCKED_ROUND if lock else _ROUND, {"digest": digest}).first()
     if row is None:
         raise NotFoundError("UNKNOWN_ROUND", "The helper has begun no such round.", field="terms_digest")
     return row, decode_terms(row.terms)
@@ -241,4 +273,4 @@ def _reread(connection: sa.Connection, round_: Any, *, lock: bool = False) -> An
 def _seeds(connection: sa.Connection, round_id: int, report_ids: Sequence[bytes]) -> dict[bytes, bytes]:
     """Return the encrypted seeds that are stored for any of these reports, by report id."""
     rows = connection.execute(_SEEDS, {"round_id": round_id, "ids": report_ids})
-    return {row.report_id: row.seed for row in rows}
+    return dict(rows.all())

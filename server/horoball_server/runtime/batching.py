@@ -115,7 +115,8 @@ class Batcher(Generic[Item, Result]):
                 return
             seen = len(self._waiting)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._full.wait(), self._step_seconds)
+                async with asyncio.timeout(self._step_seconds):
+                    await self._full.wait()
 
     async def _outcomes(self, items: Sequence[Item]) -> Sequence[Result | Exception]:
         try:

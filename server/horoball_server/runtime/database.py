@@ -23,6 +23,7 @@ POOL_SIZE = 16
 LEAST_SQLITE = (3, 35)
 """The oldest SQLite that the servers run on, which is the first with RETURNING and DROP COLUMN."""
 _MIGRATION_LOCK = int.from_bytes(b"horoball")
+_QUIET = "horoball_quiet"
 
 Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 """The column type of a generated key. SQLite generates keys only for an INTEGER, which there has 64 bits."""
@@ -34,9 +35,9 @@ class Database:
     def __init__(self, url: str, folder: Path) -> None:
         """Open the database at a URL. A SQLite path in it is relative to `folder`."""
         self.commits = 0
-        """How many transactions this process has committed. While it stands still, only a replica changes anything."""
+        """How many transactions this process has committed, less those that called `keep_quiet`."""
         self.after_commit: Callable[[], None] = lambda: None
-        """A function that is called after each commit. The server uses it to wake its background jobs."""
+        """A function that is called after each commit that `commits` counts. It wakes the server's jobs."""
         parsed = _parse(url)
         self._sqlite = parsed.get_backend_name() == "sqlite"
         # Parameters stay out of error messages, since those reach the log.
@@ -99,8 +100,9 @@ class Database:
             if self._sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
-        self.commits += 1
-        self.after_commit()
+        if not connection.get_execution_options().get(_QUIET):
+            self.commits += 1
+            self.after_commit()
 
     def has_remote_users(self) -> bool:
         """Return True if a replica on any host is using this PostgreSQL database, which no local lock would show."""
@@ -113,6 +115,11 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def keep_quiet(transaction: sa.Connection) -> None:
+    """Mark a transaction as one that gives no job work and outdates no cached answer. It is as durable as any other."""
+    transaction.execution_options(**{_QUIET: True})
 
 
 def check_unused(url: str, folder: Path) -> None:

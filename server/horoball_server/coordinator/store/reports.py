@@ -23,6 +23,9 @@ _OF_ROUND = sa.select(reports).filter_by(round_id=sa.bindparam("round_id"))
 _OF_DEVICES = _OF_ROUND.where(reports.c.device_id.in_(sa.bindparam("ids", expanding=True)))
 _ACCEPTED = _OF_ROUND.filter_by(refusal=None).with_only_columns(reports.c.report_id)
 _ACCEPTED_AMONG = _ACCEPTED.where(reports.c.report_id.in_(sa.bindparam("ids", expanding=True)))
+_OF_REPLICA = {"round_id": sa.bindparam("of_round"), "replica": sa.bindparam("of_replica")}
+_PARTIAL_SUM = sa.select(partial_sums.c.words).filter_by(**_OF_REPLICA)
+_REPLACE_PARTIAL_SUM = partial_sums.update().filter_by(**_OF_REPLICA)
 
 
 @dataclass(frozen=True)
@@ -67,17 +70,22 @@ def accepted_after(connection: sa.Connection, round_id: int, last_id: bytes) -> 
 def heard_in(connection: sa.Connection, round_ids: Sequence[int], device_ids: Sequence[int]) -> set[int]:
     """Return the ids of those of these phones that have a report in the sum of any of these rounds."""
     among = reports.c.round_id.in_(round_ids), reports.c.device_id.in_(device_ids)
-    return set(connection.scalars(sa.select(reports.c.device_id).filter_by(refusal=None).where(*among)))
+    # If the query left out the rejected, SQLite would choose the index by round, and read each round whole.
+    rows = connection.execute(sa.select(reports.c.device_id, reports.c.refusal).where(*among))
+    return {row.device_id for row in rows if row.refusal is None}
 
 
 def add_to_sum(transaction: Transaction, round_id: int, replica: str, total: Words, cipher: AESSIV) -> None:
     """Add shares to one replica's partial sum of a round, which is stored encrypted under the round's key."""
-    key = {"round_id": round_id, "replica": replica}
-    stored = transaction.scalar(sa.select(partial_sums.c.words).filter_by(**key))
+    which = {"of_round": round_id, "of_replica": replica}
+    stored = transaction.scalar(_PARTIAL_SUM, which)
     if stored is not None:
         total = total + shares.words(cipher.decrypt(stored, None))
-    write = partial_sums.insert().values(**key) if stored is None else partial_sums.update().filter_by(**key)
-    transaction.execute(write.values(words=cipher.encrypt(total.tobytes(), None)))
+    words = cipher.encrypt(total.tobytes(), None)
+    if stored is None:
+        transaction.execute(partial_sums.insert(), {"round_id": round_id, "replica": replica, "words": words})
+    else:
+        transaction.execute(_REPLACE_PARTIAL_SUM, {**which, "words": words})
 
 
 def partial_sums_of(connection: sa.Connection, round_id: int, cipher: AESSIV) -> list[Words]:

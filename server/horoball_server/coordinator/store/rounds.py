@@ -26,6 +26,10 @@ RECENT_LOAD_ROUNDS = 3
 """How many of the latest rounds of load tests an operator is shown."""
 _COLUMNS = [field.name for field in fields(Round) if field.name != "terms"]
 _NEWEST_FIRST = sa.select(rounds).order_by(rounds.c.id.desc())
+# Every batch of uploads runs these, and building a statement costs more than running it.
+_BY_KEY = {key: sa.select(rounds).filter_by(**{key: sa.bindparam(key)}) for key in ("id", "digest")}
+_LOCK = _BY_KEY["id"].with_for_update()
+_UPDATE_UNMOVED = rounds.update().filter_by(id=sa.bindparam("old_id"), state=sa.bindparam("old_state"))
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,13 @@ def add(transaction: ExclusiveTransaction, round_: Round) -> None:
 
 def get(connection: sa.Connection, **key: int | bytes) -> Round:
     """Return the round with this `id` or `digest`."""
-    return _only(connection.execute(sa.select(rounds).filter_by(**key)).first())
+    [name] = key
+    return _only(connection.execute(_BY_KEY[name], key).first())
 
 
 def lock(transaction: Transaction, round_id: int) -> Round:
     """Return a round, and keep every other transaction from changing it or adding reports to it."""
-    return _only(transaction.execute(sa.select(rounds).filter_by(id=round_id).with_for_update()).first())
+    return _only(transaction.execute(_LOCK, {"id": round_id}).first())
 
 
 def lock_unfinished(transaction: ExclusiveTransaction, lanes: Iterable[Lane] = Lane) -> list[Round]:
@@ -112,8 +117,8 @@ def save(transaction: Transaction, old: Round, new: Round) -> bool:
     changes = {name: getattr(new, name) for name in _COLUMNS if getattr(new, name) != getattr(old, name)}
     if new.is_over:
         changes["active_lane"] = None
-    unmoved = rounds.update().filter_by(id=old.id, state=old.state)
-    if not changes or not transaction.execute(unmoved.values(changes)).rowcount:
+    unmoved = {"old_id": old.id, "old_state": old.state}
+    if not changes or not transaction.execute(_UPDATE_UNMOVED, unmoved | changes).rowcount:
         return False
     if new.state not in (RoundState.OPEN, RoundState.CLOSED):
         transaction.execute(partial_sums.delete().filter_by(round_id=new.id))

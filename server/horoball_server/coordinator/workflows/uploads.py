@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from horoball.errors import HoroballError, UnavailableError
 from horoball.private_sum import protocol
-from horoball.private_sum.protocol import Report, VerifierShare
+from horoball.private_sum.protocol import InputShare, Report, VerifierShare
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import PrivateKeys
 from horoball.private_sum.shares import Words
@@ -17,6 +17,7 @@ from horoball_server.coordinator.store.reports import Attempt
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.rounds import close_round
 from horoball_server.keys.keyring import Keyring
+from horoball_server.runtime.database import keep_quiet
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,8 @@ def add_to_round(
                 round_, cohort=round_.cohort + len(shares), answered=round_.answered + len(expected)
             )
             rounds.save(transaction, round_, grown)
+            if not grown.is_due(coordinator.clock.now()):
+                keep_quiet(transaction)
         if shares:
             cipher = keyring.round_cipher(round_.terms.digest)
             total = protocol.aggregate(shares, round_.terms)
@@ -119,14 +122,9 @@ def _check_and_add(
 ) -> dict[int, Attempt]:
     try:
         answers = coordinator.helper.verify(round_.terms, [upload.report for upload in uploads])
-        checked = [
-            CheckedUpload(
-                upload.device,
-                upload.report.id,
-                _verify(upload.report, answer, round_.terms, keyring.private_keys),
-            )
-            for upload, answer in zip(uploads, answers, strict=True)
-        ]
+        checked = []
+        for group in protocol.in_groups(list(zip(uploads, answers, strict=True)), round_.terms):
+            checked += _check(group, round_.terms, keyring.private_keys)
         attempts = add_to_round(coordinator, round_.id, checked, keyring)
     except UnavailableError as error:  # The operator is told, since a full disk shows nowhere else.
         coordinator.upload_problems[round_.lane] = round_.id, f"Uploads are failing. {error}"
@@ -135,17 +133,28 @@ def _check_and_add(
     return attempts
 
 
-def _verify(
-    report: Report, helpers_answer: VerifierShare | Rejection, terms: Terms, keys: PrivateKeys
-) -> Words | Rejection:
-    """Return the coordinator's share of a report if its proof shows it within the bound, and else the rejection."""
-    if isinstance(helpers_answer, Rejection):
-        return helpers_answer
-    share = protocol.open_as_coordinator(report, terms, keys)
-    if isinstance(share, Rejection):
-        return share
-    own_answer = protocol.verify(share, terms, helpers_answer.point)
-    return share.words if protocol.decide(own_answer, helpers_answer, terms) else Rejection.INVALID_PROOF
+def _check(
+    group: Sequence[tuple[Upload, VerifierShare | Rejection]], terms: Terms, keys: PrivateKeys
+) -> list[CheckedUpload]:
+    """Check the proofs of a group of uploads, each given with the helper's answer. Return them in the same order."""
+    outcomes: dict[int, Words | Rejection] = {}
+    readable: list[tuple[int, InputShare, VerifierShare]] = []
+    for place, (upload, answer) in enumerate(group):
+        if isinstance(answer, Rejection):
+            outcomes[place] = answer
+        elif isinstance(share := protocol.open_as_coordinator(upload.report, terms, keys), Rejection):
+            outcomes[place] = share
+        else:
+            readable.append((place, share, answer))
+    own_answers = protocol.verify_all(((share, answer.point) for _, share, answer in readable), terms)
+    for (place, share, answer), own_answer in zip(readable, own_answers, strict=True):
+        outcomes[place] = (
+            share.words if protocol.decide(own_answer, answer, terms) else Rejection.INVALID_PROOF
+        )
+    return [
+        CheckedUpload(upload.device, upload.report.id, outcomes[place])
+        for place, (upload, _) in enumerate(group)
+    ]
 
 
 def _answer(report: Report, attempt: Attempt | None) -> HoroballError | None:
