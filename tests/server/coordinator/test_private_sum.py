@@ -11,12 +11,16 @@ from scipy import stats
 from horoball import limits
 from horoball.private_sum import proof, protocol
 from horoball.private_sum.sealing import SealedShare
+from horoball.v1.helper_pb2 import GetKeyRequest
 from horoball.v1.operator_pb2 import CreateEnrolmentCodesRequest, Round
+from horoball.wire.private_sum import key_from_proto
+from horoball_server.admin.rotation import rotate_key
 from horoball_server.coordinator.store import reports
 from horoball_server.coordinator.store.devices import Device
 from horoball_server.coordinator.workflows import rounds
 from horoball_server.coordinator.workflows.uploads import Upload, admit
 from horoball_server.helper import aggregator
+from horoball_server.helper.folder import HelperFolder
 from horoball_simulator.load.faults import forged_report
 from tests.harness import sign_up
 
@@ -80,6 +84,32 @@ def test_a_random_share_is_rejected_and_the_round_still_finishes(world, refused)
         3,
         {"INVALID_PROOF": 1},
     )
+
+
+def test_each_report_of_a_mixed_batch_gets_its_own_outcome_across_a_new_key(world, no_noise, monkeypatch):
+    monkeypatch.setattr(protocol, "VALUES_PER_GROUP", 4 * 16)
+    name = world.open_load_round()
+    [phone] = world.raw_phones(1)
+    old = phone.check_in()
+    [terms] = old.rounds
+    rotate_key(HelperFolder(world.deployment.helper, world.clock), retire=False)
+    new = replace(old, helper_key=key_from_proto(world.helper_stub().GetKey(GetKeyRequest()).key))
+    honest = [
+        phone.seal(np.full(16, 2**place), given) for place, given in enumerate([old, new, old, old, new])
+    ]
+    assert honest[0].helper_share.key_id != honest[1].helper_share.key_id
+    batch = [
+        replace(phone.seal(np.ones(16)), helper_share=honest[0].helper_share),
+        *honest[:2],
+        forged(phone, "one unit over"),
+        honest[2],
+        replace(phone.seal(np.ones(16)), coordinator_share=honest[0].coordinator_share),
+        *honest[3:],
+    ]
+    uploads = [Upload(Device("device", 100 + place, load=True), report) for place, report in enumerate(batch)]
+    rejected = {place: error.reason for place, error in enumerate(admit(world.coordinator, uploads)) if error}
+    assert rejected == {0: "UNREADABLE_SHARE", 3: "INVALID_PROOF", 5: "UNREADABLE_SHARE"}
+    assert released(world, name, terms) == [31] * 16
 
 
 def test_a_rejected_phone_gets_no_second_try(world, refused):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import sqlalchemy as sa
 
-from horoball_server.coordinator.store import reports
+from horoball_server.coordinator.store import pay, reports
 from horoball_server.coordinator.store.devices import Device
 from horoball_server.coordinator.store.reports import Attempt
 from horoball_server.coordinator.workflows.uploads import Upload, admit
@@ -35,10 +35,11 @@ def counting_steps():
 
 
 def fill(world, round_id, count):
-    """Give both servers' only round this many more reports."""
+    """Give both servers' only round this many more reports, with their credits and seeds."""
     attempts = {10**6 + number: Attempt(secrets.token_bytes(16), None) for number in range(count)}
     with world.store.transaction("test") as transaction:
         reports.add_attempts(transaction, round_id, attempts)
+        pay.add_credits(transaction, list(map(str, attempts)), round_id=round_id, amount_minor=1)
     rows = [{"round_id": 1, "report_id": attempt.report_id, "seed": b""} for attempt in attempts.values()]
     with (
         HelperFolder(world.deployment.helper, world.clock) as helper,

@@ -11,11 +11,11 @@ import pytest
 
 from horoball import limits
 from horoball.errors import HoroballError, UnavailableError
-from horoball.private_sum import shares
+from horoball.private_sum import protocol, shares
 from horoball.private_sum.sealing import Recipient, binding, seal
 from horoball.v1 import helper_pb2 as pb
 from horoball.v1.private_sum_pb2 import REJECTION_OUTDATED_KEY, REJECTION_REPORT_ID_TAKEN
-from horoball.wire.private_sum import key_from_proto, share_to_proto, terms_to_proto
+from horoball.wire.private_sum import key_from_proto, share_from_proto, share_to_proto, terms_to_proto
 from horoball_sdk.testing import FakeCoordinator
 from horoball_server.admin.rotation import rotate_key
 from horoball_server.helper import aggregator
@@ -128,6 +128,36 @@ def test_a_list_in_several_messages_is_summed_whole(caller, no_noise, monkeypatc
     caller.verify(sealed)
     ids = sorted(seed.report_id for seed in sealed)
     assert caller.release(ids[:2], [], ids[2:7], ids[7:]) == sum_of(seeds, caller.terms).tobytes()
+
+
+@pytest.mark.parametrize("cores", [1, 5])
+def test_any_number_of_cores_gives_each_report_its_own_answer_and_the_same_sum(
+    caller, no_noise, monkeypatch, cores
+):
+    seeds = [secrets.token_bytes(16) for _ in range(30)]
+    sealed = [caller.seed(seed) for seed in seeds]
+    unreadable = caller.seed()
+    unreadable.report_id = bytes(16)
+    batch = [*sealed[:7], unreadable, *sealed[7:]]
+    alone = [caller.verify([seed])[0] for seed in batch]
+    monkeypatch.setattr("horoball_server.runtime.cores.cores", lambda: cores)
+    monkeypatch.setattr(protocol, "VALUES_PER_GROUP", 2 * caller.terms.length)
+    monkeypatch.setattr(aggregator, "IDS_PER_QUERY", 2)
+    assert caller.verify(batch) == alone
+    assert caller.release(sorted(seed.report_id for seed in sealed)) == sum_of(seeds, caller.terms).tobytes()
+
+
+def test_a_round_that_is_released_while_a_batch_is_being_opened_takes_no_more_seeds(
+    caller, replica, refused, monkeypatch
+):
+    ids = caller.verified(3)
+    late = caller.seed()
+    open_seed = protocol.open_as_helper
+    monkeypatch.setattr(protocol, "open_as_helper", lambda *given: caller.release(ids) and open_seed(*given))
+    with refused("ROUND_CLOSED"):
+        aggregator.Aggregator(replica).verify(
+            caller.terms.digest, [(late.report_id, share_from_proto(late.share))]
+        )
 
 
 @pytest.mark.parametrize(("sent", "stated"), [(4, 5), (5, 4), (0, 5)])

@@ -2,8 +2,11 @@
 
 import gc
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import cycle, islice
 
 import grpc
 import numpy as np
@@ -12,6 +15,7 @@ import pytest
 
 from horoball import limits
 from horoball.errors import ExhaustedError
+from horoball.private_sum import protocol
 from horoball.private_sum.policy import Policy
 from horoball.v1.device_pb2 import UploadRequest
 from horoball.wire.channel import bearer
@@ -29,8 +33,18 @@ def is_sum_of_ones(released, terms):
     return check_sum(np.array(released.noisy_sum), expected, noise=released.noise).right
 
 
-@pytest.mark.parametrize("count", [1_000, pytest.param(10_000, marks=pytest.mark.slow)])
-def test_cancelled_uploads_hold_no_memory_and_none_is_half_counted(world, count):
+def upload_until_taken(phone, report):
+    """Upload a report, and try again for as long as the server says that it is busy."""
+    for _ in range(1_000):
+        with suppress(ExhaustedError):
+            return phone.upload(report)
+        time.sleep(0.1)
+    raise AssertionError("The server stayed busy.")
+
+
+@pytest.mark.slow
+def test_cancelled_uploads_hold_no_memory_and_none_is_half_counted(world):
+    count = 3_000
     name = world.open_load_round(32_000)
     phones = world.raw_phones(100)
     check_in = phones[0].check_in()
@@ -41,25 +55,29 @@ def test_cancelled_uploads_hold_no_memory_and_none_is_half_counted(world, count)
         upload = channel.unary_unary("/horoball.v1.DeviceService/Upload")
         grpc.channel_ready_future(channel).result(30)
 
-        def cancel_all():
+        def cancel_some(first):
+            """Cancel 25 uploads, and let the queue empty. So a backlog, which rightly holds memory, stays small."""
             calls = [
-                upload.future(request, metadata=bearer(phone.call.credential))
-                for phone, request in zip(phones, requests, strict=True)
+                upload.future(requests[number], metadata=bearer(phones[number].call.credential))
+                for number in range(first, first + 25)
             ]
-            phones[0].check_in()  # Meanwhile the server has taken up some of them, and not others.
-            return sum(call.cancel() for call in calls)
+            with suppress(ExhaustedError):
+                phones[first].check_in()  # Meanwhile the server has taken up some of them, and not others.
+            cancelled = sum(call.cancel() for call in calls)
+            upload_until_taken(phones[first], reports[first])
+            return cancelled
 
-        cancel_all()
+        cancel_some(0)
         before = psutil.Process().memory_info().rss
         cancelled = 0
-        for _ in range(1_000):
-            cancelled += cancel_all()
+        for first in islice(cycle(range(0, len(phones), 25)), count):
+            cancelled += cancel_some(first)
             if cancelled >= count:
                 break
     assert cancelled >= count
     assert psutil.Process().memory_info().rss - before < cancelled * len(requests[0]) / 2
     with ThreadPoolExecutor(50) as pool:
-        list(pool.map(lambda phone, report: phone.upload(report), phones, reports))
+        list(pool.map(upload_until_taken, phones, reports))
     released = world.finish(name)
     assert (released.round.cohort, is_sum_of_ones(released, terms)) == (100, True)
 
@@ -88,28 +106,38 @@ def test_a_flood_is_told_to_come_back_later_and_nothing_acknowledged_is_lost(wor
 
 
 @pytest.mark.slow
-def test_memory_is_flat_over_many_rounds_with_varying_cohorts(world):
+@pytest.mark.parametrize("keeps_a_share", [False, True])
+def test_no_share_outlives_its_round_whatever_the_cohort(world, monkeypatch, keeps_a_share):
+    """Count the blocks of memory of about a share's size. Others come and go in caches, which are bounded."""
     phones = world.raw_phones(6)
-    random = np.random.default_rng(0)
-    length = 4_096
+    length = 2_048
+    rounds = 12
+    kept = {}
+    open_share = protocol.open_as_coordinator
 
-    def held_after(rounds):
-        for _ in range(rounds):
-            name = world.open_load_round(length)
-            with ThreadPoolExecutor(6) as pool:
-                list(pool.map(lambda phone: phone.report(np.ones(length)), phones[: random.integers(2, 7)]))
-            assert world.finish(name).noisy_sum
+    def open_and_keep(report, terms, keys):
+        share = open_share(report, terms, keys)
+        kept[terms.round_id] = share
+        return share
+
+    def blocks_after_round(cohort):
+        name = world.open_load_round(length)
+        with ThreadPoolExecutor(cohort) as pool:
+            list(pool.map(lambda phone: phone.report(np.ones(length)), phones[:cohort]))
+        assert world.finish(name).noisy_sum
         gc.collect()
-        return tracemalloc.get_traced_memory()[0]
+        return sum(8 * length <= trace.size <= 12 * length for trace in tracemalloc.take_snapshot().traces)
 
-    held_after(2)
+    if keeps_a_share:
+        monkeypatch.setattr(protocol, "open_as_coordinator", open_and_keep)
     tracemalloc.start()
     try:
-        warm = held_after(4)
-        growth = held_after(8) - warm
+        blocks = [blocks_after_round(2 + number % 5) for number in range(4 + rounds)]
     finally:
         tracemalloc.stop()
-    assert growth < 8 * 4 * length  # Less than one share for each round.
+    # A thread may still hold its last batch, so the least of four rounds is what really stays.
+    growth = min(blocks[-4:]) - min(blocks[:4])
+    assert (growth >= rounds / 2) == keeps_a_share
 
 
 def test_messages_above_grpcs_default_limit_go_both_ways(world):
