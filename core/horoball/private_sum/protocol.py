@@ -32,7 +32,7 @@ from horoball.private_sum.terms import Terms
 
 REPORT_ID_BYTES = 16
 VALUES_PER_GROUP = 2**19
-"""How many values of reports a server verifies together. Tuned on reports of 58,000: more would outgrow the cache."""
+"""How many values of reports a server verifies together. Tuned on reports of 58,000: larger groups were no faster."""
 
 Item = TypeVar("Item")
 Noise = Callable[[int, int], Words]
