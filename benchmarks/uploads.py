@@ -41,8 +41,8 @@ from horoball_server.coordinator.rules.rounds import Lane
 from horoball_server.coordinator.store import rounds
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder, latest_knowledge
 from horoball_server.coordinator.workflows.rounds import inputs_of, released_sum
-from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.learning.generator.critic_round import critic_steps
+from horoball_server.runtime.settings import TLS_FILE
 from horoball_server.runtime.workers import ProcessExecutor, WorkerProcess
 from horoball_simulator.load.marketers import MATCH, Marketers
 from horoball_simulator.load.sums import check_sum

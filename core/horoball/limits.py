@@ -28,7 +28,7 @@ MAX_BOUND = 2**20
 MAX_NOISE_SCALE = 2**40
 """The greatest scale of a server's noise. With the greatest cohort and bound, a sum still stays far from 2^63."""
 MAX_COHORT = 10_000_000
-"""The most reports in one round. The helper expands every seed at a release, which can then take over an hour."""
+"""The most reports in one round. The helper expands every seed at a release, which can then take many minutes."""
 MAX_CHARGES_PER_PERIOD = 1_000
 """The most reports that a phone charges to one share of its budget in a period. Each uses up a part of delta."""
 MAX_OPEN_ROUNDS = 8

@@ -17,11 +17,10 @@ from horoball.errors import InvalidError, RefusedError
 from horoball.files import replacing, write_secret
 from horoball.wire.channel import Endpoint
 from horoball_server.runtime.hosts import LOOPBACK, parse_host
+from horoball_server.runtime.settings import TLS_FILE
 
 AUTHORITY_FILE = "authority.pem"
 """The file with the key and certificate of a server's own authority. It is needed only to issue certificates."""
-TLS_FILE = "tls.pem"
-"""The file with a server's TLS key and then its certificate chain. They share a file so as to be replaced together."""
 AUTHORITY_LIFETIME = timedelta(days=20 * 365)
 """How long a server's own authority is valid. Apps pin the authority, so it must outlive them."""
 CERTIFICATE_LIFETIME = timedelta(days=397)

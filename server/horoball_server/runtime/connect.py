@@ -35,10 +35,9 @@ from horoball.errors import HoroballError, InvalidError
 from horoball.wire.errors import error_to_status
 from horoball.wire.public import parse
 from horoball.wire.refusals import details_of
-from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.runtime.gate import INTERNAL_MESSAGE, Caller, Gate, Rpc, Service
 from horoball_server.runtime.http_server import bound_socket, serving
-from horoball_server.runtime.settings import HttpSettings
+from horoball_server.runtime.settings import TLS_FILE, HttpSettings
 
 log = logging.getLogger(__name__)
 PREFLIGHT_SECONDS = DAY_SECONDS

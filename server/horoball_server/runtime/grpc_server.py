@@ -16,9 +16,9 @@ from horoball.errors import HoroballError, InvalidError
 from horoball.wire.channel import MESSAGE_OPTIONS
 from horoball.wire.errors import error_to_status
 from horoball.wire.public import parse
-from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.runtime.gate import DRAIN_SECONDS, INTERNAL_MESSAGE, Gate, Rpc, Service
 from horoball_server.runtime.hosts import port_in_use
+from horoball_server.runtime.settings import TLS_FILE
 
 STREAM_SECONDS = 120
 """How long a handler waits for the next message of a stream."""

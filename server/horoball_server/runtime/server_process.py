@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -57,6 +58,7 @@ async def _serve(server: AbstractAsyncContextManager[int]) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     async with server as port:
+        gc.freeze()  # What is loaded by now stays, so no collection need walk it again.
         print(json.dumps({"port": port}), flush=True)
         await stop.wait()
 

@@ -14,6 +14,8 @@ from horoball.files import write_secret
 from horoball.wire.endpoint import is_loopback
 from horoball_server.runtime.hosts import parse_host
 
+TLS_FILE = "tls.pem"
+"""The file with a server's TLS key and then its certificate chain. They share a file so as to be replaced together."""
 CONFIG_FILE = "config.toml"
 LOOPBACK_ORIGINS = ("http://localhost:*", "http://127.0.0.1:*")
 """The origins of every page that a browser loads from its own machine."""

@@ -19,11 +19,16 @@ from typing import Any, TypeVar
 
 from horoball.errors import UnavailableError
 
-SHARED_HEAP = {"MALLOC_ARENA_MAX": "1"}
-"""The environment that makes all the threads of a new process share one heap, under glibc.
+SHARED_HEAP = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+}
+"""The environment that makes all the threads of a new process share one heap and reuse it, under glibc.
 
 Servers and workers pass many large buffers between threads. In `horoball load` on 2 cores, one heap saves about 8%
-of the phones' memory, and no CPU.
+of the phones' memory, and no CPU. The thresholds are the highest that glibc would raise its own to. At lower ones it
+gives a few freed reports back to the kernel, and pays a page fault for each 4 kB of the next.
 """
 NICENESS = 15
 """The niceness of the process that learns. Calls come first, so on a busy host learning gets the CPU that is left."""

@@ -1,6 +1,5 @@
 """The interface of the worker processes in which simulated phones run, and its default: processes on this machine."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
+from horoball_server.runtime.cores import cores
 from horoball_server.runtime.workers import ProcessExecutor
 
 MOST_PROCESSES = 16
@@ -56,11 +56,6 @@ class LocalCluster:
                 stack.callback(worker.stop)
                 started.append(_LocalProcess(worker))
             yield started
-
-
-def cores() -> int:
-    """Count the cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

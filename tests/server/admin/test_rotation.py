@@ -19,6 +19,7 @@ from horoball.wire.channel import Client, Endpoint
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.coordinator.jobs.timetable import HELPER_SECONDS
 from horoball_server.keys import certificates, keyring
+from horoball_server.runtime.settings import TLS_FILE
 
 
 def relay(world):
@@ -37,7 +38,7 @@ def supplied(tmp_path):
     (folder := tmp_path / "supplier").mkdir()
     (folder / "ca.pem").write_text(certificates.create_authority(folder, "Another authority"))
     certificates.issue_certificate(folder, ())
-    return folder / "ca.pem", folder / certificates.TLS_FILE
+    return folder / "ca.pem", folder / TLS_FILE
 
 
 def test_reports_sealed_before_and_after_new_keys_are_in_one_sum(world, horoball):
@@ -136,7 +137,7 @@ def test_a_key_that_would_lock_grpc_clients_out_is_refused(
     certificates.issue_certificate(pem.parent, ())
     with nullcontext() if works else refused("BAD_CERTIFICATE"):
         certificates.install(tmp_path, pem, pem, Endpoint("localhost:443", authority.read_text()))
-    assert (tmp_path / certificates.TLS_FILE).exists() == works
+    assert (tmp_path / TLS_FILE).exists() == works
 
 
 def test_the_private_authority_passes_strict_checks(supplied):
@@ -167,7 +168,7 @@ def test_an_expiring_certificate_is_renewed_if_it_is_the_servers_own(
 ):
     certificates.create_authority(tmp_path, "Own authority")
     certificates.issue_certificate(tmp_path, ())
-    first = (path := tmp_path / certificates.TLS_FILE).read_bytes()
+    first = (path := tmp_path / TLS_FILE).read_bytes()
     certificates.renew(tmp_path, ())
     assert path.read_bytes() == first
     monkeypatch.setattr(certificates, "RENEWAL_TIME", timedelta(days=400))

@@ -5,7 +5,7 @@ from cryptography import x509
 
 from horoball_server.keys import certificates
 from horoball_server.runtime.hosts import addresses
-from horoball_server.runtime.settings import ServerSettings
+from horoball_server.runtime.settings import TLS_FILE, ServerSettings
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def certify(tmp_path):
 
     def issue(host):
         certificates.issue_certificate(tmp_path, [host])
-        certificate = x509.load_pem_x509_certificate((tmp_path / certificates.TLS_FILE).read_bytes())
+        certificate = x509.load_pem_x509_certificate((tmp_path / TLS_FILE).read_bytes())
         return str(certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value[0].value)
 
     return issue

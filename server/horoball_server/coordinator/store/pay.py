@@ -31,7 +31,8 @@ LEAVERS_AT_ONCE = 500
 """The most payees who have left whose credits are folded in one transaction."""
 _IS_FINISHED = credits.c.round_id.not_in(sa.select(rounds.c.id).where(rounds.c.active_lane.is_not(None)))
 _CREDITED = sa.select(credits.c.payee).where(
-    credits.c.round_id == sa.bindparam("round_id"),
+    # Adding zero keeps the database off the index by round, on which each batch would read all the round's credits.
+    credits.c.round_id + 0 == sa.bindparam("round_id"),
     credits.c.payee.in_(sa.bindparam("payees", expanding=True)),
 )
 
