@@ -45,12 +45,9 @@ class _OldData(PhoneTable):
     last_withdrawal = StoredValue(str)
     """The id of the last line of 0.2.0's log of withdrawals that the file has taken in."""
 
-    def marks(self) -> set[str]:
-        """Return the marks by which migrations have asked for steps of an upgrade."""
-        return {name for (name,) in self._database.rows("SELECT name FROM state WHERE name GLOB 'has_un*'")}
-
     def take_mark(self, mark: str) -> bool:
-        """Delete the mark of a step. Return False if another process has done so first."""
+        """Delete the row by which a migration asked for a step. Return False if another process has done so first."""
+        self._database.forget_state()
         return bool(self._database.run("DELETE FROM state WHERE name = ?", mark))
 
     def campaigns_with_goals_over(self, size_bytes: int) -> list[int]:
@@ -91,7 +88,7 @@ def finish_opening(phone: Phone) -> None:
     _apply_withdrawal_log(phone.store)
     old = _OldData(phone.store.database)
     with phone.store.reading():
-        marks = old.marks()
+        marks = set(phone.store.database.state())
     for mark, step in (
         ("has_unfilled_wallet", _fill_wallet),
         ("has_unfilled_subjects", _fill_subjects),
@@ -132,7 +129,7 @@ def settle_legacy_rounds(session: SyncSession) -> None:
     """
     phone = session.phone
     old = _OldData(phone.store.database)
-    with phone.store.transaction():
+    with phone.store.reading():
         if not old.has_legacy_rounds:
             return
     listed = {

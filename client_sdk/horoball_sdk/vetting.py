@@ -24,7 +24,7 @@ def note_subject(phone: Phone, campaign_id: int, subject: Subject) -> None:
 
 def vet_all(phone: Phone) -> None:
     """Vet every waiting campaign that has not been vetted under the present flags. No call may follow this."""
-    if phone.schema():
+    if phone.store.state.catalog_bytes_seen and phone.schema():
         _vet(phone, phone.store.subjects.unvetted(flags_digest(phone)))
 
 
@@ -43,6 +43,8 @@ def vet_for_round(phone: Phone) -> set[int]:
 
 def _vet(phone: Phone, campaign_ids: Collection[int]) -> None:
     """Drop for good what waits to be sent for those of these campaigns that are sensitive."""
+    if not campaign_ids:
+        return
     store = phone.store
     schema = phone.required_schema()
     pins = phone.config.sensitive

@@ -40,27 +40,30 @@ def accepted_listings(phone: Phone, now: float) -> list[Listing]:
     """Return the wallet's listings that have neither ended nor been taken down, soonest ending first."""
     withdrawn = taken_down(phone)
     listings = [up_to_date(phone, listing) for listing in phone.store.wallet.all().values()]
-    valid = [
-        listing for listing in listings if now < listing.ends_at and listing.campaign_id not in withdrawn
-    ]
+    valid = [listing for listing in listings if _is_valid(listing, withdrawn, now)]
     return sorted(valid, key=lambda listing: (listing.ends_at, listing.campaign_id))
 
 
-def note_takedowns(phone: Phone, catalog: Download) -> None:
-    """Store a catalog's takedowns, which hold whether or not the phone adopts it. No personal data is read."""
-    phone.store.takedowns.add(_news_in(catalog).takedowns)
+def takedowns_in(catalog: Download) -> frozenset[int]:
+    """Return the ids of the campaigns that a catalog says were taken down."""
+    return _news_in(catalog).takedowns
 
 
 def renew_wallet(phone: Phone, now: float) -> None:
     """Store the catalog's end dates, and delete the accepted offers that are over or were taken down."""
     store = phone.store
-    store.entries.stop_reporting_campaigns(taken_down(phone))
-    valid = {listing.campaign_id: listing for listing in accepted_listings(phone, now)}
-    for campaign_id in store.wallet.all():
-        if campaign_id in valid:
-            store.wallet.put(valid[campaign_id])
-        else:
-            store.wallet.remove(campaign_id)
+    withdrawn = taken_down(phone)
+    store.entries.stop_reporting_campaigns(withdrawn)
+    for kept in store.wallet.all().values():
+        listing = up_to_date(phone, kept)
+        if not _is_valid(listing, withdrawn, now):
+            store.wallet.remove(listing.campaign_id)
+        elif listing.ends_at != kept.ends_at:
+            store.wallet.put(listing)
+
+
+def _is_valid(listing: Listing, withdrawn: frozenset[int], now: float) -> bool:
+    return now < listing.ends_at and listing.campaign_id not in withdrawn
 
 
 def _news(phone: Phone) -> _News:

@@ -4,13 +4,13 @@ import secrets
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from horoball.errors import RefusedError
-from horoball_sdk.store.errors import BusyError, StorageError, typed_errors
+from horoball_sdk.store.errors import FILE_ERRORS, BusyError, StorageError, storage_error, typed_errors
 from horoball_sdk.store.migrations import VERSION, migrate
 from horoball_sdk.store.storage import Storage
 
@@ -57,6 +57,7 @@ class PhoneDatabase:
         self._lock = threading.RLock()
         self._closed = False
         self._batch: _Batch | None = None
+        self._state: dict[str, Any] | None = None
         with typed_errors(path):
             self._connection = storage.connect(path)
             try:
@@ -65,21 +66,13 @@ class PhoneDatabase:
                 self._connection.close()
                 raise
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
+    def reading(self) -> AbstractContextManager[None]:
         """Give a block that writes nothing one view of the file. A read does not wait for another process's batch."""
-        with self._lock, typed_errors(self.path):
-            self._check(writing=False)
-            with self._begun("BEGIN"):
-                yield
+        return self._begun(writing=False)
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> AbstractContextManager[None]:
         """Commit all of a block's writes or none. Inside another transaction or a batch, the block is part of that."""
-        with self._lock, typed_errors(self.path):
-            self._check(writing=True)
-            with self._begun("BEGIN IMMEDIATE"):
-                yield
+        return self._begun(writing=True)
 
     @contextmanager
     def batch(self) -> Iterator[None]:
@@ -147,6 +140,18 @@ class PhoneDatabase:
             finally:
                 self._control(f"PRAGMA busy_timeout = {round(BUSY_SECONDS * 1_000)}")
 
+    def state(self) -> dict[str, Any]:
+        """Return the `state` table by name, which is read once in each transaction.
+
+        Whoever writes the table must make the same change to the result, or call `forget_state`.
+        """
+        if self._state is None or not self._connection.in_transaction:
+            self._state = dict(self._connection.execute("SELECT name, value FROM state"))
+        return self._state
+
+    def forget_state(self) -> None:
+        self._state = None
+
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         return self._connection.execute(sql, parameters).fetchall()
 
@@ -200,13 +205,19 @@ class PhoneDatabase:
         self.run("PRAGMA journal_mode = TRUNCATE")
 
     @contextmanager
-    def _begun(self, begin: str) -> Iterator[None]:
-        if self._connection.in_transaction:
-            yield
-        else:
-            self.run(begin)
-            with self._connection:
-                yield
+    def _begun(self, *, writing: bool) -> Iterator[None]:
+        with self._lock:
+            try:
+                self._check(writing=writing)
+                if self._connection.in_transaction:
+                    yield
+                else:
+                    self.forget_state()
+                    self._connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                    with self._connection:
+                        yield
+            except FILE_ERRORS as error:
+                raise storage_error(error, self.path) from error
 
     def _check(self, *, writing: bool) -> None:
         """Refuse a transaction if the file is closed, the caller's batch is undone, or a write meets another's."""
@@ -224,6 +235,7 @@ class PhoneDatabase:
         """Roll back a whole batch, or only its innermost savepoint."""
         if batch.is_undone or self._closed:
             return
+        self.forget_state()
         with typed_errors(self.path):
             batch.is_undone = whole or not self._connection.in_transaction
             if batch.is_undone:
@@ -233,6 +245,7 @@ class PhoneDatabase:
                 self.run("RELEASE batch")
 
     def _control(self, statement: str) -> None:
+        self.forget_state()
         with typed_errors(self.path):
             self.run(statement)
 

@@ -29,17 +29,26 @@ class CorruptDatabaseError(StorageError):
     """The profile's file is damaged (CORRUPT_DATABASE). The SDK leaves it for the app to set aside or recover."""
 
 
+FILE_ERRORS = (sqlite3.DatabaseError, OSError)
+"""What SQLite and the operating system raise about a file."""
+
+
+def storage_error(error: Exception, path: Path) -> StorageError:
+    """Return the StorageError that stands for one of the FILE_ERRORS."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_BUSY:
+        return BusyError("DATABASE_BUSY", f"Another process is writing {path}. Try later.")
+    if code == sqlite3.SQLITE_FULL or getattr(error, "errno", None) == errno.ENOSPC:
+        return DiskFullError("DISK_FULL", f"There is no room to write {path}.")
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return CorruptDatabaseError("CORRUPT_DATABASE", f"{path} is damaged: {error}.")
+    return StorageError("STORAGE_FAILED", f"Cannot use {path}: {error}.")
+
+
 @contextmanager
 def typed_errors(path: Path) -> Iterator[None]:
     """Turn the errors that SQLite or the operating system raise about a file into StorageErrors."""
     try:
         yield
-    except (sqlite3.DatabaseError, OSError) as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code == sqlite3.SQLITE_BUSY:
-            raise BusyError("DATABASE_BUSY", f"Another process is writing {path}. Try later.") from error
-        if code == sqlite3.SQLITE_FULL or getattr(error, "errno", None) == errno.ENOSPC:
-            raise DiskFullError("DISK_FULL", f"There is no room to write {path}.") from error
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            raise CorruptDatabaseError("CORRUPT_DATABASE", f"{path} is damaged: {error}.") from error
-        raise StorageError("STORAGE_FAILED", f"Cannot use {path}: {error}.") from error
+    except FILE_ERRORS as error:
+        raise storage_error(error, path) from error

@@ -4,7 +4,7 @@ Beside them are what the phone must remember of the campaigns: their subjects, a
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import astuple, replace
 from datetime import date
 from typing import ClassVar
@@ -57,11 +57,12 @@ class CountedOnce(PhoneTable):
         """Make sure that no row so far is sent to a round, for the first time or again."""
         self._database.run(f"UPDATE {self.table} SET pending = 0, sent_to = NULL")
 
-    def stop_reporting_campaigns(self, campaign_ids: Iterable[int]) -> None:
+    def stop_reporting_campaigns(self, campaign_ids: Collection[int]) -> None:
         """Make sure that no row so far of these campaigns is sent to a round, for the first time or again."""
         statement = f"""UPDATE {self.table} SET pending = 0, sent_to = NULL WHERE (pending OR sent_to NOT NULL)
                         AND {self.campaign_column} IN (SELECT value FROM json_each(?))"""
-        self._database.run(statement, json.dumps(list(campaign_ids)))
+        if campaign_ids:
+            self._database.run(statement, json.dumps(list(campaign_ids)))
 
 
 class Events(CountedOnce):

@@ -65,12 +65,15 @@ class QueuedReport(NamedTuple):
 class Outbox(PhoneTable):
     """The table of sealed reports that have been charged for, and that the coordinator has yet to answer."""
 
-    def add(self, terms: Terms, purpose: Purpose, flags_digest: bytes, report: bytes) -> None:
+    def add(self, terms: Terms, purpose: Purpose, flags_digest: bytes, report: bytes) -> QueuedReport:
+        """Queue a report, and return it as `oldest` would."""
         statement = """INSERT INTO outbox (task, purpose, terms_digest, closes_at, flags_digest, report)
                        VALUES (?, ?, ?, ?, ?, ?)"""
         self._database.run(
             statement, terms.task, purpose, terms.digest, terms.closes_at, flags_digest, report
         )
+        [(id_,)] = self._database.rows("SELECT last_insert_rowid()")
+        return QueuedReport(id_, terms.task, terms.digest, terms.closes_at, flags_digest, report)
 
     def oldest(self, task: str | None = None, most_bytes: float = math.inf) -> QueuedReport | None:
         """Return the report that has waited longest, of all or of those of one task and up to a size."""

@@ -136,7 +136,17 @@ def goals_apart(database: Connection) -> None:
     for statement in (
         "CREATE TABLE goals (id INTEGER PRIMARY KEY, goals TEXT NOT NULL)",
         "INSERT INTO goals SELECT id, goals FROM entries",
-        "ALTER TABLE entries DROP COLUMN goals",
+        """CREATE TABLE narrow (
+            id INTEGER PRIMARY KEY, arm INTEGER NOT NULL, at REAL NOT NULL, closes_at REAL NOT NULL,
+            reserve REAL NOT NULL, pending INTEGER NOT NULL, sent_to BLOB,
+            owner TEXT NOT NULL DEFAULT '', spent REAL NOT NULL DEFAULT 0, spent_at REAL
+        )""",
+        "INSERT INTO narrow SELECT id, arm, at, closes_at, reserve, pending, sent_to, owner, spent, spent_at FROM entries",
+        "DROP TABLE entries",
+        "ALTER TABLE narrow RENAME TO entries",
+        "CREATE INDEX waiting_entries ON entries (closes_at, reserve, pending) WHERE pending",
+        "CREATE INDEX sent_entries ON entries (sent_to)",
+        "CREATE INDEX spent_entries ON entries (owner, spent_at, spent)",
         "ALTER TABLE outbox ADD COLUMN flags_digest BLOB",
         "INSERT OR IGNORE INTO state SELECT 'has_unbounded_goals', 1 FROM state WHERE name = 'catalog'",
         "INSERT OR IGNORE INTO state SELECT 'has_unmarked_reports', 1 FROM outbox",

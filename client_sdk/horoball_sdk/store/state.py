@@ -21,14 +21,18 @@ class StoredValue(Generic[Value]):
         self._name = name
 
     def __get__(self, table: PhoneTable, owner: type | None = None) -> Value:
-        found = table._database.rows("SELECT value FROM state WHERE name = ?", self._name)
-        return self._kind(found[0][0]) if found else self._kind()
+        stored = table._database.state().get(self._name)
+        return self._kind() if stored is None else self._kind(stored)
 
     def __set__(self, table: PhoneTable, value: Value) -> None:
-        if not value:
-            table._database.run("DELETE FROM state WHERE name = ?", self._name)
-        elif value != self.__get__(table):
-            table._database.run("INSERT OR REPLACE INTO state (name, value) VALUES (?, ?)", self._name, value)
+        database = table._database
+        state = database.state()
+        if value and value != state.get(self._name):
+            database.run("INSERT OR REPLACE INTO state (name, value) VALUES (?, ?)", self._name, value)
+            state[self._name] = value
+        elif not value and self._name in state:
+            database.run("DELETE FROM state WHERE name = ?", self._name)
+            del state[self._name]
 
 
 class PhoneState(PhoneTable):

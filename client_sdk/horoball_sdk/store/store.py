@@ -100,6 +100,7 @@ class Store:
             self.database.run(f"DELETE FROM {table}")
         statement = "DELETE FROM state WHERE name NOT IN ('credential', 'credential_hash', 'deployment')"
         self.database.run(statement)
+        self.database.forget_state()
 
     def _stop_sending(self, purpose: Purpose) -> None:
         self.sync_lock.note_stop()

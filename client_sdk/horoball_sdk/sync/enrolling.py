@@ -6,10 +6,7 @@ from horoball_sdk.sync.session import SyncSession
 
 
 def finish_erasure(session: SyncSession) -> None:
-    """Ask the coordinator to forget the phone, if the person has erased the profile and it has yet to confirm."""
-    with session.phone.store.transaction():
-        if not session.phone.store.state.erasing:
-            return
+    """Ask the coordinator to forget a phone whose profile was erased."""
     _delete(session, session.phone.enrolment.credential())
     session.result.erased = True
 

@@ -1,12 +1,13 @@
 """The rehearsal of a round on an invented person, which tells how long the real one may take on this host.
 
 Joining a round is the one large piece of work on personal data that has to come between two calls. A rehearsal runs the
-same code first, on a phone in memory whose data is as large as the coordinator could have made the real phone's. That
-warms the code and every cache of public data, and its time depends on nothing that the person did.
+same code first, for a person whose data is as large as the coordinator could have made the real one's. That warms the
+code and every cache of public data, and its time depends on nothing that the person did. Work that only repeats one
+step for each interest is timed on a sample.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import cycle, islice
@@ -15,15 +16,15 @@ from pathlib import Path
 import numpy as np
 
 from horoball import limits
+from horoball.arrays import Ints
 from horoball.errors import RefusedError
 from horoball.offers.goals import Action, Goal
 from horoball.offers.subject import Subject
-from horoball.private_sum.protocol import shard
 from horoball.private_sum.shares import WORD
-from horoball.schema import Schema
-from horoball.tasks.registry import Purpose
+from horoball.schema import Person, Schema
+from horoball.tasks.registry import TASKS, Purpose
 from horoball.tasks.results import EventKind, ResultsTask
-from horoball.wire.private_sum import report_to_proto
+from horoball_sdk.contributions import learning_contribution
 from horoball_sdk.offers import ExperimentEntry
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.downloads import Download, DownloadStore
@@ -32,12 +33,14 @@ from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.preferences import InterestRow
 from horoball_sdk.store.storage import ExclusiveStorage
 from horoball_sdk.store.store import Store
-from horoball_sdk.sync.reporting import Round, take_contribution
+from horoball_sdk.sync.reporting import Round, read_person, sealed, take_contribution
 from horoball_sdk.sync.timing_slots import pad_seconds
 from horoball_sdk.vetting import MOST_BYTES_IN_A_ROUND, MOST_SUBJECTS_IN_A_ROUND
 
 # A busy person's own data, which no coordinator can add to. The pad's margin covers several times as much.
 INVENTED_INTERESTS = 5_000  # As many pages as Facebook lets one person like.
+SAMPLED_INTERESTS = 100
+"""How many of the invented interests are stored and read back. The time for the rest follows in proportion."""
 INVENTED_EVENTS = 1_000
 INVENTED_PURCHASES = 250
 LONGEST_PAD_SECONDS = 120
@@ -54,6 +57,10 @@ def pad_for(phone: Phone, round_: Round) -> float:
         size = round_.terms.length + len(phone.required_schema().taxonomy)
         if isinstance(round_.task, ResultsTask):
             size += MOST_OUTCOMES * phone.store.state.widest_goals // WORD.itemsize
+    if (
+        TASKS[round_.terms.task].share is None
+    ):  # The task reads no personal data, so there is nothing to rehearse.
+        return pad_seconds(size)
     seconds = _REHEARSED_SECONDS.get(round_.terms.digest)
     if seconds is None:
         seconds = _rehearse(phone, round_)
@@ -70,21 +77,44 @@ def forget() -> None:
 
 def _rehearse(real: Phone, round_: Round) -> float:
     """Return the seconds that this host takes to make a round's report for an invented person."""
-    with _invented_phone(real, round_) as phone:
-        started = phone.clock.now()
-        vector = take_contribution(phone, round_).vector
-        report = shard(
-            vector,
-            round_.terms,
-            coordinator_key=round_.coordinator_key,
-            helper_key=round_.helper_key,
-            primitives=phone.primitives,
-        )
-        report_to_proto(report).SerializeToString()
-        seconds = max(phone.clock.now() - started, 0)
+    with _invented_phone(real) as phone:
+        if isinstance(round_.task, ResultsTask):
+            _invent_subjects(phone)
+            _invent_history(phone, round_.task)
+            _invent_abandoned_reports(phone.store, round_.abandoned)
+            seconds = _timed(phone, lambda: sealed(phone, round_, take_contribution(phone, round_).vector))
+        else:
+            seconds = _rehearse_learning(phone, round_)
     if pad_seconds(0, seconds) > LONGEST_PAD_SECONDS:
         raise RefusedError("TOO_SLOW", "This phone would take too long over the round.")
     return seconds
+
+
+def _rehearse_learning(phone: Phone, round_: Round) -> float:
+    """Return the seconds to read all the invented interests, and then to make a learning round's report from them."""
+    schema = phone.required_schema()
+    taxonomy = schema.taxonomy
+    deepest = np.lexsort((-taxonomy.depths, taxonomy.sensitive))[:INVENTED_INTERESTS]  # These cost the most.
+    person = _invented_person(schema, deepest)
+    for attribute in schema.attributes:
+        phone.store.attributes.add(attribute.name, attribute.values[-1])
+    with_names = phone.store.state.resolving
+    # What is slow only the first time must not be multiplied.
+    _store_interests(phone, deepest, 1, with_names=with_names)
+    read_person(phone)
+    _store_interests(phone, deepest, SAMPLED_INTERESTS, with_names=with_names)
+    reading = _timed(phone, lambda: read_person(phone)) * INVENTED_INTERESTS / SAMPLED_INTERESTS
+    making = _timed(
+        phone, lambda: sealed(phone, round_, learning_contribution(round_.terms, round_.task, person).vector)
+    )
+    return reading + making
+
+
+def _timed(phone: Phone, work: Callable[[], object]) -> float:
+    """Return the seconds that some work takes by a phone's clock."""
+    started = phone.clock.now()
+    work()
+    return max(phone.clock.now() - started, 0)
 
 
 class _Memory(ExclusiveStorage):
@@ -105,8 +135,8 @@ class _BorrowedDownloads(DownloadStore):
 
 
 @contextmanager
-def _invented_phone(real: Phone, round_: Round) -> Iterator[Phone]:
-    """Yield a phone in memory, inside a transaction, with a real phone's public files and an invented person."""
+def _invented_phone(real: Phone) -> Iterator[Phone]:
+    """Yield a phone in memory, inside a transaction, with a real phone's public files and no personal data."""
     store = Store("invented", _Memory())
     phone = replace(real, store=store, ledger=Ledger(store.database, real.config.policy))
     with closing(store.database), store.transaction():
@@ -117,40 +147,39 @@ def _invented_phone(real: Phone, round_: Round) -> Iterator[Phone]:
             store.downloads = _BorrowedDownloads(
                 [real.store.downloads.find(state.schema), real.store.downloads.find(state.catalog)]
             )
-            is_resolving = state.resolving
-            widest_goals = state.widest_goals
+            store.state.resolving = state.resolving
+            store.state.widest_goals = state.widest_goals
         store.state.adult = True
         store.consents.give(list(Purpose), "invented", 0)
-        if isinstance(round_.task, ResultsTask):
-            _invent_subjects(phone)
-            _invent_history(phone, round_.task, widest_goals)
-            _invent_abandoned_reports(store, round_.abandoned)
-        else:
-            store.state.resolving = is_resolving
-            _invent_interests(store, phone.required_schema(), with_names=is_resolving)
         yield phone
 
 
-def _invent_interests(store: Store, schema: Schema, *, with_names: bool) -> None:
-    """Store likes and dislikes of the deepest categories, which cost the most, and a value for every attribute.
+def _invented_person(schema: Schema, categories: Ints) -> Person:
+    """Return a person who likes or dislikes each of some categories, and has a value for every attribute.
 
-    A task may do little for a person with no like. So, whatever the schema, no dislike lies above a like, and the likes
-    are stored by id. `with_names` stores them by name as well, to be looked up.
+    A task may do little for a person with no like. So, whatever the schema, no dislike lies above a like.
     """
     taxonomy = schema.taxonomy
-    deepest = np.lexsort((-taxonomy.depths, taxonomy.sensitive))[:INVENTED_INTERESTS]
-    liked = frozenset(taxonomy.above(deepest[::2]).tolist())
+    usable = categories[~taxonomy.sensitive[categories]]
+    is_liked = np.isin(usable, taxonomy.above(usable[::2]))
+    valued = schema.person(
+        attributes={attribute.name: attribute.values[-1] for attribute in schema.attributes}
+    )
+    return replace(valued, likes=np.sort(usable[is_liked]), dislikes=np.sort(usable[~is_liked]))
+
+
+def _store_interests(phone: Phone, categories: Ints, count: int, *, with_names: bool) -> None:
+    """Store a number of likes and dislikes by id. `with_names` stores them by name as well, to be looked up."""
+    taxonomy = phone.required_schema().taxonomy
     rows = []
     # Each row has a source of its own, so that a small schema does not make a small person.
-    for number, category in enumerate(islice(cycle(deepest.tolist()), INVENTED_INTERESTS)):
-        rows.append(InterestRow(taxonomy.ids[category], True, str(number), category in liked, 0, None))
+    for number, category in enumerate(islice(cycle(categories[:count].tolist()), count)):
+        liked = number % 2 == 0
+        rows.append(InterestRow(taxonomy.ids[category], True, str(number), liked, 0, None))
         if with_names:
-            rows.append(
-                InterestRow(taxonomy.names[category], False, f"named {number}", category in liked, 0, None)
-            )
-    store.interests.put(rows)
-    for attribute in schema.attributes:
-        store.attributes.add(attribute.name, attribute.values[-1])
+            rows.append(InterestRow(taxonomy.names[category], False, f"named {number}", liked, 0, None))
+    phone.store.interests.put(rows)
+    phone.store.state.resolving = with_names
 
 
 def _invent_subjects(phone: Phone) -> None:
@@ -175,7 +204,7 @@ def _invent_abandoned_reports(store: Store, abandoned: frozenset[bytes]) -> None
         store.events.mark_sent(ids[place :: len(abandoned)], terms_digest)
 
 
-def _invent_history(phone: Phone, task: ResultsTask, widest_goals: int) -> None:
+def _invent_history(phone: Phone, task: ResultsTask) -> None:
     """Store offer events and, if any catalog has had an experiment, the most outcomes that one report can hold."""
     store = phone.store
     now = phone.clock.now()
@@ -183,6 +212,7 @@ def _invent_history(phone: Phone, task: ResultsTask, widest_goals: int) -> None:
     events = zip(cycle(task.campaign_ids), cycle(EventKind))
     for campaign_id, kind in islice(events, INVENTED_EVENTS):
         store.events.add(campaign_id, kind, at=now - 2, day=today, pending=True)
+    widest_goals = store.state.widest_goals
     if not widest_goals:
         return
     count = min(widest_goals // limits.MAX_GOALS // _LEAST_ID_BYTES + 1, limits.MAX_GROUP_CATEGORIES)

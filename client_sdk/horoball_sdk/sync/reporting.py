@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from horoball import limits
+from horoball.arrays import Ints
 from horoball.errors import ExhaustedError, InvalidError, RefusedError
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.protocol import shard
@@ -26,6 +27,7 @@ from horoball_sdk.contributions import (
 )
 from horoball_sdk.experiments import closed_outcomes, mark_sent
 from horoball_sdk.phone import Phone
+from horoball_sdk.store.ledger import QueuedReport
 from horoball_sdk.vetting import flags_digest, vet_for_round
 
 
@@ -64,8 +66,8 @@ def check_terms(phone: Phone, terms: Terms, published_schema: bytes) -> None:
         raise ExhaustedError("OUTBOX_FULL", "Earlier reports are still waiting to be sent.")
 
 
-def join(phone: Phone, round_: Round) -> None:
-    """Join a round: charge the ledger and queue the sealed report. The caller provides a padded transaction.
+def join(phone: Phone, round_: Round) -> QueuedReport | None:
+    """Join a round: charge the ledger, and queue and return the sealed report. Use a padded transaction.
 
     The time is read once. Otherwise the round could close between choosing events and charging for them, and only a
     phone with little budget left would fail.
@@ -73,21 +75,26 @@ def join(phone: Phone, round_: Round) -> None:
     phone = phone.at_this_moment()
     terms = round_.terms
     if not wanted(phone, terms):  # Consent may have ended while the inputs were downloading.
-        return
+        return None
     check_terms(phone, terms, terms.schema_digest)
     kind = TASKS[terms.task]
     contribution = take_contribution(phone, round_)
     phone.ledger.charge(terms, kind.share, contribution.rho, min(phone.time().latest, terms.closes_at))
+    return phone.store.outbox.add(
+        terms, kind.purpose, flags_digest(phone), sealed(phone, round_, contribution.vector)
+    )
+
+
+def sealed(phone: Phone, round_: Round, vector: Ints) -> bytes:
+    """Return the serialised report that holds a vector."""
     report = shard(
-        contribution.vector,
-        terms,
+        vector,
+        round_.terms,
         coordinator_key=round_.coordinator_key,
         helper_key=round_.helper_key,
         primitives=phone.primitives,
     )
-    phone.store.outbox.add(
-        terms, kind.purpose, flags_digest(phone), report_to_proto(report).SerializeToString()
-    )
+    return report_to_proto(report).SerializeToString()
 
 
 def blanked(report: bytes) -> bytes:
@@ -106,13 +113,13 @@ def take_contribution(phone: Phone, round_: Round) -> Contribution:
         phone.store.send_again(round_.abandoned)
         return _take_results(phone, terms, task)
     if TASKS[terms.task].share is BudgetShare.LEARNING:
-        phone.resolve_interests()
-        return learning_contribution(terms, task, _person(phone))
+        return learning_contribution(terms, task, read_person(phone))
     return public_contribution(terms, task)
 
 
-def _person(phone: Phone) -> Person | None:
+def read_person(phone: Phone) -> Person | None:
     """Return the person as a learning task sees them, or None if they are no adult or their data cannot be read."""
+    phone.resolve_interests()
     if not phone.store.state.adult:
         return None
     try:

@@ -59,7 +59,7 @@ class SyncSession:
 
         A file over `most_bytes` is refused, even one that the phone holds for another use.
         """
-        with self.phone.store.transaction():
+        with self.phone.store.reading():
             held = self.phone.store.downloads.find(digest)
         download = held or self._download(digest)
         if download.size_bytes > most_bytes:

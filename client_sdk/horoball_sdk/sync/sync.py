@@ -62,8 +62,6 @@ class Sync:
         self._server_time: float | None = None
         """The coordinator's clock at this sync's check-in: None before it, and zero if the reply told no time."""
         self._has_put_off_a_round = False
-        self._joined: set[bytes] = set()
-        """The terms digests of the rounds that this sync has joined."""
 
     def run(self, connection: AbstractContextManager[None]) -> SyncResult:
         """Run the sync. Only a StorageError is raised: trouble with a server or the key store is in the result.
@@ -75,9 +73,11 @@ class Sync:
         with self._store.transaction():
             if seconds := schedule.backoff_left(self._phone, self._conditions):
                 return SyncResult(outcome=Outcome.BACKING_OFF, next_sync_seconds=seconds)
+            is_erasing = self._state.erasing
         with connection:
             try:
-                enrolling.finish_erasure(self._session)
+                if is_erasing:
+                    enrolling.finish_erasure(self._session)
                 result.outcome = self._reason_to_skip() or self._exchange()
             except StorageError:
                 raise
@@ -124,14 +124,15 @@ class Sync:
 
     def _prepare(self) -> None:
         """Do what need not wait for the check-in, and whose time would say something of the person."""
-        with self._store.transaction():
-            if not self._state.checked_in_at:
-                self._store.actions.keep_from(self._phone.clock.now())
-        # These are cached or not by what the app has shown the person.
         with self._store.reading(), suppress(InvalidError):
+            is_first = not self._state.checked_in_at
+            # These are cached or not by what the app has shown the person.
             self._phone.schema()
             self._phone.catalog()
             self._phone.model()
+        if is_first:
+            with self._store.transaction():
+                self._store.actions.keep_from(self._phone.clock.now())
 
     def _report(self, check_in: CheckIn) -> None:
         """Send what earlier syncs have queued, and then join and report to each open round."""
@@ -139,8 +140,7 @@ class Sync:
         if check_in.protocol_version == PROTOCOL_VERSION:
             upgrading.settle_legacy_rounds(self._session)
             for terms in check_in.rounds[: limits.MAX_OPEN_ROUNDS]:
-                if self._join(terms, check_in):
-                    self._send_queued(check_in)
+                self._report_to(terms, check_in)
         else:
             message = f"The coordinator does not speak version {PROTOCOL_VERSION} of the protocol, as this SDK does."
             self._result.refusals.append(RefusedError("OTHER_PROTOCOL", message))
@@ -152,14 +152,19 @@ class Sync:
         server_time = max(check_in.server_time, 0)
         # This is noted first, since a newer coordinator may publish something that fails the sync.
         self._result.upgrade_needed = check_in.protocol_version > PROTOCOL_VERSION
-        with self._store.transaction():
-            self._session.require_consent()
-            self._state.deployment = self._phone.config.deployment
-            self._state.coordinator_time = server_time or now
-            self._state.checked_in_at = now
-            self._result.clock_error_seconds = self._phone.time().error_seconds
-        self._server_time = server_time
-        downloading.adopt(self._session, check_in, metered=self._conditions.metered)
+        published = None
+        try:
+            published = downloading.fetch_published(self._session, check_in, metered=self._conditions.metered)
+        finally:  # The clocks are noted even if a download has failed.
+            with self._store.transaction():
+                self._session.require_consent()
+                self._state.deployment = self._phone.config.deployment
+                self._state.coordinator_time = server_time or now
+                self._state.checked_in_at = now
+                self._result.clock_error_seconds = self._phone.time().error_seconds
+                if published:
+                    downloading.adopt(self._session, check_in, published)
+            self._server_time = server_time
         return check_in
 
     def _send_queued(self, check_in: CheckIn) -> None:
@@ -175,7 +180,7 @@ class Sync:
                 stops = self._store.sync_lock.stops
                 objection = self._objection_to(queued, check_in)
             if self._session.wait_for_slot(stops):
-                self._send(queued, objection)
+                self._send(queued, objection, is_new=False)
 
     def _objection_to(self, queued: QueuedReport, check_in: CheckIn) -> HoroballError | None:
         """Return why a queued report's shares must not be sent, or None. It goes by public facts alone."""
@@ -187,7 +192,7 @@ class Sync:
             return Rejection.ROUND_CLOSED.error()
         return None
 
-    def _send(self, queued: QueuedReport, objection: HoroballError | None) -> None:
+    def _send(self, queued: QueuedReport, objection: HoroballError | None, *, is_new: bool) -> None:
         """Upload a queued report unless there is an objection, and take it off the outbox once that is settled.
 
         In spite of an objection, a report of results goes with blank shares. The answer says if it was counted before.
@@ -206,55 +211,70 @@ class Sync:
         except (RefusedError, InvalidError, NotFoundError) as refusal:
             self._result.refusals.append(objection or refusal)
             is_lost = True
-        self._take_off_outbox(queued, takes_back=is_lost and queued.task == "results")
+        self._take_off_outbox(queued, is_new=is_new, takes_back=is_lost and queued.task == "results")
 
-    def _take_off_outbox(self, queued: QueuedReport, *, takes_back: bool) -> None:
+    def _take_off_outbox(self, queued: QueuedReport, *, is_new: bool, takes_back: bool) -> None:
         """Delete a queued report and, if `takes_back`, make its events and outcomes pending again.
 
         Deleting an earlier sync's report is padded too, since SQLite moves what the person has stored behind it.
         """
-        size = 0 if queued.terms_digest in self._joined else len(queued.report) // WORD.itemsize
-        is_padded = takes_back or size > 0
-        with self._session.padded_transaction(pad_seconds(size)) if is_padded else self._store.transaction():
+        pad = pad_seconds(0 if is_new else len(queued.report) // WORD.itemsize)
+        is_padded = takes_back or not is_new
+        with self._session.padded_transaction(pad) if is_padded else self._store.transaction():
             self._store.outbox.remove(queued)
             if takes_back:
                 self._store.send_again({queued.terms_digest})
 
-    def _join(self, terms: Terms, check_in: CheckIn) -> bool:
-        """Join a round if the phone wants to and may. Return False if it left the round out."""
+    def _report_to(self, terms: Terms, check_in: CheckIn) -> None:
+        """Join a round if the phone wants to and may, and send its report."""
+        round_ = self._round_to_join(terms, check_in)
+        if round_ is None:
+            return
+        try:
+            pad = rehearsal.pad_for(self._phone, round_) if self._session.slots.has_time_for(0) else math.inf
+            if not self._session.slots.has_time_for(pad):
+                rehearsal.forget()
+                self._has_put_off_a_round = True  # A smaller one that follows may still fit.
+                return
+            with self._session.padded_transaction(pad):
+                queued = reporting.join(self._phone, round_)
+                stops = self._store.sync_lock.stops
+        except _ROUND_REFUSALS as refusal:
+            self._result.refusals.append(refusal)
+            return
+        if queued is None:
+            return
+        if self._session.wait_for_slot(stops):
+            self._send(queued, None, is_new=True)
+        else:  # Only the outbox tells whether the person's withdrawal covers this report.
+            self._send_queued(check_in)
+
+    def _round_to_join(self, terms: Terms, check_in: CheckIn) -> reporting.Round | None:
+        """Check a round and fetch its public inputs. Return None if the phone leaves the round out."""
         phone = self._phone
         if self._conditions.metered and not _suits_metered_network(terms):
-            return False
+            return None
         try:
-            with self._store.transaction():
+            with self._store.reading():
                 if not reporting.wanted(phone, terms):
-                    return False
+                    return None
                 reporting.check_terms(phone, terms, check_in.schema_digest)
             helper_key = check_in.helper_key.verified(
                 phone.config.helper_key, now=phone.clock.now(), primitives=phone.primitives
             )
         except _ROUND_REFUSALS as refusal:
             self._result.refusals.append(refusal)
-            return False
+            return None
         # A download that fails is no refusal of one round, and fails the whole sync.
         schema = self._session.fetch(terms.schema_digest)
         inputs = self._session.fetch(terms.inputs_digest)
+        abandoned = frozenset(check_in.abandoned_rounds[-limits.MAX_ABANDONED_ROUNDS :])
         try:
             task = decoding.task_of(terms.task, schema, inputs)
-            abandoned = frozenset(check_in.abandoned_rounds[-limits.MAX_ABANDONED_ROUNDS :])
-            round_ = reporting.Round(terms, task, check_in.coordinator_key, helper_key, abandoned)
-            pad = rehearsal.pad_for(phone, round_) if self._session.slots.has_time_for(0) else math.inf
-            if not self._session.slots.has_time_for(pad):
-                rehearsal.forget()
-                self._has_put_off_a_round = True  # A smaller one that follows may still fit.
-                return False
-            with self._session.padded_transaction(pad):
-                reporting.join(phone, round_)
-            self._joined.add(terms.digest)
+            return reporting.Round(terms, task, check_in.coordinator_key, helper_key, abandoned)
         except _ROUND_REFUSALS as refusal:
             self._result.refusals.append(refusal)
-            return False
-        return True
+            return None
 
     def _back_off(self, error: HoroballError) -> None:
         """Decide how long the app should wait after a failed sync, and store the wait if the failure was a call's."""

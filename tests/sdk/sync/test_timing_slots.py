@@ -195,7 +195,7 @@ def test_the_pad_grows_with_the_time_that_this_host_takes_over_an_invented_perso
         rehearsal.forget()
         fake = FakeCoordinator(SCHEMA)
         with fake.profile(tmp_path / f"{seconds}.db") as phone, pytest.MonkeyPatch.context() as patch:
-            slow_down(patch, fake.clock, rehearsal, "take_contribution", 1)
+            slow_down(patch, fake.clock, rehearsal, "learning_contribution", 1)
             slow_down(patch, fake.clock, reporting, "take_contribution", seconds)
             calls.append(watch(fake))
             fake.open_round()
