@@ -173,7 +173,7 @@ publication = sa.Table(
     _required("helper_key", LargeBinary),
     _required("catalog_waits", Boolean, server_default=sa.false()),
     _required("catalog_rested_at", Double, server_default="0"),
-    _required("decisions", BigInteger, server_default="0"),  # The id of the last logged decision here.
+    _required("last_decision_id", BigInteger, server_default="0"),
 )
 decisions = sa.Table("decisions", metadata, _key("id", BigInteger))  # Every logged decision that is here.
 
@@ -229,6 +229,7 @@ campaigns = sa.Table(
     _required("size", BigInteger),
     _required("price_minor", BigInteger),
     _required("budget_minor", BigInteger),
+    sa.Column("reach", Double),
     _required("most_reach", Double),
     _required("starts_at", BigInteger),
     _required("ends_at", BigInteger, server_default="0"),
