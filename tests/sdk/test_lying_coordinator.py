@@ -226,16 +226,17 @@ def test_no_schema_leaves_the_invented_person_without_a_like(tmp_path, monkeypat
     assert len(standing_likes(taxonomy, invented))
 
 
-def test_the_phones_of_one_process_rehearse_each_open_round_once(fake, tmp_path, monkeypatch):
+def test_the_phones_of_one_process_rehearse_each_round_on_personal_data_once(fake, tmp_path, monkeypatch):
     rehearsed = []
-    take = rehearsal.take_contribution
-    monkeypatch.setattr(rehearsal, "take_contribution", lambda *given: rehearsed.append(1) or take(*given))
+    seal = rehearsal.sealed
+    monkeypatch.setattr(rehearsal, "sealed", lambda *given: rehearsed.append(1) or seal(*given))
     rehearsal.forget()
     for _ in range(3):
         fake.open_round()
+    fake.open_round("load", {"length": np.array(8)})
     for name in "ab":
         with fake.profile(tmp_path / name) as phone:
-            assert len(sign_up(phone, fake.code()).sync().reported) == 3
+            assert len(sign_up(phone, fake.code()).sync().reported) == 4
     assert len(rehearsed) == 3
 
 

@@ -162,6 +162,13 @@ class PhoneDatabase:
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self._connection.executemany(sql, rows)
 
+    def layout(self) -> str:
+        """Return the SQL script that gives an empty database this file's tables, indices and version."""
+        query = "SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*' ORDER BY type = 'index'"
+        with self.reading():
+            rows = self.rows(query)
+        return ";".join(["BEGIN", *(sql for (sql,) in rows), f"PRAGMA user_version = {VERSION}", "COMMIT"])
+
     def hide_write_count(self) -> None:
         """Put a random number in place of the count of transactions that SQLite keeps in the file's header.
 

@@ -141,7 +141,8 @@ def goals_apart(database: Connection) -> None:
             reserve REAL NOT NULL, pending INTEGER NOT NULL, sent_to BLOB,
             owner TEXT NOT NULL DEFAULT '', spent REAL NOT NULL DEFAULT 0, spent_at REAL
         )""",
-        "INSERT INTO narrow SELECT id, arm, at, closes_at, reserve, pending, sent_to, owner, spent, spent_at FROM entries",
+        """INSERT INTO narrow
+           SELECT id, arm, at, closes_at, reserve, pending, sent_to, owner, spent, spent_at FROM entries""",
         "DROP TABLE entries",
         "ALTER TABLE narrow RENAME TO entries",
         "CREATE INDEX waiting_entries ON entries (closes_at, reserve, pending) WHERE pending",

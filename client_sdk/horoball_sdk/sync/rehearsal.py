@@ -99,11 +99,11 @@ def _rehearse_learning(phone: Phone, round_: Round) -> float:
     for attribute in schema.attributes:
         phone.store.attributes.add(attribute.name, attribute.values[-1])
     with_names = phone.store.state.resolving
-    # What is slow only the first time must not be multiplied.
-    _store_interests(phone, deepest, 1, with_names=with_names)
-    read_person(phone)
-    _store_interests(phone, deepest, SAMPLED_INTERESTS, with_names=with_names)
-    reading = _timed(phone, lambda: read_person(phone)) * INVENTED_INTERESTS / SAMPLED_INTERESTS
+    samples = []
+    for _ in range(3):  # The median leaves out a cold start or a pause, which must not be multiplied.
+        _store_interests(phone, deepest, with_names=with_names)
+        samples.append(_timed(phone, lambda: read_person(phone)))
+    reading = sorted(samples)[1] * INVENTED_INTERESTS / SAMPLED_INTERESTS
     making = _timed(
         phone, lambda: sealed(phone, round_, learning_contribution(round_.terms, round_.task, person).vector)
     )
@@ -118,10 +118,16 @@ def _timed(phone: Phone, work: Callable[[], object]) -> float:
 
 
 class _Memory(ExclusiveStorage):
-    """Storage that is lost when its connection closes."""
+    """Storage that is lost when its connection closes. It starts with empty tables, which is quicker than migrating."""
+
+    def __init__(self, layout: str) -> None:
+        super().__init__()
+        self._layout = layout
 
     def connect(self, path: Path) -> sqlite3.Connection:
-        return sqlite3.connect(":memory:")
+        connection = sqlite3.connect(":memory:")
+        connection.executescript(self._layout)
+        return connection
 
 
 class _BorrowedDownloads(DownloadStore):
@@ -137,7 +143,7 @@ class _BorrowedDownloads(DownloadStore):
 @contextmanager
 def _invented_phone(real: Phone) -> Iterator[Phone]:
     """Yield a phone in memory, inside a transaction, with a real phone's public files and no personal data."""
-    store = Store("invented", _Memory())
+    store = Store("invented", _Memory(real.store.database.layout()))
     phone = replace(real, store=store, ledger=Ledger(store.database, real.config.policy))
     with closing(store.database), store.transaction():
         with real.store.reading():
@@ -168,12 +174,12 @@ def _invented_person(schema: Schema, categories: Ints) -> Person:
     return replace(valued, likes=np.sort(usable[is_liked]), dislikes=np.sort(usable[~is_liked]))
 
 
-def _store_interests(phone: Phone, categories: Ints, count: int, *, with_names: bool) -> None:
-    """Store a number of likes and dislikes by id. `with_names` stores them by name as well, to be looked up."""
+def _store_interests(phone: Phone, categories: Ints, *, with_names: bool) -> None:
+    """Store a sample of likes and dislikes by id. `with_names` stores them by name as well, to be looked up."""
     taxonomy = phone.required_schema().taxonomy
     rows = []
     # Each row has a source of its own, so that a small schema does not make a small person.
-    for number, category in enumerate(islice(cycle(categories[:count].tolist()), count)):
+    for number, category in enumerate(islice(cycle(categories.tolist()), SAMPLED_INTERESTS)):
         liked = number % 2 == 0
         rows.append(InterestRow(taxonomy.ids[category], True, str(number), liked, 0, None))
         if with_names:

@@ -74,11 +74,16 @@ class Sync:
             if seconds := schedule.backoff_left(self._phone, self._conditions):
                 return SyncResult(outcome=Outcome.BACKING_OFF, next_sync_seconds=seconds)
             is_erasing = self._state.erasing
+            reason_to_skip = self._reason_to_skip()
         with connection:
             try:
                 if is_erasing:
                     enrolling.finish_erasure(self._session)
-                result.outcome = self._reason_to_skip() or self._exchange()
+                    with self._store.transaction():
+                        reason_to_skip = self._reason_to_skip()
+                result.outcome = reason_to_skip or self._exchange()
+                if reason_to_skip in (Outcome.NO_CONSENT, Outcome.NOT_ENROLLED):
+                    result.next_sync_seconds = NOT_READY_SECONDS
             except StorageError:
                 raise
             except HoroballError as error:
@@ -102,12 +107,11 @@ class Sync:
         return result
 
     def _reason_to_skip(self) -> Outcome | None:
-        with self._store.transaction():
-            has_consent = self._store.consents.given()
-            can_enrol = self._state.enrolled or self._state.enrolment_code
-        if not (has_consent and can_enrol):
-            self._result.next_sync_seconds = NOT_READY_SECONDS
-            return Outcome.NOT_ENROLLED if has_consent else Outcome.NO_CONSENT
+        """Return why the sync can do no more than finish an erasure, or None. The caller provides the transaction."""
+        if not self._store.consents.given():
+            return Outcome.NO_CONSENT
+        if not (self._state.enrolled or self._state.enrolment_code):
+            return Outcome.NOT_ENROLLED
         return Outcome.BATTERY_LOW if self._conditions.battery_low else None
 
     def _exchange(self) -> Outcome:

@@ -3,7 +3,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -108,3 +108,27 @@ def test_a_kill_at_any_point_leaves_the_file_usable(fake, tmp_path):
         with fake.profile(path) as profile, closing(sqlite3.connect(path)) as database:
             assert len(profile.interests()) % 2 == 0  # Each call wrote both of its interests, or neither.
             assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_the_state_that_a_transaction_has_read_follows_rollbacks_and_other_connections(fake, phone, tmp_path):
+    with phone.batch():
+        with suppress(KeyError), phone.batch():
+            phone._store.state.adult = False
+            assert not phone.adult
+            raise KeyError
+        assert phone.adult
+    with fake.profile(tmp_path / "phone.db") as other:
+        other.declare_adult(False)
+    assert not phone.adult
+
+
+@pytest.mark.parametrize(("rounds", "commits"), [(0, 2), (1, 4)])
+def test_a_sync_commits_twice_and_twice_more_for_each_report(fake, phone, tmp_path, rounds, commits):
+    def commits_so_far():
+        return int.from_bytes((tmp_path / "phone.db").read_bytes()[24:28])
+
+    for _ in range(rounds):
+        fake.open_round()
+    before = commits_so_far()
+    assert len(phone.sync().reported) == rounds
+    assert commits_so_far() - before == commits

@@ -18,6 +18,7 @@ from horoball.tasks.results import results_inputs
 from horoball_sdk import Conditions, Host, Outcome, Purpose, decoding
 from horoball_sdk.interests import Interests
 from horoball_sdk.store.history import Events
+from horoball_sdk.store.preferences import InterestRows
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync import rehearsal, reporting
 from horoball_sdk.sync.timing_slots import SLOT_SECONDS
@@ -201,6 +202,29 @@ def test_the_pad_grows_with_the_time_that_this_host_takes_over_an_invented_perso
             fake.open_round()
             assert sign_up(phone, fake.code(), "espresso").sync().reported == ["census"]
     assert calls[0] == calls[1]
+
+
+def test_the_pad_covers_reading_all_the_invented_interests_although_only_a_sample_is_timed(calls_with):
+    def scene(count, fake, phone, slow):
+        read = InterestRows.all
+
+        def read_slowly(table):
+            rows = read(table)
+            fake.clock.advance(seconds=len(rows) * QUICK)
+            return rows
+
+        phone.sync()
+        with phone.batch():
+            for number in range(count // 100):
+                phone.like(*(f"{number} {place}" for place in range(100)))
+        fake.open_round()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(InterestRows, "all", read_slowly)
+            assert phone.sync().reported == ["census"]
+
+    assert calls_with(partial(scene, 0), QUICK) == calls_with(
+        partial(scene, rehearsal.INVENTED_INTERESTS), SLOW
+    )
 
 
 def test_a_round_whose_rehearsal_is_too_slow_is_refused_uncharged(fake, phone, monkeypatch):
