@@ -1,8 +1,8 @@
 """Measure what one training round costs a phone: its CPU, and its upload against the raw vector.
 
 One real, durable profile syncs through rounds, each with a model that it has not seen. It checks, stores and
-decodes the model, computes, seals and queues its report, and hands it over. The coordinator is in memory, and
-its time is left out, so gRPC and TLS are not counted here. against_flower.py counts them.
+decodes the model, rehearses, computes, seals and queues its report, and hands it over. The coordinator is in memory,
+and its time is left out, so gRPC and TLS are not counted here. against_flower.py counts them.
 """
 
 import argparse

@@ -171,12 +171,8 @@ def test_a_round_that_was_open_under_protocol_1_is_abandoned_and_its_events_are_
     world.clock.advance(seconds=60)
     other = world.phone()
     sent = []
-    shard = reporting.shard
-    monkeypatch.setattr(
-        reporting,
-        "shard",
-        lambda vector, *terms, **keys: sent.append(vector) or shard(vector, *terms, **keys),
-    )
+    sealed = reporting.sealed
+    monkeypatch.setattr(reporting, "sealed", lambda *given: sent.append(given[-1]) or sealed(*given))
     for _ in range(2):
         name = world.open_results()
         assert [member.sync().reported for member in (phone, other)] == [["results"]] * 2

@@ -57,9 +57,7 @@ def pad_for(phone: Phone, round_: Round) -> float:
         size = round_.terms.length + len(phone.required_schema().taxonomy)
         if isinstance(round_.task, ResultsTask):
             size += MOST_OUTCOMES * phone.store.state.widest_goals // WORD.itemsize
-    if (
-        TASKS[round_.terms.task].share is None
-    ):  # The task reads no personal data, so there is nothing to rehearse.
+    if TASKS[round_.terms.task].share is None:  # The task reads no personal data.
         return pad_seconds(size)
     seconds = _REHEARSED_SECONDS.get(round_.terms.digest)
     if seconds is None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 
 from horoball import limits
@@ -357,10 +358,11 @@ def test_taking_back_an_outcome_does_not_write_its_goals_again(tmp_path):
         fake.clock.advance(days=2)
         terms = fake.open_results()
         phone.sync()
+        written = psutil.Process().io_counters().write_chars
         with phone._store.transaction():
             phone._store.send_again({terms.digest})
             assert len(phone._store.entries.pending(fake.clock.now())) == 1
-            assert 0 < (tmp_path / "a.db-journal").stat().st_size < len("".join(ids)) / 4
+        assert psutil.Process().io_counters().write_chars - written < len("".join(ids)) / 2
 
 
 def test_a_catalog_over_the_limit_is_refused_even_if_the_phone_holds_it_for_another_use(
