@@ -9,6 +9,7 @@ from openpyxl import Workbook
 from horoball_server.coordinator.services.device import DeviceService
 from tests.web.rounds import open_costly_round, watch_uploads
 from tests.web.tabs import Tab, run_first_in_worker, stored_files, stored_rows
+from tests.web.waiting import PATIENCE_SECONDS
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 WITHOUT_STACK_SWITCHING = "delete WebAssembly.Suspending; delete WebAssembly.promising;"
@@ -136,7 +137,7 @@ def test_a_withdrawal_does_not_wait_for_a_sync_and_stops_it(make_site, launch, m
 
     async def held_check_in(*given):
         is_held.set()
-        await asyncio.to_thread(may_answer.wait, 120)
+        await asyncio.to_thread(may_answer.wait, PATIENCE_SECONDS)
         return await check_in(*given)
 
     monkeypatch.setattr(DeviceService, "CheckIn", held_check_in)
@@ -150,8 +151,8 @@ def test_a_withdrawal_does_not_wait_for_a_sync_and_stops_it(make_site, launch, m
     may_answer.clear()
     is_held.clear()
     try:
-        result_of_sync = tab.start("sync")
-        assert is_held.wait(60)
+        result_of_sync = tab.start("sync", None, {"timeoutSeconds": PATIENCE_SECONDS})
+        assert is_held.wait(PATIENCE_SECONDS)
         result_of_like = tab.start("like", ["Tea"])
         if not script:
             assert tab.call("offers") == []
@@ -181,6 +182,22 @@ def test_a_second_tab_is_told_why_and_can_take_over(host_site, launch, refused):
         first.call("like", ["Jazz"])
     assert len(second.call("interests")) == 2
     assert first.open(name="guest/2").call("interests") == []
+
+
+@pytest.mark.parametrize(
+    "name", ["NoModificationAllowedError", "InvalidStateError"], ids=["standard", "safari"]
+)
+def test_a_file_that_stays_in_use_means_another_tab(host_site, launch, refused, name):
+    refuse_as_time_flies = f"""
+        FileSystemFileHandle.prototype.createSyncAccessHandle = async () => {{
+            const later = performance.now() + 10_000;
+            performance.now = () => later;
+            throw new DOMException("The file is in use.", "{name}");
+        }};
+    """
+    run_first_in_worker(host_site, refuse_as_time_flies)
+    with refused("ANOTHER_TAB"):
+        Tab(launch(), host_site).open()
 
 
 def test_a_full_quota_is_the_sdks_error_and_loses_nothing(host_site, launch, refused):
