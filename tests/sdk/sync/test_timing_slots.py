@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 
 from horoball import limits
@@ -18,6 +19,7 @@ from horoball.tasks.results import results_inputs
 from horoball_sdk import Conditions, Host, Outcome, Purpose, decoding
 from horoball_sdk.interests import Interests
 from horoball_sdk.store.history import Events
+from horoball_sdk.store.preferences import InterestRows
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync import rehearsal, reporting
 from horoball_sdk.sync.timing_slots import SLOT_SECONDS
@@ -195,12 +197,35 @@ def test_the_pad_grows_with_the_time_that_this_host_takes_over_an_invented_perso
         rehearsal.forget()
         fake = FakeCoordinator(SCHEMA)
         with fake.profile(tmp_path / f"{seconds}.db") as phone, pytest.MonkeyPatch.context() as patch:
-            slow_down(patch, fake.clock, rehearsal, "take_contribution", 1)
+            slow_down(patch, fake.clock, rehearsal, "learning_contribution", 1)
             slow_down(patch, fake.clock, reporting, "take_contribution", seconds)
             calls.append(watch(fake))
             fake.open_round()
             assert sign_up(phone, fake.code(), "espresso").sync().reported == ["census"]
     assert calls[0] == calls[1]
+
+
+def test_the_pad_covers_reading_all_the_invented_interests_although_only_a_sample_is_timed(calls_with):
+    def scene(count, fake, phone, slow):
+        read = InterestRows.all
+
+        def read_slowly(table):
+            rows = read(table)
+            fake.clock.advance(seconds=len(rows) * QUICK)
+            return rows
+
+        phone.sync()
+        with phone.batch():
+            for number in range(count // 100):
+                phone.like(*(f"{number} {place}" for place in range(100)))
+        fake.open_round()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(InterestRows, "all", read_slowly)
+            assert phone.sync().reported == ["census"]
+
+    assert calls_with(partial(scene, 0), QUICK) == calls_with(
+        partial(scene, rehearsal.INVENTED_INTERESTS), SLOW
+    )
 
 
 def test_a_round_whose_rehearsal_is_too_slow_is_refused_uncharged(fake, phone, monkeypatch):
@@ -333,10 +358,11 @@ def test_taking_back_an_outcome_does_not_write_its_goals_again(tmp_path):
         fake.clock.advance(days=2)
         terms = fake.open_results()
         phone.sync()
+        written = psutil.Process().io_counters().write_chars
         with phone._store.transaction():
             phone._store.send_again({terms.digest})
             assert len(phone._store.entries.pending(fake.clock.now())) == 1
-            assert 0 < (tmp_path / "a.db-journal").stat().st_size < len("".join(ids)) / 4
+        assert psutil.Process().io_counters().write_chars - written < len("".join(ids)) / 2
 
 
 def test_a_catalog_over_the_limit_is_refused_even_if_the_phone_holds_it_for_another_use(
