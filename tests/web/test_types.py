@@ -16,7 +16,6 @@ from horoball.schema.taxonomy import Taxonomy
 from horoball_sdk import Conditions, Profile
 from horoball_sdk.browser import values
 from horoball_sdk.browser.bridge import NETWORK_METHODS
-from horoball_sdk.imports import Matches
 from horoball_web.toolchain import SOURCE
 from tests.harness import SCHEMA
 
@@ -74,7 +73,7 @@ def checked_name(kind):
 def signature(name):
     """Return a member of Profile as types.ts writes it."""
     function = getattr(MEMBERS[name], "fget", MEMBERS[name])
-    hints = get_type_hints(function, localns={"Matches": Matches})
+    hints = get_type_hints(function)
     positional = []
     options = []
     for parameter in list(inspect.signature(function).parameters.values())[1:]:
