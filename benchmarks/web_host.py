@@ -33,7 +33,8 @@ from horoball_cli.dev_app import serving_files
 from horoball_sdk import Profile, Purpose
 from horoball_sdk.testing import FakeClock, schema_of
 from horoball_server.runtime.http_server import bound_socket
-from horoball_simulator.rig import InProcessServers, new_deployment
+from horoball_simulator.in_process import InProcessServers
+from horoball_simulator.rig import new_deployment
 from horoball_web.build import build_host
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]

@@ -22,8 +22,9 @@ from horoball_sdk import Profile, Purpose
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_sdk.sync.transport import Call
 from horoball_sdk.testing import Audience, FakeClock, schema_of
+from horoball_simulator.in_process import InProcessServers
 from horoball_simulator.phones.fleet import SimulatedStore
-from horoball_simulator.rig import InProcessServers, new_deployment
+from horoball_simulator.rig import new_deployment
 
 DAY = 86_400
 SCHEMA = schema_of(

@@ -8,7 +8,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,9 +17,8 @@ from horoball.model.item_model import ItemModel
 from horoball.offers.audience import ResolvedAudience
 from horoball.offers.catalog import FrequencyCap, Listing
 from horoball.offers.experiment import HOLDOUT, draw_arm
-from horoball.offers.fit import Fit
 from horoball.offers.goals import Goal
-from horoball.offers.selection import Viewer
+from horoball.offers.selection import Threshold, Viewer
 from horoball.schema import Person, Schema
 from horoball.schema.taxonomy import Taxonomy
 from horoball.tasks.outcomes import LEAST_RESERVE
@@ -117,6 +116,16 @@ class OfferChoice(NamedTuple):
     entries: list[ExperimentEntry]
 
 
+class OfferJudge(Protocol):
+    """The two questions that ranking offers asks about one person, which a Viewer answers."""
+
+    def select(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> float | None:
+        """Return the person's score if they are in an audience, and None if they are not."""
+
+    def fit_to(self, audience: ResolvedAudience) -> float:
+        """Return the person's fit to an audience that they are in."""
+
+
 def viewer_for(schema: Schema, model: ItemModel | None, person: Person, secret: bytes) -> Viewer:
     """Return the Viewer that scores audiences for a person, with its ties broken by a draw from the phone's secret."""
     popularity = model.matrix.popularity[: len(schema.taxonomy)] if model else None
@@ -134,7 +143,7 @@ def unblocked(catalog: Iterable[CatalogItem], blocked: Blocked, taxonomy: Taxono
             yield listing, audience
 
 
-def matching(catalog: Iterable[CatalogItem], viewer: Viewer) -> Iterator[CatalogItem]:
+def matching(catalog: Iterable[CatalogItem], viewer: OfferJudge) -> Iterator[CatalogItem]:
     """Yield the catalog's items whose audiences the viewer is in."""
     for listing, audience in catalog:
         if viewer.select(audience, listing.threshold) is not None:
@@ -143,7 +152,7 @@ def matching(catalog: Iterable[CatalogItem], viewer: Viewer) -> Iterator[Catalog
 
 def rank_offers(
     catalog: Iterable[CatalogItem],
-    viewer: Viewer,
+    viewer: OfferJudge,
     histories: Mapping[int, OfferHistory],
     secret: bytes,
     now: float,
@@ -167,7 +176,7 @@ def rank_offers(
         # The holdout can neither use up nor dismiss an offer, so an experiment keeps its turn in the other arms too.
         if listing.campaign_id in wanted or (is_candidate and listing.experiment):
             contenders.append((listing, audience))
-    ordered = _in_turns(matching(contenders, viewer), viewer.fit, secret)
+    ordered = _in_turns(matching(contenders, viewer), viewer, secret)
     return [offer for offer in ordered if offer.listing.campaign_id in wanted]
 
 
@@ -207,7 +216,7 @@ def take_offers(
     return choice
 
 
-def _in_turns(items: Iterable[CatalogItem], fit: Fit, secret: bytes) -> list[RankedOffer]:
+def _in_turns(items: Iterable[CatalogItem], viewer: OfferJudge, secret: bytes) -> list[RankedOffer]:
     """Order offers by value, with every owner's best before any owner's second, and so on.
 
     The draw among one owner's offers is apart from the draw between owners, so that copies buy no further chances.
@@ -215,7 +224,7 @@ def _in_turns(items: Iterable[CatalogItem], fit: Fit, secret: bytes) -> list[Ran
     fits = {}
     offers = []
     for listing, audience in items:
-        fits[listing.campaign_id] = fit.of(audience)
+        fits[listing.campaign_id] = viewer.fit_to(audience)
         offers.append(RankedOffer(listing.bid * fits[listing.campaign_id], listing, audience))
 
     def best_first(rivals: list[RankedOffer], draw_name: str) -> list[RankedOffer]:

@@ -47,8 +47,7 @@ def new_folder(path: Path) -> Iterator[Path]:
     `path` must be absent or empty. Everything in the draft is flushed, so the block may write files in any way.
     """
     path = path.resolve()
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise ConflictError("FOLDER_IN_USE", f"{path} already exists. Remove it or choose another folder.")
+    check_new_folder(path)
     draft = _draft_of(path)
     draft.mkdir(parents=True)
     try:
@@ -59,6 +58,12 @@ def new_folder(path: Path) -> Iterator[Path]:
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     flush_folder(path.parent)
+
+
+def check_new_folder(path: Path) -> None:
+    """Raise FOLDER_IN_USE unless a path is absent or an empty folder, as `new_folder` needs it to be."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise ConflictError("FOLDER_IN_USE", f"{path} already exists. Remove it or choose another folder.")
 
 
 def write_secret(path: Path, content: bytes) -> None:

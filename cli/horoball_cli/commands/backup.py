@@ -6,10 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from horoball.deployment import Deployment
+from horoball.files import check_new_folder
 from horoball_cli import options
 from horoball_cli.render.terminal import say
-from horoball_server.admin import backups, recovery
-from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.runtime.settings import CONFIG_FILE
 
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
@@ -23,6 +22,8 @@ WITHOUT_THE_LOG = (
 def backup(
     folder: options.FolderArgument, out: Annotated[Path, Option(help="The .tar file to write.")]
 ) -> None:
+    from horoball_server.admin import backups
+
     backups.back_up(folder, out)
     say(f"Wrote {out}. It holds private keys, so keep it as safe as the server.")
 
@@ -32,12 +33,18 @@ def restore(
     out: Annotated[Path, Option(help="The folder to make.")],
     database: options.Database = None,
 ) -> None:
+    options.check_file(archive)
+    check_new_folder(out)
+    from horoball_server.admin import backups
+
     shared_log = backups.restore(archive, out, database=database)
     say(f"Restored {out}. {AFTER_RECOVERY}")
     _warn_coordinator(out, shared_log)
 
 
 def recover(folder: options.FolderArgument) -> None:
+    from horoball_server.admin import recovery
+
     shared_log = recovery.recover(folder)
     say("Each server has a new vault.secret. Copy it to that server's other replicas before you start them.")
     say(AFTER_RECOVERY)
@@ -46,6 +53,8 @@ def recover(folder: options.FolderArgument) -> None:
 
 def _warn_coordinator(folder: Path, shared_log: Path | None) -> None:
     """Say if the folder's coordinator is a trial that has left a shared decision log, or if it has no log."""
+    from horoball_server.coordinator.workflows.folder import CoordinatorFolder
+
     coordinator = Deployment(folder).coordinator
     if not coordinator.is_dir():
         return

@@ -21,9 +21,10 @@ _WRITE_COUNT_OFFSETS = (24, 92)
 
 
 def _current_task() -> object:
-    asyncio = sys.modules.get("asyncio")  # Without it there are no tasks, and it is slow to import.
+    # asyncio is slow to import, and there are no tasks without it, or while another thread is still importing it.
+    current_task = getattr(sys.modules.get("asyncio"), "current_task", None)
     try:
-        return asyncio.current_task() if asyncio else None
+        return current_task() if current_task else None
     except RuntimeError:  # No event loop runs in this thread.
         return None
 

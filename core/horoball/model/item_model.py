@@ -111,3 +111,10 @@ class ItemModel:
         for row, person in zip(table, people, strict=True):
             row[:] = self.scores(person)[columns]
         return table
+
+
+def check_objective(objective: str) -> None:
+    """Refuse the name of a training objective that does not exist."""
+    if objective not in OBJECTIVES:
+        message = f"No objective is called {objective!r}. Objectives: {', '.join(OBJECTIVES)}"
+        raise InvalidError("UNKNOWN_OBJECTIVE", message, field="objective")

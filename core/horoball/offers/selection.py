@@ -175,6 +175,10 @@ class Viewer:
         """The person's fit to audiences, which compares offers for one person as a score compares people."""
         return Fit(self._schema.taxonomy, self._likes, self._chances, self._popularity)
 
+    def fit_to(self, audience: ResolvedAudience) -> float:
+        """Return this person's fit to an audience that they are in."""
+        return self.fit.of(audience)
+
     def select(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> float | None:
         """Return this person's score if they are in the audience, and None if they are not."""
         stated = admitted(audience, self)

@@ -11,9 +11,9 @@ from horoball.app_config import AppConfig
 from horoball.clock import Clock, SystemClock
 from horoball.credentials import Role
 from horoball.deployment import Deployment
-from horoball.errors import ConflictError, InvalidError
+from horoball.errors import ConflictError
 from horoball.files import write_secret
-from horoball.model.item_model import DEFAULT_OBJECTIVE, OBJECTIVES
+from horoball.model.item_model import DEFAULT_OBJECTIVE, check_objective
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, flag, pins_for
@@ -107,13 +107,6 @@ def _write_files(
         sensitive=pins_for(schema, flags),
     )
     deployment.app_file.write_text(app.to_json())
-
-
-def check_objective(objective: str) -> None:
-    """Refuse the name of a training objective that does not exist."""
-    if objective not in OBJECTIVES:
-        message = f"No objective is called {objective!r}. Objectives: {', '.join(OBJECTIVES)}"
-        raise InvalidError("UNKNOWN_OBJECTIVE", message, field="objective")
 
 
 def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -> None:

@@ -7,7 +7,6 @@ from horoball.model.item_matrix import WEIGHTS, ItemMatrix, rows_of
 from horoball.model.item_model import DEFAULT_OBJECTIVE, ItemModel
 from horoball.schema import Schema
 from horoball_server.learning.item_model.carry_over import guessed_popularity, jitter
-from horoball_server.learning.item_model.embedding import embed_taxonomy
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 
 # Chosen, not tuned.
@@ -25,6 +24,8 @@ def first_model(schema: Schema, dimensions: int, objective: str) -> ItemModel:
 
     Attribute values start near the origin. The same schema gives the same model.
     """
+    from horoball_server.learning.item_model.embedding import embed_taxonomy  # noqa: PLC0415 (it loads torch)
+
     rows = rows_of(schema)
     embedded = embed_taxonomy(schema.taxonomy, dimensions)
     space = np.zeros((len(rows), dimensions))
