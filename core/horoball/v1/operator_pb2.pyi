@@ -1823,11 +1823,14 @@ class Payout(_message.Message):
     PAYEES_FIELD_NUMBER: _builtins.int
     TOTAL_MINOR_FIELD_NUMBER: _builtins.int
     SHARE_MINOR_FIELD_NUMBER: _builtins.int
+    UNFINISHED_FIELD_NUMBER: _builtins.int
     payout_id: _builtins.str
     payees: _builtins.int
     total_minor: _builtins.int
     share_minor: _builtins.int
     """The part of the total that is shares of paid invoices."""
+    unfinished: _builtins.bool
+    """True while its lines are still being written. The figures above are then those so far."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
@@ -1843,10 +1846,11 @@ class Payout(_message.Message):
         payees: _builtins.int = ...,
         total_minor: _builtins.int = ...,
         share_minor: _builtins.int = ...,
+        unfinished: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "pay_time", b"pay_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "pay_time", b"pay_time", "payees", b"payees", "payout_id", b"payout_id", "share_minor", b"share_minor", "total_minor", b"total_minor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "pay_time", b"pay_time", "payees", b"payees", "payout_id", b"payout_id", "share_minor", b"share_minor", "total_minor", b"total_minor", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

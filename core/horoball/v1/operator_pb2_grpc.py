@@ -367,6 +367,7 @@ class OperatorServiceServicer(object):
 
     def CreatePayout(self, request, context):
         """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines.
+        A large payout is written in parts. A page is answered once its own lines are written.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -84,7 +84,9 @@ class OperatorServiceStub:
     UpdateSchema: _grpc.UnaryUnaryMultiCallable[_operator_pb2.UpdateSchemaRequest, _operator_pb2.UpdateSchemaResponse]
     """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
     CreatePayout: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CreatePayoutRequest, _operator_pb2.CreatePayoutResponse]
-    """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines."""
+    """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines.
+    A large payout is written in parts. A page is answered once its own lines are written.
+    """
     MarkPayoutPaid: _grpc.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]
     """Records that a payout's money was sent. Safe to repeat."""
     ListPayouts: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListPayoutsRequest, _operator_pb2.ListPayoutsResponse]
@@ -154,7 +156,9 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     UpdateSchema: _aio.UnaryUnaryMultiCallable[_operator_pb2.UpdateSchemaRequest, _operator_pb2.UpdateSchemaResponse]  # type: ignore[assignment]
     """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
     CreatePayout: _aio.UnaryUnaryMultiCallable[_operator_pb2.CreatePayoutRequest, _operator_pb2.CreatePayoutResponse]  # type: ignore[assignment]
-    """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines."""
+    """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines.
+    A large payout is written in parts. A page is answered once its own lines are written.
+    """
     MarkPayoutPaid: _aio.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]  # type: ignore[assignment]
     """Records that a payout's money was sent. Safe to repeat."""
     ListPayouts: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListPayoutsRequest, _operator_pb2.ListPayoutsResponse]  # type: ignore[assignment]
@@ -371,7 +375,9 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.CreatePayoutRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.CreatePayoutResponse, _abc.Awaitable[_operator_pb2.CreatePayoutResponse]]:
-        """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines."""
+        """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines.
+        A large payout is written in parts. A page is answered once its own lines are written.
+        """
 
     @_abc_1.abstractmethod
     def MarkPayoutPaid(

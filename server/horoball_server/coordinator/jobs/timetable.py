@@ -5,7 +5,7 @@ from functools import partial
 from horoball.clock import HOUR_SECONDS
 from horoball_server.coordinator.jobs import lanes
 from horoball_server.coordinator.rules.rounds import Lane
-from horoball_server.coordinator.workflows import catalog, models, reviews, rounds, upkeep
+from horoball_server.coordinator.workflows import catalog, models, paying, reviews, rounds, upkeep
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.jobs import Job, JobRunner
 from horoball_server.server_folder import RECOVERY_SECONDS
@@ -41,6 +41,7 @@ def job_runner(coordinator: Coordinator) -> JobRunner:
             )
             for lane in Lane
         },
+        "paying": Job(partial(paying.advance, coordinator), LOOK_SECONDS, follows_changes=True),
         "unlisted": Job(partial(reviews.settle_unlisted, coordinator), LAPSE_SECONDS, is_dated=True),
         "phone counts": Job(
             partial(upkeep.record_phone_count, coordinator), PHONE_COUNT_SECONDS, is_dated=True

@@ -28,7 +28,7 @@ from horoball_server.coordinator.rules import experiments, results
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
 from horoball_server.coordinator.rules.results import ResultsBatch, Totals
-from horoball_server.coordinator.services.resources import masked
+from horoball_server.coordinator.services.resources import Cursor, masked
 from horoball_server.coordinator.store import bills, campaigns
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.campaigns import able_phones
@@ -149,6 +149,14 @@ def view(coordinator: Coordinator, campaign: Campaign) -> pb.Campaign:
     """Return one campaign as its readers see it."""
     with coordinator.store.reading() as connection:
         return views(coordinator, connection, [campaign])[0]
+
+
+def page(coordinator: Coordinator, cursor: Cursor, **which: Any) -> tuple[list[pb.Campaign], str]:
+    """Return a page of campaigns, oldest first, and the next page's token. `which` is as for `campaigns.after`."""
+    with coordinator.store.reading() as connection:
+        found = campaigns.after(connection, cursor.after_id, limit=cursor.limit, **which)
+        shown, token = cursor.page(found, lambda campaign: campaign.id)
+        return views(coordinator, connection, shown), token
 
 
 def full_results(coordinator: Coordinator, connection: Connection, campaign: Campaign) -> GetResultsResponse:

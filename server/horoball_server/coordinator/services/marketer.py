@@ -10,7 +10,7 @@ from horoball.wire.public import digest_of
 from horoball_server.coordinator.rules.marketers import SavedAudience
 from horoball_server.coordinator.services import account_messages, categories, match
 from horoball_server.coordinator.services import campaign_messages as messages
-from horoball_server.coordinator.services.resources import id_in, page
+from horoball_server.coordinator.services.resources import Cursor, id_in, page
 from horoball_server.coordinator.store import campaigns as stored_campaigns
 from horoball_server.coordinator.store import marketers as stored_marketers
 from horoball_server.coordinator.workflows import campaigns, marketers
@@ -109,11 +109,8 @@ class MarketerService:
         return pb.GetCampaignResponse(campaign=messages.view(self._coordinator, campaign))
 
     def ListCampaigns(self, request: pb.ListCampaignsRequest, caller: Caller) -> pb.ListCampaignsResponse:
-        with self._store.reading() as connection:
-            ids, token = page(
-                stored_campaigns.ids(connection, marketer=caller.holder), request, scope=caller.holder
-            )
-            found = messages.views(self._coordinator, connection, stored_campaigns.read(connection, ids))
+        cursor = Cursor.of(request, scope=caller.holder)
+        found, token = messages.page(self._coordinator, cursor, marketer=caller.holder)
         return pb.ListCampaignsResponse(campaigns=found, next_page_token=token)
 
     def UpdateCampaign(self, request: pb.UpdateCampaignRequest, caller: Caller) -> pb.UpdateCampaignResponse:

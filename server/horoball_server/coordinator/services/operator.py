@@ -10,12 +10,21 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball.wire.public import decode_schema, encode_schema
 from horoball_server.coordinator.services import account_messages, campaign_messages, status
-from horoball_server.coordinator.services.resources import id_in, masked, page
-from horoball_server.coordinator.store import bills, campaigns, credentials, devices, pay
+from horoball_server.coordinator.services.resources import Cursor, id_in, masked, page
+from horoball_server.coordinator.store import bills, campaigns, credentials, devices, divisions, pay, payouts
 from horoball_server.coordinator.store import marketers as stored_marketers
 from horoball_server.coordinator.store import models as stored_models
 from horoball_server.coordinator.store import rounds as stored_rounds
-from horoball_server.coordinator.workflows import access, billing, marketers, models, results, reviews, rounds
+from horoball_server.coordinator.workflows import (
+    access,
+    billing,
+    marketers,
+    models,
+    paying,
+    results,
+    reviews,
+    rounds,
+)
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.gate import Caller
 
@@ -187,13 +196,9 @@ class OperatorService:
                 where["marketer"] = stored_marketers.get(connection, request.marketer).holder
             if request.name:
                 where["id"] = campaigns.get(connection, None, id_in(request.name, "campaigns")).id
-            if request.waiting:
-                waiting = campaigns.waiting_for_review(connection, self._coordinator.clock.now(), **where)
-                everything = [campaign.id for campaign in waiting]
-            else:
-                everything = campaigns.ids(connection, **where)
-            ids, token = page(everything, request, scope=f"campaigns/{request.waiting}/{where}")
-            found = campaign_messages.views(self._coordinator, connection, campaigns.read(connection, ids))
+        cursor = Cursor.of(request, scope=f"campaigns/{request.waiting}/{where}")
+        waiting_at = self._coordinator.clock.now() if request.waiting else None
+        found, token = campaign_messages.page(self._coordinator, cursor, waiting_at=waiting_at, **where)
         return pb.ListAllCampaignsResponse(campaigns=found, next_page_token=token)
 
     def ApproveCampaign(self, request: pb.ApproveCampaignRequest, _: Caller) -> pb.ApproveCampaignResponse:
@@ -213,10 +218,11 @@ class OperatorService:
     # Money
 
     def CreatePayout(self, request: pb.CreatePayoutRequest, _: Caller) -> pb.CreatePayoutResponse:
-        page([], request, scope=request.payout_id)  # A request for a bad page must make no payout.
-        billing.create_payout(self._coordinator, request.payout_id)
-        with self._store.reading() as connection:
-            lines, token = page(pay.lines_of(connection, request.payout_id), request, scope=request.payout_id)
+        cursor = Cursor.of(request, scope=request.payout_id)
+        if not cursor.after:
+            paying.create_payout(self._coordinator, request.payout_id)
+        found = paying.payout_lines(self._coordinator, request.payout_id, cursor.after, limit=cursor.limit)
+        lines, token = cursor.page(found, lambda line: line.payee)
         return pb.CreatePayoutResponse(
             currency=self._currency,
             lines=[pb.CreatePayoutResponse.Line(**line._asdict()) for line in lines],
@@ -224,12 +230,12 @@ class OperatorService:
         )
 
     def MarkPayoutPaid(self, request: pb.MarkPayoutPaidRequest, _: Caller) -> pb.MarkPayoutPaidResponse:
-        billing.mark_payout_paid(self._coordinator, request.payout_id)
+        paying.mark_payout_paid(self._coordinator, request.payout_id)
         return pb.MarkPayoutPaidResponse()
 
     def ListPayouts(self, request: pb.ListPayoutsRequest, _: Caller) -> pb.ListPayoutsResponse:
         with self._store.reading() as connection:
-            everything = pay.all_payouts(connection)
+            everything = payouts.newest_first(connection)
         found, token = page(everything, request, scope=f"payouts/{len(everything)}")
         return pb.ListPayoutsResponse(payouts=map(_payout, found), next_page_token=token)
 
@@ -252,10 +258,10 @@ class OperatorService:
 
     def GetAccounts(self, request: pb.GetAccountsRequest, _: Caller) -> pb.GetAccountsResponse:
         with self._store.snapshot() as connection:
-            balance = pay.balance(connection)
+            balance = pay.everyones_balance(connection)
             billed = bills.billed(connection)
             carries = bills.carries(connection)
-            held_minor = pay.held_share_minor(connection)
+            held_minor = divisions.held_minor(connection)
         return pb.GetAccountsResponse(
             currency=self._currency,
             billed_minor={holder: totals.total_minor for holder, totals in billed.items()},
@@ -296,7 +302,7 @@ def _model(version: stored_models.ModelVersion) -> pb.Model:
     )
 
 
-def _payout(stored: pay.Payout) -> pb.Payout:
+def _payout(stored: payouts.Payout) -> pb.Payout:
     return pb.Payout(
         payout_id=stored.id,
         create_time=timestamp(stored.created_at),
@@ -304,4 +310,5 @@ def _payout(stored: pay.Payout) -> pb.Payout:
         payees=stored.payees,
         total_minor=stored.total_minor,
         share_minor=stored.share_minor,
+        unfinished=not stored.is_finished,
     )

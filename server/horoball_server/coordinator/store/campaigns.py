@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any, NamedTuple
 
@@ -31,8 +31,11 @@ SPARE_BYTES = 32
 """The room kept in the catalog for a listing's id, threshold, probability and bid, which change without a check."""
 _COLUMNS = [field.name for field in fields(Campaign)]
 _IN_ORDER = sa.select(campaigns).order_by(campaigns.c.number)
-_IS_UNSETTLED = campaigns.c.state != CampaignState.SETTLED
-_OF_UNSETTLED = tallies.c.campaign_id.in_(sa.select(campaigns.c.id).where(_IS_UNSETTLED))
+# The states are named, since no index serves "other than settled", and settled campaigns are kept for good.
+_IS_UNSETTLED = campaigns.c.state.in_(
+    [state for state in CampaignState if state is not CampaignState.SETTLED]
+)
+_UPDATE = campaigns.update().where(campaigns.c.id == sa.bindparam("campaign_id"))
 
 
 class ListedCampaign(NamedTuple):
@@ -60,7 +63,24 @@ def add(
 
 def save(transaction: ExclusiveTransaction, campaign: Campaign) -> None:
     """Overwrite a stored campaign. Only `workflows.campaigns.save` calls this, so that none settles without a bill."""
-    transaction.execute(campaigns.update().filter_by(id=campaign.id).values(**_row(campaign)))
+    save_rows(transaction, [row_to_save(campaign)])
+
+
+def row_to_save(campaign: Campaign) -> dict[str, Any]:
+    """Encode a campaign for `save_rows`. Many can be encoded before the lock is taken."""
+    return _row(campaign) | {"campaign_id": campaign.id}
+
+
+def save_rows(transaction: ExclusiveTransaction, rows: Sequence[dict[str, Any]]) -> None:
+    """Overwrite many campaigns in one statement. It is not for a change that stops or settles one."""
+    if rows:
+        transaction.execute(_UPDATE, rows)
+
+
+def revisions(connection: sa.Connection) -> dict[int, int]:
+    """Return a number for each unsettled campaign, by its id, which changes whenever it or its results do."""
+    query = sa.select(campaigns.c.id, campaigns.c.revision).where(_IS_UNSETTLED)
+    return {row.id: row.revision for row in connection.execute(query)}
 
 
 def keep_stopped(transaction: ExclusiveTransaction, campaign: Campaign) -> None:
@@ -90,9 +110,23 @@ def requested(connection: sa.Connection, marketer: str, request_id: str) -> tupl
     return (_campaign(row), row.request_digest) if row else None
 
 
-def ids(connection: sa.Connection, **where: object) -> list[int]:
-    """Return the ids of the campaigns whose columns have these values, oldest first."""
-    return list(connection.scalars(_IN_ORDER.filter_by(**where).with_only_columns(campaigns.c.id)))
+def after(
+    connection: sa.Connection,
+    campaign_id: int,
+    *,
+    limit: int,
+    waiting_at: float | None = None,
+    **where: object,
+) -> list[Campaign]:
+    """Return the oldest campaigns that were made after one, or after none if its id is zero, and have these values.
+
+    With `waiting_at`, only those count that wait for review at that time.
+    """
+    number = connection.scalar(sa.select(campaigns.c.number).filter_by(id=campaign_id)) or 0
+    query = _IN_ORDER.filter_by(**where).where(campaigns.c.number > number)
+    if waiting_at is not None:
+        query = query.where(*_waits_for_review(waiting_at))
+    return list(map(_campaign, connection.execute(query.limit(limit))))
 
 
 def unsettled(connection: sa.Connection, **where: object) -> list[Campaign]:
@@ -102,8 +136,15 @@ def unsettled(connection: sa.Connection, **where: object) -> list[Campaign]:
 
 def waiting_for_review(connection: sa.Connection, now: float, **where: object) -> list[Campaign]:
     """Return the campaigns that the operator has yet to review and that have not ended, oldest first."""
-    found = unsettled(connection, review=Review.WAITING, **where)
-    return [campaign for campaign in found if not campaign.has_ended(now)]
+    query = _IN_ORDER.filter_by(**where).where(*_waits_for_review(now))
+    return list(map(_campaign, connection.execute(query)))
+
+
+def lapsed_unlisted(connection: sa.Connection, moment: float) -> list[Campaign]:
+    """Return the unsettled campaigns that ended by a moment without ever being in a catalog, oldest first."""
+    has_ended = (campaigns.c.ends_at <= int(moment)) | (campaigns.c.state == CampaignState.ENDED)
+    query = _IN_ORDER.filter_by(listed_until=0).where(_IS_UNSETTLED, has_ended)
+    return list(map(_campaign, connection.execute(query)))
 
 
 def count_unsettled(connection: sa.Connection, **where: object) -> int:
@@ -123,7 +164,7 @@ def list_active(transaction: ExclusiveTransaction, now: float, *, lead_seconds: 
     """Return the campaigns that belong in a catalog published now, oldest first, and note that they were listed."""
     belongs = _belongs_in_catalog(now, lead_seconds)
     lengthened = campaigns.update().where(*belongs, campaigns.c.listed_until < campaigns.c.ends_at)
-    transaction.execute(lengthened.values(listed_until=campaigns.c.ends_at))
+    transaction.execute(lengthened.values(listed_until=campaigns.c.ends_at, **_changed()))
     columns = (campaigns.c[name] for name in ListedCampaign._fields)
     return [
         ListedCampaign(*row)
@@ -150,7 +191,8 @@ def needing_notice(connection: sa.Connection, now: float) -> list[tuple[int, int
     query = (
         sa.select(campaigns.c.id, campaigns.c.ends_at, is_taken_down)
         .where(
-            campaigns.c.listed_until > now, is_taken_down | (campaigns.c.ends_at < campaigns.c.listed_until)
+            campaigns.c.listed_until > int(now),
+            is_taken_down | (campaigns.c.ends_at < campaigns.c.listed_until),
         )
         .order_by(is_taken_down.desc(), turn, newest_first)
     )
@@ -173,6 +215,21 @@ def dearer_during(connection: sa.Connection, draft: Campaign, *, limit: int) -> 
     return [_campaign(row) for row in rows]
 
 
+def experiments_during(connection: sa.Connection, draft: Campaign, *, limit: int) -> list[Campaign]:
+    """Return some experiments for which phones may have budget set aside while a draft runs.
+
+    There are at most `limit` of the draft's own marketer, and as many of others.
+    """
+    overlapping = campaigns.select().where(
+        _IS_UNSETTLED,
+        campaigns.c.experiment_until > draft.listing.starts_at,
+        campaigns.c.starts_at < draft.listing.ends_at,
+    )
+    is_own = campaigns.c.marketer == draft.marketer
+    queries = (overlapping.where(whose).limit(limit) for whose in (is_own, ~is_own))
+    return [_campaign(row) for query in queries for row in connection.execute(query)]
+
+
 def listing_bytes(campaign: Campaign | None, now: float) -> int:
     """Return the room that one campaign takes in the catalog, which is none once it has ended."""
     if campaign is None or campaign.has_ended(now):
@@ -186,7 +243,11 @@ def taken_bytes(
 ) -> Counter[str]:
     """Return the room that each marketer's running campaigns need in the catalog, if they run between two times."""
     size = sa.func.sum(sa.func.length(campaigns.c.listing) + SPARE_BYTES)
-    runs = campaigns.c.state.in_(RUNNING_STATES), campaigns.c.shown_until > start, campaigns.c.starts_at < end
+    runs = (
+        campaigns.c.state.in_(RUNNING_STATES),
+        campaigns.c.shown_until > int(start),
+        campaigns.c.starts_at < end,
+    )
     query = (
         sa.select(campaigns.c.marketer, size).filter_by(**where).where(*runs).group_by(campaigns.c.marketer)
     )
@@ -200,6 +261,7 @@ def add_batch(
     outcomes = batch.outcomes and {name: array.tolist() for name, array in asdict(batch.outcomes).items()}
     row = {"campaign_id": campaign_id, "round_id": round_id, "until": batch.until, "outcomes": outcomes}
     transaction.execute(tallies.insert(), row | asdict(batch.tally) | asdict(batch.coverage))
+    transaction.execute(_UPDATE, {"campaign_id": campaign_id, **_changed()})
 
 
 def batches_of(
@@ -223,15 +285,57 @@ def batches(connection: sa.Connection, campaign: Campaign) -> list[ResultsBatch]
     return batches_of(connection, [campaign.id])[campaign.id]
 
 
-def last_measured(connection: sa.Connection) -> dict[int, int]:
-    """Return when the round of each unsettled campaign's latest batch of results opened, by the campaign's id."""
-    query = sa.select(tallies.c.campaign_id, sa.func.max(tallies.c.until)).where(_OF_UNSETTLED)
-    return {row[0]: row[1] for row in connection.execute(query.group_by(tallies.c.campaign_id))}
+def last_measured(connection: sa.Connection, campaign_ids: Sequence[int]) -> dict[int, int]:
+    """Return when the round of each of these campaigns' latest batch of results opened, by the campaign's id."""
+    query = sa.select(tallies.c.campaign_id, sa.func.max(tallies.c.until)).group_by(tallies.c.campaign_id)
+    return {
+        row[0]: row[1] for row in connection.execute(query.where(tallies.c.campaign_id.in_(campaign_ids)))
+    }
+
+
+def uncounted(connection: sa.Connection, campaign_ids: Sequence[int], round_id: int) -> list[Campaign]:
+    """Return those of these campaigns that are unsettled and have no batch of results from a round, oldest first."""
+    is_counted = sa.exists().where(tallies.c.campaign_id == campaigns.c.id, tallies.c.round_id == round_id)
+    found = connection.execute(_IN_ORDER.where(campaigns.c.id.in_(campaign_ids), ~is_counted))
+    return [_campaign(row) for row in found if row.state != CampaignState.SETTLED]
+
+
+def without_due_time(connection: sa.Connection, gap_seconds: int, *, limit: int) -> list[Campaign]:
+    """Return some unsettled campaigns that have changed since their due time was stored, or had it for another gap."""
+    stored_gap = campaigns.c.due_gap_seconds
+    for is_stale in stored_gap < gap_seconds, stored_gap > gap_seconds:  # No index serves "other than".
+        if rows := connection.execute(campaigns.select().where(_IS_UNSETTLED, is_stale).limit(limit)).all():
+            return list(map(_campaign, rows))
+    return []
+
+
+def save_due_times(
+    transaction: ExclusiveTransaction, due_times: Mapping[int, int | None], gap_seconds: int
+) -> None:
+    """Store when each of these campaigns, by id, is next due in a round of results, at this usual gap."""
+    rows = [
+        {"campaign_id": campaign_id, "due_at": due_at, "due_gap_seconds": gap_seconds}
+        for campaign_id, due_at in due_times.items()
+    ]
+    if rows:
+        transaction.execute(_UPDATE, rows)
+
+
+def due_by(connection: sa.Connection, moment: float | None, gap_seconds: int) -> list[Campaign]:
+    """Return the campaigns due in a round of results by a moment or, for None, due to settle. Oldest first."""
+    is_due = campaigns.c.due_at.is_(None) if moment is None else campaigns.c.due_at <= int(moment)
+    query = _IN_ORDER.filter_by(due_gap_seconds=gap_seconds).where(_IS_UNSETTLED, is_due)
+    return list(map(_campaign, connection.execute(query)))
+
+
+def _waits_for_review(now: float) -> tuple[sa.ColumnElement[bool], ...]:
+    is_running = campaigns.c.state.in_(RUNNING_STATES)
+    return is_running, campaigns.c.review == Review.WAITING, campaigns.c.ends_at > int(now)
 
 
 def _belongs_in_catalog(now: float, lead_seconds: int) -> tuple[sa.ColumnElement[bool], ...]:
     is_active = campaigns.c.state == CampaignState.ACTIVE
-    return is_active, campaigns.c.starts_at <= now + lead_seconds, campaigns.c.shown_until > now
+    return is_active, campaigns.c.starts_at <= int(now) + lead_seconds, campaigns.c.shown_until > int(now)
 
 
 def _row(campaign: Campaign) -> dict[str, Any]:
@@ -240,7 +344,14 @@ def _row(campaign: Campaign) -> dict[str, Any]:
         "starts_at": campaign.listing.starts_at,
         "ends_at": campaign.listing.ends_at,
         "delivery": asdict(campaign.delivery),
+        "experiment_until": campaign.measured_until if campaign.listing.experiment else 0,
+        **_changed(),
     }
+
+
+def _changed() -> dict[str, int]:
+    """Return the values that mark a campaign as changed, so that what was worked out from it no longer holds."""
+    return {"revision": random_id(), "due_gap_seconds": 0}
 
 
 def _campaign(row: Any) -> Campaign:

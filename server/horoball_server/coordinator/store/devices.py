@@ -1,5 +1,6 @@
 """Enrolled phones in the database: who they are paid as, when each was last seen, and how many there were each day."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from horoball_server.coordinator.store.tables import (
     credits,
     devices,
     enrolment_codes,
+    last_seen_counts,
     payout_lines,
     phone_counts,
     reports,
@@ -131,7 +133,7 @@ def last_id(connection: sa.Connection) -> int:
 
 def count_by_version(connection: sa.Connection) -> dict[int, int]:
     """Count people's phones by the protocol version that each last stated. Those of load tests are left out."""
-    return _count_by(connection, devices.c.protocol_version)
+    return _count_by(connection, last_seen_counts.c.protocol_version)
 
 
 def save_sightings(transaction: ExclusiveTransaction, sightings: Mapping[int, Sighting]) -> None:
@@ -141,26 +143,39 @@ def save_sightings(transaction: ExclusiveTransaction, sightings: Mapping[int, Si
     for day in {sighting.last_seen_day for sighting in sightings.values()}:
         if transaction.scalar(sa.select(active_days.c.day).filter_by(day=day)) is None:
             transaction.execute(active_days.insert().values(day=day))
+    merge_counts(transaction)
+
+
+def merge_counts(transaction: ExclusiveTransaction) -> None:
+    """Add up the rows that triggers have written to the counts of phones, leaving one for each day and version."""
+    totals: Counter[Sighting] = Counter()
+    for row in transaction.execute(last_seen_counts.delete().returning(last_seen_counts)).all():
+        totals[Sighting(row.last_seen_day, row.protocol_version)] += row.phones
+    if rows := [{**sighting._asdict(), "phones": phones} for sighting, phones in totals.items() if phones]:
+        transaction.execute(last_seen_counts.insert(), rows)
 
 
 def presence(connection: sa.Connection, now: float, *which: sa.ColumnElement[bool]) -> Presence:
     """Return people's phones by the day on which each was last seen, from which those present are estimated."""
-    last_seen = _count_by(connection, devices.c.last_seen_day, *which)
-    is_recent = active_days.c.day > now // DAY_SECONDS - 7 * WEEKS - LONGEST_OUTAGE_DAYS
-    return Presence(last_seen, now, connection.scalars(sa.select(active_days.c.day).where(is_recent)).all())
+    return _presence(connection, now, _count_by(connection, last_seen_counts.c.last_seen_day, *which))
 
 
 def reporters(connection: sa.Connection, now: float) -> Presence:
     """Return the phones that could join a round or an experiment: all but those known to speak an older protocol."""
-    return presence(connection, now, ~devices.c.protocol_version.between(1, PROTOCOL_VERSION - 1))
+    return presence(connection, now, ~last_seen_counts.c.protocol_version.between(1, PROTOCOL_VERSION - 1))
 
 
 def unheard(connection: sa.Connection, now: float, round_: Round) -> Presence:
-    """Return the phones that were enrolled when a round opened, and have no report in its sum."""
+    """Return the phones that were enrolled when a round opened, and have no report in its sum.
+
+    This reads every phone, so it is done once for a round, and with no lock held.
+    """
     is_heard = sa.exists().where(
         reports.c.device_id == devices.c.id, reports.c.round_id == round_.id, reports.c.refusal.is_(None)
     )
-    return presence(connection, now, devices.c.id <= round_.last_device_id, ~is_heard)
+    query = sa.select(devices.c.last_seen_day, sa.func.count()).group_by(devices.c.last_seen_day)
+    rows = connection.execute(query.where(~devices.c.load, devices.c.id <= round_.last_device_id, ~is_heard))
+    return _presence(connection, now, {row[0]: row[1] for row in rows})
 
 
 def count_today(connection: sa.Connection, now: float) -> PhoneCount:
@@ -186,5 +201,10 @@ def save_count(transaction: ExclusiveTransaction, count: PhoneCount) -> None:
 def _count_by(
     connection: sa.Connection, column: sa.Column[int], *which: sa.ColumnElement[bool]
 ) -> dict[int, int]:
-    query = sa.select(column, sa.func.count()).where(~devices.c.load, *which).group_by(column)
-    return {row[0]: row[1] for row in connection.execute(query)}
+    query = sa.select(column, sa.func.sum(last_seen_counts.c.phones)).where(*which).group_by(column)
+    return {value: int(phones) for value, phones in connection.execute(query) if phones}
+
+
+def _presence(connection: sa.Connection, now: float, last_seen: Mapping[int, int]) -> Presence:
+    is_recent = active_days.c.day > now // DAY_SECONDS - 7 * WEEKS - LONGEST_OUTAGE_DAYS
+    return Presence(last_seen, now, connection.scalars(sa.select(active_days.c.day).where(is_recent)).all())

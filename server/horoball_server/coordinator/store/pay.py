@@ -1,23 +1,25 @@
-"""People's pay in the database: a credit for each report, shares of paid invoices, and the payouts of both."""
+"""People's pay in the database: a credit for each report, and the balance of credits, shares and payouts."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
-from horoball_server.coordinator.store.decisions import keep
+from horoball_server.coordinator.store.payee_ranges import PayeeRange
 from horoball_server.coordinator.store.rounds import closed_since
 from horoball_server.coordinator.store.tables import (
     credit_totals,
     credits,
     devices,
+    divisions,
     enrolment_codes,
+    leavers,
     payments,
     payout_lines,
-    payouts,
-    receipts,
+    payout_totals,
+    round_credits,
     rounds,
     shares,
 )
@@ -29,7 +31,18 @@ CREDITS_AT_ONCE = 10_000
 """The most credits that are folded into totals in one transaction, since other work waits for it."""
 LEAVERS_AT_ONCE = 500
 """The most payees who have left whose credits are folded in one transaction."""
-_IS_FINISHED = credits.c.round_id.not_in(sa.select(rounds.c.id).where(rounds.c.active_lane.is_not(None)))
+TABLES_OF_BALANCES = credits, credit_totals, shares, payout_lines
+"""The tables whose rows make up what a payee is owed."""
+_NO_ROUND = 0
+_UNFINISHED_ROUNDS = sa.select(rounds.c.id).where(rounds.c.active_lane.is_not(None))
+_ADD_TO_ROUND = (
+    round_credits.update()
+    .filter_by(round_id=sa.bindparam("id"))
+    .values(
+        reports=round_credits.c.reports + sa.bindparam("more_reports"),
+        amount_minor=round_credits.c.amount_minor + sa.bindparam("more_minor"),
+    )
+)
 _CREDITED = sa.select(credits.c.payee).where(
     credits.c.round_id == sa.bindparam("round_id"),
     credits.c.payee.in_(sa.bindparam("payees", expanding=True)),
@@ -38,9 +51,8 @@ _CREDITED = sa.select(credits.c.payee).where(
 
 @dataclass(frozen=True)
 class Balance:
-    """What one payee, or everyone together, has earned for reports, and how much of that has been paid."""
+    """What one payee, or everyone together, has earned, and how much of that has been paid."""
 
-    reports: int
     earned_minor: int
     share_minor: int
     """The part of the earnings that is shares of paid invoices. The rest is flat credits for reports."""
@@ -55,30 +67,18 @@ class Balance:
 
 
 @dataclass(frozen=True)
-class Payout:
-    """One batch of payments to people, with its number of payees and its total."""
+class Statement(Balance):
+    """One payee's balance, with the number of reports that earned it."""
 
-    id: str
-    created_at: int
-    paid_at: int | None
-    payees: int
-    total_minor: int
-    share_minor: int
-
-
-class PayoutLine(NamedTuple):
-    """What one payee is paid in a payout, and how much of that is shares of paid invoices."""
-
-    payee: str
-    amount_minor: int
-    share_minor: int
+    reports: int
 
 
 def add_credits(transaction: Transaction, payees: Sequence[str], *, round_id: int, amount_minor: int) -> None:
-    """Credit each of these payees for a report in a round."""
+    """Credit each of these payees for a report in a round, which the caller has locked."""
     if payees:
         rows = [{"payee": payee, "round_id": round_id, "amount_minor": amount_minor} for payee in payees]
         transaction.execute(credits.insert(), rows)
+        _add_to_round(transaction, round_id, reports=len(payees), amount_minor=len(payees) * amount_minor)
 
 
 def credited_among(connection: sa.Connection, round_id: int, payees: Sequence[str]) -> set[str]:
@@ -86,70 +86,75 @@ def credited_among(connection: sa.Connection, round_id: int, payees: Sequence[st
     return set(connection.scalars(_CREDITED, {"round_id": round_id, "payees": payees}))
 
 
-def fold_credits(transaction: ExclusiveTransaction, **where: int | str) -> bool:
-    """Add the credits of a `payee` or a `round_id` to their payees' totals, and forget which rounds they were for.
+def fold_credits(
+    transaction: ExclusiveTransaction, *which: sa.ColumnElement[bool], **where: int | str
+) -> bool:
+    """Add some credits, such as a `payee`'s or a `round_id`'s, to their payees' totals, and forget their rounds.
 
     Credits for a round that is unfinished stay, since they keep their payee from being paid for it twice. Return True
     if there may be more to fold.
     """
-    some = sa.select(credits.c.id).filter_by(**where).where(_IS_FINISHED).limit(CREDITS_AT_ONCE)
+    is_finished = credits.c.round_id.not_in(_UNFINISHED_ROUNDS)
+    some = sa.select(credits.c.id).filter_by(**where).where(is_finished, *which).limit(CREDITS_AT_ONCE)
     folded = transaction.execute(credits.delete().where(credits.c.id.in_(some)).returning(credits)).all()
     reports = Counter(credit.payee for credit in folded)
     amounts: Counter[str] = Counter()
     for credit in folded:
         amounts[credit.payee] += credit.amount_minor
     _add_to_totals(transaction, reports, amounts)
+    for round_id, count in Counter(credit.round_id for credit in folded).items():
+        _add_to_round(transaction, round_id, reports=-count, amount_minor=0)
     return len(folded) == CREDITS_AT_ONCE
 
 
-def leavers_with_credits(connection: sa.Connection) -> list[str]:
-    """Return some payees who have neither a phone nor a code, and still have credits that could be folded."""
-    has_left = (~sa.exists().where(table.c.payee == credits.c.payee) for table in (devices, enrolment_codes))
-    query = sa.select(credits.c.payee).distinct().where(*has_left, _IS_FINISHED)
-    return list(connection.scalars(query.limit(LEAVERS_AT_ONCE)))
+def fold_credits_of_leavers(transaction: ExclusiveTransaction) -> bool:
+    """Keep only a total for some payees who have neither a phone nor a code any more. Return False if none waited.
+
+    An erasure does this at once, but not for a round that is unfinished, and a restore brings credits back.
+    """
+    has_waited = sa.select(leavers).where(leavers.c.round_id.not_in(_UNFINISHED_ROUNDS))
+    first = transaction.execute(has_waited.order_by(leavers.c.round_id).limit(1)).first()
+    if first is None:
+        return False
+    queue = sa.select(leavers.c.payee).filter_by(round_id=first.round_id).order_by(leavers.c.payee)
+    payees = set(transaction.scalars(queue.limit(LEAVERS_AT_ONCE)))
+    gone = set(payees)
+    for table in devices, enrolment_codes:
+        gone.difference_update(transaction.scalars(sa.select(table.c.payee).where(table.c.payee.in_(payees))))
+    if not fold_credits(transaction, credits.c.payee.in_(gone)):
+        done = leavers.delete().filter_by(round_id=first.round_id).where(leavers.c.payee.in_(payees))
+        transaction.execute(done)
+        unfolded = sa.select(credits.c.payee, credits.c.round_id).where(credits.c.payee.in_(gone))
+        transaction.execute(leavers.insert().from_select(["payee", "round_id"], unfolded))
+    return True
 
 
-def reports_since(connection: sa.Connection, moment: float) -> dict[str, int]:
-    """Count each payee's accepted reports to the rounds that took reports after a moment, one for each round."""
-    recent = sa.select(rounds.c.id).where(rounds.c.closed_at > moment)
-    query = sa.select(credits.c.payee, sa.func.count()).where(credits.c.round_id.in_(recent))
-    return {row[0]: row[1] for row in connection.execute(query.group_by(credits.c.payee))}
+def balance(connection: sa.Connection, *, payee: str) -> Statement:
+    """Return one payee's balance. One statement reads it all, so it adds up."""
 
+    def own(column: sa.Column[int], *which: sa.ColumnElement[bool]) -> sa.ScalarSelect[int]:
+        return _total(column, column.table.c.payee == payee, *which)
 
-def add_shares(transaction: ExclusiveTransaction, invoice_id: int, amounts_minor: Mapping[str, int]) -> None:
-    """Credit payees with their shares of a paid invoice."""
-    if amounts_minor:
-        rows = [{"payee": payee, "amount_minor": amount} for payee, amount in amounts_minor.items()]
-        transaction.execute(shares.insert().values(invoice_id=invoice_id), rows)
-        keep(transaction, shares, invoice_id=invoice_id)
-
-
-def held_share_minor(connection: sa.Connection) -> int:
-    """Return the people's share of paid invoices that has yet to be divided, because nobody had reported."""
-    pooled = connection.scalar(sa.select(sa.func.sum(receipts.c.people_share_minor)))
-    divided = connection.scalar(sa.select(sa.func.sum(shares.c.amount_minor)))
-    return int(pooled or 0) - int(divided or 0)
-
-
-def balance(connection: sa.Connection, **whose: str) -> Balance:
-    """Return one `payee`'s balance, or everyone's together. One statement reads it all, so it adds up."""
-
-    def total(column: sa.Column[int], *which: sa.ColumnElement[bool]) -> sa.ScalarSelect[int]:
-        return (
-            sa.select(sa.func.coalesce(sa.func.sum(column), 0))
-            .filter_by(**whose)
-            .where(*which)
-            .scalar_subquery()
-        )
-
+    unfolded_reports = sa.select(sa.func.count(credits.c.id)).filter_by(payee=payee).scalar_subquery()
     is_paid = payout_lines.c.payout_id.in_(sa.select(payments.c.payout_id))
     query = sa.select(
-        sa.select(sa.func.count(credits.c.id)).filter_by(**whose).scalar_subquery()
-        + total(credit_totals.c.reports),
-        total(credits.c.amount_minor) + total(credit_totals.c.amount_minor) + total(shares.c.amount_minor),
-        total(shares.c.amount_minor),
-        total(payout_lines.c.amount_minor, ~is_paid),
-        total(payout_lines.c.amount_minor, is_paid),
+        own(credits.c.amount_minor) + own(credit_totals.c.amount_minor) + own(shares.c.amount_minor),
+        own(shares.c.amount_minor),
+        own(payout_lines.c.amount_minor, ~is_paid),
+        own(payout_lines.c.amount_minor, is_paid),
+        unfolded_reports + own(credit_totals.c.reports),
+    )
+    return Statement(*map(int, connection.execute(query).one()))
+
+
+def everyones_balance(connection: sa.Connection) -> Balance:
+    """Return the balance of all payees together, from the totals of rounds, divisions and payouts."""
+    is_paid = payout_totals.c.payout_id.in_(sa.select(payments.c.payout_id))
+    query = sa.select(
+        _total(round_credits.c.amount_minor) + _total(divisions.c.divided_minor),
+        _total(divisions.c.divided_minor),
+        _total(payout_totals.c.total_minor, ~is_paid),
+        _total(payout_totals.c.total_minor, is_paid),
     )
     return Balance(*map(int, connection.execute(query).one()))
 
@@ -157,74 +162,49 @@ def balance(connection: sa.Connection, **whose: str) -> Balance:
 def restore_paid_credits(transaction: ExclusiveTransaction) -> None:
     """Credit payees again with what a payout holds for them, if a restore has lost the credits that earned it.
 
-    No payout holds the credits for a round that opened after the last one was made, so those stay owed.
+    No payout holds the credits for a round that opened after the last one was written, so those stay owed.
     """
-    made_at = transaction.scalar(sa.select(sa.func.max(payouts.c.created_at)))
+    made_at = transaction.scalar(sa.select(sa.func.max(payout_totals.c.written_at)))
     if made_at is None:
         return
     # A round's opening is rounded up to a second, and a payout's time is rounded down.
     later = [
         round_.id for round_ in closed_since(transaction, made_at) if round_.terms.opens_at > made_at + 1
     ]
-    owed = _owed_by_payee(credits.c.round_id.not_in(later)).subquery()
+    owed = owed_by_payee(PayeeRange("", None), credits.c.round_id.not_in(later)).subquery()
     flat_minor = owed.c.amount_minor - owed.c.share_minor
     overpaid = transaction.execute(sa.select(owed.c.payee, flat_minor).where(flat_minor < 0))
-    _add_to_totals(transaction, Counter(), Counter({payee: -int(amount) for payee, amount in overpaid}))
+    lost_minor = Counter({payee: -int(amount) for payee, amount in overpaid})
+    _add_to_round(transaction, _NO_ROUND, reports=0, amount_minor=lost_minor.total())
+    _add_to_totals(transaction, Counter(), lost_minor)
 
 
-def has_payout(connection: sa.Connection, payout_id: str) -> bool:
-    """Return True if a payout with this id exists."""
-    return connection.scalar(sa.select(payouts.c.id).filter_by(id=payout_id)) is not None
-
-
-def add_payout(transaction: ExclusiveTransaction, payout_id: str, now: float) -> None:
-    """Move all that people are owed into a new payout."""
-    owed = _owed_by_payee().subquery()
-    due = sa.select(*owed.c, sa.literal(payout_id)).where(owed.c.amount_minor > 0)
-    transaction.execute(payouts.insert().values(id=payout_id, created_at=int(now)))
-    transaction.execute(payout_lines.insert().from_select([*owed.c.keys(), "payout_id"], due))
-    keep(transaction, payouts, id=payout_id)
-    keep(transaction, payout_lines, payout_id=payout_id)
-
-
-def lines_of(connection: sa.Connection, payout_id: str) -> list[PayoutLine]:
-    """Return what each payee in a payout is to be paid, in order of payee."""
-    lines = sa.select(payout_lines).filter_by(payout_id=payout_id).order_by(payout_lines.c.payee)
-    return [PayoutLine(line.payee, line.amount_minor, line.share_minor) for line in connection.execute(lines)]
-
-
-def mark_paid(transaction: ExclusiveTransaction, payout_id: str, now: float) -> None:
-    """Record that a payout has been sent, unless that is already recorded."""
-    if transaction.scalar(sa.select(payments.c.paid_at).filter_by(payout_id=payout_id)) is None:
-        transaction.execute(payments.insert().values(payout_id=payout_id, paid_at=int(now)))
-        keep(transaction, payments, payout_id=payout_id)
-
-
-def all_payouts(connection: sa.Connection) -> list[Payout]:
-    """Return every payout, newest first."""
-    amounts = payout_lines.c.amount_minor, payout_lines.c.share_minor
-    totals = (sa.cast(sa.func.coalesce(sa.func.sum(column), 0), sa.BigInteger) for column in amounts)
-    head = payouts.c.id, payouts.c.created_at, payments.c.paid_at
-    query = (
-        sa.select(*head, sa.func.count(payout_lines.c.payee), *totals)
-        .outerjoin_from(payouts, payments, payments.c.payout_id == payouts.c.id)
-        .outerjoin(payout_lines, payout_lines.c.payout_id == payouts.c.id)
-        .group_by(*head)
-        .order_by(payouts.c.created_at.desc(), payouts.c.id.desc())
-    )
-    return [Payout(*row) for row in connection.execute(query)]
-
-
-def _owed_by_payee(*which_credits: sa.ColumnElement[bool]) -> sa.Select[Any]:
+def owed_by_payee(payees: PayeeRange, *which_credits: sa.ColumnElement[bool]) -> sa.Select[Any]:
     """Build the query for what each payee has earned that is in no payout, and the part of it that is shares."""
-    entries = sa.union_all(
-        sa.select(shares.c.payee, shares.c.amount_minor, shares.c.amount_minor.label("share_minor")),
-        sa.select(credits.c.payee, credits.c.amount_minor, sa.literal(0)).where(*which_credits),
-        sa.select(credit_totals.c.payee, credit_totals.c.amount_minor, sa.literal(0)),
-        sa.select(payout_lines.c.payee, -payout_lines.c.amount_minor, -payout_lines.c.share_minor),
+
+    def entries(table: sa.Table, amount_minor: Any, share_minor: Any) -> sa.Select[Any]:
+        columns = amount_minor.label("amount_minor"), share_minor.label("share_minor")
+        return sa.select(table.c.payee, *columns).where(payees.holds(table))
+
+    ledger = sa.union_all(
+        entries(shares, shares.c.amount_minor, shares.c.amount_minor),
+        entries(credits, credits.c.amount_minor, sa.literal(0)).where(*which_credits),
+        entries(credit_totals, credit_totals.c.amount_minor, sa.literal(0)),
+        entries(payout_lines, -payout_lines.c.amount_minor, -payout_lines.c.share_minor),
     ).subquery()
-    totals = (sa.func.sum(entries.c[name]).label(name) for name in ("amount_minor", "share_minor"))
-    return sa.select(entries.c.payee, *totals).group_by(entries.c.payee)
+    totals = (sa.func.sum(ledger.c[name]).label(name) for name in ("amount_minor", "share_minor"))
+    return sa.select(ledger.c.payee, *totals).group_by(ledger.c.payee)
+
+
+def _total(column: sa.Column[int], *which: sa.ColumnElement[bool]) -> sa.ScalarSelect[int]:
+    return sa.select(sa.func.coalesce(sa.func.sum(column), 0)).where(*which).scalar_subquery()
+
+
+def _add_to_round(transaction: Transaction, round_id: int, *, reports: int, amount_minor: int) -> None:
+    more = {"id": round_id, "more_reports": reports, "more_minor": amount_minor}
+    if not transaction.execute(_ADD_TO_ROUND, more).rowcount:
+        row = {"round_id": round_id, "reports": reports, "amount_minor": amount_minor}
+        transaction.execute(round_credits.insert(), row)
 
 
 def _add_to_totals(transaction: ExclusiveTransaction, reports: Counter[str], amounts: Counter[str]) -> None:

@@ -29,6 +29,11 @@ def _moment(name: str, *, seconds_ahead: int = 0) -> sa.Column[Any]:
     return _required(name, BigInteger, info={SECONDS_AHEAD: seconds_ahead})
 
 
+def _progress() -> list[sa.Column[Any]]:
+    """Declare how far some work has come that goes through all payees in order, one part in each transaction."""
+    return [_required("parts", BigInteger), _required("last_payee", Text), _required("is_finished", Boolean)]
+
+
 # Access
 
 api_keys = sa.Table(
@@ -49,7 +54,8 @@ enrolment_codes = sa.Table(
     _required("payee", Text, index=True),
     _required("load", Boolean),
     _moment("expires_at", seconds_ahead=limits.ENROLMENT_CODE_SECONDS),
-    sa.Column("device_id", BigInteger, index=True),  # Set once the code is spent.
+    sa.Column("device_id", BigInteger),  # Set once the code is spent.
+    sa.Index("ix_enrolment_codes_by_device", "device_id", "expires_at"),
     sqlite_autoincrement=True,
 )
 active_days = sa.Table(
@@ -73,6 +79,15 @@ devices = sa.Table(
     _required("last_seen_day", Integer, index=True),  # Days since 1970, and no finer history.
     _required("protocol_version", Integer),  # The highest that it last stated, or zero.
     sqlite_autoincrement=True,  # A deleted device's id must not pass to another, with its reports.
+)
+# People's phones by day and version. Triggers on `devices` add a row of 1 or -1 for each change, so that no writer
+# waits for another, and readers add the rows up. A backup leaves the table out, since the triggers fill it again.
+last_seen_counts = sa.Table(
+    "last_seen_counts",
+    metadata,
+    _required("last_seen_day", Integer),
+    _required("protocol_version", Integer),
+    _required("phones", BigInteger),
 )
 
 # Rounds
@@ -223,7 +238,7 @@ campaigns = sa.Table(
     sa.Column("request_id", Text),
     _required("request_digest", LargeBinary),
     _required("number", BigInteger, unique=True),  # The order of creation. Ids are random.
-    _required("state", Text, index=True),
+    _required("state", Text),
     sa.Column("pause_reason", Text),
     _required("note", Text),
     _required("size", BigInteger),
@@ -232,14 +247,29 @@ campaigns = sa.Table(
     _required("most_reach", Double),
     _required("starts_at", BigInteger),
     _required("ends_at", BigInteger, server_default="0"),
-    _required("shown_until", BigInteger),
+    _required("shown_until", BigInteger, index=True),
     _required("listed_until", BigInteger, server_default="0", index=True),
     sa.Column("delivery", sa.JSON),
     _required("listing", LargeBinary),  # A Catalog message with this one listing.
     _required("review", Text, server_default="approved"),
     _required("review_reason", Text, server_default=""),
     _required("was_approved", Boolean, server_default=sa.true()),
+    _required(
+        "experiment_until", BigInteger, server_default="0"
+    ),  # When its last window closes, if it has any.
+    _required("revision", BigInteger, server_default="0"),  # Drawn anew whenever it or its results change.
+    # When its next round of results is due, or null if only settlement is left. This holds for one usual gap between
+    # rounds, which a change sets to zero.
+    sa.Column("due_at", BigInteger),
+    _required("due_gap_seconds", BigInteger, server_default="0"),
     sa.UniqueConstraint("marketer", "request_id"),
+    sa.Index("ix_campaigns_by_marketer", "marketer", "number"),
+    sa.Index("ix_campaigns_by_marketer_state", "marketer", "state"),
+    sa.Index("ix_campaigns_by_listing", "state", "listed_until", "starts_at"),
+    sa.Index("ix_campaigns_by_due_time", "state", "due_gap_seconds", "due_at"),
+    sa.Index("ix_campaigns_by_price", "state", "price_minor"),
+    sa.Index("ix_campaigns_by_review", "state", "review"),
+    sa.Index("ix_campaigns_by_experiment", "state", "experiment_until"),
 )
 tallies = sa.Table(
     "tallies",
@@ -271,13 +301,40 @@ credit_totals = sa.Table(
     _required("reports", BigInteger),
     _required("amount_minor", BigInteger),
 )
+# Each round's credits: how many have yet to be added to a total, and the amount of all. Round 0 stands for none.
+round_credits = sa.Table(
+    "round_credits",
+    metadata,
+    _key("round_id", BigInteger),
+    _required("reports", BigInteger),
+    _required("amount_minor", BigInteger),
+)
+# Payees who may have left, until their credits are in a total. Triggers add those who lose a phone or a code.
+leavers = sa.Table(
+    "leavers",
+    metadata,
+    _required("payee", Text),
+    _required("round_id", BigInteger),  # The round whose end their credit waits for, or zero.
+    sa.Index("ix_leavers_by_round", "round_id", "payee"),
+)
+divisions = sa.Table(
+    "divisions",
+    metadata,
+    _key("invoice_id", BigInteger),
+    *_progress(),
+    *(_required(name, BigInteger) for name in ("since", "last_credit_id", "reports", "counted_reports")),
+    *(_required(name, BigInteger) for name in ("pool_minor", "divided_minor")),
+    sa.Index("ix_divisions_is_finished", "is_finished"),
+)
 shares = sa.Table(
     "shares",
     metadata,
     _key("invoice_id", BigInteger),
     _key("payee", Text),
     _required("amount_minor", BigInteger),
+    _required("part", BigInteger, server_default="0"),
     sa.Index("ix_shares_payee", "payee"),
+    sa.Index("ix_shares_by_part", "invoice_id", "part"),
 )
 payouts = sa.Table("payouts", metadata, _key("id", Text), _required("created_at", BigInteger))
 payout_lines = sa.Table(
@@ -287,13 +344,22 @@ payout_lines = sa.Table(
     _key("payout_id", Text),
     _required("amount_minor", BigInteger),
     _required("share_minor", BigInteger, server_default="0"),
+    _required("part", BigInteger, server_default="0"),
+    sa.Index("ix_payout_lines_by_part", "payout_id", "part", "payee"),
+)
+payout_totals = sa.Table(
+    "payout_totals",
+    metadata,
+    _key("payout_id", Text),
+    *_progress(),
+    *(_required(name, BigInteger) for name in ("written_at", "payees", "total_minor", "share_minor")),
 )
 payments = sa.Table("payments", metadata, _key("payout_id", Text), _required("paid_at", BigInteger))
 bills = sa.Table(
     "bills",
     metadata,
     _key("campaign_id", BigInteger),
-    _required("marketer", Text),
+    _required("marketer", Text, index=True),
     _required("amount_minor", BigInteger),
     _required("billed_at", BigInteger),
     sa.Column("carried_minor", BigInteger),

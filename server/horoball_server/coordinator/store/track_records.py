@@ -16,7 +16,7 @@ def since(connection: sa.Connection, moment: float) -> list[TrackRecord]:
     query = (
         sa.select(*whose, *sums)
         .join_from(campaigns, tallies, tallies.c.campaign_id == campaigns.c.id)
-        .where(campaigns.c.shown_until > moment)
+        .where(campaigns.c.shown_until > int(moment))
         .group_by(*whose)
     )
     return [

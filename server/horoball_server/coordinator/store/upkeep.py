@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball_server.coordinator.store import pay, publication, tables
+from horoball_server.coordinator.store.devices import merge_counts
 from horoball_server.coordinator.store.rounds import latest as all_rounds
 from horoball_server.coordinator.store.tables import (
     artefacts,
@@ -23,6 +24,8 @@ from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 
 REPORTS_AT_ONCE = 10_000
 """The most reports that are deleted in one transaction, since uploads wait for it."""
+PHONES_AT_ONCE = 2_000
+"""The most phones, and the most unspent codes, that are deleted in one transaction."""
 
 
 def prune_a_round(transaction: ExclusiveTransaction, *, closed_before: int) -> bool:
@@ -44,14 +47,20 @@ def prune_a_round(transaction: ExclusiveTransaction, *, closed_before: int) -> b
     return True
 
 
-def prune_phones(transaction: ExclusiveTransaction, now: float) -> None:
-    """Delete the enrolment codes that expired unspent, and the phones that have been silent for too long."""
-    unspent = enrolment_codes.delete().filter_by(device_id=None)
-    transaction.execute(unspent.where(enrolment_codes.c.expires_at <= int(now)))
-    is_silent = devices.c.last_seen_day < now // DAY_SECONDS - limits.MAX_SILENT_DAYS
-    silent_ids = sa.select(devices.c.id).where(is_silent)
-    transaction.execute(enrolment_codes.delete().where(enrolment_codes.c.device_id.in_(silent_ids)))
-    transaction.execute(devices.delete().where(is_silent))
+def prune_phones(transaction: ExclusiveTransaction, now: float) -> bool:
+    """Delete some codes that expired unspent, and some phones that were silent too long. True if there may be more."""
+    unspent = sa.select(enrolment_codes.c.id).filter_by(device_id=None)
+    expired = unspent.where(enrolment_codes.c.expires_at <= int(now)).limit(PHONES_AT_ONCE)
+    code_ids = transaction.scalars(expired).all()
+    is_silent = devices.c.last_seen_day < int(now // DAY_SECONDS) - limits.MAX_SILENT_DAYS
+    device_ids = transaction.scalars(sa.select(devices.c.id).where(is_silent).limit(PHONES_AT_ONCE)).all()
+    transaction.execute(
+        enrolment_codes.delete().where(enrolment_codes.c.id.in_(code_ids)).filter_by(device_id=None)
+    )
+    transaction.execute(enrolment_codes.delete().where(enrolment_codes.c.device_id.in_(device_ids)))
+    transaction.execute(devices.delete().where(devices.c.id.in_(device_ids)))
+    merge_counts(transaction)
+    return PHONES_AT_ONCE in (len(code_ids), len(device_ids))
 
 
 def prune_learning(transaction: ExclusiveTransaction, *, created_before: int) -> None:

@@ -3,7 +3,8 @@
 A campaign is listed from a catalog's lifetime before its start. Until then its text and its code are not public.
 
 Each catalog is stored, and each phone that syncs downloads it whole. So publishing spends an allowance of bytes, which
-comes back with time. A change to a small catalog goes out at once, and changes to a large one wait for each other.
+comes back with time. A change to a small catalog goes out with the change itself. A large one is left to a job, so that
+no call pays for building it, and its changes wait for each other.
 """
 
 import math
@@ -23,6 +24,10 @@ BATCH_SECONDS = 300
 """The longest that a campaign's change waits to be published: the time for a full catalog's allowance to come back."""
 SAVED_SECONDS = 75
 """The most allowance for publishing catalogs that is saved up, as the time in which it comes back."""
+SMALL_BYTES = 16 * 2**10
+"""The size up to which a catalog is built in the transaction that changes it. That is about a hundred campaigns."""
+UNCHANGED_COST = 0.1
+"""The part of a catalog's cost that is charged if it comes out as it was. Phones download nothing, but it was built."""
 RECORD_SECONDS = 90 * DAY_SECONDS
 """How long after its end a campaign's results still bear on bids. Chosen, not tuned."""
 
@@ -44,26 +49,27 @@ def publish_waiting(coordinator: Coordinator, *, at_once: bool = False) -> None:
 
 
 def note_change(coordinator: Coordinator, transaction: ExclusiveTransaction) -> None:
-    """Publish the catalog now if the allowance has room, and else leave it for the next batch."""
-    if _has_allowance(publication.read(transaction), coordinator.clock.now()):
+    """Publish the catalog now if it is small and the allowance has room, and else leave it for the next batch."""
+    published = publication.read(transaction)
+    is_small = publication.blob_size(transaction, published.catalog_digest) <= SMALL_BYTES
+    if is_small and _has_allowance(published, coordinator.clock.now()):
         publish(coordinator, transaction)
     else:
         publication.change(transaction, catalog_waits=True)
 
 
 def publish(coordinator: Coordinator, transaction: ExclusiveTransaction) -> None:
-    """Publish the catalog as the campaigns now stand, and charge it to the allowance if it has changed."""
+    """Publish the catalog as the campaigns now stand, and charge it to the allowance."""
     now = coordinator.clock.now()
     content = _encoded_catalog(transaction, now, lead_seconds=coordinator.config.catalog_seconds)
     published = publication.read(transaction)
     digest = publication.put_blob(transaction, content, now)
-    rested_at = published.catalog_rested_at
-    if digest != published.catalog_digest:
-        publication.touch_blob(
-            transaction, published.catalog_digest, now
-        )  # Phones may be in the middle of a sync.
-        cost_seconds = BATCH_SECONDS * len(content) / limits.MAX_CATALOG_BYTES
-        rested_at = min(max(rested_at, now - SAVED_SECONDS) + cost_seconds, now + BATCH_SECONDS)
+    cost_seconds = BATCH_SECONDS * len(content) / limits.MAX_CATALOG_BYTES
+    if digest == published.catalog_digest:
+        cost_seconds *= UNCHANGED_COST
+    else:  # Phones may be in the middle of a sync.
+        publication.touch_blob(transaction, published.catalog_digest, now)
+    rested_at = min(max(published.catalog_rested_at, now - SAVED_SECONDS) + cost_seconds, now + BATCH_SECONDS)
     publication.change(transaction, catalog_digest=digest, catalog_waits=False, catalog_rested_at=rested_at)
 
 

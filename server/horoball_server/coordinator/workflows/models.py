@@ -1,6 +1,8 @@
 """Model versions: publishing the latest with a catalog that fits it, going back to an earlier one, and a new schema."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from horoball.errors import InvalidError, RefusedError
 from horoball.schema import Schema
@@ -14,7 +16,6 @@ from horoball_server.coordinator.store import campaigns, models, publication, ro
 from horoball_server.coordinator.store.decisions import decision_of
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
 from horoball_server.coordinator.workflows import catalog
-from horoball_server.coordinator.workflows.campaigns import save
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.rounds import close_if_open
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
@@ -50,24 +51,23 @@ def publish_latest(coordinator: Coordinator) -> bool:
         fitted_for = coordinator.phones_fitted_for
         if published_version == version and abs(phones.phones - fitted_for) <= REFIT_CHANGE * fitted_for:
             return False
-        unsettled = campaigns.unsettled(connection)
+        revisions = campaigns.revisions(connection)
+        if published_version == version and not revisions:
+            coordinator.phones_fitted_for = phones.phones
+            return False
         change = SchemaChange(models.schema(connection, published_version or version), knowledge.schema)
-    if published_version == version and not unsettled:
-        coordinator.phones_fitted_for = phones.phones
-        return False
+        stored = _with_results(connection, list(revisions))
     matcher = matcher.today(phones)
     # Fitting is slow, so it is done before the transaction, and again inside it only for what changed meanwhile.
-    prepared = {old.id: (old, _refitted(old, change, matcher, coordinator.clock.now())) for old in unsettled}
+    rows = _refitted_rows(coordinator, stored, change, matcher)
     with coordinator.store.exclusive("publish model") as transaction:
         if publication.read(transaction).model_version != published_version:
             return False
-        now = coordinator.clock.now()
-        for old in campaigns.unsettled(transaction):
-            as_prepared, new = prepared.get(old.id, (None, old))
-            if old != as_prepared:
-                new = _refitted(old, change, matcher, now)
-            totals = results.add_up(campaigns.batches(transaction, old))
-            save(transaction, old, pacing.paced(new, totals, phones, now), now)
+        latest = campaigns.revisions(transaction)
+        changed = {id_ for id_ in latest if latest[id_] != revisions.get(id_)}
+        rows = {id_: row for id_, row in rows.items() if id_ in latest and id_ not in changed}
+        rows |= _refitted_rows(coordinator, _with_results(transaction, list(changed)), change, matcher)
+        campaigns.save_rows(transaction, list(rows.values()))
         catalog.publish(coordinator, transaction)
         publication.change(
             transaction,
@@ -99,10 +99,10 @@ def update_schema(
     coordinator: Coordinator, schema: Schema, *, allow_renaming: bool, validate_only: bool
 ) -> SchemaUpdate:
     """Carry the latest model over to a new schema, as a new version. The schema that it already has changes nothing."""
-    with coordinator.store.exclusive("update schema") as transaction:
-        now = coordinator.clock.now()
-        version = models.latest_version(transaction)
-        knowledge = models.load(transaction, version)
+    while True:
+        with coordinator.store.reading() as connection:
+            version = models.latest_version(connection)
+            knowledge = models.load(connection, version)
         schema.check_new_text(knowledge.schema)
         config_checks.check_schema(schema, config_checks.dimensions_of(knowledge))
         change = SchemaChange(knowledge.schema, schema)
@@ -110,14 +110,41 @@ def update_schema(
             change.check_same_taxonomy()
         carried = in_schema(knowledge, schema)
         match_ready = SYNTHETIC_PEOPLE in carried.artefacts
-        paused = _would_pause(transaction, schema, now, match_ready=match_ready)
-        if validate_only:
-            return SchemaUpdate(change, 0, match_ready, paused)
-        if carried is not knowledge:
-            decision_of(transaction).flags = sorted(sensitive_names(schema))
-            _end_open_rounds(coordinator, transaction, now)
-            version = models.add(transaction, carried, note="new schema", now=now)
-        return SchemaUpdate(change, version, match_ready, paused)
+        with coordinator.store.reading() as connection:
+            paused = _would_pause(connection, schema, coordinator.clock.now(), match_ready=match_ready)
+        if validate_only or carried is knowledge:
+            return SchemaUpdate(change, 0 if validate_only else version, match_ready, paused)
+        with coordinator.store.exclusive("update schema") as transaction:
+            if models.latest_version(transaction) == version:  # Or else the newer model is carried over.
+                now = coordinator.clock.now()
+                decision_of(transaction).flags = sorted(sensitive_names(schema))
+                _end_open_rounds(coordinator, transaction, now)
+                version = models.add(transaction, carried, note="new schema", now=now)
+                return SchemaUpdate(change, version, match_ready, paused)
+
+
+def _with_results(
+    connection: Connection, campaign_ids: Sequence[int]
+) -> list[tuple[Campaign, results.Totals]]:
+    batches = campaigns.batches_of(connection, campaign_ids)
+    found = campaigns.read(connection, campaign_ids)
+    return [(campaign, results.add_up(batches[campaign.id])) for campaign in found]
+
+
+def _refitted_rows(
+    coordinator: Coordinator,
+    stored: Sequence[tuple[Campaign, results.Totals]],
+    change: SchemaChange,
+    matcher: Matcher,
+) -> dict[int, dict[str, Any]]:
+    """Fit campaigns to a model and pace them again. Return those that this changes, by id and ready to be saved."""
+    rows = {}
+    for old, totals in stored:
+        now = coordinator.clock.now()
+        new = pacing.paced(_refitted(old, change, matcher, now), totals, coordinator.phones, now)
+        if new != old:
+            rows[old.id] = campaigns.row_to_save(new)
+    return rows
 
 
 def _refitted(campaign: Campaign, change: SchemaChange, matcher: Matcher, now: float) -> Campaign:

@@ -7,26 +7,28 @@ from horoball.errors import RefusedError
 from horoball.private_sum.policy import BudgetShare
 from horoball_server.coordinator.rules import campaign_states, pacing, results, results_rounds
 from horoball_server.coordinator.rules.bills import is_final
-from horoball_server.coordinator.rules.campaign import Campaign
+from horoball_server.coordinator.rules.campaign import LATEST_TIME, Campaign
 from horoball_server.coordinator.rules.results import ResultsBatch
-from horoball_server.coordinator.rules.results_rounds import STRAGGLER_SECONDS, Turnout
+from horoball_server.coordinator.rules.results_rounds import STRAGGLER_SECONDS, ResultsSchedule, Turnout
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState
 from horoball_server.coordinator.store import campaigns, devices, publication, rounds
+from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows import catalog
 from horoball_server.coordinator.workflows.campaigns import save
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.rounds import inputs_of, open_round, released_sum
 from horoball_server.matching.presence import Presence
 
+CAMPAIGNS_AT_ONCE = 50
+"""The most campaigns that one transaction counts or schedules, since other writes wait for it."""
+
 
 def open_due_round(coordinator: Coordinator, lane: Lane, after: int) -> bool:
     """Open a round of results or of settlement over the campaigns that are due in it. Return False if none is."""
-    now = coordinator.clock.now()
-    next_rounds = _next_rounds(coordinator)
-    if lane is Lane.SETTLEMENT:
-        due = [campaign for campaign, due_at in next_rounds if due_at is None]
-    else:
-        due = [campaign for campaign, due_at in next_rounds if due_at is not None and due_at <= now]
+    gap_seconds = _store_due_times(coordinator)
+    moment = None if lane is Lane.SETTLEMENT else coordinator.clock.now()
+    with coordinator.store.reading() as connection:
+        due = campaigns.due_by(connection, moment, gap_seconds)
     if due:
         _open(coordinator, lane, due, after)
     return bool(due)
@@ -34,13 +36,15 @@ def open_due_round(coordinator: Coordinator, lane: Lane, after: int) -> bool:
 
 def open_round_now(coordinator: Coordinator) -> Round:
     """Open a short round over every campaign that has begun and is not waiting for stragglers, due or not."""
+    now = coordinator.clock.now()
     with coordinator.store.reading() as connection:
         after = rounds.last_id(connection, lane=Lane.RESULTS)
-    now = coordinator.clock.now()
+        listed = [campaign for campaign in campaigns.unsettled(connection) if campaign.was_listed]
+        due_times = _due_times(connection, listed, coordinator.results_schedule)
     begun = [
         campaign
-        for campaign, due_at in _next_rounds(coordinator)
-        if due_at is not None and campaign.listing.starts_at <= now
+        for campaign in listed
+        if due_times[campaign.id] is not None and campaign.listing.starts_at <= now
     ]
     if not begun:
         raise RefusedError("NO_CAMPAIGNS", "No campaign is waiting for results.")
@@ -48,7 +52,10 @@ def open_round_now(coordinator: Coordinator) -> Round:
 
 
 def count_round(coordinator: Coordinator, round_: Round) -> None:
-    """Add a released round to the results of its campaigns. Each then settles, or is paced anew."""
+    """Add a released round to the results of its campaigns. Each then settles, or is paced anew.
+
+    Each transaction counts a few campaigns and passes over those that are counted, so this can stop anywhere.
+    """
     now = coordinator.clock.now()
     opened_at = round_.terms.opens_at
     with coordinator.store.reading() as connection:
@@ -61,41 +68,65 @@ def count_round(coordinator: Coordinator, round_: Round) -> None:
             reporters=devices.reporters(connection, now),
             ran_out=results_rounds.phones_that_ran_out(inputs, total),
         )
+        done = replace(round_, state=RoundState.DONE, ran_out=turnout.ran_out)
+        of_period = rounds.closed_since(connection, now - coordinator.config.policy.period_seconds)
+    still_out = results_rounds.phones_still_out(
+        [done if other.id == done.id else other for other in of_period]
+    )
+    turnout = replace(turnout, ran_out=max(turnout.ran_out, still_out))
     outcomes = results_rounds.outcomes_of(inputs, total)
-    with coordinator.store.exclusive("count round") as transaction:
-        if not rounds.save(
-            transaction, round_, replace(round_, state=RoundState.DONE, ran_out=turnout.ran_out)
-        ):
-            return
-        of_period = rounds.closed_since(transaction, now - coordinator.config.policy.period_seconds)
-        turnout = replace(turnout, ran_out=max(turnout.ran_out, results_rounds.phones_still_out(of_period)))
-        unsettled = {campaign.id: campaign for campaign in campaigns.unsettled(transaction)}
-        tallies = results_rounds.tallies_of(inputs, total, unsettled)
-        earlier = campaigns.batches_of(transaction, list(tallies))
-        for campaign_id, tally in tallies.items():
-            old = unsettled[campaign_id]
-            coverage = turnout.added_to(results.add_up(earlier[campaign_id]).coverage, old, round_.lane)
-            batch = ResultsBatch(opened_at, tally, coverage, outcomes.get(campaign_id))
-            campaigns.add_batch(transaction, campaign_id, round_.id, batch)
-            if is_final(old, round_, coverage):
-                new = campaign_states.settled(old)
-            else:
-                new = pacing.paced(
-                    old, results.add_up([*earlier[campaign_id], batch]), coordinator.phones, now
-                )
-            save(transaction, old, new, now)
-        catalog.note_change(coordinator, transaction)
+    campaign_ids = inputs["campaign_ids"].tolist()
+    for start in range(0, len(campaign_ids), CAMPAIGNS_AT_ONCE):
+        end = start + CAMPAIGNS_AT_ONCE
+        with coordinator.store.exclusive("count round") as transaction:
+            if rounds.lock(transaction, round_.id).state is not RoundState.RELEASED:
+                return
+            found = campaigns.uncounted(transaction, campaign_ids[start:end], round_.id)
+            tallies = results_rounds.tallies_of(inputs, total, {campaign.id: campaign for campaign in found})
+            earlier = campaigns.batches_of(transaction, list(tallies))
+            for old in found:
+                coverage = turnout.added_to(results.add_up(earlier[old.id]).coverage, old, round_.lane)
+                batch = ResultsBatch(opened_at, tallies[old.id], coverage, outcomes.get(old.id))
+                campaigns.add_batch(transaction, old.id, round_.id, batch)
+                if is_final(old, round_, coverage):
+                    new = campaign_states.settled(old)
+                else:
+                    new = pacing.paced(
+                        old, results.add_up([*earlier[old.id], batch]), coordinator.phones, now
+                    )
+                save(transaction, old, new, now)
+            if end >= len(campaign_ids):
+                rounds.save(transaction, round_, done)
+                catalog.note_change(coordinator, transaction)
 
 
-def _next_rounds(coordinator: Coordinator) -> list[tuple[Campaign, int | None]]:
-    """Return each unsettled campaign that was listed, with when its next short round is due, or None if it has none."""
-    with coordinator.store.reading() as connection:
-        last_measured = campaigns.last_measured(connection)
-        measured = [campaign for campaign in campaigns.unsettled(connection) if campaign.was_listed]
-    schedule = coordinator.results_schedule
-    return [
-        (campaign, schedule.next_round_at(campaign, last_measured.get(campaign.id))) for campaign in measured
-    ]
+def _store_due_times(coordinator: Coordinator) -> int:
+    """Work out again when each campaign that has changed is next due. Return the usual gap that the times are for."""
+    while True:
+        schedule = coordinator.results_schedule
+        gap_seconds = schedule.usual_gap_seconds
+        with coordinator.store.reading() as connection:
+            if not campaigns.without_due_time(connection, gap_seconds, limit=1):
+                return gap_seconds
+        with coordinator.store.exclusive("schedule results") as transaction:
+            stale = campaigns.without_due_time(transaction, gap_seconds, limit=CAMPAIGNS_AT_ONCE)
+            campaigns.save_due_times(transaction, _due_times(transaction, stale, schedule), gap_seconds)
+
+
+def _due_times(
+    connection: Connection, found: Sequence[Campaign], schedule: ResultsSchedule
+) -> dict[int, int | None]:
+    """Return when each campaign's next short round is due, or None if only settlement is left, by its id.
+
+    A campaign that no catalog has listed is never due.
+    """
+    last_measured = campaigns.last_measured(connection, [campaign.id for campaign in found])
+    return {
+        campaign.id: schedule.next_round_at(campaign, last_measured.get(campaign.id))
+        if campaign.was_listed
+        else LATEST_TIME
+        for campaign in found
+    }
 
 
 def _open(coordinator: Coordinator, lane: Lane, due: Sequence[Campaign], after: int) -> Round:

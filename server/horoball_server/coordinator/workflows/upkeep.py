@@ -81,26 +81,15 @@ def prune(coordinator: Coordinator) -> bool:
     mark = coordinator.clock.deletion_mark()
     kept_since = int(mark) - config.kept_periods * config.policy.period_seconds
     with coordinator.store.exclusive("prune") as transaction:
-        if upkeep.prune_a_round(transaction, closed_before=kept_since):
-            return True
-        upkeep.prune_phones(transaction, mark)
-        upkeep.prune_learning(transaction, created_before=kept_since)
-        upkeep.prune_blobs(transaction, stored_before=int(coordinator.clock.now()) - DOWNLOAD_SECONDS)
-    return _fold_credits_of_leavers(coordinator)
-
-
-def _fold_credits_of_leavers(coordinator: Coordinator) -> bool:
-    """Keep only a total for some payees who have left. Return True if there were any.
-
-    An erasure does this at once, but not for a round that is unfinished, and a restore brings credits back.
-    """
-    with coordinator.store.reading() as connection:  # The search is slow, so it holds no lock.
-        payees = pay.leavers_with_credits(connection)
-    if payees:
-        with coordinator.store.exclusive("fold credits") as transaction:
-            for payee in payees:
-                pay.fold_credits(transaction, payee=payee)
-    return bool(payees)
+        has_more = (
+            upkeep.prune_a_round(transaction, closed_before=kept_since)
+            or upkeep.prune_phones(transaction, mark)
+            or pay.fold_credits_of_leavers(transaction)
+        )
+        if not has_more:
+            upkeep.prune_learning(transaction, created_before=kept_since)
+            upkeep.prune_blobs(transaction, stored_before=int(coordinator.clock.now()) - DOWNLOAD_SECONDS)
+        return has_more
 
 
 def _compare_clocks(coordinator: Coordinator) -> None:

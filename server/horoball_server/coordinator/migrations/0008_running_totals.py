@@ -1,0 +1,137 @@
+"""Running totals, work queues and indexes, so that no call reads every phone, payee or campaign."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy import BigInteger, Boolean, Integer, Text
+
+from horoball.v1.catalog_pb2 import Catalog
+
+revision = "coordinator_8"
+down_revision = "coordinator_7"
+
+
+def upgrade() -> None:
+    _count_phones()
+    _queue_leavers()
+    _total_pay()
+    _index_campaigns()
+    op.create_index("ix_bills_marketer", "bills", ["marketer"])
+    op.drop_index("ix_enrolment_codes_device_id", "enrolment_codes")
+    op.create_index("ix_enrolment_codes_by_device", "enrolment_codes", ["device_id", "expires_at"])
+
+
+def _count_phones() -> None:
+    op.create_table(
+        "last_seen_counts",
+        *_required(Integer, "last_seen_day", "protocol_version"),
+        *_required(BigInteger, "phones"),
+    )
+    op.execute(
+        "INSERT INTO last_seen_counts SELECT last_seen_day, protocol_version, count(*) FROM devices "
+        "WHERE NOT load GROUP BY last_seen_day, protocol_version"
+    )
+    add = "INSERT INTO last_seen_counts VALUES (NEW.last_seen_day, NEW.protocol_version, 1);"
+    remove = "INSERT INTO last_seen_counts VALUES (OLD.last_seen_day, OLD.protocol_version, -1);"
+    _add_trigger("count_new_phone", "INSERT ON devices", "NOT NEW.load", add)
+    _add_trigger("count_seen_phone", "UPDATE ON devices", "NOT OLD.load", remove + add)
+    _add_trigger("count_deleted_phone", "DELETE ON devices", "NOT OLD.load", remove)
+
+
+def _queue_leavers() -> None:
+    op.create_table("leavers", *_required(Text, "payee"), *_required(BigInteger, "round_id"))
+    op.create_index("ix_leavers_by_round", "leavers", ["round_id", "payee"])
+    op.execute(
+        "INSERT INTO leavers SELECT DISTINCT payee, 0 FROM credits "
+        "WHERE NOT EXISTS (SELECT 1 FROM devices WHERE devices.payee = credits.payee)"
+    )
+    note = "INSERT INTO leavers SELECT OLD.payee, 0 WHERE EXISTS (SELECT 1 FROM credits WHERE payee = OLD.payee);"
+    for table in "devices", "enrolment_codes":
+        _add_trigger(f"queue_leaver_from_{table}", f"DELETE ON {table}", "NOT OLD.load", note)
+
+
+def _total_pay() -> None:
+    op.create_table(
+        "round_credits", _key("round_id", BigInteger), *_required(BigInteger, "reports", "amount_minor")
+    )
+    op.execute(
+        "INSERT INTO round_credits SELECT round_id, sum(reports), sum(amount_minor) FROM ("
+        "SELECT round_id, 1 AS reports, amount_minor FROM credits "
+        "UNION ALL SELECT 0, 0, amount_minor FROM credit_totals) AS entries GROUP BY round_id"
+    )
+    for table in "shares", "payout_lines":
+        op.add_column(table, sa.Column("part", BigInteger, nullable=False, server_default="0"))
+    op.create_index("ix_shares_by_part", "shares", ["invoice_id", "part"])
+    op.create_index("ix_payout_lines_by_part", "payout_lines", ["payout_id", "part", "payee"])
+    op.create_table(
+        "divisions",
+        _key("invoice_id", BigInteger),
+        *_progress(),
+        *_required(BigInteger, "since", "last_credit_id", "reports", "counted_reports"),
+        *_required(BigInteger, "pool_minor", "divided_minor"),
+    )
+    op.create_index("ix_divisions_is_finished", "divisions", ["is_finished"])
+    op.execute(
+        "INSERT INTO divisions SELECT invoice_id, 1, '', true, 0, 0, 0, 0, sum(amount_minor), sum(amount_minor) "
+        "FROM shares GROUP BY invoice_id"
+    )
+    op.create_table(
+        "payout_totals",
+        _key("payout_id", Text),
+        *_progress(),
+        *_required(BigInteger, "written_at", "payees", "total_minor", "share_minor"),
+    )
+    op.execute(
+        "INSERT INTO payout_totals SELECT id, 1, '', true, created_at, count(payee), "
+        "coalesce(sum(amount_minor), 0), coalesce(sum(share_minor), 0) "
+        "FROM payouts LEFT JOIN payout_lines ON payout_id = id GROUP BY id, created_at"
+    )
+
+
+def _index_campaigns() -> None:
+    for name in "revision", "due_gap_seconds", "experiment_until":
+        op.add_column("campaigns", sa.Column(name, BigInteger, nullable=False, server_default="0"))
+    op.add_column("campaigns", sa.Column("due_at", BigInteger))
+    campaigns = sa.table("campaigns", *map(sa.column, ("id", "listing", "shown_until", "experiment_until")))
+    for row in op.get_bind().execute(sa.select(campaigns)).all():
+        for listing in Catalog.FromString(row.listing).experiments:
+            until = row.shown_until + listing.experiment.window.seconds
+            op.execute(campaigns.update().filter_by(id=row.id).values(experiment_until=until))
+    op.drop_index("ix_campaigns_state", "campaigns")
+    for name, columns in {
+        "by_marketer": ["marketer", "number"],
+        "by_marketer_state": ["marketer", "state"],
+        "by_listing": ["state", "listed_until", "starts_at"],
+        "by_due_time": ["state", "due_gap_seconds", "due_at"],
+        "by_price": ["state", "price_minor"],
+        "by_review": ["state", "review"],
+        "by_experiment": ["state", "experiment_until"],
+        "shown_until": ["shown_until"],
+    }.items():
+        op.create_index(f"ix_campaigns_{name}", "campaigns", columns)
+
+
+def _add_trigger(name: str, event: str, condition: str, statements: str) -> None:
+    action = f"BEGIN {statements} END"
+    if op.get_bind().dialect.name == "postgresql":
+        body = f"BEGIN {statements} RETURN NULL; END"
+        op.execute(f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ {body} $$")
+        action = f"EXECUTE FUNCTION {name}()"
+    op.execute(f"CREATE TRIGGER {name} AFTER {event} FOR EACH ROW WHEN ({condition}) {action}")
+
+
+def _progress() -> list[sa.Column[Any]]:
+    return [
+        *_required(BigInteger, "parts"),
+        *_required(Text, "last_payee"),
+        *_required(Boolean, "is_finished"),
+    ]
+
+
+def _key(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name in names]
