@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any, NamedTuple
 
@@ -72,14 +72,20 @@ def row_to_save(campaign: Campaign) -> dict[str, Any]:
 
 
 def save_rows(transaction: ExclusiveTransaction, rows: Sequence[dict[str, Any]]) -> None:
-    """Overwrite many campaigns in one statement. It is not for a change that stops or settles one."""
+    """Overwrite many campaigns in one statement. It is not for a change of state."""
     if rows:
         transaction.execute(_UPDATE, rows)
 
 
-def revisions(connection: sa.Connection) -> dict[int, int]:
-    """Return a number for each unsettled campaign, by its id, which changes whenever it or its results do."""
+def revisions(connection: sa.Connection, beside: Collection[int] | None) -> dict[int, int]:
+    """Return a number for each unsettled campaign, by its id, which changes whenever it or its results do.
+
+    With the ids of some campaigns to be `beside`, only their marketers' campaigns count.
+    """
     query = sa.select(campaigns.c.id, campaigns.c.revision).where(_IS_UNSETTLED)
+    if beside is not None:
+        owners = connection.scalars(sa.select(campaigns.c.marketer).where(campaigns.c.id.in_(beside)))
+        query = query.where(campaigns.c.marketer.in_(set(owners)))
     return {row.id: row.revision for row in connection.execute(query)}
 
 
@@ -258,10 +264,16 @@ def add_batch(
     transaction: ExclusiveTransaction, campaign_id: int, round_id: int, batch: ResultsBatch
 ) -> None:
     """Store what one round showed of one campaign."""
-    outcomes = batch.outcomes and {name: array.tolist() for name, array in asdict(batch.outcomes).items()}
-    row = {"campaign_id": campaign_id, "round_id": round_id, "until": batch.until, "outcomes": outcomes}
-    transaction.execute(tallies.insert(), row | asdict(batch.tally) | asdict(batch.coverage))
-    transaction.execute(_UPDATE, {"campaign_id": campaign_id, **_changed()})
+    add_batches(transaction, round_id, {campaign_id: batch})
+
+
+def add_batches(transaction: ExclusiveTransaction, round_id: int, by_id: Mapping[int, ResultsBatch]) -> None:
+    """Store what one round showed of each of these campaigns."""
+    if not by_id:
+        return
+    rows = [{"campaign_id": id_, "round_id": round_id, **_batch_row(batch)} for id_, batch in by_id.items()]
+    transaction.execute(campaigns.update().where(campaigns.c.id.in_(by_id)).values(_changed()))
+    transaction.execute(tallies.insert(), rows)
 
 
 def batches_of(
@@ -293,11 +305,10 @@ def last_measured(connection: sa.Connection, campaign_ids: Sequence[int]) -> dic
     }
 
 
-def uncounted(connection: sa.Connection, campaign_ids: Sequence[int], round_id: int) -> list[Campaign]:
-    """Return those of these campaigns that are unsettled and have no batch of results from a round, oldest first."""
-    is_counted = sa.exists().where(tallies.c.campaign_id == campaigns.c.id, tallies.c.round_id == round_id)
-    found = connection.execute(_IN_ORDER.where(campaigns.c.id.in_(campaign_ids), ~is_counted))
-    return [_campaign(row) for row in found if row.state != CampaignState.SETTLED]
+def has_batch(connection: sa.Connection, campaign_ids: Collection[int], round_id: int) -> bool:
+    """Return True if any of these campaigns has a batch of results from a round."""
+    is_stored = sa.exists().where(tallies.c.campaign_id.in_(campaign_ids), tallies.c.round_id == round_id)
+    return bool(connection.scalar(sa.select(is_stored)))
 
 
 def without_due_time(connection: sa.Connection, gap_seconds: int, *, limit: int) -> list[Campaign]:
@@ -319,6 +330,11 @@ def save_due_times(
     ]
     if rows:
         transaction.execute(_UPDATE, rows)
+
+
+def forget_due_times(transaction: ExclusiveTransaction) -> None:
+    """Mark every unsettled campaign as changed, as it may be after results have been replayed from the log."""
+    transaction.execute(campaigns.update().where(_IS_UNSETTLED).values(_changed()))
 
 
 def due_by(connection: sa.Connection, moment: float | None, gap_seconds: int) -> list[Campaign]:
@@ -352,6 +368,11 @@ def _row(campaign: Campaign) -> dict[str, Any]:
 def _changed() -> dict[str, int]:
     """Return the values that mark a campaign as changed, so that what was worked out from it no longer holds."""
     return {"revision": random_id(), "due_gap_seconds": 0}
+
+
+def _batch_row(batch: ResultsBatch) -> dict[str, Any]:
+    outcomes = batch.outcomes and {name: array.tolist() for name, array in vars(batch.outcomes).items()}
+    return {"until": batch.until, "outcomes": outcomes, **vars(batch.tally), **vars(batch.coverage)}
 
 
 def _campaign(row: Any) -> Campaign:

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from horoball.errors import InvalidError, RefusedError
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import sensitive_names
 from horoball_server.coordinator import config_checks
-from horoball_server.coordinator.rules import campaign_states, pacing, results
+from horoball_server.coordinator.rules import campaign_checks, campaign_states, pacing, results
 from horoball_server.coordinator.rules.campaign import Campaign, PauseReason
 from horoball_server.coordinator.rules.rounds import Lane, RoundState, abandoned, given_up
 from horoball_server.coordinator.rules.schema_changes import SchemaChange, in_schema
@@ -17,6 +16,7 @@ from horoball_server.coordinator.store.decisions import decision_of
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
 from horoball_server.coordinator.workflows import catalog
 from horoball_server.coordinator.workflows.coordinator import Coordinator
+from horoball_server.coordinator.workflows.revising import BulkChange
 from horoball_server.coordinator.workflows.rounds import close_if_open
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
 from horoball_server.learning.step import ITEM_MODEL
@@ -51,23 +51,22 @@ def publish_latest(coordinator: Coordinator) -> bool:
         fitted_for = coordinator.phones_fitted_for
         if published_version == version and abs(phones.phones - fitted_for) <= REFIT_CHANGE * fitted_for:
             return False
-        revisions = campaigns.revisions(connection)
-        if published_version == version and not revisions:
-            coordinator.phones_fitted_for = phones.phones
-            return False
+        bulk = BulkChange(connection)
         change = SchemaChange(models.schema(connection, published_version or version), knowledge.schema)
-        stored = _with_results(connection, list(revisions))
+    if published_version == version and not bulk.campaigns:
+        coordinator.phones_fitted_for = phones.phones
+        return False
     matcher = matcher.today(phones)
-    # Fitting is slow, so it is done before the transaction, and again inside it only for what changed meanwhile.
-    rows = _refitted_rows(coordinator, stored, change, matcher)
+
+    def fitted(campaign: Campaign, batches: Sequence[results.ResultsBatch]) -> Campaign:
+        refitted = _refitted(coordinator, campaign, change, matcher)
+        return pacing.paced(refitted, results.add_up(batches), phones, coordinator.clock.now())
+
+    store_fitted = bulk.prepare(fitted)
     with coordinator.store.exclusive("publish model") as transaction:
         if publication.read(transaction).model_version != published_version:
             return False
-        latest = campaigns.revisions(transaction)
-        changed = {id_ for id_ in latest if latest[id_] != revisions.get(id_)}
-        rows = {id_: row for id_, row in rows.items() if id_ in latest and id_ not in changed}
-        rows |= _refitted_rows(coordinator, _with_results(transaction, list(changed)), change, matcher)
-        campaigns.save_rows(transaction, list(rows.values()))
+        store_fitted(transaction, coordinator.clock.now())
         catalog.publish(coordinator, transaction)
         publication.change(
             transaction,
@@ -123,42 +122,23 @@ def update_schema(
                 return SchemaUpdate(change, version, match_ready, paused)
 
 
-def _with_results(
-    connection: Connection, campaign_ids: Sequence[int]
-) -> list[tuple[Campaign, results.Totals]]:
-    batches = campaigns.batches_of(connection, campaign_ids)
-    found = campaigns.read(connection, campaign_ids)
-    return [(campaign, results.add_up(batches[campaign.id])) for campaign in found]
-
-
-def _refitted_rows(
-    coordinator: Coordinator,
-    stored: Sequence[tuple[Campaign, results.Totals]],
-    change: SchemaChange,
-    matcher: Matcher,
-) -> dict[int, dict[str, Any]]:
-    """Fit campaigns to a model and pace them again. Return those that this changes, by id and ready to be saved."""
-    rows = {}
-    for old, totals in stored:
-        now = coordinator.clock.now()
-        new = pacing.paced(_refitted(old, change, matcher, now), totals, coordinator.phones, now)
-        if new != old:
-            rows[old.id] = campaigns.row_to_save(new)
-    return rows
-
-
-def _refitted(campaign: Campaign, change: SchemaChange, matcher: Matcher, now: float) -> Campaign:
+def _refitted(
+    coordinator: Coordinator, campaign: Campaign, change: SchemaChange, matcher: Matcher
+) -> Campaign:
     """Return a campaign with its threshold under a new model, or paused if that model cannot serve it."""
+    now = coordinator.clock.now()
     if campaign.has_ended(now) or campaign.pause_reason not in (None, PauseReason.MODEL_NOT_READY):
         return campaign  # Resuming it fits it afresh.
     try:
         change.check_audience(campaign.listing)
         target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
+        campaign_checks.check_link_reach(
+            campaign, matcher, target, least=coordinator.config.policy.least_cohort
+        )
         return campaign_states.resumed(pacing.with_target(campaign, target, matcher.population), now)
     except (InvalidError, RefusedError) as error:
-        reason = (
-            PauseReason.MODEL_NOT_READY if error.reason == "MODEL_NOT_READY" else PauseReason.AUDIENCE_CHANGED
-        )
+        lacks_reach = error.reason in ("MODEL_NOT_READY", "AUDIENCE_TOO_NARROW")
+        reason = PauseReason.MODEL_NOT_READY if lacks_reach else PauseReason.AUDIENCE_CHANGED
         return campaign_states.paused(campaign, reason, now, note=str(error))
 
 

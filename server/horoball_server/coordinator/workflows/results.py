@@ -1,13 +1,16 @@
 """Measuring campaigns: opening a round over those that are due, and turning its sum into results, pacing and bills."""
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from horoball.arrays import Arrays
 from horoball.errors import RefusedError
 from horoball.private_sum.policy import BudgetShare
+from horoball.private_sum.protocol import NoisySum
 from horoball_server.coordinator.rules import campaign_states, pacing, results, results_rounds
 from horoball_server.coordinator.rules.bills import is_final
-from horoball_server.coordinator.rules.campaign import LATEST_TIME, Campaign
+from horoball_server.coordinator.rules.campaign import LATEST_TIME, Campaign, CampaignState
 from horoball_server.coordinator.rules.results import ResultsBatch
 from horoball_server.coordinator.rules.results_rounds import STRAGGLER_SECONDS, ResultsSchedule, Turnout
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState
@@ -16,11 +19,12 @@ from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows import catalog
 from horoball_server.coordinator.workflows.campaigns import save
 from horoball_server.coordinator.workflows.coordinator import Coordinator
+from horoball_server.coordinator.workflows.revising import BulkChange
 from horoball_server.coordinator.workflows.rounds import inputs_of, open_round, released_sum
 from horoball_server.matching.presence import Presence
 
 CAMPAIGNS_AT_ONCE = 50
-"""The most campaigns that one transaction counts or schedules, since other writes wait for it."""
+"""The most campaigns that one transaction settles or schedules, since other writes wait for it."""
 
 
 def open_due_round(coordinator: Coordinator, lane: Lane, after: int) -> bool:
@@ -54,50 +58,97 @@ def open_round_now(coordinator: Coordinator) -> Round:
 def count_round(coordinator: Coordinator, round_: Round) -> None:
     """Add a released round to the results of its campaigns. Each then settles, or is paced anew.
 
-    Each transaction counts a few campaigns and passes over those that are counted, so this can stop anywhere.
+    One transaction stores all the results. Bills take longer, so each transaction makes a few, and the last marks the
+    round as done. After a crash between them, the results are found stored and the rest are billed.
     """
     now = coordinator.clock.now()
-    opened_at = round_.terms.opens_at
-    with coordinator.store.reading() as connection:
+    with coordinator.store.snapshot() as connection:
         inputs = inputs_of(connection, round_)
         total = released_sum(connection, round_)
-        turnout = Turnout(
-            at_opening=Presence({int(day): count for day, count in round_.last_seen.items()}, opened_at),
-            unheard=devices.unheard(connection, now, round_),
-            everyone=devices.presence(connection, now),
-            reporters=devices.reporters(connection, now),
-            ran_out=results_rounds.phones_that_ran_out(inputs, total),
+        done = replace(
+            round_, state=RoundState.DONE, ran_out=results_rounds.phones_that_ran_out(inputs, total)
         )
-        done = replace(round_, state=RoundState.DONE, ran_out=turnout.ran_out)
-        of_period = rounds.closed_since(connection, now - coordinator.config.policy.period_seconds)
-    still_out = results_rounds.phones_still_out(
-        [done if other.id == done.id else other for other in of_period]
-    )
-    turnout = replace(turnout, ran_out=max(turnout.ran_out, still_out))
-    outcomes = results_rounds.outcomes_of(inputs, total)
-    campaign_ids = inputs["campaign_ids"].tolist()
-    for start in range(0, len(campaign_ids), CAMPAIGNS_AT_ONCE):
-        end = start + CAMPAIGNS_AT_ONCE
+        turnout = _turnout(coordinator, connection, done)
+        measured_ids = set(inputs["campaign_ids"].tolist())
+        bulk = BulkChange(connection, beside=measured_ids)
+        was_counted = campaigns.has_batch(connection, measured_ids, round_.id)
+    new_batches = {} if was_counted else _batches(round_, inputs, total, turnout, bulk)
+
+    def totals_of(campaign: Campaign, earlier: Sequence[ResultsBatch]) -> results.Totals:
+        return results.add_up([*earlier, new_batches[campaign.id]] if campaign.id in new_batches else earlier)
+
+    totals = {campaign.id: totals_of(campaign, bulk.batches[campaign.id]) for campaign in bulk.campaigns}
+    best_seen = _best_seen_shares(bulk.campaigns, totals, coordinator.phones)
+
+    def paced(campaign: Campaign, earlier: Sequence[ResultsBatch]) -> Campaign:
+        campaign = pacing.beside(campaign, best_seen.get(campaign.marketer, {}))
+        if campaign.id not in new_batches:
+            return campaign
+        return pacing.paced(
+            campaign, totals_of(campaign, earlier), coordinator.phones, coordinator.clock.now()
+        )
+
+    store_paced = bulk.prepare(paced)
+    final_ids = [
+        campaign.id
+        for campaign in bulk.campaigns
+        if campaign.id in measured_ids and is_final(campaign, round_, totals[campaign.id].coverage)
+    ]
+    while True:
         with coordinator.store.exclusive("count round") as transaction:
             if rounds.lock(transaction, round_.id).state is not RoundState.RELEASED:
                 return
-            found = campaigns.uncounted(transaction, campaign_ids[start:end], round_.id)
-            tallies = results_rounds.tallies_of(inputs, total, {campaign.id: campaign for campaign in found})
-            earlier = campaigns.batches_of(transaction, list(tallies))
-            for old in found:
-                coverage = turnout.added_to(results.add_up(earlier[old.id]).coverage, old, round_.lane)
-                batch = ResultsBatch(opened_at, tallies[old.id], coverage, outcomes.get(old.id))
-                campaigns.add_batch(transaction, old.id, round_.id, batch)
-                if is_final(old, round_, coverage):
-                    new = campaign_states.settled(old)
-                else:
-                    new = pacing.paced(
-                        old, results.add_up([*earlier[old.id], batch]), coordinator.phones, now
-                    )
-                save(transaction, old, new, now)
-            if end >= len(campaign_ids):
+            if not campaigns.has_batch(transaction, measured_ids, round_.id):
+                store_paced(transaction, now)
+                campaigns.add_batches(transaction, round_.id, new_batches)
+            for old in campaigns.read(transaction, final_ids[:CAMPAIGNS_AT_ONCE]):
+                if old.state is not CampaignState.SETTLED:
+                    save(transaction, old, campaign_states.settled(old), now)
+            del final_ids[:CAMPAIGNS_AT_ONCE]
+            if not final_ids:
                 rounds.save(transaction, round_, done)
                 catalog.note_change(coordinator, transaction)
+                return
+
+
+def _turnout(coordinator: Coordinator, connection: Connection, done: Round) -> Turnout:
+    """Return the turnout of a round that is being counted, given as it will be once it is done."""
+    now = coordinator.clock.now()
+    of_period = rounds.closed_since(connection, now - coordinator.config.policy.period_seconds)
+    still_out = results_rounds.phones_still_out(
+        [done if other.id == done.id else other for other in of_period]
+    )
+    return Turnout(
+        at_opening=Presence({int(day): count for day, count in done.last_seen.items()}, done.terms.opens_at),
+        unheard=devices.unheard(connection, now, done),
+        everyone=devices.presence(connection, now),
+        reporters=devices.reporters(connection, now),
+        ran_out=max(done.ran_out, still_out),
+    )
+
+
+def _batches(
+    round_: Round, inputs: Arrays, total: NoisySum, turnout: Turnout, bulk: BulkChange
+) -> dict[int, ResultsBatch]:
+    """Return what a round's sum shows of each unsettled campaign that it measured, by the campaign's id."""
+    unsettled = {campaign.id: campaign for campaign in bulk.campaigns}
+    outcomes = results_rounds.outcomes_of(inputs, total)
+    batches = {}
+    for campaign_id, tally in results_rounds.tallies_of(inputs, total, unsettled).items():
+        earlier = results.add_up(bulk.batches[campaign_id]).coverage
+        coverage = turnout.added_to(earlier, unsettled[campaign_id], round_.lane)
+        batches[campaign_id] = ResultsBatch(round_.terms.opens_at, tally, coverage, outcomes.get(campaign_id))
+    return batches
+
+
+def _best_seen_shares(
+    found: Sequence[Campaign], totals: Mapping[int, results.Totals], phones: Presence
+) -> dict[str, dict[int, float]]:
+    """Return the `seen_share` of each marketer's two most seen campaigns, by marketer and then by id."""
+    shares: defaultdict[str, dict[int, float]] = defaultdict(dict)
+    for campaign in found:
+        shares[campaign.marketer][campaign.id] = pacing.seen_share(campaign, totals[campaign.id], phones)
+    return {marketer: dict(Counter(own).most_common(2)) for marketer, own in shares.items()}
 
 
 def _store_due_times(coordinator: Coordinator) -> int:
