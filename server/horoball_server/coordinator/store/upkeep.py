@@ -51,12 +51,10 @@ def prune_phones(transaction: ExclusiveTransaction, now: float) -> bool:
     """Delete some codes that expired unspent, and some phones that were silent too long. True if there may be more."""
     unspent = sa.select(enrolment_codes.c.id).filter_by(device_id=None)
     expired = unspent.where(enrolment_codes.c.expires_at <= int(now)).limit(PHONES_AT_ONCE)
-    code_ids = transaction.scalars(expired).all()
+    code_ids = transaction.scalars(expired.with_for_update()).all()
     is_silent = devices.c.last_seen_day < int(now // DAY_SECONDS) - limits.MAX_SILENT_DAYS
     device_ids = transaction.scalars(sa.select(devices.c.id).where(is_silent).limit(PHONES_AT_ONCE)).all()
-    transaction.execute(
-        enrolment_codes.delete().where(enrolment_codes.c.id.in_(code_ids)).filter_by(device_id=None)
-    )
+    transaction.execute(enrolment_codes.delete().where(enrolment_codes.c.id.in_(code_ids)))
     transaction.execute(enrolment_codes.delete().where(enrolment_codes.c.device_id.in_(device_ids)))
     transaction.execute(devices.delete().where(devices.c.id.in_(device_ids)))
     merge_counts(transaction)
