@@ -1537,6 +1537,7 @@ class ListAllCampaignsRequest(_message.Message):
     WAITING_FIELD_NUMBER: _builtins.int
     MARKETER_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    NEWEST_FIRST_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     page_token: _builtins.str
     waiting: _builtins.bool
@@ -1545,6 +1546,8 @@ class ListAllCampaignsRequest(_message.Message):
     """Only those of this holder."""
     name: _builtins.str
     """Only the one with this name."""
+    newest_first: _builtins.bool
+    """Lists them from the newest to the oldest, and not the other way."""
     def __init__(
         self,
         *,
@@ -1553,10 +1556,11 @@ class ListAllCampaignsRequest(_message.Message):
         waiting: _builtins.bool = ...,
         marketer: _builtins.str = ...,
         name: _builtins.str = ...,
+        newest_first: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["marketer", b"marketer", "name", b"name", "page_size", b"page_size", "page_token", b"page_token", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["marketer", b"marketer", "name", b"name", "newest_first", b"newest_first", "page_size", b"page_size", "page_token", b"page_token", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -102,6 +102,7 @@ def _index_campaigns() -> None:
     for name, columns in {
         "by_marketer": ["marketer", "number"],
         "by_marketer_state": ["marketer", "state"],
+        "by_marketer_listed": ["marketer", "listed_until"],
         "by_listing": ["state", "listed_until", "starts_at"],
         "by_due_time": ["state", "due_gap_seconds", "due_at"],
         "by_price": ["state", "price_minor"],

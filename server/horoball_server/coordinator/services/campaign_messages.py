@@ -152,7 +152,7 @@ def view(coordinator: Coordinator, campaign: Campaign) -> pb.Campaign:
 
 
 def page(coordinator: Coordinator, cursor: Cursor, **which: Any) -> tuple[list[pb.Campaign], str]:
-    """Return a page of campaigns, oldest first, and the next page's token. `which` is as for `campaigns.after`."""
+    """Return a page of campaigns, and the next page's token. `which` is as for `campaigns.after`."""
     with coordinator.store.reading() as connection:
         found = campaigns.after(connection, cursor.after_id, limit=cursor.limit, **which)
         shown, token = cursor.page(found, lambda campaign: campaign.id)

@@ -196,9 +196,11 @@ class OperatorService:
                 where["marketer"] = stored_marketers.get(connection, request.marketer).holder
             if request.name:
                 where["id"] = campaigns.get(connection, None, id_in(request.name, "campaigns")).id
-        cursor = Cursor.of(request, scope=f"campaigns/{request.waiting}/{where}")
+        cursor = Cursor.of(request, scope=f"campaigns/{request.waiting}/{request.newest_first}/{where}")
         waiting_at = self._coordinator.clock.now() if request.waiting else None
-        found, token = campaign_messages.page(self._coordinator, cursor, waiting_at=waiting_at, **where)
+        found, token = campaign_messages.page(
+            self._coordinator, cursor, newest_first=request.newest_first, waiting_at=waiting_at, **where
+        )
         return pb.ListAllCampaignsResponse(campaigns=found, next_page_token=token)
 
     def ApproveCampaign(self, request: pb.ApproveCampaignRequest, _: Caller) -> pb.ApproveCampaignResponse:

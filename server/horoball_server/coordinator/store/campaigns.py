@@ -121,15 +121,18 @@ def after(
     campaign_id: int,
     *,
     limit: int,
+    newest_first: bool = False,
     waiting_at: float | None = None,
     **where: object,
 ) -> list[Campaign]:
-    """Return the oldest campaigns that were made after one, or after none if its id is zero, and have these values.
+    """Return the campaigns with these values that follow one in order of age, or the first if its id is zero.
 
     With `waiting_at`, only those count that wait for review at that time.
     """
-    number = connection.scalar(sa.select(campaigns.c.number).filter_by(id=campaign_id)) or 0
-    query = _IN_ORDER.filter_by(**where).where(campaigns.c.number > number)
+    order = campaigns.c.number
+    query = campaigns.select().filter_by(**where).order_by(order.desc() if newest_first else order)
+    if last := connection.scalar(sa.select(order).filter_by(id=campaign_id)):
+        query = query.where(order < last if newest_first else order > last)
     if waiting_at is not None:
         query = query.where(*_waits_for_review(waiting_at))
     return list(map(_campaign, connection.execute(query.limit(limit))))

@@ -266,6 +266,7 @@ campaigns = sa.Table(
     sa.UniqueConstraint("marketer", "request_id"),
     sa.Index("ix_campaigns_by_marketer", "marketer", "number"),
     sa.Index("ix_campaigns_by_marketer_state", "marketer", "state"),
+    sa.Index("ix_campaigns_by_marketer_listed", "marketer", "listed_until"),
     sa.Index("ix_campaigns_by_listing", "state", "listed_until", "starts_at"),
     sa.Index("ix_campaigns_by_due_time", "state", "due_gap_seconds", "due_at"),
     sa.Index("ix_campaigns_by_price", "state", "price_minor"),
