@@ -14,8 +14,8 @@ from horoball_server.coordinator.rules.campaign import LATEST_TIME, Campaign, Ca
 from horoball_server.coordinator.rules.results import ResultsBatch
 from horoball_server.coordinator.rules.results_rounds import STRAGGLER_SECONDS, ResultsSchedule, Turnout
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState
-from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.store import campaigns, devices, publication, rounds, track_records
+from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows import catalog
 from horoball_server.coordinator.workflows.campaigns import save
 from horoball_server.coordinator.workflows.coordinator import Coordinator
