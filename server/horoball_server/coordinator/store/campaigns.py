@@ -317,8 +317,10 @@ def has_batch(connection: sa.Connection, campaign_ids: Collection[int], round_id
 def without_due_time(connection: sa.Connection, gap_seconds: int, *, limit: int) -> list[Campaign]:
     """Return some unsettled campaigns that have changed since their due time was stored, or had it for another gap."""
     stored_gap = campaigns.c.due_gap_seconds
+    # The index's order keeps PostgreSQL from scanning the table in the hope of an early match.
+    query = campaigns.select().where(_IS_UNSETTLED).order_by(campaigns.c.state, stored_gap).limit(limit)
     for is_stale in stored_gap < gap_seconds, stored_gap > gap_seconds:  # No index serves "other than".
-        if rows := connection.execute(campaigns.select().where(_IS_UNSETTLED, is_stale).limit(limit)).all():
+        if rows := connection.execute(query.where(is_stale)).all():
             return list(map(_campaign, rows))
     return []
 
