@@ -17,6 +17,7 @@ def upgrade() -> None:
     _queue_leavers()
     _total_pay()
     _index_campaigns()
+    op.create_index("ix_tallies_round_id", "tallies", ["round_id"])
     op.create_index("ix_bills_marketer", "bills", ["marketer"])
     op.drop_index("ix_enrolment_codes_device_id", "enrolment_codes")
     op.create_index("ix_enrolment_codes_by_device", "enrolment_codes", ["device_id", "expires_at"])

@@ -73,7 +73,7 @@ def row_to_save(campaign: Campaign) -> dict[str, Any]:
 
 
 def save_rows(transaction: ExclusiveTransaction, rows: Sequence[dict[str, Any]]) -> None:
-    """Overwrite many campaigns in one statement. It is not for a change of state."""
+    """Overwrite many campaigns in one statement. Nothing is logged or billed, so only pacing may differ."""
     if rows:
         transaction.execute(_UPDATE, rows)
 

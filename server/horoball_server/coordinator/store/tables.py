@@ -284,6 +284,7 @@ tallies = sa.Table(
     _required("repeat_variance", Double),
     *(_required(name, Double) for name in ("view_variance", "delivered", "heard", "surely_heard", "ran_out")),
     sa.Column("outcomes", sa.JSON(none_as_null=True)),  # An experiment's sums by arm, and their noise.
+    sa.Index("ix_tallies_round_id", "round_id"),
 )
 
 # Accounts. A credit is never changed, and is deleted only when it is added to its payee's total.

@@ -16,7 +16,13 @@ Change = Callable[[Campaign, Sequence[ResultsBatch]], Campaign]
 class _Changed(NamedTuple):
     old: Campaign
     new: Campaign
-    row: dict[str, Any]
+    row: dict[str, Any] | None
+    """The campaign ready to be saved with many others, if only its pacing changed. That needs no log and no bill."""
+
+
+def _changed(old: Campaign, new: Campaign) -> _Changed:
+    is_only_paced = new.without_pacing() == old.without_pacing()
+    return _Changed(old, new, campaigns.row_to_save(new) if is_only_paced else None)
 
 
 class BulkChange:
@@ -33,23 +39,23 @@ class BulkChange:
         self.batches = campaigns.batches_of(connection, list(self._revisions))
 
     def prepare(self, change: Change) -> Callable[[ExclusiveTransaction, float], None]:
-        """Work out a change to each campaign. Return the function that stores them all, in a transaction at a time."""
+        """Work out a change to each campaign. Return the function that stores them all, given the time."""
 
-        def changed(stored: Iterable[tuple[Campaign, Sequence[ResultsBatch]]]) -> list[_Changed]:
+        def work_out(stored: Iterable[tuple[Campaign, Sequence[ResultsBatch]]]) -> list[_Changed]:
             pairs = ((old, change(old, batches)) for old, batches in stored)
-            return [_Changed(old, new, campaigns.row_to_save(new)) for old, new in pairs if new != old]
+            return [_changed(old, new) for old, new in pairs if new != old]
 
-        prepared = changed((campaign, self.batches[campaign.id]) for campaign in self.campaigns)
+        prepared = work_out((campaign, self.batches[campaign.id]) for campaign in self.campaigns)
 
         def store(transaction: ExclusiveTransaction, now: float) -> None:
             latest = campaigns.revisions(transaction, self._beside)
             stale = {id_ for id_, revision in latest.items() if revision != self._revisions.get(id_)}
             batches = campaigns.batches_of(transaction, list(stale))
-            redone = changed((old, batches[old.id]) for old in campaigns.read(transaction, list(stale)))
+            redone = work_out((old, batches[old.id]) for old in campaigns.read(transaction, list(stale)))
             unchanged = latest.keys() - stale
             rows = []
             for old, new, row in [*(done for done in prepared if done.old.id in unchanged), *redone]:
-                if (new.state, new.pause_reason) == (old.state, old.pause_reason):
+                if row:
                     rows.append(row)
                 else:
                     save(transaction, old, new, now)
