@@ -44,7 +44,8 @@ _ADD_TO_ROUND = (
     )
 )
 _CREDITED = sa.select(credits.c.payee).where(
-    credits.c.round_id == sa.bindparam("round_id"),
+    # Adding zero keeps the database off the index by round, on which each batch would read all the round's credits.
+    credits.c.round_id + 0 == sa.bindparam("round_id"),
     credits.c.payee.in_(sa.bindparam("payees", expanding=True)),
 )
 
