@@ -48,8 +48,9 @@ def main() -> None:
 def time_calls(folder: Path, phones: int, database: str | None) -> None:
     """Print each use's time at both sizes, their ratio, and the longest that it kept other writes waiting."""
     logging.disable(logging.WARNING)
+    # A full platform must still take the campaigns that the calls create.
     for limit in "MAX_CAMPAIGNS", "MAX_CAMPAIGNS_PER_MARKETER", "MAX_CATALOG_BYTES_PER_MARKETER":
-        setattr(limits, limit, 4 * getattr(limits, limit))  # A full platform must still take the calls' campaigns.
+        setattr(limits, limit, 4 * getattr(limits, limit))
     clock = time.perf_counter if database else time.process_time
     with World(folder, **{"database": database} if database else {}) as world:
         stopwatch = Stopwatch(world, clock)
