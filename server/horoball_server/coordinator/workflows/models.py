@@ -1,5 +1,6 @@
 """Model versions: publishing the latest with a catalog that fits it, going back to an earlier one, and a new schema."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from horoball.errors import InvalidError, RefusedError
@@ -14,8 +15,8 @@ from horoball_server.coordinator.store import campaigns, models, publication, ro
 from horoball_server.coordinator.store.decisions import decision_of
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
 from horoball_server.coordinator.workflows import catalog
-from horoball_server.coordinator.workflows.campaigns import save
 from horoball_server.coordinator.workflows.coordinator import Coordinator
+from horoball_server.coordinator.workflows.revising import BulkChange
 from horoball_server.coordinator.workflows.rounds import close_if_open
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
 from horoball_server.learning.step import ITEM_MODEL
@@ -50,24 +51,22 @@ def publish_latest(coordinator: Coordinator) -> bool:
         fitted_for = coordinator.phones_fitted_for
         if published_version == version and abs(phones.phones - fitted_for) <= REFIT_CHANGE * fitted_for:
             return False
-        unsettled = campaigns.unsettled(connection)
+        bulk = BulkChange(connection)
         change = SchemaChange(models.schema(connection, published_version or version), knowledge.schema)
-    if published_version == version and not unsettled:
+    if published_version == version and not bulk.campaigns:
         coordinator.phones_fitted_for = phones.phones
         return False
     matcher = matcher.today(phones)
-    # Fitting is slow, so it is done before the transaction, and again inside it only for what changed meanwhile.
-    prepared = {old.id: (old, _refitted(coordinator, old, change, matcher)) for old in unsettled}
+
+    def fitted(campaign: Campaign, batches: Sequence[results.ResultsBatch]) -> Campaign:
+        refitted = _refitted(coordinator, campaign, change, matcher)
+        return pacing.paced(refitted, results.add_up(batches), phones, coordinator.clock.now())
+
+    store_fitted = bulk.prepare(fitted)
     with coordinator.store.exclusive("publish model") as transaction:
         if publication.read(transaction).model_version != published_version:
             return False
-        now = coordinator.clock.now()
-        for old in campaigns.unsettled(transaction):
-            as_prepared, new = prepared.get(old.id, (None, old))
-            if old != as_prepared:
-                new = _refitted(coordinator, old, change, matcher)
-            totals = results.add_up(campaigns.batches(transaction, old))
-            save(transaction, old, pacing.paced(new, totals, phones, now), now)
+        store_fitted(transaction, coordinator.clock.now())
         catalog.publish(coordinator, transaction)
         publication.change(
             transaction,
@@ -99,10 +98,10 @@ def update_schema(
     coordinator: Coordinator, schema: Schema, *, allow_renaming: bool, validate_only: bool
 ) -> SchemaUpdate:
     """Carry the latest model over to a new schema, as a new version. The schema that it already has changes nothing."""
-    with coordinator.store.exclusive("update schema") as transaction:
-        now = coordinator.clock.now()
-        version = models.latest_version(transaction)
-        knowledge = models.load(transaction, version)
+    while True:
+        with coordinator.store.reading() as connection:
+            version = models.latest_version(connection)
+            knowledge = models.load(connection, version)
         schema.check_new_text(knowledge.schema)
         config_checks.check_schema(schema, config_checks.dimensions_of(knowledge))
         change = SchemaChange(knowledge.schema, schema)
@@ -110,14 +109,17 @@ def update_schema(
             change.check_same_taxonomy()
         carried = in_schema(knowledge, schema)
         match_ready = SYNTHETIC_PEOPLE in carried.artefacts
-        paused = _would_pause(transaction, schema, now, match_ready=match_ready)
-        if validate_only:
-            return SchemaUpdate(change, 0, match_ready, paused)
-        if carried is not knowledge:
-            decision_of(transaction).flags = sorted(sensitive_names(schema))
-            _end_open_rounds(coordinator, transaction, now)
-            version = models.add(transaction, carried, note="new schema", now=now)
-        return SchemaUpdate(change, version, match_ready, paused)
+        with coordinator.store.reading() as connection:
+            paused = _would_pause(connection, schema, coordinator.clock.now(), match_ready=match_ready)
+        if validate_only or carried is knowledge:
+            return SchemaUpdate(change, 0 if validate_only else version, match_ready, paused)
+        with coordinator.store.exclusive("update schema") as transaction:
+            if models.latest_version(transaction) == version:  # Or else the newer model is carried over.
+                now = coordinator.clock.now()
+                decision_of(transaction).flags = sorted(sensitive_names(schema))
+                _end_open_rounds(coordinator, transaction, now)
+                version = models.add(transaction, carried, note="new schema", now=now)
+                return SchemaUpdate(change, version, match_ready, paused)
 
 
 def _refitted(
