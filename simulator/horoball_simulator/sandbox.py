@@ -22,7 +22,9 @@ from horoball.schema.sensitive_flags import flag
 from horoball.v1 import campaign_pb2, catalog_pb2
 from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball_sdk.testing import schema_of
-from horoball_server.coordinator.store.tables import enrolment_codes
+from horoball_server.coordinator.rules.rounds import REAL_LANES, RoundState
+from horoball_server.coordinator.store import devices, publication, rounds
+from horoball_server.coordinator.store.tables import campaigns, enrolment_codes, reports
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.keys import certificates
 from horoball_server.runtime.database import Database
@@ -35,9 +37,14 @@ from horoball_simulator.rig import ProcessRig, in_processes, new_deployment
 
 CROWD = 240
 ROUND_SECONDS = 15
+"""The time between rounds of results, and how long a round waits for a phone that is not the crowd's."""
 SYNC_SECONDS = 5
 CROWD_SECONDS = 10
 """The time between two syncs of the sandbox's crowd. It is less than a round, so the crowd reports to every round."""
+RESTING_SECONDS = 90
+"""The time between two syncs of the crowd while nobody uses the sandbox. Rounds stay open until it has reported."""
+ATTENTION_SECONDS = 120
+"""How long after the last sign of use the crowd begins to rest."""
 TICK_SECONDS = 1
 POLICY = Policy(epsilon=MAX_EPSILON, period_seconds=600, results_fraction=0.5)
 """The sandbox's policy gives next to no privacy, so that the figures of a small crowd stand clear of the noise."""
@@ -74,8 +81,13 @@ class Sandbox:
         """The id of the category whose likers are shown the sample campaign."""
         self._records = [generated_record(schema, number) for number in range(CROWD)]
         codes = rig.operator.codes([f"crowd-{record.id}" for record in self._records])
-        self._synced_at = time.monotonic()
+        self._synced_at = time.time()
         fleet.visit(enrol, list(zip(self._records, codes, strict=True)))
+        with database.reading() as connection:
+            self._last_crowd_id = devices.last_id(connection)
+        self._signs: object = None
+        self._used_at = self._synced_at
+        self._is_trained = False
         # The samples start after the crowd has joined, so that the first round of results hears from all of it.
         tops = [taxonomy.ids[category] for category in usable if not taxonomy.depths[category]]
         for draft in _sample_campaign(self.sample_category), _sample_experiment(tops), *_welcome_campaigns():
@@ -103,11 +115,40 @@ class Sandbox:
         with self._database.reading() as connection:
             return connection.scalar(unspent) is None
 
+    @property
+    def is_resting(self) -> bool:
+        """True if the first model has been learned, and nobody has used the sandbox for a while."""
+        return self._is_trained and time.time() > self._used_at + ATTENTION_SECONDS
+
     def tick(self) -> None:
-        """Let the crowd use the app, if CROWD_SECONDS have passed since it last did."""
-        if time.monotonic() >= self._synced_at + CROWD_SECONDS:
-            self._synced_at = time.monotonic()
+        """Let the crowd use the app if that is due, and close the rounds that wait only for other phones."""
+        with self._database.reading() as connection:
+            signs = self._signs_of_use(connection)
+            open_rounds = rounds.latest(connection, state=RoundState.OPEN)
+            done, planned = rounds.plan_progress(connection)
+        now = time.time()
+        self._is_trained = self._is_trained or done == planned > 0
+        if signs != self._signs:
+            self._signs = signs
+            self._used_at = now
+        for round_ in open_rounds:
+            opens_at = round_.terms.opens_at
+            if round_.lane in REAL_LANES and opens_at < min(self._synced_at, now - ROUND_SECONDS):
+                self.rig.operator.close_round(f"rounds/{round_.id}")
+        if now >= self._synced_at + (RESTING_SECONDS if self.is_resting else CROWD_SECONDS):
+            self._synced_at = now
             self._fleet.visit(use_app, self._records)
+
+    def _signs_of_use(self, connection: sa.Connection) -> object:
+        """Return a value that changes when a phone joins or reports, or somebody changes a campaign or the schema."""
+        stated = campaigns.c.id, campaigns.c.state, campaigns.c.budget_minor, campaigns.c.ends_at
+        others_reports = sa.select(sa.func.count()).where(reports.c.device_id > self._last_crowd_id)
+        return (
+            devices.last_id(connection),
+            connection.scalar(others_reports),
+            set(connection.execute(sa.select(*stated))),
+            publication.read(connection).schema_digest,
+        )
 
 
 def _sample_campaign(category: str) -> campaign_pb2.Campaign:
@@ -180,7 +221,7 @@ def sandbox(
             origins=origins,
             start_cohort=CROWD,
             plans_per_period=PLANS_PER_PERIOD,
-            round_seconds=ROUND_SECONDS,
+            round_seconds=RESTING_SECONDS + 2 * ROUND_SECONDS,
             results_seconds=ROUND_SECONDS,
             sync_seconds=SYNC_SECONDS,
         )

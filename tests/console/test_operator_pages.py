@@ -1,6 +1,7 @@
 """The operator's jobs in a real browser, against real servers."""
 
 import re
+from html import unescape
 
 import pytest
 from playwright.sync_api import expect
@@ -13,6 +14,7 @@ from horoball_server.coordinator.rules.bills import Bill
 from horoball_server.coordinator.store import pay
 from tests.cli.accounts import report_results, settle, settle_of_each_kind
 from tests.console.browsing import check_page, tab_to
+from tests.console.visitor import Visitor, console_app, text_of
 from tests.server.coordinator.test_campaigns import get, measure, titles, update
 from tests.server.coordinator.test_marketers import identity
 
@@ -229,3 +231,14 @@ def test_both_sides_see_what_is_billed_carried_and_shared(chromium, make_world, 
     page.keyboard.type("Phishing.\n")
     expect(page.get_by_role("status")).to_contain_text("from wallets too")
     expect(page.get_by_role("button", name="Take down")).to_have_count(0)
+
+
+def test_all_campaigns_are_shown_one_page_at_a_time_from_the_newest(world, monkeypatch):
+    monkeypatch.setattr("horoball.limits.DEFAULT_PAGE_SIZE", 2)
+    for number in range(3):
+        world.launch(creative={"title": f"Offer-{number}"})
+    operator = Visitor(console_app(world), world.deployment.key(Role.OPERATOR))
+    first = operator.get("/operator/campaigns?all=1")
+    second = operator.get(unescape(re.search(r'href="([^"]*)">Next', first.text)[1]))
+    assert [re.findall(r"Offer-(\d)", text_of(page)) for page in (first, second)] == [["2", "1"], ["0"]]
+    assert ">Next" not in second.text

@@ -22,7 +22,7 @@ from horoball_sdk.sync import reporting
 from horoball_server.admin.rotation import replace_operator_key
 from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.coordinator.rules.bills import Bill
-from horoball_server.coordinator.store import bills, pay
+from horoball_server.coordinator.store import bills, divisions, pay
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.helper.folder import HelperFolder
 from horoball_server.keys.vault import LINK_FILE
@@ -73,7 +73,8 @@ def test_old_bills_and_earnings_stay_as_they_are(tmp_path, new_database, release
         database.migrate(CoordinatorFolder.migrations)
         with database.reading() as connection:
             assert bills.bills_of(connection, list(amounts)) == {id_: Bill(amounts[id_]) for id_ in amounts}
-            assert (bills.carries(connection), pay.held_share_minor(connection)) == ({}, 0)
+            assert (bills.carries(connection), divisions.held_minor(connection)) == ({}, 0)
+            assert pay.everyones_balance(connection).earned_minor == sum(row[2] for row in earnings)
             for payee, reports, earned_minor in earnings:
                 balance = pay.balance(connection, payee=payee)
                 assert (balance.reports, balance.earned_minor, balance.share_minor) == (

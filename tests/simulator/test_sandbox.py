@@ -79,3 +79,17 @@ def test_match_has_reach_and_results_move(box):
         assert time.monotonic() < deadline, (campaign.total, trial.experiment, reach)
         time.sleep(1)
     assert reach.high < CROWD
+
+
+@pytest.mark.slow
+def test_the_crowd_rests_once_it_has_been_learned_from_and_a_new_phone_wakes_it(box, tmp_path):
+    deadline = time.monotonic() + 280
+    while not box.is_resting:
+        box.tick()
+        box._used_at = 0
+        assert time.monotonic() < deadline
+        time.sleep(1)
+    with Profile(tmp_path / "phone.db", box.rig.app, clock=UnpaddedClock()) as profile:
+        behaviour.enrol(profile, (Record("latecomer"), box.new_code()))
+    box.tick()
+    assert not box.is_resting

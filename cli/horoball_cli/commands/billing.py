@@ -155,6 +155,8 @@ def _print_payouts(response: pb.ListPayoutsResponse, currency: Currency) -> None
         created = in_words(payout.create_time.seconds)
         paid = in_words(payout.pay_time.seconds) if payout.HasField("pay_time") else "not yet"
         amounts = map(currency.write, (payout.total_minor, payout.share_minor))
+        if payout.unfinished:
+            paid = "still being made"
         return [payout.payout_id, created, paid, f"{payout.payees:,}", *amounts]
 
     table(["Payout", "Created", "Paid", ">Payees", ">Amount", ">Of which share"], map(row, response.payouts))

@@ -6,7 +6,6 @@ from flask.typing import ResponseReturnValue
 from horoball import limits
 from horoball.v1 import operator_pb2 as pb
 from horoball_console import coordinator
-from horoball_console.display import tables
 from horoball_console.failures import REFUSALS, in_plain_words
 from horoball_console.operator import lists
 from horoball_wording.campaign import TAKEDOWN
@@ -20,16 +19,20 @@ def index() -> ResponseReturnValue:
     marketer = request.args.get("marketer", "")
     everything = "all" in request.args
     waiting = lists.campaigns(waiting=True, marketer=marketer)
-    found = lists.campaigns(marketer=marketer)[::-1] if everything else waiting
-    shown, page, last = tables.requested_page(found, limits.DEFAULT_PAGE_SIZE)
+    wanted = pb.ListAllCampaignsRequest(
+        marketer=marketer,
+        waiting=not everything,
+        newest_first=everything,
+        page_token=request.args.get("after", ""),
+    )
+    found = coordinator.operator().ListAllCampaigns(wanted)
     return render_template(
         "operator/campaigns.html",
-        campaigns=shown,
+        campaigns=found.campaigns,
         waiting=len(waiting),
         everything=everything,
         marketer=marketer or None,
-        page=page,
-        last=last,
+        next_page=found.next_page_token,
     )
 
 

@@ -23,8 +23,8 @@ from horoball_server.runtime.settings import CONFIG_FILE
 from horoball_server.server_folder import ServerFolder
 
 SNAPSHOT_FILE = "snapshot.sqlite"
-LEFT_OUT = frozenset({"vault", "seeds", "partial_sums"})
-"""The tables that a backup leaves out: the keyring, and the shares of unfinished rounds."""
+LEFT_OUT = frozenset({"vault", "seeds", "partial_sums", "last_seen_counts"})
+"""The tables that a backup leaves out: the keyring, the shares of unfinished rounds, and what triggers fill."""
 COPIED_SUFFIXES = (".toml", ".pem", ".key", ".json")
 """The suffixes of the files in a server's folder that a backup includes."""
 _ROWS_AT_ONCE = {"blobs": 1}

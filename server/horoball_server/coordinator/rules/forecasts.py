@@ -11,7 +11,6 @@ import numpy as np
 from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError
 from horoball.offers.audience import ResolvedAudience, resolve
-from horoball.offers.catalog import Listing
 from horoball.offers.experiment import HOLDOUT, OWNER_RESERVE, Experiment
 from horoball.private_sum.accounting import greatest
 from horoball.private_sum.policy import BudgetShare
@@ -19,6 +18,7 @@ from horoball.tasks.outcomes import (
     CONVERTED,
     ENTERED,
     KEPT_FROM_EXPERIMENTS,
+    LEAST_RESERVE,
     WIDTH,
     outcome_costs,
     reserve_for,
@@ -36,6 +36,8 @@ POWER = 0.8
 """The chance with which an experiment must detect a gain for the forecast to call that gain detectable."""
 MOST_RIVALS = 50
 """The most dearer campaigns whose audiences a forecast compares with a draft's."""
+MOST_EXPERIMENTS = math.ceil(1 / LEAST_RESERVE)
+"""As many experiments as would fill a phone's whole budget, so that a forecast need look at no more."""
 RIVAL_SHARE = 0.1
 """The part of a draft's audience that a dearer campaign must also reach to count as competing with it."""
 
@@ -83,7 +85,8 @@ class Market:
     able_phones: Presence
     dearer: Sequence[Campaign]
     """The dearest campaigns that pay more than a draft, and run at some time while it does."""
-    unsettled: Sequence[Campaign]
+    experiments: Sequence[Campaign]
+    """Experiments for which phones may have budget set aside while a draft runs, its own marketer's among them."""
 
 
 def forecast(
@@ -111,7 +114,7 @@ def forecast(
     view_margin = deviations * view_noise
     outlook = None
     if experiment:
-        own_campaigns = [other for other in market.unsettled if other.marketer == draft.marketer]
+        own_campaigns = [other for other in market.experiments if other.marketer == draft.marketer]
         outlook = experiment_forecast(
             experiment,
             base_rates,
@@ -119,8 +122,8 @@ def forecast(
             batches=sum(has_outcomes(planned, arrives_at - DAY_SECONDS) for arrives_at in times),
             noise=schedule.policy.sum_noise(BudgetShare.RESULTS, 1),
             is_paced=planned.is_paced,
-            own=_experiments_during(listing, own_campaigns),
-            others=_experiments_during(listing, market.unsettled),
+            own=_experiments_of(own_campaigns),
+            others=_experiments_of(market.experiments),
         )
     return Forecast(
         audience,
@@ -233,15 +236,8 @@ def _warnings(draft: Campaign, audience: ResolvedAudience, matcher: Matcher, mar
     return warnings
 
 
-def _experiments_during(listing: Listing, campaigns: Sequence[Campaign]) -> list[Experiment]:
-    """Return the experiments of those campaigns for which phones may have budget set aside while a listing runs."""
-    return [
-        other.listing.experiment
-        for other in campaigns
-        if other.listing.experiment
-        and other.listing.starts_at < listing.ends_at
-        and other.measured_until > listing.starts_at
-    ]
+def _experiments_of(campaigns: Sequence[Campaign]) -> list[Experiment]:
+    return [campaign.listing.experiment for campaign in campaigns if campaign.listing.experiment]
 
 
 def _check_base_rates(experiment: Experiment | None, base_rates: Sequence[float]) -> None:

@@ -6,20 +6,26 @@ or saw, so a share says nothing about anyone's interests.
 
 import hashlib
 from collections.abc import Mapping
+from itertools import accumulate, pairwise
 
 
-def divide(pool_minor: int, reports: Mapping[str, int], *, invoice_id: int) -> dict[str, int]:
+def divide(
+    pool_minor: int,
+    reports: Mapping[str, int],
+    *,
+    invoice_id: int,
+    earlier_reports: int = 0,
+    all_reports: int | None = None,
+) -> dict[str, int]:
     """Divide an amount among payees in proportion to their reports, to the last minor unit. Zeros are left out.
 
-    The units that do not divide evenly go to the largest remainders. Ties fall differently for each invoice, so that
-    no name is favoured.
+    The running total is rounded, and not each share (systematic rounding), so payees can be taken a few at a time:
+    `earlier_reports` of `all_reports` belong to those before these. Where it rounds up differs for each invoice, so
+    each share is within a unit of its proportion and equals it on average.
     """
-    total = sum(reports.values())
-
-    def claim(payee: str) -> tuple[int, bytes]:
-        return pool_minor * reports[payee] % total, hashlib.sha256(f"{invoice_id} {payee}".encode()).digest()
-
-    shares = {payee: pool_minor * count // total for payee, count in reports.items()}
-    for payee in sorted(reports, key=claim, reverse=True)[: pool_minor - sum(shares.values())]:
-        shares[payee] += 1
-    return {payee: share for payee, share in shares.items() if share}
+    total = sum(reports.values()) if all_reports is None else all_reports
+    draw = int.from_bytes(hashlib.sha256(str(invoice_id).encode()).digest())
+    counts = accumulate(reports.values(), initial=earlier_reports)
+    given = ((pool_minor * min(count, total) + draw % total) // total for count in counts)
+    shares = (after - before for before, after in pairwise(given))
+    return {payee: share for payee, share in zip(reports, shares, strict=True) if share}

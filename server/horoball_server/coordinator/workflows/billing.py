@@ -1,14 +1,13 @@
-"""Money: a campaign's one bill, invoices to marketers, the people's share of those, and payouts to people."""
+"""Money: a campaign's one bill, and invoices to marketers."""
 
-from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
-from horoball.text import check_stored_text
-from horoball_server.coordinator.rules import people_share, results
+from horoball_server.coordinator.rules import results
 from horoball_server.coordinator.rules.bills import settle
 from horoball_server.coordinator.rules.campaign import Campaign
-from horoball_server.coordinator.store import bills, campaigns, marketers, pay
+from horoball_server.coordinator.store import bills, campaigns, marketers
 from horoball_server.coordinator.store.bills import Invoice
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
+from horoball_server.coordinator.workflows import paying
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 
 
@@ -36,7 +35,7 @@ def create_invoices(coordinator: Coordinator, *, ends_at: int | None) -> list[In
 
 
 def mark_invoice_paid(coordinator: Coordinator, invoice_id: int) -> Invoice:
-    """Record that an invoice is paid, divide the people's share of it, and return it. A repeat changes nothing."""
+    """Record that an invoice is paid, start to divide people's share of it, and return it. A repeat does nothing."""
     now = coordinator.clock.checked_now()
     config = coordinator.config
     with coordinator.store.exclusive("mark invoice paid") as transaction:
@@ -46,28 +45,5 @@ def mark_invoice_paid(coordinator: Coordinator, invoice_id: int) -> Invoice:
         if found[0].paid_at is None:
             share_minor = found[0].total_minor * config.people_share_percent // 100
             bills.mark_paid(transaction, invoice_id, now, people_share_minor=share_minor)
-            if pool_minor := pay.held_share_minor(transaction):
-                reports = pay.reports_since(transaction, now - config.policy.period_seconds)
-                pay.add_shares(
-                    transaction, invoice_id, people_share.divide(pool_minor, reports, invoice_id=invoice_id)
-                )
+            paying.share_out(coordinator, transaction, invoice_id)
         return bills.read_invoices(transaction, [invoice_id])[0]
-
-
-def create_payout(coordinator: Coordinator, payout_id: str) -> None:
-    """Move all that people are owed into a payout, unless one with this id exists."""
-    now = coordinator.clock.checked_now()
-    check_stored_text(payout_id, field="payout_id", limit=limits.MAX_TITLE_CHARACTERS)
-    with coordinator.store.exclusive("create payout") as transaction:
-        if not pay.has_payout(transaction, payout_id):
-            pay.add_payout(transaction, payout_id, now)
-
-
-def mark_payout_paid(coordinator: Coordinator, payout_id: str) -> None:
-    """Record that the operator has sent a payout. Doing so again changes nothing."""
-    now = coordinator.clock.checked_now()
-    check_stored_text(payout_id, field="payout_id", limit=limits.MAX_TITLE_CHARACTERS)
-    with coordinator.store.exclusive("mark payout paid") as transaction:
-        if not pay.has_payout(transaction, payout_id):
-            raise NotFoundError("UNKNOWN_PAYOUT", f"There is no payout {payout_id!r}.", field="payout_id")
-        pay.mark_paid(transaction, payout_id, now)

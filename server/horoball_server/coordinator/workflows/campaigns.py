@@ -29,10 +29,12 @@ def forecast(coordinator: Coordinator, draft: Campaign, base_rates: Sequence[flo
     with coordinator.store.reading() as connection:
         market = forecasts.Market(
             marketer=marketers.get(connection, draft.marketer),
-            own_listed=track_records.count_listed_since(connection, period_start)[draft.marketer],
+            own_listed=track_records.count_listed_since(connection, period_start, marketer=draft.marketer)[
+                draft.marketer
+            ],
             able_phones=able_phones(coordinator, connection, draft),
             dearer=campaigns.dearer_during(connection, draft, limit=forecasts.MOST_RIVALS),
-            unsettled=campaigns.unsettled(connection) if draft.listing.experiment else [],
+            experiments=campaigns.experiments_during(connection, draft, limit=forecasts.MOST_EXPERIMENTS),
         )
     return forecasts.forecast(draft, base_rates, coordinator.matcher, coordinator.results_schedule, market)
 

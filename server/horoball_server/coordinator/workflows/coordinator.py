@@ -21,8 +21,6 @@ from horoball_server.matching.presence import Presence
 
 RECOUNT_SECONDS = 60
 """How often the phones that are present are counted again, which is how soon other replicas' phones show."""
-FEW_PHONES = 50_000
-"""The most phones for which counting is cheap enough to repeat after every commit."""
 
 
 def run_here(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -123,8 +121,7 @@ class PresenceTracker:
                 devices.save_sightings(transaction, sightings)
         before = self.phones
         now = self._folder.clock.now()
-        commits = self._folder.database.commits if before.seen_since(0) < FEW_PHONES else 0
-        moment = commits, now // RECOUNT_SECONDS
+        moment = self._folder.database.commits, now // RECOUNT_SECONDS
         if moment != self._counted_at:
             with self._folder.store.reading() as connection:
                 self.phones = devices.presence(connection, now)

@@ -120,6 +120,7 @@ class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
             missed = self.store.log.replay(transaction)
             if missed:
                 pay.restore_paid_credits(transaction)
+                campaigns.forget_due_times(transaction)
                 self._finish_counted_rounds(transaction)
                 self._replay_flags_and_rollbacks(transaction, missed)
                 publication.change(transaction, catalog_waits=True, catalog_rested_at=0.0)

@@ -68,12 +68,11 @@ def settle_unlisted(coordinator: Coordinator) -> None:
     """Settle, for nothing, the campaigns that reached their end without ever being in a catalog."""
     surely_passed = coordinator.clock.deletion_mark()
     with coordinator.store.reading() as connection:
-        unlisted = campaigns.unsettled(connection, listed_until=0)
-    if any(campaign.has_ended(surely_passed) for campaign in unlisted):
-        with coordinator.store.exclusive("settle unlisted") as transaction:
-            for campaign in campaigns.unsettled(transaction, listed_until=0):
-                if campaign.has_ended(surely_passed):
-                    save(transaction, campaign, campaign_states.settled(campaign), coordinator.clock.now())
+        if not campaigns.lapsed_unlisted(connection, surely_passed):
+            return
+    with coordinator.store.exclusive("settle unlisted") as transaction:
+        for campaign in campaigns.lapsed_unlisted(transaction, surely_passed):
+            save(transaction, campaign, campaign_states.settled(campaign), coordinator.clock.now())
 
 
 def _as_read(transaction: ExclusiveTransaction, campaign_id: int, etag: str, now: float) -> Campaign:
