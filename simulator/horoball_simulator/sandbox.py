@@ -30,7 +30,7 @@ from horoball_server.keys import certificates
 from horoball_server.runtime.database import Database
 from horoball_server.runtime.hosts import addresses
 from horoball_server.runtime.settings import LOOPBACK_ORIGINS
-from horoball_simulator.phones.behaviour import AMOUNTS_MINOR, enrol, use_app
+from horoball_simulator.phones.behaviour import AMOUNTS_MINOR, WELCOME_SPONSORS, enrol, use_app
 from horoball_simulator.phones.fleet import Fleet, running_fleet
 from horoball_simulator.populations.generated import generated_record
 from horoball_simulator.rig import ProcessRig, in_processes, new_deployment
@@ -177,8 +177,8 @@ def _welcome_campaigns() -> list[campaign_pb2.Campaign]:
         title="Free tasting on Saturday", body="A sample offer with no code or link."
     )
     return [
-        campaign_pb2.Campaign(sponsor="Sample Market", creative=welcome),
-        campaign_pb2.Campaign(sponsor="Sample Bakery", creative=tasting),
+        campaign_pb2.Campaign(sponsor=sponsor, creative=creative)
+        for sponsor, creative in zip(WELCOME_SPONSORS, (welcome, tasting), strict=True)
     ]
 
 

@@ -112,6 +112,8 @@ BUYS_ANYWAY = 0.1
 """The chance that a person in the sandbox's crowd buys something that they like, each time they open the app."""
 BUYS_AFTER_SEEING = 0.7
 """The chance that an offer that is shown leads to a purchase: the true effect that an experiment should find."""
+WELCOME_SPONSORS = ("Sample Market", "Sample Bakery")
+"""The sponsors of the sandbox's offers for everyone. These lead to no purchase, or every holdout would buy too."""
 AMOUNTS_MINOR = range(200, 2_001)
 VISIT = "visit"
 
@@ -131,7 +133,7 @@ def use_app(profile: Profile, record: Record) -> None:
                 profile.accept(offer)
             elif lot < ACCEPTS + DISMISSES:
                 profile.dismiss(offer)
-            if random.random() < BUYS_AFTER_SEEING:
+            if offer.sponsor not in WELCOME_SPONSORS and random.random() < BUYS_AFTER_SEEING:
                 wanted.append(tuple(topic.category_id for topic in offer.topics) or record.likes)
         for categories in filter(None, wanted):
             act(profile, Conduct([(random.choice(categories), random.choice(AMOUNTS_MINOR))], [VISIT]))

@@ -30,15 +30,17 @@ def first_release(tally, *, heard):
     return Totals(tally, Coverage(heard, heard, heard), batch_times=(DAY,))
 
 
-def budgets_delivered(affordable, *, seen_at_first, seen_later, accepting):
-    """Return the mean acceptances over the budget after one release, beside an own campaign that is `seen_later`."""
+def budgets_delivered(
+    affordable, *, seen_at_first, seen_later, accepting, may_be_hidden, view_noise=VIEW_NOISE
+):
+    """Return the mean acceptances, over the budget, that follow from one release and the raise that it earns."""
     random = np.random.default_rng(0)
-    paced = campaign(affordable, best_seen_share=seen_later)
+    paced = campaign(affordable, may_be_hidden=may_be_hidden)
     views = seen_at_first * affordable
     probabilities = []
     for _ in range(300):
-        counts = random.normal([accepting * views, views], [ACCEPTED_NOISE, VIEW_NOISE])
-        tally = Tally(*counts, variance=ACCEPTED_NOISE**2, view_variance=VIEW_NOISE**2)
+        counts = random.normal([accepting * views, views], [ACCEPTED_NOISE, view_noise])
+        tally = Tally(*counts, variance=ACCEPTED_NOISE**2, view_variance=view_noise**2)
         probabilities.append(
             pacing.delivery_probability(paced, first_release(tally, heard=affordable), PHONES)
         )
@@ -64,10 +66,27 @@ def test_one_release_raises_delivery_once_however_often_the_campaign_is_aimed():
 
 @pytest.mark.parametrize("affordable", [95, 300, 2_000])
 @pytest.mark.parametrize("seen_at_first", [0, 0.3])
-def test_a_campaign_that_is_hidden_and_then_shown_stays_near_its_budget(affordable, seen_at_first):
-    assert budgets_delivered(affordable, seen_at_first=seen_at_first, seen_later=0.9, accepting=0.8) < 1.3
+@pytest.mark.parametrize("view_noise", [VIEW_NOISE, 6 * VIEW_NOISE], ids=["few campaigns", "1,000 campaigns"])
+def test_a_campaign_that_is_hidden_and_then_shown_stays_near_its_budget(
+    affordable, seen_at_first, view_noise
+):
+    shares = {"seen_at_first": seen_at_first, "seen_later": 0.9, "accepting": 0.8}
+    assert budgets_delivered(affordable, **shares, may_be_hidden=True, view_noise=view_noise) < 1.25
 
 
-@pytest.mark.parametrize("seen", [0.4, 0.9])
-def test_a_campaign_that_is_seen_as_much_as_its_marketers_others_is_raised_in_full(seen):
-    assert 0.7 < budgets_delivered(1_000, seen_at_first=seen, seen_later=seen, accepting=0.5) < 1
+@pytest.mark.parametrize(("seen", "may_be_hidden"), [(0.4, False), (0.95, True)])
+def test_a_campaign_that_runs_alone_or_that_nearly_all_see_is_raised_in_full(seen, may_be_hidden):
+    shares = {"seen_at_first": seen, "seen_later": seen, "accepting": 0.5}
+    assert 0.7 < budgets_delivered(1_000, **shares, may_be_hidden=may_be_hidden) < 1
+
+
+def test_only_a_campaign_that_has_run_at_the_same_time_may_have_hidden_another():
+    def listed(campaign_id, first_day, last_day):
+        times = {"starts_at": first_day * DAY, "ends_at": last_day * DAY}
+        plain = campaign(100).with_listing(campaign_id=campaign_id, **times)
+        return replace(plain, shown_until=last_day * DAY, listed_until=last_day * DAY)
+
+    paced = listed(1, 5, 12)
+    apart = [paced, listed(2, 0, 5), listed(3, 8, 9), replace(listed(4, 5, 12), listed_until=0)]
+    assert not pacing.beside(paced, apart, 7 * DAY).delivery.may_be_hidden
+    assert pacing.beside(paced, [*apart, listed(5, 0, 6)], 7 * DAY).delivery.may_be_hidden

@@ -20,6 +20,8 @@ CHECK_IN_SECONDS = 2
 """How soon the check-ins that are noted in memory are stored."""
 LAPSE_SECONDS = 60
 """How soon a campaign that ended without being listed is settled, which gives its marketer's credit back."""
+COMPACTION_SECONDS = 60
+"""How soon a decision log that has doubled is compacted. Marketers' edits can grow it quickly."""
 PHONE_COUNT_SECONDS = 600
 """How often today's totals of phones are stored. A day's totals can lack the phones of its last ten minutes."""
 METRICS_SECONDS = 30
@@ -46,7 +48,7 @@ def job_runner(coordinator: Coordinator) -> JobRunner:
         "phone counts": Job(
             partial(upkeep.record_phone_count, coordinator), PHONE_COUNT_SECONDS, is_dated=True
         ),
-        "compaction": Job(partial(upkeep.compact_log, coordinator), HOUR_SECONDS),
+        "compaction": Job(partial(upkeep.compact_log, coordinator), COMPACTION_SECONDS),
         "pruning": Job(partial(upkeep.prune, coordinator), HOUR_SECONDS),
         "metrics": Job(partial(lanes.measure, coordinator), METRICS_SECONDS),
     }

@@ -59,8 +59,8 @@ class Delivery:
     """When a running campaign last came back from a pause or changed what it shows, or zero if it never did."""
     restart_probability: float = 0.0
     """The delivery probability that a campaign's earlier results still supported when it was restarted."""
-    best_seen_share: float = 0.0
-    """The most that any other campaign of its marketer's has been seen, as a share of the people who were let in."""
+    may_be_hidden: bool = False
+    """True once the campaign has run beside another of its marketer's, which may have kept people from seeing it."""
 
     @property
     def peak(self) -> float:

@@ -1,10 +1,11 @@
 """Who is let in to a campaign: the threshold that sizes its audience, and the probability that keeps it on budget."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 
 from horoball.clock import DAY_SECONDS
+from horoball.tasks.results import VIEW_COST
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Delivery
 from horoball_server.coordinator.rules.results import Totals
 from horoball_server.figures import DEVIATIONS_95
@@ -28,18 +29,21 @@ def with_target(campaign: Campaign, target: Targeting, phones: Presence) -> Camp
     return replace(campaign.with_listing(threshold=target.threshold), reach=reach, most_reach=most_reach)
 
 
-def seen_share(campaign: Campaign, totals: Totals, phones: Presence) -> float:
-    """Return the least share that has seen a campaign, among the people who were let in and have been heard from."""
-    least_views = totals.tally.first_views - DEVIATIONS_95 * math.sqrt(totals.tally.view_variance)
-    return min(max(least_views, 0) / max(_possible_viewers(campaign, totals, phones), 1), 1.0)
-
-
-def beside(campaign: Campaign, seen_shares: Mapping[int, float]) -> Campaign:
-    """Return a campaign whose pacing knows the `seen_share` of each of its marketer's campaigns, by their ids."""
-    others = (share for campaign_id, share in seen_shares.items() if campaign_id != campaign.id)
-    best = max(others, default=0.0)
-    delivery = replace(campaign.delivery, best_seen_share=max(best, campaign.delivery.best_seen_share))
-    return replace(campaign, delivery=delivery)
+def beside(campaign: Campaign, own: Iterable[Campaign], now: float) -> Campaign:
+    """Return a campaign whose pacing knows if any of its marketer's `own` campaigns has run at the same time."""
+    starts_at = campaign.listing.starts_at
+    has_company = starts_at < now and any(
+        other.id != campaign.id
+        and other.was_listed
+        and other.listing.starts_at < now
+        and other.shown_until > starts_at
+        for other in own
+    )
+    return (
+        replace(campaign, delivery=replace(campaign.delivery, may_be_hidden=True))
+        if has_company
+        else campaign
+    )
 
 
 def paced(campaign: Campaign, totals: Totals, phones: Presence, now: float) -> Campaign:
@@ -107,8 +111,7 @@ def delivery_probability(campaign: Campaign, totals: Totals, phones: Presence) -
     measured = sum(step for raised_at, step in delivery.raises if raised_at <= max(totals.batch_times))
     # A count that noise could explain is taken to be as large as that noise.
     estimate = max(accepted, math.sqrt(totals.tally.variance), 1)
-    hidden = _hidden_people(campaign, totals, phones)
-    waiting = hidden * estimate / max(totals.tally.first_views, estimate)
+    waiting = _waiting_acceptances(campaign, totals, phones, estimate)
     by_estimate = min(on_budget(estimate + waiting), MOST_RAISE * measured)
     probability = max(on_budget(most_accepted + waiting), by_estimate)
     if delivery.restarted_at:
@@ -118,19 +121,18 @@ def delivery_probability(campaign: Campaign, totals: Totals, phones: Presence) -
     return min(max(probability, safe), 1.0)
 
 
-def _possible_viewers(campaign: Campaign, totals: Totals, phones: Presence) -> float:
-    """Count the people heard from who are in a campaign's audience, were let in, and are in no holdout."""
+def _waiting_acceptances(campaign: Campaign, totals: Totals, phones: Presence, accepted: float) -> float:
+    """Return how many more of the people heard from would accept a campaign, if all who were let in came to see it.
+
+    Pacing plans for that where the marketer could be hiding it behind their other offers. They could otherwise earn
+    raises, and then end those. Noise that their many campaigns have added to the views counts against them.
+    """
+    if not campaign.delivery.may_be_hidden:
+        return 0.0
     reach = campaign.most_reach if campaign.reach is None else campaign.reach
     experiment = campaign.listing.experiment
     shown_share = 1 - experiment.holdout_percent / 100 if experiment else 1
-    return totals.coverage.heard * shown_share * min(reach / max(phones.phones, 1), 1)
-
-
-def _hidden_people(campaign: Campaign, totals: Totals, phones: Presence) -> float:
-    """Count the people heard from who would have seen a campaign, were it seen as much as its marketer's best.
-
-    Pacing expects them to accept as the others did. Otherwise a marketer could hide a campaign behind dearer ones, earn
-    raises, and then end those.
-    """
-    expected_views = campaign.delivery.best_seen_share * _possible_viewers(campaign, totals, phones)
-    return max(expected_views - max(totals.tally.first_views, 0), 0)
+    let_in = max(totals.coverage.heard * shown_share * min(reach / max(phones.phones, 1), 1), 1)
+    added_noise = math.sqrt(max(totals.tally.view_variance - totals.tally.variance / VIEW_COST, 0))
+    views = max(totals.tally.first_views - DEVIATIONS_95 * added_noise, 0)
+    return max(let_in - views, 0) * accepted / max(views, accepted)

@@ -23,7 +23,7 @@ _OF_ROUND = sa.select(reports).filter_by(round_id=sa.bindparam("round_id"))
 _OF_DEVICES = _OF_ROUND.where(reports.c.device_id.in_(sa.bindparam("ids", expanding=True)))
 _ACCEPTED = _OF_ROUND.filter_by(refusal=None).with_only_columns(reports.c.report_id)
 _ACCEPTED_AMONG = _ACCEPTED.where(reports.c.report_id.in_(sa.bindparam("ids", expanding=True)))
-_OF_REPLICA = {"round_id": sa.bindparam("of_round"), "replica": sa.bindparam("of_replica")}
+_OF_REPLICA: dict[str, object] = {"round_id": sa.bindparam("of_round"), "replica": sa.bindparam("of_replica")}
 _PARTIAL_SUM = sa.select(partial_sums.c.words).filter_by(**_OF_REPLICA)
 _REPLACE_PARTIAL_SUM = partial_sums.update().filter_by(**_OF_REPLICA)
 

@@ -1,7 +1,7 @@
 """Measuring campaigns: opening a round over those that are due, and turning its sum into results, pacing and bills."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from horoball.arrays import Arrays
@@ -78,10 +78,10 @@ def count_round(coordinator: Coordinator, round_: Round) -> None:
         return results.add_up([*earlier, new_batches[campaign.id]] if campaign.id in new_batches else earlier)
 
     totals = {campaign.id: totals_of(campaign, bulk.batches[campaign.id]) for campaign in bulk.campaigns}
-    best_seen = _best_seen_shares(bulk.campaigns, totals, coordinator.phones)
+    by_marketer = _by_marketer(bulk.campaigns)
 
     def paced(campaign: Campaign, earlier: Sequence[ResultsBatch]) -> Campaign:
-        campaign = pacing.beside(campaign, best_seen.get(campaign.marketer, {}))
+        campaign = pacing.beside(campaign, by_marketer[campaign.marketer], now)
         if campaign.id not in new_batches:
             return campaign
         return pacing.paced(
@@ -141,14 +141,11 @@ def _batches(
     return batches
 
 
-def _best_seen_shares(
-    found: Sequence[Campaign], totals: Mapping[int, results.Totals], phones: Presence
-) -> dict[str, dict[int, float]]:
-    """Return the `seen_share` of each marketer's two most seen campaigns, by marketer and then by id."""
-    shares: defaultdict[str, dict[int, float]] = defaultdict(dict)
+def _by_marketer(found: Sequence[Campaign]) -> dict[str, list[Campaign]]:
+    groups = defaultdict(list)
     for campaign in found:
-        shares[campaign.marketer][campaign.id] = pacing.seen_share(campaign, totals[campaign.id], phones)
-    return {marketer: dict(Counter(own).most_common(2)) for marketer, own in shares.items()}
+        groups[campaign.marketer].append(campaign)
+    return groups
 
 
 def _store_due_times(coordinator: Coordinator) -> int:
