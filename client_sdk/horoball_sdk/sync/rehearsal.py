@@ -22,6 +22,7 @@ from horoball.offers.goals import Action, Goal
 from horoball.offers.subject import Subject
 from horoball.private_sum.shares import WORD
 from horoball.schema import Person, Schema
+from horoball.schema.taxonomy import Taxonomy
 from horoball.tasks.registry import TASKS, Purpose
 from horoball.tasks.results import EventKind, ResultsTask
 from horoball_sdk.contributions import learning_contribution
@@ -47,6 +48,8 @@ LONGEST_PAD_SECONDS = 120
 """The longest pad that a phone sleeps out. A rehearsal that asks for more was suspended, or the round is too large."""
 _LEAST_ID_BYTES = 4
 """What an id takes in an entry's stored goals beside its own text: two quotes, a comma and a space."""
+_LEVEL_BYTES = 100
+"""About how many bytes can be hashed in the time that one more level adds to building a path. Chosen, and not tuned."""
 _REHEARSED_SECONDS: dict[bytes, float] = {}
 """How long the latest rehearsals took, by terms digest, so that the phones of one process rehearse a round once."""
 
@@ -97,9 +100,10 @@ def _rehearse_learning(phone: Phone, round_: Round) -> float:
     for attribute in schema.attributes:
         phone.store.attributes.add(attribute.name, attribute.values[-1])
     with_names = phone.store.state.resolving
+    dearest = _dearest_to_read(taxonomy)
     samples = []
     for _ in range(3):  # The median leaves out a cold start or a pause, which must not be multiplied.
-        _store_interests(phone, deepest, with_names=with_names)
+        _store_interests(phone, dearest, with_names=with_names)
         samples.append(_timed(phone, lambda: read_person(phone)))
     reading = sorted(samples)[1] * INVENTED_INTERESTS / SAMPLED_INTERESTS
     making = _timed(
@@ -172,16 +176,27 @@ def _invented_person(schema: Schema, categories: Ints) -> Person:
     return replace(valued, likes=np.sort(usable[is_liked]), dislikes=np.sort(usable[~is_liked]))
 
 
+def _dearest_to_read(taxonomy: Taxonomy) -> Ints:
+    """Return the categories whose interests take longest to read: those with the most bytes in their id and path."""
+    levels = np.array([_LEVEL_BYTES + len(name.encode()) for name in taxonomy.names] + [0])
+    sizes = levels[taxonomy.stated.lineage].sum(axis=1) + [len(id_.encode()) for id_ in taxonomy.ids]
+    return np.argsort(-sizes)[:SAMPLED_INTERESTS]
+
+
 def _store_interests(phone: Phone, categories: Ints, *, with_names: bool) -> None:
-    """Store a sample of likes and dislikes by id. `with_names` stores them by name as well, to be looked up."""
+    """Store a sample of likes and dislikes. `with_names` stores each a second time, to be looked up.
+
+    No schema may make them cheap. Each was once sensitive, so its path is hashed, and no id can be ambiguous.
+    """
     taxonomy = phone.required_schema().taxonomy
     rows = []
     # Each row has a source of its own, so that a small schema does not make a small person.
     for number, category in enumerate(islice(cycle(categories.tolist()), SAMPLED_INTERESTS)):
         liked = number % 2 == 0
-        rows.append(InterestRow(taxonomy.ids[category], True, str(number), liked, 0, None))
+        row = InterestRow(taxonomy.ids[category], True, str(number), liked, 0, None, sensitive_path=b"")
+        rows.append(row)
         if with_names:
-            rows.append(InterestRow(taxonomy.names[category], False, f"named {number}", liked, 0, None))
+            rows.append(row._replace(resolved=False, source=f"named {number}"))
     phone.store.interests.put(rows)
     phone.store.state.resolving = with_names
 

@@ -14,6 +14,8 @@ from horoball.offers.selection import Viewer
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import SignedKey
+from horoball.schema import Schema
+from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.tasks.census import CensusTask
 from horoball.tasks.results import results_inputs
 from horoball_sdk import Conditions, Host, Outcome, Purpose, decoding
@@ -226,6 +228,38 @@ def test_the_pad_covers_reading_all_the_invented_interests_although_only_a_sampl
     assert calls_with(partial(scene, 0), QUICK) == calls_with(
         partial(scene, rehearsal.INVENTED_INTERESTS), SLOW
     )
+
+
+@pytest.mark.parametrize("lever", ["ambiguous names", "long paths"])
+def test_decoy_categories_do_not_make_the_rehearsal_cheaper_than_a_persons_interests(calls_with, lever):
+    """The deepest categories share one short name. The person's lie higher, in a sensitive branch with a long name."""
+    decoys = ["Same"] * rehearsal.SAMPLED_INTERESTS
+    targets = [f"Target {number}" for number in range(300)]
+    names = ("x" * limits.MAX_NAME_CHARACTERS, "Top", "Middle", *decoys, *targets)
+    parents = np.array([NO_PARENT, NO_PARENT, 1] + [2] * len(decoys) + [0] * len(targets))
+    places = np.arange(len(names))
+    hostile = Schema(Taxonomy(tuple(map(str, places)), names, parents, places == 0))
+
+    def scene(likes, fake, phone, slow):
+        path = Interests._path
+
+        def hash_slowly(interests, row):
+            text = path(interests, row)
+            fake.clock.advance(seconds=QUICK * (len(text) > limits.MAX_NAME_CHARACTERS))
+            return text
+
+        phone.sync()
+        phone.like(likes)
+        fake.schema = hostile
+        fake.open_round()
+        with pytest.MonkeyPatch.context() as patch:
+            if lever == "long paths":
+                patch.setattr(Interests, "_path", hash_slowly)
+            else:
+                slow_down(patch, fake.clock, InterestRows, "remove", 2 * QUICK)
+            assert phone.sync().reported == ["census"]
+
+    assert calls_with(partial(scene, []), QUICK) == calls_with(partial(scene, targets), SLOW)
 
 
 def test_a_round_whose_rehearsal_is_too_slow_is_refused_uncharged(fake, phone, monkeypatch):
