@@ -11,7 +11,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from horoball.errors import InvalidError
+from horoball.deployment import Deployment as DeploymentFolder
+from horoball.errors import InvalidError, NotFoundError
 from horoball.model.item_model import OBJECTIVES
 from horoball.offers.audience import Audience
 from horoball.schema import Schema
@@ -49,8 +50,32 @@ def _end_moment(text: str) -> datetime:
     return moment
 
 
-DeploymentArgument = Annotated[Path, Argument(metavar="DEPLOYMENT", help="The deployment's folder.")]
-FolderArgument = Annotated[Path, Argument(metavar="FOLDER", help="A deployment's folder, or a helper's.")]
+def _deployment(folder: Path) -> Path:
+    DeploymentFolder(folder).app()
+    return folder
+
+
+def _servers_folder(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise NotFoundError("NO_DEPLOYMENT", f"There is no folder {folder}.")
+    return folder
+
+
+def _database(url: str | None) -> str | None:
+    """Refuse a URL of a kind that no server takes. The server checks the rest, with a library that is slow to load."""
+    if url and not url.startswith(("sqlite:///", "postgres://", "postgresql://", "postgresql+psycopg://")):
+        message = "--database must be sqlite:///FILE or postgresql://USER@HOST/NAME."
+        raise InvalidError("BAD_CONFIG", message, field="database")
+    return url
+
+
+DeploymentArgument = Annotated[
+    Path, Argument(metavar="DEPLOYMENT", callback=_deployment, help="The deployment's folder.")
+]
+FolderArgument = Annotated[
+    Path, Argument(metavar="FOLDER", callback=_servers_folder, help="A deployment's folder, or a helper's.")
+]
+HelperArgument = Annotated[Path, Argument(callback=_servers_folder, help="The helper's folder.")]
 PopulationArgument = Annotated[
     Path,
     Argument(metavar="POPULATION", help="A folder with taxonomy.csv, interests.csv and maybe people.csv."),
@@ -100,7 +125,7 @@ Metrics = Annotated[
 ]
 Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
 MarketerFilter = Annotated[str, Option(metavar="HOLDER", help="Only this marketer's.")]
-Database = Annotated[str | None, Option(help="A PostgreSQL URL, in place of SQLite.")]
+Database = Annotated[str | None, Option(callback=_database, help="A PostgreSQL URL, in place of SQLite.")]
 
 Attributes = Annotated[
     Path | None, Option(help="A CSV file or workbook with the columns attribute and value.")
@@ -195,6 +220,12 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 def given(**values: Any) -> dict[str, Any]:
     """Return the options that were given, leaving out those whose value is None."""
     return {name: value for name, value in values.items() if value is not None}
+
+
+def check_file(path: Path | None) -> None:
+    """Raise OSError if a file or folder that was named is not there, before any slow work leads up to reading it."""
+    if path:
+        path.stat()
 
 
 def full_name(collection: str, name: str) -> str:

@@ -33,10 +33,9 @@ from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError, InvalidError
 from horoball.wire.errors import error_to_status
 from horoball.wire.refusals import details_of
-from horoball_server.keys.certificates import TLS_FILE
 from horoball_server.runtime.gate import INTERNAL_MESSAGE, PROTOBUF, Call, Codec, Gate, Rpc, Service
 from horoball_server.runtime.http_server import bound_socket, serving
-from horoball_server.runtime.settings import HttpSettings
+from horoball_server.runtime.settings import TLS_FILE, HttpSettings
 
 log = logging.getLogger(__name__)
 PREFLIGHT_SECONDS = DAY_SECONDS

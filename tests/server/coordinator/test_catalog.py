@@ -85,8 +85,10 @@ def test_what_is_stored_grows_with_the_catalog_and_not_with_its_square(world, qu
         return query(world, "coordinator", "SELECT sum(length(content)) FROM blobs")[0][0]
 
     before = stored()
-    names = [world.launch(creative=LONG) for _ in range(100)]
-    world.settle()
+    names = []
+    for _ in range(100):
+        names.append(world.launch(creative=LONG))
+        world.server.jobs.step_if_due("catalog")
     assert 10 < len(published(world)) < 100
     world.clock.advance(seconds=BATCH_SECONDS)
     world.settle()

@@ -5,7 +5,7 @@ from functools import partial
 from horoball.clock import HOUR_SECONDS
 from horoball_server.coordinator.jobs import lanes
 from horoball_server.coordinator.rules.rounds import Lane
-from horoball_server.coordinator.workflows import catalog, models, reviews, rounds, upkeep
+from horoball_server.coordinator.workflows import catalog, models, paying, reviews, rounds, upkeep
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.jobs import Job, JobRunner
 from horoball_server.server_folder import RECOVERY_SECONDS
@@ -20,6 +20,8 @@ CHECK_IN_SECONDS = 2
 """How soon the check-ins that are noted in memory are stored."""
 LAPSE_SECONDS = 60
 """How soon a campaign that ended without being listed is settled, which gives its marketer's credit back."""
+COMPACTION_SECONDS = 60
+"""How soon a decision log that has doubled is compacted. Marketers' edits can grow it quickly."""
 PHONE_COUNT_SECONDS = 600
 """How often today's totals of phones are stored. A day's totals can lack the phones of its last ten minutes."""
 METRICS_SECONDS = 30
@@ -41,11 +43,12 @@ def job_runner(coordinator: Coordinator) -> JobRunner:
             )
             for lane in Lane
         },
+        "paying": Job(partial(paying.advance, coordinator), LOOK_SECONDS, follows_changes=True),
         "unlisted": Job(partial(reviews.settle_unlisted, coordinator), LAPSE_SECONDS, is_dated=True),
         "phone counts": Job(
             partial(upkeep.record_phone_count, coordinator), PHONE_COUNT_SECONDS, is_dated=True
         ),
-        "compaction": Job(partial(upkeep.compact_log, coordinator), HOUR_SECONDS),
+        "compaction": Job(partial(upkeep.compact_log, coordinator), COMPACTION_SECONDS),
         "pruning": Job(partial(upkeep.prune, coordinator), HOUR_SECONDS),
         "metrics": Job(partial(lanes.measure, coordinator), METRICS_SECONDS),
     }

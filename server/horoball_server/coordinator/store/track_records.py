@@ -17,7 +17,7 @@ def since(connection: sa.Connection, moment: float) -> list[TrackRecord]:
     query = (
         sa.select(*whose, *sums)
         .join_from(campaigns, tallies, tallies.c.campaign_id == campaigns.c.id)
-        .where(campaigns.c.shown_until > moment)
+        .where(campaigns.c.shown_until > int(moment))
         .group_by(*whose)
     )
     return [
@@ -26,7 +26,10 @@ def since(connection: sa.Connection, moment: float) -> list[TrackRecord]:
     ]
 
 
-def count_listed_since(connection: sa.Connection, moment: float) -> Counter[str]:
+def count_listed_since(connection: sa.Connection, moment: float, **where: str) -> Counter[str]:
     """Count each marketer's campaigns that a catalog has listed with an end after a moment, settled or not."""
-    query = sa.select(campaigns.c.marketer).where(campaigns.c.listed_until > max(moment, 0))
-    return Counter(connection.scalars(query))
+    counts = (
+        sa.select(campaigns.c.marketer, sa.func.count()).filter_by(**where).group_by(campaigns.c.marketer)
+    )
+    rows = connection.execute(counts.where(campaigns.c.listed_until > max(int(moment), 0)))
+    return Counter({row[0]: row[1] for row in rows})
