@@ -114,7 +114,14 @@ class Taxonomy:
 
     def path(self, category: int) -> str:
         """Return a category's full path of names, as in "Food > Coffee > Espresso"."""
-        return PATH_SEPARATOR.join(self.path_names(category))
+        if category not in self._paths:
+            self._paths[category] = PATH_SEPARATOR.join(self.path_names(category))
+        return self._paths[category]
+
+    @cached_property
+    def _paths(self) -> dict[int, str]:
+        """The paths that have been asked for so far. One Match can name thousands."""
+        return {}
 
     def path_names(self, category: int) -> tuple[str, ...]:
         """Return the names in a category's path, from the top down to its own."""

@@ -1,11 +1,12 @@
 """What a marketer can do to a campaign: forecast, launch, edit, pause, resume and end it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from horoball.clock import DAY_SECONDS, HOUR_SECONDS
 from horoball.errors import ConflictError, InvalidError
 from horoball.offers.audience import resolve
+from horoball.offers.catalog import Listing
 from horoball.tasks.results import EventKind
 from horoball_server.coordinator.rules import campaign_checks, campaign_states, forecasts, pacing, results
 from horoball_server.coordinator.rules import marketers as terms
@@ -17,6 +18,8 @@ from horoball_server.coordinator.store import bills, campaigns, devices, markete
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
 from horoball_server.coordinator.workflows import billing, catalog
 from horoball_server.coordinator.workflows.coordinator import Coordinator
+from horoball_server.matching.answers import Targeting
+from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.presence import Presence
 
 LONGEST_BACKDATING_SECONDS = HOUR_SECONDS
@@ -58,6 +61,8 @@ def launch(
     coordinator: Coordinator, draft: Campaign, *, request_id: str, request_digest: bytes, validate_only: bool
 ) -> Campaign:
     """Create a campaign. A trusted marketer's is active at once, and any other waits for review."""
+    with coordinator.store.reading() as connection:
+        sizing = _sized(coordinator, connection, draft, None)
     with coordinator.store.exclusive("launch campaign") as transaction:
         if earlier := made_earlier(transaction, draft.marketer, request_id, request_digest):
             return earlier
@@ -74,7 +79,7 @@ def launch(
         check_sponsor(transaction, draft, claim=marketer.trusted and not validate_only)
         _check_ends_ahead(draft, now)
         campaign = campaign_states.approved(draft, now) if marketer.trusted else draft
-        campaign = _fitted(coordinator, transaction, campaign, None, now)
+        campaign = _fitted(coordinator, transaction, campaign, None, now, sizing)
         _check_least_budget(coordinator, campaign)
         campaign = pacing.paced(campaign, results.Totals(), coordinator.phones, now)
         check_room(coordinator, transaction, None, campaign)
@@ -90,6 +95,10 @@ def edit(
     coordinator: Coordinator, holder: str, campaign_id: int, change: Callable[[Campaign], Campaign]
 ) -> Campaign:
     """Apply a marketer's change to their running campaign, if their terms and what it has delivered allow that."""
+    with coordinator.store.reading() as connection:
+        old = campaigns.get(connection, holder, campaign_id)
+        campaign_states.check_running(old, coordinator.clock.checked_now())
+        sizing = _sized(coordinator, connection, change(old), old)
     with coordinator.store.exclusive("edit campaign") as transaction:
         old = campaigns.get(transaction, holder, campaign_id)
         now = coordinator.clock.checked_now()
@@ -102,7 +111,7 @@ def edit(
         if new.budget_minor > old.budget_minor or is_longer:
             terms.check_price(old.price_minor, marketers.least_price_minor(transaction))
         _check_credit(transaction, marketer, new.budget_minor - old.budget_minor)
-        new = _fitted(coordinator, transaction, new, old, now)
+        new = _fitted(coordinator, transaction, new, old, now, sizing)
         batches = campaigns.batches(transaction, old)
         so_far = results.totals_today(old, batches, able_phones(coordinator, transaction, old))
         most_accepted = results.count(so_far.tally.accepted, so_far.tally.variance, so_far).high
@@ -212,25 +221,61 @@ def able_phones(coordinator: Coordinator, connection: Connection, campaign: Camp
     return devices.reporters(connection, phones.now) if campaign.listing.experiment else phones
 
 
+@dataclass(frozen=True)
+class _Sizing:
+    """A campaign's audience under one model. Finding it is slow, so that is done before the exclusive lock is taken."""
+
+    inputs: object
+    """All that the sizing depends on, but for the number of phones."""
+    matcher: Matcher
+    listing: Listing
+    """The campaign's listing, with its audience and its experiment naming categories by id."""
+    target: Targeting
+
+
+def _sized(
+    coordinator: Coordinator,
+    connection: Connection,
+    campaign: Campaign,
+    old: Campaign | None,
+    earlier: _Sizing | None = None,
+) -> _Sizing:
+    """Size a campaign's audience by the published model, unless an `earlier` sizing still holds.
+
+    What differs from the campaign's `old` self may name categories in words.
+    """
+    version = publication.read(connection).model_version
+    listing = campaign.listing
+    is_new_audience = old is None or listing.audience != old.listing.audience
+    is_new_experiment = old is None or listing.experiment != old.listing.experiment
+    inputs = version, listing.audience, listing.experiment, campaign.size, is_new_audience, is_new_experiment
+    if earlier and earlier.inputs == inputs:
+        return earlier
+    _, matcher = coordinator.model.load(connection, version)
+    matcher = matcher.today(coordinator.phones)
+    if is_new_audience:
+        listing = replace(listing, audience=resolve(listing.audience, matcher.schema).by_id())
+    if listing.experiment and is_new_experiment:
+        listing = replace(listing, experiment=listing.experiment.by_id(matcher.schema))
+    target = matcher.target(listing.audience_in(matcher.schema), campaign.size)
+    return _Sizing(inputs, matcher, listing, target)
+
+
 def _fitted(
     coordinator: Coordinator,
     transaction: ExclusiveTransaction,
     campaign: Campaign,
     old: Campaign | None,
     now: float,
+    prepared: _Sizing,
 ) -> Campaign:
-    """Fit a campaign to the published model. What differs from its `old` self may name categories in words."""
-    knowledge, matcher = coordinator.model.load(transaction, publication.read(transaction).model_version)
-    matcher = matcher.today(coordinator.phones)
-    audience = campaign.listing.audience
-    experiment = campaign.listing.experiment
-    if old is None or audience != old.listing.audience:
-        campaign = campaign.with_listing(audience=resolve(audience, knowledge.schema).by_id())
-    if experiment and (old is None or experiment != old.listing.experiment):
-        campaign = campaign.with_listing(experiment=experiment.by_id(knowledge.schema))
+    """Fit a campaign to the published model. It is sized again only if it or the model has changed meanwhile."""
+    sizing = _sized(coordinator, transaction, campaign, old, prepared)
+    matcher = sizing.matcher
+    target = sizing.target
+    campaign = campaign.with_listing(audience=sizing.listing.audience, experiment=sizing.listing.experiment)
     if not campaign.was_listed and campaign.listing.starts_at < now - LONGEST_BACKDATING_SECONDS:
         campaign = campaign.with_listing(starts_at=int(now))
-    target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
     if old is not None and campaign.etag != old.etag:
         campaign = replace(campaign, reach=None)  # What it shows now is judged as a new campaign is.
     campaign_checks.check_link_reach(campaign, matcher, target, least=coordinator.config.policy.least_cohort)
