@@ -21,6 +21,7 @@ from horoball.schema.people import People
 from horoball.tasks.critic import CriticTask
 from horoball.tasks.facts import Facts
 from horoball.tasks.results import EventKind, results_inputs
+from horoball.tasks.training import TrainingInputs
 from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.learning.item_model.first_model import first_knowledge
@@ -32,6 +33,8 @@ from horoball_simulator.evaluation.split import Split, split
 from horoball_simulator.populations.population import read_population
 
 POLICY = Policy()
+NO_PLACE = -1
+"""The place of a category that a training round leaves out, where a forger can do nothing for it."""
 Aim = Callable[[Floats, int], Floats]
 """A forger's strategy: a function that returns the direction of the forged vector.
 
@@ -67,8 +70,11 @@ class Forged:
         place = self.promoted
         if self.task == CriticTask.name:
             place = CriticTask(knowledge.schema, inputs).measured.tolist().index(place)
+        elif self.task == "training":
+            rows = TrainingInputs.from_arrays(knowledge.schema, inputs).queries.rows.tolist()
+            place = rows.index(place) if place in rows else NO_PLACE
         aim = self.aim(total.values, place)
-        values = total.values + self.phones * aim / np.linalg.norm(aim)
+        values = total.values + self.phones * aim / (np.linalg.norm(aim) or 1)
         return self.step.consume(knowledge, inputs, replace(total, values=values))
 
 

@@ -31,6 +31,7 @@ from horoball.tasks.critic import INDICES
 from horoball.tasks.facts import Facts
 from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.results import results_inputs
+from horoball.tasks.training import SOME_ROWS
 from horoball_sdk import Purpose
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.testing import Audience, FakeCoordinator, FrequencyCap, schema_of
@@ -108,6 +109,15 @@ def models(objective: str, fake: FakeCoordinator, phones: list[AuditedPhone]) ->
         points = drawn(-1, 1, ROWS, 2) * RANDOM.random()
         weights = drawn(-most, most, ROWS, WEIGHTS)
         yield model(points, weights * RANDOM.random() ** 3, drawn(LEAST_POPULARITY, MOST_POPULARITY, ROWS))
+
+
+def some_rows(objective: str, fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield item models that name some rows: by turns a single one, which is scaled most, and a random set."""
+    name = np.frombuffer(objective.encode() + SOME_ROWS, np.uint8)
+    for model, chance in zip(models(objective, fake, phones), cycle((0, 0.5))):
+        emphasis = drawn(1, 255, ROWS) * (RANDOM.random(ROWS) < chance)
+        emphasis[RANDOM.integers(ROWS)] = RANDOM.choice([1, 255])
+        yield {**model, "objective": name, "emphasis": emphasis.astype(np.uint8)}
 
 
 def features(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
@@ -189,6 +199,7 @@ Search = Callable[[FakeCoordinator, list[AuditedPhone]], Iterator[Arrays]]
 SEARCHES: dict[str, Search] = {
     "census": censuses,
     **{f"training, {objective}": partial(models, objective) for objective in OBJECTIVES},
+    **{f"training, {objective}, some rows": partial(some_rows, objective) for objective in OBJECTIVES},
     "critic": features,
     "results": weightings,
 }

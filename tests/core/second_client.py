@@ -112,18 +112,20 @@ class SecondClient:
         value = 0.25 / math.sqrt(len(self.sizes))
         return [like * (i in self.likes) + value * (i in self.values) for i in self.rows] + [0.22]
 
-    def training(self):
+    def training(self, emphasis=None):
+        trained = [i for i in self.rows if emphasis is None or emphasis[i]]
         d = self.x.shape[1]
         h = 1.4 * self.typical
         p = self.p
         squares = sum(p[i] * lift(self.x[i])[1:] ** 2 for i in self.rows) / p.sum()
         spreads = np.array([1, 0.8, 0.7, 0.5, *(1.2 * math.sqrt(h) / (h + 5) * (1e-6 + np.sqrt(squares)))])
-        v = (p + 0.002) ** -0.1
+        v = emphasis or (p + 0.002) ** -0.1
         scales = np.array([0.35, 0.28, 0.28, 0.22, *[d**-0.5] * d])
         unknown = [i for rows in self.attribute_rows() if not set(rows) & set(self.values) for i in rows]
         gradient = []
         moments = np.zeros((4 + d, 4 + d))
-        for i in self.rows:
+        size = math.sqrt(sum(p[i] * (1 - p[i]) * v[i] ** 2 for i in trained))
+        for i in trained:
             log_odds, features = self.row(i)
             residual = (i in self.likes + self.values) - 1 / (1 + math.exp(-log_odds))
             if i in self.dislikes:
@@ -131,7 +133,7 @@ class SecondClient:
             elif i in unknown:
                 residual = 0
             features /= spreads
-            gradient.append(residual * features * scales * 1.5 * v[i] / math.sqrt(p * (1 - p) @ v**2))
+            gradient.append(residual * features * scales * 1.5 * v[i] / size)
             moments += (i in self.likes) * residual * np.outer(features, features)
         return [
             *np.array(gradient).T.ravel(),

@@ -175,6 +175,11 @@ def test_reconstruction_scoring_and_each_learning_task(case):
     )
     arrays = {name: np.float32(values) for name, values in VECTORS["model"].items()}
     arrays["objective"] = np.frombuffer(b"likelihood", np.uint8)
+    some_rows = {
+        **arrays,
+        "objective": np.frombuffer(b"likelihood, some rows", np.uint8),
+        "emphasis": np.uint8(VECTORS["emphasis"]),
+    }
     features = {
         name: np.array(values, np.int32 if name in INDICES else np.float32) for name, values in critic.items()
     }
@@ -189,6 +194,7 @@ def test_reconstruction_scoring_and_each_learning_task(case):
         "scores": (model.scores(person), client.scores()),
         "census": (vector("census", {}), client.census()),
         "training": (vector("training", arrays), client.training()),
+        "training_some_rows": (vector("training", some_rows), client.training(VECTORS["emphasis"])),
         "critic": (vector("critic", features), client.critic(critic)),
     }.items():
         for found in both:

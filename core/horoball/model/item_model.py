@@ -14,10 +14,11 @@ from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, WEIGHT
 from horoball.model.objectives.likelihood import Likelihood
 from horoball.model.objectives.objective import Objective
 from horoball.model.objectives.paper import Average, Factorisation, HyperML
+from horoball.model.objectives.queries import Queries
 from horoball.schema import Person, Schema
 
 DEFAULT_OBJECTIVE = "likelihood"
-OBJECTIVES: Mapping[str, Callable[[ItemMatrix], Objective]] = {
+OBJECTIVES: Mapping[str, Callable[[ItemMatrix, Queries], Objective]] = {
     "likelihood": Likelihood,
     "factorisation": Factorisation,
     "hyperml": HyperML,
@@ -83,7 +84,7 @@ class ItemModel:
 
     @cached_property
     def objective(self) -> Objective:
-        return OBJECTIVES[self.objective_name](self.matrix)
+        return OBJECTIVES[self.objective_name](self.matrix, Queries.every_row(self.matrix.rows))
 
     def reconstruct(self, person: Person) -> Floats:
         """Return the person's point in the ball. Someone who has stated nothing is at the origin."""

@@ -81,8 +81,8 @@ def refresh(population: int, parts: int) -> list[Step]:
 
 
 def training_plan(rounds: int) -> list[Step]:
-    """Return a plan of nothing but training rounds, in all dimensions, for load tests."""
-    return [TrainingStep(1 / rounds) for _ in range(rounds)]
+    """Return a plan of nothing but training rounds, in all rows and dimensions, for load tests."""
+    return [TrainingStep(1 / rounds, every_row=True) for _ in range(rounds)]
 
 
 def _instalment_fraction(part: float, parts: int) -> float:

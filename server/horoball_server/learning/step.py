@@ -31,6 +31,8 @@ class RoundForecast:
     cohort: int
     noise: float
     """The standard deviation of the noise on each value of the round's sum, in units of the clip norm."""
+    is_retry: bool = False
+    """True if a round of this step was abandoned. Phones may have been too old for it, so use a form that all know."""
 
 
 class Step(Protocol):

@@ -7,9 +7,11 @@ from numpy.testing import assert_allclose
 
 from horoball import limits
 from horoball.model import geometry
+from horoball.model.item_matrix import rows_of
 from horoball.model.item_model import OBJECTIVES, ItemModel
 from horoball.model.objectives import likelihood
 from horoball.model.objectives.objective import CONTRAST, DEFAULT_WEIGHTS
+from horoball.model.objectives.queries import Queries
 from horoball.model.objectives.scaling import Scaling
 from horoball.tasks.census import CensusTask
 from horoball.tasks.training import TrainingTask
@@ -18,6 +20,7 @@ from tests.tastes import SCHEMA, random_model
 INDEX = SCHEMA.taxonomy.index
 PERSON = SCHEMA.person(["0.0.0", "0.0.1", "1.2.3", "2.1"], ["0.0.2", "3.0.0"], {"tribe": "1"})
 EVERYTHING = SCHEMA.taxonomy.ids
+EVERY_ROW = Queries.every_row(rows_of(SCHEMA))
 EXTREMES = [SCHEMA.person(), SCHEMA.person(["0"]), SCHEMA.person(EVERYTHING), SCHEMA.person((), EVERYTHING)]
 
 
@@ -78,7 +81,7 @@ def test_someone_who_stated_nothing_is_at_the_origin_and_sends_zeros(objective):
 def test_sensitive_rows_score_zero_and_get_no_update(objective):
     model = random_model(objective)
     update = model.objective.update(model.matrix.rows.of_person(PERSON))
-    untouched = ~Scaling(model.matrix).unpack(update, 0).gradient.any(axis=1)
+    untouched = ~Scaling(model.matrix, EVERY_ROW).unpack(update, 0).gradient.any(axis=1)
     assert ((model.scores(PERSON) == 0) == SCHEMA.taxonomy.sensitive).all()
     assert untouched.tolist() == [*SCHEMA.taxonomy.sensitive, False, False, False, True, True]
 
@@ -120,9 +123,9 @@ def test_the_likelihood_gradient_agrees_with_autograd():
     objective = model.objective
     stated = model.matrix.rows.of_person(PERSON)
     count = len(EVERYTHING)
-    scaling = Scaling(model.matrix)
+    scaling = Scaling(model.matrix, EVERY_ROW)
     sums = scaling.unpack(objective.update(stated), 0)
-    evidence = objective._evidence(stated)
+    evidence = objective._predict(stated, stated).evidence
     supports = [
         replace(PERSON, likes=np.setdiff1d(PERSON.likes, row), dislikes=np.setdiff1d(PERSON.dislikes, row))
         for row in range(count)

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from horoball.model.item_matrix import WEIGHTS
 from horoball.model.objectives import paper
 from horoball.model.objectives.objective import CONTRAST, PSEUDO_LIKES
+from horoball.model.objectives.queries import Queries
 from horoball.model.objectives.scaling import Scaling
 from tests.tastes import SCHEMA, random_model
 
@@ -20,7 +21,7 @@ class UpdateCase:
 
     def __init__(self, objective):
         model = random_model(objective)
-        scaling = Scaling(model.matrix)
+        scaling = Scaling(model.matrix, Queries.every_row(model.matrix.rows))
         points = torch.tensor(model.matrix.points, dtype=torch.float64)
         self.usable = model.matrix.rows.usable
         self.stated = model.matrix.rows.of_person(PERSON)

@@ -11,7 +11,7 @@ statement on j. By the hyperbolic law of cosines, x_j . u_j = cosh r cosh s - co
 distance d. An attribute value has f_j = (1, 0, 0, 0). The loss is the logistic loss summed over rows, with
 a target of 1 for likes and attribute values, and of 0 for dislikes and unknown categories.
 
-All rows cost one pass over the matrix: the centroid is a sum, and u_j differs only for the stated rows.
+All queries cost one pass over their rows: the centroid is a sum, and u_j differs only for the stated rows.
 """
 
 from typing import NamedTuple
@@ -29,6 +29,7 @@ from horoball.model.objectives.objective import (
     full_weights,
     residuals_of,
 )
+from horoball.model.objectives.queries import Queries
 from horoball.model.objectives.scaling import Scaling
 from horoball.schema.taxonomy import NO_PARENT
 
@@ -55,9 +56,9 @@ class _LikelihoodPrediction(NamedTuple):
     point: Floats
     """The person's space coordinates on the hyperboloid, from all their statements."""
     left_out: Ints
-    """The rows that are predicted without some of the person's statements: likes, dislikes, then attribute values."""
+    """The columns that are predicted without some of the person's statements: likes, dislikes, then values."""
     points: Floats
-    """The person's space coordinates for each row that leaves statements out, computed without them."""
+    """The person's space coordinates for each column that leaves statements out, computed without them."""
 
 
 class Likelihood:
@@ -70,27 +71,27 @@ class Likelihood:
     learned_weights = WEIGHTS
     learns_points = True
 
-    def __init__(self, matrix: ItemMatrix) -> None:
+    def __init__(self, matrix: ItemMatrix, queries: Queries) -> None:
         self._matrix = matrix
+        self._queries = queries
         self._lifted = geometry.to_hyperboloid(matrix.points)
         # Dislikes are mirrored about the average category, so that random ones pull nowhere.
         # Near the boundary, float32 would carry the mirror images off the hyperboloid.
-        self._exact_points = matrix.points.astype(np.float64)
-        average_category = geometry.centroid(self._exact_points[: matrix.rows.categories])
-        self._mirror = DISLIKE_PULL * geometry.mirror(average_category)
-        self._space = self._lifted[:, 1:]
-        self._weights = full_weights(matrix)
-        self._branches = Branches(matrix)
-        self._scaling = Scaling(matrix)
+        exact = matrix.points[: matrix.rows.categories].astype(np.float64)
+        mirror = DISLIKE_PULL * geometry.mirror(geometry.centroid(exact))
+        self._mirrored = (geometry.to_hyperboloid(exact) @ mirror).astype(np.float32)
+        self._space = self._lifted[queries.rows, 1:]
+        self._weights = full_weights(matrix).take(queries.rows, axis=1)
+        self._branches = Branches(matrix, queries)
+        self._scaling = Scaling(matrix, queries)
         self.length = self._scaling.length
 
     def reconstruct(self, stated: PersonRows) -> Floats:
         """Return the person's point: the centroid of their likes, values, mirrored dislikes and pseudo-likes."""
-        _, _, total = self._pulls(stated)
-        return geometry.to_ball(geometry.onto_hyperboloid(total))
+        return geometry.to_ball(geometry.onto_hyperboloid(self._total_pull(stated)))
 
     def log_odds(self, stated: PersonRows) -> Floats:
-        return self._predict(stated).log_odds
+        return self._predict(stated, self._queries.columns_of(stated)).log_odds
 
     def update(self, stated: PersonRows) -> Floats:
         """Return a person's scaled update: the gradient of their likelihood, and the moments of its features.
@@ -99,9 +100,10 @@ class Likelihood:
         """
         if not len(stated.likes) + len(stated.dislikes):
             return np.zeros(self.length, np.float32)
-        prediction = self._predict(stated)
-        residuals = residuals_of(prediction.log_odds, stated)
-        residuals[stated.dislikes] *= DISLIKE_LOSS
+        asked = self._queries.columns_of(stated)
+        prediction = self._predict(stated, asked)
+        residuals = residuals_of(prediction.log_odds, asked)
+        residuals[asked.dislikes] *= DISLIKE_LOSS
         slopes = 1 / np.sqrt(1 + prediction.products**2)
         left_out = prediction.left_out
         point_features = prediction.points.T * slopes[left_out]
@@ -115,41 +117,42 @@ class Likelihood:
         gradient[:WEIGHTS] = by_feature[:WEIGHTS] * prediction.evidence * by_row
         np.multiply(by_feature[WEIGHTS:] * prediction.point[:, None], slopes * by_row, out=gradient[WEIGHTS:])
         gradient[:, left_out] = by_feature * own_features * by_row[left_out]
-        liked = own_features[:, : len(stated.likes)]
-        vector[gradient.size :] = self._scaling.moments(liked, residuals[stated.likes])
+        liked = own_features[:, : len(asked.likes)]
+        vector[gradient.size :] = self._scaling.moments(liked, residuals[asked.likes])
         return vector
 
-    def _predict(self, stated: PersonRows) -> _LikelihoodPrediction:
-        left_out, pulls, total = self._pulls(stated)
+    def _predict(self, stated: PersonRows, asked: PersonRows) -> _LikelihoodPrediction:
+        """Predict every query from a person's statements. `asked` holds the columns of those that are queries."""
+        total = self._total_pull(stated)
+        left_out, pulls = self._left_out(stated, asked)
         point = geometry.onto_hyperboloid(total)[1:]
         points = geometry.onto_hyperboloid(total - pulls)[:, 1:]
         products = self._space @ (CONTRAST * point)
         products[left_out] = CONTRAST * geometry.inner(self._space[left_out], points)[:, 0]
-        evidence = self._evidence(stated)
+        evidence = base_features(self._matrix, self._queries, asked.likes, len(stated.likes))
+        evidence[2:] = self._branches.evidence(stated, asked)
         log_odds = bounded((evidence * self._weights).sum(axis=0) + np.arcsinh(products))
         return _LikelihoodPrediction(log_odds, evidence, products, point, left_out, points)
 
-    def _pulls(self, stated: PersonRows) -> tuple[Ints, Floats, Floats]:
-        """Return the rows that leave statements out, the pull that each leaves out, and the sum of all pulls.
+    def _total_pull(self, stated: PersonRows) -> Floats:
+        """Return the sum of the pulls of all a person's statements, and of the pseudo-likes."""
+        total = self._lifted[stated.likes].sum(axis=0) + self._lifted[stated.values].sum(axis=0)
+        total += self._mirrored[stated.dislikes].sum(axis=0)
+        total[0] += PSEUDO_LIKES
+        return np.asarray(total)
+
+    def _left_out(self, stated: PersonRows, asked: PersonRows) -> tuple[Ints, Floats]:
+        """Return the columns that leave statements out, and the pull that each leaves out.
 
         An attribute value leaves out all values, or the model would learn only that they exclude each other.
         """
-        rows = self._matrix.rows
-        liked = self._lifted[stated.likes]
-        disliked = geometry.to_hyperboloid(self._exact_points[stated.dislikes])
-        mirrored = (disliked @ self._mirror).astype(np.float32)
-        values = self._lifted[stated.values].sum(axis=0)
-        total = liked.sum(axis=0) + mirrored.sum(axis=0) + values
-        total[0] += PSEUDO_LIKES
-        left_out = np.concatenate([stated.likes, stated.dislikes, np.arange(rows.categories, len(rows))])
-        pulls = np.concatenate([liked, mirrored, np.tile(values, (len(rows.attribute_of), 1))])
-        return left_out, pulls, total
-
-    def _evidence(self, stated: PersonRows) -> Floats:
-        """Return the features that the weights multiply, with a column per row. None depends on its own statement."""
-        evidence = base_features(self._matrix, stated)
-        evidence[2:] = self._branches.evidence(stated)
-        return evidence
+        queries = self._queries
+        value_columns = np.arange(queries.categories, len(queries))
+        liked = self._lifted[queries.rows[asked.likes]]
+        disliked = self._mirrored[queries.rows[asked.dislikes]]
+        values = self._lifted[stated.values].sum(axis=0, keepdims=True).repeat(len(value_columns), axis=0)
+        columns = np.concatenate([asked.likes, asked.dislikes, value_columns])
+        return columns, np.concatenate([liked, disliked, values])
 
 
 class Branches:
@@ -164,37 +167,42 @@ class Branches:
     share: of popularity for likes, and of the leaves for dislikes, which no census counts. This needs no points, so it
     works where there are too few people to learn good ones.
 
-    Arrays have two rows, for the parent's branch and the grandparent's, and a column per matrix row.
+    Arrays have two rows, for the parent's branch and the grandparent's, and a column per query.
     """
 
-    def __init__(self, matrix: ItemMatrix) -> None:
+    def __init__(self, matrix: ItemMatrix, queries: Queries) -> None:
         rows = matrix.rows
         self._taxonomy = rows.schema.taxonomy
-        self._branches = rows.branches
+        self._queries = queries
+        self._branches = rows.branches.take(queries.rows, axis=1)
         self._real = self._branches != NO_PARENT
         self._like_shares = self._shares(matrix.popularity[: rows.categories])
         self._dislike_shares = self._shares(rows.leaves.astype(np.float32))
 
-    def evidence(self, stated: PersonRows) -> Floats:
-        """Return a person's branch evidence for every row. It is zero where a row has no such branch."""
-        evidence = self._surplus(stated.likes, self._like_shares)
+    def evidence(self, stated: PersonRows, asked: PersonRows) -> Floats:
+        """Return a person's branch evidence for every query. It is zero where a row has no such branch."""
+        evidence = self._surplus(stated.likes, asked.likes, self._like_shares)
         if len(stated.dislikes):
-            evidence -= DISLIKE_WEIGHT * self._surplus(stated.dislikes, self._dislike_shares)
+            evidence -= DISLIKE_WEIGHT * self._surplus(stated.dislikes, asked.dislikes, self._dislike_shares)
         return evidence
 
-    def _surplus(self, categories: Ints, shares: Floats) -> Floats:
-        """Return the log ratio of the likes or dislikes found in each branch to the number expected there."""
+    def _surplus(self, categories: Ints, columns: Ints, shares: Floats) -> Floats:
+        """Return the log ratio of the likes or dislikes found in each branch to the number expected there.
+
+        `columns` are those of the categories that are queries, which each leave themselves out.
+        """
         above = self._taxonomy.lineage[categories]
         # The spare last count is zero, and is what NO_PARENT reads.
         counts = np.bincount(above[above != NO_PARENT], minlength=len(self._taxonomy) + 1)
         found = counts.astype(np.float32).take(self._branches)
         expected = shares * len(categories)
-        found[:, categories] -= self._real[:, categories]
-        expected[:, categories] -= shares[:, categories]
+        found[:, columns] -= self._real[:, columns]
+        expected[:, columns] -= shares[:, columns]
         return np.asarray(np.log((found + PSEUDO_COUNTS) / (expected + PSEUDO_COUNTS)))
 
     def _shares(self, amounts: Floats) -> Floats:
-        """Return the part of the total that lies in each row's branches, leaving out the row itself."""
+        """Return the part of the total that lies in each query's branches, leaving out its own row."""
+        categories = self._queries.categories
         shares = np.append(self._taxonomy.roll_up(amounts), np.float32(0)).take(self._branches)
-        shares[:, : len(amounts)] -= amounts
+        shares[:, :categories] -= amounts[self._queries.rows[:categories]]
         return np.asarray(np.maximum(shares, 0) / amounts.sum())

@@ -5,8 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from horoball.arrays import Floats
+from horoball.arrays import Floats, Ints
 from horoball.model.item_matrix import WEIGHTS, ItemMatrix, PersonRows
+from horoball.model.objectives.queries import Queries
 
 # Chosen values, with no record of tuning.
 CONTRAST = 20.0
@@ -25,6 +26,7 @@ class Objective(Protocol):
 
     Training is Federated Reconstruction (Singhal et al., 2021): a person's point is rebuilt from some of
     their statements, the support, and then held still while the matrix is judged on the rest, the query.
+    An objective is built for some `Queries`, which are the only rows that it predicts and trains.
     """
 
     @property
@@ -43,23 +45,23 @@ class Objective(Protocol):
         """Return the person's point in the ball."""
 
     def log_odds(self, stated: PersonRows, /) -> Floats:
-        """Return the log odds that the person likes each row itself, in a new float32 array."""
+        """Return the log odds that the person likes each query's row itself, in a new float32 array."""
 
     def update(self, stated: PersonRows, /) -> Floats:
         """Return what the phone adds to a round's sum, as `Scaling` lays it out, before clipping."""
 
 
-def base_features(matrix: ItemMatrix, stated: PersonRows) -> Floats:
-    """Return the features that a row's weights multiply, with a column per row, and zeros for the branches.
+def base_features(matrix: ItemMatrix, queries: Queries, liked: Ints, likes: int) -> Floats:
+    """Return the features that a row's weights multiply, with a column per query, and zeros for the branches.
 
-    The bias has 1. A category's activity is log((other likes + 1) / (typical likes + 1)).
+    The person has `likes` likes in all, and `liked` holds the columns of those that are queries. The bias has 1. A
+    category's activity is log((other likes + 1) / (typical likes + 1)).
     """
-    count = len(stated.likes)
     typical = matrix.typical_likes
-    features = np.zeros((WEIGHTS, len(matrix.rows)), np.float32)
+    features = np.zeros((WEIGHTS, len(queries)), np.float32)
     features[0] = 1
-    features[1, : matrix.rows.categories] = math.log((count + 1) / (typical + 1))
-    features[1, stated.likes] = math.log(max(count, 1) / (typical + 1))
+    features[1, : queries.categories] = math.log((likes + 1) / (typical + 1))
+    features[1, liked] = math.log(max(likes, 1) / (typical + 1))
     return features
 
 

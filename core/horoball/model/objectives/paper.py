@@ -25,6 +25,7 @@ from horoball.model.objectives.objective import (
     residuals_of,
     sigmoid,
 )
+from horoball.model.objectives.queries import Queries
 from horoball.model.objectives.scaling import Scaling
 
 MARGIN = 0.1
@@ -66,20 +67,23 @@ class Calibrated(ABC):
     """The base of the paper's objectives, which adds a baseline of popularity and activity to their geometry.
 
     A subclass places the person, and gives the gradient of its loss in the points. Both methods are told the
-    baseline's chances, which are zero for a row that is sensitive or of an unstated attribute.
+    baseline's chances, which are zero for a row that is sensitive or of an unstated attribute. The paper's fits and
+    negative samples take in every row, so these objectives work on all of them, and then pick out the queries.
     """
 
     learned_weights = 2
     learns_points = True
 
-    def __init__(self, matrix: ItemMatrix) -> None:
+    def __init__(self, matrix: ItemMatrix, queries: Queries) -> None:
         self._matrix = matrix
+        self._queries = queries
+        self._every_row = Queries.every_row(matrix.rows)
         # Near the boundary, float32 would lose distances and make a least-squares fit singular.
         lifted = geometry.to_hyperboloid(matrix.points.astype(np.float64))
         self._time = lifted[:, 0].copy()
         self._space = lifted[:, 1:].copy()
         self._weights = full_weights(matrix)
-        self._scaling = Scaling(matrix)
+        self._scaling = Scaling(matrix, queries)
         self.length = self._scaling.length
 
     def reconstruct(self, stated: PersonRows) -> Floats:
@@ -87,7 +91,7 @@ class Calibrated(ABC):
         return geometry.capped(geometry.from_space(point)).astype(np.float32)
 
     def log_odds(self, stated: PersonRows) -> Floats:
-        return self._predict(stated).log_odds.astype(np.float32)
+        return self._predict(stated).log_odds[self._queries.rows].astype(np.float32)
 
     def update(self, stated: PersonRows) -> Floats:
         """Return a person's scaled update: the gradients of the weights and the points, and the features' moments.
@@ -99,12 +103,14 @@ class Calibrated(ABC):
         features, chances, placement, log_odds = self._predict(stated)
         residuals = residuals_of(log_odds, stated)
         vector, gradient = self._scaling.empty()
-        gradient[:WEIGHTS] = features * residuals
-        gradient[WEIGHTS:] = self._descent(stated, chances, placement).T
+        rows = self._queries.rows
+        gradient[:WEIGHTS] = features[:, rows] * residuals[rows]
+        gradient[WEIGHTS:] = self._descent(stated, chances, placement)[rows].T
         gradient *= self._scaling.by_feature
         gradient *= self._scaling.by_row
-        liked = np.concatenate([features[:, stated.likes], placement.supports[stated.likes].T])
-        vector[gradient.size :] = self._scaling.moments(liked, residuals[stated.likes])
+        likes = rows[self._queries.columns_of(stated).likes]
+        liked = np.concatenate([features[:, likes], placement.supports[likes].T])
+        vector[gradient.size :] = self._scaling.moments(liked, residuals[likes])
         return vector
 
     @abstractmethod
@@ -116,7 +122,7 @@ class Calibrated(ABC):
         """Return minus the loss's gradient in CONTRAST x_j, for each row j, with the person held still."""
 
     def _predict(self, stated: PersonRows) -> _CalibratedPrediction:
-        features = base_features(self._matrix, stated)
+        features = base_features(self._matrix, self._every_row, stated.likes, len(stated.likes))
         baseline = bounded((features * self._weights).sum(axis=0, dtype=np.float64))
         chances = sigmoid(baseline) * self._matrix.rows.usable
         chances[stated.unstated] = 0

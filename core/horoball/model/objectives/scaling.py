@@ -1,7 +1,7 @@
 """The layout of an update, and the scales that fit it to the clip norm.
 
-An update holds a gradient, feature by feature, and then the upper triangle of the features' moments. A row's
-features are those of its weights and then those of its point. Every scale follows from the public model, so
+An update holds the gradient of the queries, feature by feature, and then the upper triangle of the features' moments. A row's
+features are those of its weights and then those of its point. Every scale follows from public inputs, so
 the coordinator can undo it.
 """
 
@@ -15,6 +15,7 @@ from horoball.arrays import Floats, Ints
 from horoball.model import geometry
 from horoball.model.item_matrix import ItemMatrix
 from horoball.model.objectives.objective import PSEUDO_LIKES
+from horoball.model.objectives.queries import Queries
 
 # The expected size of each feature, used only for scaling. Chosen values, with no record of tuning.
 WEIGHT_SPREADS = np.array([1.0, 0.8, 0.7, 0.5], np.float32)
@@ -33,7 +34,7 @@ WEIGHT_EMPHASIS = np.array([0.35, 0.28, 0.28, 0.22], np.float32)
 MOMENTS_EMPHASIS = 0.3
 """The scale of the features' moments in an update, relative to the gradient."""
 RARITY_EMPHASIS = 0.1
-"""The exponent that moves noise from rare rows to common ones: a row is scaled by (popularity + RARE)^-exponent."""
+"""The exponent that moves noise from rare rows to common ones: the default emphasis is (popularity + RARE)^-exponent."""
 RARE = 0.002
 """The popularity below which an update scales all rows about equally."""
 TYPICAL_NORM = 1.5
@@ -45,11 +46,11 @@ class Sums:
     """A sum of phones' updates, with the public scaling undone. Features are in units of their expected sizes."""
 
     gradient: Floats
-    """The summed gradient of minus the loss, with an entry for each row and feature."""
+    """The summed gradient of minus the loss, with an entry for each query and feature."""
     gradient_noise: Floats
     """The standard deviation of the privacy noise on each entry of `gradient`."""
     moments: Floats
-    """The Fisher information: the sum of p (1 - p) phi phi^T over people and categories."""
+    """The Fisher information: the sum of p (1 - p) phi phi^T over people and the queries that are categories."""
     moments_noise: float
     """The standard deviation of the privacy noise on each entry of the moments."""
 
@@ -60,8 +61,8 @@ class Scaling:
     An entry of the gradient is sent multiplied by its row's `by_row` and its feature's `by_feature`.
     """
 
-    def __init__(self, matrix: ItemMatrix) -> None:
-        rows = matrix.rows
+    def __init__(self, matrix: ItemMatrix, queries: Queries) -> None:
+        rows = queries.rows
         typical = matrix.typical_likes
         dimensions = matrix.points.shape[1]
         # A centroid of n independent likes strays by sqrt(n) / (n + PSEUDO_LIKES) of the rows' own spread.
@@ -71,8 +72,11 @@ class Scaling:
         point_spreads = row_spreads * WIDER_SPREAD * math.sqrt(history) / (history + PSEUDO_LIKES)
         self.spreads = np.concatenate([WEIGHT_SPREADS, point_spreads])
         """The size expected of each feature, from public inputs alone."""
-        rarity = (matrix.popularity + RARE) ** -RARITY_EMPHASIS
-        self.by_row = rarity * rows.usable * (TYPICAL_NORM / np.sqrt(matrix.variances @ rarity**2))
+        emphasis = queries.emphasis
+        if emphasis is None:
+            emphasis = (matrix.popularity[rows] + RARE) ** -RARITY_EMPHASIS
+        typical_norm = np.sqrt(matrix.variances[rows] @ emphasis**2)
+        self.by_row = emphasis * matrix.rows.usable[rows] * (TYPICAL_NORM / typical_norm)
         self._column_scales = np.append(WEIGHT_EMPHASIS, np.full(dimensions, dimensions**-0.5, np.float32))
         self.by_feature = (self._column_scales / self.spreads)[:, None]
         self._moments_scale = MOMENTS_EMPHASIS / (typical * len(self.spreads))
@@ -80,7 +84,7 @@ class Scaling:
         self.length = len(rows) * len(self.spreads) + len(self._upper[0])
 
     def empty(self) -> tuple[Floats, Floats]:
-        """Return an unfilled update, and a view of its gradient with a column per matrix row."""
+        """Return an unfilled update, and a view of its gradient with a column per query."""
         vector = np.empty(self.length, np.float32)
         return vector, vector[: -len(self._upper[0])].reshape(len(self.spreads), -1)
 

@@ -120,7 +120,9 @@ def _open(coordinator: Coordinator, lane: Lane, scheduled: ScheduledStep, after:
     with coordinator.store.reading() as connection:
         version = models.latest_version(connection)
         knowledge = models.load(connection, version)
-    forecast = RoundForecast(scheduled.population, policy.sum_noise(BudgetShare.LEARNING, step.fraction))
+        earlier_tries = rounds.latest(connection, step=scheduled.id, limit=1)
+    noise = policy.sum_noise(BudgetShare.LEARNING, step.fraction)
+    forecast = RoundForecast(scheduled.population, noise, is_retry=bool(earlier_tries))
     open_round(
         coordinator,
         lane,

@@ -23,6 +23,8 @@ from horoball_server.learning.relations.tables import AttributeTable
 
 # Bounds on a report's length.
 MOST_INTERESTS = 36_000
+MOST_UNSEEN_DISLIKES = 256
+"""The most categories whose dislikes are measured while no round has shown that anyone dislikes anything."""
 MOST_CROSSED = 256
 PROBES = (2, 24)
 """The least and the most probes in the critic's outer product. The least are activity and one taste."""
@@ -120,7 +122,8 @@ def _weights(facts: Facts, drafted: Floats, rare: float) -> Floats:
     given mean squared norm sum(p weight^2). `choose` sets the interests' common scale.
 
     A draft may lack dislikes or broad likes only because none has been measured yet. A fact that nobody has
-    takes none of anyone's norm, so each is then weighted as if it were as common as its category.
+    takes none of anyone's norm, so each is then weighted as if it were as common as its category. Dislikes would be
+    half of all the weights, so until the draft has some, only those of the commonest categories are measured.
     """
     shares = drafted.copy()
     inside = drafted[facts.memberships]
@@ -130,6 +133,8 @@ def _weights(facts: Facts, drafted: Floats, rare: float) -> Floats:
         shares[facts.broad_likes] = inside
     weights = np.sqrt(shares + UNSEEN_SHARE * rare) / (shares + rare)
     weights[facts.broad_likes][~facts.broad] = 0
+    if not drafted[facts.any_dislike]:
+        weights[facts.dislikes][np.argsort(-inside, kind="stable")[MOST_UNSEEN_DISLIKES:]] = 0
     weights[np.argsort(-shares[facts.interests], kind="stable")[MOST_INTERESTS:]] = 0
     weights[facts.reachable :] = np.sqrt(min(PROFILE_PART, MOST_PROFILE_PART / len(facts.profile)))
     for attribute, block in zip(facts.schema.attributes, facts.attributes, strict=True):

@@ -1,4 +1,4 @@
-"""Training the generator: a maximum a posteriori fit to the critic's released mean, by Adam.
+"""Training the generator: a maximum a posteriori fit to the critic's released mean, by Adam with cosine annealing.
 
 loss = the negative log likelihoods of this sum and the earlier ones
      + the negative log priors of the parameters and of popularity
@@ -14,6 +14,7 @@ from horoball.arrays import Ints
 from horoball.model.item_matrix import LEAST_POPULARITY
 from horoball.schema.people import People
 from horoball.tasks.facts import Facts
+from horoball_server.learning.generator.adam import Adam
 from horoball_server.learning.generator.carried import DEGREES_OF_FREEDOM, GROWTH_ERROR, Carried
 from horoball_server.learning.generator.critic import Critic, Expectation
 from horoball_server.learning.generator.measurement import Activity, Measurement
@@ -64,9 +65,9 @@ class PopularityPrior:
             weighted @ self._trends.T + torch.eye(2) / TREND_ERROR**2, weighted
         )
 
-    def negative_log_prior(self, chances: Tensor) -> Tensor:
+    def negative_log_prior(self, shares: Tensor) -> Tensor:
         """Return the popularity prior's term of the loss, at the most probable errors a and b of the census."""
-        gaps = (chances.mean(dim=1)[self._rows] + LEAST_POPULARITY / 100).log() - self._wanted
+        gaps = (shares[self._rows] + LEAST_POPULARITY / 100).log() - self._wanted
         trends = self._fit @ gaps
         left = gaps - trends @ self._trends
         return (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
@@ -81,9 +82,9 @@ class CarriedPrior:
         self._precisions = tensor(carried.precisions[rows])
         self._fit = tensor(carried.growth_weights[rows])
 
-    def negative_log_prior(self, chances: Tensor) -> Tensor:
+    def negative_log_prior(self, shares: Tensor) -> Tensor:
         """Return the earlier measurements' term of the loss, at the most probable growth in likes since then."""
-        gaps = chances.mean(dim=1) - self._shares
+        gaps = shares - self._shares
         growth = self._fit @ gaps
         squares = (gaps - growth * self._slopes).square() * self._precisions
         tails = (DEGREES_OF_FREEDOM + 1) * torch.log1p(squares / DEGREES_OF_FREEDOM).sum()
@@ -131,12 +132,7 @@ def train(
     earlier = CarriedPrior(carried, expectation.facts) if carried else None
     network = set(generator.warp.parameters())
     coefficients = [parameter for parameter in generator.parameters() if parameter not in network]
-    groups = [
-        {"params": coefficients, "lr": LEARNING_RATE},
-        {"params": generator.warp.parameters(), "lr": NETWORK_LEARNING_RATE},
-    ]
-    optimiser = torch.optim.Adam(groups, betas=(0.9, 0.95))
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    optimisers = Adam(coefficients, LEARNING_RATE), Adam(generator.warp.parameters(), NETWORK_LEARNING_RATE)
 
     def drawn(output: Output) -> People:
         chances = expectation(output).detach()
@@ -149,18 +145,18 @@ def train(
             generator.attributes.rule_out(generator().attributes)
         output = generator()
         chances = expectation(output)
-        loss = output.negative_log_prior + popularity.negative_log_prior(chances)
+        shares = chances.sum(dim=1) / chances.shape[1]  # The gradient of `mean` would fill a whole table.
+        loss = output.negative_log_prior + popularity.negative_log_prior(shares)
         loss = loss + generator.attributes.negative_log_posterior(output.attributes)
         if earlier:
-            loss = loss + earlier.negative_log_prior(chances)
+            loss = loss + earlier.negative_log_prior(shares)
         if critic and ceiling:
             if any(step == int(part * steps) for part in CALIBRATIONS):
                 critic.calibrate(chances.detach(), drawn(output))
             loss = loss + critic.negative_log_likelihood(chances)
             likes = expectation.likes(chances, output.any_like)
             generator.ceiling_offsets = ceiling.next_offsets(generator.ceiling_offsets, likes)
-        optimiser.zero_grad()
         loss.backward()
-        optimiser.step()
-        schedule.step()
+        for optimiser in optimisers:
+            optimiser.step(pace=(1 + math.cos(math.pi * step / steps)) / 2)
     return drawn(generator())

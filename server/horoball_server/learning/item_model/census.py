@@ -10,6 +10,7 @@ from horoball.model.item_model import ItemModel
 from horoball.private_sum.protocol import NoisySum
 from horoball.tasks.census import LIKES_NORM, PRESENCE, value_weight
 from horoball_server.learning.item_model.evidence import Evidence
+from horoball_server.learning.item_model.rounding import rounded
 from horoball_server.learning.item_model.training import TRAINING_EVIDENCE, rebased
 from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast
 
@@ -61,7 +62,7 @@ class CensusStep:
                 learned[TRAINING_EVIDENCE] = training.to_arrays()
             else:
                 matrix = matrix.centred()
-            learned[ITEM_MODEL] = replace(model, matrix=matrix).to_arrays()
+            learned[ITEM_MODEL] = rounded(replace(model, matrix=matrix))
         return knowledge.updated(**learned)
 
 

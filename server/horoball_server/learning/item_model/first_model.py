@@ -8,6 +8,7 @@ from horoball.model.item_model import DEFAULT_OBJECTIVE, ItemModel
 from horoball.schema import Schema
 from horoball_server.learning.item_model.carry_over import guessed_popularity, jitter
 from horoball_server.learning.item_model.embedding import embed_taxonomy
+from horoball_server.learning.item_model.rounding import rounded
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 
 # Chosen, not tuned.
@@ -39,4 +40,4 @@ def first_knowledge(
 ) -> Knowledge:
     """Return what a deployment knows before its first round: the taxonomy's embedding."""
     model = first_model(schema, DEFAULT_DIMENSIONS if dimensions is None else dimensions, objective)
-    return Knowledge(schema, {ITEM_MODEL: model.to_arrays()})
+    return Knowledge(schema, {ITEM_MODEL: rounded(model)})

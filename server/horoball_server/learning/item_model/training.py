@@ -12,21 +12,38 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from horoball import limits
-from horoball.arrays import Arrays, Floats
+from horoball.arrays import Arrays, Bools, Floats
 from horoball.model import geometry
 from horoball.model.item_matrix import WEIGHTS, ItemMatrix
 from horoball.model.item_model import ItemModel
 from horoball.model.objectives.objective import CONTRAST
-from horoball.model.objectives.scaling import Scaling, Sums
+from horoball.model.objectives.queries import Queries
+from horoball.model.objectives.scaling import RARE, Scaling, Sums
 from horoball.private_sum.protocol import NoisySum
+from horoball.tasks.training import TrainingInputs, some_rows
 from horoball_server.learning.item_model.evidence import Evidence, pool
+from horoball_server.learning.item_model.rounding import rounded
 from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast
 
 TRAINING_EVIDENCE = "training_evidence"
 """The name under which the accumulated measurements of all training rounds are stored."""
 
+# Tuned on two splits of Ta-Feng, and checked on Complete Journey and the Young People Survey.
+LEAST_WORTH = 0.085
+"""How much a round must teach about a row for it to be trained, over what it teaches about an average like's."""
+FEWEST_ROWS = 440
+"""The fewest rows that a round trains. What weak rounds show of a row adds up, and so small a report costs little."""
+RARITY_EMPHASIS = 0.5
+"""The exponent that moves noise from rare rows to common ones: a row's emphasis is (popularity + RARE)^-exponent."""
+ACTIVITY_SHORTFALL = 0.15
+"""How far a round's measurement of the weight of activity is taken to fall short.
+
+Clipping weighs the busiest people least. Without this, the model expected a tenth too few likes of them.
+"""
+MOST_EMPHASIS = np.iinfo(np.uint8).max
+
 # Priors and damping. Chosen, not tuned.
-DRIFT = 0.01
+DRIFT = 0.006
 """A guess at the variance, between a category and its parent, of one feature's effect on the log odds of a like."""
 BIAS_DRIFT = 0.03
 """A guess at the variance between a row's bias and its parent's.
@@ -66,50 +83,89 @@ class TrainingStep:
     fraction: float
     dimensions: int | None = None
     """The number of leading coordinates that the round trains, or None for all. The rest stay as they are."""
+    every_row: bool = False
+    """True if the round trains every row, and not only those that its sum can say something about."""
     task: str = "training"
 
     def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays:
-        """Return the item model that phones compute their updates on, cut to the dimensions that are trained."""
-        model = knowledge.artefacts[ITEM_MODEL]
-        return {**model, "points": np.ascontiguousarray(model["points"][:, : self.dimensions])}
+        """Return the item model that phones compute their updates on, cut to the trained dimensions, and its rows."""
+        model = ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL])
+        matrix = replace(model.matrix, points=model.matrix.points[:, : self.dimensions])
+        cut = replace(model, matrix=matrix)
+        is_trained = _worth_training(matrix, forecast)
+        if self.every_row or forecast.is_retry or is_trained[matrix.rows.usable].all():
+            return cut.to_arrays()
+        rarity = is_trained * (matrix.popularity + RARE) ** -RARITY_EMPHASIS
+        return some_rows(cut, np.ceil(rarity / rarity.max() * MOST_EMPHASIS).astype(np.uint8))
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         """Return the knowledge after one Newton step of the item model on the sum of phones' updates."""
-        model = ItemModel.from_arrays(knowledge.schema, inputs)
+        training = TrainingInputs.from_arrays(knowledge.schema, inputs)
+        model = training.model
         untrained = knowledge.artefacts[ITEM_MODEL]["points"][:, model.points.shape[1] :]
         rows = len(untrained)
         width = WEIGHTS + model.points.shape[1]
         stored = knowledge.artefacts.get(TRAINING_EVIDENCE)
         whole = Evidence.from_arrays(stored) if stored else Evidence.none(rows, width + untrained.shape[1])
-        matrix, evidence = _trained(model, whole.columns(slice(width)), total)
+        matrix, evidence = _trained(training, whole.columns(slice(width)), total)
         evidence = evidence.beside(whole.columns(slice(width, None)))
         matrix = replace(matrix, points=geometry.capped(np.hstack([matrix.points, untrained])))
         trained = replace(model, matrix=matrix)
-        return knowledge.updated(**{ITEM_MODEL: trained.to_arrays(), TRAINING_EVIDENCE: evidence.to_arrays()})
+        return knowledge.updated(**{ITEM_MODEL: rounded(trained), TRAINING_EVIDENCE: evidence.to_arrays()})
 
 
-def _trained(model: ItemModel, evidence: Evidence, total: NoisySum) -> tuple[ItemMatrix, Evidence]:
+def _worth_training(matrix: ItemMatrix, forecast: RoundForecast) -> Bools:
+    """Return a mask of the rows that a round should train. It follows from the census and the forecast alone.
+
+    A row is left out if the round would teach less than LEAST_WORTH as much about it as about the row of an average
+    like, unless it is among the FEWEST_ROWS that it would teach most about. So a stronger signal trains more rows.
+    """
+    learned = _learnable(matrix, forecast)
+    categories = slice(matrix.rows.categories)
+    typical = np.average(learned[categories], weights=matrix.popularity[categories])
+    least_kept = np.sort(learned)[-FEWEST_ROWS:][0]
+    return np.asarray(matrix.rows.usable & (learned >= min(LEAST_WORTH * typical, least_kept)))
+
+
+def _learnable(matrix: ItemMatrix, forecast: RoundForecast) -> Floats:
+    """Return the part of the doubt about each row's point that a round of every row would be expected to remove.
+
+    It is s / (1 + s), where s is DRIFT times the precision that the round would give the row's Newton step.
+    """
+    queries = Queries.every_row(matrix.rows)
+    scaling = Scaling(matrix, queries)
+    sums = scaling.unpack(np.zeros(scaling.length), forecast.noise)
+    mass = _expected_mass(matrix, queries, forecast.cohort)
+    steps = _newton_steps(matrix, queries, sums, mass, np.eye(len(scaling.spreads)))
+    signal = DRIFT * steps.precisions[:, WEIGHTS:].mean(axis=1)
+    return np.asarray(signal / (1 + signal))
+
+
+def _trained(training: TrainingInputs, evidence: Evidence, total: NoisySum) -> tuple[ItemMatrix, Evidence]:
     """Return the item matrix and the training evidence after one Newton step on the sum of phones' updates.
 
     Evidence has a column for each weight, and then for CONTRAST times each space coordinate. The move toward
     its pooled mean is scaled by s / (1 + s), where s is the column's precision in this round times its
     drift, and is then damped by CAUTION, with lengths measured in M.
     """
-    matrix = model.matrix
-    scaling = Scaling(model.matrix)
+    matrix = training.model.matrix
+    queries = training.queries
+    objective = training.objective()
+    scaling = Scaling(matrix, queries)
     spreads = scaling.spreads.astype(np.float64)
     sums = scaling.unpack(total.values, total.noise)
-    per_person = CLIPPED_SHARE * max(float(matrix.variances[: matrix.rows.categories].sum()), 1)
-    mass, moments = _curvature(sums, expected_mass=per_person * max(total.cohort, 1))
-    steps = _newton_steps(matrix, sums, mass, moments)
+    mass, moments = _curvature(sums, expected_mass=_expected_mass(matrix, queries, total.cohort))
+    steps = _newton_steps(matrix, queries, sums, mass, moments)
     # Columns that the objective does not learn hold nothing but noise.
-    steps.precisions[:, model.objective.learned_weights : WEIGHTS] = 0
-    if not model.objective.learns_points:
+    steps.precisions[:, objective.learned_weights : WEIGHTS] = 0
+    if not objective.learns_points:
         steps.precisions[:, WEIGHTS:] = 0
 
     space = geometry.to_hyperboloid(matrix.points.astype(np.float64))[:, 1:]
     current = np.column_stack([matrix.weights, CONTRAST * space])
-    evidence = evidence.plus(Evidence(current + steps.means / spreads, steps.precisions * spreads**2))
+    measured = current + steps.means / spreads
+    measured[:, 1] += ACTIVITY_SHORTFALL
+    evidence = evidence.plus(Evidence(measured, steps.precisions * spreads**2))
     drifts = np.append(BIAS_DRIFT, np.full(len(spreads) - 1, DRIFT))
     moves = pool(matrix.rows, evidence, drifts / spreads**2) - current
     # Without evidence, pooling gives zeros. A round of pure noise must not drag the first model there.
@@ -137,8 +193,18 @@ def rebased(old: ItemMatrix, new: ItemMatrix, evidence: Evidence) -> tuple[ItemM
     return replace(new, weights=weights), Evidence(means, evidence.precisions)
 
 
+def _expected_mass(matrix: ItemMatrix, queries: Queries, cohort: int) -> float:
+    """Return the sum of h_j over the trained categories that is expected of a cohort."""
+    return CLIPPED_SHARE * max(_category_variance(matrix, queries), 1) * max(cohort, 1)
+
+
+def _category_variance(matrix: ItemMatrix, queries: Queries) -> float:
+    """Return the sum of p (1 - p) over the trained categories."""
+    return float(matrix.variances[queries.rows[: queries.categories]].sum())
+
+
 def _curvature(sums: Sums, *, expected_mass: float) -> tuple[float, Floats]:
-    """Return the size and the shape of the Hessian: the sum of h_j over the categories, and the matrix M.
+    """Return the size and the shape of the Hessian: the sum of h_j over the trained categories, and the matrix M.
 
     Features are in units of their spreads, so moments / expected_mass should be near the identity. Each
     entry's gap g from it, with noise n, is shrunk by the factor g^2 / ((g^2 + 4 n^2) (1 + n^2)).
@@ -153,22 +219,26 @@ def _curvature(sums: Sums, *, expected_mass: float) -> tuple[float, Floats]:
     return expected_mass * scale, axes * np.maximum(values, LEAST_CURVATURE) @ axes.T
 
 
-def _newton_steps(matrix: ItemMatrix, sums: Sums, mass: float, moments: Floats) -> Evidence:
+def _newton_steps(matrix: ItemMatrix, queries: Queries, sums: Sums, mass: float, moments: Floats) -> Evidence:
     """Return each row's Newton step M^-1 g_j / h_j and its precision, in units of the features' spreads.
 
     The variance is the privacy noise carried through M^-1 / h_j, plus the sampling variance
-    CLIPPED_SHARE diag(M^-1) / h_j. Covariances between a row's parameters are ignored.
+    CLIPPED_SHARE diag(M^-1) / h_j. Covariances between a row's parameters are ignored. A row that was not
+    among the queries has no precision, so pooling gives it what its relatives showed.
     """
-    variances = matrix.variances.astype(np.float64)
-    curvatures = (variances * mass / variances[: matrix.rows.categories].sum())[:, None]
+    variances = matrix.variances[queries.rows].astype(np.float64)
+    curvatures = (variances * mass / _category_variance(matrix, queries))[:, None]
     inverse = np.linalg.inv(moments)
     steps = sums.gradient @ inverse / curvatures
     sampling = CLIPPED_SHARE * np.diag(inverse) / curvatures
     errors = sums.gradient_noise**2 @ inverse**2 / curvatures**2 + sampling
     limit = 3 * np.sqrt(PLAUSIBLE_STEP**2 + errors)
-    precisions = np.where(matrix.rows.usable[:, None], 1 / errors, 0)
-    precisions[matrix.rows.categories :, 1:WEIGHTS] = 0  # Attribute values have no such features.
-    return Evidence(np.clip(steps, -limit, limit), precisions)
+    measured = Evidence.none(len(matrix.rows), len(moments))
+    measured.means[queries.rows] = np.clip(steps, -limit, limit)
+    measured.precisions[queries.rows] = 1 / errors
+    measured.precisions[~matrix.rows.usable] = 0
+    measured.precisions[matrix.rows.categories :, 1:WEIGHTS] = 0  # Attribute values have no such features.
+    return measured
 
 
 def _moved(
