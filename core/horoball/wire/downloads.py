@@ -1,4 +1,4 @@
-"""A public file on its way to a phone, which is deflated if the phone accepts that. Its digest is of the file itself."""
+"""A public file on its way to a phone, deflated if the phone accepts that. Its digest is of the file itself."""
 
 import zlib
 

@@ -1,7 +1,7 @@
 """The layout of an update, and the scales that fit it to the clip norm.
 
-An update holds the gradient of the queries, feature by feature, and then the upper triangle of the features' moments. A row's
-features are those of its weights and then those of its point. Every scale follows from public inputs, so
+An update holds the gradient of the queries, feature by feature, and then the upper triangle of the features' moments.
+A row's features are those of its weights and then those of its point. Every scale follows from public inputs, so
 the coordinator can undo it.
 """
 
@@ -34,7 +34,7 @@ WEIGHT_EMPHASIS = np.array([0.35, 0.28, 0.28, 0.22], np.float32)
 MOMENTS_EMPHASIS = 0.3
 """The scale of the features' moments in an update, relative to the gradient."""
 RARITY_EMPHASIS = 0.1
-"""The exponent that moves noise from rare rows to common ones: the default emphasis is (popularity + RARE)^-exponent."""
+"""The exponent of a row's emphasis in a round that states none, which is (popularity + RARE)^-exponent."""
 RARE = 0.002
 """The popularity below which an update scales all rows about equally."""
 TYPICAL_NORM = 1.5

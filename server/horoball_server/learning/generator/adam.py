@@ -1,7 +1,7 @@
 """Adam with a learning rate that is given at each step.
 
-The update is torch's own. Its optimiser classes are left aside, since building one imports torch's compiler, which takes
-longer than a small generator's whole training.
+The update is torch's own. Its optimiser classes are left aside, since building one imports torch's compiler, which
+takes longer than a small generator's whole training.
 """
 
 from collections.abc import Iterable

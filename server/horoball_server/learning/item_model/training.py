@@ -4,7 +4,7 @@ Row j's Hessian is taken to be h_j M: one shape M for all rows, and a size h_j i
 for its popularity p_j. With g_j its summed gradient, the row's parameters plus M^-1 g_j / h_j are then a
 Gaussian measurement of their optimum. The measurements are added to those of earlier rounds and pooled along
 the tree, and each row moves a limited way toward the result. A noisy round is an imprecise measurement, so it
-changes little.
+changes little. Phones send only the rows that a round can measure, and pooling moves the others.
 """
 
 from dataclasses import dataclass, replace
@@ -38,9 +38,11 @@ RARITY_EMPHASIS = 0.5
 ACTIVITY_SHORTFALL = 0.15
 """How far a round's measurement of the weight of activity is taken to fall short.
 
-Clipping weighs the busiest people least. Without this, the model expected a tenth too few likes of them.
+Clipping weighs the busiest people least. Without this, people with 50 to 100 likes were expected a tenth too few.
 """
-MOST_EMPHASIS = np.iinfo(np.uint8).max
+
+MOST_EMPHASIS = 255
+"""The emphasis of the rarest trained row, which is the most that a byte holds."""
 
 # Priors and damping. Chosen, not tuned.
 DRIFT = 0.006
@@ -92,8 +94,10 @@ class TrainingStep:
         model = ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL])
         matrix = replace(model.matrix, points=model.matrix.points[:, : self.dimensions])
         cut = replace(model, matrix=matrix)
+        if self.every_row or forecast.is_retry:
+            return cut.to_arrays()
         is_trained = _worth_training(matrix, forecast)
-        if self.every_row or forecast.is_retry or is_trained[matrix.rows.usable].all():
+        if is_trained[matrix.rows.usable].all():
             return cut.to_arrays()
         rarity = is_trained * (matrix.popularity + RARE) ** -RARITY_EMPHASIS
         return some_rows(cut, np.ceil(rarity / rarity.max() * MOST_EMPHASIS).astype(np.uint8))
