@@ -8,6 +8,7 @@ from horoball_server.learning.item_model.training import TrainingStep
 
 def test_a_round_of_some_rows_that_too_few_join_is_tried_again_with_every_row(make_world, monkeypatch):
     monkeypatch.setattr(training, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(training, "LEAST_WORTH", 0.9)
     monkeypatch.setattr(plan, "training_plan", lambda rounds: [TrainingStep(1 / rounds)] * rounds)
     world = make_world(start_cohort=2, target_cohort=2, training_only_rounds=3, dimensions=2)
     phones = [world.phone("Espresso", "Jazz"), world.phone("Tea", "Chess")]

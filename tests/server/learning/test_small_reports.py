@@ -74,7 +74,7 @@ def test_a_noisy_round_trains_the_common_rows_and_few_others():
 
 
 def test_a_stronger_signal_trains_more_rows_and_at_last_all():
-    few, more, most = (set(rows(RoundForecast(cohort, 4.0))) for cohort in (1_500, 10**5, 10**8))
+    few, more, most = (set(rows(RoundForecast(cohort, 4.0))) for cohort in (1_500, 45_000, 10**8))
     assert few < more < most == set(range(len(IDS)))
 
 

@@ -10,9 +10,10 @@ changes little. Phones send only the rows that a round can measure, and pooling 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from horoball import limits
-from horoball.arrays import Arrays, Bools, Floats
+from horoball.arrays import Arrays, Floats
 from horoball.model import geometry
 from horoball.model.item_matrix import WEIGHTS, ItemMatrix
 from horoball.model.item_model import ItemModel
@@ -29,12 +30,12 @@ TRAINING_EVIDENCE = "training_evidence"
 """The name under which the accumulated measurements of all training rounds are stored."""
 
 # Tuned on two splits of Ta-Feng, and checked on Complete Journey and the Young People Survey.
-LEAST_WORTH = 0.085
+LEAST_WORTH = 0.115
 """How much a round must teach about a row for it to be trained, over what it teaches about an average like's."""
 FEWEST_ROWS = 440
 """The fewest rows that a round trains. What weak rounds show of a row adds up, and so small a report costs little."""
-RARITY_EMPHASIS = 0.5
-"""The exponent that moves noise from rare rows to common ones: a row's emphasis is (popularity + RARE)^-exponent."""
+MOST_RARITY_EXPONENT = 0.5
+"""The limit on the exponent in a row's emphasis. At it, rare and common rows take equal parts of the clip norm."""
 ACTIVITY_SHORTFALL = 0.15
 """How far a round's measurement of the weight of activity is taken to fall short.
 
@@ -45,7 +46,7 @@ MOST_EMPHASIS = 255
 """The emphasis of the rarest trained row, which is the most that a byte holds."""
 
 # Priors and damping. Chosen, not tuned.
-DRIFT = 0.006
+DRIFT = 0.01
 """A guess at the variance, between a category and its parent, of one feature's effect on the log odds of a like."""
 BIAS_DRIFT = 0.03
 """A guess at the variance between a row's bias and its parent's.
@@ -96,11 +97,8 @@ class TrainingStep:
         cut = replace(model, matrix=matrix)
         if self.every_row or forecast.is_retry:
             return cut.to_arrays()
-        is_trained = _worth_training(matrix, forecast)
-        if is_trained[matrix.rows.usable].all():
-            return cut.to_arrays()
-        rarity = is_trained * (matrix.popularity + RARE) ** -RARITY_EMPHASIS
-        return some_rows(cut, np.ceil(rarity / rarity.max() * MOST_EMPHASIS).astype(np.uint8))
+        emphasis = _emphasis(matrix, forecast)
+        return cut.to_arrays() if emphasis[matrix.rows.usable].all() else some_rows(cut, emphasis)
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         """Return the knowledge after one Newton step of the item model on the sum of phones' updates."""
@@ -118,17 +116,22 @@ class TrainingStep:
         return knowledge.updated(**{ITEM_MODEL: rounded(trained), TRAINING_EVIDENCE: evidence.to_arrays()})
 
 
-def _worth_training(matrix: ItemMatrix, forecast: RoundForecast) -> Bools:
-    """Return a mask of the rows that a round should train. It follows from the census and the forecast alone.
+def _emphasis(matrix: ItemMatrix, forecast: RoundForecast) -> NDArray[np.uint8]:
+    """Return each row's emphasis in a round, or zero to leave it out. It follows from the census and the forecast.
 
     A row is left out if the round would teach less than LEAST_WORTH as much about it as about the row of an average
-    like, unless it is among the FEWEST_ROWS that it would teach most about. So a stronger signal trains more rows.
+    like, unless it is among the FEWEST_ROWS that it would teach most about. So a stronger signal trains more rows. It
+    also has more to spare for the rarer of them: with t for what it would teach about an average like's row,
+
+        emphasis ~ (popularity + RARE)^-min(t, MOST_RARITY_EXPONENT)
     """
     learned = _learnable(matrix, forecast)
     categories = slice(matrix.rows.categories)
-    typical = np.average(learned[categories], weights=matrix.popularity[categories])
-    least_kept = np.sort(learned)[-FEWEST_ROWS:][0]
-    return np.asarray(matrix.rows.usable & (learned >= min(LEAST_WORTH * typical, least_kept)))
+    typical = float(np.average(learned[categories], weights=matrix.popularity[categories]))
+    least = min(LEAST_WORTH * typical, np.sort(learned)[-FEWEST_ROWS:][0])
+    rarity = (matrix.popularity + RARE) ** -min(typical, MOST_RARITY_EXPONENT)
+    rarity[learned < least] = 0
+    return np.asarray(np.ceil(rarity / rarity.max() * MOST_EMPHASIS), np.uint8)
 
 
 def _learnable(matrix: ItemMatrix, forecast: RoundForecast) -> Floats:
