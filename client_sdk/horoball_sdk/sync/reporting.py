@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from horoball import limits
+from horoball.arrays import Ints
 from horoball.errors import ExhaustedError, InvalidError, RefusedError
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.protocol import shard
@@ -15,6 +16,7 @@ from horoball.private_sum.terms import Terms
 from horoball.schema import Person
 from horoball.tasks.registry import TASKS, Purpose, Task
 from horoball.tasks.results import ResultsTask
+from horoball.v1.private_sum_pb2 import Report
 from horoball.wire.private_sum import report_to_proto
 from horoball_sdk.contributions import (
     Contribution,
@@ -25,7 +27,8 @@ from horoball_sdk.contributions import (
 )
 from horoball_sdk.experiments import closed_outcomes, mark_sent
 from horoball_sdk.phone import Phone
-from horoball_sdk.vetting import vet_for_round
+from horoball_sdk.store.ledger import QueuedReport
+from horoball_sdk.vetting import flags_digest, vet_for_round
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,10 @@ def wanted(phone: Phone, terms: Terms) -> bool:
     return phone.store.consents.given(TASKS[terms.task].purpose) and not phone.ledger.has_joined(terms)
 
 
-def check_terms(phone: Phone, terms: Terms) -> None:
+def check_terms(phone: Phone, terms: Terms, published_schema: bytes) -> None:
     """Refuse a round whose terms break the app's policy, or that the phone has no schema, budget or room for."""
     terms.check(phone.config.policy, deployment=phone.config.deployment, now=phone.clock.now())
-    if terms.schema_digest != phone.store.state.schema:
+    if not terms.schema_digest == published_schema == phone.store.state.schema:
         raise RefusedError("OTHER_SCHEMA", "The round is for another version of the taxonomy.")
     if TASKS[terms.task].share is BudgetShare.LEARNING:
         phone.budget().check(BudgetShare.LEARNING, rho_at_bound(terms))
@@ -63,8 +66,8 @@ def check_terms(phone: Phone, terms: Terms) -> None:
         raise ExhaustedError("OUTBOX_FULL", "Earlier reports are still waiting to be sent.")
 
 
-def join(phone: Phone, round_: Round) -> None:
-    """Join a round: charge the ledger and queue the sealed report. The caller provides a padded transaction.
+def join(phone: Phone, round_: Round) -> QueuedReport | None:
+    """Join a round: charge the ledger, and queue and return the sealed report. Use a padded transaction.
 
     The time is read once. Otherwise the round could close between choosing events and charging for them, and only a
     phone with little budget left would fail.
@@ -72,19 +75,34 @@ def join(phone: Phone, round_: Round) -> None:
     phone = phone.at_this_moment()
     terms = round_.terms
     if not wanted(phone, terms):  # Consent may have ended while the inputs were downloading.
-        return
-    check_terms(phone, terms)
+        return None
+    check_terms(phone, terms, terms.schema_digest)
     kind = TASKS[terms.task]
     contribution = take_contribution(phone, round_)
     phone.ledger.charge(terms, kind.share, contribution.rho, min(phone.time().latest, terms.closes_at))
+    return phone.store.outbox.add(
+        terms, kind.purpose, flags_digest(phone), sealed(phone, round_, contribution.vector)
+    )
+
+
+def sealed(phone: Phone, round_: Round, vector: Ints) -> bytes:
+    """Return the serialised report that holds a vector."""
     report = shard(
-        contribution.vector,
-        terms,
+        vector,
+        round_.terms,
         coordinator_key=round_.coordinator_key,
         helper_key=round_.helper_key,
         primitives=phone.primitives,
     )
-    phone.store.outbox.add(terms, kind.purpose, report_to_proto(report).SerializeToString())
+    return report_to_proto(report).SerializeToString()
+
+
+def blanked(report: bytes) -> bytes:
+    """Return a serialised report with zeros for its shares. Its id still gets the answer that an earlier try got."""
+    message = Report.FromString(report)
+    for share in message.coordinator_share, message.helper_share:
+        share.ciphertext = bytes(len(share.ciphertext))
+    return message.SerializeToString()
 
 
 def take_contribution(phone: Phone, round_: Round) -> Contribution:
@@ -95,13 +113,13 @@ def take_contribution(phone: Phone, round_: Round) -> Contribution:
         phone.store.send_again(round_.abandoned)
         return _take_results(phone, terms, task)
     if TASKS[terms.task].share is BudgetShare.LEARNING:
-        phone.resolve_interests()
-        return learning_contribution(terms, task, _person(phone))
+        return learning_contribution(terms, task, read_person(phone))
     return public_contribution(terms, task)
 
 
-def _person(phone: Phone) -> Person | None:
+def read_person(phone: Phone) -> Person | None:
     """Return the person as a learning task sees them, or None if they are no adult or their data cannot be read."""
+    phone.resolve_interests()
     if not phone.store.state.adult:
         return None
     try:
