@@ -11,6 +11,7 @@ from google.protobuf.json_format import MessageToDict
 from horoball.errors import UnavailableError
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.v1 import device_pb2 as pb
+from horoball.wire.downloads import content_of
 from horoball.wire.private_sum import key_from_proto, terms_from_proto
 from horoball.wire.public import parse
 from horoball_sdk.sync.transport import Call, CheckIn, LegacyRound, Statement
@@ -80,7 +81,8 @@ class NetworkTransport:
         return CheckIn(**_fields_of(CheckIn, reply) | converted)
 
     def download(self, call: Call, digest: bytes) -> bytes:
-        return bytes(self.invoke("Download", pb.DownloadRequest(digest=digest), call).content)
+        request = pb.DownloadRequest(digest=digest, accepts_deflated=True)
+        return content_of(self.invoke("Download", request, call))
 
     def upload(self, call: Call, report: bytes) -> None:
         request = pb.UploadRequest()

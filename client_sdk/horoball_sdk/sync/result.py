@@ -74,7 +74,7 @@ class SyncResult:
         erased: The coordinator confirmed in this sync that it has forgotten the phone.
         clock_error_seconds: How far the phone's clock is ahead of the coordinator's, or behind it if negative. An
             error of up to five minutes is given as zero.
-        downloaded_bytes: The size of the public files that the sync downloaded.
+        downloaded_bytes: The size of the public files that the sync downloaded. They travel deflated, in fewer bytes.
         uploaded_bytes: The size of the reports that the coordinator accepted.
     """
 

@@ -11,7 +11,7 @@ from horoball.private_sum import accounting, clipping, proof
 from horoball.private_sum.policy import Policy
 
 PROTOCOL_VERSION = 2
-"""The version of the private sum's protocol. A change to the terms, shares, proof or any task needs a new one."""
+"""The version of the private sum's protocol. A change to the terms, shares, proof or a vector needs a new one."""
 BOUND = 4_096
 """The usual bound on a report's norm, in integers. It is large enough that rounding is lost in the noise."""
 DIGEST_BYTES = 32

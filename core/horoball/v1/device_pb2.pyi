@@ -116,7 +116,7 @@ class CheckInResponse(_message.Message):
     protocol_version: _builtins.int
     """The one version that the coordinator speaks. Version 1 leaves it unset."""
     schema_bytes: _builtins.int
-    """The sizes of the three downloads, so that a phone on a metered network can leave a large one for later."""
+    """The sizes of the three files before deflating, so that a phone on a metered network can leave a large one for later."""
     model_bytes: _builtins.int
     catalog_bytes: _builtins.int
     @_builtins.property
@@ -168,15 +168,19 @@ class DownloadRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DIGEST_FIELD_NUMBER: _builtins.int
+    ACCEPTS_DEFLATED_FIELD_NUMBER: _builtins.int
     digest: _builtins.bytes
+    accepts_deflated: _builtins.bool
+    """The caller can read DownloadResponse.deflated."""
     def __init__(
         self,
         *,
         digest: _builtins.bytes = ...,
+        accepts_deflated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepts_deflated", b"accepts_deflated", "digest", b"digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -189,15 +193,20 @@ class DownloadResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CONTENT_FIELD_NUMBER: _builtins.int
+    DEFLATED_FIELD_NUMBER: _builtins.int
     content: _builtins.bytes
+    """The file, unless it is in `deflated`."""
+    deflated: _builtins.bytes
+    """The file as one zlib stream (RFC 1950), if the caller accepts that and it is shorter."""
     def __init__(
         self,
         *,
         content: _builtins.bytes = ...,
+        deflated: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "deflated", b"deflated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

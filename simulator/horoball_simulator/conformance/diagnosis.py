@@ -11,7 +11,7 @@ from horoball.tasks.critic import CriticTask
 from horoball.tasks.outcomes import ENTERED, WIDTH, OutcomeLayout
 from horoball.tasks.results import EventKind
 from horoball_simulator.conformance.campaigns import CampaignCase
-from horoball_simulator.conformance.inputs import DIMENSIONS, ERASED_LIKE, LIKES, SCHEMA, VALUES
+from horoball_simulator.conformance.inputs import DIMENSIONS, EMPHASIS, ERASED_LIKE, LIKES, SCHEMA, VALUES
 
 TOLERANCE = 1.25
 """How far a report's integer may lie from the right value.
@@ -74,7 +74,8 @@ def census(found: SentVector) -> list[str]:
 
 def training(found: SentVector) -> list[str]:
     """Explain a wrong training report, by the features and rows of its worst values."""
-    labels = [f"feature {feature} of '{row}'" for feature in range(WEIGHTS + DIMENSIONS) for row in _ROWS]
+    rows = [_ROWS[row] for row in np.flatnonzero(EMPHASIS)]
+    labels = [f"feature {feature} of '{row}'" for feature in range(WEIGHTS + DIMENSIONS) for row in rows]
     labels += ["the triangle"] * (len(found.sent) - len(labels))
     return [f"{found.worst(labels)} If the census is right, see tasks.md, training, and model.md."]
 

@@ -89,6 +89,8 @@ PERSON = SCHEMA.person(
 
 
 DIMENSIONS = 3
+EMPHASIS = (np.arange(len(rows_of(SCHEMA))) % 4 * 60).astype(np.uint8)
+"""Each row's emphasis in the check's training round, which leaves out every fourth."""
 
 
 def arbitrary_model(schema: Schema) -> ItemModel:

@@ -17,11 +17,13 @@ from horoball.private_sum.terms import BOUND, Terms, noise_scale_for
 from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.registry import TASKS
 from horoball.tasks.results import Event, Selection, results_inputs
+from horoball.tasks.training import some_rows
 from horoball.wire.catalog import encode_catalog
 from horoball.wire.public import digest_of, encode_arrays, encode_schema
 from horoball_simulator.conformance import diagnosis
 from horoball_simulator.conformance.campaigns import FOR_ADULTS, TAKEN_DOWN, cases
 from horoball_simulator.conformance.inputs import (
+    EMPHASIS,
     OTHER_SCHEMA,
     PERSON,
     SCHEMA,
@@ -94,7 +96,7 @@ class Plan:
         not_adult = self._zeros("not an adult", "census", {}, diagnosis.NOT_ADULT)
         learning = [
             self._expecting("census", {}, PERSON, diagnosis.census),
-            self._expecting("training", model.to_arrays(), PERSON, diagnosis.training),
+            self._expecting("training", some_rows(model, EMPHASIS), PERSON, diagnosis.training),
             self._expecting("critic", features, PERSON, partial(diagnosis.critic, features)),
         ]
         too_few = POLICY.least_cohort - 1

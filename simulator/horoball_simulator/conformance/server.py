@@ -21,6 +21,7 @@ from horoball.private_sum.sealing import SignedKey
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.v1 import device_pb2 as pb
 from horoball.wire.channel import Endpoint
+from horoball.wire.downloads import download_reply
 from horoball.wire.private_sum import key_to_proto, report_from_proto, terms_to_proto
 from horoball_server.keys import certificates
 from horoball_server.runtime.connect import connect_app
@@ -153,7 +154,7 @@ class _DeviceService:
             raise NotFoundError(
                 "UNKNOWN_DOWNLOAD", "The check published nothing with this digest.", field="digest"
             )
-        return pb.DownloadResponse(content=self.plan.downloads[request.digest])
+        return download_reply(self.plan.downloads[request.digest], accepts_deflated=request.accepts_deflated)
 
     async def Upload(self, request: pb.UploadRequest, _: Caller) -> pb.UploadResponse:
         if len(self.transcript.reports) >= MOST_UPLOADS:

@@ -6,13 +6,12 @@ The processes of SDK phones import this module, so it must import nothing of the
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from horoball.private_sum.terms import DIGEST_BYTES
 from horoball.v1 import device_pb2 as pb
-
-_DOWNLOAD_FRAMING = pb.DownloadRequest(digest=bytes(DIGEST_BYTES)).ByteSize() + 4
-"""The bytes that a download moves besides its content: the request, and the reply's tag and length."""
+from horoball.wire.downloads import download_reply
 
 
 class Visit(NamedTuple):
@@ -77,4 +76,11 @@ class DownloadMeter:
         fetched = [digest for digest in published if digest not in self._kept]
         fetched += [digest for digest in inputs if digest not in published]
         self._kept = published
-        return sum(len(contents[digest]) + _DOWNLOAD_FRAMING for digest in fetched if contents.get(digest))
+        return sum(_download_bytes(contents[digest]) for digest in fetched if contents.get(digest))
+
+
+@lru_cache(maxsize=16)
+def _download_bytes(content: bytes) -> int:
+    """Return the bytes that a phone moves to download a public file: its request, and the deflated reply."""
+    request = pb.DownloadRequest(digest=bytes(DIGEST_BYTES), accepts_deflated=True)
+    return request.ByteSize() + download_reply(content, accepts_deflated=True).ByteSize()

@@ -12,6 +12,7 @@ from horoball.private_sum.terms import DIGEST_BYTES, PROTOCOL_VERSION
 from horoball.v1 import device_pb2 as pb
 from horoball.v1.private_sum_pb2 import SignedKey
 from horoball.wire.catalog import timestamp
+from horoball.wire.downloads import download_reply
 from horoball.wire.private_sum import report_from_proto, terms_to_proto
 from horoball_server.coordinator.rules.rounds import Lane, RoundState
 from horoball_server.coordinator.store import devices, pay, publication, reports, rounds
@@ -21,8 +22,8 @@ from horoball_server.coordinator.workflows import access, uploads
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.batching import AnswerCache, Batcher
 
-CACHED_DOWNLOADS = 8
-"""How many downloads are kept in memory: a schema, a model, a catalog, each lane's inputs, and some being replaced."""
+CACHED_DOWNLOADS = 16
+"""How many replies are kept in memory: a schema, a model, a catalog and each lane's inputs, plain and deflated."""
 DOWNLOAD_SECONDS = 60
 """How long a download is kept in memory."""
 MOST_VERSION = 255
@@ -67,7 +68,8 @@ class DeviceService:
         return reply
 
     async def Download(self, request: pb.DownloadRequest, device: Device) -> pb.DownloadResponse:
-        return await self._downloads.get(request.digest, partial(self._download, request.digest))
+        key = request.digest, request.accepts_deflated
+        return await self._downloads.get(key, partial(self._download, request))
 
     def room_for_Upload(self) -> None:  # noqa: N802
         self._uploads.check_room()
@@ -148,9 +150,10 @@ class DeviceService:
                 catalog_bytes=publication.blob_size(connection, published.catalog_digest),
             )
 
-    def _download(self, digest: bytes) -> pb.DownloadResponse:
+    def _download(self, request: pb.DownloadRequest) -> pb.DownloadResponse:
         with self._store.reading() as connection:
-            return pb.DownloadResponse(content=publication.get_blob(connection, digest))
+            content = publication.get_blob(connection, request.digest)
+        return download_reply(content, accepts_deflated=request.accepts_deflated)
 
     def _statement(self, connection: Connection, device: Device) -> pb.GetStatementResponse:
         balance = pay.balance(connection, payee=device.holder)
