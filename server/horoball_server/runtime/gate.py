@@ -299,7 +299,8 @@ class Call:
             finally:
                 self._cpu_seconds += time.thread_time() - began
 
-        work = self._work = self._rpc.threads.submit(timed)
+        work = self._rpc.threads.submit(timed)
+        self._work = work
         return await asyncio.wrap_future(work)  # Cancelling this stops only work that has not begun.
 
     def _leave_soon(self, loop: asyncio.AbstractEventLoop) -> None:

@@ -45,7 +45,7 @@ class Queries:
 
     def _among(self, rows: Ints) -> Ints:
         columns = self._columns[rows]
-        return columns[columns != NOT_ASKED]
+        return np.extract(columns != NOT_ASKED, columns)
 
     @cached_property
     def _columns(self) -> Ints:
