@@ -79,10 +79,20 @@ def test_two_payouts_at_once_and_credits_between_their_parts_pay_everyone_once(w
     with world.store.transaction("credit") as transaction:
         pay.add_credits(transaction, PAYEES, round_id=99, amount_minor=1)
     start_payout(world, "second")
-    world.operator.MarkPayoutPaid(pb.MarkPayoutPaidRequest(payout_id="second"))
     paid = lines(world, "first") + lines(world, "second")
     assert paid == {payee: 11 if payee in PAYEES[:6] else 6 for payee in PAYEES}
     assert assert_balances_add_up(world).owed_minor == 0
+
+
+def test_a_payout_cannot_be_marked_as_paid_before_all_its_lines_exist(world, refused):
+    request = pb.MarkPayoutPaidRequest(payout_id="first")
+    start_payout(world, "first")
+    with refused("PAYOUT_UNFINISHED"):
+        world.operator.MarkPayoutPaid(request)
+    assert assert_balances_add_up(world).paid_minor == 0
+    sent = lines(world, "first")
+    world.operator.MarkPayoutPaid(request)
+    assert assert_balances_add_up(world).paid_minor == sent.total() == 24 * 5
 
 
 def test_a_later_report_gets_nothing_of_a_division_and_a_leavers_part_is_held_for_the_next(world):
@@ -120,6 +130,19 @@ def test_a_restore_from_before_a_half_written_payout_pays_nobody_twice_or_never(
     assert paid[sent.payee] == sent.amount_minor
     assert not lines(world, "second")
     assert_balances_add_up(world)
+
+
+def test_a_restore_during_a_division_holds_the_part_of_the_reports_that_it_lost(world, new_database):
+    backup = back_up(world)
+    books.credit(world, *PAYEES)
+    pay_invoice(world, share_minor=4_200)
+    restore(world, backup, new_database())
+    world.settle()
+    # Each of 42 reports earns 100. The first part had counted two of the 18 that are lost.
+    assert assert_balances_add_up(world).share_held_minor == 1_600
+    pay_invoice(world, share_minor=500)
+    world.settle()
+    assert assert_balances_add_up(world).share_minor == 4_700
 
 
 def test_a_page_token_serves_only_its_own_payout_and_makes_none(world, refused):

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball_server.coordinator.store import campaigns, devices, tables
-from horoball_server.coordinator.workflows import billing, results
+from horoball_server.coordinator.workflows import billing, catalog, results
 from horoball_server.coordinator.workflows.revising import BulkChange
 from tests.harness import DAY
-from tests.operations.test_restores import CrashError, back_up, restore, stored
+from tests.operations.test_restores import CrashError, back_up, listed, restore, stored, take_down
 
 
 @pytest.mark.slow
@@ -102,3 +102,21 @@ def test_a_crash_between_the_bills_of_one_round_counts_and_bills_each_campaign_o
         assert [len(campaigns.batches(connection, stored(world, name))) for name in names] == [1, 1, 1]
         assert len(connection.execute(tables.bills.select()).all()) == 3
     assert {round_.state for round_ in world.status().rounds} == {operator_pb2.Round.STATE_DONE}
+
+
+@pytest.mark.slow
+def test_a_takedown_or_a_pause_reaches_a_catalog_that_is_left_to_the_job(world, monkeypatch):
+    monkeypatch.setattr(catalog, "SMALL_BYTES", -1)
+    names = [world.launch() for _ in range(4)]
+    world.settle()
+    backup = back_up(world)
+    take_down(world, names[0])
+    assert listed(world) == set(names[1:])
+    world.marketer.PauseCampaign(marketer_pb2.PauseCampaignRequest(name=names[1]))
+    world.settle()
+    assert listed(world) == set(names[2:])
+    world.marketer.PauseCampaign(marketer_pb2.PauseCampaignRequest(name=names[2]))
+    world.restart_coordinator()
+    assert listed(world) == {names[3]}
+    restore(world, backup)
+    assert listed(world) == {names[3]}

@@ -5,7 +5,7 @@ has come. A call writes the parts that its answer needs, and a job on any replic
 """
 
 from horoball import limits
-from horoball.errors import NotFoundError
+from horoball.errors import NotFoundError, RefusedError
 from horoball.text import check_stored_text
 from horoball_server.coordinator.store import divisions, payouts
 from horoball_server.coordinator.store.payouts import Payout, PayoutLine
@@ -42,10 +42,14 @@ def payout_lines(coordinator: Coordinator, payout_id: str, after: str, *, limit:
 
 
 def mark_payout_paid(coordinator: Coordinator, payout_id: str) -> None:
-    """Record that the operator has sent a payout. Doing so again changes nothing."""
+    """Record that the operator has sent a payout. Doing so again changes nothing.
+
+    An unfinished payout is refused: nobody has read its last lines, so they would count as paid and never be sent.
+    """
     now = coordinator.clock.checked_now()
-    while not _payout(coordinator, payout_id).is_finished:
-        advance(coordinator)
+    if not _payout(coordinator, payout_id).is_finished:
+        message = f"Payout {payout_id!r} is still being made. Export all its lines, and send the money first."
+        raise RefusedError("PAYOUT_UNFINISHED", message, field="payout_id")
     with coordinator.store.exclusive("mark payout paid") as transaction:
         payouts.mark_paid(transaction, payout_id, now)
 
