@@ -375,6 +375,7 @@ class OperatorServiceServicer(object):
 
     def MarkPayoutPaid(self, request, context):
         """Records that a payout's money was sent. Safe to repeat.
+        Fails with PAYOUT_UNFINISHED until all its lines are written.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -88,7 +88,9 @@ class OperatorServiceStub:
     A large payout is written in parts. A page is answered once its own lines are written.
     """
     MarkPayoutPaid: _grpc.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]
-    """Records that a payout's money was sent. Safe to repeat."""
+    """Records that a payout's money was sent. Safe to repeat.
+    Fails with PAYOUT_UNFINISHED until all its lines are written.
+    """
     ListPayouts: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListPayoutsRequest, _operator_pb2.ListPayoutsResponse]
     """Lists the payouts, newest first."""
     CreateInvoices: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CreateInvoicesRequest, _operator_pb2.CreateInvoicesResponse]
@@ -160,7 +162,9 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     A large payout is written in parts. A page is answered once its own lines are written.
     """
     MarkPayoutPaid: _aio.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]  # type: ignore[assignment]
-    """Records that a payout's money was sent. Safe to repeat."""
+    """Records that a payout's money was sent. Safe to repeat.
+    Fails with PAYOUT_UNFINISHED until all its lines are written.
+    """
     ListPayouts: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListPayoutsRequest, _operator_pb2.ListPayoutsResponse]  # type: ignore[assignment]
     """Lists the payouts, newest first."""
     CreateInvoices: _aio.UnaryUnaryMultiCallable[_operator_pb2.CreateInvoicesRequest, _operator_pb2.CreateInvoicesResponse]  # type: ignore[assignment]
@@ -385,7 +389,9 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.MarkPayoutPaidRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.MarkPayoutPaidResponse, _abc.Awaitable[_operator_pb2.MarkPayoutPaidResponse]]:
-        """Records that a payout's money was sent. Safe to repeat."""
+        """Records that a payout's money was sent. Safe to repeat.
+        Fails with PAYOUT_UNFINISHED until all its lines are written.
+        """
 
     @_abc_1.abstractmethod
     def ListPayouts(

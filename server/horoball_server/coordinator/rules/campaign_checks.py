@@ -43,7 +43,7 @@ def check_link_reach(campaign: Campaign, matcher: Matcher, target: Targeting, *,
         return
     message = (
         f"An offer with a link or a code {need}, since using it tells the sponsor that a person is in its "
-        "audience. Widen the audience, or leave out the link and the code, in the offer's text too."
+        "audience. Widen the audience, or leave out the link and the code. One that is typed in the text counts too."
     )
     raise RefusedError("AUDIENCE_TOO_NARROW", message, field="audience")
 
