@@ -31,8 +31,8 @@ class RoundForecast:
     cohort: int
     noise: float
     """The standard deviation of the noise on each value of the round's sum, in units of the clip norm."""
-    is_retry: bool = False
-    """True if a round of this step was abandoned. Phones may have been too old for it, so use a form that all know."""
+    has_old_phones: bool = False
+    """True if many phones may be too old for the newest form of the step's round, so it must take one that all know."""
 
 
 class Step(Protocol):

@@ -84,9 +84,9 @@ def test_a_round_trains_at_least_the_fewest_rows(monkeypatch, fewest, expected):
     assert len(rows()) in expected
 
 
-def test_a_load_test_and_a_round_that_is_tried_again_train_every_row():
+def test_a_load_test_and_a_round_for_old_phones_train_every_row():
     assert len(rows(step=training_plan(1)[0])) == len(IDS)
-    assert len(rows(replace(FORECAST, is_retry=True))) == len(IDS)
+    assert len(rows(replace(FORECAST, has_old_phones=True))) == len(IDS)
 
 
 def test_a_row_that_is_left_out_gains_no_evidence_and_learns_from_its_branch():

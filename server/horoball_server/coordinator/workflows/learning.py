@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from itertools import pairwise
 
 from horoball.private_sum.policy import BudgetShare
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState, is_possible
@@ -13,6 +14,7 @@ from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.rounds import abandon_round, inputs_of, open_round, released_sum
 from horoball_server.learning import plan
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
+from horoball_server.learning.item_model.training import TrainingStep
 from horoball_server.learning.step import RoundForecast, Step
 
 log = logging.getLogger(__name__)
@@ -113,6 +115,21 @@ def _due_steps(coordinator: Coordinator, connection: Connection, population: int
     return []
 
 
+def _most_stayed_out_of_training(coordinator: Coordinator, connection: Connection) -> bool:
+    """Return True if a training round of the past period ran its time with under half the cohort of the round before.
+
+    Phones do not say which forms of training they know, so this is the only sign that most lack the newest. It lasts a
+    period because that is how often the plan's spare budget pays for a second try.
+    """
+    since = coordinator.clock.now() - coordinator.config.policy.period_seconds
+    return any(
+        round_.terms.task == TrainingStep.task
+        and round_.closed_at >= round_.terms.closes_at
+        and 2 * round_.cohort < before.cohort
+        for round_, before in pairwise(rounds.closed_since(connection, since, lane=Lane.LEARNING))
+    )
+
+
 def _open(coordinator: Coordinator, lane: Lane, scheduled: ScheduledStep, after: int) -> None:
     policy = coordinator.config.policy
     step = scheduled.step
@@ -120,9 +137,10 @@ def _open(coordinator: Coordinator, lane: Lane, scheduled: ScheduledStep, after:
     with coordinator.store.reading() as connection:
         version = models.latest_version(connection)
         knowledge = models.load(connection, version)
-        earlier_tries = rounds.latest(connection, step=scheduled.id, limit=1)
+        is_retry = bool(rounds.latest(connection, step=scheduled.id, limit=1))
+        has_old_phones = is_retry or _most_stayed_out_of_training(coordinator, connection)
     noise = policy.sum_noise(BudgetShare.LEARNING, step.fraction)
-    forecast = RoundForecast(scheduled.population, noise, is_retry=bool(earlier_tries))
+    forecast = RoundForecast(scheduled.population, noise, has_old_phones=has_old_phones)
     open_round(
         coordinator,
         lane,

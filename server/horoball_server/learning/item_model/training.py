@@ -95,7 +95,7 @@ class TrainingStep:
         model = ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL])
         matrix = replace(model.matrix, points=model.matrix.points[:, : self.dimensions])
         cut = replace(model, matrix=matrix)
-        if self.every_row or forecast.is_retry:
+        if self.every_row or forecast.has_old_phones:
             return cut.to_arrays()
         emphasis = _emphasis(matrix, forecast)
         return cut.to_arrays() if emphasis[matrix.rows.usable].all() else some_rows(cut, emphasis)
