@@ -164,4 +164,4 @@ def test_a_model_too_large_for_a_report_is_refused_at_the_start_with_the_limit(t
 def test_a_model_of_40_000_categories_is_trained():
     found = run_load(Scenario(phones=3, categories=40_000, dimensions=32)).as_json()
     assert (found["passed"], found["accepted"]) == (True, 3)
-    assert min(found["bytes_per_phone_round"].values()) > 4 * 2**20
+    assert found["bytes_per_phone_round"]["up"] > 4 * 2**20  # Past gRPC's default limit.

@@ -118,7 +118,7 @@ def save(transaction: Transaction, old: Round, new: Round) -> bool:
     if new.is_over:
         changes["active_lane"] = None
     unmoved = {"old_id": old.id, "old_state": old.state}
-    if not changes or not transaction.execute(_UPDATE_UNMOVED, unmoved | changes).rowcount:
+    if not changes or not transaction.execute(_UPDATE_UNMOVED.values(changes), unmoved).rowcount:
         return False
     if new.state not in (RoundState.OPEN, RoundState.CLOSED):
         transaction.execute(partial_sums.delete().filter_by(round_id=new.id))
