@@ -26,6 +26,8 @@ from horoball_server.matching.matcher import Matcher
 from tests import town
 from tests.town import IDS, PEOPLE, SCHEMA
 
+pytestmark = pytest.mark.slow
+
 FACTS = Facts(SCHEMA)
 STEP = CriticStep(1.0, training_steps=40, people=2_048)
 
@@ -46,7 +48,6 @@ def learn(people, *, noise=4.0, population=None, knowledge=None):
     return STEP.consume(knowledge, inputs, total)
 
 
-@pytest.mark.slow
 def test_synthetic_people_have_the_town_s_likes_dislikes_and_attributes():
     real = table(People.of(SCHEMA.taxonomy, PEOPLE))
     made = table(town.matcher().synthetic.people)

@@ -10,6 +10,8 @@ from horoball_server.matching.matcher import Matcher
 from tests import shop
 from tests.shop import EMPTY, IDS, SCHEMA, TIED, buyers
 
+pytestmark = pytest.mark.slow
+
 STOCKED = [shelf for shelf in IDS if "." in shelf and shelf not in EMPTY]
 
 
@@ -17,7 +19,6 @@ def related(matcher, category):
     return matcher.match(Audience(((category,),))).related
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("first", "second"), TIED)
 def test_the_intervals_of_a_related_and_and_of_its_exclusion_hold(first, second):
     both = shop.matcher().match(Audience(((first,), (second,))))
@@ -74,7 +75,6 @@ def test_no_synthetic_person_has_values_that_the_sums_rule_out():
     assert (children == 2).mean() == pytest.approx(0.2, abs=0.04)
 
 
-@pytest.mark.slow
 def test_the_next_round_turns_to_other_pairs_and_keeps_what_was_measured():
     first = Synthetic.from_knowledge(shop.trained())
     knowledge = shop.measured_again(shop.trained())

@@ -1,10 +1,13 @@
 import numpy as np
+import pytest
 
 from horoball.model import geometry
 from horoball.v1 import match_pb2 as pb
 from horoball_server.coordinator.services import match
 from horoball_server.matching.segments import frechet_mean
 from tests import shop, town
+
+pytestmark = pytest.mark.slow
 
 
 def cloud(centre, count, random):

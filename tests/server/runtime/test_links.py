@@ -27,6 +27,8 @@ from horoball_simulator.rig import free_ports
 from tests.operations.faults.relay import Relay
 from tests.programs import program
 
+pytestmark = pytest.mark.slow
+
 PATIENCE_SECONDS = 60
 """How long a test waits: far longer than it needs, and less than the timeouts that would otherwise end a wait."""
 EPOCH = sa.select(vault.table.c.epoch)
@@ -79,7 +81,6 @@ def test_a_release_whose_link_goes_silent_fails_and_the_next_gets_through(
     assert len(again()) == 16
 
 
-@pytest.mark.slow
 def test_the_helper_bears_the_pings_of_a_long_release(held_release):
     start, may_answer = held_release
     _, first, _ = start()
@@ -146,7 +147,6 @@ def test_no_call_fails_for_what_befell_idle_connections(relayed, accident):
     assert [add_one(database) for _ in range(3)] == [1, 2, 3]
 
 
-@pytest.mark.slow
 def test_a_transaction_whose_link_goes_silent_fails_and_loses_its_locks(new_postgres, tmp_path, refused):
     with behind_relay(new_postgres(), tmp_path) as (database, relay):
         with refused("STORAGE_FAILED") as caught, database.writing() as connection:

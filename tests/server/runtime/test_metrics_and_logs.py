@@ -6,6 +6,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 
 import numpy as np
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from horoball.credentials import Role
@@ -16,6 +17,8 @@ from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.runtime.launcher import started
 from horoball_server.runtime.metrics import exported
 from horoball_simulator.rig import Operator, free_ports
+
+pytestmark = pytest.mark.slow
 
 
 def scrape(port):

@@ -27,6 +27,8 @@ from horoball_server.runtime.launcher import started
 from horoball_server.runtime.settings import CONFIG_FILE
 from tests.harness import DAY
 
+pytestmark = pytest.mark.slow
+
 LENGTH = 64
 VECTOR = np.resize([400, -400], LENGTH)
 

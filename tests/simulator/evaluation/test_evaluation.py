@@ -7,6 +7,8 @@ from horoball_simulator.evaluation import baselines, hierarchy, ranking, report,
 from horoball_simulator.evaluation.split import split
 from tests.tastes import SCHEMA, people, tree
 
+pytestmark = pytest.mark.slow
+
 SPLIT = split(SCHEMA, people(1_500), np.random.default_rng(0))
 
 
