@@ -122,7 +122,9 @@ MAX_GROUPS = 16
 MAX_GROUP_CATEGORIES = 2_000
 """The most categories in a group, or in an audience's exclusions. A real retailer's widest campaign named 1,453."""
 MAX_AUDIENCE_CATEGORIES = 4_000
-"""The most categories in all of an audience's groups and exclusions, which every phone downloads."""
+"""The most categories in all of an audience's conditions, which every phone downloads."""
+MAX_PURCHASE_DAYS = 400
+"""The most days for which a phone keeps a purchase, and so the longest window: a year, with a month to spare."""
 MAX_AUDIENCE_SIZE = 2_000_000_000
 """The greatest size of audience that a marketer may ask for. It fits a 32-bit field."""
 MAX_SYNTHESIZED = 1_000_000

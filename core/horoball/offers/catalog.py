@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 from horoball import limits
 from horoball.errors import InvalidError
@@ -74,7 +73,7 @@ class Listing:
         if self.experiment and self.experiment.by_id(schema) != self.experiment:
             message = "A goal's category is no longer in the taxonomy."
             raise InvalidError("UNKNOWN_CATEGORY", message, field="experiment.goals")
-        for category in chain(self.audience.none_of, *self.audience.all_of):
+        for category in self.audience.categories:
             if category not in schema.taxonomy.index:
                 message = f"Category {category} is no longer in the taxonomy."
                 raise InvalidError("UNKNOWN_CATEGORY", message, field="audience")

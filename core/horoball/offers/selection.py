@@ -14,10 +14,12 @@ import numpy as np
 
 from horoball.arrays import Floats, Ints
 from horoball.errors import InvalidError
-from horoball.offers.audience import Filter, Group, ResolvedAudience
+from horoball.offers.audience import Filter, Group, PurchaseCondition, ResolvedAudience
+from horoball.offers.buying import PurchaseIndex
 from horoball.offers.fit import Fit
 from horoball.schema import Person, Schema
 from horoball.schema.people import standing_likes
+from horoball.schema.purchases import PurchaseHistories
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.text import listed
 
@@ -76,6 +78,9 @@ class Crowd(Protocol):
     def having(self, wanted: Filter, /) -> int:
         """Return the people whose attribute is known, and has one of the values that the filter lets in."""
 
+    def buying(self, condition: PurchaseCondition, /) -> int:
+        """Return the people who meet a condition on purchases, as `PurchaseIndex.meeting` defines it."""
+
 
 class Ranking(Protocol[Number_co]):
     """What people are ranked by within an audience: one number for a phone, or an array for synthetic people."""
@@ -86,6 +91,9 @@ class Ranking(Protocol[Number_co]):
 
     def strength(self, group: Group, /) -> Number_co:
         """Return how strongly each person likes a group: the sum of their strengths for its categories."""
+
+    def buying_chance(self, group: Group, /) -> Number_co:
+        """Return each person's chance of buying in a group in the next 28 days, as `chance_of_any` defines it."""
 
 
 class Scorer(Protocol):
@@ -98,17 +106,22 @@ class Scorer(Protocol):
 def admitted(audience: ResolvedAudience, crowd: Crowd, *, guessing: bool = False) -> int:
     """Return the people in the plain audience or, when `guessing`, all whom a threshold may let in.
 
-    The plain audience passes every filter, likes something in every group and likes nothing excluded. When
-    `guessing`, a group is also met by having no dislike at, above or below any of its members.
+    The plain audience passes every filter, likes something in every group, likes nothing excluded, and meets every
+    condition of `bought` and none of `not_bought`. When `guessing`, a group is also met by having no dislike at, above
+    or below any of its members. Purchases are never guessed, and nor are the likes of an audience of likely buyers.
     """
     people = crowd.everyone
     for wanted in audience.filters:
         people &= crowd.having(wanted)
     for group in audience.groups:
         meeting = crowd.liking(group)
-        if guessing:
+        if guessing and not audience.likely_to_buy:
             meeting |= ~crowd.objecting(group)
         people &= meeting
+    for condition in audience.bought:
+        people &= crowd.buying(condition)
+    for condition in audience.not_bought:
+        people &= ~crowd.buying(condition)
     return people & ~crowd.liking(audience.excluded) if people else 0
 
 
@@ -119,14 +132,26 @@ def score(audience: ResolvedAudience, ranking: Ranking[Number], stated: Number) 
 
         score = stated + (1 - TIE_BREAK u) x product over groups of s / (1 + s)
 
-    s is the group's strength, and u = (draw + the audience's offset) mod 1 breaks ties.
+    s is the group's strength, and u = (draw + the audience's offset) mod 1 breaks ties. With `likely_to_buy`, the
+    chance of a purchase takes the place of the product.
     """
     affinity = 1 - TIE_BREAK * ((ranking.draws + audience.offset) % 1)
-    for group in audience.groups:
-        strength = ranking.strength(group) + LEAST_STRENGTH
-        affinity = affinity * strength / (1 + strength)
+    if audience.likely_to_buy:
+        affinity = affinity * (ranking.buying_chance(audience.likely_to_buy) + LEAST_STRENGTH)
+    else:
+        for group in audience.groups:
+            strength = ranking.strength(group) + LEAST_STRENGTH
+            affinity = affinity * strength / (1 + strength)
     scores: Number = STATED * stated + affinity
     return scores
+
+
+def chance_of_any(chances: Floats, group: Group) -> Floats:
+    """Return the chance of a purchase in any of a group's categories, which are taken to be independent.
+
+    The last axis of `chances` has the chance of a purchase at or under each category of the taxonomy.
+    """
+    return np.asarray(1 - np.prod(1 - chances[..., group.indices].astype(np.float64), axis=-1))
 
 
 def strengths(taxonomy: Taxonomy, person: Person, chances: Floats) -> Floats:
@@ -144,7 +169,8 @@ class Viewer:
 
     `draw` breaks ties. A phone draws it once, uniformly in [0, 1), and keeps it, so that an offer does not
     come and go. Without one, a fresh number is drawn. Without a model, only what was stated counts.
-    `popularity` is the share of people who like each category, and is used only by `fit`.
+    `popularity` is the share of people who like each category, and is used only by `fit`. `buyers` gives
+    the chance of a purchase in each category, and without it the person is in no audience of likely buyers.
     """
 
     everyone = 1
@@ -157,6 +183,7 @@ class Viewer:
         *,
         draw: float | None = None,
         popularity: Floats | None = None,
+        buyers: Scorer | None = None,
     ) -> None:
         taxonomy = schema.taxonomy
         self.draws = secrets.SystemRandom().random() if draw is None else draw
@@ -169,6 +196,17 @@ class Viewer:
         self._popularity = popularity
         self._chances = model.scores(person) if model else np.zeros(len(taxonomy))
         self._strengths = strengths(taxonomy, person, self._chances)
+        self._person = person
+        self._buyers = buyers
+
+    @cached_property
+    def _purchases(self) -> PurchaseIndex:
+        return PurchaseIndex(self._schema.taxonomy, PurchaseHistories.of([self._person.purchases]))
+
+    @cached_property
+    def _buying_chances(self) -> Floats:
+        assert self._buyers is not None
+        return self._buyers.scores(self._person)
 
     @cached_property
     def fit(self) -> Fit:
@@ -181,6 +219,8 @@ class Viewer:
 
     def select(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> float | None:
         """Return this person's score if they are in the audience, and None if they are not."""
+        if audience.likely_to_buy and (threshold is None or self._buyers is None):
+            return None
         stated = admitted(audience, self)
         # People outside the audience are scored too, so that the time taken says little about who is in it.
         found = score(audience, self, float(stated))
@@ -210,6 +250,12 @@ class Viewer:
 
     def having(self, wanted: Filter, /) -> int:
         return 1 if self._attributes[wanted.attribute] in wanted.values else 0
+
+    def buying(self, condition: PurchaseCondition, /) -> int:
+        return 1 if self._purchases.meeting(condition)[0] else 0
+
+    def buying_chance(self, group: Group, /) -> float:
+        return float(chance_of_any(self._buying_chances, group))
 
     def strength(self, group: Group, /) -> float:
         if len(group.members) <= SMALL_GROUP:

@@ -23,7 +23,7 @@ class Subject:
     def of(cls, audience: Audience, goals: Sequence[Goal]) -> "Subject":
         """Return the subject of a campaign whose audience and goals name their categories by id."""
         return cls(
-            frozenset(chain(*audience.all_of, audience.none_of, *(goal.categories for goal in goals))),
+            frozenset(chain(audience.categories, *(goal.categories for goal in goals))),
             frozenset(map(fold, audience.attributes)),
             frozenset(goal.event for goal in goals if goal.event),
         )

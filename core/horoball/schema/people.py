@@ -7,6 +7,7 @@ import numpy as np
 
 from horoball.arrays import Arrays, Ints
 from horoball.schema import Person
+from horoball.schema.purchases import PurchaseHistories
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 
 
@@ -49,9 +50,12 @@ class Pairs:
         return Pairs.sorted(np.broadcast_to(self.owners[:, None], lineage.shape)[real], lineage[real])
 
 
+_NOT_GIVEN = PurchaseHistories.none(0)
+
+
 @dataclass(frozen=True, eq=False)
 class People:
-    """Many people's likes, dislikes and attributes, in flat arrays.
+    """Many people's likes, dislikes, attributes and purchases, in flat arrays.
 
     All of them may be shown offers, and all their likes stand: no dislike lies on or above one.
     """
@@ -60,13 +64,20 @@ class People:
     dislikes: Pairs
     attributes: Ints = field(repr=False)
     """A table with a row for each person and a column for each attribute: the value's index, or UNKNOWN."""
+    purchases: PurchaseHistories = field(default=_NOT_GIVEN, repr=False)
+    """The people's purchases. If none are given, nobody has been recording."""
+
+    def __post_init__(self) -> None:
+        if self.purchases is _NOT_GIVEN:
+            object.__setattr__(self, "purchases", PurchaseHistories.none(len(self)))
 
     @classmethod
     def of(cls, taxonomy: Taxonomy, persons: Sequence[Person]) -> "People":
         """Pack separate persons into flat arrays, keeping only their standing likes."""
         likes = Pairs.of([standing_likes(taxonomy, person) for person in persons])
         dislikes = Pairs.of([person.dislikes for person in persons])
-        return cls(likes, dislikes, np.array([person.attributes for person in persons]))
+        purchases = PurchaseHistories.of([person.purchases for person in persons])
+        return cls(likes, dislikes, np.array([person.attributes for person in persons]), purchases)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "People":
@@ -76,14 +87,17 @@ class People:
             counts = arrays[f"{name}_counts"]
             return Pairs(np.repeat(np.arange(len(counts)), counts), arrays[f"{name}s"].astype(np.int64))
 
-        return cls(pairs("like"), pairs("dislike"), arrays["attributes"])
+        purchases = PurchaseHistories.from_arrays(arrays, len(arrays["attributes"]))
+        return cls(pairs("like"), pairs("dislike"), arrays["attributes"], purchases)
 
     def to_arrays(self) -> Arrays:
-        """Return many people's likes, dislikes and attributes as named int32 arrays, for storing."""
+        """Return many people's data as named arrays, for storing."""
         arrays = {"attributes": self.attributes}
         for name, pairs in (("like", self.likes), ("dislike", self.dislikes)):
             arrays |= {f"{name}s": pairs.items, f"{name}_counts": self.counts(pairs)}
-        return {name: array.astype(np.int32) for name, array in arrays.items()}
+        return {name: array.astype(np.int32) for name, array in arrays.items()} | dict(
+            self.purchases.to_arrays()
+        )
 
     def first(self, count: int) -> "People":
         """Return only the first `count` people."""
@@ -92,7 +106,9 @@ class People:
             end = pairs.owners.searchsorted(count)
             return Pairs(pairs.owners[:end], pairs.items[:end])
 
-        return People(kept(self.likes), kept(self.dislikes), self.attributes[:count])
+        return People(
+            kept(self.likes), kept(self.dislikes), self.attributes[:count], self.purchases.first(count)
+        )
 
     def counts(self, pairs: Pairs) -> Ints:
         """Return how many of the given likes or dislikes each person has."""
@@ -102,7 +118,12 @@ class People:
         return len(self.attributes)
 
     def __getitem__(self, index: int) -> Person:
-        return Person(self.likes.of_owner(index), self.dislikes.of_owner(index), self.attributes[index])
+        return Person(
+            self.likes.of_owner(index),
+            self.dislikes.of_owner(index),
+            self.attributes[index],
+            purchases=self.purchases.of_owner(index),
+        )
 
     def __iter__(self) -> Iterator[Person]:
         return (self[index] for index in range(len(self)))

@@ -1,6 +1,6 @@
 """A deployment's schema of categories and attributes, and one person's data stated in it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import numpy as np
 from horoball import limits
 from horoball.arrays import Ints
 from horoball.errors import InvalidError
+from horoball.schema.purchases import Purchases
 from horoball.schema.taxonomy import Taxonomy
 from horoball.text import fold, text_problem
 
@@ -43,7 +44,7 @@ class Attribute:
 
 @dataclass(frozen=True, eq=False)
 class Person:
-    """One person's likes, dislikes and attributes, as tasks and audiences see them.
+    """One person's likes, dislikes, attributes and purchases, as tasks and audiences see them.
 
     A Person holds nothing sensitive, and its repr shows no data.
     """
@@ -55,10 +56,11 @@ class Person:
     """The index of the person's value for each attribute of the schema, or UNKNOWN."""
     reachable: bool = field(default=True, repr=False)
     """Whether the person may be shown offers. Only such people count toward reach."""
+    purchases: Purchases = field(default=Purchases(), repr=False)
 
     @property
     def is_empty(self) -> bool:
-        """Whether the person has no like, no dislike and no known attribute."""
+        """Whether the person has no like, no dislike and no known attribute, whatever they have bought."""
         return not (len(self.likes) or len(self.dislikes) or (self.attributes != UNKNOWN).any())
 
 
@@ -118,6 +120,7 @@ class Schema:
         attributes: Mapping[str, str] | None = None,
         *,
         reachable: bool = True,
+        purchases: Purchases | None = None,
     ) -> Person:
         """Build a person from category ids, leaving out all that is sensitive or not in this schema.
 
@@ -128,7 +131,28 @@ class Schema:
         for index, attribute in enumerate(self.attributes):
             if not attribute.sensitive and stated.get(attribute.name) in attribute.values:
                 values[index] = attribute.values.index(stated[attribute.name])
-        return Person(self._usable(likes), self._usable(dislikes), values, reachable)
+        bought = Purchases() if purchases is None else purchases
+        bought = bought.only(~self.taxonomy.sensitive[bought.categories])
+        return Person(self._usable(likes), self._usable(dislikes), values, reachable, bought)
+
+    def purchases(
+        self,
+        category_ids: Sequence[str],
+        days_ago: Sequence[int] | Ints,
+        amounts_minor: Sequence[int] | Ints,
+        *,
+        recorded_days: int,
+    ) -> Purchases:
+        """Build a person's purchases from parallel lists.
+
+        A purchase is left out if its category is sensitive or not in this schema, or its day is not a recorded one.
+        """
+        index = self.taxonomy.index
+        categories = np.array([index.get(category_id, UNKNOWN) for category_id in category_ids], np.int64)
+        days = np.asarray(days_ago, np.int64)
+        stated = Purchases(categories, days, np.asarray(amounts_minor, np.int64), recorded_days)
+        is_usable = (categories != UNKNOWN) & ~self.taxonomy.sensitive[categories]
+        return stated.only(is_usable & (days >= 0) & (days < recorded_days))
 
     def _usable(self, ids: Iterable[str]) -> Ints:
         known = self.taxonomy.indices_of(ids)

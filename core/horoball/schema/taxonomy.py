@@ -85,6 +85,14 @@ class Taxonomy:
         """A mask of the sensitive categories: those that are flagged, and all that lie under them."""
         return self.below(np.flatnonzero(self.flagged))
 
+    @cached_property
+    def subtree_spans(self) -> tuple[Ints, Ints]:
+        """Where each category's subtree starts and ends in a depth-first order, in which the category comes first."""
+        steps_up = self.depths[:, None] - np.arange(self.lineage.shape[1])
+        from_top = np.where(steps_up < 0, NO_PARENT, np.take_along_axis(self.lineage, steps_up, axis=1))
+        starts = np.argsort(np.lexsort(from_top.T[::-1]))
+        return starts, starts + np.bincount(self.lineage[self.lineage != NO_PARENT])
+
     def indices_of(self, ids: Iterable[str]) -> Ints:
         """Return the sorted, distinct indices of the categories with these ids. An unknown id is left out."""
         known = {self.index[category_id] for category_id in ids if category_id in self.index}

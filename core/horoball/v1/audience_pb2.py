@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahoroball/v1/audience.proto\x12\x0bhoroball.v1\"\xd2\x01\n\x08\x41udience\x12*\n\x06\x61ll_of\x18\x01 \x03(\x0b\x32\x12.horoball.v1.AnyOfR\x06\x61ll_of\x12\x18\n\x07none_of\x18\x02 \x03(\tR\x07none_of\x12\x39\n\nattributes\x18\x03 \x03(\x0b\x32%.horoball.v1.Audience.AttributesEntry\x1a\x45\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.horoball.v1.AnyOf:\x02\x38\x01\"\x1f\n\x05\x41nyOf\x12\x16\n\x06\x61ny_of\x18\x01 \x03(\tR\x06\x61ny_of\"\x1a\n\tThreshold\x12\r\n\x05score\x18\x01 \x01(\x01\x42\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ahoroball/v1/audience.proto\x12\x0bhoroball.v1\"\xe6\x02\n\x08\x41udience\x12*\n\x06\x61ll_of\x18\x01 \x03(\x0b\x32\x12.horoball.v1.AnyOfR\x06\x61ll_of\x12\x18\n\x07none_of\x18\x02 \x03(\tR\x07none_of\x12\x39\n\nattributes\x18\x03 \x03(\x0b\x32%.horoball.v1.Audience.AttributesEntry\x12#\n\x06\x62ought\x18\x04 \x03(\x0b\x32\x13.horoball.v1.Bought\x12\x33\n\nnot_bought\x18\x05 \x03(\x0b\x32\x13.horoball.v1.BoughtR\nnot_bought\x12\x38\n\rlikely_to_buy\x18\x06 \x01(\x0b\x32\x12.horoball.v1.AnyOfR\rlikely_to_buy\x1a\x45\n\x0f\x41ttributesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.horoball.v1.AnyOf:\x02\x38\x01\"\x82\x01\n\x06\x42ought\x12\x16\n\x06\x61ny_of\x18\x01 \x03(\tR\x06\x61ny_of\x12 \n\x0bwithin_days\x18\x02 \x01(\x05R\x0bwithin_days\x12\x12\n\x05times\x18\x03 \x01(\x05H\x00\x88\x01\x01\x12 \n\x0bspend_minor\x18\x04 \x01(\x03R\x0bspend_minorB\x08\n\x06_times\"\x1f\n\x05\x41nyOf\x12\x16\n\x06\x61ny_of\x18\x01 \x03(\tR\x06\x61ny_of\"\x1a\n\tThreshold\x12\r\n\x05score\x18\x01 \x01(\x01\x42\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,11 +35,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_AUDIENCE_ATTRIBUTESENTRY']._loaded_options = None
   _globals['_AUDIENCE_ATTRIBUTESENTRY']._serialized_options = b'8\001'
   _globals['_AUDIENCE']._serialized_start=44
-  _globals['_AUDIENCE']._serialized_end=254
-  _globals['_AUDIENCE_ATTRIBUTESENTRY']._serialized_start=185
-  _globals['_AUDIENCE_ATTRIBUTESENTRY']._serialized_end=254
-  _globals['_ANYOF']._serialized_start=256
-  _globals['_ANYOF']._serialized_end=287
-  _globals['_THRESHOLD']._serialized_start=289
-  _globals['_THRESHOLD']._serialized_end=315
+  _globals['_AUDIENCE']._serialized_end=402
+  _globals['_AUDIENCE_ATTRIBUTESENTRY']._serialized_start=333
+  _globals['_AUDIENCE_ATTRIBUTESENTRY']._serialized_end=402
+  _globals['_BOUGHT']._serialized_start=405
+  _globals['_BOUGHT']._serialized_end=535
+  _globals['_ANYOF']._serialized_start=537
+  _globals['_ANYOF']._serialized_end=568
+  _globals['_THRESHOLD']._serialized_start=570
+  _globals['_THRESHOLD']._serialized_end=596
 # @@protoc_insertion_point(module_scope)

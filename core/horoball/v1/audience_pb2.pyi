@@ -52,6 +52,9 @@ class Audience(_message.Message):
     ALL_OF_FIELD_NUMBER: _builtins.int
     NONE_OF_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    BOUGHT_FIELD_NUMBER: _builtins.int
+    NOT_BOUGHT_FIELD_NUMBER: _builtins.int
+    LIKELY_TO_BUY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def all_of(self) -> _containers.RepeatedCompositeFieldContainer[Global___AnyOf]:
         """A person must be in at least one category of every group. At most 16 groups of 2,000 categories,
@@ -66,20 +69,77 @@ class Audience(_message.Message):
     def attributes(self) -> _containers.MessageMap[_builtins.str, Global___AnyOf]:
         """A person must have one of the listed values of every attribute named. An unknown value matches none."""
 
+    @_builtins.property
+    def bought(self) -> _containers.RepeatedCompositeFieldContainer[Global___Bought]:
+        """A person must meet every one of these conditions. At most 16."""
+
+    @_builtins.property
+    def not_bought(self) -> _containers.RepeatedCompositeFieldContainer[Global___Bought]:
+        """A person must meet none of these conditions. At most 16."""
+
+    @_builtins.property
+    def likely_to_buy(self) -> Global___AnyOf:
+        """Of the people who meet all else, those likeliest to buy at or below one of these categories in the next 28 days.
+        It needs a size.
+        """
+
     def __init__(
         self,
         *,
         all_of: _abc.Iterable[Global___AnyOf] | None = ...,
         none_of: _abc.Iterable[_builtins.str] | None = ...,
         attributes: _abc.Mapping[_builtins.str, Global___AnyOf] | None = ...,
+        bought: _abc.Iterable[Global___Bought] | None = ...,
+        not_bought: _abc.Iterable[Global___Bought] | None = ...,
+        likely_to_buy: Global___AnyOf | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["likely_to_buy", b"likely_to_buy"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_of", b"all_of", "attributes", b"attributes", "none_of", b"none_of"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_of", b"all_of", "attributes", b"attributes", "bought", b"bought", "likely_to_buy", b"likely_to_buy", "none_of", b"none_of", "not_bought", b"not_bought"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Audience: _TypeAlias = Audience  # noqa: Y015
+
+@_typing.final
+class Bought(_message.Message):
+    """A condition on the purchases that a phone has recorded. A phone that is newer than the window goes by what it has.
+    A purchase in a sensitive or unknown category never counts.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ANY_OF_FIELD_NUMBER: _builtins.int
+    WITHIN_DAYS_FIELD_NUMBER: _builtins.int
+    TIMES_FIELD_NUMBER: _builtins.int
+    SPEND_MINOR_FIELD_NUMBER: _builtins.int
+    within_days: _builtins.int
+    """The window, from 1 to 400 days. Its last day is today."""
+    times: _builtins.int
+    """The least number of different days with a purchase. Unset means one."""
+    spend_minor: _builtins.int
+    """The least that the purchases add up to, in minor units. Optional."""
+    @_builtins.property
+    def any_of(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A purchase counts if it is at or below one of these categories. Never empty."""
+
+    def __init__(
+        self,
+        *,
+        any_of: _abc.Iterable[_builtins.str] | None = ...,
+        within_days: _builtins.int = ...,
+        times: _builtins.int | None = ...,
+        spend_minor: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_times", b"_times", "times", b"times"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_times", b"_times", "any_of", b"any_of", "spend_minor", b"spend_minor", "times", b"times", "within_days", b"within_days"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__times: _TypeAlias = _typing.Literal["times"]  # noqa: Y015
+    _WhichOneofArgType__times: _TypeAlias = _typing.Literal["_times", b"_times"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__times) -> _WhichOneofReturnType__times | None: ...
+
+Global___Bought: _TypeAlias = Bought  # noqa: Y015
 
 @_typing.final
 class AnyOf(_message.Message):

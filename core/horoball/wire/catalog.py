@@ -7,7 +7,7 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from horoball.errors import InvalidError
-from horoball.offers.audience import Audience
+from horoball.offers.audience import Audience, Bought
 from horoball.offers.catalog import FrequencyCap, Listing, Notice
 from horoball.offers.creative import Creative
 from horoball.offers.experiment import DEFAULT_WINDOW_SECONDS, Experiment, Variant, even_percents
@@ -19,10 +19,14 @@ from horoball.wire.public import parse
 
 
 def audience_to_proto(audience: Audience) -> audience_pb2.Audience:
+    likely = audience.likely_to_buy
     return audience_pb2.Audience(
         all_of=[audience_pb2.AnyOf(any_of=group) for group in audience.all_of],
         none_of=audience.none_of,
         attributes={name: audience_pb2.AnyOf(any_of=values) for name, values in audience.attributes.items()},
+        bought=map(_bought_to_proto, audience.bought),
+        not_bought=map(_bought_to_proto, audience.not_bought),
+        likely_to_buy=None if likely is None else audience_pb2.AnyOf(any_of=likely),
     )
 
 
@@ -31,7 +35,24 @@ def audience_from_proto(message: audience_pb2.Audience) -> Audience:
         all_of=tuple(tuple(group.any_of) for group in message.all_of),
         none_of=tuple(message.none_of),
         attributes={name: tuple(message.attributes[name].any_of) for name in sorted(message.attributes)},
+        bought=tuple(map(_bought_from_proto, message.bought)),
+        not_bought=tuple(map(_bought_from_proto, message.not_bought)),
+        likely_to_buy=tuple(message.likely_to_buy.any_of) if message.HasField("likely_to_buy") else None,
     )
+
+
+def _bought_to_proto(condition: Bought) -> audience_pb2.Bought:
+    return audience_pb2.Bought(
+        any_of=condition.any_of,
+        within_days=condition.within_days,
+        times=None if condition.times == 1 else condition.times,
+        spend_minor=condition.spend_minor,
+    )
+
+
+def _bought_from_proto(message: audience_pb2.Bought) -> Bought:
+    times = message.times if message.HasField("times") else 1
+    return Bought(tuple(message.any_of), message.within_days, times, message.spend_minor)
 
 
 def threshold_to_proto(threshold: Threshold | None) -> audience_pb2.Threshold | None:

@@ -8,8 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from horoball.arrays import Bools, Floats, Ints
+from horoball.errors import RefusedError
 from horoball.model.item_model import ItemModel
-from horoball.offers.audience import Filter, Group
+from horoball.offers.audience import Filter, Group, PurchaseCondition
+from horoball.offers.buying import PurchaseIndex
 from horoball.offers.selection import strengths
 from horoball.schema import UNKNOWN, Schema
 from horoball.schema.people import People
@@ -41,6 +43,7 @@ class SyntheticCrowd:
             Group, int
         ]()  # One question asks about a group several times.
         self._objecting = _objectors(people, taxonomy)
+        self._purchases = PurchaseIndex(taxonomy, people.purchases)
         self._having = [
             {value: bits_of(column == value) for value in range(UNKNOWN, len(attribute.values))}
             for attribute, column in zip(schema.attributes, people.attributes.T, strict=True)
@@ -59,6 +62,10 @@ class SyntheticCrowd:
     def having(self, wanted: Filter, /) -> int:
         """Return the set of people who have one of the attribute values that a filter names."""
         return _union(self._having[wanted.attribute][value] for value in wanted.values)
+
+    def buying(self, condition: PurchaseCondition, /) -> int:
+        """Return the set of people who meet a condition on purchases."""
+        return bits_of(self._purchases.meeting(condition))
 
     def share(self, people: int) -> float:
         """Return the share of all synthetic people that a set of them holds."""
@@ -93,6 +100,10 @@ class SyntheticRanking:
         for category in group.indices:
             total += self._strengths[category]
         return total.astype(np.float64)
+
+    def buying_chance(self, group: Group, /) -> Floats:
+        """Refuse to rank likely buyers, since the synthetic people have no purchases."""
+        raise RefusedError("MODEL_NOT_READY", "No model can rank likely buyers yet.", field="audience")
 
 
 def bits_of(marks: Bools) -> int:

@@ -106,23 +106,25 @@ class Matcher:
         """Describe an audience, brought to `size` people unless that is zero."""
         resolved = resolve(audience, self.schema)
         _check_size(size)
-        if self._index is None:
+        resolved.check_size(size)
+        if self._index is None or resolved.uses_purchases:
             return Answer(resolved, ReachState.MODEL_NOT_READY)
         return self._index.answer(resolved, size)
 
     def target(self, audience: ResolvedAudience, size: int = 0) -> Targeting:
         """Return a campaign's reach and threshold. Before the first model both are None, and a size is refused."""
         _check_size(size)
-        if size and (self._index is None or self._index.estimator.is_too_noisy):
+        audience.check_size(size)
+        if size and (self._index is None or audience.uses_purchases or self._index.estimator.is_too_noisy):
             raise RefusedError("MODEL_NOT_READY", CANNOT_SIZE, field="size")
-        if self._index is None:
+        if self._index is None or audience.uses_purchases:
             return Targeting(None, None)
         selection = self._index.select(audience, size)
         return Targeting(selection.reach, selection.threshold, selection.most)
 
     def share_also_in(self, audience: ResolvedAudience, other: ResolvedAudience) -> float | None:
         """Return the part of an audience's synthetic people who are in another too, or None if it has none."""
-        if self._index is None:
+        if self._index is None or audience.uses_purchases or other.uses_purchases:
             return None
         people = admitted(audience, self._index.crowd)
         return (

@@ -124,7 +124,9 @@ def _without_sensitive(people: People, schema: Schema) -> People:
         return Pairs(pairs.owners[kept], pairs.items[kept])
 
     hidden = np.array([attribute.sensitive for attribute in schema.attributes], bool)
-    return People(usable(people.likes), usable(people.dislikes), np.where(hidden, UNKNOWN, people.attributes))
+    attributes = np.where(hidden, UNKNOWN, people.attributes)
+    purchases = people.purchases.only(~schema.taxonomy.sensitive[people.purchases.categories])
+    return People(usable(people.likes), usable(people.dislikes), attributes, purchases)
 
 
 def _name(schema: Schema, category_id: str) -> str:
