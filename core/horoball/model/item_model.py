@@ -26,6 +26,8 @@ OBJECTIVES: Mapping[str, Callable[[ItemMatrix, Queries], Objective]] = {
 }
 DISLIKED_ODDS = 1e-3
 """The factor on the odds of a disliked category and of everything under it. Chosen, not tuned."""
+BUYER_WEIGHTS = 12
+"""The number of weights in the model of likely buyers."""
 ROUNDING = 1e-5
 """The tolerance for how far float32 rounding may carry one of a model's values past its limit."""
 
@@ -36,6 +38,8 @@ class ItemModel:
 
     matrix: ItemMatrix
     objective_name: str = DEFAULT_OBJECTIVE
+    buyer_weights: Floats | None = None
+    """The weights of `LikelyBuyers`, once a round has trained them. They travel with the scores that they weigh."""
 
     @classmethod
     def from_arrays(cls, schema: Schema, arrays: Arrays) -> "ItemModel":
@@ -62,16 +66,19 @@ class ItemModel:
         )
         require(heaviest <= limits.MAX_WEIGHT, "weights", f"be within {limits.MAX_WEIGHT:g} of zero")
         require(in_range, "popularity", f"be between {LEAST_POPULARITY:g} and {MOST_POPULARITY:g}")
-        return cls(ItemMatrix(rows, points, weights, popularity), name)
+        return cls(ItemMatrix(rows, points, weights, popularity), name, _buyer_weights(arrays))
 
     def to_arrays(self) -> Arrays:
         """Return the item model as the named arrays that are stored, and sent to phones."""
-        return {
+        arrays: Arrays = {
             "points": self.matrix.points.astype(np.float32),
             "weights": self.matrix.weights.astype(np.float32),
             "popularity": self.matrix.popularity.astype(np.float32),
             "objective": np.frombuffer(self.objective_name.encode(), np.uint8),
         }
+        if self.buyer_weights is None:
+            return arrays
+        return {**arrays, "buyer_weights": self.buyer_weights.astype(np.float32)}
 
     @property
     def schema(self) -> Schema:
@@ -112,6 +119,16 @@ class ItemModel:
         for row, person in zip(table, people, strict=True):
             row[:] = self.scores(person)[columns]
         return table
+
+
+def _buyer_weights(arrays: Arrays) -> Floats | None:
+    """Return the weights of likely buyers if a model's untrusted arrays hold any, or raise InvalidError."""
+    if "buyer_weights" not in arrays:
+        return None
+    weights = checked(arrays, "buyer_weights", np.float32, BUYER_WEIGHTS)
+    heaviest = np.abs(weights).max()
+    require(heaviest <= limits.MAX_WEIGHT, "buyer_weights", f"be within {limits.MAX_WEIGHT:g} of zero")
+    return weights
 
 
 def check_objective(objective: str) -> None:

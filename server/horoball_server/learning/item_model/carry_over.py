@@ -1,6 +1,7 @@
 """Carrying the item model over to a new schema, and the starting values of rows about which nothing is known."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def carry_over(knowledge: Knowledge, new_schema: Schema) -> Knowledge:
     popularity[~rows.usable] = LEAST_POPULARITY
 
     matrix = ItemMatrix(rows, points, weights, popularity)
-    artefacts = {ITEM_MODEL: ItemModel(matrix, model.objective_name).to_arrays()}
+    artefacts = {ITEM_MODEL: replace(model, matrix=matrix).to_arrays()}
     census_sources = np.append(sources, len(old.rows))  # The census has one entry more than there are rows.
     for name, entries in (TRAINING_EVIDENCE, sources), (CENSUS_EVIDENCE, census_sources):
         if stored := knowledge.artefacts.get(name):
