@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 from horoball.arrays import Arrays, Floats
 from horoball.private_sum.policy import BudgetShare
 from horoball.schema import Schema
+from horoball.tasks.buyers import BuyersTask
 from horoball.tasks.census import CensusTask
 from horoball.tasks.critic import CriticTask
 from horoball.tasks.load import LoadTask
@@ -60,6 +61,7 @@ TASKS: Mapping[str, TaskKind] = {
     "census": TaskKind(CensusTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "training": TaskKind(TrainingTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "critic": TaskKind(CriticTask, Purpose.TRAINING, BudgetShare.LEARNING),
+    "buyers": TaskKind(BuyersTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "results": TaskKind(ResultsTask, Purpose.MEASUREMENT, BudgetShare.RESULTS),
     "load": TaskKind(LoadTask, Purpose.TRAINING, None),
 }
