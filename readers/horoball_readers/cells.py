@@ -9,7 +9,8 @@ from horoball_readers.documents import Place, bad_file, check_is_intact, quote
 from horoball_readers.words import is_one_of
 
 _SIGN = re.compile(r"([+\-\N{MINUS SIGN}]?)1([.,]0+)?([eE][+-]?0+)?")
-_WHOLE = re.compile(r"\+?([0-9]{1,9})(?:[.,](?!000$)0+)?")
+_WHOLE = re.compile(r"\+?([0-9]{1,15})(?:[.,](?!000$)0+)?")
+_WHOLE_WITH_POINT = re.compile(r"([0-9]+)\.0")
 _DECIMAL = re.compile(r"(\+?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?) ?(%?)")
 _TICKS = frozenset("xX\N{CHECK MARK}\N{HEAVY CHECK MARK}\N{WHITE HEAVY CHECK MARK}")
 _SYMBOLS = {"\N{THUMBS UP SIGN}": True, "\N{THUMBS DOWN SIGN}": False}
@@ -24,6 +25,11 @@ def parse_whole(cell: str) -> int | None:
     """
     match = _WHOLE.fullmatch(unicodedata.normalize("NFKC", cell))
     return int(match[1]) if match else None
+
+
+def plain_id(cell: str) -> str:
+    """Return an id without the ".0" that a program adds when it takes ids for numbers."""
+    return match[1] if (match := _WHOLE_WITH_POINT.fullmatch(cell)) else cell
 
 
 def parse_chance(cell: str) -> float | None:

@@ -1,10 +1,14 @@
-"""Reading and writing a population: a folder of taxonomy.csv, interests.csv and, optionally, people.csv."""
+"""Reading and writing a population: a folder with a taxonomy, interests or purchases, and perhaps attributes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import repeat
 from pathlib import Path
+
+import numpy as np
 
 from horoball import limits
 from horoball.errors import NotFoundError
@@ -16,15 +20,25 @@ from horoball.text import fold
 from horoball_readers import words
 from horoball_readers.attributes import Vocabulary, warn_near_twins
 from horoball_readers.cells import parse_opinion
-from horoball_readers.documents import LOG, Warn, bad_file, checked_name, quote, quote_all, warn_skipped
+from horoball_readers.columns import coded_columns
+from horoball_readers.documents import LOG, Warn, bad_file, quote, quote_all, warn_skipped
 from horoball_readers.tables import read_table, write_table
 from horoball_readers.taxonomies import read_taxonomy
+from horoball_readers.unused_columns import ColumnGuard
+from horoball_simulator.populations.ids import KnownIds
+from horoball_simulator.populations.purchases import PURCHASE_COLUMNS, PurchaseLog, read_purchases
 
 LEAST_HOLDERS = 10
 """The fewest people who must have an attribute value for a simulation to publish that value."""
 _TAXONOMY_COLUMNS = ("id", "name", "parent_id", "sensitive")
 _INTEREST_COLUMNS = ("person_id", "category_id", "value")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+_OPINIONS = ColumnGuard(
+    lambda name, cells: (
+        bool(re.search("rating|score|stars|like", name)) or False in map(parse_opinion, cells)
+    ),
+    "may say who dislikes what. If it does, make it the column 'value', of 1 and -1. If not, remove it.",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +52,16 @@ class Record:
     likes: tuple[str, ...] = field(default=(), repr=False)
     dislikes: tuple[str, ...] = field(default=(), repr=False)
     attributes: Mapping[str, str] = field(default_factory=dict, repr=False)
+    purchases: PurchaseLog = field(default=PurchaseLog(), repr=False)
+
+    def person(self, schema: Schema, today: int) -> Person:
+        """Return the person as their phone's tasks and audiences see them on a day.
+
+        What they have bought is a like too, unless they say that they dislike it.
+        """
+        bought = set(self.purchases.kept_on(today).category_ids).difference(self.dislikes)
+        purchases = self.purchases.seen_on(today, schema)
+        return schema.person((*self.likes, *bought), self.dislikes, self.attributes, purchases=purchases)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +79,14 @@ class Population:
         return tuple(record.id for record in self.records)
 
     @cached_property
+    def today(self) -> int:
+        """The last day on which anyone bought anything, which is today in a run without days."""
+        return max((record.purchases.days[-1] for record in self.records if record.purchases), default=0)
+
+    @cached_property
     def people(self) -> tuple[Person, ...]:
-        """One `Person` for each record, as tasks and audiences see it, with nothing sensitive."""
-        return tuple(
-            self.schema.person(record.likes, record.dislikes, record.attributes) for record in self.records
-        )
+        """One `Person` for each record, as tasks and audiences see it today, with nothing sensitive."""
+        return tuple(record.person(self.schema, self.today) for record in self.records)
 
 
 def published_schema(population: Population) -> Schema:
@@ -77,18 +104,19 @@ def published_schema(population: Population) -> Schema:
 
 
 def read_population(folder: Path, warn: Warn = LOG, *, with_days: bool = False) -> Population:
-    """Read a population's folder: everyone in people.csv, and then anyone else whom interests.csv names.
+    """Read a population's folder: everyone in people.csv, and then anyone else whom its other files name.
 
     The schema gets the default sensitive flags. `with_days` says that the caller reads presence.csv and the column
     `day`, so no warning calls those skipped.
     """
     if not folder.is_dir():
-        advice = "A population is a folder with taxonomy.csv and interests.csv."
+        advice = "A population is a folder with taxonomy.csv, and interests.csv or purchases.csv."
         raise NotFoundError("NO_SUCH_FOLDER", f"There is no folder {folder}. {advice}")
     taxonomy_file = table_file(folder, "taxonomy")
     people_file = table_file(folder, "people")
     interests_file = table_file(folder, "interests")
-    used = {taxonomy_file, people_file, interests_file}
+    purchases_file = table_file(folder, "purchases")
+    used = {taxonomy_file, people_file, interests_file, purchases_file}
     if with_days:
         used.add(table_file(folder, "presence"))
     tables = {file for file in folder.iterdir() if file.suffix.lower() in (*_SUFFIXES, ".xls", ".ods")}
@@ -97,20 +125,25 @@ def read_population(folder: Path, warn: Warn = LOG, *, with_days: bool = False) 
     for note in read.notes:
         warn(note)
     taxonomy = read.taxonomy
-    attributes, people = _read_people(people_file, warn) if people_file.exists() else ((), {})
-    interests = _read_interests(interests_file, taxonomy, warn, with_days)
-    strangers = [person_id for person_id in interests if person_id not in people]
-    if strangers and people.keys() - interests.keys():
+    ids = KnownIds(taxonomy)
+    attributes, people = _read_people(people_file, ids, warn) if people_file.exists() else ((), {})
+    purchases = read_purchases(purchases_file, ids, warn) if purchases_file.exists() else {}
+    has_interests = interests_file.exists() or not purchases_file.exists()
+    interests = _read_interests(interests_file, ids, warn, with_days) if has_interests else {}
+    active = dict.fromkeys([*interests, *purchases])
+    strangers = [person_id for person_id in active if person_id not in people]
+    if strangers and people.keys() - active.keys():
         named = quote_all(strangers, limits.MAX_CANDIDATES)  # Often a spreadsheet has made 007 into 7.
         warn(f"{people_file}: it has people without interests, and lacks some who have them: {named}.")
     records = []
-    for person_id in dict.fromkeys([*people, *interests]):
+    for person_id in dict.fromkeys([*people, *active]):
         stated = interests.pop(person_id, {})
         likes = tuple(category for category, sign in stated.items() if sign > 0)
         dislikes = tuple(category for category, sign in stated.items() if sign < 0)
-        records.append(Record(person_id, likes, dislikes, people.get(person_id, {})))
+        bought = purchases.get(person_id, PurchaseLog())
+        records.append(Record(person_id, likes, dislikes, people.get(person_id, {}), bought))
     if not records:
-        raise bad_file(interests_file, None, "it lists nobody.")
+        raise bad_file(interests_file if has_interests else purchases_file, None, "it lists nobody.")
     return Population(flag(Schema(taxonomy, attributes)), tuple(records))
 
 
@@ -129,6 +162,8 @@ def write_population(population: Population, folder: Path) -> None:
         write_table(draft / "taxonomy.csv", _TAXONOMY_COLUMNS, _category_rows(population.schema.taxonomy))
         write_table(draft / "interests.csv", _INTEREST_COLUMNS, _interest_rows(records))
         write_table(draft / "people.csv", ("person_id", *names), people)
+        if any(record.purchases for record in records):
+            write_table(draft / "purchases.csv", PURCHASE_COLUMNS, _purchase_rows(records))
 
 
 def _category_rows(taxonomy: Taxonomy) -> Iterator[tuple[str, ...]]:
@@ -144,30 +179,44 @@ def _interest_rows(records: tuple[Record, ...]) -> Iterator[tuple[str, str, int]
         yield from ((record.id, category, -1) for category in record.dislikes)
 
 
-def _read_interests(path: Path, taxonomy: Taxonomy, warn: Warn, with_days: bool) -> dict[str, dict[str, int]]:
+def _purchase_rows(records: tuple[Record, ...]) -> Iterator[tuple[str, str, int, int]]:
+    for record in records:
+        log = record.purchases
+        yield from zip(repeat(record.id), log.category_ids, log.days, log.amounts_minor)
+
+
+def _read_interests(path: Path, ids: KnownIds, warn: Warn, with_days: bool) -> dict[str, dict[str, int]]:
     """Read interests.csv, and return 1 for each like and -1 for each dislike, by person id and category id."""
-    ids = {category_id: category_id for category_id in taxonomy.ids}  # Records share the taxonomy's strings.
-    signs: dict[str, int] = {}  # Millions of rows share a few cells.
+    table = read_table(path, "person_id", "category_id", warn=warn)
+    guards = [] if table.has("value") else [_OPINIONS]
+    rows = table.select(*_INTEREST_COLUMNS, guards=guards, used_elsewhere=["day"] if with_days else [])
+    people, categories, values = coded_columns(rows, len(_INTEREST_COLUMNS))
+
+    def sign_of(line: int, value: str) -> int:
+        liked = parse_opinion(value) if value else True
+        if liked is None:
+            raise bad_file(path, line, f"value must be 1 (a like) or -1 (a dislike), not {quote(value)}.")
+        return 1 if liked else -1
+
+    statements = zip(
+        people.lines.tolist(),
+        people.parsed(partial(ids.person, path), object),
+        categories.parsed(lambda line, cell: ids.taxonomy.ids[ids.category(path, line, cell)], object),
+        values.parsed(sign_of, np.int8).tolist(),
+        strict=True,
+    )
     interests: dict[str, dict[str, int]] = defaultdict(dict)
-    table = read_table(path, *_INTEREST_COLUMNS, warn=warn)
-    rows = table.select(*_INTEREST_COLUMNS, used_elsewhere=["day"] if with_days else [])
-    for line, (person_id, category_id, value) in rows:
-        if person_id not in interests:
-            checked_name(path, line, "person_id", person_id)
-        if category_id not in ids:
-            raise bad_file(path, line, f"taxonomy.csv has no category with the id {quote(category_id)}.")
-        if value not in signs:
-            liked = parse_opinion(value)
-            if liked is None:
-                raise bad_file(path, line, f"value must be 1 (a like) or -1 (a dislike), not {quote(value)}.")
-            signs[value] = 1 if liked else -1
-        sign = signs[value]
-        if interests[person_id].setdefault(ids[category_id], sign) != sign:
+    for line, person_id, category_id, sign in statements:
+        if interests[person_id].setdefault(category_id, sign) != sign:
             raise bad_file(path, line, f"{quote(person_id)} both likes and dislikes {quote(category_id)}.")
+    if unvalued := np.count_nonzero(values.where(lambda value: not value)):
+        warn(f"{path}: rows without a value are read as likes ({unvalued:,} of them).")
     return interests
 
 
-def _read_people(path: Path, warn: Warn) -> tuple[tuple[Attribute, ...], dict[str, dict[str, str]]]:
+def _read_people(
+    path: Path, ids: KnownIds, warn: Warn
+) -> tuple[tuple[Attribute, ...], dict[str, dict[str, str]]]:
     """Read people.csv, and return the attributes that it uses and each person's values, by person id."""
     table = read_table(path, "person_id", warn=warn)
     id_column = table.find("person_id")
@@ -184,8 +233,7 @@ def _read_people(path: Path, warn: Warn) -> tuple[tuple[Attribute, ...], dict[st
             raise bad_file(path, line, "this row is a total, not a person. Remove it.")
         pairs = zip(columns, cells, strict=True)
         stated = {column.name: column.add(line, cell) for column, cell in pairs if cell}
-        checked_name(path, line, "person_id", person_id)
-        if people.setdefault(person_id, stated) != stated:
+        if people.setdefault(ids.person(path, line, person_id), stated) != stated:
             raise bad_file(path, line, f"{quote(person_id)} is listed twice, with different attributes.")
     for column in columns:
         warn_near_twins(warn, path, column.values)
