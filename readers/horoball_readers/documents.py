@@ -1,12 +1,12 @@
-"""What every reader shares: bounded reading of bytes and text, and the wording of refusals and warnings."""
+"""What every reader shares: bounded reading of bytes, and the wording of refusals and warnings."""
 
+import io
 import logging
 import re
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
-
-import chardet
+from typing import BinaryIO
 
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
@@ -20,25 +20,12 @@ Place = int | str
 """A position in a file: a line number, or words such as "entry 3"."""
 
 _SHOWN_CHARACTERS = 80
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
-"""The text encodings that are read.
-
-With Windows-1251 or Shift-JIS among them, chardet would take English with a few accents for one of those.
-"""
-_OTHER_CODE_PAGES = ("big5", "cp874", "cp932", "cp949", "gb18030", *(f"cp125{last}" for last in "0134567"))
-_TELLING_CONFIDENCE = 0.05
-"""The least confidence at which chardet's guess of another code page refuses a file.
-
-Its wrong guesses about Western text mostly stay below this. Tuned on category names in ten languages.
-"""
 _LOST_VALUE = re.compile(
     r"#(N/A|NV|(REF|VALUE|NAME|NUM|NULL|DIV/0|SPILL|CALC|ERROR|BEZUG|WERT|VALEUR|NOM)[!?])|\d[.,]\d+E\+\d\d"
 )
 """Matches what a spreadsheet leaves of a failed formula, such as #REF!, or of a long number, such as 1.23457E+15."""
 UNCALCULATED = "#UNCALCULATED!"
 """The text that stands in for a workbook's formula that was saved without its result."""
-_SAVE_AS_UTF_8 = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
-_NOT_TEXT = f"this is neither text in a known encoding nor an .xlsx workbook. {_SAVE_AS_UTF_8}"
 _BOUNDED_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 """The zip compression methods that zipfile can stop at a given size. It cannot stop bzip2 or LZMA."""
 _ENCRYPTED_FLAG = 0x1
@@ -86,18 +73,30 @@ def too_large(path: Path, max_bytes: int) -> InvalidError:
 
 def read_bytes(path: Path, max_bytes: int = limits.MAX_DOCUMENT_BYTES) -> bytes:
     """Return the bytes of a file, and refuse a file that is missing, unreadable or over the size limit."""
+    with reopenable(path, max_bytes)() as file:
+        return file.read()
+
+
+def reopenable(path: Path, max_bytes: int) -> Callable[[], BinaryIO]:
+    """Return a function that opens a file's bytes at their start, as often as it is called.
+
+    A file that is missing, unreadable or over the size limit is refused.
+    """
     try:
-        if path.stat().st_size > max_bytes:
-            raise too_large(path, max_bytes)
         with path.open("rb") as file:
-            content = file.read(max_bytes + 1)  # A pipe has no size to ask for.
+            if path.stat().st_size > max_bytes:
+                raise too_large(path, max_bytes)
+            if path.is_file():
+                return lambda: path.open("rb")
+            max_bytes = min(max_bytes, limits.MAX_TABLE_BYTES)
+            content = file.read(max_bytes + 1)  # A pipe has no size to ask for, and can be read only once.
     except FileNotFoundError:
         raise NotFoundError("NO_SUCH_FILE", f"There is no file {path}.") from None
     except OSError as error:
         raise unreadable(path, error) from None
     if len(content) > max_bytes:
         raise too_large(path, max_bytes)
-    return content
+    return lambda: io.BytesIO(content)
 
 
 def inflate(archive: zipfile.ZipFile, member: zipfile.ZipInfo, shown: Path, max_bytes: int) -> bytes:
@@ -111,39 +110,6 @@ def inflate(archive: zipfile.ZipFile, member: zipfile.ZipInfo, shown: Path, max_
         raise too_large(shown, max_bytes)
     with archive.open(member) as file:
         return file.read(member.file_size + 1)  # With no size, zipfile inflates everything before it checks.
-
-
-def decode(path: Path, content: bytes, warn: Warn) -> str:
-    """Decode a file's bytes as UTF-8, or as Excel saves text: UTF-16 with a byte-order mark, or Windows-1252."""
-    size = len(content) + 1
-    guess = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=size, compat_names=False)
-    encoding = guess["encoding"] or "utf-8"  # Control codes get no guess, and are refused by line later.
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise bad_file(path, line, _NOT_TEXT) from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise bad_file(path, line, _NOT_TEXT)
-    if encoding == "cp1252" and (first := re.search(r"[^\x00-\x7f]", text)):
-        _refuse_other_code_pages(path, content, text)
-        near = text[max(0, first.start() - _SHOWN_CHARACTERS) : first.end() + _SHOWN_CHARACTERS]
-        word = next(token for token in re.split(r"[ \t\r\n,;]", near) if not token.isascii())
-        warn(f"{path}: read as Windows-1252, it has {quote(word)}. Is that wrong? {_SAVE_AS_UTF_8}")
-    return text.replace("\n\ufeff", "\n")  # Files joined end to end keep their byte-order marks.
-
-
-def _refuse_other_code_pages(path: Path, content: bytes, text: str) -> None:
-    """Refuse a file that decodes as Windows-1252 but seems to be in another code page.
-
-    Almost any bytes pass for Windows-1252, and a guess at another code page is too unsure to read a file by.
-    """
-    guess = chardet.detect(content, include_encodings=_ENCODINGS + _OTHER_CODE_PAGES)
-    name = guess["encoding"]
-    if name and guess["confidence"] >= _TELLING_CONFIDENCE and content.decode(name, "replace") != text:
-        cause = f"it seems to be in the code page {name}, which is not read."
-        raise bad_file(path, None, f"{cause} {_SAVE_AS_UTF_8}")
 
 
 def checked_name(path: Path, place: Place, what: str, text: str) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from horoball.errors import InvalidError
-from horoball_readers.documents import LOG, Place, Warn, bad_file, decode, quote, read_bytes
+from horoball_readers.documents import LOG, Place, Warn, bad_file, quote, read_bytes
+from horoball_readers.texts import decode
 
 PlacedValue = tuple[Place, object]
 """A JSON value after its place in the file."""

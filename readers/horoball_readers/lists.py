@@ -70,4 +70,4 @@ def _headerless(sheet: Sheet, name: str) -> Table:
     if _SECOND_COLUMN.search(text):
         raise several_columns(sheet, name)
     sheet.warn_skipped("comments", _COMMENT.findall(sheet.text))
-    return Table(replace(sheet, text=re.sub(r"(?<![^\r\n])\t+", "", text)), "\t", (name,), 0)
+    return Table(replace(sheet, source=re.sub(r"(?<![^\r\n])\t+", "", text)), "\t", (name,), 0)

@@ -5,18 +5,21 @@ The header is the first line that holds the wanted columns, and the separator is
 """
 
 import csv
-import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile
-from operator import itemgetter
+from functools import cached_property
+from itertools import chain, islice, takewhile
 from pathlib import Path
 
 from horoball import limits
+from horoball.errors import InvalidError
 from horoball_readers.cells import parse_opinion
 from horoball_readers.documents import LOG, Warn, bad_file, quote, quote_all
+from horoball_readers.options import NO_OPTIONS, SKIP, FileOptions
 from horoball_readers.sheets import Sheet, read_sheet
+from horoball_readers.texts import EncodedText
 from horoball_readers.unused_columns import ColumnGuard, account_for_columns
 from horoball_readers.words import Synonyms, keys_of, word_key
 
@@ -28,6 +31,8 @@ NumberedRow = tuple[int, Sequence[str]]
 
 _FORMULA = re.compile(r"'*[=+\-@]")
 """Matches the start of a cell that a spreadsheet would run as a formula, after any apostrophes that escape it."""
+_TEXT_FORMULA = re.compile(r'="([^"]*)"')
+"""Matches a cell such as ="007", by which an export has a spreadsheet keep leading zeros."""
 _SAMPLED_ROWS = 1_000
 
 
@@ -40,6 +45,13 @@ class Table:
     header: tuple[str, ...]
     header_line: int
     """The number of the header's line, or zero if the file has no header."""
+    has_footnotes: bool = False
+    """Whether a line of one cell is taken as a row whose other cells are empty. Otherwise it is refused."""
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The names of a table's columns, in the form in which they are compared."""
+        return list(map(word_key, self.header))
 
     @property
     def path(self) -> Path:
@@ -52,44 +64,72 @@ class Table:
 
     def has(self, column: Column) -> bool:
         """Return whether a table's header holds a column under any of its names."""
-        return not keys_of(_names(column)).isdisjoint(map(word_key, self.header))
+        return bool(self.positions(column))
+
+    def positions(self, column: Column) -> list[int]:
+        """Return the position of every column that has one of a column's names, in the order of those names.
+
+        The first name is the column's role. If an option gives the role to other columns, those are returned. A
+        column to which an option gives another role never is.
+        """
+        role = _names(column)[0]
+        stated = self.sheet.options.columns
+        if role in stated:
+            return self._called(stated[role])
+        return [position for position in self._called(_names(column)) if position in self.unclaimed]
+
+    @cached_property
+    def unclaimed(self) -> list[int]:
+        """The positions of the columns to which no option gives a role."""
+        claimed = self._called(tuple(chain(*self.sheet.options.columns.values())))
+        return [position for position in range(len(self.header)) if position not in claimed]
+
+    def _called(self, names: Synonyms) -> list[int]:
+        return [at for key in keys_of(names) for at, held in enumerate(self.keys) if held == key]
 
     def find(self, column: Column) -> int | None:
         """Return a column's position in the header, or None if it is absent.
 
         A column that is there twice is refused.
         """
-        keys = list(map(word_key, self.header))
-        for name in _names(column):
-            if keys.count(word_key(name)) > 1:
-                raise bad_file(self.path, self.header_line, f"two columns are called {quote(name)}.")
-            if word_key(name) in keys:
-                return keys.index(word_key(name))
-        return None
+        position = next(iter(self.positions(column)), None)
+        if position is not None and self.keys.count(self.keys[position]) > 1:
+            cause = f"two columns are called {quote(self.header[position].lower())}."
+            raise bad_file(self.path, self.header_line, cause)
+        return position
+
+    def ambiguous(self, role: str, positions: Iterable[int]) -> InvalidError:
+        """Return the refusal of a table in which several columns fit one role equally well."""
+        names = [self.header[position] for position in positions]
+        option = f"Choose one, as in --column {shlex.quote(f'{role}={names[0]}')}."
+        advice = self.sheet.options.advice(option, "Keep only one of them.")
+        cause = f"the {role} could be the column {' or '.join(map(quote, names))}. {advice}"
+        return bad_file(self.path, self.header_line, cause)
 
     def select(
         self,
-        *columns: Column | int,
+        *columns: Column | int | None,
         guards: Sequence[ColumnGuard] = (),
         used_elsewhere: Sequence[Column] = (),
     ) -> Iterator[NumberedRow]:
         """Yield the line number and the chosen cells of each row of a table.
 
-        Columns are chosen by name or position, and a column that the table lacks is empty. Every other column is
-        checked by the `guards` and named in a warning, unless it is among those `used_elsewhere`.
+        Columns are chosen by name or position, and None or a column that the table lacks is empty. Every other
+        column is checked by the `guards` and named in a warning, unless it is `used_elsewhere`.
         """
-        positions = [column if isinstance(column, int) else self.find(column) for column in columns]
+        positions = list(map(self._position, columns))
         self._account_for_title()
         used = [at for at in (*positions, *map(self.find, used_elsewhere)) if at is not None]
         account_for_columns(self.sheet, self._unused(used, read_all=bool(guards)), guards)
-        rows = self._rows(used, warn_of_repeats=True)
-        # The first two cases only save time, on tables of millions of rows.
-        if positions == list(range(len(self.header))):
-            return rows
-        if len(positions) > 1 and None not in positions:
-            pick = itemgetter(*(at or 0 for at in positions))
-            return ((line, pick(cells)) for line, cells in rows)
-        return ((line, ["" if at is None else cells[at] for at in positions]) for line, cells in rows)
+        return self._rows(positions, warn_of_repeats=True)
+
+    def preview(self, *columns: Column | int | None) -> Iterator[Sequence[str]]:
+        """Yield the chosen cells of each row with no warning, for a reader that must see them before it selects."""
+        positions = list(map(self._position, columns))
+        return (cells for _, cells in self._rows(positions))
+
+    def _position(self, column: Column | int | None) -> int | None:
+        return column if column is None or isinstance(column, int) else self.find(column)
 
     def undivided(self) -> "Table":
         """Return a one-column table that reads a comma as part of a cell. A wider table is returned unchanged."""
@@ -97,29 +137,36 @@ class Table:
 
     def cells(self, position: int) -> set[str]:
         """Return the different non-empty cells of a column, for a reader that must see them before it selects."""
-        return {cells[position] for _, cells in self._rows()} - {""}
+        return {row[position] for row in self._whole_rows()} - {""}
 
-    def _rows(self, used: Sequence[int] = (), *, warn_of_repeats: bool = False) -> Iterator[NumberedRow]:
-        """Yield all the cells of each row of a table, and skip rows that repeat the header.
+    def _whole_rows(self) -> Iterator[Sequence[str]]:
+        return self.preview(*range(len(self.header)))
 
-        The `used` columns are compared, by default all. Files that were joined end to end repeat the header, and so
-        does a header that is merged over two rows.
+    def _rows(
+        self, positions: Sequence[int | None], *, warn_of_repeats: bool = False
+    ) -> Iterator[NumberedRow]:
+        """Yield the cells at some positions of each row that holds anything. The position None gives an empty cell.
+
+        A row that repeats the header in those cells is skipped. Files that were joined end to end repeat the header,
+        and so does a header that is merged over two rows.
         """
-        key = itemgetter(*(used or range(len(self.header))))
-        header = key(self.header)
         width = len(self.header)
+        picked = [width if position is None else position for position in positions]
+        padded_header = (*self.header, "")
+        header = [padded_header[position] for position in picked] if self.header_line else None
         repeats = []
-        lines = islice(io.StringIO(self.sheet.text, newline=""), self.header_line, None)
+        lines = islice(self.sheet.raw_lines(), self.header_line, None)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-        trim = _unescaped if "'" in self.sheet.text else str.strip
         line = first = self.header_line + 1
         try:
             for row in reader:
-                cells = list(map(trim, row))
-                if any(cells):
-                    if len(cells) != width:
-                        cells = self._fitted(line, cells)
-                    if key(cells) != header or not self.header_line:
+                if whole := "".join(row).strip():
+                    if len(row) != width:
+                        row = self._fitted(line, list(map(str.strip, row)))
+                    row.append("")
+                    trim = _unescaped if "'" in whole or "=" in whole else str.strip
+                    cells = [trim(row[position]) for position in picked]
+                    if cells != header:
                         yield line, cells
                     else:
                         repeats.append(f"line {line}")
@@ -133,7 +180,7 @@ class Table:
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
         """Pad or trim a row to the header's width, and refuse a row that was evidently split wrongly."""
         width = len(self.header)
-        if len(cells) == 1:
+        if len(cells) == 1 and not self.has_footnotes:
             cause = f"{quote(cells[0])} is not a row of {width} cells separated by {self.separator!r}."
             raise bad_file(self.path, line, cause)
         if any(cells[width:]):
@@ -144,13 +191,18 @@ class Table:
     def _unused(self, used: list[int], *, read_all: bool) -> list[tuple[str, set[str]]]:
         """Return the name and the different cells of each unused column that has a name or holds anything.
 
-        The cells of a named column are read only with `read_all`.
+        Without `read_all`, only enough is read to tell whether a column with no name holds anything.
         """
-        held = {at: set[str]() for at in range(len(self.header)) if at not in used}
+        skipped = self._called(self.sheet.options.columns.get(SKIP, ()))
+        held = {at: set[str]() for at in range(len(self.header)) if at not in used and at not in skipped}
         if watched := [at for at in held if read_all or not self.header[at]]:
-            for _, cells in self._rows(used):
-                for at in watched:
-                    held[at].add(cells[at])
+            used_header = [self.header[at] for at in used]
+            for cells in self.preview(*watched, *used):
+                if self.header_line and cells[len(watched) :] == used_header:
+                    continue
+                for at, cell in zip(watched, cells, strict=False):
+                    if read_all or not any(held[at]):
+                        held[at].add(cell)
         return [
             (self.header[at] or f"#{at + 1}", held[at]) for at in held if self.header[at] or any(held[at])
         ]
@@ -172,15 +224,19 @@ class Table:
         cells = _split(text, self.separator)
         if len(cells) != len(self.header) or sum(map(bool, cells)) < 2 or text.startswith("# "):
             return False
-        below = {cell for _, row in islice(self._rows(), _SAMPLED_ROWS) for cell in row if cell}
+        below = {cell for row in islice(self._whole_rows(), _SAMPLED_ROWS) for cell in row if cell}
         return not below.isdisjoint(cells + self.header) or parse_opinion(cells[1]) is not None
 
 
 def read_table(
-    path: Path, *required: Column, warn: Warn = LOG, max_bytes: int = limits.MAX_TABLE_BYTES
+    path: Path,
+    *required: Column,
+    warn: Warn = LOG,
+    max_bytes: int = limits.MAX_TABLE_BYTES,
+    options: FileOptions = NO_OPTIONS,
 ) -> Table:
     """Open a table that has all the required columns, in any order and among any others."""
-    sheet = read_sheet(path, warn, lambda sheet: find_table(sheet, *required), max_bytes)
+    sheet = read_sheet(path, warn, lambda sheet: find_table(sheet, *required), max_bytes, options)
     return parse_table(sheet, *required)
 
 
@@ -205,14 +261,34 @@ def find_table(sheet: Sheet, *required: Column) -> Table | None:
     return next((table for table in candidate_tables(sheet) if all(map(table.has, required))), None)
 
 
+def likeliest_table(sheet: Sheet, known: Callable[[Table], int]) -> Table | None:
+    """Return the table of several columns whose header has the most known columns, or None if none has any.
+
+    `known` counts those columns. A title can hold a column's name by chance, but seldom more names than the header.
+    """
+    tables = (table for table in candidate_tables(sheet) if len(table.header) > 1)
+    table = max(tables, key=known, default=None)
+    return table if table and known(table) else None
+
+
+def check_stated_columns(table: Table) -> None:
+    """Refuse a table that lacks a column which an option names."""
+    stated = chain(*table.sheet.options.columns.values())
+    if missing := [name for name in stated if word_key(name) not in table.keys]:
+        cause = f"it has no column {quote_all(missing)}. It has {quote_all(filter(None, table.header))}."
+        raise bad_file(table.path, table.header_line, cause)
+
+
 def candidate_tables(sheet: Sheet) -> Iterator[Table]:
     """Yield a table for each way to read one of a sheet's first lines as its header.
 
-    Each line is split by each separator that it holds, the commonest first.
+    Each line is split by each separator that it holds, the commonest first, unless an option names the separator.
     """
+    stated = sheet.options.separator
+    separators = stated if stated and isinstance(sheet.source, EncodedText) else SEPARATORS
     for line, text in takewhile(lambda line: line[0] <= limits.MAX_TITLE_LINES, sheet.lines()):
-        held = sorted((mark for mark in SEPARATORS if mark in text), key=text.count, reverse=True)
-        for separator in held or SEPARATORS[0]:
+        held = sorted((mark for mark in separators if mark in text), key=text.count, reverse=True)
+        for separator in held or separators[0]:
             yield Table(sheet, separator, _split(text, separator), line)
 
 
@@ -238,6 +314,8 @@ def _escape_formula(cell: str | float) -> str | float:
 
 
 def _unescaped(cell: str) -> str:
-    """Strip a cell's spaces, and the apostrophe that kept a spreadsheet from running it as a formula."""
+    """Strip a cell's spaces, and what kept a spreadsheet from taking its text for a formula or a number."""
     cell = cell.strip()
+    if text := _TEXT_FORMULA.fullmatch(cell):
+        return text[1].strip()
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -4,12 +4,14 @@ Such a column is named in a warning, unless it could change what the file means.
 """
 
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from horoball_readers import words
 from horoball_readers.cells import parse_answer
 from horoball_readers.documents import bad_file, quote
+from horoball_readers.options import SKIP
 from horoball_readers.sheets import Sheet
 from horoball_readers.words import is_one_of, word_key
 
@@ -25,6 +27,8 @@ class ColumnGuard:
     """
     advice: str
     """The end of a refusal's message, which says what a column may mean and what to do about it."""
+    role: str = ""
+    """The role that a refused column may have, which an option can give it."""
 
 
 def account_for_columns(
@@ -38,7 +42,11 @@ def account_for_columns(
     for name, cells in columns:
         for guard in guards:
             if any(cells) and guard.refuses(word_key(name), cells):
-                raise bad_file(sheet.path, None, f"the column {quote(name)} {guard.advice}")
+                choices = (shlex.quote(f"{role}={name}") for role in (guard.role, SKIP) if role)
+                option = sheet.options.advice(
+                    f" Or say which, with --column {' or --column '.join(choices)}."
+                )
+                raise bad_file(sheet.path, None, f"the column {quote(name)} {guard.advice}{option}")
         names.append(name)
     sheet.warn_skipped("columns", names)
 
@@ -55,7 +63,8 @@ _OF_SENSITIVITY = re.compile(
 )
 _OF_DISPLAY = re.compile(
     "leaf|root|child|level|depth|tier|order|sort|position|rank|count|size|version|active|enabled|status|visib|menu|"
-    "publish|valid|featured|anchor|display|show|default|id$|label|title|name|descr|icon|image|url|topic|disambig"
+    "publish|valid|featured|anchor|display|show|default|id$|label|title|name|descr|icon|image|url|topic|disambig|"
+    "stock|avail|online|search|hidden|taxable|nav"
 )
 _MARKS = (*words.SENSITIVE, "restricted", "protected", "confidential")
 _BETWEEN_PHRASES = re.compile(r'[,;:|"()!]| - ')
@@ -72,8 +81,11 @@ def _may_mark_sensitive(name: str, cells: set[str]) -> bool:
 def _singles_out_rows(cells: set[str]) -> bool:
     """Return whether a column's cells look like marks on some rows, in any language.
 
-    Marks are yes and no, two symbols, or one short text that the other rows lack.
+    Marks are yes and no, two symbols, or one short text that the other rows lack. A column that says the same on
+    every row singles out none.
     """
+    if len(cells) == 1:
+        return False
     filled = {cell for cell in cells if cell.casefold() not in words.NOTHING}
     if len(filled) == 1 and filled != cells and all(map(_SHORT_MARK.fullmatch, filled)):
         return True
@@ -83,6 +95,7 @@ def _singles_out_rows(cells: set[str]) -> bool:
 SENSITIVE_MARK = ColumnGuard(
     _may_mark_sensitive,
     "may mark what is sensitive. If it does, make it the one column 'sensitive', of yes and no. If not, remove it.",
+    words.SENSITIVE[0],
 )
 """The guard against an unused column that may mark which rows are sensitive."""
 

@@ -55,7 +55,7 @@ PARENT = synonyms(
 )
 PATH = synonyms(
     """path, topic, category path, full path, full name, node path, breadcrumb, breadcrumbs, hierarchy, pfad, chemin,
-    ruta, percorso, caminho"""
+    ruta, percorso, caminho, complete name, product category path, kategoriepfad"""
 )
 SENSITIVE = synonyms(
     """sensitive, is sensitive, sensitive flag, sensitive category, is sensitive category, sensitive data, sensitivity,
@@ -86,4 +86,6 @@ DISLIKE = synonyms(
     thumbs down, down, mag ich nicht, gefällt mir nicht, je n'aime pas, n'aime pas, no me gusta, non mi piace,
     não gosto, niet leuk, не нравится, 嫌い, 不喜欢"""
 )
-TOTAL = synonyms("total, totals, grand total")
+TOTAL = synonyms(
+    "total, totals, grand total, subtotal, sum, summe, gesamt, gesamtsumme, total général, totale, totaal, итого, 合計"
+)

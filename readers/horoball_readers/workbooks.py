@@ -2,14 +2,14 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import iterparse
+from typing import Any, BinaryIO
 
 from horoball import limits
 from horoball.errors import HoroballError
@@ -18,6 +18,7 @@ from horoball_readers.documents import (
     Warn,
     bad_file,
     inflate,
+    quote,
     quote_all,
     too_large,
     warn_skipped,
@@ -27,6 +28,8 @@ _MOST_ROWS = 2**20  # Excel's own limit.
 _MOST_DIGITS = 15  # Excel keeps no more of a number.
 _SAVE_AS_CSV = "Open it in a spreadsheet, and save as CSV."
 _XML = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
+_STRICT = b"http://purl.oclc.org/ooxml/spreadsheetml/main"
+_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 
 @dataclass
@@ -53,27 +56,28 @@ class Worksheet:
                 warn(f"{path}: {note}: {quote_all(places, limits.MAX_CANDIDATES)}.")
 
 
-def read_sheets(path: Path, content: bytes, warn: Warn, max_bytes: int) -> dict[str, Worksheet]:
-    """Return each visible sheet of a workbook that has any text, by title.
+def read_sheets(
+    path: Path, file: BinaryIO, warn: Warn, max_bytes: int, title: str | None
+) -> dict[str, Worksheet]:
+    """Return each visible sheet of a workbook that has any text, by title, or only the sheet with a given title.
 
     The workbook must fit in `max_bytes`, both unzipped and as text.
     """
     try:
-        from openpyxl import load_workbook  # noqa: PLC0415 (The plain install lacks it.)
+        # The plain install lacks these. With defusedxml installed, openpyxl refuses XML entities too.
+        from defusedxml import DefusedXmlException  # noqa: PLC0415
+        from openpyxl import load_workbook  # noqa: PLC0415
     except ModuleNotFoundError:
         cause = f"this is a workbook, and Horoball is installed without its [workbooks] extra. {_SAVE_AS_CSV}"
         raise bad_file(path, None, cause) from None
     try:
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles, which hold no cells.
-            plain = _unzipped(path, content, max_bytes)
+            plain = _unzipped(path, file, max_bytes)
             book = load_workbook(plain, read_only=True, data_only=True)
-            shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            hidden = [sheet.title for sheet in book.worksheets if sheet not in shown]
-            warn_skipped(warn, path, "hidden sheets", hidden)
             is_stale = b'fullCalcOnLoad="1"' in plain.getvalue()
             found = {}
             room = max_bytes
-            for sheet in shown:
+            for sheet in _chosen_sheets(path, book.worksheets, title, warn):
                 worksheet = _survey(sheet, is_stale)
                 worksheet.text, room = _as_text(_rows(sheet, worksheet), room)
                 if room < 0:
@@ -83,18 +87,39 @@ def read_sheets(path: Path, content: bytes, warn: Warn, max_bytes: int) -> dict[
             return found
     except HoroballError:
         raise
-    except Exception:  # openpyxl has no error of its own: it raises whatever its parsers do.
+    except Exception as error:  # openpyxl has no error of its own: it raises whatever its parsers do.
+        if any(isinstance(cause, DefusedXmlException) for cause in (error, error.__cause__)):
+            raise bad_file(
+                path, None, f"it declares XML entities, which are not read. {_SAVE_AS_CSV}"
+            ) from None
         raise bad_file(path, None, f"it is damaged, or is not an .xlsx workbook. {_SAVE_AS_CSV}") from None
 
 
-def _unzipped(path: Path, content: bytes, max_bytes: int) -> io.BytesIO:
+def _chosen_sheets(path: Path, sheets: list[Any], title: str | None, warn: Warn) -> list[Any]:
+    """Return the sheet with a given title or, without a title, the visible sheets."""
+    titles = [sheet.title for sheet in sheets]
+    if title is None:
+        warn_skipped(
+            warn, path, "hidden sheets", (sheet.title for sheet in sheets if sheet.sheet_state != "visible")
+        )
+        return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    if title not in titles:
+        raise bad_file(path, None, f"it has no sheet {quote(title)}. It has {quote_all(titles)}.")
+    return [sheets[titles.index(title)]]
+
+
+def _unzipped(path: Path, file: BinaryIO, max_bytes: int) -> io.BytesIO:
     """Return the workbook without compression, since openpyxl would inflate a part of any size."""
     plain = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(plain, "w") as copy:
+    with zipfile.ZipFile(file) as archive, zipfile.ZipFile(plain, "w") as copy:
         if sum(member.file_size for member in archive.infolist()) > max_bytes:
             raise too_large(path, max_bytes)
         for member in archive.infolist():
-            copy.writestr(member.filename, inflate(archive, member, path, max_bytes))
+            content = inflate(archive, member, path, max_bytes)
+            if member.filename == "xl/workbook.xml" and _STRICT in content:
+                cause = 'it is in Strict Open XML, which is not read. Save it as "Excel Workbook", or as CSV.'
+                raise bad_file(path, None, cause)
+            copy.writestr(member.filename, content)
     return plain
 
 
@@ -104,6 +129,8 @@ def _survey(sheet: Any, is_stale: bool) -> Worksheet:
     openpyxl passes over these as it streams, and its other mode would fill memory with a large merged range. A
     program that cannot calculate saves a formula with no result, or with 0 in a workbook that it marks as stale.
     """
+    from defusedxml.ElementTree import iterparse  # noqa: PLC0415
+
     found = Worksheet()
     with sheet._get_source() as source:
         for _, element in iterparse(source):
@@ -177,6 +204,8 @@ def _text(cell: Any) -> str:
     match cell.value:
         case None:
             return ""
+        case str(value):  # Excel writes a control character, such as a carriage return, as _x000D_.
+            return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value)
         case bool(value):
             return str(value).upper()
         case int(value) | float(value) if abs(value) >= 10**_MOST_DIGITS:

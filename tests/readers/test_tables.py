@@ -7,6 +7,7 @@ import pytest
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
 from horoball_readers.cells import parse_sign
+from horoball_readers.options import FileOptions
 from horoball_readers.tables import read_table, write_table
 
 ROWS = [["1", "Café, bar"], ["2", "Soup"]]
@@ -19,10 +20,10 @@ def notes():
 
 @pytest.fixture
 def read(tmp_path, notes):
-    def read(content):
+    def read(content, **options):
         path = tmp_path / "table.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        table = read_table(path, "item_id", "name", warn=notes.append)
+        table = read_table(path, "item_id", "name", warn=notes.append, options=FileOptions(**options))
         return [(line, list(cells)) for line, cells in table.select("item_id", "name")]
 
     return read
@@ -118,44 +119,35 @@ def test_only_one_and_minus_one_are_signs():
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding", "shown"), [("Сыр", "cp1251", "Ñûð"), ("茶", "cp932", "\u2019ƒ")]
+    ("name", "encoding", "shown"),
+    [("Сыр", "cp1251", "Ñûð"), ("茶", "cp932", "\u2019ƒ"), ("Żur", "cp1250", "¯ur")],
 )
-def test_another_code_page_in_too_few_words_to_tell_is_reported_with_what_it_became(
+def test_another_code_page_is_reported_with_what_it_became_and_can_be_named(
     read, notes, name, encoding, shown
 ):
-    read(f"item_id,name\n1,{name}\n".encode(encoding))
+    content = f"item_id,name\n1,{name}\n".encode(encoding)
+    read(content)
     assert f"read as Windows-1252, it has '{shown}'" in notes[0]
+    assert "--encoding" in notes.pop()
+    assert read(content, encoding=encoding) == [(2, ["1", name])]
+    assert not notes
 
 
-@pytest.mark.parametrize(
-    ("names", "encoding", "cause"),
-    [
-        (
-            "Продукты,Напитки,Молочные продукты,Сыр,Кофе,Чай,Хлеб и выпечка",
-            "cp1251",
-            "it seems to be in the code page Windows-1251, which is not read",
-        ),
-        (
-            "Żywność,Napoje gorące,Nabiał,Świeże owoce,Mięso i wędliny,Słodycze,Środki czystości",
-            "cp1250",
-            "it seems to be in the code page Windows-1250, which is not read",
-        ),
-        (
-            "食品,饮料,咖啡,乳制品,水果和蔬菜,家用电器,运动用品",
-            "gbk",
-            "it seems to be in the code page GB18030, which is not read",
-        ),
-        (
-            "飲み物,コーヒー,紅茶,お菓子,乳製品,チーズ,果物と野菜",
-            "cp932",
-            "line 3: this is neither text in a known encoding nor an .xlsx workbook",
-        ),
-    ],
-)
-def test_a_file_in_another_code_page_is_refused(read, names, encoding, cause):
-    rows = "".join(f"{number},{name}\n" for number, name in enumerate(names.split(",")))
-    with pytest.raises(InvalidError, match=rf"{cause}\. Save it as UTF-8"):
-        read(f"item_id,name\n{rows}".encode(encoding))
+def test_a_byte_that_the_encoding_lacks_is_refused_however_late_it_comes(read):
+    content = ("item_id,name\n" + "1,Café\n" * 2_000).encode() + "2,Café\n".encode("cp1252")
+    with pytest.raises(InvalidError, match="line 2002: this is neither text"):
+        read(content)
+
+
+def test_options_name_the_separator_and_the_columns(read):
+    rows = read(
+        "name^Ware^Nr\nx^Tea, iced^1\n", separator="^", columns={"name": ("Ware",), "item_id": ("nr",)}
+    )
+    assert rows == [(2, ["1", "Tea, iced"])]
+
+
+def test_a_cell_that_keeps_its_zeros_by_a_formula_is_its_text(read):
+    assert read('item_id,name\n="007",Tea\n"=""008""",Soup\n') == [(2, ["007", "Tea"]), (3, ["008", "Soup"])]
 
 
 def test_one_accent_among_many_rows_is_read(read):

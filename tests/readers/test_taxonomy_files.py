@@ -6,6 +6,7 @@ import pytest
 
 from horoball import limits
 from horoball.errors import InvalidError
+from horoball_readers.options import NO_OPTIONS, FileOptions
 from horoball_readers.taxonomies import read_taxonomy
 
 OWN = "id,name,parent_id\n"
@@ -16,10 +17,10 @@ IAB = (
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content):
+    def read(content, **options):
         path = tmp_path / "taxonomy"
         path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
-        return read_taxonomy(path)
+        return read_taxonomy(path, FileOptions(**options) if options else NO_OPTIONS)
 
     return read
 
@@ -65,7 +66,7 @@ def paths(file):
 def test_every_format_gives_the_same_tree(read, content):
     file = read(content)
     assert paths(file) == {"1": "Drinks", "2": "Drinks > Tea, iced"}
-    assert all(": skipped " in note for note in file.notes)
+    assert all(": skipped " in note or ": took " in note for note in file.notes)
 
 
 def test_paths_without_ids_are_their_own_ids_and_missing_levels_are_added(read):
@@ -177,10 +178,10 @@ def test_names_may_repeat_and_a_repeated_row_counts_once(read):
         (OWN + "a,\x1b[2J,\n", "line 2: .* control character"),
         (OWN + "0,A,\n" + "".join(f"{n + 1},A,{n}\n" for n in range(16)), "line 18: .* 16 levels"),
         ("id,name,parent_id,sensitive\na,A,,maybe\n", "line 2: sensitive must be yes, no or empty"),
-        ("id,name,above\na,A,\nb,B > C,a\n", "line 1: the header lacks parent_id"),
+        ("id,name,above\na,A,\nb,B > C,a\n", "'above' may place the categories"),
         ("id,name,parent_id,restricted\na,A,,no\n", "'restricted' may mark what is sensitive"),
-        ("id,name,parent_id,heikel\na,A,,ja\n", "'heikel' may mark what is sensitive"),
-        ("id,name,parent_id,\na,A,,x\n", "'#4' may mark what is sensitive"),
+        ("id,name,parent_id,heikel\na,A,,ja\nb,B,,nein\n", "'heikel' may mark what is sensitive"),
+        ("id,name,parent_id,\na,A,,x\nb,B,,\n", "'#4' may mark what is sensitive"),
         ("id,name,parent_id,flags\na,A,,Sensitive\n", "'flags' may mark what is sensitive"),
         ([{"id": "a", "name": "A", "targetable": False}], "'targetable' may mark what is sensitive"),
         ("Ware;Heikel\nA > B;ja\nA > C\n", "several columns"),
@@ -242,3 +243,115 @@ def test_a_column_that_singles_out_rows_is_refused_whatever_its_name(read, cells
 def test_a_column_that_only_describes_rows_is_reported(read, cells):
     [note] = read("id,name,parent_id,huom\n1,A,,{}\n2,B,,{}\n".format(*cells)).notes
     assert "skipped columns: 'huom'" in note
+
+
+TWO_IDS = "Ref no,Code,Key,Parent,Title,sensitive\nr,8,7,,Clinic,yes\ns,7,8,,Larder,\nt,9,9,7,Drops,\n"
+
+
+def test_the_id_is_the_column_that_the_parents_refer_to(read):
+    file = read("Code,Key,Parent,Title\nH,40,,Home\n7100,41,40,Rugs\n")
+    assert paths(file) == {"40": "Home", "41": "Home > Rugs"}
+    assert "took the column 'Key' as the id" in file.notes[0]
+    assert paths(read("Ref,Parent,Title\nh,,Home\nr,h,Rugs\n")) == {"h": "Home", "r": "Home > Rugs"}
+
+
+def test_two_columns_that_the_parents_could_refer_to_are_refused_until_one_is_chosen(read):
+    with pytest.raises(InvalidError, match=r"'Code' or 'Key'\. Choose one, as in --column id=Code"):
+        read(TWO_IDS, columns={})
+    with pytest.raises(InvalidError, match=r"'Code' or 'Key'\. Keep only one"):
+        read(TWO_IDS)
+    file = read(TWO_IDS, columns={"id": ("Key",)})
+    assert paths(file)["9"] == "Clinic > Drops"
+    assert file.taxonomy.sensitive.tolist() == [True, False, True]
+
+
+def test_a_column_that_fits_only_with_an_unlisted_root_is_as_likely_as_one_that_fits_whole(read):
+    with pytest.raises(InvalidError, match="could be the column"):
+        read("Code,Key,Parent,Title\n5,2,1,A\n6,3,2,B\n1,4,2,C\n")
+
+
+def test_horoballs_own_columns_need_no_option_whatever_stands_beside_them(read):
+    assert paths(read("id,code,name,parent_id\n1,2,A,\n2,1,B,\n3,3,C,1\n"))["3"] == "A > C"
+
+
+def test_the_code_of_a_level_is_no_id(read):
+    file = read("category code,category,subcategory\n4,Bath,Soap\n4,Bath,Towels\n")
+    assert sorted(paths(file)) == ["Bath", "Bath > Soap", "Bath > Towels"]
+
+
+@pytest.mark.parametrize("sign", [">", " > ", "/", " / ", "|"])
+def test_a_shops_paths_need_no_ids_and_no_row_for_their_root(read, sign):
+    rows = [["All", "Bath"], ["All", "Bath", "Soap"], ["All", "Toys"]]
+    file = read("site;path;name;live\n" + "".join(f"uk;{sign.join(row)};{row[-1]};1\n" for row in rows))
+    assert sorted(paths(file)) == ["All", "All > Bath", "All > Bath > Soap", "All > Toys"]
+
+
+def test_a_path_may_end_above_the_name_or_be_made_of_ids(read):
+    assert (
+        paths(read("id,name,path\n1,Drops,Home > Clinic\n2,Rugs,Home > Floor\n"))["1"]
+        == "Home > Clinic > Drops"
+    )
+    assert paths(read("id,name,path\n1,Home,1\n2,Rugs,1/2\n")) == {"1": "Home", "2": "Home > Rugs"}
+
+
+def test_a_slash_in_a_few_names_parts_nothing_and_an_option_overrules_the_rule(read):
+    assert len(read("name\nBeers/Ales\nCookies/Cones\nSoup\n").taxonomy) == 3
+    assert len(read("Beers/Ales\nBeers/Lagers\n", path_separator=">").taxonomy) == 2
+    assert "A > B" in paths(read("path,url\nA~B,/b\n", path_separator="~"))
+    with pytest.raises(InvalidError, match=r"parted by '/' or '\|'.*--path-separator"):
+        read("id,path\n1,A|B/C\n2,A|B/D\n", columns={})
+
+
+@pytest.mark.parametrize("root", ["Start", "2"])
+def test_the_one_parent_that_is_not_listed_is_the_root(read, root):
+    file = read(f"ID;Name *;Parent category\n5;Bath;{root}\n6;Toys;{root}\n7;Soap;Bath\n")
+    assert paths(file) == {"5": "Bath", "6": "Toys", "7": "Bath > Soap"}
+    assert f"took the parent '{root}', which the file does not list, for the root" in file.notes[-1]
+
+
+def test_an_unlisted_root_with_a_sensitive_name_stays_above_its_categories(read):
+    assert paths(read("id,name,parent\n5,Drops,Pharmacy\n"))["5"] == "Pharmacy > Drops"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Bath\nToys\n",
+        "Name\nBath\nToys\n",
+        "Category,Products\nBath,12\nToys,40\n",
+        "uuid,title,position,shop,In stock\nx,Bath,0,1,1\ny,Toys,1,1,0\n",
+    ],
+)
+def test_a_flat_list_of_names_loads_with_a_note(read, content):
+    file = read(content)
+    assert file.taxonomy.names == ("Bath", "Toys")
+    assert "flat list" in file.notes[-1]
+
+
+def test_a_column_that_may_be_a_mark_can_be_named_as_one_or_skipped(read):
+    content = "id,name,heikel\n1,A,ja\n2,B,nein\n"
+    with pytest.raises(InvalidError, match="--column sensitive=heikel or --column skip=heikel"):
+        read(content, columns={})
+    assert read(content, columns={"sensitive": ("heikel",)}).taxonomy.flagged.tolist() == [True, False]
+    assert not read(content, columns={"skip": ("heikel",)}).taxonomy.flagged.any()
+
+
+def test_options_name_columns_in_any_language(read):
+    assert "A > B" in paths(read("Ylä,Ala\nA,B\n", columns={"level": ("Ylä", "Ala")}))
+    stated = {"id": ("Tunnus",), "name": ("Nimi",), "parent_id": ("Ylä",)}
+    assert paths(read("Tunnus,Nimi,Ylä\n1,A,\n2,B,1\n", columns=stated))["2"] == "A > B"
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [({"colour": ("name",)}, "no role 'colour'"), ({"id": ("sku",)}, "no column 'sku'")],
+)
+def test_an_option_that_cannot_be_followed_is_refused(read, columns, message):
+    with pytest.raises(InvalidError, match=message):
+        read(OWN + "1,A,\n", columns=columns)
+
+
+def test_many_repairs_of_one_kind_get_a_count_and_ten_examples(read):
+    notes = read(OWN + "a,A,\n" * 500).notes
+    assert len(notes) == 11
+    assert "it has 499 repeated rows" in notes[-1]

@@ -10,6 +10,7 @@ from openpyxl import Workbook
 
 from horoball.errors import InvalidError
 from horoball_readers.audiences import read_group
+from horoball_readers.options import FileOptions
 from horoball_readers.tables import read_table
 from horoball_readers.taxonomies import read_taxonomy
 
@@ -150,3 +151,43 @@ def test_hidden_rows_are_reported_and_a_filter_that_hides_them_is_refused(save):
 def test_a_number_too_long_for_excel_is_no_id(save):
     with pytest.raises(InvalidError, match="cut short"):
         read_group(save(List=[["id"], [4000123412341234567]]))
+
+
+def with_part_changed(path, part, change):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, text in parts.items():
+            archive.writestr(name, change(text) if name == part else text)
+    return path
+
+
+@pytest.mark.parametrize("part", ["xl/workbook.xml", "xl/styles.xml", "xl/worksheets/sheet2.xml"])
+def test_a_workbook_that_declares_entities_is_refused(save, part):
+    path = with_part_changed(save(List=[["Tea"]]), part, lambda text: '<!DOCTYPE a [<!ENTITY b "c">]>' + text)
+    with pytest.raises(InvalidError, match="declares XML entities"):
+        read_group(path)
+
+
+def test_strict_open_xml_is_refused_by_name(save):
+    def strict(text):
+        return text.replace(
+            "schemas.openxmlformats.org/spreadsheetml/2006", "purl.oclc.org/ooxml/spreadsheetml"
+        )
+
+    with pytest.raises(InvalidError, match="Strict Open XML"):
+        read_group(with_part_changed(save(List=[["Tea"]]), "xl/workbook.xml", strict))
+
+
+def test_a_line_break_in_a_name_is_a_space(save):
+    path = save(Tree=[["id", "name"], [1, "Green_x000D_\ntea"], [2, "Soup_x000D_"]])
+    assert read_taxonomy(path).taxonomy.names == ("Green tea", "Soup")
+
+
+def test_an_option_chooses_the_sheet(save):
+    path = save(Old=[["id", "name"], [1, "Tea"]], New=[["id", "name"], [1, "Soup"]])
+    with pytest.raises(InvalidError, match="Choose one with --sheet"):
+        read_taxonomy(path, FileOptions())
+    assert read_taxonomy(path, FileOptions(sheet="New")).taxonomy.names == ("Soup",)
+    with pytest.raises(InvalidError, match="no sheet 'Next'"):
+        read_taxonomy(path, FileOptions(sheet="Next"))

@@ -12,6 +12,7 @@ from horoball.errors import HoroballError
 from horoball_readers.attributes import read_attributes
 from horoball_readers.audiences import read_audiences, read_group
 from horoball_readers.taxonomies import read_taxonomy
+from horoball_readers.tills import read_till
 from horoball_sdk.imports import read_export
 from horoball_simulator.populations.population import read_population
 
@@ -20,6 +21,7 @@ POPULATION = {
     "taxonomy.csv": b"id,name,parent_id,sensitive\na,A,,\nb,B,a,yes\n",
     "interests.csv": b"person_id,category_id,value\np,a,1\nq,b,-1\n",
     "people.csv": b"person_id,age\np,old\nq,\n",
+    "purchases.csv": b"person_id,category_id,day,amount_minor\np,a,1,20\n",
 }
 DOCUMENTS = [
     (read_taxonomy, {"data": [{"id": "a", "name": "A", "path": ["B", "A"], "parent_ids": ["b"]}]}),
@@ -65,6 +67,11 @@ SAMPLES = [
     (read_taxonomy, "iab.tsv", b"Unique ID\tParent\tTier 1\tTier 2\t\n1\t1\tA\t\tSCD\n2\t1\tA\tB\t\n"),
     (read_taxonomy, "paths.txt", b"1 - A\n2 - A > B > C\n"),
     (read_taxonomy, "topics.md", b"|ID|Topic|\n|-|-|\n|1|/A/B|\n"),
+    (
+        read_till,
+        "till.csv",
+        b"customer,date,qty,price,category\na,31/1/24 9:00,2,1.5,A/B\na,1/2/24,-1,1.5,A/C\n",
+    ),
     (read_attributes, "attributes.csv", b"attribute,value,sensitive\nage,old,no\n"),
     (read_audiences, "audiences.jsonl", b'{"none_of": ["a"]}\n[{}]\n'),
     (read_group, "group.csv", b'id\na\n"b, c"\n'),

@@ -1,18 +1,16 @@
 """Reading taxonomies as their makers publish them. The content decides the format, and the file's name does not."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from horoball.schema.taxonomy import Taxonomy
-from horoball_readers import words
+from horoball_readers.options import NO_OPTIONS, FileOptions
 from horoball_readers.sheets import Sheet, read_sheet
-from horoball_readers.tables import parse_table
 from horoball_readers.taxonomies.from_json import from_json
-from horoball_readers.taxonomies.from_paths import from_path_list
-from horoball_readers.taxonomies.from_tables import from_parent_table, from_table
-from horoball_readers.taxonomies.tree import CategoryRow, build_tree
+from horoball_readers.taxonomies.from_lists import from_list, holds_paths
+from horoball_readers.taxonomies.from_tables import ROLES, from_table, taxonomy_table
+from horoball_readers.taxonomies.tree import build_tree
 
 __all__ = ["TaxonomyFile", "read_taxonomy"]
 
@@ -24,25 +22,25 @@ class TaxonomyFile:
     taxonomy: Taxonomy
     """The tree of categories, in which only those that the file itself marks as sensitive are flagged."""
     notes: tuple[str, ...]
-    """Warnings for the operator: what the reader skipped, and then each repair with its line."""
+    """Warnings for the operator: what the reader assumed or skipped, and then up to ten repairs of each kind."""
 
 
-def read_taxonomy(path: Path) -> TaxonomyFile:
+def read_taxonomy(path: Path, options: FileOptions = NO_OPTIONS) -> TaxonomyFile:
     """Read a taxonomy file in any known format.
 
-    The formats are a table of parents, tiers or paths (Horoball, IAB), a list of paths (Google, Shopify), and JSON
-    (Meta).
+    The formats are a table of parents, levels or paths (Horoball, IAB), a list of paths or names (Google, Shopify),
+    and JSON (Meta).
     """
+    options.check_roles(ROLES)
     notes: list[str] = []
-    sheet = read_sheet(path, notes.append, _rows)
+    sheet = read_sheet(path, notes.append, _holds_categories, options=options)
     if re.match(r"\s*(\{|\[\s*[{\]])", sheet.text):
         taxonomy = build_tree(sheet, from_json(sheet), excerpt=True)
-    else:  # If no format fits, Horoball's own is the one to explain.
-        rows = _rows(sheet) or from_parent_table(parse_table(sheet, words.ID, words.NAME, words.PARENT))
-        taxonomy = build_tree(sheet, rows)
+    else:
+        table = taxonomy_table(sheet)
+        taxonomy = build_tree(sheet, from_table(table) if table else from_list(sheet))
     return TaxonomyFile(taxonomy, tuple(notes))
 
 
-def _rows(sheet: Sheet) -> Iterator[CategoryRow] | None:
-    """Return the categories of a sheet that is a known table or a list of paths, or None if it is neither."""
-    return from_table(sheet) or from_path_list(sheet)
+def _holds_categories(sheet: Sheet) -> bool:
+    return taxonomy_table(sheet) is not None or holds_paths(sheet)

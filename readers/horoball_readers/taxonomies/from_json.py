@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from horoball_readers import words
 from horoball_readers.cells import parse_sensitive
 from horoball_readers.documents import Place, bad_file
 from horoball_readers.json_documents import PlacedValue, entries_of, parse_documents
+from horoball_readers.options import NO_OPTIONS
 from horoball_readers.sheets import Sheet
-from horoball_readers.taxonomies.from_paths import is_path, path_splitter
+from horoball_readers.taxonomies.paths import is_path, split_path
 from horoball_readers.taxonomies.tree import CategoryRow
 from horoball_readers.unused_columns import SENSITIVE_MARK, ColumnGuard, account_for_columns
 from horoball_readers.words import Synonyms, keys_of, word_key
@@ -32,13 +34,15 @@ _NESTED = ColumnGuard(
 
 def from_json(sheet: Sheet) -> list[CategoryRow]:
     """Return the categories of a JSON taxonomy, and account for the keys that are not used."""
+    if sheet.options.columns:
+        raise bad_file(sheet.path, None, "it is JSON, which has no columns. Leave out --column.")
     reader = _Reader(sheet.path)
     rows = list(reader.rows(_top_level(sheet), ()))
     # A key that some categories lack is like a column with some empty cells.
     columns = (
         (key, {*cells, ""} if len(cells) < len(rows) else set(cells)) for key, cells in reader.unused.items()
     )
-    account_for_columns(sheet, columns, [SENSITIVE_MARK, _NESTED])
+    account_for_columns(replace(sheet, options=NO_OPTIONS), columns, [SENSITIVE_MARK, _NESTED])
     return rows
 
 
@@ -89,7 +93,7 @@ class _Reader:
         name = self._word(place, "name", _take(entry, words.NAME))
         path = self._words(place, "path", _take(entry, ("path", "full name")))
         if len(path) == 1 and path[0] != name and is_path(path[0]):
-            path = path_splitter(path)(path[0])
+            path = split_path(path[0], "/" if path[0].startswith("/") else ">")
         if path and path[-1] != name:  # Some Graph API lists end the path at the parent.
             path += (name,)
         parent_ids = self._words(place, "parent_ids", _take(entry, _PARENTS)) or holder

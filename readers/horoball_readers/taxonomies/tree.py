@@ -1,15 +1,17 @@
 """The rules that make one tree of the categories that a taxonomy file lists, whatever its format."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from horoball import limits
+from horoball.schema.sensitive_flags import is_listed
 from horoball.schema.taxonomy import NO_PARENT, PATH_SEPARATOR, Taxonomy
 from horoball.text import fold
 from horoball_readers import words
+from horoball_readers.cells import plain_id
 from horoball_readers.documents import Place, bad_file, checked_name, locate, place_in_words, quote
 from horoball_readers.sheets import Sheet
 
@@ -50,6 +52,8 @@ class _Tree:
         self._by_id: dict[str, int] = {}
         self._by_path: dict[tuple[str, ...], int] = {}
         self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._repairs = Counter[str]()
+        self._unlisted_root: str | None = None
 
     def add(self, row: CategoryRow) -> None:
         checked_name(self._file, row.place, "id", row.id)
@@ -62,7 +66,7 @@ class _Tree:
             if first != row:
                 cause = f"id {quote(row.id)} is already another category ({place_in_words(first.place)})."
                 raise bad_file(self._file, row.place, cause)
-            self._note(row, f"repeats {place_in_words(first.place)}; it counts once.")
+            self._note(row, "repeated rows", f"repeats {place_in_words(first.place)}; it counts once.")
             return
         if len(self._rows) == limits.MAX_CATEGORIES:
             cause = f"a taxonomy has at most {limits.MAX_CATEGORIES:,} categories."
@@ -75,16 +79,47 @@ class _Tree:
     def finish(self) -> Taxonomy:
         if not self._rows:
             raise bad_file(self._file, None, "it lists no categories.")
+        self._find_unlisted_root()
         # Finding a parent can append a missing level to the list, whose own parent is then found too.
         parents = [self._parent(row) for row in self._rows]
         for category in range(len(parents)):
             self._check_ancestors(category, parents)
+        for kind, count in self._repairs.items():
+            if count > limits.MAX_CANDIDATES:
+                self._warn(
+                    f"{self._file}: it has {count:,} {kind}, of which {limits.MAX_CANDIDATES} are named above."
+                )
         return Taxonomy(
             ids=tuple(row.id for row in self._rows),
             names=tuple(row.name for row in self._rows),
             parents=np.array(parents, np.int64),
             flagged=np.array([row.sensitive for row in self._rows]),
         )
+
+    def _find_unlisted_root(self) -> None:
+        """Take a parent that the file does not list for the root, if it is the only one and no row is at the top.
+
+        A root with a sensitive name is added as a category, so that what lies under it stays sensitive.
+        """
+        if self._excerpt or any(row.path or not row.parent_ids for row in self._rows):
+            return
+        stated = {parent for row in self._rows for parent in row.parent_ids or ()}
+        unlisted = [parent for parent in stated if self._listed(parent) is None]
+        if len(unlisted) != 1 or unlisted[0].casefold() in words.NO_PARENT:
+            return
+        [root] = unlisted
+        self._warn(
+            f"{self._file}: took the parent {quote(root)}, which the file does not list, for the root."
+        )
+        if is_listed(root):
+            self.add(CategoryRow(self._rows[0].place, root, root, ()))
+        else:
+            self._unlisted_root = root
+
+    def _listed(self, stated: str) -> int | None:
+        """Return the index of the category that a stated parent refers to: by id, by name, or as 1.0 does to 1."""
+        meant = [stated] if stated in self._by_id else self._by_name.get(fold(stated)) or [plain_id(stated)]
+        return self._by_id.get(meant[0]) if len(meant) == 1 else None
 
     def _parent(self, row: CategoryRow) -> int:
         """Return the index of a category's parent, or NO_PARENT. A stated parent id wins over a path."""
@@ -95,18 +130,28 @@ class _Tree:
             return self._parent_by_other_means(row, row.parent_ids[0])
         parent = self._by_id[held[0]] if held else NO_PARENT
         if len(row.parent_ids) > 1:
-            self._note(row, f"has {len(row.parent_ids)} parents; it goes {self._under(parent)}.")
+            self._note(
+                row,
+                "categories with several parents",
+                f"has {len(row.parent_ids)} parents; it goes {self._under(parent)}.",
+            )
         elif row.path and _key(row.path[:-1]) != _key(self._rows[parent].path if held else ()):
             tiers = quote(PATH_SEPARATOR.join(row.path))
-            self._note(row, f"has the tiers {tiers}, but its parent id wins: it goes {self._under(parent)}.")
+            self._note(
+                row,
+                "rows whose tiers and parent disagree",
+                f"has the tiers {tiers}, but its parent id wins: it goes {self._under(parent)}.",
+            )
         return parent
 
     def _parent_by_other_means(self, row: CategoryRow, stated: str) -> int:
-        """Look up a stated parent that is no id: a name, a whole number written as 1.0, or a word for none."""
-        if stated != row.id and not row.path and not self._excerpt:
-            meant = self._by_name.get(fold(stated)) or [stated.removesuffix(".0")]
-            if len(meant) == 1 and meant[0] in self._by_id and meant[0] != row.id:
-                return self._by_id[meant[0]]
+        """Look up a stated parent that is no id: a name, a number written as 1.0, the root, or a word for none."""
+        if stated == self._unlisted_root:
+            return NO_PARENT
+        if not row.path and not self._excerpt:
+            parent = self._listed(stated)
+            if parent is not None and self._rows[parent].id != row.id:
+                return parent
         if stated.casefold() in words.NO_PARENT and len(row.path) <= 1:
             return NO_PARENT
         return self._repair(row, stated)
@@ -120,7 +165,7 @@ class _Tree:
             if not row.path and not self._excerpt:
                 raise bad_file(self._file, row.place, f"{quote(row.id)} {fault}.")
         parent = self._parent_by_path(row)
-        self._note(row, f"{fault}; it goes {self._under(parent)}.")
+        self._note(row, "categories whose parent is missing", f"{fault}; it goes {self._under(parent)}.")
         return parent
 
     def _parent_by_path(self, row: CategoryRow) -> int:
@@ -131,7 +176,11 @@ class _Tree:
         if _key(above) not in self._by_path:
             level = CategoryRow(row.place, PATH_SEPARATOR.join(above), above[-1], path=above)
             self.add(level)
-            self._note(row, f"lies under {quote(level.id)}, which has no row; that level is added.")
+            self._note(
+                row,
+                "levels without a row",
+                f"lies under {quote(level.id)}, which has no row; that level is added.",
+            )
         return self._by_path[_key(above)]
 
     def _check_ancestors(self, category: int, parents: list[int]) -> None:
@@ -147,8 +196,11 @@ class _Tree:
                 raise bad_file(self._file, self._rows[category].place, cause)
             chain.append(parent)
 
-    def _note(self, row: CategoryRow, text: str) -> None:
-        self._warn(f"{locate(self._file, row.place)}: {row.name} (id {row.id}) {text}")
+    def _note(self, row: CategoryRow, kind: str, text: str) -> None:
+        """Count a repair of some kind, and warn of it if it is among the first of that kind."""
+        self._repairs[kind] += 1
+        if self._repairs[kind] <= limits.MAX_CANDIDATES:
+            self._warn(f"{locate(self._file, row.place)}: {row.name} (id {row.id}) {text}")
 
     def _under(self, parent: int) -> str:
         if parent == NO_PARENT:

@@ -18,6 +18,7 @@ from horoball_simulator.populations.population import (
     read_population,
     write_population,
 )
+from horoball_simulator.populations.purchases import PurchaseLog
 
 INTERESTS = "person_id,category_id,value\n"
 FILES = {
@@ -174,3 +175,48 @@ def test_names_in_another_case_and_opinions_in_words_are_read_and_ids_that_miss_
     records = read_population(tmp_path, notes.append).records
     assert [(record.id, record.dislikes) for record in records] == [("7", ()), ("007", ("t",))]
     assert ["lacks some who have them: '007'" in note for note in notes] == [True]
+
+
+PURCHASES = "person_id,category_id,day,amount_minor\n"
+
+
+def test_purchases_may_stand_without_interests_and_their_last_day_is_today(read):
+    population = read(
+        interests=None, purchases=PURCHASES + "b,tea,9,250\nb,flu,9,700\nb,tea,2,300\ne,own,12,1\n"
+    )
+    assert (population.person_ids, population.today) == (("a", "b", "d", "e"), 12)
+    assert population.records[1].purchases == PurchaseLog(("tea", "tea", "flu"), (2, 9, 9), (300, 250, 700))
+    person = population.people[1]
+    assert person.likes.tolist() == [1]
+    assert (person.purchases.days_ago.tolist(), person.purchases.amounts_minor.tolist()) == (
+        [10, 3],
+        [300, 250],
+    )
+
+
+def test_written_purchases_read_back(read, tmp_path):
+    population = read(purchases=PURCHASES + "a,tea,3,250\n")
+    write_population(population, tmp_path / "copy")
+    assert read_population(tmp_path / "copy").records == population.records
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("a,soup,1,1", "no category"), ("a,tea,May,1", "day must be"), ("a,tea,1,2.50", "amount_minor must be")],
+)
+def test_a_bad_purchase_is_refused_with_its_line(read, row, message):
+    with pytest.raises(InvalidError, match=f"purchases.csv, line 3: .*{message}"):
+        read(purchases=f"{PURCHASES}a,tea,1,1\n{row}\n")
+
+
+def test_rows_without_a_value_are_likes_unless_another_column_may_hold_opinions(read):
+    assert read(interests="person_id,bought,category_id\na,2024-05-01,tea\n").records[0].likes == ("tea",)
+    with pytest.raises(InvalidError, match="'verdict' may say who dislikes what"):
+        read(interests="person_id,category_id,verdict\na,tea,dislike\n")
+
+
+def test_an_id_that_was_taken_for_a_number_is_the_same_id(read):
+    population = read(
+        taxonomy="id,name,parent_id\n4,Tea,\n", people="person_id\n17\n", interests=INTERESTS + "17.0,4.0,1\n"
+    )
+    assert population.records == (Record("17", ("4",)),)
