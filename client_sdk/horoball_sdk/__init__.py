@@ -16,6 +16,7 @@ from horoball_sdk.matches import Matched, Matches, Unmatched
 from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer, Topic
 from horoball_sdk.offers import Blocked, ExperimentEntry
 from horoball_sdk.profile import Profile
+from horoball_sdk.receipts import Line, Purchase
 from horoball_sdk.store.errors import BusyError, CorruptDatabaseError, DiskFullError, StorageError
 from horoball_sdk.store.preferences import ConsentReceipt
 from horoball_sdk.store.storage import ExclusiveStorage, FileStorage, Storage, SyncLock
@@ -42,6 +43,7 @@ __all__ = [
     "Interest",
     "InvalidError",
     "KeyStore",
+    "Line",
     "Matched",
     "Matches",
     "Network",
@@ -50,6 +52,7 @@ __all__ = [
     "Outcome",
     "Primitives",
     "Profile",
+    "Purchase",
     "Purpose",
     "RefusedError",
     "Spending",

@@ -1,10 +1,12 @@
 """Checks on what an app passes in, so that a wrong type is an InvalidError and never reaches the file."""
 
+import math
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from numbers import Integral, Real
+from decimal import Decimal
+from numbers import Real
 from pathlib import Path
 from typing import TypeVar
 
@@ -44,13 +46,25 @@ def purposes(values: Iterable[object]) -> list[Purpose]:
     return [Purpose(str(value)) for value in given]
 
 
+def whole(value: object) -> int | None:
+    """Return a number of any type as an int, or None if it is no number or has a fraction."""
+    if isinstance(value, Real | Decimal) and not isinstance(value, bool):
+        with suppress(ArithmeticError, ValueError):  # Infinite, or not a number.
+            if math.isfinite(value) and value == math.floor(value):
+                return math.floor(value)
+    return None
+
+
 def count(value: object, field: str) -> int:
-    if not isinstance(value, Integral) or int(value) < 0:
+    number = whole(value)
+    if number is None or number < 0:
         raise InvalidError("BAD_ARGUMENT", f"{field} must be a whole number of at least 0.", field=field)
-    return int(value)
+    return number
 
 
 def seconds(value: object, field: str) -> float:
+    if isinstance(value, Decimal) and value.is_finite():
+        value = float(value)
     if not isinstance(value, Real) or value < 0 or not value <= _LAST_SECOND:
         raise InvalidError("BAD_TIME", f"{field} must be in seconds, not {value!r}.", field=field)
     return float(value)

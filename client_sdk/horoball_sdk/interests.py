@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from horoball.offers.selection import Scorer
-from horoball.schema import Person, Schema
+from horoball.schema import Person, Purchases, Schema
 from horoball.schema.sensitive_flags import Flags, is_disguised
 from horoball.schema.taxonomy import NO_PARENT
 from horoball.text import fold
@@ -133,7 +133,9 @@ class Interests:
         self._store.attributes.add(stored_name, stored_value)
         return bool(known)
 
-    def person(self, *, reachable: bool = True, avoiding: Iterable[str] = ()) -> Person:
+    def person(
+        self, *, reachable: bool = True, avoiding: Iterable[str] = (), purchases: Purchases | None = None
+    ) -> Person:
         """Return the person as tasks and audiences see them, with the categories in `avoiding` counted as dislikes.
 
         Where sources disagree about a category, what the person stated wins, and otherwise the latest.
@@ -151,7 +153,7 @@ class Interests:
             stated_likes = self._schema.person(category for category in likes if verdicts[category][1]).likes
             dislikes -= imported & {taxonomy.ids[index] for index in taxonomy.above(stated_likes)}
         attributes = self._schema.spelt(self._store.attributes.all())
-        return self._schema.person(likes, dislikes, attributes, reachable=reachable)
+        return self._schema.person(likes, dislikes, attributes, reachable=reachable, purchases=purchases)
 
     def guesses(self, model: Scorer, limit: int) -> list[Guess]:
         """Return the bottom categories that a model scores highest, of those that the person has said nothing of."""
@@ -164,13 +166,6 @@ class Interests:
         unsaid[taxonomy.parents[taxonomy.parents != NO_PARENT]] = False
         best = [index for index in np.argsort(-chances) if unsaid[index]][:limit]
         return [Guess(taxonomy.ids[index], taxonomy.path(index), float(chances[index])) for index in best]
-
-    def is_usable(self, text: str) -> bool:
-        """Return whether a text names a category that is in the phone's taxonomy and is not sensitive."""
-        category, resolved = self.stored_form(text)
-        if self._schema is None or not resolved:
-            return False
-        return not self._schema.taxonomy.sensitive[self._schema.taxonomy.index[category]]
 
     def stored_form(self, text: str) -> tuple[str, bool]:
         """Return the id of the one category that a text names and True, or else the text itself and False."""

@@ -3,7 +3,7 @@
 This module reads and writes the phone's file around the pure rules of `horoball_sdk.offers`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -143,8 +143,8 @@ def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None
         schema = phone.required_schema()
         model = None if store.state.refused_model else phone.model()
         blocked = phone.blocked()
-        person = phone.interests().person()
-        person_with_blocks = phone.interests().person(avoiding=blocked.topics) if blocked.topics else person
+        person = phone.interests().person(purchases=phone.purchases())
+        person_with_blocks = _with_blocks(phone, person, blocked.topics) if blocked.topics else person
         histories = store.events.histories(phone.clock.today())
         arms = store.entries.arms()
         secret = store.state.lot_secret
@@ -187,6 +187,14 @@ def shown_offers(phone: Phone, limit: int, *, only: int | None = None) -> list[O
     for offer in best_offers(phone, limit, seen=True, only=only):
         offers[offer.id] = replace(offers.get(offer.id, offer), reasons=offer.reasons, topics=offer.topics)
     return list(offers.values())[:limit]
+
+
+def _with_blocks(phone: Phone, person: Person, topics: Sequence[str]) -> Person:
+    """Return the person as if they disliked some topics, and had bought nothing in them."""
+    taxonomy = phone.required_schema().taxonomy
+    is_blocked = taxonomy.stated.below(taxonomy.indices_of(topics))
+    purchases = person.purchases.only(~is_blocked[person.purchases.categories])
+    return phone.interests().person(avoiding=topics, purchases=purchases)
 
 
 def _usable_catalog(phone: Phone, only: int | None) -> list[CatalogItem]:
@@ -250,7 +258,7 @@ def _topics(audience: ResolvedAudience, person: Person) -> tuple[Topic, ...]:
     """Return an audience's categories as topics: from each group those that the person likes, or else all."""
     taxonomy = audience.schema.taxonomy
     liked = frozenset(taxonomy.above(person.likes).tolist())
-    indices = [index for group in audience.groups for index in sorted(group.members & liked or group.members)]
+    indices = [index for group in audience.wanted for index in sorted(group.members & liked or group.members)]
     return tuple(Topic(taxonomy.ids[index], taxonomy.names[index]) for index in indices[:MOST_TOPICS])
 
 

@@ -139,7 +139,7 @@ def unblocked(catalog: Iterable[CatalogItem], blocked: Blocked, taxonomy: Taxono
     for listing, audience in catalog:
         if blocked.sponsors and any(look_alike(listing.sponsor, sponsor) for sponsor in blocked.sponsors):
             continue
-        if not avoided or all(avoided.isdisjoint(group.members) for group in audience.groups):
+        if not avoided or all(avoided.isdisjoint(group.members) for group in audience.wanted):
             yield listing, audience
 
 

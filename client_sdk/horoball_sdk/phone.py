@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass, replace
 
-from horoball.app_config import AppConfig
-from horoball.clock import Clock
+from horoball.app_config import UNSTATED_HISTORY_DAYS, AppConfig
+from horoball.clock import Clock, utc_offset_of
 from horoball.errors import RefusedError
 from horoball.model.item_model import ItemModel
 from horoball.private_sum.primitives import Primitives
-from horoball.schema import Schema
+from horoball.schema import Purchases, Schema
 from horoball_sdk import decoding
 from horoball_sdk.budget import PrivacyBudget
 from horoball_sdk.enrolment import Enrolment
 from horoball_sdk.interests import Interests
 from horoball_sdk.offers import Blocked, CatalogItem
+from horoball_sdk.purchases import PurchaseLog
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.preferences import BlockKind
 from horoball_sdk.store.store import Store
@@ -34,7 +35,9 @@ class Phone:
 
     def at_this_moment(self) -> "Phone":
         """Return the phone with its clock stopped, for work whose steps must all agree on the time."""
-        return replace(self, clock=StoppedClock(self.clock.now(), self.clock.today()))
+        return replace(
+            self, clock=StoppedClock(self.clock.now(), self.clock.today(), utc_offset_of(self.clock))
+        )
 
     def time(self) -> Time:
         return Time(self.clock.now(), self.store.state.coordinator_time, self.store.state.checked_in_at)
@@ -46,10 +49,22 @@ class Phone:
     def interests(self) -> Interests:
         return Interests(self.store, self.schema(), self.config.sensitive, self.time())
 
+    def history_days(self) -> int:
+        """Return how many days the phone keeps a purchase: what the app states, unless the person agreed to fewer."""
+        return min(self.config.history_days, self.store.state.history_days or UNSTATED_HISTORY_DAYS)
+
+    def purchase_log(self) -> PurchaseLog:
+        return PurchaseLog(self.store, self.schema(), self.interests(), self.time(), self.history_days())
+
+    def purchases(self) -> Purchases:
+        """Return the person's purchases as tasks and audiences see them."""
+        return self.purchase_log().purchases(utc_offset_of(self.clock))
+
     def resolve_interests(self) -> None:
-        """Look up the person's unresolved interests, if a schema has arrived since they were last looked up."""
+        """Look up the unresolved names in interests and purchases, if a schema has arrived since the last lookup."""
         if self.store.state.resolving:
             self.interests().resolve_pending()
+            self.purchase_log().resolve_pending()
             self.store.state.resolving = False
 
     def blocked(self) -> Blocked:

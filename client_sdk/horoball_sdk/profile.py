@@ -20,7 +20,7 @@ from horoball.schema.sensitive_flags import enforced
 from horoball.tasks.registry import Purpose
 from horoball.text import fold
 from horoball.wire.public import decode_schema
-from horoball_sdk import arguments, experiments, offer_feed, rights, upgrading
+from horoball_sdk import arguments, experiments, offer_feed, receipts, rights, upgrading
 from horoball_sdk.arguments import Moment
 from horoball_sdk.budget import Spending
 from horoball_sdk.enrolment import Enrolment
@@ -31,6 +31,7 @@ from horoball_sdk.matches import Matches
 from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer
 from horoball_sdk.offers import Blocked, ExperimentEntry
 from horoball_sdk.phone import Phone
+from horoball_sdk.receipts import Line, Purchase
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.preferences import BlockKind, ConsentReceipt
 from horoball_sdk.store.store import Store
@@ -142,7 +143,8 @@ class Profile:
 
         Args:
             *purposes: What the person agreed to.
-            notice_version: The version of the app's notice that the person read.
+            notice_version: The version of the app's notice that the person read. A version that is new to the person
+                also sets `history_days` to what `app.json` states, so the notice must state the same.
 
         Raises:
             InvalidError: BAD_PURPOSE if a value is not a Purpose.
@@ -150,7 +152,12 @@ class Profile:
         given = arguments.purposes(purposes)
         arguments.text(notice_version, "notice_version")
         with self._store.transaction():
+            read_before = {receipt.notice_version for receipt in self._store.consents.receipts().values()}
             self._store.consents.give(given, notice_version, self._phone.time().best)
+            if given and notice_version not in read_before:
+                self._store.state.history_days = self._phone.config.history_days
+                if self._store.state.purchase_lines:
+                    self._phone.purchase_log().renew_likes()
 
     def withdraw(self, *purposes: Purpose) -> None:
         """End the person's consent to some purposes, and drop the reports that are queued under them.
@@ -392,29 +399,95 @@ class Profile:
 
     # What the person does
 
-    def record_purchase(self, *categories: str, amount_minor: int, id: str, at: Moment | None = None) -> bool:
-        """Record a purchase for experiments to measure, and add its categories as likes with the source "purchase".
+    def record_receipt(
+        self, lines: Iterable[Line | tuple[str, int]], *, id: str, at: Moment | None = None
+    ) -> bool:
+        """Record a purchase with all its lines, and add their categories as likes with the source "purchase".
+
+        A line in a sensitive or unknown category is kept for the person to see, and counts for nothing.
 
         Args:
-            *categories: The categories of what was bought. The purchase counts for no goal if any of them is
-                sensitive or unknown.
+            lines: The category and the amount, in minor units such as cents, of each line.
+            id: The app's own id for the purchase, so that recording it twice does no harm.
+            at: When the purchase was made, in Unix seconds or as a datetime. By default it is now.
+
+        Returns:
+            True if the purchase was stored. False if it is already there, or is older than `history_days`.
+
+        Raises:
+            InvalidError: BAD_PURCHASE for no or too many lines, BAD_AMOUNT for an amount that is not a whole number
+                in range, or BAD_TIME for a time in the future.
+            ConflictError: PURCHASE_ID_REUSED if a purchase with other lines or another time has this id.
+            RefusedError: NO_CONSENT if the person has consented to nothing.
+        """
+        stated = tuple(lines) if isinstance(lines, Iterable) else lines
+        return bool(self.record_purchases([Purchase(id, stated, at)]))
+
+    def record_purchase(self, *categories: str, amount_minor: int, id: str, at: Moment | None = None) -> bool:
+        """Record a purchase of one thing, as `record_receipt` would.
+
+        Args:
+            *categories: The category of what was bought. Several share the amount, which counts for nothing if any
+                of them is sensitive or unknown.
             amount_minor: The price in minor units of the currency, such as cents.
             id: The app's own id for the purchase, so that recording it twice does no harm.
             at: When the purchase was made, in Unix seconds or as a datetime. By default it is now.
 
         Returns:
-            True if the purchase is new. False, with nothing changed, if a purchase already has this id.
+            True if the purchase was stored. False if it is already there, or is older than `history_days`.
 
         Raises:
-            InvalidError: BAD_PURCHASE for no or too many categories, BAD_AMOUNT for an amount that is not a whole
-                number in range, or BAD_TIME for a time in the future.
-            RefusedError: NO_CONSENT if the person has consented to nothing.
+            HoroballError: As `record_receipt` does.
         """
-        names = arguments.categories(categories)
-        arguments.text(id, "id")
-        when = arguments.moment(at, "at")
+        purchase = receipts.checked_item(categories, amount_minor, id, at)
         with self._consenting():
-            return experiments.record_purchase(self._phone, names, amount_minor=amount_minor, id_=id, at=when)
+            return bool(self._phone.purchase_log().record([purchase]))
+
+    def record_purchases(self, purchases: Iterable[Purchase], *, since: Moment | None = None) -> int:
+        """Record many purchases in one write, such as a customer's earlier ones. If any is refused, none is stored.
+
+        Args:
+            purchases: The purchases, each as `record_receipt` takes one. They may come before the first sync.
+            since: The moment from which the shop has given every purchase, such as when the customer joined. By
+                default it is the earliest purchase, or the person's consent if that came first.
+
+        Returns:
+            How many were stored. The rest were already there, or are older than `history_days`.
+
+        Raises:
+            HoroballError: As `record_receipt` does.
+        """
+        checked = receipts.checked_receipts(purchases)
+        complete_from = arguments.moment(since, "since")
+        with self._consenting():
+            return self._phone.purchase_log().record(checked, since=complete_from)
+
+    def remove_purchase(self, id: str) -> bool:
+        """Delete a purchase, as after a refund, with the likes that only it gave.
+
+        For a partial refund, remove the purchase and record what is left under the same id and time, in one `batch`.
+        An experiment's outcome that has already been sent stays as it was.
+
+        Args:
+            id: The id under which the purchase was recorded.
+
+        Returns:
+            True if the purchase was deleted, and False if no purchase has this id.
+        """
+        arguments.text(id, "id")
+        with self._store.transaction():
+            return self._phone.purchase_log().remove(id)
+
+    def purchases(self) -> list[Purchase]:
+        """Return the purchases that the phone holds, oldest first, with their categories by id where it has one."""
+        with self._store.reading():
+            return self._phone.purchase_log().listed()
+
+    @property
+    def history_days(self) -> int:
+        """How many days the phone keeps a purchase: what `app.json` states, unless the person agreed to fewer."""
+        with self._store.reading():
+            return self._phone.history_days()
 
     def record_event(self, name: str, *, id: str | None = None, at: Moment | None = None) -> bool:
         """Record something that the person did which an experiment may have as its goal, such as a visit.

@@ -10,6 +10,7 @@ from horoball_sdk.store.preferences import BlockKind
 def export(phone: Phone) -> dict[str, Any]:
     """Return all that the phone holds about the person, as values that JSON can carry."""
     store = phone.store
+    actions = sorted([*phone.purchase_log().actions(), *store.actions.all()], key=lambda pair: pair[1].at)
     return {
         "consents": [asdict(receipt) for receipt in store.consents.receipts().values()],
         "adult": store.state.adult,
@@ -29,7 +30,9 @@ def export(phone: Phone) -> dict[str, Any]:
             }
             for id_, listing in store.wallet.all().items()
         ],
-        "actions": [{"id": id_, **asdict(action)} for id_, action in store.actions.all()],
+        "history_days": phone.history_days(),
+        "recording_since": store.state.recording_since or None,
+        "actions": [{"id": id_, **asdict(action)} for id_, action in actions],
         "experiments": [asdict(entry) for entry in store.entries.all()],
         "privacy": asdict(phone.budget().spending()),
         "ledger": phone.ledger.entries(),

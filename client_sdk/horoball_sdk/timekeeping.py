@@ -53,12 +53,16 @@ class StoppedClock:
 
     time: float
     day: date
+    offset_seconds: float = 0.0
 
     def now(self) -> float:
         return self.time
 
     def today(self) -> date:
         return self.day
+
+    def utc_offset_seconds(self) -> float:
+        return self.offset_seconds
 
     def sleep(self, seconds: float) -> None:
         raise RuntimeError("A stopped clock cannot sleep.")

@@ -95,6 +95,7 @@ def finish_opening(phone: Phone) -> None:
         ("has_unmarked_interests", _mark_interests),
         ("has_unmarked_reports", _mark_reports),
         ("has_unbounded_goals", _bound_goals),
+        ("has_unbounded_purchases", _bound_purchases),
     ):
         if mark in marks:
             # A download that this release refuses must not keep the profile from opening.
@@ -223,6 +224,13 @@ def _mark_reports(phone: Phone) -> None:
     """Take an older release's queued reports as sealed under what is sensitive now, so that a later flag stops them."""
     if phone.schema():
         _OldData(phone.store.database).mark_reports(flags_digest(phone))
+
+
+def _bound_purchases(phone: Phone) -> None:
+    """Count an older release's purchases, and forget the oldest if they are beyond the limits."""
+    log = phone.purchase_log()
+    log.renew_likes()
+    log.keep_within_limits()
 
 
 def _bound_goals(phone: Phone) -> None:

@@ -4,12 +4,15 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
 from horoball.private_sum.policy import Policy
 from horoball.schema.sensitive_flags import Flags
 from horoball.wire.endpoint import Endpoint
 
 _SIGNING_KEY_BYTES = 32
+UNSTATED_HISTORY_DAYS = 180
+"""How long a phone keeps purchases under an app.json, or a consent, that does not say."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,12 +27,20 @@ class AppConfig:
     policy: Policy = field(default_factory=Policy)
     sensitive: Flags = field(default_factory=Flags)
     """The operator's corrections to which categories and attributes are sensitive."""
+    history_days: int = limits.MAX_PURCHASE_DAYS
+    """How many days a phone keeps a purchase. The app's consent notice must state it."""
     enrolment_code: str = field(default="", repr=False)
     """The enrolment code in a developer's join file. A real app gets each code from its own backend."""
 
     def __post_init__(self) -> None:
         if len(self.helper_key) != _SIGNING_KEY_BYTES:
             raise InvalidError("BAD_APP_CONFIG", f"helper_key must have {_SIGNING_KEY_BYTES} bytes.")
+        if (
+            type(self.history_days) is not int
+            or not UNSTATED_HISTORY_DAYS <= self.history_days <= limits.MAX_PURCHASE_DAYS
+        ):
+            message = f"history_days must be a whole number from {UNSTATED_HISTORY_DAYS} to {limits.MAX_PURCHASE_DAYS}."
+            raise InvalidError("BAD_APP_CONFIG", message)
 
     @classmethod
     def load(cls, path: Path | str) -> "AppConfig":
@@ -45,6 +56,7 @@ class AppConfig:
                 helper_key=bytes.fromhex(stated["helper_key"]),
                 policy=Policy(**Policy.stated_in(stated["policy"])),
                 sensitive=Flags.from_json(stated["sensitive"]),
+                history_days=stated.get("history_days", UNSTATED_HISTORY_DAYS),
                 enrolment_code=stated.get("enrolment_code", ""),
             )
         except OSError as error:

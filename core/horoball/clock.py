@@ -29,8 +29,17 @@ class SystemClock:
     def today(self) -> date:
         return datetime.now().astimezone().date()
 
+    def utc_offset_seconds(self) -> float:
+        return time.localtime().tm_gmtoff
+
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+
+def utc_offset_of(clock: Clock) -> float:
+    """Return how many seconds a clock's zone is ahead of UTC, which is zero if it has no `utc_offset_seconds`."""
+    offset = getattr(clock, "utc_offset_seconds", None)
+    return float(offset()) if offset else 0.0
 
 
 def in_words(seconds: float) -> str:

@@ -80,7 +80,7 @@ MAX_GOALS = 3
 MAX_WINDOW_DAYS = 90
 MAX_EVENT_CHARACTERS = 40
 MAX_PURCHASE_CATEGORIES = 100
-"""The most categories in one purchase, which is one line of a receipt or a few."""
+"""The most categories that share one amount in a purchase."""
 
 # Devices
 MAX_CODES_PER_CALL = 100_000
@@ -149,6 +149,11 @@ MAX_WEIGHT = 50.0
 """The greatest weight in the item model, in log odds. It is far past certainty, and overflows no float32."""
 
 # The phone
+MAX_RECEIPT_LINES = 1_000
+MAX_STORED_LINES = 20_000
+"""The most lines of purchases that a phone keeps: fifty a day. A round's pad allows for reading this many."""
+MAX_BOUGHT_CATEGORIES = 5_000
+"""The most different categories, known or not, in the purchases that a phone keeps. The pad allows for them too."""
 MAX_QUEUED_REPORTS = 6
 """The most unsent reports on a phone, which then joins no round. An honest coordinator has half as many open."""
 

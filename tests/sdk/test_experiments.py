@@ -234,7 +234,7 @@ def test_a_takedown_frees_what_was_set_aside(fake, phone):
 
 def test_an_older_receipt_does_not_end_a_newer_purchases_interest(fake, phone):
     phone.record_purchase("Tea", amount_minor=100, id="new")
-    phone.record_purchase("Tea", amount_minor=100, id="old", at=fake.clock.now() - 200 * 86_400)
+    phone.record_purchase("Tea", amount_minor=100, id="old", at=fake.clock.now() - 399 * 86_400)
     assert "purchase" in [interest.source for interest in phone.interests()]
 
 
@@ -243,7 +243,7 @@ def test_a_purchase_is_an_interest_and_is_exported_until_it_expires(fake, phone)
     assert ("Food > Tea", "purchase") in [(interest.path, interest.source) for interest in phone.interests()]
     [held] = json.loads(phone.export())["actions"]
     assert (held["id"], held["categories"], held["amount_minor"]) == ("receipt-1", ["Food > Tea"], 250)
-    fake.clock.advance(days=180)
+    fake.clock.advance(days=400)
     phone.sync()
     assert (json.loads(phone.export())["actions"], len(phone.interests())) == ([], 1)
 

@@ -1,4 +1,4 @@
-"""The tables of what the person has done: offer events, accepted offers, experiments entered, and purchases.
+"""The tables of what the person has done: offer events, accepted offers, experiments entered, and named events.
 
 Beside them are what the phone must remember of the campaigns: their subjects, and which were taken down.
 """
@@ -26,7 +26,7 @@ ENTRY_KEPT_SECONDS = (limits.MAX_CAMPAIGN_DAYS + 90) * DAY_SECONDS + OUTCOME_WAI
 MOST_OUTCOMES = 16
 """The most waiting outcomes that a phone reads at once, so that a report fits its pad whatever a coordinator does."""
 ACTION_KEPT_SECONDS = 180 * DAY_SECONDS
-"""How long a phone keeps a purchase or a named event: more than the longest window and wait for a round together."""
+"""How long a phone keeps a named event: more than the longest window and wait for a round together."""
 MOST_TAKEDOWNS = 10_000
 """How many takedowns a phone remembers, so that no coordinator can fill its storage with them."""
 
@@ -246,41 +246,35 @@ class ExperimentEntries(CountedOnce):
 
 
 class Actions(PhoneTable):
-    """The table of actions: the purchases and named events that the app has recorded."""
+    """The table of the named events that the app has recorded."""
 
     def add(self, id_: str, action: Action, *, countable: bool, kept_until: float) -> bool:
-        """Store a purchase or a named event. Return False if one of the same kind and id is already there."""
-        statement = """INSERT OR IGNORE INTO actions (event, id, at, categories, amount_minor, countable, kept_until)
-                       VALUES (?, ?, ?, ?, ?, ?, ?)"""
-        categories = json.dumps(action.categories, ensure_ascii=False)
-        row = action.event, id_, action.at, categories, action.amount_minor, countable, kept_until
-        return bool(self._database.run(statement, *row))
+        """Store a named event. Return False if one of the same name and id is already there."""
+        statement = (
+            "INSERT OR IGNORE INTO actions (event, id, at, countable, kept_until) VALUES (?, ?, ?, ?, ?)"
+        )
+        return bool(self._database.run(statement, action.event, id_, action.at, countable, kept_until))
 
     def all(self) -> list[tuple[str, Action]]:
-        """Return every purchase and named event beside its id, oldest first."""
-        return self._where("1")
+        """Return every named event beside its id, oldest first."""
+        rows = self._database.rows("SELECT id, at, event FROM actions ORDER BY at")
+        return [(id_, Action(at, event)) for id_, at, event in rows]
 
-    def countable(self, start: float, end: float) -> list[Action]:
-        """Return the purchases and named events of a span of time that may count toward an experiment's goal."""
-        return [action for _, action in self._where("countable AND at >= ? AND at < ?", start, end)]
+    def has_countable(self, event: str, start: float, end: float) -> bool:
+        """Return whether a span of time has an event of this name that may count toward an experiment's goal."""
+        query = "SELECT 1 FROM actions WHERE event = ? AND countable AND at >= ? AND at < ? LIMIT 1"
+        return bool(self._database.rows(query, event, start, end))
 
     def expire(self, now: float) -> None:
         self._database.run("DELETE FROM actions WHERE kept_until <= ?", now)
 
     def keep_from(self, now: float) -> None:
-        """Keep every action for the usual time from now, since the clock that dated it may have been behind."""
+        """Keep every named event for the usual time from now, since the clock that dated it may have been behind."""
         self._database.run("UPDATE actions SET kept_until = max(kept_until, ?)", now + ACTION_KEPT_SECONDS)
 
     def redate_future(self, now: float) -> None:
         statement = "UPDATE actions SET at = ?1, kept_until = ?1 + ?3 WHERE at > ?1 + ?2"
         self._database.run(statement, now, limits.CLOCK_SKEW_SECONDS, ACTION_KEPT_SECONDS)
-
-    def _where(self, condition: str, *parameters: float) -> list[tuple[str, Action]]:
-        query = f"SELECT id, at, event, categories, amount_minor FROM actions WHERE {condition} ORDER BY at"
-        return [
-            (id_, Action(at, event, tuple(json.loads(categories)), amount_minor))
-            for id_, at, event, categories, amount_minor in self._database.rows(query, *parameters)
-        ]
 
 
 def _goals(stored: str) -> tuple[Goal, ...]:

@@ -1,5 +1,7 @@
 """The versions of the phone's database. Add a function for each change, and never edit one that has shipped."""
 
+import json
+import struct
 from sqlite3 import Connection
 
 from horoball.credentials import hashed
@@ -155,7 +157,58 @@ def goals_apart(database: Connection) -> None:
         database.execute(statement)
 
 
-MIGRATIONS = first_tables, sliding_window, upgrade_once, index_entries, sensitive_paths, goals_apart
+def purchases_apart(database: Connection) -> None:
+    """Move purchases into tables of their own, where each can have many lines, and note the 180 days agreed to.
+
+    A purchase that could not count for a goal may have been sensitive, so it never counts for an audience either.
+    """
+    for statement in (
+        """CREATE TABLE purchases (
+            id TEXT PRIMARY KEY, at REAL NOT NULL, kept_from REAL NOT NULL, is_dated INTEGER NOT NULL,
+            packed_lines BLOB NOT NULL
+        )""",
+        "CREATE TABLE bought_categories (number INTEGER PRIMARY KEY, text TEXT NOT NULL, lookup INTEGER NOT NULL)",
+        "CREATE INDEX bought_texts ON bought_categories (text)",
+        "INSERT OR IGNORE INTO state SELECT 'history_days', 180 FROM consents",
+        "INSERT OR IGNORE INTO state SELECT 'has_unbounded_purchases', 1 FROM actions WHERE event = ''",
+        "INSERT INTO state SELECT 'recording_since', max(at, 1) FROM actions WHERE event = '' ORDER BY at LIMIT 1",
+    ):
+        database.execute(statement)
+    numbers: dict[tuple[str, int], int] = {}
+    query = "SELECT id, at, kept_until, categories, amount_minor, countable FROM actions WHERE event = ''"
+    for id_, at, kept_until, categories, amount_minor, countable in database.execute(query).fetchall():
+        texts = json.loads(categories)
+        part, left_over = divmod(amount_minor, len(texts))
+        lines = b""
+        for text in texts:
+            number = numbers.setdefault((text, 1 if countable else 2), len(numbers) + 1)
+            lines += struct.pack("<dqi?", at, part if lines else part + left_over, number, bool(lines))
+        database.execute(
+            "INSERT INTO purchases VALUES (?, ?, ?, 0, ?)", [id_, at, kept_until - 180 * 86_400, lines]
+        )
+    rows = [(number, *category) for category, number in numbers.items()]
+    database.executemany("INSERT INTO bought_categories VALUES (?, ?, ?)", rows)
+    for statement in (
+        """CREATE TABLE named (
+            event TEXT, id TEXT, at REAL NOT NULL, countable INTEGER NOT NULL, kept_until REAL NOT NULL,
+            PRIMARY KEY (event, id)
+        ) WITHOUT ROWID""",
+        "INSERT INTO named SELECT event, id, at, countable, kept_until FROM actions WHERE event != ''",
+        "DROP TABLE actions",
+        "ALTER TABLE named RENAME TO actions",
+    ):
+        database.execute(statement)
+
+
+MIGRATIONS = (
+    first_tables,
+    sliding_window,
+    upgrade_once,
+    index_entries,
+    sensitive_paths,
+    goals_apart,
+    purchases_apart,
+)
 VERSION = len(MIGRATIONS)
 """The number of migrations. A file keeps in its header how many it has had."""
 

@@ -1,6 +1,6 @@
 """The tables of what the person has told the app: their consents, interests, attributes and blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -79,9 +79,10 @@ class InterestRows(PhoneTable):
         return list(map(InterestRow._make, self._database.rows(f"SELECT {_COLUMNS} FROM interests")))
 
     def put(self, rows: Iterable[InterestRow]) -> None:
-        """Store likes and dislikes. When a source repeats one, the later expiry stands, and none is the latest."""
+        """Store likes and dislikes. When a source repeats one, the later time and expiry stand. No expiry is latest."""
         statement = f"""INSERT INTO interests ({_COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-                        ON CONFLICT (category, source) DO UPDATE SET resolved = ?2, liked = ?4, recorded_at = ?5,
+                        ON CONFLICT (category, source) DO UPDATE SET resolved = ?2, liked = ?4,
+                        recorded_at = CASE liked WHEN ?4 THEN max(recorded_at, ?5) ELSE ?5 END,
                         expires_at = CASE liked WHEN ?4 THEN max(expires_at, ?6) ELSE ?6 END, sensitive_path = ?7"""
         self._database.run_many(statement, rows)
 
@@ -89,6 +90,14 @@ class InterestRows(PhoneTable):
         """Delete what one source said of some categories or, if the source is None, what every source said."""
         statement = "DELETE FROM interests WHERE category = ? AND source = ifnull(?, source)"
         self._database.run_many(statement, [(category, source) for category in categories])
+
+    def redate(self, source: str, times: Mapping[str, float], kept_seconds: float) -> None:
+        """Give new times, by category, to what one source said, and have each expire some seconds after its time."""
+        statement = """UPDATE interests SET recorded_at = ?3, expires_at = ?3 + ?4
+                       WHERE category = ?1 AND source = ?2 AND expires_at != ?3 + ?4"""
+        self._database.run_many(
+            statement, [(category, source, at, kept_seconds) for category, at in times.items()]
+        )
 
     def expire(self, now: float) -> None:
         self._database.run("DELETE FROM interests WHERE expires_at <= ?", now)

@@ -41,6 +41,12 @@ class PhoneState(PhoneTable):
     adult = StoredValue(bool)
     lot_secret = StoredValue(bytes)
     """The secret key of the phone's random draws, which keeps its draw for each campaign fixed."""
+    history_days = StoredValue(int)
+    """How many days of purchases the app stated when the person last agreed to a new notice."""
+    recording_since = StoredValue(float)
+    """The moment from which the stored purchases are complete, or zero if the app has never recorded one."""
+    purchase_lines = StoredValue(int)
+    """The number of lines in all the stored purchases."""
 
     credential = StoredValue(str)
     """The default key store's secret string. It stays empty if the app has a key store of its own."""

@@ -10,6 +10,7 @@ from horoball_sdk.store.downloads import DownloadStore
 from horoball_sdk.store.history import Actions, Events, ExperimentEntries, Subjects, Takedowns, Wallet
 from horoball_sdk.store.ledger import Outbox
 from horoball_sdk.store.preferences import AttributeRows, Blocks, Consents, InterestRows
+from horoball_sdk.store.purchases import BoughtCategories, PurchaseRows
 from horoball_sdk.store.state import PhoneState
 from horoball_sdk.store.storage import FileStorage, Storage
 
@@ -20,6 +21,8 @@ _ERASED_TABLES = (
     "blocks",
     "events",
     "actions",
+    "purchases",
+    "bought_categories",
     "entries",
     "goals",
     "wallet",
@@ -50,6 +53,8 @@ class Store:
         self.subjects = Subjects(database)
         self.entries = ExperimentEntries(database)
         self.actions = Actions(database)
+        self.purchases = PurchaseRows(database)
+        self.bought_categories = BoughtCategories(database)
         self.outbox = Outbox(database)
         self.downloads = DownloadStore(database)
 
@@ -75,7 +80,7 @@ class Store:
             table.send_again(table.rounds_sent_to() & terms_digests)
 
     def expire(self, now: float) -> None:
-        """Delete the interests, actions and experiment entries whose time is over."""
+        """Delete the interests, named events and experiment entries whose time is over."""
         for table in self.interests, self.actions, self.entries:
             table.expire(now)
 
@@ -89,7 +94,7 @@ class Store:
     def redate_future(self, now: float, today: date) -> None:
         """Give the present date to everything that was recorded while the phone's clock was ahead."""
         self.events.redate_future(now, today)
-        for table in self.interests, self.actions, self.entries:
+        for table in self.interests, self.actions, self.purchases, self.entries:
             table.redate_future(now)
 
     def erase(self) -> None:

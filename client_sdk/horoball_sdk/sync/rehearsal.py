@@ -3,7 +3,7 @@
 Joining a round is the one large piece of work on personal data that has to come between two calls. A rehearsal runs the
 same code first, for a person whose data is as large as the coordinator could have made the real one's. That warms the
 code and every cache of public data, and its time depends on nothing that the person did. Work that only repeats one
-step for each interest is timed on a sample.
+step for each interest or purchase is timed on a sample.
 """
 
 import sqlite3
@@ -18,20 +18,22 @@ import numpy as np
 from horoball import limits
 from horoball.arrays import Ints
 from horoball.errors import RefusedError
-from horoball.offers.goals import Action, Goal
+from horoball.offers.goals import Goal
 from horoball.offers.subject import Subject
 from horoball.private_sum.shares import WORD
-from horoball.schema import Person, Schema
+from horoball.schema import Person, Purchases, Schema
 from horoball.schema.taxonomy import Taxonomy
 from horoball.tasks.registry import TASKS, Purpose
 from horoball.tasks.results import EventKind, ResultsTask
 from horoball_sdk.contributions import learning_contribution
 from horoball_sdk.offers import ExperimentEntry
 from horoball_sdk.phone import Phone
+from horoball_sdk.purchases import ResolvedLines
 from horoball_sdk.store.downloads import Download, DownloadStore
 from horoball_sdk.store.history import MOST_OUTCOMES
 from horoball_sdk.store.ledger import Ledger
 from horoball_sdk.store.preferences import InterestRow
+from horoball_sdk.store.purchases import LINE, BoughtCategory, Lookup, PurchaseRow, packed
 from horoball_sdk.store.storage import ExclusiveStorage
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync.reporting import Round, read_person, sealed, take_contribution
@@ -43,7 +45,8 @@ INVENTED_INTERESTS = 5_000  # As many pages as Facebook lets one person like.
 SAMPLED_INTERESTS = 100
 """How many of the invented interests are stored and read back. The time for the rest follows in proportion."""
 INVENTED_EVENTS = 1_000
-INVENTED_PURCHASES = 250
+SAMPLED_PURCHASES = SAMPLED_INTERESTS * limits.MAX_STORED_LINES // limits.MAX_BOUGHT_CATEGORIES
+"""How many purchases are stored and read back. They have as many lines for each category as the fullest phone."""
 LONGEST_PAD_SECONDS = 120
 """The longest pad that a phone sleeps out. A rehearsal that asks for more was suspended, or the round is too large."""
 _LEAST_ID_BYTES = 4
@@ -84,6 +87,8 @@ def _rehearse(real: Phone, round_: Round) -> float:
             _invent_history(phone, round_.task)
             _invent_abandoned_reports(phone.store, round_.abandoned)
             seconds = _timed(phone, lambda: sealed(phone, round_, take_contribution(phone, round_).vector))
+            if phone.store.state.widest_goals:
+                seconds += _rehearse_reading_purchases(phone) + _rehearse_goals(phone)
         else:
             seconds = _rehearse_learning(phone, round_)
     if pad_seconds(0, seconds) > LONGEST_PAD_SECONDS:
@@ -92,7 +97,7 @@ def _rehearse(real: Phone, round_: Round) -> float:
 
 
 def _rehearse_learning(phone: Phone, round_: Round) -> float:
-    """Return the seconds to read all the invented interests, and then to make a learning round's report from them."""
+    """Return the seconds to read the invented interests and purchases, and to make a learning round's report."""
     schema = phone.required_schema()
     taxonomy = schema.taxonomy
     deepest = np.lexsort((-taxonomy.depths, taxonomy.sensitive))[:INVENTED_INTERESTS]  # These cost the most.
@@ -105,11 +110,46 @@ def _rehearse_learning(phone: Phone, round_: Round) -> float:
     for _ in range(3):  # The median leaves out a cold start or a pause, which must not be multiplied.
         _store_interests(phone, dearest, with_names=with_names)
         samples.append(_timed(phone, lambda: read_person(phone)))
-    reading = sorted(samples)[1] * INVENTED_INTERESTS / SAMPLED_INTERESTS
+    reading = sorted(samples)[1] * (INVENTED_INTERESTS + limits.MAX_BOUGHT_CATEGORIES) / SAMPLED_INTERESTS
+    reading += _rehearse_reading_purchases(phone, with_names=with_names)
     making = _timed(
         phone, lambda: sealed(phone, round_, learning_contribution(round_.terms, round_.task, person).vector)
     )
     return reading + making
+
+
+def _rehearse_reading_purchases(phone: Phone, *, with_names: bool = False) -> float:
+    """Return the seconds to read the most purchases that a phone keeps, after looking up their names if asked to."""
+    store = phone.store
+    taxonomy = phone.required_schema().taxonomy
+    now = phone.clock.now()
+    ids = islice(cycle(taxonomy.ids[category] for category in _dearest_to_read(taxonomy)), SAMPLED_INTERESTS)
+    lookup = Lookup.PENDING if with_names else Lookup.FOUND
+    numbered = [(BoughtCategory(id_, lookup), number) for number, id_ in enumerate(ids)]
+    store.purchases.put(
+        PurchaseRow(str(number), now, now, True, packed(now, [1], [number % len(numbered)], is_joined=False))
+        for number in range(SAMPLED_PURCHASES)
+    )
+    store.state.recording_since = now
+
+    def read() -> None:
+        phone.purchase_log().resolve_pending()
+        phone.purchases()
+
+    samples = []
+    for _ in range(3):
+        store.bought_categories.put(numbered)
+        samples.append(_timed(phone, read))
+    return sorted(samples)[1] * limits.MAX_STORED_LINES / SAMPLED_PURCHASES
+
+
+def _rehearse_goals(phone: Phone) -> float:
+    """Return the seconds to judge the most goals that a report can hold against the most purchases."""
+    taxonomy = phone.required_schema().taxonomy
+    count = limits.MAX_STORED_LINES
+    lines = ResolvedLines(taxonomy, np.zeros(count, LINE), np.arange(count) % len(taxonomy))
+    samples = [_timed(phone, lambda: lines.spent_minor(taxonomy.ids[:1], 0, 1)) for _ in range(3)]
+    return sorted(samples)[1] * MOST_OUTCOMES * limits.MAX_GOALS
 
 
 def _timed(phone: Phone, work: Callable[[], object]) -> float:
@@ -163,7 +203,7 @@ def _invented_phone(real: Phone) -> Iterator[Phone]:
 
 
 def _invented_person(schema: Schema, categories: Ints) -> Person:
-    """Return a person who likes or dislikes each of some categories, and has a value for every attribute.
+    """Return a person who likes or dislikes each of some categories, with every attribute and the most purchases.
 
     A task may do little for a person with no like. So, whatever the schema, no dislike lies above a like.
     """
@@ -173,7 +213,12 @@ def _invented_person(schema: Schema, categories: Ints) -> Person:
     valued = schema.person(
         attributes={attribute.name: attribute.values[-1] for attribute in schema.attributes}
     )
-    return replace(valued, likes=np.sort(usable[is_liked]), dislikes=np.sort(usable[~is_liked]))
+    bought = np.resize(usable, limits.MAX_STORED_LINES if len(usable) else 0)
+    days_ago = np.random.default_rng(0).integers(limits.MAX_PURCHASE_DAYS, size=len(bought))
+    purchases = Purchases(bought, days_ago, days_ago + 1, limits.MAX_PURCHASE_DAYS)
+    return replace(
+        valued, likes=np.sort(usable[is_liked]), dislikes=np.sort(usable[~is_liked]), purchases=purchases
+    )
 
 
 def _dearest_to_read(taxonomy: Taxonomy) -> Ints:
@@ -240,6 +285,3 @@ def _invent_history(phone: Phone, task: ResultsTask) -> None:
     for campaign_id in range(MOST_OUTCOMES):
         entry = ExperimentEntry(campaign_id, 1, now - 3, now - 1, (goal,) * limits.MAX_GOALS, 0)
         store.entries.add(entry, pending=True)
-    bought = islice(cycle(phone.required_schema().taxonomy.ids), INVENTED_PURCHASES)
-    for number, category in enumerate(bought):
-        store.actions.add(str(number), Action(now - 2, "", (category,), 1), countable=True, kept_until=now)

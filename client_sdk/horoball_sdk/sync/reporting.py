@@ -123,7 +123,8 @@ def read_person(phone: Phone) -> Person | None:
     if not phone.store.state.adult:
         return None
     try:
-        return phone.interests().person(reachable=phone.store.consents.given(Purpose.OFFERS))
+        reachable = phone.store.consents.given(Purpose.OFFERS)
+        return phone.interests().person(reachable=reachable, purchases=phone.purchases())
     except Exception:
         return None
 

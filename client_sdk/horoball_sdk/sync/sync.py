@@ -137,6 +137,7 @@ class Sync:
         if is_first:
             with self._store.transaction():
                 self._store.actions.keep_from(self._phone.clock.now())
+                self._store.purchases.keep_from(self._phone.clock.now())
 
     def _report(self, check_in: CheckIn) -> None:
         """Send what earlier syncs have queued, and then join and report to each open round."""
@@ -329,6 +330,7 @@ class Sync:
         time = self._phone.time()
         passed = min(time.earliest, self._server_time)
         self._store.expire(passed)
+        self._phone.purchase_log().expire(passed)
         renew_wallet(self._phone, passed)
         vet_all(self._phone)
         if self._server_time and not time.error_seconds:

@@ -30,6 +30,11 @@ class FakeClock:
         """Return the date in the clock's time zone."""
         return datetime.fromtimestamp(self.time, self.zone).date()
 
+    def utc_offset_seconds(self) -> float:
+        """Return how many seconds the clock's time zone is ahead of UTC."""
+        moment = datetime.fromtimestamp(self.time, self.zone)
+        return moment.replace(tzinfo=UTC).timestamp() - moment.timestamp()
+
     def sleep(self, seconds: float) -> None:
         """Move the clock on, without waiting.
 

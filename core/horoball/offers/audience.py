@@ -129,6 +129,12 @@ class ResolvedAudience:
         """The indices of the categories in all the audience's groups."""
         return np.concatenate([np.empty(0, np.int64), *(group.indices for group in self.groups)])
 
+    @cached_property
+    def wanted(self) -> tuple[Group, ...]:
+        """The groups that the audience is aimed at: those that a person must like, have bought or be likely to buy."""
+        likely = (self.likely_to_buy,) if self.likely_to_buy else ()
+        return (*self.groups, *(condition.group for condition in self.bought), *likely)
+
     def check_size(self, size: int) -> None:
         """Refuse an audience of likely buyers that is given no size, where a size of zero means none."""
         if self.likely_to_buy and not size:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from horoball.offers.audience import SOON, extent
 from horoball.offers.catalog import Listing
 from horoball.schema.taxonomy import Taxonomy
 from horoball.text import listed
@@ -14,13 +15,21 @@ def disclosures(listing: Listing, taxonomy: Taxonomy) -> tuple[str, ...]:
     A sponsor knows the audience and not the person, so a group is given whole, whichever member the person likes.
     """
     audience = listing.audience
-    if listing.threshold is None:
+    if listing.threshold is None or audience.likely_to_buy:
         liking = "You like"
     elif listing.threshold.expands:
         liking = "You like, or are likely to like,"
     else:
         liking = "You are among the people who most like"
     sentences = [f"{liking} {_any_of(group, taxonomy)}." for group in audience.all_of]
+    for verb, conditions in (("bought", audience.bought), ("have not bought", audience.not_bought)):
+        sentences += [
+            f"You {verb} {_any_of(wanted.any_of, taxonomy)} {extent(wanted)}." for wanted in conditions
+        ]
+    if audience.likely_to_buy:
+        sentences.append(
+            f"You are among the people likeliest to buy {_any_of(audience.likely_to_buy, taxonomy)} {SOON}."
+        )
     for name, values in audience.attributes.items():
         sentences.append(f"Your {name.replace('_', ' ')} is {listed(values, 'or')}.")
     if audience.none_of:

@@ -47,10 +47,10 @@ class Fit:
 
     def of(self, audience: ResolvedAudience) -> float:
         """Return the person's fit to an audience that they are in, from 1 to 1 + GREATEST_GAIN."""
-        if not audience.groups:
+        if not audience.wanted:
             return 1.0
-        rarity = max(map(self._rarity, audience.groups))
-        keenness = min(map(self._keenness, audience.groups))
+        rarity = max(map(self._rarity, audience.wanted))
+        keenness = min(map(self._keenness, audience.wanted))
         return 1 + GREATEST_GAIN * rarity * keenness
 
     def _rarity(self, group: Group) -> float:

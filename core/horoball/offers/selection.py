@@ -14,7 +14,7 @@ import numpy as np
 
 from horoball.arrays import Floats, Ints
 from horoball.errors import InvalidError
-from horoball.offers.audience import Filter, Group, PurchaseCondition, ResolvedAudience
+from horoball.offers.audience import SOON, Filter, Group, PurchaseCondition, ResolvedAudience, extent
 from horoball.offers.buying import PurchaseIndex
 from horoball.offers.fit import Fit
 from horoball.schema import Person, Schema
@@ -234,6 +234,19 @@ class Viewer:
         if self.select(audience, threshold) is None:
             return ()
         reasons = [self._reason(group) for group in audience.groups]
+        for condition in audience.bought:
+            rows = self._purchases.rows(condition.group, condition.within_days)
+            bought = np.unique(self._person.purchases.categories[rows])
+            reasons.append(f"You bought {self._names(bought, 'and')} {extent(condition)}.")
+        for condition in audience.not_bought:
+            reasons.append(
+                f"You have not bought {self._names(condition.group.indices, 'or')} {extent(condition)}."
+            )
+        if likely := audience.likely_to_buy:
+            likeliest = self._schema.taxonomy.names[
+                likely.indices[self._buying_chances[likely.indices].argmax()]
+            ]
+            reasons.append(f"Your phone guesses that you may buy {likeliest} {SOON}.")
         for wanted in audience.filters:
             attribute = self._schema.attributes[wanted.attribute]
             value = attribute.values[self._attributes[wanted.attribute]]
@@ -265,7 +278,10 @@ class Viewer:
     def _reason(self, group: Group) -> str:
         inside = self._likes[self._schema.taxonomy.below(group.indices)[self._likes]]
         if len(inside):
-            return f"You like {self._names(inside, 'and')}."
+            was_bought = np.isin(inside, self._person.purchases.categories)
+            parts = {"bought": inside[was_bought], "like": inside[~was_bought]}
+            clauses = [f"{verb} {self._names(part, 'and')}" for verb, part in parts.items() if len(part)]
+            return f"You {', and you '.join(clauses)}."
         likeliest = self._schema.taxonomy.names[group.indices[self._strengths[group.indices].argmax()]]
         return f"You have not said so, but your phone guesses that you may like {likeliest}."
 
