@@ -6,6 +6,7 @@ import numpy as np
 
 from horoball.deployment import Deployment
 from horoball.errors import InvalidError
+from horoball.model.buyers import LikelyBuyers
 from horoball.model.item_model import ItemModel
 from horoball.schema.sensitive_flags import enforced
 from horoball_server.coordinator.workflows.folder import latest_knowledge
@@ -14,7 +15,7 @@ from horoball_simulator.populations.population import Population
 
 
 def write_scores(deployment: Deployment, population: Population, out: Path) -> None:
-    """Write every person's score for every category to an .npz file.
+    """Write every person's score for every category, and their chance of buying in it, to an .npz file.
 
     The scores are those of `Profile.scores`: the same model, flags and function, one person at a time.
     """
@@ -25,8 +26,12 @@ def write_scores(deployment: Deployment, population: Population, out: Path) -> N
         raise InvalidError(
             "OTHER_TAXONOMY", "The population and the deployment have no category id in common."
         )
-    scores = np.empty((len(population), len(schema.taxonomy)), np.float32)
-    for row, record in enumerate(population.records):
-        scores[row] = model.scores(schema.person(record.likes, record.dislikes, record.attributes))
+    people = [record.person(schema, population.today) for record in population.records]
     with out.open("wb") as file:
-        np.savez(file, person_ids=population.person_ids, category_ids=schema.taxonomy.ids, scores=scores)
+        np.savez(
+            file,
+            person_ids=population.person_ids,
+            category_ids=schema.taxonomy.ids,
+            scores=model.scores_of(people),
+            next_purchase=LikelyBuyers(model).scores_of(people),
+        )

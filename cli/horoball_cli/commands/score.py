@@ -1,4 +1,4 @@
-"""`horoball score`: writing the score that each person's phone would give each category."""
+"""`horoball score`: writing the score, and the chance of a purchase, that each person's phone gives each category."""
 
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +15,9 @@ from horoball_simulator.populations.population import read_population
 def score(
     deployment: options.DeploymentArgument,
     population: options.PopulationArgument,
-    out: Annotated[Path, Option(help="The .npz file to write: person_ids, category_ids and scores.")],
+    out: Annotated[
+        Path, Option(help="The .npz file to write: person_ids, category_ids, scores and next_purchase.")
+    ],
 ) -> None:
     with replacing(out) as draft:  # A bad path is refused before any work.
         people = read_population(population, warn)

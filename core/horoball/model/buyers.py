@@ -4,14 +4,14 @@ The model is a logistic regression whose weights all categories share. What sets
 model, so a new taxonomy needs no new weights, and a person with no purchases is ranked by their likes alone.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from horoball.arrays import Floats, Ints
 from horoball.model.item_model import ItemModel
 from horoball.schema import Person, Purchases
-from horoball.schema.people import standing_likes
+from horoball.schema.people import People, standing_likes
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 
 HORIZON_DAYS = 28
@@ -49,11 +49,13 @@ class LikelyBuyers:
             np.maximum.at(highest, ancestors, own)
         return highest[:-1]
 
-    def scores_of(self, people: Iterable[Person], categories: Ints | None = None) -> Floats:
+    def scores_of(self, people: Sequence[Person] | People, categories: Ints | None = None) -> Floats:
         """Return many people's chances of buying as a float32 table, with a row each, for these categories or all."""
         columns = np.arange(len(self._taxonomy)) if categories is None else categories
-        rows = [self.scores(person)[columns] for person in people]
-        return np.array(rows, np.float32).reshape(len(rows), len(columns))
+        table = np.empty((len(people), len(columns)), np.float32)
+        for row, person in zip(table, people, strict=True):
+            row[:] = self.scores(person)[columns]
+        return table
 
     def chances(self, features: Floats) -> Floats:
         """Return the regression's chance for each category from a person's features, or 0 if it is sensitive."""

@@ -12,8 +12,9 @@ from horoball.schema import Person, Purchases, Schema
 # Tuned on Ta-Feng and Complete Journey.
 SHORT_HISTORY_DAYS = 21
 """The length of the second history that a phone predicts from, so that the model also fits phones that joined late."""
-GRADIENT_SCALE = 0.3
+GRADIENT_SCALE = 0.25
 CURVATURE_SCALE = 0.3
+"""The factors on a report's two parts. Larger ones would clip more people who bought a lot, and lower the chances."""
 
 UPPER_TRIANGLE = np.triu_indices(BUYER_WEIGHTS)
 """The entries of the curvature that a report holds, in their order."""
@@ -24,7 +25,8 @@ class BuyersTask:
 
     The vector is the gradient of the log likelihood in the buyers' weights, and then its curvature. Both are divided
     by how much the person was expected to buy. That does not depend on what they then bought, so busy people fit
-    within the clip norm without biasing the chances.
+    within the clip norm without biasing the chances. Someone who bought nothing before those 28 days sends zeros,
+    after the same steps as anyone else.
     """
 
     length = BUYER_WEIGHTS + len(UPPER_TRIANGLE[0])
@@ -33,7 +35,7 @@ class BuyersTask:
         model = ItemModel.from_arrays(schema, inputs)
         self._taxonomy = schema.taxonomy
         self._buyers = LikelyBuyers(model)
-        self._pseudo_variance = model.matrix.typical_likes
+        self._least_variance = model.matrix.typical_likes
 
     def vector(self, person: Person, /) -> Floats:
         purchases = person.purchases
@@ -43,13 +45,13 @@ class BuyersTask:
 
         gradient = np.zeros(BUYER_WEIGHTS)
         curvature = np.zeros((BUYER_WEIGHTS, BUYER_WEIGHTS))
-        variance = self._pseudo_variance
+        variance = self._least_variance
         for days in earlier_days, min(earlier_days, SHORT_HISTORY_DAYS):
             earlier = _as_they_were(person, days)
             features = self._buyers.features(earlier)
             chances = self._buyers.chances(features)
             # Someone with no earlier purchase may have a phone only because they then bought, so they do not count.
-            weight = min(len(earlier.purchases), 1)
+            weight = 1.0 if len(earlier.purchases) else 0.0
             variances = weight * chances * (1 - chances)
             gradient += weight * features @ (bought - chances)
             curvature += features * variances @ features.T

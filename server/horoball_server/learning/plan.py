@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Mapping
 
 from horoball.private_sum.policy import BudgetShare, Policy
+from horoball_server.learning.buyers.training import BuyersStep
 from horoball_server.learning.generator.critic_round import CriticStep, critic_steps
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
-from horoball_server.learning.item_model.census import CensusStep
+from horoball_server.learning.item_model.census import CensusStep, records_purchases
 from horoball_server.learning.item_model.training import TrainingStep
 from horoball_server.learning.step import Knowledge, Step
 
@@ -23,18 +24,23 @@ TRAINING_ROUNDS = 3
 
 On Ta-Feng at epsilon 4, Recall@20 is 0.294, 0.305 and 0.307 after the first, second and third.
 """
+SHOP_TRAINING_ROUNDS = 2
+"""The same where phones hold purchases. The third round's budget and battery go to the rounds about those."""
 
-# A period that is spent in instalments. The first three are parts of one instalment, and add up to 1.
+# A period that is spent in instalments. These are parts of one instalment.
 CENSUS_PART = 0.16
-TRAINING_PART = 0.45
 CRITIC_PART = 0.39
 SPARE_FRACTION = 0.07
 """The fraction of the learning budget that instalments leave unspent, to pay for a round that must be run again."""
+
+BUYERS_PART = 0.08
+"""The part of any plan that trains likely buyers. On Ta-Feng and Complete Journey, more adds nothing to the ranking."""
 
 STEPS: Mapping[str, Callable[..., Step]] = {
     "census": CensusStep,
     "training": TrainingStep,
     "critic": CriticStep,
+    "buyers": BuyersStep,
 }
 """The class of step for each task's name. The schedule stores a step's fields, so a new field needs a default."""
 
@@ -42,8 +48,11 @@ STEPS: Mapping[str, Callable[..., Step]] = {
 def plan(knowledge: Knowledge, *, population: int, policy: Policy, parts: int = 1) -> list[Step]:
     """Return the learning rounds of one of the `parts` plans into which a budget period is divided.
 
-    A plan is a census, training and the critic. Its size depends on the signal, which is the norm of everyone
-    agreeing over that of a column's noise, were the whole learning budget spent at once:
+    A plan is a census, training, the critic and any further rounds, and training gets what the others leave. Its
+    census does not depend on what has been learned, so the rest can be planned anew from that census's sum.
+
+    The plan's size depends on the signal, which is the norm of everyone agreeing over that of a column's noise, were
+    the whole learning budget spent at once:
 
         signal     = population / (noise x sqrt(categories))
         dimensions = signal / SIGNAL_PER_DIMENSION, and at least 2, since they share one clip norm
@@ -57,22 +66,36 @@ def plan(knowledge: Knowledge, *, population: int, policy: Policy, parts: int = 
     signal = max(population, 1) / (noise * math.sqrt(len(knowledge.schema.taxonomy)))
     dimensions = max(2, round(signal / SIGNAL_PER_DIMENSION))
     if parts == 1:
+        whole = 1.0
         fraction = min(max(CENSUS_EFFORT / math.sqrt(signal), LEAST_CENSUS_FRACTION), MOST_CENSUS_FRACTION)
-        training = TrainingStep((1 - CRITIC_FRACTION - fraction) / TRAINING_ROUNDS, dimensions)
+        census = CensusStep(fraction)
         critic = critic_steps(CRITIC_FRACTION, population=population)
-        return [CensusStep(fraction), *[training] * TRAINING_ROUNDS, *critic]
-    census = CensusStep(_instalment_fraction(CENSUS_PART, parts))
-    training = TrainingStep(_instalment_fraction(TRAINING_PART, parts), dimensions)
-    critic = refresh(population, parts)
-    if SYNTHETIC_PEOPLE in knowledge.artefacts:
-        return [census, training, *critic]
-    return [census, *critic, training]
+        rounds = SHOP_TRAINING_ROUNDS if records_purchases(knowledge) else TRAINING_ROUNDS
+    else:
+        whole = _instalment_fraction(1, parts)
+        census = CensusStep(_instalment_fraction(CENSUS_PART, parts))
+        critic = refresh(population, parts)
+        rounds = 1
+    further = _further_steps(knowledge, whole)
+    left = whole - sum(step.fraction for step in (census, *critic, *further))
+    training = [TrainingStep(left / rounds, dimensions)] * rounds
+    if parts == 1 or SYNTHETIC_PEOPLE in knowledge.artefacts:
+        return [census, *training, *critic, *further]
+    return [census, *critic, *training, *further]
+
+
+def _further_steps(knowledge: Knowledge, whole: float) -> list[Step]:
+    """Return the rounds that end a plan, in their order. `whole` is the plan's fraction of the learning budget."""
+    steps: list[Step] = []
+    if records_purchases(knowledge):
+        steps.append(BuyersStep(BUYERS_PART * whole))
+    return steps
 
 
 def item_steps(knowledge: Knowledge, *, population: int, policy: Policy) -> list[Step]:
-    """Return the rounds of a whole period's plan that make the item model, which are all but the critic's."""
+    """Return the rounds of a whole period's plan that make what phones download, and not those that serve Match."""
     steps = plan(knowledge, population=population, policy=policy)
-    return [step for step in steps if step.task != CriticStep.task]
+    return [step for step in steps if isinstance(step, CensusStep | TrainingStep | BuyersStep)]
 
 
 def refresh(population: int, parts: int) -> list[Step]:

@@ -3,7 +3,7 @@
 The noise is NumPy's and can be seeded, so nothing made here is private. It is for evaluation only.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +13,23 @@ from horoball.private_sum.policy import BudgetShare, Policy
 from horoball.private_sum.protocol import NoisySum
 from horoball.schema import Person
 from horoball.tasks.registry import TASKS, Task
+from horoball_server.learning.plan import plan
 from horoball_server.learning.step import Knowledge, RoundForecast, Step
+
+
+def run_period(
+    knowledge: Knowledge,
+    people: Sequence[Person],
+    *,
+    policy: Policy,
+    random: np.random.Generator,
+    planner: Callable[..., list[Step]] = plan,
+) -> Knowledge:
+    """Return what the coordinator would know after a period's plan, whose rest it plans anew after the census."""
+    census = planner(knowledge, population=len(people), policy=policy)[:1]
+    counted = run_plan(knowledge, census, people, policy=policy, random=random)
+    rest = planner(counted, population=len(people), policy=policy)[1:]
+    return run_plan(counted, rest, people, policy=policy, random=random)
 
 
 def run_plan(

@@ -13,9 +13,11 @@ from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.rounds import abandon_round, inputs_of, open_round, released_sum
 from horoball_server.learning import plan
+from horoball_server.learning.generator.critic_round import CriticStep
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
+from horoball_server.learning.item_model.census import CensusStep, records_purchases
 from horoball_server.learning.item_model.training import TrainingStep
-from horoball_server.learning.step import RoundForecast, Step
+from horoball_server.learning.step import Knowledge, RoundForecast, Step
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +59,17 @@ def learn_from_round(coordinator: Coordinator, round_: Round) -> None:
             note = f"{scheduled.step.task} round {round_.id}"
             saved = models.add(transaction, learned, note=note, now=coordinator.clock.now())
             log.info("Saved model %d", saved)
+            if records_purchases(learned) != records_purchases(basis):
+                rounds.replace_later_steps(
+                    transaction, scheduled, _after_census(coordinator, scheduled, learned)
+                )
+
+
+def _after_census(coordinator: Coordinator, census: ScheduledStep, knowledge: Knowledge) -> list[Step]:
+    """Return the rest of a census's plan, as it would have been with what is now known."""
+    config = coordinator.config
+    parts = config.plans_per_period
+    return plan.plan(knowledge, population=census.population, policy=config.policy, parts=parts)[1:]
 
 
 def _is_ready(coordinator: Coordinator, connection: Connection, step: Step) -> bool:
@@ -115,18 +128,22 @@ def _due_steps(coordinator: Coordinator, connection: Connection, population: int
     return []
 
 
-def _most_stayed_out_of_training(coordinator: Coordinator, connection: Connection) -> bool:
-    """Return True if a training round of the past period ran its time with under half the cohort of the round before.
+def _most_stayed_out(coordinator: Coordinator, connection: Connection) -> bool:
+    """Return True if a census or training round of the past period had under half the cohort of the round before.
 
-    Phones do not say which forms of training they know, so this is the only sign that most lack the newest. It lasts a
-    period because that is how often the plan's spare budget pays for a second try.
+    Phones do not say which forms of those two tasks they know, so this is the only sign that most lack the newest. It
+    lasts a period because that is how often the plan's spare budget pays for a second try. Only rounds that ran their
+    time count, and they are compared only with rounds of the tasks that every phone knows.
     """
     since = coordinator.clock.now() - coordinator.config.policy.period_seconds
+    with_forms = CensusStep.task, TrainingStep.task
+    closed = rounds.closed_since(connection, since, lane=Lane.LEARNING)
+    known_to_all = (round_ for round_ in closed if round_.terms.task in (*with_forms, CriticStep.task))
     return any(
-        round_.terms.task == TrainingStep.task
+        round_.terms.task in with_forms
         and round_.closed_at >= round_.terms.closes_at
         and 2 * round_.cohort < before.cohort
-        for round_, before in pairwise(rounds.closed_since(connection, since, lane=Lane.LEARNING))
+        for round_, before in pairwise(known_to_all)
     )
 
 
@@ -138,7 +155,7 @@ def _open(coordinator: Coordinator, lane: Lane, scheduled: ScheduledStep, after:
         version = models.latest_version(connection)
         knowledge = models.load(connection, version)
         is_retry = bool(rounds.latest(connection, step=scheduled.id, limit=1))
-        has_old_phones = is_retry or _most_stayed_out_of_training(coordinator, connection)
+        has_old_phones = is_retry or _most_stayed_out(coordinator, connection)
     noise = policy.sum_noise(BudgetShare.LEARNING, step.fraction)
     forecast = RoundForecast(scheduled.population, noise, has_old_phones=has_old_phones)
     open_round(

@@ -32,12 +32,10 @@ FORGETTING = 0.15
 """The part of the starting uncertainty that returns before each round, which lets the weights follow change."""
 PHONE_SPREAD = 0.15
 """The standard deviation of one phone's gradient in each weight, in clip norms, which is noise even without privacy."""
-
-# Bounds on what noise or a bad phone can do. Chosen, not tuned.
-MOST_RATIO = 20.0
-"""The most that purchases are believed to differ from their prediction, as a factor either way."""
+BENDING = 0.03
+"""The gradient's relative error for each unit of shift. With it, a far-off round mends the level before the rest."""
 MOST_STEP = 3.0
-"""The greatest distance that one round can move the weights."""
+"""The greatest distance that one round can move the weights, whatever noise or modified phones add."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +52,14 @@ class BuyersStep:
         """Return the knowledge after one step from the weights that phones were given."""
         weights = LikelyBuyers(ItemModel.from_arrays(knowledge.schema, inputs)).weights
         gradient, curvature = _derivatives(total)
+        shift = _shift(gradient, curvature)
+        if shift:  # Curvature grows with the chances, so the step meets its mean over the shift.
+            curvature = curvature * math.expm1(shift) / shift
         before = _covariance(knowledge)
-        # Noise on the curvature reaches the gradient through the way still to go.
         noise = (total.noise**2 + max(total.cohort, 1) * PHONE_SPREAD**2) / GRADIENT_SCALE**2
+        # Errors in the curvature reach the gradient too: its noise, and its change over a long shift.
         noise += (total.noise / CURVATURE_SCALE) ** 2 * np.trace(before)
+        noise += (BENDING * shift) ** 2 * (gradient @ gradient)
         expected = curvature @ before @ curvature + noise * np.eye(BUYER_WEIGHTS)
         gain = np.linalg.solve(expected, curvature @ before).T
         step = gain @ gradient
@@ -73,23 +75,20 @@ class BuyersStep:
 
 
 def _derivatives(total: NoisySum) -> tuple[Floats, Floats]:
-    """Return the gradient in a round's sum, and the curvature on the way from the round's weights to the best ones.
-
-    Directions of curvature that noise alone could have made are dropped. Curvature grows with the chances, so where
-    people bought r times what was predicted, its mean on the way is (r - 1) / log r times its value at the start.
-    """
+    """Return the gradient and the curvature in a round's sum, without the curvature that noise could have made."""
     values = total.values.astype(np.float64)
-    gradient = values[:BUYER_WEIGHTS] / GRADIENT_SCALE
     upper = np.zeros((BUYER_WEIGHTS, BUYER_WEIGHTS))
-    upper[UPPER_TRIANGLE] = values[BUYER_WEIGHTS:] / CURVATURE_SCALE
+    upper[UPPER_TRIANGLE] = values[BUYER_WEIGHTS:]
     sizes, axes = np.linalg.eigh(upper, "U")
-    noise_edge = 2 * math.sqrt(BUYER_WEIGHTS) * total.noise / CURVATURE_SCALE  # By Wigner's semicircle law.
-    curvature = axes * np.where(sizes > noise_edge, sizes, 0) @ axes.T
+    sizes[sizes <= math.sqrt(BUYER_WEIGHTS) * total.noise] = 0  # The typical size of the noise's eigenvalues.
+    return values[:BUYER_WEIGHTS] / GRADIENT_SCALE, axes * sizes @ axes.T / CURVATURE_SCALE
 
-    predicted = curvature.diagonal()[CONSTANTS].sum()
-    excess = gradient[CONSTANTS].sum() / max(predicted, 1)
-    ratio = float(np.clip(1 + excess, 1 / MOST_RATIO, MOST_RATIO))
-    return gradient, curvature if ratio == 1 else curvature * (ratio - 1) / math.log(ratio)
+
+def _shift(gradient: Floats, curvature: Floats) -> float:
+    """Return about how far all log odds must move for the predicted purchases to add up to the real ones."""
+    predicted = max(curvature.diagonal()[CONSTANTS].sum(), 1)
+    excess = gradient[CONSTANTS].sum() / predicted
+    return math.copysign(min(math.log1p(abs(excess)), MOST_STEP), excess)
 
 
 def _covariance(knowledge: Knowledge) -> Floats:

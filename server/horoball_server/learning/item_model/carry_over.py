@@ -10,7 +10,8 @@ from horoball.model import geometry
 from horoball.model.item_matrix import LEAST_POPULARITY, ItemMatrix, Rows, rows_of
 from horoball.model.item_model import ItemModel
 from horoball.schema import Schema
-from horoball_server.learning.item_model.census import CENSUS_EVIDENCE
+from horoball_server.learning.buyers.training import BUYER_EVIDENCE
+from horoball_server.learning.item_model.census import BUYER_COUNT, CENSUS_EVIDENCE
 from horoball_server.learning.item_model.training import TRAINING_EVIDENCE
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 
@@ -56,6 +57,9 @@ def carry_over(knowledge: Knowledge, new_schema: Schema) -> Knowledge:
     for name, entries in (TRAINING_EVIDENCE, sources), (CENSUS_EVIDENCE, census_sources):
         if stored := knowledge.artefacts.get(name):
             artefacts[name] = {key: _taken(array, entries) for key, array in stored.items()}
+    for name in BUYER_COUNT, BUYER_EVIDENCE:  # Neither depends on the schema.
+        if stored := knowledge.artefacts.get(name):
+            artefacts[name] = stored
     return Knowledge(new_schema, artefacts)
 
 

@@ -8,7 +8,7 @@ from horoball.arrays import Arrays, Floats
 from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, Rows
 from horoball.model.item_model import ItemModel
 from horoball.private_sum.protocol import NoisySum
-from horoball.tasks.census import LIKES_NORM, PRESENCE, value_weight
+from horoball.tasks.census import COUNTS_BUYERS, LIKES_NORM, PRESENCE, value_weight
 from horoball_server.learning.item_model.evidence import Evidence
 from horoball_server.learning.item_model.rounding import rounded
 from horoball_server.learning.item_model.training import TRAINING_EVIDENCE, rebased
@@ -16,13 +16,15 @@ from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast
 
 CENSUS_EVIDENCE = "census_evidence"
 """The name under which the accumulated measurements of all censuses are stored."""
+BUYER_COUNT = "buyer_count"
+"""The name under which the censuses' accumulated count of people with a purchase is stored."""
 # Chosen values, with no record of tuning.
 SKEW = 1.15
 """The assumed value of E[n] / E[sqrt(n)]^2, for a person's number of likes n. Training's biases correct its error."""
 GRID_STEP = 0.05
 """The relative error that denoising allows beside the noise, so that exact counts still find a point of its grid."""
 LEAST_SIGNAL = 4.0
-"""The standard deviations by which the count of people must clear the noise before a census is believed."""
+"""The standard deviations by which a census's count of people must clear the noise before it is believed."""
 
 # Bounds on work.
 GRID_POINTS = 120
@@ -37,7 +39,7 @@ class CensusStep:
     task: str = "census"
 
     def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays:
-        return {}
+        return {} if forecast.has_old_phones else {COUNTS_BUYERS: np.array(True)}
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         """Add the mean report to the census's evidence and, if its signal is clear, set popularity from it.
@@ -50,11 +52,12 @@ class CensusStep:
         # No honest sum lies further from [0, 1] per person than noise can take it.
         margin = 5 * total.noise / cohort
         rates = np.clip(total.values.astype(np.float64) / cohort, -margin, 1 + margin)
-        census = Evidence(rates, np.full(len(rates), precision))
-        if CENSUS_EVIDENCE in knowledge.artefacts:
-            census = Evidence.from_arrays(knowledge.artefacts[CENSUS_EVIDENCE]).plus(census)
+        rates, buyers = np.split(rates, [len(model.matrix.rows) + 1])
+        census = _accumulated(knowledge, CENSUS_EVIDENCE, rates, precision)
         learned = {CENSUS_EVIDENCE: census.to_arrays()}
-        if census.means[-1] * np.sqrt(census.precisions[-1]) >= LEAST_SIGNAL:
+        if len(buyers):
+            learned[BUYER_COUNT] = _accumulated(knowledge, BUYER_COUNT, buyers, precision).to_arrays()
+        if _is_clear(census):
             matrix = replace(model.matrix, popularity=popularity(model.matrix.rows, census))
             if TRAINING_EVIDENCE in knowledge.artefacts:
                 training = Evidence.from_arrays(knowledge.artefacts[TRAINING_EVIDENCE])
@@ -64,6 +67,24 @@ class CensusStep:
                 matrix = matrix.centred()
             learned[ITEM_MODEL] = rounded(replace(model, matrix=matrix))
         return knowledge.updated(**learned)
+
+
+def records_purchases(knowledge: Knowledge) -> bool:
+    """Return True if censuses have shown, clear of their noise, that phones hold purchases."""
+    stored = knowledge.artefacts.get(BUYER_COUNT)
+    return stored is not None and _is_clear(Evidence.from_arrays(stored))
+
+
+def _accumulated(knowledge: Knowledge, name: str, rates: Floats, precision: float) -> Evidence:
+    """Return the evidence that is stored under a name, if any, with a census's rates added."""
+    newest = Evidence(rates, np.full(len(rates), precision))
+    stored = knowledge.artefacts.get(name)
+    return newest if stored is None else Evidence.from_arrays(stored).plus(newest)
+
+
+def _is_clear(counts: Evidence) -> bool:
+    """Return True if the count of people that ends some evidence is more than noise."""
+    return bool(counts.means[-1] * np.sqrt(counts.precisions[-1]) >= LEAST_SIGNAL)
 
 
 def popularity(rows: Rows, census: Evidence) -> Floats:
