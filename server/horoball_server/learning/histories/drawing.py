@@ -14,7 +14,7 @@ from horoball import limits
 from horoball.arrays import Bools, Floats, Ints
 from horoball.schema.people import Pairs, People
 from horoball.schema.purchases import PurchaseHistories
-from horoball.schema.taxonomy import Taxonomy
+from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.tasks.histories import AGE_EDGES, REPEAT_EDGES, VISIT_EDGES
 from horoball_server.learning.histories.history_model import Behaviour, Effect
 
@@ -25,6 +25,8 @@ PACE_WEIGHT = 0.35
 """The rise in the normal score of a like's repeats, for each standard deviation in its owner's visits."""
 SILENCE_CORRELATION = -0.65
 """The correlation between the normal scores of a person's number of visits and of the days since their latest."""
+OWN_SEASON = 1.0
+"""The difference from a branch's recency effect at which a category is no longer bought together with it."""
 PERSON_SPREAD = 0.2
 LIKE_SPREAD = 0.45
 PURCHASE_SPREAD = 0.41
@@ -106,11 +108,7 @@ def _days_ago(
     Each like follows itself or a branch above it. A person's nth purchases of all that follows one branch fall on one
     visit, which is chosen by the product of a random word for the person, one for the branch and one for n.
     """
-    together = np.append(ndtr(behaviour.effects[Effect.TOGETHER]), 0)  # NO_PARENT reads the zero.
-    followed = bought.items
-    for ancestors in taxonomy.lineage.T[1:]:
-        branches = ancestors[bought.items]
-        followed = np.where(random.random(len(branches), np.float32) < together[branches], branches, followed)
+    followed = _followed(taxonomy, bought.items, behaviour, random)
     words = (
         _odd_words(len(visits.counts), random)[bought.owners] * _odd_words(len(taxonomy), random)[followed]
     )
@@ -124,6 +122,19 @@ def _days_ago(
     chosen = np.minimum(ranks * counts, counts - 1).astype(np.int32)
     latest = np.cumsum(visits.counts) - visits.counts
     return visits.days_ago[np.repeat(latest[bought.owners], repeats) + chosen]
+
+
+def _followed(taxonomy: Taxonomy, liked: Ints, behaviour: Behaviour, random: np.random.Generator) -> Ints:
+    """Return the category whose visits each like follows. One that has its own season follows no branch."""
+    recency = behaviour.effects[Effect.RECENCY]
+    followed = liked
+    for ancestors in taxonomy.lineage.T[1:]:
+        chances = ndtr(behaviour.effects[Effect.TOGETHER][ancestors]) * (ancestors != NO_PARENT)
+        chances *= np.abs(recency - recency[ancestors]) < OWN_SEASON
+        followed = np.where(
+            random.random(len(liked), np.float32) < chances[liked], ancestors[liked], followed
+        )
+    return followed
 
 
 def _amounts(

@@ -197,6 +197,9 @@ class _Categories:
             known = self._measured[evidence.precisions[effect, self._measured] > 0]
             measurements = Evidence(evidence.means[effect, known], evidence.precisions[effect, known])
             moved[effect], errors[effect] = self._pooling.posterior(PRIORS[effect], known, measurements)
+            # A gap that noise cannot explain, and that the drawing has not closed, is an error too.
+            left = np.abs(measurements.means - effects[effect, known]) - measurements.precisions**-0.5
+            errors[effect, known] = np.maximum(errors[effect, known], left)
             if effect in RELATIVE:
                 moved[effect] -= np.average(moved[effect], weights=self._likes)
             moved[effect] = moved[effect].clip(*RANGES[effect])

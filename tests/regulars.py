@@ -1,0 +1,43 @@
+"""An invented shop with dated purchases, made by other rules than those that draw synthetic people's."""
+
+from functools import cache
+
+import numpy as np
+
+from horoball.schema.people import People
+from horoball_sdk.testing import schema_of
+
+CUSTOMERS = 3_000
+DAYS = 200
+SHELVES = [f"Aisle {aisle} > Shelf {aisle}.{shelf}" for aisle in range(5) for shelf in range(6)]
+MILK, TREES, TELEVISIONS, BOATS = SHELVES[0], SHELVES[6], SHELVES[12], SHELVES[18]
+"""Milk is bought again and again, trees only lately, and televisions dearly. Boats are liked, and never sold."""
+SCHEMA = schema_of(SHELVES, {"age": ["young", "old"]})
+
+
+def customer(random):
+    """Return a customer who comes at their own pace, and may have stopped coming."""
+    stopped = random.integers(DAYS - 1) if random.random() < 0.3 else 0
+    visits = np.unique(random.integers(stopped, DAYS, 1 + random.poisson(random.gamma(2, 4))))
+    chances = np.tile(0.04 * random.gamma(2, 0.5, len(SHELVES)), (len(visits), 1))
+    chances[:, SHELVES.index(MILK)] = 0.6 * (random.random() < 0.4)
+    chances[:, SHELVES.index(TREES)] = 0.3 * (visits < 30)
+    chances[:, SHELVES.index(BOATS)] = 0
+    rows, shelves = np.nonzero(random.random(chances.shape) < chances)
+    ids = [SHELVES[shelf] for shelf in shelves]
+    prices = np.where(shelves == SHELVES.index(TELEVISIONS), 4_000, 400)
+    amounts = prices * random.lognormal(0, 0.6, len(ids))
+    purchases = SCHEMA.purchases(ids, visits[rows], amounts.astype(int), recorded_days=DAYS)
+    likes = [*ids, BOATS] if random.random() < 0.2 or not ids else ids
+    return SCHEMA.person(likes, (), {"age": random.choice(["young", "old"])}, purchases=purchases)
+
+
+@cache
+def customers():
+    random = np.random.default_rng(0)
+    return [customer(random) for _ in range(CUSTOMERS)]
+
+
+@cache
+def people():
+    return People.of(SCHEMA.taxonomy, customers())
