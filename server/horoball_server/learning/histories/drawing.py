@@ -21,7 +21,7 @@ from horoball_server.learning.histories.history_model import Behaviour, Effect
 # Read from Ta-Feng and Complete Journey, which agree on each within about a fifth.
 VISITS_CORRELATION = 0.8
 """The correlation between the normal scores of a person's number of likes and of their number of visits."""
-PACE_WEIGHT = 0.35
+PACE_WEIGHT = 0.45
 """The rise in the normal score of a like's repeats, for each standard deviation in its owner's visits."""
 SILENCE_CORRELATION = -0.65
 """The correlation between the normal scores of a person's number of visits and of the days since their latest."""
@@ -43,9 +43,9 @@ class _Visits:
     days_ago: Ints
 
 
-def with_purchases(taxonomy: Taxonomy, people: People, behaviour: Behaviour) -> People:
+def with_purchases(taxonomy: Taxonomy, people: People, behaviour: Behaviour, *, seed: int = 0) -> People:
     """Return the same people with purchases drawn for their likes. The same arguments give the same purchases."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     visits = _visits(people, behaviour, random)
     is_bought = _are_bought(people, behaviour, random)
     bought = Pairs(people.likes.owners[is_bought], people.likes.items[is_bought])

@@ -23,7 +23,8 @@ from horoball_server.learning.histories.pooling import Pooling, Prior
 from horoball_server.learning.item_model.evidence import Evidence
 
 # Bounds on work.
-PASSES = 5
+GAINS = (1, 1, 0.6, 0.4, 0.3)
+"""The part of its step that each pass takes. The later ones take less, which averages out the chance in the draws."""
 SAMPLED_PURCHASES = 250_000
 
 # Tuned on Ta-Feng and Complete Journey.
@@ -79,12 +80,13 @@ def fit(
     likes_per_person = max(len(people.likes.items) / len(people), 1)
     sample = people.first(max(int(SAMPLED_PURCHASES / purchases_per_like / likes_per_person), 1))
     categories = _Categories(taxonomy, task, sample, earlier)
-    for _ in range(PASSES):
-        drawn = with_purchases(taxonomy, sample, behaviour)
+    for number, gain in enumerate(GAINS):
+        drawn = with_purchases(taxonomy, sample, behaviour, seed=number)
         tally, scores = task.tally(drawn)
         synthetic = Tally.of(tally.to_vector() / len(sample))
         fitted = categories.fitted(behaviour.effects, real.scores - synthetic.scores, scores, noise)
-        behaviour = replace(_nearer(behaviour, real, synthetic, sample), effects=fitted.effects)
+        nearer = replace(_nearer(behaviour, real, synthetic, sample), effects=fitted.effects)
+        behaviour = behaviour.toward(nearer, gain)
     weight = max(real.ages.sum(), noise)
     return HistoryModel(
         behaviour,

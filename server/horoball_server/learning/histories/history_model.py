@@ -53,6 +53,12 @@ class Behaviour:
     effects: Floats
     """A table with a row for each `Effect` and a column for each category."""
 
+    def toward(self, other: "Behaviour", part: float) -> "Behaviour":
+        """Return the behaviour that lies a part of the way from this one to another."""
+        return Behaviour(
+            **{name: (1 - part) * own + part * getattr(other, name) for name, own in vars(self).items()}
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class HistoryModel:
