@@ -51,13 +51,13 @@ def with_purchases(taxonomy: Taxonomy, people: People, behaviour: Behaviour, *, 
     bought = Pairs(people.likes.owners[is_bought], people.likes.items[is_bought])
     repeats = _repeats(bought, visits, behaviour, random)
     days_ago = _days_ago(taxonomy, bought, repeats, visits, behaviour, random)
-    oldest = visits.days_ago[np.cumsum(visits.counts) - 1]
+    is_buyer = people.counts(bought) > 0
     histories = PurchaseHistories(
         owners=np.repeat(bought.owners.astype(np.int32), repeats),
         categories=np.repeat(bought.items.astype(np.int32), repeats),
         days_ago=days_ago,
         amounts_minor=_amounts(len(people), bought, repeats, behaviour, random),
-        recorded_days=np.maximum(oldest + 1, round(behaviour.recorded_days)),
+        recorded_days=_recorded_days(visits, behaviour.recorded_days) * is_buyer,
     )
     return replace(people, purchases=histories)
 
@@ -147,6 +147,14 @@ def _amounts(
     logs = np.repeat(means.astype(np.float32), repeats)
     logs += PURCHASE_SPREAD * random.standard_normal(len(logs), np.float32)
     return np.expm1(logs).clip(0, limits.MAX_MONEY_MINOR).astype(np.int64)
+
+
+def _recorded_days(visits: _Visits, mean: float) -> Ints:
+    """Return each person's days of recording: since their first visit, or the one length that gives this mean."""
+    least = np.maximum.reduceat(visits.days_ago, np.cumsum(visits.counts) - visits.counts) + 1
+    lengths = np.arange(limits.MAX_PURCHASE_DAYS + 1)
+    means = np.maximum(lengths, lengths[:, None]) @ np.bincount(least, minlength=len(lengths)) / len(least)
+    return np.asarray(np.maximum(least, np.count_nonzero(means[1:] <= mean)))
 
 
 def _correlated(scores: Floats, correlation: float, random: np.random.Generator) -> Floats:
