@@ -180,7 +180,7 @@ class _Categories:
     ) -> None:
         self._measured = task.measured
         self._size = len(sample)
-        self._is_branch = np.isin(task.measured, taxonomy.parents[~taxonomy.sensitive])
+        self._is_branch = np.isin(np.arange(len(taxonomy)), taxonomy.parents[~taxonomy.sensitive])
         self._likes = np.bincount(sample.likes.items, minlength=len(taxonomy)) + 1e-9
         members = np.bincount(sample.likes.with_ancestors(taxonomy).items, minlength=len(taxonomy))
         popularity = np.log(members + 0.5)
@@ -205,6 +205,8 @@ class _Categories:
             if effect in RELATIVE:
                 moved[effect] -= np.average(moved[effect], weights=self._likes)
             moved[effect] = moved[effect].clip(*RANGES[effect])
+        errors[Effect.REPEATS, self._is_branch] = 0
+        errors[Effect.TOGETHER, ~self._is_branch] = 0
         return _Fitted(moved, errors, evidence)
 
     def _evidence(self, effects: Floats, gaps: Floats, scores: Scores, noise: float) -> Evidence:
@@ -220,8 +222,8 @@ class _Categories:
         sampling = mean((scores.weights * scores.values) ** 2) / self._size
         variances = (noise / histories.SCORES_NORM) ** 2 + sampling + 1e-12
         responses = {effect: RESPONSES[effect] * spreads[SCORES[effect]] for effect in RESPONSES}
-        responses[Effect.REPEATS] *= ~self._is_branch
-        responses[Effect.TOGETHER] *= self._is_branch
+        responses[Effect.REPEATS] *= ~self._is_branch[self._measured]
+        responses[Effect.TOGETHER] *= self._is_branch[self._measured]
         responses[Effect.AMOUNT] = np.full(len(self._measured), histories.AMOUNT_WEIGHT)
         responses[Effect.UNBOUGHT] = np.ones(len(self._measured))
 
