@@ -10,6 +10,7 @@ from horoball.offers.buying import PurchaseIndex
 from horoball.private_sum.protocol import NoisySum
 from horoball.schema.people import Pairs, People
 from horoball.tasks.histories import HistoriesTask
+from horoball_sdk.testing import schema_of
 from horoball_server.learning.histories.drawing import with_purchases
 from horoball_server.learning.histories.fitting import fit
 from horoball_server.learning.histories.history_model import HISTORY_MODEL, Effect, HistoryModel
@@ -114,9 +115,26 @@ def test_a_second_round_adds_to_what_is_known_of_prices_and_not_of_recency():
 def test_a_flag_erases_what_was_learned_of_a_category():
     milk = TAXONOMY.index[MILK]
     flagged = replace(TAXONOMY, flagged=np.arange(len(TAXONOMY)) == milk)
-    tables = [array for array in model().without_sensitive(flagged).to_arrays().values() if array.ndim == 2]
+    tables = [
+        array for array in model().carried_over(TAXONOMY, flagged).to_arrays().values() if array.ndim == 2
+    ]
     assert len(tables) == 4
     assert all(table.any() and not table[:, milk].any() for table in tables)
+
+
+def test_a_new_taxonomy_keeps_what_is_known_by_id_and_a_new_category_follows_its_parent():
+    new = schema_of(["Toys > Kites", "Aisle 2 > Radios", *reversed(SHELVES[1:])]).taxonomy
+    carried = model().carried_over(TAXONOMY, new)
+
+    def effects(found, taxonomy, category):
+        return found.behaviour.effects[:, taxonomy.index[category]].tolist()
+
+    assert effects(carried, new, TELEVISIONS) == effects(model(), TAXONOMY, TELEVISIONS)
+    assert effects(carried, new, "Aisle 2 > Radios") == effects(model(), TAXONOMY, "Aisle 2")
+    assert not any(effects(carried, new, "Toys > Kites"))
+    radios = new.index["Aisle 2 > Radios"]
+    assert (carried.errors[:, radios] == model().errors.max(axis=1)).all()
+    assert not carried.precisions[:, radios].any()
 
 
 @pytest.mark.parametrize(("scale", "noise"), [(0, 0), (0, 6), (1, 1e4), (-1, 6), (50, 0)])

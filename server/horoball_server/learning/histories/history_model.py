@@ -1,7 +1,7 @@
 """The artefact from which synthetic people's purchases are drawn.
 
 Only this model is stored, and not the purchases, which are many times larger than the likes. It is post-processing of
-released sums, and fits any synthetic people of the same schema.
+released sums, and fits any synthetic people.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -10,11 +10,14 @@ from enum import IntEnum
 import numpy as np
 
 from horoball.arrays import Arrays, Floats
-from horoball.schema.taxonomy import Taxonomy
+from horoball.schema.people import People
+from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball_server.learning.step import Knowledge
 
 HISTORY_MODEL = "history_model"
 """The name under which the model of purchase histories is stored."""
+MOST_PURCHASES = 2**23
+"""About the most purchases that Match holds. They take 224 MiB, so a shop of very busy people gets fewer people."""
 
 
 class Effect(IntEnum):
@@ -95,13 +98,29 @@ class HistoryModel:
             for name, value in values.items()
         }
 
-    def without_sensitive(self, taxonomy: Taxonomy) -> "HistoryModel":
-        """Return the model with all that it had learned about a taxonomy's sensitive categories erased."""
-        usable = ~taxonomy.sensitive
+    def carried_over(self, old: Taxonomy, new: Taxonomy) -> "HistoryModel":
+        """Return the model in a new taxonomy, in which a category that keeps its id keeps all that is known of it.
+
+        A new category takes the effects of the nearest kept one above it, with the greatest errors of any. What was
+        learned about one that is now sensitive is erased.
+        """
+        sources = np.array([old.index.get(id_, NO_PARENT) for id_ in new.ids] + [NO_PARENT])
+        sources[:-1][old.sensitive[sources[:-1]] | new.sensitive] = NO_PARENT
+        above = sources[new.lineage]
+        nearest = above[np.arange(len(new)), (above != NO_PARENT).argmax(axis=1)]
+        own = sources[:-1]
+        is_kept = own != NO_PARENT
+        usable = ~new.sensitive
+        effects = self.behaviour.effects[:, nearest] * ((nearest != NO_PARENT) & usable)
         return replace(
             self,
-            behaviour=replace(self.behaviour, effects=self.behaviour.effects * usable),
-            errors=self.errors * usable,
-            means=self.means * usable,
-            precisions=self.precisions * usable,
+            behaviour=replace(self.behaviour, effects=effects),
+            errors=np.where(is_kept, self.errors[:, own], self.errors.max(axis=1, keepdims=True)) * usable,
+            means=self.means[:, own] * is_kept,
+            precisions=self.precisions[:, own] * is_kept,
         )
+
+    def most_people(self, people: People) -> int:
+        """Return how many of some people can be given purchases within the bound on their number."""
+        purchases = self.purchases_per_like * len(people.likes.items)
+        return max(int(len(people) * MOST_PURCHASES / max(purchases, MOST_PURCHASES)), 1)
