@@ -38,6 +38,11 @@ PRIORS = {
 RESPONSES = {Effect.REPEATS: 0.75, Effect.RECENCY: 0.75, Effect.TOGETHER: -0.4}
 """The standard deviations by which a category's score moves when one of these effects rises by 1."""
 
+TAPER = 0.45
+"""The usual ratio of a band to the one before, in the tail of a histogram of counts."""
+CLEAR_DEVIATIONS = 3.0
+"""The standard deviations of noise beyond which a band of a tail is believed, whatever the one before it holds."""
+
 RANGES = {
     Effect.REPEATS: (-3, 3),
     Effect.RECENCY: (-2, 2),
@@ -75,6 +80,11 @@ def fit(
     """
     real = Tally.of(total.values / reporters)
     noise = total.noise / reporters
+    real = replace(
+        real,
+        visits=_tapered(real.visits, noise / histories.VISITS_NORM),
+        repeats=_tapered(real.repeats, noise / histories.REPEATS_NORM),
+    )
     behaviour = _first_behaviour(real, len(taxonomy))
     purchases_per_like = np.diff(behaviour.repeat_cuts) @ histories.REPEAT_EDGES[:-1]
     likes_per_person = max(len(people.likes.items) / len(people), 1)
@@ -129,6 +139,17 @@ def _nearer(behaviour: Behaviour, real: Tally, synthetic: Tally, sample: People)
         all_or_none=float(np.clip(all_or_none, 0, 1)),
         log_amount=behaviour.log_amount + _centre(real.amounts) - _centre(synthetic.amounts),
     )
+
+
+def _tapered(histogram: Floats, noise: float) -> Floats:
+    """Return a histogram of counts with its tail drawn toward a steady fall, so that noise invents no heavy buyers."""
+    tapered = histogram.copy()
+    for band in range(int(histogram.argmax()) + 2, len(histogram)):
+        expected = TAPER * max(tapered[band - 1], 0)
+        spread = expected + max(histogram[band] - CLEAR_DEVIATIONS * noise, 0)
+        trust = spread**2 / (spread**2 + noise**2) if noise else 1
+        tapered[band] = expected + trust * (histogram[band] - expected)
+    return tapered
 
 
 def _cumulative(histogram: Floats) -> Floats:
