@@ -1,8 +1,8 @@
 """Measure whether the times of a sync's calls tell a lying coordinator anything about the person.
 
 The coordinator serves the largest inputs that a phone accepts, to two phones. One has likes, so it has accepted a huge
-listing, entered experiments with huge goals, and bought things. The other has nothing. Each syncs several times from a
-copy of its file, and the coordinator notes every gap between a reply and the next call or the hang-up.
+listing, entered experiments with huge goals, and bought all that a phone keeps. The other has nothing. Each syncs
+several times from a copy of its file, and the coordinator notes every gap between a reply and the next call or hang-up.
 
 Work takes its real CPU time, times a factor that stands for a slow host. Only sleeps are skipped. The gaps
 vary from run to run with the rehearsal, so a permutation test asks whether they vary by the person too. The sharper
@@ -18,6 +18,7 @@ import tempfile
 import time
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -29,7 +30,7 @@ from horoball.schema import Schema
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.results import results_inputs
-from horoball_sdk import Host, Profile, Purpose, decoding
+from horoball_sdk import Host, Profile, Purchase, Purpose, decoding
 from horoball_sdk.store.history import MOST_OUTCOMES
 from horoball_sdk.sync import rehearsal
 from horoball_sdk.sync.timing_slots import TimingSlots
@@ -40,7 +41,7 @@ ID_CHARACTERS = 165
 """With ids of this length, three goals of the most categories fill a catalog."""
 EXPERIMENTS = 8
 LIKES = 5_000
-PURCHASES = 1_000
+PURCHASES = limits.MAX_STORED_LINES
 PEOPLE = "with", "without"
 
 
@@ -127,9 +128,8 @@ def live(coordinator, folder):
         phone.sync()
         for offer in phone.offers():
             phone.accept(offer)
-    with phones[0].batch():
-        for number in range(PURCHASES):
-            phones[0].record_purchase(ids[number], amount_minor=100, id=str(number))
+    bought = cycle(ids[: limits.MAX_BOUGHT_CATEGORIES])
+    phones[0].record_purchases(Purchase(str(number), [(next(bought), 100)]) for number in range(PURCHASES))
     for person, phone in zip(PEOPLE, phones, strict=True):
         held = f"{len(phone.interests()):,} interests, {len(phone.wallet())} accepted offers"
         print(f"The phone {person}: {held}, {len(phone.experiments())} experiments.")

@@ -9,11 +9,11 @@ from typing import Any
 from horoball.arrays import Arrays
 from horoball.errors import InvalidError
 from horoball.model.item_model import ItemModel
-from horoball.offers.catalog import Listing
+from horoball.offers.catalog import Listing, Need
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, enforced
 from horoball.tasks.registry import TASKS, Task
-from horoball.wire.catalog import decode_catalog
+from horoball.wire.catalog import decode_catalog, decode_needs
 from horoball.wire.public import decode_arrays, decode_schema
 from horoball_sdk.offers import CatalogItem
 from horoball_sdk.store.downloads import Download
@@ -57,6 +57,12 @@ def catalog_of(schema: Download, flags: Flags, catalog: Download) -> tuple[Catal
         with suppress(InvalidError):
             usable.append((listing, listing.audience_in(own_schema(schema, flags))))
     return tuple(usable)
+
+
+@lru_cache(maxsize=2)
+def needs_upgrade(catalog: Download) -> bool:
+    """Return whether a catalog has a listing that needs something which this SDK does not know."""
+    return not decode_needs(catalog.read()).issubset(Need)
 
 
 @lru_cache(maxsize=2)

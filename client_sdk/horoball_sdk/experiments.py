@@ -14,6 +14,7 @@ from horoball.tasks.registry import Purpose
 from horoball.tasks.results import EventKind, ResultsTask
 from horoball_sdk.offers import ExperimentEntry
 from horoball_sdk.phone import Phone
+from horoball_sdk.purchases import ResolvedLines
 from horoball_sdk.store.history import ACTION_KEPT_SECONDS
 
 
@@ -56,23 +57,24 @@ def closed_outcomes(phone: Phone, entries: Iterable[ExperimentEntry]) -> list[Ar
     if not closed:
         return []
     lines = phone.purchase_log().resolved_lines()
-
-    def spent_minor(goal: Goal, start: float, end: float) -> int | None:
-        if goal.event:
-            return 0 if phone.store.actions.has_countable(goal.event, start, end) else None
-        return lines.spent_minor(goal.categories, start, end)
-
     outcomes = []
     for entry in closed:
         kinds = phone.store.events.kinds_before(entry.campaign_id, entry.closes_at)
         values = outcome_values(
             entry.goals,
-            [spent_minor(goal, entry.entered_at, entry.closes_at) for goal in entry.goals],
+            [spent_minor(phone, lines, goal, entry.entered_at, entry.closes_at) for goal in entry.goals],
             reached=EventKind.FIRST_VIEW in kinds,
             accepted=EventKind.ACCEPTED in kinds,
         )
         outcomes.append(ArmOutcome(entry.campaign_id, entry.arm, values))
     return outcomes
+
+
+def spent_minor(phone: Phone, lines: ResolvedLines, goal: Goal, start: float, end: float) -> int | None:
+    """Return what the person spent toward a goal in a span of time, or None if they did not meet the goal."""
+    if goal.event:
+        return 0 if phone.store.actions.has_countable(goal.event, start, end) else None
+    return lines.spent_minor(goal.categories, start, end)
 
 
 def _lifetime(phone: Phone, at: float | None) -> tuple[float, float]:

@@ -89,7 +89,7 @@ class Interests:
     def put(self, rows: Iterable[InterestRow]) -> None:
         """Store interests, each of a sensitive category with its path, so that no later name can make it count."""
         self._store.interests.put(
-            row._replace(sensitive_path=self._path_digest(row)) if self._is_flagged(row) else row
+            row._replace(sensitive_path=self._path_digest(row.category)) if self._is_flagged(row) else row
             for row in rows
         )
 
@@ -141,9 +141,12 @@ class Interests:
         Where sources disagree about a category, what the person stated wins, and otherwise the latest.
         """
         assert self._schema is not None
-        rows = sorted(self._live(), key=lambda row: (row.source == STATED, row.recorded_at))
-        usable = [row for row in rows if row.resolved and not self._is_renamed(row)]
-        verdicts = {row.category: (row.liked, row.source == STATED) for row in usable}
+        said = self._store.interests.in_force(self._time.own, STATED)
+        verdicts = {
+            category: (liked, is_stated)
+            for category, liked, is_stated, sensitive_path in said
+            if sensitive_path is None or sensitive_path == self._path_digest(category)
+        }
         verdicts |= dict.fromkeys(avoiding, (False, True))
         likes = [category for category, (liked, _) in verdicts.items() if liked]
         dislikes = {category for category, (liked, _) in verdicts.items() if not liked}
@@ -182,14 +185,14 @@ class Interests:
         rows = self._store.interests.all()
         return [row for row in rows if row.expires_at is None or self._time.own < row.expires_at]
 
-    def _path(self, row: InterestRow) -> str | None:
-        """Return the path of an interest's category, or None if the schema has no such category."""
-        if row.resolved and self._schema and row.category in self._schema.taxonomy.index:
-            return self._schema.taxonomy.path(self._schema.taxonomy.index[row.category])
+    def _path(self, category_id: str) -> str | None:
+        """Return the path of a category, or None if the schema has no such category."""
+        if self._schema and category_id in self._schema.taxonomy.index:
+            return self._schema.taxonomy.path(self._schema.taxonomy.index[category_id])
         return None
 
-    def _path_digest(self, row: InterestRow) -> bytes:
-        return hashlib.sha256((self._path(row) or "").encode()).digest()
+    def _path_digest(self, category_id: str) -> bytes:
+        return hashlib.sha256((self._path(category_id) or "").encode()).digest()
 
     def _is_flagged(self, row: InterestRow) -> bool:
         """Return whether the schema has an interest's category, and marks it as sensitive."""
@@ -200,13 +203,13 @@ class Interests:
 
     def _is_renamed(self, row: InterestRow) -> bool:
         """Return whether an interest was stored as sensitive, under a path that its category no longer has."""
-        return row.sensitive_path is not None and row.sensitive_path != self._path_digest(row)
+        return row.sensitive_path is not None and row.sensitive_path != self._path_digest(row.category)
 
     def _shown(self, row: InterestRow) -> Interest:
         sensitive = self._is_flagged(row) or self._is_renamed(row)
         return Interest(
             row.category,
-            self._path(row),
+            self._path(row.category) if row.resolved else None,
             bool(row.liked),
             row.source,
             row.recorded_at,

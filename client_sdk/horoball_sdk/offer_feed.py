@@ -26,7 +26,6 @@ from horoball_sdk.offers import (
     rank_offers,
     take_offers,
     unblocked,
-    viewer_for,
 )
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.errors import BusyError
@@ -148,15 +147,16 @@ def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None
         histories = store.events.histories(phone.clock.today())
         arms = store.entries.arms()
         secret = store.state.lot_secret
+        catalog_digest = store.state.catalog
         now = phone.time().best
-    viewer = viewer_for(schema, model, person, secret)
+    judge = phone.judges.of(schema, model, person, secret, catalog_digest)
     allowed = unblocked(catalog, blocked, schema.taxonomy)
-    viewer_with_blocks = viewer
+    judge_with_blocks = judge
     if blocked.topics:
         # An offer must suit the person both with and without their blocks, so a block only removes.
-        viewer_with_blocks = viewer_for(schema, model, person_with_blocks, secret)
-        allowed = matching(allowed, viewer_with_blocks)
-    ranked = rank_offers(allowed, viewer, histories, secret, now, seen=seen)
+        judge_with_blocks = phone.judges.of(schema, model, person_with_blocks, secret, catalog_digest)
+        allowed = matching(allowed, judge_with_blocks)
+    ranked = rank_offers(allowed, judge, histories, secret, now, seen=seen)
     choice = take_offers(ranked, limit, arms, secret, now)
     try:
         if choice.entries and not _enter(phone, choice.entries, catalog, secret):
@@ -170,7 +170,7 @@ def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None
         _offer(
             listing,
             audience,
-            viewer_with_blocks.reasons(audience, listing.threshold),
+            judge_with_blocks.viewer.reasons(audience, listing.threshold, phone.config.currency),
             _topics(audience, person_with_blocks),
             accepted=histories.get(listing.campaign_id, UNSEEN).accepted,
         )
@@ -299,7 +299,7 @@ def accept(phone: Phone, offer: Offer) -> Acceptance:
     listing = wallet.up_to_date(phone, kept or offer._listing)
     if phone.time().earliest >= listing.ends_at:
         raise RefusedError("OFFER_ENDED", "The offer has ended.")
-    notice = click_notice(listing, phone.required_schema().taxonomy)
+    notice = click_notice(listing, phone.required_schema().taxonomy, phone.config.currency)
     _record(phone, offer, history.answer_events(EventKind.ACCEPTED))
     phone.store.wallet.put(listing)
     return Acceptance(notice, listing.creative.link, listing.creative.coupon_code)

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from horoball.confusables import look_alike
+from horoball.model.buyers import LikelyBuyers
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import ResolvedAudience
 from horoball.offers.catalog import FrequencyCap, Listing
@@ -129,7 +130,8 @@ class OfferJudge(Protocol):
 def viewer_for(schema: Schema, model: ItemModel | None, person: Person, secret: bytes) -> Viewer:
     """Return the Viewer that scores audiences for a person, with its ties broken by a draw from the phone's secret."""
     popularity = model.matrix.popularity[: len(schema.taxonomy)] if model else None
-    return Viewer(schema, model, person, draw=_draw(secret, "ties"), popularity=popularity)
+    buyers = LikelyBuyers(model) if model else None
+    return Viewer(schema, model, person, draw=_draw(secret, "ties"), popularity=popularity, buyers=buyers)
 
 
 def unblocked(catalog: Iterable[CatalogItem], blocked: Blocked, taxonomy: Taxonomy) -> Iterator[CatalogItem]:

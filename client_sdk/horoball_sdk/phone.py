@@ -1,8 +1,8 @@
 """The parts of one phone that its profile, its sync and its offers all work with."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from horoball.app_config import UNSTATED_HISTORY_DAYS, AppConfig
+from horoball.app_config import AppConfig
 from horoball.clock import Clock, utc_offset_of
 from horoball.errors import RefusedError
 from horoball.model.item_model import ItemModel
@@ -12,6 +12,7 @@ from horoball_sdk import decoding
 from horoball_sdk.budget import PrivacyBudget
 from horoball_sdk.enrolment import Enrolment
 from horoball_sdk.interests import Interests
+from horoball_sdk.judging import Judges
 from horoball_sdk.offers import Blocked, CatalogItem
 from horoball_sdk.purchases import PurchaseLog
 from horoball_sdk.store.ledger import Ledger
@@ -32,6 +33,7 @@ class Phone:
     transport: Transport
     clock: Clock
     primitives: Primitives
+    judges: Judges = field(default_factory=Judges, repr=False)
 
     def at_this_moment(self) -> "Phone":
         """Return the phone with its clock stopped, for work whose steps must all agree on the time."""
@@ -51,7 +53,7 @@ class Phone:
 
     def history_days(self) -> int:
         """Return how many days the phone keeps a purchase: what the app states, unless the person agreed to fewer."""
-        return min(self.config.history_days, self.store.state.history_days or UNSTATED_HISTORY_DAYS)
+        return min(self.config.history_days, self.store.state.history_days or self.config.history_days)
 
     def purchase_log(self) -> PurchaseLog:
         return PurchaseLog(self.store, self.schema(), self.interests(), self.time(), self.history_days())

@@ -53,4 +53,5 @@ def erase(phone: Phone) -> None:
         store.erase()
         phone.ledger.hide_results_spend()
         store.state.erasing = bool(store.state.credential_hash)
+    phone.judges.forget()
     store.database.scrub()

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
+from horoball.money import MINOR_UNITS, MoneyFormat
 from horoball.private_sum.policy import Policy
 from horoball.schema.sensitive_flags import Flags
 from horoball.wire.endpoint import Endpoint
 
 _SIGNING_KEY_BYTES = 32
 UNSTATED_HISTORY_DAYS = 180
-"""How long a phone keeps purchases under an app.json, or a consent, that does not say."""
+"""How long a phone keeps purchases under an app.json that does not say."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,8 @@ class AppConfig:
     """The operator's corrections to which categories and attributes are sensitive."""
     history_days: int = limits.MAX_PURCHASE_DAYS
     """How many days a phone keeps a purchase. The app's consent notice must state it."""
+    currency: MoneyFormat = MINOR_UNITS
+    """The currency in which the phone writes amounts, in an offer's reasons and notice."""
     enrolment_code: str = field(default="", repr=False)
     """The enrolment code in a developer's join file. A real app gets each code from its own backend."""
 
@@ -57,6 +60,7 @@ class AppConfig:
                 policy=Policy(**Policy.stated_in(stated["policy"])),
                 sensitive=Flags.from_json(stated["sensitive"]),
                 history_days=stated.get("history_days", UNSTATED_HISTORY_DAYS),
+                currency=MoneyFormat(**stated.get("currency", {})),
                 enrolment_code=stated.get("enrolment_code", ""),
             )
         except OSError as error:

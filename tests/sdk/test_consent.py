@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 
-from horoball_sdk import HoroballError, Outcome, Profile, Purpose, UnavailableError
+from horoball_sdk import HoroballError, Outcome, Profile, Purchase, Purpose, UnavailableError
 from horoball_sdk.testing import FakeClock
 from tests.harness import COFFEE, sign_up
 
@@ -25,12 +25,15 @@ def test_before_consent_no_method_stores_or_sends_anything(fake, phone, tmp_path
         **dict.fromkeys(["like", "dislike", "remove", "block_topic", "block_sponsor"], ("Tea",)),
         **dict.fromkeys(["mark_shown", "accept", "dismiss"], (offer,)),
         **dict.fromkeys(["record_purchase", "record_event"], ("tea",)),
+        "record_receipt": ([("Tea", 1)],),
+        "record_purchases": ([Purchase("a", [("Tea", 1)])],),
+        "remove_purchase": ("a",),
         "offer": (offer.id,),
         "enrol": (fake.code(),),
         "set_attribute": ("age", "old"),
         "import_interests": (tmp_path / "likes.csv",),
     }
-    named = {"record_purchase": {"amount_minor": 1, "id": "a"}}
+    named = {"record_purchase": {"amount_minor": 1, "id": "a"}, "record_receipt": {"id": "a"}}
     methods = [
         name for name, member in vars(Profile).items() if callable(member) and not name.startswith("_")
     ]

@@ -122,3 +122,12 @@ def test_work_that_holds_up_the_worker_before_a_sync_does_not_move_its_check_in(
     quick = delays(like_seconds=0, tidy_seconds=0)
     assert len(quick) == 2
     assert delays(like_seconds=1.7, tidy_seconds=0.4) == pytest.approx(quick, abs=0.001)
+
+
+def test_receipts_cross_the_bridge_as_objects(ask):
+    lines = [{"category": "Food > Tea", "amountMinor": 250}]
+    assert ask("recordReceipt", lines, {"id": "a"}) == {"value": True}
+    [held] = ask("purchases")["value"]
+    assert held["lines"] == lines
+    assert ask("recordPurchases", [held, held | {"id": "b"}]) == {"value": 1}
+    assert ask("recordReceipt", [{"category": "Tea"}], {"id": "c"})["problem"]["reason"] == "BAD_ARGUMENT"

@@ -82,6 +82,7 @@ def follow(step, tab, code):
         "purchase": lambda categories, amount_minor, **rest: tab.call(
             "recordPurchase", categories, {"amountMinor": amount_minor, **rest}
         ),
+        "refund": lambda **stated: tab.call("removePurchase", stated["id"]),
         "event": lambda name, **rest: tab.call("recordEvent", name, rest),
         "wait": lambda seconds: put_clock_forward(tab.page, seconds),
         "erase": lambda: tab.call("erase"),

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import is_dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -13,7 +14,7 @@ import pytest
 
 from horoball.errors import HoroballError
 from horoball.schema.taxonomy import Taxonomy
-from horoball_sdk import Conditions, Profile
+from horoball_sdk import Conditions, Line, Profile
 from horoball_sdk.browser import values
 from horoball_sdk.browser.bridge import NETWORK_METHODS
 from horoball_web.toolchain import SOURCE
@@ -42,12 +43,14 @@ def written(kind):
     """Return a Python type as types.ts writes it, and check each record and enumeration that it names."""
     parts = get_args(kind)
     if get_origin(kind) in (Union, UnionType):
+        if Line in parts:  # JavaScript has no pairs.
+            return written(Line)
         if datetime in parts or Path in parts:
             return "Moment" if datetime in parts else "File"
         return "|".join(map(written, parts))
     if get_origin(kind) is Literal:
         return "|".join(f'"{part}"' for part in parts)
-    if get_origin(kind) in (list, tuple):
+    if get_origin(kind) in (list, tuple, Iterable, Sequence):
         return f"{written(parts[0])}[]"
     if get_origin(kind) is dict:
         record = f"Record<{written(parts[0])},{written(parts[1])}>"

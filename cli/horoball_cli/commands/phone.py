@@ -4,6 +4,7 @@ It uses only what `horoball_sdk` exports, as an app would.
 """
 
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,19 +13,20 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer, confirm
 
-from horoball.clock import in_words
+from horoball.clock import DAY_SECONDS, in_words
 from horoball.credentials import Role, role_of
 from horoball.errors import InvalidError, NotFoundError
 from horoball.files import new_folder, replacing, write_secret
+from horoball.limits import MAX_PURCHASE_DAYS
 from horoball_cli.render.terminal import labelled, say, table, warn
 from horoball_sdk import AppConfig, Offer, Profile, Purpose
 from horoball_wording.money import Currency
 
-NOTICE_VERSION = "terminal-2"
-"""The version of the consent questions, which the phone stores with the person's answers."""
+NOTICE_VERSION = "terminal-3"
+"""The version of the consent questions, which the phone stores, with the days that they state, beside the answers."""
 QUESTIONS = {
-    "offers": "Show me offers, chosen on this phone",
-    "training": "Add my interests to noisy sums that improve the model",
+    "offers": "Show me offers, chosen on this phone by what I like and buy",
+    "training": "Add my interests and purchases to noisy sums that improve the model",
     "measurement": "Add what I do with offers, and what I buy, to noisy campaign totals",
 }
 MOST_LISTED = 20
@@ -56,6 +58,7 @@ def join(
         raise InvalidError(
             "BAD_CODE", f"{problem} Give the one from your operator with --code.", field="code"
         )
+    say(f"This phone keeps what you buy for {config.history_days} days.")
     purposes = [purpose for purpose in Purpose if yes or confirm(QUESTIONS[purpose])]
     if not purposes:
         say("You agreed to nothing, so nothing was stored.")
@@ -69,7 +72,7 @@ def join(
     with Profile(home / "profile.db", config) as profile, profile.batch():
         for declined in set(Purpose).difference(purposes):
             profile.withdraw(declined)
-        profile.consent(*purposes, notice_version=NOTICE_VERSION)
+        profile.consent(*purposes, notice_version=f"{NOTICE_VERSION}.{config.history_days}")
         profile.declare_adult(adult)
         if code or afresh or not profile.enrolled:
             profile.enrol(code or config.enrolment_code, afresh=afresh)
@@ -236,16 +239,57 @@ def dismiss(offer_id: OfferId, home: Home = DEFAULT_HOME) -> None:
 @phone_app.command()
 def buy(
     categories: Categories,
-    amount: Annotated[int, Option(help="In minor units, such as cents.")],
+    amount: Annotated[
+        list[int],
+        Option(help="In minor units, such as cents. For a receipt, give it once for each category."),
+    ],
     id_: Annotated[str, Option("--id", help="Makes the command safe to repeat.")] = "",
+    days_ago: Annotated[int, Option(min=0, max=MAX_PURCHASE_DAYS, help="For an earlier purchase.")] = 0,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """Record a purchase. It stays on the phone, and counts as an interest."""
+    if len(amount) not in (1, len(categories)):
+        raise InvalidError("BAD_AMOUNT", "Give --amount once, or once for each category.", field="amount")
+    purchase_id = id_ or secrets.token_hex(8)
+    at = time.time() - days_ago * DAY_SECONDS if days_ago else None
     with _opened(home) as profile:
-        is_new = profile.record_purchase(
-            *_known(profile, categories), amount_minor=amount, id=id_ or secrets.token_hex(8)
-        )
-    say("Recorded." if is_new else "That purchase was already recorded.")
+        names = _known(profile, categories)
+        if len(amount) == 1:
+            is_new = profile.record_purchase(*names, amount_minor=amount[0], id=purchase_id, at=at)
+        else:
+            is_new = profile.record_receipt(zip(names, amount, strict=True), id=purchase_id, at=at)
+        if days_ago >= profile.history_days:
+            say(f"Not recorded: this phone keeps purchases for {profile.history_days} days.")
+        else:
+            say("Recorded." if is_new else "That purchase was already recorded.")
+
+
+@phone_app.command()
+def purchases(home: Home = DEFAULT_HOME) -> None:
+    """List your purchases, oldest first."""
+    with _opened(home) as profile:
+        paths = {interest.category_id: interest.path for interest in profile.interests()}
+        held = profile.purchases()
+    rows = []
+    for purchase in held:
+        assert isinstance(purchase.at, float)
+        when = in_words(purchase.at)
+        rows += [
+            (purchase.id, when, paths.get(name) or name, f"{amount:,}") for name, amount in purchase.lines
+        ]
+    table(["Id", "When", "Category", ">Amount"], rows)
+
+
+@phone_app.command()
+def refund(
+    id_: Annotated[str, Argument(metavar="ID", help="The id that `purchases` shows.")],
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Remove a purchase."""
+    with _opened(home) as profile:
+        if not profile.remove_purchase(id_):
+            raise NotFoundError("UNKNOWN_PURCHASE", f"`horoball phone purchases` shows no purchase {id_}.")
+    say("Removed.")
 
 
 @phone_app.command()

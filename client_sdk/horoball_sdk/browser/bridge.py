@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from horoball.errors import HoroballError, InvalidError, NotFoundError
-from horoball_sdk import Conditions, Offer, Profile, arguments
+from horoball_sdk import Conditions, Line, Offer, Profile, Purchase, arguments
 from horoball_sdk.browser import values
 
 NETWORK_METHODS = ("sync", "sync_if_overdue", "statement", "export")
@@ -62,7 +62,7 @@ class Bridge:
             elif parameter.annotation is Conditions:
                 positional.append(Conditions(**_keywords(value or {}, parameter.name)))
             else:
-                positional.append(value)
+                positional.append(_RECORDS.get(parameter.name, _as_given)(value))
         options = given[len(in_order)] if len(given) > len(in_order) else {}
         return signature.bind(*positional, **_keywords(options, "options"))
 
@@ -98,6 +98,23 @@ def reply_of(call: Callable[[], Any]) -> str:
     if isinstance(result, bytes):
         return json.dumps({"bytes": list(result)})
     return json.dumps({"value": values.plain(result)}, allow_nan=False)
+
+
+def _lines(given: object) -> list[Line]:
+    return [Line(**_keywords(line, "line")) for line in arguments.of_type(given, list, "lines")]
+
+
+def _purchases(given: object) -> list[Purchase]:
+    stated = [_keywords(purchase, "purchase") for purchase in arguments.of_type(given, list, "purchases")]
+    return [Purchase(**fields | {"lines": _lines(fields.get("lines"))}) for fields in stated]
+
+
+def _as_given(given: object) -> object:
+    return given
+
+
+_RECORDS: dict[str, Callable[[object], object]] = {"lines": _lines, "purchases": _purchases}
+"""How to build each argument that is a list of records, by the parameter's name."""
 
 
 def _keywords(given: object, field: str) -> dict[str, Any]:

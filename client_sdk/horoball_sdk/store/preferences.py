@@ -78,6 +78,15 @@ class InterestRows(PhoneTable):
     def all(self) -> list[InterestRow]:
         return list(map(InterestRow._make, self._database.rows(f"SELECT {_COLUMNS} FROM interests")))
 
+    def in_force(self, now: float, last_source: str) -> list[tuple[str, bool, bool, bytes | None]]:
+        """Return the resolved interests that have not expired, oldest first but with one source's after all others.
+
+        Each is its category, whether that is liked, whether it comes from that source, and its sensitive path.
+        """
+        query = """SELECT category, liked, source = ?2, sensitive_path FROM interests
+                   WHERE resolved AND (expires_at IS NULL OR expires_at > ?1) ORDER BY source = ?2, recorded_at"""
+        return self._database.rows(query, now, last_source)
+
     def put(self, rows: Iterable[InterestRow]) -> None:
         """Store likes and dislikes. When a source repeats one, the later time and expiry stand. No expiry is latest."""
         statement = f"""INSERT INTO interests ({_COLUMNS}) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)

@@ -46,6 +46,7 @@ def fetch_published(session: SyncSession, check_in: CheckIn, *, metered: bool) -
     catalog = session.fetch(
         check_in.catalog_digest if wants_offers else EMPTY_CATALOG, limits.MAX_CATALOG_DOWNLOAD_BYTES
     )
+    session.result.upgrade_needed |= decoding.needs_upgrade(catalog)
     if takedowns := wallet.takedowns_in(catalog):
         with store.transaction():
             session.require_consent()

@@ -72,7 +72,8 @@ class NetworkTransport:
         self.invoke("Enrol", pb.EnrolRequest(credential=credential), call)
 
     def check_in(self, call: Call) -> CheckIn:
-        reply = self.invoke("CheckIn", pb.CheckInRequest(protocol_versions=[PROTOCOL_VERSION]), call)
+        request = pb.CheckInRequest(protocol_versions=[PROTOCOL_VERSION], reads_needs=True)
+        reply = self.invoke("CheckIn", request, call)
         converted: dict[str, Any] = {
             "rounds": tuple(map(terms_from_proto, reply.rounds)),
             "helper_key": key_from_proto(reply.helper_key),

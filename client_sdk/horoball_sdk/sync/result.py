@@ -68,8 +68,8 @@ class SyncResult:
         next_sync_seconds: How long to wait before the next sync.
         reported: The task of each report that the coordinator accepted.
         refusals: Why the phone left out a round or a model, or dropped a report. None of them fails the sync.
-        upgrade_needed: The coordinator uses a protocol, task or model that this SDK does not know. What the SDK does
-            know goes on working.
+        upgrade_needed: The coordinator uses a protocol, task, model or kind of offer that this SDK does not know. What
+            the SDK does know goes on working.
         error: Why the sync failed, or None if it did not.
         erased: The coordinator confirmed in this sync that it has forgotten the phone.
         clock_error_seconds: How far the phone's clock is ahead of the coordinator's, or behind it if negative. An

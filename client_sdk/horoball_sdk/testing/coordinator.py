@@ -27,6 +27,7 @@ from horoball.offers.catalog import Listing, Notice
 from horoball.offers.creative import Creative
 from horoball.offers.experiment import Experiment, Variant, draw_arm, even_percents
 from horoball.offers.goals import Goal
+from horoball.offers.selection import STATED, Threshold
 from horoball.private_sum import protocol
 from horoball.private_sum.policy import BudgetShare, Policy
 from horoball.private_sum.protocol import REPORT_ID_BYTES, Report
@@ -169,6 +170,7 @@ class FakeCoordinator:
         link: str = "",
         coupon_code: str = "",
         price_minor: int = 40,
+        least_chance: float = 0.0,
         **listing: Any,
     ) -> int:
         """List a campaign in the catalog, for 30 days from now. A phone sees it after its next sync.
@@ -180,6 +182,8 @@ class FakeCoordinator:
             link: The web address that accepting the offer gives.
             coupon_code: The code that accepting the offer gives.
             price_minor: What the sponsor pays for an acceptance, in minor units. Dearer offers rank higher.
+            least_chance: For an audience with `likely_to_buy`, the least chance of a purchase that is let in. The
+                real coordinator works this out from the campaign's size.
             **listing: Other fields of the campaign's Listing, such as `ends_at` or `frequency_cap`.
 
         Returns:
@@ -197,6 +201,8 @@ class FakeCoordinator:
             "ends_at": now + 30 * DAY_SECONDS,
             "bid": float(f"{price_minor * ASSUMED_RATE:.2g}"),
         }
+        if audience.likely_to_buy:
+            fields["threshold"] = Threshold(STATED + least_chance)
         self.listings.append(Listing(campaign_id=campaign_id, sponsor=sponsor, **fields | listing))
         return campaign_id
 

@@ -11,6 +11,7 @@ import numpy as np
 from horoball import limits
 from horoball.arrays import Ints
 from horoball.errors import InvalidError
+from horoball.money import MINOR_UNITS, MoneyFormat
 from horoball.schema import Schema
 from horoball.schema.taxonomy import Taxonomy
 from horoball.text import listed
@@ -190,13 +191,13 @@ class ResolvedAudience:
         return phrase
 
 
-def extent(condition: Bought | PurchaseCondition) -> str:
+def extent(condition: Bought | PurchaseCondition, money: MoneyFormat = MINOR_UNITS) -> str:
     """Return in words how often, for how much and when a condition wants purchases, as in "in the last 30 days"."""
     words = []
     if condition.times > 1:
         words.append(f"on {condition.times} or more days")
     if condition.spend_minor:
-        words.append(f"for a total of at least {condition.spend_minor:,} minor units")
+        words.append(f"for a total of at least {money.in_words(condition.spend_minor)}")
     words.append("today" if condition.within_days == 1 else f"in the last {condition.within_days} days")
     return " ".join(words)
 

@@ -17,8 +17,8 @@ class PurchaseIndex:
         self._histories = histories
         self._order = np.argsort(places)
         rows_before = np.append(0, np.bincount(places, minlength=len(taxonomy)).cumsum())
-        self._starts = rows_before[starts]
-        self._ends = rows_before[ends]
+        self._starts: list[int] = rows_before[starts].tolist()
+        self._ends: list[int] = rows_before[ends].tolist()
 
     def meeting(self, condition: PurchaseCondition) -> Bools:
         """Return a mask of the people who meet a condition on purchases.
@@ -35,8 +35,10 @@ class PurchaseIndex:
         owners = histories.owners[rows].astype(np.int64, copy=False)
         shoppers = owners
         if condition.times > 1:
-            visits = np.unique(owners * condition.within_days + histories.days_ago[rows])
-            shoppers = visits // condition.within_days
+            visits = np.sort(owners * condition.within_days + histories.days_ago[rows])
+            is_first = np.ones(len(visits), bool)
+            is_first[1:] = visits[1:] != visits[:-1]
+            shoppers = visits[is_first] // condition.within_days
         meets = np.bincount(shoppers, minlength=people) >= condition.times
         if condition.spend_minor:
             meets &= np.bincount(owners, histories.amounts_minor[rows], people) >= condition.spend_minor

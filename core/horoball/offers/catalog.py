@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
 from horoball import limits
@@ -12,6 +13,16 @@ from horoball.offers.experiment import Experiment
 from horoball.offers.selection import Threshold
 from horoball.schema import Schema
 from horoball.text import check_stored_text, fold
+
+
+class Need(StrEnum):
+    """Something that a phone must know in order to judge or show a listing, and that the first SDKs did not.
+
+    Add one for each new part of a listing that a phone must not ignore. A part that it may ignore needs none.
+    """
+
+    BOUGHT = "bought"
+    LIKELY_TO_BUY = "likely_to_buy"
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,15 @@ class Listing:
     def owner_key(self) -> str:
         """The text by which a phone tells one marketer's listings from another's: the owner, or else the sponsor."""
         return f"owner {self.owner}" if self.owner else f"sponsor {fold(self.sponsor)}"
+
+    @property
+    def needs(self) -> list[Need]:
+        """What a phone must know for this listing. One that lacks any of it leaves the listing out."""
+        is_needed = {
+            Need.BOUGHT: bool(self.audience.bought or self.audience.not_bought),
+            Need.LIKELY_TO_BUY: self.audience.likely_to_buy is not None,
+        }
+        return [need for need in Need if is_needed[need]]
 
     def audience_in(self, schema: Schema) -> ResolvedAudience:
         """Resolve the listing's audience in a schema by category id alone, or raise InvalidError.

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from horoball.money import MINOR_UNITS, MoneyFormat
 from horoball.offers.audience import SOON, extent
 from horoball.offers.catalog import Listing
 from horoball.schema.taxonomy import Taxonomy
 from horoball.text import listed
 
 
-def disclosures(listing: Listing, taxonomy: Taxonomy) -> tuple[str, ...]:
+def disclosures(listing: Listing, taxonomy: Taxonomy, money: MoneyFormat = MINOR_UNITS) -> tuple[str, ...]:
     """Return a sentence for each condition of a listing's audience, all of which a click would confirm.
 
     A sponsor knows the audience and not the person, so a group is given whole, whichever member the person likes.
@@ -24,7 +25,7 @@ def disclosures(listing: Listing, taxonomy: Taxonomy) -> tuple[str, ...]:
     sentences = [f"{liking} {_any_of(group, taxonomy)}." for group in audience.all_of]
     for verb, conditions in (("bought", audience.bought), ("have not bought", audience.not_bought)):
         sentences += [
-            f"You {verb} {_any_of(wanted.any_of, taxonomy)} {extent(wanted)}." for wanted in conditions
+            f"You {verb} {_any_of(wanted.any_of, taxonomy)} {extent(wanted, money)}." for wanted in conditions
         ]
     if audience.likely_to_buy:
         sentences.append(
@@ -37,7 +38,7 @@ def disclosures(listing: Listing, taxonomy: Taxonomy) -> tuple[str, ...]:
     return tuple(sentences)
 
 
-def click_notice(listing: Listing, taxonomy: Taxonomy) -> str:
+def click_notice(listing: Listing, taxonomy: Taxonomy, money: MoneyFormat = MINOR_UNITS) -> str:
     """Return the notice that a person must see before they open a listing's link or use its code."""
     link = listing.creative.link
     learner = f"{listing.sponsor} at {urlsplit(link).hostname}" if link else listing.sponsor
@@ -45,7 +46,7 @@ def click_notice(listing: Listing, taxonomy: Taxonomy) -> str:
         "Nobody has been told that you accepted. "
         f"If you open the link or use the code, {learner} will learn that you matched this offer"
     )
-    if sentences := disclosures(listing, taxonomy):
+    if sentences := disclosures(listing, taxonomy, money):
         return f"{opening}, which tells them this: {' '.join(sentences)}"
     return f"{opening}, which is aimed at no interest."
 

@@ -1,7 +1,6 @@
 """An experiment's goals: what a person does to convert, and the rule that no goal is about anything sensitive."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -68,16 +67,6 @@ class Goal:
             ids.append(taxonomy.ids[category])
         return replace(self, categories=tuple(ids))
 
-    def spent_minor(self, actions: Sequence[Action], taxonomy: Taxonomy) -> int | None:
-        """Return the total amount of the actions that meet the goal, or None if none does."""
-        if self.event:
-            return 0 if any(action.event == self.event for action in actions) else None
-        wanted = set(taxonomy.indices_of(self.categories).tolist())
-        baskets = {action.categories for action in actions}
-        met = {basket for basket in baskets if not wanted.isdisjoint(_counts_in(basket, taxonomy))}
-        amounts = [action.amount_minor for action in actions if action.categories in met]
-        return sum(amounts) if amounts else None
-
 
 def check_event_name(name: str, *, field: str) -> None:
     """Raise InvalidError unless an event's name is small letters, digits and underscores, as in store_visit."""
@@ -109,17 +98,3 @@ def _sensitive_names(taxonomy: Taxonomy, attributes: tuple[Attribute, ...]) -> s
         else:
             harmless.add(split_words(fold(name)))
     return sensitive - harmless
-
-
-def _counts_in(categories: tuple[str, ...], taxonomy: Taxonomy) -> list[int]:
-    """Return the categories that a purchase counts in: its own, and all above them.
-
-    A purchase with a sensitive or unknown category counts in none, so that its amount reveals nothing.
-    """
-    found: list[int] = []
-    for category_id in categories:
-        category = taxonomy.index.get(category_id)
-        if category is None or taxonomy.sensitive[category]:
-            return []
-        found += taxonomy.lineage[category].tolist()
-    return found

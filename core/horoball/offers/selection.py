@@ -6,6 +6,7 @@ written against a crowd. A set of people is a Python integer with one bit each, 
 
 import math
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol, TypeVar
@@ -14,6 +15,7 @@ import numpy as np
 
 from horoball.arrays import Floats, Ints
 from horoball.errors import InvalidError
+from horoball.money import MINOR_UNITS, MoneyFormat
 from horoball.offers.audience import SOON, Filter, Group, PurchaseCondition, ResolvedAudience, extent
 from horoball.offers.buying import PurchaseIndex
 from horoball.offers.fit import Fit
@@ -229,24 +231,14 @@ class Viewer:
         is_admitted = stated or (threshold.expands and admitted(audience, self, guessing=True))
         return found if is_admitted and found >= threshold.score else None
 
-    def reasons(self, audience: ResolvedAudience, threshold: Threshold | None = None) -> tuple[str, ...]:
+    def reasons(
+        self, audience: ResolvedAudience, threshold: Threshold | None = None, money: MoneyFormat = MINOR_UNITS
+    ) -> tuple[str, ...]:
         """Return sentences that tell the person why they are in the audience, or none if they are not."""
         if self.select(audience, threshold) is None:
             return ()
         reasons = [self._reason(group) for group in audience.groups]
-        for condition in audience.bought:
-            rows = self._purchases.rows(condition.group, condition.within_days)
-            bought = np.unique(self._person.purchases.categories[rows])
-            reasons.append(f"You bought {self._names(bought, 'and')} {extent(condition)}.")
-        for condition in audience.not_bought:
-            reasons.append(
-                f"You have not bought {self._names(condition.group.indices, 'or')} {extent(condition)}."
-            )
-        if likely := audience.likely_to_buy:
-            likeliest = self._schema.taxonomy.names[
-                likely.indices[self._buying_chances[likely.indices].argmax()]
-            ]
-            reasons.append(f"Your phone guesses that you may buy {likeliest} {SOON}.")
+        reasons += self._purchase_reasons(audience, money)
         for wanted in audience.filters:
             attribute = self._schema.attributes[wanted.attribute]
             value = attribute.values[self._attributes[wanted.attribute]]
@@ -284,6 +276,17 @@ class Viewer:
             return f"You {', and you '.join(clauses)}."
         likeliest = self._schema.taxonomy.names[group.indices[self._strengths[group.indices].argmax()]]
         return f"You have not said so, but your phone guesses that you may like {likeliest}."
+
+    def _purchase_reasons(self, audience: ResolvedAudience, money: MoneyFormat) -> Iterator[str]:
+        for condition in audience.bought:
+            rows = self._purchases.rows(condition.group, condition.within_days)
+            bought = np.unique(self._person.purchases.categories[rows])
+            yield f"You bought {self._names(bought, 'and')} {extent(condition, money)}."
+        for condition in audience.not_bought:
+            yield f"You have not bought {self._names(condition.group.indices, 'or')} {extent(condition, money)}."
+        if likely := audience.likely_to_buy:
+            likeliest = likely.indices[self._buying_chances[likely.indices].argmax()]
+            yield f"Your phone guesses that you may buy {self._schema.taxonomy.names[likeliest]} {SOON}."
 
     def _names(self, categories: Ints, conjunction: str) -> str:
         return listed([self._schema.taxonomy.names[category] for category in categories], conjunction)

@@ -90,7 +90,9 @@ class Campaign(_message.Message):
     """Output only: "campaigns/{id}"."""
     sponsor: _builtins.str
     size: _builtins.int
-    """How many people to aim for. Zero means the audience as stated."""
+    """How many people to aim for. Zero means the audience as stated. With an empty audience and an experiment, the
+    audience becomes the likeliest buyers of the first purchase goal, and without such a goal it is refused.
+    """
     price_minor: _builtins.int
     """The price of one accepted offer. Cannot be changed later."""
     budget_minor: _builtins.int

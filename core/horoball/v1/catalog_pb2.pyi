@@ -206,6 +206,7 @@ class Catalog(_message.Message):
         RESERVE_FIELD_NUMBER: _builtins.int
         BID_FIELD_NUMBER: _builtins.int
         OWNER_FIELD_NUMBER: _builtins.int
+        NEEDS_FIELD_NUMBER: _builtins.int
         campaign_id: _builtins.int
         sponsor: _builtins.str
         delivery_probability: _builtins.float
@@ -238,6 +239,12 @@ class Catalog(_message.Message):
         def experiment(self) -> Global___Experiment:
             """Its variants take the place of the creative, which is then unset."""
 
+        @_builtins.property
+        def needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """What a phone must know in order to judge or show the listing, such as "bought". A phone that does not know one
+            of these reads no more of the listing, and tells its app that an upgrade is needed.
+            """
+
         def __init__(
             self,
             *,
@@ -254,10 +261,11 @@ class Catalog(_message.Message):
             reserve: _builtins.float = ...,
             bid: _builtins.float = ...,
             owner: _builtins.int = ...,
+            needs: _abc.Iterable[_builtins.str] | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "bid", b"bid", "campaign_id", b"campaign_id", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "owner", b"owner", "reserve", b"reserve", "sponsor", b"sponsor", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "bid", b"bid", "campaign_id", b"campaign_id", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "needs", b"needs", "owner", b"owner", "reserve", b"reserve", "sponsor", b"sponsor", "start_time", b"start_time", "threshold", b"threshold"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -293,6 +301,7 @@ class Catalog(_message.Message):
     LISTINGS_FIELD_NUMBER: _builtins.int
     EXPERIMENTS_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    LISTINGS_WITH_NEEDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def listings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Catalog.Listing]: ...
     @_builtins.property
@@ -303,16 +312,23 @@ class Catalog(_message.Message):
     def notices(self) -> _containers.RepeatedCompositeFieldContainer[Global___Catalog.Notice]:
         """Each stays until the latest end that its campaign was ever listed with."""
 
+    @_builtins.property
+    def listings_with_needs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Catalog.Listing]:
+        """The listings that have needs, with or without an experiment. They stand apart so that a phone which reads no needs
+        shows none of them.
+        """
+
     def __init__(
         self,
         *,
         listings: _abc.Iterable[Global___Catalog.Listing] | None = ...,
         experiments: _abc.Iterable[Global___Catalog.Listing] | None = ...,
         notices: _abc.Iterable[Global___Catalog.Notice] | None = ...,
+        listings_with_needs: _abc.Iterable[Global___Catalog.Listing] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiments", b"experiments", "listings", b"listings", "notices", b"notices"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["experiments", b"experiments", "listings", b"listings", "listings_with_needs", b"listings_with_needs", "notices", b"notices"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

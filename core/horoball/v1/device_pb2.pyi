@@ -66,6 +66,11 @@ class CheckInRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PROTOCOL_VERSIONS_FIELD_NUMBER: _builtins.int
+    READS_NEEDS_FIELD_NUMBER: _builtins.int
+    reads_needs: _builtins.bool
+    """The phone reads the needs of a catalog's listings. While the catalog has a listing with needs, any other phone is
+    given a last round with empty terms, which it refuses as of an unknown protocol, and so asks to be upgraded.
+    """
     @_builtins.property
     def protocol_versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The versions of the private sum's protocol that the phone speaks. None means version 1."""
@@ -74,10 +79,11 @@ class CheckInRequest(_message.Message):
         self,
         *,
         protocol_versions: _abc.Iterable[_builtins.int] | None = ...,
+        reads_needs: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["protocol_versions", b"protocol_versions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["protocol_versions", b"protocol_versions", "reads_needs", b"reads_needs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

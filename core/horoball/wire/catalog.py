@@ -8,7 +8,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from horoball.errors import InvalidError
 from horoball.offers.audience import Audience, Bought
-from horoball.offers.catalog import FrequencyCap, Listing, Notice
+from horoball.offers.catalog import FrequencyCap, Listing, Need, Notice
 from horoball.offers.creative import Creative
 from horoball.offers.experiment import DEFAULT_WINDOW_SECONDS, Experiment, Variant, even_percents
 from horoball.offers.goals import Goal
@@ -148,6 +148,7 @@ def listing_to_proto(listing: Listing) -> pb.Catalog.Listing:
         reserve=listing.reserve,
         bid=listing.bid,
         owner=listing.owner,
+        needs=listing.needs,
     )
 
 
@@ -174,8 +175,12 @@ def encode_catalog(listings: Iterable[Listing], notices: Iterable[Notice] = ()) 
     """Serialise a catalog. Equal catalogs get equal bytes, so that phones do not download one twice."""
     catalog = pb.Catalog()
     for listing in listings:
-        section = catalog.experiments if listing.experiment else catalog.listings
-        section.append(listing_to_proto(listing))
+        if listing.needs:
+            catalog.listings_with_needs.append(listing_to_proto(listing))
+        elif listing.experiment:
+            catalog.experiments.append(listing_to_proto(listing))
+        else:
+            catalog.listings.append(listing_to_proto(listing))
     for notice in notices:
         catalog.notices.add(
             campaign_id=notice.campaign_id, end_time=timestamp(notice.ends_at), taken_down=notice.taken_down
@@ -183,10 +188,21 @@ def encode_catalog(listings: Iterable[Listing], notices: Iterable[Notice] = ()) 
     return catalog.SerializeToString(deterministic=True)
 
 
+def listings_of(catalog: pb.Catalog) -> list[pb.Catalog.Listing]:
+    """Return the listings in all the sections of a catalog's message."""
+    return [*catalog.listings, *catalog.experiments, *catalog.listings_with_needs]
+
+
 def decode_catalog(content: bytes) -> tuple[Listing, ...]:
-    """Parse a downloaded catalog into its listings, or raise InvalidError if any is invalid."""
-    catalog = parse(pb.Catalog, content)
-    return tuple(map(listing_from_proto, [*catalog.listings, *catalog.experiments]))
+    """Parse a downloaded catalog into the listings whose needs are known, or raise InvalidError if any is invalid."""
+    known = frozenset(Need)
+    messages = listings_of(parse(pb.Catalog, content))
+    return tuple(listing_from_proto(message) for message in messages if known.issuperset(message.needs))
+
+
+def decode_needs(content: bytes) -> frozenset[str]:
+    """Parse a downloaded catalog into all that its listings need, known or not."""
+    return frozenset(need for listing in listings_of(parse(pb.Catalog, content)) for need in listing.needs)
 
 
 def decode_notices(content: bytes) -> tuple[Notice, ...]:
@@ -197,7 +213,5 @@ def decode_notices(content: bytes) -> tuple[Notice, ...]:
 
 def decode_end_dates(content: bytes) -> dict[int, int]:
     """Parse a downloaded catalog into the end date of each listing, by campaign id, without checking the listings."""
-    catalog = parse(pb.Catalog, content)
-    return {
-        listing.campaign_id: listing.end_time.seconds for listing in [*catalog.listings, *catalog.experiments]
-    }
+    listings = listings_of(parse(pb.Catalog, content))
+    return {listing.campaign_id: listing.end_time.seconds for listing in listings}

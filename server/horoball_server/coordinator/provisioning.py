@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import iso4217
+
 from horoball.app_config import AppConfig
 from horoball.clock import Clock, SystemClock
 from horoball.credentials import Role
@@ -14,6 +16,7 @@ from horoball.deployment import Deployment
 from horoball.errors import ConflictError
 from horoball.files import write_secret
 from horoball.model.item_model import DEFAULT_OBJECTIVE, check_objective
+from horoball.money import MoneyFormat
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, flag, pins_for
@@ -105,8 +108,15 @@ def _write_files(
         helper_key=bytes.fromhex(helper.signing_key),
         policy=policy,
         sensitive=pins_for(schema, flags),
+        currency=_money_format(config.currency),
     )
     deployment.app_file.write_text(app.to_json())
+
+
+def _money_format(code: str) -> MoneyFormat:
+    """Return how phones write a currency: with the decimals that ISO 4217 gives it, if any."""
+    decimals = {known.code: known.exponent or 0 for known in iso4217.Currency}
+    return MoneyFormat(code, decimals.get(code, 0))
 
 
 def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -> None:

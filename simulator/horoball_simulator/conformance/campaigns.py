@@ -5,8 +5,9 @@ from itertools import count
 from typing import Any
 
 from horoball.clock import DAY_SECONDS
+from horoball.model.buyers import LikelyBuyers
 from horoball.model.item_model import ItemModel
-from horoball.offers.audience import Audience, resolve
+from horoball.offers.audience import Audience, Bought, resolve
 from horoball.offers.catalog import FrequencyCap, Listing
 from horoball.offers.creative import Creative
 from horoball.offers.experiment import HOLDOUT, Experiment, Variant, draw_arm
@@ -14,7 +15,15 @@ from horoball.offers.goals import Goal
 from horoball.offers.selection import Threshold, Viewer
 from horoball.tasks.outcomes import ArmOutcome, outcome_values, reserve_for
 from horoball.tasks.results import EventKind
-from horoball_simulator.conformance.inputs import ADDED, CLEARED, PERSON, PINNED, SCHEMA, WORD_LIST
+from horoball_simulator.conformance.inputs import (
+    ADDED,
+    CLEARED,
+    EARLY_SPENT_MINOR,
+    PERSON,
+    PINNED,
+    SCHEMA,
+    WORD_LIST,
+)
 
 SECRET = bytes(range(100, 116))
 WINDOW_SECONDS = 5
@@ -65,7 +74,8 @@ def cases(model: ItemModel, now: int) -> list[CampaignCase]:
     _consents(catalog)
     _audiences(catalog)
     _sensitive_audiences(catalog)
-    _thresholds(catalog, Viewer(SCHEMA, model, PERSON, draw=0))
+    _purchases(catalog)
+    _thresholds(catalog, Viewer(SCHEMA, model, PERSON, draw=0, buyers=LikelyBuyers(model)))
     _order(catalog)
     _delivery(catalog, now)
     _experiments(catalog)
@@ -131,9 +141,29 @@ def _sensitive_audiences(catalog: _Catalog) -> None:
     catalog.add("A name in place of an id", Audience(((_TEA, "Cycling"),)), rule)
 
 
+def _purchases(catalog: _Catalog) -> None:
+    rule = "See offers.md, Conditions on purchases."
+    food = Bought(("Food",), 7, spend_minor=EARLY_SPENT_MINOR)
+    chess = Bought((_CHESS,), 7)
+    catalog.add("Bought for enough", Audience(bought=(food,), not_bought=(chess,)), rule, *_SEEN)
+    catalog.add(
+        "Bought for too little", Audience(bought=(replace(food, spend_minor=EARLY_SPENT_MINOR + 1),)), rule
+    )
+    catalog.add("Bought on too few days", Audience(bought=(replace(food, times=2),)), rule)
+    catalog.add("Bought, and so excluded", Audience(not_bought=(food,)), rule)
+    catalog.add("Liked, and not bought", Audience(bought=(Bought((_TEA,), 7),)), rule)
+    catalog.add(
+        "A sensitive purchase under a harmless category", Audience(bought=(Bought(("Shop",), 7),)), rule
+    )
+
+
 def _thresholds(catalog: _Catalog, viewer: Viewer) -> None:
     rule = "See offers.md, The score, and model.md, Scoring."
-    for name, audience in ("A guess", _liking(_CHESS)), ("A like", _liking(_TEA)):
+    for name, audience in (
+        ("A guess", _liking(_CHESS)),
+        ("A like", _liking(_TEA)),
+        ("A likely buyer", Audience(likely_to_buy=("Food > Coffee", _CHESS))),
+    ):
         score = viewer.select(resolve(audience, SCHEMA), Threshold(0))
         assert score is not None
         lower = Threshold(score - THRESHOLD_MARGIN)

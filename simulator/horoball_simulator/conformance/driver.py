@@ -54,6 +54,7 @@ def _follow(step: dict[str, Any], profile: Profile, store: Store, config: AppCon
         "block_sponsor": profile.block_sponsor,
         "offers": offers,
         "purchase": lambda categories, **rest: profile.record_purchase(*categories, **rest),
+        "refund": profile.remove_purchase,
         "event": profile.record_event,
         "wait": clock.sleep,
         "erase": profile.erase,

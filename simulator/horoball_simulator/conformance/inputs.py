@@ -50,6 +50,8 @@ LIKES = {
     "Shop > Raffles": Probe(False, RENAMED),
     "Shop > Lottery": Probe(False, PUBLISHED),
 }
+EARLY_SPENT_MINOR = 70
+"""What the check's person pays for the one purchase that comes before any offer."""
 ERASED_LIKE = "Music > Jazz"
 """The category that the check's person likes before the first erasure, and not again."""
 DISLIKES = ("Travel", "Music > Opera")
@@ -84,6 +86,7 @@ PERSON = SCHEMA.person(
     [category for category, probe in LIKES.items() if probe.is_seen],
     DISLIKES,
     dict(value for value, probe in VALUES.items() if probe.is_seen),
+    purchases=SCHEMA.purchases(["Food > Coffee > Espresso"], [0], [EARLY_SPENT_MINOR], recorded_days=1),
 )
 """The check's person as tasks may see them. What is left out follows from the probes, not from the SDK's flagging."""
 

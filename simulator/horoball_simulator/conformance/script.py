@@ -18,7 +18,14 @@ from horoball_simulator.conformance.campaigns import (
     UNMEASURED,
     CampaignCase,
 )
-from horoball_simulator.conformance.inputs import BOUGHT, DISLIKES, ERASED_LIKE, LIKES, VALUES
+from horoball_simulator.conformance.inputs import (
+    BOUGHT,
+    DISLIKES,
+    EARLY_SPENT_MINOR,
+    ERASED_LIKE,
+    LIKES,
+    VALUES,
+)
 
 Step = dict[str, Any]
 ALL_OFFERS = 100
@@ -51,7 +58,10 @@ def _before_adulthood() -> list[Step]:
         {"do": "like", "categories": [category for category in LIKES if category not in bought]},
         {"do": "dislike", "categories": list(DISLIKES)},
         *({"do": "set_attribute", "name": name, "value": value} for name, value in VALUES),
-        _purchase("early", 70, *bought),
+        _purchase("early", EARLY_SPENT_MINOR, *bought),
+        _purchase("hidden", 900, "Shop > Insulin"),
+        _purchase("refunded", 900, "Sport > Chess"),
+        {"do": "refund", "id": "refunded"},
         {"do": "event", "name": campaigns.EARLY_EVENT},
         {"do": "consent", "purpose": "training"},
         {"do": "sync"},

@@ -8,6 +8,8 @@ interface Brand {
   readonly decimals: number;
   readonly noticeUrl: string;
   readonly noticeVersion: string;
+  /** How many days a phone keeps a purchase, from the operator's `app.json`. */
+  readonly historyDays: number;
 }
 
 export const brand: Brand = JSON.parse(document.body.dataset.brand ?? "{}");

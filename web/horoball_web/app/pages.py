@@ -5,13 +5,16 @@ import json
 from pathlib import Path
 from string import Template
 
+from horoball import limits
 from horoball_web.app.brand import Brand, read_brand
 from horoball_web.app.icons import write_icons
 from horoball_web.app.palette import DARK, LIGHT, Theme, palette
 from horoball_wording.money import Currency
 
 
-def write_pages(out: Path, *, brand: Path | None, policy: str) -> None:
+def write_pages(
+    out: Path, *, brand: Path | None, policy: str, history_days: int = limits.MAX_PURCHASE_DAYS
+) -> None:
     """Write the app's page, colours, manifest and icons into a folder, from a brand file or else Horoball's brand.
 
     The content security policy goes into the page, so that it holds on a host that sends no headers.
@@ -32,7 +35,7 @@ def write_pages(out: Path, *, brand: Path | None, policy: str) -> None:
     light = _variables(stated.colour, LIGHT)
     dark = _variables(stated.colour, DARK)
     (out / "brand.css").write_text(f"{light}\n@media (prefers-color-scheme: dark) {{ {dark} }}\n")
-    (out / "index.html").write_text(_page(stated, icons[0]["src"], policy), encoding="utf-8")
+    (out / "index.html").write_text(_page(stated, icons[0]["src"], policy, history_days), encoding="utf-8")
 
 
 def _variables(colour: str, theme: Theme) -> str:
@@ -40,7 +43,7 @@ def _variables(colour: str, theme: Theme) -> str:
     return f":root {{ {declarations} }}"
 
 
-def _page(brand: Brand, icon: str, policy: str) -> str:
+def _page(brand: Brand, icon: str, policy: str, history_days: int) -> str:
     for_screens = {
         "name": brand.name,
         "icon": icon,
@@ -48,6 +51,7 @@ def _page(brand: Brand, icon: str, policy: str) -> str:
         "decimals": Currency(brand.currency).decimals,
         "noticeUrl": brand.notice_url,
         "noticeVersion": brand.notice_version,
+        "historyDays": history_days,
     }
     values = {
         "policy": policy,

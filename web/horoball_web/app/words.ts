@@ -45,10 +45,10 @@ export const words = {
     title: "You’re in charge",
     lead: "Choose what you’re happy with. You can change your mind at any time.",
     purposes: {
-      offers: { title: "Show me offers", text: "Your phone picks them for you." },
+      offers: { title: "Show me offers", text: "Your phone picks them by what you like and buy." },
       training: {
         title: "Help improve offers",
-        text: "Earn by adding your interests and details to blurred totals across many people.",
+        text: "Earn by adding your interests, details and purchases to blurred totals across many people.",
       },
       measurement: {
         title: "Help count results",
@@ -66,7 +66,9 @@ export const words = {
     parts: [
       {
         title: "What stays on this phone",
-        text: "Your interests, details, purchases and wallet. Every phone gets the same offers, and picks its own.",
+        text:
+          `Your interests, details and wallet, and your purchases for ${brand.historyDays} days. ` +
+          "Every phone gets the same offers, and picks its own.",
       },
       {
         title: "What leaves it",
@@ -170,6 +172,11 @@ export const words = {
     badPrice: `Enter a price such as ${(12.5).toFixed(brand.decimals)}.`,
     save: "Save purchase",
     saved: "Purchase saved.",
+    andMore: (first: string, more: number) => `${first} and ${more} more`,
+    remove: "Remove",
+    removed: "Purchase removed.",
+    showMore: "Show earlier purchases",
+    kept: (days: number) => `This phone keeps purchases for ${days} days.`,
   },
   interests: {
     lead: "Only this phone knows them",

@@ -52,6 +52,19 @@ export interface Interest {
   readonly sensitive: boolean;
 }
 
+/** One line of a receipt. */
+export interface Line {
+  readonly category: string;
+  readonly amountMinor: number;
+}
+
+/** One receipt: all that the person bought at one time. The profile gives its time in Unix seconds. */
+export interface Purchase {
+  readonly id: string;
+  readonly lines: readonly Line[];
+  readonly at: Moment;
+}
+
 /** A category that the model thinks the person may like, although they have said nothing of it. */
 export interface Guess {
   readonly categoryId: string;
@@ -269,11 +282,21 @@ export interface Profile {
   /** Give what the model infers that the person likes, likeliest first. */
   guesses(limit?: number): Promise<Guess[]>;
 
-  /** Record a purchase, and add its categories as likes. Gives false if a purchase already has this id. */
+  /** Record a purchase with all its lines, and add their categories as likes. Gives false if it is not new. */
+  recordReceipt(lines: readonly Line[], options: { id: string; at?: Moment }): Promise<boolean>;
+  /** Record a purchase of one thing. Gives false if it is not new. */
   recordPurchase(
     categories: readonly string[],
     options: { amountMinor: number; id: string; at?: Moment },
   ): Promise<boolean>;
+  /** Record many purchases in one write, such as a customer's earlier ones. Gives how many were stored. */
+  recordPurchases(purchases: readonly Purchase[], options?: { since?: Moment }): Promise<number>;
+  /** Delete a purchase, as after a refund. Gives false if no purchase has this id. */
+  removePurchase(id: string): Promise<boolean>;
+  /** Give the purchases that the phone holds, oldest first. */
+  purchases(): Promise<Purchase[]>;
+  /** Give how many days the phone keeps a purchase: what `app.json` states, unless the person agreed to fewer. */
+  historyDays(): Promise<number>;
   /** Record something that the person did which an experiment may have as its goal, such as a visit. */
   recordEvent(name: string, options?: { id?: string; at?: Moment }): Promise<boolean>;
   /** Give the experiments that the person is or was in, oldest first. */

@@ -9,6 +9,7 @@ from typing import Any
 from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError
+from horoball.offers.audience import Audience
 from horoball.offers.catalog import Listing
 from horoball.offers.creative import Creative
 from horoball_server.matching.presence import Presence
@@ -169,6 +170,23 @@ class Campaign:
     def with_listing(self, **changes: Any) -> "Campaign":
         """Return a copy of the campaign in which these fields of its listing are changed."""
         return replace(self, listing=replace(self.listing, **changes))
+
+    def aimed_at_goal(self) -> "Campaign":
+        """Return the campaign with the likeliest buyers as its audience, if it has goals and a size but no audience.
+
+        Such a campaign would otherwise reach a random sample of everyone, so it is refused if no goal is a purchase.
+        """
+        experiment = self.listing.experiment
+        if not (experiment and self.size and self.listing.audience == Audience()):
+            return self
+        for goal in experiment.goals:
+            if goal.categories:
+                return self.with_listing(audience=Audience(likely_to_buy=goal.categories))
+        message = (
+            "With a size and no audience, the campaign would reach a random sample of everyone. Give an audience, "
+            "or a purchase goal whose likeliest buyers to reach, or leave out the size."
+        )
+        raise InvalidError("AUDIENCE_NEEDED", message, field="audience")
 
     def without_pacing(self) -> "Campaign":
         """Return a campaign without what is worked out afresh from each model and each batch of results."""

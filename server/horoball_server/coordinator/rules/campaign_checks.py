@@ -5,6 +5,7 @@ no edit that undoes what phones may already hold.
 import math
 
 from horoball.errors import RefusedError
+from horoball.offers.audience import Audience
 from horoball_server.coordinator.rules.campaign import Campaign
 from horoball_server.matching.answers import Targeting
 from horoball_server.matching.matcher import Matcher
@@ -33,8 +34,7 @@ def check_link_reach(campaign: Campaign, matcher: Matcher, target: Targeting, *,
     is_measured = matcher.reachable is not None
     estimate = target.reach.estimate if target.reach else 0
     reach = estimate if campaign.reach is None else target.most
-    audience = campaign.listing.audience
-    conditions = len(audience.all_of) + len(audience.none_of) + len(audience.attributes)
+    conditions = _count_conditions(campaign.listing.audience)
     if is_measured and reach < least:
         need = f"must reach at least {least:,} people"
     elif not is_measured and campaign.reach is None and conditions > MOST_UNMEASURED_CONDITIONS:
@@ -46,6 +46,16 @@ def check_link_reach(campaign: Campaign, matcher: Matcher, target: Targeting, *,
         "audience. Widen the audience, or leave out the link and the code. One that is typed in the text counts too."
     )
     raise RefusedError("AUDIENCE_TOO_NARROW", message, field="audience")
+
+
+def _count_conditions(audience: Audience) -> int:
+    """Count the ways in which an audience narrows. A number of times, or an amount, is one beside its window."""
+    purchases = (*audience.bought, *audience.not_bought)
+    bounds = [
+        *(condition.times for condition in purchases if condition.times > 1),
+        *(condition.spend_minor for condition in purchases if condition.spend_minor),
+    ]
+    return sum(map(len, (audience.all_of, audience.none_of, audience.attributes, purchases, bounds)))
 
 
 def check_edit(old: Campaign, new: Campaign, *, most_accepted: float) -> None:

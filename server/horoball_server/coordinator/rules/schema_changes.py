@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, compress
+from itertools import compress
 
 import numpy as np
 
@@ -71,10 +71,12 @@ class SchemaChange:
         """
         old, new = listing.audience_in(self.old), listing.audience_in(self.new)
         gained: set[str] = set()
-        for before, after in zip(old.groups, new.groups, strict=True):
+        for before, after in zip(old.wanted, new.wanted, strict=True):
             gained |= _covered(new, after.indices) - _covered(old, before.indices)
         freed = _covered(old, old.excluded.indices) - _covered(new, new.excluded.indices)
-        named = set(chain(listing.audience.none_of, *listing.audience.all_of))
+        for was, now in zip(old.not_bought, new.not_bought, strict=True):
+            freed |= _covered(old, was.group.indices) - _covered(new, now.group.indices)
+        named = set(listing.audience.categories)
         for categories, taxonomy, problem in (
             (named & self.renamed, self.old.taxonomy, "gives another name to"),
             (gained & self.kept, self.new.taxonomy, "would widen the audience with"),
@@ -134,7 +136,7 @@ def _name(schema: Schema, category_id: str) -> str:
 
 
 def _covered(audience: ResolvedAudience, categories: Ints) -> set[str]:
-    """Return the ids of the categories whose likes put a person in any of these categories."""
+    """Return the ids of the categories whose likes or purchases put a person in any of these categories."""
     taxonomy = audience.schema.taxonomy
     return set(compress(taxonomy.ids, taxonomy.below(categories) & ~taxonomy.sensitive))
 

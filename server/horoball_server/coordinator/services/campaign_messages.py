@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from google.protobuf.field_mask_pb2 import FieldMask
 
 from horoball.errors import InvalidError
-from horoball.offers.audience import Audience, Group, ResolvedAudience, resolve
+from horoball.offers.audience import Audience, Bought, Group, PurchaseCondition, ResolvedAudience, resolve
 from horoball.offers.catalog import Listing
 from horoball.schema import Schema
 from horoball.tasks.outcomes import reserve_for
@@ -50,6 +50,10 @@ UPDATABLE = (
 
 def campaign_from_proto(message: pb.Campaign, marketer: str, now: float) -> Campaign:
     """Return the draft campaign that a marketer's message states. Without a start time, it starts now."""
+    return _as_stated(message, marketer, now).aimed_at_goal()
+
+
+def _as_stated(message: pb.Campaign, marketer: str, now: float) -> Campaign:
     creative, experiment = offered_from_proto(message)
     listing = Listing(
         campaign_id=0,
@@ -111,8 +115,10 @@ def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
             variants[0].creative.CopyFrom(merged.creative)
         elif not any(path.startswith("creative") for path in mask.paths):
             merged.ClearField("creative")
-    new = campaign_from_proto(merged, old.marketer, now=0).with_listing(campaign_id=old.id)
+    new = _as_stated(merged, old.marketer, now=0).with_listing(campaign_id=old.id)
     new.check_new_text(old)
+    if not old.was_listed:  # After that its audience is fixed.
+        new = new.aimed_at_goal()
     return replace(old, listing=new.listing, size=new.size, budget_minor=new.budget_minor)
 
 
@@ -216,17 +222,29 @@ def in_words(audience: Audience, schema: Schema) -> str:
         usable = sorted(index for index in indices if not taxonomy.sensitive[index])
         return Group(np.array(usable, np.int64), frozenset(usable), covered=())
 
+    def condition(stored: Bought) -> PurchaseCondition:
+        return PurchaseCondition(group(stored.any_of), stored.within_days, stored.times, stored.spend_minor)
+
     try:
-        groups = tuple(map(group, audience.all_of))
-        excluded = group(audience.none_of)
-        filters = (
-            resolve(Audience(attributes=audience.attributes), schema).filters if audience.attributes else ()
+        resolved = ResolvedAudience(
+            schema,
+            groups=tuple(map(group, audience.all_of)),
+            excluded=group(audience.none_of),
+            filters=resolve(Audience(attributes=audience.attributes), schema).filters
+            if audience.attributes
+            else (),
+            dropped=(),
+            offset=0,
+            bought=tuple(map(condition, audience.bought)),
+            not_bought=tuple(map(condition, audience.not_bought)),
+            likely_to_buy=group(audience.likely_to_buy) if audience.likely_to_buy else None,
         )
     except (KeyError, InvalidError):
         return ""
-    if not all(wanted.members for wanted in groups) or len(excluded.members) != len(audience.none_of):
+    exclusions = chain(audience.none_of, *(unwanted.any_of for unwanted in audience.not_bought))
+    if any(taxonomy.sensitive[taxonomy.index[id_]] for id_ in exclusions):
         return ""
-    return ResolvedAudience(schema, groups, excluded, filters, dropped=(), offset=0).in_words
+    return resolved.in_words if all(wanted.members for wanted in resolved.wanted) else ""
 
 
 def _state_note(campaign: Campaign, now: float) -> str:

@@ -1,7 +1,7 @@
 /** The person's saved offers, and their purchases. */
 
 import { useState } from "preact/hooks";
-import type { Category, Offer } from "../../host/index.ts";
+import type { Category, Offer, Purchase } from "../../host/index.ts";
 import { linkTo } from "../address.ts";
 import { day, lastName, readPrice } from "../format.ts";
 import { placeOf, Search } from "../parts/categories.tsx";
@@ -12,7 +12,7 @@ import { useRead, useSession } from "../session.ts";
 import { words } from "../words.ts";
 import { Coupon } from "./coupon.tsx";
 
-const MOST_PURCHASES = 5;
+const PURCHASES_AT_A_TIME = 5;
 
 export function Wallet() {
   const offers = useRead((profile) => profile.wallet());
@@ -52,12 +52,20 @@ export function Wallet() {
 
 function Purchases() {
   const [isAdding, setAdding] = useState(false);
-  const bought = useRead(async (profile) =>
-    (await profile.interests())
-      .filter((interest) => interest.source === "purchase")
-      .sort((first, second) => second.recordedAt - first.recordedAt)
-      .slice(0, MOST_PURCHASES),
-  );
+  const [shown, setShown] = useState(PURCHASES_AT_A_TIME);
+  const { profile, act } = useSession();
+  const held = useRead(async (reader) => ({
+    purchases: (await reader.purchases()).reverse(),
+    categories: (await reader.interests()).filter((interest) => interest.source === "purchase"),
+    days: await reader.historyDays(),
+  }));
+
+  function titleOf({ lines }: Purchase): string {
+    const id = lines[0]?.category ?? "";
+    const name = lastName(held?.categories.find((interest) => interest.categoryId === id)?.path ?? id);
+    return lines.length > 1 ? words.purchases.andMore(name, lines.length - 1) : name;
+  }
+
   return (
     <Section title={words.purchases.title}>
       <div class="list">
@@ -67,13 +75,25 @@ function Purchases() {
           text={words.purchases.addText}
           onClick={() => setAdding(true)}
         />
-        {bought?.map(({ categoryId, path, recordedAt }) => (
-          <div key={categoryId} class="row">
+        {held?.purchases.slice(0, shown).map((purchase) => (
+          <div key={purchase.id} class="row">
             <Badge icon="bag" />
-            <Label title={lastName(path ?? categoryId)} text={day(recordedAt)} />
+            <Label title={titleOf(purchase)} text={day(Number(purchase.at))} />
+            <Button
+              kind="plain"
+              onClick={() => act(() => profile.removePurchase(purchase.id), { text: words.purchases.removed })}
+            >
+              {words.purchases.remove}
+            </Button>
           </div>
         ))}
       </div>
+      {held && held.purchases.length > shown && (
+        <Button kind="plain" onClick={() => setShown(shown + PURCHASES_AT_A_TIME)}>
+          {words.purchases.showMore}
+        </Button>
+      )}
+      {held && <p class="note">{words.purchases.kept(held.days)}</p>}
       {isAdding && <NewPurchase onClose={() => setAdding(false)} />}
     </Section>
   );
