@@ -18,10 +18,11 @@ from horoball.schema import Schema
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.tasks.census import CensusTask
 from horoball.tasks.results import results_inputs
-from horoball_sdk import Conditions, Host, Outcome, Purpose, decoding
+from horoball_sdk import Conditions, Host, Outcome, Purchase, Purpose, decoding
 from horoball_sdk.interests import Interests
 from horoball_sdk.store.history import Events
 from horoball_sdk.store.preferences import InterestRows
+from horoball_sdk.store.purchases import PurchaseRows
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync import rehearsal, reporting
 from horoball_sdk.sync.timing_slots import SLOT_SECONDS
@@ -208,26 +209,49 @@ def test_the_pad_grows_with_the_time_that_this_host_takes_over_an_invented_perso
 
 
 def test_the_pad_covers_reading_all_the_invented_interests_although_only_a_sample_is_timed(calls_with):
-    def scene(count, fake, phone, slow):
-        read = InterestRows.all
+    ids = [f"Item {place}" for place in range(100)]
 
-        def read_slowly(table):
-            rows = read(table)
+    def scene(count, fake, phone, slow):
+        fake.schema = schema_of(ids)
+        read = InterestRows.in_force
+
+        def read_slowly(table, *given):
+            rows = read(table, *given)
             fake.clock.advance(seconds=len(rows) * QUICK)
             return rows
 
         phone.sync()
         with phone.batch():
             for number in range(count // 100):
-                phone.like(*(f"{number} {place}" for place in range(100)))
+                phone.like(*ids, source=str(number))
         fake.open_round()
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(InterestRows, "all", read_slowly)
+            patch.setattr(InterestRows, "in_force", read_slowly)
             assert phone.sync().reported == ["census"]
 
     assert calls_with(partial(scene, 0), QUICK) == calls_with(
         partial(scene, rehearsal.INVENTED_INTERESTS), SLOW
     )
+
+
+def test_the_pad_covers_reading_the_purchases_however_many_the_app_has_recorded(calls_with):
+    def scene(receipts, fake, phone, slow):
+        read = PurchaseRows.lines
+
+        def read_slowly(table, **named):
+            lines = read(table, **named)
+            fake.clock.advance(seconds=len(lines) * QUICK)
+            return lines
+
+        phone.sync()
+        lines = [("Tea", 1)] * limits.MAX_RECEIPT_LINES
+        phone.record_purchases(Purchase(str(number), lines) for number in range(receipts))
+        fake.open_round()
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(PurchaseRows, "lines", read_slowly)
+            assert phone.sync().reported == ["census"]
+
+    assert calls_with(partial(scene, 0), QUICK) == calls_with(partial(scene, 120), SLOW)
 
 
 @pytest.mark.parametrize("lever", ["ambiguous names", "long paths"])
@@ -243,8 +267,8 @@ def test_decoy_categories_do_not_make_the_rehearsal_cheaper_than_a_persons_inter
     def scene(likes, fake, phone, slow):
         path = Interests._path
 
-        def hash_slowly(interests, row):
-            text = path(interests, row)
+        def hash_slowly(interests, category_id):
+            text = path(interests, category_id)
             fake.clock.advance(seconds=QUICK * (len(text) > limits.MAX_NAME_CHARACTERS))
             return text
 

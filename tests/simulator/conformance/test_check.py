@@ -198,12 +198,12 @@ def test_a_port_that_answers_the_critic_without_consent_to_offers(check, monkeyp
 
 
 def test_a_port_whose_purchases_are_not_likes(check, monkeypatch):
-    record = Interests.record
+    put = Interests.put
 
-    def record_if_stated(*given, source, **rest):
-        return record(*given, source=source, **rest) if source == STATED else []
+    def put_if_stated(interests, rows):
+        put(interests, [row for row in rows if row.source == STATED])
 
-    monkeypatch.setattr(Interests, "record", record_if_stated)
+    monkeypatch.setattr(Interests, "put", put_if_stated)
     [problem] = check()["census"].splitlines()
     assert problem.startswith("'Food > Coffee > Espresso' was left out, and is not sensitive. A purchase is")
 
