@@ -18,15 +18,6 @@ from tests.operations.growth import RPCS, Growing
 pytestmark = pytest.mark.slow
 
 PAYING_EVERYONE = {"all of a division", "all of a payout"}
-TOTALLING_BILLS = {
-    "marketer.GetIdentity",
-    "marketer.CreateCampaign",
-    "marketer.CreateCampaign of an experiment",
-    "operator.CreateInvoices",
-    "operator.GetAccounts",
-    "operator.ListMarketers",
-}
-"""These add up bills in SQL. A marketer's calls read only that marketer's."""
 WHOLE_CATALOG = {
     "all of publishing the catalog",
     "all of fitting campaigns again",
@@ -122,8 +113,8 @@ def test_with_ten_times_the_phones_only_paying_everyone_takes_more_and_that_in_p
     assert not grown(work.small, work.phones, "steps under one lock")
 
 
-def test_with_ten_times_the_settled_campaigns_only_totals_of_bills_take_more(work):
-    assert grown(work.phones, work.settled, "steps") <= TOTALLING_BILLS
+def test_with_ten_times_the_settled_campaigns_nothing_takes_more(work):
+    assert not grown(work.phones, work.settled, "steps")
     assert not grown(work.phones, work.settled, "decoded")
 
 

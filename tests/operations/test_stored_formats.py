@@ -58,6 +58,11 @@ def test_old_bills_and_earnings_stay_as_they_are(tmp_path, new_database, release
         )
         old.execute("INSERT INTO bills VALUES (?, ?, 30, 1)", [campaign_id, marketer])
         amounts = dict(old.execute("SELECT campaign_id, amount_minor FROM bills"))
+        [(uninvoiced_minor,)] = old.execute(
+            "SELECT sum(amount_minor) FROM bills WHERE campaign_id NOT IN (SELECT campaign_id FROM invoice_lines)"
+            if release.name != "0.1.0"
+            else "SELECT sum(amount_minor) FROM bills"
+        )
         earnings = old.execute(
             "SELECT payee, count(*), sum(amount_minor) FROM credits GROUP BY payee"
         ).fetchall()
@@ -73,6 +78,9 @@ def test_old_bills_and_earnings_stay_as_they_are(tmp_path, new_database, release
         database.migrate(CoordinatorFolder.migrations)
         with database.reading() as connection:
             assert bills.bills_of(connection, list(amounts)) == {id_: Bill(amounts[id_]) for id_ in amounts}
+            totals = bills.billed(connection).values()
+            assert sum(total.total_minor for total in totals) == sum(amounts.values())
+            assert sum(total.uninvoiced_minor for total in totals) == uninvoiced_minor
             assert (bills.carries(connection), divisions.held_minor(connection)) == ({}, 0)
             assert pay.everyones_balance(connection).earned_minor == sum(row[2] for row in earnings)
             for payee, reports, earned_minor in earnings:

@@ -23,7 +23,9 @@ from horoball_server.runtime.settings import CONFIG_FILE
 from horoball_server.server_folder import ServerFolder
 
 SNAPSHOT_FILE = "snapshot.sqlite"
-LEFT_OUT = frozenset({"vault", "seeds", "partial_sums", "last_seen_counts"})
+LEFT_OUT = frozenset(
+    {"vault", "seeds", "partial_sums", "last_seen_counts", "bill_totals", "uninvoiced_bills"}
+)
 """The tables that a backup leaves out: the keyring, the shares of unfinished rounds, and what triggers fill."""
 COPIED_SUFFIXES = (".toml", ".pem", ".key", ".json")
 """The suffixes of the files in a server's folder that a backup includes."""

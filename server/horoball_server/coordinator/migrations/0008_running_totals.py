@@ -16,9 +16,10 @@ def upgrade() -> None:
     _count_phones()
     _queue_leavers()
     _total_pay()
+    _total_bills()
     _index_campaigns()
     op.create_index("ix_tallies_round_id", "tallies", ["round_id"])
-    op.create_index("ix_bills_marketer", "bills", ["marketer"])
+    op.create_index("ix_invoices_by_marketer", "invoices", ["marketer", "id"])
     op.drop_index("ix_enrolment_codes_device_id", "enrolment_codes")
     op.create_index("ix_enrolment_codes_by_device", "enrolment_codes", ["device_id", "expires_at"])
 
@@ -88,6 +89,47 @@ def _total_pay() -> None:
         "coalesce(sum(amount_minor), 0), coalesce(sum(share_minor), 0) "
         "FROM payouts LEFT JOIN payout_lines ON payout_id = id GROUP BY id, created_at"
     )
+
+
+def _total_bills() -> None:
+    amount = "amount_minor + catch_up_minor"
+    op.create_table(
+        "bill_totals",
+        _key("marketer", Text),
+        *_required(BigInteger, "total_minor", "uninvoiced_minor", "received_minor"),
+    )
+    op.create_table("uninvoiced_bills", _key("campaign_id", BigInteger))
+    op.execute(
+        f"INSERT INTO bill_totals SELECT marketer, sum({amount}), "
+        f"sum(CASE WHEN invoice_id IS NULL THEN {amount} ELSE 0 END), "
+        f"sum(CASE WHEN paid_at IS NULL THEN 0 ELSE {amount} END) "
+        "FROM bills LEFT JOIN invoice_lines USING (campaign_id) LEFT JOIN receipts USING (invoice_id) "
+        "GROUP BY marketer"
+    )
+    op.execute(
+        "INSERT INTO uninvoiced_bills SELECT campaign_id FROM bills EXCEPT SELECT campaign_id FROM invoice_lines"
+    )
+    new_amount = "NEW.amount_minor + NEW.catch_up_minor"
+    on_bill = (
+        "INSERT INTO uninvoiced_bills VALUES (NEW.campaign_id); "
+        "INSERT INTO bill_totals VALUES (NEW.marketer, 0, 0, 0) ON CONFLICT DO NOTHING; "
+        f"UPDATE bill_totals SET total_minor = total_minor + {new_amount}, "
+        f"uninvoiced_minor = uninvoiced_minor + {new_amount} WHERE marketer = NEW.marketer;"
+    )
+    its_bill = "FROM bills WHERE campaign_id = NEW.campaign_id"
+    on_line = (
+        "DELETE FROM uninvoiced_bills WHERE campaign_id = NEW.campaign_id; "
+        f"UPDATE bill_totals SET uninvoiced_minor = uninvoiced_minor - (SELECT {amount} {its_bill}) "
+        f"WHERE marketer = (SELECT marketer {its_bill});"
+    )
+    its_bills = "FROM invoice_lines JOIN bills USING (campaign_id) WHERE invoice_id = NEW.invoice_id"
+    on_receipt = (
+        f"UPDATE bill_totals SET received_minor = received_minor + (SELECT sum({amount}) {its_bills}) "
+        f"WHERE marketer = (SELECT max(marketer) {its_bills});"
+    )
+    _add_trigger("total_bill", "INSERT ON bills", "true", on_bill)
+    _add_trigger("total_invoiced_bill", "INSERT ON invoice_lines", "true", on_line)
+    _add_trigger("total_paid_invoice", "INSERT ON receipts", "true", on_receipt)
 
 
 def _index_campaigns() -> None:

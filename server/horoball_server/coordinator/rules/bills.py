@@ -118,21 +118,11 @@ def settle(campaign: Campaign, final: Tally, carry: Carry, *, carry_limit_minor:
     """
     if not final.variance:  # No round measured it, because no phone could have held it.
         return Bill(), carry
-    amount_minor = round(final.accepted) * campaign.price_minor
     deviation = math.sqrt(final.variance)
-    most_unclear = clear_deviations(1) * deviation
-    if final.accepted <= most_unclear:
-        # Money is clipped alike on both sides of zero, so that noise is worth nothing on average at any price. Nothing
-        # is clipped from a price that counts in ranking, however much noise a long campaign has gathered.
-        most_minor = (
-            max(math.ceil(most_unclear), CARRIED_ACCEPTANCES) * carry_limit_minor // CARRIED_ACCEPTANCES
-        )
-        amount_minor = min(max(amount_minor, -most_minor), most_minor)
-    elif campaign.affordable >= OWN_BILL_DEVIATIONS * deviation:
-        return Bill(min(amount_minor, campaign.budget_minor)), carry
-    else:
-        most_carried = max(campaign.affordable + CARRIED_EXCESS_DEVIATIONS * deviation, most_unclear)
-        amount_minor = min(amount_minor, round(most_carried) * campaign.price_minor)
+    is_clear = final.accepted > clear_deviations(1) * deviation
+    if is_clear and campaign.affordable >= OWN_BILL_DEVIATIONS * deviation:
+        return Bill(min(round(final.accepted) * campaign.price_minor, campaign.budget_minor)), carry
+    amount_minor = _amount_to_carry(campaign, final, carry_limit_minor)
     amount_variance = final.variance * campaign.price_minor**2
     grown = Carry(
         campaigns=carry.campaigns + 1,
@@ -155,3 +145,17 @@ def settle(campaign: Campaign, final: Tally, carry: Carry, *, carry_limit_minor:
         acceptance_variance=final.variance,
     )
     return Bill(0, carried_minor, grown.budgets_minor, grown.campaigns), rest
+
+
+def _amount_to_carry(campaign: Campaign, final: Tally, carry_limit_minor: int) -> int:
+    """Return what a campaign that is not billed by itself adds to the carried account: its count's worth, limited."""
+    amount_minor = round(final.accepted) * campaign.price_minor
+    deviation = math.sqrt(final.variance)
+    most_unclear = clear_deviations(1) * deviation
+    if final.accepted > most_unclear:
+        most_carried = max(campaign.affordable + CARRIED_EXCESS_DEVIATIONS * deviation, most_unclear)
+        return min(amount_minor, round(most_carried) * campaign.price_minor)
+    # Money is clipped alike on both sides of zero, so that noise is worth nothing on average at any price. Nothing is
+    # clipped from a price that counts in ranking, however much noise a long campaign has gathered.
+    most_minor = max(math.ceil(most_unclear), CARRIED_ACCEPTANCES) * carry_limit_minor // CARRIED_ACCEPTANCES
+    return min(max(amount_minor, -most_minor), most_minor)

@@ -7,7 +7,7 @@ from horoball.credentials import Role
 from horoball.v1 import account_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball_server.coordinator.rules.marketers import Marketer
-from horoball_server.coordinator.services.resources import PagedRequest, page
+from horoball_server.coordinator.services.resources import Cursor, PagedRequest
 from horoball_server.coordinator.store import bills, campaigns, marketers
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.campaigns import least_budget_acceptances
@@ -72,10 +72,11 @@ def invoice_page(
     coordinator: Coordinator, request: PagedRequest, holder: str
 ) -> tuple[list[pb.Invoice], str]:
     """Return a page of one marketer's invoices, or of everyone's if `holder` is empty, and the next page's token."""
+    cursor = Cursor.of(request, scope=f"invoices/{holder}")
     with coordinator.store.reading() as connection:
         whose = {"marketer": marketers.get(connection, holder).holder} if holder else {}
-        everything = bills.invoice_ids(connection, **whose)
-        ids, token = page(everything, request, scope=f"invoices/{len(everything)}/{holder}")
+        next_ids = bills.invoice_ids(connection, before=cursor.after_id, limit=cursor.limit, **whose)
+        ids, token = cursor.page(next_ids, key=str)
         found = bills.read_invoices(connection, ids)
     return [invoice(stored, coordinator.config.currency) for stored in found], token
 

@@ -65,8 +65,10 @@ class OperatorService:
         return pb.CreateApiKeyResponse(api_key=_api_key(key), secret=secret)
 
     def ListApiKeys(self, request: pb.ListApiKeysRequest, _: Caller) -> pb.ListApiKeysResponse:
+        cursor = Cursor.of(request, scope="apiKeys")
         with self._store.reading() as connection:
-            keys, token = page(credentials.all_keys(connection), request, scope="apiKeys")
+            found = credentials.keys_in_force(connection, after=cursor.after_id, limit=cursor.limit)
+        keys, token = cursor.page(found, lambda key: key.id)
         return pb.ListApiKeysResponse(api_keys=map(_api_key, keys), next_page_token=token)
 
     def RevokeApiKey(self, request: pb.RevokeApiKeyRequest, _: Caller) -> pb.RevokeApiKeyResponse:
@@ -161,9 +163,10 @@ class OperatorService:
     # Marketers and their campaigns
 
     def ListMarketers(self, request: pb.ListMarketersRequest, _: Caller) -> pb.ListMarketersResponse:
+        cursor = Cursor.of(request, scope="marketers")
         with self._store.snapshot() as connection:
-            everyone = stored_marketers.everyone(connection)
-            found, token = page(everyone, request, scope=f"marketers/{len(everyone)}")
+            following = stored_marketers.by_name(connection, after=cursor.after, limit=cursor.limit)
+            found, token = cursor.page(following, lambda marketer: marketer.holder)
             accounts = account_messages.accounts(connection, found)
         return pb.ListMarketersResponse(marketers=accounts, next_page_token=token)
 

@@ -15,19 +15,16 @@ from horoball_server.coordinator.rules.bills import Bill, Carry
 from horoball_server.coordinator.rules.campaign import Campaign
 from horoball_server.coordinator.store.decisions import keep
 from horoball_server.coordinator.store.tables import (
+    bill_totals,
     bills,
     campaigns,
     carried,
     invoice_lines,
     invoices,
     receipts,
+    uninvoiced_bills,
 )
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
-
-_BILLS = bills.outerjoin(invoice_lines, invoice_lines.c.campaign_id == bills.c.campaign_id).outerjoin(
-    receipts, receipts.c.invoice_id == invoice_lines.c.invoice_id
-)
-_IS_UNINVOICED = invoice_lines.c.invoice_id.is_(None)
 
 
 @dataclass(frozen=True)
@@ -103,20 +100,18 @@ def save_carry(transaction: ExclusiveTransaction, marketer: str, carry: Carry) -
 
 
 def billed(connection: sa.Connection, **where: str) -> defaultdict[str, Billed]:
-    """Total the bills of each marketer, or of one `marketer`. One statement reads it all, so it adds up."""
-    amount = sa.func.sum(bills.c.amount_minor + bills.c.catch_up_minor)
-    totals = amount, amount.filter(_IS_UNINVOICED), amount.filter(receipts.c.paid_at.is_not(None))
-    whose = (bills.c[column] == value for column, value in where.items())
-    query = sa.select(bills.c.marketer, *totals).select_from(_BILLS).where(*whose).group_by(bills.c.marketer)
+    """Return the totals of the bills of each marketer, or of one `marketer`."""
     found = defaultdict[str, Billed](Billed)
-    for marketer, *sums in connection.execute(query):
-        found[marketer] = Billed(*(int(total or 0) for total in sums))
+    for row in connection.execute(sa.select(bill_totals).filter_by(**where)):
+        found[row.marketer] = Billed(row.total_minor, row.uninvoiced_minor, row.received_minor)
     return found
 
 
 def add_invoices(transaction: ExclusiveTransaction, *, ends_at: int, now: float) -> list[int]:
     """Put each marketer's bills from before `ends_at` that are on no invoice on a new one. Return the new ids."""
-    uninvoiced = sa.select(bills).select_from(_BILLS).where(_IS_UNINVOICED, bills.c.billed_at < ends_at)
+    uninvoiced = sa.select(bills).where(
+        bills.c.campaign_id.in_(uninvoiced_bills.select()), bills.c.billed_at < ends_at
+    )
     bills_by_marketer = defaultdict(list)
     for bill in transaction.execute(uninvoiced):
         bills_by_marketer[bill.marketer].append(bill)
@@ -144,18 +139,18 @@ def mark_paid(
     keep(transaction, receipts, invoice_id=invoice_id)
 
 
-def invoice_ids(connection: sa.Connection, **where: object) -> list[int]:
-    """Return the ids of the invoices whose columns have these values, newest first."""
-    return list(
-        connection.scalars(sa.select(invoices.c.id).filter_by(**where).order_by(invoices.c.id.desc()))
-    )
+def invoice_ids(connection: sa.Connection, *, before: int, limit: int, **where: str) -> list[int]:
+    """Return the newest ids of all invoices or of one `marketer`'s. Unless `before` is zero, all are below it."""
+    query = sa.select(invoices.c.id).filter_by(**where).order_by(invoices.c.id.desc()).limit(limit)
+    return list(connection.scalars(query.where(invoices.c.id < before) if before else query))
 
 
 def read_invoices(connection: sa.Connection, ids: Sequence[int]) -> list[Invoice]:
     """Return the invoices that have these ids, with their lines, newest first."""
     query = (
         sa.select(invoice_lines.c.invoice_id, bills, campaigns.c.listing, campaigns.c.price_minor)
-        .select_from(_BILLS.join(campaigns, campaigns.c.id == bills.c.campaign_id))
+        .join_from(invoice_lines, bills, bills.c.campaign_id == invoice_lines.c.campaign_id)
+        .join(campaigns, campaigns.c.id == bills.c.campaign_id)
         .where(invoice_lines.c.invoice_id.in_(ids))
         .order_by(bills.c.billed_at, campaigns.c.number)
     )

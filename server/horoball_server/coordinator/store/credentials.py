@@ -31,9 +31,10 @@ def add_key(transaction: Transaction, role: Role, holder: str, now: float) -> tu
     return ApiKey(*transaction.execute(insert.returning(*_KEY_FIELDS)).one()), secret
 
 
-def all_keys(connection: sa.Connection) -> list[ApiKey]:
-    """Return the API keys that are in force, oldest first."""
-    return [ApiKey(*row) for row in connection.execute(sa.select(*_KEY_FIELDS).order_by(api_keys.c.id))]
+def keys_in_force(connection: sa.Connection, *, after: int = 0, limit: int, **where: str) -> list[ApiKey]:
+    """Return the oldest API keys whose ids follow `after`, of any role or of one `role`."""
+    query = sa.select(*_KEY_FIELDS).filter_by(**where).where(api_keys.c.id > after)
+    return [ApiKey(*row) for row in connection.execute(query.order_by(api_keys.c.id).limit(limit))]
 
 
 def identify_key(connection: sa.Connection, secret: str) -> Caller | None:

@@ -38,9 +38,10 @@ def get(connection: sa.Connection, holder: str) -> Marketer:
     return Marketer(*row)
 
 
-def everyone(connection: sa.Connection) -> list[Marketer]:
-    """Return every marketer's terms, in order of name."""
-    return [Marketer(*row) for row in connection.execute(_TERMS.order_by(marketers.c.holder))]
+def by_name(connection: sa.Connection, *, after: str = "", limit: int | None = None) -> list[Marketer]:
+    """Return the terms of the marketers whose names follow `after`, in order of name."""
+    query = _TERMS.where(marketers.c.holder > after).order_by(marketers.c.holder).limit(limit)
+    return [Marketer(*row) for row in connection.execute(query)]
 
 
 def save(transaction: ExclusiveTransaction, marketer: Marketer) -> None:

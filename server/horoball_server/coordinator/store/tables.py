@@ -362,7 +362,7 @@ bills = sa.Table(
     "bills",
     metadata,
     _key("campaign_id", BigInteger),
-    _required("marketer", Text, index=True),
+    _required("marketer", Text),
     _required("amount_minor", BigInteger),
     _required("billed_at", BigInteger),
     sa.Column("carried_minor", BigInteger),
@@ -375,6 +375,7 @@ invoices = sa.Table(
     _key("id", BigInteger),
     _required("marketer", Text),
     *(_required(name, BigInteger) for name in ("starts_at", "ends_at", "created_at")),
+    sa.Index("ix_invoices_by_marketer", "marketer", "id"),
 )
 invoice_lines = sa.Table(
     "invoice_lines",
@@ -389,6 +390,15 @@ receipts = sa.Table(
     _required("paid_at", BigInteger),
     _required("people_share_minor", BigInteger, server_default="0"),
 )
+# Triggers on `bills`, `invoice_lines` and `receipts` keep these two. A restore and a replay fill those three in that
+# order, which is the order of their names, so a backup leaves these out.
+bill_totals = sa.Table(
+    "bill_totals",
+    metadata,
+    _key("marketer", Text),
+    *(_required(name, BigInteger) for name in ("total_minor", "uninvoiced_minor", "received_minor")),
+)
+uninvoiced_bills = sa.Table("uninvoiced_bills", metadata, _key("campaign_id", BigInteger))
 
 APPEND_ONLY = (shares, payouts, payout_lines, payments, bills, invoices, invoice_lines, receipts)
 """The tables of the accounts whose rows triggers refuse to update or delete."""

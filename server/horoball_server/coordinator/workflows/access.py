@@ -51,7 +51,8 @@ def issue_key(coordinator: Coordinator, role: str, holder: str) -> tuple[ApiKey,
 def revoke_key(coordinator: Coordinator, key_id: int) -> None:
     """Revoke an API key, unless it is the last operator's."""
     with coordinator.store.exclusive("revoke key") as transaction:
-        if [key.id for key in credentials.all_keys(transaction) if key.role == Role.OPERATOR] == [key_id]:
+        operators_keys = credentials.keys_in_force(transaction, limit=2, role=Role.OPERATOR)
+        if [key.id for key in operators_keys] == [key_id]:
             raise RefusedError("LAST_OPERATOR_KEY", "Create another operator key before revoking the last.")
         if not credentials.delete_key(transaction, key_id, coordinator.store.log):
             raise NotFoundError("UNKNOWN_API_KEY", f"There is no apiKeys/{key_id}.", field="name")

@@ -30,11 +30,10 @@ def forecast(coordinator: Coordinator, draft: Campaign, base_rates: Sequence[flo
     """Return what to expect of a draft campaign, by the model in memory and today's phones."""
     period_start = coordinator.clock.now() - coordinator.config.policy.period_seconds
     with coordinator.store.reading() as connection:
+        listed = track_records.count_listed_since(connection, period_start, marketer=draft.marketer)
         market = forecasts.Market(
             marketer=marketers.get(connection, draft.marketer),
-            own_listed=track_records.count_listed_since(connection, period_start, marketer=draft.marketer)[
-                draft.marketer
-            ],
+            own_listed=listed.total(),
             able_phones=able_phones(coordinator, connection, draft),
             dearer=campaigns.dearer_during(connection, draft, limit=forecasts.MOST_RIVALS),
             experiments=campaigns.experiments_during(connection, draft, limit=forecasts.MOST_EXPERIMENTS),
@@ -171,10 +170,11 @@ def save_and_publish(
     coordinator: Coordinator, transaction: ExclusiveTransaction, old: Campaign, new: Campaign
 ) -> Campaign:
     """Store a change to a campaign if the catalog has room for it, and pass it on to phones. Return the campaign."""
-    if new != old:
-        check_room(coordinator, transaction, old, new)
-        save(transaction, old, new, coordinator.clock.now())
-        catalog.note_change(coordinator, transaction)
+    if new == old:
+        return old
+    check_room(coordinator, transaction, old, new)
+    save(transaction, old, new, coordinator.clock.now())
+    catalog.note_change(coordinator, transaction)
     return campaigns.get(transaction, None, new.id)  # Publishing may have listed it.
 
 

@@ -91,7 +91,7 @@ def _encoded_catalog(transaction: ExclusiveTransaction, now: float, *, lead_seco
         if size <= limits.MAX_CATALOG_BYTES
     }
     price_limits = {
-        marketer.holder: marketer.ranking_price_limit_minor for marketer in marketers.everyone(transaction)
+        marketer.holder: marketer.ranking_price_limit_minor for marketer in marketers.by_name(transaction)
     }
     bidders = {
         campaign.id: Bidder(campaign.marketer, min(campaign.price_minor, price_limits[campaign.marketer]))
