@@ -17,14 +17,14 @@ from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 HORIZON_DAYS = 28
 """The number of days ahead that a chance of buying is for."""
 
-STARTING_WEIGHTS = np.array([-3.6, 1.5, 0.5, -1.1, -2.9, 0.8, 0.15, -0.7, 1.7, 0.25, 0.25, 0.65], np.float32)
+STARTING_WEIGHTS = np.array([-3.8, 1.8, 0.55, 0, -3.3, 0.85, 0.25, 0, 1.7, 0.25, 0.25, 0.5], np.float32)
 """The weights of a model that no round has trained. They are rounded from a fit to Ta-Feng and Complete Journey."""
 
 # Chosen on Ta-Feng and Complete Journey, where more half-lives, and counts for a category's parent, added nothing.
 LONG_HALF_LIFE_DAYS = 112
 SHORT_HALF_LIFE_DAYS = 28
 PSEUDO_DAYS = 14
-"""The days that are added to the length of a history, so that an empty one has a finite logarithm."""
+"""The days that are added to the length of a history, so that the shortest are not far from the rest."""
 LEAST_CHANCE = 1e-6
 """How near to 0 or 1 the item model's chances are taken to come, so that their log odds are finite."""
 
@@ -77,7 +77,7 @@ class LikelyBuyers:
         general = np.ones((4, len(taxonomy)), np.float32)
         general[1] = (self._log_popularity + 3) / 2
         general[2] = np.log(liking / (1 - liking)) - self._log_popularity
-        general[3] = np.log(coverage) + 1
+        general[3] = np.log(coverage) + 1 if len(purchases) else 0
 
         is_familiar = np.zeros(len(taxonomy), bool)
         is_familiar[taxonomy.above(np.append(standing_likes(taxonomy, person), purchases.categories))] = True

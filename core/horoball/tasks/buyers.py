@@ -10,8 +10,6 @@ from horoball.model.item_model import BUYER_WEIGHTS, ItemModel
 from horoball.schema import Person, Purchases, Schema
 
 # Tuned on Ta-Feng and Complete Journey.
-SHORT_HISTORY_DAYS = 21
-"""The length of the second history that a phone predicts from, so that the model also fits phones that joined late."""
 GRADIENT_SCALE = 0.25
 CURVATURE_SCALE = 0.3
 """The factors on a report's two parts. Larger ones would clip more people who bought a lot, and lower the chances."""
@@ -24,9 +22,9 @@ class BuyersTask:
     """The task that predicts a person's last 28 days from the days before, under the round's item model.
 
     The vector is the gradient of the log likelihood in the buyers' weights, and then its curvature. Both are divided
-    by how much the person was expected to buy. That does not depend on what they then bought, so busy people fit
-    within the clip norm without biasing the chances. Someone who bought nothing before those 28 days sends zeros,
-    after the same steps as anyone else.
+    by how much the person was expected to buy, plus half of a typical person's likes. That does not depend on what
+    they then bought, so busy people fit within the clip norm without biasing the chances. Someone who bought nothing
+    before those 28 days sends zeros, after the same steps as anyone else.
     """
 
     length = BUYER_WEIGHTS + len(UPPER_TRIANGLE[0])
@@ -35,40 +33,35 @@ class BuyersTask:
         model = ItemModel.from_arrays(schema, inputs)
         self._taxonomy = schema.taxonomy
         self._buyers = LikelyBuyers(model)
-        self._least_variance = model.matrix.typical_likes
+        self._least_variance = model.matrix.typical_likes / 2
 
     def vector(self, person: Person, /) -> Floats:
         purchases = person.purchases
         bought = np.zeros(len(self._taxonomy))
         bought[self._taxonomy.above(purchases.categories[purchases.days_ago < HORIZON_DAYS])] = 1
-        earlier_days = max(purchases.recorded_days - HORIZON_DAYS, 0)
+        earlier = _as_they_were(person)
+        features = self._buyers.features(earlier)
+        chances = self._buyers.chances(features)
 
-        gradient = np.zeros(BUYER_WEIGHTS)
-        curvature = np.zeros((BUYER_WEIGHTS, BUYER_WEIGHTS))
-        variance = self._least_variance
-        for days in earlier_days, min(earlier_days, SHORT_HISTORY_DAYS):
-            earlier = _as_they_were(person, days)
-            features = self._buyers.features(earlier)
-            chances = self._buyers.chances(features)
-            # Someone with no earlier purchase may have a phone only because they then bought, so they do not count.
-            weight = 1.0 if len(earlier.purchases) else 0.0
-            variances = weight * chances * (1 - chances)
-            gradient += weight * features @ (bought - chances)
-            curvature += features * variances @ features.T
-            variance += variances.sum()
-        return np.append(GRADIENT_SCALE * gradient, CURVATURE_SCALE * curvature[UPPER_TRIANGLE]) / variance
+        variances = chances * (1 - chances)
+        gradient = features @ (bought - chances)
+        curvature = features * variances @ features.T
+        vector = np.append(GRADIENT_SCALE * gradient, CURVATURE_SCALE * curvature[UPPER_TRIANGLE])
+        # Someone with no earlier purchase may have a phone only because they then bought, so they do not count.
+        weight = 1.0 if len(earlier.purchases) else 0.0
+        return np.asarray(vector * weight / (variances.sum() + self._least_variance))
 
 
-def _as_they_were(person: Person, days: int) -> Person:
-    """Return a person as they were 28 days ago, had their phone then been recording for this many days.
+def _as_they_were(person: Person) -> Person:
+    """Return a person as they were 28 days ago.
 
-    A like of something that they bought only at other times is left out, since a purchase may have made it.
+    A like of something that they have bought only since then is left out, as the purchase may have made it.
     """
     purchases = person.purchases
-    kept = purchases.only((purchases.days_ago >= HORIZON_DAYS) & (purchases.days_ago < HORIZON_DAYS + days))
-    unbought = np.setdiff1d(purchases.categories, kept.categories)
+    kept = purchases.only(purchases.days_ago >= HORIZON_DAYS)
+    recorded_days = max(purchases.recorded_days - HORIZON_DAYS, 0)
     return replace(
         person,
-        likes=np.setdiff1d(person.likes, unbought),
-        purchases=Purchases(kept.categories, kept.days_ago - HORIZON_DAYS, kept.amounts_minor, days),
+        likes=np.setdiff1d(person.likes, np.setdiff1d(purchases.categories, kept.categories)),
+        purchases=Purchases(kept.categories, kept.days_ago - HORIZON_DAYS, kept.amounts_minor, recorded_days),
     )
