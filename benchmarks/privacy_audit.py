@@ -22,11 +22,13 @@ import numpy as np
 
 from horoball import limits
 from horoball.arrays import Arrays, Ints
+from horoball.clock import DAY_SECONDS
 from horoball.model import geometry
 from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, WEIGHTS, rows_of
-from horoball.model.item_model import OBJECTIVES
+from horoball.model.item_model import BUYER_WEIGHTS, DEFAULT_OBJECTIVE, OBJECTIVES
 from horoball.offers.goals import Goal
 from horoball.private_sum.terms import BOUND, Terms, noise_scale_for
+from horoball.tasks.census import COUNTS_BUYERS
 from horoball.tasks.critic import INDICES
 from horoball.tasks.facts import Facts
 from horoball.tasks.outcomes import outcome_inputs
@@ -54,6 +56,15 @@ PEOPLE = (
     ((), (), "old"),
 )
 """The likes, dislikes and age of each audited person. The first person has no data."""
+PURCHASES = (
+    (),
+    (("Coffee", 40),),
+    (("Tea", 0), ("Jazz", 28)),
+    tuple(product(LEAVES, range(0, 170, 7))),
+    (("Bread", 60), *product(LEAVES, [1])),
+    (),
+)
+"""What each of those people has bought, and how many days ago, in the searches that need purchases."""
 CAMPAIGNS = 3
 RANDOM = np.random.default_rng(0)
 
@@ -91,6 +102,27 @@ def drawn(low: float, high: float, *shape: int) -> np.ndarray:
 def censuses(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
     """Yield the census's inputs, which are empty, once for each bound."""
     return iter([{}] * len(BOUNDS))
+
+
+def record_purchases(fake: FakeCoordinator, phones: list[AuditedPhone]) -> None:
+    """Give each audited phone its person's purchases."""
+    for phone, purchases in zip(phones, PURCHASES, strict=True):
+        for number, (category, days_ago) in enumerate(purchases):
+            at = fake.clock.now() - days_ago * DAY_SECONDS
+            phone.profile.record_purchase(category, amount_minor=100, id=str(number), at=at)
+
+
+def buyer_counts(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield the inputs of a census that counts buyers, once for each bound."""
+    record_purchases(fake, phones)
+    return iter([{COUNTS_BUYERS: np.array(True)}] * len(BOUNDS))
+
+
+def buyer_models(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield item models as inputs for the buyers' task, with weights that run from extreme to slight."""
+    record_purchases(fake, phones)
+    for model, scale in zip(models(DEFAULT_OBJECTIVE, fake, phones), cycle((1, 0.1, 0.01, 0))):
+        yield {**model, "buyer_weights": drawn(-limits.MAX_WEIGHT, limits.MAX_WEIGHT, BUYER_WEIGHTS) * scale}
 
 
 def models(objective: str, fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
@@ -198,6 +230,8 @@ def weightings(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Ar
 Search = Callable[[FakeCoordinator, list[AuditedPhone]], Iterator[Arrays]]
 SEARCHES: dict[str, Search] = {
     "census": censuses,
+    "census, with buyers": buyer_counts,
+    "buyers": buyer_models,
     **{f"training, {objective}": partial(models, objective) for objective in OBJECTIVES},
     **{f"training, {objective}, some rows": partial(some_rows, objective) for objective in OBJECTIVES},
     "critic": features,

@@ -64,6 +64,7 @@ def test_simulate_leaves_a_deployment_that_scores_and_matches(population, traine
     run("score", trained, population, "--out", tmp_path / "scores.npz")
     saved = np.load(tmp_path / "scores.npz")
     assert saved["scores"].shape == (len(saved["person_ids"]), len(saved["category_ids"])) == (60, 40)
+    assert saved["next_purchase"].shape == saved["scores"].shape
     (tmp_path / "audiences.jsonl").write_text('{"all_of": []}\n')
     answer = json.loads(
         run("match", "--deployment", trained, "--audiences", tmp_path / "audiences.jsonl", "--json")

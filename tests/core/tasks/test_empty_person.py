@@ -57,6 +57,8 @@ def features(centres):
 
 INPUTS = {
     "census": st.just({}),
+    "census of buyers": st.just({"counts_buyers": np.array(True)}),
+    "buyers": models("likelihood"),
     **{f"training {objective}": models(objective) for objective in OBJECTIVES},
     "critic": features(floats(4, -10, 10)),
     "critic centred at 0.5": features(st.just(np.full(4, 0.5, np.float32))),
