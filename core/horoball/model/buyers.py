@@ -4,27 +4,27 @@ The model is a logistic regression whose weights all categories share. What sets
 model, so a new taxonomy needs no new weights, and a person with no purchases is ranked by their likes alone.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from horoball.arrays import Floats, Ints
 from horoball.model.item_model import ItemModel
 from horoball.schema import Person, Purchases
-from horoball.schema.people import standing_likes
+from horoball.schema.people import People, standing_likes
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 
 HORIZON_DAYS = 28
 """The number of days ahead that a chance of buying is for."""
 
-STARTING_WEIGHTS = np.array([-3.6, 1.5, 0.5, -1.1, -2.9, 0.8, 0.15, -0.7, 1.7, 0.25, 0.25, 0.65], np.float32)
+STARTING_WEIGHTS = np.array([-3.8, 1.8, 0.55, 0, -3.3, 0.85, 0.25, 0, 1.7, 0.25, 0.25, 0.5], np.float32)
 """The weights of a model that no round has trained. They are rounded from a fit to Ta-Feng and Complete Journey."""
 
 # Chosen on Ta-Feng and Complete Journey, where more half-lives, and counts for a category's parent, added nothing.
 LONG_HALF_LIFE_DAYS = 112
 SHORT_HALF_LIFE_DAYS = 28
 PSEUDO_DAYS = 14
-"""The days that are added to the length of a history, so that an empty one has a finite logarithm."""
+"""The days that are added to the length of a history, so that the shortest are not far from the rest."""
 LEAST_CHANCE = 1e-6
 """How near to 0 or 1 the item model's chances are taken to come, so that their log odds are finite."""
 
@@ -49,11 +49,13 @@ class LikelyBuyers:
             np.maximum.at(highest, ancestors, own)
         return highest[:-1]
 
-    def scores_of(self, people: Iterable[Person], categories: Ints | None = None) -> Floats:
+    def scores_of(self, people: Sequence[Person] | People, categories: Ints | None = None) -> Floats:
         """Return many people's chances of buying as a float32 table, with a row each, for these categories or all."""
         columns = np.arange(len(self._taxonomy)) if categories is None else categories
-        rows = [self.scores(person)[columns] for person in people]
-        return np.array(rows, np.float32).reshape(len(rows), len(columns))
+        table = np.empty((len(people), len(columns)), np.float32)
+        for row, person in zip(table, people, strict=True):
+            row[:] = self.scores(person)[columns]
+        return table
 
     def chances(self, features: Floats) -> Floats:
         """Return the regression's chance for each category from a person's features, or 0 if it is sensitive."""
@@ -75,7 +77,7 @@ class LikelyBuyers:
         general = np.ones((4, len(taxonomy)), np.float32)
         general[1] = (self._log_popularity + 3) / 2
         general[2] = np.log(liking / (1 - liking)) - self._log_popularity
-        general[3] = np.log(coverage) + 1
+        general[3] = np.log(coverage) + 1 if len(purchases) else 0
 
         is_familiar = np.zeros(len(taxonomy), bool)
         is_familiar[taxonomy.above(np.append(standing_likes(taxonomy, person), purchases.categories))] = True
