@@ -1,6 +1,7 @@
 """Checks on what an app passes in, so that a wrong type is an InvalidError and never reaches the file."""
 
 import math
+import operator
 import os
 from collections.abc import Iterable
 from contextlib import suppress
@@ -51,7 +52,7 @@ def whole(value: object) -> int | None:
     if isinstance(value, Real | Decimal) and not isinstance(value, bool):
         with suppress(ArithmeticError, ValueError):  # Infinite, or not a number.
             if math.isfinite(value) and value == math.floor(value):
-                return math.floor(value)
+                return operator.index(math.floor(value))
     return None
 
 

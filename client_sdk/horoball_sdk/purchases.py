@@ -243,7 +243,7 @@ class PurchaseLog:
         """Return the purchases whose ids are new, or raise ConflictError if an id has had other content."""
         stored = self._store.purchases.with_ids(purchase.id for purchase in purchases)
         seen = {row.id: self._as_stated(row) for row in stored}
-        unseen = []
+        unseen: list[CheckedPurchase] = []
         for purchase in purchases:
             first = seen.setdefault(purchase.id, purchase)
             if len(seen) > len(stored) + len(unseen):

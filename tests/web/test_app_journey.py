@@ -113,6 +113,14 @@ def record_a_purchase(user):
     user.go("Offers")
     user.go("Wallet")
     user.check("wallet", "Pizza")
+    user.tap("Add a purchase")
+    user.page.get_by_role("searchbox").fill("opera")
+    user.tap("Opera")
+    user.page.get_by_label("Price in EUR").fill("40")
+    user.tap("Save purchase")
+    expect(user.page.get_by_role("button", name="Remove")).to_have_count(2)
+    user.page.get_by_role("button", name="Remove").first.click()
+    expect(user.page.get_by_role("button", name="Remove")).to_have_count(1)
 
 
 def edit_interests(user):

@@ -106,7 +106,9 @@ def _lines(given: object) -> list[Line]:
 
 def _purchases(given: object) -> list[Purchase]:
     stated = [_keywords(purchase, "purchase") for purchase in arguments.of_type(given, list, "purchases")]
-    return [Purchase(**fields | {"lines": _lines(fields.get("lines"))}) for fields in stated]
+    for fields in stated:
+        fields["lines"] = _lines(fields.get("lines"))
+    return [Purchase(**fields) for fields in stated]
 
 
 def _as_given(given: object) -> object:
