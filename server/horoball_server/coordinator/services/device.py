@@ -10,8 +10,8 @@ from horoball.private_sum.sealing import KEY_ID_BYTES, OVERHEAD_BYTES
 from horoball.private_sum.shares import SEED_BYTES
 from horoball.private_sum.terms import DIGEST_BYTES, PROTOCOL_VERSION
 from horoball.v1 import device_pb2 as pb
-from horoball.v1.private_sum_pb2 import SignedKey
-from horoball.wire.catalog import timestamp
+from horoball.v1.private_sum_pb2 import SignedKey, Terms
+from horoball.wire.catalog import decode_needs, timestamp
 from horoball.wire.downloads import download_reply
 from horoball.wire.private_sum import report_from_proto, terms_to_proto
 from horoball_server.coordinator.rules.rounds import Lane, RoundState
@@ -49,6 +49,7 @@ class DeviceService:
             "uploads", partial(uploads.admit, coordinator), linger_seconds=UPLOAD_LINGER_SECONDS
         )
         self._check_ins = AnswerCache[pb.CheckInResponse](most=3, seconds=CHECK_IN_SECONDS)
+        self._has_needs = AnswerCache[bool](most=2, seconds=DOWNLOAD_SECONDS)
         self._downloads = AnswerCache[pb.DownloadResponse](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
 
     async def Enrol(self, request: pb.EnrolRequest, code: Device) -> pb.EnrolResponse:
@@ -65,6 +66,12 @@ class DeviceService:
         reply = pb.CheckInResponse(server_time=server_time)
         key = lanes, coordinator.folder.database.commits
         reply.MergeFrom(await self._check_ins.get(key, partial(self._check_in, lanes)))
+        if lanes and not request.reads_needs:
+            digest = reply.catalog_digest
+            if await self._has_needs.get(digest, partial(self._catalog_has_needs, digest)):
+                reply.rounds.append(
+                    Terms()
+                )  # Only a round that it cannot read makes such a phone ask for an upgrade.
         return reply
 
     async def Download(self, request: pb.DownloadRequest, device: Device) -> pb.DownloadResponse:
@@ -149,6 +156,10 @@ class DeviceService:
                 model_bytes=publication.blob_size(connection, published.model_digest),
                 catalog_bytes=publication.blob_size(connection, published.catalog_digest),
             )
+
+    def _catalog_has_needs(self, digest: bytes) -> bool:
+        with self._store.reading() as connection:
+            return bool(decode_needs(publication.get_blob(connection, digest)))
 
     def _download(self, request: pb.DownloadRequest) -> pb.DownloadResponse:
         with self._store.reading() as connection:

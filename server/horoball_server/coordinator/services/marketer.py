@@ -57,11 +57,10 @@ class MarketerService:
         self, request: pb.CreateSavedAudienceRequest, caller: Caller
     ) -> pb.CreateSavedAudienceResponse:
         stated = request.saved_audience
-        audience = resolve(
-            audience_from_proto(stated.audience), self._coordinator.model.knowledge.schema
-        ).by_id()
+        audience = resolve(audience_from_proto(stated.audience), self._coordinator.model.knowledge.schema)
+        audience.check_size(stated.size)
         now = int(self._coordinator.clock.now())
-        draft = SavedAudience(title=stated.title, audience=audience, size=stated.size, created_at=now)
+        draft = SavedAudience(title=stated.title, audience=audience.by_id(), size=stated.size, created_at=now)
         saved = marketers.save_audience(self._coordinator, caller.holder, draft)
         return pb.CreateSavedAudienceResponse(saved_audience=self._saved_audience(saved))
 

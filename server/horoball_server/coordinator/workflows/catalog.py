@@ -13,7 +13,7 @@ from itertools import accumulate
 from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.v1.catalog_pb2 import Catalog
-from horoball.wire.catalog import timestamp
+from horoball.wire.catalog import listings_of, timestamp
 from horoball_server.coordinator.rules.bids import Bidder, bids
 from horoball_server.coordinator.store import campaigns, marketers, publication, track_records
 from horoball_server.coordinator.store.publication import Publication
@@ -100,7 +100,7 @@ def _encoded_catalog(transaction: ExclusiveTransaction, now: float, *, lead_seco
     bid_by_id = bids(bidders, track_records.since(transaction, now - RECORD_SECONDS))
     owner_tags = marketers.owner_tags(transaction)
     catalog = Catalog.FromString(b"".join(campaign.listing for campaign in fitting.values()))
-    for listing in (*catalog.listings, *catalog.experiments):
+    for listing in listings_of(catalog):
         listing.bid = bid_by_id[listing.campaign_id]
         listing.owner = owner_tags[fitting[listing.campaign_id].marketer]
     for campaign_id, ends_at, is_taken_down in campaigns.needing_notice(transaction, now):
