@@ -56,6 +56,7 @@ def main() -> None:
         wire = MatchRequest(audience=audience_to_proto(audience), size=size).SerializeToString()
         return milliseconds(lambda: match.match(matcher, MatchRequest.FromString(wire)).SerializeToString())
 
+    times["The first Match, which scores the people"] = [answer(asked[0].audience.by_id(), 0)]
     times["Match"] = [answer(question.audience.by_id(), 0) for question in asked]
     times["Match with a size"] = [answer(question.audience.by_id(), 2 * question.truth) for question in asked]
     times[f"Match with a size, OR of {widest:,}"] = [answer(audience, len(people) // 10) for audience in wide]

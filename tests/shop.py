@@ -58,10 +58,9 @@ def customers(*, related=True):
 
 
 @cache
-def trained(*, related=True):
+def trained(*, related=True, seed=0):
     steps = [CensusStep(0.2), CRITIC]
-    # About half of all draws of noise show a few relations, and a segment or two, among unrelated customers.
-    random = np.random.default_rng(0 if related else 4)
+    random = np.random.default_rng(seed)
     return run_plan(
         first_knowledge(SCHEMA), steps, customers(related=related), policy=Policy(), random=random
     )
@@ -73,8 +72,8 @@ def measured_again(knowledge):
 
 
 @cache
-def matcher(*, related=True):
-    return Matcher(trained(related=related))
+def matcher(*, related=True, seed=0):
+    return Matcher(trained(related=related, seed=seed))
 
 
 def buyers(category):

@@ -5,13 +5,14 @@ a question the same answer, and asking costs no privacy.
 """
 
 import copy
+import threading
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 
 from horoball import limits
-from horoball.arrays import Bools, Ints
+from horoball.arrays import Floats, Ints
 from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError, RefusedError
 from horoball.model.item_model import ItemModel
@@ -20,17 +21,16 @@ from horoball.offers.selection import Threshold, admitted, score
 from horoball.tasks.facts import Facts
 from horoball_server.figures import Figure
 from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.learning.relations.beliefs import Beliefs
-from horoball_server.learning.relations.similarity import Similarity
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 from horoball_server.matching import segments
 from horoball_server.matching.answers import Answer, Portrait, ReachState, Segment, Targeting
+from horoball_server.matching.counting import Count, Estimator, Proportion
 from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking
 from horoball_server.matching.disc import Disc, lay_out
-from horoball_server.matching.overlaps import Overlaps, Relations
+from horoball_server.matching.drift import Today
+from horoball_server.matching.overlaps import Overlaps
 from horoball_server.matching.presence import Presence
-from horoball_server.matching.proportions import AudienceShare, Proportion, Proportions
-from horoball_server.matching.reach import ReachEstimator, Today
+from horoball_server.matching.reach import ReachEstimator
 from horoball_server.matching.sizing import Candidates, cut
 
 STALE_DAYS = 30
@@ -47,16 +47,19 @@ class Matcher:
         self.schema = knowledge.schema
         self.synthetic = Synthetic.from_knowledge(knowledge)
         self.population = Presence({}, self.synthetic.counted_at if self.synthetic else 0)
-        self._index = _Index(knowledge, self.synthetic) if self.synthetic else None
+        self._view: _View | None = None
+        if self.synthetic:
+            self._view = _View(_Index(knowledge, self.synthetic), Today())
 
     def today(self, population: Presence) -> "Matcher":
-        """Return a view of the matcher whose answers are scaled to the phones that are present now."""
-        view = copy.copy(self)
-        view.population = population
-        if self._index:
-            view._index = self._index.scaled(Today.of(self._index.synthetic, population))
-            view.synthetic = view._index.synthetic
-        return view
+        """Return a copy of the matcher whose answers are scaled to the phones that are present now."""
+        scaled = copy.copy(self)
+        scaled.population = population
+        if self._view:
+            index = self._view.index
+            scaled._view = _View(index, Today.of(index.synthetic, population))
+            scaled.synthetic = replace(index.synthetic, reachable=scaled._view.reaches.people)
+        return scaled
 
     @property
     def warnings(self) -> list[str]:
@@ -77,178 +80,208 @@ class Matcher:
     @property
     def segments(self) -> tuple[Segment, ...]:
         """The population's segments, largest first. There are none while the population is too noisy to state."""
-        return self._index.segments if self._index and not self._index.estimator.is_too_noisy else ()
+        return self._view.index.segments if self._view and not self._view.reaches.is_too_noisy else ()
 
     @property
     def segment_labels(self) -> Ints:
         """The number of the smallest segment that each synthetic person is in, or -1 for a person who is in none."""
-        return self._index.labels if self._index else np.empty(0, np.int64)
+        return self._view.index.labels if self._view else np.empty(0, np.int64)
 
     @property
     def reachable(self) -> Figure | None:
         """The number of phones that may be shown offers, or None if it cannot be stated."""
-        return self._index.estimator.reach(Proportion(1, 0), with_empty=True) if self._index else None
+        return self._view.reaches.reach(Proportion(1), with_empty=True) if self._view else None
 
     def portrait(self, segment: Segment) -> Portrait:
         """Return a segment's reach today, with the interests and attributes that set it apart."""
-        assert self._index
-        plain = self._index.proportions.of_audience(segment.audience)
-        overlaps = self._index.overlaps(plain)
-        interests = *overlaps.categories(segment.audience.named), *overlaps.related()
-        return Portrait(self._index.estimator.reach(plain.share), interests, overlaps.attributes())
+        assert self._view
+        count = self._view.index.estimator.of_audience(segment.audience)
+        overlaps = self._view.overlaps(count)
+        interests = *overlaps.categories(segment.audience.named), *overlaps.related(segment.audience)
+        return Portrait(self._view.reaches.reach(count.share), interests, overlaps.attributes(self.schema))
 
     @property
     def disc(self) -> Disc | None:
         """The picture of the taxonomy and the synthetic people, or None until there are synthetic people."""
-        return self._index.disc() if self._index else None
+        return self._view.index.disc if self._view else None
 
     def match(self, audience: Audience, size: int = 0) -> Answer:
         """Describe an audience, brought to `size` people unless that is zero."""
         resolved = resolve(audience, self.schema)
         _check_size(size)
-        if self._index is None:
+        if self._view is None:
             return Answer(resolved, ReachState.MODEL_NOT_READY)
-        return self._index.answer(resolved, size)
+        return self._view.answer(resolved, size)
 
     def target(self, audience: ResolvedAudience, size: int = 0) -> Targeting:
         """Return a campaign's reach and threshold. Before the first model both are None, and a size is refused."""
         _check_size(size)
-        if size and (self._index is None or self._index.estimator.is_too_noisy):
+        if size and (self._view is None or self._view.reaches.is_too_noisy):
             raise RefusedError("MODEL_NOT_READY", CANNOT_SIZE, field="size")
-        if self._index is None:
+        if self._view is None:
             return Targeting(None, None)
-        selection = self._index.select(audience, size)
-        return Targeting(selection.reach, selection.threshold, selection.most)
+        return self._view.select(audience, size).targeting
 
     def share_also_in(self, audience: ResolvedAudience, other: ResolvedAudience) -> float | None:
         """Return the part of an audience's synthetic people who are in another too, or None if it has none."""
-        if self._index is None:
+        if self._view is None:
             return None
-        people = admitted(audience, self._index.crowd)
-        return (
-            (people & admitted(other, self._index.crowd)).bit_count() / people.bit_count() if people else None
-        )
+        crowd = self._view.index.crowd
+        people = admitted(audience, crowd)
+        return (people & admitted(other, crowd)).bit_count() / people.bit_count() if people else None
 
     def category_reach(self, category: int) -> Figure | None:
         """Return the number of people in a category, or None if it cannot be stated."""
-        if not self._index:
+        if not self._view or self._view.index.estimator.clarity[category] < 1:
             return None
-        return self._index.estimator.reach(self._index.proportions.of_category(category))
+        return self._view.reaches.reach(self._view.index.estimator.of_category(category).share)
 
     def unknown_share(self, attribute: int) -> Figure | None:
         """Return the share of everyone whose value of an attribute is unknown, or None if it cannot be stated."""
-        if not self._index or self._index.estimator.is_too_noisy:
+        if not self._view or self._view.reaches.is_too_noisy:
             return None
-        everyone = self._index.proportions.of_audience(resolve(Audience(), self.schema))
-        return self._index.overlaps(everyone).unknown_share(attribute)
+        everyone = self._view.index.estimator.of_audience(resolve(Audience(), self.schema))
+        return self._view.overlaps(everyone).unknown_share(attribute)
+
+
+class _Index:
+    """The structures that make questions about a model's synthetic people quick. The costly ones wait for a use."""
+
+    def __init__(self, knowledge: Knowledge, synthetic: Synthetic) -> None:
+        self.synthetic = synthetic
+        self.schema = knowledge.schema
+        self.facts = Facts(self.schema)
+        self.crowd = SyntheticCrowd(self.schema, synthetic.people)
+        self.estimator = Estimator(self.facts, synthetic, self.crowd)
+        self._model = ItemModel.from_arrays(self.schema, knowledge.artefacts[ITEM_MODEL])
+        self._scoring = threading.Lock()
+
+    @cached_property
+    def segments(self) -> tuple[Segment, ...]:
+        return segments.find(self.estimator, self._model, self.synthetic.people)
+
+    @cached_property
+    def segment_counts(self) -> list[Count]:
+        return [self.estimator.of_audience(segment.audience) for segment in self.segments]
+
+    @cached_property
+    def labels(self) -> Ints:
+        labels = np.full(self.crowd.size, -1)
+        for number, count in enumerate(self.segment_counts):
+            labels[self.crowd.memberships.marks(count.people)] = number
+        return labels
+
+    @cached_property
+    def disc(self) -> Disc:
+        marks = [self.crowd.memberships.marks(count.people) for count in self.segment_counts]
+        return lay_out(self.schema.taxonomy, self.synthetic.people, marks)
+
+    def candidates(self, audience: ResolvedAudience, *, guessing: bool) -> Candidates:
+        """Return the people who could be in an audience, with their scores. Only when `guessing` are any guessed."""
+        with self._scoring:  # Scoring the people takes seconds and much memory, so only one thread does it.
+            ranking = self._ranking
+        people = admitted(audience, self.crowd)
+        guessed = admitted(audience, self.crowd, guessing=True) & ~people if guessing else 0
+        stated = self.crowd.marks_of(people)
+        scores = score(audience, ranking, stated[: ranking.size].astype(np.float64))
+        return Candidates(stated, self.crowd.marks_of(guessed), scores)
+
+    @cached_property
+    def _ranking(self) -> SyntheticRanking:
+        return SyntheticRanking(self.schema, self._model, self.synthetic.people)
 
 
 @dataclass(frozen=True, eq=False)
 class _Selection:
-    """The synthetic people whom an audience could hold, with its threshold and its reach before and after sizing."""
+    """An audience's plain count and reach, and what it becomes at the size that was asked for."""
 
-    candidates: Candidates
-    plain: AudienceShare
+    plain: Count
     plain_reach: Figure | None
-    reach: Figure | None
-    threshold: Threshold | None
-    most: float
+    targeting: Targeting
+    candidates: Candidates | None = None
+    """The people among whom the threshold was placed, or None if no size was asked for."""
 
 
-class _Index:
-    """The structures that are computed once from a model's synthetic people, so that each question is quick."""
+class _View:
+    """A model's synthetic people, standing for the population as it is today."""
 
-    def __init__(self, knowledge: Knowledge, synthetic: Synthetic) -> None:
-        schema = knowledge.schema
-        people = synthetic.people
-        model = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
-        self.synthetic = synthetic
-        self.facts = Facts(schema)
-        self.today = Today()
-        self.crowd = crowd = SyntheticCrowd(schema, people)
-        self.ranking = SyntheticRanking(schema, model, people)
-        self.estimator = ReachEstimator(self.facts, synthetic, self.today)
-        similarity = Similarity(schema.taxonomy)
-        beliefs = Beliefs(similarity, crowd.memberships, synthetic.evidence, synthetic.correlation_error)
-        self.proportions = Proportions(self.facts, synthetic, crowd, beliefs)
-        self.relations = Relations(crowd, beliefs, self.proportions)
-        self.segments = segments.find(self.relations, model, people)
-        self._segment_groups = [self.proportions.conditions(segment.audience)[0] for segment in self.segments]
-        holders = [crowd.marks_of(group.holders) for group in self._segment_groups]
-        self.labels = np.full(crowd.size, -1)
-        for number, marks in enumerate(holders):
-            self.labels[marks] = number
-        self.disc = cache(lambda: lay_out(schema.taxonomy, people, holders))
+    def __init__(self, index: _Index, today: Today) -> None:
+        self.index = index
+        self.reaches = ReachEstimator(index.facts, index.synthetic, today)
 
-    def scaled(self, today: Today) -> "_Index":
-        """Return a view of the index for a population that has changed since the synthetic people were fitted."""
-        scaled = copy.copy(self)
-        scaled.today = today
-        scaled.proportions = self.proportions.grown(today.likes_growth)
-        scaled.synthetic = replace(self.synthetic, reachable=self.synthetic.reachable * today.growth)
-        scaled.estimator = ReachEstimator(self.facts, scaled.synthetic, today)
-        return scaled
-
-    def overlaps(self, measured: AudienceShare) -> Overlaps:
-        return Overlaps(self.relations, measured, self.today.drift)
+    def overlaps(self, count: Count) -> Overlaps:
+        return Overlaps(self.index.estimator, count, self.reaches.drift)
 
     def select(self, audience: ResolvedAudience, size: int) -> _Selection:
-        """Return an audience's candidates and reach, with the threshold for `size` people unless that is zero."""
-        people = admitted(audience, self.crowd)
-        guessed = admitted(audience, self.crowd, guessing=True) & ~people if size else 0
-        stated = self.crowd.marks_of(people)
-        scores = score(audience, self.ranking, stated[: self.ranking.size].astype(np.float64))
-        candidates = Candidates(stated, self.crowd.marks_of(guessed), scores)
-        plain = self.proportions.of_audience(audience)
-        threshold, share = cut(candidates, plain.share, size, self.synthetic) if size else (None, plain.share)
-        plain_reach = self.estimator.reach(plain.share, with_empty=not (audience.groups or audience.filters))
-        # A person with no data passes no filter, and has about the lowest score of all who are admitted.
-        with_empty = not audience.filters and (threshold.score == 0 if threshold else not audience.groups)
-        # A deep cut of an audience that clearly exists is uncertain, which is not the same as too small.
-        reach = self.estimator.reach(share, may_be_nobody=plain_reach is not None, with_empty=with_empty)
-        most = reach.high if reach else self.estimator.most(audience, share)
-        return _Selection(candidates, plain, plain_reach, reach, threshold, most)
+        """Return an audience's count and reach, with the threshold for `size` people unless that is zero."""
+        plain = self.index.estimator.of_audience(audience)
+        plain_reach = None
+        if self.index.estimator.is_clear(audience):
+            plain_reach = self.reaches.reach(
+                plain.share, with_empty=not (audience.groups or audience.filters)
+            )
+        if not size:
+            return _Selection(plain, plain_reach, self._targeting(audience, plain.share, plain_reach, None))
+        candidates = self.index.candidates(audience, guessing=True)
+        error = self.index.synthetic.correlation_error
+        threshold, share = cut(candidates, plain.share, size, self.reaches.people, error)
+        reach = None
+        if plain_reach or threshold.expands:
+            # A person with no data passes no filter, and has about the lowest score of all who are admitted.
+            with_empty = not audience.filters and threshold.score == 0
+            # A deep cut of an audience that clearly exists is uncertain, which is not the same as too small.
+            reach = self.reaches.reach(share, may_be_nobody=plain_reach is not None, with_empty=with_empty)
+        return _Selection(plain, plain_reach, self._targeting(audience, share, reach, threshold), candidates)
 
     def answer(self, audience: ResolvedAudience, size: int) -> Answer:
         selection = self.select(audience, size)
+        targeting = selection.targeting
         answer = Answer(
             audience,
-            ReachState.ESTIMATED if selection.reach else ReachState.TOO_SMALL,
-            reach=selection.reach,
+            ReachState.ESTIMATED if targeting.reach else ReachState.TOO_SMALL,
+            reach=targeting.reach,
             plain_reach=selection.plain_reach if size else None,
-            threshold=selection.threshold,
+            threshold=targeting.threshold,
             unknown_shares=self._unknown_shares(audience),
         )
-        if not selection.reach:
+        if not targeting.reach:
             return answer
-        scores = selection.candidates.scores
-        ranked = np.flatnonzero(_selected(selection)[: len(scores)])
-        ranked = ranked[np.argsort(-scores[ranked], kind="stable")]
-        answer = replace(answer, people=ranked, scores=scores[ranked])
+        candidates = selection.candidates or self.index.candidates(audience, guessing=False)
+        people, scores = _best_first(candidates, targeting.threshold)
+        answer = replace(answer, people=people, scores=scores)
         # The sums describe only people who stated the interests, so a size does not change the description.
         if not selection.plain_reach:
             return answer
         overlaps = self.overlaps(selection.plain)
-        return replace(answer, segments=overlaps.segments(self._segment_groups), related=overlaps.related())
+        return replace(
+            answer, segments=overlaps.ranked(self.index.segment_counts), related=overlaps.related(audience)
+        )
+
+    def _targeting(
+        self, audience: ResolvedAudience, share: Proportion, reach: Figure | None, threshold: Threshold | None
+    ) -> Targeting:
+        return Targeting(reach, threshold, reach.high if reach else self.reaches.most(audience, share))
 
     def _unknown_shares(self, audience: ResolvedAudience) -> dict[int, Figure]:
         """Return each filtered attribute's unknown share among those who fit the interests, if they can be stated."""
         if not audience.filters:
             return {}
-        unfiltered = self.proportions.of_audience(replace(audience, filters=()))
-        if not self.estimator.reach(unfiltered.share):
+        unfiltered = self.select(replace(audience, filters=()), 0)
+        if not unfiltered.plain_reach:
             return {}
-        overlaps = self.overlaps(unfiltered)
+        overlaps = self.overlaps(unfiltered.plain)
         return {wanted.attribute: overlaps.unknown_share(wanted.attribute) for wanted in audience.filters}
 
 
-def _selected(selection: _Selection) -> Bools:
-    """Mark the audience's synthetic people. With a threshold, the marks cover only those who were scored."""
-    candidates = selection.candidates
-    if selection.threshold is None:
-        return candidates.stated
-    admissible = (candidates.stated | candidates.guessed)[: len(candidates.scores)]
-    return np.asarray(admissible & (candidates.scores >= selection.threshold.score))
+def _best_first(candidates: Candidates, threshold: Threshold | None) -> tuple[Ints, Floats]:
+    """Return the scored synthetic people who are in the audience, and their scores, highest first."""
+    scores = candidates.scores
+    is_selected = (candidates.stated | candidates.guessed)[: len(scores)]
+    if threshold:
+        is_selected &= scores >= threshold.score
+    people = np.flatnonzero(is_selected)
+    people = people[np.argsort(-scores[people], kind="stable")]
+    return people, scores[people]
 
 
 def _check_size(size: int) -> None:

@@ -15,8 +15,10 @@ from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, resolve
 from horoball.schema.people import People
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball_server.learning.relations.similarity import nested
 from horoball_server.matching.answers import Segment
-from horoball_server.matching.overlaps import Relations, support
+from horoball_server.matching.counting import Estimator
+from horoball_server.matching.overlaps import LEAST_LIFT
 
 # Chosen, not tuned.
 MOST_SEGMENTS = 8
@@ -24,6 +26,8 @@ MOST_CATEGORIES = 5
 NAMED_CATEGORIES = 2
 GREATEST_SHARE = 0.45
 """The greatest share of people at which a category can start or join a segment. A larger one sets nobody apart."""
+TIE_DEVIATIONS = 2.5
+"""The standard errors by which two categories' overlap must pass the least lift for them to be tied."""
 SIZE_POWER = 0.75
 """The power of size that divides a pair's support. At 1 pairs rank by correlation, and at 0 by excess in people."""
 GREATEST_OVERLAP = 0.7
@@ -36,12 +40,12 @@ MEAN_ITERATIONS = 50
 MEAN_TOLERANCE = 1e-5
 
 
-def find(relations: Relations, model: ItemModel, people: People) -> tuple[Segment, ...]:
+def find(estimator: Estimator, model: ItemModel, people: People) -> tuple[Segment, ...]:
     """Return the segments that the measured relations between categories support, largest first."""
     schema = model.schema
-    crowd = relations.crowd
+    crowd = estimator.crowd
     found: list[tuple[int, Segment]] = []
-    for categories in _circles(relations):
+    for categories in _circles(estimator, schema.taxonomy):
         ids = tuple(schema.taxonomy.ids[category] for category in categories)
         audience = resolve(Audience((ids,)), schema)
         holders = crowd.liking(audience.groups[0])
@@ -63,22 +67,23 @@ def find(relations: Relations, model: ItemModel, people: People) -> tuple[Segmen
     return tuple(segment for _, segment in sorted(found, key=lambda pair: -pair[0].bit_count()))
 
 
-def _circles(relations: Relations) -> Iterator[Ints]:
+def _circles(estimator: Estimator, taxonomy: Taxonomy) -> Iterator[Ints]:
     """Yield sets of categories, best supported first. Each starts as a pair, and takes in those tied to most of it."""
-    memberships = relations.crowd.memberships
-    similarity = relations.beliefs.similarity
-    categories = relations.compared[memberships.shares[relations.compared] <= GREATEST_SHARE]
-    gaps = relations.beliefs.gaps(categories, categories)
-    nested = similarity.nested(categories, categories)
+    memberships = estimator.memberships
+    categories = memberships.commonest
+    categories = categories[
+        (estimator.clarity[categories] >= 1) & (memberships.shares[categories] <= GREATEST_SHARE)
+    ]
+    is_nested = nested(taxonomy, categories, categories)
     scales = np.outer(memberships.deviations[categories], memberships.deviations[categories])
-    by_chance = memberships.by_chance_among(categories)
-    both = by_chance + (relations.beliefs.drawn(categories, categories) + gaps.mean) * scales
-    supported = np.maximum(support(both, by_chance, gaps.error * scales), 0)
-    ties = np.where(nested, 0, supported / scales**SIZE_POWER)
+    errors = estimator.evidence.errors(categories, categories, estimator.usual_error) * scales
+    both = memberships.both_among(memberships.words[categories])
+    supported = both - TIE_DEVIATIONS * errors - LEAST_LIFT * memberships.by_chance_among(categories)
+    ties = np.where(is_nested, 0, np.maximum(supported, 0) / scales**SIZE_POWER)
     while ties.any():
         circle = [int(place) for place in np.unravel_index(ties.argmax(), ties.shape)]
         while len(circle) < MOST_CATEGORIES:
-            is_tied = ((ties[circle] > 0).mean(axis=0) > 0.5) & ~nested[circle].any(axis=0)
+            is_tied = ((ties[circle] > 0).mean(axis=0) > 0.5) & ~is_nested[circle].any(axis=0)
             holders = np.bitwise_or.reduce(memberships.words[categories[circle]])
             has_room = memberships.share(holders | memberships.words[categories]) <= GREATEST_SHARE
             fits = np.where(is_tied & has_room, ties[circle].sum(axis=0), 0)
@@ -86,7 +91,7 @@ def _circles(relations: Relations) -> Iterator[Ints]:
                 break
             circle.append(int(fits.argmax()))
         yield categories[circle]
-        taken = nested[circle].any(axis=0)
+        taken = is_nested[circle].any(axis=0)
         ties[taken] = ties[:, taken] = 0
 
 

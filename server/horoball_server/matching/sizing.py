@@ -7,8 +7,7 @@ import numpy as np
 
 from horoball.arrays import Bools, Floats
 from horoball.offers.selection import STATED, Threshold
-from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.matching.proportions import Proportion
+from horoball_server.matching.counting import Proportion
 
 # Both errors are tuned for the intervals' coverage, which benchmarks/size_accuracy.py
 # measures, on two splits of Ta-Feng, on Complete Journey and on the Young People Survey.
@@ -30,32 +29,31 @@ class Candidates:
 
 
 def cut(
-    candidates: Candidates, plain: Proportion, size: int, synthetic: Synthetic
+    candidates: Candidates, plain: Proportion, size: int, people: float, correlation_error: float
 ) -> tuple[Threshold, Proportion]:
-    """Return the threshold that comes nearest to `size` people, and the share of everyone that it gives.
+    """Return the threshold that comes nearest to `size` of all the `people`, and the share of them that it gives.
 
     A size within the plain audience keeps the top of those who stated the interests. A greater one keeps them
     all and adds the top of the guessed. The scored sample gives only the quantile: the size of either pool
     is taken from all the synthetic people, which is more exact.
     """
     scores = candidates.scores
-    wanted = size / synthetic.reachable
+    wanted = size / people
     if wanted <= plain.value:
         pool = scores[candidates.stated[: len(scores)]]
         if not len(pool):
             return Threshold(STATED), plain
         part = wanted / plain.value
-        error = Proportion(0, _variance(plain.value, part, len(pool), synthetic))
-        return _top(pool, part), plain.times(part).plus(error)
+        error = _error(plain.value, part, len(pool), people, correlation_error)
+        return _top(pool, part), plain.times(part).plus(0, error)
     pool = scores[candidates.guessed[: len(scores)]]
     if not len(pool):
         return Threshold(STATED), plain
     available = float(candidates.guessed.mean())
     part = min(1.0, (wanted - plain.value) / available)
-    added = part * available
     threshold = _top(pool, part) if part < 1 else Threshold(0.0)
-    guessed = Proportion(added, _variance(available, part, len(pool), synthetic))
-    return threshold, guessed.plus(plain)
+    error = _error(available, part, len(pool), people, correlation_error)
+    return threshold, plain.plus(part * available, error)
 
 
 def _top(scores: Floats, part: float) -> Threshold:
@@ -64,16 +62,16 @@ def _top(scores: Floats, part: float) -> Threshold:
     return Threshold(float(np.quantile(scores, 1 - part, method="weibull")))
 
 
-def _variance(pool: float, part: float, scored: int, synthetic: Synthetic) -> float:
-    """Return the variance of s = part x pool, the share of everyone that is the top `part` of a pool.
+def _error(pool: float, part: float, scored: int, people: float, correlation_error: float) -> float:
+    """Return the standard error of s = part x pool, the share of everyone that is the top `part` of a pool.
 
-        variance / s^2 = (1 - part) (1 / (part x scored) + 1 / (s x reachable)) + shift x log(part)^2
+        variance / s^2 = (1 - part) (1 / (part x scored) + 1 / (s x people)) + shift x log(part)^2
         shift          = correlation_error^2 (SCALE_ERROR^2 + MEMBERSHIP_ERROR^2 (1 - pool) / pool)
 
     The first term is binomial sampling, of the scored people and of the real ones. The second is a rule of
     thumb: an error in scores matters more the deeper the cut, and not at all with no cut.
     """
     share = part * pool
-    sampling = (1 - part) * (1 / (part * scored) + 1 / (share * synthetic.reachable))
-    shift = synthetic.correlation_error**2 * (SCALE_ERROR**2 + MEMBERSHIP_ERROR**2 * (1 - pool) / pool)
-    return share**2 * (sampling + shift * math.log(part) ** 2)
+    sampling = (1 - part) * (1 / (part * scored) + 1 / (share * people))
+    shift = correlation_error**2 * (SCALE_ERROR**2 + MEMBERSHIP_ERROR**2 * (1 - pool) / pool)
+    return share * math.sqrt(sampling + shift * math.log(part) ** 2)

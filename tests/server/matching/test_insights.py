@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 
@@ -30,27 +32,38 @@ def test_the_intervals_of_a_related_and_and_of_its_exclusion_hold(first, second)
 
 def test_like_names_are_measured_first_and_their_tie_is_shown_with_intervals_that_hold():
     food, litter = TIED[0]
-    [found] = related(shop.matcher(), food)
+    found, *_ = related(shop.matcher(), food)
     share = buyers(litter)[buyers(food)].mean()
     assert IDS[found.index] == litter
     assert found.share.low <= share <= found.share.high
     assert 1.5 < found.lift.low <= share / buyers(litter).mean() <= found.lift.high
 
 
-def test_what_the_audience_s_own_terms_fix_is_not_estimated():
+def test_what_the_audience_s_own_terms_fix_is_counted_exactly():
     food, litter = TIED[0]
-    assert IDS.index(litter) not in [
-        lift.index for lift in shop.matcher().match(Audience(((food,),), (litter,))).related
-    ]
+    without = shop.matcher().match(Audience(((food,),), (litter,)))
+    assert IDS.index(litter) not in [lift.index for lift in without.related]
     inside = shop.matcher().match(Audience(((food,),))).segments[0]
     [cats] = shop.matcher().segments[inside.index].audience.by_id().all_of
     outside = shop.matcher().match(Audience((("7",),), cats)).segments[-1]
-    assert (inside.share.low, outside.index, outside.share.high) == (1, inside.index, 0)
+    assert (inside.share.estimate, outside.index, outside.share.estimate) == (1, inside.index, 0)
 
 
-def test_hardly_any_relation_is_shown_where_there_is_none():
-    shown = [related(shop.matcher(related=False), shelf) for shelf in STOCKED]
-    assert sum(map(len, shown)) <= 2
+@pytest.mark.parametrize("seed", range(3))
+def test_hardly_any_relation_and_no_segment_is_shown_where_there_is_none(seed):
+    matcher = shop.matcher(related=False, seed=seed)
+    shown = [related(matcher, shelf) for shelf in STOCKED]
+    assert sum(map(len, shown)) <= len(STOCKED) / 10
+    assert not matcher.segments
+
+
+def test_no_related_category_is_shown_whose_lift_may_be_1():
+    audiences = [
+        Audience(((first,), (second,))) for first, second in combinations(STOCKED[::10] + ["1.0"], 2)
+    ]
+    lifts = [lift.lift for audience in audiences for lift in shop.matcher().match(audience).related]
+    assert lifts
+    assert min(lift.low for lift in lifts) > 1
 
 
 def test_a_category_that_nobody_likes_is_too_small_to_state():

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
@@ -15,7 +14,6 @@ from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.crowd import GOLDEN_RATIO
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.presence import Presence
-from horoball_server.matching.reach import Today
 from tests import town
 from tests.town import PEOPLE, SCHEMA
 
@@ -76,22 +74,29 @@ def test_reach_is_near_the_truth_and_its_intervals_hold_it():
     assert np.median([(reach.high - reach.low) / count for reach, count in found]) < 0.5
 
 
-@pytest.mark.parametrize(
-    ("rates", "rises"), [((0.01, 0.01), True), ((0.0, 0.0, 0.05), False), ((0.05,), False)]
-)
-def test_reach_follows_a_steady_rise_in_likes_and_not_one_jump(rates, rises):
-    later = Presence({15: len(PEOPLE)}, 15 * 86_400)
+def test_age_and_newcomers_widen_the_intervals_and_only_the_number_of_phones_moves_reach():
+    def answer(day, phones):
+        return town.matcher().today(Presence({day: phones}, day * 86_400)).match(CYCLING)
 
-    def today(growth_rates):
-        return Today.of(replace(town.matcher().synthetic, growth_rates=growth_rates), later)
+    def width(figure):
+        return (figure.high - figure.low) / figure.estimate
 
-    audience = resolve(CYCLING, SCHEMA)
-    index = town.matcher()._index
-    before, after = (
-        index.scaled(today(growth_rates)).select(audience, 0).reach for growth_rates in ((), rates)
-    )
-    assert (after.estimate > 1.08 * before.estimate) == rises
-    assert after.high > before.high
+    fresh = answer(0, len(PEOPLE))
+    aged = answer(30, len(PEOPLE))
+    grown = answer(0, 3 * len(PEOPLE))
+    assert aged.reach.estimate == fresh.reach.estimate == pytest.approx(grown.reach.estimate / 3, abs=1)
+    for changed in aged, grown:
+        assert width(changed.reach) > 1.5 * width(fresh.reach)
+        assert changed.related[0].share.estimate == fresh.related[0].share.estimate
+        assert width(changed.related[0].share) > width(fresh.related[0].share)
+
+
+def test_people_are_scored_only_for_a_question_that_needs_scores(monkeypatch):
+    monkeypatch.delattr(ItemModel, "scores_of")
+    matcher = Matcher(town.trained())
+    assert matcher.target(resolve(CYCLING, SCHEMA)).reach == matcher.category_reach(town.IDS.index("cycling"))
+    with pytest.raises(AttributeError, match="scores_of"):
+        matcher.match(CYCLING)
 
 
 def test_the_empty_audience_is_everyone():

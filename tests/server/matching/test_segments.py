@@ -5,7 +5,7 @@ from horoball.model import geometry
 from horoball.v1 import match_pb2 as pb
 from horoball_server.coordinator.services import match
 from horoball_server.matching.segments import frechet_mean
-from tests import shop, town
+from tests import town
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +56,3 @@ def test_a_segment_is_an_audience_of_the_size_that_it_states():
         assert inside[town.IDS.index(segment.avatar.likes[0].id)]
         assert (segment.avatar.synthetic, segment.avatar.segment) == (True, segment.name)
         assert segment.interests[0].category.name in segment.display_name
-
-
-def test_people_whose_likes_are_unrelated_have_no_segments():
-    assert not segments_of(shop.matcher(related=False))

@@ -4,7 +4,6 @@ The critic's features are fitted to a draft of the synthetic people. The draft i
 first round, people made from the item model alone.
 """
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,13 +21,12 @@ from horoball_server.learning.generator.measurement import Measurement, noise_pe
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synthetic
 from horoball_server.learning.relations import pairs, tables
+from horoball_server.learning.relations.calibration import calibrated
 from horoball_server.learning.relations.evidence import NO_PAIRS
 from horoball_server.learning.relations.memberships import Memberships
 from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast, Step
 
 # Chosen, not tuned.
-GROWTH_RATES_KEPT = 3
-"""The number of growth rates of likes that are stored. The median of three passes over a single jump."""
 PHONES_PER_STEP = 8
 """The number of phones that earn the generator one training step, since a noisier mean has less to fit."""
 PEOPLE_PER_PHONE = 8
@@ -97,8 +95,10 @@ class CriticStep:
         if carried:
             measured = carried.joined(measured)
         noises = (1 + measured.precisions) ** -0.5
+        evidence = (earlier.evidence if earlier else NO_PAIRS).updated(days, evidence)
+        correlation_error = uncertainty.correlation_error(measurement.noise, len(people))
         synthetic = Synthetic(
-            people=people,
+            people=calibrated(schema, people, evidence, correlation_error),
             reachable=measurement.reachable * total.population,
             counted_at=total.released_at,
             errors=uncertainty.standard_errors(facts, people, measured, measurement),
@@ -107,27 +107,11 @@ class CriticStep:
             floors=uncertainty.floors(knowledge, memberships.shares, noises),
             phones=total.population,
             cohort=total.cohort,
-            correlation_error=uncertainty.correlation_error(measurement.noise, len(people)),
-            evidence=(earlier.evidence if earlier else NO_PAIRS).updated(days, evidence),
+            correlation_error=correlation_error,
+            evidence=evidence,
             tables=known,
-            growth_rates=_growth_rates(earlier, people, days),
         )
         return knowledge.updated(**{SYNTHETIC_PEOPLE: synthetic.to_arrays()})
-
-
-def _growth_rates(earlier: Synthetic | None, people: People, days: float) -> tuple[float, ...]:
-    """Return the last few daily growth rates of likes per person. Rounds under a day apart add none."""
-    if earlier is None:
-        return ()
-    if days < 1:
-        return earlier.growth_rates
-    rate = math.log(_likes_per_person(people) / _likes_per_person(earlier.people)) / days
-    return (*earlier.growth_rates, rate)[-GROWTH_RATES_KEPT:]
-
-
-def _likes_per_person(people: People) -> float:
-    """Return people's mean number of likes, with one like added to their total so that it is never zero."""
-    return (len(people.likes.items) + 1) / len(people)
 
 
 def _generate(

@@ -7,6 +7,7 @@ import numpy as np
 from horoball.arrays import Arrays, Floats
 from horoball.schema.people import People
 from horoball_server.learning.relations import tables
+from horoball_server.learning.relations.calibration import calibrated
 from horoball_server.learning.relations.evidence import PairEvidence
 from horoball_server.learning.relations.tables import AttributeTable
 from horoball_server.learning.step import Knowledge
@@ -43,11 +44,9 @@ class Synthetic:
     cohort: float
     """The number of phones that reported in the last critic round."""
     evidence: PairEvidence
-    """The measured correlations of single pairs of categories. The synthetic people are not fitted to them."""
+    """The measured correlations of single pairs of categories. The people are calibrated to them."""
     tables: tuple[AttributeTable, ...]
     """The measured tables of attributes."""
-    growth_rates: tuple[float, ...]
-    """The daily rise in the log of likes per person between each two of the last few rounds, with the latest last."""
 
     @classmethod
     def from_knowledge(cls, knowledge: Knowledge) -> "Synthetic | None":
@@ -56,20 +55,24 @@ class Synthetic:
         if arrays is None:
             return None
         phones, cohort = arrays["counted"].tolist()
+        people = People.from_arrays(arrays)
+        evidence = PairEvidence.from_arrays(arrays)
+        correlation_error = arrays["correlation_error"].item()
+        if "calibrated" not in arrays:  # Release 0.2.0 stored the people as the generator drew them.
+            people = calibrated(knowledge.schema, people, evidence, correlation_error)
         return cls(
-            people=People.from_arrays(arrays),
+            people=people,
             reachable=arrays["reachable"].item(),
             counted_at=arrays["counted_at"].item(),
             errors=arrays["errors"],
             noises=arrays["noises"],
             floors=arrays["floors"],
-            correlation_error=arrays["correlation_error"].item(),
+            correlation_error=correlation_error,
             measured=arrays["measured"],
             phones=phones,
             cohort=cohort,
-            evidence=PairEvidence.from_arrays(arrays),
+            evidence=evidence,
             tables=tables.from_arrays(arrays),
-            growth_rates=tuple(arrays["piling"].tolist()),
         )
 
     def to_arrays(self) -> Arrays:
@@ -83,7 +86,7 @@ class Synthetic:
             "errors": self.errors.astype(np.float32),
             "noises": self.noises.astype(np.float32),
             "measured": self.measured.astype(np.float32),
-            "piling": np.array(self.growth_rates, np.float64),
+            "calibrated": np.ones(1, np.int32),
             "floors": self.floors.astype(np.float32),
             "correlation_error": np.array([self.correlation_error], np.float64),
         }

@@ -24,10 +24,10 @@ LEAST_CORRELATION_ERROR = 0.008
 """The least error of a synthetic correlation. A generator with few traits misses this much even without noise."""
 MOST_CORRELATION_ERROR = 0.2
 
-FLOOR_DEVIATIONS = 2.7
+FLOOR_DEVIATIONS = 3.2
 """The standard deviations of noise that a category's count must pass before the category is told from empty.
 
-It was tuned on Complete Journey and Ta-Feng, all at once and day by day, so that about 2% of empty categories pass.
+It was tuned on Complete Journey and Ta-Feng, so that under 3% of all but empty categories pass.
 """
 PRIOR_POINTS = 256
 """The number of quantiles of the leaves' shares that stand for their distribution when floors are computed."""

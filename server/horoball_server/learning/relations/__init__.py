@@ -1,1 +1,1 @@
-"""Relations between categories, and between attribute values: choosing which to measure, and keeping the results."""
+"""Relations between categories, and between attribute values: measuring them, and putting them into the people."""

@@ -52,6 +52,11 @@ class PairEvidence:
         places = np.searchsorted(self.keys, wanted)
         return np.where(np.append(self.keys, -1)[places] == wanted, places, -1)
 
+    def errors(self, rows: Ints, columns: Ints, spreads: Floats | float) -> Floats:
+        """Return the standard error of the correlation of each row and column, given its spread before measuring."""
+        precisions = np.append(1 / self.variances, 0)[self.places(rows, columns)]
+        return np.asarray((precisions + np.power(spreads, -2.0)) ** -0.5)
+
     def only(self, kept: Bools | Ints) -> "PairEvidence":
         """Return the evidence on the pairs that a mask or an array of positions picks."""
         return PairEvidence(self.keys[kept], self.correlations[kept], self.variances[kept])

@@ -17,7 +17,11 @@ from horoball.schema.taxonomy import Taxonomy
 
 ACTIVITY_BANDS = 20
 """The number of quantile bands into which people are divided by their number of likes. It was chosen, not tuned."""
+
+# Bounds on work.
 PAIRS_AT_ONCE = 512
+COMMON_WORDS = 2**19
+MOST_COMMON = 1_024
 
 Words = NDArray[np.uint64]
 """A set of people along the last axis: person i is bit i % 64 of word i // 64."""
@@ -49,21 +53,32 @@ class Memberships:
         """Return the share of everyone who would be among these people and in each category, by activity alone."""
         return np.asarray(self._in_band[categories] @ self.share(self._bands & people))
 
-    def excess(self, pairs: Ints) -> Floats:
-        """Return the share of people in both categories of each pair, less the share that activity alone explains."""
+    def by_chance_in(self, people: Words, others: Words) -> float:
+        """Return the share of everyone who would be in both of two sets of people, by activity alone."""
+        return float(
+            self.share(self._bands & people) @ (self.share(self._bands & others) / self._band_shares)
+        )
+
+    def correlations(self, pairs: Ints) -> Floats:
+        """Return the correlation of each pair of categories, which is its excess over the two deviations."""
         first, second = pairs.T
         both = np.empty(len(pairs))
         for start in range(0, len(pairs), PAIRS_AT_ONCE):
             rows = slice(start, start + PAIRS_AT_ONCE)
             both[rows] = self.share(self.words[first[rows]] & self.words[second[rows]])
-        return np.asarray(both - (self._in_band[first] * self._in_band[second]) @ self._band_shares)
+        by_chance = (self._in_band[first] * self._in_band[second]) @ self._band_shares
+        return np.asarray((both - by_chance) / self.deviations[pairs].prod(axis=1))
 
-    def both_among(self, categories: Ints) -> Floats:
-        """Return the share of everyone in both, for every two of these categories."""
-        words = self.words[categories]
-        both = np.zeros((len(categories), len(categories)))
-        for row, people in enumerate(words):
-            both[row, row:] = both[row:, row] = self.share(words[row:] & people)
+    def correlations_among(self, categories: Ints) -> Floats:
+        """Return the correlation of every two of these categories."""
+        excess = self.both_among(self.words[categories]) - self.by_chance_among(categories)
+        return np.asarray(excess / np.outer(self.deviations[categories], self.deviations[categories]))
+
+    def both_among(self, sets: Words) -> Floats:
+        """Return the share of everyone in both, for every two of these sets of people."""
+        both = np.zeros((len(sets), len(sets)))
+        for row, people in enumerate(sets):
+            both[row, row:] = both[row:, row] = self.share(sets[row:] & people)
         return both
 
     def by_chance_among(self, categories: Ints) -> Floats:
@@ -73,6 +88,12 @@ class Memberships:
     def marks(self, people: Words) -> Bools:
         """Return a set of people as an array with one boolean for each person."""
         return np.unpackbits(people.view(np.uint8), axis=-1, count=self.size, bitorder="little") > 0
+
+    @cached_property
+    def commonest(self) -> Ints:
+        """The categories among which relations are sought, by falling share. None is empty."""
+        count = min(COMMON_WORDS // self.words.shape[1], MOST_COMMON, np.count_nonzero(self.shares))
+        return np.argsort(-self.shares, kind="stable")[:count]
 
     @cached_property
     def deviations(self) -> Floats:

@@ -46,12 +46,12 @@ def choose(facts: Facts, draft: People, drafted: Memberships, beliefs: Beliefs, 
     Siblings, like names and pairs that the draft ties come first. A pair that has been measured falls behind them,
     and comes back as its evidence ages. Larger categories count for more, since more audiences name them.
     """
-    commonest = beliefs.common[drafted.shares[beliefs.common] < 1]
+    commonest = beliefs.common
     sizes = np.minimum(drafted.shares[commonest], LARGE_SHARE) ** 0.25
     sizes[facts.broad[commonest]] *= BROAD
-    likely = LIKELY * np.maximum(beliefs.drawn(commonest, commonest), 0)
-    unknown = beliefs.gaps(commonest, commonest).sought_error
-    worth = np.triu(unknown * np.hypot(1, likely / beliefs.usual_spread) * np.outer(sizes, sizes), 1)
+    sizes[drafted.shares[commonest] == 1] = 0
+    likely = LIKELY * np.maximum(beliefs.drawn, 0)
+    worth = np.triu(beliefs.errors * np.hypot(1, likely / beliefs.usual_spread) * np.outer(sizes, sizes), 1)
     worth /= _crowding(worth + worth.T)
     count = min(round((PAIR_NOISE * beliefs.usual_spread / noise) ** 2), MOST_PAIRS, np.count_nonzero(worth))
     best = np.argsort(-worth, axis=None, kind="stable")[:count]
@@ -94,4 +94,4 @@ def measured(
     gain = feature_scales * scales * (kept_squares + 1e-12) / (squares + 1e-12)
     gaps = (mean - sent / len(people)) / gain
     variances = (noise / gain) ** 2 + (CLIPPING_ERROR * gaps) ** 2 + 1 / cohort
-    return PairEvidence(key(*pairs.T), synthetic.excess(pairs) / scales + gaps, variances)
+    return PairEvidence(key(*pairs.T), synthetic.correlations(pairs) + gaps, variances)

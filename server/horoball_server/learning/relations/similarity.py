@@ -21,10 +21,10 @@ _WORD = re.compile(r"[^\W_]{2,}")
 
 
 class Similarity:
-    """Compares categories by their places in the taxonomy and by the words of their names."""
+    """Compares categories by the words of their names."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
-        self._taxonomy = taxonomy
+        self.taxonomy = taxonomy
         vocabulary: dict[str, int] = {"": 0}
         words = np.zeros((len(taxonomy) + 1, MOST_WORDS), np.int32)  # The last row is that of no parent.
         for row, name in zip(words, taxonomy.names, strict=False):
@@ -40,22 +40,6 @@ class Similarity:
         self._vocabulary = len(vocabulary)
         self._weights = weights / np.linalg.norm(weights, axis=1, keepdims=True).clip(1e-9)
 
-    def nested(self, rows: Ints, columns: Ints) -> Bools:
-        """Return a table that is True where one category is on or under the other, so sizes fix their overlap."""
-        lineage = self._taxonomy.lineage
-        under = (lineage[rows][:, None] == columns[:, None]).any(axis=2)
-        return np.asarray(under | (lineage[columns] == rows[:, None, None]).any(axis=2))
-
-    def siblings(self, first: Ints, second: Ints) -> Bools:
-        """Return True for each pair of categories that have the same parent.
-
-        The children of a top category do not count where the tree goes deeper, since they are too varied.
-        """
-        parents = self._taxonomy.parents
-        depths = self._taxonomy.depths
-        is_deep = depths[first] >= np.clip(depths.max(), 1, 2)
-        return np.asarray(is_deep & (parents[first] == parents[second]))
-
     def likeness(self, rows: Ints, columns: Ints) -> Floats:
         """Return a table of the cosine between the words of categories' names, from 0 to 1, weighted by tf-idf."""
         found = np.empty((len(rows), len(columns)))
@@ -67,6 +51,21 @@ class Similarity:
             row[:] = np.einsum("ij,ij->i", weights[their_words], their_weights)
             weights[self._words[category]] = 0
         return found
+
+
+def nested(taxonomy: Taxonomy, rows: Ints, columns: Ints) -> Bools:
+    """Return a table that is True where one category is on or under the other, so sizes fix their overlap."""
+    under = (taxonomy.lineage[rows][:, None] == columns[:, None]).any(axis=2)
+    return np.asarray(under | (taxonomy.lineage[columns] == rows[:, None, None]).any(axis=2))
+
+
+def siblings(taxonomy: Taxonomy, rows: Ints, columns: Ints) -> Bools:
+    """Return a table that is True where two categories have the same parent.
+
+    The children of a top category do not count where the tree goes deeper, since they are too varied.
+    """
+    is_deep = taxonomy.depths[rows] >= np.clip(taxonomy.depths.max(), 1, 2)
+    return np.asarray(is_deep[:, None] & (taxonomy.parents[rows][:, None] == taxonomy.parents[columns]))
 
 
 def _stem(word: str) -> str:
