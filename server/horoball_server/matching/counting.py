@@ -55,14 +55,17 @@ class Proportion:
         """Return the share with the error that it has gained, given the relative error that a small share gains."""
         return self.plus(0, drift * self.value * (1 - self.value))
 
-    def bounds(self) -> tuple[float, float]:
-        """Return the ends of the 95% interval, which is taken on the square root, as suits a count."""
+    def bounds(self, usual: float = 0.0) -> tuple[float, float]:
+        """Return the ends of the 95% interval, which is taken on the square root, as suits a count.
+
+        If the errors were worked out for a greater, `usual` value, the root's slope is taken halfway to that.
+        """
         root = math.sqrt(self.value)
 
         def step(error: float) -> float:
             # Near zero the root's slope has no bound, so it is taken no nearer than half the margin.
             half = DEVIATIONS_95 * error / 2
-            return half / math.sqrt(max(self.value, half)) if error else 0.0
+            return half / math.sqrt(max(self.value, (self.value + usual) / 2, half)) if error else 0.0
 
         low = max(root - step(self.down), 0) ** 2
         high = (root + step(self.up)) ** 2

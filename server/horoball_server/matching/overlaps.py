@@ -142,10 +142,10 @@ class Overlaps:
         tied = error / own.value
 
         moved = usual.times(min(max(lift, 1), 1 / usual.value))
-        low, high = Proportion(share, moved.down, moved.up).plus(0, tied).bounds()
+        low, high = Proportion(share, moved.down, moved.up).plus(0, tied).bounds(usual.value)
         sizes_error = math.hypot(own.down / own.value, usual.down / usual.value)
         lift_error = math.hypot(tied / usual.value, (lift - 1) * sizes_error)
-        lift_bounds = Proportion(lift, lift_error, lift_error).bounds()
+        lift_bounds = Proportion(lift, lift_error, lift_error).bounds(1)
         return Lift(index, Figure(share, low, min(high, 1)), Figure(lift, *lift_bounds))
 
 

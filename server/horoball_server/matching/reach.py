@@ -4,7 +4,7 @@ import math
 
 from horoball.offers.audience import ResolvedAudience
 from horoball.tasks.facts import Facts
-from horoball_server.figures import Figure
+from horoball_server.figures import DEVIATIONS_95, Figure
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.matching.counting import Proportion
 from horoball_server.matching.drift import Today
@@ -56,7 +56,7 @@ class ReachEstimator:
         if share.value < self._synthetic.correlation_error**2 and not may_be_nobody:
             return None
         low, high = self._today(share).bounds()
-        _, everyone = self._today(Proportion(1)).bounds()
+        everyone = 1 + DEVIATIONS_95 * self._people_error
         most = min(high, everyone) * self.people + (self._uncounted if with_empty else 0)
         return Figure(round(share.value * self.people), math.floor(low * self.people), math.ceil(most))
 

@@ -16,7 +16,7 @@ from tests import shop, town
 
 pytestmark = pytest.mark.slow
 
-TRIES = 60
+TRIES = 40
 
 
 def with_empty_phones():

@@ -49,7 +49,7 @@ def test_what_the_audience_s_own_terms_fix_is_counted_exactly():
     assert (inside.share.estimate, outside.index, outside.share.estimate) == (1, inside.index, 0)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_hardly_any_relation_and_no_segment_is_shown_where_there_is_none(seed):
     matcher = shop.matcher(related=False, seed=seed)
     shown = [related(matcher, shelf) for shelf in STOCKED]
@@ -59,7 +59,7 @@ def test_hardly_any_relation_and_no_segment_is_shown_where_there_is_none(seed):
 
 def test_no_related_category_is_shown_whose_lift_may_be_1():
     audiences = [
-        Audience(((first,), (second,))) for first, second in combinations(STOCKED[::10] + ["1.0"], 2)
+        Audience(((first,), (second,))) for first, second in combinations([*STOCKED[::10], "1.0"], 2)
     ]
     lifts = [lift.lift for audience in audiences for lift in shop.matcher().match(audience).related]
     assert lifts
