@@ -71,7 +71,7 @@ class Overlaps:
 
         passed_over = taxonomy.below(audience.named) | taxonomy.below(audience.excluded.indices)
         passed_over[taxonomy.above(audience.named)] = True
-        supported = np.count_nonzero(support > 0)
+        supported = int(np.count_nonzero(support > 0))
         order = np.argsort(-support / np.sqrt(by_chance + 1 / self._memberships.size), kind="stable")
         chosen: list[Lift] = []
         for category in compared[order[:supported]].tolist():
