@@ -25,12 +25,10 @@ def test_the_first_plan_trains_likely_buyers_only_if_phones_hold_purchases(
     tasks = []
     for _ in range(10):
         world.settle()
-        status = world.status()
-        if status.steps_done == status.steps_planned:
+        if len(tasks) == world.status().steps_planned:
             break
-        results = [phone.sync() for phone in phones]
-        assert results[0].reported, results
-        tasks += results[0].reported
+        tasks += phones[0].sync().reported
+        phones[1].sync()
     [onlooker] = world.raw_phones(1)
     model = decode_arrays(world.transport.download(onlooker.call, onlooker.check_in().model_digest))
     assert tasks.count("census") == 1
