@@ -134,11 +134,23 @@ def add_plan(
     transaction: Transaction, steps: Sequence[Step], *, population: int, after: int, now: float
 ) -> None:
     """Append a plan to the schedule. `after` is the last step's id, so of two replicas' plans only one is stored."""
+    _add_steps(transaction, steps, after, plan=after + 1, population=population, planned_at=int(now))
+
+
+def replace_later_steps(transaction: Transaction, done: ScheduledStep, steps: Sequence[Step]) -> None:
+    """Put other steps in place of all that follow the step that has just been done, in its plan."""
+    row = transaction.execute(sa.select(schedule).filter_by(id=done.id)).one()
+    transaction.execute(schedule.delete().where(schedule.c.id > done.id))
+    _add_steps(
+        transaction, steps, done.id, plan=row.plan, population=row.population, planned_at=row.planned_at
+    )
+
+
+def _add_steps(transaction: Transaction, steps: Sequence[Step], after: int, **shared: int) -> None:
     rows = [
         {"id": id_, "task": step.task, "settings": asdict(step)} for id_, step in enumerate(steps, after + 1)
     ]
-    plan = {"plan": after + 1, "population": population, "planned_at": int(now), "done": False}
-    transaction.execute(schedule.insert().values(**plan), rows)
+    transaction.execute(schedule.insert().values(**shared, done=False), rows)
 
 
 def last_step_id(connection: sa.Connection) -> int:
