@@ -3,6 +3,9 @@
 The 5% chance of error is divided among all comparisons and all batches of results (Bonferroni). Batch k gets
 1 / (k (k + 1)) of it, which adds up to 1. So the gains' intervals all hold together, however often the marketer looks,
 and a verdict is simply whether an interval is clear of zero. The sums are taken to be normal.
+
+An arm's counts are put in order, starting from those with the least noise. The estimates of rates and gains are worked
+out from those counts, so that the figures agree, and their intervals come from the sums themselves.
 """
 
 import math
@@ -18,6 +21,7 @@ from horoball.arrays import Floats
 from horoball.offers.experiment import HOLDOUT, HOLDOUT_NAME, Experiment
 from horoball.private_sum.plausibility import possible_counts
 from horoball.tasks.outcomes import ACCEPTED, AMOUNT, CONVERTED, ENTERED, REACHED, WIDTH
+from horoball_server.coordinator.rules.ordering import at_least, at_most
 from horoball_server.figures import Figure
 
 ERROR_RATE = 0.05
@@ -179,17 +183,19 @@ class _Analysis:
             Conversions(
                 goal.name,
                 self._count(arm, CONVERTED[index]),
-                self._rate(self._mean(arm, CONVERTED[index])),
+                self._rate(arm, CONVERTED[index]),
                 self._count(arm, AMOUNT[index], goal.revenue_cap_minor) if goal.revenue_cap_minor else None,
             )
             for index, goal in enumerate(self.experiment.goals)
         ]
-        entered, reached, accepted = (self._count(arm, column) for column in (ENTERED, REACHED, ACCEPTED))
+        entered = self._entered(arm)
+        accepted = self._count(arm, ACCEPTED)
+        reached = at_most(at_least(self._count(arm, REACHED), accepted), entered)
         return ArmResults(self.experiment.names[arm], entered, reached, accepted, goals)
 
     def comparison(self, arm: int, baseline: int, goal_index: int) -> Comparison:
         goal = self.experiment.goals[goal_index]
-        people = self._count(arm, ENTERED)
+        people = self._entered(arm)
         rate = self._gain(arm, baseline, CONVERTED[goal_index])
         spend = self._gain(arm, baseline, ACCEPTED, self.price_minor)
         cap = goal.revenue_cap_minor
@@ -212,32 +218,55 @@ class _Analysis:
     def _mean(self, arm: int, column: int, beside: int | None = None) -> Mean | None:
         return Mean(0.0, 0.0) if _is_known_zero(arm, column) else self.tally.mean(arm, column, beside)
 
+    def _entered(self, arm: int) -> Figure:
+        """Return an arm's people, who include all that accepted or converted."""
+        columns = (ACCEPTED, *CONVERTED[: len(self.experiment.goals)])
+        return at_least(self._count(arm, ENTERED), *(self._count(arm, column) for column in columns))
+
     def _count(self, arm: int, column: int, unit: int = 1) -> Figure:
+        """Return one of an arm's sums times a unit. Revenue is no more than the cap, its unit, for each buyer."""
         if _is_known_zero(arm, column):
             return Figure(0, 0, 0)
         value = unit * float(self.tally.sums[arm, column])
         margin = unit * self.deviations * math.sqrt(self.tally.variances[column])
         estimate, low, high = (max(round(end), 0) for end in (value, value - margin, max(value, 0) + margin))
-        return Figure(estimate, low, high, too_few_to_tell=low == 0)
+        counted = Figure(estimate, low, high, too_few_to_tell=low == 0)
+        if column not in AMOUNT:
+            return counted
+        buyers = self._count(arm, CONVERTED[AMOUNT.index(column)])
+        most = Figure(unit * buyers.estimate, unit * buyers.low, unit * buyers.high, buyers.too_few_to_tell)
+        return at_most(counted, most)
 
-    def _rate(self, mean: Mean | None) -> Figure:
-        estimate, low, high = self._interval(mean, least=0.0)
+    def _per_person(self, arm: int, column: int, unit: int = 1) -> float:
+        """Return one of an arm's counts over its people, as both are shown. The arm must have a mean."""
+        if _is_known_zero(arm, column):
+            return 0.0
+        return self._count(arm, column, unit).estimate / self._entered(arm).estimate
+
+    def _rate(self, arm: int, column: int) -> Figure:
+        mean = self._mean(arm, column)
+        if mean is None:
+            return Figure(0.0, 0.0, 1.0, too_few_to_tell=True)
+        estimate = self._per_person(arm, column)
+        low, high = self._interval(mean, estimate, least=0.0)
         return Figure(estimate, low, high, too_few_to_tell=low == 0)
 
     def _gain(self, arm: int, baseline: int, column: int, unit: int = 1) -> Figure:
         ours = self._mean(arm, column, baseline)
         theirs = self._mean(baseline, column, arm)
-        gain = Mean(ours.value - theirs.value, ours.variance + theirs.variance) if ours and theirs else None
         least = 0.0 if _is_known_zero(baseline, column) else -1.0
-        estimate, low, high = (unit * end for end in self._interval(gain, least=least))
+        if not (ours and theirs):
+            return Figure(0.0, unit * least, unit, too_few_to_tell=True)
+        gain = Mean(ours.value - theirs.value, ours.variance + theirs.variance)
+        estimate = self._per_person(arm, column, unit) - self._per_person(baseline, column, unit)
+        low, high = self._interval(gain, estimate, least=least, unit=unit)
         return Figure(estimate, low, high, too_few_to_tell=low <= 0 <= high)
 
-    def _interval(self, mean: Mean | None, *, least: float) -> list[float]:
-        """Return a mean's estimate and both ends, cut to what is possible. Without a mean, anything is possible."""
-        if mean is None:
-            return [0.0, least, 1.0]
+    def _interval(self, mean: Mean, estimate: float, *, least: float, unit: int = 1) -> tuple[float, float]:
+        """Return the ends of a mean's interval times a unit, cut to what is possible and holding the estimate."""
         margin = self.deviations * math.sqrt(mean.variance)
-        return [min(max(mean.value + step, least), 1.0) for step in (0, -margin, margin)]
+        low, high = (unit * min(max(mean.value + step, least), 1.0) for step in (-margin, margin))
+        return min(low, estimate), max(high, estimate)
 
     def _verdict(self, gain: Figure) -> Verdict:
         if gain.low > 0:

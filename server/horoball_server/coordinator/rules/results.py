@@ -3,7 +3,8 @@
 The servers' noise is Gaussian with a known variance. What is counted is also short of what happened, by the phones
 that have yet to report, so the estimate is projected from the share that has. The interval runs from what was
 counted to the most that the others could add. Figures are cut to what is possible only here, at the end: clamping
-each batch would add up its positive noise.
+each batch would add up its positive noise. They are also put in order, starting from acceptances, which have the least
+noise and are billed.
 """
 
 import math
@@ -13,6 +14,7 @@ from dataclasses import astuple, dataclass, replace
 from horoball.clock import DAY_SECONDS
 from horoball_server.coordinator.rules.campaign import Campaign
 from horoball_server.coordinator.rules.experiments import ArmTally
+from horoball_server.coordinator.rules.ordering import at_least, at_most
 from horoball_server.figures import DEVIATIONS_95, Figure
 from horoball_server.matching.presence import Presence
 
@@ -122,7 +124,36 @@ def totals_today(campaign: Campaign, batches: Sequence[ResultsBatch], phones: Pr
 
 
 def figures_of(totals: Totals, *, price_minor: int, budget_minor: int) -> Results:
-    """Return the figures that a campaign's totals support."""
+    """Return the figures that a campaign's totals support. Whoever accepted or dismissed an offer was reached."""
+    counted = _counted(totals, price_minor, budget_minor)
+    reached = at_least(counted.reached, counted.accepted)
+    return replace(
+        counted,
+        reached=reached,
+        shown=at_least(counted.shown, reached),
+        dismissed=at_most(counted.dismissed, reached),
+    )
+
+
+def figures_of_batch(batch: ResultsBatch, totals: Totals, *, price_minor: int, budget_minor: int) -> Results:
+    """Return the figures of one batch, none of which exceeds the campaign's total.
+
+    A batch may have more acceptances than people reached, since people accept offers that they first saw earlier.
+    """
+    counted = _counted(Totals(batch.tally), price_minor, budget_minor)
+    total = figures_of(totals, price_minor=price_minor, budget_minor=budget_minor)
+    return Results(
+        reached=at_most(counted.reached, total.reached),
+        shown=at_most(at_least(counted.shown, counted.reached), total.shown),
+        accepted=at_most(counted.accepted, total.accepted),
+        dismissed=at_most(counted.dismissed, total.dismissed),
+        acceptance_rate=counted.acceptance_rate,
+        spend_minor=at_most(counted.spend_minor, total.spend_minor),
+    )
+
+
+def _counted(totals: Totals, price_minor: int, budget_minor: int) -> Results:
+    """Return each figure as its own count gives it, whatever the others say."""
     tally = totals.tally
 
     def cost(acceptances: float) -> float:
