@@ -13,11 +13,10 @@ from horoball import limits
 from horoball.credentials import Role, role_of
 from horoball.deployment import Deployment
 from horoball.errors import HoroballError, InvalidError, UnavailableError
-from horoball.v1.marketer_pb2 import MarketerServiceGetIdentityRequest
-from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.operator_pb2 import OperatorServiceGetIdentityRequest
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, Endpoint, Page, pages
+from horoball_marketer import MarketerClient
 from horoball_server.runtime.launcher import started
 from horoball_wording import refusals
 from horoball_wording.money import Currency
@@ -37,12 +36,12 @@ MONEY_OPTIONS = {
 
 
 @contextmanager
-def marketer(folder: Path, key_file: Path | None = None) -> Iterator[MarketerServiceStub]:
-    """Yield a stub of the marketers' service, with the key in `key_file` or else the deployment's own."""
+def marketer(folder: Path, key_file: Path | None = None) -> Iterator[MarketerClient]:
+    """Yield a marketer's client, with the key in `key_file` or else the deployment's own."""
     with _channel(Deployment(folder), Role.MARKETER, key_file, start=True) as channel:
-        stub = MarketerServiceStub(channel)
-        with _money_explained(lambda: marketer_currency(stub)):
-            yield stub
+        client = MarketerClient(channel)
+        with _money_explained(lambda: marketer_currency(client)):
+            yield client
 
 
 @contextmanager
@@ -83,9 +82,9 @@ def all_pages(call: Callable[[Any], Page], request: Any, size: int = limits.MAX_
     return whole
 
 
-def marketer_currency(stub: MarketerServiceStub) -> Currency:
+def marketer_currency(client: MarketerClient) -> Currency:
     """Ask the marketers' service for the deployment's currency."""
-    return Currency(stub.GetIdentity(MarketerServiceGetIdentityRequest()).identity.currency)
+    return Currency(client.identity().currency)
 
 
 def operator_currency(stub: OperatorServiceStub) -> Currency:

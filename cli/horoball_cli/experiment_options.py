@@ -2,15 +2,15 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Annotated, Any
 
 from typer import Option
 
 from horoball import limits
-from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError
-from horoball.v1.catalog_pb2 import Creative, Experiment
+from horoball_marketer import Creative, Experiment, Goal, Variant
 
 PANEL = "Experiment"
 VARIANT_FIELDS = ("name", "percent", "title", "body", "link", "coupon_code")
@@ -76,20 +76,18 @@ class ExperimentOptions:
             )
         others = [_variant(text, first) for text in self.variants or ()]
         stated = sum(variant.percent for variant in others)
-        experiment = Experiment(holdout_percent=self.holdout)
-        experiment.variants.add(creative=first, percent=100 - self.holdout - stated if stated else 0)
-        experiment.variants.extend(others)
-        if self.purchases:
-            experiment.goals.add(categories=self.purchases, revenue_cap_minor=self.revenue_cap)
-        experiment.goals.extend(Experiment.Goal(event=name) for name in self.events or ())
-        if self.window is not None:
-            if math.isnan(self.window):
-                raise InvalidError("BAD_OPTION", "--window must be a number of days.")
-            experiment.window.seconds = round(self.window * DAY_SECONDS)
-        return experiment
+        if self.window is not None and math.isnan(self.window):
+            raise InvalidError("BAD_OPTION", "--window must be a number of days.")
+        goals = [Goal(self.purchases, revenue_cap_minor=self.revenue_cap)] if self.purchases else []
+        return Experiment(
+            holdout_percent=self.holdout,
+            variants=[Variant(first, percent=100 - self.holdout - stated if stated else 0), *others],
+            goals=goals + [Goal(event=name) for name in self.events or ()],
+            window=None if self.window is None else timedelta(days=self.window),
+        )
 
 
-def _variant(text: str, first: Creative) -> Experiment.Variant:
+def _variant(text: str, first: Creative) -> Variant:
     """Read a --variant such as "title=Two for one|coupon_code=TWO". A bar that no field follows is plain text."""
     before, *parts = re.split(rf"(?:^|\|)\s*({'|'.join(VARIANT_FIELDS)})=", text)
     fields = dict(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))
@@ -97,7 +95,5 @@ def _variant(text: str, first: Creative) -> Experiment.Variant:
     if before or not parts or not re.fullmatch("[0-9]{1,2}", percent):
         message = f"--variant takes fields such as 'title=Two for one|percent=30', and not {text!r}."
         raise InvalidError("BAD_OPTION", message)
-    variant = Experiment.Variant(name=fields.pop("name", ""), creative=first, percent=int(percent))
-    for field, value in fields.items():
-        setattr(variant.creative, field, value)
-    return variant
+    name = fields.pop("name", "")
+    return Variant(replace(first, **fields), name, int(percent))

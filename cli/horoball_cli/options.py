@@ -14,12 +14,10 @@ from typer import Argument, Option
 from horoball.deployment import Deployment as DeploymentFolder
 from horoball.errors import InvalidError, NotFoundError
 from horoball.model.item_model import OBJECTIVES
-from horoball.offers.audience import Audience
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, resolve_flag
-from horoball.v1 import audience_pb2
-from horoball.wire.catalog import audience_to_proto
 from horoball_cli.render.terminal import warn
+from horoball_marketer import Audience
 from horoball_readers.attributes import read_attributes
 from horoball_readers.audiences import read_group
 from horoball_readers.taxonomies import read_taxonomy
@@ -180,7 +178,7 @@ class AudienceOptions:
         """True if at least one audience option is on the command line."""
         return any(astuple(self))
 
-    def read(self) -> audience_pb2.Audience:
+    def read(self) -> Audience:
         """Return the audience that meets every option. With none given, that is everyone."""
         groups = [tuple(self.any_of)] if self.any_of else []
         groups += [(category,) for category in self.all_of or ()]
@@ -192,7 +190,7 @@ class AudienceOptions:
                 message = f"--where needs ATTRIBUTE=VALUE, such as age_band=25-29, not {text!r}."
                 raise InvalidError("BAD_OPTION", message, field="where")
             attributes[name] = (*attributes.get(name, ()), value)
-        return audience_to_proto(Audience(tuple(groups), tuple(self.none_of or ()), attributes))
+        return Audience(all_of=groups, none_of=self.none_of or (), attributes=attributes)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,19 +9,19 @@ import grpc
 from flask import current_app, g
 
 from horoball.credentials import Role, role_of
-from horoball.v1 import marketer_pb2, operator_pb2
-from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
+from horoball.v1 import operator_pb2
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, bearer
 from horoball_console.sign_ins import SignIn
+from horoball_marketer import Identity, MarketerClient
 from horoball_wording.money import Currency
 
 DOWN = "The coordinator is not answering"
 
 
-def marketer() -> MarketerServiceStub:
-    """Return a stub of the marketers' service that sends the signed-in person's key."""
-    return MarketerServiceStub(_channel(g.sign_in.key))
+def marketer() -> MarketerClient:
+    """Return a marketer's client that sends the signed-in person's key."""
+    return _marketer(g.sign_in.key)
 
 
 def operator() -> OperatorServiceStub:
@@ -38,9 +38,15 @@ def identify(key: str) -> SignIn:
     """Ask the coordinator whose API key this is. Raise UnauthenticatedError if it is not in force."""
     if role_of(key) is Role.OPERATOR:
         asked = operator_pb2.OperatorServiceGetIdentityRequest()
-        return SignIn(key, OperatorServiceStub(_channel(key)).GetIdentity(asked).identity)
-    request = marketer_pb2.MarketerServiceGetIdentityRequest()
-    return SignIn(key, MarketerServiceStub(_channel(key)).GetIdentity(request).identity)
+        return SignIn(
+            key, Identity.from_message(OperatorServiceStub(_channel(key)).GetIdentity(asked).identity)
+        )
+    return SignIn(key, _marketer(key).identity())
+
+
+def _marketer(key: str) -> MarketerClient:
+    # A page says at once that the coordinator is down, and offers to try again.
+    return MarketerClient(_channel(key), max_retries=0)
 
 
 @dataclass(frozen=True)

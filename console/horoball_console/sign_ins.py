@@ -10,7 +10,7 @@ from cachetools import TTLCache
 
 from horoball.clock import HOUR_SECONDS
 from horoball.credentials import Role
-from horoball.v1.account_pb2 import Identity
+from horoball_marketer import Identity
 
 IDLE_SECONDS = 12 * HOUR_SECONDS
 """How long a sign-in lasts without a request."""

@@ -46,7 +46,7 @@ def test_an_audience_changes_only_until_phones_may_hold_the_campaign(world, refu
 
 def test_a_list_of_several_pages_is_printed_as_one_response(world, monkeypatch):
     names = [create(world, title)["name"] for title in "ABC"]
-    monkeypatch.setattr("horoball.limits.DEFAULT_PAGE_SIZE", 2)
+    monkeypatch.setattr("horoball.limits.MAX_PAGE_SIZE", 2)
     listed = json.loads(campaign(world, "list", "--json"))
     assert sorted(found["name"] for found in listed["campaigns"]) == sorted(names)
     assert listed["next_page_token"] == ""

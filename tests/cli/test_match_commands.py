@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from horoball_cli import connection
 from horoball_cli.main import app
+from horoball_marketer import MarketerClient
 from horoball_server.coordinator.services import categories, match
 from horoball_server.coordinator.workflows import folder
 from horoball_simulator.populations.population import Population, Record, read_population, write_population
@@ -30,10 +31,9 @@ def run(monkeypatch):
     def answer(call, request, timeout=None):
         return call(town.matcher(), request)
 
-    stub = SimpleNamespace(
-        **{call.__name__.title().replace("_", ""): partial(answer, call) for call in calls}
-    )
-    monkeypatch.setattr(connection, "marketer", lambda *_: nullcontext(stub))
+    rpcs = {call.__name__.title().replace("_", ""): partial(answer, call) for call in calls}
+    channel = SimpleNamespace(unary_unary=lambda method, **_: rpcs.get(method.rpartition("/")[2]))
+    monkeypatch.setattr(connection, "marketer", lambda *_: nullcontext(MarketerClient(channel)))
     monkeypatch.setattr(folder, "latest_knowledge", lambda _: town.trained())
     return lambda *words: CliRunner().invoke(app, list(map(str, words)))
 

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from html import unescape
 from html.parser import HTMLParser
 
 import pytest
@@ -114,6 +115,7 @@ def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marke
     assert "Nothing was changed" in text_of(visitor.post(path, **values))
     assert "are saved" in visitor.post(path, **values | {"budget": "2000"}).text
     before.budget_minor = 200_000
+    before.etag = campaigns()[0].etag
     assert list(campaigns()) == [before]
     assert "was changed after you opened" in visitor.post(path, **values).text
     values = Fields(visitor.get(f"{path}/edit")).values
@@ -244,4 +246,20 @@ def test_the_list_is_searched_filtered_and_paged(visitor, monkeypatch):
         return [title for title in titles if title in page]
 
     assert (listed(query="TEA"), listed(status="paused")) == (["Green tea", "Black tea"], ["Green tea"])
-    assert sorted(listed(page=1) + listed(page=9)) == sorted(titles)
+    assert listed() == ["Black tea", "Cocoa"]
+    older = older_page(visitor.get("/campaigns"))
+    assert [title for title in titles if title in text_of(visitor.get(older))] == ["Green tea"]
+
+
+def older_page(response):
+    return unescape(re.search(r'href="([^"]+)">Older<', response.text)[1])
+
+
+def test_a_search_reads_only_so_many_campaigns_and_then_links_to_older_ones(visitor, monkeypatch):
+    monkeypatch.setattr("horoball_console.marketer.campaigns.PER_PAGE", 1)
+    monkeypatch.setattr("horoball_console.marketer.campaigns.MOST_PAGES_SEARCHED", 2)
+    for title in ("Green tea", "Cocoa", "Soup"):
+        launch(visitor, **{"variants-0-title": title})
+    first = visitor.get("/campaigns?query=green")
+    assert "None of these campaigns matches" in text_of(first)
+    assert "Green tea" in text_of(visitor.get(older_page(first)))

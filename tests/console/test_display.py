@@ -1,13 +1,11 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from horoball.v1.audience_pb2 import Audience
 from horoball.v1.match_pb2 import Disc
 from horoball_console.display.charts import ChartPoint, chart, round_ticks
-from horoball_console.display.times import seconds_of
-from horoball_console.marketer.audiences import intersection
+from horoball_console.display.times import moment_of
 from horoball_wording import disc
 from horoball_wording.experiment import window
 from horoball_wording.money import Currency
@@ -45,9 +43,9 @@ def test_a_loss_keeps_its_sign_before_the_symbol():
 
 def test_a_time_is_read_in_its_zone_and_one_that_the_clocks_skip_is_refused():
     berlin = ZoneInfo("Europe/Berlin")
-    assert seconds_of(datetime.fromisoformat("2030-07-01T02:00"), berlin) == 1_909_094_400
+    assert moment_of(datetime.fromisoformat("2030-07-01T02:00"), berlin).timestamp() == 1_909_094_400
     with pytest.raises(ValueError, match="skip"):
-        seconds_of(datetime.fromisoformat("2030-03-31T02:30"), berlin)
+        moment_of(datetime.fromisoformat("2030-03-31T02:30"), berlin)
 
 
 def test_a_chart_holds_every_interval_and_draws_no_withheld_estimate():
@@ -61,19 +59,6 @@ def test_a_chart_holds_every_interval_and_draws_no_withheld_estimate():
     assert (round_ticks(0, 0), round_ticks(-3, 1_234)) == ([0, 1], [-500, 0, 500, 1_000, 1_500])
 
 
-def test_the_people_in_two_audiences_meet_the_conditions_of_both():
-    def audience(like, dislike, *ages):
-        return Audience(all_of=[{"any_of": [like]}], none_of=[dislike], attributes={"age": {"any_of": ages}})
-
-    both = intersection(audience("tea", "jazz", "young", "old"), audience("soup", "opera", "old"))
-    assert both == Audience(
-        all_of=[{"any_of": ["tea"]}, {"any_of": ["soup"]}],
-        none_of=["jazz", "opera"],
-        attributes={"age": {"any_of": ["old"]}},
-    )
-    assert intersection(audience("tea", "jazz", "young"), audience("tea", "jazz", "old")) is None
-
-
 def test_zooming_the_disc_puts_a_category_at_the_centre_and_names_its_children():
     tree = [{"x": 0.5, "name": "Food"}, {"x": 0.8, "name": "Tea", "parent": 0}, {"x": -0.5, "name": "Sport"}]
     drawing = disc.drawing(Disc(categories=tree), focus=0)
@@ -85,4 +70,4 @@ def test_zooming_the_disc_puts_a_category_at_the_centre_and_names_its_children()
     ("seconds", "words"), [(1, "1 second"), (90, "1.5 minutes"), (86_400, "1 day"), (7 * 86_400, "7 days")]
 )
 def test_a_window_is_given_in_a_unit_that_suits_it(seconds, words):
-    assert window(seconds) == f"{words} after entry"
+    assert window(timedelta(seconds=seconds)) == f"{words} after entry"

@@ -3,9 +3,9 @@
 import pytest
 
 from horoball.errors import RefusedError
-from horoball.v1.account_pb2 import Marketer
-from horoball.v1.campaign_pb2 import Campaign
+from horoball.v1 import account_pb2, campaign_pb2
 from horoball.v1.operator_pb2 import GetAccountsResponse
+from horoball_marketer import Campaign, Marketer
 from horoball_wording import billing
 from horoball_wording.campaign import spend
 from horoball_wording.money import Currency
@@ -38,13 +38,18 @@ def test_another_refusal_keeps_its_numbers():
 
 
 def test_a_carried_zero_is_told_from_a_bill_of_zero():
-    assert spend(Campaign(billed_minor=0), EUR) == ("€0.00", "billed")
-    assert spend(Campaign(billed_minor=0, carried_minor=0), EUR) == ("€0.00", "billed, and €0.00 carried")
+    def settled(**fields):
+        return Campaign.from_message(campaign_pb2.Campaign(billed_minor=0, **fields))
+
+    assert spend(settled(), EUR) == ("€0.00", "billed")
+    assert spend(settled(carried_minor=0), EUR) == ("€0.00", "billed, and €0.00 carried")
 
 
 @pytest.mark.parametrize(("carried", "used"), [(300, 1_500), (-300, 1_200)])
 def test_only_a_carried_sum_above_zero_uses_credit(carried, used):
-    marketer = Marketer(credit_used_minor=used, unpaid_minor=200, carried_minor=carried)
+    marketer = Marketer.from_message(
+        account_pb2.Marketer(credit_used_minor=used, unpaid_minor=200, carried_minor=carried)
+    )
     assert billing.budgets_minor(marketer) == 1_000
 
 

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from horoball.v1.account_pb2 import Identity, Invoice, Marketer
-from horoball.v1.campaign_pb2 import Campaign
 from horoball.v1.operator_pb2 import GetAccountsResponse
+from horoball_marketer import Campaign, Identity, Invoice, InvoiceLine, Marketer
 from horoball_wording.money import Currency
 
 CARRYING = (
@@ -31,8 +30,8 @@ class Breakdown:
 
 def outcome(campaign: Campaign, currency: Currency) -> str:
     """Say what a settled campaign was billed, and what it carried in place of a bill, with the reason."""
-    billed = f"Billed: {currency.write(campaign.billed_minor)}."
-    if campaign.HasField("carried_minor"):
+    billed = f"Billed: {currency.write(campaign.billed_minor or 0)}."
+    if campaign.carried_minor is not None:
         return f"{billed} Carried: {currency.write(campaign.carried_minor)}. {CARRYING}"
     return billed
 
@@ -64,20 +63,20 @@ def people_share(identity: Identity) -> str:
     return f"{identity.people_share_percent}% of each paid invoice is divided among the people who reported."
 
 
-def line_title(line: Invoice.Line) -> str:
+def line_title(line: InvoiceLine) -> str:
     """Return the title of an invoice's line: a campaign's own, or that of a bill for carried amounts."""
     return line.title if line.campaign else f"{line.title} {carried_from(line.carried_campaigns)}"
 
 
-def line_carried(line: Invoice.Line, currency: Currency) -> str:
+def line_carried(line: InvoiceLine, currency: Currency) -> str:
     """Write the amount that an invoice's line carried in place of a bill, or nothing if it carried none."""
-    return currency.write(line.carried_minor) if line.HasField("carried_minor") else ""
+    return currency.write(line.carried_minor) if line.carried_minor is not None else ""
 
 
 def invoice_notes(invoice: Invoice) -> list[str]:
     """Explain an invoice's carried amounts and the people's share of it, where it has either."""
     notes = []
-    if any(line.HasField("carried_minor") for line in invoice.lines):
+    if any(line.carried_minor is not None for line in invoice.lines):
         notes.append(
             f"{CARRYING} That bill is a line of its own, and may include amounts from earlier invoices."
         )

@@ -1,17 +1,19 @@
 """Experiments in words. Every figure and verdict comes from the coordinator, and none is worked out here."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from functools import partial
 
 from horoball.clock import DAY_SECONDS, HOUR_SECONDS
 from horoball.text import listed
-from horoball.v1 import campaign_pb2 as pb
-from horoball.v1.catalog_pb2 import Experiment
+from horoball_marketer import Comparison, Forecast, Goal, Verdict
 from horoball_wording import figures
 from horoball_wording.money import Currency
 
 ARM_FIGURES = ("entered", "reached", "accepted")
 """The fields that count the people of one arm of an experiment."""
+GOAL_FIGURES = ("converted", "rate", "revenue_minor")
+"""The fields that hold one arm's figures on one goal."""
 GAINS = {
     "rate_gain": ("Gain in rate, points", "+.2f", 100),
     "extra_conversions": ("Extra conversions", "+,.0f", 1),
@@ -26,42 +28,41 @@ Money is written by its currency, so its format only says whether a gain has a p
 """
 
 
-def window(seconds: int) -> str:
+def window(length: timedelta) -> str:
     """Describe how long an experiment's goals count for, in the largest unit that fits."""
+    seconds = length.total_seconds()
     units = {"day": DAY_SECONDS, "hour": HOUR_SECONDS, "minute": 60}
     unit, size = next(((unit, size) for unit, size in units.items() if seconds >= size), ("second", 1))
     ending = "" if seconds == size else "s"
     return f"{seconds / size:.3g} {unit}{ending} after entry"
 
 
-def smallest_gains(forecast: pb.ExperimentForecast) -> Iterator[str]:
+def smallest_gains(forecast: Forecast) -> Iterator[str]:
     """Yield a sentence for each goal, on the smallest gain that an experiment should be able to detect."""
-    for goal in forecast.goals:
-        if goal.HasField("smallest_gain"):
+    for goal in forecast.experiment.goals if forecast.experiment else ():
+        if goal.smallest_gain is not None:
             rates = f"from {goal.base_rate:.2%} to {goal.base_rate + goal.smallest_gain:.2%}"
             yield f"The smallest gain in {goal.name} that it should detect is {rates}."
 
 
-def gains(
-    comparison: pb.ExperimentResults.Comparison, currency: Currency
-) -> Iterator[tuple[str, figures.Stated]]:
+def gains(comparison: Comparison, currency: Currency) -> Iterator[tuple[str, figures.Stated]]:
     """Yield the label and the words of each figure that a comparison of two arms holds."""
-    for field, figure in comparison.ListFields():
-        if field.name not in GAINS:
+    for field, (label, form, scale) in GAINS.items():
+        figure = getattr(comparison, field)
+        if figure is None:
             continue
-        label, form, scale = GAINS[field.name]
-        if field.name.endswith("_minor"):
+        if field.endswith("_minor"):
             yield label, figures.gain(figure, partial(currency.write, signed=form == "+"))
         else:
             yield label, figures.scaled_gain(figure, form, scale)
 
 
-def verdict(value: "pb.ExperimentResults.Verdict.ValueType") -> str:
+def verdict(value: Verdict) -> str:
     """Return an experiment's verdict in lower-case words, such as "too early to tell"."""
-    return pb.ExperimentResults.Verdict.Name(value).removeprefix("VERDICT_").replace("_", " ").lower()
+    return value.replace("_", " ")
 
 
-def goal_in_words(goal: Experiment.Goal, categories: Sequence[str], currency: Currency) -> str:
+def goal_in_words(goal: Goal, categories: Sequence[str], currency: Currency) -> str:
     """Describe what counts as a conversion for a goal. `categories` are the names to show for its categories."""
     conversion = f"the event {goal.event}" if goal.event else f"a purchase in {listed(categories, 'or')}"
     if goal.revenue_cap_minor:

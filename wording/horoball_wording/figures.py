@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from horoball.v1 import match_pb2 as pb
+from horoball_marketer import Figure
 
 INTERVAL = ("estimate", "low", "high")
-"""The names of the three fields that every message with an estimate has."""
+"""The names of the three fields that every estimate has."""
 
 
 class Stated(NamedTuple):
@@ -47,23 +47,23 @@ def gain_in_words(figure: Any, form: str = "+,.0f", scale: float = 1) -> str:
     return str(scaled_gain(figure, form, scale))
 
 
-def stated_share(estimate: float, bounds: pb.Bounds) -> Stated:
+def stated_share(part: Figure) -> Stated:
     """State a share of people as a percentage, with its interval."""
-    return Stated(f"{estimate:.0%}", f"{100 * bounds.low:.0f} to {bounds.high:.0%}")
+    return Stated(f"{part.estimate:.0%}", f"{100 * part.low:.0f} to {part.high:.0%}")
 
 
-def share(estimate: float, bounds: pb.Bounds) -> str:
+def share(part: Figure) -> str:
     """Write a share of people on one line, such as "40% (35 to 45%)"."""
-    return str(stated_share(estimate, bounds))
+    return str(stated_share(part))
 
 
-def lift(estimate: float, bounds: pb.Bounds) -> str:
+def lift(ratio: Figure) -> str:
     """Write how many times commoner something is in an audience, with the interval rounded outward."""
-    low = math.floor(10 * bounds.low) / 10
-    high = math.ceil(10 * bounds.high) / 10
-    return f"{estimate:.1f}x ({low:.1f} to {high:.1f})"
+    low = math.floor(10 * ratio.low) / 10
+    high = math.ceil(10 * ratio.high) / 10
+    return f"{ratio.estimate:.1f}x ({low:.1f} to {high:.1f})"
 
 
 def state_of(message: Any) -> str:
-    """Return the `state` field of a campaign or a round in lower-case words."""
+    """Return the `state` field of a round's message in lower-case words."""
     return str(message.State.Name(message.state)).removeprefix("STATE_").replace("_", " ").lower()

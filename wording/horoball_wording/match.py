@@ -2,11 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from horoball.clock import in_words
 from horoball.text import listed
-from horoball.v1 import match_pb2 as pb
-from horoball_wording import figures
+from horoball_marketer import (
+    CategoryEntry,
+    CategoryLift,
+    Match,
+    ReachState,
+    Segment,
+    SegmentShare,
+    SyntheticPerson,
+    Threshold,
+)
+from horoball_wording import figures, times
 
 LIKES_SHOWN = 4
 THERE_ARE_MORE = "There are more. Search with more words to see them."
@@ -28,45 +37,45 @@ class Section:
     rows: Sequence[Sequence[str]]
 
 
-def headline(answer: pb.MatchResponse) -> str:
+def headline(answer: Match) -> str:
     """State an audience's reach, or why there is none."""
-    if answer.state == pb.REACH_STATE_MODEL_NOT_READY:
+    if answer.state == ReachState.MODEL_NOT_READY:
         return "No reach yet: the model is not ready, because its first rounds have not finished."
-    if answer.state == pb.REACH_STATE_TOO_SMALL:
-        return "Too small to state: the noise is greater than this audience."
     reach = answer.reach
+    if reach is None:
+        return "Too small to state: the noise is greater than this audience."
     return f"Reach: {reach.estimate:,} people (95% interval {reach.low:,} to {reach.high:,})"
 
 
-def notes(answer: pb.MatchResponse, size: int) -> Iterator[str]:
+def notes(answer: Match, size: int) -> Iterator[str]:
     """Yield every sentence that goes under an audience's reach: its cautions, its basis and any warnings."""
     yield from cautions(answer, size)
-    if answer.state == pb.REACH_STATE_ESTIMATED and not answer.related_categories:
+    if answer.state == ReachState.ESTIMATED and not answer.related_categories:
         yield NONE_RELATED
     yield from basis(answer)
     yield from answer.warnings
 
 
-def cautions(answer: pb.MatchResponse, size: int) -> Iterator[str]:
+def cautions(answer: Match, size: int) -> Iterator[str]:
     """Yield sentences on how the people counted differ from the audience as it was stated."""
     if answer.dropped:
         yield f"Left out as sensitive: {listed([category.path for category in answer.dropped], 'and')}."
-    if answer.HasField("threshold"):
-        yield _sizing(answer, size)
+    if answer.threshold:
+        yield _sizing(answer, answer.threshold, size)
     for unknown in answer.unknown_shares:
-        share = figures.share(unknown.share, unknown.share_bounds)
+        share = figures.share(unknown.share)
         yield f"{unknown.attribute} is unknown for {share} of the people who otherwise fit. They are left out."
 
 
-def basis(answer: pb.MatchResponse, when: Callable[[float], str] = in_words) -> Iterator[str]:
+def basis(answer: Match, when: Callable[[datetime], str] = times.minute) -> Iterator[str]:
     """Yield sentences on what an audience's reach was worked out from. `when` writes a time."""
-    if answer.HasField("reachable"):
+    if answer.reachable:
         yield f"{figures.count_in_words(answer.reachable)} phones may be shown offers today."
-    if answer.state != pb.REACH_STATE_MODEL_NOT_READY:
-        yield f"Interests were measured at {when(answer.census_time.seconds)}."
+    if answer.census_time and answer.state != ReachState.MODEL_NOT_READY:
+        yield f"Interests were measured at {when(answer.census_time)}."
 
 
-def sections(answer: pb.MatchResponse) -> list[Section]:
+def sections(answer: Match) -> list[Section]:
     """Return the tables of an audience's related categories, segments and synthetic people, if they have rows."""
     names = {segment.segment: segment.display_name for segment in answer.segments}
     segments = [[segment.display_name, *_share_and_lift(segment)] for segment in answer.segments]
@@ -75,7 +84,7 @@ def sections(answer: pb.MatchResponse) -> list[Section]:
         [f"{person.score:.3f}", names.get(person.segment, ""), portrait(person)]
         for person in answer.synthetic_people
     ]
-    whose = " (of those who stated the interests)" if answer.HasField("threshold") else ""
+    whose = " (of those who stated the interests)" if answer.threshold else ""
     found = [
         Section(f"Related categories{whose}", ["Category", *SHARE_AND_LIFT], related),
         Section(f"Segments{whose}", ["Segment", *SHARE_AND_LIFT], segments),
@@ -84,7 +93,7 @@ def sections(answer: pb.MatchResponse) -> list[Section]:
     return [section for section in found if section.rows]
 
 
-def portrait(person: pb.SyntheticPerson) -> str:
+def portrait(person: SyntheticPerson) -> str:
     """Describe a synthetic person by a few of their likes and dislikes, and their attributes."""
     likes = [like.name for like in person.likes[:LIKES_SHOWN]]
     if person.like_count > len(likes):
@@ -98,48 +107,48 @@ def portrait(person: pb.SyntheticPerson) -> str:
     return " ".join(sentences)
 
 
-def definition(segment: pb.Segment) -> str:
+def definition(segment: Segment) -> str:
     """Describe a segment by the categories that define it."""
-    own = segment.audience.all_of[0].any_of
+    own = segment.audience.all_of[0]
     names = [interest.category.name for interest in segment.interests if interest.category.id in own]
     return f"People who like {listed(names, 'or')}"
 
 
-def marks(segment: pb.Segment) -> list[str]:
+def marks(segment: Segment) -> list[str]:
     """Name the categories and attributes, beyond its definition, that set a segment apart, each with its lift."""
-    defining = segment.audience.all_of[0].any_of
+    defining = segment.audience.all_of[0]
     related = [interest for interest in segment.interests if interest.category.id not in defining]
-    interests = [f"{interest.category.name} {_lift(interest)}" for interest in related[:LIKES_SHOWN]]
-    traits = [f"{trait.attribute} {trait.value} {_lift(trait)}" for trait in segment.attributes[:2]]
+    interests = [
+        f"{interest.category.name} {figures.lift(interest.lift)}" for interest in related[:LIKES_SHOWN]
+    ]
+    traits = [
+        f"{trait.attribute} {trait.value} {figures.lift(trait.lift)}" for trait in segment.attributes[:2]
+    ]
     return interests + traits
 
 
-def segment_size(segment: pb.Segment) -> str:
+def segment_size(segment: Segment) -> str:
     """State how many people a segment has, or that they are too few."""
-    if segment.HasField("reach"):
+    if segment.reach:
         return f"{figures.count_in_words(segment.reach)} people"
     return "too small to state"
 
 
-def category_reach(entry: pb.CategoryEntry) -> str:
+def category_reach(entry: CategoryEntry) -> str:
     """State how many people like a category, or that they are too few. Before there is a model, return ""."""
-    withheld = "too small to state" if entry.state == pb.REACH_STATE_TOO_SMALL else ""
-    return figures.count_in_words(entry.reach) if entry.HasField("reach") else withheld
+    withheld = "too small to state" if entry.state == ReachState.TOO_SMALL else ""
+    return figures.count_in_words(entry.reach) if entry.reach else withheld
 
 
-def _share_and_lift(part: pb.SegmentShare | pb.CategoryLift) -> tuple[str, str]:
-    return figures.share(part.share, part.share_bounds), _lift(part)
+def _share_and_lift(part: SegmentShare | CategoryLift) -> tuple[str, str]:
+    return figures.share(part.share), figures.lift(part.lift)
 
 
-def _lift(part: pb.SegmentShare | pb.CategoryLift | pb.AttributeLift) -> str:
-    return figures.lift(part.lift, part.lift_bounds)
-
-
-def _sizing(answer: pb.MatchResponse, size: int) -> str:
-    plain = figures.count_in_words(answer.plain_reach) if answer.HasField("plain_reach") else "the few"
-    score = f"Phones apply the score threshold {answer.threshold.score:.4g}."
-    if answer.HasField("reach") and answer.reach.estimate < SIZE_TOLERANCE * size:
+def _sizing(answer: Match, threshold: Threshold, size: int) -> str:
+    plain = figures.count_in_words(answer.plain_reach) if answer.plain_reach else "the few"
+    score = f"Phones apply the score threshold {threshold.score:.4g}."
+    if answer.reach and answer.reach.estimate < SIZE_TOLERANCE * size:
         return f"{size:,} people cannot be reached: exclusions, attributes and dislikes always bind. {score}"
-    if answer.threshold.score < 1:
+    if threshold.score < 1:
         return f"Expanded from {plain} who stated the interests, with those likeliest to share them. {score}"
     return f"Narrowed from {plain} who stated the interests, to the keenest. {score}"

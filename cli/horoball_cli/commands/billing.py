@@ -1,5 +1,6 @@
 """The commands for money: a marketer's `billing`, and the operator's `accounts`, `invoice` and `payout`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -7,15 +8,15 @@ from typer import Argument, Option, Typer
 
 from horoball.clock import in_words
 from horoball.files import replacing
-from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
-from horoball.v1.account_pb2 import Identity, Invoice, Marketer
 from horoball.wire.catalog import timestamp
 from horoball_cli import connection, options
-from horoball_cli.render.messages import show
+from horoball_cli.render.messages import show, show_all
 from horoball_cli.render.terminal import labelled, say, table
+from horoball_marketer import Identity, Invoice, Marketer
 from horoball_readers.tables import write_table
 from horoball_wording import billing as words
+from horoball_wording import times
 from horoball_wording.money import Currency
 from horoball_wording.spreadsheets import invoice_table, payout_table
 
@@ -25,18 +26,13 @@ payout_app = Typer()
 
 PayoutArgument = Annotated[str, Argument(metavar="PAYOUT", help="Your name for the payout, such as 2027-01.")]
 InvoicesCsv = Annotated[Path | None, Option(help="Also write the invoices' lines to this file.")]
-InvoicesResponse = (
-    marketer_pb2.MarketerServiceListInvoicesResponse
-    | pb.OperatorServiceListInvoicesResponse
-    | pb.CreateInvoicesResponse
-)
 
 
 @billing_app.command()
 def terms(deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False) -> None:
     """Show your trust, your credit, what is carried for you, your sponsors' names, and the least price and budget."""
-    with connection.marketer(deployment, key) as stub:
-        identity = stub.GetIdentity(marketer_pb2.MarketerServiceGetIdentityRequest()).identity
+    with connection.marketer(deployment, key) as client:
+        identity = client.identity()
     show(identity, as_json, _print_identity)
 
 
@@ -48,8 +44,8 @@ def invoices(
     as_json: options.Json = False,
 ) -> None:
     """Show your invoices, newest first."""
-    with connection.marketer(deployment, key) as stub:
-        found = connection.all_pages(stub.ListInvoices, marketer_pb2.MarketerServiceListInvoicesRequest())
+    with connection.marketer(deployment, key) as client:
+        found = list(client.invoices())
     _show_invoices(found, csv, as_json)
 
 
@@ -57,7 +53,7 @@ def accounts(deployment: options.Deployment, as_json: options.Json = False, key:
     with connection.operator(deployment, key) as stub:
         totals = stub.GetAccounts(pb.GetAccountsRequest())
         identity = stub.GetIdentity(pb.OperatorServiceGetIdentityRequest()).identity
-    show(totals, as_json, _print_totals, identity)
+    show(totals, as_json, _print_totals, Identity.from_message(identity))
 
 
 def _print_totals(totals: pb.GetAccountsResponse, identity: Identity) -> None:
@@ -80,7 +76,7 @@ def create(
     """Invoice each marketer for its bills that are on no invoice: all so far, or those up to --end."""
     request = pb.CreateInvoicesRequest(end_time=timestamp(end.timestamp()) if end else None)
     with connection.operator(deployment, key) as stub:
-        show(stub.CreateInvoices(request), as_json, _print_invoices)
+        show(stub.CreateInvoices(request), as_json, _print_created)
 
 
 @invoice_app.command("list")
@@ -96,7 +92,7 @@ def list_invoices(
         found = connection.all_pages(
             stub.ListInvoices, pb.OperatorServiceListInvoicesRequest(marketer=marketer)
         )
-    _show_invoices(found, csv, as_json)
+    _show_invoices(list(map(Invoice.from_message, found.invoices)), csv, as_json)
 
 
 @invoice_app.command("paid")
@@ -109,7 +105,7 @@ def mark_invoice_paid(
     """Record that an invoice's money has arrived. This frees as much credit, and divides the people's share."""
     request = pb.MarkInvoicePaidRequest(name=options.full_name("invoices", name))
     with connection.operator(deployment, key) as stub:
-        show(stub.MarkInvoicePaid(request).invoice, as_json, _print_invoice)
+        show(Invoice.from_message(stub.MarkInvoicePaid(request).invoice), as_json, _print_invoice)
 
 
 @payout_app.command()
@@ -164,11 +160,11 @@ def _print_payouts(response: pb.ListPayoutsResponse, currency: Currency) -> None
 
 def terms_of(marketer: Marketer, currency: Currency) -> dict[str, str]:
     """Return a marketer's trust, credit, carried sum and sponsors' names as labelled lines."""
-    has_limit = marketer.HasField("credit_limit_minor")
+    limit = marketer.credit_limit_minor
     return {
         "Marketer": marketer.holder,
         "Campaigns": "trusted" if marketer.trusted else "wait for approval",
-        "Credit limit": currency.write(marketer.credit_limit_minor) if has_limit else "none",
+        "Credit limit": "none" if limit is None else currency.write(limit),
         "Credit used": currency.write(marketer.credit_used_minor),
         "Unpaid bills": currency.write(marketer.unpaid_minor),
         "Carried": words.carried(marketer, currency),
@@ -188,26 +184,30 @@ def _print_identity(identity: Identity) -> None:
     say(f"\n{words.CARRYING}\n{words.people_share(identity)}")
 
 
-def _show_invoices(response: InvoicesResponse, csv: Path | None, as_json: bool) -> None:
+def _show_invoices(found: Sequence[Invoice], csv: Path | None, as_json: bool) -> None:
     if csv:
         with replacing(csv) as draft:
-            write_table(draft, *invoice_table(response.invoices))
-    show(response, as_json, _print_invoices)
+            write_table(draft, *invoice_table(found))
+    show_all("invoices", found, as_json, _print_invoices)
 
 
-def _print_invoices(response: InvoicesResponse) -> None:
-    for invoice in response.invoices:
+def _print_created(response: pb.CreateInvoicesResponse) -> None:
+    _print_invoices(list(map(Invoice.from_message, response.invoices)))
+
+
+def _print_invoices(found: Sequence[Invoice]) -> None:
+    for invoice in found:
         _print_invoice(invoice)
         say()
-    if not response.invoices:
+    if not found:
         say("No invoices.")
 
 
 def _print_invoice(invoice: Invoice) -> None:
     currency = Currency(invoice.currency)
-    state = f"paid {in_words(invoice.pay_time.seconds)}" if invoice.HasField("pay_time") else "not paid"
+    state = f"paid {times.minute(invoice.pay_time)}" if invoice.pay_time else "not paid"
     say(f"{invoice.name} to {invoice.marketer}: {state}", "bold")
-    say(f"Bills from {in_words(invoice.start_time.seconds)} to {in_words(invoice.end_time.seconds)}")
+    say(f"Bills from {times.minute(invoice.start_time)} to {times.minute(invoice.end_time)}")
     rows = [
         [
             line.campaign,

@@ -1,27 +1,21 @@
 """`horoball campaign`: a marketer launches, edits and stops campaigns, and reads their results."""
 
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option, Typer
 
-from horoball import limits
 from horoball.errors import InvalidError
 from horoball.files import replacing
-from horoball.v1 import marketer_pb2 as pb
-from horoball.v1.campaign_pb2 import Campaign
-from horoball.v1.catalog_pb2 import Creative, FrequencyCap
 from horoball_cli import connection, options
-from horoball_cli.commands.audience import saved_audience
 from horoball_cli.experiment_options import ExperimentOptions
 from horoball_cli.render import campaign as render
-from horoball_cli.render.messages import show
+from horoball_cli.render.messages import print_json, show, show_all
+from horoball_marketer import Creative, Draft, FrequencyCap
 from horoball_readers.tables import write_table
 from horoball_wording.billing import WHEN_ENDED
 from horoball_wording.spreadsheets import results_table
-
-DEFAULT_DAYS = 30
 
 campaign_app = Typer()
 
@@ -71,32 +65,31 @@ def create(
     if saved and audience.is_given:
         raise InvalidError("BAD_OPTION", "Name the audience with --saved or with options, not both.")
     creative = Creative(title=title, body=body, link=link, coupon_code=coupon_code)
-    draft = Campaign(
+    draft = Draft(
         sponsor=sponsor,
         creative=creative,
         audience=audience.read(),
         size=size,
+        start_time=start,
+        end_time=end,
         frequency_cap=FrequencyCap(views=cap, daily=daily),
         price_minor=price,
         budget_minor=budget,
         experiment=experiment.read(creative),
     )
-    if start:
-        draft.start_time.FromDatetime(start)
-    draft.end_time.FromDatetime(end or (start or datetime.now(UTC)) + timedelta(DEFAULT_DAYS))
-    with connection.marketer(deployment, key) as stub:
-        currency = connection.marketer_currency(stub)
+    with connection.marketer(deployment, key) as client:
+        currency = connection.marketer_currency(client)
         if saved:
-            kept = saved_audience(stub, saved)
-            draft.MergeFrom(Campaign(audience=kept.audience, size=size or kept.size))
-        request = pb.CreateCampaignRequest(
-            campaign=draft,
-            request_id=request_id,
-            validate_only=validate_only,
-            base_rates=experiment.base_rates,
+            kept = client.audiences.get(saved)
+            draft = replace(draft, audience=kept.audience, size=size or kept.size)
+        created = client.campaigns.create(
+            draft, request_id=request_id, base_rates=experiment.base_rates or (), validate_only=validate_only
         )
-        response = stub.CreateCampaign(request)
-    show(response, as_json, render.print_created, currency)
+    if as_json:
+        parts = options.given(campaign=created, forecast=created.forecast)
+        print_json({field: part.to_dict() for field, part in parts.items()})
+    else:
+        render.print_created(created, currency)
 
 
 @campaign_app.command()
@@ -121,21 +114,27 @@ def update(
 ) -> None:
     """Change what is named. Any audience option replaces the whole audience, until phones may hold it."""
     stated = audience.read() if audience.is_given else None
-    fields = options.given(sponsor=sponsor, budget_minor=budget, size=size, end_time=end, audience=stated)
-    creative = options.given(title=title, body=body, link=link, coupon_code=coupon_code)
-    if not (fields or creative):
+    changes: Any = options.given(
+        sponsor=sponsor,
+        title=title,
+        body=body,
+        link=link,
+        coupon_code=coupon_code,
+        budget_minor=budget,
+        size=size,
+        end_time=end,
+        audience=stated,
+    )
+    if not changes:
         raise InvalidError("BAD_OPTION", "Name something to change, such as --budget or --title.")
-    changes: Any = {"name": options.full_name("campaigns", name), "creative": creative, **fields}
-    mask: Any = {"paths": [*fields, *(f"creative.{field}" for field in creative)]}
-    with connection.marketer(deployment, key) as stub:
-        currency = connection.marketer_currency(stub)
-        response = stub.UpdateCampaign(pb.UpdateCampaignRequest(campaign=changes, update_mask=mask))
-    show(response.campaign, as_json, render.print_campaign, currency)
+    with connection.marketer(deployment, key) as client:
+        currency = connection.marketer_currency(client)
+        campaign = client.campaigns.update(name, **changes)
+    show(campaign, as_json, render.print_campaign, currency)
 
 
 def _add_simple_command(verb: str, summary: str) -> None:
-    """Add the command that calls the RPC named after a verb, such as PauseCampaign, and shows the campaign."""
-    rpc = f"{verb.title()}Campaign"
+    """Add the command that calls the client's method of the same name, such as `pause`, and shows the campaign."""
 
     @campaign_app.command(verb, help=summary)
     def run(
@@ -144,11 +143,10 @@ def _add_simple_command(verb: str, summary: str) -> None:
         key: options.Key = None,
         as_json: options.Json = False,
     ) -> None:
-        request = getattr(pb, f"{rpc}Request")(name=options.full_name("campaigns", name))
-        with connection.marketer(deployment, key) as stub:
-            currency = connection.marketer_currency(stub)
-            response = getattr(stub, rpc)(request)
-        show(response.campaign, as_json, render.print_campaign, currency)
+        with connection.marketer(deployment, key) as client:
+            currency = connection.marketer_currency(client)
+            campaign = getattr(client.campaigns, verb)(name)
+        show(campaign, as_json, render.print_campaign, currency)
 
 
 _add_simple_command("get", "Show one campaign.")
@@ -162,10 +160,10 @@ def list_campaigns(
     deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False
 ) -> None:
     """List your campaigns."""
-    with connection.marketer(deployment, key) as stub:
-        currency = connection.marketer_currency(stub)
-        found = connection.all_pages(stub.ListCampaigns, pb.ListCampaignsRequest(), limits.DEFAULT_PAGE_SIZE)
-    show(found, as_json, render.print_campaigns, currency)
+    with connection.marketer(deployment, key) as client:
+        currency = connection.marketer_currency(client)
+        found = list(client.campaigns.list())
+    show_all("campaigns", found, as_json, render.print_campaigns, currency)
 
 
 @campaign_app.command()
@@ -179,9 +177,9 @@ def results(
     as_json: options.Json = False,
 ) -> None:
     """Show a campaign's results, each with its 95% interval."""
-    with connection.marketer(deployment, key) as stub:
-        response = stub.GetResults(pb.GetResultsRequest(name=options.full_name("campaigns", name)))
+    with connection.marketer(deployment, key) as client:
+        found = client.campaigns.results(name)
     if csv:
         with replacing(csv) as draft:
-            write_table(draft, *results_table([response]))
-    show(response, as_json, render.print_results)
+            write_table(draft, *results_table([found]))
+    show(found, as_json, render.print_results)

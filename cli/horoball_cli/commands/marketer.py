@@ -15,6 +15,7 @@ from horoball_cli import connection, options
 from horoball_cli.commands.billing import terms_of
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import labelled, say, table
+from horoball_marketer import Marketer
 from horoball_wording.billing import CARRY_LIMIT
 from horoball_wording.money import Currency
 
@@ -57,7 +58,7 @@ def show_marketer(
     found = next((marketer for marketer in everyone if marketer.holder == holder), None)
     if found is None:
         raise NotFoundError("UNKNOWN_MARKETER", f"There is no marketer {holder!r}.")
-    show(found, as_json, lambda marketer: labelled(terms_of(marketer, currency)))
+    show(Marketer.from_message(found), as_json, lambda marketer: labelled(terms_of(marketer, currency)))
 
 
 @marketer_app.command()
@@ -101,7 +102,7 @@ def update(
     with connection.operator(deployment, key) as stub:
         currency = connection.operator_currency(stub)
         changed = stub.UpdateMarketer(pb.UpdateMarketerRequest(**fields)).marketer
-    show(changed, as_json, lambda marketer: labelled(terms_of(marketer, currency)))
+    show(Marketer.from_message(changed), as_json, lambda marketer: labelled(terms_of(marketer, currency)))
 
 
 @marketer_app.command()
@@ -139,7 +140,7 @@ def least_price(
 
 
 def _print_marketers(response: pb.ListMarketersResponse, currency: Currency) -> None:
-    everyones = [terms_of(marketer, currency) for marketer in response.marketers]
+    everyones = [terms_of(Marketer.from_message(marketer), currency) for marketer in response.marketers]
     table(LISTED_TERMS, [[terms[label] for label in LISTED_TERMS] for terms in everyones])
 
 

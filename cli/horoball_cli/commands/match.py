@@ -1,7 +1,7 @@
 """`horoball match`, `categories` and `segments`: exploring audiences, which costs no privacy."""
 
-import json
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,13 +10,11 @@ from typer import Argument, Option
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.files import replacing
-from horoball.v1 import match_pb2 as pb
-from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from horoball.wire.catalog import audience_to_proto
 from horoball_cli import connection, options
 from horoball_cli.render import match_page
-from horoball_cli.render.messages import show
+from horoball_cli.render.messages import print_json, show, show_all
 from horoball_cli.render.terminal import progress, say, table, warn
+from horoball_marketer import AttributeEntry, Audience, CategoryEntry, Match, Page, SearchPage, Segment
 from horoball_readers.audiences import read_audiences
 from horoball_wording import figures
 from horoball_wording import match as words
@@ -35,41 +33,44 @@ def match(
 ) -> None:
     if audiences and audience.is_given:
         raise InvalidError("BAD_OPTION", "Name the audience with --audiences or with options, not both.")
-    asked = list(map(audience_to_proto, read_audiences(audiences, warn))) if audiences else [audience.read()]
+    asked = (
+        [Audience(**vars(read)) for read in read_audiences(audiences, warn)]
+        if audiences
+        else [audience.read()]
+    )
     if html and len(asked) > 1:
         raise InvalidError("BAD_OPTION", f"--html shows one audience, and {audiences} holds {len(asked):,}.")
     refusals = []
-    with connection.marketer(deployment, key) as stub:
+    with connection.marketer(deployment, key) as client:
         for number, stated in enumerate(asked, 1):
-            request = pb.MatchRequest(
-                audience=stated, size=size, page_size=people, with_disc=html is not None
-            )
             try:
-                _answer(stub, request, html, as_json)
+                answer = client.match(stated, size=size, people=people, with_disc=html is not None)
             except InvalidError as error:
                 if len(asked) == 1:
                     raise
                 refusals.append(f"audience {number}: {error}")
                 _print_refusal(number, error, as_json)
+                continue
+            if html:
+                _write_page(html, answer, list(client.segments()), size)
+            if as_json:
+                print_json({field: value for field, value in answer.to_dict().items() if field != "disc"})
+            else:
+                _print_answer(answer, size, html)
     if refusals:
         message = f"{len(refusals):,} of {len(asked):,} audiences were refused. The first was {refusals[0]}"
         raise InvalidError("AUDIENCES_REFUSED", message)
 
 
-def _answer(stub: MarketerServiceStub, request: pb.MatchRequest, html: Path | None, as_json: bool) -> None:
-    answer = stub.Match(request)
-    if html:
-        with replacing(html) as draft:
-            listed = stub.ListSegments(pb.ListSegmentsRequest())
-            draft.write_text(match_page.render(answer, listed.segments, request.size), encoding="utf-8")
-        answer.ClearField("disc")
-    show(answer, as_json, _print_answer, request.size, html)
+def _write_page(path: Path, answer: Match, everyones: Sequence[Segment], size: int) -> None:
+    with replacing(path) as draft:
+        draft.write_text(match_page.render(answer, everyones, size), encoding="utf-8")
 
 
 def _print_refusal(number: int, error: InvalidError, as_json: bool) -> None:
     """Print why an audience was refused in the place of its answer, so that answers still pair up with the file."""
     if as_json:
-        print(json.dumps({"error": {"reason": error.reason, "field": error.field, "message": str(error)}}))
+        print_json({"error": {"reason": error.reason, "field": error.field, "message": str(error)}})
     else:
         say(f"Audience {number} was refused: {error}\n", "red")
 
@@ -83,27 +84,25 @@ def categories(
     as_json: options.Json = False,
     key: options.Key = None,
 ) -> None:
-    most = limits.MAX_PAGE_SIZE
-    search = pb.SearchCategoriesRequest(query=query, parent=under, page_size=most)
-    with connection.marketer(deployment, key) as stub, progress("Finding categories", None):
+    with connection.marketer(deployment, key) as client, progress("Finding categories", None):
         found = (
-            stub.SearchCategories(search, timeout=connection.MODEL_SECONDS)
+            client.categories.search(query, under=under, page_size=limits.MAX_PAGE_SIZE)
             if query
-            else stub.ListCategories(pb.ListCategoriesRequest(parent=under, page_size=most))
+            else client.categories.list(under=under)
         )
-        attributes = stub.ListAttributes(pb.ListAttributesRequest(query=query, page_size=most))
+        attributes = client.attributes(query)
     show(found, as_json, _print_categories)
     if not under:
         show(attributes, as_json, _print_attributes)
 
 
 def segments(deployment: options.Deployment, as_json: options.Json = False, key: options.Key = None) -> None:
-    with connection.marketer(deployment, key) as stub:
-        answer = stub.ListSegments(pb.ListSegmentsRequest())
-    show(answer, as_json, _print_segments)
+    with connection.marketer(deployment, key) as client:
+        found = list(client.segments())
+    show_all("segments", found, as_json, _print_segments)
 
 
-def _print_answer(answer: pb.MatchResponse, size: int, page: Path | None) -> None:
+def _print_answer(answer: Match, size: int, page: Path | None) -> None:
     say(answer.in_words)
     say(words.headline(answer), "bold")
     for note in words.notes(answer, size):
@@ -114,42 +113,42 @@ def _print_answer(answer: pb.MatchResponse, size: int, page: Path | None) -> Non
     say(f"\nWrote {page}." if page else "")
 
 
-def _print_segments(answer: pb.ListSegmentsResponse) -> None:
-    if not answer.segments:
+def _print_segments(found: Sequence[Segment]) -> None:
+    if not found:
         say(words.NO_SEGMENTS)
-    for segment in answer.segments:
+    for segment in found:
         say(f"{segment.display_name}: {words.segment_size(segment)}", "bold")
         say(f"  {words.definition(segment)}")
-        if found := words.marks(segment):
-            say(f"  Also marked by: {', '.join(found)}")
+        if marks := words.marks(segment):
+            say(f"  Also marked by: {', '.join(marks)}")
         say(f"  Synthetic avatar: {words.portrait(segment.avatar)}")
-        arguments = (f"--any {shlex.quote(category)}" for category in segment.audience.all_of[0].any_of)
+        arguments = (f"--any {shlex.quote(category)}" for category in segment.audience.all_of[0])
         say(f"  As an audience: {' '.join(arguments)}\n")
 
 
-def _print_categories(answer: pb.SearchCategoriesResponse | pb.ListCategoriesResponse) -> None:
-    if answer.categories:
-        table(["Category", "Id", ">Children", ">Reach"], map(_category_row, answer.categories))
+def _print_categories(answer: Page[CategoryEntry]) -> None:
+    if answer.items:
+        table(["Category", "Id", ">Children", ">Reach"], map(_category_row, answer.items))
     else:
         say("No category was found.")
-    if isinstance(answer, pb.SearchCategoriesResponse) and not answer.by_meaning:
+    if isinstance(answer, SearchPage) and not answer.by_meaning:
         say(words.ONLY_WORDS, "dim")
     if answer.next_page_token:
         say(words.THERE_ARE_MORE)
 
 
-def _print_attributes(answer: pb.ListAttributesResponse) -> None:
-    if answer.attributes:
+def _print_attributes(answer: Page[AttributeEntry]) -> None:
+    if answer.items:
         say()
-        table(["Attribute", "Values", ">Unknown"], map(_attribute_row, answer.attributes))
+        table(["Attribute", "Values", ">Unknown"], map(_attribute_row, answer.items))
     if answer.next_page_token:
         say(words.THERE_ARE_MORE)
 
 
-def _category_row(entry: pb.CategoryEntry) -> list[str]:
+def _category_row(entry: CategoryEntry) -> list[str]:
     return [entry.category.path, entry.category.id, str(entry.child_count or ""), words.category_reach(entry)]
 
 
-def _attribute_row(entry: pb.AttributeEntry) -> list[str]:
-    unknown = figures.share(entry.unknown_share, entry.unknown_share_bounds)
-    return [entry.name, ", ".join(entry.values), unknown if entry.HasField("unknown_share") else ""]
+def _attribute_row(entry: AttributeEntry) -> list[str]:
+    unknown = figures.share(entry.unknown_share) if entry.unknown_share else ""
+    return [entry.name, ", ".join(entry.values), unknown]

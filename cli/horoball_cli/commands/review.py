@@ -11,6 +11,7 @@ from horoball_cli import connection, options
 from horoball_cli.render.campaign import print_for_review
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, table
+from horoball_marketer import Campaign
 from horoball_wording.campaign import TAKEDOWN, state
 
 review_app = Typer()
@@ -45,7 +46,7 @@ def show_campaign(
     request = pb.ListAllCampaignsRequest(name=options.full_name("campaigns", name))
     with connection.operator(deployment, key) as stub:
         [campaign] = stub.ListAllCampaigns(request).campaigns
-        show(campaign, as_json, print_for_review, connection.operator_currency(stub))
+        show(Campaign.from_message(campaign), as_json, print_for_review, connection.operator_currency(stub))
 
 
 @review_app.command()
@@ -86,7 +87,7 @@ def _decide(rpc: str, name: str, deployment: Path, key: Path | None, **fields: s
 def _print_campaigns(response: pb.ListAllCampaignsResponse) -> None:
     rows = [
         [campaign.name, campaign.marketer, state(campaign), campaign.sponsor, campaign.creative.title]
-        for campaign in response.campaigns
+        for campaign in map(Campaign.from_message, response.campaigns)
     ]
     if rows:
         table(["Name", "Marketer", "State", "Sponsor", "Title"], rows)

@@ -1,28 +1,27 @@
 """Printing campaigns, their forecasts and their results for people."""
 
-from horoball.clock import in_words
-from horoball.v1 import campaign_pb2 as pb
-from horoball.v1.catalog_pb2 import Creative, Experiment
-from horoball.v1.marketer_pb2 import CreateCampaignResponse, GetResultsResponse, ListCampaignsResponse
+from collections.abc import Sequence
+
 from horoball_cli.render.terminal import labelled, say, table
-from horoball_wording import billing, figures
+from horoball_marketer import Campaign, CampaignResults, Creative, Experiment, ExperimentResults, Period
+from horoball_wording import billing, figures, times
 from horoball_wording import campaign as words
 from horoball_wording.experiment import ARM_FIGURES, gains, goal_in_words, smallest_gains, verdict, window
 from horoball_wording.figures import count_in_words
 from horoball_wording.money import Currency
 
 
-def print_campaigns(response: ListCampaignsResponse, currency: Currency) -> None:
+def print_campaigns(campaigns: Sequence[Campaign], currency: Currency) -> None:
     """Print a few lines for each campaign. A table would fold ids and dates in a terminal of 80 columns."""
-    for campaign in response.campaigns:
+    for campaign in campaigns:
         say(f"{campaign.name}  {words.state(campaign)}  {campaign.creative.title}", "bold")
         say(f"  {campaign.audience_in_words or words.NO_WORDS}\n  {_dates(campaign)}")
         say(f"  Budget: {currency.write(campaign.budget_minor)}. Spend: {_spend(campaign, currency)}.")
-    if not response.campaigns:
+    if not campaigns:
         say("No campaigns yet. `horoball campaign create` launches one.")
 
 
-def print_campaign(campaign: pb.Campaign, currency: Currency) -> None:
+def print_campaign(campaign: Campaign, currency: Currency) -> None:
     """Print a campaign's state and settings, and its delivery so far."""
     state = f"{words.state(campaign)}\n{campaign.state_note}".strip()
     rows = {
@@ -37,70 +36,70 @@ def print_campaign(campaign: pb.Campaign, currency: Currency) -> None:
         "Price": f"{currency.write(campaign.price_minor)} per accepted offer",
         "Budget": currency.write(campaign.budget_minor),
         "Pacing": words.pacing(campaign),
-        "Reached": count_in_words(campaign.total.reached) if campaign.HasField("total") else "",
+        "Reached": count_in_words(campaign.total.reached) if campaign.total else "",
     }
     if campaign.name:
         rows["Spend"] = _spend(campaign, currency)
-    if campaign.HasField("experiment"):
+    if campaign.experiment:
         rows |= _experiment_rows(campaign.experiment, currency)
     labelled(rows)
 
 
-def print_for_review(campaign: pb.Campaign, currency: Currency) -> None:
+def print_for_review(campaign: Campaign, currency: Currency) -> None:
     """Print a campaign with the creative of every variant, and the etag that the operator's decision must quote."""
     print_campaign(campaign, currency)
-    for variant in campaign.experiment.variants[1:]:
+    for variant in campaign.experiment.variants[1:] if campaign.experiment else ():
         say(f"\nVariant {variant.name}", "bold")
         labelled(_creative_rows(variant.creative))
     say(f"\nMarketer: {campaign.marketer}\nEtag: {campaign.review.etag}")
 
 
-def print_created(response: CreateCampaignResponse, currency: Currency) -> None:
+def print_created(campaign: Campaign, currency: Currency) -> None:
     """Print a campaign that was just created or validated, and its forecast."""
-    print_campaign(response.campaign, currency)
-    if not response.HasField("forecast"):
+    print_campaign(campaign, currency)
+    forecast = campaign.forecast
+    if forecast is None:
         return
-    forecast = response.forecast
     say()
-    if forecast.audience_in_words != response.campaign.audience_in_words:
+    if forecast.audience_in_words != campaign.audience_in_words:
         say(forecast.audience_in_words)
-    say(f"Reach: {count_in_words(forecast.reach) if forecast.HasField('reach') else words.NO_REACH}")
-    if forecast.HasField("delivery"):
+    say(f"Reach: {count_in_words(forecast.reach) if forecast.reach else words.NO_REACH}")
+    if forecast.delivery:
         say(f"{words.DELIVERY}: {count_in_words(forecast.delivery)}")
     say(words.schedule(forecast))
     say(words.noise(forecast))
-    for sentence in smallest_gains(forecast.experiment):
+    for sentence in smallest_gains(forecast):
         say(sentence)
     for warning in words.warnings(forecast):
         say(warning, "yellow")
 
 
-def print_results(response: GetResultsResponse) -> None:
+def print_results(found: CampaignResults) -> None:
     """Print a campaign's results: each period if there are several, the total, and any experiment's figures."""
-    campaign = response.campaign
-    currency = Currency(response.currency)
+    campaign = found.campaign
+    currency = Currency(found.currency)
     say(f"{campaign.creative.title} ({campaign.name}, {words.state(campaign)})", "bold")
-    spans = list(words.spans(response))
+    spans = list(words.spans(found))
     for label, results in spans if len(spans) > 2 else spans[-1:]:
         say(f"\n{label.title()}: {_dates(results)}")
         rows = [[name, words.stated(results, field, currency)] for field, name in words.FIGURES.items()]
         table(["", ">Estimate (95% interval)"], rows)
-    if response.HasField("share_heard"):
-        say(f"\n{words.heard_from(response)}")
-    if response.phones_ran_out:
+    if found.share_heard is not None:
+        say(f"\n{words.heard_from(found)}")
+    if found.phones_ran_out:
         say(words.RAN_OUT, "yellow")
-    if response.HasField("experiment"):
-        _print_experiment_results(response.experiment, currency)
+    if found.experiment:
+        _print_experiment_results(found.experiment, currency)
     say("" if spans else words.NO_RESULTS)
-    if campaign.HasField("billed_minor"):
+    if campaign.billed_minor is not None:
         say(billing.outcome(campaign, currency))
-    if response.HasField("next_results_time"):
-        say(f"The next round of results opens at {in_words(response.next_results_time.seconds)}.")
+    if found.next_results_time:
+        say(f"The next round of results opens at {times.minute(found.next_results_time)}.")
 
 
-def _print_experiment_results(results: pb.ExperimentResults, currency: Currency) -> None:
+def _print_experiment_results(results: ExperimentResults, currency: Currency) -> None:
     say(f"\nExperiment: {results.summary}", "bold")
-    closes = in_words(results.close_time.seconds)
+    closes = times.minute(results.close_time)
     say(f"People count once their window has closed. The last closes at {closes}.")
     if not (arms := results.arms):
         return
@@ -111,7 +110,7 @@ def _print_experiment_results(results: pb.ExperimentResults, currency: Currency)
         name = goals[0].goal
         rows.append([f"{name}: converted", *(figures.count(goal.converted) for goal in goals)])
         rows.append([f"{name}: rate", *(figures.count(goal.rate, "{:.2%}".format) for goal in goals)])
-        if goals[0].HasField("revenue_minor"):
+        if goals[0].revenue_minor:
             rows.append(
                 [f"{name}: revenue", *(figures.count(goal.revenue_minor, currency.write) for goal in goals)]
             )
@@ -140,17 +139,17 @@ def _experiment_rows(experiment: Experiment, currency: Currency) -> dict[str, st
     rows["Holdout"] = f"{experiment.holdout_percent}%" if experiment.holdout_percent else ""
     for goal in experiment.goals:
         rows[f"Goal {goal.name}"] = goal_in_words(goal, goal.categories, currency)
-    rows["Window"] = window(experiment.window.seconds)
+    rows["Window"] = window(experiment.window) if experiment.window else ""
     return rows
 
 
-def _spend(campaign: pb.Campaign, currency: Currency) -> str:
-    if campaign.HasField("billed_minor"):
+def _spend(campaign: Campaign, currency: Currency) -> str:
+    if campaign.billed_minor is not None:
         return " ".join(words.spend(campaign, currency))
-    if campaign.HasField("total"):
+    if campaign.total:
         return str(words.spend(campaign, currency))
     return "no results yet"
 
 
-def _dates(span: pb.Campaign | pb.Results) -> str:
-    return f"{in_words(span.start_time.seconds)} to {in_words(span.end_time.seconds)}"
+def _dates(span: Campaign | Period) -> str:
+    return f"{times.minute(span.start_time)} to {times.minute(span.end_time)}"

@@ -7,7 +7,7 @@ and loads nothing, and its content security policy says so.
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
-from horoball.v1 import match_pb2 as pb
+from horoball_marketer import Match, Segment
 from horoball_wording.disc import CAPTION, add, drawing, segment_colour
 from horoball_wording.match import (
     NO_SEGMENTS,
@@ -33,7 +33,7 @@ th, td { text-align: left; vertical-align: top; padding: .3rem .6rem; border-bot
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
-def render(answer: pb.MatchResponse, segments: Sequence[pb.Segment], size: int) -> str:
+def render(answer: Match, segments: Sequence[Segment], size: int) -> str:
     """Return the HTML page of a Match answer. `size` is the size that was asked for, or zero."""
     page = Element("html", lang="en")
     head = add(page, "head")
@@ -47,7 +47,7 @@ def render(answer: pb.MatchResponse, segments: Sequence[pb.Segment], size: int) 
     add(body, "h1", headline(answer))
     for note in notes(answer, size):
         add(body, "p", note, class_="note")
-    if answer.HasField("disc"):
+    if answer.disc:
         main = add(body, "main")
         figure = add(main, "figure")
         figure.append(drawing(answer.disc))
@@ -58,7 +58,7 @@ def render(answer: pb.MatchResponse, segments: Sequence[pb.Segment], size: int) 
     return f"<!doctype html>\n{tostring(page, encoding='unicode', method='html')}\n"
 
 
-def _add_legend(parent: Element, segments: Sequence[pb.Segment]) -> None:
+def _add_legend(parent: Element, segments: Sequence[Segment]) -> None:
     add(parent, "h2", "Everyone's segments")
     if not segments:
         add(parent, "p", NO_SEGMENTS, class_="note")

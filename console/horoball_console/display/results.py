@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from horoball.v1.campaign_pb2 import Campaign, ExperimentResults, Results
 from horoball_console import coordinator
 from horoball_console.display import charts, times
+from horoball_marketer import Campaign, CampaignState, Period, Verdict
 from horoball_wording import campaign as words
 from horoball_wording import figures
 
@@ -18,7 +18,7 @@ STATE_TONES = {
     "taken down": "bad",
 }
 """The tone that colours a campaign's badge, by the word for its state. Other states are grey."""
-VERDICT_TONES = {ExperimentResults.VERDICT_BETTER: "good", ExperimentResults.VERDICT_WORSE: "bad"}
+VERDICT_TONES = {Verdict.BETTER: "good", Verdict.WORSE: "bad"}
 """The tone that colours an experiment's verdict. Other verdicts are grey."""
 
 
@@ -30,7 +30,7 @@ def badge(campaign: Campaign) -> tuple[str, str]:
 
 def is_over(campaign: Campaign) -> bool:
     """True if a campaign has ended or settled, so that it can only be taken down."""
-    return campaign.state in (Campaign.STATE_ENDED, Campaign.STATE_SETTLED)
+    return campaign.state in (CampaignState.ENDED, CampaignState.SETTLED)
 
 
 def stated(results: object, field: str) -> figures.Stated:
@@ -43,7 +43,7 @@ def spend(campaign: Campaign) -> figures.Stated:
     return words.spend(campaign, coordinator.currency())
 
 
-def over_time(periods: Sequence[Results]) -> Iterator[tuple[str, charts.Chart]]:
+def over_time(periods: Sequence[Period]) -> Iterator[tuple[str, charts.Chart]]:
     """Yield a title and a chart for each charted figure, with a point for each period of a campaign's results."""
     zone = times.own_zone()
     ends = [times.local(period.end_time, zone) for period in periods]

@@ -1,24 +1,13 @@
-"""Showing a long list a page at a time, and sending a table as a CSV file."""
+"""Sending a table as a CSV file."""
 
 import codecs
-import math
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
-from flask import Response, request
+from flask import Response
 
 from horoball_readers.tables import write_table
-
-Item = TypeVar("Item")
-
-
-def requested_page(items: Sequence[Item], size: int) -> tuple[Sequence[Item], int, int]:
-    """Return the items on the page that the request asks for, that page's number, and the last page's number."""
-    last = max(math.ceil(len(items) / size), 1)
-    page = min(max(request.args.get("page", 1, type=int), 1), last)
-    return items[(page - 1) * size : page * size], page, last
 
 
 def csv_download(name: str, header: Sequence[str], rows: Sequence[Sequence[str | float]]) -> Response:

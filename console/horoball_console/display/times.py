@@ -1,6 +1,6 @@
 """Times in the reader's own time zone, which a page's script names in a cookie."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo, available_timezones
@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from flask import request
 from google.protobuf.timestamp_pb2 import Timestamp
 
-Moment = Timestamp | float
+Moment = datetime | Timestamp | float
 
 
 @cache
@@ -25,6 +25,8 @@ def own_zone() -> ZoneInfo:
 
 def local(moment: Moment, zone: ZoneInfo) -> datetime:
     """Return a moment as a datetime in a time zone."""
+    if isinstance(moment, datetime):
+        return moment.astimezone(zone)
     seconds = moment.seconds if isinstance(moment, Timestamp) else moment
     return datetime.fromtimestamp(seconds, zone)
 
@@ -45,14 +47,14 @@ def minute(moment: Moment) -> str:
     return f"{day(moment)}, {local(moment, own_zone()):%H:%M %Z}"
 
 
-def seconds_of(shown: datetime, zone: ZoneInfo) -> int:
-    """Return the Unix time at which a clock in a time zone shows `shown`, or raise ValueError if it never does.
+def moment_of(shown: datetime, zone: ZoneInfo) -> datetime:
+    """Return the moment at which a clock in a time zone shows `shown`, or raise ValueError if it never does.
 
     In an hour that the clocks repeat, the first occurrence is taken.
     """
     if not 1970 < shown.year < 9999:
         raise ValueError("Enter a year between 1971 and 9998.")
-    seconds = int(shown.replace(tzinfo=zone).timestamp())
-    if local(seconds, zone).replace(tzinfo=None) != shown:
+    moment = shown.replace(tzinfo=zone).astimezone(UTC)
+    if local(moment, zone).replace(tzinfo=None) != shown:
         raise ValueError(f"Clocks in {zone.key} skip this time, as they go forward that day.")
-    return seconds
+    return moment

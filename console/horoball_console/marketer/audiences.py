@@ -1,7 +1,7 @@
 """Audiences as forms carry them, and the pages that list and compare saved audiences and segments."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from flask import Blueprint, redirect, render_template, request, url_for
@@ -10,12 +10,10 @@ from google.protobuf import json_format
 
 from horoball import limits
 from horoball.errors import InvalidError, NotFoundError
-from horoball.v1 import match_pb2 as pb
-from horoball.v1.audience_pb2 import AnyOf, Audience
-from horoball.v1.marketer_pb2 import DeleteSavedAudienceRequest, ListSavedAudiencesRequest, SavedAudience
-from horoball.v1.match_pb2 import MatchResponse
-from horoball.wire.channel import pages
+from horoball.v1 import audience_pb2
+from horoball.wire.catalog import audience_from_proto, audience_to_proto
 from horoball_console import coordinator, failures
+from horoball_marketer import Audience, Match, SavedAudience, Segment
 
 MOST_NAMED = 12
 """The most categories of a group that are shown by name. A longer group is shown as one list."""
@@ -38,32 +36,31 @@ class SizedAudience:
         """Read an audience and its size from a posted form, or raise InvalidError."""
         size = form.get("size", "").strip() or "0"
         if not re.fullmatch("[0-9]{1,10}", size) or int(size) > limits.MAX_AUDIENCE_SIZE:
-            message = f"The size must be a whole number of people, up to {limits.MAX_AUDIENCE_SIZE:,}."
-            raise InvalidError("BAD_SIZE", message, field="size")
+            problem = f"The size must be a whole number of people, up to {limits.MAX_AUDIENCE_SIZE:,}."
+            raise InvalidError("BAD_SIZE", problem, field="size")
         try:
-            return cls(json_format.Parse(form.get("audience") or "{}", Audience()), int(size))
+            message = json_format.Parse(form.get("audience") or "{}", audience_pb2.Audience())
         except json_format.ParseError:
             raise InvalidError("BAD_AUDIENCE", "The audience cannot be read.", field="audience") from None
+        return cls(Audience(**vars(audience_from_proto(message))), int(size))
 
     @property
     def json(self) -> str:
         """The audience as JSON, for a form's hidden field."""
-        return json_format.MessageToJson(self.audience, indent=None)
+        return json_format.MessageToJson(audience_to_proto(self.audience), indent=None)
 
-    def match(self, *, people: int = 1, with_disc: bool = False) -> pb.MatchResponse:
+    def match(self, *, people: int = 1, with_disc: bool = False) -> Match:
         """Ask Match about the audience at its size. `people` is the number of synthetic people to list."""
-        asked = pb.MatchRequest(audience=self.audience, size=self.size, page_size=people, with_disc=with_disc)
-        return coordinator.marketer().Match(asked)
+        return coordinator.marketer().match(self.audience, size=self.size, people=people, with_disc=with_disc)
 
 
 def saved() -> list[SavedAudience]:
     """Return the marketer's saved audiences, newest first."""
-    found = pages(coordinator.marketer().ListSavedAudiences, ListSavedAudiencesRequest())
-    return [kept for page in found for kept in page.saved_audiences][::-1]
+    return list(coordinator.marketer().audiences.list())[::-1]
 
 
-def segments() -> Sequence[pb.Segment]:
-    return coordinator.marketer().ListSegments(pb.ListSegmentsRequest()).segments
+def segments() -> list[Segment]:
+    return list(coordinator.marketer().segments())
 
 
 def ready_made() -> dict[str, SizedAudience]:
@@ -85,28 +82,10 @@ def named(name: str) -> SizedAudience:
 def path_of(category: str) -> str:
     """Return a category's path from its id, or the id itself if the category has been removed or flagged."""
     try:
-        entry = coordinator.marketer().GetCategory(pb.GetCategoryRequest(category=category)).category
+        entry = coordinator.marketer().categories.get(category)
     except InvalidError:
         return category  # Match's answer for the audience will say what became of it.
     return entry.category.path
-
-
-def intersection(first: Audience, second: Audience) -> Audience | None:
-    """Return the audience of the people who are in both of two audiences, which name their categories by id.
-
-    Return None if the two filter on an attribute and share no value of it.
-    """
-    groups = dict.fromkeys(tuple(group.any_of) for group in (*first.all_of, *second.all_of))
-    filters = {name: list(values.any_of) for name, values in first.attributes.items()}
-    for name, wanted in second.attributes.items():
-        filters[name] = [value for value in wanted.any_of if value in filters.get(name, wanted.any_of)]
-    if not all(filters.values()):
-        return None
-    return Audience(
-        all_of=[AnyOf(any_of=group) for group in groups],
-        none_of=dict.fromkeys((*first.none_of, *second.none_of)),
-        attributes={name: AnyOf(any_of=values) for name, values in filters.items()},
-    )
 
 
 @blueprint.get("")
@@ -117,9 +96,7 @@ def index() -> ResponseReturnValue:
 @blueprint.post("/<int:number>/delete")
 def delete(number: int) -> ResponseReturnValue:
     with failures.reported("The audience is deleted."):
-        coordinator.marketer().DeleteSavedAudience(
-            DeleteSavedAudienceRequest(name=f"savedAudiences/{number}")
-        )
+        coordinator.marketer().audiences.delete(f"savedAudiences/{number}")
     return redirect(url_for(".index"), 303)
 
 
@@ -142,11 +119,9 @@ def compare() -> ResponseReturnValue:
     )
 
 
-def _overlap(first: MatchResponse, second: MatchResponse) -> MatchResponse | str:
+def _overlap(first: Match, second: Match) -> Match | str:
     """Return Match's answer for the people in both of two audiences, or a sentence on why there is none."""
-    if (both := intersection(first.audience, second.audience)) is None:
-        return NOBODY
     try:
-        return SizedAudience(both).match()
+        return SizedAudience(first.audience & second.audience).match()
     except InvalidError as error:
         return NOBODY if error.reason == "CONTRADICTORY_AUDIENCE" else f"It cannot be stated: {error}"

@@ -2,6 +2,8 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import tostring
@@ -10,14 +12,12 @@ from flask import Blueprint, abort, flash, redirect, render_template, request, u
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
-from horoball import limits
 from horoball.errors import InvalidError, UnavailableError
-from horoball.v1 import match_pb2 as pb
-from horoball.v1.audience_pb2 import AnyOf, Audience
-from horoball.v1.marketer_pb2 import CreateSavedAudienceRequest, SavedAudience
+from horoball.wire.channel import DEFAULT_TIMEOUT_SECONDS
 from horoball_console import coordinator, failures
 from horoball_console.marketer import audiences
 from horoball_console.marketer.audiences import SizedAudience
+from horoball_marketer import AttributeEntry, Audience, SearchPage
 from horoball_readers.audiences import read_group
 from horoball_wording import disc
 
@@ -48,9 +48,8 @@ def page() -> ResponseReturnValue:
 def save() -> ResponseReturnValue:
     sized = SizedAudience.posted(request.form)
     title = request.form.get("title", "").strip()
-    draft = SavedAudience(title=title, audience=sized.audience, size=sized.size)
     try:
-        coordinator.marketer().CreateSavedAudience(CreateSavedAudienceRequest(saved_audience=draft))
+        coordinator.marketer().audiences.save(title, sized.audience, size=sized.size)
     except failures.REFUSALS as error:
         return _page(sized, problem=failures.in_plain_words(error, "The name")), 400
     flash(f"“{title}” is saved.", "done")
@@ -68,12 +67,14 @@ def answer() -> ResponseReturnValue:
 def picture() -> ResponseReturnValue:
     """Return the part of the builder that draws the posted audience's disc, zoomed to any `focus`."""
     found = SizedAudience.posted(request.form).match(with_disc=True).disc
+    if found is None:
+        return render_template("audiences/disc.html")
     focus = request.form.get("focus", type=int)
     focus = focus if focus in range(len(found.categories)) else None
     return render_template(
         "audiences/disc.html",
         # ElementTree has escaped every name.
-        drawing=found.categories and Markup(tostring(disc.drawing(found, focus), encoding="unicode")),
+        drawing=Markup(tostring(disc.drawing(found, focus), encoding="unicode")),
         trail=[(place, found.categories[place].name) for place in disc.lineage(found, focus)],
         branches=[(place, found.categories[place].name) for place in disc.children(found, focus)],
         segments=audiences.segments(),
@@ -85,8 +86,7 @@ def categories() -> ResponseReturnValue:
     """Return the part of the builder that lists the categories found by a search, or one level of the tree."""
     query = request.args.get("query", "").strip()
     under = request.args.get("under", "")
-    level = pb.ListCategoriesRequest(parent=under, page_size=limits.MAX_PAGE_SIZE)
-    found = _search(query) if query else coordinator.marketer().ListCategories(level)
+    found = _search(query) if query else coordinator.marketer().categories.list(under=under)
     return render_template("audiences/categories.html", found=found, query=query)
 
 
@@ -102,7 +102,7 @@ def upload() -> ResponseReturnValue:
             members = read_group(path, notes.append)
         except InvalidError as error:
             raise InvalidError(error.reason, str(error).replace(str(path), file.filename or "", 1)) from None
-    SizedAudience(Audience(all_of=[AnyOf(any_of=members)])).match()  # An unknown name refuses the file.
+    SizedAudience(Audience(members)).match()  # An unknown name refuses the file.
     shown = [note.replace(str(path), file.filename or "", 1) for note in notes]
     return {"entry": _list_entry(members, file.filename), "notes": shown}
 
@@ -113,9 +113,9 @@ def _page(sized: SizedAudience, problem: str = "") -> str:
         "audiences/builder.html",
         sized=sized,
         start={
-            "groups": [_entries(group.any_of) for group in audience.all_of],
+            "groups": [_entries(group) for group in audience.all_of],
             "excluded": _entries(audience.none_of),
-            "attributes": {name: list(values.any_of) for name, values in audience.attributes.items()},
+            "attributes": audience.attributes,
         },
         attributes=_filters(audience),
         carried=[pair for pair in request.form.items() if pair[0] not in NOT_CARRIED],
@@ -124,25 +124,24 @@ def _page(sized: SizedAudience, problem: str = "") -> str:
     )
 
 
-def _filters(audience: Audience) -> list[pb.AttributeEntry]:
+def _filters(audience: Audience) -> list[AttributeEntry]:
     """Return the attributes that the builder offers, and any others that the audience still names.
 
     Dropping those would silently widen the audience.
     """
-    asked = pb.ListAttributesRequest(page_size=limits.MAX_PAGE_SIZE)
-    found = {entry.name: entry for entry in coordinator.marketer().ListAttributes(asked).attributes}
+    found = {entry.name: entry for entry in coordinator.marketer().attributes()}
     for name, wanted in audience.attributes.items():
-        entry = found.setdefault(name, pb.AttributeEntry(name=name))
-        entry.values.extend([value for value in wanted.any_of if value not in entry.values])
+        entry = found.get(name) or AttributeEntry(name=name, values=(), unknown_share=None)
+        found[name] = replace(entry, values=tuple(dict.fromkeys(entry.values + wanted)))
     return list(found.values())
 
 
-def _search(query: str) -> pb.SearchCategoriesResponse:
-    asked = pb.SearchCategoriesRequest(query=query, page_size=FOUND_SHOWN)
+def _search(query: str) -> SearchPage:
+    search = partial(coordinator.marketer().categories.search, query, page_size=FOUND_SHOWN)
     try:
-        return coordinator.marketer().SearchCategories(asked, timeout=SEARCH_SECONDS)
+        return search(timeout_seconds=SEARCH_SECONDS)
     except UnavailableError:
-        return coordinator.marketer().SearchCategories(asked)
+        return search(timeout_seconds=DEFAULT_TIMEOUT_SECONDS)
 
 
 def _entries(members: Sequence[str]) -> list[dict[str, Any]]:

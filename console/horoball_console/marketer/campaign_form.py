@@ -1,8 +1,8 @@
-"""The campaign form: its fields, and their conversion to and from a Campaign. The coordinator checks the rules."""
+"""The campaign form: its fields, and their conversion to and from a campaign. The coordinator checks the rules."""
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -22,14 +22,12 @@ from wtforms import (
 from wtforms.validators import InputRequired, Optional
 
 from horoball import limits
-from horoball.clock import DAY_SECONDS
 from horoball.offers.experiment import even_percents
-from horoball.v1.campaign_pb2 import Campaign
-from horoball.v1.catalog_pb2 import Creative, Experiment
 from horoball_console.display import times
 from horoball_console.forms import MoneyField, NumberField, tidy
 from horoball_console.marketer import audiences
 from horoball_console.marketer.audiences import SizedAudience
+from horoball_marketer import Campaign, Creative, Draft, Experiment, FrequencyCap, Goal, Variant
 
 LETTERS = "ABCD"
 """The default names of an experiment's variants."""
@@ -78,6 +76,7 @@ class CampaignForm(Form):
     """The form that launches, copies or edits a campaign."""
 
     request_id = HiddenField()
+    etag = HiddenField()
     audience = HiddenField()
     size = HiddenField()
     ready_made = SelectField("Who may be shown it", validate_choice=False, default="")
@@ -106,7 +105,7 @@ class CampaignForm(Form):
         """
         if field.data and self.zone.data in times.zone_names():
             try:
-                self._seconds(field.data)
+                self._moment(field.data)
             except ValueError as error:
                 raise ValidationError(str(error)) from None
 
@@ -160,24 +159,26 @@ class CampaignForm(Form):
         rates = [goal.base_rate.data for goal in self.used_goals]
         return [rate / 100 for rate in rates] if self.is_experiment and None not in rates else []
 
-    def draft(self, sized: SizedAudience) -> Campaign:
-        """Return the campaign that a valid form describes, for the given audience."""
-        draft = Campaign(
-            sponsor=self.sponsor.data,
-            creative=_creative(self.variants[0]),
-            audience=sized.audience,
-            size=sized.size,
-            budget_minor=self.budget.data,
-            experiment=self._experiment(sized) if self.is_experiment else None,
+    def edits(self, sized: SizedAudience) -> dict[str, Any]:
+        """Return what a valid form says of each field that an edit may change, for the given audience."""
+        return {
+            "sponsor": self.sponsor.data,
+            "creative": _creative(self.variants[0]),
+            "audience": sized.audience,
+            "size": sized.size,
+            "end_time": self._moment(self.end.data),
+            "budget_minor": self.budget.data or 0,
+            "experiment": self._experiment(sized) if self.is_experiment else None,
+        }
+
+    def draft(self, sized: SizedAudience) -> Draft:
+        """Return the new campaign that a valid form describes, for the given audience."""
+        return Draft(
+            **self.edits(sized),
+            price_minor=self.price.data or 0,
+            frequency_cap=FrequencyCap(self.cap.data or 1, self.daily.data),
+            start_time=self._moment(self.start.data) if self.start.data else None,
         )
-        draft.end_time.seconds = self._seconds(self.end.data)
-        if "price" in self:
-            draft.price_minor = self.price.data or 0
-            draft.frequency_cap.views = self.cap.data or 1
-            draft.frequency_cap.daily = self.daily.data
-            if self.start.data:
-                draft.start_time.seconds = self._seconds(self.start.data)
-        return draft
 
     def field_at(self, path: str) -> Field | None:
         """Return the form's field that a refusal names by its path in the request, such as "campaign.budget_minor"."""
@@ -195,63 +196,80 @@ class CampaignForm(Form):
         return (by_name | {"goals": self.goals[0].kind, "variants": self.holdout}).get(parts)
 
     def _experiment(self, sized: SizedAudience) -> Experiment:
-        experiment = Experiment(holdout_percent=self.holdout.data)
-        for letter, variant in self.used_variants.items():
-            experiment.variants.add(
-                name=variant.called.data or letter, creative=_creative(variant), percent=variant.percent.data
-            )
-        for number, fields in enumerate(self.used_goals, 1):
-            goal = experiment.goals.add(name=fields.called.data)
-            if fields.kind.data == "event":
-                goal.event = fields.event.data
-                continue
-            own = (category for group in sized.audience.all_of for category in group.any_of)
-            typed = filter(None, map(str.strip, fields.categories.data.splitlines()))
-            goal.categories.extend(dict.fromkeys(own if fields.kind.data == "audience" else typed))
-            goal.revenue_cap_minor = fields.revenue_cap.data or 0
-            goal.name = goal.name or ("purchase" if number == 1 else f"purchase {number}")
-        if self.window.data is not None:
-            experiment.window.seconds = round(self.window.data * DAY_SECONDS)
-        return experiment
+        variants = [
+            Variant(_creative(variant), variant.called.data or letter, variant.percent.data or 0)
+            for letter, variant in self.used_variants.items()
+        ]
+        return Experiment(
+            holdout_percent=self.holdout.data or 0,
+            variants=variants,
+            goals=[_goal(fields, number, sized) for number, fields in enumerate(self.used_goals, 1)],
+            window=None if self.window.data is None else timedelta(days=self.window.data),
+        )
 
-    def _seconds(self, wall: datetime) -> int:
-        return times.seconds_of(wall, ZoneInfo(self.zone.data))
+    def _moment(self, wall: datetime) -> datetime:
+        return times.moment_of(wall, ZoneInfo(self.zone.data))
+
+
+def fresh_values(sponsor: str, sized: SizedAudience, end: datetime, zone: ZoneInfo) -> dict[str, Any]:
+    """Return the values that fill the form of a new campaign, with its end in the given time zone."""
+    return {
+        "audience": sized.json,
+        "size": sized.size,
+        "sponsor": sponsor,
+        "end": times.wall(end, zone),
+        "zone": zone.key,
+        "goals": [{"kind": "audience"}],
+    }
 
 
 def values_of(campaign: Campaign, zone: ZoneInfo) -> dict[str, Any]:
     """Return the values that fill the form with a campaign, with its end in the given time zone."""
     experiment = campaign.experiment
-    variants = experiment.variants or [Experiment.Variant(creative=campaign.creative)]
+    variants = experiment.variants if experiment else [Variant(campaign.creative)]
     percents = [variant.percent for variant in variants]
     is_even = percents == even_percents(len(percents), sum(percents))
-    values = {
-        "audience": SizedAudience(campaign.audience).json,
-        "size": campaign.size,
-        "sponsor": campaign.sponsor,
+    sized = SizedAudience(campaign.audience, campaign.size)
+    values = fresh_values(campaign.sponsor, sized, campaign.end_time, zone) | {
         "variants": [
             {name: getattr(variant.creative, name) for name in CREATIVE}
             | {"called": variant.name, "percent": None if is_even else variant.percent}
             for variant in variants
         ],
-        "end": times.wall(campaign.end_time, zone),
-        "zone": zone.key,
-        "price": campaign.price_minor or None,
-        "budget": campaign.budget_minor or None,
-        "cap": campaign.frequency_cap.views or 1,
+        "price": campaign.price_minor,
+        "budget": campaign.budget_minor,
+        "cap": campaign.frequency_cap.views,
         "daily": campaign.frequency_cap.daily,
-        "goals": [_goal_values(goal) for goal in experiment.goals] or [{"kind": "audience"}],
     }
-    measured = {"holdout": experiment.holdout_percent, "window": experiment.window.seconds / DAY_SECONDS}
-    return values | (measured | {"measured": True} if experiment.goals else {})
+    if experiment is None:
+        return values
+    return values | {
+        "measured": True,
+        "holdout": experiment.holdout_percent,
+        "window": experiment.window and experiment.window / timedelta(days=1),
+        "goals": [_goal_values(goal) for goal in experiment.goals],
+    }
 
 
-def goal_categories(goal: Experiment.Goal) -> list[str]:
+def goal_categories(goal: Goal) -> list[str]:
     """Return the categories of a purchase goal by path, or by id if they are too many to look up."""
     is_short = len(goal.categories) <= audiences.MOST_NAMED
     return [audiences.path_of(category) if is_short else category for category in goal.categories]
 
 
-def _goal_values(goal: Experiment.Goal) -> dict[str, Any]:
+def _goal(fields: GoalForm, number: int, sized: SizedAudience) -> Goal:
+    if fields.kind.data == "event":
+        return Goal(event=fields.event.data, name=fields.called.data)
+    own = (category for group in sized.audience.all_of for category in group)
+    typed = filter(None, map(str.strip, fields.categories.data.splitlines()))
+    return Goal(
+        dict.fromkeys(own if fields.kind.data == "audience" else typed),
+        name=fields.called.data or ("purchase" if number == 1 else f"purchase {number}"),
+        revenue_cap_minor=fields.revenue_cap.data or 0,
+    )
+
+
+def _goal_values(goal: Goal) -> dict[str, Any]:
     return {
         "kind": "event" if goal.event else "purchase",
         "categories": "\n".join(goal_categories(goal)),

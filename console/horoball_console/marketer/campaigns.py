@@ -1,21 +1,21 @@
 """The marketer's pages that list campaigns, show and export their results, and pause, resume or end them."""
 
-from collections import Counter
+from itertools import islice
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from horoball.v1 import marketer_pb2 as pb
-from horoball.v1.campaign_pb2 import Campaign
-from horoball.wire.channel import pages
 from horoball_console import coordinator, failures
 from horoball_console.display import tables
 from horoball_console.marketer import campaign_form
+from horoball_marketer import Campaign
 from horoball_wording.billing import WHEN_ENDED
 from horoball_wording.campaign import state
 from horoball_wording.spreadsheets import results_table
 
 PER_PAGE = 50
+MOST_PAGES_SEARCHED = 20
+"""The most pages of campaigns that one request reads for a search or a state. A link then leads to older ones."""
 CHANGES = {
     "pause": "Paused. Each phone stops showing it at its next sync.",
     "resume": "Resumed.",
@@ -28,57 +28,59 @@ blueprint = Blueprint("campaigns", __name__, url_prefix="/campaigns")
 
 @blueprint.get("")
 def index() -> ResponseReturnValue:
-    campaigns = _all()
+    """List a page of campaigns, newest first. A search reads on until it has filled one, or has read its most."""
     query = request.args.get("query", "").strip()
-    found = [campaign for campaign in campaigns if query.casefold() in _searched_text(campaign)]
-    if "status" in request.args:
-        found = [campaign for campaign in found if state(campaign) == request.args["status"]]
-    shown, page, last = tables.requested_page(found, PER_PAGE)
-    counts = Counter(map(state, campaigns))
+    status = request.args.get("status", "")
+    first = coordinator.marketer().campaigns.list(
+        newest_first=True, page_size=PER_PAGE, page_token=request.args.get("after", "")
+    )
+    found: list[Campaign] = []
+    for page in islice(first.pages(), MOST_PAGES_SEARCHED):
+        found += [campaign for campaign in page.items if _is_wanted(campaign, query, status)]
+        if len(found) >= PER_PAGE:
+            break
     return render_template(
-        "campaigns/index.html", counts=counts, campaigns=shown, query=query, page=page, last=last
+        "campaigns/index.html",
+        has_any=bool(first),
+        campaigns=found,
+        query=query,
+        status=status,
+        next_page=page.next_page_token,
     )
 
 
 @blueprint.get("/<int:number>")
 def show(number: int) -> ResponseReturnValue:
-    found = _results(f"campaigns/{number}")
+    found = coordinator.marketer().campaigns.results(number)
+    goals = found.campaign.experiment.goals if found.campaign.experiment else ()
     return render_template(
         "campaigns/show.html",
         found=found,
         campaign=found.campaign,
-        goals=[(goal, campaign_form.goal_categories(goal)) for goal in found.campaign.experiment.goals],
+        goals=[(goal, campaign_form.goal_categories(goal)) for goal in goals],
     )
 
 
 @blueprint.post("/<int:number>/<any(pause, resume, end):verb>")
 def change(number: int, verb: str) -> ResponseReturnValue:
-    rpc = f"{verb.title()}Campaign"
     with failures.reported(CHANGES[verb]):
-        getattr(coordinator.marketer(), rpc)(getattr(pb, f"{rpc}Request")(name=f"campaigns/{number}"))
+        getattr(coordinator.marketer().campaigns, verb)(number)
     return redirect(url_for(".show", number=number), 303)
 
 
 @blueprint.get("/<int:number>/results.csv")
 def export(number: int) -> ResponseReturnValue:
-    return tables.csv_download(f"campaign-{number}.csv", *results_table([_results(f"campaigns/{number}")]))
+    found = coordinator.marketer().campaigns.results(number)
+    return tables.csv_download(f"campaign-{number}.csv", *results_table([found]))
 
 
 @blueprint.get("/results.csv")
 def export_all() -> ResponseReturnValue:
-    found = [_results(campaign.name) for campaign in _all() if campaign.HasField("total")]
+    campaigns = coordinator.marketer().campaigns
+    found = [campaigns.results(campaign) for campaign in campaigns.list(newest_first=True) if campaign.total]
     return tables.csv_download("campaigns.csv", *results_table(found))
 
 
-def _all() -> list[Campaign]:
-    """Return all of the marketer's campaigns, newest first."""
-    found = pages(coordinator.marketer().ListCampaigns, pb.ListCampaignsRequest())
-    return [campaign for page in found for campaign in page.campaigns][::-1]
-
-
-def _searched_text(campaign: Campaign) -> str:
-    return f"{campaign.creative.title}\n{campaign.sponsor}\n{campaign.audience_in_words}".casefold()
-
-
-def _results(name: str) -> pb.GetResultsResponse:
-    return coordinator.marketer().GetResults(pb.GetResultsRequest(name=name))
+def _is_wanted(campaign: Campaign, query: str, status: str) -> bool:
+    text = f"{campaign.creative.title}\n{campaign.sponsor}\n{campaign.audience_in_words}"
+    return query.casefold() in text.casefold() and status in ("", state(campaign))

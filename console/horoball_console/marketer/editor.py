@@ -1,27 +1,23 @@
 """The marketer's pages that launch, copy and edit a campaign."""
 
-import hashlib
 import secrets
-import time
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from flask import Blueprint, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from horoball.clock import DAY_SECONDS
 from horoball.errors import HoroballError, InvalidError, NotFoundError
-from horoball.v1 import marketer_pb2 as pb
-from horoball.v1.campaign_pb2 import Campaign
 from horoball_console import coordinator, failures
 from horoball_console.display import times
 from horoball_console.marketer import audiences
 from horoball_console.marketer.audiences import SizedAudience
-from horoball_console.marketer.campaign_form import FIXED, CampaignForm, values_of
+from horoball_console.marketer.campaign_form import FIXED, CampaignForm, fresh_values, values_of
+from horoball_marketer import Campaign, CampaignState
+from horoball_marketer.drafts import DEFAULT_DURATION
 
-DEFAULT_DAYS = 30
-EDITABLE = ("sponsor", "creative", "audience", "size", "end_time", "budget_minor", "experiment")
-"""The fields of a Campaign that an edit may change."""
 CHECK_FIELDS = "Something below needs your attention. Everything that you typed is kept."
 CHANGED_MEANWHILE = "The campaign was changed after you opened this form. Save again to overwrite that."
 LAUNCHED_BEFORE = "This form has already launched a campaign. Launch it again if you want a second one."
@@ -37,17 +33,17 @@ def new() -> ResponseReturnValue:
     """
     if "request_id" in request.form:
         return _page(CampaignForm(request.form))
-    if copied := request.args.get("copy", type=int):
-        start = _campaign(copied)
-        seconds = start.end_time.seconds - start.start_time.seconds
+    now = datetime.now(UTC)
+    if number := request.args.get("copy", type=int):
+        copied = _campaign(number)
+        end = now + (copied.end_time - copied.start_time)
+        values = values_of(replace(copied, end_time=end), times.own_zone())
     else:
-        sized = SizedAudience.posted(request.form)
-        seconds = DEFAULT_DAYS * DAY_SECONDS
         sponsor = next(iter(g.sign_in.identity.marketer.sponsors), "")
-        start = Campaign(sponsor=sponsor, audience=sized.audience, size=sized.size)
-    start.end_time.seconds = int(time.time()) + seconds
+        sized = SizedAudience.posted(request.form)
+        values = fresh_values(sponsor, sized, now + DEFAULT_DURATION, times.own_zone())
     own = {"request_id": secrets.token_hex(16), "ready_made": request.args.get("ready_made", "")}
-    return _page(CampaignForm(data=values_of(start, times.own_zone()) | own))
+    return _page(CampaignForm(data=values | own))
 
 
 @blueprint.post("/forecast")
@@ -57,10 +53,10 @@ def forecast() -> ResponseReturnValue:
     try:
         sized = _chosen_audience(form)
         is_ready = form.is_complete(sized) and form.variants[0].title.data
-        found = _create(form, sized, validate_only=True) if is_ready else None
+        campaign = _create(form, sized, validate_only=True) if is_ready else None
     except failures.REFUSALS as error:
         return render_template("campaigns/forecast.html", problem=_explained(form, error))
-    return render_template("campaigns/forecast.html", found=found, form=form)
+    return render_template("campaigns/forecast.html", campaign=campaign, form=form)
 
 
 @blueprint.post("")
@@ -70,7 +66,7 @@ def launch() -> ResponseReturnValue:
         sized = _chosen_audience(form)
         if not form.is_complete(sized):
             return _page(form, problem=CHECK_FIELDS), 400
-        campaign = _create(form, sized, validate_only=False).campaign
+        campaign = _create(form, sized, validate_only=False)
     except failures.REFUSALS as error:
         if error.reason == "REQUEST_ID_REUSED":
             form.request_id.data = secrets.token_hex(16)
@@ -82,7 +78,7 @@ def launch() -> ResponseReturnValue:
 @blueprint.route("/<int:number>/edit", methods=["GET", "POST"])
 def edit(number: int) -> ResponseReturnValue:
     campaign = _campaign(number)
-    data = values_of(campaign, times.own_zone()) | {"request_id": _version(campaign)}
+    data = values_of(campaign, times.own_zone()) | {"etag": campaign.etag}
     return _page(_editing(request.form, data=data), campaign)
 
 
@@ -97,31 +93,20 @@ def update(number: int) -> ResponseReturnValue:
             return _page(form, campaign, CHECK_FIELDS), 400
         # The campaign goes through the form too, so that what the form rounds does not count as a change.
         untouched = _editing(data=values_of(campaign, ZoneInfo(form.zone.data)))
-        old = untouched.draft(SizedAudience(campaign.audience, campaign.size))
-        new = form.draft(sized)
-        new.name = campaign.name
-        if paths := [name for name in EDITABLE if getattr(old, name) != getattr(new, name)]:
-            if form.request_id.data != _version(campaign):
-                form.request_id.data = _version(campaign)
-                return _page(form, campaign, CHANGED_MEANWHILE), 409
-            changes: Any = {"campaign": new, "update_mask": {"paths": paths}}
-            campaign = coordinator.marketer().UpdateCampaign(pb.UpdateCampaignRequest(**changes)).campaign
+        old = untouched.edits(SizedAudience(campaign.audience, campaign.size))
+        changes = {name: value for name, value in form.edits(sized).items() if value != old[name]}
+        if changes:
+            campaign = coordinator.marketer().campaigns.update(number, etag=form.etag.data or "", **changes)
     except failures.REFUSALS as error:
+        if error.reason == "CAMPAIGN_CHANGED":
+            form.etag.data = campaign.etag
+            return _page(form, campaign, CHANGED_MEANWHILE), 409
         return _page(form, campaign, _explained(form, error)), 400
-    return _done(campaign, "Your changes are saved." if paths else "Nothing was changed.")
+    return _done(campaign, "Your changes are saved." if changes else "Nothing was changed.")
 
 
 def _campaign(number: int) -> Campaign:
-    return coordinator.marketer().GetCampaign(pb.GetCampaignRequest(name=f"campaigns/{number}")).campaign
-
-
-def _version(campaign: Campaign) -> str:
-    """Return a digest of a campaign's editable fields.
-
-    An edit's form carries it as its request id, so that an old form cannot undo a later change unseen.
-    """
-    editable = Campaign(**{name: getattr(campaign, name) for name in EDITABLE})
-    return hashlib.sha256(editable.SerializeToString(deterministic=True)).hexdigest()
+    return coordinator.marketer().campaigns.get(number)
 
 
 def _editing(posted: Any = None, data: dict[str, Any] | None = None) -> CampaignForm:
@@ -144,14 +129,13 @@ def _built_audience(form: CampaignForm) -> SizedAudience:
     return SizedAudience.posted({"audience": form.audience.data, "size": str(form.size.data or "")})
 
 
-def _create(form: CampaignForm, sized: SizedAudience, *, validate_only: bool) -> pb.CreateCampaignResponse:
-    asked = pb.CreateCampaignRequest(
-        campaign=form.draft(sized),
+def _create(form: CampaignForm, sized: SizedAudience, *, validate_only: bool) -> Campaign:
+    return coordinator.marketer().campaigns.create(
+        form.draft(sized),
         request_id="" if validate_only else form.request_id.data,
         validate_only=validate_only,
         base_rates=form.base_rates,
     )
-    return coordinator.marketer().CreateCampaign(asked)
 
 
 def _explained(form: CampaignForm, error: HoroballError) -> str:
@@ -182,5 +166,5 @@ def _page(form: CampaignForm, campaign: Campaign | None = None, problem: str = "
 
 
 def _done(campaign: Campaign, message: str) -> ResponseReturnValue:
-    flash(f"It is saved. {WAITS}" if campaign.state == Campaign.STATE_IN_REVIEW else message, "done")
+    flash(f"It is saved. {WAITS}" if campaign.state == CampaignState.IN_REVIEW else message, "done")
     return redirect(url_for("campaigns.show", number=campaign.name.rpartition("/")[2]), 303)

@@ -3,21 +3,20 @@
 from typing import Any
 
 from horoball.v1 import operator_pb2 as pb
-from horoball.v1.account_pb2 import Invoice, Marketer
-from horoball.v1.campaign_pb2 import Campaign
 from horoball.wire.channel import pages
 from horoball_console import coordinator
+from horoball_marketer import Campaign, Invoice, Marketer
 
 
 def campaigns(**filters: Any) -> list[Campaign]:
     """Return every marketer's campaigns, oldest first. `filters` are fields of ListAllCampaignsRequest."""
     found = pages(coordinator.operator().ListAllCampaigns, pb.ListAllCampaignsRequest(**filters))
-    return [campaign for page in found for campaign in page.campaigns]
+    return [Campaign.from_message(campaign) for page in found for campaign in page.campaigns]
 
 
 def marketers() -> list[Marketer]:
     found = pages(coordinator.operator().ListMarketers, pb.ListMarketersRequest())
-    return [marketer for page in found for marketer in page.marketers]
+    return [Marketer.from_message(marketer) for page in found for marketer in page.marketers]
 
 
 def api_keys() -> list[pb.ApiKey]:
@@ -27,7 +26,7 @@ def api_keys() -> list[pb.ApiKey]:
 
 def invoices() -> list[Invoice]:
     found = pages(coordinator.operator().ListInvoices, pb.OperatorServiceListInvoicesRequest())
-    return [invoice for page in found for invoice in page.invoices]
+    return [Invoice.from_message(invoice) for page in found for invoice in page.invoices]
 
 
 def payouts() -> list[pb.Payout]:

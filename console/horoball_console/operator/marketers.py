@@ -157,10 +157,11 @@ def _account(**posted: Form) -> str:
     marketer = next((listed for listed in lists.marketers() if listed.holder == _holder()), None)
     if marketer is None:
         raise NotFoundError("UNKNOWN_MARKETER", "There is no such marketer.")
-    limit = marketer.credit_limit_minor if marketer.HasField("credit_limit_minor") else None
     forms = {
         "terms_form": TermsForm(
-            trusted=marketer.trusted, credit_limit_minor=limit, carry_limit_minor=marketer.carry_limit_minor
+            trusted=marketer.trusted,
+            credit_limit_minor=marketer.credit_limit_minor,
+            carry_limit_minor=marketer.carry_limit_minor,
         ),
         "sponsor_form": SponsorForm(),
     }

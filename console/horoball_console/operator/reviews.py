@@ -8,6 +8,7 @@ from horoball.v1 import operator_pb2 as pb
 from horoball_console import coordinator
 from horoball_console.failures import REFUSALS, in_plain_words
 from horoball_console.operator import lists
+from horoball_marketer import Campaign
 from horoball_wording.campaign import TAKEDOWN
 
 blueprint = Blueprint("reviews", __name__, url_prefix="/operator/campaigns")
@@ -28,7 +29,7 @@ def index() -> ResponseReturnValue:
     found = coordinator.operator().ListAllCampaigns(wanted)
     return render_template(
         "operator/campaigns.html",
-        campaigns=found.campaigns,
+        campaigns=list(map(Campaign.from_message, found.campaigns)),
         waiting=len(waiting),
         everything=everything,
         marketer=marketer or None,

@@ -1,0 +1,117 @@
+"""Horoball's client for marketers: size audiences, run campaigns and read their results.
+
+Example:
+    with connect("folder") as client:
+        print(client.match(Audience("Coffee")).reach)
+"""
+
+from horoball.errors import (
+    ConflictError,
+    ExhaustedError,
+    ForbiddenError,
+    HoroballError,
+    InvalidError,
+    NotFoundError,
+    RefusedError,
+    UnauthenticatedError,
+    UnavailableError,
+)
+from horoball_marketer.accounts import Identity, Invoice, InvoiceLine, Marketer
+from horoball_marketer.audience import Audience
+from horoball_marketer.campaigns import (
+    Campaign,
+    CampaignResults,
+    CampaignState,
+    Forecast,
+    Period,
+    Review,
+    ReviewState,
+)
+from horoball_marketer.client import MarketerClient, connect
+from horoball_marketer.drafts import Changes, Creative, Draft, Experiment, FrequencyCap, Goal, Variant
+from horoball_marketer.experiments import (
+    Arm,
+    Comparison,
+    Conversions,
+    ExperimentForecast,
+    ExperimentResults,
+    GoalForecast,
+    Verdict,
+)
+from horoball_marketer.matching import (
+    AttributeEntry,
+    AttributeLift,
+    Category,
+    CategoryEntry,
+    CategoryLift,
+    Match,
+    ReachState,
+    SavedAudience,
+    Segment,
+    SegmentShare,
+    SyntheticPerson,
+    Threshold,
+    UnknownShare,
+)
+from horoball_marketer.messages import Figure
+from horoball_marketer.paging import Page, SearchPage
+from horoball_marketer.services import Campaigns, Categories, SavedAudiences
+
+__all__ = [
+    "Arm",
+    "AttributeEntry",
+    "AttributeLift",
+    "Audience",
+    "Campaign",
+    "CampaignResults",
+    "CampaignState",
+    "Campaigns",
+    "Categories",
+    "Category",
+    "CategoryEntry",
+    "CategoryLift",
+    "Changes",
+    "Comparison",
+    "ConflictError",
+    "Conversions",
+    "Creative",
+    "Draft",
+    "ExhaustedError",
+    "Experiment",
+    "ExperimentForecast",
+    "ExperimentResults",
+    "Figure",
+    "ForbiddenError",
+    "Forecast",
+    "FrequencyCap",
+    "Goal",
+    "GoalForecast",
+    "HoroballError",
+    "Identity",
+    "InvalidError",
+    "Invoice",
+    "InvoiceLine",
+    "Marketer",
+    "MarketerClient",
+    "Match",
+    "NotFoundError",
+    "Page",
+    "Period",
+    "ReachState",
+    "RefusedError",
+    "Review",
+    "ReviewState",
+    "SavedAudience",
+    "SavedAudiences",
+    "SearchPage",
+    "Segment",
+    "SegmentShare",
+    "SyntheticPerson",
+    "Threshold",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "UnknownShare",
+    "Variant",
+    "Verdict",
+    "connect",
+]

@@ -1,0 +1,61 @@
+"""Lists that fetch their own pages (AIP-158)."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from typing import Any, Generic, Self, TypeVar
+
+from horoball_marketer.matching import CategoryEntry
+from horoball_marketer.messages import Result, message_to_dict
+
+Item = TypeVar("Item", bound=Result)
+
+
+class Page(Generic[Item]):
+    """One page of a list. A loop over it goes on through the later pages, and fetches each when it is reached.
+
+    Attributes:
+        items: This page's items alone.
+        next_page_token: The `page_token` that asks for the next page, or "" if this is the last.
+    """
+
+    def __init__(self, call: Callable[[Any], Any], request: Any, field: str, kind: type[Item]) -> None:
+        self._call = call
+        self._request = request
+        self._field = field
+        self._kind = kind
+        self._response = call(request)
+        self.items: tuple[Item, ...] = tuple(map(kind.from_message, getattr(self._response, field)))
+        self.next_page_token: str = self._response.next_page_token
+
+    def __iter__(self) -> Iterator[Item]:
+        for page in self.pages():
+            yield from page.items
+
+    def __bool__(self) -> bool:
+        return bool(self.items)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(items={self.items!r}, next_page_token={self.next_page_token!r})"
+
+    def pages(self) -> Iterator[Self]:
+        """Yield this page, and then each later one."""
+        page = self
+        yield page
+        while page.next_page_token:
+            request = copy(self._request)
+            request.page_token = page.next_page_token
+            page = type(self)(self._call, request, self._field, self._kind)
+            yield page
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return this page alone as it was received, in the JSON that the command line prints with `--json`."""
+        return message_to_dict(self._response)
+
+
+class SearchPage(Page[CategoryEntry]):
+    """One page of the categories that a search found: those that hold every word, then the nearest in meaning."""
+
+    @property
+    def by_meaning(self) -> bool:
+        """False if only words were matched, because the sentence model is absent or still loading."""
+        return bool(self._response.by_meaning)

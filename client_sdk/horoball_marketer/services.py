@@ -1,0 +1,279 @@
+"""The groups of calls that a client has: for categories, saved audiences and campaigns."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, Unpack
+
+from horoball import limits
+from horoball.errors import InvalidError, NotFoundError
+from horoball.v1 import marketer_pb2 as pb
+from horoball.v1 import match_pb2
+from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
+from horoball_marketer.audience import Audience
+from horoball_marketer.campaigns import Campaign, CampaignResults, Forecast
+from horoball_marketer.drafts import DEFAULT_DURATION, Changes, Creative, Draft
+from horoball_marketer.matching import CategoryEntry, SavedAudience
+from horoball_marketer.messages import Request, build
+from horoball_marketer.paging import Page, SearchPage
+
+SEARCH_SECONDS = 1_800.0
+"""The deadline of a search. A deployment's first may download the sentence model and embed the whole taxonomy."""
+_CREATIVE_FIELDS = tuple(field.name for field in fields(Creative))
+
+CampaignName = Campaign | str | int
+"""A campaign, its name such as "campaigns/4711", or its id alone."""
+
+
+class Categories:
+    """The calls that find categories, as `client.categories`. Sensitive categories are never listed."""
+
+    def __init__(self, stub: MarketerServiceStub) -> None:
+        self._stub = stub
+
+    def search(
+        self,
+        query: str,
+        *,
+        under: str = "",
+        page_size: int = limits.DEFAULT_PAGE_SIZE,
+        timeout_seconds: float = SEARCH_SECONDS,
+    ) -> SearchPage:
+        """Find the categories that a query names or means.
+
+        Args:
+            query: A few words or a brief, in any language.
+            under: The branch to search in. By default it is the whole taxonomy.
+            page_size: How many to fetch at a time.
+            timeout_seconds: How long to wait. The first search may have to load the sentence model.
+        """
+        request = build(match_pb2.SearchCategoriesRequest, query=query, parent=under, page_size=page_size)
+        call = partial(self._stub.SearchCategories, timeout=timeout_seconds)
+        return SearchPage(call, request, "categories", CategoryEntry)
+
+    def list(self, *, under: str = "", page_size: int = limits.MAX_PAGE_SIZE) -> Page[CategoryEntry]:
+        """List one level of the taxonomy.
+
+        Args:
+            under: The category whose children are wanted. By default the top level is listed.
+            page_size: How many to fetch at a time.
+        """
+        request = build(match_pb2.ListCategoriesRequest, parent=under, page_size=page_size)
+        return Page(self._stub.ListCategories, request, "categories", CategoryEntry)
+
+    def get(self, category: str) -> CategoryEntry:
+        """Return the category with this id, path or name.
+
+        Raises:
+            InvalidError: If it is unknown, ambiguous or sensitive.
+        """
+        response = self._stub.GetCategory(build(match_pb2.GetCategoryRequest, category=category))
+        return CategoryEntry.from_message(response.category)
+
+
+class SavedAudiences:
+    """The calls that keep audiences for later, as `client.audiences`."""
+
+    def __init__(self, stub: MarketerServiceStub) -> None:
+        self._stub = stub
+
+    def save(self, title: str, audience: Audience, *, size: int = 0) -> SavedAudience:
+        """Keep an audience. Saving the same one again under the same title changes nothing.
+
+        Args:
+            title: Your name for it.
+            audience: The audience.
+            size: How many people to aim for. Zero means the audience as stated.
+
+        Raises:
+            ConflictError: `TITLE_TAKEN`, if another audience has the title.
+        """
+        saved = {"title": title, "audience": audience, "size": size}
+        response = self._stub.CreateSavedAudience(build(pb.CreateSavedAudienceRequest, saved_audience=saved))
+        return SavedAudience.from_message(response.saved_audience)
+
+    def list(self) -> Page[SavedAudience]:
+        """List your saved audiences, oldest first."""
+        request = pb.ListSavedAudiencesRequest(page_size=limits.MAX_PAGE_SIZE)
+        return Page(self._stub.ListSavedAudiences, request, "saved_audiences", SavedAudience)
+
+    def get(self, title: str) -> SavedAudience:
+        """Return your saved audience with this title.
+
+        Raises:
+            NotFoundError: `UNKNOWN_SAVED_AUDIENCE`, if you have none.
+        """
+        for saved in self.list():
+            if saved.title == title:
+                return saved
+        raise NotFoundError("UNKNOWN_SAVED_AUDIENCE", f"You have no saved audience called {title!r}.")
+
+    def delete(self, saved: SavedAudience | str) -> None:
+        """Delete a saved audience. Campaigns keep their own copies.
+
+        Args:
+            saved: The saved audience, or its name, such as "savedAudiences/7".
+        """
+        name = saved.name if isinstance(saved, SavedAudience) else saved
+        self._stub.DeleteSavedAudience(build(pb.DeleteSavedAudienceRequest, name=name))
+
+
+class Campaigns:
+    """The calls that launch, edit and stop campaigns and read their results, as `client.campaigns`.
+
+    A campaign is named by a `Campaign`, by a name such as "campaigns/4711", or by its id alone.
+    """
+
+    def __init__(self, stub: MarketerServiceStub) -> None:
+        self._stub = stub
+
+    def create(
+        self,
+        draft: Draft,
+        *,
+        request_id: str = "",
+        base_rates: Sequence[float] = (),
+        validate_only: bool = False,
+    ) -> Campaign:
+        """Launch a campaign. Unless the operator trusts you, it waits for approval.
+
+        Args:
+            draft: The campaign.
+            request_id: Your own name for this launch. A later call with the same id and draft returns the same
+                campaign, so a whole script can be run again. The client's own retries are safe without it.
+            base_rates: For an experiment's forecast, the share who would convert anyway, for each goal in order.
+            validate_only: True to check and forecast, and launch nothing.
+
+        Returns:
+            The campaign with its `forecast`, which is None if an earlier attempt had launched it.
+
+        Raises:
+            InvalidError: If a field is wrong, or there is a `request_id` and the draft has no dates.
+            ConflictError: `REQUEST_ID_REUSED`, if the id launched another draft.
+            RefusedError: If your terms or the audience do not allow it.
+        """
+        if request_id and not (draft.start_time or draft.end_time):
+            message = "With a request_id, give an end_time, or a repeat would ask for other dates."
+            raise InvalidError("BAD_VALUE", message, field="end_time")
+        end_time = draft.end_time or (draft.start_time or datetime.now(UTC)) + DEFAULT_DURATION
+        request = build(
+            pb.CreateCampaignRequest,
+            campaign=replace(draft, end_time=end_time),
+            request_id=request_id or secrets.token_hex(16),
+            base_rates=base_rates,
+            validate_only=validate_only,
+        )
+        response = self._stub.CreateCampaign(request)
+        forecast = Forecast.from_message(response.forecast) if response.HasField("forecast") else None
+        return Campaign.from_message(response.campaign, forecast=forecast)
+
+    def forecast(self, draft: Draft, *, base_rates: Sequence[float] = ()) -> Forecast:
+        """Check a draft and say what to expect of it. It launches nothing, and refuses whatever `create` would.
+
+        Args:
+            draft: The campaign.
+            base_rates: For an experiment, the share who would convert anyway, for each goal in order.
+        """
+        forecast = self.create(draft, base_rates=base_rates, validate_only=True).forecast
+        assert forecast is not None
+        return forecast
+
+    def get(self, campaign: CampaignName) -> Campaign:
+        """Return a campaign as it stands now.
+
+        Raises:
+            NotFoundError: If you have no such campaign.
+        """
+        return Campaign.from_message(
+            self._stub.GetCampaign(_naming(pb.GetCampaignRequest, campaign)).campaign
+        )
+
+    def list(
+        self, *, newest_first: bool = False, page_size: int = limits.DEFAULT_PAGE_SIZE, page_token: str = ""
+    ) -> Page[Campaign]:
+        """List your campaigns.
+
+        Args:
+            newest_first: True to start with the newest, and not the oldest.
+            page_size: How many to fetch at a time.
+            page_token: The `next_page_token` of an earlier page, to go on from there.
+        """
+        request = build(
+            pb.ListCampaignsRequest, newest_first=newest_first, page_size=page_size, page_token=page_token
+        )
+        return Page(self._stub.ListCampaigns, request, "campaigns", Campaign)
+
+    def update(self, campaign: CampaignName, *, etag: str = "", **changes: Unpack[Changes]) -> Campaign:
+        """Change the named fields of a campaign that has not ended.
+
+        Example:
+            campaign = client.campaigns.update(campaign, budget_minor=30_000, title="Two free cups")
+
+        Args:
+            campaign: The campaign. Given a `Campaign`, the edit is refused if it has been edited since it was read.
+            etag: The same guard for a campaign that is given by name: its `etag` when it was read.
+            **changes: The fields to change, which `Changes` lists.
+
+        Returns:
+            The campaign after the change. Use it for the next edit.
+
+        Raises:
+            RefusedError: `CAMPAIGN_CHANGED`, if it has been edited since it was read. Read it again.
+            InvalidError: If a value is wrong, or a field cannot be changed.
+        """
+        edited: dict[str, Any] = {"name": _name_of(campaign)}
+        parts: dict[str, Any] = {}
+        paths = []
+        for name, value in changes.items():
+            if name not in Changes.__annotations__:
+                message = f"{name} cannot be changed. These can: {', '.join(Changes.__annotations__)}."
+                raise InvalidError("BAD_UPDATE_MASK", message, field=name)
+            if value is None and name != "experiment":  # It would clear the field, and so mean everyone.
+                raise InvalidError(
+                    "BAD_VALUE", f"{name} cannot be None. Leave it out to keep it.", field=name
+                )
+            (parts if name in _CREATIVE_FIELDS else edited)[name] = value
+            paths.append(f"creative.{name}" if name in _CREATIVE_FIELDS else name)
+        if parts and "creative" in edited:
+            raise InvalidError(
+                "BAD_VALUE", "Give the whole creative or its parts, not both.", field="creative"
+            )
+        request = build(
+            pb.UpdateCampaignRequest,
+            campaign={"creative": parts} | edited,
+            update_mask={"paths": paths},
+            etag=etag or (campaign.etag if isinstance(campaign, Campaign) else ""),
+        )
+        return Campaign.from_message(self._stub.UpdateCampaign(request).campaign)
+
+    def pause(self, campaign: CampaignName) -> Campaign:
+        """Stop showing a campaign for now, and return it. A phone that is offline stops when its catalog expires."""
+        response = self._stub.PauseCampaign(_naming(pb.PauseCampaignRequest, campaign))
+        return Campaign.from_message(response.campaign)
+
+    def resume(self, campaign: CampaignName) -> Campaign:
+        """Show a paused campaign again, and return it."""
+        response = self._stub.ResumeCampaign(_naming(pb.ResumeCampaignRequest, campaign))
+        return Campaign.from_message(response.campaign)
+
+    def end(self, campaign: CampaignName) -> Campaign:
+        """End a campaign for good, and return it. It is billed after its last results."""
+        return Campaign.from_message(
+            self._stub.EndCampaign(_naming(pb.EndCampaignRequest, campaign)).campaign
+        )
+
+    def results(self, campaign: CampaignName) -> CampaignResults:
+        """Return a campaign's results: in total, release by release, and for its experiment."""
+        return CampaignResults.from_message(self._stub.GetResults(_naming(pb.GetResultsRequest, campaign)))
+
+
+def _name_of(campaign: CampaignName) -> str:
+    if isinstance(campaign, Campaign):
+        return campaign.name
+    return str(campaign) if "/" in str(campaign) else f"campaigns/{campaign}"
+
+
+def _naming(kind: type[Request], campaign: CampaignName) -> Request:
+    return build(kind, name=_name_of(campaign))
