@@ -37,9 +37,20 @@ def test_the_app_guides_examples_show_an_offer(world, monkeypatch, capsys):
     assert capsys.readouterr().out == "Roastery Free cup ('You like Coffee.',)\n['A free cup']\n"
 
 
-def test_the_marketers_example_launches_a_campaign(world, monkeypatch, capsys):
+def test_the_examples_of_the_marketers_client_run(make_world, monkeypatch, tmp_path, capsys):
+    world = make_world(schema=schema_of(["GROCERY > COFFEE", "GROCERY > TEA"]), least_cohort=100)
+    monkeypatch.chdir(tmp_path)
+    Path("demo").symlink_to(world.deployment.folder)
+    for example in (examples("marketing.md")[0], *examples("client.md")):
+        exec(example, {})
+    _, listed, *audiences, refusal, summary = capsys.readouterr().out.splitlines()
+    assert (listed, refusal, summary) == ("A free cup active None", "CAMPAIGN_CHANGED", "Too early to tell.")
+    assert len(set(audiences)) == 5
+
+
+def test_the_marketers_example_with_stubs_launches_a_campaign(world, monkeypatch, capsys):
     monkeypatch.chdir(world.deployment.folder)
-    [example] = examples("marketing.md")
+    [_, example] = examples("marketing.md")
     exec(example, {})
     assert capsys.readouterr().out == "Counts will be within 109 people. Releases so far: 0\n"
 

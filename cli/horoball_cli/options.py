@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import astuple, dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import wraps
 from pathlib import Path
@@ -17,20 +17,13 @@ from horoball.model.item_model import OBJECTIVES
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, resolve_flag
 from horoball_cli.render.terminal import warn
-from horoball_marketer import Audience
 from horoball_readers.attributes import read_attributes
-from horoball_readers.audiences import read_group
 from horoball_readers.taxonomies import read_taxonomy
 
-AUDIENCE_PANEL = "Audience (categories by id, path or name; every option can be repeated)"
 MAX_INT32 = 2**31 - 1
 MAX_INT64 = 2**63 - 1
 MOST_NOTES = 10
 """The most repairs to a taxonomy file that are printed one by one."""
-
-
-def _audience(flag: str, metavar: str | None, text: str) -> Any:
-    return Option(flag, metavar=metavar, help=text, rich_help_panel=AUDIENCE_PANEL)
 
 
 def _moment(text: str) -> datetime:
@@ -145,52 +138,6 @@ Size = Annotated[
         min=0, max=MAX_INT32, help="Narrow or expand the audience to this many people.", show_default=False
     ),
 ]
-
-
-@dataclass(frozen=True)
-class AudienceOptions:
-    """The options that state an audience. A command that takes them is decorated with `grouped`."""
-
-    any_of: Annotated[
-        list[str] | None, _audience("--any", "CATEGORY", "People must like at least one of these.")
-    ] = None
-    all_of: Annotated[list[str] | None, _audience("--all", "CATEGORY", "People must like each of these.")] = (
-        None
-    )
-    any_files: Annotated[
-        list[Path] | None,
-        _audience("--any-file", None, "A CSV file or workbook of categories: people must like one of them."),
-    ] = None
-    none_of: Annotated[
-        list[str] | None, _audience("--none", "CATEGORY", "Leave out people who like this.")
-    ] = None
-    where: Annotated[
-        list[str] | None,
-        _audience(
-            "--where",
-            "ATTRIBUTE=VALUE",
-            "People must have this value, or another given for the same attribute.",
-        ),
-    ] = None
-
-    @property
-    def is_given(self) -> bool:
-        """True if at least one audience option is on the command line."""
-        return any(astuple(self))
-
-    def read(self) -> Audience:
-        """Return the audience that meets every option. With none given, that is everyone."""
-        groups = [tuple(self.any_of)] if self.any_of else []
-        groups += [(category,) for category in self.all_of or ()]
-        groups += [read_group(path, warn) for path in self.any_files or ()]
-        attributes: dict[str, tuple[str, ...]] = {}
-        for text in self.where or ():
-            name, equals, value = (part.strip() for part in text.partition("="))
-            if not (name and equals and value):
-                message = f"--where needs ATTRIBUTE=VALUE, such as age_band=25-29, not {text!r}."
-                raise InvalidError("BAD_OPTION", message, field="where")
-            attributes[name] = (*attributes.get(name, ()), value)
-        return Audience(all_of=groups, none_of=self.none_of or (), attributes=attributes)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -16,8 +16,9 @@ from horoball.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
+from horoball_marketer import starts
 from horoball_marketer.accounts import Identity, Invoice, InvoiceLine, Marketer
-from horoball_marketer.audience import Audience
+from horoball_marketer.audience import Audience, Bought
 from horoball_marketer.campaigns import (
     Campaign,
     CampaignResults,
@@ -62,6 +63,7 @@ __all__ = [
     "AttributeEntry",
     "AttributeLift",
     "Audience",
+    "Bought",
     "Campaign",
     "CampaignResults",
     "CampaignState",
@@ -114,4 +116,5 @@ __all__ = [
     "Variant",
     "Verdict",
     "connect",
+    "starts",
 ]

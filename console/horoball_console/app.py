@@ -13,7 +13,7 @@ from horoball_console import access, coordinator, failures, marketer, operator
 from horoball_console.config import ConsoleConfig
 from horoball_console.display import charts, results, times
 from horoball_console.sign_ins import SignIns
-from horoball_wording import billing, campaign, disc, experiment, figures, match
+from horoball_wording import audience, billing, campaign, disc, experiment, figures, match
 
 MAX_REQUEST_BYTES = 2 * limits.CALL_LIMITS["MarketerService"][0]
 """The largest request that the console reads. It has room for the largest audience, as a form encodes it."""
@@ -67,6 +67,7 @@ def _equip_templates(app: Flask) -> None:
         navigation=NAVIGATION,
         section_of=section_of,
         words={
+            "audience": audience,
             "billing": billing,
             "campaign": campaign,
             "disc": disc,
@@ -83,6 +84,7 @@ def _equip_templates(app: Flask) -> None:
     )
     environment.filters.update(
         money=lambda minor: coordinator.currency().write(minor),
+        read_back=lambda in_words: audience.read_back(in_words, coordinator.currency()),
         number="{:,.0f}".format,
         day=times.day,
         minute=times.minute,

@@ -3,8 +3,10 @@ import json
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from typer.testing import CliRunner
 
+from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.main import app
 
 
@@ -71,3 +73,28 @@ def test_results_export_as_csv_in_which_a_formula_stays_text(world, tmp_path):
     assert {row["title"] for row in rows} == {"'=1+1"}
     assert [row["period"] for row in rows] == ["period 1"] * 6 + ["total"] * 6
     assert all(float(row["low"]) <= float(row["estimate"]) <= float(row["high"]) for row in rows)
+
+
+def test_conditions_on_purchases_and_starts_make_one_audience_that_is_read_back(world):
+    options = "--bought", "Tea | Bread|within_days=30|spend_minor=2000", "--not-bought", "Jazz|within_days=7"
+    created = create(world, "Come back", *options, "--win-back", "Coffee", "--cross-sell", "Tea", "Chess")
+    audience = created["audience"]
+    assert [wanted["within_days"] for wanted in audience["bought"]] == [30, 180, 90]
+    assert [wanted["within_days"] for wanted in audience["not_bought"]] == [7, 60, 90]
+    assert (len(audience["bought"][0]["any_of"]), audience["bought"][0]["spend_minor"]) == (2, 2_000)
+    assert "for a total of at least €20.00 in the last 30 days" in campaign(world, "list")
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "Tea",
+        "within_days=9",
+        "Tea|within_days=9|time=3",
+        "Tea|within_days=-1",
+        "Tea|within_days=1|within_days=2",
+    ],
+)
+def test_a_condition_that_cannot_be_read_whole_is_refused(condition, refused):
+    with refused("BAD_OPTION"):
+        AudienceOptions(bought=[condition]).read()

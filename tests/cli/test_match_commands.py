@@ -14,6 +14,7 @@ from horoball_marketer import MarketerClient
 from horoball_server.coordinator.services import categories, match
 from horoball_server.coordinator.workflows import folder
 from horoball_simulator.populations.population import Population, Record, read_population, write_population
+from horoball_wording.money import Currency
 from tests import town
 
 
@@ -34,6 +35,7 @@ def run(monkeypatch):
     rpcs = {call.__name__.title().replace("_", ""): partial(answer, call) for call in calls}
     channel = SimpleNamespace(unary_unary=lambda method, **_: rpcs.get(method.rpartition("/")[2]))
     monkeypatch.setattr(connection, "marketer", lambda *_: nullcontext(MarketerClient(channel)))
+    monkeypatch.setattr(connection, "marketer_currency", lambda _: Currency("EUR"))
     monkeypatch.setattr(folder, "latest_knowledge", lambda _: town.trained())
     return lambda *words: CliRunner().invoke(app, list(map(str, words)))
 

@@ -135,6 +135,45 @@ def test_two_saved_audiences_are_compared_and_one_is_deleted(page, learned):
     expect(page.get_by_role("link", name="Litter", exact=True)).to_have_count(0)
 
 
+def test_a_start_is_filled_in_saved_and_opened_again(page):
+    button(page, "Win back those who stopped").click()
+    save(page, "Empty")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page.locator("#purchases input:invalid")).to_be_focused()
+    pick(page, FOOD)
+    bought = page.get_by_role("group", name="Purchase condition 1")
+    bought.get_by_label("in the last").fill("30")
+    expect(page.get_by_role("alert")).to_contain_text("it leaves out all the buyers that it asks for")
+    bought.get_by_label("in the last").fill("120")
+    bought.get_by_label("for at least").fill("19.99")
+    sentence = (
+        f'People who bought "{FOOD}" for a total of at least €19.99 in the last 120 days, '
+        f'AND have not bought "{FOOD}" in the last 60 days'
+    )
+    expect(page.locator(".in-words")).to_have_text(sentence)
+    page.locator(".map > svg").wait_for()
+    check_page(page, "builder-purchases")
+    save(page, "Lapsed")
+    expect(page.get_by_role("article").first).to_contain_text(sentence)
+    page.get_by_role("link", name="Lapsed").click()
+    expect(page.locator(".in-words")).to_have_text(sentence)
+    expect(bought.get_by_label("for at least")).to_have_value("19.99")
+
+
+def test_a_cross_sell_takes_two_lists_and_the_likeliest_buyers_get_a_size(page):
+    button(page, "Cross-sell").click()
+    pick(page, FOOD)
+    page.wait_for_function("history.state?.active.length")
+    page.reload()
+    page.get_by_role("group", name="Purchase condition 2").get_by_label("Add here").check()
+    pick(page, LITTER)
+    expect(page.locator(".in-words")).to_contain_text(f'AND have not bought "{LITTER}" in the last 90 days')
+    button(page, "Next month's buyers").click()
+    pick(page, LITTER)
+    expect(page.locator(".in-words")).to_contain_text(f'are likeliest to buy "{LITTER}"')
+    expect(page.get_by_label("Size")).not_to_have_value("")
+
+
 def test_before_anything_is_learned_the_builder_says_so_and_names_stay_text(browse, shared):
     page = browse(shared, new_key(shared))
     page.goto("/audiences/new")

@@ -251,6 +251,27 @@ def test_the_list_is_searched_filtered_and_paged(visitor, monkeypatch):
     assert [title for title in titles if title in text_of(visitor.get(older))] == ["Green tea"]
 
 
+def test_a_cross_sell_is_measured_on_what_it_offers_and_read_back_in_money(marketer):
+    visitor, campaigns = marketer
+    audience = {
+        "bought": [{"any_of": ["Coffee"], "within_days": 90, "spend_minor": 1_250}],
+        "not_bought": [{"any_of": ["Tea"], "within_days": 90}],
+    }
+    page = launch(visitor, audience=json.dumps(audience), **MEASURED)
+    assert "for a total of at least €12.50" in text_of(page)
+    assert campaigns()[0].experiment.goals[0].categories == ["tea"]
+
+
+def test_the_likeliest_buyers_are_compared_at_their_size(visitor):
+    visitor.post("/audiences/save", title="Tea", audience='{"all_of": [{"any_of": ["Tea"]}]}')
+    visitor.post(
+        "/audiences/save", title="Next", audience='{"likely_to_buy": {"any_of": ["Tea"]}}', size="50"
+    )
+    page = text_of(visitor.get("/audiences/compare"))
+    assert "are likeliest to buy" in page
+    assert "chosen by rank" in page
+
+
 def older_page(response):
     return unescape(re.search(r'href="([^"]+)">Older<', response.text)[1])
 

@@ -27,8 +27,6 @@ FIGURES = {
 """The label of each figure in a campaign's results, by the name of its field."""
 DELIVERY = "Online while it runs, and so shown it if the budget allows"
 NO_REACH = "not known yet, or too small to state"
-NO_WORDS = "It names what the taxonomy no longer allows."
-"""The sentence shown in place of an audience that the coordinator can no longer put into words."""
 NO_RESULTS = "No results have been released yet."
 STATES = ("active", "scheduled", "in review", "rejected", "paused", "ended", "settled", "taken down")
 """Every word that `state` gives for a campaign."""

@@ -6,10 +6,12 @@ from typing import Annotated
 from typer import Argument, Typer
 
 from horoball_cli import connection, options
+from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.render.messages import show_all
 from horoball_cli.render.terminal import say, table
 from horoball_marketer import SavedAudience
-from horoball_wording.campaign import NO_WORDS
+from horoball_wording.audience import read_back
+from horoball_wording.money import Currency
 
 audience_app = Typer()
 
@@ -21,15 +23,16 @@ Title = Annotated[str, Argument(help="Your name for the audience.")]
 def save(
     title: Title,
     deployment: options.Deployment,
-    audience: options.AudienceOptions,
+    audience: AudienceOptions,
     size: options.Size = 0,
     key: options.Key = None,
 ) -> None:
     """Keep an audience, for `campaign create --saved` and the console."""
     stated = audience.read()
     with connection.marketer(deployment, key) as client:
+        currency = connection.marketer_currency(client)
         saved = client.audiences.save(title, stated, size=size)
-    say(f"Saved {title}: {saved.audience_in_words}.")
+    say(f"Saved {title}: {read_back(saved.audience_in_words, currency)}.")
 
 
 @audience_app.command("list")
@@ -38,8 +41,9 @@ def list_audiences(
 ) -> None:
     """List your saved audiences."""
     with connection.marketer(deployment, key) as client:
+        currency = connection.marketer_currency(client)
         found = list(client.audiences.list())
-    show_all("saved_audiences", found, as_json, _print_saved)
+    show_all("saved_audiences", found, as_json, _print_saved, currency)
 
 
 @audience_app.command()
@@ -50,9 +54,9 @@ def delete(title: Title, deployment: options.Deployment, key: options.Key = None
     say(f"Deleted {title}.")
 
 
-def _print_saved(audiences: Sequence[SavedAudience]) -> None:
+def _print_saved(audiences: Sequence[SavedAudience], currency: Currency) -> None:
     rows = [
-        [saved.title, saved.audience_in_words or NO_WORDS, f"{saved.size:,}" if saved.size else ""]
+        [saved.title, read_back(saved.audience_in_words, currency), f"{saved.size:,}" if saved.size else ""]
         for saved in audiences
     ]
     table(["Title", "Audience", ">Size"], rows)

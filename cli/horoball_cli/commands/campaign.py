@@ -9,6 +9,7 @@ from typer import Option, Typer
 from horoball.errors import InvalidError
 from horoball.files import replacing
 from horoball_cli import connection, options
+from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.experiment_options import ExperimentOptions
 from horoball_cli.render import campaign as render
 from horoball_cli.render.messages import print_json, show, show_all
@@ -42,7 +43,7 @@ def create(
     body: str = "",
     link: Annotated[str, Option(help="An https address.")] = "",
     coupon_code: str = "",
-    audience: options.AudienceOptions,
+    audience: AudienceOptions,
     size: options.Size = 0,
     saved: Annotated[
         str, Option(metavar="TITLE", help="A saved audience, in place of the audience options.")
@@ -108,7 +109,7 @@ def update(
         int | None, Option(min=0, max=options.MAX_INT32, help="Zero goes back to the audience as stated.")
     ] = None,
     end: options.End = None,
-    audience: options.AudienceOptions,
+    audience: AudienceOptions,
     key: options.Key = None,
     as_json: options.Json = False,
 ) -> None:

@@ -11,6 +11,7 @@ from horoball import limits
 from horoball.errors import InvalidError
 from horoball.files import replacing
 from horoball_cli import connection, options
+from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.render import match_page
 from horoball_cli.render.messages import print_json, show, show_all
 from horoball_cli.render.terminal import progress, say, table, warn
@@ -18,12 +19,14 @@ from horoball_marketer import AttributeEntry, Audience, CategoryEntry, Match, Pa
 from horoball_readers.audiences import read_audiences
 from horoball_wording import figures
 from horoball_wording import match as words
+from horoball_wording.audience import read_back
+from horoball_wording.money import Currency
 
 
 @options.grouped
 def match(
     deployment: options.Deployment,
-    audience: options.AudienceOptions,
+    audience: AudienceOptions,
     audiences: Annotated[Path | None, Option(help="A JSON or JSON Lines file of audiences.")] = None,
     size: options.Size = 0,
     people: Annotated[int, Option(min=1, max=limits.MAX_PAGE_SIZE, help="Synthetic people to list.")] = 5,
@@ -42,6 +45,7 @@ def match(
         raise InvalidError("BAD_OPTION", f"--html shows one audience, and {audiences} holds {len(asked):,}.")
     refusals = []
     with connection.marketer(deployment, key) as client:
+        currency = connection.marketer_currency(client)
         for number, stated in enumerate(asked, 1):
             try:
                 answer = client.match(stated, size=size, people=people, with_disc=html is not None)
@@ -52,19 +56,21 @@ def match(
                 _print_refusal(number, error, as_json)
                 continue
             if html:
-                _write_page(html, answer, list(client.segments()), size)
+                _write_page(html, answer, list(client.segments()), size, currency)
             if as_json:
                 print_json({field: value for field, value in answer.to_dict().items() if field != "disc"})
             else:
-                _print_answer(answer, size, html)
+                _print_answer(answer, size, currency, html)
     if refusals:
         message = f"{len(refusals):,} of {len(asked):,} audiences were refused. The first was {refusals[0]}"
         raise InvalidError("AUDIENCES_REFUSED", message)
 
 
-def _write_page(path: Path, answer: Match, everyones: Sequence[Segment], size: int) -> None:
+def _write_page(
+    path: Path, answer: Match, everyones: Sequence[Segment], size: int, currency: Currency
+) -> None:
     with replacing(path) as draft:
-        draft.write_text(match_page.render(answer, everyones, size), encoding="utf-8")
+        draft.write_text(match_page.render(answer, everyones, size, currency), encoding="utf-8")
 
 
 def _print_refusal(number: int, error: InvalidError, as_json: bool) -> None:
@@ -102,8 +108,8 @@ def segments(deployment: options.Deployment, as_json: options.Json = False, key:
     show_all("segments", found, as_json, _print_segments)
 
 
-def _print_answer(answer: Match, size: int, page: Path | None) -> None:
-    say(answer.in_words)
+def _print_answer(answer: Match, size: int, currency: Currency, page: Path | None) -> None:
+    say(read_back(answer.in_words, currency))
     say(words.headline(answer), "bold")
     for note in words.notes(answer, size):
         say(note)

@@ -6,6 +6,7 @@ from horoball_cli.render.terminal import labelled, say, table
 from horoball_marketer import Campaign, CampaignResults, Creative, Experiment, ExperimentResults, Period
 from horoball_wording import billing, figures, times
 from horoball_wording import campaign as words
+from horoball_wording.audience import read_back
 from horoball_wording.experiment import ARM_FIGURES, gains, goal_in_words, smallest_gains, verdict, window
 from horoball_wording.figures import count_in_words
 from horoball_wording.money import Currency
@@ -15,7 +16,7 @@ def print_campaigns(campaigns: Sequence[Campaign], currency: Currency) -> None:
     """Print a few lines for each campaign. A table would fold ids and dates in a terminal of 80 columns."""
     for campaign in campaigns:
         say(f"{campaign.name}  {words.state(campaign)}  {campaign.creative.title}", "bold")
-        say(f"  {campaign.audience_in_words or words.NO_WORDS}\n  {_dates(campaign)}")
+        say(f"  {read_back(campaign.audience_in_words, currency)}\n  {_dates(campaign)}")
         say(f"  Budget: {currency.write(campaign.budget_minor)}. Spend: {_spend(campaign, currency)}.")
     if not campaigns:
         say("No campaigns yet. `horoball campaign create` launches one.")
@@ -29,7 +30,7 @@ def print_campaign(campaign: Campaign, currency: Currency) -> None:
         "State": state if campaign.name else "valid, and not created",
         "Sponsor": campaign.sponsor,
         **_creative_rows(campaign.creative),
-        "Audience": campaign.audience_in_words or words.NO_WORDS,
+        "Audience": read_back(campaign.audience_in_words, currency),
         "Size": f"{campaign.size:,} people" if campaign.size else "",
         "Dates": _dates(campaign),
         "Cap": words.cap(campaign.frequency_cap),
@@ -62,7 +63,7 @@ def print_created(campaign: Campaign, currency: Currency) -> None:
         return
     say()
     if forecast.audience_in_words != campaign.audience_in_words:
-        say(forecast.audience_in_words)
+        say(read_back(forecast.audience_in_words, currency))
     say(f"Reach: {count_in_words(forecast.reach) if forecast.reach else words.NO_REACH}")
     if forecast.delivery:
         say(f"{words.DELIVERY}: {count_in_words(forecast.delivery)}")

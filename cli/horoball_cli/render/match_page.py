@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
 from horoball_marketer import Match, Segment
+from horoball_wording.audience import read_back
 from horoball_wording.disc import CAPTION, add, drawing, segment_colour
 from horoball_wording.match import (
     NO_SEGMENTS,
@@ -19,6 +20,7 @@ from horoball_wording.match import (
     sections,
     segment_size,
 )
+from horoball_wording.money import Currency
 
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 78rem; margin: 2rem auto;
@@ -33,7 +35,7 @@ th, td { text-align: left; vertical-align: top; padding: .3rem .6rem; border-bot
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
-def render(answer: Match, segments: Sequence[Segment], size: int) -> str:
+def render(answer: Match, segments: Sequence[Segment], size: int, currency: Currency) -> str:
     """Return the HTML page of a Match answer. `size` is the size that was asked for, or zero."""
     page = Element("html", lang="en")
     head = add(page, "head")
@@ -43,7 +45,7 @@ def render(answer: Match, segments: Sequence[Segment], size: int) -> str:
     add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
     add(head, "title", "Horoball Match")
     add(head, "style", STYLE)
-    add(body, "p", answer.in_words)
+    add(body, "p", read_back(answer.in_words, currency))
     add(body, "h1", headline(answer))
     for note in notes(answer, size):
         add(body, "p", note, class_="note")

@@ -18,6 +18,7 @@ from horoball_marketer import Audience, Match, SavedAudience, Segment
 MOST_NAMED = 12
 """The most categories of a group that are shown by name. A longer group is shown as one list."""
 NOBODY = "Nobody can be in both: one of them leaves out what the other asks for."
+RANKED = "It cannot be stated: the likeliest buyers are chosen by rank, and not by a condition."
 
 blueprint = Blueprint("audiences", __name__, url_prefix="/audiences")
 
@@ -108,7 +109,7 @@ def compare() -> ResponseReturnValue:
     first = request.args.get("first", next(iter(choices)))
     names = first, request.args.get("second", next(name for name in choices if name != first))
     pair = [choices.get(name) or named(name) for name in names]
-    answers = [replace(sized, size=0).match() for sized in pair]
+    answers = [(sized if sized.audience.likely_to_buy else replace(sized, size=0)).match() for sized in pair]
     return render_template(
         "audiences/compare.html",
         choices=choices,
@@ -121,6 +122,8 @@ def compare() -> ResponseReturnValue:
 
 def _overlap(first: Match, second: Match) -> Match | str:
     """Return Match's answer for the people in both of two audiences, or a sentence on why there is none."""
+    if first.audience.likely_to_buy or second.audience.likely_to_buy:
+        return RANKED
     try:
         return SizedAudience(first.audience & second.audience).match()
     except InvalidError as error:

@@ -1,7 +1,7 @@
 """The audience builder's page, and the parts of it that its script fetches as the marketer works."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,13 @@ from flask import Blueprint, abort, flash, redirect, render_template, request, u
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
+from horoball import limits
 from horoball.errors import InvalidError, UnavailableError
 from horoball.wire.channel import DEFAULT_TIMEOUT_SECONDS
 from horoball_console import coordinator, failures
 from horoball_console.marketer import audiences
 from horoball_console.marketer.audiences import SizedAudience
-from horoball_marketer import AttributeEntry, Audience, SearchPage
+from horoball_marketer import AttributeEntry, Audience, SearchPage, starts
 from horoball_readers.audiences import read_group
 from horoball_wording import disc
 
@@ -30,6 +31,14 @@ A slower search is loading the sentence model, and the next one matches words wh
 """
 NOT_CARRIED = ("csrf_token", "audience", "size", "ready_made", "title")
 """The posted fields that the builder does not carry back to the campaign form."""
+STARTS = {
+    "win_back": starts.win_back("first"),
+    "heavy_buyers": starts.heavy_buyers("first"),
+    "not_just_bought": starts.not_just_bought("first"),
+    "cross_sell": starts.cross_sell("first", "second"),
+    "likely_buyers": starts.likely_buyers("first"),
+}
+"""The ready-made starts, with placeholders for categories. Conditions with one placeholder are filled in together."""
 
 blueprint = Blueprint("builder", __name__, url_prefix="/audiences")
 
@@ -116,12 +125,32 @@ def _page(sized: SizedAudience, problem: str = "") -> str:
             "groups": [_entries(group) for group in audience.all_of],
             "excluded": _entries(audience.none_of),
             "attributes": audience.attributes,
+            "purchases": [
+                condition | {"entries": _entries(categories)}
+                for categories, condition in _purchases(audience)
+            ],
         },
+        starts={
+            name: [condition | {"placeholder": placeholder} for [placeholder], condition in _purchases(start)]
+            for name, start in STARTS.items()
+        },
+        most_days=limits.MAX_PURCHASE_DAYS,
         attributes=_filters(audience),
         carried=[pair for pair in request.form.items() if pair[0] not in NOT_CARRIED],
         campaign=request.form.get("campaign", type=int),
         problem=problem,
     )
+
+
+def _purchases(audience: Audience) -> Iterator[tuple[Sequence[str], dict[str, Any]]]:
+    """Yield the categories of each of an audience's conditions on purchases, and its fields as they are typed."""
+    for kind, conditions in (("bought", audience.bought), ("not_bought", audience.not_bought)):
+        for condition in conditions:
+            spend = coordinator.currency().plain(condition.spend_minor) if condition.spend_minor else ""
+            fields = {"kind": kind, "days": condition.within_days, "times": condition.times, "spend": spend}
+            yield condition.any_of, fields
+    if audience.likely_to_buy:
+        yield audience.likely_to_buy, {"kind": "likely_to_buy"}
 
 
 def _filters(audience: Audience) -> list[AttributeEntry]:

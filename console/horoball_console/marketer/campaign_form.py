@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -27,7 +28,7 @@ from horoball_console.display import times
 from horoball_console.forms import MoneyField, NumberField, tidy
 from horoball_console.marketer import audiences
 from horoball_console.marketer.audiences import SizedAudience
-from horoball_marketer import Campaign, Creative, Draft, Experiment, FrequencyCap, Goal, Variant
+from horoball_marketer import Audience, Campaign, Creative, Draft, Experiment, FrequencyCap, Goal, Variant
 
 LETTERS = "ABCD"
 """The default names of an experiment's variants."""
@@ -120,7 +121,7 @@ class CampaignForm(Form):
         if self.is_experiment and not self.used_goals:
             self.goals[0].kind.errors.append("An experiment needs a goal.")
         for goal in self.used_goals if self.is_experiment else ():
-            if goal.kind.data == "audience" and not sized.audience.all_of:
+            if goal.kind.data == "audience" and not _promoted(sized.audience):
                 goal.kind.errors.append("The audience names no category. Choose another kind of goal.")
             elif goal.kind.data != "audience" and not goal[NEEDS[goal.kind.data]].data:
                 goal[NEEDS[goal.kind.data]].errors.append("This is needed.")
@@ -257,13 +258,22 @@ def goal_categories(goal: Goal) -> list[str]:
     return [audiences.path_of(category) if is_short else category for category in goal.categories]
 
 
+def _promoted(audience: Audience) -> list[str]:
+    """Return the categories that a campaign for an audience most likely sells. For a cross-sell, those not bought."""
+    groups = (
+        audience.all_of
+        or [condition.any_of for condition in audience.not_bought]
+        or [condition.any_of for condition in audience.bought]
+    )
+    return list(audience.likely_to_buy or chain(*groups))
+
+
 def _goal(fields: GoalForm, number: int, sized: SizedAudience) -> Goal:
     if fields.kind.data == "event":
         return Goal(event=fields.event.data, name=fields.called.data)
-    own = (category for group in sized.audience.all_of for category in group)
     typed = filter(None, map(str.strip, fields.categories.data.splitlines()))
     return Goal(
-        dict.fromkeys(own if fields.kind.data == "audience" else typed),
+        dict.fromkeys(_promoted(sized.audience) if fields.kind.data == "audience" else typed),
         name=fields.called.data or ("purchase" if number == 1 else f"purchase {number}"),
         revenue_cap_minor=fields.revenue_cap.data or 0,
     )

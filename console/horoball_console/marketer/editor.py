@@ -17,6 +17,7 @@ from horoball_console.marketer.audiences import SizedAudience
 from horoball_console.marketer.campaign_form import FIXED, CampaignForm, fresh_values, values_of
 from horoball_marketer import Campaign, CampaignState
 from horoball_marketer.drafts import DEFAULT_DURATION
+from horoball_wording.audience import read_back
 
 CHECK_FIELDS = "Something below needs your attention. Everything that you typed is kept."
 CHANGED_MEANWHILE = "The campaign was changed after you opened this form. Save again to overwrite that."
@@ -156,7 +157,8 @@ def _page(form: CampaignForm, campaign: Campaign | None = None, problem: str = "
         form.size.data = campaign.size
     own = _built_audience(form)
     try:
-        in_words = own.match().in_words + (f", sized to {own.size:,}" if own.size else "")
+        in_words = read_back(own.match().in_words, coordinator.currency())
+        in_words += f", sized to {own.size:,}" if own.size else ""
     except InvalidError:
         in_words = "An audience that needs changing"
     form.ready_made.choices = {"": in_words} | {

@@ -1,4 +1,5 @@
 // The audience builder. A group is a list of entries, and an entry is one category or an uploaded list of them.
+// A condition on purchases has entries too. Conditions that a start made together may share one list of them.
 
 import { afterPause, ask, live } from "./live.js";
 
@@ -6,15 +7,31 @@ const $ = (id) => document.getElementById(id);
 const form = $("builder");
 const filters = [...document.querySelectorAll("[data-attribute]")];
 const SEPARATOR = " > ";
+const HEADINGS = JSON.parse($("purchases").dataset.headings);
+const MINOR_UNITS = 10 ** $("purchases").dataset.decimals;
+const LIKELY = "likely_to_buy";
+const FIRST_SHARE = 0.1; // The part of everyone that the likeliest buyers start as.
+const FIRST_SIZE = 1000; // Their size while nobody has been counted.
 
 // The history holds the work, so that a reload or the back button loses none of it.
-const state = history.state ?? { ...JSON.parse(form.dataset.start), size: $("size").value, active: 0 };
+const state = history.state ?? { ...JSON.parse(form.dataset.start), size: $("size").value };
 let under = "", focus = "", reachable = 0;
 
 function audience() {
   const members = (entries) => entries.flatMap((entry) => entry.members);
   const filtered = Object.entries(state.attributes).filter(([, values]) => values.length);
+  const conditions = (kind) => state.purchases.filter((wanted) => wanted.kind === kind && wanted.entries.length);
+  const bought = ({ entries, days, times, spend }) => ({
+    any_of: members(entries),
+    within_days: Number(days),
+    times: Number(times),
+    spend_minor: Math.round(spend * MINOR_UNITS),
+  });
+  const [likely] = conditions(LIKELY);
   return {
+    bought: conditions("bought").map(bought),
+    not_bought: conditions("not_bought").map(bought),
+    likely_to_buy: likely && { any_of: members(likely.entries) },
     all_of: state.groups.filter((group) => group.length).map((group) => ({ any_of: members(group) })),
     none_of: members(state.excluded),
     attributes: Object.fromEntries(filtered.map(([name, values]) => [name, { any_of: values }])),
@@ -90,25 +107,74 @@ function chips(entries) {
 
 function draw() {
   if (!state.groups.length) state.groups.push([]);
-  state.active = Math.min(state.active, state.groups.length - 1);
+  // `state.active` is the list of entries that Add adds to.
+  const lists = [...state.purchases.map(({ entries }) => entries), ...state.groups];
+  if (!lists.includes(state.active)) state.active = lists.find((entries) => entries.length) ?? lists[0];
+  const emptyHint = state.purchases.length ? "Optional." : "Add an interest from the list.";
   $("groups").replaceChildren(...state.groups.map((group, place) => {
     const box = $("group").content.firstElementChild.cloneNode(true);
     const radio = box.querySelector("input");
     box.ariaLabel = `Group ${place + 1}`;
     box.querySelector("h3").textContent = place ? "And also like any of" : "People who like any of";
     box.querySelector("ul").append(...chips(group));
-    box.querySelector("p").textContent = group.length ? "" : "Add an interest from the list.";
-    radio.checked = place === state.active;
-    radio.onchange = () => (state.active = place);
-    radio.parentElement.hidden = state.groups.length === 1;
+    box.querySelector("p").textContent = group.length ? "" : emptyHint;
+    radio.checked = group === state.active;
+    radio.onchange = () => (state.active = group);
+    radio.parentElement.hidden = lists.length === 1;
     return box;
   }));
+  $("purchases").replaceChildren(...state.purchases.map(conditionBox));
   $("narrow").disabled = state.groups.some((group) => !group.length);
   $("excluded").hidden = !state.excluded.length;
   $("excluded").querySelector("ul").replaceChildren(...chips(state.excluded));
 }
 
-function add(entry, entries = state.groups[state.active]) {
+function conditionBox(condition, place) {
+  const box = $("condition").content.firstElementChild.cloneNode(true);
+  const radio = box.querySelector("[type=radio]");
+  const isShared = state.purchases.find(({ entries }) => entries === condition.entries) !== condition;
+  box.ariaLabel = `Purchase condition ${place + 1}`;
+  box.classList.toggle("excluded", condition.kind === "not_bought");
+  box.querySelector("h3").textContent = HEADINGS[condition.kind];
+  box.querySelector("button").onclick = () => {
+    state.purchases.splice(place, 1);
+    draw();
+    changed();
+    $("definition").focus({ preventScroll: true });
+  };
+  if (isShared) box.querySelector("p").textContent = "The same categories.";
+  else if (condition.entries.length) box.querySelector("ul").append(...chips(condition.entries));
+  else box.querySelector("p").textContent = "Add a category from the list.";
+  radio.checked = condition.entries === state.active && !isShared;
+  radio.onchange = () => (state.active = condition.entries);
+  radio.parentElement.hidden = isShared;
+  // An empty condition would be dropped, and so widen the audience.
+  if (!isShared && !condition.entries.length) radio.setCustomValidity("Add a category here, or remove this condition.");
+  if (condition.kind === LIKELY) box.querySelector(".extent").remove();
+  for (const input of box.querySelectorAll("[data-field]")) {
+    input.value = condition[input.dataset.field];
+    input.oninput = () => {
+      condition[input.dataset.field] = input.value;
+      changed();
+    };
+  }
+  return box;
+}
+
+/** Add a start's conditions, in place of any that are still empty. An audience has at most one of likely buyers. */
+function start(conditions) {
+  const isLikely = conditions.some(({ kind }) => kind === LIKELY);
+  const lists = {};
+  const added = conditions.map(({ placeholder, ...fields }) => ({ ...fields, entries: (lists[placeholder] ??= []) }));
+  const kept = state.purchases.filter(({ kind, entries }) => entries.length && !(isLikely && kind === LIKELY));
+  state.purchases = [...kept, ...added];
+  state.active = added[0].entries;
+  draw();
+  resize(state.size || (isLikely ? String(Math.ceil(reachable * FIRST_SHARE) || FIRST_SIZE) : ""));
+  $("query").focus();
+}
+
+function add(entry, entries = state.active) {
   if (!entries.some((other) => String(other.members) === String(entry.members))) entries.push(entry);
   draw();
   changed();
@@ -132,9 +198,11 @@ function resize(size) {
 }
 
 document.addEventListener("click", ({ target }) => {
-  const { add: wanted, exclude, under, path, place } = target.closest("button, [data-place]")?.dataset ?? {};
+  const { add: wanted, exclude, under, path, place, conditions } =
+    target.closest("button, [data-place]")?.dataset ?? {};
   if (wanted) add({ path, members: [wanted] });
   if (exclude) add({ path, members: [exclude] }, state.excluded);
+  if (conditions) start(JSON.parse(conditions));
   if (under !== undefined) browse(under, path);
   if (place !== undefined || target.id === "zoom") {
     focus = place ?? $("branch").value;
@@ -148,7 +216,8 @@ $("query").oninput = () => {
   search();
 };
 $("narrow").onclick = () => {
-  state.active = state.groups.push([]) - 1;
+  state.active = [];
+  state.groups.push(state.active);
   draw();
   $("query").focus();
 };
@@ -196,12 +265,13 @@ for (const filter of filters) {
   };
 }
 
-// The size belongs to no form, so the browser would not check it.
+// The size and the conditions belong to no form, so the browser would not check them.
 document.addEventListener("submit", (event) => {
-  if (!event.target.elements.size || $("size").checkValidity()) return;
+  const wrong = document.querySelector("#purchases input:invalid, #size:invalid");
+  if (!event.target.elements.size || !wrong) return;
   event.preventDefault();
   event.target.closest("dialog")?.close();
-  $("size").reportValidity();
+  wrong.reportValidity();
 }, true);
 
 $("size").value = state.size;
