@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from itertools import islice
 from typing import Any, Generic, Self, TypeVar
 
 from horoball_marketer.matching import CategoryEntry
@@ -18,14 +19,15 @@ class Page(Generic[Item]):
         next_page_token: The `page_token` that asks for the next page, or "" if this is the last.
     """
 
+    items: tuple[Item, ...]
+    next_page_token: str
+
     def __init__(self, call: Callable[[Any], Any], request: Any, field: str, kind: type[Item]) -> None:
         self._call = call
         self._request = request
         self._field = field
         self._kind = kind
-        self._response = call(request)
-        self.items: tuple[Item, ...] = tuple(map(kind.from_message, getattr(self._response, field)))
-        self.next_page_token: str = self._response.next_page_token
+        self._hold(call(request))
 
     def __iter__(self) -> Iterator[Item]:
         for page in self.pages():
@@ -47,9 +49,24 @@ class Page(Generic[Item]):
             page = type(self)(self._call, request, self._field, self._kind)
             yield page
 
+    def whole(self) -> Self:
+        """Fetch the later pages, and return one page that holds this page's items and all of theirs."""
+        response = copy(self._response)
+        for page in islice(self.pages(), 1, None):
+            getattr(response, self._field).extend(getattr(page._response, self._field))
+        response.next_page_token = ""
+        whole = copy(self)
+        whole._hold(response)
+        return whole
+
     def to_dict(self) -> dict[str, Any]:
         """Return this page alone as it was received, in the JSON that the command line prints with `--json`."""
         return message_to_dict(self._response)
+
+    def _hold(self, response: Any) -> None:
+        self._response = response
+        self.items = tuple(map(self._kind.from_message, getattr(response, self._field)))
+        self.next_page_token = response.next_page_token
 
 
 class SearchPage(Page[CategoryEntry]):

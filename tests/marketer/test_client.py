@@ -215,6 +215,7 @@ def test_a_list_fetches_each_page_when_it_is_reached(flaky, draft):
     page = flaky.client.campaigns.list(newest_first=True, page_size=2)
     assert ([campaign.name for campaign in page.items], flaky.calls) == (names[:2], 1)
     assert ([campaign.name for campaign in page], flaky.calls) == (names, 3)
+    assert [campaign.name for campaign in page.whole().items] == names
     assert [campaign.name for campaign in page] == names
     rest = flaky.client.campaigns.list(newest_first=True, page_token=page.next_page_token)
     assert [campaign.name for campaign in rest] == names[2:]

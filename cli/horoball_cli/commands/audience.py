@@ -1,15 +1,14 @@
 """`horoball audience`: a marketer keeps audiences under names, for later campaigns."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 from typer import Argument, Typer
 
 from horoball_cli import connection, options
 from horoball_cli.audience_options import AudienceOptions
-from horoball_cli.render.messages import show_all
+from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, table
-from horoball_marketer import SavedAudience
+from horoball_marketer import Page, SavedAudience
 from horoball_wording.audience import read_back
 from horoball_wording.money import Currency
 
@@ -42,8 +41,8 @@ def list_audiences(
     """List your saved audiences."""
     with connection.marketer(deployment, key) as client:
         currency = connection.marketer_currency(client)
-        found = list(client.audiences.list())
-    show_all("saved_audiences", found, as_json, _print_saved, currency)
+        found = client.audiences.list().whole()
+    show(found, as_json, _print_saved, currency)
 
 
 @audience_app.command()
@@ -54,7 +53,7 @@ def delete(title: Title, deployment: options.Deployment, key: options.Key = None
     say(f"Deleted {title}.")
 
 
-def _print_saved(audiences: Sequence[SavedAudience], currency: Currency) -> None:
+def _print_saved(audiences: Page[SavedAudience], currency: Currency) -> None:
     rows = [
         [saved.title, read_back(saved.audience_in_words, currency), f"{saved.size:,}" if saved.size else ""]
         for saved in audiences

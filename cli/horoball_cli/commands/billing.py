@@ -1,6 +1,6 @@
 """The commands for money: a marketer's `billing`, and the operator's `accounts`, `invoice` and `payout`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +11,7 @@ from horoball.files import replacing
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball_cli import connection, options
-from horoball_cli.render.messages import show, show_all
+from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import labelled, say, table
 from horoball_marketer import Identity, Invoice, Marketer
 from horoball_readers.tables import write_table
@@ -45,8 +45,9 @@ def invoices(
 ) -> None:
     """Show your invoices, newest first."""
     with connection.marketer(deployment, key) as client:
-        found = list(client.invoices())
-    _show_invoices(found, csv, as_json)
+        found = client.invoices().whole()
+    _write_invoices(found.items, csv)
+    show(found, as_json, lambda page: _print_invoices(page.items))
 
 
 def accounts(deployment: options.Deployment, as_json: options.Json = False, key: options.Key = None) -> None:
@@ -76,7 +77,7 @@ def create(
     """Invoice each marketer for its bills that are on no invoice: all so far, or those up to --end."""
     request = pb.CreateInvoicesRequest(end_time=timestamp(end.timestamp()) if end else None)
     with connection.operator(deployment, key) as stub:
-        show(stub.CreateInvoices(request), as_json, _print_created)
+        show(stub.CreateInvoices(request), as_json, _print_listed)
 
 
 @invoice_app.command("list")
@@ -92,7 +93,8 @@ def list_invoices(
         found = connection.all_pages(
             stub.ListInvoices, pb.OperatorServiceListInvoicesRequest(marketer=marketer)
         )
-    _show_invoices(list(map(Invoice.from_message, found.invoices)), csv, as_json)
+    _write_invoices(map(Invoice.from_message, found.invoices), csv)
+    show(found, as_json, _print_listed)
 
 
 @invoice_app.command("paid")
@@ -184,14 +186,13 @@ def _print_identity(identity: Identity) -> None:
     say(f"\n{words.CARRYING}\n{words.people_share(identity)}")
 
 
-def _show_invoices(found: Sequence[Invoice], csv: Path | None, as_json: bool) -> None:
+def _write_invoices(found: Iterable[Invoice], csv: Path | None) -> None:
     if csv:
         with replacing(csv) as draft:
             write_table(draft, *invoice_table(found))
-    show_all("invoices", found, as_json, _print_invoices)
 
 
-def _print_created(response: pb.CreateInvoicesResponse) -> None:
+def _print_listed(response: pb.CreateInvoicesResponse | pb.OperatorServiceListInvoicesResponse) -> None:
     _print_invoices(list(map(Invoice.from_message, response.invoices)))
 
 

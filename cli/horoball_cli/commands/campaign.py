@@ -12,7 +12,7 @@ from horoball_cli import connection, options
 from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.experiment_options import ExperimentOptions
 from horoball_cli.render import campaign as render
-from horoball_cli.render.messages import print_json, show, show_all
+from horoball_cli.render.messages import print_json, show
 from horoball_marketer import Creative, Draft, FrequencyCap
 from horoball_readers.tables import write_table
 from horoball_wording.billing import WHEN_ENDED
@@ -163,8 +163,8 @@ def list_campaigns(
     """List your campaigns."""
     with connection.marketer(deployment, key) as client:
         currency = connection.marketer_currency(client)
-        found = list(client.campaigns.list())
-    show_all("campaigns", found, as_json, render.print_campaigns, currency)
+        found = client.campaigns.list().whole()
+    show(found, as_json, render.print_campaigns, currency)
 
 
 @campaign_app.command()

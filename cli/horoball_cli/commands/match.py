@@ -13,7 +13,7 @@ from horoball.files import replacing
 from horoball_cli import connection, options
 from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.render import match_page
-from horoball_cli.render.messages import print_json, show, show_all
+from horoball_cli.render.messages import print_json, show
 from horoball_cli.render.terminal import progress, say, table, warn
 from horoball_marketer import AttributeEntry, Audience, CategoryEntry, Match, Page, SearchPage, Segment
 from horoball_readers.audiences import read_audiences
@@ -104,8 +104,8 @@ def categories(
 
 def segments(deployment: options.Deployment, as_json: options.Json = False, key: options.Key = None) -> None:
     with connection.marketer(deployment, key) as client:
-        found = list(client.segments())
-    show_all("segments", found, as_json, _print_segments)
+        found = client.segments().whole()
+    show(found, as_json, _print_segments)
 
 
 def _print_answer(answer: Match, size: int, currency: Currency, page: Path | None) -> None:
@@ -119,7 +119,7 @@ def _print_answer(answer: Match, size: int, currency: Currency, page: Path | Non
     say(f"\nWrote {page}." if page else "")
 
 
-def _print_segments(found: Sequence[Segment]) -> None:
+def _print_segments(found: Page[Segment]) -> None:
     if not found:
         say(words.NO_SEGMENTS)
     for segment in found:

@@ -1,9 +1,7 @@
 """Printing campaigns, their forecasts and their results for people."""
 
-from collections.abc import Sequence
-
 from horoball_cli.render.terminal import labelled, say, table
-from horoball_marketer import Campaign, CampaignResults, Creative, Experiment, ExperimentResults, Period
+from horoball_marketer import Campaign, CampaignResults, Creative, Experiment, ExperimentResults, Page, Period
 from horoball_wording import billing, figures, times
 from horoball_wording import campaign as words
 from horoball_wording.audience import read_back
@@ -12,7 +10,7 @@ from horoball_wording.figures import count_in_words
 from horoball_wording.money import Currency
 
 
-def print_campaigns(campaigns: Sequence[Campaign], currency: Currency) -> None:
+def print_campaigns(campaigns: Page[Campaign], currency: Currency) -> None:
     """Print a few lines for each campaign. A table would fold ids and dates in a terminal of 80 columns."""
     for campaign in campaigns:
         say(f"{campaign.name}  {words.state(campaign)}  {campaign.creative.title}", "bold")

@@ -1,13 +1,13 @@
 """Printing the coordinator's answers, as JSON for programs or in words for people."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from google.protobuf.message import Message
 
 from horoball_marketer.messages import Result, message_to_dict
-from horoball_marketer.paging import Item, Page
+from horoball_marketer.paging import Page
 
 Shown = TypeVar("Shown", bound=Message | Result | Page[Any])
 Extra = ParamSpec("Extra")
@@ -25,21 +25,6 @@ def show(
         print_json(message_to_dict(answer) if isinstance(answer, Message) else answer.to_dict())
     else:
         print_for_people(answer, *args, **kwargs)
-
-
-def show_all(
-    field: str,
-    items: Sequence[Item],
-    as_json: bool,
-    print_for_people: Callable[Concatenate[Sequence[Item], Extra], None],
-    *args: Extra.args,
-    **kwargs: Extra.kwargs,
-) -> None:
-    """Print a whole list as `show` does. Its JSON is that of a last page, which holds the items in `field`."""
-    if as_json:
-        print_json({field: [item.to_dict() for item in items], "next_page_token": ""})
-    else:
-        print_for_people(items, *args, **kwargs)
 
 
 def print_json(value: object) -> None:

@@ -5,6 +5,7 @@ from itertools import islice
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from horoball import limits
 from horoball_console import coordinator, failures
 from horoball_console.display import tables
 from horoball_console.marketer import campaign_form
@@ -77,7 +78,8 @@ def export(number: int) -> ResponseReturnValue:
 @blueprint.get("/results.csv")
 def export_all() -> ResponseReturnValue:
     campaigns = coordinator.marketer().campaigns
-    found = [campaigns.results(campaign) for campaign in campaigns.list(newest_first=True) if campaign.total]
+    listed = campaigns.list(newest_first=True, page_size=limits.MAX_PAGE_SIZE)
+    found = [campaigns.results(campaign) for campaign in listed if campaign.total]
     return tables.csv_download("campaigns.csv", *results_table(found))
 
 
