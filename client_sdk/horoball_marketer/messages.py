@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Self, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Self, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.json_format import MessageToDict
@@ -54,7 +54,8 @@ class Record:
             message: The message that this class stands for.
             **others: Values for the fields that the message does not have.
         """
-        values = {name: read(message) for name, read in _readers(cls, message.DESCRIPTOR).items()}
+        readers = _readers(cast(type, cls), message.DESCRIPTOR)
+        values = {name: read(message) for name, read in readers.items()}
         record = cls(**values, **others)
         object.__setattr__(record, "_message", message)
         return record
