@@ -64,6 +64,8 @@ def test_options_and_a_csv_group_make_one_audience(run, tmp_path):
         "all_of": [{"any_of": ["jazz", "opera"]}, {"any_of": ["tea", "beer"]}],
         "none_of": ["deli"],
         "attributes": {"age": {"any_of": ["old"]}},
+        "bought": [],
+        "not_bought": [],
     }
     assert [category["id"] for category in answer["dropped"]] == ["asthma"]
     assert 0 < answer["reach"]["low"] < answer["reach"]["estimate"] < answer["reach"]["high"]
