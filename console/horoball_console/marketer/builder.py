@@ -1,7 +1,9 @@
 """The audience builder's page, and the parts of it that its script fetches as the marketer works."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import tostring
@@ -12,12 +14,11 @@ from markupsafe import Markup
 
 from horoball import limits
 from horoball.errors import InvalidError, UnavailableError
-from horoball.v1 import match_pb2 as pb
-from horoball.v1.audience_pb2 import AnyOf, Audience
-from horoball.v1.marketer_pb2 import CreateSavedAudienceRequest, SavedAudience
+from horoball.wire.channel import DEFAULT_TIMEOUT_SECONDS
 from horoball_console import coordinator, failures
 from horoball_console.marketer import audiences
 from horoball_console.marketer.audiences import SizedAudience
+from horoball_marketer import AttributeEntry, Audience, SearchPage, starts
 from horoball_readers.audiences import read_group
 from horoball_wording import disc
 
@@ -30,6 +31,14 @@ A slower search is loading the sentence model, and the next one matches words wh
 """
 NOT_CARRIED = ("csrf_token", "audience", "size", "ready_made", "title")
 """The posted fields that the builder does not carry back to the campaign form."""
+STARTS = {
+    "win_back": starts.win_back("first"),
+    "heavy_buyers": starts.heavy_buyers("first"),
+    "not_just_bought": starts.not_just_bought("first"),
+    "cross_sell": starts.cross_sell("first", "second"),
+    "likely_buyers": starts.likely_buyers("first"),
+}
+"""The ready-made starts, with placeholders for categories. Conditions with one placeholder are filled in together."""
 
 blueprint = Blueprint("builder", __name__, url_prefix="/audiences")
 
@@ -48,9 +57,8 @@ def page() -> ResponseReturnValue:
 def save() -> ResponseReturnValue:
     sized = SizedAudience.posted(request.form)
     title = request.form.get("title", "").strip()
-    draft = SavedAudience(title=title, audience=sized.audience, size=sized.size)
     try:
-        coordinator.marketer().CreateSavedAudience(CreateSavedAudienceRequest(saved_audience=draft))
+        coordinator.marketer().audiences.save(title, sized.audience, size=sized.size)
     except failures.REFUSALS as error:
         return _page(sized, problem=failures.in_plain_words(error, "The name")), 400
     flash(f"“{title}” is saved.", "done")
@@ -68,12 +76,14 @@ def answer() -> ResponseReturnValue:
 def picture() -> ResponseReturnValue:
     """Return the part of the builder that draws the posted audience's disc, zoomed to any `focus`."""
     found = SizedAudience.posted(request.form).match(with_disc=True).disc
+    if found is None:
+        return render_template("audiences/disc.html")
     focus = request.form.get("focus", type=int)
     focus = focus if focus in range(len(found.categories)) else None
     return render_template(
         "audiences/disc.html",
         # ElementTree has escaped every name.
-        drawing=found.categories and Markup(tostring(disc.drawing(found, focus), encoding="unicode")),
+        drawing=Markup(tostring(disc.drawing(found, focus), encoding="unicode")),
         trail=[(place, found.categories[place].name) for place in disc.lineage(found, focus)],
         branches=[(place, found.categories[place].name) for place in disc.children(found, focus)],
         segments=audiences.segments(),
@@ -85,8 +95,7 @@ def categories() -> ResponseReturnValue:
     """Return the part of the builder that lists the categories found by a search, or one level of the tree."""
     query = request.args.get("query", "").strip()
     under = request.args.get("under", "")
-    level = pb.ListCategoriesRequest(parent=under, page_size=limits.MAX_PAGE_SIZE)
-    found = _search(query) if query else coordinator.marketer().ListCategories(level)
+    found = _search(query) if query else coordinator.marketer().categories.list(under=under)
     return render_template("audiences/categories.html", found=found, query=query)
 
 
@@ -102,7 +111,7 @@ def upload() -> ResponseReturnValue:
             members = read_group(path, notes.append)
         except InvalidError as error:
             raise InvalidError(error.reason, str(error).replace(str(path), file.filename or "", 1)) from None
-    SizedAudience(Audience(all_of=[AnyOf(any_of=members)])).match()  # An unknown name refuses the file.
+    SizedAudience(Audience(members)).match()  # An unknown name refuses the file.
     shown = [note.replace(str(path), file.filename or "", 1) for note in notes]
     return {"entry": _list_entry(members, file.filename), "notes": shown}
 
@@ -113,10 +122,19 @@ def _page(sized: SizedAudience, problem: str = "") -> str:
         "audiences/builder.html",
         sized=sized,
         start={
-            "groups": [_entries(group.any_of) for group in audience.all_of],
+            "groups": [_entries(group) for group in audience.all_of],
             "excluded": _entries(audience.none_of),
-            "attributes": {name: list(values.any_of) for name, values in audience.attributes.items()},
+            "attributes": audience.attributes,
+            "purchases": [
+                condition | {"entries": _entries(categories)}
+                for categories, condition in _purchases(audience)
+            ],
         },
+        starts={
+            name: [condition | {"placeholder": placeholder} for [placeholder], condition in _purchases(start)]
+            for name, start in STARTS.items()
+        },
+        most_days=limits.MAX_PURCHASE_DAYS,
         attributes=_filters(audience),
         carried=[pair for pair in request.form.items() if pair[0] not in NOT_CARRIED],
         campaign=request.form.get("campaign", type=int),
@@ -124,25 +142,35 @@ def _page(sized: SizedAudience, problem: str = "") -> str:
     )
 
 
-def _filters(audience: Audience) -> list[pb.AttributeEntry]:
+def _purchases(audience: Audience) -> Iterator[tuple[Sequence[str], dict[str, Any]]]:
+    """Yield the categories of each of an audience's conditions on purchases, and its fields as they are typed."""
+    for kind, conditions in (("bought", audience.bought), ("not_bought", audience.not_bought)):
+        for condition in conditions:
+            spend = coordinator.currency().plain(condition.spend_minor) if condition.spend_minor else ""
+            fields = {"kind": kind, "days": condition.within_days, "times": condition.times, "spend": spend}
+            yield condition.any_of, fields
+    if audience.likely_to_buy:
+        yield audience.likely_to_buy, {"kind": "likely_to_buy"}
+
+
+def _filters(audience: Audience) -> list[AttributeEntry]:
     """Return the attributes that the builder offers, and any others that the audience still names.
 
     Dropping those would silently widen the audience.
     """
-    asked = pb.ListAttributesRequest(page_size=limits.MAX_PAGE_SIZE)
-    found = {entry.name: entry for entry in coordinator.marketer().ListAttributes(asked).attributes}
+    found = {entry.name: entry for entry in coordinator.marketer().attributes()}
     for name, wanted in audience.attributes.items():
-        entry = found.setdefault(name, pb.AttributeEntry(name=name))
-        entry.values.extend([value for value in wanted.any_of if value not in entry.values])
+        entry = found.get(name) or AttributeEntry(name=name, values=(), unknown_share=None)
+        found[name] = replace(entry, values=tuple(dict.fromkeys(entry.values + wanted)))
     return list(found.values())
 
 
-def _search(query: str) -> pb.SearchCategoriesResponse:
-    asked = pb.SearchCategoriesRequest(query=query, page_size=FOUND_SHOWN)
+def _search(query: str) -> SearchPage:
+    search = partial(coordinator.marketer().categories.search, query, page_size=FOUND_SHOWN)
     try:
-        return coordinator.marketer().SearchCategories(asked, timeout=SEARCH_SECONDS)
+        return search(timeout_seconds=SEARCH_SECONDS)
     except UnavailableError:
-        return coordinator.marketer().SearchCategories(asked)
+        return search(timeout_seconds=DEFAULT_TIMEOUT_SECONDS)
 
 
 def _entries(members: Sequence[str]) -> list[dict[str, Any]]:
