@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from horoball.v1.match_pb2 import SearchCategoriesRequest
 from horoball_cli import connection
 
 BRIEF = "We are launching an organic oat milk, and want to reach people who already buy dairy alternatives."
@@ -20,16 +19,14 @@ REPEATS = 10
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("deployment", type=Path)
-    with connection.marketer(parser.parse_args().deployment) as stub:
+    with connection.marketer(parser.parse_args().deployment) as client:
 
         def search(query: str) -> tuple[float, list[str]]:
             start = time.perf_counter()
-            found = stub.SearchCategories(
-                SearchCategoriesRequest(query=query), timeout=connection.MODEL_SECONDS
-            )
+            found = client.categories.search(query)
             if not found.by_meaning:
                 raise SystemExit("The coordinator has no sentence model to search with.")
-            return time.perf_counter() - start, [listed.category.path for listed in found.categories]
+            return time.perf_counter() - start, [listed.category.path for listed in found.items]
 
         print(f"The first search, which loads the model: {search('tea')[0]:.1f} s")
         for query in (*QUERIES, " ".join([BRIEF] * 5)):

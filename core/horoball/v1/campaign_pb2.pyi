@@ -86,6 +86,7 @@ class Campaign(_message.Message):
     TOTAL_FIELD_NUMBER: _builtins.int
     CARRIED_MINOR_FIELD_NUMBER: _builtins.int
     AUDIENCE_FIXED_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Output only: "campaigns/{id}"."""
     sponsor: _builtins.str
@@ -114,6 +115,8 @@ class Campaign(_message.Message):
     """
     audience_fixed: _builtins.bool
     """Output only: phones may hold it, so its audience and its size can no longer change."""
+    etag: _builtins.str
+    """Output only: changes whenever a field that UpdateCampaign can change does."""
     @_builtins.property
     def creative(self) -> _catalog_pb2.Creative:
         """With variants in the experiment, leave it unset. It is returned as the first of them."""
@@ -168,10 +171,11 @@ class Campaign(_message.Message):
         total: Global___Results | None = ...,
         carried_minor: _builtins.int | None = ...,
         audience_fixed: _builtins.bool = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "_carried_minor", b"_carried_minor", "audience", b"audience", "billed_minor", b"billed_minor", "carried_minor", b"carried_minor", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "review", b"review", "start_time", b"start_time", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "_carried_minor", b"_carried_minor", "audience", b"audience", "audience_fixed", b"audience_fixed", "audience_in_words", b"audience_in_words", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "carried_minor", b"carried_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "marketer", b"marketer", "name", b"name", "price_minor", b"price_minor", "review", b"review", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "_carried_minor", b"_carried_minor", "audience", b"audience", "audience_fixed", b"audience_fixed", "audience_in_words", b"audience_in_words", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "carried_minor", b"carried_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "etag", b"etag", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "marketer", b"marketer", "name", b"name", "price_minor", b"price_minor", "review", b"review", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__billed_minor: _TypeAlias = _typing.Literal["billed_minor"]  # noqa: Y015
     _WhichOneofArgType__billed_minor: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor"]  # noqa: Y015

@@ -224,7 +224,7 @@ class MarketerServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListCampaigns(self, request, context):
-        """Lists the caller's campaigns, oldest first.
+        """Lists the caller's campaigns, oldest first unless the request says otherwise.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

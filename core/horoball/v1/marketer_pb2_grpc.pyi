@@ -61,7 +61,7 @@ class MarketerServiceStub:
     GetCampaign: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.GetCampaignRequest, _marketer_pb2.GetCampaignResponse]
     """Returns one campaign."""
     ListCampaigns: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.ListCampaignsRequest, _marketer_pb2.ListCampaignsResponse]
-    """Lists the caller's campaigns, oldest first."""
+    """Lists the caller's campaigns, oldest first unless the request says otherwise."""
     UpdateCampaign: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.UpdateCampaignRequest, _marketer_pb2.UpdateCampaignResponse]
     """Changes a campaign that has not ended. Unless the marketer is trusted, a new sponsor or creative takes it
     out of the catalog until it is approved.
@@ -109,7 +109,7 @@ class MarketerServiceAsyncStub(MarketerServiceStub):
     GetCampaign: _aio.UnaryUnaryMultiCallable[_marketer_pb2.GetCampaignRequest, _marketer_pb2.GetCampaignResponse]  # type: ignore[assignment]
     """Returns one campaign."""
     ListCampaigns: _aio.UnaryUnaryMultiCallable[_marketer_pb2.ListCampaignsRequest, _marketer_pb2.ListCampaignsResponse]  # type: ignore[assignment]
-    """Lists the caller's campaigns, oldest first."""
+    """Lists the caller's campaigns, oldest first unless the request says otherwise."""
     UpdateCampaign: _aio.UnaryUnaryMultiCallable[_marketer_pb2.UpdateCampaignRequest, _marketer_pb2.UpdateCampaignResponse]  # type: ignore[assignment]
     """Changes a campaign that has not ended. Unless the marketer is trusted, a new sponsor or creative takes it
     out of the catalog until it is approved.
@@ -232,7 +232,7 @@ class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _marketer_pb2.ListCampaignsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_marketer_pb2.ListCampaignsResponse, _abc.Awaitable[_marketer_pb2.ListCampaignsResponse]]:
-        """Lists the caller's campaigns, oldest first."""
+        """Lists the caller's campaigns, oldest first unless the request says otherwise."""
 
     @_abc_1.abstractmethod
     def UpdateCampaign(

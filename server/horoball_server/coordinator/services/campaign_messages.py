@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.field_mask_pb2 import FieldMask
 
-from horoball.errors import InvalidError
+from horoball.errors import InvalidError, RefusedError
 from horoball.offers.audience import Audience, Bought, Group, PurchaseCondition, ResolvedAudience, resolve
 from horoball.offers.catalog import Listing
 from horoball.schema import Schema
@@ -24,10 +24,11 @@ from horoball.wire.catalog import (
     offered_from_proto,
     timestamp,
 )
+from horoball.wire.public import digest_of
 from horoball_server.coordinator.rules import experiments, results
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
-from horoball_server.coordinator.rules.results import ResultsBatch, Totals
+from horoball_server.coordinator.rules.results import ResultsBatch
 from horoball_server.coordinator.services.resources import Cursor, masked
 from horoball_server.coordinator.store import bills, campaigns
 from horoball_server.coordinator.store.transactions import Connection
@@ -79,7 +80,7 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
     """Return a campaign's own fields as a message, without its results or its bill."""
     listing = campaign.listing
     state = campaign.state_at(now)
-    return pb.Campaign(
+    message = pb.Campaign(
         name=campaign.name if campaign.id else "",
         sponsor=listing.sponsor,
         creative=Creative(**vars(listing.creative)),
@@ -103,10 +104,16 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
         delivery_probability=listing.delivery_probability,
         experiment=experiment_to_proto(listing.experiment) if listing.experiment else None,
     )
+    editable = pb.Campaign(**{name: getattr(message, name) for name in UPDATABLE if "." not in name})
+    message.etag = digest_of(editable.SerializeToString(deterministic=True)).hex()[:32]
+    return message
 
 
-def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
-    """Return a campaign with the masked fields of a marketer's message applied to it (AIP-134)."""
+def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask, etag: str = "") -> Campaign:
+    """Return a campaign with the masked fields of a marketer's message applied to it (AIP-134).
+
+    An `etag` that is out of date refuses the edit (AIP-154), unless it changes nothing, as when it is a retry.
+    """
     mask = FieldMask(paths=masked(mask, UPDATABLE))
     merged = campaign_to_proto(old, now=0)
     mask.MergeMessage(changes, merged, replace_message_field=True)
@@ -117,6 +124,9 @@ def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask) -> Campaign:
             merged.ClearField("creative")
     new = _as_stated(merged, old.marketer, now=0).with_listing(campaign_id=old.id)
     new.check_new_text(old)
+    if etag and merged.etag not in (etag, campaign_to_proto(new, now=0).etag):
+        message = f"{old.name} has been edited since you read it. Look at it again."
+        raise RefusedError("CAMPAIGN_CHANGED", message, field="etag")
     if not old.was_listed:  # After that its audience is fixed.
         new = new.aimed_at_goal()
     return replace(old, listing=new.listing, size=new.size, budget_minor=new.budget_minor)
@@ -140,7 +150,8 @@ def views(coordinator: Coordinator, connection: Connection, found: Sequence[Camp
         if batches:
             totals = results.totals_today(campaign, batches, phones[bool(campaign.listing.experiment)])
             end = min(int(now), campaign.shown_until) if totals.coverage.heard else batches[-1].until
-            message.total.CopyFrom(_results_to_proto(campaign, totals, campaign.listing.starts_at, end))
+            figures = results.figures_of(totals, **_money(campaign))
+            message.total.CopyFrom(_results_to_proto(figures, campaign.listing.starts_at, end))
         if campaign.id in bills_by_id:
             bill = bills_by_id[campaign.id]
             message.MergeFrom(pb.Campaign(billed_minor=bill.amount_minor, carried_minor=bill.carried_minor))
@@ -170,12 +181,12 @@ def full_results(coordinator: Coordinator, connection: Connection, campaign: Cam
     [message] = views(coordinator, connection, [campaign])
     response = GetResultsResponse(campaign=message, currency=coordinator.config.currency)
     batches = campaigns.batches(connection, campaign)
-    coverage = results.totals_today(
-        campaign, batches, able_phones(coordinator, connection, campaign)
-    ).coverage
+    totals = results.totals_today(campaign, batches, able_phones(coordinator, connection, campaign))
+    coverage = totals.coverage
     times = [campaign.listing.starts_at, *(batch.until for batch in batches)]
     for batch, (start, end) in zip(batches, pairwise(times), strict=True):
-        response.periods.append(_results_to_proto(campaign, Totals(batch.tally), start, end))
+        figures = results.figures_of_batch(batch, totals, **_money(campaign))
+        response.periods.append(_results_to_proto(figures, start, end))
     if batches:
         response.total.CopyFrom(message.total)
         response.phones_ran_out = coverage.ran_out > 0
@@ -260,8 +271,11 @@ def _state_note(campaign: Campaign, now: float) -> str:
     return campaign.note
 
 
-def _results_to_proto(campaign: Campaign, totals: Totals, start: int, end: int) -> pb.Results:
-    figures = results.figures_of(totals, price_minor=campaign.price_minor, budget_minor=campaign.budget_minor)
+def _money(campaign: Campaign) -> dict[str, int]:
+    return {"price_minor": campaign.price_minor, "budget_minor": campaign.budget_minor}
+
+
+def _results_to_proto(figures: results.Results, start: int, end: int) -> pb.Results:
     fields: dict[str, Any] = {name: vars(figure) for name, figure in vars(figures).items()}
     return pb.Results(start_time=timestamp(start), end_time=timestamp(end), **fields)
 

@@ -108,8 +108,10 @@ class MarketerService:
         return pb.GetCampaignResponse(campaign=messages.view(self._coordinator, campaign))
 
     def ListCampaigns(self, request: pb.ListCampaignsRequest, caller: Caller) -> pb.ListCampaignsResponse:
-        cursor = Cursor.of(request, scope=caller.holder)
-        found, token = messages.page(self._coordinator, cursor, marketer=caller.holder)
+        cursor = Cursor.of(request, scope=f"{caller.holder}/{request.newest_first}")
+        found, token = messages.page(
+            self._coordinator, cursor, marketer=caller.holder, newest_first=request.newest_first
+        )
         return pb.ListCampaignsResponse(campaigns=found, next_page_token=token)
 
     def UpdateCampaign(self, request: pb.UpdateCampaignRequest, caller: Caller) -> pb.UpdateCampaignResponse:
@@ -117,7 +119,7 @@ class MarketerService:
             self._coordinator,
             caller.holder,
             id_in(request.campaign.name, "campaigns"),
-            lambda old: messages.edited(old, request.campaign, request.update_mask),
+            lambda old: messages.edited(old, request.campaign, request.update_mask, request.etag),
         )
         return pb.UpdateCampaignResponse(campaign=messages.view(self._coordinator, campaign))
 
