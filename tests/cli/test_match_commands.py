@@ -10,9 +10,11 @@ from typer.testing import CliRunner
 
 from horoball_cli import connection
 from horoball_cli.main import app
+from horoball_marketer import MarketerClient
 from horoball_server.coordinator.services import categories, match
 from horoball_server.coordinator.workflows import folder
 from horoball_simulator.populations.population import Population, Record, read_population, write_population
+from horoball_wording.money import Currency
 from tests import town
 
 
@@ -30,10 +32,10 @@ def run(monkeypatch):
     def answer(call, request, timeout=None):
         return call(town.matcher(), request)
 
-    stub = SimpleNamespace(
-        **{call.__name__.title().replace("_", ""): partial(answer, call) for call in calls}
-    )
-    monkeypatch.setattr(connection, "marketer", lambda *_: nullcontext(stub))
+    rpcs = {call.__name__.title().replace("_", ""): partial(answer, call) for call in calls}
+    channel = SimpleNamespace(unary_unary=lambda method, **_: rpcs.get(method.rpartition("/")[2]))
+    monkeypatch.setattr(connection, "marketer", lambda *_: nullcontext(MarketerClient(channel)))
+    monkeypatch.setattr(connection, "marketer_currency", lambda _: Currency("EUR"))
     monkeypatch.setattr(folder, "latest_knowledge", lambda _: town.trained())
     return lambda *words: CliRunner().invoke(app, list(map(str, words)))
 
@@ -62,6 +64,8 @@ def test_options_and_a_csv_group_make_one_audience(run, tmp_path):
         "all_of": [{"any_of": ["jazz", "opera"]}, {"any_of": ["tea", "beer"]}],
         "none_of": ["deli"],
         "attributes": {"age": {"any_of": ["old"]}},
+        "bought": [],
+        "not_bought": [],
     }
     assert [category["id"] for category in answer["dropped"]] == ["asthma"]
     assert 0 < answer["reach"]["low"] < answer["reach"]["estimate"] < answer["reach"]["high"]
