@@ -5,12 +5,16 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
+
+from horoball import limits
 from horoball.errors import InvalidError, RefusedError
 from horoball.files import new_folder
-from horoball.schema import UNKNOWN, Person, Schema
-from horoball_server.learning.generator.synthetic import Synthetic
+from horoball.schema import UNKNOWN, Person, Purchases, Schema
 from horoball_server.learning.step import Knowledge
+from horoball_server.matching.matcher import Matcher
 from horoball_simulator.populations.population import Population, Record, write_population
+from horoball_simulator.populations.purchases import PurchaseLog
 
 PROVENANCE_FILE = "provenance.json"
 
@@ -38,11 +42,12 @@ FROM_PANEL = Provenance(
 
 
 def from_deployment(knowledge: Knowledge, count: int | None = None) -> Population:
-    """Return a population of the synthetic people whom a deployment's Match reads.
+    """Return a population of the synthetic people whom a deployment's Match reads, with any purchases that they have.
 
     By default there are as many as the real people that they stand for, if the model holds enough.
     """
-    synthetic = Synthetic.from_knowledge(knowledge)
+    matcher = Matcher(knowledge)
+    synthetic = matcher.synthetic
     if synthetic is None:
         raise RefusedError(
             "MODEL_NOT_READY", "The deployment has no synthetic people until its rounds finish."
@@ -50,7 +55,7 @@ def from_deployment(knowledge: Knowledge, count: int | None = None) -> Populatio
     if count and count > len(synthetic.people):
         message = f"The deployment's model holds {len(synthetic.people):,} synthetic people, not {count:,}."
         raise InvalidError("TOO_MANY_PEOPLE", message, field="people")
-    return _population(knowledge.schema, synthetic.people.first(count or round(synthetic.reachable)))
+    return _population(knowledge.schema, matcher.shoppers().first(count or round(synthetic.reachable)))
 
 
 def from_panel(panel: Population, count: int | None = None, *, epochs: int | None = None) -> Population:
@@ -87,7 +92,19 @@ def _population(schema: Schema, people: Iterable[Person]) -> Population:
                 for attribute, value in zip(schema.attributes, person.attributes, strict=True)
                 if value != UNKNOWN and not attribute.sensitive
             },
+            purchases=_log(ids, person.purchases),
         )
         for number, person in enumerate(people)
     )
     return Population(schema, tuple(records))
+
+
+def _log(ids: tuple[str, ...], purchases: Purchases) -> PurchaseLog:
+    """Return a person's purchases by day, where day 0 is the earliest that a phone could still hold."""
+    order = np.argsort(-purchases.days_ago, kind="stable")
+    days = limits.MAX_PURCHASE_DAYS - 1 - purchases.days_ago[order]
+    return PurchaseLog(
+        tuple(ids[category] for category in purchases.categories[order]),
+        tuple(days.tolist()),
+        tuple(purchases.amounts_minor[order].tolist()),
+    )
