@@ -49,7 +49,7 @@ class SegmentsStep:
         known = shares > synthetic.floors[: len(shares)]
         count = segment_count(forecast.cohort)
         proposed = propose(model, people, known, count, earlier.segmentation if earlier else None)
-        return _round_inputs(schema, proposed, people.first(TESTED_PEOPLE))
+        return fitted_inputs(schema, proposed, people.first(TESTED_PEOPLE))
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         """Store the round's segments with their shares, and number those that the sums so far confirm."""
@@ -75,7 +75,7 @@ def _nothing_to_check(schema: Schema) -> Arrays:
     return round_inputs(segmentation, np.empty((0, 1)), np.empty((0, 1)), scale=1)
 
 
-def _round_inputs(schema: Schema, segmentation: Segmentation, people: People) -> Arrays:
+def fitted_inputs(schema: Schema, segmentation: Segmentation, people: People) -> Arrays:
     """Return a round's inputs, with the tests centred and scaled for some synthetic people whose likes are shuffled.
 
     Unshuffled, they would bring in the generator's errors on how tastes vary with activity, which look like ties.
