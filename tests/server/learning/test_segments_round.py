@@ -145,7 +145,7 @@ def test_a_segment_whose_audience_misses_its_people_is_not_confirmed():
 
 def test_segments_keep_their_numbers_through_new_people_new_sizes_and_noisy_rounds():
     earlier = first_check()
-    proposal = proposed(shoppers(2), earlier.segmentation)
+    proposal = proposed(shoppers(2), earlier)
     later = checks(proposal, shoppers(3, kinds=(0.25, 0.3, 0.45)), draws=50, noise=4 * NOISE, earlier=earlier)
     assert all(aisles_by_number(checked) == aisles_by_number(earlier) for checked in later)
 

@@ -9,6 +9,7 @@ from horoball.model.item_model import ItemModel
 from horoball.schema.people import People
 from horoball.schema.taxonomy import Taxonomy
 from horoball.tasks.segments import Segmentation, distances
+from horoball_server.learning.segments.checked import CheckedSegments
 from horoball_server.learning.segments.k_means import frechet_mean, k_means
 from horoball_server.learning.segments.tastes import taste_space, tastes_of
 
@@ -32,7 +33,9 @@ CROWDING = 0.75
 At 0.5 the commonest categories win, and the audience that they make is most of the population.
 """
 LOYALTY = 1.5
-"""The factor in favour of a category that a segment had before, so that noise alone does not rename it."""
+"""The factor in favour of a category that a segment had before, so that its evidence can add up over rounds."""
+KEPT_CATEGORIES = 3
+"""How many of its first categories, which name it, a segment keeps for as long as phones confirm it."""
 
 
 def segment_count(phones: int) -> int:
@@ -41,28 +44,29 @@ def segment_count(phones: int) -> int:
 
 
 def propose(
-    model: ItemModel, people: People, known: Bools, count: int, earlier: Segmentation | None = None
+    model: ItemModel, people: People, known: Bools, count: int, earlier: CheckedSegments | None = None
 ) -> Segmentation:
     """Return a segmentation of some synthetic people, who must not all be without likes.
 
-    `known` marks the categories that are clear of the noise. The segments of an `earlier` segmentation keep their
-    places, and k-means starts from their people.
+    `known` marks the categories that are clear of the noise. The `earlier` segments keep their places, and k-means
+    starts from their people.
     """
+    taxonomy = model.schema.taxonomy
     space = taste_space(model, people)
     active = people.counts(people.likes) > 0
     tastes = tastes_of(space, people)[active]
     start = None
     if earlier:
-        labels = distances(tastes_of(earlier.space, people)[active], earlier.centres).argmin(axis=1)
-        groups = (tastes[labels == place] for place in range(len(earlier.centres)))
+        old = earlier.segmentation
+        labels = distances(tastes_of(old.space, people)[active], old.centres).argmin(axis=1)
+        groups = (tastes[labels == place] for place in range(len(old.centres)))
         start = np.array([frechet_mean(group if len(group) else tastes) for group in groups])
     centres = k_means(tastes[:CLUSTERED_PEOPLE], count, np.random.default_rng(0), start)
     places = np.full(len(people), len(centres))
     places[active] = distances(tastes, centres).argmin(axis=1)
-    taxonomy = model.schema.taxonomy
     scores = _distinctiveness(taxonomy, people, places, len(centres)) * known
     if earlier:
-        scores[tuple(earlier.marks.T)] *= LOYALTY
+        scores = _favouring(earlier, scores)
     owners = scores.argmax(axis=0)
     marks = [
         (place, category)
@@ -70,6 +74,17 @@ def propose(
         for category in _best(taxonomy, row * (owners == place))
     ]
     return Segmentation(space, centres, np.array(marks, np.int64).reshape(-1, 2))
+
+
+def _favouring(earlier: CheckedSegments, scores: Floats) -> Floats:
+    """Return scores that favour each segment's earlier categories, and put a confirmed one's first few above all."""
+    favoured = scores.copy()
+    favoured[tuple(earlier.segmentation.marks.T)] *= LOYALTY
+    highest = favoured.max()
+    for place in earlier.confirmed:
+        kept = earlier.segmentation.categories(place)[:KEPT_CATEGORIES]
+        favoured[place, kept] = highest + np.arange(len(kept), 0, -1)
+    return favoured
 
 
 def _distinctiveness(taxonomy: Taxonomy, people: People, places: Ints, count: int) -> Floats:

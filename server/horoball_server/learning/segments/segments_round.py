@@ -48,7 +48,7 @@ class SegmentsStep:
         shares = np.bincount(inside.items, minlength=len(schema.taxonomy)) / len(people)
         known = shares > synthetic.floors[: len(shares)]
         count = segment_count(forecast.cohort)
-        proposed = propose(model, people, known, count, earlier.segmentation if earlier else None)
+        proposed = propose(model, people, known, count, earlier)
         return fitted_inputs(schema, proposed, people.first(TESTED_PEOPLE))
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
