@@ -1,4 +1,4 @@
-"""Drawing Match's Poincare disc as SVG: the taxonomy, the synthetic people and the segments' centres."""
+"""Drawing Match's Poincare disc as SVG: the taxonomy, the synthetic people and the segments."""
 
 import cmath
 import copy
@@ -18,10 +18,13 @@ EXCLUDED = "#111111"
 TREE = "#b4bdc9"
 NO_SEGMENT = "#6b7480"
 NUMERAL_STYLE = {"fill": "white", "font_size": 17, "font_weight": 700, "text_anchor": "middle"}
+NAME_STYLE = {"font_size": 15, "font_weight": 700, "text_anchor": "middle", "paint_order": "stroke"}
+NAME_LINE = 17
 CAPTION = (
     "The taxonomy rings the Poincaré disc: the categories asked for are red, and those excluded are black. "
-    "Each dot inside is a synthetic person, in the colour of their smallest segment or else grey. They are placed "
-    "toward the branches that they like more than others do. Solid dots are in the audience."
+    "Lines lead from each segment to its distinctive categories. Each dot is a synthetic person, in the colour of "
+    "their segment or else grey, and lies between the segments that are nearest their taste. Solid dots are in the "
+    "audience."
 )
 
 Placed = Disc.Category | Disc.Person | Disc.Centre
@@ -51,23 +54,24 @@ def drawing(disc: Disc, focus: int | None = None) -> Element:
     add(svg, "title", "The audience in the Poincaré disc")
     add(svg, "circle", r=RADIUS, fill="#fafbfd", stroke=TREE)
     _add_tree(svg, disc.categories)
-    _add_labels(svg, disc.categories, children(disc, focus), marked=focus is None)
+    _add_labels(svg, disc, children(disc, focus), marked=focus is None)
+    for place, centre in enumerate(disc.segments):
+        marks = [disc.categories[category] for category in centre.categories]
+        lines = "".join(_geodesic(centre, category) for category in marks)
+        add(svg, "path", d=lines, fill="none", stroke=segment_colour(place), stroke_width=1.2, opacity=0.6)
     for person in sorted(disc.people, key=lambda person: person.in_audience):
         if person.in_audience:
-            _dot(svg, person, 3.6, segment_colour(person.segment), stroke="white", stroke_width=0.6)
+            _dot(svg, person, 3, segment_colour(person.segment), stroke="white", stroke_width=0.6)
         else:
-            _dot(svg, person, 2.4, segment_colour(person.segment), opacity=0.22)
-    for number, centre in enumerate(disc.segments):
-        _dot(svg, centre, 14, segment_colour(number), stroke="white", stroke_width=3)
-        x = f"{RADIUS * centre.x:.1f}"
-        y = f"{RADIUS * centre.y + 6:.1f}"
-        add(svg, "text", str(number + 1), x=x, y=y, **NUMERAL_STYLE)
+            _dot(svg, person, 2.2, segment_colour(person.segment), opacity=0.22)
+    for place, centre in enumerate(disc.segments):
+        _add_segment(svg, centre, segment_colour(place), is_named=focus is None)
     return svg
 
 
-def segment_colour(number: int) -> str:
-    """Return the colour of the segment with this number. A negative number means no segment."""
-    return COLOURS[number % len(COLOURS)] if number >= 0 else NO_SEGMENT
+def segment_colour(place: int) -> str:
+    """Return the colour of the segment at this place in the list. A negative place means no segment."""
+    return COLOURS[place % len(COLOURS)] if place >= 0 else NO_SEGMENT
 
 
 def children(disc: Disc, parent: int | None) -> list[int]:
@@ -108,29 +112,45 @@ def _add_tree(svg: Element, categories: Sequence[Disc.Category]) -> None:
             add(_dot(svg, category, radius, colour, data_place=place), "title", category.name)
 
 
-def _add_labels(svg: Element, categories: Sequence[Disc.Category], level: list[int], *, marked: bool) -> None:
+def _add_segment(svg: Element, centre: Disc.Centre, colour: str, *, is_named: bool) -> None:
+    """Draw a segment's numbered badge. With `is_named`, write its name and share on the side nearer the disc's edge."""
+    add(_dot(svg, centre, 14, colour, stroke="white", stroke_width=3), "title", centre.display_name)
+    x = f"{RADIUS * centre.x:.1f}"
+    y = RADIUS * centre.y
+    add(svg, "text", str(centre.number), x=x, y=f"{y + 6:.1f}", **NUMERAL_STYLE)
+    if not is_named:
+        return
+    lines = [*map(_shortened, centre.display_name.split(" + ")), f"{centre.share:.0%} of people"]
+    top = y + 3 * NAME_LINE if y >= 0 else y - NAME_LINE * (len(lines) + 1.3)
+    for row, line in enumerate(lines):
+        baseline = f"{top + NAME_LINE * row:.1f}"
+        add(svg, "text", line, x=x, y=baseline, fill=colour, stroke="white", stroke_width=5, **NAME_STYLE)
+
+
+def _add_labels(svg: Element, disc: Disc, level: list[int], *, marked: bool) -> None:
     """Label the categories of one level wherever there is room.
 
-    With `marked`, label first the highest categories that the audience wants or excludes.
+    With `marked`, label first the highest categories that the audience wants or excludes, and then the segments' own.
     """
-    highest = [
-        child
-        for child in categories
-        if marked and child.HasField("parent") and _is_highest(child, categories)
-    ]
-    highest += [categories[place] for place in level]
+    categories = disc.categories
+    labels = [(categories[place], _colour(categories[place])) for place in level]
+    if marked:
+        highest = [
+            child for child in categories if child.HasField("parent") and _is_highest(child, categories)
+        ]
+        labels += [(category, _colour(category)) for category in highest]
+        for place, centre in enumerate(disc.segments):
+            labels += [(categories[category], segment_colour(place)) for category in centre.categories]
     taken: list[complex] = []
-    for category in sorted(highest, key=lambda category: _colour(category) == TREE):
+    for category, colour in sorted(labels, key=lambda label: (label[1] == TREE, label[1] in COLOURS)):
         point = complex(category.x, category.y)
-        name = category.name
-        colour = _colour(category)
         if all(abs(cmath.phase(point / other)) >= LABEL_GAP_RADIANS for other in taken):
             taken.append(point)
             side = 1 if category.x >= 0 else -1  # Labels on the left are turned to stay upright.
             add(
                 svg,
                 "text",
-                name if len(name) <= LABEL_CHARACTERS else f"{name[: LABEL_CHARACTERS - 1]}…",
+                _shortened(category.name),
                 transform=f"rotate({math.degrees(cmath.phase(side * point)):.1f})",
                 x=side * (RADIUS + 6),
                 y=4,
@@ -138,6 +158,10 @@ def _add_labels(svg: Element, categories: Sequence[Disc.Category], level: list[i
                 font_size=11,
                 fill="#5a6676" if colour == TREE else colour,
             )
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= LABEL_CHARACTERS else f"{name[: LABEL_CHARACTERS - 1]}…"
 
 
 def _is_highest(category: Disc.Category, categories: Sequence[Disc.Category]) -> bool:
@@ -157,8 +181,8 @@ def _dot(svg: Element, at: Placed, radius: float, colour: str, **style: str | fl
     return add(svg, "circle", "", cx=x, cy=y, r=f"{radius:g}", fill=colour, **style)
 
 
-def _geodesic(start: Disc.Category, end: Disc.Category) -> str:
-    """Return the SVG path between two categories, along the circle that meets the disc's edge at right angles."""
+def _geodesic(start: Placed, end: Placed) -> str:
+    """Return the SVG path between two points, along the circle that meets the disc's edge at right angles."""
     a = complex(start.x, start.y)
     b = complex(end.x, end.y)
     turn = (a.conjugate() * b).imag

@@ -108,6 +108,7 @@ class MatchResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     DISC_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    NO_SEGMENTS_REASON_FIELD_NUMBER: _builtins.int
     in_words: _builtins.str
     """The audience read back in words."""
     state: Global___ReachState.ValueType
@@ -115,6 +116,8 @@ class MatchResponse(_message.Message):
     """The estimated number of phones that may be shown offers. Reach counts no others."""
     next_page_token: _builtins.str
     """Empty on the last page."""
+    no_segments_reason: _builtins.str
+    """Why the deployment has no segments. Empty if it has some."""
     @_builtins.property
     def audience(self) -> _audience_pb2.Audience:
         """The audience by id, as phones would get it."""
@@ -149,7 +152,7 @@ class MatchResponse(_message.Message):
 
     @_builtins.property
     def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___SegmentShare]:
-        """The plain audience's part in each segment, by share times lift. Segments overlap, so the parts need not add up to 1."""
+        """The plain audience's part in each segment, by share times lift. The parts add up to at most 1."""
 
     @_builtins.property
     def related_categories(self) -> _containers.RepeatedCompositeFieldContainer[Global___CategoryLift]:
@@ -189,10 +192,11 @@ class MatchResponse(_message.Message):
         next_page_token: _builtins.str = ...,
         disc: Global___Disc | None = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        no_segments_reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "disc", b"disc", "plain_reach", b"plain_reach", "reach", b"reach", "reachable", b"reachable", "threshold", b"threshold"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "disc", b"disc", "dropped", b"dropped", "in_words", b"in_words", "next_page_token", b"next_page_token", "plain_reach", b"plain_reach", "reach", b"reach", "reachable", b"reachable", "reachable_people", b"reachable_people", "related_categories", b"related_categories", "segments", b"segments", "state", b"state", "synthetic_people", b"synthetic_people", "threshold", b"threshold", "unknown_shares", b"unknown_shares", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "census_time", b"census_time", "disc", b"disc", "dropped", b"dropped", "in_words", b"in_words", "next_page_token", b"next_page_token", "no_segments_reason", b"no_segments_reason", "plain_reach", b"plain_reach", "reach", b"reach", "reachable", b"reachable", "reachable_people", b"reachable_people", "related_categories", b"related_categories", "segments", b"segments", "state", b"state", "synthetic_people", b"synthetic_people", "threshold", b"threshold", "unknown_shares", b"unknown_shares", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -245,7 +249,7 @@ class Disc(_message.Message):
 
     @_typing.final
     class Person(_message.Message):
-        """A synthetic person, placed toward the branches that they like more than others do."""
+        """A synthetic person, placed between the segments that are nearest their taste."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
@@ -256,7 +260,7 @@ class Disc(_message.Message):
         x: _builtins.float
         y: _builtins.float
         segment: _builtins.int
-        """The place in the list of the smallest segment that they are in, or -1."""
+        """The place in the list of their segment, or -1."""
         in_audience: _builtins.bool
         def __init__(
             self,
@@ -274,23 +278,40 @@ class Disc(_message.Message):
 
     @_typing.final
     class Centre(_message.Message):
-        """The mean of a segment's people in this picture."""
+        """A segment, placed toward the branches that it favours."""
 
         DESCRIPTOR: _descriptor.Descriptor
 
         X_FIELD_NUMBER: _builtins.int
         Y_FIELD_NUMBER: _builtins.int
+        NUMBER_FIELD_NUMBER: _builtins.int
+        DISPLAY_NAME_FIELD_NUMBER: _builtins.int
+        SHARE_FIELD_NUMBER: _builtins.int
+        CATEGORIES_FIELD_NUMBER: _builtins.int
         x: _builtins.float
         y: _builtins.float
+        number: _builtins.int
+        """The number in the segment's name."""
+        display_name: _builtins.str
+        share: _builtins.float
+        """The part of everyone that is in the segment, from 0 to 1."""
+        @_builtins.property
+        def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+            """The places of its distinctive categories in the list of categories."""
+
         def __init__(
             self,
             *,
             x: _builtins.float = ...,
             y: _builtins.float = ...,
+            number: _builtins.int = ...,
+            display_name: _builtins.str = ...,
+            share: _builtins.float = ...,
+            categories: _abc.Iterable[_builtins.int] | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["x", b"x", "y", b"y"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "display_name", b"display_name", "number", b"number", "share", b"share", "x", b"x", "y", b"y"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -592,7 +613,7 @@ class SyntheticPerson(_message.Message):
     score: _builtins.float
     """The score for the audience asked about. Zero for an avatar."""
     segment: _builtins.str
-    """The name of the smallest segment that the person is in. Empty if they are in none."""
+    """The name of the person's segment. Empty if they are in none."""
     like_count: _builtins.int
     @_builtins.property
     def likes(self) -> _containers.RepeatedCompositeFieldContainer[Global___NamedCategory]:
@@ -628,7 +649,7 @@ Global___SyntheticPerson: _TypeAlias = SyntheticPerson  # noqa: Y015
 
 @_typing.final
 class Segment(_message.Message):
-    """The people who like any of a few categories that the released sums show to go together."""
+    """The people whose taste is nearest one centre, as confirmed by phones. Each person is in at most one segment."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -641,15 +662,24 @@ class Segment(_message.Message):
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
     REACH_FIELD_NUMBER: _builtins.int
     AUDIENCE_FIELD_NUMBER: _builtins.int
+    SHARE_FIELD_NUMBER: _builtins.int
+    SHARE_BOUNDS_FIELD_NUMBER: _builtins.int
+    AUDIENCE_REACH_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    COVERAGE_BOUNDS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """"segments/{number}", within one model."""
+    """"segments/{number}". A segment keeps its number from model to model, and no other is given it."""
     display_name: _builtins.str
-    """Made of the two categories that are most clearly tied."""
+    """Made of its most distinctive categories."""
     size: _builtins.int
     """The estimated number of people."""
+    share: _builtins.float
+    """The part of everyone that is in the segment, from 0 to 1."""
+    coverage: _builtins.float
+    """The part of the segment's people who are in the audience, from 0 to 1."""
     @_builtins.property
     def centre(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The Frechet mean of its people."""
+        """The Frechet mean of its people's tastes, in the Poincare ball."""
 
     @_builtins.property
     def avatar(self) -> Global___SyntheticPerson:
@@ -657,7 +687,7 @@ class Segment(_message.Message):
 
     @_builtins.property
     def interests(self) -> _containers.RepeatedCompositeFieldContainer[Global___CategoryLift]:
-        """Its own categories, and then those that are related to it."""
+        """Its distinctive categories, and then others that are related to it."""
 
     @_builtins.property
     def attributes(self) -> _containers.RepeatedCompositeFieldContainer[Global___AttributeLift]:
@@ -665,12 +695,22 @@ class Segment(_message.Message):
 
     @_builtins.property
     def reach(self) -> Global___Reach:
-        """Its size with the interval."""
+        """Its size with the interval. A campaign reaches audience_reach instead."""
 
     @_builtins.property
     def audience(self) -> _audience_pb2.Audience:
-        """Exactly its people, for Match or for a campaign."""
+        """Everyone who likes any of its distinctive categories, for Match or for a campaign. That leaves out some of the
+        segment, and takes in people of other segments.
+        """
 
+    @_builtins.property
+    def share_bounds(self) -> Global___Bounds: ...
+    @_builtins.property
+    def audience_reach(self) -> Global___Reach:
+        """The reach that Match gives the audience. Absent if it is too small to state."""
+
+    @_builtins.property
+    def coverage_bounds(self) -> Global___Bounds: ...
     def __init__(
         self,
         *,
@@ -683,10 +723,15 @@ class Segment(_message.Message):
         attributes: _abc.Iterable[Global___AttributeLift] | None = ...,
         reach: Global___Reach | None = ...,
         audience: _audience_pb2.Audience | None = ...,
+        share: _builtins.float = ...,
+        share_bounds: Global___Bounds | None = ...,
+        audience_reach: Global___Reach | None = ...,
+        coverage: _builtins.float = ...,
+        coverage_bounds: Global___Bounds | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "avatar", b"avatar", "reach", b"reach"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "audience_reach", b"audience_reach", "avatar", b"avatar", "coverage_bounds", b"coverage_bounds", "reach", b"reach", "share_bounds", b"share_bounds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "avatar", b"avatar", "centre", b"centre", "display_name", b"display_name", "interests", b"interests", "name", b"name", "reach", b"reach", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributes", b"attributes", "audience", b"audience", "audience_reach", b"audience_reach", "avatar", b"avatar", "centre", b"centre", "coverage", b"coverage", "coverage_bounds", b"coverage_bounds", "display_name", b"display_name", "interests", b"interests", "name", b"name", "reach", b"reach", "share", b"share", "share_bounds", b"share_bounds", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1005,13 +1050,16 @@ Global___ListSegmentsRequest: _TypeAlias = ListSegmentsRequest  # noqa: Y015
 
 @_typing.final
 class ListSegmentsResponse(_message.Message):
-    """The segments, largest first. There are only as many as the evidence bears, and none until the model is ready."""
+    """The segments that phones have confirmed, by number. Those confirmed together are numbered from the largest."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     SEGMENTS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    NO_SEGMENTS_REASON_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
+    no_segments_reason: _builtins.str
+    """Why there are no segments. Empty if there are some."""
     @_builtins.property
     def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]: ...
     def __init__(
@@ -1019,10 +1067,11 @@ class ListSegmentsResponse(_message.Message):
         *,
         segments: _abc.Iterable[Global___Segment] | None = ...,
         next_page_token: _builtins.str = ...,
+        no_segments_reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "segments", b"segments"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "no_segments_reason", b"no_segments_reason", "segments", b"segments"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

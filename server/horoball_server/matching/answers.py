@@ -42,10 +42,17 @@ class Lift:
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """A segment of the population: the people who like any of a few categories that go together."""
+    """A segment of the population: the people whose taste is nearest one centre, as confirmed by phones."""
 
+    number: int
+    """The number by which marketers know the segment. It stays with it from one model to the next."""
     name: str
+    categories: Ints
+    """The categories that set the segment apart, the most distinctive first."""
     audience: ResolvedAudience
+    """The audience that targets the segment, which is everyone who likes any of its categories."""
+    share_error: float
+    """The standard error of the segment's share, as phones counted it."""
     centre: Floats
     avatar: int
     """The index of the synthetic person who stands for the segment."""
@@ -53,9 +60,13 @@ class Segment:
 
 @dataclass(frozen=True, eq=False)
 class Portrait:
-    """A segment's reach today, with the interests and attributes that set its people apart."""
+    """A segment's size today and its audience's, with the interests and attributes that set its people apart."""
 
-    reach: Figure | None
+    share: Figure
+    people: Figure | None
+    audience_reach: Figure | None
+    coverage: Figure
+    """The part of the segment's people who are in its audience."""
     interests: tuple[Lift, ...]
     """The lifts of the segment's own categories, and then of those related to it."""
     attributes: tuple[tuple[int, Lift], ...]

@@ -21,16 +21,17 @@ from horoball.offers.selection import Threshold, admitted, score
 from horoball.tasks.facts import Facts
 from horoball_server.figures import Figure
 from horoball_server.learning.generator.synthetic import Synthetic
+from horoball_server.learning.segments.checked import CheckedSegments
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
-from horoball_server.matching import segments
 from horoball_server.matching.answers import Answer, Portrait, ReachState, Segment, Targeting
 from horoball_server.matching.counting import Count, Estimator, Proportion
-from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking
+from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking, bits_of
 from horoball_server.matching.disc import Disc, lay_out
 from horoball_server.matching.drift import Today
 from horoball_server.matching.overlaps import Overlaps
 from horoball_server.matching.presence import Presence
 from horoball_server.matching.reach import ReachEstimator
+from horoball_server.matching.segments import Division, divide
 from horoball_server.matching.sizing import Candidates, cut
 
 STALE_DAYS = 30
@@ -38,6 +39,14 @@ STALE_DAYS = 30
 LOW_PARTICIPATION = 0.5
 """The fraction of phones that must report in a round, below which a warning says that participation is low."""
 CANNOT_SIZE = "An audience cannot be brought to a size until there is a model that can state its reach."
+SEGMENTS_NOT_READY = "There are no segments until there is a model that can state a reach."
+SEGMENTS_UNCHECKED = (
+    "There are no segments yet: phones must confirm them first, in the last round of a learning plan. "
+    "Apps that are too old for that round cannot."
+)
+SEGMENTS_UNCONFIRMED = (
+    "There are no segments: phones have not confirmed any group of people with a taste of its own."
+)
 
 
 class Matcher:
@@ -79,26 +88,47 @@ class Matcher:
 
     @property
     def segments(self) -> tuple[Segment, ...]:
-        """The population's segments, largest first. There are none while the population is too noisy to state."""
-        return self._view.index.segments if self._view and not self._view.reaches.is_too_noisy else ()
+        """The segments that phones have confirmed, by number. There are none while the population is too noisy."""
+        return (
+            self._view.index.division.segments if self._view and not self._view.reaches.is_too_noisy else ()
+        )
+
+    @property
+    def no_segments_reason(self) -> str:
+        """A sentence that says why there are no segments, or "" if there are some."""
+        if self._view is None or self._view.reaches.is_too_noisy:
+            return SEGMENTS_NOT_READY
+        if self._view.index.checked is None:
+            return SEGMENTS_UNCHECKED
+        return "" if self.segments else SEGMENTS_UNCONFIRMED
 
     @property
     def segment_labels(self) -> Ints:
-        """The number of the smallest segment that each synthetic person is in, or -1 for a person who is in none."""
-        return self._view.index.labels if self._view else np.empty(0, np.int64)
+        """Each synthetic person's place in `segments`, or -1 for a person who is in none."""
+        return self._view.index.division.labels if self._view else np.empty(0, np.int64)
 
     @property
     def reachable(self) -> Figure | None:
         """The number of phones that may be shown offers, or None if it cannot be stated."""
         return self._view.reaches.reach(Proportion(1), with_empty=True) if self._view else None
 
-    def portrait(self, segment: Segment) -> Portrait:
-        """Return a segment's reach today, with the interests and attributes that set it apart."""
+    def portrait(self, place: int) -> Portrait:
+        """Describe the segment at a place in `segments`, as it is today."""
         assert self._view
-        count = self._view.index.estimator.of_audience(segment.audience)
-        overlaps = self._view.overlaps(count)
-        interests = *overlaps.categories(segment.audience.named), *overlaps.related(segment.audience)
-        return Portrait(self._view.reaches.reach(count.share), interests, overlaps.attributes(self.schema))
+        view = self._view
+        segment = self.segments[place]
+        members = view.index.segment_counts[place]
+        targeted = view.select(segment.audience, 0)
+        everyone = view.index.estimator.of_audience(resolve(Audience(), self.schema))
+        overlaps = view.overlaps(members)
+        return Portrait(
+            share=view.overlaps(everyone).ranked([members])[0].share,
+            people=view.reaches.reach(members.share),
+            audience_reach=targeted.plain_reach,
+            coverage=overlaps.ranked([targeted.plain])[0].share,
+            interests=(*overlaps.categories(segment.categories), *overlaps.related(segment.audience)),
+            attributes=overlaps.attributes(self.schema),
+        )
 
     @property
     def disc(self) -> Disc | None:
@@ -153,28 +183,26 @@ class _Index:
         self.facts = Facts(self.schema)
         self.crowd = SyntheticCrowd(self.schema, synthetic.people)
         self.estimator = Estimator(self.facts, synthetic, self.crowd)
+        self.checked = CheckedSegments.from_knowledge(knowledge)
         self._model = ItemModel.from_arrays(self.schema, knowledge.artefacts[ITEM_MODEL])
         self._scoring = threading.Lock()
 
     @cached_property
-    def segments(self) -> tuple[Segment, ...]:
-        return segments.find(self.estimator, self._model, self.synthetic.people)
+    def division(self) -> Division:
+        return divide(self.schema, self.synthetic.people, self.checked)
 
     @cached_property
     def segment_counts(self) -> list[Count]:
-        return [self.estimator.of_audience(segment.audience) for segment in self.segments]
-
-    @cached_property
-    def labels(self) -> Ints:
-        labels = np.full(self.crowd.size, -1)
-        for number, count in enumerate(self.segment_counts):
-            labels[self.crowd.memberships.marks(count.people)] = number
-        return labels
+        counts = []
+        for place, segment in enumerate(self.division.segments):
+            members = bits_of(self.division.labels == place)
+            share = Proportion(self.crowd.share(members), segment.share_error, segment.share_error)
+            counts.append(Count(self.crowd.words_of(members), share))
+        return counts
 
     @cached_property
     def disc(self) -> Disc:
-        marks = [self.crowd.memberships.marks(count.people) for count in self.segment_counts]
-        return lay_out(self.schema.taxonomy, self.synthetic.people, marks)
+        return lay_out(self.schema.taxonomy, self.synthetic.people, self.division)
 
     def candidates(self, audience: ResolvedAudience, *, guessing: bool) -> Candidates:
         """Return the people who could be in an audience, with their scores. Only when `guessing` are any guessed."""

@@ -1,123 +1,132 @@
-"""Segments: the people who like any of a few categories that the sums show to go together.
+"""The segments that Match shows: which synthetic people are in each confirmed one, and its name and avatar."""
 
-The paper clusters people by Poincare k-means, which finds k clusters in pure noise too, and whose clusters no marketer
-can target. Here a segment needs supported relations, and is an audience from the start. Its centre and avatar are the
-paper's.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from horoball.arrays import Floats, Ints
-from horoball.model import geometry
-from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, resolve
+from horoball.schema import UNKNOWN, Schema
 from horoball.schema.people import People
-from horoball.schema.taxonomy import NO_PARENT, Taxonomy
-from horoball_server.learning.relations.similarity import nested
+from horoball.schema.taxonomy import Taxonomy
+from horoball.tasks.segments import distances
+from horoball_server.learning.segments.checked import CheckedSegments
+from horoball_server.learning.segments.proposal import KEPT_CATEGORIES
+from horoball_server.learning.segments.tastes import tastes_of
 from horoball_server.matching.answers import Segment
-from horoball_server.matching.counting import Estimator
-from horoball_server.matching.overlaps import LEAST_LIFT
 
-# Chosen, not tuned.
-MOST_SEGMENTS = 8
-MOST_CATEGORIES = 5
-NAMED_CATEGORIES = 2
-GREATEST_SHARE = 0.45
-"""The greatest share of people at which a category can start or join a segment. A larger one sets nobody apart."""
-TIE_DEVIATIONS = 2.5
-"""The standard errors by which two categories' overlap must pass the least lift for them to be tied."""
-SIZE_POWER = 0.75
-"""The power of size that divides a pair's support. At 1 pairs rank by correlation, and at 0 by excess in people."""
-GREATEST_OVERLAP = 0.7
-"""The greatest fraction of their combined people that a segment may share with a better one and still be kept."""
-PLACED_PEOPLE = 256
-"""The number of a segment's people among whom its centre and avatar are found, which is a bound on work."""
-
-# When the iteration for a Frechet mean stops.
-MEAN_ITERATIONS = 50
-MEAN_TOLERANCE = 1e-5
+NO_SEGMENT = -1
+"""The label of a synthetic person who likes nothing, or whose cluster phones have not confirmed."""
+BALANCING_SWEEPS = 8
+"""The number of times that each cluster's border is moved to give it its counted share, which is a bound on work."""
+NAME_CHARACTERS = 40
+"""The length beyond which a segment's name loses the longest of three parts, which is often an abbreviation."""
+JOINER = " + "
 
 
-def find(estimator: Estimator, model: ItemModel, people: People) -> tuple[Segment, ...]:
-    """Return the segments that the measured relations between categories support, largest first."""
-    schema = model.schema
-    crowd = estimator.crowd
-    found: list[tuple[int, Segment]] = []
-    for categories in _circles(estimator, schema.taxonomy):
-        ids = tuple(schema.taxonomy.ids[category] for category in categories)
-        audience = resolve(Audience((ids,)), schema)
-        holders = crowd.liking(audience.groups[0])
-        if any(
-            (holders & other).bit_count() > GREATEST_OVERLAP * (holders | other).bit_count()
-            for other, _ in found
-        ):
-            continue
-        members = np.flatnonzero(crowd.marks_of(holders))[:PLACED_PEOPLE]
-        points = np.stack([model.reconstruct(people[member]) for member in members]).astype(np.float64)
-        centre = frechet_mean(points)
-        likes = people.counts(people.likes)[members]
-        low, high = np.quantile(likes, [0.25, 0.75], method="nearest")
-        distances = np.where((low <= likes) & (likes <= high), geometry.distance(points, centre), np.inf)
-        name = _name(schema.taxonomy, categories, [segment.name for _, segment in found])
-        found.append((holders, Segment(name, audience, centre, int(members[distances.argmin()]))))
-        if len(found) == MOST_SEGMENTS:
-            break
-    return tuple(segment for _, segment in sorted(found, key=lambda pair: -pair[0].bit_count()))
+@dataclass(frozen=True, eq=False)
+class Division:
+    """The synthetic people, divided among the confirmed segments. Each person is in at most one."""
+
+    segments: tuple[Segment, ...]
+    labels: Ints
+    """Each person's place in `segments`, or NO_SEGMENT."""
+    gaps: Floats
+    """For each person and segment, how much further the segment is from their taste than their own cluster."""
 
 
-def _circles(estimator: Estimator, taxonomy: Taxonomy) -> Iterator[Ints]:
-    """Yield sets of categories, best supported first. Each starts as a pair, and takes in those tied to most of it."""
-    memberships = estimator.memberships
-    categories = memberships.commonest
-    categories = categories[
-        (estimator.clarity[categories] >= 1) & (memberships.shares[categories] <= GREATEST_SHARE)
-    ]
-    is_nested = nested(taxonomy, categories, categories)
-    scales = np.outer(memberships.deviations[categories], memberships.deviations[categories])
-    errors = estimator.evidence.errors(categories, categories, estimator.usual_error) * scales
-    both = memberships.both_among(memberships.words[categories])
-    supported = both - TIE_DEVIATIONS * errors - LEAST_LIFT * memberships.by_chance_among(categories)
-    ties = np.where(is_nested, 0, np.maximum(supported, 0) / scales**SIZE_POWER)
-    while ties.any():
-        circle = [int(place) for place in np.unravel_index(ties.argmax(), ties.shape)]
-        while len(circle) < MOST_CATEGORIES:
-            is_tied = ((ties[circle] > 0).mean(axis=0) > 0.5) & ~is_nested[circle].any(axis=0)
-            holders = np.bitwise_or.reduce(memberships.words[categories[circle]])
-            has_room = memberships.share(holders | memberships.words[categories]) <= GREATEST_SHARE
-            fits = np.where(is_tied & has_room, ties[circle].sum(axis=0), 0)
-            if not fits.any():
-                break
-            circle.append(int(fits.argmax()))
-        yield categories[circle]
-        taken = is_nested[circle].any(axis=0)
-        ties[taken] = ties[:, taken] = 0
+def divide(schema: Schema, people: People, checked: CheckedSegments | None) -> Division:
+    """Divide synthetic people among the segments that phones have confirmed, in the shares that phones counted."""
+    if checked is None or not checked.confirmed or not len(people.likes.items):
+        return Division((), np.full(len(people), NO_SEGMENT), np.empty((len(people), 0)))
+    segmentation = checked.segmentation
+    is_active = people.counts(people.likes) > 0
+    apart = distances(tastes_of(segmentation.space, people), segmentation.centres)
+    apart += _handicaps(apart[is_active], checked.shares / checked.shares.sum())
+    clusters = np.where(is_active, apart.argmin(axis=1), NO_SEGMENT)
+    shown = [place for place in checked.confirmed if (clusters == place).any()]
+    categories = [segmentation.categories(place) for place in shown]
+    names = _names(schema.taxonomy, categories)
+    enthusiasms = [_enthusiasm(schema.taxonomy, people, own) for own in categories]
+    labels = np.full(len(people), NO_SEGMENT)
+    segments = []
+    for label, place in enumerate(shown):
+        members = np.flatnonzero(clusters == place)
+        labels[members] = label
+        loyalty = 2 * enthusiasms[label] - np.sum(enthusiasms, axis=0)
+        ids = tuple(schema.taxonomy.ids[category] for category in categories[label])
+        segments.append(
+            Segment(
+                number=int(checked.numbers[place]),
+                name=names[label],
+                categories=categories[label],
+                audience=resolve(Audience((ids,)), schema),
+                share_error=float(checked.share_errors[place]),
+                centre=segmentation.centres[place],
+                avatar=_avatar(people, members, loyalty, apart[:, place]),
+            )
+        )
+    gaps = np.where(is_active[:, None], apart - apart.min(axis=1, keepdims=True), np.inf)
+    return Division(tuple(segments), labels, gaps[:, shown])
 
 
-def _name(taxonomy: Taxonomy, categories: Ints, taken: Sequence[str]) -> str:
-    """Return a segment's name: its first few categories, after their parent's name if they share a parent."""
-    names = dict.fromkeys(taxonomy.names[category] for category in categories)
-    name = " + ".join(list(names)[:NAMED_CATEGORIES])
-    parents = set(taxonomy.parents[categories[:NAMED_CATEGORIES]].tolist())
-    if len(parents) == 1 and (parent := parents.pop()) != NO_PARENT and taxonomy.names[parent] not in name:
-        name = f"{taxonomy.names[parent]}: {name}"
-    return f"{name} ({len(taken) + 1})" if name in taken else name
+def _handicaps(apart: Floats, shares: Floats) -> Floats:
+    """Return what to add to the distance to each centre, so that these shares of the people are nearest to it.
 
-
-def frechet_mean(points: Floats) -> Floats:
-    """Return the point of the Poincare ball that minimises the sum of squared distances d^2 to the given points.
-
-    At the minimum it is the Lorentz centroid with weights d / sinh d. Iterating that is majorise-minimise:
-    d^2 is concave in cosh d, so no step raises the sum.
+    Synthetic tastes are only roughly the real ones, so the clusters' borders are moved to fit the phones' count.
     """
-    lifted = geometry.to_hyperboloid(points)
-    mean = geometry.onto_hyperboloid(lifted.sum(axis=0))
-    for _ in range(MEAN_ITERATIONS):
-        coshes = lifted[:, :1] @ mean[:1] - lifted[:, 1:] @ mean[1:]  # Minus the Lorentz inner product.
-        distances = np.arccosh(np.maximum(coshes, 1 + geometry.TINY))
-        previous = mean
-        mean = geometry.onto_hyperboloid(distances / np.sinh(distances) @ lifted)
-        if np.abs(mean - previous).max() < MEAN_TOLERANCE:
-            break
-    return geometry.to_ball(mean)
+    handicaps = np.zeros(len(shares))
+    by_centre = np.ascontiguousarray(apart.T)
+    for place in np.tile(np.arange(len(shares)), BALANCING_SWEEPS):
+        handicaps[place] = np.inf
+        rivals = (by_centre + handicaps[:, None]).min(axis=0)
+        handicaps[place] = np.quantile(rivals - by_centre[place], 1 - shares[place])
+    return handicaps
+
+
+def _names(taxonomy: Taxonomy, categories: Sequence[Ints]) -> list[str]:
+    """Return a different name for each segment, from the categories that it keeps from round to round.
+
+    Deep in a tree, a name such as "Economy" leans on its parent's. So from the third level down the parent's name is
+    used, unless another segment has a category under that parent too.
+    """
+    names: list[str] = []
+    for label, own in enumerate(categories):
+        others = np.concatenate([np.empty(0, np.int64), *categories[:label], *categories[label + 1 :]])
+        kept = own[:KEPT_CATEGORIES]
+        parents = taxonomy.parents[kept]
+        is_broadened = (taxonomy.depths[kept] >= 2) & ~np.isin(parents, taxonomy.above(others))
+        parts = list(dict.fromkeys(taxonomy.names[named] for named in np.where(is_broadened, parents, kept)))
+        if len(parts) > 2 and len(JOINER.join(parts)) > NAME_CHARACTERS:
+            parts.remove(max(parts, key=len))
+        name = JOINER.join(parts)
+        names.append(f"{name} ({label + 1})" if name in names else name)
+    return names
+
+
+def _enthusiasm(taxonomy: Taxonomy, people: People, categories: Ints) -> Floats:
+    """Return how many of a segment's categories each person likes, where the earlier ones count for a little more."""
+    total = np.zeros(len(people))
+    for rank, category in enumerate(categories):
+        holders = people.likes.owners[taxonomy.below(np.array([category]))[people.likes.items]]
+        total[holders] += 1 + 1 / (rank + 1)
+    return total
+
+
+def _avatar(people: People, members: Ints, loyalty: Floats, apart: Floats) -> int:
+    """Return the member who best stands for a segment and for no other.
+
+    `loyalty` is each person's enthusiasm for the segment, less that for the others, and `apart` their distance from its
+    centre. The avatar is of middling activity, and loses a point for each attribute value that is rarer in the
+    segment than among everyone.
+    """
+    fits = loyalty[members]
+    for values in people.attributes.T:
+        everyone = np.bincount(values + 1) / len(values)
+        theirs = np.bincount(values[members] + 1, minlength=len(everyone)) / len(members)
+        fits -= (theirs < everyone)[values[members] + 1] & (values[members] != UNKNOWN)
+    likes = people.counts(people.likes)[members]
+    low, high = np.quantile(likes, [0.25, 0.75], method="nearest")
+    is_odd = (likes < low) | (likes > high)
+    return int(members[np.lexsort((apart[members], -fits, is_odd, loyalty[members] <= 0))[0]])

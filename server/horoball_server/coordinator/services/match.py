@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from horoball.arrays import Bools, Ints
+from horoball.arrays import Bools
 from horoball.schema import UNKNOWN, Schema
 from horoball.v1 import match_pb2 as pb
 from horoball.wire.catalog import audience_from_proto, audience_to_proto, threshold_to_proto
 from horoball_server.coordinator.services.categories import bounds_to_proto, category_to_proto, reach_to_proto
 from horoball_server.coordinator.services.resources import page
 from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.matching.answers import Answer, Lift
+from horoball_server.matching.answers import Answer, Lift, Segment
 from horoball_server.matching.disc import Disc
 from horoball_server.matching.matcher import Matcher
 
@@ -38,34 +38,38 @@ def match(matcher: Matcher, request: pb.MatchRequest) -> pb.MatchResponse:
         next_page_token=token,
         reachable=reach_to_proto(matcher.reachable),
         warnings=matcher.warnings,
+        no_segments_reason=matcher.no_segments_reason,
     )
     for attribute, share in answer.unknown_shares.items():
         name = schema.attributes[attribute].name
         response.unknown_shares.add(attribute=name, share=share.estimate, share_bounds=bounds_to_proto(share))
     for lift in answer.segments:
-        title = matcher.segments[lift.index].name
-        response.segments.add(segment=_segment_name(lift.index), display_name=title, **_figures(lift))
+        segment = matcher.segments[lift.index]
+        response.segments.add(segment=_segment_name(segment), display_name=segment.name, **_figures(lift))
     if matcher.synthetic:
         wanted = schema.taxonomy.below(answer.audience.named)
-        labels = matcher.segment_labels
         for rank in ranks:
             index = int(answer.people[rank])
-            person = _person(schema, matcher.synthetic, index, labels[index], wanted)
+            person = _person(matcher, matcher.synthetic, index, wanted)
             person.score = answer.scores[rank]
             response.synthetic_people.append(person)
         response.reachable_people = round(matcher.synthetic.reachable)
         response.census_time.FromSeconds(int(matcher.synthetic.counted_at))
         if request.with_disc and matcher.disc:
-            response.disc.CopyFrom(_disc(matcher.disc, labels, answer))
+            response.disc.CopyFrom(_disc(matcher, matcher.disc, answer))
     return response
 
 
 def list_segments(matcher: Matcher, request: pb.ListSegmentsRequest) -> pb.ListSegmentsResponse:
-    """Return a page of the ready-made segments, each with its reach, its interests and its avatar."""
-    numbers, token = page(range(len(matcher.segments)), request, scope=_scope(matcher))
-    response = pb.ListSegmentsResponse(next_page_token=token)
+    """Return a page of the confirmed segments, each with its share, its audience, its interests and its avatar."""
+    places, token = page(
+        range(len(matcher.segments)),
+        request,
+        scope=_scope(matcher, [segment.number for segment in matcher.segments]),
+    )
+    response = pb.ListSegmentsResponse(next_page_token=token, no_segments_reason=matcher.no_segments_reason)
     if matcher.synthetic:
-        response.segments.extend(_segment(matcher, matcher.synthetic, number) for number in numbers)
+        response.segments.extend(_segment(matcher, matcher.synthetic, place) for place in places)
     return response
 
 
@@ -74,16 +78,16 @@ def _scope(matcher: Matcher, *question: object) -> str:
     return repr((synthetic and (synthetic.counted_at, synthetic.cohort), question))
 
 
-def _person(
-    schema: Schema, synthetic: Synthetic, index: int, segment: int, wanted: Bools
-) -> pb.SyntheticPerson:
+def _person(matcher: Matcher, synthetic: Synthetic, index: int, wanted: Bools) -> pb.SyntheticPerson:
     """Return a synthetic person as a message, with the likes that are `wanted` listed before the others."""
+    schema = matcher.schema
     person = synthetic.people[index]
+    place = matcher.segment_labels[index]
     likes = person.likes[np.argsort(~wanted[person.likes], kind="stable")]
     return pb.SyntheticPerson(
         name=f"syntheticPeople/{index}",
         synthetic=True,
-        segment=_segment_name(segment) if segment >= 0 else "",
+        segment=_segment_name(matcher.segments[place]) if 0 <= place < len(matcher.segments) else "",
         likes=[category_to_proto(schema, liked) for liked in likes[:INTERESTS_LISTED]],
         like_count=len(likes),
         dislikes=[category_to_proto(schema, disliked) for disliked in person.dislikes[:INTERESTS_LISTED]],
@@ -95,20 +99,23 @@ def _person(
     )
 
 
-def _segment(matcher: Matcher, synthetic: Synthetic, number: int) -> pb.Segment:
+def _segment(matcher: Matcher, synthetic: Synthetic, place: int) -> pb.Segment:
     schema = matcher.schema
-    segment = matcher.segments[number]
-    portrait = matcher.portrait(segment)
+    segment = matcher.segments[place]
+    portrait = matcher.portrait(place)
     message = pb.Segment(
-        name=_segment_name(number),
+        name=_segment_name(segment),
         display_name=segment.name,
-        size=round(portrait.reach.estimate) if portrait.reach else 0,
-        reach=reach_to_proto(portrait.reach),
+        size=round(portrait.people.estimate) if portrait.people else 0,
+        reach=reach_to_proto(portrait.people),
+        share=portrait.share.estimate,
+        share_bounds=bounds_to_proto(portrait.share),
         audience=audience_to_proto(segment.audience.by_id()),
+        audience_reach=reach_to_proto(portrait.audience_reach),
+        coverage=portrait.coverage.estimate,
+        coverage_bounds=bounds_to_proto(portrait.coverage),
         centre=segment.centre.tolist(),
-        avatar=_person(
-            schema, synthetic, segment.avatar, number, schema.taxonomy.below(segment.audience.named)
-        ),
+        avatar=_person(matcher, synthetic, segment.avatar, schema.taxonomy.below(segment.categories)),
         interests=[_category_lift(schema, lift) for lift in portrait.interests],
     )
     for index, lift in portrait.attributes:
@@ -117,11 +124,12 @@ def _segment(matcher: Matcher, synthetic: Synthetic, number: int) -> pb.Segment:
     return message
 
 
-def _disc(picture: Disc, labels: Ints, answer: Answer) -> pb.Disc:
+def _disc(matcher: Matcher, picture: Disc, answer: Answer) -> pb.Disc:
     taxonomy = answer.audience.schema.taxonomy
     wanted = taxonomy.below(answer.audience.named)
     excluded = taxonomy.below(answer.audience.excluded.indices)
     positions = {category: position for position, category in enumerate(picture.categories.tolist())}
+    labels = matcher.segment_labels
     selected = set(answer.people.tolist())
     return pb.Disc(
         categories=[
@@ -139,7 +147,17 @@ def _disc(picture: Disc, labels: Ints, answer: Answer) -> pb.Disc:
             pb.Disc.Person(x=x, y=y, segment=labels[person], in_audience=person in selected)
             for person, (x, y) in enumerate(picture.people_points)
         ],
-        segments=[pb.Disc.Centre(x=x, y=y) for x, y in picture.segment_points],
+        segments=[
+            pb.Disc.Centre(
+                x=picture.segment_points[place, 0],
+                y=picture.segment_points[place, 1],
+                number=segment.number,
+                display_name=segment.name,
+                share=np.mean(labels == place),
+                categories=[positions[category] for category in segment.categories.tolist()],
+            )
+            for place, segment in enumerate(matcher.segments)
+        ],
     )
 
 
@@ -156,5 +174,5 @@ def _figures(lift: Lift) -> dict[str, Any]:
     }
 
 
-def _segment_name(number: int) -> str:
-    return f"segments/{number + 1}"
+def _segment_name(segment: Segment) -> str:
+    return f"segments/{segment.number}"
