@@ -3,7 +3,8 @@
     python benchmarks/insights.py POPULATION --trainings 6
 
 Each training plays the default plan in one process, with fresh noise. Match is then asked about each of up to 200
-categories that hold 4 to 50% of the people.
+categories that hold 4 to 50% of the people. With --shuffled, there should be no segment and hardly any related
+category.
 """
 
 import argparse
@@ -13,10 +14,14 @@ import numpy as np
 
 from horoball.offers.audience import Audience
 from horoball.private_sum.policy import Policy
-from horoball.schema.people import People
+from horoball.schema.people import Pairs, People
+from horoball.tasks.segments import distances
 from horoball_server.learning.item_model.first_model import first_knowledge
 from horoball_server.learning.plan import plan
-from horoball_server.learning.relations.memberships import Memberships
+from horoball_server.learning.relations.memberships import Memberships, packed
+from horoball_server.learning.segments.checked import CheckedSegments
+from horoball_server.learning.segments.shuffling import shuffled
+from horoball_server.learning.segments.tastes import tastes_of
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.overlaps import LEAST_LIFT
 from horoball_simulator.evaluation.offline import run_plan
@@ -48,11 +53,21 @@ def holds(lift, inside, target, truth):
     return lift.share.low <= share <= lift.share.high, lift.lift.low <= ratio <= lift.lift.high
 
 
-def score(matcher, real, random):
+def real_members(matcher, checked, real):
+    """Return the real people of each of Match's segments, as their phones place them."""
+    segmentation = checked.segmentation
+    places = distances(tastes_of(segmentation.space, real), segmentation.centres).argmin(axis=1)
+    active = np.flatnonzero(real.counts(real.likes))
+    words = packed(Pairs(active, places[active]), len(segmentation.centres), len(real))
+    return [words[checked.numbers == segment.number][0] for segment in matcher.segments]
+
+
+def score(knowledge, real, random):
     """Ask Match about many categories, and return one training's row of the benchmark's figures."""
+    matcher = Matcher(knowledge)
     taxonomy = matcher.schema.taxonomy
     truth = Memberships(taxonomy, real)
-    members = [np.bitwise_or.reduce(truth.words[segment.audience.named]) for segment in matcher.segments]
+    members = real_members(matcher, CheckedSegments.from_knowledge(knowledge), real)
     asked = np.flatnonzero((truth.shares >= 0.04) & (truth.shares <= 0.5) & ~taxonomy.sensitive)
     asked = random.permutation(asked)[:ASKED]
     related = []
@@ -74,19 +89,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("population", type=Path)
     parser.add_argument("--trainings", type=int, default=6)
+    parser.add_argument("--shuffled", action="store_true", help="break the ties between likes first")
     arguments = parser.parse_args()
     population = read_population(arguments.population)
     policy = Policy()
     random = np.random.default_rng()
     first = first_knowledge(population.schema)
     real = People.of(population.schema.taxonomy, population.people)
+    if arguments.shuffled:
+        real = shuffled(real, random)
     steps = plan(first, population=len(real), policy=policy)
     print(
         "busiest impossible segments | related: shown real share-held lift-held | segments: share-held lift-held"
     )
     for _ in range(arguments.trainings):
-        matcher = Matcher(run_plan(first, steps, population.people, policy=policy, random=random))
-        print(*(f"{figure:.3f}" for figure in score(matcher, real, random)), flush=True)
+        knowledge = run_plan(first, steps, list(real), policy=policy, random=random)
+        print(*(f"{figure:.3f}" for figure in score(knowledge, real, random)), flush=True)
 
 
 if __name__ == "__main__":

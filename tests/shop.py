@@ -11,6 +11,7 @@ from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball_server.learning.generator.critic_round import CriticStep
 from horoball_server.learning.item_model.census import CensusStep
 from horoball_server.learning.item_model.first_model import first_knowledge
+from horoball_server.learning.segments.segments_round import SegmentsStep
 from horoball_server.matching.matcher import Matcher
 from horoball_simulator.evaluation.offline import run_plan
 
@@ -59,7 +60,7 @@ def customers(*, related=True):
 
 @cache
 def trained(*, related=True, seed=0):
-    steps = [CensusStep(0.2), CRITIC]
+    steps = [CensusStep(0.2), CRITIC, SegmentsStep(0.02)]
     random = np.random.default_rng(seed)
     return run_plan(
         first_knowledge(SCHEMA), steps, customers(related=related), policy=Policy(), random=random

@@ -18,7 +18,13 @@ EXCLUDED = "#111111"
 TREE = "#b4bdc9"
 NO_SEGMENT = "#6b7480"
 NUMERAL_STYLE = {"fill": "white", "font_size": 17, "font_weight": 700, "text_anchor": "middle"}
-NAME_STYLE = {"font_size": 15, "font_weight": 700, "text_anchor": "middle", "paint_order": "stroke"}
+NAME_STYLE = {
+    "font_size": 15,
+    "font_weight": 700,
+    "text_anchor": "middle",
+    "paint_order": "stroke",
+    "stroke_linejoin": "round",
+}
 NAME_LINE = 17
 CAPTION = (
     "The taxonomy rings the Poincaré disc: the categories asked for are red, and those excluded are black. "
@@ -124,7 +130,7 @@ def _add_segment(svg: Element, centre: Disc.Centre, colour: str, *, is_named: bo
     top = y + 3 * NAME_LINE if y >= 0 else y - NAME_LINE * (len(lines) + 1.3)
     for row, line in enumerate(lines):
         baseline = f"{top + NAME_LINE * row:.1f}"
-        add(svg, "text", line, x=x, y=baseline, fill=colour, stroke="white", stroke_width=5, **NAME_STYLE)
+        add(svg, "text", line, x=x, y=baseline, fill=colour, stroke="white", stroke_width=7, **NAME_STYLE)
 
 
 def _add_labels(svg: Element, disc: Disc, level: list[int], *, marked: bool) -> None:

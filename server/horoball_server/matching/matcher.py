@@ -28,7 +28,7 @@ from horoball_server.matching.counting import Count, Estimator, Proportion
 from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking, bits_of
 from horoball_server.matching.disc import Disc, lay_out
 from horoball_server.matching.drift import Today
-from horoball_server.matching.overlaps import Overlaps
+from horoball_server.matching.overlaps import SEGMENT_WIDENING, Overlaps
 from horoball_server.matching.presence import Presence
 from horoball_server.matching.reach import ReachEstimator
 from horoball_server.matching.segments import Division, divide
@@ -282,7 +282,9 @@ class _View:
             return answer
         overlaps = self.overlaps(selection.plain)
         return replace(
-            answer, segments=overlaps.ranked(self.index.segment_counts), related=overlaps.related(audience)
+            answer,
+            segments=overlaps.ranked(self.index.segment_counts, SEGMENT_WIDENING),
+            related=overlaps.related(audience),
         )
 
     def _targeting(

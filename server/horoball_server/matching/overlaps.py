@@ -32,6 +32,8 @@ OVERSTATED = 0.3
 """The part of an overlap's excess over chance that is usually not real, since the generator also fits noise."""
 EXCESS_ERROR = 0.4
 """The relative error of an overlap's excess over chance."""
+SEGMENT_WIDENING = 1.6
+"""The error of an overlap with a segment over that with a category. A segment rests on the ties of very many."""
 SUPPORT_DEVIATIONS = 1.1
 """The standard errors by which an overlap must pass the least lift. About nine in ten that do are truly past it."""
 SIBLING_DEVIATIONS = 0.4
@@ -93,12 +95,14 @@ class Overlaps:
             self._lift(category, self._estimator.of_category(category)) for category in categories.tolist()
         )
 
-    def ranked(self, sets: Sequence[Count]) -> tuple[Lift, ...]:
+    def ranked(self, sets: Sequence[Count], widening: float = 1.0) -> tuple[Lift, ...]:
         """Return the share and the lift in each of any sets of people, such as segments, by falling share times lift.
 
         A lift's index is its set's place. The intervals allow for a reader who looks only at the top one.
+        `widening` multiplies the error of each overlap.
         """
-        lifts = (self._lift(place, target, _widening(1, len(sets))) for place, target in enumerate(sets))
+        widening *= _widening(1, len(sets))
+        lifts = (self._lift(place, target, widening) for place, target in enumerate(sets))
         return tuple(sorted(lifts, key=lambda found: -found.share.estimate * found.lift.estimate))
 
     def attributes(self, schema: Schema) -> tuple[tuple[int, Lift], ...]:

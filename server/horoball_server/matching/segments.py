@@ -47,7 +47,7 @@ def divide(schema: Schema, people: People, checked: CheckedSegments | None) -> D
     clusters = np.where(is_active, apart.argmin(axis=1), NO_SEGMENT)
     shown = [place for place in checked.confirmed if (clusters == place).any()]
     categories = [segmentation.categories(place) for place in shown]
-    names = _names(schema.taxonomy, categories)
+    names = names_of(schema.taxonomy, categories)
     enthusiasms = [_enthusiasm(schema.taxonomy, people, own) for own in categories]
     labels = np.full(len(people), NO_SEGMENT)
     segments = []
@@ -85,7 +85,7 @@ def _handicaps(apart: Floats, shares: Floats) -> Floats:
     return handicaps
 
 
-def _names(taxonomy: Taxonomy, categories: Sequence[Ints]) -> list[str]:
+def names_of(taxonomy: Taxonomy, categories: Sequence[Ints]) -> list[str]:
     """Return a different name for each segment, from the categories that it keeps from round to round.
 
     Deep in a tree, a name such as "Economy" leans on its parent's. So from the third level down the parent's name is

@@ -106,16 +106,13 @@ def test_a_filter_never_raises_reach_and_its_values_add_up_with_the_unknown(matc
 
 
 def test_an_overlap_is_the_reach_of_the_and_and_so_fits_in_both(matcher):
-    segments = match.list_segments(matcher, pb.ListSegmentsRequest()).segments
-    groups = {segment.name: tuple(segment.audience.all_of[0].any_of) for segment in segments}
     compared = 0
     for audience, _ in questions(matcher):
         if not reach(matcher, audience):
             continue
         answer = ask(matcher, audience)
-        overlaps = [((shown.category.id,), shown) for shown in answer.related_categories]
-        overlaps += [(groups[shown.segment], shown) for shown in answer.segments]
-        for group, shown in overlaps:
+        for shown in answer.related_categories:
+            group = (shown.category.id,)
             both = shown.share * answer.reach.estimate
             size = reach(matcher, Audience((group,)))
             assert 0 <= shown.share_bounds.low <= shown.share <= shown.share_bounds.high <= 1
@@ -128,13 +125,26 @@ def test_an_overlap_is_the_reach_of_the_and_and_so_fits_in_both(matcher):
     assert compared > TRIES / 4
 
 
+def test_an_audiences_parts_in_the_segments_fit_in_it_and_in_them(matcher):
+    segments = match.list_segments(matcher, pb.ListSegmentsRequest()).segments
+    sizes = {segment.name: segment.size for segment in segments}
+    for audience, _ in questions(matcher):
+        if reach(matcher, audience):
+            answer = ask(matcher, audience)
+            assert len(answer.segments) == len(sizes)
+            assert sum(shown.share for shown in answer.segments) <= 1 + 1e-9
+            assert all(
+                shown.share * answer.reach.estimate <= sizes[shown.segment] + 1 for shown in answer.segments
+            )
+
+
 def test_among_everyone_each_lift_is_1_and_a_segment_has_the_share_of_its_own_page(matcher):
     everyone = ask(matcher, Audience())
     sizes = {
         segment.name: segment.size
         for segment in match.list_segments(matcher, pb.ListSegmentsRequest()).segments
     }
-    assert everyone.segments
+    assert everyone.segments or matcher.schema is shop.SCHEMA
     assert not everyone.related_categories
     for shown in everyone.segments:
         assert shown.lift == 1

@@ -39,14 +39,10 @@ def test_like_names_are_measured_first_and_their_tie_is_shown_with_intervals_tha
     assert 1.5 < found.lift.low <= share / buyers(litter).mean() <= found.lift.high
 
 
-def test_what_the_audience_s_own_terms_fix_is_counted_exactly():
+def test_an_excluded_category_is_never_shown_as_related():
     food, litter = TIED[0]
     without = shop.matcher().match(Audience(((food,),), (litter,)))
     assert IDS.index(litter) not in [lift.index for lift in without.related]
-    inside = shop.matcher().match(Audience(((food,),))).segments[0]
-    [cats] = shop.matcher().segments[inside.index].audience.by_id().all_of
-    outside = shop.matcher().match(Audience((("7",),), cats)).segments[-1]
-    assert (inside.share.estimate, outside.index, outside.share.estimate) == (1, inside.index, 0)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -9,7 +9,7 @@ from horoball.model.item_model import ItemModel
 from horoball.private_sum.protocol import NoisySum
 from horoball.schema import Schema
 from horoball.schema.people import People
-from horoball.tasks.segments import HoldingOut, Segmentation, SegmentsTask, TasteSpace, round_inputs
+from horoball.tasks.segments import HoldingOut, Segmentation, SegmentsTask, round_inputs
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.learning.segments.checked import SEGMENTS, CheckedSegments
 from horoball_server.learning.segments.proposal import propose, segment_count
@@ -35,12 +35,15 @@ class SegmentsStep:
     fraction: float
     task: str = SegmentsTask.name
 
-    def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays:
-        """Return the proposed segments, and what their test usually gives people at each level of activity."""
+    def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays | None:
+        """Return the proposed segments, and what their test usually gives people at each level of activity.
+
+        There is no round if the critic's was lost, or if many phones may be too old to know the task.
+        """
         schema = knowledge.schema
         synthetic = _usable_synthetic(knowledge)
-        if synthetic is None:
-            return _nothing_to_check(schema)
+        if synthetic is None or forecast.has_old_phones:
+            return None
         model = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
         earlier = CheckedSegments.from_knowledge(knowledge)
         people = synthetic.people.first(DESCRIBED_PEOPLE)
@@ -55,7 +58,7 @@ class SegmentsStep:
         """Store the round's segments with their shares, and number those that the sums so far confirm."""
         synthetic = _usable_synthetic(knowledge)
         task = SegmentsTask(knowledge.schema, inputs)
-        if synthetic is None or len(task.segmentation.centres) == 1:
+        if synthetic is None:
             return knowledge
         expected = Expected.of(knowledge.schema.taxonomy, task, synthetic.people.first(TESTED_PEOPLE))
         checked = judged(task.segmentation, expected, total, CheckedSegments.from_knowledge(knowledge))
@@ -66,13 +69,6 @@ def _usable_synthetic(knowledge: Knowledge) -> Synthetic | None:
     """Return the synthetic people, unless there are none or they like nothing."""
     synthetic = Synthetic.from_knowledge(knowledge)
     return synthetic if synthetic and len(synthetic.people.first(TESTED_PEOPLE).likes.items) else None
-
-
-def _nothing_to_check(schema: Schema) -> Arrays:
-    """Return the inputs of a round with one segment and no test, for when the critic's round before it was lost."""
-    space = TasteSpace(np.zeros((len(schema.taxonomy), 2)), np.ones(1), np.zeros((1, 2)))
-    segmentation = Segmentation(space, np.zeros((1, 2)), np.empty((0, 2), np.int64))
-    return round_inputs(segmentation, np.empty((0, 1)), np.empty((0, 1)), scale=1)
 
 
 def fitted_inputs(schema: Schema, segmentation: Segmentation, people: People) -> Arrays:
