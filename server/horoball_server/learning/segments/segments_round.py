@@ -57,9 +57,9 @@ class SegmentsStep:
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         """Store the round's segments with their shares, and number those that the sums so far confirm."""
         synthetic = _usable_synthetic(knowledge)
-        task = SegmentsTask(knowledge.schema, inputs)
         if synthetic is None:
             return knowledge
+        task = SegmentsTask(knowledge.schema, inputs)
         expected = Expected.of(knowledge.schema.taxonomy, task, synthetic.people.first(TESTED_PEOPLE))
         checked = judged(task.segmentation, expected, total, CheckedSegments.from_knowledge(knowledge))
         return knowledge.updated(**{SEGMENTS: checked.to_arrays()})
