@@ -3,7 +3,7 @@
 This module reads and writes the phone's file around the pure rules of `horoball_sdk.offers`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -26,7 +26,6 @@ from horoball_sdk.offers import (
     rank_offers,
     take_offers,
     unblocked,
-    viewer_for,
 )
 from horoball_sdk.phone import Phone
 from horoball_sdk.store.errors import BusyError
@@ -143,20 +142,21 @@ def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None
         schema = phone.required_schema()
         model = None if store.state.refused_model else phone.model()
         blocked = phone.blocked()
-        person = phone.interests().person()
-        person_with_blocks = phone.interests().person(avoiding=blocked.topics) if blocked.topics else person
+        person = phone.interests().person(purchases=phone.purchases())
+        person_with_blocks = _with_blocks(phone, person, blocked.topics) if blocked.topics else person
         histories = store.events.histories(phone.clock.today())
         arms = store.entries.arms()
         secret = store.state.lot_secret
+        catalog_digest = store.state.catalog
         now = phone.time().best
-    viewer = viewer_for(schema, model, person, secret)
+    judge = phone.judges.of(schema, model, person, secret, catalog_digest)
     allowed = unblocked(catalog, blocked, schema.taxonomy)
-    viewer_with_blocks = viewer
+    judge_with_blocks = judge
     if blocked.topics:
         # An offer must suit the person both with and without their blocks, so a block only removes.
-        viewer_with_blocks = viewer_for(schema, model, person_with_blocks, secret)
-        allowed = matching(allowed, viewer_with_blocks)
-    ranked = rank_offers(allowed, viewer, histories, secret, now, seen=seen)
+        judge_with_blocks = phone.judges.of(schema, model, person_with_blocks, secret, catalog_digest)
+        allowed = matching(allowed, judge_with_blocks)
+    ranked = rank_offers(allowed, judge, histories, secret, now, seen=seen)
     choice = take_offers(ranked, limit, arms, secret, now)
     try:
         if choice.entries and not _enter(phone, choice.entries, catalog, secret):
@@ -170,7 +170,7 @@ def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None
         _offer(
             listing,
             audience,
-            viewer_with_blocks.reasons(audience, listing.threshold),
+            judge_with_blocks.viewer.reasons(audience, listing.threshold, phone.config.currency),
             _topics(audience, person_with_blocks),
             accepted=histories.get(listing.campaign_id, UNSEEN).accepted,
         )
@@ -187,6 +187,14 @@ def shown_offers(phone: Phone, limit: int, *, only: int | None = None) -> list[O
     for offer in best_offers(phone, limit, seen=True, only=only):
         offers[offer.id] = replace(offers.get(offer.id, offer), reasons=offer.reasons, topics=offer.topics)
     return list(offers.values())[:limit]
+
+
+def _with_blocks(phone: Phone, person: Person, topics: Sequence[str]) -> Person:
+    """Return the person as if they disliked some topics, and had bought nothing in them."""
+    taxonomy = phone.required_schema().taxonomy
+    is_blocked = taxonomy.stated.below(taxonomy.indices_of(topics))
+    purchases = person.purchases.only(~is_blocked[person.purchases.categories])
+    return phone.interests().person(avoiding=topics, purchases=purchases)
 
 
 def _usable_catalog(phone: Phone, only: int | None) -> list[CatalogItem]:
@@ -250,7 +258,7 @@ def _topics(audience: ResolvedAudience, person: Person) -> tuple[Topic, ...]:
     """Return an audience's categories as topics: from each group those that the person likes, or else all."""
     taxonomy = audience.schema.taxonomy
     liked = frozenset(taxonomy.above(person.likes).tolist())
-    indices = [index for group in audience.groups for index in sorted(group.members & liked or group.members)]
+    indices = [index for group in audience.wanted for index in sorted(group.members & liked or group.members)]
     return tuple(Topic(taxonomy.ids[index], taxonomy.names[index]) for index in indices[:MOST_TOPICS])
 
 
@@ -291,7 +299,7 @@ def accept(phone: Phone, offer: Offer) -> Acceptance:
     listing = wallet.up_to_date(phone, kept or offer._listing)
     if phone.time().earliest >= listing.ends_at:
         raise RefusedError("OFFER_ENDED", "The offer has ended.")
-    notice = click_notice(listing, phone.required_schema().taxonomy)
+    notice = click_notice(listing, phone.required_schema().taxonomy, phone.config.currency)
     _record(phone, offer, history.answer_events(EventKind.ACCEPTED))
     phone.store.wallet.put(listing)
     return Acceptance(notice, listing.creative.link, listing.creative.coupon_code)
