@@ -20,7 +20,9 @@ def test_learning_goes_on_among_phones_that_do_not_know_the_segments_task(exact_
 
     def reported():
         world.settle()
-        return [phone.sync().reported for phone in phones][0]
+        first, second = (phone.sync().reported for phone in phones)
+        assert first == second
+        return first
 
     for phone in phones:
         phone.sync()

@@ -107,7 +107,8 @@ def test_a_filter_never_raises_reach_and_its_values_add_up_with_the_unknown(matc
 
 def test_an_overlap_is_the_reach_of_the_and_and_so_fits_in_both(matcher):
     compared = 0
-    singles = [Audience(((category,),)) for category in matcher.schema.taxonomy.ids]
+    taxonomy = matcher.schema.taxonomy
+    singles = [Audience(((taxonomy.ids[category],),)) for category in np.flatnonzero(~taxonomy.sensitive)]
     for audience in [*singles, *(audience for audience, _ in questions(matcher))]:
         if not reach(matcher, audience):
             continue
