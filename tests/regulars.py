@@ -4,8 +4,15 @@ from functools import cache
 
 import numpy as np
 
+from horoball.private_sum.policy import Policy
 from horoball.schema.people import People
 from horoball_sdk.testing import schema_of
+from horoball_server.learning.generator.critic_round import CriticStep
+from horoball_server.learning.item_model.census import CensusStep
+from horoball_server.learning.item_model.first_model import first_knowledge
+from horoball_server.learning.joint_round import JointStep
+from horoball_server.matching.matcher import Matcher
+from horoball_simulator.evaluation.offline import run_plan
 
 CUSTOMERS = 3_000
 DAYS = 200
@@ -41,3 +48,16 @@ def customers():
 @cache
 def people():
     return People.of(SCHEMA.taxonomy, customers())
+
+
+@cache
+def trained():
+    """Return what a short plan learns: a census, the critic, and the round that ends a shop's plan."""
+    steps = [CensusStep(0.2), CriticStep(0.3, training_steps=80, people=8_192), JointStep(0.08, 0.08, 0.02)]
+    random = np.random.default_rng(0)
+    return run_plan(first_knowledge(SCHEMA), steps, customers(), policy=Policy(), random=random)
+
+
+@cache
+def matcher():
+    return Matcher(trained())

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from horoball.arrays import Floats, Ints
-from horoball.offers.audience import Filter, ResolvedAudience
+from horoball.offers.audience import Filter, Group, ResolvedAudience
 from horoball.offers.selection import admitted
 from horoball.tasks.facts import Facts
 from horoball_server.figures import DEVIATIONS_95
@@ -95,6 +95,11 @@ class Count:
     share: Proportion
 
 
+def needed_groups(audience: ResolvedAudience) -> list[Group]:
+    """Return the groups that everyone in an audience likes: its own, and those of what they must have bought."""
+    return [*audience.groups, *(condition.group for condition in audience.bought)]
+
+
 class Estimator:
     """Counts sets of one model's synthetic people, and gives each share the error that the sums leave on it."""
 
@@ -113,9 +118,14 @@ class Estimator:
 
     def is_clear(self, audience: ResolvedAudience) -> bool:
         """Return True if each group and filter of an audience can be told from empty. Widening one never undoes it."""
-        return all(self.clarity[group.indices].sum() >= 1 for group in audience.groups) and all(
+        return all(self.clarity[group.indices].sum() >= 1 for group in needed_groups(audience)) and all(
             self._is_clear_filter(wanted) for wanted in audience.filters
         )
+
+    def relative_error(self, group: Group) -> float:
+        """Return the relative error of the summed shares of a group's categories, which is at most 1."""
+        error = float(np.linalg.norm(self._errors[group.indices]))
+        return error / max(float(self.crowd.shares[group.indices].sum()), error)
 
     def of_category(self, category: int) -> Count:
         """Count the people who like a category or something below it."""
@@ -135,13 +145,15 @@ class Estimator:
 
         A tie raises an AND, and lowers an OR or an exclusion. Two attributes may be tied either way.
         """
-        has_or = any(len(group.members) > 1 for group in audience.groups)
+        needed = needed_groups(audience)
+        unwanted = [audience.excluded, *(condition.group for condition in audience.not_bought)]
+        has_or = any(len(group.members) > 1 for group in needed)
         return self.count(
             self.crowd.words_of(admitted(audience, self.crowd)),
-            np.union1d(audience.named, audience.excluded.indices),
+            np.unique(np.concatenate([group.indices for group in (*needed, *unwanted)])),
             [self._having(wanted) for wanted in audience.filters],
-            may_be_lower=has_or or bool(audience.excluded.members) or len(audience.filters) > 1,
-            may_be_higher=len(audience.groups) + len(audience.filters) > 1,
+            may_be_lower=has_or or any(group.members for group in unwanted) or len(audience.filters) > 1,
+            may_be_higher=len(needed) + len(audience.filters) > 1,
         )
 
     def count(

@@ -1,21 +1,24 @@
 """Synthetic people laid out for selecting audiences quickly, with a bit or a number per person and category."""
 
+import threading
 from collections.abc import Iterable
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from horoball.arrays import Bools, Floats, Ints
-from horoball.errors import RefusedError
+from horoball.model.buyers import LikelyBuyers
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Filter, Group, PurchaseCondition
 from horoball.offers.buying import PurchaseIndex
-from horoball.offers.selection import strengths
+from horoball.offers.selection import chance_of_any, strengths
 from horoball.schema import UNKNOWN, Schema
 from horoball.schema.people import People
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball_server.learning.histories.drawing import with_purchases
+from horoball_server.learning.histories.history_model import Behaviour
 from horoball_server.learning.relations.memberships import Memberships, Words, packed
 
 # Bounds on work.
@@ -30,10 +33,17 @@ GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class SyntheticCrowd:
-    """All the synthetic people, as a `Crowd` to select audiences from. A set is an integer whose bit i is person i."""
+    """All the synthetic people, as a `Crowd` to select audiences from. A set is an integer whose bit i is person i.
 
-    def __init__(self, schema: Schema, people: People) -> None:
+    Their purchases are drawn from `behaviour` when a question first needs them. Without one, they have bought nothing.
+    """
+
+    def __init__(self, schema: Schema, people: People, behaviour: Behaviour | None = None) -> None:
         taxonomy = schema.taxonomy
+        self._taxonomy = taxonomy
+        self._people = people
+        self._behaviour = behaviour
+        self._drawing = threading.Lock()
         self.size = len(people)
         self.everyone = (1 << self.size) - 1
         self.memberships = Memberships(taxonomy, people)
@@ -43,7 +53,7 @@ class SyntheticCrowd:
             Group, int
         ]()  # One question asks about a group several times.
         self._objecting = _objectors(people, taxonomy)
-        self._purchases = PurchaseIndex(taxonomy, people.purchases)
+        self._buying = WeakKeyDictionary[PurchaseCondition, int]()
         self._having = [
             {value: bits_of(column == value) for value in range(UNKNOWN, len(attribute.values))}
             for attribute, column in zip(schema.attributes, people.attributes.T, strict=True)
@@ -65,7 +75,24 @@ class SyntheticCrowd:
 
     def buying(self, condition: PurchaseCondition, /) -> int:
         """Return the set of people who meet a condition on purchases."""
-        return bits_of(self._purchases.meeting(condition))
+        if condition not in self._buying:
+            with self._drawing:
+                index = self._purchase_index
+            self._buying[condition] = bits_of(index.meeting(condition))
+        return self._buying[condition]
+
+    def shoppers(self) -> People:
+        """Return the synthetic people with their purchases."""
+        with self._drawing:  # Drawing takes seconds and much memory, so only one thread does it.
+            return self._shoppers
+
+    @cached_property
+    def _shoppers(self) -> People:
+        return with_purchases(self._taxonomy, self._people, self._behaviour) if self._behaviour else self._people
+
+    @cached_property
+    def _purchase_index(self) -> PurchaseIndex:
+        return PurchaseIndex(self._taxonomy, self._shoppers.purchases)
 
     def share(self, people: int) -> float:
         """Return the share of all synthetic people that a set of them holds."""
@@ -83,8 +110,11 @@ class SyntheticCrowd:
 class SyntheticRanking:
     """The strengths of a random sample of the synthetic people, as a `Ranking` from which thresholds are placed."""
 
-    def __init__(self, schema: Schema, model: ItemModel, people: People) -> None:
+    def __init__(self, schema: Schema, model: ItemModel, people: People, crowd: SyntheticCrowd) -> None:
         taxonomy = schema.taxonomy
+        self._model = model
+        self._crowd = crowd
+        self._scoring = threading.Lock()
         self.size = min(len(people), int(np.clip(RANKED_CELLS // len(taxonomy), *RANKED)))
         self.draws: Floats = np.arange(self.size) * GOLDEN_RATIO % 1
         self._strengths = np.empty((len(taxonomy), self.size), np.float32)
@@ -102,8 +132,14 @@ class SyntheticRanking:
         return total.astype(np.float64)
 
     def buying_chance(self, group: Group, /) -> Floats:
-        """Refuse to rank likely buyers, since the synthetic people have no purchases."""
-        raise RefusedError("MODEL_NOT_READY", "No model can rank likely buyers yet.", field="audience")
+        """Return each scored person's chance of buying in a group in the next 28 days."""
+        with self._scoring:
+            chances = self._buying_chances
+        return chance_of_any(chances, group)
+
+    @cached_property
+    def _buying_chances(self) -> Floats:
+        return LikelyBuyers(self._model).scores_of(self._crowd.shoppers().first(self.size))
 
 
 def bits_of(marks: Bools) -> int:

@@ -18,18 +18,22 @@ from horoball.errors import InvalidError, RefusedError
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, ResolvedAudience, resolve
 from horoball.offers.selection import Threshold, admitted, score
+from horoball.schema.people import People
 from horoball.tasks.facts import Facts
 from horoball_server.figures import Figure
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.learning.segments.checked import CheckedSegments
+from horoball_server.learning.histories.history_model import HistoryModel
+from horoball_server.learning.item_model.census import records_purchases
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 from horoball_server.matching.answers import Answer, Portrait, ReachState, Segment, Targeting
-from horoball_server.matching.counting import Count, Estimator, Proportion
+from horoball_server.matching.counting import Count, Estimator, Proportion, needed_groups
 from horoball_server.matching.crowd import SyntheticCrowd, SyntheticRanking, bits_of
 from horoball_server.matching.disc import Disc, lay_out
 from horoball_server.matching.drift import Today
 from horoball_server.matching.overlaps import SEGMENT_WIDENING, Overlaps
 from horoball_server.matching.presence import Presence
+from horoball_server.matching.purchase_errors import with_purchase_errors
 from horoball_server.matching.reach import ReachEstimator
 from horoball_server.matching.segments import Division, divide
 from horoball_server.matching.sizing import Candidates, cut
@@ -39,6 +43,10 @@ STALE_DAYS = 30
 LOW_PARTICIPATION = 0.5
 """The fraction of phones that must report in a round, below which a warning says that participation is low."""
 CANNOT_SIZE = "An audience cannot be brought to a size until there is a model that can state its reach."
+PURCHASES_UNMEASURED = (
+    "Purchases have not been measured yet. A learning plan measures them in its last round, "
+    "once its census has found enough phones that hold any."
+)
 SEGMENTS_NOT_READY = "There are no segments until there is a model that can state a reach."
 SEGMENTS_UNCHECKED = (
     "There are no segments yet: phones must confirm them first, in the last round of a learning plan. "
@@ -58,7 +66,9 @@ class Matcher:
         self.population = Presence({}, self.synthetic.counted_at if self.synthetic else 0)
         self._view: _View | None = None
         if self.synthetic:
-            self._view = _View(_Index(knowledge, self.synthetic), Today())
+            index = _Index(knowledge, self.synthetic)
+            self.synthetic = index.synthetic
+            self._view = _View(index, Today(), self.population.now)
 
     def today(self, population: Presence) -> "Matcher":
         """Return a copy of the matcher whose answers are scaled to the phones that are present now."""
@@ -66,7 +76,7 @@ class Matcher:
         scaled.population = population
         if self._view:
             index = self._view.index
-            scaled._view = _View(index, Today.of(index.synthetic, population))
+            scaled._view = _View(index, Today.of(index.synthetic, population), population.now)
             scaled.synthetic = replace(index.synthetic, reachable=scaled._view.reaches.people)
         return scaled
 
@@ -85,6 +95,26 @@ class Matcher:
                 f"Participation is low: {share:.0%} of phones reported when reach was last measured."
             )
         return found
+
+    def warnings_about(self, audience: ResolvedAudience) -> list[str]:
+        """Return sentences on what is not known of the purchases that an audience depends on."""
+        if self._view is None:
+            return []
+        if not self._view.index.can_count(audience):
+            return [PURCHASES_UNMEASURED]
+        window = max((condition.within_days for condition in (*audience.bought, *audience.not_bought)), default=0)
+        recorded = self._view.recorded_days
+        if window <= recorded:
+            return []
+        return [
+            f"The window of {window} days is longer than phones have been recording purchases, which is about "
+            f"{recorded} days on average. Earlier purchases do not count."
+        ]
+
+    def shoppers(self) -> People:
+        """Return the synthetic people, which there must be, with the purchases that Match counts."""
+        assert self._view
+        return self._view.index.crowd.shoppers()
 
     @property
     def segments(self) -> tuple[Segment, ...]:
@@ -140,7 +170,7 @@ class Matcher:
         resolved = resolve(audience, self.schema)
         _check_size(size)
         resolved.check_size(size)
-        if self._view is None or resolved.uses_purchases:
+        if self._view is None or not self._view.index.can_count(resolved):
             return Answer(resolved, ReachState.MODEL_NOT_READY)
         return self._view.answer(resolved, size)
 
@@ -148,15 +178,15 @@ class Matcher:
         """Return a campaign's reach and threshold. Before the first model both are None, and a size is refused."""
         _check_size(size)
         audience.check_size(size)
-        if size and (self._view is None or audience.uses_purchases or self._view.reaches.is_too_noisy):
-            raise RefusedError("MODEL_NOT_READY", CANNOT_SIZE, field="size")
-        if self._view is None or audience.uses_purchases:
-            return Targeting(None, None)
-        return self._view.select(audience, size).targeting
+        view = self._view if self._view and self._view.index.can_count(audience) else None
+        if size and (view is None or view.reaches.is_too_noisy):
+            message = " ".join([CANNOT_SIZE, *self.warnings_about(audience)])
+            raise RefusedError("MODEL_NOT_READY", message, field="size")
+        return view.select(audience, size).targeting if view else Targeting(None, None)
 
     def share_also_in(self, audience: ResolvedAudience, other: ResolvedAudience) -> float | None:
         """Return the part of an audience's synthetic people who are in another too, or None if it has none."""
-        if self._view is None or audience.uses_purchases or other.uses_purchases:
+        if self._view is None or not all(map(self._view.index.can_count, (audience, other))):
             return None
         crowd = self._view.index.crowd
         people = admitted(audience, crowd)
@@ -180,10 +210,15 @@ class _Index:
     """The structures that make questions about a model's synthetic people quick. The costly ones wait for a use."""
 
     def __init__(self, knowledge: Knowledge, synthetic: Synthetic) -> None:
+        self.histories = HistoryModel.from_knowledge(knowledge)
+        behaviour = self.histories.behaviour if self.histories else None
+        if self.histories:
+            synthetic = replace(synthetic, people=self.histories.bounded(synthetic.people))
         self.synthetic = synthetic
         self.schema = knowledge.schema
         self.facts = Facts(self.schema)
-        self.crowd = SyntheticCrowd(self.schema, synthetic.people)
+        self._has_buyers = records_purchases(knowledge)
+        self.crowd = SyntheticCrowd(self.schema, synthetic.people, behaviour)
         self.estimator = Estimator(self.facts, synthetic, self.crowd)
         self.checked = CheckedSegments.from_knowledge(knowledge)
         self._model = ItemModel.from_arrays(self.schema, knowledge.artefacts[ITEM_MODEL])
@@ -206,6 +241,14 @@ class _Index:
     def disc(self) -> Disc:
         return lay_out(self.schema.taxonomy, self.synthetic.people, self.division)
 
+    def can_count(self, audience: ResolvedAudience) -> bool:
+        """Return False for an audience that depends on purchases, until a round has measured them.
+
+        Where no phone has any, likely buyers are ranked by their likes, which the synthetic people have.
+        """
+        needs_histories = audience.bought or audience.not_bought or (audience.likely_to_buy and self._has_buyers)
+        return self.histories is not None or not needs_histories
+
     def candidates(self, audience: ResolvedAudience, *, guessing: bool) -> Candidates:
         """Return the people who could be in an audience, with their scores. Only when `guessing` are any guessed."""
         with self._scoring:  # Scoring the people takes seconds and much memory, so only one thread does it.
@@ -218,7 +261,7 @@ class _Index:
 
     @cached_property
     def _ranking(self) -> SyntheticRanking:
-        return SyntheticRanking(self.schema, self._model, self.synthetic.people)
+        return SyntheticRanking(self.schema, self._model, self.synthetic.people, self.crowd)
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,26 +278,37 @@ class _Selection:
 class _View:
     """A model's synthetic people, standing for the population as it is today."""
 
-    def __init__(self, index: _Index, today: Today) -> None:
+    def __init__(self, index: _Index, today: Today, now: float) -> None:
         self.index = index
+        self._purchases_age = abs(now - index.histories.measured_at) / DAY_SECONDS if index.histories else 0.0
         self.reaches = ReachEstimator(index.facts, index.synthetic, today)
+
+    @property
+    def recorded_days(self) -> int:
+        """The mean number of days for which buyers' phones have been recording by today, or 0 if it is unmeasured."""
+        histories = self.index.histories
+        return round(histories.behaviour.recorded_days + self._purchases_age) if histories else 0
 
     def overlaps(self, count: Count) -> Overlaps:
         return Overlaps(self.index.estimator, count, self.reaches.drift)
 
     def select(self, audience: ResolvedAudience, size: int) -> _Selection:
         """Return an audience's count and reach, with the threshold for `size` people unless that is zero."""
-        plain = self.index.estimator.of_audience(audience)
+        plain = self._count(audience)
         plain_reach = None
         if self.index.estimator.is_clear(audience):
             plain_reach = self.reaches.reach(
-                plain.share, with_empty=not (audience.groups or audience.filters)
+                plain.share, with_empty=not (needed_groups(audience) or audience.filters)
             )
         if not size:
             return _Selection(plain, plain_reach, self._targeting(audience, plain.share, plain_reach, None))
         candidates = self.index.candidates(audience, guessing=True)
         error = self.index.synthetic.correlation_error
         threshold, share = cut(candidates, plain.share, size, self.reaches.people, error)
+        if audience.likely_to_buy:
+            # The likeliest buyers are mostly earlier buyers, so their number is as uncertain as that of those.
+            error = self.index.estimator.relative_error(audience.likely_to_buy)
+            share = share.plus(0, error * min(share.value, plain.share.value - share.value))
         reach = None
         if plain_reach or threshold.expands:
             # A person with no data passes no filter, and has about the lowest score of all who are admitted.
@@ -288,6 +342,14 @@ class _View:
             segments=overlaps.ranked(self.index.segment_counts, SEGMENT_WIDENING),
             related=overlaps.related(audience),
         )
+
+    def _count(self, audience: ResolvedAudience) -> Count:
+        """Count the people in a plain audience, with the errors of its likes and of its purchases."""
+        count = self.index.estimator.of_audience(audience)
+        if (histories := self.index.histories) is None:
+            return count
+        share = with_purchase_errors(count.share, audience, self.index.crowd, histories, self._purchases_age)
+        return replace(count, share=share)
 
     def _targeting(
         self, audience: ResolvedAudience, share: Proportion, reach: Figure | None, threshold: Threshold | None

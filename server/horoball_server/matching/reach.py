@@ -6,7 +6,7 @@ from horoball.offers.audience import ResolvedAudience
 from horoball.tasks.facts import Facts
 from horoball_server.figures import DEVIATIONS_95, Figure
 from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.matching.counting import Proportion
+from horoball_server.matching.counting import Proportion, needed_groups
 from horoball_server.matching.drift import Today
 
 # Chosen, not tuned.
@@ -65,7 +65,7 @@ class ReachEstimator:
         if self.is_too_noisy:
             return math.inf
         # A category that hardly any synthetic person likes may be new, and as large as the noise could hide.
-        errors = (float(self._synthetic.errors[group.indices].max()) for group in audience.groups)
+        errors = (float(self._synthetic.errors[group.indices].max()) for group in needed_groups(audience))
         margin = MOST_DEVIATIONS * (self._today(share).up + max(errors, default=0))
         return LEAST_STATED + (share.value + margin) * self.people
 

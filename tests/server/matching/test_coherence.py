@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from horoball.errors import InvalidError
-from horoball.offers.audience import Audience
+from horoball.offers.audience import Audience, Bought
 from horoball.v1 import match_pb2 as pb
 from horoball.wire.catalog import audience_to_proto
 from horoball_server.coordinator.services import match
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.presence import Presence
-from tests import shop, town
+from tests import regulars, shop, town
 
 pytestmark = pytest.mark.slow
 
@@ -152,3 +152,61 @@ def test_among_everyone_each_lift_is_1_and_a_segment_has_the_share_of_its_own_pa
         assert shown.lift == 1
         assert [shown.lift_bounds.low, shown.lift_bounds.high] == pytest.approx([1, 1])
         assert shown.share * everyone.reachable_people == pytest.approx(sizes[shown.segment], abs=1)
+
+
+@pytest.fixture(scope="module", params=[(0, 3_000), (20, 7_777)], ids=["shop with purchases", "grown"])
+def purchases_matcher(request):
+    day, phones = request.param
+    return regulars.matcher().today(Presence({day: phones}, day * 86_400))
+
+
+def purchase_questions(matcher):
+    """Yield random audiences, some with conditions on purchases, each with one more such condition."""
+    random = np.random.default_rng(1)
+
+    def condition(group):
+        days = int(random.choice([7, 30, 90, 180, 400]))
+        return Bought(group, days, int(random.choice([1, 1, 2, 3])), int(random.choice([0, 0, 300, 1_000])))
+
+    for audience, group in questions(matcher):
+        bought = tuple(map(condition, audience.all_of[1:]))
+        not_bought = (condition(group),) if random.random() < 0.2 else ()
+        yield replace(audience, all_of=audience.all_of[:1], bought=bought, not_bought=not_bought), condition(group)
+
+
+def both_ways(matcher, audience, condition):
+    """Return the reach of an audience's people who meet a condition on purchases, and of those who do not."""
+    return (
+        reach(matcher, replace(audience, bought=(*audience.bought, condition))),
+        reach(matcher, replace(audience, not_bought=(*audience.not_bought, condition))),
+    )
+
+
+def test_bought_and_not_bought_add_up_and_buyers_are_among_those_who_like(purchases_matcher):
+    added_up = 0
+    for audience, condition in purchase_questions(purchases_matcher):
+        whole = reach(purchases_matcher, audience)
+        inside, outside = both_ways(purchases_matcher, audience, condition)
+        assert max(inside, outside) <= whole
+        assert inside <= reach(purchases_matcher, joined(audience, condition.any_of))
+        if inside and outside:
+            assert inside + outside == pytest.approx(whole, abs=1)
+            added_up += 1
+    assert added_up > TRIES / 4
+
+
+def test_a_longer_window_or_an_or_never_lowers_reach_and_more_days_or_spend_never_raise_it(purchases_matcher):
+    changed = 0
+    for audience, condition in purchase_questions(purchases_matcher):
+        inside, outside = both_ways(purchases_matcher, audience, condition)
+        for stricter in (
+            replace(condition, within_days=condition.within_days // 2),
+            replace(condition, any_of=condition.any_of[:1]),
+            replace(condition, times=condition.times + 1),
+            replace(condition, spend_minor=condition.spend_minor + 400),
+        ):
+            fewer, more = both_ways(purchases_matcher, audience, stricter)
+            assert fewer <= inside
+            assert more >= outside
+            changed += 0 < fewer < inside
+    assert changed > TRIES / 2

@@ -37,7 +37,7 @@ def match(matcher: Matcher, request: pb.MatchRequest) -> pb.MatchResponse:
         related_categories=[_category_lift(schema, lift) for lift in answer.related],
         next_page_token=token,
         reachable=reach_to_proto(matcher.reachable),
-        warnings=matcher.warnings,
+        warnings=[*matcher.warnings, *matcher.warnings_about(answer.audience)],
         no_segments_reason=matcher.no_segments_reason,
     )
     for attribute, share in answer.unknown_shares.items():

@@ -120,7 +120,7 @@ class HistoryModel:
             precisions=self.precisions[:, own] * is_kept,
         )
 
-    def most_people(self, people: People) -> int:
-        """Return how many of some people can be given purchases within the bound on their number."""
+    def bounded(self, people: People) -> People:
+        """Return as many of some people as can be given purchases within the bound on those."""
         purchases = self.purchases_per_like * len(people.likes.items)
-        return max(int(len(people) * MOST_PURCHASES / max(purchases, MOST_PURCHASES)), 1)
+        return people.first(max(int(len(people) * MOST_PURCHASES / max(purchases, MOST_PURCHASES)), 1))
