@@ -83,7 +83,7 @@ def print_models(data: Split, seed: int) -> None:
     first = first_knowledge(data.schema)
     everyone = len(data.training)
     facts = Facts(data.schema)
-    steps = plan(first, population=everyone, policy=POLICY)
+    steps = [step for step in plan(first, population=everyone, policy=POLICY) if step.task != "segments"]
     likes = data.training_likes.sum(axis=0)
     liked = np.flatnonzero(likes)
     promoted = int(liked[np.argsort(likes[liked])[len(liked) // 2]])

@@ -33,6 +33,7 @@ from horoball.tasks.critic import INDICES
 from horoball.tasks.facts import Facts
 from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.results import results_inputs
+from horoball.tasks.segments import MOST_MARKS
 from horoball.tasks.training import SOME_ROWS
 from horoball_sdk import Purpose
 from horoball_sdk.store.ledger import Ledger
@@ -196,6 +197,25 @@ def features(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arra
         }
 
 
+def segmentations(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield random inputs for the segments task, with tables from slight to vast and any number of marks."""
+    categories = len(SCHEMA.taxonomy)
+    for _ in range(RANDOM_TRIES):
+        count = RANDOM.integers(1, 5)
+        marks = RANDOM.integers((count, categories), size=(RANDOM.choice([0, 1, 8, MOST_MARKS]), 2))
+        size = np.float32(10 ** RANDOM.uniform(-3, 30))
+        yield {
+            "points": drawn(-1, 1, categories, 2) * size,
+            "activities": np.float32([1, 4]),
+            "usual_points": drawn(-1, 1, 2, 2),
+            "centres": drawn(-0.7, 0.7, count, 2),
+            "marks": marks.astype(np.int32),
+            "usual_liked": drawn(-1, 1, len(marks), 2) * size,
+            "usual_leanings": drawn(-1, 1, len(marks), 2),
+            "scale": np.array(10 ** RANDOM.uniform(-30, 1), np.float32),
+        }
+
+
 def weightings(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
     """Yield inputs for the results task, with extreme and then random weights.
 
@@ -235,6 +255,7 @@ SEARCHES: dict[str, Search] = {
     **{f"training, {objective}": partial(models, objective) for objective in OBJECTIVES},
     **{f"training, {objective}, some rows": partial(some_rows, objective) for objective in OBJECTIVES},
     "critic": features,
+    "segments": segmentations,
     "results": weightings,
 }
 

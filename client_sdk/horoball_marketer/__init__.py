@@ -55,7 +55,7 @@ from horoball_marketer.matching import (
     UnknownShare,
 )
 from horoball_marketer.messages import Figure
-from horoball_marketer.paging import Page, SearchPage
+from horoball_marketer.paging import Page, SearchPage, SegmentPage
 from horoball_marketer.services import Campaigns, Categories, SavedAudiences
 
 __all__ = [
@@ -107,6 +107,7 @@ __all__ = [
     "SavedAudiences",
     "SearchPage",
     "Segment",
+    "SegmentPage",
     "SegmentShare",
     "SyntheticPerson",
     "Threshold",

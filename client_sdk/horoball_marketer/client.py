@@ -19,7 +19,7 @@ from horoball_marketer.accounts import Identity, Invoice
 from horoball_marketer.audience import Audience
 from horoball_marketer.matching import AttributeEntry, Match, Segment, SyntheticPerson
 from horoball_marketer.messages import build
-from horoball_marketer.paging import Page
+from horoball_marketer.paging import Page, SegmentPage
 from horoball_marketer.retries import DEFAULT_RETRIES, RetryingChannel
 from horoball_marketer.services import Campaigns, Categories, SavedAudiences
 
@@ -87,9 +87,9 @@ class MarketerClient:
         request = build(match_pb2.MatchRequest, audience=audience, size=size, page_size=limits.MAX_PAGE_SIZE)
         return Page(self._stub.Match, request, "synthetic_people", SyntheticPerson)
 
-    def segments(self) -> Page[Segment]:
-        """List the segments, largest first. There are none until the private sums bear some out."""
-        return Page(self._stub.ListSegments, match_pb2.ListSegmentsRequest(), "segments", Segment)
+    def segments(self) -> SegmentPage:
+        """List the segments that phones have confirmed, by number."""
+        return SegmentPage(self._stub.ListSegments, match_pb2.ListSegmentsRequest(), "segments", Segment)
 
     def attributes(self, query: str = "") -> Page[AttributeEntry]:
         """List the attributes that audiences may filter on.

@@ -132,14 +132,17 @@ class SyntheticPerson(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Segment(Result):
-    """A group of people with a taste in common.
+    """A group of people with a taste in common, as confirmed by phones. Each person is in at most one.
 
     Attributes:
-        name: "segments/NUMBER", within one model.
+        name: "segments/NUMBER". It keeps its number from model to model.
         display_name: Its name for people.
         size: The estimated number of its people.
         reach: The same with its interval, or None if it is too small to state.
-        audience: The audience that targets it, for Match or for a campaign.
+        share: The part of everyone that is in it, from 0 to 1.
+        audience: The audience that targets it: everyone who likes any of its distinctive categories.
+        audience_reach: The people whom a campaign for that audience reaches, in this segment or not.
+        coverage: The part of its people who are in that audience, from 0 to 1.
         interests: The categories that set it apart.
         attributes: The attributes' values that set it apart, most distinctive first.
         avatar: The synthetic person who stands for it.
@@ -150,11 +153,19 @@ class Segment(Result):
     display_name: str
     size: int
     reach: Figure | None
+    share: Figure
     audience: Audience
+    audience_reach: Figure | None
+    coverage: Figure
     interests: tuple[CategoryLift, ...]
     attributes: tuple[AttributeLift, ...]
     avatar: SyntheticPerson
     centre: tuple[float, ...]
+
+    @property
+    def number(self) -> int:
+        """The number in the segment's name, which also marks it in the disc."""
+        return int(self.name.removeprefix("segments/"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,6 +226,7 @@ class Match(Result):
         dropped: The sensitive categories that were left out of OR-groups.
         unknown_shares: What each filter misses.
         segments: The audience's part in each segment.
+        no_segments_reason: Why the deployment has no segments, or "" if it has some.
         related_categories: Other categories that its people like clearly more often than others do.
         synthetic_people: Its synthetic people, highest score first.
         disc: The points of its picture, as the protocol's own message, if they were asked for.
@@ -233,6 +245,7 @@ class Match(Result):
     dropped: tuple[Category, ...]
     unknown_shares: tuple[UnknownShare, ...]
     segments: tuple[SegmentShare, ...]
+    no_segments_reason: str
     related_categories: tuple[CategoryLift, ...]
     synthetic_people: tuple[SyntheticPerson, ...]
     disc: Disc | None

@@ -5,7 +5,7 @@ from copy import copy
 from itertools import islice
 from typing import Any, Generic, Self, TypeVar
 
-from horoball_marketer.matching import CategoryEntry
+from horoball_marketer.matching import CategoryEntry, Segment
 from horoball_marketer.messages import Result, message_to_dict
 
 Item = TypeVar("Item", bound=Result)
@@ -67,6 +67,15 @@ class Page(Generic[Item]):
         self._response = response
         self.items = tuple(map(self._kind.from_message, getattr(response, self._field)))
         self.next_page_token = response.next_page_token
+
+
+class SegmentPage(Page[Segment]):
+    """One page of the segments that phones have confirmed."""
+
+    @property
+    def no_segments_reason(self) -> str:
+        """Why there are no segments, or "" if there are some."""
+        return str(self._response.no_segments_reason)
 
 
 class SearchPage(Page[CategoryEntry]):

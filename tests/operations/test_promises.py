@@ -75,6 +75,7 @@ def test_phones_with_any_interests_and_any_offers_make_the_same_calls_of_the_sam
         "census",
         "training",
         "critic",
+        "segments",
         "results",
     }
     assert all(tap.calls == run.taps[0].calls for tap in run.taps)

@@ -66,7 +66,7 @@ def test_its_phone_joins_every_kind_of_round_and_takes_an_offer(make_world, run)
     assert "CUP" in run("horoball", "phone", "accept", offer)
     world.open_results()
     sync()
-    assert reported == {"census", "training", "critic", "results"}
+    assert reported == {"census", "training", "critic", "segments", "results"}
     assert "Earned" in run("horoball", "phone", "earnings")
     assert run("horoball", "phone", "erase", "--yes") == "Erased.\n"
 

@@ -20,7 +20,6 @@ from horoball_wording import figures, times
 LIKES_SHOWN = 4
 THERE_ARE_MORE = "There are more. Search with more words to see them."
 NONE_RELATED = "No other category is clearly related to this audience, as far as the private sums show."
-NO_SEGMENTS = "No segments: the private sums do not yet show any categories that clearly go together."
 ONLY_WORDS = "Only words were matched: the sentence model is absent or still loading."
 SHARE_AND_LIFT = ">Share of audience", ">Lift over everyone"
 SIZE_TOLERANCE = 0.99
@@ -52,6 +51,8 @@ def notes(answer: Match, size: int) -> Iterator[str]:
     yield from cautions(answer, size)
     if answer.state == ReachState.ESTIMATED and not answer.related_categories:
         yield NONE_RELATED
+    if answer.reach and answer.no_segments_reason:
+        yield answer.no_segments_reason
     yield from basis(answer)
     yield from answer.warnings
 
@@ -108,14 +109,23 @@ def portrait(person: SyntheticPerson) -> str:
 
 
 def definition(segment: Segment) -> str:
-    """Describe a segment by the categories that define it."""
+    """Describe a segment by its distinctive categories."""
     own = segment.audience.all_of[0]
     names = [interest.category.name for interest in segment.interests if interest.category.id in own]
-    return f"People who like {listed(names, 'or')}"
+    return f"Keener than others on {listed(names, 'and')}"
+
+
+def targeting(segment: Segment) -> str:
+    """Say whom a campaign for a segment reaches, and how that differs from the segment."""
+    reach = figures.count_in_words(segment.audience_reach) if segment.audience_reach else "a few"
+    return (
+        f"A campaign reaches everyone who likes any of these: {reach} people. "
+        f"That takes in {figures.share(segment.coverage)} of this segment, and others besides"
+    )
 
 
 def marks(segment: Segment) -> list[str]:
-    """Name the categories and attributes, beyond its definition, that set a segment apart, each with its lift."""
+    """Name the categories and attributes, beyond its distinctive ones, that set a segment apart, each with its lift."""
     defining = segment.audience.all_of[0]
     related = [interest for interest in segment.interests if interest.category.id not in defining]
     interests = [
@@ -128,9 +138,9 @@ def marks(segment: Segment) -> list[str]:
 
 
 def segment_size(segment: Segment) -> str:
-    """State how many people a segment has, or that they are too few."""
+    """State a segment's share of everyone and its number of people, or that they are too few."""
     if segment.reach:
-        return f"{figures.count_in_words(segment.reach)} people"
+        return f"{segment.share.estimate:.0%} of everyone, or {figures.count_in_words(segment.reach)} people"
     return "too small to state"
 
 

@@ -27,7 +27,7 @@ PANELS = {
         "console": "Serve the web console, for marketers and operators, until stopped.",
         "match": "Estimate an audience's reach and describe it, from synthetic people. It costs no privacy.",
         "categories": "Search or browse the categories, and list the attributes, that an audience can name.",
-        "segments": "List the segments that the evidence bears, each as an audience.",
+        "segments": "List the segments that phones have confirmed, and how to target each.",
         "synthesize": "Write a population folder of synthetic people.",
         "campaign": "Launch campaigns, and see whether they worked.",
         "audience": "Keep audiences for later.",

@@ -15,7 +15,16 @@ from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.render import match_page
 from horoball_cli.render.messages import print_json, show
 from horoball_cli.render.terminal import progress, say, table, warn
-from horoball_marketer import AttributeEntry, Audience, CategoryEntry, Match, Page, SearchPage, Segment
+from horoball_marketer import (
+    AttributeEntry,
+    Audience,
+    CategoryEntry,
+    Match,
+    Page,
+    SearchPage,
+    Segment,
+    SegmentPage,
+)
 from horoball_readers.audiences import read_audiences
 from horoball_wording import figures
 from horoball_wording import match as words
@@ -119,12 +128,13 @@ def _print_answer(answer: Match, size: int, currency: Currency, page: Path | Non
     say(f"\nWrote {page}." if page else "")
 
 
-def _print_segments(found: Page[Segment]) -> None:
+def _print_segments(found: SegmentPage) -> None:
     if not found:
-        say(words.NO_SEGMENTS)
+        say(found.no_segments_reason)
     for segment in found:
-        say(f"{segment.display_name}: {words.segment_size(segment)}", "bold")
-        say(f"  {words.definition(segment)}")
+        say(f"{segment.number}. {segment.display_name}: {words.segment_size(segment)}", "bold")
+        say(f"  {words.definition(segment)}.")
+        say(f"  {words.targeting(segment)}.")
         if marks := words.marks(segment):
             say(f"  Also marked by: {', '.join(marks)}")
         say(f"  Synthetic avatar: {words.portrait(segment.avatar)}")

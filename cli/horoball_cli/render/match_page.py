@@ -11,7 +11,6 @@ from horoball_marketer import Match, Segment
 from horoball_wording.audience import read_back
 from horoball_wording.disc import CAPTION, add, drawing, segment_colour
 from horoball_wording.match import (
-    NO_SEGMENTS,
     Section,
     definition,
     headline,
@@ -54,7 +53,8 @@ def render(answer: Match, segments: Sequence[Segment], size: int, currency: Curr
         figure = add(main, "figure")
         figure.append(drawing(answer.disc))
         add(figure, "figcaption", CAPTION)
-        _add_legend(add(main, "aside"), segments)
+        if segments:
+            _add_legend(add(main, "aside"), segments)
     for section in sections(answer):
         _add_table(body, section)
     return f"<!doctype html>\n{tostring(page, encoding='unicode', method='html')}\n"
@@ -62,11 +62,9 @@ def render(answer: Match, segments: Sequence[Segment], size: int, currency: Curr
 
 def _add_legend(parent: Element, segments: Sequence[Segment]) -> None:
     add(parent, "h2", "Everyone's segments")
-    if not segments:
-        add(parent, "p", NO_SEGMENTS, class_="note")
     entries = add(parent, "ol")
-    for number, segment in enumerate(segments):
-        entry = add(entries, "li", style=f"color: {segment_colour(number)}")
+    for place, segment in enumerate(segments):
+        entry = add(entries, "li", value=segment.number, style=f"color: {segment_colour(place)}")
         add(entry, "b", segment.display_name).tail = f": {segment_size(segment)}"
         add(entry, "p", definition(segment), class_="note", title=portrait(segment.avatar))
 

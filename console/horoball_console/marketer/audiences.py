@@ -13,7 +13,7 @@ from horoball.errors import InvalidError, NotFoundError
 from horoball.v1 import audience_pb2
 from horoball.wire.catalog import audience_from_proto, audience_to_proto
 from horoball_console import coordinator, failures
-from horoball_marketer import Audience, Match, SavedAudience, Segment
+from horoball_marketer import Audience, Match, SavedAudience, SegmentPage
 
 MOST_NAMED = 12
 """The most categories of a group that are shown by name. A longer group is shown as one list."""
@@ -60,15 +60,15 @@ def saved() -> list[SavedAudience]:
     return list(coordinator.marketer().audiences.list())[::-1]
 
 
-def segments() -> list[Segment]:
-    return list(coordinator.marketer().segments())
+def segments() -> SegmentPage:
+    return coordinator.marketer().segments().whole()
 
 
 def ready_made() -> dict[str, SizedAudience]:
     """Return the audiences that a marketer can pick by resource name: the saved ones, and then the segments."""
     own = {kept.name: SizedAudience(kept.audience, kept.size, kept.title) for kept in saved()}
     return own | {
-        segment.name: SizedAudience(segment.audience, 0, f"Segment: {segment.display_name}")
+        segment.name: SizedAudience(segment.audience, 0, f"Audience for segment: {segment.display_name}")
         for segment in segments()
     }
 

@@ -13,6 +13,7 @@ from horoball.tasks.census import CensusTask
 from horoball.tasks.critic import CriticTask
 from horoball.tasks.load import LoadTask
 from horoball.tasks.results import ResultsTask
+from horoball.tasks.segments import SegmentsTask
 from horoball.tasks.training import TrainingTask
 
 Data_contra = TypeVar("Data_contra", contravariant=True)
@@ -62,6 +63,7 @@ TASKS: Mapping[str, TaskKind] = {
     "training": TaskKind(TrainingTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "critic": TaskKind(CriticTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "buyers": TaskKind(BuyersTask, Purpose.TRAINING, BudgetShare.LEARNING),
+    "segments": TaskKind(SegmentsTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "results": TaskKind(ResultsTask, Purpose.MEASUREMENT, BudgetShare.RESULTS),
     "load": TaskKind(LoadTask, Purpose.TRAINING, None),
 }

@@ -9,6 +9,7 @@ from horoball_server.learning.generator.critic_round import CriticStep, critic_s
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
 from horoball_server.learning.item_model.census import CensusStep, records_purchases
 from horoball_server.learning.item_model.training import TrainingStep
+from horoball_server.learning.segments.segments_round import SegmentsStep
 from horoball_server.learning.step import Knowledge, Step
 
 # Chosen values, with no record of tuning. docs/benchmarks.md measures the plans that they give.
@@ -35,11 +36,14 @@ SPARE_FRACTION = 0.07
 
 BUYERS_PART = 0.08
 """The part of any plan that trains likely buyers. On Ta-Feng and Complete Journey, more adds nothing to the ranking."""
+SEGMENTS_PART = 0.02
+"""The part of any plan in which phones check the segments. It is enough for two on Complete Journey."""
 
 STEPS: Mapping[str, Callable[..., Step]] = {
     "census": CensusStep,
     "training": TrainingStep,
     "critic": CriticStep,
+    "segments": SegmentsStep,
     "buyers": BuyersStep,
 }
 """The class of step for each task's name. The schedule stores a step's fields, so a new field needs a default."""
@@ -89,7 +93,7 @@ def _further_steps(knowledge: Knowledge, whole: float) -> list[Step]:
     steps: list[Step] = []
     if records_purchases(knowledge):
         steps.append(BuyersStep(BUYERS_PART * whole))
-    return steps
+    return [*steps, SegmentsStep(SEGMENTS_PART * whole)]
 
 
 def item_steps(knowledge: Knowledge, *, population: int, policy: Policy) -> list[Step]:

@@ -52,8 +52,8 @@ class Step(Protocol):
     def fraction(self) -> float:
         """The fraction of the period's learning budget that the round spends."""
 
-    def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays:
-        """Return the public inputs that phones need in order to compute their reports for the round."""
+    def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays | None:
+        """Return the public inputs from which phones compute their reports, or None to pass over the round."""
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         """Return the knowledge after learning from the round's released sum."""

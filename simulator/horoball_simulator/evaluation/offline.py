@@ -64,6 +64,8 @@ def play(
     for step in steps:
         noise = policy.sum_noise(BudgetShare.LEARNING, step.fraction) if policy else 0.0
         inputs = step.inputs(knowledge, RoundForecast(len(people), noise))
+        if inputs is None:
+            continue
         total = clipped_sum(TASKS[step.task].build(knowledge.schema, inputs), people)
         total += random.normal(scale=noise, size=len(total))
         knowledge = step.consume(knowledge, inputs, NoisySum(total, noise, len(people), len(people)))

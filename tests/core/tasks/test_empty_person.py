@@ -62,6 +62,18 @@ INPUTS = {
     **{f"training {objective}": models(objective) for objective in OBJECTIVES},
     "critic": features(floats(4, -10, 10)),
     "critic centred at 0.5": features(st.just(np.full(4, 0.5, np.float32))),
+    "segments": st.fixed_dictionaries(
+        {
+            "points": floats((len(SCHEMA.taxonomy), 2), -10, 10),
+            "activities": st.just(np.float32([0, 3])),
+            "usual_points": floats((2, 2), -10, 10),
+            "centres": floats((3, 2), -0.7, 0.7),
+            "marks": st.just(np.int32([[0, 0], [2, 1]])),
+            "usual_liked": floats((2, 2), -10, 10),
+            "usual_leanings": floats((2, 2), -10, 10),
+            "scale": floats((), 0.01, 10),
+        }
+    ),
     "results": st.fixed_dictionaries(
         {
             "campaign_ids": st.just(np.arange(3)),

@@ -64,8 +64,8 @@ def test_instalments_leave_a_spare_and_run_the_critic_first_until_match_has_peop
     first = plan(untrained(), population=2_000, policy=POLICY, parts=parts)
     later = plan(untrained().updated(synthetic_people={}), population=2_000, policy=POLICY, parts=parts)
     assert parts * sum(step.fraction for step in first) == pytest.approx(1 - SPARE_FRACTION)
-    assert [step.task for step in first] == ["census", "critic", "training"]
-    assert later == [first[0], first[2], *refresh(2_000, parts)]
+    assert [step.task for step in first] == ["census", "critic", "training", "segments"]
+    assert later == [first[0], first[2], *refresh(2_000, parts), first[-1]]
 
 
 def test_planning_does_not_load_torch():

@@ -18,6 +18,7 @@ from horoball.text import fold, listed
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synthetic
 from horoball_server.learning.item_model.carry_over import carry_over
 from horoball_server.learning.relations.tables import groups
+from horoball_server.learning.segments.checked import SEGMENTS, CheckedSegments
 from horoball_server.learning.step import Knowledge
 
 
@@ -95,6 +96,9 @@ def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:
     if _contents(knowledge.schema) == _contents(schema):
         return knowledge
     carried = carry_over(knowledge, schema)
+    if checked := CheckedSegments.from_knowledge(knowledge):
+        segments = checked.carried_over(knowledge.schema.taxonomy, schema.taxonomy)
+        carried = carried.updated(**{SEGMENTS: segments.to_arrays()})
     synthetic = Synthetic.from_knowledge(knowledge)
     if synthetic is None or not SchemaChange(knowledge.schema, schema).only_narrows:
         return carried

@@ -124,10 +124,15 @@ def save(transaction: Transaction, old: Round, new: Round) -> bool:
         transaction.execute(partial_sums.delete().filter_by(round_id=new.id))
     # A step is done once phones have paid for it, even if nothing came of it: they could not afford it again.
     if new.is_over and new.population is not None:
-        transaction.execute(schedule.update().filter_by(id=new.step).values(done=True))
+        finish_step(transaction, new.step)
     if new.state is RoundState.ABANDONED:
         log.warning("Abandoned round %d. %s", new.id, new.note)
     return True
+
+
+def finish_step(transaction: Transaction, step_id: int | None) -> None:
+    """Mark a step of the schedule as done. A round of another lane than learning has none."""
+    transaction.execute(schedule.update().filter_by(id=step_id).values(done=True))
 
 
 def add_plan(

@@ -158,12 +158,18 @@ def _open(coordinator: Coordinator, lane: Lane, scheduled: ScheduledStep, after:
         has_old_phones = is_retry or _most_stayed_out(coordinator, connection)
     noise = policy.sum_noise(BudgetShare.LEARNING, step.fraction)
     forecast = RoundForecast(scheduled.population, noise, has_old_phones=has_old_phones)
+    inputs = coordinator.run(step.inputs, knowledge, forecast)
+    if inputs is None:
+        with coordinator.store.transaction("pass over step") as transaction:
+            rounds.finish_step(transaction, scheduled.id)
+        log.info("Passed over the %s round", step.task)
+        return
     open_round(
         coordinator,
         lane,
         step.task,
         knowledge.schema,
-        coordinator.run(step.inputs, knowledge, forecast),
+        inputs,
         rho=policy.budget(BudgetShare.LEARNING) * step.fraction,
         target_cohort=coordinator.config.target_cohort,
         after=after,
