@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience
 from horoball.private_sum.protocol import NoisySum
 from horoball.schema import Schema
@@ -20,7 +19,7 @@ from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.learning.generator.tree_sampler import ChoiceTree, draw
 from horoball_server.learning.item_model.first_model import first_knowledge
-from horoball_server.learning.step import ITEM_MODEL, RoundForecast
+from horoball_server.learning.step import RoundForecast
 from horoball_server.matching.answers import ReachState
 from horoball_server.matching.matcher import Matcher
 from tests import town
@@ -131,12 +130,12 @@ def test_one_category_and_no_attributes_is_enough(sensitive):
 
 
 def test_drawn_people_agree_with_the_expectation_that_is_trained():
-    model = ItemModel.from_arrays(SCHEMA, town.trained().artefacts[ITEM_MODEL])
     choices = ChoiceTree.of(FACTS, broad_likes=True)
-    prior = Prior.of(FACTS, model, 0.01)
-    same = {"popularity": np.full(len(choices), 0.3), "popularity_error": np.ones(len(choices))}
+    prior = Prior.of(FACTS, town.trained())
+    popularity = np.full(len(choices), 0.3)
     tastes = np.random.default_rng(0).normal(size=(len(choices), 2))
-    output = Generator(FACTS, replace(prior, choices=choices, dislikes=True, tastes=tastes, **same), 0)()
+    prior = replace(prior, choices=choices, dislikes=True, tastes=tastes, popularity=popularity)
+    output = Generator(FACTS, prior, 0)()
     expectation = Expectation(FACTS, choices, dislikes=True)
     expected = expectation(output).detach().numpy().mean(axis=1)
     drawn = table(draw(choices, output.chances(), 40, np.random.default_rng(0))).mean(axis=0)

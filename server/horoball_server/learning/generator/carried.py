@@ -2,8 +2,9 @@
 
     share_j = measured_j + growth x slope_j + Student's t with variance noise_j^2 + drift_j^2
 
-Likes accumulate, and newcomers have few. If everyone's rate of liking grows by a factor e^growth, a share p moves by
-growth x slope, with slope = -(1 - p) log(1 - p). The heavy tails let a share that has really jumped follow the sum.
+Likes accumulate, and newcomers have few. When likes per person grow by a fraction, a share p moves by that growth
+times slope = p (1 - p)^2. A large share grows more slowly than a small one, since those still outside it are the least
+active; the square fits Ta-Feng's dates. The heavy tails let a share that has really jumped follow the sum.
 
 The filter carries the measurements, and not the last synthetic people's shares. Those were drawn towards the
 generator's prior, and every round would draw them further.
@@ -23,7 +24,14 @@ from horoball_server.learning.item_model.evidence import Evidence, aged
 DRIFT = 0.03
 """The relative error that a measured share gains per square root of a day, beyond the growth that all share."""
 GROWTH_ERROR = 0.3
-"""The prior standard deviation of the log growth in everyone's rate of liking between two critic rounds."""
+"""The prior standard deviation of the growth in likes per person between two critic rounds, steady or sudden."""
+STEADY_GROWTH = 0.01
+"""The prior standard deviation, and the most, of the daily growth in likes per person that is expected to go on."""
+LEAD = 0.6
+"""The fraction of the time between critic rounds by which the days that a round serves follow its reports, on average.
+
+It is a half, and a little more because reports are a day or two old when their round closes.
+"""
 DEGREES_OF_FREEDOM = 4
 MOST_DAYS = 60
 """The age in days beyond which a critic's measurements are dropped, since they then say less than the census."""
@@ -39,6 +47,8 @@ class Carried:
     shares: Floats
     slopes: Floats
     precisions: Floats
+    days: float
+    """The time from the last of the earlier rounds to the new one."""
 
     @classmethod
     def of(cls, facts: Facts, earlier: Synthetic | None, now: float) -> "Carried | None":
@@ -47,17 +57,30 @@ class Carried:
             return None
         drawn = facts.shares(earlier.people)
         slopes, precisions = np.zeros((2, len(facts)))
-        slopes[facts.interests] = (-(1 - drawn) * np.log1p(-drawn))[facts.interests]
+        slopes[facts.interests] = (drawn * (1 - drawn) ** 2)[facts.interests]
         variances = aged(earlier.noises**2, DRIFT * drawn * (1 - drawn), days)
         for block in facts.interests, facts.values:
             precisions[block] = 1 / variances[block]
-        return cls(earlier.measured, slopes, precisions)
+        return cls(earlier.measured, slopes, precisions, days)
 
     @property
     def growth_weights(self) -> Floats:
         """The ridge regression weights that turn the gaps from the earlier shares into the most probable growth."""
         weighted = self.slopes * self.precisions
         return np.asarray(weighted / (weighted @ self.slopes + GROWTH_ERROR**-2))
+
+    def coming_growth(self, newer: Evidence) -> float:
+        """Return the fraction by which likes per person should exceed a new measurement's, over the days it serves.
+
+        The growth since the last round is taken to go on, as far as it is clear of noise and could be steady.
+        """
+        weights = self.growth_weights
+        growth = weights @ (newer.means - self.shares)
+        variance = weights**2 @ (1 / np.maximum(self.precisions, 1) + 1 / np.maximum(newer.precisions, 1))
+        most = STEADY_GROWTH * self.days
+        if not (most and variance):
+            return 0.0
+        return LEAD * float(np.clip(growth * most**2 / (most**2 + variance), -most, most))
 
     def joined(self, newer: Evidence) -> Evidence:
         """Return the earlier measurements joined with a new one. The earlier count for less where the two differ."""

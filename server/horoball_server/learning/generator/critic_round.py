@@ -11,20 +11,20 @@ import numpy as np
 
 from horoball.arrays import Arrays
 from horoball.clock import DAY_SECONDS
-from horoball.model.item_model import ItemModel
 from horoball.private_sum.protocol import NoisySum
 from horoball.schema.people import People
 from horoball.tasks.critic import CriticTask
 from horoball.tasks.facts import Facts
 from horoball_server.learning.generator import features, uncertainty
 from horoball_server.learning.generator.carried import Carried
+from horoball_server.learning.generator.draft import first_draft
 from horoball_server.learning.generator.measurement import Measurement, noise_per_person
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synthetic
 from horoball_server.learning.relations import pairs, tables
 from horoball_server.learning.relations.evidence import NO_PAIRS
 from horoball_server.learning.relations.memberships import Memberships
-from horoball_server.learning.step import ITEM_MODEL, Knowledge, RoundForecast, Step
+from horoball_server.learning.step import Knowledge, RoundForecast, Step
 
 # Chosen, not tuned.
 GROWTH_RATES_KEPT = 3
@@ -39,7 +39,6 @@ Even independent draws then add only an eighth of the real cohort's sampling var
 
 # Bounds on work. Where there are two numbers, they are the least and the most.
 DRAFT_PEOPLE = 8_192
-DRAFT_STEPS = 30
 STEPS = (80, 250)
 PEOPLE = (4_096, 65_536)
 MEMBERSHIP_BITS = 2**28
@@ -72,12 +71,14 @@ class CriticStep:
         if earlier := Synthetic.from_knowledge(knowledge):
             draft = earlier.people.first(DRAFT_PEOPLE)
             return features.choose(facts, draft, noise, earlier.evidence, earlier.tables).to_arrays()
-        prior = Prior.of(facts, _model(knowledge), noise)
-        draft = _generate(facts, prior, None, None, steps=DRAFT_STEPS, people=DRAFT_PEOPLE)
+        draft = first_draft(facts, Prior.of(facts, knowledge), DRAFT_PEOPLE)
         return features.choose(facts, draft, noise).to_arrays()
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         """Train a generator on the released sum, and store its people, their errors and what else was measured."""
+        # Deferred to keep torch out of the coordinator's process, which imports this module only to plan.
+        from horoball_server.learning.generator.train import Training  # noqa: PLC0415
+
         schema = knowledge.schema
         earlier = Synthetic.from_knowledge(knowledge)
         facts = Facts(schema)
@@ -85,16 +86,18 @@ class CriticStep:
         measurement = Measurement.of(task, total)
         days = abs(total.released_at - earlier.counted_at) / DAY_SECONDS if earlier else 0
         known = tables.updated(schema, earlier.tables if earlier else (), days, measurement.table)
-        prior = replace(Prior.of(facts, _model(knowledge), measurement.noise, measurement), tables=known)
+        prior = replace(Prior.of(facts, knowledge, measurement), tables=known)
         count = min(self.people, MEMBERSHIP_BITS // len(schema.taxonomy))
         carried = Carried.of(facts, earlier, total.released_at)
-        people = _generate(facts, prior, measurement, carried, steps=self.training_steps, people=count)
+        training = Training(facts, prior, measurement, carried, steps=self.training_steps, people=count)
+        people = training.people()
         memberships = Memberships(schema.taxonomy, people)
         cohort = max(measurement.reachable * total.cohort, 1)
         pair_means = task.parts(measurement.mean)[2]
         evidence = pairs.measured(task, pair_means, measurement.noise, cohort, people, memberships)
         measured = measurement.shares(people)
         if carried:
+            people = training.people(carried.coming_growth(measured))
             measured = carried.joined(measured)
         noises = (1 + measured.precisions) ** -0.5
         synthetic = Synthetic(
@@ -128,23 +131,3 @@ def _growth_rates(earlier: Synthetic | None, people: People, days: float) -> tup
 def _likes_per_person(people: People) -> float:
     """Return people's mean number of likes, with one like added to their total so that it is never zero."""
     return (len(people.likes.items) + 1) / len(people)
-
-
-def _generate(
-    facts: Facts,
-    prior: Prior,
-    measurement: Measurement | None,
-    carried: Carried | None,
-    *,
-    steps: int,
-    people: int,
-) -> People:
-    """Train a generator and return the people that it draws."""
-    # Deferred to keep torch out of the coordinator's process, which imports this module only to plan.
-    from horoball_server.learning.generator.train import train  # noqa: PLC0415
-
-    return train(facts, prior, measurement, carried, steps=steps, people=people)
-
-
-def _model(knowledge: Knowledge) -> ItemModel:
-    return ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL])

@@ -37,6 +37,8 @@ DRAW_CELLS = 2**21
 LOG_RATES = (-25.0, 4.0)
 """The numerical bounds on a log rate. The chance 1 - exp(-rate) is 1e-11 at the lower, and 1 at the upper."""
 
+ACTIVITY = 1
+"""The column of activity in a matrix of coefficients, after the base."""
 TASTES_START = 4
 """The first column of tastes in a matrix of coefficients, after the base, activity, aversion and reticence."""
 
@@ -106,7 +108,7 @@ class Generator(nn.Module):
         self.by_family = coefficients(count, base=(0, 0.4), activity=(0, 0.1))
         self.by_choice = coefficients(
             count,
-            base=(np.log(prior.popularity), np.hypot(0.5, prior.popularity_error)),
+            base=(np.log(prior.popularity), 1),
             activity=(0, 0.15),
             aversion=(0, 0.1),
             taste=(0, 0.13),
@@ -126,14 +128,19 @@ class Generator(nn.Module):
         indices = np.array([choices.depths, choices.parents, choices.final], np.int64)
         self._depths, self._parents, self._final = torch.from_numpy(indices)
 
-    def forward(self) -> Output:
-        """Return the chances of every statement for each draw of noise, under the current parameters."""
+    def forward(self, busier: float = 0.0) -> Output:
+        """Return the chances of every statement for each draw of noise, under the current parameters.
+
+        `busier` is added to everyone's activity, for their likes alone.
+        """
         moved = self.warp(self.noise)
         traits = torch.cat([torch.ones(len(moved), 1), self.noise + moved], dim=1).T
         level = self.by_level.value[self._depths]
         taste = level[:, TASTES_START:] * self._tastes
         likes = self.overall.value + self.by_choice.value + self.by_family.value[self._parents]
         likes = likes + torch.cat([level[:, :TASTES_START], taste], dim=1)
+        shifted = traits.clone()
+        shifted[ACTIVITY] += busier
         dislikes = self.by_dislike.value
         if len(dislikes):
             distaste = nn.functional.pad(-taste, (TASTES_START, 0))
@@ -142,7 +149,7 @@ class Generator(nn.Module):
         squares = sum(table.standardised.square().sum() for table in tables)
         return Output(
             any_like=torch.sigmoid(self.any_like.value @ traits)[0],
-            rates=(likes @ traits - self.ceiling_offsets).clamp(*LOG_RATES).exp(),
+            rates=(likes @ shifted - self.ceiling_offsets).clamp(*LOG_RATES).exp(),
             dislikes=torch.sigmoid(dislikes @ traits),
             attributes=self.attributes(traits),
             negative_log_prior=(squares + WARP_COST * moved.square().sum(dim=1).mean()) / 2,

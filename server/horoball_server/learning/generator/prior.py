@@ -1,4 +1,4 @@
-"""The part of the generator's prior that comes from data: popularity and tastes, from the item model."""
+"""What the generator knows before a critic's sum: the item model's popularity and tastes, and the censuses."""
 
 from dataclasses import dataclass
 
@@ -8,10 +8,14 @@ from horoball.arrays import Floats
 from horoball.model import geometry
 from horoball.model.item_matrix import LEAST_POPULARITY
 from horoball.model.item_model import ItemModel
+from horoball.tasks.census import LIKES_NORM, PRESENCE
 from horoball.tasks.facts import Facts
 from horoball_server.learning.generator.measurement import Measurement
 from horoball_server.learning.generator.tree_sampler import ChoiceTree
+from horoball_server.learning.item_model.census import CENSUS_EVIDENCE
+from horoball_server.learning.item_model.evidence import Evidence
 from horoball_server.learning.relations.tables import AttributeTable
+from horoball_server.learning.step import ITEM_MODEL, Knowledge
 
 TASTES = 16
 """The most principal axes of the item model that become tastes. A model of the default size has just this many."""
@@ -19,8 +23,6 @@ TASTES = 16
 # Chosen, not tuned.
 LEAST_IDLE_SHARE = 0.001
 LEAST_VALUE_SHARE = 0.01
-POPULARITY_ERROR = 0.15
-"""The error assumed in log popularity without noise, since the census weighs people by 1 / sqrt(likes)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +36,8 @@ class Prior:
     """The share of people who like nothing."""
     popularity: Floats
     """The number of likes per person that each choice in the walk down the taxonomy leads to."""
-    popularity_error: Floats
-    """The standard error of each choice's log popularity.
-
-    It is sqrt(POPULARITY_ERROR^2 + e^2 / (1 + e^2)), where e is the census's relative noise.
-    """
+    census: Evidence
+    """For each category, what the censuses measured: the mean of liked / sqrt(likes) over people who like anything."""
     tastes: Floats
     """For each choice in the walk, the mean principal coordinates of the likes it leads to, weighted by popularity."""
     values: Floats
@@ -47,8 +46,8 @@ class Prior:
     """The measured tables of attributes, which show the combinations of values that people have."""
 
     @classmethod
-    def of(cls, facts: Facts, model: ItemModel, noise: float, measured: Measurement | None = None) -> "Prior":
-        """Build the generator's prior. `noise` is the critic round's per person, and stands in for the census's.
+    def of(cls, facts: Facts, knowledge: Knowledge, measured: Measurement | None = None) -> "Prior":
+        """Build the generator's prior.
 
         Dislikes and likes of broad categories are generated only if they were clearly measured. Otherwise
         noise would invent them in a population that has none.
@@ -57,21 +56,32 @@ class Prior:
             measured.clear_share(fact) if measured else 0.0
             for fact in (facts.any_broad_like, facts.any_dislike, facts.bands.start)
         )
+        model = ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL])
         choices = ChoiceTree.of(facts, broad_likes=broad > 0)
         likes = np.where(choices.final, model.matrix.popularity[choices.categories].astype(np.float64), 0)
         popularity = choices.roll_up(likes) + LEAST_POPULARITY
-        # A person's census report has norm 1, so each of their n likes gets 1 / sqrt(n) of it.
-        census_error = noise * np.sqrt(popularity[0]) / popularity
         axes = _axes(model.points[choices.categories], likes / popularity[0])
         return cls(
             choices=choices,
             dislikes=dislikes > 0,
             idle=float(np.clip(idle, LEAST_IDLE_SHARE, 1 - LEAST_IDLE_SHARE)),
             popularity=popularity,
-            popularity_error=np.hypot(POPULARITY_ERROR, census_error / np.hypot(1, census_error)),
+            census=_census(knowledge),
             tastes=choices.roll_up(likes[:, None] * axes) / popularity[:, None],
             values=_values(facts, model),
         )
+
+
+def _census(knowledge: Knowledge) -> Evidence:
+    """Return the censuses' evidence on each category, per person who likes anything, or none if none was counted."""
+    categories = len(knowledge.schema.taxonomy)
+    if CENSUS_EVIDENCE not in knowledge.artefacts:
+        return Evidence.none(categories)
+    census = Evidence.from_arrays(knowledge.artefacts[CENSUS_EVIDENCE])
+    scale = LIKES_NORM * min(census.means[-1] / PRESENCE, 1)
+    if scale <= 0:
+        return Evidence.none(categories)
+    return Evidence(census.means[:categories] / scale, census.precisions[:categories] * scale**2)
 
 
 def _values(facts: Facts, model: ItemModel) -> Floats:

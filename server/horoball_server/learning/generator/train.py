@@ -1,7 +1,7 @@
 """Training the generator: a maximum a posteriori fit to the critic's released mean, by Adam with cosine annealing.
 
-loss = the negative log likelihoods of this sum and the earlier ones
-     + the negative log priors of the parameters and of popularity
+loss = the negative log likelihoods of this sum, the earlier ones and the censuses
+     + the negative log prior of the parameters
 """
 
 import math
@@ -11,14 +11,13 @@ import torch
 from torch import Tensor
 
 from horoball.arrays import Ints
-from horoball.model.item_matrix import LEAST_POPULARITY
 from horoball.schema.people import People
 from horoball.tasks.facts import Facts
 from horoball_server.learning.generator.adam import Adam
 from horoball_server.learning.generator.carried import DEGREES_OF_FREEDOM, GROWTH_ERROR, Carried
 from horoball_server.learning.generator.critic import Critic, Expectation
 from horoball_server.learning.generator.measurement import Activity, Measurement
-from horoball_server.learning.generator.network import Generator, Output, tensor
+from horoball_server.learning.generator.network import Generator, tensor
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.tree_sampler import draw
 
@@ -30,47 +29,51 @@ CALIBRATIONS = (0.4, 0.7)
 """The fractions of the way through the generator's training at which the critic measures its own bias."""
 RULING_OUT = 0.6
 """The fraction of the way through the generator's training at which exclusive attribute values are ruled out."""
-TREND_ERROR = 0.2
-"""The prior standard deviation of the census's errors in its total of likes and in the slope of popularity."""
+SCALE_ERROR = 0.2
+"""The prior standard deviation of the relative error that all the censuses' counts share."""
 BUSIEST = 0.05
 """The fraction of the generator's draws, busiest first, that each get an activity ceiling of their own."""
 CEILING_GAIN = 0.25
 """The fraction of a draw's excess over its ceiling, in log likes, that each training step takes off its log rates."""
 
+CENSUS_ERROR = 0.1
+"""The relative error of a category's census beside its noise, from age and from how active its people are.
+
+It was measured on Ta-Feng's dates.
+"""
+MOST_SHIFT = 0.5
+"""The most that everyone's activity is moved to meet a growth in likes, in its standard deviations."""
 MOST_INTERESTS = 4_000_000
 """The most interests that all synthetic people together are expected to have. At 4 bytes each, that is 16 MB."""
 SEED = 0
 """The seed of the generator's training, which only processes released sums and so needs no secret randomness."""
 
 
-class PopularityPrior:
-    """A Gaussian prior that holds the generator's share of each like near the item model's popularity.
+class CensusLikelihood:
+    """The likelihood of what the censuses measured, in which each of a person's n likes counts 1 / sqrt(n).
 
-        log(generated_j / popularity_j) = a + b (log popularity_j - its mean) + N(0, popularity_error_j^2)
+        census_j = scale x generated_j + Student's t with variance noise_j^2 + (CENSUS_ERROR generated_j)^2
 
-    a and b, each N(0, TREND_ERROR^2), are errors of the census that all categories share: in its total, and
-    in how steeply popularity falls off.
+    The scale, N(1, SCALE_ERROR^2), is what all categories share of the change since the censuses were taken.
     """
 
     def __init__(self, prior: Prior) -> None:
-        final = prior.choices.final
-        self._rows = torch.from_numpy(np.flatnonzero(final) - 1)
-        self._wanted = tensor(np.log(prior.popularity[final]))
-        self._precisions = tensor(prior.popularity_error[final] ** -2)
+        likes = np.flatnonzero(prior.choices.final)
+        categories = prior.choices.categories[likes]
+        self._rows = torch.from_numpy(likes - 1)
+        self._means = tensor(prior.census.means[categories])
+        self._precisions = tensor(prior.census.precisions[categories])
 
-        # Ridge regression: `_fit` takes the gaps to the most probable a and b.
-        self._trends = torch.stack([torch.ones_like(self._wanted), self._wanted - self._wanted.mean()])
-        weighted = self._trends * self._precisions
-        self._fit: Tensor = torch.linalg.solve(
-            weighted @ self._trends.T + torch.eye(2) / TREND_ERROR**2, weighted
-        )
-
-    def negative_log_prior(self, shares: Tensor) -> Tensor:
-        """Return the popularity prior's term of the loss, at the most probable errors a and b of the census."""
-        gaps = (shares[self._rows] + LEAST_POPULARITY / 100).log() - self._wanted
-        trends = self._fit @ gaps
-        left = gaps - trends @ self._trends
-        return (self._precisions @ left.square() + (trends / TREND_ERROR).square().sum()) / 2
+    def negative_log_likelihood(self, chances: Tensor, likes: Tensor, any_like: Tensor) -> Tensor:
+        """Return the censuses' term of the loss, given each draw's chances of facts and its number of likes."""
+        # Whoever holds a given like has about half a like more than their kind's mean.
+        counts_for = (likes.detach() + 0.5).rsqrt() / any_like.detach().sum()
+        generated = (chances @ counts_for)[self._rows]
+        fixed = generated.detach()
+        precisions = self._precisions / (1 + self._precisions * (CENSUS_ERROR * fixed).square())
+        weighted = precisions * fixed
+        scale = (weighted @ self._means + SCALE_ERROR**-2) / (weighted @ fixed + SCALE_ERROR**-2)
+        return _student((self._means - scale * generated).square() * precisions)
 
 
 class CarriedPrior:
@@ -87,8 +90,12 @@ class CarriedPrior:
         gaps = shares - self._shares
         growth = self._fit @ gaps
         squares = (gaps - growth * self._slopes).square() * self._precisions
-        tails = (DEGREES_OF_FREEDOM + 1) * torch.log1p(squares / DEGREES_OF_FREEDOM).sum()
-        return (tails + (growth / GROWTH_ERROR).square()) / 2
+        return _student(squares) + (growth / GROWTH_ERROR).square() / 2
+
+
+def _student(squares: Tensor) -> Tensor:
+    """Return the negative log density of errors under Student's t, given their standardised squares."""
+    return (DEGREES_OF_FREEDOM + 1) / 2 * torch.log1p(squares / DEGREES_OF_FREEDOM).sum()
 
 
 class ActivityCeiling:
@@ -110,53 +117,79 @@ class ActivityCeiling:
         return (offsets + CEILING_GAIN * (likes - self._ceilings[ranks])).relu()
 
 
-def train(
-    facts: Facts,
-    prior: Prior,
-    measurement: Measurement | None,
-    carried: Carried | None,
-    *,
-    steps: int,
-    people: int,
-) -> People:
-    """Train a generator and draw about this many people, but at least one for each draw of its noise.
+class Training:
+    """A generator that is trained on a critic's sum when it is made. The same arguments give the same people."""
 
-    Without a measurement, the loss is the priors alone. The same arguments give the same people.
-    """
-    generator = Generator(facts, prior, SEED)
-    random = np.random.default_rng(SEED)
-    expectation = Expectation(facts, prior.choices, dislikes=prior.dislikes)
-    critic = Critic(measurement, expectation) if measurement else None
-    ceiling = ActivityCeiling(measurement.activity, len(generator.noise)) if measurement else None
-    popularity = PopularityPrior(prior)
-    earlier = CarriedPrior(carried, expectation.facts) if carried else None
-    network = set(generator.warp.parameters())
-    coefficients = [parameter for parameter in generator.parameters() if parameter not in network]
-    optimisers = Adam(coefficients, LEARNING_RATE), Adam(generator.warp.parameters(), NETWORK_LEARNING_RATE)
+    def __init__(
+        self,
+        facts: Facts,
+        prior: Prior,
+        measurement: Measurement,
+        carried: Carried | None,
+        *,
+        steps: int,
+        people: int,
+    ) -> None:
+        self._facts = facts
+        self._prior = prior
+        self._people = people
+        self._generator = Generator(facts, prior, SEED)
+        self._expectation = Expectation(facts, prior.choices, dislikes=prior.dislikes)
+        self._random = np.random.default_rng(SEED)
+        self._fit(measurement, carried, steps)
 
-    def drawn(output: Output) -> People:
-        chances = expectation(output).detach()
-        interests = float(chances[expectation.facts < facts.interests.stop].sum()) + 1
-        copies = max(1, int(min(people / chances.shape[1], MOST_INTERESTS / interests)))
-        return draw(prior.choices, output.chances(), copies, random)
+    @torch.no_grad()
+    def people(self, growth: float = 0.0) -> People:
+        """Draw people, at least one for each draw of noise, who have a fraction `growth` more likes than were fitted."""
+        output = self._generator(self._shift(growth))
+        chances = self._expectation(output)
+        interests = float(chances[self._expectation.facts < self._facts.interests.stop].sum()) + 1
+        copies = max(1, int(min(self._people / chances.shape[1], MOST_INTERESTS / interests)))
+        return draw(self._prior.choices, output.chances(), copies, self._random)
 
-    for step in range(steps):
-        if step == int(RULING_OUT * steps):
-            generator.attributes.rule_out(generator().attributes)
-        output = generator()
-        chances = expectation(output)
-        shares = chances.sum(dim=1) / chances.shape[1]  # The gradient of `mean` would fill a whole table.
-        loss = output.negative_log_prior + popularity.negative_log_prior(shares)
-        loss = loss + generator.attributes.negative_log_posterior(output.attributes)
-        if earlier:
-            loss = loss + earlier.negative_log_prior(shares)
-        if critic and ceiling:
+    def _shift(self, growth: float) -> float:
+        """Return what to add to everyone's activity so that their likes grow by about this fraction."""
+        if not growth:
+            return 0.0
+        shifts = np.linspace(-MOST_SHIFT, MOST_SHIFT, 5)
+        likes = np.array([self._mean_likes(shift) for shift in shifts])
+        order = np.argsort(likes)
+        return float(np.interp((1 + growth) * self._mean_likes(0), likes[order], shifts[order]))
+
+    def _mean_likes(self, shift: float) -> float:
+        output = self._generator(shift)
+        return float(self._expectation.likes(self._expectation(output), output.any_like).mean())
+
+    def _fit(self, measurement: Measurement, carried: Carried | None, steps: int) -> None:
+        generator = self._generator
+        expectation = self._expectation
+        critic = Critic(measurement, expectation)
+        ceiling = ActivityCeiling(measurement.activity, len(generator.noise))
+        census = CensusLikelihood(self._prior)
+        earlier = CarriedPrior(carried, expectation.facts) if carried else None
+        network = set(generator.warp.parameters())
+        coefficients = [parameter for parameter in generator.parameters() if parameter not in network]
+        optimisers = (
+            Adam(coefficients, LEARNING_RATE),
+            Adam(generator.warp.parameters(), NETWORK_LEARNING_RATE),
+        )
+        for step in range(steps):
+            if step == int(RULING_OUT * steps):
+                generator.attributes.rule_out(generator().attributes)
+            output = generator()
+            chances = expectation(output)
+            likes = expectation.likes(chances.detach(), output.any_like.detach())
             if any(step == int(part * steps) for part in CALIBRATIONS):
-                critic.calibrate(chances.detach(), drawn(output))
-            loss = loss + critic.negative_log_likelihood(chances)
-            likes = expectation.likes(chances, output.any_like)
+                critic.calibrate(chances.detach(), self.people())
+            loss = output.negative_log_prior + critic.negative_log_likelihood(chances)
+            loss = loss + census.negative_log_likelihood(chances, likes, output.any_like)
+            loss = loss + generator.attributes.negative_log_posterior(output.attributes)
+            if earlier:
+                shares = (
+                    chances.sum(dim=1) / chances.shape[1]
+                )  # The gradient of `mean` would fill a whole table.
+                loss = loss + earlier.negative_log_prior(shares)
             generator.ceiling_offsets = ceiling.next_offsets(generator.ceiling_offsets, likes)
-        loss.backward()
-        for optimiser in optimisers:
-            optimiser.step(pace=(1 + math.cos(math.pi * step / steps)) / 2)
-    return drawn(generator())
+            loss.backward()
+            for optimiser in optimisers:
+                optimiser.step(pace=(1 + math.cos(math.pi * step / steps)) / 2)
