@@ -34,9 +34,9 @@ PROFILE_PART = 0.02
 """The fraction of a critic report's squared norm that each block of the profile gets."""
 MOST_PROFILE_PART = 0.35
 """The greatest fraction of a critic report's squared norm that all blocks of the profile get together."""
-CELL_NOISE = 0.005
-"""The noise on each cell's share that a table of attributes aims for, which sets its fraction of the squared norm."""
-MOST_TABLE_PART = 0.08
+CELL_NOISE = 0.0035
+"""The noise on each cell's share that a table of attributes aims for, with all that earlier rounds measured."""
+MOST_TABLE_PART = 0.2
 """The greatest fraction of a critic report's squared norm that a table of attributes gets."""
 CROSSED_PART = 0.25
 """The outer product's fraction of the squared norm that is left after the profile and the table of attributes."""
@@ -67,7 +67,8 @@ def choose(
     shares = np.bincount(held, minlength=len(facts)) / len(draft)
     weights = _weights(facts, shares, rare)
     combined = tables.least_known(facts.schema, known)
-    table_part = float(np.clip((noise / CELL_NOISE) ** 2, PROFILE_PART, MOST_TABLE_PART))
+    precision = sum(1 / table.variance for table in known if table.attributes == combined)
+    table_part = float(np.clip(noise**2 * (CELL_NOISE**-2 - precision), PROFILE_PART, MOST_TABLE_PART))
     room = 1 - _profile_part(facts, weights)
     if combined:
         room -= table_part

@@ -85,13 +85,18 @@ class Measurement:
         return cls(task, people / cohort, total.values / people, noise, sampling)
 
     @property
+    def profile_noise(self) -> float:
+        """The noise on the share of any one fact of the profile, such as a band of activity or an attribute value."""
+        return self.noise / float(self.task.features.weights[self.task.facts.reachable])
+
+    @property
     def activity(self) -> Activity:
         """The measured share of people in each band of activity."""
         facts = self.task.facts
         weights = self.task.features.weights
         first = np.searchsorted(self.task.measured, facts.bands.start)
         weight = float(weights[facts.bands.start])
-        return Activity(self.mean[first : first + facts.band_count] / weight, self.noise / weight)
+        return Activity(self.mean[first : first + facts.band_count] / weight, self.profile_noise)
 
     @property
     def table(self) -> AttributeTable:

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 
 from horoball.arrays import Floats
 from horoball.tasks.facts import Facts
+from horoball_server.learning.generator.combinations import ruled_out
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.tree_sampler import Chances
 
@@ -50,10 +51,6 @@ NONE: Gaussian = (0, 0)
 # Tuned on Complete Journey.
 INTERACTION_ERROR = 3.0
 """The prior standard deviation of the interaction term between two attribute values, in log odds."""
-AVOIDED = 0.6
-"""The fraction of their chance overlap that two attribute values must stay under to be taken as exclusive."""
-EMPTY_DEVIATIONS = 2.0
-"""The standard deviations of noise that two attribute values' overlap must stay under to be taken as exclusive."""
 
 NEVER = -30.0
 """The log odds that are added to a combination of attribute values that has been ruled out."""
@@ -256,18 +253,11 @@ class AttributeDecoder(nn.Module):
             chances[group] = joint.flatten(0, -2).softmax(dim=0).reshape(joint.shape)
         return chances
 
-    def rule_out(self, chances: dict[tuple[int, ...], Tensor]) -> None:
-        """Bar the pairs of attribute values that the fit keeps apart, unless the sums show people who have both."""
+    def rule_out(self, chances: dict[tuple[int, ...], Tensor], value_noise: float) -> None:
+        """Bar the combinations that real people seem not to have, given the noise on one attribute value's share."""
         for table, interactions in zip(self._tables, self.interactions, strict=False):
-            shares = chances[table.attributes].detach().mean(dim=-1)
-            for axes in itertools.combinations(range(shares.dim()), 2):
-                both = shares.movedim(axes, (0, 1))[..., None].flatten(2).sum(dim=2)
-                known = both[1:, 1:]
-                by_chance = torch.outer(known.sum(dim=1), known.sum(dim=0)) / known.sum()
-                apart = (known < AVOIDED * by_chance) & (known < EMPTY_DEVIATIONS * table.variance**0.5)
-                lengths = dict(zip(axes, both.shape, strict=True))
-                barred = nn.functional.pad(apart, (1, 0, 1, 0)).reshape(_along(shares.dim(), lengths))
-                interactions.barred = interactions.barred | barred
+            fitted = chances[table.attributes].detach().double().mean(dim=-1).numpy()
+            interactions.barred = torch.from_numpy(ruled_out(table, fitted, value_noise))
 
     def negative_log_posterior(self, chances: dict[tuple[int, ...], Tensor]) -> Tensor:
         """Return the attribute tables' part of the loss: their misfit, and the prior of the interaction terms."""

@@ -28,7 +28,7 @@ NETWORK_LEARNING_RATE = 0.005
 CALIBRATIONS = (0.4, 0.7)
 """The fractions of the way through the generator's training at which the critic measures its own bias."""
 RULING_OUT = 0.6
-"""The fraction of the way through the generator's training at which exclusive attribute values are ruled out."""
+"""The fraction of the way through the generator's training at which combinations of attributes are ruled out."""
 SCALE_ERROR = 0.2
 """The prior standard deviation of the relative error that all the censuses' counts share."""
 BUSIEST = 0.05
@@ -140,7 +140,7 @@ class Training:
 
     @torch.no_grad()
     def people(self, growth: float = 0.0) -> People:
-        """Draw people, at least one for each draw of noise, who have a fraction `growth` more likes than were fitted."""
+        """Draw people, at least one for each draw of noise, with a fraction `growth` more likes than was fitted."""
         output = self._generator(self._shift(growth))
         chances = self._expectation(output)
         interests = float(chances[self._expectation.facts < self._facts.interests.stop].sum()) + 1
@@ -175,7 +175,7 @@ class Training:
         )
         for step in range(steps):
             if step == int(RULING_OUT * steps):
-                generator.attributes.rule_out(generator().attributes)
+                generator.attributes.rule_out(generator().attributes, measurement.profile_noise)
             output = generator()
             chances = expectation(output)
             likes = expectation.likes(chances.detach(), output.any_like.detach())

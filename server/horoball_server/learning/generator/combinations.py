@@ -1,0 +1,121 @@
+"""Ruling out the combinations of attribute values that real people do not seem to have.
+
+A smooth fit to a noisy table leaves a few people in every cell, however impossible. Two rules empty such cells.
+
+1. Where some attributes all but determine each other, as a household's size, composition and children do, people
+   have few combinations of them. Only those that the sums need are kept.
+2. Elsewhere, two values are kept apart if they meet clearly less than chance gives, and no more than noise could.
+
+A real combination that is too rare to tell from noise is ruled out too. That costs less than the noise already does.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import entr
+
+from horoball.arrays import Bools, Floats
+from horoball_server.learning.relations.tables import AttributeTable
+
+# Tuned on Complete Journey.
+TIED = 0.45
+"""The fraction of an attribute's entropy that a table's other attributes must explain for it to be tied to them."""
+COMBINATION_COST = 8.0
+"""The log likelihood that a combination of tied attributes costs each time that its share grows by a factor of e."""
+AVOIDED = 0.6
+"""The fraction of their chance overlap that two attribute values must stay under to be taken as exclusive."""
+EMPTY_DEVIATIONS = 2.0
+"""The standard deviations of noise under which the share of a value, or of two together, could be nobody."""
+
+# Chosen, not tuned.
+NEGLIGIBLE = 0.1
+"""The share at which a combination counts as empty, in standard deviations of a cell's noise."""
+ITERATIONS = 200
+ANNEALING = 0.8
+"""The fraction of the iterations over which a combination's cost rises from nothing, so that weak ones go first."""
+
+TINY = 1e-30
+
+
+def ruled_out(table: AttributeTable, fitted: Floats, value_noise: float) -> Bools:
+    """Mark the combinations that nobody should have, given a measured table and a smooth fit to it.
+
+    `fitted` has an axis for each attribute, with unknown first. `value_noise` is the noise on one value's share.
+    """
+    fitted = fitted + TINY
+    tied = _tied(fitted)
+    barred = np.zeros(fitted.shape, bool)
+    if len(tied) > 1:
+        barred |= _unneeded(table, fitted, tied, value_noise)
+    for pair in itertools.combinations(range(fitted.ndim), 2):
+        if not set(pair) <= set(tied):
+            barred |= _avoided(fitted, pair, math.sqrt(table.variance))
+    return barred
+
+
+def _tied(fitted: Floats) -> list[int]:
+    """Return the axes of the attributes that the others largely determine, among people who give them all."""
+    known = fitted[(slice(1, None),) * fitted.ndim]
+    known = known / known.sum()
+    tied = []
+    for axis in range(known.ndim):
+        alone = entr(_margin(known, [axis])).sum()
+        given_others = entr(known).sum() - entr(known.sum(axis=axis)).sum()
+        if known.shape[axis] > 1 and given_others < (1 - TIED) * alone:
+            tied.append(axis)
+    return tied
+
+
+def _unneeded(table: AttributeTable, fitted: Floats, tied: Sequence[int], value_noise: float) -> Bools:
+    """Mark the combinations of the tied attributes that a sparse fit leaves empty.
+
+    Each combination has a share w, spread over the other attributes as in the smooth fit. The shares minimise
+
+        misfit to the table / 2 + misfit to each value's share / 2 + COMBINATION_COST sum(log(w + negligible))
+
+    which is the log-sum penalty of sparse regression, by multiplicative updates that keep them positive. The largest
+    combination of a value that someone clearly has is free, so that the value is not lost.
+    """
+    margin = _margin(fitted, tied)
+    spread = fitted / margin
+    squares = _margin(spread**2, tied).ravel() / table.variance
+    products = _margin(spread * table.shares.reshape(fitted.shape), tied).ravel() / table.variance
+    # For each value of each attribute, the fraction of each combination's people who have it.
+    having = np.array(
+        [
+            _margin(spread * (values == value), tied).ravel()
+            for values in np.indices(fitted.shape, sparse=True)
+            for value in values.ravel()
+        ]
+    )
+    shares = margin.ravel()
+    value_shares = having @ shares
+    pulls = np.maximum(products + having.T @ value_shares / value_noise**2, 0)
+    protected = having[value_shares > EMPTY_DEVIATIONS * value_noise] > 1 - 1e-6
+    protected = protected[protected.any(axis=1)]
+    negligible = NEGLIGIBLE * math.sqrt(table.variance)
+    for iteration in range(1, ITERATIONS + 1):
+        costs = np.full(len(shares), COMBINATION_COST * min(iteration / (ANNEALING * ITERATIONS), 1))
+        costs[(protected * shares).argmax(axis=1)] = 0
+        pushes = squares * shares + having.T @ (having @ shares) / value_noise**2
+        shares = shares * pulls / (pushes + costs / (shares + negligible) + TINY)
+    return np.asarray(shares.reshape(margin.shape) < negligible)
+
+
+def _avoided(fitted: Floats, pair: Sequence[int], noise: float) -> Bools:
+    """Mark the known values of two attributes that the smooth fit keeps apart, unless it is sure that some meet."""
+    both = _margin(fitted, pair)
+    is_known = np.ones(both.shape, bool)
+    for axis in pair:
+        is_known &= np.indices(both.shape)[axis] > 0
+    known = both * is_known
+    by_chance = _margin(known, pair[:1]) * _margin(known, pair[1:]) / known.sum()
+    return np.asarray((known < AVOIDED * by_chance) & (known < EMPTY_DEVIATIONS * noise))
+
+
+def _margin(table: Floats, axes: Sequence[int]) -> Floats:
+    """Return a table summed over all but the given axes. The others stay, with a length of 1."""
+    others = tuple(axis for axis in range(table.ndim) if axis not in axes)
+    return np.asarray(table.sum(axis=others, keepdims=True))
