@@ -69,22 +69,25 @@ class Carried:
         weighted = self.slopes * self.precisions
         return np.asarray(weighted / (weighted @ self.slopes + GROWTH_ERROR**-2))
 
-    def coming_growth(self, newer: Evidence) -> float:
-        """Return the fraction by which likes per person should exceed a new measurement's, over the days it serves.
+    def growth(self, shares: Floats) -> float:
+        """Return the most probable growth in likes per person from the earlier measurements to these shares."""
+        return float(self.growth_weights @ (shares - self.shares))
 
-        The growth since the last round is taken to go on, as far as it is clear of noise and could be steady.
+    def forecast(self, newer: Evidence) -> float:
+        """Return the growth from the earlier measurements to the days that a new one will serve.
+
+        The growth up to the new one is taken to go on, as far as it is clear of noise and could be steady.
         """
-        weights = self.growth_weights
-        growth = weights @ (newer.means - self.shares)
-        variance = weights**2 @ (1 / np.maximum(self.precisions, 1) + 1 / np.maximum(newer.precisions, 1))
+        growth = self.growth(newer.means)
+        variances = 1 / np.maximum(self.precisions, 1) + 1 / np.maximum(newer.precisions, 1)
+        variance = self.growth_weights**2 @ variances
         most = STEADY_GROWTH * self.days
-        if not (most and variance):
-            return 0.0
-        return LEAD * float(np.clip(growth * most**2 / (most**2 + variance), -most, most))
+        steady = growth * most**2 / (most**2 + variance) if most else 0.0
+        return growth + LEAD * float(np.clip(steady, -most, most))
 
     def joined(self, newer: Evidence) -> Evidence:
         """Return the earlier measurements joined with a new one. The earlier count for less where the two differ."""
-        grown = self.shares + self.growth_weights @ (newer.means - self.shares) * self.slopes
+        grown = self.shares + self.growth(newer.means) * self.slopes
         both = np.maximum(self.precisions + newer.precisions, 1)
         squares = (newer.means - grown) ** 2 * self.precisions * newer.precisions / both
         kept = self.precisions * np.minimum((DEGREES_OF_FREEDOM + 1) / (DEGREES_OF_FREEDOM + squares), 1)

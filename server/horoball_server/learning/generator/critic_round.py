@@ -97,7 +97,7 @@ class CriticStep:
         evidence = pairs.measured(task, pair_means, measurement.noise, cohort, people, memberships)
         measured = measurement.shares(people)
         if carried:
-            people = training.people(carried.coming_growth(measured))
+            people = training.people(training.shift_for(carried, carried.forecast(measured)))
             measured = carried.joined(measured)
         noises = (1 + measured.precisions) ** -0.5
         synthetic = Synthetic(

@@ -139,26 +139,24 @@ class Training:
         self._fit(measurement, carried, steps)
 
     @torch.no_grad()
-    def people(self, growth: float = 0.0) -> People:
-        """Draw people, at least one for each draw of noise, with a fraction `growth` more likes than was fitted."""
-        output = self._generator(self._shift(growth))
+    def people(self, shift: float = 0.0) -> People:
+        """Draw people, at least one for each draw of noise, with `shift` added to everyone's activity."""
+        output = self._generator(shift)
         chances = self._expectation(output)
         interests = float(chances[self._expectation.facts < self._facts.interests.stop].sum()) + 1
         copies = max(1, int(min(self._people / chances.shape[1], MOST_INTERESTS / interests)))
         return draw(self._prior.choices, output.chances(), copies, self._random)
 
-    def _shift(self, growth: float) -> float:
-        """Return what to add to everyone's activity so that their likes grow by about this fraction."""
-        if not growth:
-            return 0.0
+    @torch.no_grad()
+    def shift_for(self, carried: Carried, growth: float) -> float:
+        """Return the shift in activity at which people show a given growth since the earlier measurements."""
         shifts = np.linspace(-MOST_SHIFT, MOST_SHIFT, 5)
-        likes = np.array([self._mean_likes(shift) for shift in shifts])
-        order = np.argsort(likes)
-        return float(np.interp((1 + growth) * self._mean_likes(0), likes[order], shifts[order]))
-
-    def _mean_likes(self, shift: float) -> float:
-        output = self._generator(shift)
-        return float(self._expectation.likes(self._expectation(output), output.any_like).mean())
+        shares = np.tile(carried.shares, (len(shifts), 1))
+        for row, shift in zip(shares, shifts.tolist(), strict=True):
+            row[self._expectation.facts] = self._expectation(self._generator(shift)).mean(dim=1).numpy()
+        growths = np.array([carried.growth(row) for row in shares])
+        order = np.argsort(growths)
+        return float(np.interp(growth, growths[order], shifts[order]))
 
     def _fit(self, measurement: Measurement, carried: Carried | None, steps: int) -> None:
         generator = self._generator
