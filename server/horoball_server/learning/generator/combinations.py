@@ -6,7 +6,7 @@ A smooth fit to a noisy table leaves a few people in every cell, however impossi
    have few combinations of them. Only those that the sums need are kept.
 2. Elsewhere, two values are kept apart if they meet clearly less than chance gives, and no more than noise could.
 
-A real combination that is too rare to tell from noise is ruled out too. That costs less than the noise already does.
+A real combination that is too rare to tell from noise is ruled out too, and its people go to the others.
 """
 
 import itertools
@@ -17,6 +17,7 @@ import numpy as np
 from scipy.special import entr
 
 from horoball.arrays import Bools, Floats
+from horoball_server.learning.generator.measurement import CLEAR_DEVIATIONS
 from horoball_server.learning.relations.tables import AttributeTable
 
 # Tuned on Complete Journey.
@@ -27,13 +28,15 @@ COMBINATION_COST = 8.0
 AVOIDED = 0.6
 """The fraction of their chance overlap that two attribute values must stay under to be taken as exclusive."""
 EMPTY_DEVIATIONS = 2.0
-"""The standard deviations of noise under which the share of a value, or of two together, could be nobody."""
+"""The standard deviations of noise that two attribute values' overlap must stay under to be taken as exclusive."""
 
 # Chosen, not tuned.
 NEGLIGIBLE = 0.1
 """The share at which a combination counts as empty, in standard deviations of a cell's noise."""
+STARTS = 32
+"""The number of random starts of the sparse fit, which has many local optima."""
 ITERATIONS = 200
-ANNEALING = 0.8
+ANNEALING = 0.2
 """The fraction of the iterations over which a combination's cost rises from nothing, so that weak ones go first."""
 
 TINY = 1e-30
@@ -90,18 +93,24 @@ def _unneeded(table: AttributeTable, fitted: Floats, tied: Sequence[int], value_
             for value in values.ravel()
         ]
     )
-    shares = margin.ravel()
-    value_shares = having @ shares
-    pulls = np.maximum(products + having.T @ value_shares / value_noise**2, 0)
-    protected = having[value_shares > EMPTY_DEVIATIONS * value_noise] > 1 - 1e-6
-    protected = protected[protected.any(axis=1)]
+    value_shares = having @ margin.ravel()
+    pulls = np.maximum(products + value_shares @ having / value_noise**2, 0)
+    is_clear = value_shares > CLEAR_DEVIATIONS * value_noise
+    protected = [np.flatnonzero(row) for row in np.isclose(having[is_clear], 1) if row.any()]
     negligible = NEGLIGIBLE * math.sqrt(table.variance)
+
+    def pushes(shares: Floats) -> Floats:
+        return np.asarray(squares * shares + shares @ having.T @ having / value_noise**2)
+
+    shares = margin.ravel() * np.random.default_rng(0).lognormal(size=(STARTS, margin.size))
     for iteration in range(1, ITERATIONS + 1):
-        costs = np.full(len(shares), COMBINATION_COST * min(iteration / (ANNEALING * ITERATIONS), 1))
-        costs[(protected * shares).argmax(axis=1)] = 0
-        pushes = squares * shares + having.T @ (having @ shares) / value_noise**2
-        shares = shares * pulls / (pushes + costs / (shares + negligible) + TINY)
-    return np.asarray(shares.reshape(margin.shape) < negligible)
+        costs = np.full(shares.shape, COMBINATION_COST * min(iteration / (ANNEALING * ITERATIONS), 1))
+        for cells in protected:
+            costs[np.arange(STARTS), cells[shares[:, cells].argmax(axis=1)]] = 0
+        shares = shares * pulls / (pushes(shares) + costs / (shares + negligible) + TINY)
+    losses = shares * (pushes(shares) / 2 - pulls) + COMBINATION_COST * np.log(shares + negligible)
+    best = shares[losses.sum(axis=1).argmin()]
+    return np.asarray(best.reshape(margin.shape) < negligible)
 
 
 def _avoided(fitted: Floats, pair: Sequence[int], noise: float) -> Bools:

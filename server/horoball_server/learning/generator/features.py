@@ -36,7 +36,7 @@ MOST_PROFILE_PART = 0.35
 """The greatest fraction of a critic report's squared norm that all blocks of the profile get together."""
 CELL_NOISE = 0.0035
 """The noise on each cell's share that a table of attributes aims for, with all that earlier rounds measured."""
-MOST_TABLE_PART = 0.2
+MOST_TABLE_PART = 0.16
 """The greatest fraction of a critic report's squared norm that a table of attributes gets."""
 CROSSED_PART = 0.25
 """The outer product's fraction of the squared norm that is left after the profile and the table of attributes."""
