@@ -6,10 +6,14 @@ Likes accumulate, and newcomers have few. When likes per person grow by a fracti
 times slope = p (1 - p)^2. A large share grows more slowly than a small one, since those still outside it are the least
 active; the square fits Ta-Feng's dates. The heavy tails let a share that has really jumped follow the sum.
 
+Synthetic people answer until the next round, so they are drawn for the middle of that time. The growth is smoothed
+into a trend, as in Holt's method, and the people are made that much more active.
+
 The filter carries the measurements, and not the last synthetic people's shares. Those were drawn towards the
 generator's prior, and every round would draw them further.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,8 +29,10 @@ DRIFT = 0.03
 """The relative error that a measured share gains per square root of a day, beyond the growth that all share."""
 GROWTH_ERROR = 0.3
 """The prior standard deviation of the growth in likes per person between two critic rounds, steady or sudden."""
-STEADY_GROWTH = 0.01
-"""The prior standard deviation, and the most, of the daily growth in likes per person that is expected to go on."""
+MOST_TREND = 0.01
+"""The greatest daily growth in likes per person that is taken to go on. Any more was a single jump."""
+TREND_DAYS = 25
+"""The time over which the trend in likes per person is smoothed, since one round's growth is noisy."""
 LEAD = 0.6
 """The fraction of the time between critic rounds by which the days that a round serves follow its reports, on average.
 
@@ -49,6 +55,8 @@ class Carried:
     precisions: Floats
     days: float
     """The time from the last of the earlier rounds to the new one."""
+    trend: float
+    """The steady daily growth in likes per person, as the earlier rounds measured it."""
 
     @classmethod
     def of(cls, facts: Facts, earlier: Synthetic | None, now: float) -> "Carried | None":
@@ -61,7 +69,7 @@ class Carried:
         variances = aged(earlier.noises**2, DRIFT * drawn * (1 - drawn), days)
         for block in facts.interests, facts.values:
             precisions[block] = 1 / variances[block]
-        return cls(earlier.measured, slopes, precisions, days)
+        return cls(earlier.measured, slopes, precisions, days, earlier.trend)
 
     @property
     def growth_weights(self) -> Floats:
@@ -73,17 +81,16 @@ class Carried:
         """Return the most probable growth in likes per person from the earlier measurements to these shares."""
         return float(self.growth_weights @ (shares - self.shares))
 
-    def forecast(self, newer: Evidence) -> float:
-        """Return the growth from the earlier measurements to the days that a new one will serve.
+    def next_trend(self, newer: Evidence) -> float:
+        """Return the steady daily growth in likes per person, smoothed over the earlier rounds and a new one."""
+        if not self.days:
+            return self.trend
+        latest = np.clip(self.growth(newer.means) / self.days, -MOST_TREND, MOST_TREND)
+        return float(latest + (self.trend - latest) * math.exp(-self.days / TREND_DAYS))
 
-        The growth up to the new one is taken to go on, as far as it is clear of noise and could be steady.
-        """
-        growth = self.growth(newer.means)
-        variances = 1 / np.maximum(self.precisions, 1) + 1 / np.maximum(newer.precisions, 1)
-        variance = self.growth_weights**2 @ variances
-        most = STEADY_GROWTH * self.days
-        steady = growth * most**2 / (most**2 + variance) if most else 0.0
-        return growth + LEAD * float(np.clip(steady, -most, most))
+    def forecast(self, newer: Evidence) -> float:
+        """Return the growth from the earlier measurements to the middle of the days that a new one will serve."""
+        return self.growth(newer.means) + LEAD * self.days * self.next_trend(newer)
 
     def joined(self, newer: Evidence) -> Evidence:
         """Return the earlier measurements joined with a new one. The earlier count for less where the two differ."""

@@ -93,6 +93,7 @@ class CriticStep:
         pair_means = task.parts(measurement.mean)[2]
         evidence = pairs.measured(task, pair_means, measurement.noise, cohort, people, memberships)
         measured = measurement.shares(people)
+        trend = carried.next_trend(measured) if carried else 0.0
         if carried:
             people = training.people(training.shift_for(carried, carried.forecast(measured)))
             measured = carried.joined(measured)
@@ -112,5 +113,6 @@ class CriticStep:
             correlation_error=correlation_error,
             evidence=evidence,
             tables=known,
+            trend=trend,
         )
         return knowledge.updated(**{SYNTHETIC_PEOPLE: synthetic.to_arrays()})
