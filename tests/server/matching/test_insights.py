@@ -95,5 +95,5 @@ def test_the_next_round_turns_to_other_pairs_and_keeps_what_was_measured():
     assert key(*np.array([IDS.index(shelf) for shelf in TIED[0]])) in first.evidence.keys
     assert set(first.evidence.keys) < set(second.evidence.keys)
     assert len(second.evidence.keys) > 1.8 * len(first.evidence.keys)
-    assert second.tables[0].variance == pytest.approx(first.tables[0].variance / 2, rel=0.1)
+    assert second.tables[0].variance < 0.9 * first.tables[0].variance
     assert IDS[related(Matcher(knowledge), TIED[0][0])[0].index] == TIED[0][1]

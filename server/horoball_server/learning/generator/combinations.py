@@ -11,7 +11,7 @@ A real combination that is too rare to tell from noise is ruled out too, and its
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy.special import entr
@@ -39,6 +39,8 @@ ITERATIONS = 200
 ANNEALING = 0.2
 """The fraction of the iterations over which a combination's cost rises from nothing, so that weak ones go first."""
 
+LEAST_ENTROPY = 0.01
+"""The least entropy, in nats, that ties an attribute. One that is all but constant is tied to nothing."""
 TINY = 1e-30
 
 
@@ -59,16 +61,27 @@ def ruled_out(table: AttributeTable, fitted: Floats, value_noise: float) -> Bool
 
 
 def _tied(fitted: Floats) -> list[int]:
-    """Return the axes of the attributes that the others largely determine, among people who give them all."""
+    """Return the axes of the attributes that others largely determine, and of those that largely determine one."""
     known = fitted[(slice(1, None),) * fitted.ndim]
     known = known / known.sum()
-    tied = []
-    for axis in range(known.ndim):
-        alone = entr(_margin(known, [axis])).sum()
-        given_others = entr(known).sum() - entr(known.sum(axis=axis)).sum()
-        if known.shape[axis] > 1 and given_others < (1 - TIED) * alone:
-            tied.append(axis)
-    return tied
+    every = set(range(known.ndim))
+
+    def entropy(axis: int, given: set[int]) -> float:
+        return float(entr(_margin(known, {axis, *given})).sum() - entr(_margin(known, given)).sum())
+
+    tied = set()
+    for axis in every:
+        alone = entropy(axis, set())
+        left = entropy(axis, every - {axis})
+        enough = TIED * alone + LEAST_ENTROPY
+        if alone - left > enough:
+            tied.add(axis)
+            for other in every - {axis}:
+                by_itself = alone - entropy(axis, {other})
+                beyond_the_rest = entropy(axis, every - {axis, other}) - left
+                if max(by_itself, beyond_the_rest) > enough:
+                    tied.add(other)
+    return sorted(tied)
 
 
 def _unneeded(table: AttributeTable, fitted: Floats, tied: Sequence[int], value_noise: float) -> Bools:
@@ -124,7 +137,7 @@ def _avoided(fitted: Floats, pair: Sequence[int], noise: float) -> Bools:
     return np.asarray((known < AVOIDED * by_chance) & (known < EMPTY_DEVIATIONS * noise))
 
 
-def _margin(table: Floats, axes: Sequence[int]) -> Floats:
+def _margin(table: Floats, axes: Collection[int]) -> Floats:
     """Return a table summed over all but the given axes. The others stay, with a length of 1."""
     others = tuple(axis for axis in range(table.ndim) if axis not in axes)
     return np.asarray(table.sum(axis=others, keepdims=True))

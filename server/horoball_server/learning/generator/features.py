@@ -5,6 +5,7 @@ and a table of attributes take their parts first. The rest is split between the 
 that sketches their covariance, and the pairs of categories that are least known. `Features` defines the vector.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,8 +35,10 @@ PROFILE_PART = 0.02
 """The fraction of a critic report's squared norm that each block of the profile gets."""
 MOST_PROFILE_PART = 0.35
 """The greatest fraction of a critic report's squared norm that all blocks of the profile get together."""
-CELL_NOISE = 0.0035
+CELL_NOISE = 0.005
 """The noise on each cell's share that a table of attributes aims for, with all that earlier rounds measured."""
+TABLE_NOISE = 0.15
+"""The most noise that a table of attributes aims for over all its cells together, since a large one has small cells."""
 MOST_TABLE_PART = 0.16
 """The greatest fraction of a critic report's squared norm that a table of attributes gets."""
 CROSSED_PART = 0.25
@@ -67,8 +70,7 @@ def choose(
     shares = np.bincount(held, minlength=len(facts)) / len(draft)
     weights = _weights(facts, shares, rare)
     combined = tables.least_known(facts.schema, known)
-    precision = sum(1 / table.variance for table in known if table.attributes == combined)
-    table_part = float(np.clip(noise**2 * (CELL_NOISE**-2 - precision), PROFILE_PART, MOST_TABLE_PART))
+    table_part = _table_part(facts, combined, known, noise)
     room = 1 - _profile_part(facts, weights)
     if combined:
         room -= table_part
@@ -142,6 +144,16 @@ def _weights(facts: Facts, drafted: Floats, rare: float) -> Floats:
         if attribute.sensitive:
             weights[block] = 0
     return np.where(facts.sensitive, 0, weights)
+
+
+def _table_part(
+    facts: Facts, combined: tuple[int, ...], known: Sequence[AttributeTable], noise: float
+) -> float:
+    """Return the fraction of the squared norm that brings a table of attributes to the noise that it aims for."""
+    cells = math.prod(len(facts.schema.attributes[attribute].values) + 1 for attribute in combined)
+    wanted = min(CELL_NOISE, TABLE_NOISE / math.sqrt(cells)) ** -2
+    reached = sum(1 / table.variance for table in known if table.attributes == combined)
+    return float(np.clip(noise**2 * (wanted - reached), PROFILE_PART, MOST_TABLE_PART))
 
 
 def _profile_part(facts: Facts, weights: Floats) -> float:

@@ -47,6 +47,8 @@ class Synthetic:
     """The measured correlations of single pairs of categories. The people are calibrated to them."""
     tables: tuple[AttributeTable, ...]
     """The measured tables of attributes."""
+    trend: float = 0.0
+    """The steady daily growth in likes per person. The people are drawn ahead of the sums at this rate."""
 
     @classmethod
     def from_knowledge(cls, knowledge: Knowledge) -> "Synthetic | None":
@@ -73,6 +75,7 @@ class Synthetic:
             cohort=cohort,
             evidence=evidence,
             tables=tables.from_arrays(arrays),
+            trend=arrays["trend"].item() if "trend" in arrays else 0.0,  # Release 0.2.0 stored none.
         )
 
     def to_arrays(self) -> Arrays:
@@ -86,6 +89,7 @@ class Synthetic:
             "errors": self.errors.astype(np.float32),
             "noises": self.noises.astype(np.float32),
             "measured": self.measured.astype(np.float32),
+            "trend": np.array([self.trend], np.float64),
             "calibrated": np.ones(1, np.int32),
             "floors": self.floors.astype(np.float32),
             "correlation_error": np.array([self.correlation_error], np.float64),

@@ -41,13 +41,15 @@ def standard_errors(facts: Facts, people: People, measured: Evidence, measuremen
         variance = 1 / (precision + 1 / (PRIOR_ERROR p (1 - p) + noise)^2) + (CLIPPING_ERROR p (1 - p))^2
 
     Only interests are clipped, so only they have the last term. The count of reachable people has no prior.
-    A cohort of only some phones adds its sampling variance.
+    A cohort of only some phones adds its sampling variance. An attribute value adds its gap from what was measured,
+    since it may have been given the people of a combination that was too rare to place.
     """
     shares = facts.shares(people)
     spread = shares * (1 - shares)
     variance = 1 / (measured.precisions + (PRIOR_ERROR * spread + measurement.noise) ** -2)
     variance += measurement.sampling * spread
     variance[facts.interests] += (CLIPPING_ERROR * spread[facts.interests]) ** 2
+    variance[facts.values] += (shares - measured.means)[facts.values] ** 2
     variance[facts.reachable] = 1 / measured.precisions[facts.reachable]
     return np.sqrt(variance)
 
