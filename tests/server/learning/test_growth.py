@@ -18,7 +18,7 @@ from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synth
 from horoball_server.learning.item_model.census import CENSUS_EVIDENCE, CensusStep
 from horoball_server.learning.item_model.evidence import Evidence
 from horoball_server.learning.item_model.first_model import first_knowledge
-from horoball_server.learning.step import Knowledge, RoundForecast
+from horoball_server.learning.step import RoundForecast
 from horoball_simulator.evaluation.offline import run_plan
 from tests import shop
 from tests.shop import SCHEMA
@@ -97,9 +97,9 @@ def test_an_exact_census_makes_up_for_a_critic_that_hears_only_noise():
         people = Synthetic.from_knowledge(measured(knowledge, customers(), noise=100.0)).people
         return np.abs(FACTS.shares(people) - FACTS.shares(customers()))[FACTS.memberships].mean()
 
-    whole = counted()
-    others = {name: arrays for name, arrays in whole.artefacts.items() if name != CENSUS_EVIDENCE}
-    assert error(whole) < error(Knowledge(SCHEMA, others)) / 2
+    guessed = first_knowledge(SCHEMA)
+    with_census = guessed.updated(**{CENSUS_EVIDENCE: counted().artefacts[CENSUS_EVIDENCE]})
+    assert error(with_census) < error(guessed) / 2
 
 
 @pytest.mark.slow
