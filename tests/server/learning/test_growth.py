@@ -74,11 +74,24 @@ def likes_per_person(people):
     return len(people.likes.items) / len(people)
 
 
+def split_of_likes(people):
+    return np.bincount(people.likes.items, minlength=len(SCHEMA.taxonomy)) / len(people.likes.items)
+
+
 def test_the_first_draft_has_about_the_census_s_likes_and_attributes():
     drafted = FACTS.shares(first_draft(FACTS, Prior.of(FACTS, counted()), 4_096))
     real = FACTS.shares(customers())
     assert np.abs(drafted - real)[FACTS.memberships].mean() < 0.04
     assert np.abs(drafted - real)[FACTS.values].max() < 0.03
+
+
+def test_the_first_draft_of_people_who_all_like_one_thing_likes_little_else():
+    fans = [SCHEMA.person(["0.0"])] * 30
+    knowledge = run_plan(
+        first_knowledge(SCHEMA), [CensusStep(1)], fans, policy=None, random=np.random.default_rng(0)
+    )
+    draft = first_draft(FACTS, Prior.of(FACTS, knowledge), 4_096)
+    assert split_of_likes(draft)[SCHEMA.taxonomy.index["0.0"]] > 0.9
 
 
 @pytest.mark.slow
@@ -92,10 +105,10 @@ def test_people_are_drawn_ahead_of_a_steady_growth():
 
 
 @pytest.mark.slow
-def test_an_exact_census_makes_up_for_a_critic_that_hears_only_noise():
+def test_an_exact_census_splits_the_likes_when_the_critic_hears_only_noise():
     def error(knowledge):
         people = Synthetic.from_knowledge(measured(knowledge, customers(), noise=100.0)).people
-        return np.abs(FACTS.shares(people) - FACTS.shares(customers()))[FACTS.memberships].mean()
+        return np.abs(split_of_likes(people) - split_of_likes(customers())).sum()
 
     guessed = first_knowledge(SCHEMA)
     with_census = guessed.updated(**{CENSUS_EVIDENCE: counted().artefacts[CENSUS_EVIDENCE]})

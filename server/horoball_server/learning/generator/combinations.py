@@ -99,11 +99,12 @@ def _unneeded(table: AttributeTable, fitted: Floats, tied: Sequence[int], value_
     squares = _margin(spread**2, tied).ravel() / table.variance
     products = _margin(spread * table.shares.reshape(fitted.shape), tied).ravel() / table.variance
     # For each value of each attribute, the fraction of each combination's people who have it.
+    places = np.indices(fitted.shape)
     having = np.array(
         [
-            _margin(spread * (values == value), tied).ravel()
-            for values in np.indices(fitted.shape, sparse=True)
-            for value in values.ravel()
+            _margin(spread * (places[axis] == value), tied).ravel()
+            for axis, values in enumerate(fitted.shape)
+            for value in range(values)
         ]
     )
     value_shares = having @ margin.ravel()

@@ -23,6 +23,8 @@ TASTES = 16
 # Chosen, not tuned.
 LEAST_IDLE_SHARE = 0.001
 LEAST_VALUE_SHARE = 0.01
+MOST_TASTE = 3.0
+"""The greatest norm of a category's tastes, as a multiple of the usual norm."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +97,13 @@ def _values(facts: Facts, model: ItemModel) -> Floats:
 
 
 def _axes(points: Floats, weights: Floats) -> Floats:
-    """Return weighted principal components of the space coordinates, scaled to a mean squared norm of 1."""
+    """Return weighted principal components of the space coordinates, scaled to a mean squared norm of 1.
+
+    No norm passes MOST_TASTE. Where one category has nearly all the weight, the others would be without bound.
+    """
     space = geometry.to_hyperboloid(points.astype(np.float64))[:, 1:]
     space -= weights @ space
     variances, axes = np.linalg.eigh(space.T * weights @ space)
-    return np.asarray(space @ axes[:, -TASTES:] / np.sqrt(variances[-TASTES:].sum() + geometry.TINY))
+    components = space @ axes[:, -TASTES:] / np.sqrt(variances[-TASTES:].sum() + geometry.TINY)
+    norms = np.linalg.norm(components, axis=1, keepdims=True)
+    return np.asarray(components * MOST_TASTE / np.maximum(norms, MOST_TASTE))

@@ -52,9 +52,11 @@ SEED = 0
 class CensusLikelihood:
     """The likelihood of what the censuses measured, in which each of a person's n likes counts 1 / sqrt(n).
 
-        census_j = scale x generated_j + Student's t with variance noise_j^2 + (CENSUS_ERROR generated_j)^2
+        census_j = scale x generated_j + Student's t
+        its variance = noise_j^2 + CENSUS_ERROR^2 (generated_j^2 + usual^2)
 
-    The scale, N(1, SCALE_ERROR^2), is what all categories share of the change since the censuses were taken.
+    The scale, N(1, SCALE_ERROR^2), is what all categories share of the change since the censuses were taken. `usual`
+    is the mean count. Without it, an exact count of nobody would stay ten errors from any share, however small.
     """
 
     def __init__(self, prior: Prior) -> None:
@@ -62,7 +64,9 @@ class CensusLikelihood:
         categories = prior.choices.categories[likes]
         self._rows = torch.from_numpy(likes - 1)
         self._means = tensor(prior.census.means[categories])
-        self._precisions = tensor(prior.census.precisions[categories])
+        precisions = tensor(prior.census.precisions[categories])
+        usual = self._means.sum() / max(len(likes), 1)
+        self._precisions = precisions / (1 + precisions * (CENSUS_ERROR * usual).square())
 
     def negative_log_likelihood(self, chances: Tensor, likes: Tensor, any_like: Tensor) -> Tensor:
         """Return the censuses' term of the loss, given each draw's chances of facts and its number of likes."""
