@@ -31,6 +31,7 @@ from horoball.private_sum.terms import BOUND, Terms, noise_scale_for
 from horoball.tasks.census import COUNTS_BUYERS
 from horoball.tasks.critic import INDICES
 from horoball.tasks.facts import Facts
+from horoball.tasks.joint import PARTS, joint_inputs
 from horoball.tasks.outcomes import outcome_inputs
 from horoball.tasks.results import results_inputs
 from horoball.tasks.segments import MOST_MARKS
@@ -216,6 +217,23 @@ def segmentations(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator
         }
 
 
+def measured_categories(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield inputs for the histories task, which measure all categories or some, from the greatest weight down."""
+    record_purchases(fake, phones)
+    categories = len(SCHEMA.taxonomy)
+    for usual_likes, count in product((1, 1.5, 6, 1e30), (categories, categories, 3, 1, 1, 0)):
+        measured = RANDOM.permutation(categories)[:count]
+        yield {"measured": measured.astype(np.int32), "usual_likes": np.array(usual_likes, np.float32)}
+
+
+def joint_rounds(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
+    """Yield inputs for the joint task, from the searches of its parts and with shares from slight to vast."""
+    searches = buyer_models(fake, phones), measured_categories(fake, phones), segmentations(fake, phones)
+    for own_inputs in zip(*searches, strict=False):
+        shares = 10 ** RANDOM.choice([-30.0, 0, 0, 30], len(PARTS))
+        yield joint_inputs(dict(zip(PARTS, zip(shares, own_inputs, strict=True), strict=True)))
+
+
 def weightings(fake: FakeCoordinator, phones: list[AuditedPhone]) -> Iterator[Arrays]:
     """Yield inputs for the results task, with extreme and then random weights.
 
@@ -256,6 +274,8 @@ SEARCHES: dict[str, Search] = {
     **{f"training, {objective}, some rows": partial(some_rows, objective) for objective in OBJECTIVES},
     "critic": features,
     "segments": segmentations,
+    "histories": measured_categories,
+    "joint": joint_rounds,
     "results": weightings,
 }
 

@@ -11,6 +11,8 @@ from horoball.schema import Schema
 from horoball.tasks.buyers import BuyersTask
 from horoball.tasks.census import CensusTask
 from horoball.tasks.critic import CriticTask
+from horoball.tasks.histories import HistoriesTask
+from horoball.tasks.joint import JointTask
 from horoball.tasks.load import LoadTask
 from horoball.tasks.results import ResultsTask
 from horoball.tasks.segments import SegmentsTask
@@ -64,6 +66,8 @@ TASKS: Mapping[str, TaskKind] = {
     "critic": TaskKind(CriticTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "buyers": TaskKind(BuyersTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "segments": TaskKind(SegmentsTask, Purpose.TRAINING, BudgetShare.LEARNING),
+    "histories": TaskKind(HistoriesTask, Purpose.TRAINING, BudgetShare.LEARNING),
+    "joint": TaskKind(JointTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "results": TaskKind(ResultsTask, Purpose.MEASUREMENT, BudgetShare.RESULTS),
     "load": TaskKind(LoadTask, Purpose.TRAINING, None),
 }

@@ -9,6 +9,7 @@ from horoball_server.learning.generator.critic_round import CriticStep, critic_s
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
 from horoball_server.learning.item_model.census import CensusStep, records_purchases
 from horoball_server.learning.item_model.training import TrainingStep
+from horoball_server.learning.joint_round import JointStep
 from horoball_server.learning.segments.segments_round import SegmentsStep
 from horoball_server.learning.step import Knowledge, Step
 
@@ -26,7 +27,7 @@ TRAINING_ROUNDS = 3
 On Ta-Feng at epsilon 4, Recall@20 is 0.294, 0.305 and 0.307 after the first, second and third.
 """
 SHOP_TRAINING_ROUNDS = 2
-"""The same where phones hold purchases. The third round's budget and battery go to the rounds about those."""
+"""The same where phones hold purchases. The third round's budget and battery go to the round about those."""
 
 # A period that is spent in instalments. These are parts of one instalment.
 CENSUS_PART = 0.16
@@ -36,6 +37,8 @@ SPARE_FRACTION = 0.07
 
 BUYERS_PART = 0.08
 """The part of any plan that trains likely buyers. On Ta-Feng and Complete Journey, more adds nothing to the ranking."""
+HISTORIES_PART = 0.08
+"""The part of a shop's plan that measures purchase histories. With more, the errors of likes would still dominate."""
 SEGMENTS_PART = 0.02
 """The part of any plan in which phones check the segments. It is enough for two on Complete Journey."""
 
@@ -44,7 +47,7 @@ STEPS: Mapping[str, Callable[..., Step]] = {
     "training": TrainingStep,
     "critic": CriticStep,
     "segments": SegmentsStep,
-    "buyers": BuyersStep,
+    "joint": JointStep,
 }
 """The class of step for each task's name. The schedule stores a step's fields, so a new field needs a default."""
 
@@ -52,7 +55,7 @@ STEPS: Mapping[str, Callable[..., Step]] = {
 def plan(knowledge: Knowledge, *, population: int, policy: Policy, parts: int = 1) -> list[Step]:
     """Return the learning rounds of one of the `parts` plans into which a budget period is divided.
 
-    A plan is a census, training, the critic and any further rounds, and training gets what the others leave. Its
+    A plan is a census, training, the critic and one last round, and training gets what the others leave. Its
     census does not depend on what has been learned, so the rest can be planned anew from that census's sum.
 
     The plan's size depends on the signal, which is the norm of everyone agreeing over that of a column's noise, were
@@ -80,25 +83,25 @@ def plan(knowledge: Knowledge, *, population: int, policy: Policy, parts: int = 
         census = CensusStep(_instalment_fraction(CENSUS_PART, parts))
         critic = refresh(population, parts)
         rounds = 1
-    further = _further_steps(knowledge, whole)
-    left = whole - sum(step.fraction for step in (census, *critic, *further))
+    last = _last_step(knowledge, whole)
+    left = whole - sum(step.fraction for step in (census, *critic, last))
     training = [TrainingStep(left / rounds, dimensions)] * rounds
     if parts == 1 or SYNTHETIC_PEOPLE in knowledge.artefacts:
-        return [census, *training, *critic, *further]
-    return [census, *critic, *training, *further]
+        return [census, *training, *critic, last]
+    return [census, *critic, *training, last]
 
 
-def _further_steps(knowledge: Knowledge, whole: float) -> list[Step]:
-    """Return the rounds that end a plan, in their order. `whole` is the plan's fraction of the learning budget."""
-    steps: list[Step] = []
+def _last_step(knowledge: Knowledge, whole: float) -> Step:
+    """Return the round that ends a plan. `whole` is the plan's fraction of the learning budget."""
     if records_purchases(knowledge):
-        steps.append(BuyersStep(BUYERS_PART * whole))
-    return [*steps, SegmentsStep(SEGMENTS_PART * whole)]
+        return JointStep(BUYERS_PART * whole, HISTORIES_PART * whole, SEGMENTS_PART * whole)
+    return SegmentsStep(SEGMENTS_PART * whole)
 
 
 def item_steps(knowledge: Knowledge, *, population: int, policy: Policy) -> list[Step]:
-    """Return the rounds of a whole period's plan that make what phones download, and not those that serve Match."""
-    steps = plan(knowledge, population=population, policy=policy)
+    """Return the steps of a whole period's plan that make what phones download, and not those that serve Match."""
+    *steps, last = plan(knowledge, population=population, policy=policy)
+    steps += last.steps if isinstance(last, JointStep) else [last]
     return [step for step in steps if isinstance(step, CensusStep | TrainingStep | BuyersStep)]
 
 

@@ -88,7 +88,9 @@ class SyntheticCrowd:
 
     @cached_property
     def _shoppers(self) -> People:
-        return with_purchases(self._taxonomy, self._people, self._behaviour) if self._behaviour else self._people
+        return (
+            with_purchases(self._taxonomy, self._people, self._behaviour) if self._behaviour else self._people
+        )
 
     @cached_property
     def _purchase_index(self) -> PurchaseIndex:

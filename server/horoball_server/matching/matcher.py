@@ -22,9 +22,9 @@ from horoball.schema.people import People
 from horoball.tasks.facts import Facts
 from horoball_server.figures import Figure
 from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.learning.segments.checked import CheckedSegments
 from horoball_server.learning.histories.history_model import HistoryModel
 from horoball_server.learning.item_model.census import records_purchases
+from horoball_server.learning.segments.checked import CheckedSegments
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 from horoball_server.matching.answers import Answer, Portrait, ReachState, Segment, Targeting
 from horoball_server.matching.counting import Count, Estimator, Proportion, needed_groups
@@ -102,7 +102,9 @@ class Matcher:
             return []
         if not self._view.index.can_count(audience):
             return [PURCHASES_UNMEASURED]
-        window = max((condition.within_days for condition in (*audience.bought, *audience.not_bought)), default=0)
+        window = max(
+            (condition.within_days for condition in (*audience.bought, *audience.not_bought)), default=0
+        )
         recorded = self._view.recorded_days
         if window <= recorded:
             return []
@@ -246,7 +248,9 @@ class _Index:
 
         Where no phone has any, likely buyers are ranked by their likes, which the synthetic people have.
         """
-        needs_histories = audience.bought or audience.not_bought or (audience.likely_to_buy and self._has_buyers)
+        needs_histories = (
+            audience.bought or audience.not_bought or (audience.likely_to_buy and self._has_buyers)
+        )
         return self.histories is not None or not needs_histories
 
     def candidates(self, audience: ResolvedAudience, *, guessing: bool) -> Candidates:

@@ -12,6 +12,7 @@ from horoball.model.item_matrix import LEAST_POPULARITY, MOST_POPULARITY, WEIGHT
 from horoball.model.item_model import OBJECTIVES
 from horoball.private_sum.policy import BudgetShare
 from horoball.tasks.facts import Facts
+from horoball.tasks.joint import PARTS, joint_inputs
 from horoball.tasks.outcomes import WIDTH
 from horoball.tasks.registry import TASKS
 from horoball.tasks.results import EventKind
@@ -74,6 +75,9 @@ INPUTS = {
             "scale": floats((), 0.01, 10),
         }
     ),
+    "histories": st.fixed_dictionaries(
+        {"measured": st.just(np.int32([0, 2])), "usual_likes": floats((), 1, 100)}
+    ),
     "results": st.fixed_dictionaries(
         {
             "campaign_ids": st.just(np.arange(3)),
@@ -85,6 +89,9 @@ INPUTS = {
         }
     ),
 }
+INPUTS["joint"] = st.fixed_dictionaries(
+    {name: st.tuples(st.floats(0.01, 1), INPUTS[name]) for name in PARTS}
+).map(joint_inputs)
 
 
 def test_every_task_that_reads_data_is_covered():

@@ -32,7 +32,7 @@ def test_the_first_plan_trains_likely_buyers_only_if_phones_hold_purchases(
     [onlooker] = world.raw_phones(1)
     model = decode_arrays(world.transport.download(onlooker.call, onlooker.check_in().model_digest))
     assert tasks.count("census") == 1
-    assert tasks.count("buyers") == ("buyer_weights" in model) == buys
+    assert tasks.count("joint") == ("buyer_weights" in model) == buys
 
 
 def test_phones_that_know_only_the_plain_census_get_it_at_the_second_try(make_world):

@@ -103,7 +103,7 @@ def test_only_a_shop_plans_for_buyers_and_with_the_same_census_and_budget(parts,
     likes, buying = (
         plan(known, population=2_000, policy=POLICY, parts=parts) for known in (untrained(), counted())
     )
-    assert [sum(step.task == "buyers" for step in steps) for steps in (likes, buying)] == [0, 1]
+    assert [sum(step.task == "joint" for step in steps) for steps in (likes, buying)] == [0, 1]
     assert likes[0] == buying[0]
     assert parts * sum(step.fraction for step in buying) == pytest.approx(spent)
 

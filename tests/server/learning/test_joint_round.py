@@ -32,7 +32,8 @@ def test_every_part_needs_the_consent_and_the_budget_of_the_whole():
 def test_a_vector_is_its_parts_own_weighted_by_the_roots_of_their_shares(inputs):
     person = regulars.customers()[0]
     buyers, histories = (
-        clip(PARTS[name](SCHEMA, inputs_of_part(inputs, name)).vector(person)) for name in ("buyers", "histories")
+        clip(PARTS[name](SCHEMA, inputs_of_part(inputs, name)).vector(person))
+        for name in ("buyers", "histories")
     )
     assert buyers.any()
     assert histories.any()
@@ -51,7 +52,10 @@ def test_each_step_learns_from_its_own_sum_and_noise(inputs, monkeypatch):
         monkeypatch.setattr(kind, "consume", consume)
     total = NoisySum(np.ones(JointTask(SCHEMA, inputs).length), 5.0, 1_000, 1_000)
     STEP.consume(first_knowledge(SCHEMA), inputs, total)
-    assert seen == {"buyers": pytest.approx([2, 10]), "histories": pytest.approx([0.75**-0.5, 5 * 0.75**-0.5])}
+    assert seen == {
+        "buyers": pytest.approx([2, 10]),
+        "histories": pytest.approx([0.75**-0.5, 5 * 0.75**-0.5]),
+    }
 
 
 @pytest.mark.parametrize("shares", [[0, 0, 0], [1, -1, 0], [1, 1], [1, np.inf, 0], [1, 1, 1]])

@@ -171,7 +171,10 @@ def purchase_questions(matcher):
     for audience, group in questions(matcher):
         bought = tuple(map(condition, audience.all_of[1:]))
         not_bought = (condition(group),) if random.random() < 0.2 else ()
-        yield replace(audience, all_of=audience.all_of[:1], bought=bought, not_bought=not_bought), condition(group)
+        yield (
+            replace(audience, all_of=audience.all_of[:1], bought=bought, not_bought=not_bought),
+            condition(group),
+        )
 
 
 def both_ways(matcher, audience, condition):

@@ -79,7 +79,7 @@ def test_the_threshold_for_likely_buyers_lets_in_about_the_size_on_real_phones()
     model = ItemModel.from_arrays(SCHEMA, regulars.trained().artefacts[ITEM_MODEL])
     buyers = LikelyBuyers(model)
     viewers = (Viewer(SCHEMA, model, person, draw=0.5, buyers=buyers) for person in regulars.customers())
-    reached = sum(viewer.score(answer.audience, answer.threshold) is not None for viewer in viewers)
+    reached = sum(viewer.select(answer.audience, answer.threshold) is not None for viewer in viewers)
     assert answer.reach.estimate == 500
     assert answer.reach.low <= reached <= answer.reach.high
     assert reached == pytest.approx(500, rel=0.3)
