@@ -11,7 +11,11 @@ from horoball.tasks.buyers import BuyersTask
 from horoball.tasks.histories import HistoriesTask
 from horoball.tasks.segments import SegmentsTask
 
-PARTS = {"buyers": BuyersTask, "histories": HistoriesTask, "segments": SegmentsTask}
+PARTS: Mapping[str, type[BuyersTask | HistoriesTask | SegmentsTask]] = {
+    "buyers": BuyersTask,
+    "histories": HistoriesTask,
+    "segments": SegmentsTask,
+}
 """The tasks that can be joined, in the order of their parts of the vector. All need the same consent and budget."""
 
 

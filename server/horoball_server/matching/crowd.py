@@ -41,7 +41,7 @@ class SyntheticCrowd:
     def __init__(self, schema: Schema, people: People, behaviour: Behaviour | None = None) -> None:
         taxonomy = schema.taxonomy
         self._taxonomy = taxonomy
-        self._people = people
+        self.people = people
         self._behaviour = behaviour
         self._drawing = threading.Lock()
         self.size = len(people)
@@ -88,9 +88,9 @@ class SyntheticCrowd:
 
     @cached_property
     def _shoppers(self) -> People:
-        return (
-            with_purchases(self._taxonomy, self._people, self._behaviour) if self._behaviour else self._people
-        )
+        if self._behaviour is None:
+            return self.people
+        return with_purchases(self._taxonomy, self.people, self._behaviour)
 
     @cached_property
     def _purchase_index(self) -> PurchaseIndex:
@@ -112,8 +112,9 @@ class SyntheticCrowd:
 class SyntheticRanking:
     """The strengths of a random sample of the synthetic people, as a `Ranking` from which thresholds are placed."""
 
-    def __init__(self, schema: Schema, model: ItemModel, people: People, crowd: SyntheticCrowd) -> None:
+    def __init__(self, schema: Schema, model: ItemModel, crowd: SyntheticCrowd) -> None:
         taxonomy = schema.taxonomy
+        people = crowd.people
         self._model = model
         self._crowd = crowd
         self._scoring = threading.Lock()

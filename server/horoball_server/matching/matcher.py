@@ -102,9 +102,8 @@ class Matcher:
             return []
         if not self._view.index.can_count(audience):
             return [PURCHASES_UNMEASURED]
-        window = max(
-            (condition.within_days for condition in (*audience.bought, *audience.not_bought)), default=0
-        )
+        conditions = *audience.bought, *audience.not_bought
+        window = max((condition.within_days for condition in conditions), default=0)
         recorded = self._view.recorded_days
         if window <= recorded:
             return []
@@ -248,10 +247,9 @@ class _Index:
 
         Where no phone has any, likely buyers are ranked by their likes, which the synthetic people have.
         """
-        needs_histories = (
-            audience.bought or audience.not_bought or (audience.likely_to_buy and self._has_buyers)
-        )
-        return self.histories is not None or not needs_histories
+        if self.histories or not audience.uses_purchases:
+            return True
+        return not (audience.bought or audience.not_bought or self._has_buyers)
 
     def candidates(self, audience: ResolvedAudience, *, guessing: bool) -> Candidates:
         """Return the people who could be in an audience, with their scores. Only when `guessing` are any guessed."""
@@ -265,7 +263,7 @@ class _Index:
 
     @cached_property
     def _ranking(self) -> SyntheticRanking:
-        return SyntheticRanking(self.schema, self._model, self.synthetic.people, self.crowd)
+        return SyntheticRanking(self.schema, self._model, self.crowd)
 
 
 @dataclass(frozen=True, eq=False)

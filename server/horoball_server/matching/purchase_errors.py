@@ -21,6 +21,8 @@ MODEL_ERROR = 0.07
 """The error that is left if every effect is known, since real people do not buy as they are drawn."""
 SENSITIVITIES = {Effect.RECENCY: 0.5, Effect.REPEATS: 0.6, Effect.TOGETHER: 0.3, Effect.AMOUNT: 1.3}
 """How far the normal score moves when one of the group's effects moves by 1."""
+SPEND_ERROR = 0.12
+"""The further error of a spend, since real prices are a few fixed ones and not lognormal."""
 SHORT_WINDOW_ERROR = 0.3
 """The error for a window of one day, in which weekdays and promotions decide. It falls with the root of the days."""
 DRIFT_PER_DAY = 0.006
@@ -84,6 +86,7 @@ def _score_error(condition: PurchaseCondition, errors: Floats, days: float) -> f
         effects.append(Effect.AMOUNT)
     return math.hypot(
         MODEL_ERROR,
+        SPEND_ERROR if condition.spend_minor else 0,
         SHORT_WINDOW_ERROR / math.sqrt(condition.within_days),
         DRIFT_PER_DAY * days,
         *(SENSITIVITIES[effect] * errors[effect] for effect in effects),

@@ -80,7 +80,7 @@ def test_a_season_that_the_drawing_cannot_match_in_full_is_admitted_as_an_error(
 
 
 def test_what_is_liked_and_never_sold_is_hardly_bought():
-    assert share(drawn(), Bought((BOATS,), 400)) < 0.03
+    assert share(drawn(), Bought((BOATS,), 400)) < 0.05  # A fifth of the customers like boats.
 
 
 def test_drawn_purchases_are_possible_ones():

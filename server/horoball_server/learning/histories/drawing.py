@@ -121,7 +121,7 @@ def _days_ago(
     counts = np.repeat(visits.counts[bought.owners].astype(np.float32), repeats)
     chosen = np.minimum(ranks * counts, counts - 1).astype(np.int32)
     latest = np.cumsum(visits.counts) - visits.counts
-    return visits.days_ago[np.repeat(latest[bought.owners], repeats) + chosen]
+    return np.asarray(visits.days_ago[np.repeat(latest[bought.owners], repeats) + chosen])
 
 
 def _followed(taxonomy: Taxonomy, liked: Ints, behaviour: Behaviour, random: np.random.Generator) -> Ints:
@@ -146,7 +146,7 @@ def _amounts(
     means += LIKE_SPREAD * random.standard_normal(len(means), np.float32)
     logs = np.repeat(means.astype(np.float32), repeats)
     logs += PURCHASE_SPREAD * random.standard_normal(len(logs), np.float32)
-    return np.expm1(logs).clip(0, limits.MAX_MONEY_MINOR).astype(np.int64)
+    return np.asarray(np.expm1(logs).clip(0, limits.MAX_MONEY_MINOR), np.int64)
 
 
 def _recorded_days(visits: _Visits, mean: float) -> Ints:

@@ -50,6 +50,8 @@ RANGES = {
     Effect.UNBOUGHT: (0, 1),
     Effect.TOGETHER: (-2.5, 1.5),
 }
+UNCLOSED_ERROR = 2.0
+"""The error of an effect, over the step that is still wanted after the last pass. Such a score responds slowly."""
 LEAST_SCORE_SPREAD = 0.2
 """The least standard deviation that is assumed of a score, so that a category whose sample agrees can still move."""
 
@@ -221,8 +223,8 @@ class _Categories:
             measurements = Evidence(evidence.means[effect, known], evidence.precisions[effect, known])
             moved[effect], errors[effect] = self._pooling.posterior(PRIORS[effect], known, measurements)
             # A gap that noise cannot explain, and that the drawing has not closed, is an error too.
-            left = np.abs(measurements.means - effects[effect, known]) - measurements.precisions**-0.5
-            errors[effect, known] = np.maximum(errors[effect, known], left)
+            left = np.abs(measurements.means - effects[effect, known]) - 2 * measurements.precisions**-0.5
+            errors[effect, known] = np.maximum(errors[effect, known], UNCLOSED_ERROR * left)
             if effect in RELATIVE:
                 moved[effect] -= np.average(moved[effect], weights=self._likes)
             moved[effect] = moved[effect].clip(*RANGES[effect])

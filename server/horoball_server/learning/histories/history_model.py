@@ -6,6 +6,7 @@ released sums, and fits any synthetic people.
 
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -86,7 +87,9 @@ class HistoryModel:
         arrays = knowledge.artefacts.get(HISTORY_MODEL)
         if arrays is None:
             return None
-        values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+        values: dict[str, Any] = {
+            name: array if array.ndim else array.item() for name, array in arrays.items()
+        }
         behaviour = Behaviour(**{field.name: values.pop(field.name) for field in fields(Behaviour)})
         return cls(behaviour, **values)
 
