@@ -224,15 +224,11 @@ def test_earlier_purchases_may_come_before_the_first_sync_and_keep_their_own_exp
 
 
 def test_recording_runs_from_the_first_purchase_or_from_when_the_app_says(fake, shopper):
-    def recorded_days():
-        with shopper._store.reading():
-            return shopper._phone.purchases().recorded_days
-
-    assert recorded_days() == 0
+    assert recorded_days(shopper) == 0
     shopper.record_purchase("Tea", amount_minor=1, id="a", at=ago(fake, 9))
-    assert recorded_days() == 10
+    assert recorded_days(shopper) == 10
     shopper.record_purchases([], since=ago(fake, 900))
-    assert recorded_days() == 400
+    assert recorded_days(shopper) == 400
 
 
 def test_a_person_keeps_the_days_that_they_agreed_to_until_they_agree_to_a_new_notice(fake, tmp_path):
@@ -313,3 +309,69 @@ def test_a_listing_with_needs_stands_apart_and_an_unknown_need_asks_for_an_upgra
         True,
         [1],
     )
+
+
+def recorded_days(profile):
+    with profile._store.reading():
+        return profile._phone.purchases().recorded_days
+
+
+@pytest.mark.parametrize("category", ["Diabetes", "Kites"])
+def test_a_sensitive_or_unknown_purchase_shows_in_no_recorded_day(fake, shopper, category):
+    shopper.record_purchase(category, amount_minor=1, id="hidden", at=ago(fake, 300))
+    assert recorded_days(shopper) == 0
+    shopper.record_purchase("Tea", amount_minor=1, id="tea", at=ago(fake, 9))
+    assert recorded_days(shopper) == 10
+
+
+def test_a_refunded_purchase_shows_in_no_recorded_day(fake, shopper):
+    shopper.record_purchase("Tea", amount_minor=1, id="a", at=ago(fake, 300))
+    shopper.remove_purchase("a")
+    assert (recorded_days(shopper), json.loads(shopper.export())["recording_since"]) == (0, None)
+
+
+def test_the_date_of_a_purchase_that_a_full_phone_forgot_shows_in_no_recorded_day(fake, shopper, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STORED_LINES", 10)
+    shopper.record_receipt([("Diabetes", 1)] * 10, id="hidden", at=ago(fake, 300))
+    shopper.record_purchase("Tea", amount_minor=1, id="tea", at=ago(fake, 9))
+    assert recorded_days(shopper) == 10
+
+
+@pytest.fixture
+def early_shopper(fake, tmp_path):
+    """A person who agreed to 180 days under notice 1, and whose app now states 400."""
+    longer = fake.config
+    fake.config = replace(longer, history_days=180)
+    with fake.profile(tmp_path / "early.db") as profile:
+        sign_up(profile, fake.code()).sync()
+        profile.record_purchases([Purchase("a", [("Tea", 1)], ago(fake, 100))], since=ago(fake, 900))
+    fake.config = longer
+    with fake.profile(tmp_path / "early.db") as profile:
+        yield profile
+
+
+def test_withdrawing_and_agreeing_to_the_same_notice_keeps_its_days(early_shopper):
+    early_shopper.withdraw()
+    early_shopper.consent(*Purpose, notice_version="1")
+    assert early_shopper.history_days == 180
+
+
+def test_agreeing_to_more_days_claims_none_that_were_not_kept(fake, early_shopper):
+    early_shopper.consent(*Purpose, notice_version="2")
+    assert (early_shopper.history_days, recorded_days(early_shopper)) == (400, 181)
+    early_shopper.record_purchases([], since=ago(fake, 900))
+    assert recorded_days(early_shopper) == 400
+
+
+def test_a_refund_takes_back_the_like_of_a_purchase_that_the_last_release_stored_by_name(fake, tmp_path):
+    at = ago(fake, 10)
+    with closing(sqlite3.connect(tmp_path / "old.db")) as file, file:
+        migrate(file, 2)
+        file.execute("INSERT INTO consents VALUES ('training', '1', ?)", [at])
+        file.execute("INSERT INTO actions VALUES ('', 'a', ?, '[\"tea\"]', 5, 0, ?)", [at, at + 180 * DAY])
+        file.execute("INSERT INTO interests VALUES ('tea', 0, 'purchase', 1, ?, ?)", [at, at + 180 * DAY])
+    with fake.profile(tmp_path / "old.db") as profile:
+        sign_up(profile, fake.code()).sync()
+        assert [interest.path for interest in profile.interests()] == ["Food > Tea"]
+        profile.remove_purchase("a")
+        assert profile.interests() == []

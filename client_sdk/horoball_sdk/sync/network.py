@@ -10,6 +10,7 @@ from google.protobuf.json_format import MessageToDict
 
 from horoball.errors import UnavailableError
 from horoball.private_sum.terms import PROTOCOL_VERSION
+from horoball.sdk_levels import SDK_LEVEL
 from horoball.v1 import device_pb2 as pb
 from horoball.wire.downloads import content_of
 from horoball.wire.private_sum import key_from_proto, terms_from_proto
@@ -72,7 +73,7 @@ class NetworkTransport:
         self.invoke("Enrol", pb.EnrolRequest(credential=credential), call)
 
     def check_in(self, call: Call) -> CheckIn:
-        request = pb.CheckInRequest(protocol_versions=[PROTOCOL_VERSION], reads_needs=True)
+        request = pb.CheckInRequest(protocol_versions=[PROTOCOL_VERSION], sdk_level=SDK_LEVEL)
         reply = self.invoke("CheckIn", request, call)
         converted: dict[str, Any] = {
             "rounds": tuple(map(terms_from_proto, reply.rounds)),

@@ -32,7 +32,7 @@ class RoundForecast:
     noise: float
     """The standard deviation of the noise on each value of the round's sum, in units of the clip norm."""
     has_old_phones: bool = False
-    """True if many phones may be too old for the newest form of the step's round, so it must take one that all know."""
+    """True if many phones are too old for the newest form of the step's round, so it must take one that all know."""
 
 
 class Step(Protocol):
@@ -52,8 +52,8 @@ class Step(Protocol):
     def fraction(self) -> float:
         """The fraction of the period's learning budget that the round spends."""
 
-    def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays:
-        """Return the public inputs that phones need in order to compute their reports for the round."""
+    def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays | None:
+        """Return the public inputs from which phones compute their reports, or None to pass over the round."""
 
     def consume(self, knowledge: Knowledge, inputs: Arrays, total: NoisySum) -> Knowledge:
         """Return the knowledge after learning from the round's released sum."""

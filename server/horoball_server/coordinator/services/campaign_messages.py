@@ -32,7 +32,6 @@ from horoball_server.coordinator.rules.results import ResultsBatch
 from horoball_server.coordinator.services.resources import Cursor, masked
 from horoball_server.coordinator.store import bills, campaigns
 from horoball_server.coordinator.store.transactions import Connection
-from horoball_server.coordinator.workflows.campaigns import able_phones
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 
 _CREATIVE_PATHS = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
@@ -138,17 +137,14 @@ def views(coordinator: Coordinator, connection: Connection, found: Sequence[Camp
     ids = [campaign.id for campaign in found]
     batches_by_id = campaigns.batches_of(connection, ids)
     bills_by_id = bills.bills_of(connection, ids)
-    one_of_each_kind = {bool(campaign.listing.experiment): campaign for campaign in found}
-    phones = {
-        kind: able_phones(coordinator, connection, campaign) for kind, campaign in one_of_each_kind.items()
-    }
+    fleet = coordinator.fleet
 
     def view(campaign: Campaign) -> pb.Campaign:
         message = campaign_to_proto(campaign, now)
         message.audience_in_words = in_words(campaign.listing.audience, coordinator.model.knowledge.schema)
         batches = batches_by_id[campaign.id]
         if batches:
-            totals = results.totals_today(campaign, batches, phones[bool(campaign.listing.experiment)])
+            totals = results.totals_today(campaign, batches, fleet.showing(campaign.listing))
             end = min(int(now), campaign.shown_until) if totals.coverage.heard else batches[-1].until
             figures = results.figures_of(totals, **_money(campaign))
             message.total.CopyFrom(_results_to_proto(figures, campaign.listing.starts_at, end))
@@ -181,7 +177,7 @@ def full_results(coordinator: Coordinator, connection: Connection, campaign: Cam
     [message] = views(coordinator, connection, [campaign])
     response = GetResultsResponse(campaign=message, currency=coordinator.config.currency)
     batches = campaigns.batches(connection, campaign)
-    totals = results.totals_today(campaign, batches, able_phones(coordinator, connection, campaign))
+    totals = results.totals_today(campaign, batches, coordinator.fleet.showing(campaign.listing))
     coverage = totals.coverage
     times = [campaign.listing.starts_at, *(batch.until for batch in batches)]
     for batch, (start, end) in zip(batches, pairwise(times), strict=True):

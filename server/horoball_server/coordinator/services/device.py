@@ -9,11 +9,13 @@ from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import KEY_ID_BYTES, OVERHEAD_BYTES
 from horoball.private_sum.shares import SEED_BYTES
 from horoball.private_sum.terms import DIGEST_BYTES, PROTOCOL_VERSION
+from horoball.sdk_levels import SDK_LEVEL, SdkLevel, round_level
 from horoball.v1 import device_pb2 as pb
 from horoball.v1.private_sum_pb2 import SignedKey, Terms
 from horoball.wire.catalog import decode_needs, timestamp
 from horoball.wire.downloads import download_reply
 from horoball.wire.private_sum import report_from_proto, terms_to_proto
+from horoball.wire.public import decode_arrays
 from horoball_server.coordinator.rules.rounds import Lane, RoundState
 from horoball_server.coordinator.store import devices, pay, publication, reports, rounds
 from horoball_server.coordinator.store.devices import Device
@@ -26,8 +28,8 @@ CACHED_DOWNLOADS = 16
 """How many replies are kept in memory: a schema, a model, a catalog and each lane's inputs, plain and deflated."""
 DOWNLOAD_SECONDS = 60
 """How long a download is kept in memory."""
-MOST_VERSION = 255
-"""The highest protocol version that is recorded for a phone. It bounds what modified phones can add to `status`."""
+MOST_LEVEL = 255
+"""The highest SDK level that is recorded for a phone. It bounds what modified phones can add to `status`."""
 CHECK_IN_SECONDS = 0.25
 """How long one answer to a check-in is given again, and so how long another replica's change may go unseen."""
 ENROLMENT_LINGER_SECONDS = 0.1
@@ -49,7 +51,7 @@ class DeviceService:
             "uploads", partial(uploads.admit, coordinator), linger_seconds=UPLOAD_LINGER_SECONDS
         )
         self._check_ins = AnswerCache[pb.CheckInResponse](most=3, seconds=CHECK_IN_SECONDS)
-        self._has_needs = AnswerCache[bool](most=2, seconds=DOWNLOAD_SECONDS)
+        self._levels = AnswerCache[SdkLevel](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
         self._downloads = AnswerCache[pb.DownloadResponse](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
 
     async def Enrol(self, request: pb.EnrolRequest, code: Device) -> pb.EnrolResponse:
@@ -59,19 +61,16 @@ class DeviceService:
     async def CheckIn(self, request: pb.CheckInRequest, device: Device) -> pb.CheckInResponse:
         coordinator = self._coordinator
         spoken = request.protocol_versions or [1]
-        coordinator.presence.note(device, min(max(*spoken, 1), MOST_VERSION))
+        level = request.sdk_level or min(max(spoken), SdkLevel.PROOFS)
+        coordinator.presence.note(device, min(max(level, SdkLevel.OFFERS), MOST_LEVEL))
         lanes = device.lanes if PROTOCOL_VERSION in spoken else ()
         # A phone that is told no time goes by its own clock.
         server_time = None if coordinator.clock.doubt() else timestamp(coordinator.clock.now())
         reply = pb.CheckInResponse(server_time=server_time)
         key = lanes, coordinator.folder.database.commits
         reply.MergeFrom(await self._check_ins.get(key, partial(self._check_in, lanes)))
-        if lanes and not request.reads_needs:
-            digest = reply.catalog_digest
-            if await self._has_needs.get(digest, partial(self._catalog_has_needs, digest)):
-                reply.rounds.append(
-                    Terms()
-                )  # Only a round that it cannot read makes such a phone ask for an upgrade.
+        if lanes and level < SDK_LEVEL:
+            await self._cut_to_level(reply, level)
         return reply
 
     async def Download(self, request: pb.DownloadRequest, device: Device) -> pb.DownloadResponse:
@@ -157,9 +156,29 @@ class DeviceService:
                 catalog_bytes=publication.blob_size(connection, published.catalog_digest),
             )
 
-    def _catalog_has_needs(self, digest: bytes) -> bool:
+    async def _cut_to_level(self, reply: pb.CheckInResponse, level: int) -> None:
+        """Take from a reply the rounds that an older phone cannot join, and tell it if it is left out of anything."""
+        known = []
+        for terms in reply.rounds:
+            key = terms.task, terms.inputs_digest
+            if level >= await self._levels.get(key, partial(self._round_level, *key)):
+                known.append(terms)
+        digest = reply.catalog_digest
+        catalog_level = await self._levels.get(digest, partial(self._catalog_level, digest))
+        if len(known) < len(reply.rounds) or level < catalog_level:
+            del reply.rounds[:]
+            # The SDK of 0.2.0 asks for an upgrade only when it meets a round that it cannot read.
+            reply.rounds.extend([*known, Terms()])
+
+    def _round_level(self, task: str, inputs_digest: bytes) -> SdkLevel:
         with self._store.reading() as connection:
-            return bool(decode_needs(publication.get_blob(connection, digest)))
+            return round_level(task, decode_arrays(publication.get_blob(connection, inputs_digest)))
+
+    def _catalog_level(self, digest: bytes) -> SdkLevel:
+        """Return the least level at which a phone sees all of a catalog, or can tell for itself that it does not."""
+        with self._store.reading() as connection:
+            has_needs = decode_needs(publication.get_blob(connection, digest))
+        return SdkLevel.PURCHASES if has_needs else SdkLevel.PROOFS
 
     def _download(self, request: pb.DownloadRequest) -> pb.DownloadResponse:
         with self._store.reading() as connection:

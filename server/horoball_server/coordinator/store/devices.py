@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from horoball.clock import DAY_SECONDS
 from horoball.credentials import Role, hashed
-from horoball.private_sum.terms import PROTOCOL_VERSION
+from horoball_server.coordinator.rules.fleet import UNSTATED, Fleet, Sighting
 from horoball_server.coordinator.rules.rounds import REAL_LANES, Lane, Round
 from horoball_server.coordinator.store.decisions import DecisionLog
 from horoball_server.coordinator.store.tables import (
@@ -24,7 +24,7 @@ from horoball_server.coordinator.store.tables import (
     reports,
 )
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction, Transaction
-from horoball_server.matching.presence import LONGEST_OUTAGE_DAYS, WEEKS, Presence
+from horoball_server.matching.presence import LONGEST_OUTAGE_DAYS, WEEKS
 from horoball_server.runtime.gate import Caller
 
 # Every phone runs these, and building a statement costs more than running it.
@@ -34,13 +34,11 @@ _LOCK_CODE = sa.select(enrolment_codes.c.device_id).filter_by(id=sa.bindparam("c
 _SPEND_CODE = enrolment_codes.update().filter_by(id=sa.bindparam("code_id"))
 _NOTE_SEEN = devices.update().filter_by(id=sa.bindparam("device_id"))
 _ADD_DEVICE = devices.insert().returning(devices.c.id)
-
-
-class Sighting(NamedTuple):
-    """All that the coordinator keeps of a phone's check-ins: the day of the last, and the protocol that it spoke."""
-
-    last_seen_day: int
-    protocol_version: int
+_SIGHTINGS = sa.select(
+    last_seen_counts.c.last_seen_day,
+    last_seen_counts.c.protocol_version,
+    sa.func.sum(last_seen_counts.c.phones),
+).group_by(last_seen_counts.c.last_seen_day, last_seen_counts.c.protocol_version)
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def lock_code(transaction: Transaction, code: Device) -> tuple[bool, int | None]
 def add(transaction: Transaction, code: Device, credential: str, now: float) -> None:
     """Enrol a phone under a credential, and mark its code as spent."""
     row = {"hash": hashed(credential), "payee": code.holder, "load": code.load, "enrolled_at": int(now)}
-    row |= Sighting(int(now // DAY_SECONDS), protocol_version=0)._asdict()
+    row |= _columns(Sighting(int(now // DAY_SECONDS), UNSTATED))
     device_id = transaction.scalar(_ADD_DEVICE, row)
     transaction.execute(_SPEND_CODE, {"code_id": code.id, "device_id": device_id})
 
@@ -131,14 +129,17 @@ def last_id(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(devices.c.id))) or 0
 
 
-def count_by_version(connection: sa.Connection) -> dict[int, int]:
-    """Count people's phones by the protocol version that each last stated. Those of load tests are left out."""
-    return _count_by(connection, last_seen_counts.c.protocol_version)
+def count_by_level(connection: sa.Connection) -> Counter[int]:
+    """Count people's phones by the SDK level that each last stated. Those of load tests are left out."""
+    totals: Counter[int] = Counter()
+    for sighting, phones in _counts(connection, _SIGHTINGS).items():
+        totals[sighting.sdk_level] += phones
+    return totals
 
 
 def save_sightings(transaction: ExclusiveTransaction, sightings: Mapping[int, Sighting]) -> None:
     """Store when these phones, by id, were last seen, and that those days had a check-in."""
-    rows = [{"device_id": device_id, **sighting._asdict()} for device_id, sighting in sightings.items()]
+    rows = [{"device_id": device_id, **_columns(sighting)} for device_id, sighting in sightings.items()]
     transaction.execute(_NOTE_SEEN, rows)
     for day in {sighting.last_seen_day for sighting in sightings.values()}:
         if transaction.scalar(sa.select(active_days.c.day).filter_by(day=day)) is None:
@@ -147,25 +148,20 @@ def save_sightings(transaction: ExclusiveTransaction, sightings: Mapping[int, Si
 
 
 def merge_counts(transaction: ExclusiveTransaction) -> None:
-    """Add up the rows that triggers have written to the counts of phones, leaving one for each day and version."""
+    """Add up the rows that triggers have written to the counts of phones, leaving one for each day and level."""
     totals: Counter[Sighting] = Counter()
     for row in transaction.execute(last_seen_counts.delete().returning(last_seen_counts)).all():
         totals[Sighting(row.last_seen_day, row.protocol_version)] += row.phones
-    if rows := [{**sighting._asdict(), "phones": phones} for sighting, phones in totals.items() if phones]:
+    if rows := [{**_columns(sighting), "phones": phones} for sighting, phones in totals.items() if phones]:
         transaction.execute(last_seen_counts.insert(), rows)
 
 
-def presence(connection: sa.Connection, now: float, *which: sa.ColumnElement[bool]) -> Presence:
-    """Return people's phones by the day on which each was last seen, from which those present are estimated."""
-    return _presence(connection, now, _count_by(connection, last_seen_counts.c.last_seen_day, *which))
+def fleet(connection: sa.Connection, now: float) -> Fleet:
+    """Return people's phones by the day on which each was last seen and by SDK level."""
+    return _fleet(connection, now, _SIGHTINGS)
 
 
-def reporters(connection: sa.Connection, now: float) -> Presence:
-    """Return the phones that could join a round or an experiment: all but those known to speak an older protocol."""
-    return presence(connection, now, ~last_seen_counts.c.protocol_version.between(1, PROTOCOL_VERSION - 1))
-
-
-def unheard(connection: sa.Connection, now: float, round_: Round) -> Presence:
+def unheard(connection: sa.Connection, now: float, round_: Round) -> Fleet:
     """Return the phones that were enrolled when a round opened, and have no report in its sum.
 
     This reads every phone, so it is done once for a round, and with no lock held.
@@ -173,14 +169,16 @@ def unheard(connection: sa.Connection, now: float, round_: Round) -> Presence:
     is_heard = sa.exists().where(
         reports.c.device_id == devices.c.id, reports.c.round_id == round_.id, reports.c.refusal.is_(None)
     )
-    query = sa.select(devices.c.last_seen_day, sa.func.count()).group_by(devices.c.last_seen_day)
-    rows = connection.execute(query.where(~devices.c.load, devices.c.id <= round_.last_device_id, ~is_heard))
-    return _presence(connection, now, {row[0]: row[1] for row in rows})
+    sighting = devices.c.last_seen_day, devices.c.protocol_version
+    query = sa.select(*sighting, sa.func.count()).group_by(*sighting)
+    return _fleet(
+        connection, now, query.where(~devices.c.load, devices.c.id <= round_.last_device_id, ~is_heard)
+    )
 
 
 def count_today(connection: sa.Connection, now: float) -> PhoneCount:
     """Work out today's totals of phones, as of now."""
-    phones = presence(connection, now)
+    phones = fleet(connection, now).everyone
     return PhoneCount(
         int(now // DAY_SECONDS), phones.seen_since(0), round(phones.phones), phones.seen_since(now)
     )
@@ -198,13 +196,17 @@ def save_count(transaction: ExclusiveTransaction, count: PhoneCount) -> None:
     transaction.execute(phone_counts.insert().values(**count._asdict()))
 
 
-def _count_by(
-    connection: sa.Connection, column: sa.Column[int], *which: sa.ColumnElement[bool]
-) -> dict[int, int]:
-    query = sa.select(column, sa.func.sum(last_seen_counts.c.phones)).where(*which).group_by(column)
-    return {value: int(phones) for value, phones in connection.execute(query) if phones}
+def _columns(sighting: Sighting) -> dict[str, int]:
+    """Return a sighting as it is stored. The column is named for the protocol version, which the first levels equal."""
+    return {"last_seen_day": sighting.last_seen_day, "protocol_version": sighting.sdk_level}
 
 
-def _presence(connection: sa.Connection, now: float, last_seen: Mapping[int, int]) -> Presence:
+def _counts(connection: sa.Connection, query: sa.Select[Any]) -> dict[Sighting, int]:
+    """Return the numbers of phones from a query whose rows are a day, a level and a count."""
+    return {Sighting(day, level): int(phones) for day, level, phones in connection.execute(query) if phones}
+
+
+def _fleet(connection: sa.Connection, now: float, query: sa.Select[Any]) -> Fleet:
     is_recent = active_days.c.day > now // DAY_SECONDS - 7 * WEEKS - LONGEST_OUTAGE_DAYS
-    return Presence(last_seen, now, connection.scalars(sa.select(active_days.c.day).where(is_recent)).all())
+    days = connection.scalars(sa.select(active_days.c.day).where(is_recent)).all()
+    return Fleet(_counts(connection, query), now, days)

@@ -2,9 +2,9 @@
 
 import logging
 from dataclasses import replace
-from itertools import pairwise
 
 from horoball.private_sum.policy import BudgetShare
+from horoball.sdk_levels import SDK_LEVEL, round_level
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState, is_possible
 from horoball_server.coordinator.rules.schema_changes import in_schema
 from horoball_server.coordinator.store import devices, models, rounds
@@ -13,10 +13,8 @@ from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.rounds import abandon_round, inputs_of, open_round, released_sum
 from horoball_server.learning import plan
-from horoball_server.learning.generator.critic_round import CriticStep
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
-from horoball_server.learning.item_model.census import CensusStep, records_purchases
-from horoball_server.learning.item_model.training import TrainingStep
+from horoball_server.learning.item_model.census import records_purchases
 from horoball_server.learning.step import Knowledge, RoundForecast, Step
 
 log = logging.getLogger(__name__)
@@ -76,7 +74,8 @@ def _is_ready(coordinator: Coordinator, connection: Connection, step: Step) -> b
     """Return True if phones can afford a step, and at least half of them speak the protocol that it needs."""
     if not _is_affordable(coordinator, connection, step):
         return False
-    return 2 * devices.reporters(connection, coordinator.clock.now()).phones >= coordinator.phones.phones
+    fleet = devices.fleet(connection, coordinator.clock.now())
+    return 2 * fleet.reporters.phones >= fleet.everyone.phones
 
 
 def _is_affordable(coordinator: Coordinator, connection: Connection, step: Step) -> bool:
@@ -97,7 +96,7 @@ def _add_plan(coordinator: Coordinator, *, after: int) -> bool:
         # Whether a plan is due does not depend on the number of phones, which takes a scan of them to find.
         if not _due_steps(coordinator, connection, least_phones):
             return False
-        phones = round(devices.reporters(connection, now).phones)
+        phones = round(devices.fleet(connection, now).reporters.phones)
         population = min(phones, config.target_cohort)
         steps = _due_steps(coordinator, connection, population)
         if phones < least_phones or not steps or not _is_affordable(coordinator, connection, steps[0]):
@@ -128,45 +127,41 @@ def _due_steps(coordinator: Coordinator, connection: Connection, population: int
     return []
 
 
-def _most_stayed_out(coordinator: Coordinator, connection: Connection) -> bool:
-    """Return True if a census or training round of the past period had under half the cohort of the round before.
-
-    Phones do not say which forms of those two tasks they know, so this is the only sign that most lack the newest. It
-    lasts a period because that is how often the plan's spare budget pays for a second try. Only rounds that ran their
-    time count, and they are compared only with rounds of the tasks that every phone knows.
-    """
-    since = coordinator.clock.now() - coordinator.config.policy.period_seconds
-    with_forms = CensusStep.task, TrainingStep.task
-    closed = rounds.closed_since(connection, since, lane=Lane.LEARNING)
-    known_to_all = (round_ for round_ in closed if round_.terms.task in (*with_forms, CriticStep.task))
-    return any(
-        round_.terms.task in with_forms
-        and round_.closed_at >= round_.terms.closes_at
-        and 2 * round_.cohort < before.cohort
-        for round_, before in pairwise(known_to_all)
-    )
-
-
 def _open(coordinator: Coordinator, lane: Lane, scheduled: ScheduledStep, after: int) -> None:
+    """Open a step's round in the newest form that the fleet allows, or pass over a step that it cannot answer."""
     policy = coordinator.config.policy
     step = scheduled.step
     coordinator.helper.signed_key()  # Inputs can take long to prepare, and are useless if the helper is down.
     with coordinator.store.reading() as connection:
         version = models.latest_version(connection)
         knowledge = models.load(connection, version)
-        is_retry = bool(rounds.latest(connection, step=scheduled.id, limit=1))
-        has_old_phones = is_retry or _most_stayed_out(coordinator, connection)
+        fleet = devices.fleet(connection, coordinator.clock.now())
+    has_old_phones = fleet.has_old_phones(policy.least_cohort)
+    level = round_level(step.task) if has_old_phones else SDK_LEVEL
+    if not fleet.has_enough(level, policy.least_cohort):
+        _pass_over(coordinator, scheduled, "too few phones know its task")
+        return
+    cohort = min(scheduled.population, max(round(fleet.knowing(level).phones), policy.least_cohort))
     noise = policy.sum_noise(BudgetShare.LEARNING, step.fraction)
-    forecast = RoundForecast(scheduled.population, noise, has_old_phones=has_old_phones)
+    inputs = coordinator.run(step.inputs, knowledge, RoundForecast(cohort, noise, has_old_phones))
+    if inputs is None:
+        _pass_over(coordinator, scheduled, "it has nothing to ask")
+        return
     open_round(
         coordinator,
         lane,
         step.task,
         knowledge.schema,
-        coordinator.run(step.inputs, knowledge, forecast),
+        inputs,
         rho=policy.budget(BudgetShare.LEARNING) * step.fraction,
         target_cohort=coordinator.config.target_cohort,
         after=after,
         step=scheduled.id,
         model_version=version,
     )
+
+
+def _pass_over(coordinator: Coordinator, scheduled: ScheduledStep, reason: str) -> None:
+    with coordinator.store.transaction("pass over step") as transaction:
+        rounds.finish_step(transaction, scheduled.id)
+    log.info("Passed over the %s round, since %s", scheduled.step.task, reason)
