@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from horoball.app_config import AppConfig
-from horoball.clock import Clock, utc_offset_of
+from horoball.clock import DAY_SECONDS, Clock, utc_offset_of
 from horoball.errors import RefusedError
 from horoball.model.item_model import ItemModel
 from horoball.private_sum.primitives import Primitives
@@ -54,6 +54,17 @@ class Phone:
     def history_days(self) -> int:
         """Return how many days the phone keeps a purchase: what the app states, unless the person agreed to fewer."""
         return min(self.config.history_days, self.store.state.history_days or self.config.history_days)
+
+    def agree_to_history_days(self) -> None:
+        """Keep purchases from now on for the days that the app states, which the person has just agreed to."""
+        state = self.store.state
+        if state.recording_since:  # What has already expired does not come back.
+            state.recording_since = max(
+                state.recording_since, self.time().best - self.history_days() * DAY_SECONDS
+            )
+        state.history_days = self.config.history_days
+        if state.purchase_lines:
+            self.purchase_log().renew_likes()
 
     def purchase_log(self) -> PurchaseLog:
         return PurchaseLog(self.store, self.schema(), self.interests(), self.time(), self.history_days())

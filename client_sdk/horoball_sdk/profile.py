@@ -153,11 +153,10 @@ class Profile:
         arguments.text(notice_version, "notice_version")
         with self._store.transaction():
             read_before = {receipt.notice_version for receipt in self._store.consents.receipts().values()}
+            read_before.add(self._store.state.withdrawn_notice)
             self._store.consents.give(given, notice_version, self._phone.time().best)
             if given and notice_version not in read_before:
-                self._store.state.history_days = self._phone.config.history_days
-                if self._store.state.purchase_lines:
-                    self._phone.purchase_log().renew_likes()
+                self._phone.agree_to_history_days()
 
     def withdraw(self, *purposes: Purpose) -> None:
         """End the person's consent to some purposes, and drop the reports that are queued under them.

@@ -6,13 +6,13 @@ different categories, and forgets the oldest purchases beyond them. The caller p
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from horoball import limits
-from horoball.arrays import Bools, Ints
+from horoball.arrays import Bools, Floats, Ints
 from horoball.clock import DAY_SECONDS
 from horoball.errors import ConflictError, InvalidError
 from horoball.offers.goals import Action
@@ -106,13 +106,8 @@ class PurchaseLog:
         ]
         rows = self._add(new, found)
         state = self._store.state
-        if rows or since is not None:
-            began = state.recording_since or min(
-                given.given_at for given in self._store.consents.receipts().values()
-            )
-            state.recording_since = max(
-                min(began, math.inf if since is None else since, *(row.at for row in rows)), 1
-            )
+        if since is not None:
+            state.recording_since = max(min(self._complete_from(), since), 1)
         state.purchase_lines += sum(len(row.packed_lines) for row in rows) // LINE.itemsize
         self.keep_within_limits()
         return len(rows)
@@ -148,7 +143,8 @@ class PurchaseLog:
                 line_count > PART_KEPT * limits.MAX_STORED_LINES
                 or len(categories) > PART_KEPT * limits.MAX_BOUGHT_CATEGORIES
             ):
-                store.state.recording_since = max(rows[-1].at, 1)
+                # The record now starts at its earliest purchase that counts. This one's date may be a secret.
+                store.state.recording_since = self._time.best
                 break
             rows.pop()
         store.purchases.remove(row.id for row in rows)
@@ -163,7 +159,11 @@ class PurchaseLog:
         latest = np.full(max(categories, default=0) + 1, -np.inf)
         np.maximum.at(latest, lines["category"], lines["at"])
         numbers = sorted(categories, key=latest.item)
-        bought_at = {categories[number].text: latest.item(number) for number in numbers}
+        bought_at = {
+            name: latest.item(number)
+            for number in numbers
+            for name in self._names_of_like(categories[number])
+        }
         store.bought_categories.remove(number for number in numbers if latest[number] == -np.inf)
         store.interests.remove([text for text, at in bought_at.items() if at == -math.inf], PURCHASE)
         store.interests.redate(PURCHASE, bought_at, self._kept_seconds)
@@ -211,18 +211,39 @@ class PurchaseLog:
         return ResolvedLines(taxonomy, lines, by_number[lines["category"]])
 
     def purchases(self, utc_offset_seconds: float) -> Purchases:
-        """Return the purchases as tasks and audiences see them, in days of the phone's own calendar."""
-        if not (since := self._store.state.recording_since):
+        """Return the purchases as tasks and audiences see them, in days of the phone's own calendar.
+
+        The recorded days rest only on the purchases that count, so that they show no other.
+        """
+        has_start = bool(self._store.state.recording_since)
+        if not (has_start or self._store.bought_categories.count()):
             return Purchases()
+
+        def days_ago(moments: Floats) -> Ints:
+            today = (self._time.best + utc_offset_seconds) // DAY_SECONDS
+            return np.maximum(today - np.floor((moments + utc_offset_seconds) / DAY_SECONDS), 0).astype(
+                np.int64
+            )
+
         resolved = self.resolved_lines()
-        today = (self._time.best + utc_offset_seconds) // DAY_SECONDS
-        days = np.floor((resolved.lines["at"] + utc_offset_seconds) / DAY_SECONDS)
-        days_ago = np.maximum(today - days, 0).astype(np.int64)
-        recording = max(today - (since + utc_offset_seconds) // DAY_SECONDS, days_ago.max(initial=0)) + 1
-        recorded_days = int(min(recording, self._history_days))
         amounts_minor = resolved.lines["amount_minor"] * resolved.is_clean
-        stored = Purchases(resolved.categories, days_ago, amounts_minor, recorded_days)
-        return stored.only((resolved.categories != UNKNOWN) & (days_ago < recorded_days))
+        stored = Purchases(resolved.categories, days_ago(resolved.lines["at"]), amounts_minor)
+        counted = stored.only((stored.categories != UNKNOWN) & (stored.days_ago < self._history_days))
+        if not (has_start or len(counted)):
+            return Purchases()
+        longest_ago = counted.days_ago.max(initial=days_ago(np.array(self._complete_from())))
+        return replace(counted, recorded_days=min(int(longest_ago) + 1, self._history_days))
+
+    def _complete_from(self) -> float:
+        """Return the moment from which no purchase is missing: the one that is stored, or else that of the consent."""
+        given_at = (receipt.given_at for receipt in self._store.consents.receipts().values())
+        return self._store.state.recording_since or min(given_at, default=self._time.best)
+
+    def _names_of_like(self, category: BoughtCategory) -> tuple[str, ...]:
+        """Return the names that a bought category's like may have. A like can be resolved when its purchase is not."""
+        if category.lookup is Lookup.FOUND:
+            return (category.text,)
+        return category.text, self._interests.stored_form(category.text)[0]
 
     def _check_past(self, moment: float | None, name: str) -> None:
         if moment is not None and moment > self._time.latest + limits.CLOCK_SKEW_SECONDS:

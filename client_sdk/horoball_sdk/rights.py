@@ -31,6 +31,7 @@ def export(phone: Phone) -> dict[str, Any]:
             for id_, listing in store.wallet.all().items()
         ],
         "history_days": phone.history_days(),
+        "withdrawn_notice": store.state.withdrawn_notice or None,
         "recording_since": store.state.recording_since or None,
         "actions": [{"id": id_, **asdict(action)} for id_, action in actions],
         "experiments": [asdict(entry) for entry in store.entries.all()],

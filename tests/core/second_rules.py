@@ -1,5 +1,6 @@
 """A second implementation of docs/protocol/sensitive.md and offers.md, which imports nothing from Horoball."""
 
+import math
 import re
 import unicodedata
 from itertools import groupby
@@ -124,6 +125,50 @@ def offer(case, schema, person, lot):
     else:
         admitted = eligible and all(met or not against for met, against in zip(meets, objects, strict=True))
     return stated + product if admitted and stated + product >= (threshold or 0) else None
+
+
+def purchase_offer(case, schema, person, lot):
+    """Return what `offer` does, for an audience of nothing but conditions on purchases."""
+    ids = schema["ids"]
+    audience = case["audience"]
+
+    def within(path, tops):
+        return any(f"{path} > ".startswith(f"{top} > ") for top in tops)
+
+    def members(condition):
+        usable = {path for path in condition["any_of"] if not within(path, case["add"])}
+        return {path for path in usable if not within(path, usable - {path})}
+
+    def meets(condition):
+        counted = [
+            (days_ago, amount)
+            for row, days_ago, amount in case["purchases"]
+            if within(ids[row], members(condition))
+            and not within(ids[row], case["add"])
+            and days_ago < condition["within_days"]
+        ]
+        is_often = len({days_ago for days_ago, _ in counted}) >= condition.get("times", 1)
+        return is_often and sum(amount for _, amount in counted) >= condition.get("spend_minor", 0)
+
+    bought = audience.get("bought", [])
+    not_bought = audience.get("not_bought", [])
+    if (
+        not all(map(members, bought + not_bought))
+        or any(within(path, case["add"]) for condition in not_bought for path in condition["any_of"])
+        or not all(1 <= each.get("times", 1) <= each["within_days"] <= 400 for each in bought + not_bought)
+    ):
+        return "left out"
+    if not all(map(meets, bought)) or any(map(meets, not_bought)):
+        return None
+    product = 1
+    if likely := audience.get("likely_to_buy"):
+        if case["threshold"] is None:
+            return None
+        product = (
+            1e-9 + 1 - math.prod(1 - person["next_purchase"][ids.index(path)] for path in members(likely))
+        )
+    score = 1 + (1 - 0.001 * lot) * product
+    return score if score >= (case["threshold"] or 0) else None
 
 
 def fit(groups, schema, popularity, person):

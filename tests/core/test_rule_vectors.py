@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 
 from horoball.errors import InvalidError
+from horoball.model.buyers import LikelyBuyers
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, resolve
 from horoball.offers.catalog import Listing
@@ -112,7 +114,14 @@ def offer(case, stated, lot):
         return "left out"
     likes, dislikes = ([ids[row] for row in stated[kind]] for kind in ("likes", "dislikes"))
     model = ItemModel.from_arrays(SCHEMA, decode_arrays(BYTES["model"]))
-    viewer = Viewer(own, model, own.person(likes, dislikes, stated["attributes"]), draw=lot - audience.offset)
+    rows, days_ago, amounts = np.reshape(case.get("purchases", []), (-1, 3)).astype(int).T
+    bought = own.purchases(
+        [ids[row] for row in rows], days_ago, amounts, recorded_days=stated.get("recorded_days", 0)
+    )
+    if weights := stated.get("buyer_weights"):
+        model = replace(model, buyer_weights=np.array(weights, np.float32))
+    person = own.person(likes, dislikes, stated["attributes"], purchases=bought)
+    viewer = Viewer(own, model, person, draw=lot - audience.offset, buyers=LikelyBuyers(model))
     return viewer.select(audience, None if case["threshold"] is None else Threshold(case["threshold"]))
 
 
@@ -122,6 +131,18 @@ def test_offer_choice(case):
     lot = VECTORS["offers"]["lot"]
     expected = "left out" if case["left_out"] else case["score"]
     for found in offer(case, person, lot), second_rules.offer(case, VECTORS["schema"], person, lot):
+        assert found == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("case", VECTORS["purchase_offers"]["cases"])
+def test_offer_choice_by_purchases(case):
+    person = VECTORS["buyers"][0]
+    amounts = VECTORS["purchase_offers"]["amounts_minor"]
+    lines = [[*purchase, amount] for purchase, amount in zip(person["purchases"], amounts, strict=True)]
+    case = {**case, "purchases": lines}
+    lot = VECTORS["offers"]["lot"]
+    expected = "left out" if case["left_out"] else case["score"]
+    for found in offer(case, person, lot), second_rules.purchase_offer(case, VECTORS["schema"], person, lot):
         assert found == pytest.approx(expected, abs=1e-5)
 
 

@@ -369,7 +369,9 @@ def test_a_refund_takes_back_the_like_of_a_purchase_that_the_last_release_stored
         migrate(file, 2)
         file.execute("INSERT INTO consents VALUES ('training', '1', ?)", [at])
         file.execute("INSERT INTO actions VALUES ('', 'a', ?, '[\"tea\"]', 5, 0, ?)", [at, at + 180 * DAY])
-        file.execute("INSERT INTO interests VALUES ('tea', 0, 'purchase', 1, ?, ?)", [at, at + 180 * DAY])
+        columns = "category, resolved, source, liked, recorded_at, expires_at"
+        like = "tea", False, "purchase", True, at, at + 180 * DAY
+        file.execute(f"INSERT INTO interests ({columns}) VALUES (?, ?, ?, ?, ?, ?)", like)
     with fake.profile(tmp_path / "old.db") as profile:
         sign_up(profile, fake.code()).sync()
         assert [interest.path for interest in profile.interests()] == ["Food > Tea"]

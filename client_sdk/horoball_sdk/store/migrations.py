@@ -171,7 +171,6 @@ def purchases_apart(database: Connection) -> None:
         "CREATE INDEX bought_texts ON bought_categories (text)",
         "INSERT INTO state SELECT 'history_days', 180 FROM (SELECT 1 FROM consents UNION SELECT 1 FROM actions)",
         "INSERT OR IGNORE INTO state SELECT 'has_unbounded_purchases', 1 FROM actions WHERE event = ''",
-        "INSERT INTO state SELECT 'recording_since', max(at, 1) FROM actions WHERE event = '' ORDER BY at LIMIT 1",
     ):
         database.execute(statement)
     numbers: dict[tuple[str, int], int] = {}

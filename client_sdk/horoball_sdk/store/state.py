@@ -43,8 +43,10 @@ class PhoneState(PhoneTable):
     """The secret key of the phone's random draws, which keeps its draw for each campaign fixed."""
     history_days = StoredValue(int)
     """How many days of purchases the app stated when the person last agreed to a new notice."""
+    withdrawn_notice = StoredValue(str)
+    """The version of the notice whose consent the person last withdrew. Agreeing to it again changes no days."""
     recording_since = StoredValue(float)
-    """The moment from which the stored purchases are complete, or zero if the app has never recorded one."""
+    """The moment from which the stored purchases are complete, or zero if the app has stated none."""
     purchase_lines = StoredValue(int)
     """The number of lines in all the stored purchases."""
 

@@ -65,7 +65,10 @@ class Store:
         """
         self.database.undo_other_tasks_batch()
         with self.transaction():
+            receipts = self.consents.receipts()
             for purpose in purposes:
+                if purpose in receipts:
+                    self.state.withdrawn_notice = receipts[purpose].notice_version
                 self.consents.remove(purpose)
                 self._stop_sending(purpose)
             if adulthood and self.state.adult:

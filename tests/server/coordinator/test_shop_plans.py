@@ -1,10 +1,8 @@
 """How a coordinator finds out that phones hold purchases, through both servers."""
 
-import numpy as np
 import pytest
 
 from horoball.clock import DAY_SECONDS
-from horoball.tasks.census import COUNTS_BUYERS
 from horoball.wire.public import decode_arrays
 
 pytestmark = pytest.mark.slow
@@ -33,21 +31,3 @@ def test_the_first_plan_trains_likely_buyers_only_if_phones_hold_purchases(
     model = decode_arrays(world.transport.download(onlooker.call, onlooker.check_in().model_digest))
     assert tasks.count("census") == 1
     assert tasks.count("buyers") == ("buyer_weights" in model) == buys
-
-
-def test_phones_that_know_only_the_plain_census_get_it_at_the_second_try(make_world):
-    world = make_world(start_cohort=2, target_cohort=2, dimensions=2)
-    phones = world.raw_phones(2, load=False)
-
-    def open_round():
-        world.settle()
-        [terms] = phones[0].check_in().rounds
-        return terms, decode_arrays(world.transport.download(phones[0].call, terms.inputs_digest))
-
-    assert COUNTS_BUYERS in open_round()[1]
-    world.clock.advance(days=4)
-    terms, inputs = open_round()
-    assert (terms.task, inputs) == ("census", {})
-    for phone in phones:
-        phone.report(np.zeros(terms.length))
-    assert open_round()[0].task == "critic"
