@@ -5,7 +5,7 @@ type, and a household likes each type that it bought.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from importlib.resources import files
@@ -18,6 +18,7 @@ from horoball.schema import Attribute, Schema
 from horoball.schema.sensitive_flags import flag
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball_simulator.populations.population import Population, Record, write_population
+from horoball_simulator.populations.purchases import purchase_logs
 
 _LEVELS = ["department", "product_category", "product_type"]
 
@@ -36,15 +37,16 @@ class RetailCampaign:
 
 
 def complete_journey(before: date | None = None) -> Population:
-    """Return the households with their purchases, or only those made before a day.
+    """Return the households with a like for each type that they bought, or that they bought before a day.
 
     The schema and the list of households are the same whatever the day.
     """
-    taxonomy, _, first_purchases = _retail_tables()
+    taxonomy, _, sales = _retail_tables()
     households = sorted(_read("transactions", "household_id").household_id.unique())
     if before is not None:
-        first_purchases = first_purchases[first_purchases.transaction_timestamp < pd.Timestamp(before)]
-    likes = first_purchases.groupby("household_id").category.agg(list).to_dict()
+        sales = sales[sales.date < pd.Timestamp(before)]
+    bought = sales[["household_id", "category"]].drop_duplicates()
+    likes = bought.groupby("household_id").category.agg(list).to_dict()
     table = _read("demographics").set_index("household_id")
     attributes = tuple(Attribute(name, tuple(sorted(table[name].dropna().unique()))) for name in table)
     stated = {household: row.dropna().to_dict() for household, row in table.iterrows()}
@@ -59,9 +61,24 @@ def complete_journey(before: date | None = None) -> Population:
     return Population(flag(Schema(taxonomy, attributes)), records)
 
 
+def with_dated_purchases(households: Population) -> Population:
+    """Return the Complete Journey households with their purchases on the real dates, from the first day of 2017."""
+    taxonomy, _, sales = _retail_tables()
+    logs = purchase_logs(
+        len(households),
+        taxonomy.ids,
+        owners=pd.Index(map(int, households.person_ids)).get_indexer(sales.household_id),
+        categories=sales.category.to_numpy(),
+        days=(sales.date - sales.date.min()).dt.days.to_numpy(),
+        amounts_minor=(100 * sales.sales_value).round().to_numpy(np.int64),
+    )
+    records = (replace(record, purchases=log) for record, log in zip(households.records, logs, strict=True))
+    return replace(households, records=tuple(records))
+
+
 def write_complete_journey(folder: Path) -> None:
     """Write the Complete Journey households to a folder, as a population that the commands can read."""
-    write_population(complete_journey(), folder)
+    write_population(with_dated_purchases(complete_journey()), folder)
 
 
 def campaigns() -> tuple[RetailCampaign, ...]:
@@ -96,8 +113,10 @@ def _read(name: str, *columns: str) -> pd.DataFrame:
 
 @cache
 def _retail_tables() -> tuple[Taxonomy, pd.DataFrame, pd.DataFrame]:
-    """Return the taxonomy, each product's category, and when each household first bought each category."""
-    sales = _read("transactions", "household_id", "product_id", "quantity", "transaction_timestamp")
+    """Return the taxonomy, each product's category, and what each household spent on each category on each date."""
+    sales = _read(
+        "transactions", "household_id", "product_id", "quantity", "sales_value", "transaction_timestamp"
+    )
     sales = sales[sales.quantity > 0]
     products = _read("products", "product_id", *_LEVELS).dropna()
     # The till books coupons as products, and they say nothing of what a household likes.
@@ -114,8 +133,9 @@ def _retail_tables() -> tuple[Taxonomy, pd.DataFrame, pd.DataFrame]:
     )
     product_types = products.merge(types.assign(category=[index[leaf] for leaf in leaves]))
     product_types = product_types[["product_id", "category"]]
-    bought = sales.merge(product_types).groupby(["household_id", "category"], as_index=False)
-    return taxonomy, product_types, bought.transaction_timestamp.min()
+    sales = sales.assign(date=sales.transaction_timestamp.dt.normalize()).merge(product_types)
+    bought = sales.groupby(["household_id", "category", "date"], as_index=False)
+    return taxonomy, product_types, bought.sales_value.sum()
 
 
 def _readable_ids(paths: list[tuple[str, ...]]) -> tuple[str, ...]:

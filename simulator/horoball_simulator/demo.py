@@ -1,7 +1,7 @@
 """The whole product on the Complete Journey households: training, a Match, and a campaign with a holdout."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,14 @@ import numpy as np
 from google.protobuf.duration_pb2 import Duration
 
 from horoball.clock import DAY_SECONDS
-from horoball.offers.audience import Audience
+from horoball.offers.audience import Audience, Bought
 from horoball.offers.experiment import HOLDOUT
 from horoball.private_sum.policy import Policy
-from horoball.v1 import audience_pb2, campaign_pb2, catalog_pb2, marketer_pb2, match_pb2
+from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2
 from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball_sdk import Profile
-from horoball_simulator.complete_journey import complete_journey
+from horoball_simulator.complete_journey import complete_journey, with_dated_purchases
+from horoball_simulator.evaluation.reach import ComparedReach, ReachCheck
 from horoball_simulator.phones.behaviour import Conduct, Response, act_by_arm, answer_offers
 from horoball_simulator.populations.population import Population, write_population
 from horoball_simulator.progress import Progress
@@ -34,7 +35,11 @@ HOLDOUT_PERCENT = 40
 WINDOW_SECONDS = 1
 """The demo experiment's conversion window. It can be short, because the households buy at once."""
 PURCHASE = Conduct(purchases=[(OFFERED, 350)])
-AUDIENCE = audience_to_proto(Audience(all_of=tuple((category,) for category in WANTED)))
+AUDIENCE = Audience(all_of=tuple((category,) for category in WANTED))
+WIN_BACK = Audience(bought=(Bought(WANTED[:1], 365),), not_bought=(Bought(WANTED[:1], 60),))
+LIKELY_BUYERS = Audience(likely_to_buy=WANTED[:1])
+LIKELIEST = 500
+"""How many of the likeliest buyers the demo asks for."""
 POPULATION_FOLDER = "population"
 
 
@@ -42,11 +47,9 @@ POPULATION_FOLDER = "population"
 class Demo:
     """What the marketer saw in the demo, beside the truths that only the simulation knows."""
 
-    match: match_pb2.MatchResponse
-    segments: list[tuple[match_pb2.Segment, int]]
-    """The segments that the coordinator found, each with its true size."""
+    audiences: list[ComparedReach]
+    segments: list[ComparedReach]
     results: marketer_pb2.GetResultsResponse
-    true_reach: int
     truths: dict[str, int]
     """The true count behind each figure of the campaign's results."""
     true_effects: dict[str, float]
@@ -68,21 +71,30 @@ def run_demo(out: Path, progress: Progress) -> Demo:
     """Train a deployment at `out` on the Complete Journey households, ask Match, and run one experiment."""
     policy = Policy()
     with progress("Converting the Complete Journey data", None):
-        households = complete_journey()
-    population, vectors = flagged_by_meaning(households, progress)
+        households = with_dated_purchases(complete_journey())
+    households, vectors = flagged_by_meaning(households, progress)
+    # A phone makes its own likes of what was bought.
+    population = replace(
+        households, records=tuple(replace(record, likes=()) for record in households.records)
+    )
     with simulation(population, out, policy, progress, name_vectors=vectors) as run:
-        write_population(population, run.rig.deployment.folder / POPULATION_FOLDER)
+        write_population(households, run.rig.deployment.folder / POPULATION_FOLDER)
         run.train()
-        match = run.rig.marketer.Match(match_pb2.MatchRequest(audience=AUDIENCE))
-        true_reach = _true_size(population, AUDIENCE)
+        check = ReachCheck(run)
+        audiences = {
+            "reach": check.audience("Match", AUDIENCE),
+            "win_back": check.audience("Win back", WIN_BACK),
+            "likely_buyers": check.audience(f"The likeliest {LIKELIEST}", LIKELY_BUYERS, LIKELIEST),
+        }
         results, truths, effects = _run_campaign(run)
-        run.summary["reach"] = _beside_truth(match.reach, true_reach)
+        run.summary |= {key: reach.as_json() for key, reach in audiences.items()}
         run.summary["campaign"] = {
             name: _beside_truth(getattr(results.total, name), truths[name]) for name in truths
         }
-        segments = run.rig.marketer.ListSegments(match_pb2.ListSegmentsRequest()).segments
-    found = [(segment, _true_size(population, segment.audience)) for segment in segments]
-    return Demo(match, found, results, true_reach, truths, effects, run.summary, policy, vectors is not None)
+        segments = check.segments()
+    return Demo(
+        list(audiences.values()), segments, results, truths, effects, run.summary, policy, vectors is not None
+    )
 
 
 def _run_campaign(
@@ -94,7 +106,7 @@ def _run_campaign(
         creative=catalog_pb2.Creative(
             title="Half price on coffee creamer", link="https://example.com/creamer"
         ),
-        audience=AUDIENCE,
+        audience=audience_to_proto(AUDIENCE),
         end_time=timestamp(time.time() + 14 * DAY_SECONDS),
         price_minor=40,
         budget_minor=100_000,
@@ -133,17 +145,11 @@ def _shop(profile: Profile, household: _Household) -> tuple[list[Response], int 
     return responses, act_by_arm(profile, household.campaign_id, by_arm)
 
 
-def _bought(population: Population, *categories: str) -> list[bool]:
-    """Return, for each household, whether it bought anything under any of the categories."""
+def _bought(population: Population, category: str) -> list[bool]:
+    """Return, for each household, whether it bought anything under a category."""
     taxonomy = population.schema.taxonomy
-    inside = taxonomy.below(np.array([taxonomy.resolve(category) for category in categories]))
+    inside = taxonomy.below(np.array([taxonomy.resolve(category)]))
     return [bool(inside[person.likes].any()) for person in population.people]
-
-
-def _true_size(population: Population, audience: audience_pb2.Audience) -> int:
-    """Return the number of households that bought from every group of an audience."""
-    in_groups = [_bought(population, *group.any_of) for group in audience.all_of]
-    return int(np.count_nonzero(np.all(in_groups, axis=0)))
 
 
 def _beside_truth(figure: Any, truth: int) -> dict[str, int]:

@@ -3,9 +3,12 @@
 import base64
 import io
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import jinja2
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:  # A page without a chart should not wait for matplotlib to load.
+    from matplotlib.figure import Figure
 
 
 def render_page(template: str, filters: Mapping[str, Callable[..., str]], /, **values: object) -> str:
@@ -19,7 +22,7 @@ def render_page(template: str, filters: Mapping[str, Callable[..., str]], /, **v
     return environment.get_template(template).render(values)
 
 
-def data_url(canvas: Figure) -> str:
+def data_url(canvas: "Figure") -> str:
     """Return a figure as an SVG data URL, so that a page can hold it inline."""
     for chart in canvas.axes:
         chart.spines[["top", "right"]].set_visible(False)

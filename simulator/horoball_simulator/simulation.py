@@ -4,20 +4,24 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any, TypeVar
 
 from horoball.errors import UnavailableError
 from horoball.files import new_folder
 from horoball.limits import MAX_COHORT
+from horoball.model.item_model import ItemModel
 from horoball.private_sum.policy import Policy
 from horoball.schema.sensitive_flags import Flags, flag, flagged_names
 from horoball.v1 import operator_pb2 as pb
 from horoball_sdk import Profile
+from horoball_server.coordinator.workflows.folder import latest_knowledge
+from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.sentence_model import DEFAULT_MODEL
 from horoball_server.sentence_model.name_vectors import NameVectors
 from horoball_server.sentence_model.suggested_flags import with_suggested_flags
-from horoball_simulator.phones.behaviour import enrol, report
+from horoball_simulator.phones.behaviour import enrol_with_purchases, report
 from horoball_simulator.phones.fleet import Fleet, cluster_at, running_fleet
 from horoball_simulator.populations.population import Population, published_schema
 from horoball_simulator.progress import Progress, silent
@@ -51,7 +55,8 @@ class Simulation:
         """Enrol every phone, and take them all through each learning round of the period's plan."""
         operator = self.rig.operator
         codes = operator.codes([f"person-{number}" for number in range(len(self.population))])
-        self.visit("Phones enrol", enrol, list(zip(self.population.records, codes, strict=True)))
+        newcomers = zip(self.population.records, codes, repeat(self.population.today))
+        self.visit("Phones enrol", enrol_with_purchases, list(newcomers))
         while True:
             with self._progress(_WAITING, None):
                 status = operator.wait_until(lambda status: open_rounds(status) or _is_trained(status))
@@ -64,6 +69,11 @@ class Simulation:
         """Open a round of campaign results now, have every phone report to it, and wait for its release."""
         request = pb.OpenRoundRequest(results=pb.OpenRoundRequest.Results())
         self._take_part(self.rig.operator.stub.OpenRound(request).round, "Round of results")
+
+    def item_model(self) -> ItemModel:
+        """Return the item model that the coordinator publishes now."""
+        knowledge = latest_knowledge(self.rig.deployment.folder)
+        return ItemModel.from_arrays(knowledge.schema, knowledge.artefacts[ITEM_MODEL])
 
     def visit(
         self, name: str, action: Callable[[Profile, Argument], Result], arguments: Sequence[Argument]

@@ -5,7 +5,7 @@ import shlex
 import sys
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -15,12 +15,17 @@ from horoball.files import check_new_folder, new_folder
 from horoball.model.item_model import DEFAULT_OBJECTIVE, check_objective
 from horoball.private_sum.policy import Policy
 from horoball_cli import options
+from horoball_cli.file_options import TillOptions
 from horoball_cli.flags import WORD_LIST_ONLY
 from horoball_cli.render.terminal import errors, plain, progress, say, table, warn
+from horoball_readers.options import FileOptions
 from horoball_server.sentence_model import DEFAULT_MODEL
 from horoball_simulator.life.script import MAX_DAY, Script, read_script
 from horoball_simulator.populations.population import read_population
 from horoball_wording.figures import count_in_words, gain_in_words
+
+if TYPE_CHECKING:
+    from horoball_simulator.evaluation.reach import ComparedReach
 
 PANEL = "Day by day"
 FAST_NOTICE = "Fast path: nothing is sealed or proved, so this run is not private. Use it for tuning only."
@@ -47,6 +52,20 @@ Seed = Annotated[
 Fast = Annotated[
     bool,
     Option("--fast", help="For tuning, and not private: no gRPC, sealing or proofs.", rich_help_panel=PANEL),
+]
+Transactions = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Try Horoball on a till's export, a CSV file or workbook with a line for each item. Nothing is sent.",
+    ),
+]
+Phones = Annotated[
+    int | None,
+    Option(
+        min=Policy().least_cohort,
+        help="The most customers of the file to run as phones, chosen at random. 50,000 by default.",
+    ),
 ]
 
 
@@ -118,22 +137,76 @@ def _privacy_spent(summary: dict[str, float], epsilon: float) -> str:
     )
 
 
-def demo(out: options.NewDeployment = Path("demo")) -> None:
+@options.grouped
+def demo(
+    *,
+    out: options.NewDeployment = Path("demo"),
+    transactions: Transactions = None,
+    phones: Phones = None,
+    reading: TillOptions,
+) -> None:
     check_new_folder(out)
+    if transactions:
+        _try_shop(transactions, reading.read(), out, phones)
+    elif phones or reading != TillOptions():
+        message = "--phones and the options for reading a file need --transactions."
+        raise InvalidError("BAD_OPTION", message, field="transactions")
+    else:
+        _show_households(out)
+
+
+def _try_shop(transactions: Path, stated: FileOptions, out: Path, phones: int | None) -> None:
+    from horoball_readers.tills import read_till
+    from horoball_simulator.backtest.shop import MOST_PHONES, split_shop
+
+    notes: list[str] = []
+    try:
+        with progress(f"Reading {transactions.name}", None):
+            shop = split_shop(
+                transactions, read_till(transactions, notes.append, stated), phones or MOST_PHONES
+            )
+    finally:
+        for note in notes:
+            warn(note)
+    from horoball_simulator.backtest.report import PAGE_FILE, verdict
+    from horoball_simulator.backtest.run import run_backtest
+
+    say(f"{shop.customers:,} customers, from {shop.first_date} to {shop.last_date}.")
+    sampled = (
+        f"A random {len(shop.population):,} of those" if shop.is_sampled else f"The {len(shop.population):,}"
+    )
+    say(f"The days from {shop.held_from} are held back. {sampled} who bought before then become phones.")
+    findings = run_backtest(shop, notes, out, progress, sentence_model=DEFAULT_MODEL)
+    say(f"\n{verdict(findings)}", "bold")
+    methods = {"Horoball, private": findings.horoball, "Counting, on raw data": findings.counting}
+    table(
+        ["", ">Lift", ">AUC"],
+        [[name, f"{found.lift:.2f}", f"{found.auc:.3f}"] for name, found in methods.items()],
+    )
+    say(_privacy_spent(findings.summary, findings.policy.epsilon))
+    say(
+        f"\nOpen {out / PAGE_FILE}. It holds raw figures, so share it only as you would share the file.",
+        "bold",
+    )
+
+
+def _compared(label: str, reach: "ComparedReach") -> list[str]:
+    estimate = count_in_words(reach.estimate) if reach.estimate else "withheld"
+    return [label, estimate, "" if reach.truth is None else f"{reach.truth:,}"]
+
+
+def _show_households(out: Path) -> None:
     from horoball_simulator.demo import WANTED, run_demo
 
     say(SINGLE_MACHINE_NOTICE, "dim")
     run = run_demo(out, progress)
     if not run.by_meaning:
         say(WORD_LIST_ONLY, "yellow")
-    say(f"\nMatch: {run.match.in_words}", "bold")
-    table(COMPARED, [["Reach", count_in_words(run.match.reach), f"{run.true_reach:,}"]])
+    for audience in run.audiences:
+        say(f"\n{audience.title}: {audience.in_words}", "bold")
+        table(COMPARED, [_compared("Reach", audience)])
     say("\nSome segments", "bold")
-    smallest = run.segments[::-1][:SEGMENTS_SHOWN]
-    table(
-        COMPARED,
-        [[segment.display_name, count_in_words(segment.reach), f"{truth:,}"] for segment, truth in smallest],
-    )
+    table(COMPARED, [_compared(segment.title, segment) for segment in run.segments[::-1][:SEGMENTS_SHOWN]])
     campaign = run.results.campaign
     say(f"\nCampaign: {campaign.creative.title}", "bold")
     rows = [

@@ -4,13 +4,17 @@ import random
 import secrets
 import time
 from collections.abc import Collection, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from horoball import limits
+from horoball.clock import DAY_SECONDS
 from horoball.errors import UnavailableError
-from horoball_sdk import Outcome, Profile, Purpose, SyncResult
+from horoball_sdk import Outcome, Profile, Purchase, Purpose, SyncResult
 from horoball_simulator.phones.turns import giving_way
 from horoball_simulator.populations.population import Record
+from horoball_simulator.populations.purchases import PurchaseLog
 
 SYNC_TRIES = 6
 
@@ -75,6 +79,21 @@ def sign_up(profile: Profile, record: Record, code: str) -> None:
             profile.set_attribute(name, value)
 
 
+def record_purchases(profile: Profile, log: PurchaseLog, *, today: int, now: float) -> None:
+    """Record purchases on a phone as a shop's app would, with a receipt for each day. `now` is a moment of `today`."""
+    receipts = []
+    for day, rows in groupby(zip(log.days, log.category_ids, log.amounts_minor, strict=True), itemgetter(0)):
+        lines = [row[1:] for row in rows]
+        at = now - (today - day) * DAY_SECONDS
+        step = limits.MAX_RECEIPT_LINES
+        receipts += [
+            Purchase(f"{day}-{start}", lines[start : start + step], at)
+            for start in range(0, len(lines), step)
+        ]
+    if receipts:
+        profile.record_purchases(receipts)
+
+
 def synced(profile: Profile) -> SyncResult:
     """Sync a phone, waiting out a few failures as a real phone would. Raise if every try fails."""
     result = profile.sync()
@@ -92,6 +111,16 @@ def synced(profile: Profile) -> SyncResult:
 def enrol(profile: Profile, newcomer: tuple[Record, str]) -> None:
     """Sign a person up with an enrolment code, and sync their phone for the first time."""
     sign_up(profile, *newcomer)
+    synced(profile)
+
+
+def enrol_with_purchases(profile: Profile, newcomer: tuple[Record, str, int]) -> None:
+    """Sign a person up with an enrolment code, record their purchases up to a day that is today, and sync."""
+    record, code, today = newcomer
+    log = record.purchases.kept_on(today)
+    with profile.batch():
+        sign_up(profile, record, code)
+        record_purchases(profile, log, today=today, now=time.time())
     synced(profile)
 
 

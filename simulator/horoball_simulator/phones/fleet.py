@@ -1,6 +1,7 @@
 """Real SDK phones, each with its own SQLite file, spread over the processes of a cluster."""
 
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 import grpc  # noqa: F401 (The SDK imports it at its first call, which a load test would then time.)
 
 from horoball.app_config import AppConfig
-from horoball.clock import Clock, SystemClock
+from horoball.clock import DAY_SECONDS, HOUR_SECONDS, Clock, SystemClock
 from horoball_sdk import Profile
 from horoball_sdk.store.downloads import Download, DownloadStore
 from horoball_sdk.store.storage import Storage
@@ -76,8 +77,14 @@ class _SharedDownloads(DownloadStore):
 class UnpaddedClock(SystemClock):
     """The system's clock without its sleep.
 
-    A real phone sleeps so that its timing reveals nothing, but nobody times a simulated one.
+    A real phone sleeps so that its timing reveals nothing, but nobody times a simulated one. Its zone is the one in
+    which this process began at about one in the morning, so that no purchase grows a day older in the middle of a run.
     """
+
+    _ZONE_SECONDS = (HOUR_SECONDS - time.time() + DAY_SECONDS / 2) % DAY_SECONDS - DAY_SECONDS / 2
+
+    def utc_offset_seconds(self) -> float:
+        return self._ZONE_SECONDS
 
     def sleep(self, seconds: float) -> None:
         pass
