@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 from pathlib import Path
 
 from horoball_readers import words
@@ -10,6 +11,7 @@ from horoball_readers.words import is_one_of
 
 _SIGN = re.compile(r"([+\-\N{MINUS SIGN}]?)1([.,]0+)?([eE][+-]?0+)?")
 _WHOLE = re.compile(r"\+?([0-9]{1,15})(?:[.,](?!000$)0+)?")
+_SCIENTIFIC = re.compile(r"[0-9](\.[0-9]+)?[eE]\+?0?[0-9]")
 _WHOLE_WITH_POINT = re.compile(r"([0-9]+)\.0")
 _DECIMAL = re.compile(r"(\+?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?) ?(%?)")
 _TICKS = frozenset("xX\N{CHECK MARK}\N{HEAVY CHECK MARK}\N{WHITE HEAVY CHECK MARK}")
@@ -21,9 +23,13 @@ _ANSWER_WORDS = {words.word_key(word): answer for word, answer in _YES_OR_NO.ite
 def parse_whole(cell: str) -> int | None:
     """Return the whole number, zero or more, that a cell holds, or None if it holds anything else.
 
-    "3,0" is 3, but "1.000" gives None, because three digits after a mark could be thousands.
+    "3,0" is 3, but "1.000" gives None, because three digits after a mark could be thousands. "1e+05", as R
+    writes a round number, is read.
     """
-    match = _WHOLE.fullmatch(unicodedata.normalize("NFKC", cell))
+    text = unicodedata.normalize("NFKC", cell)
+    if _SCIENTIFIC.fullmatch(text):
+        text = f"{Decimal(text).normalize():f}"
+    match = _WHOLE.fullmatch(text)
     return int(match[1]) if match else None
 
 

@@ -9,7 +9,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, islice, takewhile
 from pathlib import Path
 
@@ -34,6 +34,8 @@ _FORMULA = re.compile(r"'*[=+\-@]")
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')
 """Matches a cell such as ="007", by which an export has a spreadsheet keep leading zeros."""
 _SAMPLED_ROWS = 1_000
+_REMEMBERED_CELLS = 2**14
+"""How many different cells a writer remembers the escaping of. A long table repeats a few."""
 
 
 @dataclass(frozen=True)
@@ -296,8 +298,9 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[str |
     """Write a CSV file in which text stays text in a spreadsheet, and which `read_table` reads back."""
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_escape_formula, header))
-        writer.writerows(map(_escape_formula, row) for row in rows)
+        escaped = lru_cache(_REMEMBERED_CELLS, typed=True)(_escape_formula)
+        writer.writerow(map(escaped, header))
+        writer.writerows(map(escaped, row) for row in rows)
 
 
 def _split(text: str, separator: str) -> tuple[str, ...]:

@@ -187,6 +187,7 @@ def test_a_line_that_cannot_be_read_is_refused(read, lines, message):
         ("-$3.50", ".", -3.5),
         ("R$ -3,50", ",", -3.5),
         ("\N{MINUS SIGN}.5", ".", -0.5),
+        ("2.55E+01", ".", 25.5),
         ("1200円", ".", 1200),
         ("0,125", ".", None),
         ("12,34", ".", None),

@@ -149,9 +149,10 @@ def _by_levels(table: Table) -> Iterator[CategoryRow]:
         )
     for line, (category_id, name, sensitive, *rest) in rows:
         steps = rest[len(marks) :]
-        path = tuple(filter(None, steps))
+        path = tuple(" ".join(step.split()) for step in steps if step)
         if not all(steps[: len(path)]):
             raise bad_file(table.path, line, "a tier is empty before one that is not. Fill it in.")
+        name = " ".join(name.split())
         if not path or name not in ("", path[-1]):
             path += (name,)
         if not _MARKDOWN_RULE.fullmatch(path[-1]):

@@ -47,5 +47,8 @@ def level_columns(table: Table) -> list[int]:
         for rank, names in enumerate(_RANKS):
             if _AFFIXES.sub("", key) in words.keys_of(names):
                 named[position] = rank
-    ranks = numbered or named
-    return sorted(ranks, key=ranks.__getitem__)
+    by_name = sorted(named, key=named.__getitem__)
+    by_number = sorted(numbered, key=numbered.__getitem__)
+    if min(numbered.values(), default=2) > 1:  # As in "Category" and "Category 2".
+        return by_name + by_number
+    return by_number

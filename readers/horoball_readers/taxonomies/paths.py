@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Collection
 
+from horoball.schema.taxonomy import PATH_SEPARATOR
 from horoball_readers.documents import bad_file, quote
 from horoball_readers.sheets import Sheet
 
@@ -13,16 +14,16 @@ _SIGNS = (_ARROW, "::", "/", "|", "\\", "\u00bb", "\u203a", "\u2192")
 
 def is_path(text: str) -> bool:
     """Return whether a text is a path of categories whatever its file holds, as "Food > Tea" and "/Food/Tea" are."""
-    return " > " in text or text.startswith("/")
+    return PATH_SEPARATOR in text or text.startswith("/")
 
 
 def fitting_signs(texts: Collection[str]) -> list[str]:
     """Return the signs that could part the names in some different texts: none, one, or several that fit alike.
 
-    A ">" before a space always does. Any other sign can be part of a name, as in "Beers/Ales". It fits if every text
+    A ">" between spaces always does. Any other sign can be part of a name, as in "Beers/Ales". It fits if every text
     holds it, or if most of those that hold it begin with the same name as another. The sign that most texts hold wins.
     """
-    if any(f"{_ARROW} " in text for text in texts):
+    if any(PATH_SEPARATOR in text or " -> " in text for text in texts):
         return [_ARROW]
     holders = {}
     for sign in _SIGNS:
@@ -54,5 +55,10 @@ def path_sign(sheet: Sheet, texts: Collection[str]) -> str:
 
 def split_path(text: str, sign: str = _ARROW) -> tuple[str, ...]:
     """Return the names in a path, from the top down. A sign at either end of it parts nothing."""
-    parts = text.replace(" -> ", _ARROW).removeprefix(sign).removesuffix(sign).split(sign)
+    text = text.replace(" -> ", PATH_SEPARATOR)
+    if (
+        sign == _ARROW and PATH_SEPARATOR in text
+    ):  # Then a bare ">" is part of a name, as in "Cables > Long (>2 m)".
+        sign = PATH_SEPARATOR
+    parts = text.removeprefix(sign).removesuffix(sign).split(sign)
     return tuple(" ".join(part.split()) for part in parts)

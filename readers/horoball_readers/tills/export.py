@@ -18,7 +18,7 @@ from horoball_readers.documents import LOG, Warn, bad_file, check_is_intact, quo
 from horoball_readers.options import FileOptions
 from horoball_readers.sheets import Sheet, read_sheet
 from horoball_readers.tables import NumberedRow, Table
-from horoball_readers.taxonomies.paths import path_sign, split_path
+from horoball_readers.taxonomies.paths import fitting_signs, path_sign, split_path
 from horoball_readers.taxonomies.tree import CategoryRow, build_tree
 from horoball_readers.tills.dates import read_days, without_time
 from horoball_readers.tills.numbers import read_numbers
@@ -208,20 +208,22 @@ def _customers(path: Path, column: CodedColumn) -> tuple[tuple[str, ...], Ints]:
 def _categories(sheet: Sheet, levels: Sequence[CodedColumn], may_be_paths: bool) -> tuple[Taxonomy, Ints]:
     """Return the taxonomy that the columns of levels make, and each line's category in it.
 
-    A lone column may hold paths. Names that differ only in case or spacing are one category.
+    Any cell may hold a path with " > ", and a lone column may use another sign.
+    Names that differ only in case or spacing are one category.
     """
     kinds = np.zeros(len(levels[0].codes), np.int64)
     for level in levels:
         _, first_rows, kinds = np.unique(
             kinds * len(level.cells) + level.codes, return_index=True, return_inverse=True
         )
-    is_split = len(levels) == 1 and (may_be_paths or sheet.options.path_separator)
-    sign = path_sign(sheet, levels[0].held()) if is_split else None
+    texts = levels[0].held()
+    is_split = len(levels) == 1 and (sheet.options.path_separator or (may_be_paths and fitting_signs(texts)))
+    sign = path_sign(sheet, texts) if is_split else PATH_SEPARATOR
     rows: dict[tuple[str, ...], CategoryRow] = {}
     leaves = []
     for row in first_rows.tolist():
         cells = [level.cells[level.codes[row]] for level in levels]
-        names = split_path(cells[0], sign) if sign else [" ".join(cell.split()) for cell in cells]
+        names = [name for cell in cells for name in split_path(cell, sign)]
         line = int(levels[0].lines[row])
         path: tuple[str, ...] = ()
         for name in [name for name in names if not _is_blank(name)] or cells:

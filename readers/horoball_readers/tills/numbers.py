@@ -14,12 +14,13 @@ from horoball_readers.sheets import Sheet
 MARKS = {".": "point", ",": "comma"}
 """The marks that can stand before a fraction, with their names."""
 
-_AMOUNT = re.compile(r"(?P<before>\D*?)(?P<digits>[.,]?\d[\d.,' ]*(?:[eE]-\d+)?)(?P<after>\D*)")
+_AMOUNT = re.compile(r"(?P<before>\D*?)(?P<digits>[.,]?\d[\d.,' ]*(?:[eE][-+]?\d\d?)?)(?P<after>\D*)")
 _CURRENCY = re.compile(r"[^\W\d]{0,3}\W?")
 _SPACING = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 _NUMBERS = {
     mark: re.compile(
-        rf"(\d{{0,13}}|[1-9]\d{{0,2}}(?:[{other}' ]\d{{2,3}}){{0,3}}[{other}' ]\d{{3}})(?:[{mark}](\d*))?([eE]-\d+)?"
+        rf"(\d{{0,13}}|[1-9]\d{{0,2}}(?:[{other}' ]\d{{2,3}}){{0,3}}[{other}' ]\d{{3}})"
+        rf"(?:[{mark}](\d*))?([eE][-+]?\d\d?)?"
     )
     for mark, other in (".,", ",.")
 }
@@ -32,9 +33,9 @@ def read_numbers(sheet: Sheet, columns: Sequence[CodedColumn]) -> list[Floats]:
     mark = sheet.options.decimal or _fitting_mark(sheet, cells)
 
     def number(line: int, cell: str) -> float:
-        check_is_intact(sheet.path, line, "amount", cell)
         parsed = parse_number(cell, mark)
         if parsed is None:
+            check_is_intact(sheet.path, line, "amount", cell)
             cause = f"{quote(cell)} is not a number with a decimal {MARKS[mark]}."
             raise bad_file(
                 sheet.path, line, f"{cause} Correct it, or give --decimal or --column amount=NAME."

@@ -51,7 +51,7 @@ class ReachCheck:
         if not size:
             truth = admitted(resolved, self._crowd).bit_count()
         elif answer.HasField("threshold"):
-            truth = self._selected(audience(answer.threshold))
+            truth = self._selected(audience, Threshold(answer.threshold.score))
         return ComparedReach(
             title, resolved.in_words, answer.reach if answer.HasField("reach") else None, truth
         )

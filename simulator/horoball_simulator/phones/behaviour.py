@@ -17,6 +17,7 @@ from horoball_simulator.populations.population import Record
 from horoball_simulator.populations.purchases import PurchaseLog
 
 SYNC_TRIES = 6
+NOTICE_VERSION = "simulation"
 
 
 class Response(NamedTuple):
@@ -70,13 +71,21 @@ def act_by_arm(profile: Profile, campaign_id: int, by_arm: Sequence[Conduct]) ->
 def sign_up(profile: Profile, record: Record, code: str) -> None:
     """Do on a phone what a host app does for an adult who agrees to everything, and state the person's interests."""
     with profile.batch():
-        profile.consent(*Purpose, notice_version="simulation")
-        profile.declare_adult()
-        profile.enrol(code)
-        profile.like(*record.likes)
-        profile.dislike(*record.dislikes)
-        for name, value in record.attributes.items():
-            profile.set_attribute(name, value)
+        _join(profile, code, *Purpose)
+        _state_interests(profile, record)
+
+
+def _join(profile: Profile, code: str, *purposes: Purpose) -> None:
+    profile.consent(*purposes, notice_version=NOTICE_VERSION)
+    profile.declare_adult()
+    profile.enrol(code)
+
+
+def _state_interests(profile: Profile, record: Record) -> None:
+    profile.like(*record.likes)
+    profile.dislike(*record.dislikes)
+    for name, value in record.attributes.items():
+        profile.set_attribute(name, value)
 
 
 def record_purchases(profile: Profile, log: PurchaseLog, *, today: int, now: float) -> None:
@@ -115,13 +124,19 @@ def enrol(profile: Profile, newcomer: tuple[Record, str]) -> None:
 
 
 def enrol_with_purchases(profile: Profile, newcomer: tuple[Record, str, int]) -> None:
-    """Sign a person up with an enrolment code, record their purchases up to a day that is today, and sync."""
+    """Enrol a phone with a code, and give it a person's interests and their purchases up to a day that is today.
+
+    The phone fetches the schema first, so that it looks each category up only once. Until it has the person's data it
+    lacks their consent to learning, so it cannot report to a round too early.
+    """
     record, code, today = newcomer
-    log = record.purchases.kept_on(today)
     with profile.batch():
-        sign_up(profile, record, code)
-        record_purchases(profile, log, today=today, now=time.time())
+        _join(profile, code, Purpose.OFFERS)
     synced(profile)
+    with profile.batch():
+        profile.consent(*Purpose, notice_version=NOTICE_VERSION)
+        _state_interests(profile, record)
+        record_purchases(profile, record.purchases.kept_on(today), today=today, now=time.time())
 
 
 def report(profile: Profile, _: None) -> float:

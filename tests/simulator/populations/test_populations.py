@@ -182,7 +182,7 @@ PURCHASES = "person_id,category_id,day,amount_minor\n"
 
 def test_purchases_may_stand_without_interests_and_their_last_day_is_today(read):
     population = read(
-        interests=None, purchases=PURCHASES + "b,tea,9,250\nb,flu,9,700\nb,tea,2,300\ne,own,12,1\n"
+        interests=None, purchases=PURCHASES + "b,tea,9,250\nb,flu,9,7e+02\nb,tea,2,300\ne,own,12,1\n"
     )
     assert (population.person_ids, population.today) == (("a", "b", "d", "e"), 12)
     assert population.records[1].purchases == PurchaseLog(("tea", "tea", "flu"), (2, 9, 9), (300, 250, 700))
