@@ -1,5 +1,6 @@
 """The ids by which a population's files refer to each other."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from horoball.schema.taxonomy import Taxonomy
@@ -13,10 +14,10 @@ class KnownIds:
     A program that took ids for numbers may have written 2 as 2.0 in some of the files. Both are the same id.
     """
 
-    def __init__(self, taxonomy: Taxonomy) -> None:
+    def __init__(self, taxonomy: Taxonomy, person_ids: Iterable[str] = ()) -> None:
         self.taxonomy = taxonomy
         self._categories = {plain_id(category_id): index for category_id, index in taxonomy.index.items()}
-        self._people: dict[str, str] = {}
+        self._people = {plain_id(person_id): person_id for person_id in person_ids}
 
     def category(self, path: Path, line: int, cell: str) -> int:
         """Return the index of the category whose id a cell holds, or refuse the cell."""

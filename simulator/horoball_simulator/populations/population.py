@@ -54,13 +54,13 @@ class Record:
     attributes: Mapping[str, str] = field(default_factory=dict, repr=False)
     purchases: PurchaseLog = field(default=PurchaseLog(), repr=False)
 
-    def person(self, schema: Schema, today: int) -> Person:
+    def person(self, schema: Schema, today: int, enrolled_day: int | None = None) -> Person:
         """Return the person as their phone's tasks and audiences see them on a day.
 
         What they have bought is a like too, unless they say that they dislike it.
         """
         bought = set(self.purchases.kept_on(today).category_ids).difference(self.dislikes)
-        purchases = self.purchases.seen_on(today, schema)
+        purchases = self.purchases.seen_on(today, schema, enrolled_day)
         return schema.person((*self.likes, *bought), self.dislikes, self.attributes, purchases=purchases)
 
 

@@ -35,6 +35,11 @@ class PurchaseLog:
     def __len__(self) -> int:
         return len(self.days)
 
+    def __add__(self, later: "PurchaseLog") -> "PurchaseLog":
+        return PurchaseLog(
+            self.category_ids + later.category_ids, self.days + later.days, self.amounts_minor + later.amounts_minor
+        )
+
     def between(self, first_day: int, last_day: int) -> "PurchaseLog":
         """Return the purchases that were made from one day to another, both included."""
         rows = slice(bisect_right(self.days, first_day - 1), bisect_right(self.days, last_day))
@@ -44,11 +49,17 @@ class PurchaseLog:
         """Return the purchases that a phone holds on a day: those already made, and not yet too old."""
         return self.between(day - limits.MAX_PURCHASE_DAYS + 1, day)
 
-    def seen_on(self, day: int, schema: Schema) -> Purchases:
-        """Return the purchases as tasks and audiences see them on a day. The record starts with the first of them."""
+    def seen_on(self, day: int, schema: Schema, enrolled_day: int | None = None) -> Purchases:
+        """Return the purchases as tasks and audiences see them on a day.
+
+        A phone that has any has been recording since the first of them, or since it enrolled if that was earlier.
+        """
         kept = self.kept_on(day)
         days_ago = day - np.array(kept.days, np.int64)
-        recorded_days = int(days_ago.max(initial=-1)) + 1
+        recorded_days = 0
+        if made := self.between(0, day):
+            since = made.days[0] if enrolled_day is None else min(made.days[0], enrolled_day)
+            recorded_days = min(day - since + 1, limits.MAX_PURCHASE_DAYS)
         return schema.purchases(kept.category_ids, days_ago, kept.amounts_minor, recorded_days=recorded_days)
 
 
