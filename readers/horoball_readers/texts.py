@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -48,7 +48,7 @@ class EncodedText:
         if options.encoding:
             return cls(path, open_bytes, options.encoding, advice)
         with open_bytes() as file:
-            sample = b"".join(islice(filterfalse(bytes.isascii, file), _SAMPLED_LINES))
+            sample = b"".join(islice((line for line in file if not line.isascii()), _SAMPLED_LINES))
         encoding = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
         if encoding == "cp1252" and (word := _BEYOND_ASCII.search(sample)):
             shown = quote(word[0].decode(encoding, "replace"))

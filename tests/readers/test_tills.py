@@ -101,7 +101,7 @@ def test_all_that_was_assumed_or_skipped_is_said(read, notes):
     ]
 
 
-def test_an_orders_total_on_its_first_line_is_not_the_amount_and_a_voided_order_is_no_sale(read):
+def test_an_orders_total_on_its_first_line_is_not_the_amount_and_a_voided_order_is_no_sale(read, notes):
     sold = read(
         "Name,Email,Financial Status,Paid at,Total,Created at,Lineitem quantity,Lineitem name,Lineitem price\n"
         "#1,A@example.com,paid,2024-03-02,12.00,2024-03-01 23:10:00 -0500,2,Cup 1/2 l,3.00\n"
@@ -109,6 +109,7 @@ def test_an_orders_total_on_its_first_line_is_not_the_amount_and_a_voided_order_
         "#2,b@example.com,voided,,7.00,2024-03-02 08:00:00 -0500,1,Pot,4.00\n"
         "#2,b@example.com,,,,2024-03-02 08:00:00 -0500,1,Cup 1/2 l,3.00\n"
     )
+    assert any("continue the receipt above (1 of them)" in note for note in notes)
     assert sold == [
         ("a@example.com", "2024-03-01", name, amount)
         for name, amount in [("Cup 1/2 l", 600), ("Lid", 100), ("Pot", 400)]

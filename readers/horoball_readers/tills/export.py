@@ -68,19 +68,17 @@ def read_till(path: Path, warn: Warn = LOG, options: FileOptions | None = None) 
     read: dict[str | int, int | None] = {role: roles.get(role) for role in (CUSTOMER, DATE, STATUS)}
     read.update((role, roles[role]) for role in (AMOUNT, QUANTITY, PRICE) if role in roles)
     read.update((position, position) for position in levels)
-    rows = _with_receipts_filled(table.select(*read.values()))
+    rows = _with_receipts_filled(sheet, table.select(*read.values()), len(levels))
     columns = dict(zip(read, coded_columns(rows, len(read)), strict=True))
     _choose_amount(table, roles, columns)
     _note_columns(table, roles, levels, columns)
     columns = _sold(sheet, columns, levels)
-    amounts = _amounts(
-        sheet, columns, 1 if AMOUNT in columns and table.keys[roles[AMOUNT]] in _IN_MINOR_UNITS else 100
-    )
+    is_minor = AMOUNT in columns and table.keys[roles[AMOUNT]] in _IN_MINOR_UNITS
+    amounts = _amounts(sheet, columns, minor_units=1 if is_minor else 100)
     days = read_days(sheet, columns[DATE])
     customer_ids, customers = _customers(path, columns[CUSTOMER])
-    taxonomy, categories = _categories(
-        sheet, [columns[position] for position in levels], PRODUCT not in roles
-    )
+    naming = [columns[position] for position in levels]
+    taxonomy, categories = _categories(sheet, naming, may_be_paths=PRODUCT not in roles)
     lines = Sales(customers, categories, days - days.min(), amounts)
     refunds = np.count_nonzero(amounts < 0)
     if not refunds:  # Where refunds have lines of their own, the status would count them twice.
@@ -97,19 +95,26 @@ def read_till(path: Path, warn: Warn = LOG, options: FileOptions | None = None) 
     return TillExport(taxonomy, customer_ids, purchases, date.fromordinal(int(days.min())))
 
 
-def _with_receipts_filled(rows: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
-    """Yield rows that start with a customer, a date and a status, without the date's time of day.
+def _with_receipts_filled(sheet: Sheet, rows: Iterator[NumberedRow], levels: int) -> Iterator[NumberedRow]:
+    """Yield rows that start with a customer, a date and a status and end with some levels, without the time of day.
 
-    Some tills write a receipt's own cells on its first line only. So a row with neither a customer nor a date takes
+    Some tills write a receipt's own cells on its first line only. So an item with neither a customer nor a date takes
     those of the row above, and a row of the same customer and time takes its status.
     """
     customer = time = day = status = ""
+    continued = 0
     for line, cells in rows:
-        if (cells[0] or cells[1]) and (cells[0] != customer or cells[1] != time):
+        if not (cells[0] or cells[1]):
+            continued += 1 if any(cells[-levels:]) else 0
+        elif cells[0] != customer or cells[1] != time:
             customer, time, status = cells[:3]
             day = without_time(time)
         status = cells[2] or status
         yield line, (customer, day, status, *cells[3:])
+    if continued:
+        sheet.note(
+            f"took lines with no customer and no date to continue the receipt above ({continued:,} of them)."
+        )
 
 
 def _choose_amount(table: Table, roles: dict[str, int], columns: Columns) -> None:
@@ -174,7 +179,7 @@ def _note_skipped(sheet: Sheet, what: str, lines: np.ndarray) -> None:
         sheet.note(f"skipped lines {what} ({len(lines):,} of them, from line {lines[0]}).")
 
 
-def _amounts(sheet: Sheet, columns: Columns, minor_units: int) -> Ints:
+def _amounts(sheet: Sheet, columns: Columns, *, minor_units: int) -> Ints:
     """Return each line's amount in minor units. It is negative if the amount, the price or the quantity is."""
     money = columns[AMOUNT if AMOUNT in columns else PRICE]
     quantities = np.ones(len(money.lines))
@@ -190,7 +195,7 @@ def _amounts(sheet: Sheet, columns: Columns, minor_units: int) -> Ints:
     minor = np.rint(np.abs(amounts * quantities) * minor_units)
     if minor.max() > limits.MAX_MONEY_MINOR:
         raise bad_file(sheet.path, int(money.lines[minor.argmax()]), "the amount is too large to be a price.")
-    return np.where((amounts < 0) | (quantities < 0), -minor, minor).astype(np.int64)
+    return np.asarray(np.where((amounts < 0) | (quantities < 0), -minor, minor), np.int64)
 
 
 def _customers(path: Path, column: CodedColumn) -> tuple[tuple[str, ...], Ints]:
@@ -205,7 +210,7 @@ def _customers(path: Path, column: CodedColumn) -> tuple[tuple[str, ...], Ints]:
     return tuple(indices), customers
 
 
-def _categories(sheet: Sheet, levels: Sequence[CodedColumn], may_be_paths: bool) -> tuple[Taxonomy, Ints]:
+def _categories(sheet: Sheet, levels: Sequence[CodedColumn], *, may_be_paths: bool) -> tuple[Taxonomy, Ints]:
     """Return the taxonomy that the columns of levels make, and each line's category in it.
 
     Any cell may hold a path with " > ", and a lone column may use another sign.

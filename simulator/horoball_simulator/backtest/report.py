@@ -63,7 +63,7 @@ def render(findings: Findings, notes: Sequence[str]) -> str:
         ],
         estimated=len(estimated),
         holding=sum(map(_holds_truth, estimated)),
-        sensitive=[taxonomy.path(category) for category in np.flatnonzero(taxonomy.flagged)],
+        sensitive=[taxonomy.path(category) for category in np.flatnonzero(taxonomy.flagged).tolist()],
         notes=[note.removeprefix(str(shop.path)).lstrip(":, ") for note in notes],
     )
 
