@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from html import unescape
 from html.parser import HTMLParser
 
 import pytest
@@ -114,6 +115,7 @@ def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marke
     assert "Nothing was changed" in text_of(visitor.post(path, **values))
     assert "are saved" in visitor.post(path, **values | {"budget": "2000"}).text
     before.budget_minor = 200_000
+    before.etag = campaigns()[0].etag
     assert list(campaigns()) == [before]
     assert "was changed after you opened" in visitor.post(path, **values).text
     values = Fields(visitor.get(f"{path}/edit")).values
@@ -244,4 +246,41 @@ def test_the_list_is_searched_filtered_and_paged(visitor, monkeypatch):
         return [title for title in titles if title in page]
 
     assert (listed(query="TEA"), listed(status="paused")) == (["Green tea", "Black tea"], ["Green tea"])
-    assert sorted(listed(page=1) + listed(page=9)) == sorted(titles)
+    assert listed() == ["Black tea", "Cocoa"]
+    older = older_page(visitor.get("/campaigns"))
+    assert [title for title in titles if title in text_of(visitor.get(older))] == ["Green tea"]
+
+
+def test_a_cross_sell_is_measured_on_what_it_offers_and_read_back_in_money(marketer):
+    visitor, campaigns = marketer
+    audience = {
+        "bought": [{"any_of": ["Coffee"], "within_days": 90, "spend_minor": 1_250}],
+        "not_bought": [{"any_of": ["Tea"], "within_days": 90}],
+    }
+    page = launch(visitor, audience=json.dumps(audience), **MEASURED)
+    assert "for a total of at least €12.50" in text_of(page)
+    assert campaigns()[0].experiment.goals[0].categories == ["tea"]
+
+
+def test_the_likeliest_buyers_are_compared_at_their_size(visitor):
+    visitor.post("/audiences/save", title="Tea", audience='{"all_of": [{"any_of": ["Tea"]}]}')
+    visitor.post(
+        "/audiences/save", title="Next", audience='{"likely_to_buy": {"any_of": ["Tea"]}}', size="50"
+    )
+    page = text_of(visitor.get("/audiences/compare"))
+    assert "are likeliest to buy" in page
+    assert "chosen by rank" in page
+
+
+def older_page(response):
+    return unescape(re.search(r'href="([^"]+)">Older<', response.text)[1])
+
+
+def test_a_search_reads_only_so_many_campaigns_and_then_links_to_older_ones(visitor, monkeypatch):
+    monkeypatch.setattr("horoball_console.marketer.campaigns.PER_PAGE", 1)
+    monkeypatch.setattr("horoball_console.marketer.campaigns.MOST_PAGES_SEARCHED", 2)
+    for title in ("Green tea", "Cocoa", "Soup"):
+        launch(visitor, **{"variants-0-title": title})
+    first = visitor.get("/campaigns?query=green")
+    assert "None of these campaigns matches" in text_of(first)
+    assert "Green tea" in text_of(visitor.get(older_page(first)))
