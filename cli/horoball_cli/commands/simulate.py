@@ -20,8 +20,9 @@ from horoball_cli.flags import WORD_LIST_ONLY
 from horoball_cli.render.terminal import errors, plain, progress, say, table, warn
 from horoball_readers.options import FileOptions
 from horoball_server.sentence_model import DEFAULT_MODEL
-from horoball_simulator.life.script import MAX_DAY, Script, read_script
+from horoball_simulator.life.script import Script, read_script
 from horoball_simulator.populations.population import read_population
+from horoball_simulator.populations.purchases import MAX_DAY
 from horoball_wording.figures import count_in_words, gain_in_words
 
 if TYPE_CHECKING:

@@ -103,7 +103,7 @@ class FastHosting:
             if refusal:
                 raise refusal
             self._devices[visit.person] = self._identify(credential)
-            self._phones[visit.person] = MemoryPhone(self._app.policy, visit.attributes or {})
+            self._phones[visit.person] = MemoryPhone(self._app.policy, visit)
 
     def _identify(self, credential: str) -> Device:
         device = access.identify(self._coordinator, credential)

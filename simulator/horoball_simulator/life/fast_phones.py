@@ -23,6 +23,7 @@ from horoball_sdk.budget import Charge, PrivacyBudget
 from horoball_sdk.contributions import Contribution, learning_contribution, results_contribution, rho_at_bound
 from horoball_sdk.offers import UNSEEN, CatalogItem, OfferHistory, rank_offers, take_offers, viewer_for
 from horoball_simulator.life.visits import DownloadMeter, Visit
+from horoball_simulator.populations.population import Record
 
 
 @dataclass(frozen=True)
@@ -88,13 +89,12 @@ class _CachingJudge:
 class MemoryPhone:
     """A phone with no file and no cryptography. Its owner is an adult who consents to everything and blocks nothing."""
 
-    def __init__(self, policy: Policy, attributes: Mapping[str, str]) -> None:
+    def __init__(self, policy: Policy, first_visit: Visit) -> None:
         self.meter = DownloadMeter()
         self._policy = policy
         self._secret = secrets.token_bytes()
-        self._attributes = attributes
-        self._likes: list[str] = []
-        self._dislikes: list[str] = []
+        self._record = Record("", attributes=first_visit.attributes or {})
+        self._enrolled_day = self._today = first_visit.day
         self._person: Person | None = None
         self._charges: list[Charge] = []
         self._joined: set[bytes] = set()
@@ -102,7 +102,7 @@ class MemoryPhone:
         """The history of each offer that has been shown. A person visits once a day, so none has views from today."""
         self._arms: dict[int, int] = {}
         self._answers = _Answers()
-        """The person's scores and fits, which are kept until their interests or the model change."""
+        """The person's scores and fits, which are kept until their data or the model change."""
         self._model_digest = b""
         self._event_ids = itertools.count(1)
         self._pending: set[Event] = set()
@@ -113,10 +113,16 @@ class MemoryPhone:
         return PrivacyBudget(self._policy, self._charges, now)
 
     def record(self, visit: Visit) -> None:
-        """Store the likes and dislikes that a visit brings."""
-        if visit.likes or visit.dislikes:
-            self._likes += visit.likes
-            self._dislikes += visit.dislikes
+        """Store the likes, dislikes and purchases that a visit brings. Earlier purchases have grown older too."""
+        self._today = visit.day
+        held = self._record
+        if visit.likes or visit.dislikes or visit.purchases or held.purchases:
+            self._record = replace(
+                held,
+                likes=held.likes + visit.likes,
+                dislikes=held.dislikes + visit.dislikes,
+                purchases=held.purchases + visit.purchases,
+            )
             self._person = None
             self._answers = _Answers()
 
@@ -165,7 +171,7 @@ class MemoryPhone:
 
     def _person_in(self, schema: Schema) -> Person:
         if self._person is None:
-            self._person = schema.person(self._likes, self._dislikes, self._attributes)
+            self._person = self._record.person(schema, self._today, self._enrolled_day)
         return self._person
 
     def _take_results(

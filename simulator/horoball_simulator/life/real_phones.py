@@ -18,7 +18,7 @@ from horoball_sdk import Outcome, Profile
 from horoball_sdk.sync.network import Network
 from horoball_simulator.life.visits import DownloadMeter, SimulatedClock, Visit, VisitResult
 from horoball_simulator.phones import rpcs
-from horoball_simulator.phones.behaviour import SYNC_TRIES, sign_up
+from horoball_simulator.phones.behaviour import SYNC_TRIES, record_purchases, sign_up
 from horoball_simulator.phones.fleet import PhoneHost, opened_phone
 from horoball_simulator.phones.turns import giving_way
 from horoball_simulator.populations.population import Record
@@ -44,7 +44,7 @@ class LivingPhones(PhoneHost):
         line = _MeteredLine(self._network)
         clock = SimulatedClock(now)
         with opened_phone(self._folder, visit.person, self._config, line, self._downloads, clock) as profile:
-            _record(profile, visit)
+            _record(profile, visit, now)
             _sync(profile, clock)
             seen = () if visit.wanted is None else _answer_offers(profile, visit.wanted)
             spent = profile.privacy().epsilon_spent if line.uploaded_to else 0.0
@@ -83,13 +83,14 @@ class _MeteredLine:
         return [terms.inputs_digest for terms in offered if terms.digest in self.uploaded_to]
 
 
-def _record(profile: Profile, visit: Visit) -> None:
+def _record(profile: Profile, visit: Visit, now: float) -> None:
     if visit.code:
         sign_up(profile, Record("", visit.likes, visit.dislikes, visit.attributes or {}), visit.code)
     elif visit.likes or visit.dislikes:
         with profile.batch():
             profile.like(*visit.likes)
             profile.dislike(*visit.dislikes)
+    record_purchases(profile, visit.purchases, today=visit.day, now=now)
 
 
 def _sync(profile: Profile, clock: SimulatedClock) -> None:

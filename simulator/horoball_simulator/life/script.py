@@ -1,14 +1,13 @@
-"""The script of a simulated life: who is there on which days, what they like, and which campaigns run.
+"""The script of a simulated life: who is there on which days, what they like and buy, and which campaigns run.
 
 It is read from a population's folder, and from optional files of campaigns and of audiences to watch.
 """
 
 import json
-import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from horoball import limits
@@ -17,19 +16,20 @@ from horoball.offers.audience import Audience, resolve
 from horoball.offers.creative import Creative
 from horoball.schema import Schema
 from horoball_readers.audiences import parse_audience, placed_audiences
-from horoball_readers.cells import parse_chance, parse_whole
+from horoball_readers.cells import parse_chance
+from horoball_readers.columns import coded_columns
 from horoball_readers.documents import LOG, Place, Warn, bad_file, locate, quote, quote_all
 from horoball_readers.json_documents import checked_object, read_documents
 from horoball_readers.tables import read_table
+from horoball_simulator.populations.ids import KnownIds
 from horoball_simulator.populations.population import (
     Population,
     published_schema,
     read_population,
     table_file,
 )
+from horoball_simulator.populations.purchases import MAX_DAY, parse_day
 
-MAX_DAY = 36_500
-"""The latest day that a simulated life's files and options may name."""
 NEVER = 2**31 - 2
 """A day that no simulated life reaches."""
 _PRESENCE_COLUMNS = ("person_id", "first_day", "last_day", "online")
@@ -115,26 +115,27 @@ def read_script(
     schema = published_schema(population)
     planned = _read_campaigns(campaigns, warn) if campaigns else ()
     for campaign in planned:
-        _check_names(campaign.audience, schema, campaign.source)
-    stays = _read_presence(table_file(folder, "presence"), population.person_ids, warn)
-    interest_days = _read_interest_days(table_file(folder, "interests"))
+        _check_audience(campaign.audience, campaign.size, schema, campaign.source)
+    ids = KnownIds(schema.taxonomy, population.person_ids)
+    stays = _read_presence(table_file(folder, "presence"), population.person_ids, ids, warn)
+    interest_days = _read_interest_days(table_file(folder, "interests"), ids)
     watched = []
     if watch:
         for place, audience in placed_audiences(watch, warn):
-            _check_names(audience, schema, locate(watch, place))
+            _check_audience(audience, 0, schema, locate(watch, place))
             watched.append(audience)
     return Script(population, stays, interest_days, tuple(watched), planned, seed)
 
 
-def _check_names(audience: Audience, schema: Schema, source: str) -> None:
-    """Refuse an audience that the schema cannot resolve, and name the file and line that state it."""
+def _check_audience(audience: Audience, size: int, schema: Schema, source: str) -> None:
+    """Refuse an audience that the schema cannot resolve or that lacks a size, and name its file and line."""
     try:
-        resolve(audience, schema)
+        resolve(audience, schema).check_size(size)
     except HoroballError as error:
         raise InvalidError(error.reason, f"{source}: {error}") from None
 
 
-def _read_presence(path: Path, person_ids: Sequence[str], warn: Warn) -> tuple[Stay, ...]:
+def _read_presence(path: Path, person_ids: Sequence[str], ids: KnownIds, warn: Warn) -> tuple[Stay, ...]:
     """Return each person's stay from presence.csv, in the order of `person_ids`.
 
     The file must list everyone exactly once. Without the file, everyone is there every day.
@@ -145,15 +146,16 @@ def _read_presence(path: Path, person_ids: Sequence[str], warn: Warn) -> tuple[S
     lines: dict[str, int] = {}
     stays = {}
     table = read_table(path, *_PRESENCE_COLUMNS, warn=warn)
-    for line, (person_id, first, last, online) in table.select(*_PRESENCE_COLUMNS):
+    for line, (cell, first, last, online) in table.select(*_PRESENCE_COLUMNS):
+        person_id = ids.person(path, line, cell)
         if person_id not in known:
-            cause = f"neither people.csv nor interests.csv has a person {quote(person_id)}."
+            cause = f"no other file of the population has a person {quote(person_id)}."
             raise bad_file(path, line, cause)
         if person_id in lines:
             raise bad_file(path, line, f"{quote(person_id)} is already listed on line {lines[person_id]}.")
         lines[person_id] = line
-        first_day = _day(path, line, "first_day", first)
-        last_day = _day(path, line, "last_day", last) if last else NEVER
+        first_day = parse_day(path, line, "first_day", first)
+        last_day = parse_day(path, line, "last_day", last) if last else NEVER
         chance = parse_chance(online)
         if chance is None:
             cause = f"online must be a chance from 0 to 1, such as 0.25, not {quote(online)}."
@@ -166,31 +168,29 @@ def _read_presence(path: Path, person_ids: Sequence[str], warn: Warn) -> tuple[S
     return tuple(stays[person_id] for person_id in person_ids)
 
 
-def _read_interest_days(path: Path) -> dict[str, dict[str, int]]:
+def _read_interest_days(path: Path, ids: KnownIds) -> dict[str, dict[str, int]]:
     """Return the first day of each interest, by person and category, from the column `day` of interests.csv.
 
     An empty cell means that the interest is held from the start.
     """
-    # Reading the population has already warned of what is skipped.
-    table = read_table(path, "person_id", "category_id", "value", warn=lambda _: None)
-    if table.find("day") is None:
+    if not path.exists():
         return {}
-    parsed = {"": 0}  # Millions of rows share a few cells.
-    days = defaultdict[str, dict[str, int]](dict)
-    for line, (person_id, category_id, cell) in table.select("person_id", "category_id", "day"):
-        if cell not in parsed:
-            parsed[cell] = _day(path, line, "day", cell)
-        own = days[person_id]
-        own[sys.intern(category_id)] = min(parsed[cell], own.get(category_id, parsed[cell]))
-    return dict(days)
-
-
-def _day(path: Path, line: int, column: str, cell: str) -> int:
-    day = parse_whole(cell)
-    if day is None or day > MAX_DAY:
-        cause = f"{column} must be a whole number of days from 0 to {MAX_DAY}, not {quote(cell)}."
-        raise bad_file(path, line, cause)
-    return day
+    # Reading the population has already warned of what is skipped.
+    table = read_table(path, "person_id", "category_id", warn=lambda _: None)
+    if not table.has("day"):
+        return {}
+    people, categories, days = coded_columns(table.select("person_id", "category_id", "day"), 3)
+    first_days = defaultdict[str, dict[str, int]](dict)
+    for person_id, category, day in zip(
+        people.parsed(partial(ids.person, path), object),
+        categories.parsed(partial(ids.category, path), int).tolist(),
+        days.parsed(lambda line, cell: parse_day(path, line, "day", cell or "0"), int).tolist(),
+        strict=True,
+    ):
+        own = first_days[person_id]
+        category_id = ids.taxonomy.ids[category]
+        own[category_id] = min(day, own.get(category_id, day))
+    return dict(first_days)
 
 
 def _read_campaigns(path: Path, warn: Warn) -> tuple[PlannedCampaign, ...]:

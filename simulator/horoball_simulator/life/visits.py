@@ -12,16 +12,20 @@ from typing import NamedTuple
 from horoball.private_sum.terms import DIGEST_BYTES
 from horoball.v1 import device_pb2 as pb
 from horoball.wire.downloads import download_reply
+from horoball_simulator.populations.purchases import PurchaseLog
 
 
 class Visit(NamedTuple):
     """What a simulated person brings when they open the app on one day."""
 
     person: int
+    day: int
     likes: tuple[str, ...]
     """The categories that the person has come to like since their last visit."""
     dislikes: tuple[str, ...]
     """The categories that the person has come to dislike since their last visit."""
+    purchases: PurchaseLog
+    """What the person has bought since their last visit or, on their first day, until then."""
     wanted: frozenset[int] | None
     """The ids of the campaigns whose offers the person would accept, or None if no campaign is running."""
     code: str = ""

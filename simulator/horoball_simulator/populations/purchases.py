@@ -37,7 +37,9 @@ class PurchaseLog:
 
     def __add__(self, later: "PurchaseLog") -> "PurchaseLog":
         return PurchaseLog(
-            self.category_ids + later.category_ids, self.days + later.days, self.amounts_minor + later.amounts_minor
+            self.category_ids + later.category_ids,
+            self.days + later.days,
+            self.amounts_minor + later.amounts_minor,
         )
 
     def between(self, first_day: int, last_day: int) -> "PurchaseLog":

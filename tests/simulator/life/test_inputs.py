@@ -3,7 +3,7 @@ import json
 import pytest
 
 from horoball.errors import InvalidError
-from horoball.offers.audience import Audience
+from horoball.offers.audience import Audience, Bought
 from horoball_simulator.life.people import Behaviour, Truth
 from horoball_simulator.life.script import NEVER, Stay, read_script
 from horoball_simulator.populations.population import read_population
@@ -88,3 +88,17 @@ def test_a_visit_brings_the_interests_of_the_days_that_were_missed(folder):
     behaviour = Behaviour(read_script(folder))
     [visit] = [visit for day in range(8) for visit in behaviour.visits(day, {}, {})]
     assert (visit.likes, visit.dislikes) == (("tea",), ("food",))
+
+
+def test_purchases_come_with_the_first_visit_after_them_and_age_in_the_truth(folder):
+    (folder / "interests.csv").unlink()
+    (folder / "purchases.csv").write_text(
+        "person_id,category_id,day,amount_minor\nann,tea,0,5\nann,jam,3,7\n"
+    )
+    (folder / "presence.csv").write_text(HEADER + "ann,1,,1\n")
+    script = read_script(folder)
+    behaviour = Behaviour(script)
+    brought = [visit.purchases.days for day in range(5) for visit in behaviour.visits(day, {}, {})]
+    assert brought == [(0,), (), (3,), ()]
+    truth = Truth(script, [Audience(bought=(Bought(("food",), 2),)), Audience(all_of=(("jam",),))])
+    assert [truth.sizes(day) for day in (1, 2, 3, 402, 403)] == [[1, 0], [0, 0], [1, 1], [0, 1], [0, 0]]

@@ -1,14 +1,17 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from horoball.errors import RefusedError
+from horoball.offers.audience import Audience, Bought
 from horoball.private_sum.policy import Policy
 from horoball_server.coordinator.store import devices
 from horoball_simulator.life.people import Behaviour
 from horoball_simulator.life.run import live, living
+from horoball_simulator.populations.purchases import PurchaseLog
 from tests.simulator.life.lives import campaign, coordinator_of, fast_life, invented
 
 
@@ -44,6 +47,21 @@ def test_a_life_writes_its_timeline_summary_and_page(tmp_path):
     assert second["campaigns"][0]["truth"]["reached"] == drinkers
     assert json.loads((out / "summary.json").read_text())["most_bytes_in_90_days"] > 0
     assert "&lt;b&gt;Cup" in (out / "life.html").read_text()
+
+
+@pytest.mark.parametrize("fast", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_win_back_offer_reaches_each_phone_as_its_last_purchase_grows_old(tmp_path, fast):
+    tea = ("Food > Tea",)
+    lapsed = Audience(bought=(Bought(tea, 30),), not_bought=(Bought(tea, 2),))
+    script = invented(4, campaigns=[campaign(audience=lapsed, start_day=1, days=5)])
+    records = tuple(
+        replace(record, purchases=PurchaseLog(tea * len(days), days, (100,) * len(days)))
+        for record, days in zip(script.population.records, [(), (0,), (0, 1), (0, 1, 2, 3)], strict=True)
+    )
+    script = replace(script, population=replace(script.population, records=records))
+    with living(script, tmp_path, Policy(), days_ago=5, fast=fast) as life:
+        days = [life.live_day() for _ in range(5)]
+    assert [day.campaigns[0].reached.truth for day in days[1:]] == [0, 1, 2, 2]
 
 
 def test_the_phones_processes_load_no_torch():
