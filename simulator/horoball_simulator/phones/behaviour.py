@@ -4,15 +4,20 @@ import random
 import secrets
 import time
 from collections.abc import Collection, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from horoball import limits
+from horoball.clock import DAY_SECONDS
 from horoball.errors import UnavailableError
-from horoball_sdk import Outcome, Profile, Purpose, SyncResult
+from horoball_sdk import Outcome, Profile, Purchase, Purpose, SyncResult
 from horoball_simulator.phones.turns import giving_way
 from horoball_simulator.populations.population import Record
+from horoball_simulator.populations.purchases import PurchaseLog
 
 SYNC_TRIES = 6
+NOTICE_VERSION = "simulation"
 
 
 class Response(NamedTuple):
@@ -66,13 +71,36 @@ def act_by_arm(profile: Profile, campaign_id: int, by_arm: Sequence[Conduct]) ->
 def sign_up(profile: Profile, record: Record, code: str) -> None:
     """Do on a phone what a host app does for an adult who agrees to everything, and state the person's interests."""
     with profile.batch():
-        profile.consent(*Purpose, notice_version="simulation")
-        profile.declare_adult()
-        profile.enrol(code)
-        profile.like(*record.likes)
-        profile.dislike(*record.dislikes)
-        for name, value in record.attributes.items():
-            profile.set_attribute(name, value)
+        _join(profile, code, *Purpose)
+        _state_interests(profile, record)
+
+
+def _join(profile: Profile, code: str, *purposes: Purpose) -> None:
+    profile.consent(*purposes, notice_version=NOTICE_VERSION)
+    profile.declare_adult()
+    profile.enrol(code)
+
+
+def _state_interests(profile: Profile, record: Record) -> None:
+    profile.like(*record.likes)
+    profile.dislike(*record.dislikes)
+    for name, value in record.attributes.items():
+        profile.set_attribute(name, value)
+
+
+def record_purchases(profile: Profile, log: PurchaseLog, *, today: int, now: float) -> None:
+    """Record purchases on a phone as a shop's app would, with a receipt for each day. `now` is a moment of `today`."""
+    receipts = []
+    for day, rows in groupby(zip(log.days, log.category_ids, log.amounts_minor, strict=True), itemgetter(0)):
+        lines = [row[1:] for row in rows]
+        at = now - (today - day) * DAY_SECONDS
+        step = limits.MAX_RECEIPT_LINES
+        receipts += [
+            Purchase(f"{day}-{start}", lines[start : start + step], at)
+            for start in range(0, len(lines), step)
+        ]
+    if receipts:
+        profile.record_purchases(receipts)
 
 
 def synced(profile: Profile) -> SyncResult:
@@ -93,6 +121,22 @@ def enrol(profile: Profile, newcomer: tuple[Record, str]) -> None:
     """Sign a person up with an enrolment code, and sync their phone for the first time."""
     sign_up(profile, *newcomer)
     synced(profile)
+
+
+def enrol_with_purchases(profile: Profile, newcomer: tuple[Record, str, int]) -> None:
+    """Enrol a phone with a code, and give it a person's interests and their purchases up to a day that is today.
+
+    The phone fetches the schema first, so that it looks each category up only once. Until it has the person's data it
+    lacks their consent to learning, so it cannot report to a round too early.
+    """
+    record, code, today = newcomer
+    with profile.batch():
+        _join(profile, code, Purpose.OFFERS)
+    synced(profile)
+    with profile.batch():
+        profile.consent(*Purpose, notice_version=NOTICE_VERSION)
+        _state_interests(profile, record)
+        record_purchases(profile, record.purchases.kept_on(today), today=today, now=time.time())
 
 
 def report(profile: Profile, _: None) -> float:
