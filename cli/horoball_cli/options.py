@@ -16,14 +16,13 @@ from horoball.errors import InvalidError, NotFoundError
 from horoball.model.item_model import OBJECTIVES
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, resolve_flag
+from horoball_cli.file_options import TableOptions
 from horoball_cli.render.terminal import warn
 from horoball_readers.attributes import read_attributes
 from horoball_readers.taxonomies import read_taxonomy
 
 MAX_INT32 = 2**31 - 1
 MAX_INT64 = 2**63 - 1
-MOST_NOTES = 10
-"""The most repairs to a taxonomy file that are printed one by one."""
 
 
 def _moment(text: str) -> datetime:
@@ -69,7 +68,7 @@ FolderArgument = Annotated[
 HelperArgument = Annotated[Path, Argument(callback=_servers_folder, help="The helper's folder.")]
 PopulationArgument = Annotated[
     Path,
-    Argument(metavar="POPULATION", help="A folder with taxonomy.csv, interests.csv and maybe people.csv."),
+    Argument(metavar="POPULATION", help="A folder with taxonomy.csv, and interests.csv or purchases.csv."),
 ]
 
 Deployment = Annotated[
@@ -178,13 +177,11 @@ def full_name(collection: str, name: str) -> str:
     return name if "/" in name else f"{collection}/{name}"
 
 
-def read_schema(taxonomy: Path, attributes: Path | None) -> Schema:
+def read_schema(taxonomy: Path, attributes: Path | None, reading: TableOptions) -> Schema:
     """Read a schema from a taxonomy file and an optional attributes file, and print what was repaired."""
-    read = read_taxonomy(taxonomy)
-    for note in read.notes[:MOST_NOTES]:
+    read = read_taxonomy(taxonomy, reading.read())
+    for note in read.notes:
         warn(note)
-    if len(read.notes) > MOST_NOTES:
-        warn(f"... and {len(read.notes) - MOST_NOTES:,} more repairs like these.")
     return Schema(read.taxonomy, read_attributes(attributes, warn) if attributes else ())
 
 

@@ -16,7 +16,7 @@ from typer.main import get_group
 
 PANELS = {
     "Simulate": {
-        "demo": "Run private training, a Match and a campaign on the 2,469 households of the Complete Journey data.",
+        "demo": "Try Horoball on the 2,469 households of the Complete Journey data, or on your own till's export.",
         "simulate": "Train a new deployment with one SDK phone for each person, or live it day by day.",
         "score": "Write the scores that these people's phones would give each category.",
         "load": "Find what a deployment will carry. Exits with 1 if a sum is wrong or a threshold is missed.",

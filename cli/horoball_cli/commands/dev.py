@@ -19,6 +19,7 @@ from horoball.errors import InvalidError, UnavailableError
 from horoball.files import write_secret
 from horoball_cli import options
 from horoball_cli.dev_app import DevApp, checked_public_url, serving_web_app
+from horoball_cli.file_options import TableOptions
 from horoball_cli.render.terminal import progress, say
 from horoball_console.config import ConsoleConfig
 from horoball_server.runtime.hosts import addresses
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from horoball_simulator.sandbox import Sandbox
 
 
+@options.grouped
 def dev(
     join_file: Annotated[Path, Option("--join", help="Where to write the join file.")] = Path("join.json"),
     hosts: Annotated[
@@ -57,6 +59,7 @@ def dev(
     timeout: Annotated[
         int, Option(min=1, max=3_600, help="The seconds that --check waits for the phone.")
     ] = 60,
+    reading: TableOptions = TableOptions(),
 ) -> None:
     all_origins = (*LOOPBACK_ORIGINS, *(origins or ()))
     HttpSettings(origins=all_origins).check()
@@ -78,7 +81,7 @@ def dev(
                 "BAD_OPTIONS", "--app-url needs --app-port: the port that your tunnel leads to."
             )
     options.check_file(brand)
-    own_schema = options.read_schema(taxonomy, attributes) if taxonomy else None
+    own_schema = options.read_schema(taxonomy, attributes, reading) if taxonomy else None
     from horoball_console.server import serving
     from horoball_server.runtime.http_server import bound_socket
     from horoball_simulator.sandbox import POLICY, TICK_SECONDS, sample_schema, sandbox

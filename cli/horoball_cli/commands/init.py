@@ -14,6 +14,7 @@ from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import flag, pins_for
 from horoball_cli import options
+from horoball_cli.file_options import TableOptions
 from horoball_cli.flags import READING, WORD_LIST_ONLY, print_clearances, print_flags
 from horoball_cli.render.terminal import progress, say
 from horoball_server.runtime.hosts import addresses
@@ -28,6 +29,7 @@ WITHOUT_A_MODEL = (
 )
 
 
+@options.grouped
 def init(
     deployment: Annotated[Path, Argument(metavar="DEPLOYMENT", help="The folder to make.")],
     taxonomy: Annotated[
@@ -61,6 +63,7 @@ def init(
     flags_reviewed: options.FlagsReviewed = False,
     objective: options.Objective = DEFAULT_OBJECTIVE,
     database: options.Database = None,
+    reading: TableOptions = TableOptions(),
 ) -> None:
     check_objective(objective)
     if sentence_model and Path(sentence_model).is_dir():
@@ -72,7 +75,7 @@ def init(
     addresses(hosts or (), port)
     options.check_file(helper_card)
     check_new_folder(deployment)
-    schema = options.read_schema(taxonomy, attributes)
+    schema = options.read_schema(taxonomy, attributes, reading)
     corrections = options.read_flags(schema, flags, clears)
     from horoball_server.coordinator.provisioning import check_deployment, create_deployment
     from horoball_server.helper.config import HelperCard

@@ -15,6 +15,7 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.public import encode_schema
 from horoball_cli import connection, options
+from horoball_cli.file_options import TableOptions
 from horoball_cli.flags import (
     WORD_LIST_ONLY,
     current_schema,
@@ -30,6 +31,7 @@ schema_app = Typer()
 
 
 @schema_app.command()
+@options.grouped
 def update(
     deployment: options.Deployment,
     taxonomy: Annotated[Path | None, Option(help="A new version of the category tree.")] = None,
@@ -42,6 +44,7 @@ def update(
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would happen, and change nothing.")] = False,
     key: options.Key = None,
+    reading: TableOptions = TableOptions(),
 ) -> None:
     """Change the schema, and the flags in app.json. Whatever is not named stays as it is."""
     files = Deployment(deployment)
@@ -49,7 +52,7 @@ def update(
         config = files.app()
         old = current_schema(stub)
         stated = Schema(
-            options.read_schema(taxonomy, None).taxonomy if taxonomy else old.taxonomy,
+            options.read_schema(taxonomy, None, reading).taxonomy if taxonomy else old.taxonomy,
             read_attributes(attributes, warn) if attributes else old.attributes,
         )
         corrections = options.read_flags(stated, flags, clears)

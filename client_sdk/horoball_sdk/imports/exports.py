@@ -8,9 +8,10 @@ from pathlib import Path, PurePosixPath
 
 from horoball import limits
 from horoball.errors import InvalidError
-from horoball_readers.documents import LOG, Warn, bad_file, decode, quote_all, too_large, unreadable
+from horoball_readers.documents import LOG, Warn, bad_file, quote_all, too_large, unreadable
 from horoball_readers.sheets import Sheet, read_sheet
 from horoball_readers.tables import find_table
+from horoball_readers.texts import decode
 from horoball_sdk.imports.archives import FileReaders, files_in
 from horoball_sdk.imports.downloads import FORMATS, from_download_file, is_download_file, is_json
 from horoball_sdk.imports.name_matching import ImportedInterest

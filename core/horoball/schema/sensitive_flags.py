@@ -188,8 +188,8 @@ def is_disguised(text: str, category: int, taxonomy: Taxonomy, pins: Flags) -> b
         return False
     if text in pins.add and text not in pins.clear:
         return True
-    is_lifted = taxonomy.sensitive[taxonomy.stated.above(np.array([category]))].any()
-    is_sensitive_path = is_lifted and fold(text) == taxonomy.folded_paths[category]
+    is_path = fold(text) == taxonomy.folded_paths[category]
+    is_sensitive_path = is_path and taxonomy.sensitive[taxonomy.stated.above(np.array([category]))].any()
     if not (is_sensitive_path or is_listed(text)):
         return False
     for ancestor in taxonomy.above(np.array([category])):
