@@ -16,7 +16,7 @@ from typer.main import get_group
 
 PANELS = {
     "Simulate": {
-        "demo": "Run private training, a Match and a campaign on the 2,469 households of the Complete Journey data.",
+        "demo": "Try Horoball on the 2,469 households of the Complete Journey data, or on your own till's export.",
         "simulate": "Train a new deployment with one SDK phone for each person, or live it day by day.",
         "score": "Write the scores that these people's phones would give each category.",
         "load": "Find what a deployment will carry. Exits with 1 if a sum is wrong or a threshold is missed.",
@@ -27,7 +27,7 @@ PANELS = {
         "console": "Serve the web console, for marketers and operators, until stopped.",
         "match": "Estimate an audience's reach and describe it, from synthetic people. It costs no privacy.",
         "categories": "Search or browse the categories, and list the attributes, that an audience can name.",
-        "segments": "List the segments that the evidence bears, each as an audience.",
+        "segments": "List the segments that phones have confirmed, and how to target each.",
         "synthesize": "Write a population folder of synthetic people.",
         "campaign": "Launch campaigns, and see whether they worked.",
         "audience": "Keep audiences for later.",

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 
 from horoball.arrays import Floats
 from horoball.tasks.facts import Facts
+from horoball_server.learning.generator.combinations import ruled_out
 from horoball_server.learning.generator.prior import Prior
 from horoball_server.learning.generator.tree_sampler import Chances
 
@@ -37,6 +38,8 @@ DRAW_CELLS = 2**21
 LOG_RATES = (-25.0, 4.0)
 """The numerical bounds on a log rate. The chance 1 - exp(-rate) is 1e-11 at the lower, and 1 at the upper."""
 
+ACTIVITY = 1
+"""The column of activity in a matrix of coefficients, after the base."""
 TASTES_START = 4
 """The first column of tastes in a matrix of coefficients, after the base, activity, aversion and reticence."""
 
@@ -48,10 +51,6 @@ NONE: Gaussian = (0, 0)
 # Tuned on Complete Journey.
 INTERACTION_ERROR = 3.0
 """The prior standard deviation of the interaction term between two attribute values, in log odds."""
-AVOIDED = 0.6
-"""The fraction of their chance overlap that two attribute values must stay under to be taken as exclusive."""
-EMPTY_DEVIATIONS = 2.0
-"""The standard deviations of noise that two attribute values' overlap must stay under to be taken as exclusive."""
 
 NEVER = -30.0
 """The log odds that are added to a combination of attribute values that has been ruled out."""
@@ -106,7 +105,7 @@ class Generator(nn.Module):
         self.by_family = coefficients(count, base=(0, 0.4), activity=(0, 0.1))
         self.by_choice = coefficients(
             count,
-            base=(np.log(prior.popularity), np.hypot(0.5, prior.popularity_error)),
+            base=(np.log(prior.popularity), 1),
             activity=(0, 0.15),
             aversion=(0, 0.1),
             taste=(0, 0.13),
@@ -126,14 +125,19 @@ class Generator(nn.Module):
         indices = np.array([choices.depths, choices.parents, choices.final], np.int64)
         self._depths, self._parents, self._final = torch.from_numpy(indices)
 
-    def forward(self) -> Output:
-        """Return the chances of every statement for each draw of noise, under the current parameters."""
+    def forward(self, busier: float = 0.0) -> Output:
+        """Return the chances of every statement for each draw of noise, under the current parameters.
+
+        `busier` is added to everyone's activity, for their likes alone.
+        """
         moved = self.warp(self.noise)
         traits = torch.cat([torch.ones(len(moved), 1), self.noise + moved], dim=1).T
         level = self.by_level.value[self._depths]
         taste = level[:, TASTES_START:] * self._tastes
         likes = self.overall.value + self.by_choice.value + self.by_family.value[self._parents]
         likes = likes + torch.cat([level[:, :TASTES_START], taste], dim=1)
+        shifted = traits.clone()
+        shifted[ACTIVITY] += busier
         dislikes = self.by_dislike.value
         if len(dislikes):
             distaste = nn.functional.pad(-taste, (TASTES_START, 0))
@@ -142,7 +146,7 @@ class Generator(nn.Module):
         squares = sum(table.standardised.square().sum() for table in tables)
         return Output(
             any_like=torch.sigmoid(self.any_like.value @ traits)[0],
-            rates=(likes @ traits - self.ceiling_offsets).clamp(*LOG_RATES).exp(),
+            rates=(likes @ shifted - self.ceiling_offsets).clamp(*LOG_RATES).exp(),
             dislikes=torch.sigmoid(dislikes @ traits),
             attributes=self.attributes(traits),
             negative_log_prior=(squares + WARP_COST * moved.square().sum(dim=1).mean()) / 2,
@@ -249,18 +253,11 @@ class AttributeDecoder(nn.Module):
             chances[group] = joint.flatten(0, -2).softmax(dim=0).reshape(joint.shape)
         return chances
 
-    def rule_out(self, chances: dict[tuple[int, ...], Tensor]) -> None:
-        """Bar the pairs of attribute values that the fit keeps apart, unless the sums show people who have both."""
+    def rule_out(self, chances: dict[tuple[int, ...], Tensor], value_noise: float) -> None:
+        """Bar the combinations that real people seem not to have, given the noise on one attribute value's share."""
         for table, interactions in zip(self._tables, self.interactions, strict=False):
-            shares = chances[table.attributes].detach().mean(dim=-1)
-            for axes in itertools.combinations(range(shares.dim()), 2):
-                both = shares.movedim(axes, (0, 1))[..., None].flatten(2).sum(dim=2)
-                known = both[1:, 1:]
-                by_chance = torch.outer(known.sum(dim=1), known.sum(dim=0)) / known.sum()
-                apart = (known < AVOIDED * by_chance) & (known < EMPTY_DEVIATIONS * table.variance**0.5)
-                lengths = dict(zip(axes, both.shape, strict=True))
-                barred = nn.functional.pad(apart, (1, 0, 1, 0)).reshape(_along(shares.dim(), lengths))
-                interactions.barred = interactions.barred | barred
+            fitted = chances[table.attributes].detach().double().mean(dim=-1).numpy()
+            interactions.barred = torch.from_numpy(ruled_out(table, fitted, value_noise))
 
     def negative_log_posterior(self, chances: dict[tuple[int, ...], Tensor]) -> Tensor:
         """Return the attribute tables' part of the loss: their misfit, and the prior of the interaction terms."""
