@@ -206,7 +206,7 @@ def _show_households(out: Path) -> None:
     for audience in run.audiences:
         say(f"\n{audience.title}: {audience.in_words}", "bold")
         table(COMPARED, [_compared("Reach", audience)])
-    say("\nSome segments", "bold")
+    say("\nThe audiences of some segments", "bold")
     table(COMPARED, [_compared(segment.title, segment) for segment in run.segments[::-1][:SEGMENTS_SHOWN]])
     campaign = run.results.campaign
     say(f"\nCampaign: {campaign.creative.title}", "bold")

@@ -80,7 +80,7 @@ class Terms(_message.Message):
     """The validity window, in Unix seconds."""
     closes_at: _builtins.int
     task: _builtins.str
-    """The name of the task: "census", "training", "critic", "results" or "load"."""
+    """The name of the task, such as "census" or "results". docs/protocol/tasks.md lists them."""
     length: _builtins.int
     """The number of values in every report."""
     bound: _builtins.int

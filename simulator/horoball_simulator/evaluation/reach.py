@@ -57,12 +57,12 @@ class ReachCheck:
         )
 
     def segments(self) -> list[ComparedReach]:
-        """Compare the reach of each segment that the coordinator found."""
+        """Compare the reach of the audience of each segment that the coordinator found."""
         compared = []
         for segment in self._run.rig.marketer.ListSegments(pb.ListSegmentsRequest()).segments:
             resolved = resolve(audience_from_proto(segment.audience), self._schema)
             truth = admitted(resolved, self._crowd).bit_count()
-            estimate = segment.reach if segment.HasField("reach") else None
+            estimate = segment.audience_reach if segment.HasField("audience_reach") else None
             compared.append(ComparedReach(segment.display_name, resolved.in_words, estimate, truth))
         return compared
 
