@@ -231,7 +231,7 @@ class PurchaseLog:
         counted = stored.only((stored.categories != UNKNOWN) & (stored.days_ago < self._history_days))
         if not (has_start or len(counted)):
             return Purchases()
-        longest_ago = counted.days_ago.max(initial=days_ago(np.array(self._complete_from())))
+        longest_ago = counted.days_ago.max(initial=days_ago(np.array(self._complete_from())).item())
         return replace(counted, recorded_days=min(int(longest_ago) + 1, self._history_days))
 
     def _complete_from(self) -> float:

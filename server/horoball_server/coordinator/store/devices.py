@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -201,12 +201,12 @@ def _columns(sighting: Sighting) -> dict[str, int]:
     return {"last_seen_day": sighting.last_seen_day, "protocol_version": sighting.sdk_level}
 
 
-def _counts(connection: sa.Connection, query: sa.Select[Any]) -> dict[Sighting, int]:
+def _counts(connection: sa.Connection, query: sa.Executable) -> dict[Sighting, int]:
     """Return the numbers of phones from a query whose rows are a day, a level and a count."""
     return {Sighting(day, level): int(phones) for day, level, phones in connection.execute(query) if phones}
 
 
-def _fleet(connection: sa.Connection, now: float, query: sa.Select[Any]) -> Fleet:
+def _fleet(connection: sa.Connection, now: float, query: sa.Executable) -> Fleet:
     is_recent = active_days.c.day > now // DAY_SECONDS - 7 * WEEKS - LONGEST_OUTAGE_DAYS
     days = connection.scalars(sa.select(active_days.c.day).where(is_recent)).all()
     return Fleet(_counts(connection, query), now, days)
