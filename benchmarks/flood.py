@@ -34,6 +34,7 @@ from horoball.deployment import Deployment
 from horoball.errors import HoroballError
 from horoball.offers.audience import Audience
 from horoball.private_sum.terms import PROTOCOL_VERSION
+from horoball.sdk_levels import SDK_LEVEL
 from horoball.v1 import device_pb2, marketer_pb2, match_pb2, operator_pb2
 from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball.wire.channel import bearer
@@ -53,7 +54,7 @@ WINDOW_SECONDS = 8
 """How long calls are timed for, for each set of figures."""
 WINDOW_STARTS = {"Match": (0, 30), "CreateCampaign": (0,)}
 """For each method that floods, the seconds into the flood at which calls are timed."""
-CHECK_IN = device_pb2.CheckInRequest(protocol_versions=[PROTOCOL_VERSION])
+CHECK_IN = device_pb2.CheckInRequest(protocol_versions=[PROTOCOL_VERSION], sdk_level=SDK_LEVEL)
 
 
 class GrpcConnection:

@@ -11,6 +11,7 @@ from google.protobuf import message_factory
 
 from horoball.credentials import Role, hashed, new_credential
 from horoball.private_sum.terms import PROTOCOL_VERSION
+from horoball.sdk_levels import SDK_LEVEL
 from horoball.v1 import device_pb2, marketer_pb2, operator_pb2
 from horoball.v1.device_pb2_grpc import DeviceServiceStub
 from horoball.wire.catalog import audience_to_proto, timestamp
@@ -60,7 +61,7 @@ class Growing:
         with self.world.store.exclusive("add phones") as transaction:
             first = devices.last_id(transaction) + 1
             payees = {id_: f"payee-{hashed(str(id_)).hex()[:12]}" for id_ in range(first, first + number)}
-            phone = {"load": False, "enrolled_at": now, "protocol_version": PROTOCOL_VERSION}
+            phone = {"load": False, "enrolled_at": now, "protocol_version": SDK_LEVEL}
             rows = [
                 {"id": id_, "hash": hashed(payee), "payee": payee, "last_seen_day": now // DAY - id_ % 7}
                 for id_, payee in payees.items()
@@ -148,7 +149,7 @@ class Growing:
         self._stubs["device"] = DeviceServiceStub(world.channel(code))
         self.call("device.Enrol", credential=credential)
         self._stubs["device"] = DeviceServiceStub(world.channel(credential))
-        check_in = self.call("device.CheckIn", protocol_versions=[PROTOCOL_VERSION])
+        check_in = self.call("device.CheckIn", protocol_versions=[PROTOCOL_VERSION], sdk_level=SDK_LEVEL)
         with self.measure("job presence, after a check-in"):
             world.coordinator.presence.refresh()
         self.call("device.Download", digest=check_in.schema_digest)

@@ -46,7 +46,7 @@ def test_a_phone_is_offered_only_the_rounds_of_a_version_that_it_speaks(learning
     ]
     assert all(reply.protocol_version == PROTOCOL_VERSION and reply.catalog_digest for reply in replies)
     world.settle()
-    assert dict(world.status().phones_by_version) == {1: 1, PROTOCOL_VERSION: 3, PROTOCOL_VERSION + 1: 1}
+    assert dict(world.status().phones_by_version) == {1: 1, PROTOCOL_VERSION: 4}
 
 
 def test_a_report_made_under_another_version_of_the_terms_is_in_no_sum(world, refused):

@@ -34,6 +34,7 @@ def overview(status: pb.GetStatusResponse, when: Callable[[float], str] = in_wor
         "Deployment": status.deployment,
         "Phones": f"{status.phones:,} enrolled, of which about {status.phones_present:,} are still there",
         "Protocol": "; ".join(_protocol_versions(status)),
+        "SDK": "; ".join(_sdk_levels(status)),
         "Helper": "answering" if status.helper_healthy else "NOT answering",
         "Model": model,
         "Plan": plan,
@@ -47,6 +48,14 @@ def sensitive_tops(taxonomy: Taxonomy) -> list[int]:
     """Return the index of the highest category in each sensitive branch, by which that branch is listed."""
     is_covered = (taxonomy.parents != NO_PARENT) & taxonomy.sensitive[taxonomy.parents]
     return [int(top) for top in np.flatnonzero(taxonomy.flagged & ~is_covered)]
+
+
+def _sdk_levels(status: pb.GetStatusResponse) -> Iterator[str]:
+    yield f"level {status.sdk_level}"
+    for level, count in sorted(status.phones_by_sdk_level.items()):
+        if level:
+            advice = ", and miss newer rounds and offers" if level < status.sdk_level else ""
+            yield f"{count:,} phones have level {level}{advice}"
 
 
 def _protocol_versions(status: pb.GetStatusResponse) -> Iterator[str]:

@@ -66,10 +66,11 @@ class CheckInRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PROTOCOL_VERSIONS_FIELD_NUMBER: _builtins.int
-    READS_NEEDS_FIELD_NUMBER: _builtins.int
-    reads_needs: _builtins.bool
-    """The phone reads the needs of a catalog's listings. While the catalog has a listing with needs, any other phone is
-    given a last round with empty terms, which it refuses as of an unknown protocol, and so asks to be upgraded.
+    SDK_LEVEL_FIELD_NUMBER: _builtins.int
+    sdk_level: _builtins.int
+    """What the phone's SDK knows: 3 today. Unset means 2 with protocol version 2, and otherwise 1. A phone is offered no
+    round above its level. While it is left out of a round or cannot read the catalog's needs, it is given a last round
+    with empty terms, which it refuses as of an unknown protocol, and so asks to be upgraded.
     """
     @_builtins.property
     def protocol_versions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -79,11 +80,11 @@ class CheckInRequest(_message.Message):
         self,
         *,
         protocol_versions: _abc.Iterable[_builtins.int] | None = ...,
-        reads_needs: _builtins.bool = ...,
+        sdk_level: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["protocol_versions", b"protocol_versions", "reads_needs", b"reads_needs"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["protocol_versions", b"protocol_versions", "sdk_level", b"sdk_level"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

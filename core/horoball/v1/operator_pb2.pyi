@@ -496,6 +496,26 @@ class GetStatusResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class PhonesBySdkLevelEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     DEPLOYMENT_FIELD_NUMBER: _builtins.int
     PHONES_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
@@ -511,6 +531,8 @@ class GetStatusResponse(_message.Message):
     PHONES_BY_VERSION_FIELD_NUMBER: _builtins.int
     PHONES_PRESENT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    SDK_LEVEL_FIELD_NUMBER: _builtins.int
+    PHONES_BY_SDK_LEVEL_FIELD_NUMBER: _builtins.int
     deployment: _builtins.str
     phones: _builtins.int
     """Enrolled phones, less those revoked and those of load tests."""
@@ -528,6 +550,8 @@ class GetStatusResponse(_message.Message):
     """The one version of the private sum's protocol that the servers speak."""
     phones_present: _builtins.int
     """An estimate of the enrolled phones that are still there, online today or not."""
+    sdk_level: _builtins.int
+    """The level of this release's SDK."""
     @_builtins.property
     def budget(self) -> Global___Budget: ...
     @_builtins.property
@@ -540,11 +564,15 @@ class GetStatusResponse(_message.Message):
 
     @_builtins.property
     def phones_by_version(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
-        """Phones by the highest version that they last stated. Zero counts those that have not checked in."""
+        """Phones by the protocol version that they speak. Zero counts those that have not checked in."""
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What makes figures worse without stopping anything, such as a stale reach or low participation."""
+
+    @_builtins.property
+    def phones_by_sdk_level(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
+        """Phones by the level of SDK that they last stated. Zero counts those that have not checked in."""
 
     def __init__(
         self,
@@ -564,10 +592,12 @@ class GetStatusResponse(_message.Message):
         phones_by_version: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         phones_present: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        sdk_level: _builtins.int = ...,
+        phones_by_sdk_level: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "deployment", b"deployment", "helper_healthy", b"helper_healthy", "latest_model_version", b"latest_model_version", "model_version", b"model_version", "phones", b"phones", "phones_by_version", b"phones_by_version", "phones_present", b"phones_present", "problems", b"problems", "protocol_version", b"protocol_version", "rounds", b"rounds", "start_cohort", b"start_cohort", "steps_done", b"steps_done", "steps_planned", b"steps_planned", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "deployment", b"deployment", "helper_healthy", b"helper_healthy", "latest_model_version", b"latest_model_version", "model_version", b"model_version", "phones", b"phones", "phones_by_sdk_level", b"phones_by_sdk_level", "phones_by_version", b"phones_by_version", "phones_present", b"phones_present", "problems", b"problems", "protocol_version", b"protocol_version", "rounds", b"rounds", "sdk_level", b"sdk_level", "start_cohort", b"start_cohort", "steps_done", b"steps_done", "steps_planned", b"steps_planned", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

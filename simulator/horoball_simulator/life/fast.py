@@ -18,6 +18,7 @@ from horoball.private_sum.protocol import REPORT_ID_BYTES, Report, VerifierShare
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.shares import Words
 from horoball.private_sum.terms import PROTOCOL_VERSION, Terms
+from horoball.sdk_levels import SDK_LEVEL
 from horoball.v1 import device_pb2 as pb
 from horoball.wire.private_sum import key_from_proto, key_to_proto, report_to_proto, terms_from_proto
 from horoball.wire.public import digest_of
@@ -39,7 +40,7 @@ from horoball_simulator.life.visits import SimulatedClock, Visit, VisitResult
 
 PHONES_PER_BATCH = 256
 """The most phones whose vectors are held in memory until one transaction adds them to a round."""
-_CHECK_IN = pb.CheckInRequest(protocol_versions=[PROTOCOL_VERSION])
+_CHECK_IN = pb.CheckInRequest(protocol_versions=[PROTOCOL_VERSION], sdk_level=SDK_LEVEL)
 _ENROLMENT_BYTES = pb.EnrolRequest(credential=new_credential(Role.DEVICE)).ByteSize()
 
 
@@ -151,7 +152,7 @@ class FastHosting:
             phone = self._phones[visit.person]
             device = self._devices[visit.person]
             phone.record(visit)
-            self._coordinator.presence.note(device, PROTOCOL_VERSION)
+            self._coordinator.presence.note(device, SDK_LEVEL)
             moved_bytes = check_in_bytes + (_ENROLMENT_BYTES if visit.code else 0)
             inputs = []
             epsilon_spent = 0.0

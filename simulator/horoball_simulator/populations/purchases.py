@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -54,15 +54,18 @@ class PurchaseLog:
     def seen_on(self, day: int, schema: Schema, enrolled_day: int | None = None) -> Purchases:
         """Return the purchases as tasks and audiences see them on a day.
 
-        A phone that has any has been recording since the first of them, or since it enrolled if that was earlier.
+        A phone has been recording since the first of them, if any, or since it enrolled if that was earlier.
         """
         kept = self.kept_on(day)
         days_ago = day - np.array(kept.days, np.int64)
-        recorded_days = 0
-        if made := self.between(0, day):
-            since = made.days[0] if enrolled_day is None else min(made.days[0], enrolled_day)
-            recorded_days = min(day - since + 1, limits.MAX_PURCHASE_DAYS)
-        return schema.purchases(kept.category_ids, days_ago, kept.amounts_minor, recorded_days=recorded_days)
+        counted = schema.purchases(
+            kept.category_ids, days_ago, kept.amounts_minor, recorded_days=limits.MAX_PURCHASE_DAYS
+        )
+        if not len(counted):
+            return Purchases()
+        longest_ago = counted.days_ago.max(initial=0 if enrolled_day is None else day - enrolled_day)
+        recorded_days = min(int(longest_ago) + 1, limits.MAX_PURCHASE_DAYS)
+        return replace(counted, recorded_days=recorded_days)
 
 
 def purchase_logs(

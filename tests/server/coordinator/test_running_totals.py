@@ -22,7 +22,7 @@ def test_the_counts_of_phones_follow_every_way_in_which_phones_come_and_go(make_
         by_day = sa.select(tables.devices.c.last_seen_day, sa.func.count()).filter_by(load=False)
         with world.store.reading() as connection:
             scanned = dict(connection.execute(by_day.group_by("last_seen_day")).all())
-            assert devices.presence(connection, world.clock.now()).last_seen == scanned
+            assert devices.fleet(connection, world.clock.now()).everyone.last_seen == scanned
         assert world.status().phones == expected
 
     world.raw_phones(2, load=True)

@@ -142,7 +142,6 @@ def test_segments_outlast_the_synthetic_people_when_the_schema_changes():
     )
 
 
-def test_there_is_no_round_without_synthetic_people_or_among_old_phones():
+def test_there_is_no_round_without_synthetic_people():
     step = SegmentsStep(0.02)
     assert step.inputs(town.before_the_critic(), RoundForecast(2_000, 10)) is None
-    assert step.inputs(town.trained(), RoundForecast(2_000, 10, has_old_phones=True)) is None

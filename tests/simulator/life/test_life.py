@@ -27,7 +27,7 @@ def test_the_coordinator_learns_of_people_as_they_enrol(tmp_path):
         for expected in (10, 20, 30):
             assert life.live_day().everyone == (None, expected)
             with coordinator_of(life).store.reading() as connection:
-                assert sum(devices.count_by_version(connection).values()) == expected
+                assert sum(devices.count_by_level(connection).values()) == expected
 
 
 def test_a_refused_campaign_stops_the_run_and_names_its_line(tmp_path):

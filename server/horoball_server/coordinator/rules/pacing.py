@@ -7,6 +7,7 @@ from dataclasses import replace
 from horoball.clock import DAY_SECONDS
 from horoball.tasks.results import VIEW_COST
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Delivery
+from horoball_server.coordinator.rules.fleet import Fleet
 from horoball_server.coordinator.rules.results import Totals
 from horoball_server.figures import DEVIATIONS_95
 from horoball_server.matching.answers import Targeting
@@ -46,11 +47,11 @@ def beside(campaign: Campaign, own: Iterable[Campaign], now: float) -> Campaign:
     )
 
 
-def paced(campaign: Campaign, totals: Totals, phones: Presence, now: float) -> Campaign:
+def paced(campaign: Campaign, totals: Totals, fleet: Fleet, now: float) -> Campaign:
     """Return a campaign with the delivery probability that its results so far call for, noting any raise."""
     if now >= campaign.shown_until:
         return campaign
-    probability = delivery_probability(campaign, totals, replace(phones, now=now))
+    probability = delivery_probability(campaign, totals, replace(fleet.showing(campaign.listing), now=now))
     starts_at = campaign.listing.starts_at
     delivery = campaign.delivery
     if not campaign.was_listed:

@@ -22,6 +22,7 @@ from horoball.tasks.outcomes import WIDTH, OutcomeLayout, outcome_inputs
 from horoball.tasks.results import EventKind, results_inputs
 from horoball_server.coordinator.rules.campaign import Campaign
 from horoball_server.coordinator.rules.experiments import ArmTally, arm_tally
+from horoball_server.coordinator.rules.fleet import Fleet
 from horoball_server.coordinator.rules.results import Coverage, Tally
 from horoball_server.coordinator.rules.rounds import Lane, Round
 from horoball_server.matching.presence import Presence
@@ -132,23 +133,22 @@ class Turnout:
     """Which phones a round of results could have heard from, and which it did not."""
 
     at_opening: Presence
-    unheard: Presence
-    everyone: Presence
-    reporters: Presence
-    """The phones that speak today's protocol. Older ones join no round, and are shown no experiment."""
+    unheard: Fleet
+    today: Fleet
     ran_out: float
 
     def added_to(self, earlier: Coverage, campaign: Campaign, lane: Lane) -> Coverage:
-        """Return the coverage of a campaign's results once this round is added to the earlier ones."""
+        """Return the coverage of a campaign's results with this round. Phones too old to show it are left out."""
         among = campaign.delivery.among
+
+        def outdated(fleet: Fleet) -> float:
+            return among(fleet.everyone) - among(fleet.showing(campaign.listing))
+
         delivered = among(self.at_opening)
-        unheard = among(self.unheard)
-        outdated = 0.0
-        if campaign.listing.experiment:
-            outdated = min(among(self.everyone) - among(self.reporters), delivered, unheard)
+        never_shown = min(outdated(self.today), delivered)
         return earlier.after(
-            delivered=delivered - outdated,
-            unheard=unheard - outdated,
+            delivered=delivered - never_shown,
+            unheard=among(self.unheard.everyone) - min(outdated(self.unheard), never_shown),
             ran_out=self.ran_out,
             had_ended=lane is Lane.SETTLEMENT,
         )

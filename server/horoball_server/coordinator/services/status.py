@@ -1,10 +1,12 @@
 """What the operator is told about a deployment's health and its rounds, as protobuf messages."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from horoball import limits
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.terms import PROTOCOL_VERSION
+from horoball.sdk_levels import SDK_LEVEL
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball_server.coordinator.jobs.timetable import HELPER_JOB
@@ -25,10 +27,13 @@ def status(
     upload_problems = [
         cause for round_id, cause in list(coordinator.upload_problems.values()) if round_id in open_ids
     ]
-    phones_by_version = devices.count_by_version(connection)
+    phones_by_level = devices.count_by_level(connection)
+    phones_by_version: Counter[int] = Counter()
+    for level, phones in phones_by_level.items():
+        phones_by_version[min(level, PROTOCOL_VERSION)] += phones
     return pb.GetStatusResponse(
         deployment=config.deployment,
-        phones=sum(phones_by_version.values()),
+        phones=phones_by_level.total(),
         protocol_version=PROTOCOL_VERSION,
         phones_present=round(coordinator.phones.phones),
         warnings=[
@@ -37,6 +42,8 @@ def status(
             *_crowding(coordinator, connection),
         ],
         phones_by_version=phones_by_version,
+        sdk_level=SDK_LEVEL,
+        phones_by_sdk_level=phones_by_level,
         model_version=min(publication.read(connection).model_version, coordinator.model.version),
         latest_model_version=models.latest_version(connection),
         steps_planned=planned,

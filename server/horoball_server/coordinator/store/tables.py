@@ -77,10 +77,10 @@ devices = sa.Table(
     _required("load", Boolean),
     _moment("enrolled_at"),
     _required("last_seen_day", Integer, index=True),  # Days since 1970, and no finer history.
-    _required("protocol_version", Integer),  # The highest that it last stated, or zero.
+    _required("protocol_version", Integer),  # The SDK level that it last stated, or zero.
     sqlite_autoincrement=True,  # A deleted device's id must not pass to another, with its reports.
 )
-# People's phones by day and version. Triggers on `devices` add a row of 1 or -1 for each change, so that no writer
+# People's phones by day and level. Triggers on `devices` add a row of 1 or -1 for each change, so that no writer
 # waits for another, and readers add the rows up. A backup leaves the table out, since the triggers fill it again.
 last_seen_counts = sa.Table(
     "last_seen_counts",

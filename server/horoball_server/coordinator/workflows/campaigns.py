@@ -14,13 +14,12 @@ from horoball_server.coordinator.rules.bills import least_acceptances
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, PauseReason, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
 from horoball_server.coordinator.rules.marketers import Marketer
-from horoball_server.coordinator.store import bills, campaigns, devices, marketers, publication, track_records
+from horoball_server.coordinator.store import bills, campaigns, marketers, publication, track_records
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
 from horoball_server.coordinator.workflows import billing, catalog
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.matching.answers import Targeting
 from horoball_server.matching.matcher import Matcher
-from horoball_server.matching.presence import Presence
 
 LONGEST_BACKDATING_SECONDS = HOUR_SECONDS
 """How long before phones can first hold a campaign it may start. Pacing takes it to have been shown from its start."""
@@ -34,7 +33,7 @@ def forecast(coordinator: Coordinator, draft: Campaign, base_rates: Sequence[flo
         market = forecasts.Market(
             marketer=marketers.get(connection, draft.marketer),
             own_listed=listed.total(),
-            able_phones=able_phones(coordinator, connection, draft),
+            able_phones=coordinator.fleet.showing(draft.listing),
             dearer=campaigns.dearer_during(connection, draft, limit=forecasts.MOST_RIVALS),
             experiments=campaigns.experiments_during(connection, draft, limit=forecasts.MOST_EXPERIMENTS),
         )
@@ -80,7 +79,7 @@ def launch(
         campaign = campaign_states.approved(draft, now) if marketer.trusted else draft
         campaign = _fitted(coordinator, transaction, campaign, None, now, sizing)
         _check_least_budget(coordinator, campaign)
-        campaign = pacing.paced(campaign, results.Totals(), coordinator.phones, now)
+        campaign = pacing.paced(campaign, results.Totals(), coordinator.fleet, now)
         check_room(coordinator, transaction, None, campaign)
         if validate_only:
             return campaign
@@ -112,7 +111,7 @@ def edit(
         _check_credit(transaction, marketer, new.budget_minor - old.budget_minor)
         new = _fitted(coordinator, transaction, new, old, now, sizing)
         batches = campaigns.batches(transaction, old)
-        so_far = results.totals_today(old, batches, able_phones(coordinator, transaction, old))
+        so_far = results.totals_today(old, batches, coordinator.fleet.showing(old.listing))
         most_accepted = results.count(so_far.tally.accepted, so_far.tally.variance, so_far).high
         campaign_checks.check_edit(old, new, most_accepted=most_accepted)
         if new.budget_minor < old.budget_minor or new.measured_until > old.measured_until:
@@ -126,7 +125,7 @@ def edit(
             new = new if stays_approved else campaign_states.resubmitted(new, now)
             # What phones accepted of the old creative supports no raise for the new one.
             new = pacing.restarted(new.with_listing(delivery_probability=0.0), now)
-        new = pacing.paced(new, results.add_up(batches), coordinator.phones, now)
+        new = pacing.paced(new, results.add_up(batches), coordinator.fleet, now)
         return save_and_publish(coordinator, transaction, old, new)
 
 
@@ -213,12 +212,6 @@ def check_sponsor(transaction: ExclusiveTransaction, campaign: Campaign, *, clai
         terms.check_new_sponsor(name, campaign.marketer, marketers.sponsor_owners(transaction))
         if claim:
             marketers.save_sponsor(transaction, name, campaign.marketer)
-
-
-def able_phones(coordinator: Coordinator, connection: Connection, campaign: Campaign) -> Presence:
-    """Return those of today's phones that can show a campaign. Phones on an older protocol see no experiment."""
-    phones = coordinator.phones
-    return devices.reporters(connection, phones.now) if campaign.listing.experiment else phones
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from horoball.clock import DAY_SECONDS
+from horoball_server.coordinator.rules.fleet import Fleet, Sighting
 from horoball_server.coordinator.rules.results_rounds import ResultsSchedule
 from horoball_server.coordinator.rules.rounds import Lane
 from horoball_server.coordinator.store import devices, models
-from horoball_server.coordinator.store.devices import Device, Sighting
+from horoball_server.coordinator.store.devices import Device
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.coordinator.workflows.helper_client import Helper
@@ -52,9 +53,14 @@ class Coordinator:
         """The time at which this replica last knew that nothing stored was dated in the future."""
 
     @property
+    def fleet(self) -> Fleet:
+        """The phones by what their SDKs know, as of the last count."""
+        return self.presence.fleet
+
+    @property
     def phones(self) -> Presence:
         """The phones that are there today, as of the last count."""
-        return self.presence.phones
+        return self.fleet.everyone
 
     @property
     def matcher(self) -> Matcher:
@@ -102,11 +108,11 @@ class PresenceTracker:
         self._lock = threading.Lock()
         self._unstored: dict[int, Sighting] = {}
         self._counted_at = -1, 0.0
-        self.phones = Presence({}, folder.clock.now())
+        self.fleet = Fleet({}, folder.clock.now())
 
-    def note(self, device: Device, protocol_version: int) -> None:
-        """Note that a phone has checked in, and which protocol version it speaks."""
-        sighting = Sighting(int(self._folder.clock.now() // DAY_SECONDS), protocol_version)
+    def note(self, device: Device, sdk_level: int) -> None:
+        """Note that a phone has checked in, and the level of its SDK."""
+        sighting = Sighting(int(self._folder.clock.now() // DAY_SECONDS), sdk_level)
         if sighting != device.sighting:
             with self._lock:
                 self._unstored[device.id] = sighting
@@ -119,11 +125,11 @@ class PresenceTracker:
         if sightings:
             with self._folder.store.exclusive("note check-ins") as transaction:
                 devices.save_sightings(transaction, sightings)
-        before = self.phones
+        before = self.fleet
         now = self._folder.clock.now()
         moment = self._folder.database.commits, now // RECOUNT_SECONDS
         if moment != self._counted_at:
             with self._folder.store.reading() as connection:
-                self.phones = devices.presence(connection, now)
+                self.fleet = devices.fleet(connection, now)
             self._counted_at = moment
-        return self.phones.phones != before.phones
+        return self.fleet.everyone.phones != before.everyone.phones

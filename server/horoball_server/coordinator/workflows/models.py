@@ -60,7 +60,7 @@ def publish_latest(coordinator: Coordinator) -> bool:
 
     def fitted(campaign: Campaign, batches: Sequence[results.ResultsBatch]) -> Campaign:
         refitted = _refitted(coordinator, campaign, change, matcher)
-        return pacing.paced(refitted, results.add_up(batches), phones, coordinator.clock.now())
+        return pacing.paced(refitted, results.add_up(batches), coordinator.fleet, coordinator.clock.now())
 
     store_fitted = bulk.prepare(fitted)
     with coordinator.store.exclusive("publish model") as transaction:

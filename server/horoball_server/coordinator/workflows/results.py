@@ -85,7 +85,7 @@ def count_round(coordinator: Coordinator, round_: Round) -> None:
         if campaign.id not in new_batches:
             return campaign
         return pacing.paced(
-            campaign, totals_of(campaign, earlier), coordinator.phones, coordinator.clock.now()
+            campaign, totals_of(campaign, earlier), coordinator.fleet, coordinator.clock.now()
         )
 
     store_paced = bulk.prepare(paced)
@@ -121,8 +121,7 @@ def _turnout(coordinator: Coordinator, connection: Connection, done: Round) -> T
     return Turnout(
         at_opening=Presence({int(day): count for day, count in done.last_seen.items()}, done.terms.opens_at),
         unheard=devices.unheard(connection, now, done),
-        everyone=devices.presence(connection, now),
-        reporters=devices.reporters(connection, now),
+        today=devices.fleet(connection, now),
         ran_out=max(done.ran_out, still_out),
     )
 

@@ -93,5 +93,5 @@ def _approved(
     if not campaign.was_listed:
         approved = approved.with_listing(starts_at=max(campaign.listing.starts_at, int(now)))
     return pacing.paced(
-        approved, results.add_up(campaigns.batches(transaction, campaign)), coordinator.phones, now
+        approved, results.add_up(campaigns.batches(transaction, campaign)), coordinator.fleet, now
     )

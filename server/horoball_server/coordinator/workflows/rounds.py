@@ -15,6 +15,7 @@ from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.protocol import NoisySum
 from horoball.private_sum.terms import Terms, bound_for, noise_scale_for
 from horoball.schema import Schema
+from horoball.sdk_levels import SdkLevel, round_level
 from horoball.tasks.registry import TASKS
 from horoball.wire.public import decode_arrays, digest_of, encode_arrays, encode_schema
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState, abandoned, closed, given_up
@@ -55,8 +56,8 @@ def open_round(
         _check_lane_is_free(connection, lane, after)
         round_id = max(rounds.last_id(connection), campaigns.last_counted_round_id(connection)) + 1
         last_device_id = devices.last_id(connection)
-        expected = math.ceil(devices.reporters(connection, now).phones)
-        last_seen = devices.presence(connection, now).last_seen if lane.counts_events else {}
+        fleet = devices.fleet(connection, now)
+    last_seen = fleet.everyone.last_seen if lane.counts_events else {}
     encoded_inputs = encode_arrays(inputs)
     length = TASKS[task].build(schema, decode_arrays(encoded_inputs)).length
     bound = bound_for(config.policy, length)
@@ -81,7 +82,7 @@ def open_round(
         step=step,
         rho=terms.charge(bound**2),
         closed_at=terms.closes_at,
-        expected=expected,
+        expected=math.ceil(fleet.knowing(round_level(task, inputs)).phones),
         last_device_id=last_device_id,
         last_seen={str(day): count for day, count in last_seen.items()},
         helper_nonce=coordinator.helper.begin(terms),
@@ -127,7 +128,10 @@ def close_if_open(coordinator: Coordinator, transaction: Transaction, round_id: 
     round_ = rounds.lock(transaction, round_id)
     if round_.state is RoundState.OPEN:
         now = coordinator.clock.now()
-        phones = devices.presence(transaction, now).phones
+        fleet = devices.fleet(transaction, now)
+        level = round_level(round_.terms.task, inputs_of(transaction, round_))
+        # A round that all reporters know stands for the phones that can join no round too.
+        phones = (fleet.knowing(level) if level > SdkLevel.PROOFS else fleet.everyone).phones
         surely_passed = coordinator.clock.deletion_mark()
         rounds.save(transaction, round_, closed(round_, now, phones=phones, surely_passed=surely_passed))
 

@@ -38,11 +38,11 @@ class SegmentsStep:
     def inputs(self, knowledge: Knowledge, forecast: RoundForecast) -> Arrays | None:
         """Return the proposed segments, and what their test usually gives people at each level of activity.
 
-        There is no round if the critic's was lost, or if many phones may be too old to know the task.
+        There is no round if the critic's was lost.
         """
         schema = knowledge.schema
         synthetic = _usable_synthetic(knowledge)
-        if synthetic is None or forecast.has_old_phones:
+        if synthetic is None:
             return None
         model = ItemModel.from_arrays(schema, knowledge.artefacts[ITEM_MODEL])
         earlier = CheckedSegments.from_knowledge(knowledge)
