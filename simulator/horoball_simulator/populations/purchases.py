@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -35,6 +35,13 @@ class PurchaseLog:
     def __len__(self) -> int:
         return len(self.days)
 
+    def __add__(self, later: "PurchaseLog") -> "PurchaseLog":
+        return PurchaseLog(
+            self.category_ids + later.category_ids,
+            self.days + later.days,
+            self.amounts_minor + later.amounts_minor,
+        )
+
     def between(self, first_day: int, last_day: int) -> "PurchaseLog":
         """Return the purchases that were made from one day to another, both included."""
         rows = slice(bisect_right(self.days, first_day - 1), bisect_right(self.days, last_day))
@@ -44,12 +51,21 @@ class PurchaseLog:
         """Return the purchases that a phone holds on a day: those already made, and not yet too old."""
         return self.between(day - limits.MAX_PURCHASE_DAYS + 1, day)
 
-    def seen_on(self, day: int, schema: Schema) -> Purchases:
-        """Return the purchases as tasks and audiences see them on a day. The record starts with the first of them."""
+    def seen_on(self, day: int, schema: Schema, enrolled_day: int | None = None) -> Purchases:
+        """Return the purchases as tasks and audiences see them on a day.
+
+        A phone has been recording since the first of them, if any, or since it enrolled if that was earlier.
+        """
         kept = self.kept_on(day)
         days_ago = day - np.array(kept.days, np.int64)
-        recorded_days = int(days_ago.max(initial=-1)) + 1
-        return schema.purchases(kept.category_ids, days_ago, kept.amounts_minor, recorded_days=recorded_days)
+        counted = schema.purchases(
+            kept.category_ids, days_ago, kept.amounts_minor, recorded_days=limits.MAX_PURCHASE_DAYS
+        )
+        if not len(counted):
+            return Purchases()
+        longest_ago = counted.days_ago.max(initial=0 if enrolled_day is None else day - enrolled_day)
+        recorded_days = min(int(longest_ago) + 1, limits.MAX_PURCHASE_DAYS)
+        return replace(counted, recorded_days=recorded_days)
 
 
 def purchase_logs(
