@@ -7,6 +7,7 @@ from horoball.private_sum.policy import BudgetShare, Policy
 from horoball_server.learning.buyers.training import BuyersStep
 from horoball_server.learning.generator.critic_round import CriticStep, critic_steps
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
+from horoball_server.learning.histories.histories_round import HistoriesStep
 from horoball_server.learning.item_model.census import CensusStep, records_purchases
 from horoball_server.learning.item_model.training import TrainingStep
 from horoball_server.learning.joint_round import JointStep
@@ -47,6 +48,8 @@ STEPS: Mapping[str, Callable[..., Step]] = {
     "training": TrainingStep,
     "critic": CriticStep,
     "segments": SegmentsStep,
+    "buyers": BuyersStep,
+    "histories": HistoriesStep,
     "joint": JointStep,
 }
 """The class of step for each task's name. The schedule stores a step's fields, so a new field needs a default."""
