@@ -127,8 +127,8 @@ class ResolvedAudience:
 
     @property
     def named(self) -> Ints:
-        """The indices of the categories in all the audience's groups."""
-        return np.concatenate([np.empty(0, np.int64), *(group.indices for group in self.groups)])
+        """The indices of the categories in all the groups that the audience is aimed at."""
+        return np.concatenate([np.empty(0, np.int64), *(group.indices for group in self.wanted)])
 
     @cached_property
     def wanted(self) -> tuple[Group, ...]:

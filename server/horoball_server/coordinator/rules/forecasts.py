@@ -213,9 +213,9 @@ class _PowerAnalysis:
 
 
 def _warnings(draft: Campaign, audience: ResolvedAudience, matcher: Matcher, market: Market) -> list[str]:
-    """Say what may keep a draft campaign from the top of people's lists. Rivals are counted, and never named."""
+    """Say what may keep a draft campaign from people, or from the top of their lists. Rivals are never named."""
     price_limit = market.marketer.ranking_price_limit_minor
-    warnings = []
+    warnings = matcher.warnings_about(audience)
     if draft.price_minor > price_limit:
         warnings.append(
             "Your terms let only a part of this price count when phones rank offers. "

@@ -16,6 +16,7 @@ from horoball.schema.taxonomy import Taxonomy
 from horoball.tasks.facts import Facts
 from horoball.text import fold, listed
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE, Synthetic
+from horoball_server.learning.histories.history_model import HISTORY_MODEL, HistoryModel
 from horoball_server.learning.item_model.carry_over import carry_over
 from horoball_server.learning.relations.tables import groups
 from horoball_server.learning.segments.checked import SEGMENTS, CheckedSegments
@@ -99,6 +100,9 @@ def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:
     if checked := CheckedSegments.from_knowledge(knowledge):
         segments = checked.carried_over(knowledge.schema.taxonomy, schema.taxonomy)
         carried = carried.updated(**{SEGMENTS: segments.to_arrays()})
+    if histories := HistoryModel.from_knowledge(knowledge):
+        histories = histories.carried_over(knowledge.schema.taxonomy, schema.taxonomy)
+        carried = carried.updated(**{HISTORY_MODEL: histories.to_arrays()})
     synthetic = Synthetic.from_knowledge(knowledge)
     if synthetic is None or not SchemaChange(knowledge.schema, schema).only_narrows:
         return carried
