@@ -17,17 +17,18 @@ from horoball.private_sum.policy import Policy
 from horoball.schema.people import Pairs, People
 from horoball.tasks.segments import distances
 from horoball_server.learning.item_model.first_model import first_knowledge
-from horoball_server.learning.plan import plan
 from horoball_server.learning.relations.memberships import Memberships, packed
 from horoball_server.learning.segments.checked import CheckedSegments
 from horoball_server.learning.segments.shuffling import shuffled
 from horoball_server.learning.segments.tastes import tastes_of
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.overlaps import LEAST_LIFT
-from horoball_simulator.evaluation.offline import run_plan
+from horoball_simulator.evaluation.offline import run_period
 from horoball_simulator.populations.population import read_population
 
 ASKED = 200
+IMPOSSIBLE_BY_CHANCE = 5
+"""Two values that chance would give to this many people, and that nobody has together, count as impossible."""
 
 
 def busiest(people):
@@ -35,14 +36,23 @@ def busiest(people):
     return np.sort(people.counts(people.likes))[-max(len(people) // 100, 1) :].mean()
 
 
-def impossible(real, made):
-    """Return the share of synthetic people with attributes who have two values that no real person has together."""
+def unseen(real, made, *, least_by_chance):
+    """Return the share of synthetic people with attributes who have two values that no real person has together.
+
+    Only pairs that chance would give to `least_by_chance` real people count, since others may be merely rare.
+    """
     never = np.zeros(len(made), bool)
     for first, second in zip(*np.triu_indices(real.attributes.shape[1], 1), strict=True):
         met, drawn = (
             people.attributes[:, first] * 1_000 + people.attributes[:, second] for people in (real, made)
         )
-        never |= ~np.isin(drawn, met) & (made.attributes[:, [first, second]] >= 0).all(axis=1)
+        known = real.attributes[(real.attributes[:, [first, second]] >= 0).all(axis=1)]
+        counts = [
+            np.bincount(known[:, column], minlength=1_000)[made.attributes[:, column]]
+            for column in (first, second)
+        ]
+        is_expected = counts[0] * counts[1] >= least_by_chance * len(known)
+        never |= ~np.isin(drawn, met) & is_expected & (made.attributes[:, [first, second]] >= 0).all(axis=1)
     return never.sum() / max((made.attributes >= 0).any(axis=1).sum(), 1)
 
 
@@ -81,7 +91,8 @@ def score(knowledge, real, random):
             is_real = truth.share(inside & target) >= LEAST_LIFT * truth.by_chance(inside, shown.index)
             related.append((is_real, *holds(shown, inside, target, truth)))
     made = matcher.synthetic.people
-    figures = busiest(made) / busiest(real), impossible(real, made), len(members), len(related) / len(asked)
+    odd = [unseen(real, made, least_by_chance=least) for least in (0, IMPOSSIBLE_BY_CHANCE)]
+    figures = busiest(made) / busiest(real), *odd, len(members), len(related) / len(asked)
     return [*figures, *np.reshape(related, (-1, 3)).mean(axis=0), *np.reshape(segments, (-1, 2)).mean(axis=0)]
 
 
@@ -98,12 +109,11 @@ def main():
     real = People.of(population.schema.taxonomy, population.people)
     if arguments.shuffled:
         real = shuffled(real, random)
-    steps = plan(first, population=len(real), policy=policy)
     print(
-        "busiest impossible segments | related: shown real share-held lift-held | segments: share-held lift-held"
+        "busiest unseen impossible segments | related: shown real share-held lift-held | segments: share-held lift-held"
     )
     for _ in range(arguments.trainings):
-        knowledge = run_plan(first, steps, list(real), policy=policy, random=random)
+        knowledge = run_period(first, list(real), policy=policy, random=random)
         print(*(f"{figure:.3f}" for figure in score(knowledge, real, random)), flush=True)
 
 

@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 import pytest
+import typer
 
-from horoball_cli.commands.embed import embed
 from horoball_cli.commands.simulate import evaluate
 from horoball_simulator.populations.population import Population, Record, write_population
 from tests.tastes import SCHEMA, people
@@ -17,16 +17,16 @@ def folder(tmp_path):
     return tmp_path / "shop"
 
 
-def test_embed_writes_a_point_for_each_id_under_the_very_name_given(folder, tmp_path):
-    embed(folder / "taxonomy.csv", tmp_path / "points", dimensions=3)
+def test_embed_writes_a_point_for_each_id_under_the_very_name_given(folder, tmp_path, horoball):
+    horoball("embed", folder / "taxonomy.csv", "--out", tmp_path / "points", "--dimensions", 3)
     with np.load(tmp_path / "points") as saved:
         assert sorted(saved["ids"]) == sorted(SCHEMA.taxonomy.ids)
         assert saved["points"].shape == (len(SCHEMA.taxonomy), 3)
 
 
-def test_a_refused_embedding_leaves_no_file(folder, tmp_path, refused):
-    with refused("BAD_DIMENSIONS"):
-        embed(folder / "taxonomy.csv", tmp_path / "points.npz", dimensions=1)
+def test_a_refused_embedding_leaves_no_file(folder, tmp_path, horoball):
+    with pytest.raises(typer.BadParameter):
+        horoball("embed", folder / "taxonomy.csv", "--out", tmp_path / "points.npz", "--dimensions", 1)
     assert list(tmp_path.iterdir()) == [folder]
 
 

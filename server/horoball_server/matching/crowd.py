@@ -49,9 +49,8 @@ class SyntheticCrowd:
         self.memberships = Memberships(taxonomy, people)
         self.shares = self.memberships.shares
         self._liking = _integers(self.memberships.words)
-        self._liking_groups = WeakKeyDictionary[
-            Group, int
-        ]()  # One question asks about a group several times.
+        # One question asks about a group several times.
+        self._liking_groups = WeakKeyDictionary[Group, int]()
         self._objecting = _objectors(people, taxonomy)
         self._buying = WeakKeyDictionary[PurchaseCondition, int]()
         self._having = [
@@ -118,6 +117,7 @@ class SyntheticRanking:
         self._model = model
         self._crowd = crowd
         self._scoring = threading.Lock()
+        self._buying_chances: Floats | None = None
         self.size = min(len(people), int(np.clip(RANKED_CELLS // len(taxonomy), *RANKED)))
         self.draws: Floats = np.arange(self.size) * GOLDEN_RATIO % 1
         self._strengths = np.empty((len(taxonomy), self.size), np.float32)
@@ -136,13 +136,15 @@ class SyntheticRanking:
 
     def buying_chance(self, group: Group, /) -> Floats:
         """Return each scored person's chance of buying in a group in the next 28 days."""
-        with self._scoring:
-            chances = self._buying_chances
-        return chance_of_any(chances, group)
+        return chance_of_any(self.buying_chances(), group)
 
-    @cached_property
-    def _buying_chances(self) -> Floats:
-        return LikelyBuyers(self._model).scores_of(self._crowd.shoppers().first(self.size))
+    def buying_chances(self) -> Floats:
+        """Return each scored person's chance of buying in each category. The first call takes seconds."""
+        with self._scoring:
+            if self._buying_chances is None:
+                shoppers = self._crowd.shoppers().first(self.size)
+                self._buying_chances = LikelyBuyers(self._model).scores_of(shoppers)
+            return self._buying_chances
 
 
 def bits_of(marks: Bools) -> int:

@@ -6,7 +6,9 @@ a question the same answer, and asking costs no privacy.
 
 import copy
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
@@ -57,6 +59,13 @@ SEGMENTS_UNCONFIRMED = (
 )
 
 
+class Scoring(Enum):
+    """A way of scoring the synthetic people. Each takes seconds, once for a model, so it waits until it is needed."""
+
+    BY_LIKES = auto()
+    AS_BUYERS = auto()
+
+
 class Matcher:
     """Answers questions about audiences from one model's synthetic people. It is safe to share between threads."""
 
@@ -79,6 +88,17 @@ class Matcher:
             scaled._view = _View(index, Today.of(index.synthetic, population), population.now)
             scaled.synthetic = replace(index.synthetic, reachable=scaled._view.reaches.people)
         return scaled
+
+    @property
+    def scorings(self) -> frozenset[Scoring]:
+        """The scorings that questions have needed so far."""
+        return frozenset(self._view.index.scorings if self._view else ())
+
+    def prepare(self, scorings: Iterable[Scoring]) -> None:
+        """Score the synthetic people in these ways now, so that no question has to wait for that."""
+        if self._view:
+            for scoring in scorings:
+                self._view.index.ranking(scoring)
 
     @property
     def warnings(self) -> list[str]:
@@ -224,6 +244,7 @@ class _Index:
         self.checked = CheckedSegments.from_knowledge(knowledge)
         self._model = ItemModel.from_arrays(self.schema, knowledge.artefacts[ITEM_MODEL])
         self._scoring = threading.Lock()
+        self.scorings: set[Scoring] = set()
 
     @cached_property
     def division(self) -> Division:
@@ -253,13 +274,21 @@ class _Index:
 
     def candidates(self, audience: ResolvedAudience, *, guessing: bool) -> Candidates:
         """Return the people who could be in an audience, with their scores. Only when `guessing` are any guessed."""
-        with self._scoring:  # Scoring the people takes seconds and much memory, so only one thread does it.
-            ranking = self._ranking
+        ranking = self.ranking(Scoring.AS_BUYERS if audience.likely_to_buy else Scoring.BY_LIKES)
         people = admitted(audience, self.crowd)
         guessed = admitted(audience, self.crowd, guessing=True) & ~people if guessing else 0
         stated = self.crowd.marks_of(people)
         scores = score(audience, ranking, stated[: ranking.size].astype(np.float64))
         return Candidates(stated, self.crowd.marks_of(guessed), scores)
+
+    def ranking(self, scoring: Scoring) -> SyntheticRanking:
+        """Return the ranking of the synthetic people, with them scored in a given way."""
+        with self._scoring:  # Scoring the people takes seconds and much memory, so only one thread does it.
+            ranking = self._ranking
+        if scoring is Scoring.AS_BUYERS:
+            ranking.buying_chances()
+        self.scorings.add(scoring)
+        return ranking
 
     @cached_property
     def _ranking(self) -> SyntheticRanking:

@@ -10,9 +10,11 @@ from horoball.offers.selection import Viewer
 from horoball.v1 import match_pb2 as pb
 from horoball.wire.catalog import audience_to_proto
 from horoball_server.coordinator.services import categories, match
+from horoball_server.coordinator.store import models
+from horoball_server.coordinator.workflows.coordinator import ModelCache
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.crowd import GOLDEN_RATIO
-from horoball_server.matching.matcher import Matcher
+from horoball_server.matching.matcher import Matcher, Scoring
 from horoball_server.matching.presence import Presence
 from tests import town
 from tests.town import PEOPLE, SCHEMA
@@ -167,6 +169,19 @@ def test_the_same_model_gives_the_same_answer():
     assert ask(CYCLING, size=400, with_disc=True) == ask(
         CYCLING, Matcher(town.trained()), size=400, with_disc=True
     )
+
+
+def test_a_new_model_is_scored_ahead_only_once_questions_have_needed_that(monkeypatch):
+    monkeypatch.setattr(models, "load", lambda *_: town.trained())
+    cache = ModelCache()
+    cache.load(None, 1)
+    cache.prepare()
+    assert not cache.matcher.scorings
+    ask(CYCLING, cache.matcher)
+    cache.load(None, 2)
+    assert not cache.matcher.scorings
+    cache.prepare()
+    assert cache.matcher.scorings == {Scoring.BY_LIKES}
 
 
 def test_related_categories_and_segments_describe_the_audience():

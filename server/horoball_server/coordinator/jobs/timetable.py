@@ -36,6 +36,7 @@ def job_runner(coordinator: Coordinator) -> JobRunner:
         "presence": Job(coordinator.presence.refresh, CHECK_IN_SECONDS, follows_changes=True),
         "shredding": Job(partial(rounds.destroy_spare_keys, coordinator), LOOK_SECONDS, follows_changes=True),
         "publishing": Job(partial(models.publish_latest, coordinator), LOOK_SECONDS, follows_changes=True),
+        "scoring": Job(coordinator.model.prepare, LOOK_SECONDS),
         "catalog": Job(partial(catalog.publish_waiting, coordinator), LOOK_SECONDS, follows_changes=True),
         **{
             lane.value: Job(

@@ -17,7 +17,7 @@ from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.coordinator.workflows.helper_client import Helper
 from horoball_server.coordinator.workflows.names import NameReader
 from horoball_server.learning.step import Knowledge
-from horoball_server.matching.matcher import Matcher
+from horoball_server.matching.matcher import Matcher, Scoring
 from horoball_server.matching.presence import Presence
 
 RECOUNT_SECONDS = 60
@@ -85,16 +85,23 @@ class ModelCache:
 
     def __init__(self) -> None:
         self._loading = threading.Lock()
+        self._needed: frozenset[Scoring] = frozenset()
 
     def load(self, connection: Connection, version: int) -> tuple[Knowledge, Matcher]:
         """Make a version the one in memory, unless it already is, and return its knowledge and its matcher."""
         with self._loading:
             if version != self.version:
                 knowledge = models.load(connection, version)
+                if self.version:
+                    self._needed |= self.matcher.scorings
                 self.matcher = Matcher(knowledge)
                 self.knowledge = knowledge
                 self.version = version
             return self.knowledge, self.matcher
+
+    def prepare(self) -> None:
+        """Do for the model in memory the slow work that questions needed of earlier ones, before anyone asks."""
+        self.matcher.prepare(self._needed)
 
 
 class PresenceTracker:

@@ -107,7 +107,7 @@ def _best(taxonomy: Taxonomy, scores: Floats) -> list[int]:
     left = scores.copy()
     chosen: list[int] = []
     while len(chosen) < most and left.any():
-        best = left.argmax(keepdims=True)
+        best = np.array([left.argmax()])
         chosen.append(best.item())
         left[taxonomy.above(best)] = 0
         left[taxonomy.below(best)] = 0

@@ -128,4 +128,4 @@ def _confirmed(evidence: Evidence, was_confirmed: Bools, people: float) -> Bools
         fits > LEAST_FIT + FIT_DEVIATIONS * fit_errors
     )
     still_holds = (ties > LEAST_TIE) & (fits > LEAST_FIT - FIT_DEVIATIONS * fit_errors)
-    return np.where(was_confirmed, still_holds, is_clear)
+    return np.asarray(np.where(was_confirmed, still_holds, is_clear))
