@@ -113,6 +113,21 @@ def test_a_new_task_that_too_few_phones_know_is_passed_over_at_once(mixed):
     assert (tasks_for_old(older[0]), len(world.status().rounds)) == (["training"], 1)
 
 
+def test_a_new_task_that_the_newer_phones_miss_does_not_hold_up_the_older_ones(mixed):
+    world, older, _ = mixed([BuyersStep(0.1), TrainingStep(0.9)], old=6, new=4)
+    assert tasks_for_old(older[0]) == [ASKS_FOR_UPGRADE]
+    world.clock.advance(days=4)
+    world.settle()
+    assert tasks_for_old(older[0]) == ["training"]
+
+
+def test_a_new_task_that_every_phone_knows_is_run_again_if_too_few_join(mixed):
+    world, _, newer = mixed([BuyersStep(0.1), TrainingStep(0.9)], old=0, new=4)
+    world.clock.advance(days=4)
+    world.settle()
+    assert [(terms.round_id, terms.task) for terms in newer[0].check_in().rounds] == [(2, "buyers")]
+
+
 def campaign_for(audience):
     listing = Listing(
         campaign_id=1,

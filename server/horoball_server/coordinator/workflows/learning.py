@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from horoball.private_sum.policy import BudgetShare
-from horoball.sdk_levels import SDK_LEVEL, round_level
+from horoball.sdk_levels import SDK_LEVEL, SdkLevel, round_level
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState, is_possible
 from horoball_server.coordinator.rules.schema_changes import in_schema
 from horoball_server.coordinator.store import devices, models, rounds
@@ -136,10 +136,14 @@ def _open(coordinator: Coordinator, lane: Lane, scheduled: ScheduledStep, after:
         version = models.latest_version(connection)
         knowledge = models.load(connection, version)
         fleet = devices.fleet(connection, coordinator.clock.now())
+        was_tried = any(last.step == scheduled.id for last in rounds.latest(connection, lane=lane, limit=1))
     has_old_phones = fleet.has_old_phones(policy.least_cohort)
     level = round_level(step.task) if has_old_phones else SDK_LEVEL
     if not fleet.has_enough(level, policy.least_cohort):
         _pass_over(coordinator, scheduled, "too few phones know its task")
+        return
+    if was_tried and has_old_phones and level > SdkLevel.PROOFS:
+        _pass_over(coordinator, scheduled, "it has failed once, and older phones are waiting")
         return
     cohort = min(scheduled.population, max(round(fleet.knowing(level).phones), policy.least_cohort))
     noise = policy.sum_noise(BudgetShare.LEARNING, step.fraction)
