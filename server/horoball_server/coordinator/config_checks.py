@@ -15,6 +15,7 @@ from horoball.schema import Schema
 from horoball.wire.channel import is_loopback
 from horoball.wire.public import decode_schema, encode_schema
 from horoball_server.coordinator.config import CoordinatorConfig
+from horoball_server.learning.plan import least_fraction
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 from horoball_server.runtime.settings import bad_setting, check_least_cohort
 
@@ -67,7 +68,7 @@ def check_config(config: CoordinatorConfig, *, length: int) -> None:
     """Refuse settings under which a round of `length` values could not run."""
     config.check()
     config.helper.check()
-    _check_policy(config.policy, length)
+    _check_policy(config.policy, length, config.plans_per_period)
     check_against_helper(config, config.helper.least_cohort)
     address = config.helper.address
     if is_loopback(address) and address.rpartition(":")[2] == config.listen.rpartition(":")[2]:
@@ -106,7 +107,7 @@ def check_against_app(config: CoordinatorConfig, app: AppConfig) -> None:
             raise bad_setting(name, f"must {wanted} app.json, or phones would refuse rounds")
 
 
-def _check_policy(policy: Policy, length: int) -> None:
+def _check_policy(policy: Policy, length: int, plans_per_period: int) -> None:
     check_least_cohort(policy.least_cohort, "policy.least_cohort")
     bound = bound_for(policy, length)
     if not clipping.unit(bound=bound, length=length):
@@ -114,10 +115,8 @@ def _check_policy(policy: Policy, length: int) -> None:
             "policy.delta", f"is too small for reports of {length:,} values, which would be all zeros"
         )
     # No plan cuts the learning share finer than this, and a round of results is priced at its whole share.
-    least_rho = min(
-        policy.budget(BudgetShare.LEARNING) / limits.MAX_CHARGES_PER_PERIOD,
-        policy.budget(BudgetShare.RESULTS),
-    )
+    finest = min(least_fraction(plans_per_period), 1 / limits.MAX_CHARGES_PER_PERIOD)
+    least_rho = min(policy.budget(BudgetShare.LEARNING) * finest, policy.budget(BudgetShare.RESULTS))
     if not least_rho or noise_scale_for(least_rho) > limits.MAX_NOISE_SCALE:
         raise bad_setting(
             "policy.results_fraction", "leaves learning or results too little budget for a round"

@@ -118,6 +118,11 @@ def training_plan(rounds: int) -> list[Step]:
     return [TrainingStep(1 / rounds, every_row=True) for _ in range(rounds)]
 
 
+def least_fraction(parts: int) -> float:
+    """Return a floor on the fraction of the learning budget that any round spends, with `parts` plans in a period."""
+    return _instalment_fraction(SEGMENTS_PART, parts)
+
+
 def _instalment_fraction(part: float, parts: int) -> float:
     """Return the fraction of a period's learning budget that is the given part of one of `parts` instalments."""
     return part * (1 - SPARE_FRACTION) / parts

@@ -9,7 +9,9 @@ import tomli_w
 
 from horoball import limits
 from horoball.model.item_model import OBJECTIVES
+from horoball.private_sum import accounting
 from horoball.private_sum.policy import Policy
+from horoball.private_sum.terms import BOUND
 from horoball.schema import Schema
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.tasks.training import TrainingTask
@@ -204,3 +206,13 @@ def test_a_stricter_policy_and_what_an_earlier_version_wrote_still_start(world, 
     edited(folder, (folder / CONFIG_FILE).read_text(), name, value)
     with in_background(serve_coordinator(folder, world.clock, listen="127.0.0.1:0")) as port:
         assert port > 0
+
+
+def test_a_policy_must_afford_the_noise_of_the_smallest_round_of_the_most_plans(world, refused):
+    least_rho = accounting.gaussian_rho(sensitivity=BOUND, scale=limits.MAX_NOISE_SCALE)
+    policy = Policy(epsilon=0.01, least_cohort=world.coordinator.config.policy.least_cohort)
+    policy = replace(policy, results_fraction=1 - 2_000 * least_rho / policy.rho)
+    config = world.coordinator.config.model_copy(update={"policy": policy})
+    config_checks.check_config(config, length=10)
+    with refused("BAD_CONFIG", field="policy.results_fraction"):
+        config_checks.check_config(config.model_copy(update={"plans_per_period": 100}), length=10)

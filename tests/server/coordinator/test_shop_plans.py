@@ -8,7 +8,7 @@ from horoball.wire.public import decode_arrays
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize(("plans_per_period", "buys"), [(1, True), (6, True), (1, False)])
+@pytest.mark.parametrize(("plans_per_period", "buys"), [(1, True), (6, True), (100, True), (1, False)])
 def test_the_first_plan_trains_likely_buyers_only_if_phones_hold_purchases(
     exact_world, plans_per_period, buys
 ):
