@@ -51,6 +51,12 @@ class Proportion:
         up = self.up + max(shift, 0) / DEVIATIONS_95
         return Proportion(self.value, down, up)
 
+    def covering(self, least: float, most: float) -> "Proportion":
+        """Return the share with each side widened, if it must be, until its interval holds two values around it."""
+        down = 2 * (self.value - math.sqrt(self.value * least)) / DEVIATIONS_95  # As `bounds` takes the root.
+        up = (most - self.value) / DEVIATIONS_95
+        return Proportion(self.value, max(self.down, down), max(self.up, up))
+
     def drifted(self, drift: float) -> "Proportion":
         """Return the share with the error that it has gained, given the relative error that a small share gains."""
         return self.plus(0, drift * self.value * (1 - self.value))

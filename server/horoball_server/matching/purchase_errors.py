@@ -28,6 +28,9 @@ SHORT_WINDOW_ERROR = 0.3
 DRIFT_PER_DAY = 0.006
 """The error that a condition gains for each day since purchases were measured."""
 
+PRICE_STEP = 2
+"""The greatest ratio between two neighbouring totals at a fixed price: those of one purchase and of two."""
+
 
 def with_purchase_errors(
     share: Proportion, audience: ResolvedAudience, crowd: SyntheticCrowd, model: HistoryModel, days: float
@@ -58,8 +61,22 @@ def with_purchase_errors(
         fewer, more = crowd.share(likers) * np.hypot(shifts, even)
         down, up = (fewer, more) if condition in audience.bought else (more, fewer)
         share = Proportion(share.value, math.hypot(share.down, down), math.hypot(share.up, up))
+    if any(condition.spend_minor for condition in audience.not_bought):
+        # Where prices are fixed, a band of spends may hold all of its neighbours' people, or nobody.
+        fewest = crowd.share(admitted(_recapped(audience, 1 / PRICE_STEP), crowd))
+        most = crowd.share(admitted(_recapped(audience, PRICE_STEP), crowd))
+        share = share.covering(fewest, most)
     aged = _aged(audience, model.behaviour.recorded_days, days)
     return share.stretched(crowd.share(admitted(aged, crowd)) - share.value)
+
+
+def _recapped(audience: ResolvedAudience, factor: float) -> ResolvedAudience:
+    """Return the audience with each spend that excludes people multiplied by a factor."""
+    not_bought = (
+        replace(condition, spend_minor=math.ceil(factor * condition.spend_minor))
+        for condition in audience.not_bought
+    )
+    return replace(audience, not_bought=tuple(not_bought))
 
 
 def _aged(audience: ResolvedAudience, recorded_days: float, days: float) -> ResolvedAudience:

@@ -11,15 +11,21 @@ from horoball.model.buyers import LikelyBuyers
 from horoball.model.item_model import ItemModel
 from horoball.offers.audience import Audience, Bought, resolve
 from horoball.offers.buying import PurchaseIndex
+from horoball.offers.catalog import Listing
+from horoball.offers.creative import Creative
 from horoball.offers.selection import Viewer
+from horoball.private_sum.policy import Policy
 from horoball.schema.people import People
 from horoball.v1 import match_pb2 as pb
 from horoball.wire.catalog import audience_to_proto
 from horoball_sdk.testing import schema_of
+from horoball_server.coordinator.rules.campaign import Campaign
+from horoball_server.coordinator.rules.campaign_checks import check_link_reach
 from horoball_server.coordinator.rules.schema_changes import in_schema
 from horoball_server.coordinator.services import match
 from horoball_server.learning.generator.critic_round import CriticStep
 from horoball_server.learning.histories import history_model
+from horoball_server.learning.histories.histories_round import HistoriesStep
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.answers import ReachState
 from horoball_server.matching.matcher import PURCHASES_UNMEASURED, Matcher
@@ -72,6 +78,71 @@ def test_a_seasonal_or_unsold_category_is_withheld_or_within_its_interval(condit
     audience = Audience(bought=(condition,))
     reach = regulars.matcher().match(audience).reach
     assert reach is None or reach.low <= count(regulars.people(), audience) <= reach.high
+
+
+@pytest.fixture(scope="module")
+def one_price():
+    """Return the people and the matcher of the same shop if everything in it cost 400."""
+    customers = []
+    for person in regulars.customers():
+        amounts_minor = np.full(len(person.purchases), 400)
+        customers.append(replace(person, purchases=replace(person.purchases, amounts_minor=amounts_minor)))
+    artefacts = dict(regulars.trained().artefacts)
+    del artefacts[history_model.HISTORY_MODEL]
+    unmeasured = replace(regulars.trained(), artefacts=artefacts)
+    random = np.random.default_rng(0)
+    learned = run_plan(unmeasured, [HistoriesStep(0.08)], customers, policy=Policy(), random=random)
+    return People.of(SCHEMA.taxonomy, customers), Matcher(learned)
+
+
+def spending(category, least, less_than):
+    return Audience(
+        bought=(Bought((category,), 200, spend_minor=least),),
+        not_bought=(Bought((category,), 200, spend_minor=less_than),),
+    )
+
+
+def check_code_for(audience, matcher):
+    creative = Creative("Offer", link="https://example.com/")
+    listing = Listing(
+        campaign_id=1, sponsor="Shop", creative=creative, audience=audience, starts_at=0, ends_at=1
+    )
+    campaign = Campaign(listing=listing, marketer="shop", size=0, price_minor=1, budget_minor=100)
+    check_link_reach(campaign, matcher, matcher.target(resolve(audience, SCHEMA)), least=100)
+
+
+def test_the_interval_of_a_band_of_spends_allows_for_fixed_prices(one_price):
+    people, matcher = one_price
+    for audience in spending("Aisle 1", 401, 800), spending("Aisle 1", 350, 450):
+        reach = matcher.match(audience).reach
+        assert reach.low <= count(people, audience) <= reach.high
+
+
+@pytest.mark.parametrize(
+    "audience",
+    [
+        spending("Aisle 1", 401, 800),
+        spending(TREES, 0, 400),
+        Audience(bought=(Bought((TREES,), 200),), not_bought=(Bought((TREES,), 30),)),
+    ],
+)
+def test_a_link_cannot_be_aimed_at_purchases_that_only_synthetic_people_make(one_price, audience, refused):
+    people, matcher = one_price
+    assert count(people, audience) == 0
+    assert matcher.match(audience).reach.estimate > 100
+    with refused("AUDIENCE_TOO_NARROW"):
+        check_code_for(audience, matcher)
+
+
+@pytest.mark.parametrize(
+    "audience",
+    [
+        Audience(bought=(Bought((MILK,), 200),), not_bought=RECENT_MILK.bought),
+        Audience(not_bought=(Bought(("Aisle 1",), 200, spend_minor=4_000),)),
+    ],
+)
+def test_a_link_can_be_aimed_at_lapsed_buyers_or_past_the_biggest_spenders(one_price, audience):
+    check_code_for(audience, one_price[1])
 
 
 def test_the_threshold_for_likely_buyers_lets_in_about_the_size_on_real_phones():

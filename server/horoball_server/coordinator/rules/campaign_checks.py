@@ -32,11 +32,13 @@ def check_link_reach(campaign: Campaign, matcher: Matcher, target: Targeting, *,
     if not campaign.has_link_or_code:
         return
     is_measured = matcher.reachable is not None
-    estimate = target.reach.estimate if target.reach else 0
-    reach = estimate if campaign.reach is None else target.most
-    conditions = _count_conditions(campaign.listing.audience)
+    audience = campaign.listing.audience
+    reach = _launch_reach(audience, target) if campaign.reach is None else target.most
+    conditions = _count_conditions(audience)
     if is_measured and reach < least:
         need = f"must reach at least {least:,} people"
+        if audience.bought or audience.not_bought:
+            need += " (with conditions on purchases, at the low end of its interval)"
     elif not is_measured and campaign.reach is None and conditions > MOST_UNMEASURED_CONDITIONS:
         need = f"can have at most {MOST_UNMEASURED_CONDITIONS} conditions until its reach can be stated"
     else:
@@ -46,6 +48,17 @@ def check_link_reach(campaign: Campaign, matcher: Matcher, target: Targeting, *,
         "audience. Widen the audience, or leave out the link and the code. One that is typed in the text counts too."
     )
     raise RefusedError("AUDIENCE_TOO_NARROW", message, field="audience")
+
+
+def _launch_reach(audience: Audience, target: Targeting) -> float:
+    """Return the reach by which a new offer is judged.
+
+    Synthetic people's purchases are smoother than real ones, so a season or a price can leave a gap that only the
+    interval allows for.
+    """
+    if target.reach is None:
+        return 0
+    return target.reach.low if audience.bought or audience.not_bought else target.reach.estimate
 
 
 def _count_conditions(audience: Audience) -> int:
