@@ -47,13 +47,13 @@ class Proportion:
 
     def stretched(self, shift: float) -> "Proportion":
         """Return the share with one side widened, so that its interval also covers a value that is shifted so."""
-        down = self.down + max(-shift, 0) / DEVIATIONS_95
+        down = self.down + self._error_down_to(self.value + shift)
         up = self.up + max(shift, 0) / DEVIATIONS_95
         return Proportion(self.value, down, up)
 
     def covering(self, least: float, most: float) -> "Proportion":
         """Return the share with each side widened, if it must be, until its interval holds two values around it."""
-        down = 2 * (self.value - math.sqrt(self.value * least)) / DEVIATIONS_95  # As `bounds` takes the root.
+        down = self._error_down_to(least)
         up = (most - self.value) / DEVIATIONS_95
         return Proportion(self.value, max(self.down, down), max(self.up, up))
 
@@ -76,6 +76,11 @@ class Proportion:
         low = max(root - step(self.down), 0) ** 2
         high = (root + step(self.up)) ** 2
         return min(low, self.value), max(high, self.value)
+
+    def _error_down_to(self, least: float) -> float:
+        """Return the error that would bring the low end of `bounds` down to a value, or 0 if the value is not below."""
+        within = min(max(least, 0), self.value)
+        return 2 * (self.value - math.sqrt(self.value * within)) / DEVIATIONS_95
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,8 +40,11 @@ def test_a_win_back_campaign_reaches_a_lapsed_buyer_and_asks_an_older_phone_to_u
 
 def test_a_code_cannot_be_aimed_at_an_exact_amount_and_likely_buyers_need_a_size(world, refused):
     exact = Audience(bought=(replace(TEA, spend_minor=1_234),), not_bought=(replace(TEA, spend_minor=1_235),))
-    with refused("AUDIENCE_TOO_NARROW"):
-        world.launch(exact)
+    heaviest = Audience(bought=(replace(TEA, spend_minor=900_000),))
+    most_frequent = Audience(bought=(replace(TEA, times=25),))
+    for audience in exact, heaviest, most_frequent:
+        with refused("AUDIENCE_TOO_NARROW"):
+            world.launch(audience)
     likely = Audience(likely_to_buy=("Tea",))
     with refused("SIZE_NEEDED", field="size"):
         world.launch(likely)

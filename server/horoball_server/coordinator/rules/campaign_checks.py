@@ -34,12 +34,14 @@ def check_link_reach(campaign: Campaign, matcher: Matcher, target: Targeting, *,
     is_measured = matcher.reachable is not None
     audience = campaign.listing.audience
     reach = _launch_reach(audience, target) if campaign.reach is None else target.most
-    conditions = _count_conditions(audience)
+    is_blind = not is_measured and campaign.reach is None
     if is_measured and reach < least:
         need = f"must reach at least {least:,} people"
         if audience.bought or audience.not_bought:
             need += " (with conditions on purchases, at the low end of its interval)"
-    elif not is_measured and campaign.reach is None and conditions > MOST_UNMEASURED_CONDITIONS:
+    elif is_blind and _has_purchase_bounds(audience):
+        need = "cannot be aimed by an amount or a number of purchases until its reach can be stated"
+    elif is_blind and _count_conditions(audience) > MOST_UNMEASURED_CONDITIONS:
         need = f"can have at most {MOST_UNMEASURED_CONDITIONS} conditions until its reach can be stated"
     else:
         return
@@ -61,14 +63,15 @@ def _launch_reach(audience: Audience, target: Targeting) -> float:
     return target.reach.low if audience.bought or audience.not_bought else target.reach.estimate
 
 
+def _has_purchase_bounds(audience: Audience) -> bool:
+    """Return True if an audience names an amount or a number of times. One that is high enough holds one person."""
+    return any(bought.spend_minor or bought.times > 1 for bought in (*audience.bought, *audience.not_bought))
+
+
 def _count_conditions(audience: Audience) -> int:
-    """Count the ways in which an audience narrows. A number of times, or an amount, is one beside its window."""
-    purchases = (*audience.bought, *audience.not_bought)
-    bounds = [
-        *(condition.times for condition in purchases if condition.times > 1),
-        *(condition.spend_minor for condition in purchases if condition.spend_minor),
-    ]
-    return sum(map(len, (audience.all_of, audience.none_of, audience.attributes, purchases, bounds)))
+    """Count the ways in which an audience narrows."""
+    kinds = audience.all_of, audience.none_of, audience.attributes, audience.bought, audience.not_bought
+    return sum(map(len, kinds))
 
 
 def check_edit(old: Campaign, new: Campaign, *, most_accepted: float) -> None:
