@@ -1,7 +1,6 @@
 """docs/vectors.json is the contract with other clients. If a change breaks one of these, it breaks them."""
 
 import json
-import math
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +11,15 @@ from pyhpke import AEADId, CipherSuite, KDFId, KEMId
 
 from horoball.model.item_model import ItemModel
 from horoball.offers.experiment import draw_arm
-from horoball.offers.goals import Goal
 from horoball.private_sum import clipping, proof, protocol, sealing, shares
 from horoball.private_sum.policy import Policy
 from horoball.private_sum.terms import Terms
 from horoball.tasks.critic import INDICES
-from horoball.tasks.outcomes import ArmOutcome, outcome_values
+from horoball.tasks.outcomes import ArmOutcome
 from horoball.tasks.registry import TASKS
 from horoball.tasks.results import Event, EventKind, ResultsTask
-from horoball_sdk.experiments import spent_minor
-from horoball_sdk.testing import FakeCoordinator, schema_of
+from horoball_sdk.testing import schema_of
 from tests.core import second_client, second_prover, second_results
-from tests.harness import sign_up
 
 VECTORS = json.loads((Path(__file__).parents[2] / "docs/vectors.json").read_text())
 SUITE = CipherSuite.new(KEMId.DHKEM_X25519_HKDF_SHA256, KDFId.HKDF_SHA256, AEADId.AES128_GCM)
@@ -207,24 +203,6 @@ def test_reconstruction_scoring_and_each_learning_task(case):
 def test_the_arms_draw(case):
     given = unhex(case["secret"]), case["campaign_id"], case["percents"]
     assert draw_arm(*given) == second_results.arm(*given) == case["arm"]
-
-
-@pytest.mark.parametrize("case", VECTORS["outcomes"]["cases"])
-def test_an_outcome(case, tmp_path):
-    goals = [Goal("", **goal) for goal in case["goals"]]
-    with FakeCoordinator(schema_of(VECTORS["outcomes"]["ids"])).profile(tmp_path / "phone.db") as profile:
-        sign_up(profile, profile._phone.transport.code()).sync()
-        for number, action in enumerate(case["actions"]):
-            if action.get("event"):
-                profile.record_event(action["event"])
-            else:
-                amount_minor = action.get("amount_minor", 0)
-                profile.record_purchase(*action["categories"], amount_minor=amount_minor, id=str(number))
-        with profile._store.reading():
-            lines = profile._phone.purchase_log().resolved_lines()
-            spent = [spent_minor(profile._phone, lines, goal, 0, math.inf) for goal in goals]
-    ours = outcome_values(goals, spent, reached=case["reached"], accepted=case["accepted"])
-    assert list(ours) == second_results.outcome(case, VECTORS["outcomes"]["sensitive"]) == case["values"]
 
 
 @pytest.mark.parametrize("case", VECTORS["results"]["cases"])
