@@ -68,6 +68,7 @@ def test_a_whole_sync_needs_no_grpc_cryptography_terminal_or_thread(make_world, 
         "hang_up": network.hang_up,
         "now": world.clock.now,
         "today": world.clock.today,
+        "utc_offset_seconds": world.clock.utc_offset_seconds,
         "sleep": lambda seconds: None,
         "note": notes.append,
     }
