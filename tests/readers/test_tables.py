@@ -14,11 +14,6 @@ ROWS = [["1", "Café, bar"], ["2", "Soup"]]
 
 
 @pytest.fixture
-def notes():
-    return []
-
-
-@pytest.fixture
 def read(tmp_path, notes):
     def read(content, **options):
         path = tmp_path / "table.csv"

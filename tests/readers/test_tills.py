@@ -19,11 +19,6 @@ SOLD = [
 
 
 @pytest.fixture
-def notes():
-    return []
-
-
-@pytest.fixture
 def read(tmp_path, notes):
     def read(content, **options):
         path = tmp_path / "till"

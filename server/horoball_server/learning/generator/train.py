@@ -187,9 +187,8 @@ class Training:
             loss = loss + census.negative_log_likelihood(chances, likes, output.any_like)
             loss = loss + generator.attributes.negative_log_posterior(output.attributes)
             if earlier:
-                shares = (
-                    chances.sum(dim=1) / chances.shape[1]
-                )  # The gradient of `mean` would fill a whole table.
+                # The gradient of `mean` would fill a whole table.
+                shares = chances.sum(dim=1) / chances.shape[1]
                 loss = loss + earlier.negative_log_prior(shares)
             generator.ceiling_offsets = ceiling.next_offsets(generator.ceiling_offsets, likes)
             loss.backward()

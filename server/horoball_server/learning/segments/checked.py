@@ -30,7 +30,7 @@ class CheckedSegments:
     numbers: Ints
     """The number by which marketers know a segment, or UNCONFIRMED."""
     last_number: int
-    """The highest number that any segment has had. None is given twice."""
+    """The highest number that any segment has had. Only a rollback of the model lowers it."""
 
     @classmethod
     def from_knowledge(cls, knowledge: Knowledge) -> "CheckedSegments | None":
