@@ -53,13 +53,14 @@ def main() -> None:
     try:
         app()
     except HoroballError as error:
-        _fail(str(error))
+        _fail(*map(str, error.violations))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
     except ModuleNotFoundError as error:
         _fail(f"This command needs {error.name}. Install Horoball with its [console] or [simulator] extra.")
 
 
-def _fail(message: str) -> None:
-    errors.print(plain("Error: ", "bold red") + plain(message), soft_wrap=True)
+def _fail(*messages: str) -> None:
+    for message in messages:
+        errors.print(plain("Error: ", "bold red") + plain(message), soft_wrap=True)
     sys.exit(1)

@@ -29,7 +29,16 @@ from horoball_marketer.campaigns import (
     ReviewState,
 )
 from horoball_marketer.client import MarketerClient, connect
-from horoball_marketer.drafts import Changes, Creative, Draft, Experiment, FrequencyCap, Goal, Variant
+from horoball_marketer.drafts import (
+    Changes,
+    Creative,
+    Draft,
+    Experiment,
+    FrequencyCap,
+    Goal,
+    SavedDraft,
+    Variant,
+)
 from horoball_marketer.experiments import (
     Arm,
     Comparison,
@@ -47,6 +56,7 @@ from horoball_marketer.matching import (
     CategoryLift,
     Match,
     ReachState,
+    Resolution,
     SavedAudience,
     Segment,
     SegmentShare,
@@ -56,7 +66,7 @@ from horoball_marketer.matching import (
 )
 from horoball_marketer.messages import Figure
 from horoball_marketer.paging import Page, SearchPage, SegmentPage
-from horoball_marketer.services import Campaigns, Categories, SavedAudiences
+from horoball_marketer.services import Campaigns, Categories, Drafts, SavedAudiences
 
 __all__ = [
     "Arm",
@@ -78,6 +88,7 @@ __all__ = [
     "Conversions",
     "Creative",
     "Draft",
+    "Drafts",
     "ExhaustedError",
     "Experiment",
     "ExperimentForecast",
@@ -101,10 +112,12 @@ __all__ = [
     "Period",
     "ReachState",
     "RefusedError",
+    "Resolution",
     "Review",
     "ReviewState",
     "SavedAudience",
     "SavedAudiences",
+    "SavedDraft",
     "SearchPage",
     "Segment",
     "SegmentPage",

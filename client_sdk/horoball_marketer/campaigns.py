@@ -139,7 +139,8 @@ class Campaign(Result):
         audience_fixed: True once phones may hold it, so that its audience and size can no longer change.
         size: How many people it aims for. Zero means the audience as stated.
         start_time: When it starts.
-        end_time: When it ends.
+        end_time: When it is planned to end. Accepted offers stay in wallets until then.
+        stop_time: When it was ended by hand or taken down, if that came before its `end_time`.
         frequency_cap: How often one phone may show it.
         price_minor: The price of one accepted offer.
         budget_minor: The most that can be billed.
@@ -173,6 +174,7 @@ class Campaign(Result):
     total: Period | None
     billed_minor: int | None
     carried_minor: int | None
+    stop_time: datetime | None = None
     forecast: Forecast | None = None
 
 

@@ -21,7 +21,7 @@ from horoball_marketer.matching import AttributeEntry, Match, Segment, Synthetic
 from horoball_marketer.messages import build
 from horoball_marketer.paging import Page, SegmentPage
 from horoball_marketer.retries import DEFAULT_RETRIES, RetryingChannel
-from horoball_marketer.services import Campaigns, Categories, SavedAudiences
+from horoball_marketer.services import Campaigns, Categories, Drafts, SavedAudiences
 
 
 class MarketerClient:
@@ -38,6 +38,7 @@ class MarketerClient:
     Attributes:
         categories: The calls that search and browse the taxonomy.
         audiences: The calls that keep audiences for later.
+        drafts: The calls that keep campaigns for later, and launch them.
         campaigns: The calls that launch, edit and stop campaigns, and read their results.
     """
 
@@ -48,6 +49,7 @@ class MarketerClient:
         self._stub = MarketerServiceStub(RetryingChannel(channel, max_retries, clock).channel)
         self.categories = Categories(self._stub)
         self.audiences = SavedAudiences(self._stub)
+        self.drafts = Drafts(self._stub)
         self.campaigns = Campaigns(self._stub)
 
     def __enter__(self) -> Self:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import TypedDict
 
 from horoball_marketer.audience import Audience, Names, names
-from horoball_marketer.messages import Record
+from horoball_marketer.messages import Record, Result
 
 DEFAULT_DURATION = timedelta(days=30)
 """How long a campaign runs if its draft has no end."""
@@ -125,6 +125,33 @@ class Draft(Record):
     end_time: datetime | None = None
     frequency_cap: FrequencyCap | None = None
     experiment: Experiment | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedDraft(Result):
+    """A draft that the coordinator keeps, unchecked, until it is launched. No phone or operator sees it.
+
+    Attributes:
+        name: "drafts/ID".
+        etag: A value that changes whenever the draft does.
+        draft: What is written so far. For changes to a campaign, it is that campaign with the changes made.
+        base_rates: For an experiment's forecast, the share who would convert anyway, for each goal in order.
+        time_zone: The IANA name of the time zone in which the console shows its times, or "".
+        campaign: The name of the campaign that it changes, or that it became, or else "".
+        changes: The paths of that campaign's fields that it changes, such as "creative.title".
+        launched: True if it has been launched. Only its name and its campaign are then left.
+        update_time: When it was last changed.
+    """
+
+    name: str
+    etag: str
+    draft: Draft
+    base_rates: tuple[float, ...]
+    time_zone: str
+    campaign: str
+    changes: tuple[str, ...]
+    launched: bool
+    update_time: datetime
 
 
 class Changes(TypedDict, total=False):

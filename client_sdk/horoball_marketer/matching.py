@@ -59,6 +59,21 @@ class CategoryEntry(Result):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Resolution(Result):
+    """What an id, a path or a name stands for.
+
+    Attributes:
+        category: The category, or None if the name is unknown or ambiguous.
+        reason: `UNKNOWN_CATEGORY`, `AMBIGUOUS_CATEGORY` or `SENSITIVE_CATEGORY`, or "" if it can be targeted.
+        problem: The same in words.
+    """
+
+    category: Category | None
+    reason: str
+    problem: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class AttributeEntry(Result):
     """An attribute that audiences may filter on.
 
@@ -261,8 +276,11 @@ class SavedAudience(Result):
         title: The marketer's name for it.
         audience: The audience, with its categories by id.
         size: How many people to aim for. Zero means the audience as stated.
-        audience_in_words: The audience as a sentence, or "" if the taxonomy no longer allows it.
+        audience_in_words: The audience as a sentence, or "" if it has a problem.
         create_time: When it was saved.
+        etag: A value that changes whenever its title, audience or size does.
+        problem: Why it can no longer be targeted, or "" if it can.
+        dropped_categories: The paths of its categories that have become sensitive, and are left out of it.
     """
 
     name: str
@@ -271,3 +289,6 @@ class SavedAudience(Result):
     size: int
     audience_in_words: str
     create_time: datetime
+    etag: str
+    problem: str
+    dropped_categories: tuple[str, ...]

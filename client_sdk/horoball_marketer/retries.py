@@ -14,7 +14,7 @@ DEFAULT_RETRIES = 3
 FIRST_WAIT_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 30.0
 """The longest wait between two attempts. If the server asks for more, its error is raised for the caller to judge."""
-_ALREADY_DONE = {"DeleteSavedAudience": "UNKNOWN_SAVED_AUDIENCE"}
+_ALREADY_DONE = {"DeleteSavedAudience": "UNKNOWN_SAVED_AUDIENCE", "DeleteDraft": "UNKNOWN_DRAFT"}
 """The refusal that a call gets if an earlier attempt worked and only its answer was lost, by the call's name."""
 
 

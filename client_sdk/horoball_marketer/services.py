@@ -1,7 +1,7 @@
-"""The groups of calls that a client has: for categories, saved audiences and campaigns."""
+"""The groups of calls that a client has: for categories, saved audiences, drafts and campaigns."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -14,8 +14,8 @@ from horoball.v1 import match_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_marketer.audience import Audience
 from horoball_marketer.campaigns import Campaign, CampaignResults, Forecast
-from horoball_marketer.drafts import DEFAULT_DURATION, Changes, Creative, Draft
-from horoball_marketer.matching import CategoryEntry, SavedAudience
+from horoball_marketer.drafts import DEFAULT_DURATION, Changes, Creative, Draft, SavedDraft
+from horoball_marketer.matching import CategoryEntry, Resolution, SavedAudience
 from horoball_marketer.messages import Request, build
 from horoball_marketer.paging import Page, SearchPage
 
@@ -72,6 +72,15 @@ class Categories:
         response = self._stub.GetCategory(build(match_pb2.GetCategoryRequest, category=category))
         return CategoryEntry.from_message(response.category)
 
+    def resolve(self, names: Iterable[str]) -> tuple[Resolution, ...]:
+        """Return what each of many names stands for, in order, or why it cannot be targeted.
+
+        Args:
+            names: Up to 4,000 ids, paths or names.
+        """
+        response = self._stub.ResolveCategories(build(pb.ResolveCategoriesRequest, names=names))
+        return tuple(map(Resolution.from_message, response.resolutions))
+
 
 class SavedAudiences:
     """The calls that keep audiences for later, as `client.audiences`."""
@@ -110,6 +119,39 @@ class SavedAudiences:
                 return saved
         raise NotFoundError("UNKNOWN_SAVED_AUDIENCE", f"You have no saved audience called {title!r}.")
 
+    def update(
+        self,
+        saved: SavedAudience | str,
+        *,
+        title: str | None = None,
+        audience: Audience | None = None,
+        size: int | None = None,
+        etag: str = "",
+    ) -> SavedAudience:
+        """Change or rename a saved audience. What is not named stays. Campaigns and drafts keep their own copies.
+
+        Args:
+            saved: The saved audience, or its name. Given the first, the edit is refused if it has been edited since.
+            title: Your new name for it.
+            audience: The new audience.
+            size: How many people to aim for. Zero means the audience as stated.
+            etag: The same guard for an audience that is given by name: its `etag` when it was read.
+
+        Raises:
+            RefusedError: `SAVED_AUDIENCE_CHANGED`, if it has been edited since it was read.
+            ConflictError: `TITLE_TAKEN`, if another audience has the title.
+        """
+        stated = {"title": title, "audience": audience, "size": size}
+        changes = {field: value for field, value in stated.items() if value is not None}
+        name, etag = (saved, etag) if isinstance(saved, str) else (saved.name, saved.etag)
+        request = build(
+            pb.UpdateSavedAudienceRequest,
+            saved_audience={"name": name, **changes},
+            update_mask={"paths": changes.keys()},
+            etag=etag,
+        )
+        return SavedAudience.from_message(self._stub.UpdateSavedAudience(request).saved_audience)
+
     def delete(self, saved: SavedAudience | str) -> None:
         """Delete a saved audience. Campaigns keep their own copies.
 
@@ -118,6 +160,107 @@ class SavedAudiences:
         """
         name = saved.name if isinstance(saved, SavedAudience) else saved
         self._stub.DeleteSavedAudience(build(pb.DeleteSavedAudienceRequest, name=name))
+
+
+class Drafts:
+    """The calls that keep campaigns for later and launch them, as `client.drafts`. The console shows the same drafts.
+
+    Example:
+        saved = client.drafts.save(draft)
+        saved = client.drafts.save(replace(draft, budget_minor=30_000), name=saved.name, etag=saved.etag)
+        campaign = client.drafts.launch(saved)
+    """
+
+    def __init__(self, stub: MarketerServiceStub) -> None:
+        self._stub = stub
+
+    @staticmethod
+    def new_name() -> str:
+        """Return a name that no draft has. Its id is also no campaign's, since those are shorter."""
+        return f"drafts/{10**14 + secrets.randbelow(9 * 10**14)}"
+
+    def save(
+        self,
+        draft: Draft,
+        *,
+        name: str = "",
+        etag: str = "",
+        base_rates: Sequence[float] = (),
+        time_zone: str = "",
+        campaign: str = "",
+        changes: Sequence[str] = (),
+    ) -> SavedDraft:
+        """Keep a draft, however unfinished. It is checked only when it is launched, and by then needs an `end_time`.
+
+        Args:
+            draft: The campaign so far.
+            name: The name of a saved draft to replace. By default a new one is made.
+            etag: That draft's `etag` when it was read.
+            base_rates: For an experiment's forecast, the share who would convert anyway, for each goal in order.
+            time_zone: The IANA name of the time zone in which the console is to show its times.
+            campaign: The name of a launched campaign, if the draft holds changes to that.
+            changes: The paths of that campaign's fields to take from the draft, such as "creative.title".
+
+        Raises:
+            RefusedError: `DRAFT_CHANGED`, if it has changed since it was read, or `DRAFT_LAUNCHED`.
+        """
+        saved = {
+            "name": name or self.new_name(),
+            "draft": draft,
+            "base_rates": base_rates,
+            "time_zone": time_zone,
+            "campaign": campaign,
+            "changes": changes,
+        }
+        response = self._stub.SaveDraft(build(pb.SaveDraftRequest, saved_draft=saved, etag=etag))
+        return SavedDraft.from_message(response.saved_draft)
+
+    def get(self, name: str) -> SavedDraft:
+        """Return the draft with this name, such as "drafts/7".
+
+        Raises:
+            NotFoundError: `UNKNOWN_DRAFT`, if you have none.
+        """
+        return SavedDraft.from_message(self._stub.GetDraft(build(pb.GetDraftRequest, name=name)).saved_draft)
+
+    def list(self) -> Page[SavedDraft]:
+        """List your drafts, the last to be changed first."""
+        request = pb.ListDraftsRequest(page_size=limits.MAX_PAGE_SIZE)
+        return Page(self._stub.ListDrafts, request, "saved_drafts", SavedDraft)
+
+    def delete(self, saved: SavedDraft | str) -> None:
+        """Delete a draft.
+
+        Args:
+            saved: The draft, or its name.
+        """
+        self._stub.DeleteDraft(
+            build(pb.DeleteDraftRequest, name=saved if isinstance(saved, str) else saved.name)
+        )
+
+    def launch(
+        self, saved: SavedDraft | str, *, etag: str = "", campaign_etag: str = "", validate_only: bool = False
+    ) -> Campaign:
+        """Launch a draft exactly as it was read, or make its changes to its campaign. A repeat launches nothing more.
+
+        Args:
+            saved: The draft, or its name.
+            etag: For a draft that is given by name, its `etag` when it was read.
+            campaign_etag: For changes to a campaign, that campaign's `etag`, to refuse if it has been edited since.
+            validate_only: True to check and forecast, and launch nothing.
+
+        Raises:
+            RefusedError: `DRAFT_CHANGED`, if it has changed since it was read. Also all that `Campaigns.create` does.
+        """
+        name, etag = (saved, etag) if isinstance(saved, str) else (saved.name, saved.etag)
+        request = build(
+            pb.LaunchDraftRequest,
+            name=name,
+            etag=etag,
+            campaign_etag=campaign_etag,
+            validate_only=validate_only,
+        )
+        return _with_forecast(self._stub.LaunchDraft(request))
 
 
 class Campaigns:
@@ -150,7 +293,8 @@ class Campaigns:
             The campaign with its `forecast`, which is None if an earlier attempt had launched it.
 
         Raises:
-            InvalidError: If a field is wrong, or there is a `request_id` and the draft has no dates.
+            InvalidError: If a field is wrong, or there is a `request_id` and the draft has no dates. The error's
+                `violations` name every field that is wrong.
             ConflictError: `REQUEST_ID_REUSED`, if the id launched another draft.
             RefusedError: If your terms or the audience do not allow it.
         """
@@ -165,9 +309,7 @@ class Campaigns:
             base_rates=base_rates,
             validate_only=validate_only,
         )
-        response = self._stub.CreateCampaign(request)
-        forecast = Forecast.from_message(response.forecast) if response.HasField("forecast") else None
-        return Campaign.from_message(response.campaign, forecast=forecast)
+        return _with_forecast(self._stub.CreateCampaign(request))
 
     def forecast(self, draft: Draft, *, base_rates: Sequence[float] = ()) -> Forecast:
         """Check a draft and say what to expect of it. It launches nothing, and refuses whatever `create` would.
@@ -205,7 +347,14 @@ class Campaigns:
         )
         return Page(self._stub.ListCampaigns, request, "campaigns", Campaign)
 
-    def update(self, campaign: CampaignName, *, etag: str = "", **changes: Unpack[Changes]) -> Campaign:
+    def update(
+        self,
+        campaign: CampaignName,
+        *,
+        etag: str = "",
+        validate_only: bool = False,
+        **changes: Unpack[Changes],
+    ) -> Campaign:
         """Change the named fields of a campaign that has not ended.
 
         Example:
@@ -214,6 +363,7 @@ class Campaigns:
         Args:
             campaign: The campaign. Given a `Campaign`, the edit is refused if it has been edited since it was read.
             etag: The same guard for a campaign that is given by name: its `etag` when it was read.
+            validate_only: True to check, and return the campaign as it would be, but change nothing.
             **changes: The fields to change, which `Changes` lists.
 
         Returns:
@@ -245,6 +395,7 @@ class Campaigns:
             campaign={"creative": parts} | edited,
             update_mask={"paths": paths},
             etag=etag or (campaign.etag if isinstance(campaign, Campaign) else ""),
+            validate_only=validate_only,
         )
         return Campaign.from_message(self._stub.UpdateCampaign(request).campaign)
 
@@ -267,6 +418,11 @@ class Campaigns:
     def results(self, campaign: CampaignName) -> CampaignResults:
         """Return a campaign's results: in total, release by release, and for its experiment."""
         return CampaignResults.from_message(self._stub.GetResults(_naming(pb.GetResultsRequest, campaign)))
+
+
+def _with_forecast(response: pb.CreateCampaignResponse | pb.LaunchDraftResponse) -> Campaign:
+    forecast = Forecast.from_message(response.forecast) if response.HasField("forecast") else None
+    return Campaign.from_message(response.campaign, forecast=forecast)
 
 
 def _name_of(campaign: CampaignName) -> str:

@@ -1,6 +1,7 @@
 """Who may see a page: the checks before every request, the headers on every response, and signing in and out."""
 
 import re
+from contextlib import suppress
 
 from flask import (
     Blueprint,
@@ -16,6 +17,7 @@ from flask import (
     url_for,
 )
 from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import generate_csrf
 from werkzeug.exceptions import SecurityError
 
 from horoball.credentials import Role, role_of
@@ -38,7 +40,7 @@ WRONG_HOST = "The console does not answer to this name. Its --host option adds o
 
 
 HOMES = {Role.MARKETER: "/campaigns", Role.OPERATOR: "/operator"}
-OPEN_TO_ALL = frozenset({"static", "access.sign_in", "access.link", "access.sign_out"})
+OPEN_TO_ALL = frozenset({"static", "access.sign_in", "access.state", "access.link", "access.sign_out"})
 """The endpoints that need no sign-in."""
 BAD_KEY = "That key is not in force. Check that it is whole, or ask your operator for a new one."
 BAD_LINK = "That link has been used or has expired. Sign in with your API key."
@@ -94,6 +96,16 @@ def sign_in() -> ResponseReturnValue:
     if request.method == "POST":
         return _begin(request.form.get("key", "").strip())
     return render_template("sign_in.html")
+
+
+@blueprint.get("/sign-in/state")
+def state() -> ResponseReturnValue:
+    """Tell a page's script who is signed in now, with the token that its forms now need."""
+    account = ""
+    if found := _sign_ins().find(session.get("sign_in", "")):
+        with suppress(UnauthenticatedError):
+            account = coordinator.identify(found.key).account
+    return {"account": account, "token": generate_csrf()}
 
 
 @blueprint.get("/link/<ticket>")

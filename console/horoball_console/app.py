@@ -11,14 +11,19 @@ from horoball.text import listed
 from horoball.wire.channel import Client
 from horoball_console import access, coordinator, failures, marketer, operator
 from horoball_console.config import ConsoleConfig
-from horoball_console.display import charts, results, times
+from horoball_console.display import charts, preview, results, times
 from horoball_console.sign_ins import SignIns
-from horoball_wording import audience, billing, campaign, disc, experiment, figures, match
+from horoball_wording import answers, audience, billing, campaign, disc, experiment, figures, match, refusals
 
 MAX_REQUEST_BYTES = 2 * limits.CALL_LIMITS["MarketerService"][0]
 """The largest request that the console reads. It has room for the largest audience, as a form encodes it."""
 NAVIGATION = {
-    Role.MARKETER: {"/campaigns": "Campaigns", "/audiences": "Audiences", "/invoices": "Invoices"},
+    Role.MARKETER: {
+        "/campaigns": "Campaigns",
+        "/audiences": "Audiences",
+        "/invoices": "Billing",
+        "/help": "Help",
+    },
     Role.OPERATOR: {
         "/operator": "Overview",
         "/operator/campaigns": "Campaigns",
@@ -67,6 +72,7 @@ def _equip_templates(app: Flask) -> None:
         navigation=NAVIGATION,
         section_of=section_of,
         words={
+            "answers": answers,
             "audience": audience,
             "billing": billing,
             "campaign": campaign,
@@ -76,6 +82,7 @@ def _equip_templates(app: Flask) -> None:
         },
         figures=figures,
         charts=charts,
+        preview=preview,
         results=results,
         listed=listed,
         times=times,
@@ -85,6 +92,7 @@ def _equip_templates(app: Flask) -> None:
     environment.filters.update(
         money=lambda minor: coordinator.currency().write(minor),
         read_back=lambda in_words: audience.read_back(in_words, coordinator.currency()),
+        everyday=refusals.in_everyday_words,
         number="{:,.0f}".format,
         day=times.day,
         minute=times.minute,

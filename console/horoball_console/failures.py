@@ -60,7 +60,10 @@ def shown_at(*fields: Field) -> Iterator[None]:
 
 def in_plain_words(error: errors.HoroballError, label: str = "") -> str:
     """Reword a refusal that was written for programs, with the field's `label` and money in the currency's units."""
-    return refusals.in_plain_words(error, label, lambda minor: coordinator.currency().write(minor))
+    return " ".join(
+        refusals.in_plain_words(violation, label, lambda minor: coordinator.currency().write(minor))
+        for violation in error.violations
+    )
 
 
 def _signed_out(_: Exception) -> ResponseReturnValue:
@@ -71,7 +74,9 @@ def _signed_out(_: Exception) -> ResponseReturnValue:
     return kept or redirect(url_for("access.sign_in", next=wanted), 303)
 
 
-def _stale_form(_: Exception) -> ResponseReturnValue:
+def _stale_form(error: Exception) -> ResponseReturnValue:
+    if _wants_fragment():
+        return _signed_out(error)  # The page's script then renews its sign-in, and asks again.
     kept = _kept_form(400, "This form is from an earlier sign-in", "If you still mean it, send it again.")
     return kept or _page(400, REFUSED, STALE_FORM)
 

@@ -31,6 +31,11 @@ class SignIn:
     def role(self) -> Role:
         return Role(self.identity.role)
 
+    @property
+    def account(self) -> str:
+        """The role and the holder, which all keys that see the same pages share."""
+        return f"{self.role} {self.identity.holder}"
+
 
 class SignIns:
     """The console's sign-ins by token, and the keys of its one-time links by ticket. Any thread may use them."""

@@ -1,5 +1,6 @@
 """Errors that a user can act on. Each kind is one gRPC status code (AIP-193)."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -8,6 +9,8 @@ class HoroballError(Exception):
     """The base of Horoball's errors: a refusal with a stable `reason` for programs and a message for people.
 
     `field` names the input at fault, if there is one. `retry_seconds` says how long to wait, where waiting helps.
+    An error can stand for several, which `violations` lists. It then has the first one's kind, reason and field, and a
+    line of its message for each.
     """
 
     status: ClassVar[str] = "UNKNOWN"
@@ -18,11 +21,27 @@ class HoroballError(Exception):
         self.reason = reason
         self.field = field
         self.retry_seconds = retry_seconds
+        self._several: tuple[HoroballError, ...] = ()
+
+    @property
+    def violations(self) -> tuple["HoroballError", ...]:
+        """All that was wrong with a request, each with its own reason, field and message. There is at least one."""
+        return self._several or (self,)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let the error be pickled with all its fields, so that a worker process can raise it."""
         rebuild = partial(type(self), field=self.field, retry_seconds=self.retry_seconds)
-        return rebuild, (self.reason, str(self))
+        return rebuild, (self.reason, str(self)), {"_several": self._several}
+
+
+def joined(errors: Sequence[HoroballError]) -> HoroballError:
+    """Return one error that stands for all of these, so that a person can mend them all before trying again."""
+    first = errors[0]
+    if len(errors) == 1:
+        return first
+    error = type(first)(first.reason, "\n".join(map(str, errors)), field=first.field)
+    error._several = tuple(errors)
+    return error
 
 
 class InvalidError(HoroballError):

@@ -112,11 +112,16 @@ def read_group(path: Path, warn: Warn = LOG) -> tuple[str, ...]:
 
     A category that is repeated counts once.
     """
-    members: dict[str, None] = {}
+    return tuple(placed_group(path, warn))
+
+
+def placed_group(path: Path, warn: Warn) -> dict[str, Place]:
+    """Read an OR-group as `read_group` does, with the row in which each category is first named."""
+    members: dict[str, Place] = {}
     for line, (text,) in read_list(path, _GROUP_COLUMN, warn).select(_GROUP_COLUMN, guards=[CHOICE_OF_ROWS]):
-        members[checked_name(path, line, "category", text)] = None
+        members.setdefault(checked_name(path, line, "category", text), line)
         if len(members) > limits.MAX_GROUP_CATEGORIES:
             raise bad_file(path, line, f"a group has at most {limits.MAX_GROUP_CATEGORIES:,} categories.")
     if not members:
         raise bad_file(path, None, "it lists no categories.")
-    return tuple(members)
+    return members

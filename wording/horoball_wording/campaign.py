@@ -48,6 +48,11 @@ def state(campaign: Campaign) -> str:
     return campaign.state.replace("_", " ")
 
 
+def end(campaign: Campaign) -> datetime:
+    """Return when a campaign ends, or when it really did if it was ended early."""
+    return campaign.stop_time or campaign.end_time
+
+
 def cap(frequency: FrequencyCap) -> str:
     """Describe how often one person may be shown a campaign."""
     return f"{frequency.views} per person{' per day' if frequency.daily else ''}"

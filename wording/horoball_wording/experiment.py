@@ -1,6 +1,6 @@
 """Experiments in words. Every figure and verdict comes from the coordinator, and none is worked out here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 
@@ -29,12 +29,17 @@ Money is written by its currency, so its format only says whether a gain has a p
 
 
 def window(length: timedelta) -> str:
-    """Describe how long an experiment's goals count for, in the largest unit that fits."""
+    """Describe how long an experiment's goals count for."""
+    return f"{duration(length)} after entry"
+
+
+def duration(length: timedelta) -> str:
+    """Write a length of time in the largest unit that fits."""
     seconds = length.total_seconds()
     units = {"day": DAY_SECONDS, "hour": HOUR_SECONDS, "minute": 60}
     unit, size = next(((unit, size) for unit, size in units.items() if seconds >= size), ("second", 1))
     ending = "" if seconds == size else "s"
-    return f"{seconds / size:.3g} {unit}{ending} after entry"
+    return f"{seconds / size:.3g} {unit}{ending}"
 
 
 def smallest_gains(forecast: Forecast) -> Iterator[str]:
@@ -45,9 +50,13 @@ def smallest_gains(forecast: Forecast) -> Iterator[str]:
             yield f"The smallest gain in {goal.name} that it should detect is {rates}."
 
 
-def gains(comparison: Comparison, currency: Currency) -> Iterator[tuple[str, figures.Stated]]:
-    """Yield the label and the words of each figure that a comparison of two arms holds."""
-    for field, (label, form, scale) in GAINS.items():
+def gains(
+    comparison: Comparison, currency: Currency, labels: Mapping[str, str] | None = None
+) -> Iterator[tuple[str, figures.Stated]]:
+    """Yield the label and the words of each figure in a comparison of two arms. `labels` replace the usual ones."""
+    for field in labels or GAINS:
+        label, form, scale = GAINS[field]
+        label = labels[field] if labels else label
         figure = getattr(comparison, field)
         if figure is None:
             continue

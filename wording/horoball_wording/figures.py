@@ -15,6 +15,8 @@ class Stated(NamedTuple):
 
     value: str
     interval: str
+    is_range: bool = False
+    """True if the interval is the two ends of a range, and not a bound or a remark."""
 
     def __str__(self) -> str:
         return f"{self.value} ({self.interval})"
@@ -29,7 +31,7 @@ def count(figure: Any, write: Callable[[float], str] = "{:,.0f}".format) -> Stat
 
 def gain(figure: Any, write: Callable[[float], str]) -> Stated:
     """State a gain with its interval, even where that includes zero, since it shows how large the gain could be."""
-    return Stated(write(figure.estimate), f"{write(figure.low)} to {write(figure.high)}")
+    return Stated(write(figure.estimate), f"{write(figure.low)} to {write(figure.high)}", is_range=True)
 
 
 def scaled_gain(figure: Any, form: str, scale: float) -> Stated:
@@ -42,6 +44,13 @@ def count_in_words(figure: Any) -> str:
     return str(count(figure))
 
 
+def about(figure: Any, write: Callable[[float], str] = "{:,.0f}".format) -> str:
+    """Write a count for a sentence that needs no statistics, such as "about 1,200" or "at most 60"."""
+    if getattr(figure, "too_few_to_tell", False):
+        return f"at most {write(figure.high)}"
+    return f"about {write(figure.estimate)}"
+
+
 def gain_in_words(figure: Any, form: str = "+,.0f", scale: float = 1) -> str:
     """Write a gain on one line, multiplied by `scale`, such as "+120 (+40 to +200)"."""
     return str(scaled_gain(figure, form, scale))
@@ -49,7 +58,7 @@ def gain_in_words(figure: Any, form: str = "+,.0f", scale: float = 1) -> str:
 
 def stated_share(part: Figure) -> Stated:
     """State a share of people as a percentage, with its interval."""
-    return Stated(f"{part.estimate:.0%}", f"{100 * part.low:.0f} to {part.high:.0%}")
+    return Stated(f"{part.estimate:.0%}", f"{100 * part.low:.0f} to {part.high:.0%}", is_range=True)
 
 
 def share(part: Figure) -> str:

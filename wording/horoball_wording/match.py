@@ -46,9 +46,20 @@ def headline(answer: Match) -> str:
     return f"Reach: {reach.estimate:,} people (95% interval {reach.low:,} to {reach.high:,})"
 
 
+def everyday_headline(answer: Match) -> str:
+    """State an audience's reach, or why there is none, for a marketer who has read no manual."""
+    if answer.state == ReachState.MODEL_NOT_READY:
+        return "It cannot be counted yet, since phones are still sending their first totals. You can use it anyway."
+    if answer.reach is None:
+        return "Too few people to count. Add interests, or remove a condition."
+    return f"About {answer.reach.estimate:,} people, likely {figures.count(answer.reach).interval}"
+
+
 def notes(answer: Match, size: int) -> Iterator[str]:
     """Yield every sentence that goes under an audience's reach: its cautions, its basis and any warnings."""
     yield from cautions(answer, size)
+    if answer.threshold:
+        yield f"Phones apply the score threshold {answer.threshold.score:.4g}."
     if answer.state == ReachState.ESTIMATED and not answer.related_categories:
         yield NONE_RELATED
     if answer.reach and answer.no_segments_reason:
@@ -110,9 +121,13 @@ def portrait(person: SyntheticPerson) -> str:
 
 def definition(segment: Segment) -> str:
     """Describe a segment by its distinctive categories."""
+    return f"Keener than others on {listed(defining(segment), 'and')}"
+
+
+def defining(segment: Segment) -> list[str]:
+    """Return the names of a segment's distinctive categories, which its audience joins by OR."""
     own = segment.audience.all_of[0]
-    names = [interest.category.name for interest in segment.interests if interest.category.id in own]
-    return f"Keener than others on {listed(names, 'and')}"
+    return [interest.category.name for interest in segment.interests if interest.category.id in own]
 
 
 def targeting(segment: Segment) -> str:
@@ -126,8 +141,8 @@ def targeting(segment: Segment) -> str:
 
 def marks(segment: Segment) -> list[str]:
     """Name the categories and attributes, beyond its distinctive ones, that set a segment apart, each with its lift."""
-    defining = segment.audience.all_of[0]
-    related = [interest for interest in segment.interests if interest.category.id not in defining]
+    own = segment.audience.all_of[0]
+    related = [interest for interest in segment.interests if interest.category.id not in own]
     interests = [
         f"{interest.category.name} {figures.lift(interest.lift)}" for interest in related[:LIKES_SHOWN]
     ]
@@ -156,9 +171,8 @@ def _share_and_lift(part: SegmentShare | CategoryLift) -> tuple[str, str]:
 
 def _sizing(answer: Match, threshold: Threshold, size: int) -> str:
     plain = figures.count_in_words(answer.plain_reach) if answer.plain_reach else "the few"
-    score = f"Phones apply the score threshold {threshold.score:.4g}."
     if answer.reach and answer.reach.estimate < SIZE_TOLERANCE * size:
-        return f"{size:,} people cannot be reached: exclusions, attributes and dislikes always bind. {score}"
+        return f"{size:,} people cannot be reached: exclusions, attributes and dislikes always bind."
     if threshold.score < 1:
-        return f"Expanded from {plain} who stated the interests, with those likeliest to share them. {score}"
-    return f"Narrowed from {plain} who stated the interests, to the keenest. {score}"
+        return f"Expanded from {plain} who stated the interests, with those likeliest to share them."
+    return f"Narrowed from {plain} who stated the interests, to the keenest."

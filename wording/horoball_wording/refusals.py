@@ -18,11 +18,40 @@ _AUDIENCE_FIELDS = {
     r"^likely_to_buy ranks": "Choosing the likeliest buyers ranks",
 }
 """Plain words for the parts of an audience that a refusal names by their fields."""
+_EVERYDAY_WORDS = {
+    r"Fewer than ([\d,]+) acceptances cannot be told from noise\.": (
+        r"That pays for \1 accepted offers, the fewest that can be counted reliably."
+    ),
+    r"there is a model that can state its reach": "it can be counted. Reset its size for now",
+    r"until its reach can be stated": "until its audience can be counted",
+    r"It cannot succeed: an arm would have too few people\.": "The test has too few people to give an answer.",
+    r"It cannot succeed on (.*): even if everyone converted, the gain might not show\.": (
+        r"The test has too few people to give an answer on \1."
+    ),
+    r"It is unlikely to succeed on": "The test is unlikely to give an answer on",
+    r"The audience's size is not known, so there is no saying what it can show": (
+        "The audience cannot be counted yet, so it is not known whether the test will give an answer"
+    ),
+    r"A dearer campaign": "A campaign with a higher price",
+    r"dearer campaigns": "campaigns with higher prices",
+    r"show dearer offers first": "show the offers with higher prices first",
+    r"\bOther experiments\b": "Other tests",
+    r"\bonce phones may hold (them at the start|the campaign)": "once the campaign has gone out to phones",
+    r"^Arms, their creatives and goals": "A test's offers, shares and goals",
+}
+"""The words of a marketer who has read no manual, for the coordinator's own in its refusals and warnings."""
 
 
 def is_about_money(error: HoroballError) -> bool:
     """Return True if a refusal names a field that holds minor units, so that its amounts are in minor units too."""
     return error.field.endswith("_minor")
+
+
+def in_everyday_words(message: str) -> str:
+    """Reword one of the coordinator's refusals or warnings for a marketer who has read no manual."""
+    for pattern, words in _EVERYDAY_WORDS.items():
+        message = re.sub(pattern, words, message)
+    return message
 
 
 def in_plain_words(error: HoroballError, label: str, write_money: Callable[[int], str]) -> str:

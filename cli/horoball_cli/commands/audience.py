@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
+from horoball.errors import InvalidError
 from horoball_cli import connection, options
 from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.render.messages import show
@@ -34,6 +35,29 @@ def save(
     say(f"Saved {title}: {read_back(saved.audience_in_words, currency)}.")
 
 
+@audience_app.command()
+@options.grouped
+def update(
+    *,
+    title: Title,
+    deployment: options.Deployment,
+    rename: Annotated[str | None, Option(metavar="TITLE", help="Its new name.")] = None,
+    audience: AudienceOptions,
+    size: Annotated[
+        int | None, Option(min=0, max=options.MAX_INT32, help="Zero goes back to the audience as stated.")
+    ] = None,
+    key: options.Key = None,
+) -> None:
+    """Change or rename a saved audience. Any audience option replaces the whole audience."""
+    stated = audience.read() if audience.is_given else None
+    if rename is None and stated is None and size is None:
+        raise InvalidError("BAD_OPTION", "Name something to change, such as --rename or --any.")
+    with connection.marketer(deployment, key) as client:
+        currency = connection.marketer_currency(client)
+        saved = client.audiences.update(client.audiences.get(title), title=rename, audience=stated, size=size)
+    say(f"Saved {saved.title}: {_in_words(saved, currency)}")
+
+
 @audience_app.command("list")
 def list_audiences(
     deployment: options.Deployment, key: options.Key = None, as_json: options.Json = False
@@ -53,9 +77,13 @@ def delete(title: Title, deployment: options.Deployment, key: options.Key = None
     say(f"Deleted {title}.")
 
 
+def _in_words(saved: SavedAudience, currency: Currency) -> str:
+    return saved.problem or read_back(saved.audience_in_words, currency)
+
+
 def _print_saved(audiences: Page[SavedAudience], currency: Currency) -> None:
     rows = [
-        [saved.title, read_back(saved.audience_in_words, currency), f"{saved.size:,}" if saved.size else ""]
+        [saved.title, _in_words(saved, currency), f"{saved.size:,}" if saved.size else ""]
         for saved in audiences
     ]
     table(["Title", "Audience", ">Size"], rows)

@@ -151,4 +151,7 @@ def _spend(campaign: Campaign, currency: Currency) -> str:
 
 
 def _dates(span: Campaign | Period) -> str:
-    return f"{times.minute(span.start_time)} to {times.minute(span.end_time)}"
+    end = words.end(span) if isinstance(span, Campaign) else span.end_time
+    if end < span.start_time:
+        return f"ended at {times.minute(end)}, before its start"
+    return f"{times.minute(span.start_time)} to {times.minute(end)}"

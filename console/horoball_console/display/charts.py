@@ -47,6 +47,11 @@ class Chart:
     write: Callable[[float], str]
 
     @property
+    def has_ranges(self) -> bool:
+        """True if any of a chart's points is an estimate, and not an exact count."""
+        return any(mark.point.low != mark.point.high for mark in self.marks)
+
+    @property
     def line(self) -> str:
         """The SVG path through a chart's estimates, which is broken wherever an estimate is withheld."""
         steps = []

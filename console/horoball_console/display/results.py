@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from horoball_console import coordinator
 from horoball_console.display import charts, times
 from horoball_marketer import Campaign, CampaignState, Period, Verdict
+from horoball_wording import answers, figures
 from horoball_wording import campaign as words
-from horoball_wording import figures
 
 CHARTED = ("reached", "accepted")
 """The figures of a campaign's results that get a chart over time."""
@@ -33,6 +33,14 @@ def is_over(campaign: Campaign) -> bool:
     return campaign.state in (CampaignState.ENDED, CampaignState.SETTLED)
 
 
+def dates(campaign: Campaign) -> tuple[str, str]:
+    """Write the day on which a campaign starts, and the one on which it ends or really ended."""
+    end = words.end(campaign)
+    if end < campaign.start_time:
+        return f"Ended {times.day(end)},", "before its start"
+    return times.day(campaign.start_time), f"to {times.day(end)}"
+
+
 def stated(results: object, field: str) -> figures.Stated:
     """State one figure of a campaign's or an arm's results, with any money in the deployment's currency."""
     return words.stated(results, field, coordinator.currency())
@@ -57,4 +65,4 @@ def over_time(periods: Sequence[Period]) -> Iterator[tuple[str, charts.Chart]]:
             )
             for end, label, count in zip(ends, labels, counts, strict=True)
         ]
-        yield words.FIGURES[field], charts.chart(points)
+        yield answers.FIGURES[field][0], charts.chart(points)

@@ -36,15 +36,15 @@ def wall(moment: Moment, zone: ZoneInfo) -> datetime:
     return local(moment, zone).replace(tzinfo=None, second=0, fold=0)
 
 
-def day(moment: Moment) -> str:
-    """Write a moment's date in the reader's time zone, such as "3 May 2027"."""
-    found = local(moment, own_zone())
+def day(moment: Moment, zone: ZoneInfo | None = None) -> str:
+    """Write a moment's date, such as "3 May 2027", by default in the reader's time zone."""
+    found = local(moment, zone or own_zone())
     return f"{found.day} {found:%b %Y}"
 
 
-def minute(moment: Moment) -> str:
-    """Write a moment's date and time in the reader's time zone, such as "3 May 2027, 14:05 CEST"."""
-    return f"{day(moment)}, {local(moment, own_zone()):%H:%M %Z}"
+def minute(moment: Moment, zone: ZoneInfo | None = None) -> str:
+    """Write a moment's date and time, such as "3 May 2027, 14:05 CEST", by default in the reader's time zone."""
+    return f"{day(moment, zone)}, {local(moment, zone or own_zone()):%H:%M %Z}"
 
 
 def moment_of(shown: datetime, zone: ZoneInfo) -> datetime:

@@ -1,5 +1,7 @@
 """The marketer's pages."""
 
-from horoball_console.marketer import audiences, builder, campaigns, editor, invoices
+from horoball_console.marketer import audiences, builder, campaigns, editor, guide, invoices, launch
 
-BLUEPRINTS = tuple(module.blueprint for module in (audiences, builder, campaigns, editor, invoices))
+BLUEPRINTS = tuple(
+    module.blueprint for module in (audiences, builder, campaigns, editor, guide, invoices, launch)
+)

@@ -13,13 +13,13 @@ from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
 from horoball import limits
-from horoball.errors import InvalidError, UnavailableError
+from horoball.errors import InvalidError, RefusedError, UnavailableError
 from horoball.wire.channel import DEFAULT_TIMEOUT_SECONDS
 from horoball_console import coordinator, failures
-from horoball_console.marketer import audiences
-from horoball_console.marketer.audiences import SizedAudience
-from horoball_marketer import AttributeEntry, Audience, SearchPage, starts
-from horoball_readers.audiences import read_group
+from horoball_console.marketer import audiences, drafts
+from horoball_console.marketer.sized_audience import SizedAudience, resolved
+from horoball_marketer import AttributeEntry, Audience, Drafts, Resolution, SavedAudience, SearchPage, starts
+from horoball_readers.audiences import placed_group
 from horoball_wording import disc
 
 PEOPLE_SHOWN = 3
@@ -29,8 +29,10 @@ SEARCH_SECONDS = 1.0
 
 A slower search is loading the sentence model, and the next one matches words while that goes on.
 """
-NOT_CARRIED = ("csrf_token", "audience", "size", "ready_made", "title")
-"""The posted fields that the builder does not carry back to the campaign form."""
+CHANGED_MEANWHILE = (
+    "This audience was changed in another tab, or by a colleague, after you opened it. "
+    "Save yours as a new one, or open theirs from Audiences."
+)
 STARTS = {
     "win_back": starts.win_back("first"),
     "heavy_buyers": starts.heavy_buyers("first"),
@@ -43,26 +45,59 @@ STARTS = {
 blueprint = Blueprint("builder", __name__, url_prefix="/audiences")
 
 
-@blueprint.route("/new", methods=["GET", "POST"])
-def page() -> ResponseReturnValue:
-    """Show the audience builder.
+@blueprint.get("/new")
+def new() -> ResponseReturnValue:
+    """Show the builder: empty, or starting from the audience in the address."""
+    return _page(SizedAudience.posted(request.args))
 
-    If a campaign's form was posted, its fields are carried until the marketer goes back.
-    """
-    name = request.values.get("ready_made")
-    return _page(audiences.named(name) if name else SizedAudience.posted(request.form))
+
+@blueprint.get("/<int:number>")
+def edit(number: int) -> ResponseReturnValue:
+    """Show the builder for a saved audience."""
+    kept = audiences.saved_as(number)
+    return _page(SizedAudience(kept.audience, kept.size), saved=kept)
+
+
+@blueprint.get("/for/<int:number>")
+def for_draft(number: int) -> ResponseReturnValue:
+    """Show the builder for a draft's audience."""
+    work = drafts.load(number)
+    if work.launched_as or work.is_fixed:
+        return redirect(work.url)
+    return _page(SizedAudience(work.draft.audience, work.draft.size), draft=work.name)
 
 
 @blueprint.post("/save")
 def save() -> ResponseReturnValue:
+    """Save the posted audience as a new one. Tell the builder's script where to go next."""
     sized = SizedAudience.posted(request.form)
     title = request.form.get("title", "").strip()
     try:
         coordinator.marketer().audiences.save(title, sized.audience, size=sized.size)
     except failures.REFUSALS as error:
-        return _page(sized, problem=failures.in_plain_words(error, "The name")), 400
+        label = "The name" if error.field == "title" else ""
+        raise InvalidError(error.reason, failures.in_plain_words(error, label)) from None
     flash(f"“{title}” is saved.", "done")
-    return redirect(url_for("audiences.index"), 303)
+    return {"go": url_for("audiences.index")}
+
+
+@blueprint.post("/<int:number>")
+def save_changes(number: int) -> ResponseReturnValue:
+    """Put the posted audience in place of a saved one, unless that has changed since the builder was opened."""
+    sized = SizedAudience.posted(request.form)
+    try:
+        kept = coordinator.marketer().audiences.update(
+            f"savedAudiences/{number}",
+            audience=sized.audience,
+            size=sized.size,
+            etag=request.form.get("etag", ""),
+        )
+    except RefusedError as error:
+        if error.reason == "SAVED_AUDIENCE_CHANGED":
+            raise RefusedError(error.reason, CHANGED_MEANWHILE) from None
+        raise
+    flash(f"Your changes to “{kept.title}” are saved. Campaigns that use it keep their own copy.", "done")
+    return {"go": url_for("audiences.index"), "etag": kept.etag}
 
 
 @blueprint.post("/answer")
@@ -101,34 +136,50 @@ def categories() -> ResponseReturnValue:
 
 @blueprint.post("/list")
 def upload() -> ResponseReturnValue:
-    """Read an uploaded file of categories, and return it as one entry of a group, with notes on what was skipped."""
+    """Read an uploaded file of categories. Return those that can be targeted, and a note on each row that cannot."""
     file = request.files.get("list") or abort(400, "Choose a file to upload.")
     notes: list[str] = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "list")
         file.save(path)
         try:
-            members = read_group(path, notes.append)
+            rows = placed_group(path, notes.append)
         except InvalidError as error:
             raise InvalidError(error.reason, str(error).replace(str(path), file.filename or "", 1)) from None
-    SizedAudience(Audience(members)).match()  # An unknown name refuses the file.
-    shown = [note.replace(str(path), file.filename or "", 1) for note in notes]
-    return {"entry": _list_entry(members, file.filename), "notes": shown}
+    found = resolved(list(rows))
+    return {
+        "entries": [_entry(name, resolution) for name, resolution in found.items() if not resolution.reason],
+        "skipped": [
+            f"Row {rows[name]}: {resolution.problem}"
+            for name, resolution in found.items()
+            if resolution.reason
+        ],
+        "notes": [note.replace(str(path), file.filename or "", 1) for note in notes],
+    }
 
 
-def _page(sized: SizedAudience, problem: str = "") -> str:
+def _page(sized: SizedAudience, *, saved: SavedAudience | None = None, draft: str = "") -> str:
+    """Draw the builder for a saved audience, for a draft, or for neither."""
     audience = sized.audience
+    found = resolved(audience.categories)
+
+    def entries(names: Sequence[str]) -> list[dict[str, str]]:
+        return [_entry(name, found.get(name)) for name in names]
+
     return render_template(
         "audiences/builder.html",
-        sized=sized,
+        saved=saved,
+        draft=draft,
+        new_draft=Drafts.new_name(),
         start={
-            "groups": [_entries(group) for group in audience.all_of],
-            "excluded": _entries(audience.none_of),
+            "groups": [entries(group) for group in audience.all_of],
+            "excluded": entries(audience.none_of),
             "attributes": audience.attributes,
             "purchases": [
-                condition | {"entries": _entries(categories)}
-                for categories, condition in _purchases(audience)
+                condition | {"entries": entries(categories)} for categories, condition in _purchases(audience)
             ],
+            "size": str(sized.size or ""),
+            "etag": saved.etag if saved else "",
         },
         starts={
             name: [condition | {"placeholder": placeholder} for [placeholder], condition in _purchases(start)]
@@ -136,9 +187,6 @@ def _page(sized: SizedAudience, problem: str = "") -> str:
         },
         most_days=limits.MAX_PURCHASE_DAYS,
         attributes=_filters(audience),
-        carried=[pair for pair in request.form.items() if pair[0] not in NOT_CARRIED],
-        campaign=request.form.get("campaign", type=int),
-        problem=problem,
     )
 
 
@@ -173,12 +221,7 @@ def _search(query: str) -> SearchPage:
         return search(timeout_seconds=DEFAULT_TIMEOUT_SECONDS)
 
 
-def _entries(members: Sequence[str]) -> list[dict[str, Any]]:
-    if len(members) > audiences.MOST_NAMED:
-        return [_list_entry(members, "A list")]
-    return [{"path": audiences.path_of(category), "members": [category]} for category in members]
-
-
-def _list_entry(members: Sequence[str], name: str | None) -> dict[str, Any]:
-    count = f"{len(members):,} {'category' if len(members) == 1 else 'categories'}"
-    return {"path": f"{name} ({count})", "members": list(members)}
+def _entry(name: str, resolution: Resolution | None) -> dict[str, str]:
+    """Return a category as the builder's script holds it. One that has been removed is shown by its id."""
+    category = resolution.category if resolution else None
+    return {"id": category.id, "path": category.path} if category else {"id": name, "path": name}

@@ -1,9 +1,9 @@
-"""The campaign form: its fields, and their conversion to and from a campaign. The coordinator checks the rules."""
+"""The campaign form: its fields, and their conversion to and from a draft. The coordinator checks the rules."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import chain
+from itertools import takewhile
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -18,276 +18,265 @@ from wtforms import (
     SelectField,
     StringField,
     TextAreaField,
-    ValidationError,
 )
-from wtforms.validators import InputRequired, Optional
+from wtforms.validators import Optional
 
 from horoball import limits
 from horoball.offers.experiment import even_percents
 from horoball_console.display import times
 from horoball_console.forms import MoneyField, NumberField, tidy
-from horoball_console.marketer import audiences
-from horoball_console.marketer.audiences import SizedAudience
-from horoball_marketer import Audience, Campaign, Creative, Draft, Experiment, FrequencyCap, Goal, Variant
+from horoball_console.marketer import design
+from horoball_console.marketer.sized_audience import SizedAudience, paths_of
+from horoball_marketer import Audience, Creative, Draft, Experiment, FrequencyCap, Goal, Variant
 
-LETTERS = "ABCD"
-"""The default names of an experiment's variants."""
 CREATIVE = ("title", "body", "link", "coupon_code")
-FIXED = ("start", "price", "cap", "daily")
-"""The form's fields that cannot change once a campaign is launched."""
 MINUTE = "%Y-%m-%dT%H:%M"
-REQUIRED = InputRequired("This is needed.")
+DEFAULT_HOLDOUT_PERCENT = 20
 GOAL_KINDS = {
-    "audience": "A purchase in the audience's categories",
-    "purchase": "A purchase in other categories",
-    "event": "An event that the app records",
+    "audience": "Buy from the audience's own categories",
+    "purchase": "Buy from categories that I name",
+    "event": "Do something in the app, such as a store visit",
 }
-NEEDS = {"purchase": "categories", "event": "event"}
-"""The field that must be filled in for each kind of goal."""
+UNEVEN_SHARES = "The shares must add up to 100. Or leave them all empty, for even shares."
 
 
 class VariantForm(Form):
-    """The fields of one creative: a campaign's own offer, or another variant of an experiment."""
+    """The fields of one version of the offer."""
 
     called = HiddenField(filters=[tidy])
-    title = StringField("Title", filters=[tidy])
-    body = TextAreaField("Text", filters=[tidy])
-    link = StringField("Link", filters=[tidy], description="Optional. An https address.")
-    coupon_code = StringField("Coupon code", filters=[tidy], description="Optional.")
-    percent = NumberField("Share of people", 1, 99, description="Leave all empty for even shares.")
+    title = StringField("Headline", filters=[tidy])
+    body = TextAreaField("Text", filters=[tidy], description="Optional.")
+    link = StringField("Link", filters=[tidy], description="Optional. It starts with https://")
+    coupon_code = StringField("Coupon code", filters=[tidy], description="Optional. The same for everyone.")
+    share = NumberField("Share of people", 1, 99, description="Of those who get an offer. Empty is even.")
 
-    @property
-    def is_used(self) -> bool:
-        """True if any part of the variant's creative is filled in."""
-        return any(self[name].data for name in CREATIVE)
+    def creative(self) -> Creative:
+        """Return the creative that the fields describe."""
+        return Creative(**{name: self[name].data for name in CREATIVE})
 
 
 class GoalForm(Form):
     """The fields of one goal of an experiment."""
 
-    kind = SelectField("Goal", choices={"": "None"} | GOAL_KINDS, default="")
-    categories = TextAreaField("Categories", filters=[tidy], description="One name or path on each line.")
+    kind = SelectField("It worked if people", choices=GOAL_KINDS.items(), default="audience")
+    categories = TextAreaField("Categories", filters=[tidy], description="One on each line.")
     event = StringField("Event", filters=[tidy], description="As the app names it, such as visit.")
     called = StringField("Name in results", filters=[tidy], description="Optional.")
-    revenue_cap = MoneyField("Revenue cap a person", description="Optional. The largest ordinary amount.")
-    base_rate = NumberField("Usual rate", 0, 99.99, step="any", description="Optional. Who converts anyway.")
+    revenue_cap = MoneyField(
+        "Count revenue up to", description="Optional. The most that one ordinary customer spends."
+    )
+    base_rate = NumberField(
+        "Share who do it anyway", 0, 99.99, step="any", description="Optional. It sharpens the forecast."
+    )
+
+    def goal(self, place: int, audience: Audience) -> Goal:
+        """Return the goal that the fields describe, at a place in an experiment for this audience."""
+        if self.kind.data == "event":
+            return Goal(event=self.event.data, name=self.called.data)
+        typed = filter(None, map(str.strip, self.categories.data.splitlines()))
+        return Goal(
+            design.promoted(audience) if self.kind.data == "audience" else dict.fromkeys(typed),
+            name=self.called.data or _purchase_name(place),
+            revenue_cap_minor=self.revenue_cap.data or 0,
+        )
 
 
 class CampaignForm(Form):
-    """The form that launches, copies or edits a campaign."""
+    """The form that writes a draft, whether of a new campaign or of changes to one."""
 
-    request_id = HiddenField()
-    etag = HiddenField()
-    audience = HiddenField()
-    size = HiddenField()
-    ready_made = SelectField("Who may be shown it", validate_choice=False, default="")
-    sponsor = StringField(
-        "Sponsor", [REQUIRED], filters=[tidy], description="Who people will see it is from."
+    audience = SelectField("Who can see it", validate_choice=False, default="")
+    sponsor = StringField("From", filters=[tidy], description="Your brand or shop, as people will see it.")
+    variants = FieldList(FormField(VariantForm), min_entries=1, max_entries=limits.MAX_VARIANTS)
+    start = DateTimeLocalField(
+        "Start", [Optional()], format=MINUTE, description="Leave empty to start at once."
     )
-    variants = FieldList(FormField(VariantForm), min_entries=len(LETTERS), max_entries=len(LETTERS))
-    start = DateTimeLocalField("Start", [Optional()], format=MINUTE, description="Empty means at once.")
-    end = DateTimeLocalField("End", [REQUIRED], format=MINUTE)
+    end = DateTimeLocalField("End", [Optional()], format=MINUTE)
     zone = SelectField("Time zone", choices=times.zone_names)
-    price = MoneyField("Price", [REQUIRED], description="For each accepted offer.")
-    budget = MoneyField("Budget", [REQUIRED], description="The most that you can be billed.")
+    price = MoneyField("Price", description="You pay this when someone accepts the offer. Views are free.")
+    budget = MoneyField("Budget", description="The most that the campaign can cost.")
     cap = NumberField("Most views a person", 1, limits.MAX_CAP_VIEWS, default=1)
-    daily = BooleanField("Count those views afresh each day")
-    measured = BooleanField("Measure what this campaign causes")
-    holdout = NumberField("Holdout", 0, 99, default=20, description="These people are shown nothing.")
-    window = NumberField(
-        "Window", 0, limits.MAX_WINDOW_DAYS, step="any", default=7, description="How long goals count for."
+    daily = BooleanField("Each day, and not in all")
+    has_holdout = BooleanField("Keep a control group, to measure the extra sales")
+    holdout = NumberField(
+        "Control group", 1, 99, default=DEFAULT_HOLDOUT_PERCENT, description="These people are shown nothing."
     )
-    goals = FieldList(FormField(GoalForm), min_entries=limits.MAX_GOALS, max_entries=limits.MAX_GOALS)
+    window = NumberField(
+        "Count results for",
+        0,
+        limits.MAX_WINDOW_DAYS,
+        step="any",
+        default=7,
+        description="From when each person is first offered it.",
+    )
+    goals = FieldList(FormField(GoalForm), min_entries=1, max_entries=limits.MAX_GOALS)
 
-    def validate_start(self, field: Field) -> None:
-        """Refuse a time that does not exist in the form's time zone.
+    @classmethod
+    def of(cls, draft: Draft, zone: ZoneInfo, base_rates: Sequence[float] = ()) -> "CampaignForm":
+        """Return the form that shows a draft, with its times in a time zone."""
+        cap = draft.frequency_cap or FrequencyCap()
+        experiment = draft.experiment or Experiment(goals=())
+        goals = [_goal_values(goal, draft.audience) for goal in experiment.goals]
+        for values, rate in zip(goals, base_rates, strict=False):
+            values["base_rate"] = 100 * rate
+        return cls(
+            audience=SizedAudience(draft.audience, draft.size).value,
+            sponsor=draft.sponsor,
+            variants=_variant_values(design.variants_of(draft)[: limits.MAX_VARIANTS]),
+            start=draft.start_time and times.wall(draft.start_time, zone),
+            end=draft.end_time and times.wall(draft.end_time, zone),
+            zone=zone.key,
+            price=draft.price_minor or None,
+            budget=draft.budget_minor or None,
+            cap=cap.views or 1,
+            daily=cap.daily,
+            has_holdout=bool(experiment.holdout_percent),
+            holdout=experiment.holdout_percent or DEFAULT_HOLDOUT_PERCENT,
+            window=7 if experiment.window is None else experiment.window / timedelta(days=1),
+            goals=goals[: limits.MAX_GOALS],
+        )
 
-        WTForms calls this for the field of that name.
-        """
-        if field.data and self.zone.data in times.zone_names():
-            try:
-                self._moment(field.data)
-            except ValueError as error:
-                raise ValidationError(str(error)) from None
-
-    validate_end = validate_start
-
-    def is_complete(self, sized: SizedAudience) -> bool:
-        """Return True if the form's fields are valid and its goals suit the audience.
-
-        What is wrong is left in each field's `errors`.
-        """
+    def unreadable(self) -> dict[str, str]:
+        """Return what is wrong with each field that a draft cannot hold as it was typed, by the field's name."""
         self.validate()
-        if self.is_experiment and not self.used_goals:
-            self.goals[0].kind.errors.append("An experiment needs a goal.")
-        for goal in self.used_goals if self.is_experiment else ():
-            if goal.kind.data == "audience" and not _promoted(sized.audience):
-                goal.kind.errors.append("The audience names no category. Choose another kind of goal.")
-            elif goal.kind.data != "audience" and not goal[NEEDS[goal.kind.data]].data:
-                goal[NEEDS[goal.kind.data]].errors.append("This is needed.")
-        return not any(field.errors for field in self.every_field())
+        found = {field.name: field.errors[0] for field in self._fields_in_use() if field.errors}
+        for field in (self.start, self.end):
+            try:
+                self._moment(field)
+            except ValueError as error:
+                found[field.name] = str(error)
+            if field.errors:
+                found[field.name] = "Enter a whole date and time."
+        if self.has_holdout.data and self.holdout.data is None:
+            found.setdefault(self.holdout.name, "Enter a whole number from 1 to 99.")
+        if self._shares() is None:
+            for variant in self.variants:
+                found.setdefault(variant.share.name, UNEVEN_SHARES)
+        return found
 
-    def every_field(self) -> Iterator[Field]:
-        """Yield each of the form's fields, including those inside its variants and goals."""
-        for field in self:
-            if isinstance(field, FieldList):
-                yield from (nested for slot in field for nested in slot)
-            else:
-                yield field
+    def draft(self) -> Draft:
+        """Return the draft that the form describes. A field that is unreadable is left out of it."""
+        sized = SizedAudience.from_value(self.audience.data)
+        holdout = (self.holdout.data or DEFAULT_HOLDOUT_PERCENT) if self.has_holdout.data else 0
+        shares = self._shares()
+        percents = design.rescaled(shares, 100 - holdout) if shares else [0] * len(self.variants)
+        variants = [
+            Variant(variant.form.creative(), variant.called.data, percent)
+            for variant, percent in zip(self.variants, percents, strict=True)
+        ]
+        experiment = Experiment(
+            holdout_percent=holdout,
+            goals=[goal.form.goal(place, sized.audience) for place, goal in enumerate(self.goals)],
+            window=None if self.window.data is None else timedelta(days=self.window.data),
+        )
+        draft = Draft(
+            sponsor=self.sponsor.data or "",
+            audience=sized.audience,
+            size=sized.size,
+            start_time=self._readable_moment(self.start),
+            end_time=self._readable_moment(self.end),
+            price_minor=self.price.data or 0,
+            budget_minor=self.budget.data or 0,
+            frequency_cap=FrequencyCap(self.cap.data or 1, self.daily.data),
+            experiment=experiment,
+        )
+        return design.with_variants(draft, variants)
 
     @property
-    def used_variants(self) -> dict[str, VariantForm]:
-        """The variants that are filled in, by letter.
-
-        Variant A is the campaign's own offer, and is always there.
-        """
-        slots = zip(LETTERS, self.variants, strict=True)
-        return {letter: slot.form for letter, slot in slots if letter == "A" or slot.form.is_used}
-
-    @property
-    def used_goals(self) -> list[GoalForm]:
-        """The goals for which a kind has been chosen."""
-        return [slot.form for slot in self.goals if slot.kind.data in GOAL_KINDS]
+    def time_zone(self) -> ZoneInfo:
+        """The time zone that the form's times are in."""
+        return ZoneInfo(self.zone.data if self.zone.data in times.zone_names() else "UTC")
 
     @property
     def is_experiment(self) -> bool:
-        """True if the form asks for a measurement, or has more than one variant."""
-        return bool(self.measured.data) or len(self.used_variants) > 1
+        """True if the form has a control group, or more than one version."""
+        return bool(self.has_holdout.data) or len(self.variants) > 1
 
     @property
     def base_rates(self) -> list[float]:
-        """The usual rate of each goal as a share, or nothing if any is missing: the forecast needs all or none."""
-        rates = [goal.base_rate.data for goal in self.used_goals]
-        return [rate / 100 for rate in rates] if self.is_experiment and None not in rates else []
-
-    def edits(self, sized: SizedAudience) -> dict[str, Any]:
-        """Return what a valid form says of each field that an edit may change, for the given audience."""
-        return {
-            "sponsor": self.sponsor.data,
-            "creative": _creative(self.variants[0]),
-            "audience": sized.audience,
-            "size": sized.size,
-            "end_time": self._moment(self.end.data),
-            "budget_minor": self.budget.data or 0,
-            "experiment": self._experiment(sized) if self.is_experiment else None,
-        }
-
-    def draft(self, sized: SizedAudience) -> Draft:
-        """Return the new campaign that a valid form describes, for the given audience."""
-        return Draft(
-            **self.edits(sized),
-            price_minor=self.price.data or 0,
-            frequency_cap=FrequencyCap(self.cap.data or 1, self.daily.data),
-            start_time=self._moment(self.start.data) if self.start.data else None,
-        )
+        """The share who meet each goal anyway, as far as the first goal that has none."""
+        rates = takewhile(lambda rate: rate is not None, (goal.base_rate.data for goal in self.goals))
+        return [rate / 100 for rate in rates] if self.is_experiment else []
 
     def field_at(self, path: str) -> Field | None:
-        """Return the form's field that a refusal names by its path in the request, such as "campaign.budget_minor"."""
-        parts = re.sub(r"^(campaign|experiment)\.|_(minor|time|percent)$", "", path)
-        if found := re.match(r"goals\[(\d)]\.?(categories|event|name)?", parts):
-            goal = self.used_goals[int(found[1])]
-            if found[2] == "name":
-                return goal.called
-            return goal[found[2]] if found[2] and goal.kind.data != "audience" else goal.kind
-        if found := re.fullmatch(rf"(?:variants\[(\d)]\.)?creative\.({'|'.join(CREATIVE)})", parts):
-            return list(self.used_variants.values())[int(found[1] or 0)][found[2]]
-        if parts.startswith(("audience", "size")):
-            return self.ready_made
-        by_name = {field.name: field for field in self}
-        return (by_name | {"goals": self.goals[0].kind, "variants": self.holdout}).get(parts)
+        """Return the form's field that a refusal names by its path in the request, such as "budget_minor"."""
+        path = re.sub(r"^experiment\.|_(minor|time|percent)$", "", path)
+        if found := re.match(r"goals\[(\d)]\.?(name)?", path):
+            goal = self.goals[int(found[1])]
+            by_kind = {"purchase": goal.categories, "event": goal.event}
+            return goal.called if found[2] else by_kind.get(goal.kind.data, goal.kind)
+        if found := re.match(r"(?:variants\[(\d)]\.)?creative\.(\w+)", path):
+            return _by_name(self.variants[int(found[1] or 0)].form).get(found[2])
+        if path.startswith(("audience", "size")):
+            return self.audience
+        others = {
+            "frequency_cap.views": self.cap,
+            "goals": self.goals[0].kind,
+            "variants": self.variants[0].share if len(self.variants) > 1 else self.holdout,
+            "base_rates": self.goals[min(len(self.base_rates), len(self.goals) - 1)].base_rate,
+        }
+        return (_by_name(self) | others).get(path)
 
-    def _experiment(self, sized: SizedAudience) -> Experiment:
-        variants = [
-            Variant(_creative(variant), variant.called.data or letter, variant.percent.data or 0)
-            for letter, variant in self.used_variants.items()
-        ]
-        return Experiment(
-            holdout_percent=self.holdout.data or 0,
-            variants=variants,
-            goals=[_goal(fields, number, sized) for number, fields in enumerate(self.used_goals, 1)],
-            window=None if self.window.data is None else timedelta(days=self.window.data),
-        )
+    def _fields_in_use(self) -> Iterator[Field]:
+        """Yield the fields that are on screen and that take typed numbers or choices."""
+        yield from (self.zone, self.price, self.budget, self.cap)
+        if self.has_holdout.data:
+            yield self.holdout
+        if len(self.variants) > 1:
+            yield from (variant.share for variant in self.variants)
+        if self.is_experiment:
+            yield self.window
+            for goal in self.goals:
+                yield from (goal.kind, goal.base_rate)
+                if goal.kind.data != "event":
+                    yield goal.revenue_cap
 
-    def _moment(self, wall: datetime) -> datetime:
-        return times.moment_of(wall, ZoneInfo(self.zone.data))
+    def _shares(self) -> list[int] | None:
+        """Return each version's share of those who get an offer: none if they are even, and None if they are wrong."""
+        typed = [variant.share.data for variant in self.variants]
+        if len(typed) == 1 or not any(typed):
+            return []
+        rest = iter(even_percents(typed.count(None), 100 - sum(filter(None, typed))))
+        shares = [share or next(rest) for share in typed]
+        return shares if sum(shares) == 100 and min(shares) > 0 else None
+
+    def _moment(self, field: Field) -> datetime | None:
+        return times.moment_of(field.data, self.time_zone) if field.data else None
+
+    def _readable_moment(self, field: Field) -> datetime | None:
+        try:
+            return self._moment(field)
+        except ValueError:
+            return None
 
 
-def fresh_values(sponsor: str, sized: SizedAudience, end: datetime, zone: ZoneInfo) -> dict[str, Any]:
-    """Return the values that fill the form of a new campaign, with its end in the given time zone."""
-    return {
-        "audience": sized.json,
-        "size": sized.size,
-        "sponsor": sponsor,
-        "end": times.wall(end, zone),
-        "zone": zone.key,
-        "goals": [{"kind": "audience"}],
-    }
+def _by_name(form: Form) -> dict[str, Field]:
+    return {field.short_name: field for field in form}
 
 
-def values_of(campaign: Campaign, zone: ZoneInfo) -> dict[str, Any]:
-    """Return the values that fill the form with a campaign, with its end in the given time zone."""
-    experiment = campaign.experiment
-    variants = experiment.variants if experiment else [Variant(campaign.creative)]
-    percents = [variant.percent for variant in variants]
+def _variant_values(variants: Sequence[Variant]) -> list[dict[str, Any]]:
+    percents = [max(variant.percent, 0) for variant in variants]
     is_even = percents == even_percents(len(percents), sum(percents))
-    sized = SizedAudience(campaign.audience, campaign.size)
-    values = fresh_values(campaign.sponsor, sized, campaign.end_time, zone) | {
-        "variants": [
-            {name: getattr(variant.creative, name) for name in CREATIVE}
-            | {"called": variant.name, "percent": None if is_even else variant.percent}
-            for variant in variants
-        ],
-        "price": campaign.price_minor,
-        "budget": campaign.budget_minor,
-        "cap": campaign.frequency_cap.views,
-        "daily": campaign.frequency_cap.daily,
-    }
-    if experiment is None:
-        return values
-    return values | {
-        "measured": True,
-        "holdout": experiment.holdout_percent,
-        "window": experiment.window and experiment.window / timedelta(days=1),
-        "goals": [_goal_values(goal) for goal in experiment.goals],
-    }
+    shares = [None] * len(percents) if is_even else design.rescaled(percents, 100)
+    return [
+        {name: getattr(variant.creative, name) for name in CREATIVE}
+        | {"called": "" if variant.name == letter else variant.name, "share": share}
+        for variant, letter, share in zip(variants, design.LETTERS, shares, strict=False)
+    ]
 
 
-def goal_categories(goal: Goal) -> list[str]:
-    """Return the categories of a purchase goal by path, or by id if they are too many to look up."""
-    is_short = len(goal.categories) <= audiences.MOST_NAMED
-    return [audiences.path_of(category) if is_short else category for category in goal.categories]
-
-
-def _promoted(audience: Audience) -> list[str]:
-    """Return the categories that a campaign for an audience most likely sells. For a cross-sell, those not bought."""
-    groups = (
-        audience.all_of
-        or [condition.any_of for condition in audience.not_bought]
-        or [condition.any_of for condition in audience.bought]
-    )
-    return list(audience.likely_to_buy or chain(*groups))
-
-
-def _goal(fields: GoalForm, number: int, sized: SizedAudience) -> Goal:
-    if fields.kind.data == "event":
-        return Goal(event=fields.event.data, name=fields.called.data)
-    typed = filter(None, map(str.strip, fields.categories.data.splitlines()))
-    return Goal(
-        dict.fromkeys(_promoted(sized.audience) if fields.kind.data == "audience" else typed),
-        name=fields.called.data or ("purchase" if number == 1 else f"purchase {number}"),
-        revenue_cap_minor=fields.revenue_cap.data or 0,
-    )
-
-
-def _goal_values(goal: Goal) -> dict[str, Any]:
+def _goal_values(goal: Goal, audience: Audience) -> dict[str, Any]:
+    kind = "event" if goal.event else "purchase"
+    if design.follows(goal, audience):
+        kind = "audience"
+    is_default_name = re.fullmatch(r"purchase( \d)?", goal.name) or goal.name == goal.event
     return {
-        "kind": "event" if goal.event else "purchase",
-        "categories": "\n".join(goal_categories(goal)),
+        "kind": kind,
+        "categories": "\n".join(paths_of(goal.categories)) if kind == "purchase" else "",
         "event": goal.event,
-        "called": goal.name,
+        "called": "" if is_default_name else goal.name,
         "revenue_cap": goal.revenue_cap_minor or None,
     }
 
 
-def _creative(variant: VariantForm) -> Creative:
-    return Creative(**{name: variant[name].data for name in CREATIVE})
+def _purchase_name(place: int) -> str:
+    return f"purchase {place + 1}" if place else "purchase"

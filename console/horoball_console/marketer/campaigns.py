@@ -7,10 +7,9 @@ from flask.typing import ResponseReturnValue
 
 from horoball import limits
 from horoball_console import coordinator, failures
-from horoball_console.display import tables
-from horoball_console.marketer import campaign_form
-from horoball_marketer import Campaign
-from horoball_wording.billing import WHEN_ENDED
+from horoball_console.display import results, tables, times
+from horoball_console.marketer import design, settings, sized_audience
+from horoball_marketer import Campaign, Drafts, SavedDraft
 from horoball_wording.campaign import state
 from horoball_wording.spreadsheets import results_table
 
@@ -18,9 +17,9 @@ PER_PAGE = 50
 MOST_PAGES_SEARCHED = 20
 """The most pages of campaigns that one request reads for a search or a state. A link then leads to older ones."""
 CHANGES = {
-    "pause": "Paused. Each phone stops showing it at its next sync.",
+    "pause": "Paused. Each phone stops showing it when it is next online.",
     "resume": "Resumed.",
-    "end": f"Ended. {WHEN_ENDED}",
+    "end": "Ended. You pay only for the offers that people have accepted.",
 }
 """What a marketer is told after pausing, resuming or ending a campaign."""
 
@@ -43,6 +42,7 @@ def index() -> ResponseReturnValue:
     return render_template(
         "campaigns/index.html",
         has_any=bool(first),
+        drafts=[(saved, design.variants_of(saved.draft)[0].creative) for saved in _drafts()],
         campaigns=found,
         query=query,
         status=status,
@@ -53,12 +53,15 @@ def index() -> ResponseReturnValue:
 @blueprint.get("/<int:number>")
 def show(number: int) -> ResponseReturnValue:
     found = coordinator.marketer().campaigns.results(number)
-    goals = found.campaign.experiment.goals if found.campaign.experiment else ()
+    campaign = found.campaign
     return render_template(
         "campaigns/show.html",
         found=found,
-        campaign=found.campaign,
-        goals=[(goal, campaign_form.goal_categories(goal)) for goal in goals],
+        campaign=campaign,
+        settings=settings.of(campaign, times.own_zone()),
+        dropped=[] if results.is_over(campaign) else sized_audience.dropped(campaign.audience),
+        has_changes=any(saved.campaign == campaign.name for saved in _drafts()),
+        new_draft=Drafts.new_name(),
     )
 
 
@@ -81,6 +84,11 @@ def export_all() -> ResponseReturnValue:
     listed = campaigns.list(newest_first=True, page_size=limits.MAX_PAGE_SIZE)
     found = [campaigns.results(campaign) for campaign in listed if campaign.total]
     return tables.csv_download("campaigns.csv", *results_table(found))
+
+
+def _drafts() -> list[SavedDraft]:
+    """Return the marketer's drafts, but for those of a launched campaign that change nothing in it."""
+    return [saved for saved in coordinator.marketer().drafts.list() if saved.changes or not saved.campaign]
 
 
 def _is_wanted(campaign: Campaign, query: str, status: str) -> bool:

@@ -1,172 +1,226 @@
-"""The marketer's pages that launch, copy and edit a campaign."""
+"""The campaign form's page, and the requests that save it to its draft as the marketer works."""
 
-import secrets
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
-from zoneinfo import ZoneInfo
+from urllib.parse import parse_qsl, urlencode
 
-from flask import Blueprint, flash, g, redirect, render_template, request, url_for
+from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from horoball.errors import HoroballError, InvalidError, NotFoundError
+from horoball.errors import HoroballError, NotFoundError, RefusedError
 from horoball_console import coordinator, failures
-from horoball_console.display import times
-from horoball_console.marketer import audiences
-from horoball_console.marketer.audiences import SizedAudience
-from horoball_console.marketer.campaign_form import FIXED, CampaignForm, fresh_values, values_of
-from horoball_marketer import Campaign, CampaignState
-from horoball_marketer.drafts import DEFAULT_DURATION
+from horoball_console.display import results
+from horoball_console.marketer import audiences, design, drafts
+from horoball_console.marketer.campaign_form import CampaignForm
+from horoball_console.marketer.drafts import Work
+from horoball_console.marketer.sized_audience import SizedAudience
+from horoball_marketer import Campaign, Draft, Drafts, Match
 from horoball_wording.audience import read_back
+from horoball_wording.refusals import in_everyday_words
 
-CHECK_FIELDS = "Something below needs your attention. Everything that you typed is kept."
-CHANGED_MEANWHILE = "The campaign was changed after you opened this form. Save again to overwrite that."
-LAUNCHED_BEFORE = "This form has already launched a campaign. Launch it again if you want a second one."
-WAITS = "It will be shown once the operator has approved it."
+NEEDED = "This is needed."
+NO_CATEGORY = "The audience names no category. Choose another kind of goal."
+EVERY_RATE = "Give this for every goal, or for none."
+OVER = "This campaign has ended, and can no longer be changed. To run it again, make a copy."
+KEPT = "Your draft is saved. Nobody sees it until you launch it."
+CHANGES_KEPT = "Your changes are kept as a draft. The campaign runs as before until you publish them."
+CONFLICTS = ("DRAFT_CHANGED", "DRAFT_LAUNCHED")
+"""The reasons of the refusals that say that a draft is no longer as a page shows it."""
 
 blueprint = Blueprint("editor", __name__, url_prefix="/campaigns")
 
 
-@blueprint.route("/new", methods=["GET", "POST"])
+@dataclass
+class _Checked:
+    """What the coordinator makes of a draft."""
+
+    campaign: Campaign | None = None
+    """The campaign that it would launch, if nothing is wrong."""
+    errors: dict[str, str] = field(default_factory=dict)
+    """What is wrong, by the name of the form's field. What concerns no field is under ""."""
+
+
+@blueprint.get("/new")
 def new() -> ResponseReturnValue:
-    """Show the form for a new campaign: empty, a copy, or with an audience that is ready-made or comes from the
-    builder.
-    """
-    if "request_id" in request.form:
-        return _page(CampaignForm(request.form))
-    now = datetime.now(UTC)
-    if number := request.args.get("copy", type=int):
-        copied = _campaign(number)
-        end = now + (copied.end_time - copied.start_time)
-        values = values_of(replace(copied, end_time=end), times.own_zone())
-    else:
-        sponsor = next(iter(g.sign_in.identity.marketer.sponsors), "")
-        sized = SizedAudience.posted(request.form)
-        values = fresh_values(sponsor, sized, now + DEFAULT_DURATION, times.own_zone())
-    own = {"request_id": secrets.token_hex(16), "ready_made": request.args.get("ready_made", "")}
-    return _page(CampaignForm(data=values | own))
+    """Go to the address of a new draft. Nothing is kept until something is typed."""
+    return redirect(f"/campaigns/{Drafts.new_name()}")
 
 
-@blueprint.post("/forecast")
-def forecast() -> ResponseReturnValue:
-    """Return the part of the campaign form that forecasts what has been typed so far."""
-    form = CampaignForm(request.form)
-    try:
-        sized = _chosen_audience(form)
-        is_ready = form.is_complete(sized) and form.variants[0].title.data
-        campaign = _create(form, sized, validate_only=True) if is_ready else None
-    except failures.REFUSALS as error:
-        return render_template("campaigns/forecast.html", problem=_explained(form, error))
-    return render_template("campaigns/forecast.html", campaign=campaign, form=form)
-
-
-@blueprint.post("")
-def launch() -> ResponseReturnValue:
-    form = CampaignForm(request.form)
-    try:
-        sized = _chosen_audience(form)
-        if not form.is_complete(sized):
-            return _page(form, problem=CHECK_FIELDS), 400
-        campaign = _create(form, sized, validate_only=False)
-    except failures.REFUSALS as error:
-        if error.reason == "REQUEST_ID_REUSED":
-            form.request_id.data = secrets.token_hex(16)
-            return _page(form, problem=LAUNCHED_BEFORE), 409
-        return _page(form, problem=_explained(form, error)), 400
-    return _done(campaign, "Your campaign is launched.")
-
-
-@blueprint.route("/<int:number>/edit", methods=["GET", "POST"])
-def edit(number: int) -> ResponseReturnValue:
-    campaign = _campaign(number)
-    data = values_of(campaign, times.own_zone()) | {"etag": campaign.etag}
-    return _page(_editing(request.form, data=data), campaign)
-
-
-@blueprint.post("/<int:number>")
-def update(number: int) -> ResponseReturnValue:
-    """Save the fields that an edit changed, unless the campaign has changed since the form was opened."""
-    campaign = _campaign(number)
-    form = _editing(request.form)
-    try:
-        sized = _chosen_audience(form)
-        if not form.is_complete(sized):
-            return _page(form, campaign, CHECK_FIELDS), 400
-        # The campaign goes through the form too, so that what the form rounds does not count as a change.
-        untouched = _editing(data=values_of(campaign, ZoneInfo(form.zone.data)))
-        old = untouched.edits(SizedAudience(campaign.audience, campaign.size))
-        changes = {name: value for name, value in form.edits(sized).items() if value != old[name]}
-        if changes:
-            campaign = coordinator.marketer().campaigns.update(number, etag=form.etag.data or "", **changes)
-    except failures.REFUSALS as error:
-        if error.reason == "CAMPAIGN_CHANGED":
-            form.etag.data = campaign.etag
-            return _page(form, campaign, CHANGED_MEANWHILE), 409
-        return _page(form, campaign, _explained(form, error)), 400
-    return _done(campaign, "Your changes are saved." if changes else "Nothing was changed.")
-
-
-def _campaign(number: int) -> Campaign:
-    return coordinator.marketer().campaigns.get(number)
-
-
-def _editing(posted: Any = None, data: dict[str, Any] | None = None) -> CampaignForm:
-    """Return the campaign form without the fields that are fixed at launch."""
-    form = CampaignForm(posted) if posted else CampaignForm(data=data)
-    for name in FIXED:
-        del form[name]
-    return form
-
-
-def _chosen_audience(form: CampaignForm) -> SizedAudience:
-    """Return the audience that the form has chosen: a ready-made one, or else the one from the builder."""
-    try:
-        return audiences.named(form.ready_made.data) if form.ready_made.data else _built_audience(form)
-    except NotFoundError as error:
-        raise InvalidError(error.reason, str(error), field="audience") from None
-
-
-def _built_audience(form: CampaignForm) -> SizedAudience:
-    return SizedAudience.posted({"audience": form.audience.data, "size": str(form.size.data or "")})
-
-
-def _create(form: CampaignForm, sized: SizedAudience, *, validate_only: bool) -> Campaign:
-    return coordinator.marketer().campaigns.create(
-        form.draft(sized),
-        request_id="" if validate_only else form.request_id.data,
-        validate_only=validate_only,
-        base_rates=form.base_rates,
+@blueprint.get("/drafts/<int:number>")
+def page(number: int) -> ResponseReturnValue:
+    work = drafts.load(number)
+    if work.launched_as:
+        return render_template("campaigns/launched.html", work=work)
+    if work.campaign and results.is_over(work.campaign):
+        flash(OVER, "problem")
+        return redirect(f"/{work.campaign.name}")
+    form = work.form()
+    sized = SizedAudience(work.draft.audience, work.draft.size)
+    answer = _match(sized)
+    form.audience.choices = list(_audience_choices(sized, answer).items())
+    checked = _check(work, form)
+    return render_template(
+        "campaigns/form.html",
+        form=form,
+        opened=urlencode(work.campaign_digests()),
+        errors=checked.errors,
+        **_side(replace(work, draft=form.draft()), checked, answer),
     )
 
 
-def _explained(form: CampaignForm, error: HoroballError) -> str:
-    """Put a refusal beside the form's field that it names, and return it in the form's own words."""
-    field = form.field_at(error.field)
-    label = field.label.text if field else ""
-    if error.field == "experiment.variants":
-        label = "The experiment"
-    message = failures.in_plain_words(error, label)
-    if field:
-        field.errors = [message]
-    return message
-
-
-def _page(form: CampaignForm, campaign: Campaign | None = None, problem: str = "") -> str:
-    if campaign and campaign.audience_fixed:  # A form that was opened before then may hold another.
-        form.audience.data = SizedAudience(campaign.audience).json
-        form.size.data = campaign.size
-    own = _built_audience(form)
+@blueprint.post("/drafts/<int:number>")
+def save(number: int) -> ResponseReturnValue:
+    """Save the posted form to its draft, and do what its button asks. Tell the form's script what to show next."""
+    form = CampaignForm(request.form)
+    unreadable = form.unreadable()
+    action = "" if unreadable else request.form.get("action", "")
+    reshape = _reshaping(action)
+    stored = drafts.load(number)
+    work = replace(
+        stored,
+        etag=request.form.get("etag", ""),
+        draft=reshape(form.draft()) if reshape else form.draft(),
+        base_rates=() if action.startswith("remove-goal") else form.base_rates,
+        zone=form.time_zone,
+    )
     try:
-        in_words = read_back(own.match().in_words, coordinator.currency())
-        in_words += f", sized to {own.size:,}" if own.size else ""
-    except InvalidError:
-        in_words = "An audience that needs changing"
-    form.ready_made.choices = {"": in_words} | {
-        name: sized.title for name, sized in audiences.ready_made().items()
+        work = drafts.save(work, dict(parse_qsl(request.form.get("opened", ""))))
+    except RefusedError as error:
+        if error.reason not in CONFLICTS:
+            raise
+        return render_template("campaigns/conflict.html", work=stored, new_draft=Drafts.new_name()), 409
+    if reshape:
+        return {"etag": work.etag, "reload": True}
+    checked = _check(work, form)
+    if destination := _destination(action, work, checked):
+        return {"etag": work.etag, "go": destination}
+    side = _side(work, checked, _match(SizedAudience(work.draft.audience, work.draft.size)))
+    return {
+        "etag": work.etag,
+        "errors": checked.errors | unreadable,
+        "preview": render_template("campaigns/preview.html", **side),
+        "forecast": render_template("campaigns/forecast.html", **side),
     }
-    return render_template("campaigns/form.html", form=form, campaign=campaign, problem=problem)
 
 
-def _done(campaign: Campaign, message: str) -> ResponseReturnValue:
-    flash(f"It is saved. {WAITS}" if campaign.state == CampaignState.IN_REVIEW else message, "done")
-    return redirect(url_for("campaigns.show", number=campaign.name.rpartition("/")[2]), 303)
+@blueprint.post("/drafts/<int:number>/audience")
+def set_audience(number: int) -> ResponseReturnValue:
+    """Give a draft the posted audience, and leave the rest of it as it is."""
+    sized = SizedAudience.posted(request.form)
+    work = drafts.load(number)
+    if not (work.launched_as or work.is_fixed):
+        audience = replace(sized, size=sized.size if sized.audience.likely_to_buy else 0).match().audience
+        drafts.save(replace(work, draft=design.with_audience(work.draft, audience, sized.size)))
+    return {"go": work.url} if "X-Fragment" in request.headers else redirect(work.url, 303)
+
+
+@blueprint.post("/drafts/<int:number>/copy")
+def copy(number: int) -> ResponseReturnValue:
+    """Start a draft as a copy of the posted campaign. A repeat leads to the same draft."""
+    campaign = coordinator.marketer().campaigns.get(request.form.get("campaign", ""))
+    work = drafts.load(number)
+    if not (work.etag or work.campaign or work.launched_as):
+        draft = design.copy_of(campaign, datetime.now(UTC))
+        drafts.save(replace(work, draft=draft))
+        dates = (
+            "It has the same dates."
+            if draft.start_time
+            else "It starts when you launch it, and runs for as long."
+        )
+        flash(f"This draft is a copy. {dates}", "done")
+    return redirect(work.url, 303)
+
+
+@blueprint.post("/drafts/<int:number>/delete")
+def delete(number: int) -> ResponseReturnValue:
+    work = drafts.load(number)
+    if work.launched_as:
+        return redirect(work.url, 303)
+    with suppress(NotFoundError):
+        coordinator.marketer().drafts.delete(work.name)
+    flash("Your changes are discarded." if work.campaign else "The draft is deleted.", "done")
+    return redirect(f"/{work.campaign.name}" if work.campaign else url_for("campaigns.index"), 303)
+
+
+def _reshaping(action: str) -> Callable[[Draft], Draft] | None:
+    """Return the change of shape that a button such as "remove-variant 2" asks for, if it asks for one."""
+    verb, _, number = action.partition(" ")
+    place = int(number) if number.isdecimal() else 0
+    changes: dict[str, Callable[[Draft], Draft]] = {
+        "add-variant": design.add_variant,
+        "remove-variant": partial(design.remove_variant, place=place),
+        "add-goal": design.add_goal,
+        "remove-goal": partial(design.remove_goal, place=place),
+    }
+    return changes.get(verb)
+
+
+def _destination(action: str, work: Work, checked: _Checked) -> str:
+    """Return the page that a button leads to once the draft is saved, or "" if the form is to stay."""
+    if action == "build":
+        return f"/audiences/for/{work.name.rpartition('/')[2]}"
+    if action in ("review", "close") and work.campaign and not work.changes:
+        coordinator.marketer().drafts.delete(work.name)
+        flash("Nothing was changed.", "done")
+        return f"/{work.campaign.name}"
+    if action == "close":
+        flash(CHANGES_KEPT if work.campaign else KEPT, "done")
+        return url_for("campaigns.index")
+    return f"{work.url}/review" if action == "review" and checked.campaign else ""
+
+
+def _check(work: Work, form: CampaignForm) -> _Checked:
+    """Try a draft at the coordinator, and put each refusal beside the form's field that it names."""
+    if not work.etag or (work.campaign and not work.changes):
+        return _Checked()
+    try:
+        return _Checked(drafts.rehearse(work))
+    except failures.REFUSALS as refusal:
+        errors: dict[str, str] = {}
+        for error in refusal.violations:
+            errors.setdefault(*_beside_field(error, form))
+        return _Checked(errors=errors)
+
+
+def _beside_field(error: HoroballError, form: CampaignForm) -> tuple[str, str]:
+    """Return the name of the field that a refusal concerns, and the refusal in the form's own words."""
+    control = form.field_at(error.field)
+    if control is None:
+        return "", in_everyday_words(failures.in_plain_words(error))
+    if error.reason == "BAD_BASE_RATE":
+        return control.name, EVERY_RATE
+    if error.reason == "BAD_GOAL" and control.short_name == "kind":
+        return control.name, NO_CATEGORY
+    if control.data in (None, "") and error.reason != "BAD_EXPERIMENT":
+        return control.name, NEEDED
+    label = "The test" if error.field == "experiment.variants" else control.label.text
+    return control.name, in_everyday_words(failures.in_plain_words(error, label))
+
+
+def _match(sized: SizedAudience) -> Match | None:
+    try:
+        return sized.match()
+    except failures.REFUSALS:
+        return None  # Checking the draft says why.
+
+
+def _audience_choices(own: SizedAudience, answer: Match | None) -> dict[str, str]:
+    """Return the label of each audience that the form offers, by its value. The draft's own is always one of them."""
+    labels = {SizedAudience().value: "Everyone"}
+    for choice in audiences.choices().values():
+        if not choice.problem:
+            labels.setdefault(choice.sized.value, choice.title)
+    in_words = (
+        read_back(answer.in_words, coordinator.currency()) if answer else "An audience that needs changing"
+    )
+    labels.setdefault(own.value, f"{in_words}, sized to {own.size:,}" if own.size else in_words)
+    return labels
+
+
+def _side(work: Work, checked: _Checked, answer: Match | None) -> dict[str, Any]:
+    """Return what the preview and the forecast beside the form are drawn from."""
+    return {"work": work, "variants": design.variants_of(work.draft), "checked": checked, "answer": answer}

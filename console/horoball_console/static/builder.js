@@ -1,10 +1,9 @@
-// The audience builder. A group is a list of entries, and an entry is one category or an uploaded list of them.
-// A condition on purchases has entries too. Conditions that a start made together may share one list of them.
+// The audience builder. Its whole state is one object, kept in the tab's storage under an id in the address, so that a
+// reload, Back and a new sign-in all find it. Each control is drawn from that object, and only it is ever sent.
 
 import { afterPause, ask, live } from "./live.js";
 
 const $ = (id) => document.getElementById(id);
-const form = $("builder");
 const filters = [...document.querySelectorAll("[data-attribute]")];
 const SEPARATOR = " > ";
 const HEADINGS = JSON.parse($("purchases").dataset.headings);
@@ -12,17 +11,40 @@ const MINOR_UNITS = 10 ** $("purchases").dataset.decimals;
 const LIKELY = "likely_to_buy";
 const FIRST_SHARE = 0.1; // The part of everyone that the likeliest buyers start as.
 const FIRST_SIZE = 1000; // Their size while nobody has been counted.
+const FEW_CHIPS = 24; // A longer list is folded.
 
-// The history holds the work, so that a reload or the back button loses none of it.
-const state = history.state ?? { ...JSON.parse(form.dataset.start), size: $("size").value };
+const work = new URLSearchParams(location.search).get("work") ?? String(Math.random()).slice(2);
+const storageKey = `${$("sign-in-again").dataset.account} ${location.pathname} ${work}`;
+const state = JSON.parse(sessionStorage.getItem(storageKey)) ?? firstState(JSON.parse($("builder").dataset.start));
+const unfolded = new Set();
 let under = "", focus = "", reachable = 0;
 
+/**
+ * `lists` holds every list of categories. A group, the exclusions, a condition on purchases and the list that Add adds
+ * to each name one by its place, so that the conditions that a start made together can share theirs.
+ */
+function firstState({ groups, excluded, purchases, ...rest }) {
+  const lists = [];
+  const place = (entries) => lists.push(entries) - 1;
+  return {
+    ...rest,
+    lists,
+    groups: groups.map(place),
+    excluded: place(excluded),
+    purchases: purchases.map(({ entries, ...fields }) => ({ ...fields, list: place(entries) })),
+  };
+}
+
+const newList = () => state.lists.push([]) - 1;
+const isFilled = (list) => state.lists[list].length > 0;
+const remember = () => sessionStorage.setItem(storageKey, JSON.stringify(state));
+
 function audience() {
-  const members = (entries) => entries.flatMap((entry) => entry.members);
+  const members = (list) => state.lists[list].map((entry) => entry.id);
   const filtered = Object.entries(state.attributes).filter(([, values]) => values.length);
-  const conditions = (kind) => state.purchases.filter((wanted) => wanted.kind === kind && wanted.entries.length);
-  const bought = ({ entries, days, times, spend }) => ({
-    any_of: members(entries),
+  const conditions = (kind) => state.purchases.filter((wanted) => wanted.kind === kind && isFilled(wanted.list));
+  const bought = ({ list, days, times, spend }) => ({
+    any_of: members(list),
     within_days: Number(days),
     times: Number(times),
     spend_minor: Math.round(spend * MINOR_UNITS),
@@ -31,16 +53,15 @@ function audience() {
   return {
     bought: conditions("bought").map(bought),
     not_bought: conditions("not_bought").map(bought),
-    likely_to_buy: likely && { any_of: members(likely.entries) },
-    all_of: state.groups.filter((group) => group.length).map((group) => ({ any_of: members(group) })),
+    likely_to_buy: likely && { any_of: members(likely.list) },
+    all_of: state.groups.filter(isFilled).map((group) => ({ any_of: members(group) })),
     none_of: members(state.excluded),
     attributes: Object.fromEntries(filtered.map(([name, values]) => [name, { any_of: values }])),
   };
 }
 
 function question(more = {}) {
-  const { csrf_token, audience, size } = form.elements;
-  return new URLSearchParams({ csrf_token: csrf_token.value, audience: audience.value, size: size.value, ...more });
+  return new URLSearchParams({ audience: JSON.stringify(audience()), size: state.size, ...more });
 }
 
 const refreshDisc = live($("disc"), () => ask("/audiences/disc", question({ focus })), ({ ok, text }) => {
@@ -77,39 +98,58 @@ const refreshFound = live($("found"), () =>
 });
 
 function changed() {
-  const fields = { audience: JSON.stringify(audience()), size: state.size };
-  for (const [name, value] of Object.entries(fields)) {
-    for (const input of document.getElementsByName(name)) input.value = value;
-  }
   $("as-stated").hidden = !state.size;
+  $("trouble").replaceChildren();
   remember();
   refreshAnswer();
 }
-const remember = afterPause(() => history.replaceState(state, ""), 100);
 
-function chips(entries) {
-  return entries.map((entry) => {
+/** Take some categories out of a list. A group that is left empty goes too. */
+function remove(list, entries) {
+  state.lists[list] = state.lists[list].filter((entry) => !entries.includes(entry));
+  state.groups = state.groups.filter(isFilled);
+  draw();
+  changed();
+  $("definition").focus({ preventScroll: true });
+}
+
+function chips(list) {
+  const entries = state.lists[list];
+  const isLong = entries.length > FEW_CHIPS;
+  const isFolded = isLong && !unfolded.has(list);
+  const items = (isFolded ? entries.slice(0, FEW_CHIPS) : entries).map((entry) => {
     const chip = $("chip").content.firstElementChild.cloneNode(true);
-    const [label, remove] = chip.children;
+    const [label, button] = chip.children;
     label.textContent = entry.path.split(SEPARATOR).at(-1);
     label.title = entry.path;
-    remove.ariaLabel = `Remove ${entry.path}`;
-    remove.onclick = () => {
-      entries.splice(entries.indexOf(entry), 1);
-      state.groups = state.groups.filter((group) => group.length);
-      draw();
-      changed();
-      $("definition").focus({ preventScroll: true });
-    };
+    button.ariaLabel = `Remove ${entry.path}`;
+    button.onclick = () => remove(list, [entry]);
     return chip;
   });
+  const command = (textContent, onclick) => {
+    const item = $("more").content.firstElementChild.cloneNode(true);
+    Object.assign(item.firstElementChild, { textContent, onclick });
+    return item;
+  };
+  const unfold = () => {
+    unfolded.add(list);
+    draw();
+    $("definition").focus({ preventScroll: true });
+  };
+  if (isFolded) items.push(command(`Show all ${entries.length.toLocaleString("en")}`, unfold));
+  if (isLong) items.push(command("Remove all", () => remove(list, entries)));
+  return items;
+}
+
+function activate(list) {
+  state.active = list;
+  remember();
 }
 
 function draw() {
-  if (!state.groups.length) state.groups.push([]);
-  // `state.active` is the list of entries that Add adds to.
-  const lists = [...state.purchases.map(({ entries }) => entries), ...state.groups];
-  if (!lists.includes(state.active)) state.active = lists.find((entries) => entries.length) ?? lists[0];
+  if (!state.groups.length) state.groups.push(newList());
+  const lists = [...state.purchases.map(({ list }) => list), ...state.groups];
+  if (!lists.includes(state.active)) state.active = lists.find(isFilled) ?? lists[0];
   const emptyHint = state.purchases.length ? "Optional." : "Add an interest from the list.";
   $("groups").replaceChildren(...state.groups.map((group, place) => {
     const box = $("group").content.firstElementChild.cloneNode(true);
@@ -117,22 +157,22 @@ function draw() {
     box.ariaLabel = `Group ${place + 1}`;
     box.querySelector("h3").textContent = place ? "And also like any of" : "People who like any of";
     box.querySelector("ul").append(...chips(group));
-    box.querySelector("p").textContent = group.length ? "" : emptyHint;
+    box.querySelector("p").textContent = isFilled(group) ? "" : emptyHint;
     radio.checked = group === state.active;
-    radio.onchange = () => (state.active = group);
+    radio.onchange = () => activate(group);
     radio.parentElement.hidden = lists.length === 1;
     return box;
   }));
   $("purchases").replaceChildren(...state.purchases.map(conditionBox));
-  $("narrow").disabled = state.groups.some((group) => !group.length);
-  $("excluded").hidden = !state.excluded.length;
+  $("narrow").disabled = !state.groups.every(isFilled);
+  $("excluded").hidden = !isFilled(state.excluded);
   $("excluded").querySelector("ul").replaceChildren(...chips(state.excluded));
 }
 
 function conditionBox(condition, place) {
   const box = $("condition").content.firstElementChild.cloneNode(true);
   const radio = box.querySelector("[type=radio]");
-  const isShared = state.purchases.find(({ entries }) => entries === condition.entries) !== condition;
+  const isShared = state.purchases.find(({ list }) => list === condition.list) !== condition;
   box.ariaLabel = `Purchase condition ${place + 1}`;
   box.classList.toggle("excluded", condition.kind === "not_bought");
   box.querySelector("h3").textContent = HEADINGS[condition.kind];
@@ -143,13 +183,13 @@ function conditionBox(condition, place) {
     $("definition").focus({ preventScroll: true });
   };
   if (isShared) box.querySelector("p").textContent = "The same categories.";
-  else if (condition.entries.length) box.querySelector("ul").append(...chips(condition.entries));
+  else if (isFilled(condition.list)) box.querySelector("ul").append(...chips(condition.list));
   else box.querySelector("p").textContent = "Add a category from the list.";
-  radio.checked = condition.entries === state.active && !isShared;
-  radio.onchange = () => (state.active = condition.entries);
+  radio.checked = condition.list === state.active && !isShared;
+  radio.onchange = () => activate(condition.list);
   radio.parentElement.hidden = isShared;
   // An empty condition would be dropped, and so widen the audience.
-  if (!isShared && !condition.entries.length) radio.setCustomValidity("Add a category here, or remove this condition.");
+  if (!isShared && !isFilled(condition.list)) radio.setCustomValidity("Add a category here, or remove this condition.");
   if (condition.kind === LIKELY) box.querySelector(".extent").remove();
   for (const input of box.querySelectorAll("[data-field]")) {
     input.value = condition[input.dataset.field];
@@ -165,19 +205,36 @@ function conditionBox(condition, place) {
 function start(conditions) {
   const isLikely = conditions.some(({ kind }) => kind === LIKELY);
   const lists = {};
-  const added = conditions.map(({ placeholder, ...fields }) => ({ ...fields, entries: (lists[placeholder] ??= []) }));
-  const kept = state.purchases.filter(({ kind, entries }) => entries.length && !(isLikely && kind === LIKELY));
+  const added = conditions.map(({ placeholder, ...fields }) => ({ ...fields, list: (lists[placeholder] ??= newList()) }));
+  const kept = state.purchases.filter(({ kind, list }) => isFilled(list) && !(isLikely && kind === LIKELY));
   state.purchases = [...kept, ...added];
-  state.active = added[0].entries;
+  state.active = added[0].list;
   draw();
   resize(state.size || (isLikely ? String(Math.ceil(reachable * FIRST_SHARE) || FIRST_SIZE) : ""));
   $("query").focus();
 }
 
-function add(entry, entries = state.active) {
-  if (!entries.some((other) => String(other.members) === String(entry.members))) entries.push(entry);
+function add(entries, list = state.active) {
+  const byId = new Map([...state.lists[list], ...entries].map((entry) => [entry.id, entry]));
+  state.lists[list] = [...byId.values()];
   draw();
   changed();
+}
+
+/** Send the audience, and go where the answer says. A refusal is shown in `trouble`, and the work stays. */
+async function send(address, trouble, more = {}) {
+  const wrong = document.querySelector("#purchases input:invalid, #size:invalid");
+  if (wrong) {
+    $("save").close();
+    return wrong.reportValidity();
+  }
+  const { ok, text } = await ask(address, question({ etag: state.etag, ...more }));
+  trouble.innerHTML = ok ? "" : text;
+  if (!ok) return;
+  const answer = JSON.parse(text);
+  state.etag = answer.etag ?? state.etag;
+  remember();
+  location.assign(answer.go);
 }
 
 function browse(id, path) {
@@ -198,10 +255,11 @@ function resize(size) {
 }
 
 document.addEventListener("click", ({ target }) => {
-  const { add: wanted, exclude, under, path, place, conditions } =
+  const { add: wanted, exclude, under, path, place, conditions, sends } =
     target.closest("button, [data-place]")?.dataset ?? {};
-  if (wanted) add({ path, members: [wanted] });
-  if (exclude) add({ path, members: [exclude] }, state.excluded);
+  if (wanted) add([{ id: wanted, path }]);
+  if (exclude) add([{ id: exclude, path }], state.excluded);
+  if (sends) send(sends, $("trouble"));
   if (conditions) start(JSON.parse(conditions));
   if (under !== undefined) browse(under, path);
   if (place !== undefined || target.id === "zoom") {
@@ -216,8 +274,8 @@ $("query").oninput = () => {
   search();
 };
 $("narrow").onclick = () => {
-  state.active = [];
-  state.groups.push(state.active);
+  state.groups.push(newList());
+  activate(state.groups.at(-1));
   draw();
   $("query").focus();
 };
@@ -236,17 +294,23 @@ $("slider").oninput = ({ target }) => {
 };
 $("list").onchange = async ({ target }) => {
   const body = new FormData();
-  body.set("csrf_token", form.elements.csrf_token.value);
   body.set("list", target.files[0]);
   const { ok, text } = await ask("/audiences/list", body);
   target.value = "";
-  $("upload-problem").innerHTML = ok ? "" : text;
+  $("upload-report").innerHTML = ok ? "" : text;
   if (!ok) return;
-  const { entry, notes } = JSON.parse(text);
-  const notice = (textContent) =>
-    Object.assign(document.createElement("p"), { className: "notice warning", role: "status", textContent });
-  $("upload-problem").append(...notes.map(notice));
-  add(entry);
+  const { entries, skipped, notes } = JSON.parse(text);
+  const notice = (kind) => (textContent) =>
+    Object.assign(document.createElement("p"), { className: `notice ${kind}`, textContent });
+  const summary = notice(entries.length ? "done" : "problem")(
+    `Added ${entries.length.toLocaleString("en")} of ${(entries.length + skipped.length).toLocaleString("en")}.`);
+  summary.role = "status";
+  $("upload-report").append(summary, ...[...skipped, ...notes].map(notice("warning")));
+  add(entries);
+};
+$("save").querySelector("form").onsubmit = (event) => {
+  event.preventDefault();
+  send("/audiences/save", $("save-trouble"), { title: $("title").value });
 };
 
 const saved = new Map(Object.entries(state.attributes));
@@ -265,15 +329,7 @@ for (const filter of filters) {
   };
 }
 
-// The size and the conditions belong to no form, so the browser would not check them.
-document.addEventListener("submit", (event) => {
-  const wrong = document.querySelector("#purchases input:invalid, #size:invalid");
-  if (!event.target.elements.size || !wrong) return;
-  event.preventDefault();
-  event.target.closest("dialog")?.close();
-  wrong.reportValidity();
-}, true);
-
+history.replaceState(null, "", `?${new URLSearchParams({ work })}`);
 $("size").value = state.size;
 draw();
 changed();

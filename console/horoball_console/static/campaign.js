@@ -1,56 +1,148 @@
-// The campaign form: the phone beside it, its variants and goals, and the forecast.
+// The campaign form. It has no state of its own: each change is saved to the coordinator's draft, and the preview, the
+// forecast and the errors are drawn from what was saved. A button acts only once the form as it stands has been saved.
 
-import { afterPause, ask, live } from "./live.js";
+import { afterPause, ask, RETRY_MILLISECONDS } from "./live.js";
 
 const $ = (id) => document.getElementById(id);
 const form = $("campaign");
-const variants = [...form.querySelectorAll(".variant")];
-let previewed = variants[0];
+const address = new URL(location);
+const TYPING_MILLISECONDS = 350;
 
-function draw() {
-  const several = variants.filter((variant) => !variant.hidden).length > 1;
-  form.classList.toggle("with-variants", several);
-  $("measured").checked ||= several;
-  $("experiment").hidden = !$("measured").checked;
-  $("previewed").textContent = several ? previewed.querySelector("legend").textContent : "";
-  for (const shown of form.querySelectorAll("[data-shows]")) {
-    const field = previewed.querySelector(`[name$="-${shown.dataset.shows}"]`) ?? $(shown.dataset.shows);
-    shown.textContent = field.value.trim();
-  }
-  for (const part of form.querySelectorAll("[data-kinds]")) {
-    part.hidden = !part.dataset.kinds.split(" ").includes(part.closest(".goal").querySelector("select").value);
-  }
-  for (const button of form.querySelectorAll("[data-adds]")) {
-    button.parentElement.hidden = !form.querySelector(`.${button.dataset.adds}[hidden]`);
-  }
+let { url, etag } = form.dataset;
+let saved = serialised();
+let errors = JSON.parse(form.dataset.errors);
+let showsEveryError = address.searchParams.has("check"); // Until a review, a field that is still empty is no error.
+let previewed = "variants-0";
+let isLeaving = false;
+let requests = Promise.resolve();
+
+/** The form as it stands. Locked fields count too, and a number or a date that is half typed is not taken for none. */
+function serialised() {
+  const fields = [...form.elements].filter((field) => field.name && (field.type !== "checkbox" || field.checked));
+  return String(new URLSearchParams(fields.map((field) => [field.name, field.validity.badInput ? "?" : field.value])));
 }
 
-const asked = () => ask("/campaigns/forecast", new URLSearchParams(new FormData(form)));
-const forecast = $("forecast") ? afterPause(live($("forecast"), asked), 250) : () => {};
+const isUnsaved = () => serialised() !== saved;
 
-function changed() {
-  draw();
-  forecast();
+/** Save the form once all earlier requests are done, and ask for `action`. Return the answer, or null on a failure. */
+function save(action = "") {
+  requests = requests.then(async () => {
+    if (isLeaving) return null;
+    if (!action && !isUnsaved()) {
+      $("saving").textContent = etag ? "Draft saved" : "";
+      return {};
+    }
+    const sent = serialised();
+    $("saving").textContent = "Saving…";
+    const { ok, text, mayRetry } = await ask(url, new URLSearchParams(`${sent}&${new URLSearchParams({ etag, action })}`));
+    $("saving").textContent = ok ? "Draft saved" : "Not saved";
+    if (!ok) {
+      saved = null; // The draft may be anything now.
+      $("trouble").innerHTML = text;
+      if (mayRetry) setTimeout(save, RETRY_MILLISECONDS);
+      return null;
+    }
+    const answer = JSON.parse(text);
+    etag = answer.etag;
+    saved = sent;
+    if (answer.errors) draw(answer);
+    return answer;
+  });
+  return requests;
 }
 
-form.addEventListener("input", changed);
+function draw(answer) {
+  errors = answer.errors;
+  $("preview").innerHTML = answer.preview;
+  $("forecast").innerHTML = answer.forecast;
+  drawPreview();
+  drawErrors();
+}
+
+function drawPreview() {
+  for (const card of $("preview").children) card.hidden = card.dataset.preview !== previewed;
+}
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** Put each error beside its field. One that is being typed in, or has not been reached yet, is left in peace. */
+function drawErrors() {
+  for (const field of form.querySelectorAll(".field [name]")) {
+    const id = `${field.id}-error`;
+    const isDue = showsEveryError || $(id) || (field.value && field !== document.activeElement);
+    const message = isDue && errors[field.name];
+    $(id)?.remove();
+    if (message) field.closest(".control, .check").after(element("p", { id, className: "error" }, message));
+    field.ariaInvalid = message ? "true" : null;
+    field.setAttribute("aria-describedby", [id, `${field.id}-note`].filter($).join(" "));
+  }
+  const unplaced = Object.keys(errors).filter((name) => !$(`${name}-error`)?.checkVisibility());
+  const count = Object.keys(errors).length - unplaced.length;
+  const summary = count && `${count === 1 ? "One field needs" : `${count} fields need`} your attention.`;
+  const lines = [summary, ...unplaced.map((name) => errors[name])].filter((line) => line && showsEveryError);
+  const notice = element("p", { className: "notice problem", role: "alert" }, lines.join(" "));
+  $("trouble").replaceChildren(...(lines.length ? [notice] : []));
+}
+
+function focusOnTrouble() {
+  (form.querySelector("[aria-invalid=true]:enabled") ?? $("trouble")).focus();
+}
+
+function leave(go) {
+  isLeaving = true;
+  go();
+}
+
+async function act({ action, focus }) {
+  form.inert = true; // What is on screen must not change between the save and what follows it.
+  const answer = await save(action);
+  if (isLeaving) return;
+  if (answer?.go) return leave(() => location.assign(answer.go));
+  if (answer?.reload) return leave(() => location.replace(`${url}?${new URLSearchParams({ focus })}`));
+  form.inert = false;
+  if (!answer) return $("trouble").focus();
+  showsEveryError = true;
+  drawErrors();
+  focusOnTrouble();
+}
+
+document.addEventListener("click", async (event) => {
+  const control = event.target.closest("button, a[href]");
+  const { action, savesTo, discards } = control?.dataset ?? {};
+  const opensHere = control?.href && !control.matches(".skip") && !(event.ctrlKey || event.metaKey || event.shiftKey);
+  if (action) {
+    act(control.dataset);
+  } else if (savesTo) {
+    url = savesTo;
+    etag = control.dataset.etag;
+    history.replaceState(null, "", url);
+    save("save");
+  } else if (discards !== undefined) {
+    isLeaving = true;
+  } else if (opensHere && isUnsaved()) {
+    event.preventDefault();
+    if (await save()) location.assign(control.href);
+  }
+});
+
+const saveSoon = afterPause(async () => (await save()) && drawErrors(), TYPING_MILLISECONDS);
+form.addEventListener("input", () => {
+  $("saving").textContent = "Saving…";
+  saveSoon();
+});
+form.addEventListener("focusout", () => saved !== null && saveSoon());
 form.addEventListener("focusin", ({ target }) => {
-  previewed = target.closest(".variant") ?? previewed;
-  draw();
+  previewed = target.closest("[data-previews]")?.dataset.previews ?? previewed;
+  drawPreview();
 });
-form.addEventListener("click", ({ target }) => {
-  if (target.dataset.adds) {
-    const added = form.querySelector(`.${target.dataset.adds}[hidden]`);
-    added.hidden = false;
-    added.querySelector("select, input:not([type=hidden])").focus();
-    changed();
-  } else if (target.matches("[data-removes]")) {
-    const variant = target.closest(".variant");
-    for (const field of variant.querySelectorAll("input, textarea")) field.value = "";
-    variant.hidden = true;
-    variants[0].querySelector("[name$=-title]").focus();
-    if (variants.filter((variant) => !variant.hidden).length === 1) $("variants-0-percent").value = "";
-    changed();
-  }
-});
-changed();
+form.addEventListener("submit", (event) => event.preventDefault());
+addEventListener("beforeunload", (event) => !isLeaving && isUnsaved() && event.preventDefault());
+
+history.replaceState(null, "", url);
+drawErrors();
+if (showsEveryError) focusOnTrouble();
+else $(address.searchParams.get("focus"))?.focus();

@@ -12,6 +12,7 @@ from google.protobuf.internal import containers as _containers
 from horoball.v1 import account_pb2 as _account_pb2
 from horoball.v1 import audience_pb2 as _audience_pb2
 from horoball.v1 import campaign_pb2 as _campaign_pb2
+from horoball.v1 import match_pb2 as _match_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -189,10 +190,13 @@ class UpdateCampaignRequest(_message.Message):
     CAMPAIGN_FIELD_NUMBER: _builtins.int
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
     etag: _builtins.str
     """Optional: the campaign's etag as it was read. If the campaign has been edited since, the call fails with
     CAMPAIGN_CHANGED, unless it would change nothing.
     """
+    validate_only: _builtins.bool
+    """Check, and return the campaign as it would be, but change nothing."""
     @_builtins.property
     def campaign(self) -> _campaign_pb2.Campaign:
         """Its name says which campaign to change."""
@@ -209,10 +213,11 @@ class UpdateCampaignRequest(_message.Message):
         campaign: _campaign_pb2.Campaign | None = ...,
         update_mask: _field_mask_pb2.FieldMask | None = ...,
         etag: _builtins.str = ...,
+        validate_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "update_mask", b"update_mask"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "etag", b"etag", "update_mask", b"update_mask"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "etag", b"etag", "update_mask", b"update_mask", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -500,13 +505,20 @@ class SavedAudience(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     AUDIENCE_IN_WORDS_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    DROPPED_CATEGORIES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Output only: "savedAudiences/{id}"."""
     title: _builtins.str
     size: _builtins.int
     """How many people to aim for. Zero means the audience as stated."""
     audience_in_words: _builtins.str
-    """Output only: empty if the taxonomy no longer has one of its categories."""
+    """Output only: empty if it has a problem."""
+    etag: _builtins.str
+    """Output only: changes whenever its title, audience or size does."""
+    problem: _builtins.str
+    """Output only: why it can no longer be targeted, if it cannot."""
     @_builtins.property
     def audience(self) -> _audience_pb2.Audience:
         """Stored and returned with categories named by id."""
@@ -514,6 +526,10 @@ class SavedAudience(_message.Message):
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """Output only."""
+
+    @_builtins.property
+    def dropped_categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Output only: the paths of its categories that have become sensitive, and are left out of their OR-groups."""
 
     def __init__(
         self,
@@ -524,10 +540,13 @@ class SavedAudience(_message.Message):
         size: _builtins.int = ...,
         audience_in_words: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        etag: _builtins.str = ...,
+        problem: _builtins.str = ...,
+        dropped_categories: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "audience_in_words", b"audience_in_words", "create_time", b"create_time", "name", b"name", "size", b"size", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audience", b"audience", "audience_in_words", b"audience_in_words", "create_time", b"create_time", "dropped_categories", b"dropped_categories", "etag", b"etag", "name", b"name", "problem", b"problem", "size", b"size", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -627,6 +646,64 @@ class ListSavedAudiencesResponse(_message.Message):
 Global___ListSavedAudiencesResponse: _TypeAlias = ListSavedAudiencesResponse  # noqa: Y015
 
 @_typing.final
+class UpdateSavedAudienceRequest(_message.Message):
+    """The request of UpdateSavedAudience."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_AUDIENCE_FIELD_NUMBER: _builtins.int
+    UPDATE_MASK_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    etag: _builtins.str
+    """Optional: its etag as it was read. If it has been edited since, the call fails with SAVED_AUDIENCE_CHANGED,
+    unless it would change nothing.
+    """
+    @_builtins.property
+    def saved_audience(self) -> Global___SavedAudience:
+        """Its name says which audience to change."""
+
+    @_builtins.property
+    def update_mask(self) -> _field_mask_pb2.FieldMask:
+        """Any of title, audience and size."""
+
+    def __init__(
+        self,
+        *,
+        saved_audience: Global___SavedAudience | None = ...,
+        update_mask: _field_mask_pb2.FieldMask | None = ...,
+        etag: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["saved_audience", b"saved_audience", "update_mask", b"update_mask"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "saved_audience", b"saved_audience", "update_mask", b"update_mask"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateSavedAudienceRequest: _TypeAlias = UpdateSavedAudienceRequest  # noqa: Y015
+
+@_typing.final
+class UpdateSavedAudienceResponse(_message.Message):
+    """The response of UpdateSavedAudience."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_AUDIENCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def saved_audience(self) -> Global___SavedAudience: ...
+    def __init__(
+        self,
+        *,
+        saved_audience: Global___SavedAudience | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["saved_audience", b"saved_audience"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["saved_audience", b"saved_audience"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateSavedAudienceResponse: _TypeAlias = UpdateSavedAudienceResponse  # noqa: Y015
+
+@_typing.final
 class DeleteSavedAudienceRequest(_message.Message):
     """The request of DeleteSavedAudience."""
 
@@ -663,6 +740,389 @@ class DeleteSavedAudienceResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteSavedAudienceResponse: _TypeAlias = DeleteSavedAudienceResponse  # noqa: Y015
+
+@_typing.final
+class ResolveCategoriesRequest(_message.Message):
+    """The request of ResolveCategories."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAMES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ids, paths or names. At most 4,000."""
+
+    def __init__(
+        self,
+        *,
+        names: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["names", b"names"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResolveCategoriesRequest: _TypeAlias = ResolveCategoriesRequest  # noqa: Y015
+
+@_typing.final
+class ResolveCategoriesResponse(_message.Message):
+    """The response of ResolveCategories."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Resolution(_message.Message):
+        """What one name stands for."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        CATEGORY_FIELD_NUMBER: _builtins.int
+        REASON_FIELD_NUMBER: _builtins.int
+        PROBLEM_FIELD_NUMBER: _builtins.int
+        reason: _builtins.str
+        """UNKNOWN_CATEGORY, AMBIGUOUS_CATEGORY or SENSITIVE_CATEGORY, or empty if it can be targeted."""
+        problem: _builtins.str
+        """The same in words."""
+        @_builtins.property
+        def category(self) -> _match_pb2.NamedCategory:
+            """Absent if the name is unknown or ambiguous."""
+
+        def __init__(
+            self,
+            *,
+            category: _match_pb2.NamedCategory | None = ...,
+            reason: _builtins.str = ...,
+            problem: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["category", b"category"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "problem", b"problem", "reason", b"reason"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    RESOLUTIONS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def resolutions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ResolveCategoriesResponse.Resolution]:
+        """One for each name, in order."""
+
+    def __init__(
+        self,
+        *,
+        resolutions: _abc.Iterable[Global___ResolveCategoriesResponse.Resolution] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["resolutions", b"resolutions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResolveCategoriesResponse: _TypeAlias = ResolveCategoriesResponse  # noqa: Y015
+
+@_typing.final
+class SavedDraft(_message.Message):
+    """A campaign that is not launched yet, or changes to a campaign that are not made yet. No phone or operator sees it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    DRAFT_FIELD_NUMBER: _builtins.int
+    BASE_RATES_FIELD_NUMBER: _builtins.int
+    TIME_ZONE_FIELD_NUMBER: _builtins.int
+    CAMPAIGN_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    LAUNCHED_FIELD_NUMBER: _builtins.int
+    UPDATE_TIME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """"drafts/{id}". The caller chooses the id, a number of up to 18 digits, so that saving is safe to repeat."""
+    etag: _builtins.str
+    """Output only: changes whenever the draft does."""
+    time_zone: _builtins.str
+    """Optional: the IANA name of the time zone in which its writer reads its times."""
+    campaign: _builtins.str
+    """The name of the campaign that it changes, if any. Once it is launched, the campaign that it became."""
+    launched: _builtins.bool
+    """Output only: it has been launched, and only its name and its campaign are left."""
+    @_builtins.property
+    def draft(self) -> _campaign_pb2.Campaign:
+        """What is written so far. It is kept as it is, and checked only at launch.
+        For changes to a campaign, it is returned as that campaign now stands, with the changes made.
+        """
+
+    @_builtins.property
+    def base_rates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """As in CreateCampaignRequest."""
+
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With a campaign: the paths that it changes, as in the update_mask of UpdateCampaignRequest."""
+
+    @_builtins.property
+    def update_time(self) -> _timestamp_pb2.Timestamp:
+        """Output only."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        etag: _builtins.str = ...,
+        draft: _campaign_pb2.Campaign | None = ...,
+        base_rates: _abc.Iterable[_builtins.float] | None = ...,
+        time_zone: _builtins.str = ...,
+        campaign: _builtins.str = ...,
+        changes: _abc.Iterable[_builtins.str] | None = ...,
+        launched: _builtins.bool = ...,
+        update_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["draft", b"draft", "update_time", b"update_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rates", b"base_rates", "campaign", b"campaign", "changes", b"changes", "draft", b"draft", "etag", b"etag", "launched", b"launched", "name", b"name", "time_zone", b"time_zone", "update_time", b"update_time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SavedDraft: _TypeAlias = SavedDraft  # noqa: Y015
+
+@_typing.final
+class SaveDraftRequest(_message.Message):
+    """The request of SaveDraft."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_DRAFT_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    etag: _builtins.str
+    """The draft's etag as it was read, or empty for a new one. If that is not how the draft stands, the call fails with
+    DRAFT_CHANGED, unless it would change nothing.
+    """
+    @_builtins.property
+    def saved_draft(self) -> Global___SavedDraft: ...
+    def __init__(
+        self,
+        *,
+        saved_draft: Global___SavedDraft | None = ...,
+        etag: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["saved_draft", b"saved_draft"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "saved_draft", b"saved_draft"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SaveDraftRequest: _TypeAlias = SaveDraftRequest  # noqa: Y015
+
+@_typing.final
+class SaveDraftResponse(_message.Message):
+    """The response of SaveDraft."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_DRAFT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def saved_draft(self) -> Global___SavedDraft: ...
+    def __init__(
+        self,
+        *,
+        saved_draft: Global___SavedDraft | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["saved_draft", b"saved_draft"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["saved_draft", b"saved_draft"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SaveDraftResponse: _TypeAlias = SaveDraftResponse  # noqa: Y015
+
+@_typing.final
+class GetDraftRequest(_message.Message):
+    """The request of GetDraft."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDraftRequest: _TypeAlias = GetDraftRequest  # noqa: Y015
+
+@_typing.final
+class GetDraftResponse(_message.Message):
+    """The response of GetDraft."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_DRAFT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def saved_draft(self) -> Global___SavedDraft: ...
+    def __init__(
+        self,
+        *,
+        saved_draft: Global___SavedDraft | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["saved_draft", b"saved_draft"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["saved_draft", b"saved_draft"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDraftResponse: _TypeAlias = GetDraftResponse  # noqa: Y015
+
+@_typing.final
+class ListDraftsRequest(_message.Message):
+    """The request of ListDrafts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListDraftsRequest: _TypeAlias = ListDraftsRequest  # noqa: Y015
+
+@_typing.final
+class ListDraftsResponse(_message.Message):
+    """The response of ListDrafts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SAVED_DRAFTS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def saved_drafts(self) -> _containers.RepeatedCompositeFieldContainer[Global___SavedDraft]: ...
+    def __init__(
+        self,
+        *,
+        saved_drafts: _abc.Iterable[Global___SavedDraft] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "saved_drafts", b"saved_drafts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListDraftsResponse: _TypeAlias = ListDraftsResponse  # noqa: Y015
+
+@_typing.final
+class DeleteDraftRequest(_message.Message):
+    """The request of DeleteDraft."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteDraftRequest: _TypeAlias = DeleteDraftRequest  # noqa: Y015
+
+@_typing.final
+class DeleteDraftResponse(_message.Message):
+    """The response of DeleteDraft."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteDraftResponse: _TypeAlias = DeleteDraftResponse  # noqa: Y015
+
+@_typing.final
+class LaunchDraftRequest(_message.Message):
+    """The request of LaunchDraft."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    CAMPAIGN_ETAG_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    etag: _builtins.str
+    """The draft's etag as it was read. If the draft has changed since, the call fails with DRAFT_CHANGED."""
+    validate_only: _builtins.bool
+    """Check and forecast, but launch nothing."""
+    campaign_etag: _builtins.str
+    """Optional, for changes to a campaign: as the etag of UpdateCampaignRequest."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        etag: _builtins.str = ...,
+        validate_only: _builtins.bool = ...,
+        campaign_etag: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign_etag", b"campaign_etag", "etag", b"etag", "name", b"name", "validate_only", b"validate_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LaunchDraftRequest: _TypeAlias = LaunchDraftRequest  # noqa: Y015
+
+@_typing.final
+class LaunchDraftResponse(_message.Message):
+    """The response of LaunchDraft."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAMPAIGN_FIELD_NUMBER: _builtins.int
+    FORECAST_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def campaign(self) -> _campaign_pb2.Campaign: ...
+    @_builtins.property
+    def forecast(self) -> _campaign_pb2.Forecast:
+        """Absent for changes to a campaign, and if an earlier call launched it."""
+
+    def __init__(
+        self,
+        *,
+        campaign: _campaign_pb2.Campaign | None = ...,
+        forecast: _campaign_pb2.Forecast | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "forecast", b"forecast"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "forecast", b"forecast"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LaunchDraftResponse: _TypeAlias = LaunchDraftResponse  # noqa: Y015
 
 @_typing.final
 class MarketerServiceListInvoicesRequest(_message.Message):

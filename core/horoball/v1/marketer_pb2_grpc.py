@@ -28,7 +28,7 @@ if _version_not_supported:
 
 class MarketerServiceStub(object):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns, saved audiences and invoices.
+    A marketer sees and changes only its own campaigns, drafts, saved audiences and invoices.
     """
 
     def __init__(self, channel):
@@ -57,6 +57,11 @@ class MarketerServiceStub(object):
                 request_serializer=horoball_dot_v1_dot_match__pb2.GetCategoryRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_match__pb2.GetCategoryResponse.FromString,
                 _registered_method=True)
+        self.ResolveCategories = channel.unary_unary(
+                '/horoball.v1.MarketerService/ResolveCategories',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.ResolveCategoriesRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.ResolveCategoriesResponse.FromString,
+                _registered_method=True)
         self.ListCategories = channel.unary_unary(
                 '/horoball.v1.MarketerService/ListCategories',
                 request_serializer=horoball_dot_v1_dot_match__pb2.ListCategoriesRequest.SerializeToString,
@@ -82,10 +87,40 @@ class MarketerServiceStub(object):
                 request_serializer=horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesResponse.FromString,
                 _registered_method=True)
+        self.UpdateSavedAudience = channel.unary_unary(
+                '/horoball.v1.MarketerService/UpdateSavedAudience',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.UpdateSavedAudienceRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.UpdateSavedAudienceResponse.FromString,
+                _registered_method=True)
         self.DeleteSavedAudience = channel.unary_unary(
                 '/horoball.v1.MarketerService/DeleteSavedAudience',
                 request_serializer=horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceResponse.FromString,
+                _registered_method=True)
+        self.SaveDraft = channel.unary_unary(
+                '/horoball.v1.MarketerService/SaveDraft',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.SaveDraftRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.SaveDraftResponse.FromString,
+                _registered_method=True)
+        self.GetDraft = channel.unary_unary(
+                '/horoball.v1.MarketerService/GetDraft',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.GetDraftRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.GetDraftResponse.FromString,
+                _registered_method=True)
+        self.ListDrafts = channel.unary_unary(
+                '/horoball.v1.MarketerService/ListDrafts',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.ListDraftsRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.ListDraftsResponse.FromString,
+                _registered_method=True)
+        self.DeleteDraft = channel.unary_unary(
+                '/horoball.v1.MarketerService/DeleteDraft',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.DeleteDraftRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.DeleteDraftResponse.FromString,
+                _registered_method=True)
+        self.LaunchDraft = channel.unary_unary(
+                '/horoball.v1.MarketerService/LaunchDraft',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.LaunchDraftRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.LaunchDraftResponse.FromString,
                 _registered_method=True)
         self.CreateCampaign = channel.unary_unary(
                 '/horoball.v1.MarketerService/CreateCampaign',
@@ -136,7 +171,7 @@ class MarketerServiceStub(object):
 
 class MarketerServiceServicer(object):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns, saved audiences and invoices.
+    A marketer sees and changes only its own campaigns, drafts, saved audiences and invoices.
     """
 
     def GetIdentity(self, request, context):
@@ -162,6 +197,13 @@ class MarketerServiceServicer(object):
 
     def GetCategory(self, request, context):
         """Returns one category.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResolveCategories(self, request, context):
+        """Finds the categories that many ids, paths or names stand for, and says why any stands for none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -202,6 +244,13 @@ class MarketerServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpdateSavedAudience(self, request, context):
+        """Changes or renames a saved audience. Campaigns and drafts keep their own copies.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteSavedAudience(self, request, context):
         """Deletes a saved audience. Campaigns keep their own copies.
         """
@@ -209,8 +258,44 @@ class MarketerServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SaveDraft(self, request, context):
+        """Keeps a draft, however unfinished, in place of any that has its name. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDraft(self, request, context):
+        """Returns one draft, or says which campaign it became.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDrafts(self, request, context):
+        """Lists the caller's drafts, the last to be changed first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteDraft(self, request, context):
+        """Deletes a draft.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LaunchDraft(self, request, context):
+        """Does what CreateCampaign or UpdateCampaign would with a draft, and deletes it. A draft launches at most once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CreateCampaign(self, request, context):
         """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval.
+        A refusal's google.rpc.BadRequest has a violation for each field that is wrong.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -296,6 +381,11 @@ def add_MarketerServiceServicer_to_server(servicer, server):
                     request_deserializer=horoball_dot_v1_dot_match__pb2.GetCategoryRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_match__pb2.GetCategoryResponse.SerializeToString,
             ),
+            'ResolveCategories': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResolveCategories,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.ResolveCategoriesRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.ResolveCategoriesResponse.SerializeToString,
+            ),
             'ListCategories': grpc.unary_unary_rpc_method_handler(
                     servicer.ListCategories,
                     request_deserializer=horoball_dot_v1_dot_match__pb2.ListCategoriesRequest.FromString,
@@ -321,10 +411,40 @@ def add_MarketerServiceServicer_to_server(servicer, server):
                     request_deserializer=horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_marketer__pb2.ListSavedAudiencesResponse.SerializeToString,
             ),
+            'UpdateSavedAudience': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateSavedAudience,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.UpdateSavedAudienceRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.UpdateSavedAudienceResponse.SerializeToString,
+            ),
             'DeleteSavedAudience': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteSavedAudience,
                     request_deserializer=horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceResponse.SerializeToString,
+            ),
+            'SaveDraft': grpc.unary_unary_rpc_method_handler(
+                    servicer.SaveDraft,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.SaveDraftRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.SaveDraftResponse.SerializeToString,
+            ),
+            'GetDraft': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDraft,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.GetDraftRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.GetDraftResponse.SerializeToString,
+            ),
+            'ListDrafts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDrafts,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.ListDraftsRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.ListDraftsResponse.SerializeToString,
+            ),
+            'DeleteDraft': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteDraft,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.DeleteDraftRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.DeleteDraftResponse.SerializeToString,
+            ),
+            'LaunchDraft': grpc.unary_unary_rpc_method_handler(
+                    servicer.LaunchDraft,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.LaunchDraftRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.LaunchDraftResponse.SerializeToString,
             ),
             'CreateCampaign': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateCampaign,
@@ -381,7 +501,7 @@ def add_MarketerServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class MarketerService(object):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns, saved audiences and invoices.
+    A marketer sees and changes only its own campaigns, drafts, saved audiences and invoices.
     """
 
     @staticmethod
@@ -482,6 +602,33 @@ class MarketerService(object):
             '/horoball.v1.MarketerService/GetCategory',
             horoball_dot_v1_dot_match__pb2.GetCategoryRequest.SerializeToString,
             horoball_dot_v1_dot_match__pb2.GetCategoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResolveCategories(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/ResolveCategories',
+            horoball_dot_v1_dot_marketer__pb2.ResolveCategoriesRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.ResolveCategoriesResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -628,6 +775,33 @@ class MarketerService(object):
             _registered_method=True)
 
     @staticmethod
+    def UpdateSavedAudience(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/UpdateSavedAudience',
+            horoball_dot_v1_dot_marketer__pb2.UpdateSavedAudienceRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.UpdateSavedAudienceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def DeleteSavedAudience(request,
             target,
             options=(),
@@ -644,6 +818,141 @@ class MarketerService(object):
             '/horoball.v1.MarketerService/DeleteSavedAudience',
             horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceRequest.SerializeToString,
             horoball_dot_v1_dot_marketer__pb2.DeleteSavedAudienceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SaveDraft(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/SaveDraft',
+            horoball_dot_v1_dot_marketer__pb2.SaveDraftRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.SaveDraftResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDraft(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/GetDraft',
+            horoball_dot_v1_dot_marketer__pb2.GetDraftRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.GetDraftResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDrafts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/ListDrafts',
+            horoball_dot_v1_dot_marketer__pb2.ListDraftsRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.ListDraftsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteDraft(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/DeleteDraft',
+            horoball_dot_v1_dot_marketer__pb2.DeleteDraftRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.DeleteDraftResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LaunchDraft(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/LaunchDraft',
+            horoball_dot_v1_dot_marketer__pb2.LaunchDraftRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.LaunchDraftResponse.FromString,
             options,
             channel_credentials,
             insecure,

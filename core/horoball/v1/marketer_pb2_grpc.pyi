@@ -29,7 +29,7 @@ GRPC_VERSION: str
 
 class MarketerServiceStub:
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns, saved audiences and invoices.
+    A marketer sees and changes only its own campaigns, drafts, saved audiences and invoices.
     """
 
     @_typing.overload
@@ -44,6 +44,8 @@ class MarketerServiceStub:
     """Finds categories by the words of their paths."""
     GetCategory: _grpc.UnaryUnaryMultiCallable[_match_pb2.GetCategoryRequest, _match_pb2.GetCategoryResponse]
     """Returns one category."""
+    ResolveCategories: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.ResolveCategoriesRequest, _marketer_pb2.ResolveCategoriesResponse]
+    """Finds the categories that many ids, paths or names stand for, and says why any stands for none."""
     ListCategories: _grpc.UnaryUnaryMultiCallable[_match_pb2.ListCategoriesRequest, _match_pb2.ListCategoriesResponse]
     """Lists the children of a category."""
     ListAttributes: _grpc.UnaryUnaryMultiCallable[_match_pb2.ListAttributesRequest, _match_pb2.ListAttributesResponse]
@@ -54,10 +56,24 @@ class MarketerServiceStub:
     """Saves an audience under a title. Safe to repeat. Fails with TITLE_TAKEN if another audience has the title."""
     ListSavedAudiences: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.ListSavedAudiencesRequest, _marketer_pb2.ListSavedAudiencesResponse]
     """Lists the caller's saved audiences, oldest first."""
+    UpdateSavedAudience: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.UpdateSavedAudienceRequest, _marketer_pb2.UpdateSavedAudienceResponse]
+    """Changes or renames a saved audience. Campaigns and drafts keep their own copies."""
     DeleteSavedAudience: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.DeleteSavedAudienceRequest, _marketer_pb2.DeleteSavedAudienceResponse]
     """Deletes a saved audience. Campaigns keep their own copies."""
+    SaveDraft: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.SaveDraftRequest, _marketer_pb2.SaveDraftResponse]
+    """Keeps a draft, however unfinished, in place of any that has its name. Safe to repeat."""
+    GetDraft: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.GetDraftRequest, _marketer_pb2.GetDraftResponse]
+    """Returns one draft, or says which campaign it became."""
+    ListDrafts: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.ListDraftsRequest, _marketer_pb2.ListDraftsResponse]
+    """Lists the caller's drafts, the last to be changed first."""
+    DeleteDraft: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.DeleteDraftRequest, _marketer_pb2.DeleteDraftResponse]
+    """Deletes a draft."""
+    LaunchDraft: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.LaunchDraftRequest, _marketer_pb2.LaunchDraftResponse]
+    """Does what CreateCampaign or UpdateCampaign would with a draft, and deletes it. A draft launches at most once."""
     CreateCampaign: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.CreateCampaignRequest, _marketer_pb2.CreateCampaignResponse]
-    """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval."""
+    """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval.
+    A refusal's google.rpc.BadRequest has a violation for each field that is wrong.
+    """
     GetCampaign: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.GetCampaignRequest, _marketer_pb2.GetCampaignResponse]
     """Returns one campaign."""
     ListCampaigns: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.ListCampaignsRequest, _marketer_pb2.ListCampaignsResponse]
@@ -80,7 +96,7 @@ class MarketerServiceStub:
 @_typing.type_check_only
 class MarketerServiceAsyncStub(MarketerServiceStub):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns, saved audiences and invoices.
+    A marketer sees and changes only its own campaigns, drafts, saved audiences and invoices.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -92,6 +108,8 @@ class MarketerServiceAsyncStub(MarketerServiceStub):
     """Finds categories by the words of their paths."""
     GetCategory: _aio.UnaryUnaryMultiCallable[_match_pb2.GetCategoryRequest, _match_pb2.GetCategoryResponse]  # type: ignore[assignment]
     """Returns one category."""
+    ResolveCategories: _aio.UnaryUnaryMultiCallable[_marketer_pb2.ResolveCategoriesRequest, _marketer_pb2.ResolveCategoriesResponse]  # type: ignore[assignment]
+    """Finds the categories that many ids, paths or names stand for, and says why any stands for none."""
     ListCategories: _aio.UnaryUnaryMultiCallable[_match_pb2.ListCategoriesRequest, _match_pb2.ListCategoriesResponse]  # type: ignore[assignment]
     """Lists the children of a category."""
     ListAttributes: _aio.UnaryUnaryMultiCallable[_match_pb2.ListAttributesRequest, _match_pb2.ListAttributesResponse]  # type: ignore[assignment]
@@ -102,10 +120,24 @@ class MarketerServiceAsyncStub(MarketerServiceStub):
     """Saves an audience under a title. Safe to repeat. Fails with TITLE_TAKEN if another audience has the title."""
     ListSavedAudiences: _aio.UnaryUnaryMultiCallable[_marketer_pb2.ListSavedAudiencesRequest, _marketer_pb2.ListSavedAudiencesResponse]  # type: ignore[assignment]
     """Lists the caller's saved audiences, oldest first."""
+    UpdateSavedAudience: _aio.UnaryUnaryMultiCallable[_marketer_pb2.UpdateSavedAudienceRequest, _marketer_pb2.UpdateSavedAudienceResponse]  # type: ignore[assignment]
+    """Changes or renames a saved audience. Campaigns and drafts keep their own copies."""
     DeleteSavedAudience: _aio.UnaryUnaryMultiCallable[_marketer_pb2.DeleteSavedAudienceRequest, _marketer_pb2.DeleteSavedAudienceResponse]  # type: ignore[assignment]
     """Deletes a saved audience. Campaigns keep their own copies."""
+    SaveDraft: _aio.UnaryUnaryMultiCallable[_marketer_pb2.SaveDraftRequest, _marketer_pb2.SaveDraftResponse]  # type: ignore[assignment]
+    """Keeps a draft, however unfinished, in place of any that has its name. Safe to repeat."""
+    GetDraft: _aio.UnaryUnaryMultiCallable[_marketer_pb2.GetDraftRequest, _marketer_pb2.GetDraftResponse]  # type: ignore[assignment]
+    """Returns one draft, or says which campaign it became."""
+    ListDrafts: _aio.UnaryUnaryMultiCallable[_marketer_pb2.ListDraftsRequest, _marketer_pb2.ListDraftsResponse]  # type: ignore[assignment]
+    """Lists the caller's drafts, the last to be changed first."""
+    DeleteDraft: _aio.UnaryUnaryMultiCallable[_marketer_pb2.DeleteDraftRequest, _marketer_pb2.DeleteDraftResponse]  # type: ignore[assignment]
+    """Deletes a draft."""
+    LaunchDraft: _aio.UnaryUnaryMultiCallable[_marketer_pb2.LaunchDraftRequest, _marketer_pb2.LaunchDraftResponse]  # type: ignore[assignment]
+    """Does what CreateCampaign or UpdateCampaign would with a draft, and deletes it. A draft launches at most once."""
     CreateCampaign: _aio.UnaryUnaryMultiCallable[_marketer_pb2.CreateCampaignRequest, _marketer_pb2.CreateCampaignResponse]  # type: ignore[assignment]
-    """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval."""
+    """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval.
+    A refusal's google.rpc.BadRequest has a violation for each field that is wrong.
+    """
     GetCampaign: _aio.UnaryUnaryMultiCallable[_marketer_pb2.GetCampaignRequest, _marketer_pb2.GetCampaignResponse]  # type: ignore[assignment]
     """Returns one campaign."""
     ListCampaigns: _aio.UnaryUnaryMultiCallable[_marketer_pb2.ListCampaignsRequest, _marketer_pb2.ListCampaignsResponse]  # type: ignore[assignment]
@@ -127,7 +159,7 @@ class MarketerServiceAsyncStub(MarketerServiceStub):
 
 class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
     """What a marketer calls, with "authorization: Bearer <marketer API key>".
-    A marketer sees and changes only its own campaigns, saved audiences and invoices.
+    A marketer sees and changes only its own campaigns, drafts, saved audiences and invoices.
     """
 
     @_abc_1.abstractmethod
@@ -161,6 +193,14 @@ class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_match_pb2.GetCategoryResponse, _abc.Awaitable[_match_pb2.GetCategoryResponse]]:
         """Returns one category."""
+
+    @_abc_1.abstractmethod
+    def ResolveCategories(
+        self,
+        request: _marketer_pb2.ResolveCategoriesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.ResolveCategoriesResponse, _abc.Awaitable[_marketer_pb2.ResolveCategoriesResponse]]:
+        """Finds the categories that many ids, paths or names stand for, and says why any stands for none."""
 
     @_abc_1.abstractmethod
     def ListCategories(
@@ -203,6 +243,14 @@ class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Lists the caller's saved audiences, oldest first."""
 
     @_abc_1.abstractmethod
+    def UpdateSavedAudience(
+        self,
+        request: _marketer_pb2.UpdateSavedAudienceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.UpdateSavedAudienceResponse, _abc.Awaitable[_marketer_pb2.UpdateSavedAudienceResponse]]:
+        """Changes or renames a saved audience. Campaigns and drafts keep their own copies."""
+
+    @_abc_1.abstractmethod
     def DeleteSavedAudience(
         self,
         request: _marketer_pb2.DeleteSavedAudienceRequest,
@@ -211,12 +259,54 @@ class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Deletes a saved audience. Campaigns keep their own copies."""
 
     @_abc_1.abstractmethod
+    def SaveDraft(
+        self,
+        request: _marketer_pb2.SaveDraftRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.SaveDraftResponse, _abc.Awaitable[_marketer_pb2.SaveDraftResponse]]:
+        """Keeps a draft, however unfinished, in place of any that has its name. Safe to repeat."""
+
+    @_abc_1.abstractmethod
+    def GetDraft(
+        self,
+        request: _marketer_pb2.GetDraftRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.GetDraftResponse, _abc.Awaitable[_marketer_pb2.GetDraftResponse]]:
+        """Returns one draft, or says which campaign it became."""
+
+    @_abc_1.abstractmethod
+    def ListDrafts(
+        self,
+        request: _marketer_pb2.ListDraftsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.ListDraftsResponse, _abc.Awaitable[_marketer_pb2.ListDraftsResponse]]:
+        """Lists the caller's drafts, the last to be changed first."""
+
+    @_abc_1.abstractmethod
+    def DeleteDraft(
+        self,
+        request: _marketer_pb2.DeleteDraftRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.DeleteDraftResponse, _abc.Awaitable[_marketer_pb2.DeleteDraftResponse]]:
+        """Deletes a draft."""
+
+    @_abc_1.abstractmethod
+    def LaunchDraft(
+        self,
+        request: _marketer_pb2.LaunchDraftRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.LaunchDraftResponse, _abc.Awaitable[_marketer_pb2.LaunchDraftResponse]]:
+        """Does what CreateCampaign or UpdateCampaign would with a draft, and deletes it. A draft launches at most once."""
+
+    @_abc_1.abstractmethod
     def CreateCampaign(
         self,
         request: _marketer_pb2.CreateCampaignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_marketer_pb2.CreateCampaignResponse, _abc.Awaitable[_marketer_pb2.CreateCampaignResponse]]:
-        """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval."""
+        """Launches a campaign, or only tries it. Unless the marketer is trusted, it waits for approval.
+        A refusal's google.rpc.BadRequest has a violation for each field that is wrong.
+        """
 
     @_abc_1.abstractmethod
     def GetCampaign(

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from google.rpc import status_pb2
 
 from horoball.errors import HoroballError
-from horoball.wire.refusals import details_of, error_from_details
+from horoball.wire.refusals import clipped, details_of, error_from_details
 
 _TRAILER = "grpc-status-details-bin"
 _MAX_MESSAGE_BYTES = 1_500
@@ -17,12 +17,14 @@ _MAX_MESSAGE_BYTES = 1_500
 
 It travels twice in the trailers, once percent-encoded, and gRPC drops trailers past 8 KiB.
 """
+_MAX_SUMMARY_BYTES = 500
+"""The same for an error that stands for several, whose details have each one's message again."""
 
 
 def error_to_status(error: HoroballError) -> tuple[grpc.StatusCode, str, tuple[tuple[str, bytes], ...]]:
     """Convert an error to the status code, message and trailers with which a gRPC servicer aborts a call."""
     code = grpc.StatusCode[error.status]
-    message = str(error).encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
+    message = clipped(str(error), _MAX_SUMMARY_BYTES if len(error.violations) > 1 else _MAX_MESSAGE_BYTES)
     status = status_pb2.Status(code=code.value[0], message=message)
     for detail in details_of(error):
         status.details.add().Pack(detail)

@@ -8,19 +8,24 @@ from google.protobuf.any_pb2 import Any
 from google.protobuf.message import DecodeError, Message
 from google.rpc.error_details_pb2 import BadRequest, ErrorInfo, RetryInfo
 
-from horoball.errors import HoroballError, UnavailableError
+from horoball.errors import HoroballError, UnavailableError, joined
 
 DOMAIN = "horoball"
 _MAX_FIELD_CHARACTERS = 200
+_MAX_DESCRIPTION_BYTES = 400
+_MAX_VIOLATIONS_BYTES = 3_600
+"""The most bytes that an error's violations take together, since gRPC drops trailers past 8 KiB."""
 _KINDS = {kind.status: kind for kind in HoroballError.__subclasses__() if kind.status != HoroballError.status}
 _UNREACHABLE = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "CANCELED")
 """The status codes of a call that got no answer. gRPC and Connect spell the last one differently."""
 
 
 def details_of(error: HoroballError) -> list[Message]:
-    """Return the messages that carry an error's reason, field and time to retry."""
+    """Return the messages that carry an error's reason, fields and time to retry."""
     details: list[Message] = [ErrorInfo(reason=error.reason, domain=DOMAIN)]
-    if error.field:
+    if len(error.violations) > 1:
+        details.append(_bad_request(error.violations))
+    elif error.field:
         violation = {"field": error.field[:_MAX_FIELD_CHARACTERS], "reason": error.reason}
         details.append(BadRequest(field_violations=[violation]))
     if error.retry_seconds:
@@ -28,6 +33,25 @@ def details_of(error: HoroballError) -> list[Message]:
         retry.retry_delay.FromMilliseconds(round(error.retry_seconds * 1000))
         details.append(retry)
     return details
+
+
+def clipped(message: str, most_bytes: int) -> str:
+    """Return as much of the start of a message as fits in this many bytes of UTF-8."""
+    return message.encode(errors="replace")[:most_bytes].decode(errors="ignore")
+
+
+def _bad_request(violations: Iterable[HoroballError]) -> BadRequest:
+    request = BadRequest()
+    for error in violations:
+        request.field_violations.add(
+            field=error.field[:_MAX_FIELD_CHARACTERS],
+            reason=error.reason,
+            description=clipped(str(error), _MAX_DESCRIPTION_BYTES),
+        )
+        if request.ByteSize() > _MAX_VIOLATIONS_BYTES:
+            del request.field_violations[-1]
+            break
+    return request
 
 
 def error_from_details(code: str, message: str, details: Iterable[Any], server: str) -> HoroballError:
@@ -46,8 +70,12 @@ def error_from_details(code: str, message: str, details: Iterable[Any], server: 
     except (DecodeError, ValueError):
         return UnavailableError("MALFORMED_MESSAGE", f"The refusal that {server} sent cannot be read.")
     if info.reason and code in _KINDS:
-        field = request.field_violations[0].field if request.field_violations else ""
-        return _KINDS[code](info.reason, message, field=field, retry_seconds=retry_seconds)
+        kind = _KINDS[code]
+        violations = request.field_violations
+        if len(violations) > 1:
+            return joined([kind(each.reason, each.description, field=each.field) for each in violations])
+        field = violations[0].field if violations else ""
+        return kind(info.reason, message, field=field, retry_seconds=retry_seconds)
     if code in _UNREACHABLE:
         return UnavailableError("UNREACHABLE", f"Cannot reach {server}: {message}")
     return UnavailableError(code, f"A call to {server} failed: {message}")

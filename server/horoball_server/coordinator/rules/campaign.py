@@ -101,19 +101,14 @@ class Campaign:
     """The time after which no phone shows the campaign, not even one that is offline with an older catalog."""
     listed_until: int = 0
     """The latest end time that any published catalog has stated for the campaign, or zero if none has listed it."""
+    stopped_at: int | None = None
+    """When the campaign was ended by hand or taken down, if that came before its end time."""
 
     def __post_init__(self) -> None:
-        start, end = self.listing.starts_at, self.listing.ends_at
-        most = limits.MAX_MONEY_MINOR
-        days = limits.MAX_CAMPAIGN_DAYS
-        _require(self.size >= 0, "size", "zero or more")
-        _require(0 < self.price_minor <= most, "price_minor", f"between 1 and {most:,}")
-        _require(
-            self.price_minor <= self.budget_minor <= most, "budget_minor", f"between the price and {most:,}"
-        )
-        _require(0 <= start < LATEST_TIME, "start_time", "a time between 1970 and 9999")
-        _require(start < end < LATEST_TIME, "end_time", "set, and after the start")
-        _require(end - start <= days * DAY_SECONDS, "end_time", f"within {days} days of the start")
+        check_size(self.size)
+        check_price(self.price_minor)
+        check_budget(self.budget_minor, self.price_minor)
+        check_dates(self.listing.starts_at, self.listing.ends_at)
 
     @property
     def id(self) -> int:
@@ -140,7 +135,7 @@ class Campaign:
     @property
     def has_link_or_code(self) -> bool:
         """True if a person can use any of the campaign's creatives in a way that its sponsor sees."""
-        return any(creative.is_traceable for creative in self._creatives_by_field().values())
+        return any(creative.is_traceable for creative in self.creatives_by_field().values())
 
     @property
     def measured_until(self) -> int:
@@ -195,16 +190,42 @@ class Campaign:
 
     def check_new_text(self, old: "Campaign | None" = None) -> None:
         """Refuse a creative that breaks the rule for new text, unless the `old` campaign already has it."""
-        kept = old._creatives_by_field().values() if old else ()
-        for field, creative in self._creatives_by_field().items():
+        kept = old.creatives_by_field().values() if old else ()
+        for field, creative in self.creatives_by_field().items():
             if creative not in kept:
                 creative.check_as_new(field)
 
-    def _creatives_by_field(self) -> dict[str, Creative]:
+    def creatives_by_field(self) -> dict[str, Creative]:
+        """Return each of the campaign's creatives, by the path of its field in a request."""
         if self.listing.experiment is None:
             return {"creative": self.listing.creative}
         variants = enumerate(self.listing.experiment.variants)
         return {f"experiment.variants[{index}].creative": variant.creative for index, variant in variants}
+
+
+def check_size(size: int) -> None:
+    """Refuse a number of people to aim for that is negative."""
+    _require(size >= 0, "size", "zero or more")
+
+
+def check_price(price_minor: int) -> None:
+    """Refuse a price that is no amount of money."""
+    most = limits.MAX_MONEY_MINOR
+    _require(0 < price_minor <= most, "price_minor", f"between 1 and {most:,}")
+
+
+def check_budget(budget_minor: int, price_minor: int) -> None:
+    """Refuse a budget that is no amount of money, or that pays for no acceptance."""
+    most = limits.MAX_MONEY_MINOR
+    _require(max(price_minor, 1) <= budget_minor <= most, "budget_minor", f"between the price and {most:,}")
+
+
+def check_dates(starts_at: int, ends_at: int) -> None:
+    """Refuse dates that are out of order, or too far apart."""
+    days = limits.MAX_CAMPAIGN_DAYS
+    _require(0 <= starts_at < LATEST_TIME, "start_time", "a time between 1970 and 9999")
+    _require(starts_at < ends_at < LATEST_TIME, "end_time", "set, and after the start")
+    _require(ends_at - starts_at <= days * DAY_SECONDS, "end_time", f"within {days} days of the start")
 
 
 def _require(is_valid: bool, field: str, wanted: str) -> None:

@@ -1,10 +1,16 @@
-"""What a campaign must obey beyond its own fields: a budget that can be measured, a link that singles nobody out, and
-no edit that undoes what phones may already hold.
+"""What a campaign must obey beyond its own fields: no slip in its links or dates, a budget that can be measured, a link
+that singles nobody out, and no edit that undoes what phones may already hold.
 """
 
 import math
+import re
+from contextlib import suppress
+from ipaddress import ip_address
+from urllib.parse import urlsplit
 
-from horoball.errors import RefusedError
+from horoball import limits
+from horoball.clock import DAY_SECONDS
+from horoball.errors import InvalidError, RefusedError
 from horoball.offers.audience import Audience
 from horoball_server.coordinator.rules.campaign import Campaign
 from horoball_server.matching.answers import Targeting
@@ -12,32 +18,87 @@ from horoball_server.matching.matcher import Matcher
 
 MOST_UNMEASURED_CONDITIONS = 3
 """The most conditions in the audience of an offer with a link or a code, while no reach can be stated."""
+LONGEST_PAST_START_SECONDS = DAY_SECONDS
+"""How far in the past a new campaign's start may be. Today's date, with no time, is still taken to mean now."""
+_DOMAIN_NAME = re.compile(r"((?!-)[a-z0-9_-]+(?<!-)\.)+([a-z]{2,}|xn--[a-z0-9-]+)\.?")
 
 
-def check_least_budget(campaign: Campaign, least_acceptances: int) -> None:
+def check_link(link: str, *, field: str) -> None:
+    """Refuse a link that can lead nowhere, such as one with a comma in its host or with its scheme typed twice."""
+    if link and not _is_web_address(link):
+        message = f"{field} must be a whole web address, such as https://example.com/offer."
+        raise InvalidError("BAD_LINK", message, field=field)
+
+
+def check_new_links(campaign: Campaign, old: Campaign | None = None) -> None:
+    """Refuse a malformed link in any of a campaign's creatives, unless the `old` campaign already has it."""
+    kept = {creative.link for creative in old.creatives_by_field().values()} if old else set()
+    for field, creative in campaign.creatives_by_field().items():
+        if creative.link not in kept:
+            check_link(creative.link, field=f"{field}.link")
+
+
+def _is_web_address(link: str) -> bool:
+    try:
+        parts = urlsplit(link)
+        host = (parts.hostname or "").encode("idna").decode()
+        has_bad_port = parts.port == 0 or parts.netloc.endswith(":")
+    except ValueError:
+        return False
+    if has_bad_port or re.search(r"[\s\\]", link):
+        return False
+    with suppress(ValueError):
+        return bool(ip_address(host))
+    return bool(_DOMAIN_NAME.fullmatch(host))
+
+
+def check_start(starts_at: int, now: float) -> None:
+    """Refuse a new campaign's start that is long past or years away, as it is when its year is mistyped."""
+    if starts_at < now - LONGEST_PAST_START_SECONDS:
+        problem = "is in the past. Leave it out to start at once"
+    elif starts_at > now + limits.MAX_CAMPAIGN_DAYS * DAY_SECONDS:
+        problem = f"must be within {limits.MAX_CAMPAIGN_DAYS} days from now"
+    else:
+        return
+    raise InvalidError("BAD_CAMPAIGN", f"start_time {problem}.", field="start_time")
+
+
+def check_end(ends_at: int, now: float) -> None:
+    """Refuse an end that has passed."""
+    if ends_at <= now:
+        raise InvalidError("BAD_CAMPAIGN", "end_time must be in the future.", field="end_time")
+
+
+def check_least_budget(budget_minor: int, price_minor: int, least_acceptances: int) -> None:
     """Refuse a budget so small that its acceptances could not be told from noise, and so could not be paced."""
-    if campaign.affordable < least_acceptances:
+    if budget_minor < least_acceptances * price_minor:
         message = (
-            f"budget_minor must be at least {least_acceptances * campaign.price_minor:,} at this price and "
+            f"budget_minor must be at least {least_acceptances * price_minor:,} at this price and "
             f"length. Fewer than {least_acceptances:,} acceptances cannot be told from noise."
         )
         raise RefusedError("BUDGET_TOO_SMALL", message, field="budget_minor")
 
 
 def check_link_reach(campaign: Campaign, matcher: Matcher, target: Targeting, *, least: int) -> None:
-    """Refuse an offer with a link or a code whose audience is so narrow that using it would single a person out.
+    """Refuse an offer with a link or a code whose audience is so narrow that using it would single a person out."""
+    if campaign.has_link_or_code:
+        is_new = campaign.reach is None
+        check_wide_enough(campaign.listing.audience, matcher, target, least=least, is_new=is_new)
 
-    A campaign that already has a stated reach fails only once it is surely too narrow, so that noise stops none.
+
+def check_wide_enough(
+    audience: Audience, matcher: Matcher, target: Targeting, *, least: int, is_new: bool
+) -> None:
+    """Refuse an audience that is too narrow for an offer with a link or a code.
+
+    One that is not new, and so had a stated reach, fails only once it is surely too narrow, so that noise stops none.
     """
-    if not campaign.has_link_or_code:
-        return
     is_measured = matcher.reachable is not None
     estimate = target.reach.estimate if target.reach else 0
-    reach = estimate if campaign.reach is None else target.most
-    conditions = _count_conditions(campaign.listing.audience)
+    reach = estimate if is_new else target.most
     if is_measured and reach < least:
         need = f"must reach at least {least:,} people"
-    elif not is_measured and campaign.reach is None and conditions > MOST_UNMEASURED_CONDITIONS:
+    elif not is_measured and is_new and _count_conditions(audience) > MOST_UNMEASURED_CONDITIONS:
         need = f"can have at most {MOST_UNMEASURED_CONDITIONS} conditions until its reach can be stated"
     else:
         return

@@ -77,6 +77,8 @@ def ended(campaign: Campaign, now: float, *, catalogs_expire_at: int) -> Campaig
     """Return a campaign that is ended early. Offline phones may go on showing it until their catalogs expire."""
     if campaign.state is CampaignState.SETTLED or (campaign.was_listed and campaign.has_ended(now)):
         return campaign
+    if not campaign.has_ended(now):
+        campaign = replace(campaign, stopped_at=int(now))
     if not campaign.was_listed:
         return settled(campaign)
     shown_until = min(campaign.shown_until, catalogs_expire_at)

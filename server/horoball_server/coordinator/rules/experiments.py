@@ -24,6 +24,7 @@ from horoball.tasks.outcomes import ACCEPTED, AMOUNT, CONVERTED, ENTERED, REACHE
 from horoball_server.coordinator.rules.ordering import at_least, at_most
 from horoball_server.figures import Figure
 
+NEVER_RAN = "There is no verdict, since nobody was counted in the experiment."
 ERROR_RATE = 0.05
 """The chance that any of an experiment's intervals misses the truth, over all its comparisons and all time."""
 LEAST_DEVIATIONS = 3
@@ -151,7 +152,7 @@ def analyse(
     """Return what an experiment has shown, from the tallies of all its batches of results so far."""
     undecided = Verdict.NO_CLEAR_DIFFERENCE if is_final else Verdict.TOO_EARLY_TO_TELL
     if not tallies:
-        return ExperimentResults([], [], _summary([], undecided))
+        return ExperimentResults([], [], NEVER_RAN if is_final else _summary([], undecided))
     total = ArmTally(
         np.sum([tally.sums for tally in tallies], axis=0),
         np.sum([tally.variances for tally in tallies], axis=0),

@@ -1,5 +1,6 @@
 """A marketer's account, and what it allows them: credit, sponsors' names, and room for campaigns."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -74,6 +75,12 @@ class SavedAudience:
         if not 0 <= self.size <= limits.MAX_AUDIENCE_SIZE:
             message = f"size must be between 0 and {limits.MAX_AUDIENCE_SIZE:,}."
             raise InvalidError("BAD_SIZE", message, field="size")
+
+    @property
+    def etag(self) -> str:
+        """A digest of all that a marketer can change in a saved audience."""
+        conditions = vars(self.audience) | {"attributes": sorted(self.audience.attributes.items())}
+        return hashlib.sha256(repr((self.title, conditions, self.size)).encode()).hexdigest()[:32]
 
 
 def check_credit(limit_minor: int, *, used_minor: int, more_minor: int) -> None:

@@ -1,19 +1,22 @@
 """MarketerService: the calls that marketers make."""
 
 from horoball import limits
-from horoball.offers.audience import resolve
 from horoball.text import check_text
 from horoball.v1 import marketer_pb2 as pb
 from horoball.v1 import match_pb2
-from horoball.wire.catalog import audience_from_proto, audience_to_proto, timestamp
 from horoball.wire.public import digest_of
-from horoball_server.coordinator.rules.marketers import SavedAudience
-from horoball_server.coordinator.services import account_messages, categories, match
+from horoball_server.coordinator.services import (
+    account_messages,
+    categories,
+    launching,
+    match,
+    saved_audiences,
+)
 from horoball_server.coordinator.services import campaign_messages as messages
-from horoball_server.coordinator.services.resources import Cursor, id_in, page
+from horoball_server.coordinator.services import drafts as draft_calls
+from horoball_server.coordinator.services.resources import Cursor, id_in
 from horoball_server.coordinator.store import campaigns as stored_campaigns
-from horoball_server.coordinator.store import marketers as stored_marketers
-from horoball_server.coordinator.workflows import campaigns, marketers
+from horoball_server.coordinator.workflows import campaigns, drafts, marketers
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.gate import Caller
 
@@ -53,26 +56,25 @@ class MarketerService:
     ) -> match_pb2.ListAttributesResponse:
         return categories.list_attributes(self._coordinator.matcher, request)
 
+    def ResolveCategories(
+        self, request: pb.ResolveCategoriesRequest, _: Caller
+    ) -> pb.ResolveCategoriesResponse:
+        return saved_audiences.resolve_categories(self._coordinator.matcher.schema, request)
+
     def CreateSavedAudience(
         self, request: pb.CreateSavedAudienceRequest, caller: Caller
     ) -> pb.CreateSavedAudienceResponse:
-        stated = request.saved_audience
-        audience = resolve(audience_from_proto(stated.audience), self._coordinator.model.knowledge.schema)
-        audience.check_size(stated.size)
-        now = int(self._coordinator.clock.now())
-        draft = SavedAudience(title=stated.title, audience=audience.by_id(), size=stated.size, created_at=now)
-        saved = marketers.save_audience(self._coordinator, caller.holder, draft)
-        return pb.CreateSavedAudienceResponse(saved_audience=self._saved_audience(saved))
+        return saved_audiences.create(self._coordinator, caller.holder, request)
 
     def ListSavedAudiences(
         self, request: pb.ListSavedAudiencesRequest, caller: Caller
     ) -> pb.ListSavedAudiencesResponse:
-        with self._store.reading() as connection:
-            everything = stored_marketers.audiences_of(connection, caller.holder)
-        found, token = page(everything, request, scope=f"savedAudiences/{[saved.id for saved in everything]}")
-        return pb.ListSavedAudiencesResponse(
-            saved_audiences=map(self._saved_audience, found), next_page_token=token
-        )
+        return saved_audiences.list_all(self._coordinator, caller.holder, request)
+
+    def UpdateSavedAudience(
+        self, request: pb.UpdateSavedAudienceRequest, caller: Caller
+    ) -> pb.UpdateSavedAudienceResponse:
+        return saved_audiences.update(self._coordinator, caller.holder, request)
 
     def DeleteSavedAudience(
         self, request: pb.DeleteSavedAudienceRequest, caller: Caller
@@ -80,27 +82,38 @@ class MarketerService:
         marketers.delete_audience(self._coordinator, caller.holder, id_in(request.name, "savedAudiences"))
         return pb.DeleteSavedAudienceResponse()
 
+    # Drafts
+
+    def SaveDraft(self, request: pb.SaveDraftRequest, caller: Caller) -> pb.SaveDraftResponse:
+        return draft_calls.save_draft(self._coordinator, caller.holder, request)
+
+    def GetDraft(self, request: pb.GetDraftRequest, caller: Caller) -> pb.GetDraftResponse:
+        return draft_calls.get_draft(self._coordinator, caller.holder, request)
+
+    def ListDrafts(self, request: pb.ListDraftsRequest, caller: Caller) -> pb.ListDraftsResponse:
+        return draft_calls.list_drafts(self._coordinator, caller.holder, request)
+
+    def DeleteDraft(self, request: pb.DeleteDraftRequest, caller: Caller) -> pb.DeleteDraftResponse:
+        drafts.delete(self._coordinator, caller.holder, id_in(request.name, "drafts"))
+        return pb.DeleteDraftResponse()
+
+    def LaunchDraft(self, request: pb.LaunchDraftRequest, caller: Caller) -> pb.LaunchDraftResponse:
+        return draft_calls.launch_draft(self._coordinator, caller.holder, request)
+
     # Campaigns
 
     def CreateCampaign(self, request: pb.CreateCampaignRequest, caller: Caller) -> pb.CreateCampaignResponse:
-        coordinator = self._coordinator
         check_text(request.request_id, field="request_id", limit=limits.MAX_TITLE_CHARACTERS, required=False)
-        digest = digest_of(request.campaign.SerializeToString(deterministic=True))
-        with self._store.reading() as connection:
-            earlier = campaigns.made_earlier(connection, caller.holder, request.request_id, digest)
-        if earlier:
-            return pb.CreateCampaignResponse(campaign=messages.view(coordinator, earlier))
-        draft = messages.campaign_from_proto(request.campaign, caller.holder, coordinator.clock.checked_now())
-        draft.check_new_text()
-        forecast = messages.forecast_to_proto(campaigns.forecast(coordinator, draft, request.base_rates))
-        campaign = campaigns.launch(
-            coordinator,
-            draft,
+        campaign, forecast = launching.create(
+            self._coordinator,
+            caller.holder,
+            request.campaign,
+            request.base_rates,
             request_id=request.request_id,
-            request_digest=digest,
+            request_digest=digest_of(request.campaign.SerializeToString(deterministic=True)),
             validate_only=request.validate_only,
         )
-        return pb.CreateCampaignResponse(campaign=messages.view(coordinator, campaign), forecast=forecast)
+        return pb.CreateCampaignResponse(campaign=campaign, forecast=forecast)
 
     def GetCampaign(self, request: pb.GetCampaignRequest, caller: Caller) -> pb.GetCampaignResponse:
         with self._store.reading() as connection:
@@ -115,13 +128,16 @@ class MarketerService:
         return pb.ListCampaignsResponse(campaigns=found, next_page_token=token)
 
     def UpdateCampaign(self, request: pb.UpdateCampaignRequest, caller: Caller) -> pb.UpdateCampaignResponse:
-        campaign = campaigns.edit(
+        campaign = launching.update(
             self._coordinator,
             caller.holder,
             id_in(request.campaign.name, "campaigns"),
-            lambda old: messages.edited(old, request.campaign, request.update_mask, request.etag),
+            request.campaign,
+            request.update_mask,
+            etag=request.etag,
+            validate_only=request.validate_only,
         )
-        return pb.UpdateCampaignResponse(campaign=messages.view(self._coordinator, campaign))
+        return pb.UpdateCampaignResponse(campaign=campaign)
 
     def PauseCampaign(self, request: pb.PauseCampaignRequest, caller: Caller) -> pb.PauseCampaignResponse:
         campaign = campaigns.pause(self._coordinator, caller.holder, id_in(request.name, "campaigns"))
@@ -154,13 +170,3 @@ class MarketerService:
     ) -> pb.MarketerServiceListInvoicesResponse:
         found, token = account_messages.invoice_page(self._coordinator, request, caller.holder)
         return pb.MarketerServiceListInvoicesResponse(invoices=found, next_page_token=token)
-
-    def _saved_audience(self, saved: SavedAudience) -> pb.SavedAudience:
-        return pb.SavedAudience(
-            name=f"savedAudiences/{saved.id}",
-            title=saved.title,
-            audience=audience_to_proto(saved.audience),
-            size=saved.size,
-            audience_in_words=messages.in_words(saved.audience, self._coordinator.model.knowledge.schema),
-            create_time=timestamp(saved.created_at),
-        )

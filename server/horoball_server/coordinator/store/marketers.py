@@ -81,7 +81,7 @@ def save_sponsor(transaction: ExclusiveTransaction, name: str, marketer: str) ->
     keep(transaction, sponsors, name=name)
 
 
-def audiences_of(connection: sa.Connection, marketer: str, **where: str) -> list[SavedAudience]:
+def audiences_of(connection: sa.Connection, marketer: str, **where: str | int) -> list[SavedAudience]:
     """Return a marketer's saved audiences, oldest first."""
     query = sa.select(saved_audiences).filter_by(marketer=marketer, **where)
     return list(map(_saved_audience, connection.execute(query.order_by("created_at", "title"))))
@@ -96,12 +96,13 @@ def count_audiences(connection: sa.Connection, marketer: str) -> int:
 def add_audience(transaction: ExclusiveTransaction, marketer: str, draft: SavedAudience) -> SavedAudience:
     """Store a marketer's audience, and return it with its new id."""
     saved = replace(draft, id=random_id())
-    row = vars(saved) | {
-        "marketer": marketer,
-        "audience": audience_to_proto(saved.audience).SerializeToString(),
-    }
-    transaction.execute(saved_audiences.insert().values(row))
+    transaction.execute(saved_audiences.insert().values(**_audience_row(saved), marketer=marketer))
     return saved
+
+
+def save_audience(transaction: ExclusiveTransaction, saved: SavedAudience) -> None:
+    """Overwrite a saved audience."""
+    transaction.execute(saved_audiences.update().filter_by(id=saved.id).values(_audience_row(saved)))
 
 
 def delete_audience(transaction: ExclusiveTransaction, marketer: str, saved_id: int) -> bool:
@@ -109,6 +110,10 @@ def delete_audience(transaction: ExclusiveTransaction, marketer: str, saved_id: 
     return bool(
         transaction.execute(saved_audiences.delete().filter_by(id=saved_id, marketer=marketer)).rowcount
     )
+
+
+def _audience_row(saved: SavedAudience) -> dict[str, Any]:
+    return vars(saved) | {"audience": audience_to_proto(saved.audience).SerializeToString()}
 
 
 def _saved_audience(row: Any) -> SavedAudience:

@@ -230,6 +230,14 @@ saved_audiences = sa.Table(
 
 # Campaigns
 
+drafts = sa.Table(
+    "drafts",
+    metadata,
+    _key("marketer", Text),
+    _key("id", BigInteger),
+    _required("content", LargeBinary),  # A SavedDraft message, without its output fields.
+    _required("updated_at", BigInteger),
+)
 campaigns = sa.Table(
     "campaigns",
     metadata,
@@ -250,6 +258,7 @@ campaigns = sa.Table(
     _required("ends_at", BigInteger, server_default="0"),
     _required("shown_until", BigInteger, index=True),
     _required("listed_until", BigInteger, server_default="0", index=True),
+    sa.Column("stopped_at", BigInteger),
     sa.Column("delivery", sa.JSON),
     _required("listing", LargeBinary),  # A Catalog message with this one listing.
     _required("review", Text, server_default="approved"),

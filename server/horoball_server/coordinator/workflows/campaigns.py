@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from horoball.clock import DAY_SECONDS, HOUR_SECONDS
-from horoball.errors import ConflictError, InvalidError
+from horoball.errors import ConflictError
 from horoball.offers.audience import resolve
 from horoball.offers.catalog import Listing
 from horoball.tasks.results import EventKind
@@ -74,9 +74,11 @@ def launch(
             everyones=campaigns.count_unsettled(transaction),
         )
         terms.check_price(draft.price_minor, marketers.least_price_minor(transaction))
-        _check_credit(transaction, marketer, draft.budget_minor)
+        check_credit(transaction, marketer, draft.budget_minor)
         check_sponsor(transaction, draft, claim=marketer.trusted and not validate_only)
-        _check_ends_ahead(draft, now)
+        campaign_checks.check_end(draft.listing.ends_at, now)
+        campaign_checks.check_start(draft.listing.starts_at, now)
+        campaign_checks.check_new_links(draft)
         campaign = campaign_states.approved(draft, now) if marketer.trusted else draft
         campaign = _fitted(coordinator, transaction, campaign, None, now, sizing)
         _check_least_budget(coordinator, campaign)
@@ -91,7 +93,12 @@ def launch(
 
 
 def edit(
-    coordinator: Coordinator, holder: str, campaign_id: int, change: Callable[[Campaign], Campaign]
+    coordinator: Coordinator,
+    holder: str,
+    campaign_id: int,
+    change: Callable[[Campaign], Campaign],
+    *,
+    validate_only: bool = False,
 ) -> Campaign:
     """Apply a marketer's change to their running campaign, if their terms and what it has delivered allow that."""
     with coordinator.store.reading() as connection:
@@ -104,12 +111,13 @@ def edit(
         campaign_states.check_running(old, now)
         # Pacing goes on from where it stood, whatever listing the change has built.
         new = change(old).with_listing(delivery_probability=old.listing.delivery_probability)
-        _check_ends_ahead(new, now)
+        campaign_checks.check_end(new.listing.ends_at, now)
+        campaign_checks.check_new_links(new, old)
         marketer = marketers.get(transaction, holder)
         is_longer = new.listing.ends_at > old.listing.ends_at
         if new.budget_minor > old.budget_minor or is_longer:
             terms.check_price(old.price_minor, marketers.least_price_minor(transaction))
-        _check_credit(transaction, marketer, new.budget_minor - old.budget_minor)
+        check_credit(transaction, marketer, new.budget_minor - old.budget_minor)
         new = _fitted(coordinator, transaction, new, old, now, sizing)
         batches = campaigns.batches(transaction, old)
         so_far = results.totals_today(old, batches, able_phones(coordinator, transaction, old))
@@ -122,11 +130,14 @@ def edit(
             new = pacing.restarted(new, now)
         if new.etag != old.etag:
             stays_approved = marketer.trusted and old.review is Review.APPROVED
-            check_sponsor(transaction, new, claim=stays_approved)
+            check_sponsor(transaction, new, claim=stays_approved and not validate_only)
             new = new if stays_approved else campaign_states.resubmitted(new, now)
             # What phones accepted of the old creative supports no raise for the new one.
             new = pacing.restarted(new.with_listing(delivery_probability=0.0), now)
         new = pacing.paced(new, results.add_up(batches), coordinator.phones, now)
+        if validate_only:
+            check_room(coordinator, transaction, old, new)
+            return new
         return save_and_publish(coordinator, transaction, old, new)
 
 
@@ -201,9 +212,14 @@ def check_room(
         terms.check_catalog_size(beside.total() + growth, own_bytes=beside[new.marketer] + growth)
 
 
-def least_budget_acceptances(coordinator: Coordinator) -> int:
-    """Return the fewest acceptances that even a short campaign's budget must pay for, at this deployment's noise."""
-    return least_acceptances(coordinator.results_schedule.count_noise(EventKind.ACCEPTED))
+def least_budget_acceptances(coordinator: Coordinator, measured_seconds: int = 0) -> int:
+    """Return the fewest acceptances that a budget must pay for, if its campaign is measured for this long.
+
+    Fewer would be swamped by the noise on its results, counting at most one round a day.
+    """
+    schedule = coordinator.results_schedule
+    rounds = measured_seconds / max(schedule.usual_gap_seconds, DAY_SECONDS)
+    return least_acceptances(schedule.count_noise(EventKind.ACCEPTED), rounds=rounds)
 
 
 def check_sponsor(transaction: ExclusiveTransaction, campaign: Campaign, *, claim: bool) -> None:
@@ -285,26 +301,17 @@ def _fitted(
 
 
 def _check_least_budget(coordinator: Coordinator, campaign: Campaign) -> None:
-    """Refuse a budget that the noise on a campaign's results would swamp, counting at most one round a day."""
-    schedule = coordinator.results_schedule
-    seconds = campaign.measured_until - campaign.listing.starts_at
-    rounds = seconds / max(schedule.usual_gap_seconds, DAY_SECONDS)
-    least = least_acceptances(schedule.count_noise(EventKind.ACCEPTED), rounds=rounds)
-    campaign_checks.check_least_budget(campaign, least)
+    least = least_budget_acceptances(coordinator, campaign.measured_until - campaign.listing.starts_at)
+    campaign_checks.check_least_budget(campaign.budget_minor, campaign.price_minor, least)
 
 
-def _check_ends_ahead(campaign: Campaign, now: float) -> None:
-    if campaign.listing.ends_at <= now:
-        raise InvalidError("BAD_CAMPAIGN", "end_time must be in the future.", field="end_time")
-
-
-def _check_credit(transaction: ExclusiveTransaction, marketer: Marketer, more_minor: int) -> None:
+def check_credit(connection: Connection, marketer: Marketer, more_minor: int) -> None:
     """Refuse more budget than a marketer's limit leaves, after their budgets, unpaid bills and carried sum."""
     holder = marketer.holder
     if marketer.credit_limit_minor is not None and more_minor > 0:
-        budgeted = campaigns.budgets(transaction, marketer=holder)[holder]
-        unpaid = bills.billed(transaction, marketer=holder)[holder].unpaid_minor
-        carried = max(bills.carries(transaction, marketer=holder)[holder].amount_minor, 0)
+        budgeted = campaigns.budgets(connection, marketer=holder)[holder]
+        unpaid = bills.billed(connection, marketer=holder)[holder].unpaid_minor
+        carried = max(bills.carries(connection, marketer=holder)[holder].amount_minor, 0)
         terms.check_credit(
             marketer.credit_limit_minor, used_minor=budgeted + unpaid + carried, more_minor=more_minor
         )

@@ -1,10 +1,11 @@
 """Changes to marketers' accounts: their terms, sponsors' names, the least price, and their saved audiences."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from horoball import limits
-from horoball.errors import ConflictError, ExhaustedError, InvalidError, NotFoundError
+from horoball.errors import ConflictError, ExhaustedError, InvalidError, NotFoundError, RefusedError
 from horoball.text import check_stored_text, check_text
 from horoball_server.coordinator.rules.marketers import Marketer, SavedAudience
 from horoball_server.coordinator.store import marketers
@@ -49,8 +50,7 @@ def save_audience(coordinator: Coordinator, holder: str, draft: SavedAudience) -
     with coordinator.store.exclusive("save audience") as transaction:
         for earlier in marketers.audiences_of(transaction, holder, title=draft.title):
             if (earlier.audience, earlier.size) != (draft.audience, draft.size):
-                message = f"You have another audience called {draft.title!r}."
-                raise ConflictError("TITLE_TAKEN", message, field="title")
+                raise _title_taken(draft.title)
             return earlier
         if marketers.count_audiences(transaction, holder) >= limits.MAX_SAVED_AUDIENCES:
             message = (
@@ -60,10 +60,40 @@ def save_audience(coordinator: Coordinator, holder: str, draft: SavedAudience) -
         return marketers.add_audience(transaction, holder, draft)
 
 
+def edit_audience(
+    coordinator: Coordinator,
+    holder: str,
+    saved_id: int,
+    change: Callable[[SavedAudience], SavedAudience],
+    *,
+    etag: str,
+) -> SavedAudience:
+    """Change a marketer's saved audience. An etag that is out of date refuses that, unless it changes nothing."""
+    with coordinator.store.exclusive("edit audience") as transaction:
+        found = marketers.audiences_of(transaction, holder, id=saved_id)
+        if not found:
+            raise _unknown_audience(saved_id)
+        [old] = found
+        new = change(old)
+        if etag and old.etag not in (etag, new.etag):
+            message = f"The audience {old.title!r} has been edited since you read it."
+            raise RefusedError("SAVED_AUDIENCE_CHANGED", message, field="etag")
+        if new.title != old.title and marketers.audiences_of(transaction, holder, title=new.title):
+            raise _title_taken(new.title)
+        marketers.save_audience(transaction, new)
+        return new
+
+
 def delete_audience(coordinator: Coordinator, holder: str, saved_id: int) -> None:
     """Delete one of a marketer's saved audiences."""
     with coordinator.store.exclusive("delete audience") as transaction:
         if not marketers.delete_audience(transaction, holder, saved_id):
-            raise NotFoundError(
-                "UNKNOWN_SAVED_AUDIENCE", f"You have no savedAudiences/{saved_id}.", field="name"
-            )
+            raise _unknown_audience(saved_id)
+
+
+def _title_taken(title: str) -> ConflictError:
+    return ConflictError("TITLE_TAKEN", f"You have another audience called {title!r}.", field="title")
+
+
+def _unknown_audience(saved_id: int) -> NotFoundError:
+    return NotFoundError("UNKNOWN_SAVED_AUDIENCE", f"You have no savedAudiences/{saved_id}.", field="name")
