@@ -29,7 +29,16 @@ from horoball_marketer.campaigns import (
     ReviewState,
 )
 from horoball_marketer.client import MarketerClient, connect
-from horoball_marketer.drafts import Changes, Creative, Draft, Experiment, FrequencyCap, Goal, Variant
+from horoball_marketer.drafts import (
+    Changes,
+    Creative,
+    Draft,
+    Experiment,
+    FrequencyCap,
+    Goal,
+    Translation,
+    Variant,
+)
 from horoball_marketer.experiments import (
     Arm,
     Comparison,
@@ -56,6 +65,7 @@ from horoball_marketer.matching import (
 )
 from horoball_marketer.messages import Figure
 from horoball_marketer.paging import Page, SearchPage, SegmentPage
+from horoball_marketer.pictures import Picture, Pictures
 from horoball_marketer.services import Campaigns, Categories, SavedAudiences
 
 __all__ = [
@@ -99,6 +109,8 @@ __all__ = [
     "NotFoundError",
     "Page",
     "Period",
+    "Picture",
+    "Pictures",
     "ReachState",
     "RefusedError",
     "Review",
@@ -111,6 +123,7 @@ __all__ = [
     "SegmentShare",
     "SyntheticPerson",
     "Threshold",
+    "Translation",
     "UnauthenticatedError",
     "UnavailableError",
     "UnknownShare",

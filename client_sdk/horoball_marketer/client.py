@@ -20,6 +20,7 @@ from horoball_marketer.audience import Audience
 from horoball_marketer.matching import AttributeEntry, Match, Segment, SyntheticPerson
 from horoball_marketer.messages import build
 from horoball_marketer.paging import Page, SegmentPage
+from horoball_marketer.pictures import Pictures
 from horoball_marketer.retries import DEFAULT_RETRIES, RetryingChannel
 from horoball_marketer.services import Campaigns, Categories, SavedAudiences
 
@@ -38,6 +39,7 @@ class MarketerClient:
     Attributes:
         categories: The calls that search and browse the taxonomy.
         audiences: The calls that keep audiences for later.
+        pictures: The calls that upload and fetch the pictures of creatives.
         campaigns: The calls that launch, edit and stop campaigns, and read their results.
     """
 
@@ -48,6 +50,7 @@ class MarketerClient:
         self._stub = MarketerServiceStub(RetryingChannel(channel, max_retries, clock).channel)
         self.categories = Categories(self._stub)
         self.audiences = SavedAudiences(self._stub)
+        self.pictures = Pictures(self._stub)
         self.campaigns = Campaigns(self._stub)
 
     def __enter__(self) -> Self:

@@ -13,20 +13,48 @@ DEFAULT_DURATION = timedelta(days=30)
 
 
 @dataclass(frozen=True)
+class Translation(Record):
+    """A creative's words in one more language. It may type no link or code that the creative's own words lack.
+
+    Attributes:
+        language: A tag such as "es", "pt-BR" or "zh-Hant".
+        title: The headline.
+        body: The text under it.
+        alt_text: What the picture shows. It is required with a picture.
+    """
+
+    language: str
+    title: str
+    body: str = ""
+    alt_text: str = ""
+
+
+@dataclass(frozen=True)
 class Creative(Record):
-    """What a person sees of an offer. All of it is plain text, and public once the campaign is listed.
+    """What a person sees of an offer. Its text is plain, and all of it is public once the campaign is listed.
 
     Attributes:
         title: The headline.
         body: The text under it.
         link: An https address, which is the same for everyone.
         coupon_code: A code for the till, which is the same for everyone.
+        picture: The `digest` of a picture from `client.pictures.upload`.
+        alt_text: What the picture shows, for people who cannot see it. It is required with a picture.
+        language: The language of these words, such as "en". It is required with translations.
+        translations: The words in other languages. People who read none of them are shown these.
     """
 
     title: str
     body: str = ""
     link: str = ""
     coupon_code: str = ""
+    picture: str = ""
+    alt_text: str = ""
+    language: str = ""
+    translations: Sequence[Translation] = ()
+
+    def __post_init__(self) -> None:
+        vars(self).update(translations=tuple(self.translations))
 
 
 @dataclass(frozen=True)
@@ -137,6 +165,10 @@ class Changes(TypedDict, total=False):
         body: The creative's body alone.
         link: The creative's link alone.
         coupon_code: The creative's coupon code alone.
+        picture: The digest of the creative's picture alone, or "" to remove it.
+        alt_text: The creative's alternative text alone.
+        language: The creative's language alone.
+        translations: All of the creative's translations.
         audience: The whole audience, until phones may hold the campaign.
         size: The size, until phones may hold the campaign.
         end_time: The end, with a time zone.
@@ -150,6 +182,10 @@ class Changes(TypedDict, total=False):
     body: str
     link: str
     coupon_code: str
+    picture: str
+    alt_text: str
+    language: str
+    translations: Sequence[Translation]
     audience: Audience
     size: int
     end_time: datetime

@@ -71,6 +71,29 @@ MAX_TITLE_CHARACTERS = 120
 """The longest title, sponsor, coupon code, payee, key holder or request id."""
 MAX_BODY_CHARACTERS = 1_000
 MAX_LINK_CHARACTERS = 2_000
+MAX_TRANSLATIONS = 30
+"""The most translations of one creative: more than the European Union has languages. They take of the catalog."""
+
+# Pictures
+MAX_UPLOAD_BYTES = 20 * 2**20
+"""The largest file that a picture is made from. A phone's camera saves 2 to 15 MB."""
+MAX_JPEG_PIXELS = 64_000_000
+"""The most pixels in an uploaded JPEG, which is decoded at a fraction of its size."""
+MAX_UPLOAD_PIXELS = 25_000_000
+"""The most pixels in an uploaded PNG or WebP, which is decoded whole, at four bytes a pixel."""
+MAX_PICTURE_SIDE = 800
+"""The longer side of a picture on phones, in pixels: twice the width of an offer's card."""
+MAX_PICTURE_BYTES = 48 * 2**10
+"""The largest picture that a phone takes."""
+MAX_PICTURES = 256
+"""The most pictures in a catalog. Every phone downloads them all, which is at most 12 MiB."""
+MAX_PICTURES_PER_MARKETER = 64
+"""One marketer's quarter of the pictures."""
+MAX_UNUSED_PICTURES = 500
+"""The most pictures of one marketer that no unsettled campaign shows. An upload past this drops the oldest."""
+UNUSED_PICTURE_DAYS = 90
+"""How long a picture is kept after its upload, and after the last campaign that showed it."""
+MAX_ALT_CHARACTERS = 250
 
 # Experiments
 MAX_VARIANTS = 4
@@ -96,6 +119,7 @@ CALL_LIMITS = {
     # The longest vector, with its slack and its proof.
     "DeviceService.Upload": (8 * MAX_VECTOR_LENGTH + 2**16, 10),
     "MarketerService": (4 * 2**20, 200),  # The largest audience, named by paths.
+    "MarketerService.CreatePicture": (MAX_UPLOAD_BYTES * 4 // 3 + 2**10, 1),  # The largest file, in base64.
     "OperatorService": (16 * 2**20, 1_000),  # The most payees of one call.
     "HelperService": (2**20, 10_000),  # For each message of a stream.
 }

@@ -21,6 +21,7 @@ ROOTS = {
     horoball_marketer.SavedAudience: marketer_pb2.SavedAudience,
     horoball_marketer.CampaignResults: marketer_pb2.GetResultsResponse,
     horoball_marketer.Forecast: campaign_pb2.Forecast,
+    horoball_marketer.Picture: campaign_pb2.Picture,
     horoball_marketer.Identity: account_pb2.Identity,
     horoball_marketer.Invoice: account_pb2.Invoice,
 }

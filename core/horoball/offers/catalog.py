@@ -76,6 +76,21 @@ class Listing:
         return f"owner {self.owner}" if self.owner else f"sponsor {fold(self.sponsor)}"
 
     @property
+    def creatives(self) -> dict[str, Creative]:
+        """Each creative that the listing may show, by the path of its field."""
+        if self.experiment is None:
+            return {"creative": self.creative}
+        variants = enumerate(self.experiment.variants)
+        return {f"experiment.variants[{place}].creative": variant.creative for place, variant in variants}
+
+    @property
+    def pictures(self) -> list[str]:
+        """The digests of the pictures of all the listing's creatives, each once."""
+        return list(
+            dict.fromkeys(creative.picture for creative in self.creatives.values() if creative.picture)
+        )
+
+    @property
     def needs(self) -> list[Need]:
         """What a phone must know for this listing. One that lacks any of it leaves the listing out."""
         is_needed = {

@@ -190,7 +190,9 @@ Global___Campaign: _TypeAlias = Campaign  # noqa: Y015
 
 @_typing.final
 class Review(_message.Message):
-    """The operator's word on what a campaign shows, and to whom: its sponsor, each creative, its audience and its size."""
+    """The operator's word on what a campaign shows, and to whom: its sponsor, each creative with its picture and its
+    translations, its audience and its size.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -247,6 +249,38 @@ class Review(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Review: _TypeAlias = Review  # noqa: Y015
+
+@_typing.final
+class Picture(_message.Message):
+    """A picture exactly as phones show it: an upright, opaque and still WebP file in sRGB, with no metadata."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    digest: _builtins.str
+    """The SHA-256 of the content in lower-case hexadecimal, by which a creative names it."""
+    width: _builtins.int
+    """In pixels."""
+    height: _builtins.int
+    content: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        digest: _builtins.str = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+        content: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "digest", b"digest", "height", b"height", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Picture: _TypeAlias = Picture  # noqa: Y015
 
 @_typing.final
 class Figure(_message.Message):

@@ -27,7 +27,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from horoball.v1 import audience_pb2 as horoball_dot_v1_dot_audience__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19horoball/v1/catalog.proto\x12\x0bhoroball.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ahoroball/v1/audience.proto\"J\n\x08\x43reative\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\t\x12\x0c\n\x04link\x18\x03 \x01(\t\x12\x13\n\x0b\x63oupon_code\x18\x04 \x01(\t\",\n\x0c\x46requencyCap\x12\r\n\x05views\x18\x01 \x01(\x05\x12\r\n\x05\x64\x61ily\x18\x02 \x01(\x08\"\xd7\x02\n\nExperiment\x12\x31\n\x08variants\x18\x01 \x03(\x0b\x32\x1f.horoball.v1.Experiment.Variant\x12\x17\n\x0fholdout_percent\x18\x02 \x01(\x05\x12+\n\x05goals\x18\x03 \x03(\x0b\x32\x1c.horoball.v1.Experiment.Goal\x12)\n\x06window\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x1aQ\n\x07Variant\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x08\x63reative\x18\x02 \x01(\x0b\x32\x15.horoball.v1.Creative\x12\x0f\n\x07percent\x18\x03 \x01(\x05\x1aR\n\x04Goal\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ncategories\x18\x02 \x03(\t\x12\r\n\x05\x65vent\x18\x03 \x01(\t\x12\x19\n\x11revenue_cap_minor\x18\x04 \x01(\x03\"\xfc\x05\n\x07\x43\x61talog\x12.\n\x08listings\x18\x01 \x03(\x0b\x32\x1c.horoball.v1.Catalog.Listing\x12\x31\n\x0b\x65xperiments\x18\x02 \x03(\x0b\x32\x1c.horoball.v1.Catalog.Listing\x12,\n\x07notices\x18\x03 \x03(\x0b\x32\x1b.horoball.v1.Catalog.Notice\x12\x39\n\x13listings_with_needs\x18\x04 \x03(\x0b\x32\x1c.horoball.v1.Catalog.Listing\x1a\xc3\x03\n\x07Listing\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\x03\x12\x0f\n\x07sponsor\x18\x02 \x01(\t\x12\'\n\x08\x63reative\x18\x03 \x01(\x0b\x32\x15.horoball.v1.Creative\x12\'\n\x08\x61udience\x18\x04 \x01(\x0b\x32\x15.horoball.v1.Audience\x12)\n\tthreshold\x18\x05 \x01(\x0b\x32\x16.horoball.v1.Threshold\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\rfrequency_cap\x18\x08 \x01(\x0b\x32\x19.horoball.v1.FrequencyCap\x12\x1c\n\x14\x64\x65livery_probability\x18\t \x01(\x01\x12+\n\nexperiment\x18\n \x01(\x0b\x32\x17.horoball.v1.Experiment\x12\x0f\n\x07reserve\x18\x0b \x01(\x01\x12\x0b\n\x03\x62id\x18\x0c \x01(\x02\x12\r\n\x05owner\x18\r \x01(\x07\x12\r\n\x05needs\x18\x0e \x03(\t\x1a_\n\x06Notice\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\x03\x12,\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\ntaken_down\x18\x03 \x01(\x08\x42\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19horoball/v1/catalog.proto\x12\x0bhoroball.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ahoroball/v1/audience.proto\"\x88\x02\n\x08\x43reative\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\t\x12\x0c\n\x04link\x18\x03 \x01(\t\x12\x13\n\x0b\x63oupon_code\x18\x04 \x01(\t\x12\x0f\n\x07picture\x18\x05 \x01(\t\x12\x10\n\x08\x61lt_text\x18\x06 \x01(\t\x12\x10\n\x08language\x18\x07 \x01(\t\x12\x37\n\x0ctranslations\x18\x08 \x03(\x0b\x32!.horoball.v1.Creative.Translation\x1aN\n\x0bTranslation\x12\x10\n\x08language\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04\x62ody\x18\x03 \x01(\t\x12\x10\n\x08\x61lt_text\x18\x04 \x01(\t\",\n\x0c\x46requencyCap\x12\r\n\x05views\x18\x01 \x01(\x05\x12\r\n\x05\x64\x61ily\x18\x02 \x01(\x08\"\xd7\x02\n\nExperiment\x12\x31\n\x08variants\x18\x01 \x03(\x0b\x32\x1f.horoball.v1.Experiment.Variant\x12\x17\n\x0fholdout_percent\x18\x02 \x01(\x05\x12+\n\x05goals\x18\x03 \x03(\x0b\x32\x1c.horoball.v1.Experiment.Goal\x12)\n\x06window\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x1aQ\n\x07Variant\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\'\n\x08\x63reative\x18\x02 \x01(\x0b\x32\x15.horoball.v1.Creative\x12\x0f\n\x07percent\x18\x03 \x01(\x05\x1aR\n\x04Goal\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ncategories\x18\x02 \x03(\t\x12\r\n\x05\x65vent\x18\x03 \x01(\t\x12\x19\n\x11revenue_cap_minor\x18\x04 \x01(\x03\"\xfc\x05\n\x07\x43\x61talog\x12.\n\x08listings\x18\x01 \x03(\x0b\x32\x1c.horoball.v1.Catalog.Listing\x12\x31\n\x0b\x65xperiments\x18\x02 \x03(\x0b\x32\x1c.horoball.v1.Catalog.Listing\x12,\n\x07notices\x18\x03 \x03(\x0b\x32\x1b.horoball.v1.Catalog.Notice\x12\x39\n\x13listings_with_needs\x18\x04 \x03(\x0b\x32\x1c.horoball.v1.Catalog.Listing\x1a\xc3\x03\n\x07Listing\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\x03\x12\x0f\n\x07sponsor\x18\x02 \x01(\t\x12\'\n\x08\x63reative\x18\x03 \x01(\x0b\x32\x15.horoball.v1.Creative\x12\'\n\x08\x61udience\x18\x04 \x01(\x0b\x32\x15.horoball.v1.Audience\x12)\n\tthreshold\x18\x05 \x01(\x0b\x32\x16.horoball.v1.Threshold\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x30\n\rfrequency_cap\x18\x08 \x01(\x0b\x32\x19.horoball.v1.FrequencyCap\x12\x1c\n\x14\x64\x65livery_probability\x18\t \x01(\x01\x12+\n\nexperiment\x18\n \x01(\x0b\x32\x17.horoball.v1.Experiment\x12\x0f\n\x07reserve\x18\x0b \x01(\x01\x12\x0b\n\x03\x62id\x18\x0c \x01(\x02\x12\r\n\x05owner\x18\r \x01(\x07\x12\r\n\x05needs\x18\x0e \x03(\t\x1a_\n\x06Notice\x12\x13\n\x0b\x63\x61mpaign_id\x18\x01 \x01(\x03\x12,\n\x08\x65nd_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\ntaken_down\x18\x03 \x01(\x08\x42\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,20 +35,22 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'horoball.v1.catalog_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\017org.horoball.v1P\001\272\002\002HB'
-  _globals['_CREATIVE']._serialized_start=135
-  _globals['_CREATIVE']._serialized_end=209
-  _globals['_FREQUENCYCAP']._serialized_start=211
-  _globals['_FREQUENCYCAP']._serialized_end=255
-  _globals['_EXPERIMENT']._serialized_start=258
-  _globals['_EXPERIMENT']._serialized_end=601
-  _globals['_EXPERIMENT_VARIANT']._serialized_start=436
-  _globals['_EXPERIMENT_VARIANT']._serialized_end=517
-  _globals['_EXPERIMENT_GOAL']._serialized_start=519
-  _globals['_EXPERIMENT_GOAL']._serialized_end=601
-  _globals['_CATALOG']._serialized_start=604
-  _globals['_CATALOG']._serialized_end=1368
-  _globals['_CATALOG_LISTING']._serialized_start=820
-  _globals['_CATALOG_LISTING']._serialized_end=1271
-  _globals['_CATALOG_NOTICE']._serialized_start=1273
-  _globals['_CATALOG_NOTICE']._serialized_end=1368
+  _globals['_CREATIVE']._serialized_start=136
+  _globals['_CREATIVE']._serialized_end=400
+  _globals['_CREATIVE_TRANSLATION']._serialized_start=322
+  _globals['_CREATIVE_TRANSLATION']._serialized_end=400
+  _globals['_FREQUENCYCAP']._serialized_start=402
+  _globals['_FREQUENCYCAP']._serialized_end=446
+  _globals['_EXPERIMENT']._serialized_start=449
+  _globals['_EXPERIMENT']._serialized_end=792
+  _globals['_EXPERIMENT_VARIANT']._serialized_start=627
+  _globals['_EXPERIMENT_VARIANT']._serialized_end=708
+  _globals['_EXPERIMENT_GOAL']._serialized_start=710
+  _globals['_EXPERIMENT_GOAL']._serialized_end=792
+  _globals['_CATALOG']._serialized_start=795
+  _globals['_CATALOG']._serialized_end=1559
+  _globals['_CATALOG_LISTING']._serialized_start=1011
+  _globals['_CATALOG_LISTING']._serialized_end=1462
+  _globals['_CATALOG_NOTICE']._serialized_start=1464
+  _globals['_CATALOG_NOTICE']._serialized_end=1559
 # @@protoc_insertion_point(module_scope)

@@ -23,20 +23,66 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class Creative(_message.Message):
-    """What a person sees. All of it is plain text."""
+    """What a person sees. All of its text is plain."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Translation(_message.Message):
+        """The creative's words in one more language. It may type no link or code that the creative's own words lack."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        LANGUAGE_FIELD_NUMBER: _builtins.int
+        TITLE_FIELD_NUMBER: _builtins.int
+        BODY_FIELD_NUMBER: _builtins.int
+        ALT_TEXT_FIELD_NUMBER: _builtins.int
+        language: _builtins.str
+        """A BCP 47 tag with at most a script and a region, such as "es", "pt-BR" or "zh-Hant"."""
+        title: _builtins.str
+        body: _builtins.str
+        alt_text: _builtins.str
+        """Required with a picture."""
+        def __init__(
+            self,
+            *,
+            language: _builtins.str = ...,
+            title: _builtins.str = ...,
+            body: _builtins.str = ...,
+            alt_text: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["alt_text", b"alt_text", "body", b"body", "language", b"language", "title", b"title"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     TITLE_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
     LINK_FIELD_NUMBER: _builtins.int
     COUPON_CODE_FIELD_NUMBER: _builtins.int
+    PICTURE_FIELD_NUMBER: _builtins.int
+    ALT_TEXT_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    TRANSLATIONS_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     body: _builtins.str
     link: _builtins.str
     """An https address, the same for everyone. Optional."""
     coupon_code: _builtins.str
     """Optional."""
+    picture: _builtins.str
+    """Optional: the digest that CreatePicture returned, which is the picture's SHA-256 in lower-case hexadecimal.
+    Every phone downloads every listing's pictures ahead of time, and never when it shows one.
+    """
+    alt_text: _builtins.str
+    """What the picture shows, for people who cannot see it. Required with a picture."""
+    language: _builtins.str
+    """The language of the words above, as a tag. Required with translations."""
+    @_builtins.property
+    def translations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Creative.Translation]:
+        """The phone chooses by the person's languages. Those who read none of these are shown the words above."""
+
     def __init__(
         self,
         *,
@@ -44,10 +90,14 @@ class Creative(_message.Message):
         body: _builtins.str = ...,
         link: _builtins.str = ...,
         coupon_code: _builtins.str = ...,
+        picture: _builtins.str = ...,
+        alt_text: _builtins.str = ...,
+        language: _builtins.str = ...,
+        translations: _abc.Iterable[Global___Creative.Translation] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "coupon_code", b"coupon_code", "link", b"link", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alt_text", b"alt_text", "body", b"body", "coupon_code", b"coupon_code", "language", b"language", "link", b"link", "picture", b"picture", "title", b"title", "translations", b"translations"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

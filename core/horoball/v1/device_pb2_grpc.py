@@ -100,7 +100,7 @@ class DeviceServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Download(self, request, context):
-        """Returns a schema, model, catalog or set of public inputs by its digest.
+        """Returns a schema, model, catalog, listed picture or set of public inputs by its digest.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -127,6 +127,16 @@ class MarketerServiceStub(object):
                 request_serializer=horoball_dot_v1_dot_marketer__pb2.GetResultsRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_marketer__pb2.GetResultsResponse.FromString,
                 _registered_method=True)
+        self.CreatePicture = channel.unary_unary(
+                '/horoball.v1.MarketerService/CreatePicture',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.CreatePictureRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.CreatePictureResponse.FromString,
+                _registered_method=True)
+        self.GetPicture = channel.unary_unary(
+                '/horoball.v1.MarketerService/GetPicture',
+                request_serializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetPictureRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetPictureResponse.FromString,
+                _registered_method=True)
         self.ListInvoices = channel.unary_unary(
                 '/horoball.v1.MarketerService/ListInvoices',
                 request_serializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceListInvoicesRequest.SerializeToString,
@@ -266,6 +276,21 @@ class MarketerServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CreatePicture(self, request, context):
+        """Takes a JPEG, PNG or WebP file, and encodes it anew for creatives to name. Safe to repeat.
+        Fails with BAD_PICTURE or PICTURE_TOO_LARGE. A picture that no campaign uses is deleted after 90 days.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPicture(self, request, context):
+        """Returns one of the caller's pictures.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListInvoices(self, request, context):
         """Lists the caller's invoices, newest first.
         """
@@ -365,6 +390,16 @@ def add_MarketerServiceServicer_to_server(servicer, server):
                     servicer.GetResults,
                     request_deserializer=horoball_dot_v1_dot_marketer__pb2.GetResultsRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_marketer__pb2.GetResultsResponse.SerializeToString,
+            ),
+            'CreatePicture': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreatePicture,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.CreatePictureRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.CreatePictureResponse.SerializeToString,
+            ),
+            'GetPicture': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPicture,
+                    request_deserializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetPictureRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetPictureResponse.SerializeToString,
             ),
             'ListInvoices': grpc.unary_unary_rpc_method_handler(
                     servicer.ListInvoices,
@@ -860,6 +895,60 @@ class MarketerService(object):
             '/horoball.v1.MarketerService/GetResults',
             horoball_dot_v1_dot_marketer__pb2.GetResultsRequest.SerializeToString,
             horoball_dot_v1_dot_marketer__pb2.GetResultsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreatePicture(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/CreatePicture',
+            horoball_dot_v1_dot_marketer__pb2.CreatePictureRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.CreatePictureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPicture(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.MarketerService/GetPicture',
+            horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetPictureRequest.SerializeToString,
+            horoball_dot_v1_dot_marketer__pb2.MarketerServiceGetPictureResponse.FromString,
             options,
             channel_credentials,
             insecure,

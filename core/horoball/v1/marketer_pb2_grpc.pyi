@@ -74,6 +74,12 @@ class MarketerServiceStub:
     """Ends a campaign for good. It is billed after its last results."""
     GetResults: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.GetResultsRequest, _marketer_pb2.GetResultsResponse]
     """Returns a campaign's results, release by release and in total."""
+    CreatePicture: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.CreatePictureRequest, _marketer_pb2.CreatePictureResponse]
+    """Takes a JPEG, PNG or WebP file, and encodes it anew for creatives to name. Safe to repeat.
+    Fails with BAD_PICTURE or PICTURE_TOO_LARGE. A picture that no campaign uses is deleted after 90 days.
+    """
+    GetPicture: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.MarketerServiceGetPictureRequest, _marketer_pb2.MarketerServiceGetPictureResponse]
+    """Returns one of the caller's pictures."""
     ListInvoices: _grpc.UnaryUnaryMultiCallable[_marketer_pb2.MarketerServiceListInvoicesRequest, _marketer_pb2.MarketerServiceListInvoicesResponse]
     """Lists the caller's invoices, newest first."""
 
@@ -122,6 +128,12 @@ class MarketerServiceAsyncStub(MarketerServiceStub):
     """Ends a campaign for good. It is billed after its last results."""
     GetResults: _aio.UnaryUnaryMultiCallable[_marketer_pb2.GetResultsRequest, _marketer_pb2.GetResultsResponse]  # type: ignore[assignment]
     """Returns a campaign's results, release by release and in total."""
+    CreatePicture: _aio.UnaryUnaryMultiCallable[_marketer_pb2.CreatePictureRequest, _marketer_pb2.CreatePictureResponse]  # type: ignore[assignment]
+    """Takes a JPEG, PNG or WebP file, and encodes it anew for creatives to name. Safe to repeat.
+    Fails with BAD_PICTURE or PICTURE_TOO_LARGE. A picture that no campaign uses is deleted after 90 days.
+    """
+    GetPicture: _aio.UnaryUnaryMultiCallable[_marketer_pb2.MarketerServiceGetPictureRequest, _marketer_pb2.MarketerServiceGetPictureResponse]  # type: ignore[assignment]
+    """Returns one of the caller's pictures."""
     ListInvoices: _aio.UnaryUnaryMultiCallable[_marketer_pb2.MarketerServiceListInvoicesRequest, _marketer_pb2.MarketerServiceListInvoicesResponse]  # type: ignore[assignment]
     """Lists the caller's invoices, newest first."""
 
@@ -275,6 +287,24 @@ class MarketerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_marketer_pb2.GetResultsResponse, _abc.Awaitable[_marketer_pb2.GetResultsResponse]]:
         """Returns a campaign's results, release by release and in total."""
+
+    @_abc_1.abstractmethod
+    def CreatePicture(
+        self,
+        request: _marketer_pb2.CreatePictureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.CreatePictureResponse, _abc.Awaitable[_marketer_pb2.CreatePictureResponse]]:
+        """Takes a JPEG, PNG or WebP file, and encodes it anew for creatives to name. Safe to repeat.
+        Fails with BAD_PICTURE or PICTURE_TOO_LARGE. A picture that no campaign uses is deleted after 90 days.
+        """
+
+    @_abc_1.abstractmethod
+    def GetPicture(
+        self,
+        request: _marketer_pb2.MarketerServiceGetPictureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_marketer_pb2.MarketerServiceGetPictureResponse, _abc.Awaitable[_marketer_pb2.MarketerServiceGetPictureResponse]]:
+        """Returns one of the caller's pictures."""
 
     @_abc_1.abstractmethod
     def ListInvoices(

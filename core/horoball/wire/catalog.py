@@ -6,10 +6,12 @@ from dataclasses import asdict
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from horoball import limits
 from horoball.errors import InvalidError
+from horoball.languages import canonical
 from horoball.offers.audience import Audience, Bought
 from horoball.offers.catalog import FrequencyCap, Listing, Need, Notice
-from horoball.offers.creative import Creative
+from horoball.offers.creative import Creative, Translation, is_digest
 from horoball.offers.experiment import DEFAULT_WINDOW_SECONDS, Experiment, Variant, even_percents
 from horoball.offers.goals import Goal
 from horoball.offers.selection import Threshold
@@ -66,7 +68,25 @@ def timestamp(seconds: float) -> Timestamp:
 
 
 def creative_from_proto(message: pb.Creative) -> Creative:
-    return Creative(message.title, message.body, message.link, message.coupon_code)
+    translations = tuple(
+        Translation(canonical(words.language), words.title, words.body, words.alt_text)
+        for words in message.translations
+    )
+    return Creative(
+        title=message.title,
+        body=message.body,
+        link=message.link,
+        coupon_code=message.coupon_code,
+        picture=message.picture,
+        alt_text=message.alt_text,
+        language=canonical(message.language),
+        translations=translations,
+    )
+
+
+def creative_to_proto(creative: Creative) -> pb.Creative:
+    translations = [vars(words) for words in creative.translations]
+    return pb.Creative(**vars(creative) | {"translations": translations})
 
 
 def cap_from_proto(message: pb.FrequencyCap) -> FrequencyCap:
@@ -137,7 +157,7 @@ def listing_to_proto(listing: Listing) -> pb.Catalog.Listing:
     return pb.Catalog.Listing(
         campaign_id=listing.campaign_id,
         sponsor=listing.sponsor,
-        creative=None if listing.experiment else pb.Creative(**asdict(listing.creative)),
+        creative=None if listing.experiment else creative_to_proto(listing.creative),
         audience=audience_to_proto(listing.audience),
         threshold=threshold_to_proto(listing.threshold),
         start_time=timestamp(listing.starts_at),
@@ -191,6 +211,16 @@ def encode_catalog(listings: Iterable[Listing], notices: Iterable[Notice] = ()) 
 def listings_of(catalog: pb.Catalog) -> list[pb.Catalog.Listing]:
     """Return the listings in all the sections of a catalog's message."""
     return [*catalog.listings, *catalog.experiments, *catalog.listings_with_needs]
+
+
+def pictures_of(catalog: pb.Catalog) -> list[str]:
+    """Return the digests of the pictures that phones download for a catalog: the first that it names, up to a limit."""
+    named = (
+        offered.creative.picture
+        for listing in listings_of(catalog)
+        for offered in listing.experiment.variants or [listing]
+    )
+    return list(filter(is_digest, dict.fromkeys(named)))[: limits.MAX_PICTURES]
 
 
 def decode_catalog(content: bytes) -> tuple[Listing, ...]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -11,7 +11,6 @@ from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError
 from horoball.offers.audience import Audience
 from horoball.offers.catalog import Listing
-from horoball.offers.creative import Creative
 from horoball_server.matching.presence import Presence
 
 LATEST_TIME = 253_402_300_799
@@ -127,8 +126,8 @@ class Campaign:
     def etag(self) -> str:
         """A digest of all that the operator reviews in a campaign: its sponsor, its creatives and its audience."""
         variants = self.listing.experiment.variants if self.listing.experiment else ()
-        shown: list[object] = [self.listing.sponsor, vars(self.listing.creative)]
-        shown += [(variant.name, vars(variant.creative)) for variant in variants]
+        shown: list[object] = [self.listing.sponsor, asdict(self.listing.creative)]
+        shown += [(variant.name, asdict(variant.creative)) for variant in variants]
         shown += [repr(self.listing.audience), self.size]
         return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:32]
 
@@ -140,7 +139,7 @@ class Campaign:
     @property
     def has_link_or_code(self) -> bool:
         """True if a person can use any of the campaign's creatives in a way that its sponsor sees."""
-        return any(creative.is_traceable for creative in self._creatives_by_field().values())
+        return any(creative.is_traceable for creative in self.listing.creatives.values())
 
     @property
     def measured_until(self) -> int:
@@ -195,16 +194,10 @@ class Campaign:
 
     def check_new_text(self, old: "Campaign | None" = None) -> None:
         """Refuse a creative that breaks the rule for new text, unless the `old` campaign already has it."""
-        kept = old._creatives_by_field().values() if old else ()
-        for field, creative in self._creatives_by_field().items():
+        kept = old.listing.creatives.values() if old else ()
+        for field, creative in self.listing.creatives.items():
             if creative not in kept:
                 creative.check_as_new(field)
-
-    def _creatives_by_field(self) -> dict[str, Creative]:
-        if self.listing.experiment is None:
-            return {"creative": self.listing.creative}
-        variants = enumerate(self.listing.experiment.variants)
-        return {f"experiment.variants[{index}].creative": variant.creative for index, variant in variants}
 
 
 def _require(is_valid: bool, field: str, wanted: str) -> None:

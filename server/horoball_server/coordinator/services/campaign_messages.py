@@ -20,6 +20,7 @@ from horoball.wire.catalog import (
     audience_from_proto,
     audience_to_proto,
     cap_from_proto,
+    creative_to_proto,
     experiment_to_proto,
     offered_from_proto,
     timestamp,
@@ -34,7 +35,7 @@ from horoball_server.coordinator.store import bills, campaigns
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 
-_CREATIVE_PATHS = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
+_CREATIVE_PATHS = tuple(f"creative.{name}" for name in Creative.DESCRIPTOR.fields_by_name)
 UPDATABLE = (
     "sponsor",
     "creative",
@@ -82,7 +83,7 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
     message = pb.Campaign(
         name=campaign.name if campaign.id else "",
         sponsor=listing.sponsor,
-        creative=Creative(**vars(listing.creative)),
+        creative=creative_to_proto(listing.creative),
         audience=audience_to_proto(listing.audience),
         size=campaign.size,
         start_time=timestamp(listing.starts_at),
@@ -115,7 +116,7 @@ def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask, etag: str = "")
     """
     mask = FieldMask(paths=masked(mask, UPDATABLE))
     merged = campaign_to_proto(old, now=0)
-    mask.MergeMessage(changes, merged, replace_message_field=True)
+    mask.MergeMessage(changes, merged, replace_message_field=True, replace_repeated_field=True)
     if variants := merged.experiment.variants:  # The creative stands for the first of them.
         if "experiment" not in mask.paths:
             variants[0].creative.CopyFrom(merged.creative)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
+from horoball import limits
 from horoball.private_sum.protocol import REPORT_ID_BYTES
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import KEY_ID_BYTES, OVERHEAD_BYTES
@@ -17,7 +18,7 @@ from horoball.wire.downloads import download_reply
 from horoball.wire.private_sum import report_from_proto, terms_to_proto
 from horoball.wire.public import decode_arrays
 from horoball_server.coordinator.rules.rounds import Lane, RoundState
-from horoball_server.coordinator.store import devices, pay, publication, reports, rounds
+from horoball_server.coordinator.store import devices, pay, pictures, publication, reports, rounds
 from horoball_server.coordinator.store.devices import Device
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows import access, uploads
@@ -25,7 +26,7 @@ from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.batching import AnswerCache, Batcher
 
 CACHED_DOWNLOADS = 16
-"""How many replies are kept in memory: a schema, a model, a catalog and each lane's inputs, plain and deflated."""
+"""How many replies are kept in memory beside pictures: a schema, a model, a catalog and lanes' inputs, in two forms."""
 DOWNLOAD_SECONDS = 60
 """How long a download is kept in memory."""
 MOST_LEVEL = 255
@@ -52,7 +53,9 @@ class DeviceService:
         )
         self._check_ins = AnswerCache[pb.CheckInResponse](most=3, seconds=CHECK_IN_SECONDS)
         self._levels = AnswerCache[SdkLevel](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
-        self._downloads = AnswerCache[pb.DownloadResponse](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
+        self._downloads = AnswerCache[pb.DownloadResponse](
+            most=CACHED_DOWNLOADS + limits.MAX_PICTURES, seconds=DOWNLOAD_SECONDS
+        )
 
     async def Enrol(self, request: pb.EnrolRequest, code: Device) -> pb.EnrolResponse:
         await self._enrolments.submit((code, request.credential))
@@ -182,6 +185,8 @@ class DeviceService:
 
     def _download(self, request: pb.DownloadRequest) -> pb.DownloadResponse:
         with self._store.reading() as connection:
+            if picture := pictures.listed_content(connection, request.digest):
+                return pb.DownloadResponse(content=picture)
             content = publication.get_blob(connection, request.digest)
         return download_reply(content, accepts_deflated=request.accepts_deflated)
 

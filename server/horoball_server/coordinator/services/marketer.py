@@ -8,12 +8,12 @@ from horoball.v1 import match_pb2
 from horoball.wire.catalog import audience_from_proto, audience_to_proto, timestamp
 from horoball.wire.public import digest_of
 from horoball_server.coordinator.rules.marketers import SavedAudience
-from horoball_server.coordinator.services import account_messages, categories, match
+from horoball_server.coordinator.services import account_messages, categories, match, picture_messages
 from horoball_server.coordinator.services import campaign_messages as messages
 from horoball_server.coordinator.services.resources import Cursor, id_in, page
 from horoball_server.coordinator.store import campaigns as stored_campaigns
 from horoball_server.coordinator.store import marketers as stored_marketers
-from horoball_server.coordinator.workflows import campaigns, marketers
+from horoball_server.coordinator.workflows import campaigns, marketers, pictures
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.gate import Caller
 
@@ -139,6 +139,20 @@ class MarketerService:
         with self._store.snapshot() as connection:
             campaign = stored_campaigns.get(connection, caller.holder, id_in(request.name, "campaigns"))
             return messages.full_results(self._coordinator, connection, campaign)
+
+    # Pictures
+
+    async def CreatePicture(
+        self, request: pb.CreatePictureRequest, caller: Caller
+    ) -> pb.CreatePictureResponse:
+        picture = await pictures.upload(self._coordinator, caller.holder, request.content)
+        return pb.CreatePictureResponse(picture=picture_messages.picture_to_proto(picture))
+
+    def GetPicture(
+        self, request: pb.MarketerServiceGetPictureRequest, caller: Caller
+    ) -> pb.MarketerServiceGetPictureResponse:
+        picture = picture_messages.stored(self._coordinator, caller.holder, request.digest)
+        return pb.MarketerServiceGetPictureResponse(picture=picture)
 
     # The account
 

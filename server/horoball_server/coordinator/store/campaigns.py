@@ -23,6 +23,7 @@ from horoball_server.coordinator.rules.campaign import (
 from horoball_server.coordinator.rules.campaign_states import RUNNING_STATES
 from horoball_server.coordinator.rules.experiments import ArmTally
 from horoball_server.coordinator.rules.results import Coverage, ResultsBatch, Tally
+from horoball_server.coordinator.store import pictures
 from horoball_server.coordinator.store.decisions import keep
 from horoball_server.coordinator.store.tables import campaigns, marketers, tallies
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
@@ -91,9 +92,11 @@ def revisions(connection: sa.Connection, beside: Collection[int] | None) -> dict
 
 
 def keep_whole(transaction: ExclusiveTransaction, campaign: Campaign) -> None:
-    """Have a campaign logged with its marketer, so that a backup from before either of them can be restored."""
+    """Have a campaign logged with its marketer and its pictures, so that a backup from before them can be restored."""
     keep(transaction, campaigns, id=campaign.id)
     keep(transaction, marketers, holder=campaign.marketer)
+    if digests := campaign.listing.pictures:
+        pictures.keep_logged(transaction, campaign.marketer, digests)
 
 
 def get(connection: sa.Connection, marketer: str | None, campaign_id: int) -> Campaign:
@@ -375,6 +378,7 @@ def _belongs_in_catalog(now: float, lead_seconds: int) -> tuple[sa.ColumnElement
 def _row(campaign: Campaign) -> dict[str, Any]:
     return {name: getattr(campaign, name) for name in _COLUMNS} | {
         "listing": encode_catalog([campaign.listing]),
+        "pictures": " ".join(campaign.listing.pictures),
         "starts_at": campaign.listing.starts_at,
         "ends_at": campaign.listing.ends_at,
         "delivery": asdict(campaign.delivery),

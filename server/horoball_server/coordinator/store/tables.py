@@ -228,6 +228,20 @@ saved_audiences = sa.Table(
     sa.UniqueConstraint("marketer", "title"),
 )
 
+pictures = sa.Table(
+    "pictures",
+    metadata,
+    _key("digest", Text),
+    _key("marketer", Text),
+    _required("width", Integer),
+    _required("height", Integer),
+    _moment("touched_at"),  # When it was last uploaded.
+    _required("is_logged", Boolean),  # A campaign has named it, so the decision log holds it.
+    _required("is_listed", Boolean, index=True),  # The published catalog names it.
+    _required("content", LargeBinary),
+    sa.Index("ix_pictures_by_marketer", "marketer", "touched_at"),
+)
+
 # Campaigns
 
 campaigns = sa.Table(
@@ -263,6 +277,7 @@ campaigns = sa.Table(
     # rounds, which a change sets to zero.
     sa.Column("due_at", BigInteger),
     _required("due_gap_seconds", BigInteger, server_default="0"),
+    _required("pictures", Text, server_default=""),  # The digests that its listing names, between spaces.
     sa.UniqueConstraint("marketer", "request_id"),
     sa.Index("ix_campaigns_by_marketer", "marketer", "number"),
     sa.Index("ix_campaigns_by_marketer_state", "marketer", "state"),

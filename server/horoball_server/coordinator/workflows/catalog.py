@@ -13,9 +13,9 @@ from itertools import accumulate
 from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.v1.catalog_pb2 import Catalog
-from horoball.wire.catalog import listings_of, timestamp
+from horoball.wire.catalog import listings_of, pictures_of, timestamp
 from horoball_server.coordinator.rules.bids import Bidder, bids
-from horoball_server.coordinator.store import campaigns, marketers, publication, track_records
+from horoball_server.coordinator.store import campaigns, marketers, pictures, publication, track_records
 from horoball_server.coordinator.store.publication import Publication
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 from horoball_server.coordinator.workflows.coordinator import Coordinator
@@ -61,7 +61,9 @@ def note_change(coordinator: Coordinator, transaction: ExclusiveTransaction) -> 
 def publish(coordinator: Coordinator, transaction: ExclusiveTransaction) -> None:
     """Publish the catalog as the campaigns now stand, and charge it to the allowance."""
     now = coordinator.clock.now()
-    content = _encoded_catalog(transaction, now, lead_seconds=coordinator.config.catalog_seconds)
+    catalog = _catalog(transaction, now, lead_seconds=coordinator.config.catalog_seconds)
+    pictures.list_only(transaction, pictures_of(catalog))
+    content = catalog.SerializeToString(deterministic=True)
     published = publication.read(transaction)
     digest = publication.put_blob(transaction, content, now)
     cost_seconds = BATCH_SECONDS * len(content) / limits.MAX_CATALOG_BYTES
@@ -78,7 +80,7 @@ def last_expiry(coordinator: Coordinator, now: float) -> int:
     return math.ceil(now) + BATCH_SECONDS + coordinator.config.catalog_seconds
 
 
-def _encoded_catalog(transaction: ExclusiveTransaction, now: float, *, lead_seconds: int) -> bytes:
+def _catalog(transaction: ExclusiveTransaction, now: float, *, lead_seconds: int) -> Catalog:
     """Return the catalog: the listings that phones may show before it expires, with their bids, and the notices.
 
     Encoded messages merge, so the stored listings are joined. Any past the limit that phones accept are left out.
@@ -108,7 +110,7 @@ def _encoded_catalog(transaction: ExclusiveTransaction, now: float, *, lead_seco
             catalog.notices.add(
                 campaign_id=campaign_id, end_time=timestamp(ends_at), taken_down=is_taken_down
             )
-    return catalog.SerializeToString(deterministic=True)
+    return catalog
 
 
 def _has_allowance(published: Publication, now: float) -> bool:

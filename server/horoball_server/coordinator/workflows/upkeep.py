@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 
-from horoball.clock import HOUR_SECONDS
+from horoball import limits
+from horoball.clock import DAY_SECONDS, HOUR_SECONDS
 from horoball.errors import UnavailableError
 from horoball.v1.private_sum_pb2 import SignedKey
 from horoball_server.coordinator.rules.rounds import RoundState, given_up
-from horoball_server.coordinator.store import devices, pay, publication, rounds, upkeep
+from horoball_server.coordinator.store import devices, pay, pictures, publication, rounds, upkeep
 from horoball_server.coordinator.workflows import catalog, models
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.coordinator.workflows.rounds import abandon_lost_rounds
@@ -94,6 +95,7 @@ def prune(coordinator: Coordinator) -> bool:
         if not has_more:
             upkeep.prune_learning(transaction, created_before=kept_since)
             upkeep.prune_blobs(transaction, stored_before=int(coordinator.clock.now()) - DOWNLOAD_SECONDS)
+            pictures.prune(transaction, unused_since=int(mark) - limits.UNUSED_PICTURE_DAYS * DAY_SECONDS)
         return has_more
 
 
