@@ -37,6 +37,7 @@ from horoball_marketer.drafts import (
     FrequencyCap,
     Goal,
     SavedDraft,
+    Translation,
     Variant,
 )
 from horoball_marketer.experiments import (
@@ -66,6 +67,7 @@ from horoball_marketer.matching import (
 )
 from horoball_marketer.messages import Figure
 from horoball_marketer.paging import Page, SearchPage, SegmentPage
+from horoball_marketer.pictures import Picture, Pictures
 from horoball_marketer.services import Campaigns, Categories, Drafts, SavedAudiences
 
 __all__ = [
@@ -110,6 +112,8 @@ __all__ = [
     "NotFoundError",
     "Page",
     "Period",
+    "Picture",
+    "Pictures",
     "ReachState",
     "RefusedError",
     "Resolution",
@@ -124,6 +128,7 @@ __all__ = [
     "SegmentShare",
     "SyntheticPerson",
     "Threshold",
+    "Translation",
     "UnauthenticatedError",
     "UnavailableError",
     "UnknownShare",

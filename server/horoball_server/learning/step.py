@@ -32,7 +32,7 @@ class RoundForecast:
     noise: float
     """The standard deviation of the noise on each value of the round's sum, in units of the clip norm."""
     has_old_phones: bool = False
-    """True if many phones may be too old for the newest form of the step's round, so it must take one that all know."""
+    """True if many phones are too old for the newest form of the step's round, so it must take one that all know."""
 
 
 class Step(Protocol):

@@ -32,8 +32,8 @@ def check_link(link: str, *, field: str) -> None:
 
 def check_new_links(campaign: Campaign, old: Campaign | None = None) -> None:
     """Refuse a malformed link in any of a campaign's creatives, unless the `old` campaign already has it."""
-    kept = {creative.link for creative in old.creatives_by_field().values()} if old else set()
-    for field, creative in campaign.creatives_by_field().items():
+    kept = {creative.link for creative in old.listing.creatives.values()} if old else set()
+    for field, creative in campaign.listing.creatives.items():
         if creative.link not in kept:
             check_link(creative.link, field=f"{field}.link")
 

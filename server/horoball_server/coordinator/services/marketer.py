@@ -10,13 +10,14 @@ from horoball_server.coordinator.services import (
     categories,
     launching,
     match,
+    picture_messages,
     saved_audiences,
 )
 from horoball_server.coordinator.services import campaign_messages as messages
 from horoball_server.coordinator.services import drafts as draft_calls
 from horoball_server.coordinator.services.resources import Cursor, id_in
 from horoball_server.coordinator.store import campaigns as stored_campaigns
-from horoball_server.coordinator.workflows import campaigns, drafts, marketers
+from horoball_server.coordinator.workflows import campaigns, drafts, marketers, pictures
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.gate import Caller
 
@@ -155,6 +156,20 @@ class MarketerService:
         with self._store.snapshot() as connection:
             campaign = stored_campaigns.get(connection, caller.holder, id_in(request.name, "campaigns"))
             return messages.full_results(self._coordinator, connection, campaign)
+
+    # Pictures
+
+    async def CreatePicture(
+        self, request: pb.CreatePictureRequest, caller: Caller
+    ) -> pb.CreatePictureResponse:
+        picture = await pictures.upload(self._coordinator, caller.holder, request.content)
+        return pb.CreatePictureResponse(picture=picture_messages.picture_to_proto(picture))
+
+    def GetPicture(
+        self, request: pb.MarketerServiceGetPictureRequest, caller: Caller
+    ) -> pb.MarketerServiceGetPictureResponse:
+        picture = picture_messages.stored(self._coordinator, caller.holder, request.digest)
+        return pb.MarketerServiceGetPictureResponse(picture=picture)
 
     # The account
 

@@ -77,10 +77,10 @@ devices = sa.Table(
     _required("load", Boolean),
     _moment("enrolled_at"),
     _required("last_seen_day", Integer, index=True),  # Days since 1970, and no finer history.
-    _required("protocol_version", Integer),  # The highest that it last stated, or zero.
+    _required("protocol_version", Integer),  # The SDK level that it last stated, or zero.
     sqlite_autoincrement=True,  # A deleted device's id must not pass to another, with its reports.
 )
-# People's phones by day and version. Triggers on `devices` add a row of 1 or -1 for each change, so that no writer
+# People's phones by day and level. Triggers on `devices` add a row of 1 or -1 for each change, so that no writer
 # waits for another, and readers add the rows up. A backup leaves the table out, since the triggers fill it again.
 last_seen_counts = sa.Table(
     "last_seen_counts",
@@ -228,6 +228,20 @@ saved_audiences = sa.Table(
     sa.UniqueConstraint("marketer", "title"),
 )
 
+pictures = sa.Table(
+    "pictures",
+    metadata,
+    _key("digest", Text),
+    _key("marketer", Text),
+    _required("width", Integer),
+    _required("height", Integer),
+    _moment("touched_at"),  # When it was last uploaded.
+    _required("is_logged", Boolean),  # A campaign has named it, so the decision log holds it.
+    _required("is_listed", Boolean, index=True),  # The published catalog names it.
+    _required("content", LargeBinary),
+    sa.Index("ix_pictures_by_marketer", "marketer", "touched_at"),
+)
+
 # Campaigns
 
 drafts = sa.Table(
@@ -272,6 +286,7 @@ campaigns = sa.Table(
     # rounds, which a change sets to zero.
     sa.Column("due_at", BigInteger),
     _required("due_gap_seconds", BigInteger, server_default="0"),
+    _required("pictures", Text, server_default=""),  # The digests that its listing names, between spaces.
     sa.UniqueConstraint("marketer", "request_id"),
     sa.Index("ix_campaigns_by_marketer", "marketer", "number"),
     sa.Index("ix_campaigns_by_marketer_state", "marketer", "state"),
