@@ -9,14 +9,27 @@ from horoball import limits
 from horoball.credentials import Role
 from horoball.text import listed
 from horoball.wire.channel import Client
-from horoball_console import access, coordinator, failures, marketer, operator
+from horoball_console import access, coordinator, failures, marketer, operator, pictures
 from horoball_console.config import ConsoleConfig
 from horoball_console.display import charts, preview, results, times
 from horoball_console.sign_ins import SignIns
-from horoball_wording import answers, audience, billing, campaign, disc, experiment, figures, match, refusals
+from horoball_wording import (
+    answers,
+    audience,
+    billing,
+    campaign,
+    disc,
+    experiment,
+    figures,
+    languages,
+    match,
+    refusals,
+)
 
-MAX_REQUEST_BYTES = 2 * limits.CALL_LIMITS["MarketerService"][0]
-"""The largest request that the console reads. It has room for the largest audience, as a form encodes it."""
+MAX_FORM_BYTES = 2 * limits.CALL_LIMITS["MarketerService"][0]
+"""The largest form that the console reads. It has room for the largest audience, as a form encodes it."""
+MAX_REQUEST_BYTES = limits.MAX_UPLOAD_BYTES + 2**16
+"""The largest request that the console reads. It has room for the largest picture."""
 NAVIGATION = {
     Role.MARKETER: {
         "/campaigns": "Campaigns",
@@ -50,7 +63,7 @@ def create_app(client: Client, sign_ins: SignIns, config: ConsoleConfig, *, port
         SESSION_COOKIE_SECURE=config.has_tls,
         WTF_CSRF_TIME_LIMIT=None,  # A token lasts as long as its sign-in, so a form can be left open.
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
-        MAX_FORM_MEMORY_SIZE=MAX_REQUEST_BYTES,
+        MAX_FORM_MEMORY_SIZE=MAX_FORM_BYTES,
     )
     app.extensions.update(coordinator=client, sign_ins=sign_ins)
     app.before_request(access.check_host)
@@ -59,7 +72,7 @@ def create_app(client: Client, sign_ins: SignIns, config: ConsoleConfig, *, port
     app.after_request(access.protect)
     failures.register(app)
     _equip_templates(app)
-    for blueprint in (access.blueprint, *marketer.BLUEPRINTS, *operator.BLUEPRINTS):
+    for blueprint in (access.blueprint, pictures.blueprint, *marketer.BLUEPRINTS, *operator.BLUEPRINTS):
         app.register_blueprint(blueprint)
     return app
 
@@ -78,6 +91,7 @@ def _equip_templates(app: Flask) -> None:
             "campaign": campaign,
             "disc": disc,
             "experiment": experiment,
+            "languages": languages,
             "match": match,
         },
         figures=figures,

@@ -22,6 +22,7 @@ STATUSES = {
 }
 """The HTTP status and the page's title for each kind of error that is not a plain refusal."""
 HTTP_TITLES = dict(STATUSES.values()) | {413: "That is too large", 500: "Something went wrong"}
+HTTP_ADVICE = {404: "Check the address, or start from the menu.", 413: "Choose a smaller file."}
 REFUSED = "That was refused"
 STALE_FORM = "This form is from an earlier sign-in, or from another site. Open the page afresh and try again."
 SIGNED_OUT = "You have been signed out. Sign in again to go on."
@@ -105,7 +106,7 @@ def _refused(error: errors.HoroballError) -> ResponseReturnValue:
 
 def _http(error: HTTPException) -> ResponseReturnValue:
     status = error.code or 500
-    message = "Check the address, or start from the menu." if status == 404 else error.description
+    message = HTTP_ADVICE.get(status, error.description)
     return _page(status, HTTP_TITLES.get(status, REFUSED), message or "")
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from typer.testing import CliRunner
 
+from horoball.errors import HoroballError
 from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.main import app
 
@@ -21,6 +22,25 @@ def campaign(world, *arguments):
 def create(world, title, *more):
     options = "--sponsor", "Roastery", "--price", 10, "--budget", 5_000, "--any", "Coffee", "--json"
     return json.loads(campaign(world, "create", "--title", title, *options, *more))["campaign"]
+
+
+def test_every_slip_is_told_at_once(world):
+    slips = "--link", "https://https://example,com", "--start", "2001-01-01", "--price", 40, "--budget", 1
+    with pytest.raises(HoroballError) as caught:
+        campaign(world, "create", "--sponsor", "Roastery", "--title", "A", "--end", "2002-01-01", *slips)
+    said = {violation.field: str(violation) for violation in caught.value.violations}
+    assert said.keys() == {"creative.link", "start_time", "end_time", "budget_minor"}
+    assert said["budget_minor"].startswith("--budget must be")
+
+
+def test_a_saved_audience_is_changed_and_renamed(world):
+    def audience(*arguments):
+        command = ["audience", *arguments, "-d", str(world.deployment.folder)]
+        return CliRunner().invoke(app, command, catch_exceptions=False).output
+
+    audience("save", "Hot", "--any", "Coffee")
+    assert re.search(r"Saved Leaves: .*Tea", audience("update", "Hot", "--rename", "Leaves", "--any", "Tea"))
+    assert "Hot" not in audience("list")
 
 
 def test_a_campaign_is_managed_from_the_command_line(world):

@@ -67,16 +67,17 @@ def chromium():
 def browse(chromium):
     """`browse(world, key)` serves a world's console, and returns a page that has signed in if it has a key.
 
-    Other arguments are Playwright's, such as `timezone_id`. A script's error or a breach of the content policy fails
-    the test.
+    `coordinator` is an endpoint other than the world's own. Other arguments are Playwright's, such as `timezone_id`.
+    A script's error or a breach of the content policy fails the test.
     """
     faults = []
     urls = {}
     with ExitStack() as stack:
 
-        def open_page(world, key=None, **options):
+        def open_page(world, key=None, *, coordinator=None, **options):
             if world not in urls:
-                urls[world] = stack.enter_context(serving(world.deployment, ConsoleConfig(port=0))).url
+                console = serving(world.deployment, ConsoleConfig(port=0), coordinator=coordinator)
+                urls[world] = stack.enter_context(console).url
             options = {"base_url": urls[world], "viewport": DESKTOP, "timezone_id": "UTC"} | options
             page = stack.enter_context(chromium.new_context(**options)).new_page()
             page.set_default_timeout(PATIENCE_SECONDS * 1_000)

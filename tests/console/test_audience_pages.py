@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from horoball.v1.match_pb2 import MatchRequest
-from tests.console.browsing import check_page, tab_to
+from tests import shop
+from tests.console.browsing import button, check_page, tab_to
 from tests.console.visitor import new_key
 from tests.town import HOSTILE_NAME
 
@@ -20,18 +21,14 @@ def page(browse, learned):
     return page
 
 
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
 def pick(page, path, verb="Add"):
     page.get_by_label("Search interests").fill(path.split(" > ")[-1])
     button(page, f"{verb} {path}").click()
 
 
 def save(page, title):
-    button(page, "Save").click()
-    page.get_by_label("Name").fill(title)
+    button(page, "Save").or_(button(page, "Save as new")).click()
+    page.get_by_label("Name", exact=True).fill(title)
     button(page, "Save audience").click()
 
 
@@ -77,7 +74,9 @@ def test_an_audience_is_built_sized_and_saved_by_keyboard(page, learned):
     expect_reach(page, learned, all_of=[{"any_of": ["0.0"]}])
     tab_to(page, page.get_by_label("Narrow or expand"))
     keys.press("PageUp")
-    expect_reach(page, learned, int(page.get_by_label("Size").input_value()), all_of=[{"any_of": ["0.0"]}])
+    expect_reach(
+        page, learned, int(page.get_by_label("Size", exact=True).input_value()), all_of=[{"any_of": ["0.0"]}]
+    )
     expect(page.locator("#reach")).to_contain_text("Expanded from")
     tab_to(page, button(page, "Save"))
     keys.press("Enter")
@@ -104,12 +103,29 @@ def test_a_list_is_uploaded_and_a_bad_one_or_a_contradiction_is_explained(page, 
             {"name": "own.csv", "mimeType": "text/csv", "buffer": content}
         )
 
-    upload(b"Cat fod\n")
-    expect(page.get_by_role("alert")).to_contain_text("Did you mean")
-    upload(b"id;price\n0.0;1\nNappies;2\n")
+    upload(b"id;price\n0.0;1\nCat fod;2\nNappies;2\n")
     expect_reach(page, learned, all_of=[{"any_of": ["0.0", "2.0"]}])
-    expect(page.locator("#upload-problem")).to_have_text("own.csv: skipped columns: 'price'.")
-    button(page, "Remove own.csv (2 categories)").click()
+    said = [
+        "Added 2 of 3.",
+        "Row 3: No category is called 'Cat fod'. Did you mean",
+        "skipped columns: 'price'.",
+    ]
+    expect(page.locator("#upload-report p")).to_contain_text(said)
+    taxonomy = shop.SCHEMA.taxonomy
+    many = [
+        id_
+        for id_, is_sensitive in zip(taxonomy.ids, taxonomy.sensitive, strict=True)
+        if "." in id_ and not is_sensitive
+    ][:30]
+    upload("\n".join(["id", *many]).encode())
+    button(page, "Remove all").wait_for()
+    check_page(page, "builder-list")
+    save(page, "Many")
+    page.get_by_role("link", name="Many").click()
+    page.get_by_role("button", name="Show all").click()
+    page.locator("#groups .chips li:not(.more) button").last.click()
+    expect(page.locator("#groups .chips li:not(.more)")).to_have_count(len({*many, "0.0", "2.0"}) - 1)
+    button(page, "Remove all").click()
     pick(page, FOOD)
     pick(page, FOOD, "Exclude")
     expect(page.get_by_role("alert")).to_contain_text("Nobody could match")
@@ -120,8 +136,11 @@ def test_two_saved_audiences_are_compared_and_one_is_deleted(page, learned):
         page.goto("/audiences/new")
         pick(page, path)
         save(page, title)
+        page.get_by_role("link", name="Food", exact=True).or_(page.get_by_role("alert")).wait_for()
     expect(page.get_by_role("alert")).to_contain_text("another audience called")
-    save(page, "Litter")
+    page.get_by_label("Name", exact=True).fill("Litter")
+    button(page, "Save audience").click()
+    page.get_by_role("link", name="Litter", exact=True).wait_for()
     check_page(page, "audiences")
     page.get_by_role("link", name="Compare two").click()
     both = learned.marketer.Match(
@@ -133,6 +152,28 @@ def test_two_saved_audiences_are_compared_and_one_is_deleted(page, learned):
     button(page, "Delete").first.click()
     button(page, "Delete it").click()
     expect(page.get_by_role("link", name="Litter", exact=True)).to_have_count(0)
+
+
+def test_a_saved_audience_is_changed_copied_and_renamed_and_a_stale_tab_overwrites_nothing(page):
+    pick(page, FOOD)
+    save(page, "Cats")
+    page.get_by_role("link", name="Cats").click()
+    button(page, "Save changes").wait_for()
+    stale = page.context.new_page()
+    stale.goto(page.url)
+    pick(page, LITTER)
+    button(page, "Save changes").click()
+    expect(page.get_by_role("article").first).to_contain_text("Cat litter")
+    pick(stale, "Shelf 102 > Nappies")
+    button(stale, "Save changes").click()
+    expect(stale.get_by_role("alert")).to_contain_text("changed in another tab")
+    save(stale, "Cats and babies")
+    card = stale.get_by_role("article").filter(has=stale.get_by_role("link", name="Cats", exact=True))
+    button(card, "Rename").click()
+    card.get_by_label("New name").fill("Cat owners")
+    button(card, "Rename it").click()
+    expect(stale.get_by_role("article").filter(has_text="Cat owners")).to_contain_text("Cat litter")
+    expect(stale.get_by_role("article").filter(has_text="Cats and babies")).to_contain_text("Nappies")
 
 
 def test_a_start_is_filled_in_saved_and_opened_again(page):
@@ -163,7 +204,6 @@ def test_a_start_is_filled_in_saved_and_opened_again(page):
 def test_a_cross_sell_takes_two_lists_and_the_likeliest_buyers_get_a_size(page):
     button(page, "Cross-sell").click()
     pick(page, FOOD)
-    page.wait_for_function("history.state?.active.length")
     page.reload()
     page.get_by_role("group", name="Purchase condition 2").get_by_label("Add here").check()
     pick(page, LITTER)
@@ -171,7 +211,7 @@ def test_a_cross_sell_takes_two_lists_and_the_likeliest_buyers_get_a_size(page):
     button(page, "Next month's buyers").click()
     pick(page, LITTER)
     expect(page.locator(".in-words")).to_contain_text(f'are likeliest to buy "{LITTER}"')
-    expect(page.get_by_label("Size")).not_to_have_value("")
+    expect(page.get_by_label("Size", exact=True)).not_to_have_value("")
 
 
 def test_before_anything_is_learned_the_builder_says_so_and_names_stay_text(browse, shared):
@@ -179,6 +219,6 @@ def test_before_anything_is_learned_the_builder_says_so_and_names_stay_text(brow
     page.goto("/audiences/new")
     button(page, f"Add {HOSTILE_NAME}").click()
     expect(page.locator(".chips").first).to_contain_text(HOSTILE_NAME)
-    expect(page.locator("#reach")).to_contain_text("the model is not ready")
+    expect(page.locator("#reach")).to_contain_text("It cannot be counted yet")
     expect(page.locator("#disc")).to_contain_text("The map appears once")
     check_page(page, "builder-empty")

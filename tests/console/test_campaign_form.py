@@ -4,44 +4,22 @@ import io
 import json
 import re
 from html import unescape
-from html.parser import HTMLParser
 
 import pytest
 
+from horoball.schema.sensitive_flags import Flags, flag
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
-from tests.console.forms import FORM, in_days, launch, new_sponsor
-from tests.console.visitor import Visitor, new_key, text_of
+from horoball.wire.public import encode_schema
+from horoball_console.marketer.design import rescaled
+from horoball_marketer import Audience, Creative, Draft, connect
+from tests.console.forms import Fields, OpenForm, editing, filled, in_days, launch, new_sponsor
+from tests.console.visitor import Visitor, console_app, new_key, text_of
+from tests.harness import SCHEMA
 
-MEASURED = {"measured": "y", "holdout": "20", "goals-0-kind": "audience"}
-NARROW = json.dumps({"all_of": [{"any_of": [name]} for name in ("Coffee", "Tea", "Cycling", "Jazz")]})
-
-
-class Fields(HTMLParser):
-    """The values that a page's form would post, and the fields that it marks as wrong."""
-
-    def __init__(self, response):
-        super().__init__()
-        self.values = {}
-        self.invalid = []
-        self._open = None
-        self.feed(response.text)
-
-    def handle_starttag(self, tag, attributes):
-        stated = dict(attributes)
-        name = stated.get("name")
-        self.invalid += [name] * ("aria-invalid" in stated)
-        if tag == "input" and (stated["type"] != "checkbox" or "checked" in stated):
-            self.values[name] = stated.get("value", "")
-        elif tag == "option" and "selected" in stated:
-            self.values[self._select] = stated["value"]
-        self._select = name if tag == "select" else getattr(self, "_select", None)
-        self._open = name if tag == "textarea" else None
-
-    def handle_data(self, data):
-        if self._open:
-            self.values[self._open] = data
-            self._open = None
+MEASURED = {"has_holdout": "y", "holdout": "20", "goals-0-kind": "audience"}
+NARROW = "0 " + json.dumps({"all_of": [{"any_of": [name]} for name in ("Coffee", "Tea", "Cycling", "Jazz")]})
+TEA = '{"all_of": [{"any_of": ["Tea"]}]}'
 
 
 @pytest.fixture
@@ -58,52 +36,66 @@ def marketer(app, shared):
         ({"price": "0,40"}, "price", "Enter an amount in EUR"),
         ({"budget": "0.10"}, "budget", "Budget must be between the price and €100,000,000,000.00"),
         ({"budget": "0.80"}, "budget", "Budget must be at least €"),
-        (
-            {"audience": NARROW, "variants-0-link": "https://example.com"},
-            "ready_made",
-            "Widen the audience, or leave out the link and the code.",
-        ),
+        ({"audience": NARROW, "variants-0-link": "https://example.com"}, "audience", "Widen the audience"),
         ({"end": in_days(-1)}, "end", "End must be"),
         ({"end": "0001-01-01T00:00"}, "end", "Enter a year"),
+        ({"start": "?"}, "start", "Enter a whole date"),
         ({"zone": "../etc"}, "zone", "Not a valid choice"),
         ({"cap": "9" * 30}, "cap", "Enter a whole number from 1 to 100"),
         ({"variants-0-link": "http://example.com"}, "variants-0-link", "Link must be an https address"),
-        ({"audience": '{"all_of": [{"any_of": ["Asthma"]}]}'}, "ready_made", "sensitive"),
-        ({"ready_made": "savedAudiences/1"}, "ready_made", "may have been deleted"),
+        ({"audience": '0 {"all_of": [{"any_of": ["Asthma"]}]}'}, "audience", "sensitive"),
+        (MEASURED | {"variants-1-body": "No title"}, "variants-1-title", "This is needed"),
         (
-            MEASURED | {"variants-1-title": "", "variants-2-body": "No title"},
-            "variants-2-title",
-            "Title is required",
+            {"variants-0-picture": "0" * 64, "variants-0-alt_text": "A"},
+            "variants-0-picture",
+            "Choose it again",
         ),
         (MEASURED | {"window": "nan"}, "window", "Enter a number"),
-        (MEASURED | {"audience": "{}"}, "goals-0-kind", "names no category"),
+        (MEASURED | {"audience": "0 {}"}, "goals-0-kind", "names no category"),
         (MEASURED | {"goals-0-kind": "purchase", "goals-0-categories": "Teak"}, "goals-0-categories", "Teak"),
         (MEASURED | {"goals-0-kind": "event", "goals-0-event": "A b"}, "goals-0-event", "Event"),
-        (MEASURED | {"goals-0-kind": ""}, "goals-0-kind", "needs a goal"),
-        (MEASURED | {"holdout": "0"}, "holdout", "a holdout or a second variant"),
+        (MEASURED | {"holdout": ""}, "holdout", "from 1 to 99"),
     ],
 )
-def test_a_refusal_stands_beside_its_field_and_keeps_what_was_typed(visitor, fields, wrong, said):
-    answer = launch(visitor, **fields | {"variants-0-coupon_code": "KEPT"})
-    form = Fields(answer)
-    assert (answer.status_code, form.invalid, form.values["variants-0-coupon_code"]) == (400, [wrong], "KEPT")
-    assert said in text_of(answer)
+def test_a_refusal_stands_beside_its_field(visitor, fields, wrong, said):
+    errors = filled(visitor, **fields).send("review").json["errors"]
+    assert list(errors) == [wrong]
+    assert said in errors[wrong]
 
 
-def test_a_form_launches_once_and_a_changed_one_asks_first(marketer):
+def test_every_slip_is_told_at_once(visitor):
+    slips = {
+        "sponsor": "",
+        "variants-0-title": "",
+        "variants-0-link": "https://https://example,com",
+        "variants-0-translations-0-title": "",
+        "start": in_days(-365),
+        "price": "0,40",
+        "budget": "",
+    }
+    errors = filled(visitor, **slips, **{"variants-0-language": "en"}).send("review").json["errors"]
+    assert errors.keys() == {*slips, "variants-0-translations-0-language"}
+
+
+def test_a_draft_launches_once_and_only_as_it_was_reviewed(marketer):
     visitor, campaigns = marketer
-    fields = {"request_id": "once", "sponsor": new_sponsor()}
-    assert len({launch(visitor, **fields).request.path for _ in range(2)}) == 1
-    asked = launch(visitor, **fields, budget="500")
-    assert (asked.status_code, len(campaigns())) == (409, 1)
-    visitor.post("/campaigns", **Fields(asked).values)
-    assert sorted(campaign.budget_minor for campaign in campaigns()) == [50_000, 120_000]
+    form = filled(visitor)
+    outdated = Fields(form.review()).values
+    reviewed = Fields(form.review(budget="500")).values
+    assert "Nothing went out" in text_of(visitor.post(f"{form.path}/launch", **outdated))
+    assert not campaigns()
+    first, second = (visitor.post(f"{form.path}/launch", **reviewed) for _ in range(2))
+    assert (second.request.path, "already launched" in second.text) == (first.request.path, True)
+    assert "now a campaign" in text_of(visitor.post(f"{form.path}/launch", **outdated))
+    assert form.send(budget="600").status_code == 409
+    assert [campaign.budget_minor for campaign in campaigns()] == [50_000]
 
 
-def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marketer, shared):
+def test_an_untouched_form_changes_nothing_even_in_a_started_experiment(marketer, shared):
     visitor, campaigns = marketer
     design = {
         "variants-0-body": "Two\r\nlines",
+        "variants-0-share": "33",
         "variants-1-title": "B",
         "goals-0-revenue_cap": "20",
         "window": "0.1",
@@ -111,73 +103,176 @@ def test_an_edit_changes_only_what_was_edited_even_in_a_started_experiment(marke
     path = launch(visitor, **MEASURED | design).request.path
     shared.settle()
     [before] = campaigns()
-    values = Fields(visitor.get(f"{path}/edit")).values
-    assert "Nothing was changed" in text_of(visitor.post(path, **values))
-    assert "are saved" in visitor.post(path, **values | {"budget": "2000"}).text
+    assert "Nothing was changed" in text_of(editing(visitor, path).review())
+    assert "are published" in editing(visitor, path).launch(budget="2000").text
     before.budget_minor = 200_000
     before.etag = campaigns()[0].etag
     assert list(campaigns()) == [before]
-    assert "was changed after you opened" in visitor.post(path, **values).text
-    values = Fields(visitor.get(f"{path}/edit")).values
-    assert "cannot change once" in visitor.post(path, **values | {"variants-1-title": "Other"}).text
+
+
+def test_an_edit_keeps_what_a_colleague_changed_and_is_reviewed_again_if_they_change_more(app, shared):
+    key = new_key(shared)
+    visitor = Visitor(app, key)
+    path = launch(visitor).request.path
+    form = editing(visitor, path)
+    with connect(shared.deployment.folder, key=key) as colleague:
+        colleague.campaigns.update(path[1:], title="Theirs")
+        review = form.review(budget="2000")
+        assert "Budget €1,200.00 €2,000.00 The most" in text_of(review)
+        colleague.campaigns.update(path[1:], budget_minor=300_000)
+        again = visitor.post(f"{form.path}/launch", **Fields(review).values)
+        assert "Budget €3,000.00 €2,000.00" in text_of(again)
+        for said in "are published", "already published":
+            assert said in visitor.post(f"{form.path}/launch", **Fields(again).values).text
+        campaign = colleague.campaigns.get(path[1:])
+    assert (campaign.creative.title, campaign.budget_minor) == ("Theirs", 200_000)
+
+
+def test_a_draft_from_the_python_client_is_taken_up_in_the_console(app, shared):
+    key = new_key(shared)
+    with connect(shared.deployment.folder, key=key) as client:
+        draft = Draft(
+            sponsor=new_sponsor(),
+            audience=Audience("Tea"),
+            price_minor=40,
+            budget_minor=0,
+            creative=Creative("Tea"),
+        )
+        saved = client.drafts.save(draft)
+        visitor = Visitor(app, key)
+        assert f"/campaigns/{saved.name}" in visitor.get("/campaigns").text
+        OpenForm(visitor, f"/campaigns/{saved.name}").launch(budget="500", end=in_days(9))
+        assert [campaign.audience for campaign in client.campaigns.list()] == [Audience("tea")]
+        assert not client.drafts.list()
 
 
 def test_the_least_budget_in_a_refusal_launches(visitor):
-    said = text_of(launch(visitor, budget="0.80"))
-    least, acceptances = re.search(
-        r"at least €([\d.]+) at this price and length. Fewer than (\d+) acceptances", said
-    ).groups()
-    assert f"The least budget is {acceptances} times the price" in said
-    assert "Your campaign is launched" in text_of(launch(visitor, budget=least))
+    form = filled(visitor)
+    least = re.search(r"at least €([\d.]+) at", form.send(budget="0.80").json["errors"]["budget"])[1]
+    assert "Your campaign is launched" in text_of(form.launch(budget=least))
 
 
-def test_the_edit_page_stops_offering_an_audience_once_it_is_fixed(visitor, shared):
-    later = launch(visitor, start=in_days(9)).request.path
-    path = launch(visitor).request.path
-    shared.settle()
-    assert "Open in the builder" in visitor.get(f"{later}/edit").text
-    page = visitor.get(f"{path}/edit")
-    assert "Open in the builder" not in page.text
-    assert "ready_made" not in page.text
-    assert "audience and its size are fixed" in page.text
-    stale = Fields(page).values | {"audience": "{}", "variants-0-title": "Kept"}
-    refusal = visitor.post(path, **stale)
-    assert "The audience and its size cannot change" in text_of(refusal)
-    assert "are saved" in text_of(visitor.post(path, **Fields(refusal).values))
-    assert "Kept" in text_of(visitor.get(path))
+def test_a_change_to_what_has_since_become_fixed_is_refused_and_then_dropped(make_world):
+    world = make_world()
+    visitor = Visitor(console_app(world), new_key(world))
+    path = launch(visitor, start=in_days(2)).request.path
+    form = editing(visitor, path)
+    assert "Choose by interests" in visitor.get(form.path).text
+    form.send(audience=f"0 {TEA}", **{"variants-0-title": "Kept"})
+    world.clock.advance(days=2)
+    world.settle()
+    assert "cannot change once" in form.send("review").json["errors"]["audience"]
+    assert "Choose by interests" not in visitor.get(form.path).text
+    published = text_of(editing(visitor, path).launch())
+    assert "Kept" in published
+    assert "Tea" not in published
 
 
 def test_the_forecast_says_when_a_dearer_campaign_competes(visitor):
     launch(visitor, price="2")
-    forecast = visitor.post("/campaigns/forecast", **FORM, sponsor=new_sponsor())
-    assert "may compete for the same people" in text_of(forecast)
+    assert "may compete for the same people" in filled(visitor).send().json["forecast"]
 
 
-def test_a_copy_starts_now_with_the_same_design(marketer):
+def copy(visitor, path):
+    page = visitor.get(path)
+    action = re.search(r'action="([^"]+/copy)"', page.text)[1]
+    copies = [visitor.post(action, campaign=path[1:]) for _ in range(2)]
+    assert copies[0].request.path == copies[1].request.path
+    return OpenForm(visitor, copies[0].request.path)
+
+
+def test_a_copy_has_the_same_design_and_dates(marketer):
     visitor, campaigns = marketer
-    shares = {"variants-0-percent": "50", "variants-1-title": "B", "variants-1-percent": "30", "daily": "y"}
-    number = launch(visitor, **MEASURED | shares).request.path.split("/")[2]
-    visitor.post("/campaigns", **Fields(visitor.get(f"/campaigns/new?copy={number}")).values)
+    shares = {"variants-0-share": "75", "variants-1-title": "B", "daily": "y", "start": in_days(5)}
+    copy(visitor, launch(visitor, **MEASURED | shares).request.path).launch()
     first, second = campaigns()
-    for field in "sponsor", "audience", "experiment", "frequency_cap", "price_minor", "budget_minor":
+    for field in (
+        "sponsor",
+        "audience",
+        "experiment",
+        "frequency_cap",
+        "budget_minor",
+        "start_time",
+        "end_time",
+    ):
         assert getattr(first, field) == getattr(second, field), field
+
+
+@pytest.mark.parametrize("through_builder", [False, True])
+def test_a_copys_goal_follows_its_new_audience(marketer, through_builder):
+    visitor, campaigns = marketer
+    form = copy(visitor, launch(visitor, **MEASURED).request.path)
+    if through_builder:
+        form.load(visitor.post(f"{form.path}/audience", audience=TEA)).launch()
+    else:
+        form.launch(audience=f"0 {TEA}")
+    assert [campaign.experiment.goals[0].categories for campaign in campaigns()] == [["coffee"], ["tea"]]
+
+
+def test_a_version_that_is_added_and_removed_leaves_no_test_behind(marketer):
+    visitor, campaigns = marketer
+    form = filled(visitor)
+    form.send("add-variant")
+    form.send("remove-variant 1")
+    form.launch()
+    assert not campaigns()[0].HasField("experiment")
+
+
+def test_versions_take_the_letters_of_their_places_and_share_what_the_control_group_leaves(marketer):
+    visitor, campaigns = marketer
+    form = filled(visitor, **MEASURED, **{"variants-1-title": "Second", "variants-2-title": "Third"})
+    form = copy(visitor, form.launch().request.path)
+    form.send("remove-variant 1")
+    form.send("add-variant")
+    assert re.findall(r"<legend ?>Version (.)", visitor.get(form.path).text) == ["A", "B", "C"]
+    form.send("remove-variant 2")
+    errors = form.send("review", **{"variants-0-share": "50", "variants-1-share": "30"}).json["errors"]
+    assert list(errors) == ["variants-0-share", "variants-1-share"]
+    form.launch(**{"variants-1-share": "50"})
+    launched = [(each.name, each.creative.title, each.percent) for each in campaigns()[1].experiment.variants]
+    assert launched == [("A", "A free cup", 40), ("B", "Third", 40)]
+
+
+def test_shares_come_back_from_the_form_as_they_went_in():
+    for total in 100, 80, 67, 5:
+        for first in range(1, total):
+            assert rescaled(rescaled([first, total - first], 100), total) == [first, total - first]
+
+
+def test_a_form_launches_the_audience_that_it_shows_whatever_becomes_of_the_saved_one(marketer):
+    visitor, campaigns = marketer
+    visitor.post("/audiences/save", title="Mine", audience=TEA)
+    page = visitor.get("/campaigns/new")
+    shown = unescape(re.search(r'<option value="([^"]+)">Mine<', page.text)[1])
+    number = re.search(r'href="/audiences/(\d+)"', visitor.get("/audiences").text)[1]
+    assert visitor.post(f"/audiences/{number}", audience="{}").status_code == 200
+    launch(visitor, audience=shown)
+    assert campaigns()[0].audience.all_of[0].any_of == ["tea"]
 
 
 def test_the_operators_terms_are_told_in_real_money(app, shared):
     visitor = Visitor(app, new_key(shared, holder="Limited"))
-    change = {"holder": "Limited", "credit_limit_minor": 50_000}
-    shared.operator.UpdateMarketer(
-        operator_pb2.UpdateMarketerRequest(marketer=change, update_mask={"paths": ["credit_limit_minor"]})
-    )
-    assert "This needs €1,200.00 of credit, and €500.00 of your €500.00" in text_of(launch(visitor))
+    shared.set_terms("Limited", credit_limit_minor=50_000)
+    said = filled(visitor).send().json["errors"]["budget"]
+    assert "This needs €1,200.00 of credit, and €500.00 of your €500.00" in said
 
 
-def test_a_rivals_name_is_refused_and_a_newcomer_waits(app, shared, visitor):
+def test_a_rivals_name_is_refused_and_a_newcomer_is_told_what_it_waits_for(app, shared, visitor):
     sponsor = new_sponsor()
     launch(visitor, sponsor=sponsor)
     newcomer = Visitor(app, new_key(shared, trusted=False))
-    assert Fields(launch(newcomer, sponsor=sponsor.upper())).invalid == ["sponsor"]
-    assert "In review" in text_of(launch(newcomer))
+    assert list(filled(newcomer, sponsor=sponsor.upper()).send().json["errors"]) == ["sponsor"]
+    said = text_of(launch(newcomer))
+    assert "It waits for the operator's approval" in said
+    assert "counted" not in said
+
+
+def test_an_experiment_that_never_ran_shows_its_real_end_and_no_verdict(visitor):
+    path = launch(visitor, **MEASURED, start=in_days(9)).request.path
+    said = text_of(visitor.post(f"{path}/end"))
+    assert "before its start" in said
+    assert "It ended before anyone could see it. It cost nothing." in said
+    assert "difference" not in said
 
 
 def test_a_campaign_in_review_or_rejected_can_be_paused_and_resumed(app, shared):
@@ -198,6 +293,7 @@ def test_a_campaign_in_review_or_rejected_can_be_paused_and_resumed(app, shared)
         operator_pb2.RejectCampaignRequest(name=campaign.name, etag=campaign.review.etag, reason="Too loud.")
     )
     assert badge_and_button(newcomer.get(path)) == ("Rejected", ["pause"])
+    assert "rejected it: Too loud. Edit its offer" in text_of(newcomer.get(path))
     assert path in newcomer.get("/campaigns?status=rejected").text
     assert path not in newcomer.get("/campaigns?status=paused").text
 
@@ -215,7 +311,6 @@ def test_a_campaign_that_was_taken_down_shows_the_reason(shared, visitor):
     [
         (b"\x89PNG\0", "mine.csv, line 1: this is neither text"),
         (b"", "mine.csv: it is empty"),
-        (b"Teak", "Teak"),
     ],
 )
 def test_a_bad_list_is_refused_under_its_own_name(visitor, content, said):
@@ -230,8 +325,43 @@ def test_a_bad_question_is_refused(visitor, fields):
     assert visitor.post("/audiences/answer", **fields).status_code == 400
 
 
+def test_a_list_adds_what_it_can_and_names_each_other_row(visitor):
+    content = b"category\nTea\nTeak\nSoup\nAsthma\nJazz\n"
+    answer = visitor.post("/audiences/list", list=(io.BytesIO(content), "mine.csv")).json
+    assert [entry["id"] for entry in answer["entries"]] == ["tea", "jazz"]
+    expected = (
+        "Row 3: No category is called 'Teak'",
+        "Row 4: 'Soup' names 2",
+        "Row 5: Health > Asthma is sensitive",
+    )
+    for said, start in zip(answer["skipped"], expected, strict=True):
+        assert said.startswith(start)
+
+
+def test_an_audience_that_is_flagged_says_so_and_the_others_still_compare(world):
+    visitor = Visitor(console_app(world), new_key(world))
+    for title, names in ("Hot", ["Coffee", "Tea"]), ("Beans", ["Coffee"]), ("Leaves", ["Tea"]):
+        visitor.post("/audiences/save", title=title, audience=json.dumps({"all_of": [{"any_of": names}]}))
+    schema = encode_schema(
+        flag(SCHEMA, Flags(add=frozenset({SCHEMA.taxonomy.ids[SCHEMA.taxonomy.resolve("Tea")]})))
+    )
+    world.operator.UpdateSchema(operator_pb2.UpdateSchemaRequest(schema=schema))
+    world.settle()
+    cards = text_of(visitor.get("/audiences"))
+    assert "It can no longer be used. Cannot target what is sensitive" in cards
+    assert "Now left out, as sensitive" in cards
+    assert "In both" in text_of(visitor.get("/audiences/compare"))
+    names = re.findall(
+        r'<option value="([^"]+)"[^>]*>(?:Beans|Leaves)', visitor.get("/audiences/compare").text
+    )
+    page = visitor.get("/audiences/compare", query_string={"first": names[0], "second": names[1]})
+    assert "Cannot target what is sensitive" in text_of(page)
+
+
 def test_the_builder_keeps_a_filter_that_is_no_longer_offered(visitor):
-    page = visitor.post("/audiences/new", audience='{"attributes": {"religion": {"any_of": ["some"]}}}')
+    page = visitor.get(
+        "/audiences/new", query_string={"audience": '{"attributes": {"religion": {"any_of": ["some"]}}}'}
+    )
     assert 'data-attribute="religion"' in page.text
 
 
@@ -257,7 +387,7 @@ def test_a_cross_sell_is_measured_on_what_it_offers_and_read_back_in_money(marke
         "bought": [{"any_of": ["Coffee"], "within_days": 90, "spend_minor": 1_250}],
         "not_bought": [{"any_of": ["Tea"], "within_days": 90}],
     }
-    page = launch(visitor, audience=json.dumps(audience), **MEASURED)
+    page = launch(visitor, audience=f"0 {json.dumps(audience)}", **MEASURED)
     assert "for a total of at least €12.50" in text_of(page)
     assert campaigns()[0].experiment.goals[0].categories == ["tea"]
 

@@ -9,7 +9,7 @@ from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_console.access import OPEN_TO_ALL
 from horoball_console.sign_ins import IDLE_SECONDS, TICKET_SECONDS, SignIn, SignIns
-from tests.console.forms import FORM, launch
+from tests.console.forms import Fields, editing, filled, launch
 from tests.console.visitor import Visitor, console_app, new_key, text_of
 from tests.town import HOSTILE_NAME
 
@@ -131,17 +131,23 @@ def test_one_marketer_sees_and_changes_nothing_of_another(app, shared, visitor):
     owner.post("/audiences/save", title="Secret people")
     stub = MarketerServiceStub(shared.channel(key))
     [saved] = stub.ListSavedAudiences(marketer_pb2.ListSavedAudiencesRequest()).saved_audiences
+    draft = filled(owner, **{"variants-0-title": "Secret draft"})
+    reviewed = Fields(draft.review()).values
+    del reviewed["csrf_token"]
+    audience = f"/audiences/{saved.name.split('/')[1]}"
     answers = [
-        *(visitor.get(path + end) for end in ("", "/edit", "/results.csv")),
-        *(visitor.post(path + end, **FORM) for end in ("", "/pause", "/end")),
-        visitor.get(f"/campaigns/new?copy={path.split('/')[2]}"),
-        visitor.get(f"/audiences/new?ready_made={saved.name}"),
-        visitor.post(f"/audiences/{saved.name.split('/')[1]}/delete"),
+        *(visitor.get(path + end) for end in ("", "/results.csv")),
+        *(visitor.post(path + end) for end in ("/pause", "/end")),
+        visitor.post("/campaigns/drafts/1/copy", campaign=path[1:]),
+        visitor.post(f"{draft.path}/launch", **reviewed),
+        visitor.get(audience),
+        *(visitor.post(audience + end, title="Mine") for end in ("", "/rename", "/delete")),
     ]
     assert {answer.status_code for answer in answers} == {404}
     lists = [
         visitor.get(page) for page in ("/campaigns", "/audiences", "/campaigns/new", "/campaigns/results.csv")
     ]
+    lists += [visitor.get(page) for page in (draft.path, editing(owner, path).path)]
     assert not any("Secret" in answer.text for answer in answers + lists)
     assert "Secret plan Active" in text_of(owner.get(path))
 
@@ -150,13 +156,17 @@ def test_users_text_stays_text(app, shared):
     hostile = f"\"'>{HOSTILE_NAME}{{{{ 7 * 7 }}}}"
     visitor = Visitor(app, new_key(shared, holder=hostile))
     audience = '{"all_of": [{"any_of": ["hostile"]}]}'
-    shown = launch(visitor, sponsor=hostile, audience=audience, **{"variants-0-title": hostile})
+    shown = launch(visitor, sponsor=hostile, audience=f"0 {audience}", **{"variants-0-title": hostile})
+    visitor.post("/audiences/save", title=hostile, audience=audience)
+    form = editing(visitor, shown.request.path)
     for answer in (
         shown,
-        visitor.get(f"{shown.request.path}/edit"),
+        form.review(**{"variants-0-body": hostile}),
+        visitor.get(form.path),
+        visitor.get("/campaigns"),
         visitor.get("/campaigns", query_string={"query": hostile}),
-        visitor.post("/audiences/save", title=hostile, audience=audience),
-        visitor.post("/audiences/new", audience=audience, sponsor=hostile),
+        visitor.get("/audiences"),
+        visitor.get("/audiences/new", query_string={"audience": audience}),
         visitor.post("/audiences/answer", audience=audience),
         visitor.get("/audiences/categories"),
     ):
@@ -174,8 +184,8 @@ def test_with_the_coordinator_down_a_page_says_so_and_keeps_the_form(world):
     world.stop_coordinator()
     assert "not answering" in text_of(visitor.get("/campaigns"))
     assert "cannot be checked" in text_of(Visitor(app).post("/sign-in", key=key))
-    kept = launch(visitor, sponsor="Kept sponsor")
-    assert (kept.status_code, 'name="sponsor" value="Kept sponsor"' in kept.text) == (503, True)
+    kept = visitor.post("/audiences/1/rename", title="Kept title")
+    assert (kept.status_code, 'name="title" value="Kept title"' in kept.text) == (503, True)
 
 
 @pytest.mark.parametrize(
@@ -183,5 +193,5 @@ def test_with_the_coordinator_down_a_page_says_so_and_keeps_the_form(world):
 )
 def test_only_the_consoles_own_forms_are_kept_for_another_sign_in(visitor, site, is_kept):
     options = {"data": {"sponsor": "Kept sponsor", "key": "Kept key"}, "headers": {"Sec-Fetch-Site": site}}
-    assert ("Kept sponsor" in visitor.client.post("/campaigns", **options).text) == is_kept
+    assert ("Kept sponsor" in visitor.client.post("/campaigns/1/pause", **options).text) == is_kept
     assert "Kept key" not in visitor.client.post("/sign-in", **options).text

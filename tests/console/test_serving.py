@@ -73,7 +73,7 @@ def test_the_command_starts_a_coordinator_that_is_down(world):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             line = next(line for line in process.stdout if "As the marketer" in line)
-            assert "Launch your first campaign" in read(re.search(r"http\S+", line)[0])
+            assert "Create your first campaign" in read(re.search(r"http\S+", line)[0])
         finally:
             process.terminate()
     assert process.returncode == 0

@@ -19,6 +19,7 @@ ROOTS = {
     horoball_marketer.CategoryEntry: match_pb2.CategoryEntry,
     horoball_marketer.AttributeEntry: match_pb2.AttributeEntry,
     horoball_marketer.SavedAudience: marketer_pb2.SavedAudience,
+    horoball_marketer.Resolution: marketer_pb2.ResolveCategoriesResponse.Resolution,
     horoball_marketer.CampaignResults: marketer_pb2.GetResultsResponse,
     horoball_marketer.Forecast: campaign_pb2.Forecast,
     horoball_marketer.Picture: campaign_pb2.Picture,
@@ -63,7 +64,9 @@ def test_every_field_is_documented(kind):
 
 
 def test_every_call_with_options_documents_them():
-    owners = [getattr(horoball_marketer, name) for name in ("MarketerClient", "Campaigns", "Categories")]
+    owners = [
+        getattr(horoball_marketer, name) for name in ("MarketerClient", "Campaigns", "Categories", "Drafts")
+    ]
     owners += [horoball_marketer.SavedAudiences, horoball_marketer.starts, horoball_marketer]
     calls = [call for owner in owners for name, call in vars(owner).items() if not name.startswith("_")]
     for call in filter(inspect.isfunction, calls):

@@ -173,7 +173,16 @@ class Growing:
         saved = self.call(
             "marketer.CreateSavedAudience", saved_audience={"title": "Cups", "audience": audience}
         )
+        renamed = {"name": saved.saved_audience.name, "title": "Mugs"}
+        self.call("marketer.UpdateSavedAudience", saved_audience=renamed, update_mask={"paths": ["title"]})
         self.call("marketer.DeleteSavedAudience", name=saved.saved_audience.name)
+        self.call("marketer.ResolveCategories", names=["Coffee"])
+        draft = {"name": "drafts/1", "draft": self.world.draft()}
+        etag = self.call("marketer.SaveDraft", saved_draft=draft).saved_draft.etag
+        self.call("marketer.GetDraft", name="drafts/1")
+        self.call("marketer.ListDrafts")
+        self.call("marketer.LaunchDraft", name="drafts/1", etag=etag, validate_only=True)
+        self.call("marketer.DeleteDraft", name="drafts/1")
 
     def _use_campaigns(self):
         world = self.world

@@ -135,6 +135,7 @@ class Doors:
             "UpdateCampaign": marketer_pb2.UpdateCampaignRequest(
                 campaign=draft, update_mask={"paths": ["size"]}
             ),
+            "SaveDraft": marketer_pb2.SaveDraftRequest(saved_draft={"name": "drafts/1", "draft": draft}),
             "CreateSavedAudience": marketer_pb2.CreateSavedAudienceRequest(saved_audience={"title": "All"}),
             "UpdateMarketer": operator_pb2.UpdateMarketerRequest(
                 marketer={"holder": "gone"}, update_mask={"paths": ["trusted", "credit_limit_minor"]}

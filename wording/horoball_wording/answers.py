@@ -35,6 +35,7 @@ GAINS = {
     "return_on_spend": "Extra revenue over amount spent",
 }
 """The label of each figure that compares two groups, by the name of its field."""
+_NOTHING_TO_DO = "There is nothing that you need to do."
 
 When = Callable[[datetime], str]
 
@@ -88,15 +89,13 @@ def _by_state(found: CampaignResults, when: When) -> Answer:
             owed = "It cannot run again. You pay only for what it had delivered."
             return Answer(f"The operator took it down: {_sentence(reason)}", owed)
         case "in review":
-            waiting = "Your operator checks each new or changed offer. It is shown once they approve it."
-            return Answer("It is waiting for approval.", f"{waiting} There is nothing that you need to do.")
+            waiting = "Your operator checks each new or changed offer, and it is shown once they approve it."
+            return Answer(campaign.state_note, f"{waiting} {_NOTHING_TO_DO}")
         case "rejected":
             mend = "Edit its offer or its audience, and it goes back to the operator for review."
             return Answer(f"The operator rejected it: {_sentence(reason)}", mend)
         case "scheduled":
-            return Answer(
-                f"It starts on {when(campaign.start_time)}.", "There is nothing that you need to do."
-            )
+            return Answer(f"It starts on {when(campaign.start_time)}.", campaign.state_note or _NOTHING_TO_DO)
         case "paused":
             return Answer("It is paused.", campaign.state_note or "Resume it whenever you like.")
         case "active":

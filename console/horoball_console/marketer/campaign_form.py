@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import Any
@@ -27,9 +28,9 @@ from horoball_console.display import times
 from horoball_console.forms import MoneyField, NumberField, tidy
 from horoball_console.marketer import design
 from horoball_console.marketer.sized_audience import SizedAudience, paths_of
-from horoball_marketer import Audience, Creative, Draft, Experiment, FrequencyCap, Goal, Variant
+from horoball_marketer import Audience, Creative, Draft, Experiment, FrequencyCap, Goal, Translation, Variant
+from horoball_wording import languages
 
-CREATIVE = ("title", "body", "link", "coupon_code")
 MINUTE = "%Y-%m-%dT%H:%M"
 DEFAULT_HOLDOUT_PERCENT = 20
 GOAL_KINDS = {
@@ -40,25 +41,63 @@ GOAL_KINDS = {
 UNEVEN_SHARES = "The shares must add up to 100. Or leave them all empty, for even shares."
 
 
-class VariantForm(Form):
+class WordsForm(Form):
+    """The fields of an offer's words in one language."""
+
+    language = SelectField("Language", validate_choice=False, default="")
+    title = StringField("Headline", filters=[tidy])
+    body = TextAreaField("Text", filters=[tidy], description="Optional.")
+    alt_text = StringField(
+        "What the picture shows", filters=[tidy], description="It is read aloud to people who cannot see it."
+    )
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        tag = self.language.data
+        names = {"": "Choose one"} | languages.NAMES
+        names.setdefault(tag, tag)
+        self.language.choices = names
+
+    def words(self, *, has_picture: bool) -> dict[str, str]:
+        """Return the words by field. What was written for a picture that is gone is left out."""
+        found = {name: self[name].data or "" for name in Translation.__annotations__}
+        return found if has_picture else found | {"alt_text": ""}
+
+
+class VariantForm(WordsForm):
     """The fields of one version of the offer."""
 
     called = HiddenField(filters=[tidy])
-    title = StringField("Headline", filters=[tidy])
-    body = TextAreaField("Text", filters=[tidy], description="Optional.")
+    language = SelectField(
+        "Language of the words above",
+        validate_choice=False,
+        default="",
+        description="People who read none of the translations see those words.",
+    )
+    picture = HiddenField(filters=[tidy])
     link = StringField("Link", filters=[tidy], description="Optional. It starts with https://")
     coupon_code = StringField("Coupon code", filters=[tidy], description="Optional. The same for everyone.")
     share = NumberField("Share of people", 1, 99, description="Of those who get an offer. Empty is even.")
+    translations = FieldList(FormField(WordsForm), max_entries=limits.MAX_TRANSLATIONS)
 
     def creative(self) -> Creative:
         """Return the creative that the fields describe."""
-        return Creative(**{name: self[name].data for name in CREATIVE})
+        has_picture = bool(self.picture.data)
+        return Creative(
+            **self.words(has_picture=has_picture),
+            link=self.link.data or "",
+            coupon_code=self.coupon_code.data or "",
+            picture=self.picture.data or "",
+            translations=[
+                Translation(**slot.form.words(has_picture=has_picture)) for slot in self.translations
+            ],
+        )
 
 
 class GoalForm(Form):
     """The fields of one goal of an experiment."""
 
-    kind = SelectField("It worked if people", choices=GOAL_KINDS.items(), default="audience")
+    kind = SelectField("It worked if people", choices=GOAL_KINDS, default="audience")
     categories = TextAreaField("Categories", filters=[tidy], description="One on each line.")
     event = StringField("Event", filters=[tidy], description="As the app names it, such as visit.")
     called = StringField("Name in results", filters=[tidy], description="Optional.")
@@ -95,7 +134,7 @@ class CampaignForm(Form):
     price = MoneyField("Price", description="You pay this when someone accepts the offer. Views are free.")
     budget = MoneyField("Budget", description="The most that the campaign can cost.")
     cap = NumberField("Most views a person", 1, limits.MAX_CAP_VIEWS, default=1)
-    daily = BooleanField("Each day, and not in all")
+    daily = BooleanField("Count those views afresh each day")
     has_holdout = BooleanField("Keep a control group, to measure the extra sales")
     holdout = NumberField(
         "Control group", 1, 99, default=DEFAULT_HOLDOUT_PERCENT, description="These people are shown nothing."
@@ -199,13 +238,20 @@ class CampaignForm(Form):
 
     def field_at(self, path: str) -> Field | None:
         """Return the form's field that a refusal names by its path in the request, such as "budget_minor"."""
-        path = re.sub(r"^experiment\.|_(minor|time|percent)$", "", path)
+        try:
+            return self._field_at(re.sub(r"^experiment\.|_(minor|time|percent)$", "", path))
+        except IndexError:  # A draft from another client can have more of a part than the form does.
+            return None
+
+    def _field_at(self, path: str) -> Field | None:
         if found := re.match(r"goals\[(\d)]\.?(name)?", path):
             goal = self.goals[int(found[1])]
             by_kind = {"purchase": goal.categories, "event": goal.event}
             return goal.called if found[2] else by_kind.get(goal.kind.data, goal.kind)
-        if found := re.match(r"(?:variants\[(\d)]\.)?creative\.(\w+)", path):
-            return _by_name(self.variants[int(found[1] or 0)].form).get(found[2])
+        if found := re.match(r"(?:variants\[(\d)]\.)?creative\.(?:translations\[(\d+)]\.)?(\w+)", path):
+            variant = self.variants[int(found[1] or 0)]
+            words = variant.translations[int(found[2])] if found[2] else variant
+            return _by_name(words.form).get(found[3])
         if path.startswith(("audience", "size")):
             return self.audience
         others = {
@@ -250,7 +296,8 @@ class CampaignForm(Form):
 
 
 def _by_name(form: Form) -> dict[str, Field]:
-    return {field.short_name: field for field in form}
+    """Return the fields of a form that an error can stand beside, which its lists of other forms are not."""
+    return {field.short_name: field for field in form if not isinstance(field, FieldList)}
 
 
 def _variant_values(variants: Sequence[Variant]) -> list[dict[str, Any]]:
@@ -258,8 +305,7 @@ def _variant_values(variants: Sequence[Variant]) -> list[dict[str, Any]]:
     is_even = percents == even_percents(len(percents), sum(percents))
     shares = [None] * len(percents) if is_even else design.rescaled(percents, 100)
     return [
-        {name: getattr(variant.creative, name) for name in CREATIVE}
-        | {"called": "" if variant.name == letter else variant.name, "share": share}
+        asdict(variant.creative) | {"called": "" if variant.name == letter else variant.name, "share": share}
         for variant, letter, share in zip(variants, design.LETTERS, shares, strict=False)
     ]
 

@@ -7,9 +7,9 @@ from flask.typing import ResponseReturnValue
 
 from horoball import limits
 from horoball_console import coordinator, failures
-from horoball_console.display import results, tables, times
-from horoball_console.marketer import design, settings, sized_audience
-from horoball_marketer import Campaign, Drafts, SavedDraft
+from horoball_console.display import tables, times
+from horoball_console.marketer import design, settings
+from horoball_marketer import Campaign, Drafts
 from horoball_wording.campaign import state
 from horoball_wording.spreadsheets import results_table
 
@@ -39,10 +39,11 @@ def index() -> ResponseReturnValue:
         found += [campaign for campaign in page.items if _is_wanted(campaign, query, status)]
         if len(found) >= PER_PAGE:
             break
+    drafts = coordinator.marketer().drafts.list()
     return render_template(
         "campaigns/index.html",
         has_any=bool(first),
-        drafts=[(saved, design.variants_of(saved.draft)[0].creative) for saved in _drafts()],
+        drafts=[(saved, design.variants_of(saved.draft)[0].creative) for saved in drafts],
         campaigns=found,
         query=query,
         status=status,
@@ -54,13 +55,13 @@ def index() -> ResponseReturnValue:
 def show(number: int) -> ResponseReturnValue:
     found = coordinator.marketer().campaigns.results(number)
     campaign = found.campaign
+    drafts = coordinator.marketer().drafts.list()
     return render_template(
         "campaigns/show.html",
         found=found,
         campaign=campaign,
         settings=settings.of(campaign, times.own_zone()),
-        dropped=[] if results.is_over(campaign) else sized_audience.dropped(campaign.audience),
-        has_changes=any(saved.campaign == campaign.name for saved in _drafts()),
+        has_changes=any(saved.changes for saved in drafts if saved.campaign == campaign.name),
         new_draft=Drafts.new_name(),
     )
 
@@ -84,11 +85,6 @@ def export_all() -> ResponseReturnValue:
     listed = campaigns.list(newest_first=True, page_size=limits.MAX_PAGE_SIZE)
     found = [campaigns.results(campaign) for campaign in listed if campaign.total]
     return tables.csv_download("campaigns.csv", *results_table(found))
-
-
-def _drafts() -> list[SavedDraft]:
-    """Return the marketer's drafts, but for those of a launched campaign that change nothing in it."""
-    return [saved for saved in coordinator.marketer().drafts.list() if saved.changes or not saved.campaign]
 
 
 def _is_wanted(campaign: Campaign, query: str, status: str) -> bool:

@@ -1,15 +1,17 @@
-"""Changes to the shape of a draft: its versions, its goals and its audience. Each returns a new draft."""
+"""Changes to the shape of a draft: its versions, translations, goals and audience. Each returns a new draft."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import accumulate, chain, pairwise
 
 from horoball import limits
-from horoball_marketer import Audience, Campaign, Creative, Draft, Experiment, Goal, Variant
+from horoball_marketer import Audience, Campaign, Creative, Draft, Experiment, Goal, Translation, Variant
 
 LETTERS = "ABCD"
 """The default names of an experiment's variants."""
+DEFAULT_LANGUAGE = "en"
+"""The language that an offer's own words are taken to be in at its first translation. The form shows it."""
 
 
 def draft_of(campaign: Campaign) -> Draft:
@@ -41,9 +43,11 @@ def with_variants(draft: Draft, variants: Sequence[Variant]) -> Draft:
 
 
 def add_variant(draft: Draft) -> Draft:
-    """Add a version that starts as the first one does, but for its title."""
+    """Add a version that starts as the first one does, but for its titles."""
     variants = variants_of(draft)
-    added = Variant(replace(variants[0].creative, title=""))
+    first = variants[0].creative
+    translations = [replace(words, title="") for words in first.translations]
+    added = Variant(replace(first, title="", translations=translations))
     return with_variants(draft, _evened([*variants, added][: limits.MAX_VARIANTS]))
 
 
@@ -51,6 +55,26 @@ def remove_variant(draft: Draft, place: int) -> Draft:
     """Remove a version, unless it is the only one."""
     kept = [variant for other, variant in enumerate(variants_of(draft)) if other != place]
     return with_variants(draft, _evened(kept)) if kept else draft
+
+
+def add_translation(draft: Draft, place: int) -> Draft:
+    """Add an empty translation to a version."""
+
+    def added(creative: Creative) -> Creative:
+        translations = [*creative.translations, Translation("", "")][: limits.MAX_TRANSLATIONS]
+        return replace(creative, language=creative.language or DEFAULT_LANGUAGE, translations=translations)
+
+    return _with_creative(draft, place, added)
+
+
+def remove_translation(draft: Draft, place: int, index: int) -> Draft:
+    """Remove one of a version's translations. Without any, its own words need no language."""
+
+    def removed(creative: Creative) -> Creative:
+        kept = [words for other, words in enumerate(creative.translations) if other != index]
+        return replace(creative, language=creative.language if kept else "", translations=kept)
+
+    return _with_creative(draft, place, removed)
 
 
 def add_goal(draft: Draft) -> Draft:
@@ -105,6 +129,14 @@ def _evened(variants: Sequence[Variant]) -> list[Variant]:
     return [
         Variant(variant.creative, "" if variant.name in LETTERS else variant.name) for variant in variants
     ]
+
+
+def _with_creative(draft: Draft, place: int, change: Callable[[Creative], Creative]) -> Draft:
+    variants = [
+        replace(variant, creative=change(variant.creative)) if other == place else variant
+        for other, variant in enumerate(variants_of(draft))
+    ]
+    return with_variants(draft, variants)
 
 
 def _goals(draft: Draft) -> Sequence[Goal]:

@@ -7,7 +7,7 @@ Changes to a launched campaign are a draft too, which has that campaign's id.
 import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -125,7 +125,7 @@ def digests(draft: Draft) -> dict[str, str]:
     """Return a digest of each of a draft's fields that can change after launch, by the field's path."""
     values = {name: getattr(draft, name) for name in _EDITABLE}
     if draft.creative:
-        values |= {f"creative.{name}": value for name, value in vars(draft.creative).items()}
+        values |= {f"creative.{name}": value for name, value in asdict(draft.creative).items()}
     return {path: hashlib.sha256(repr(value).encode()).hexdigest()[:16] for path, value in values.items()}
 
 

@@ -1,5 +1,6 @@
 """The campaign form's page, and the requests that save it to its draft as the marketer works."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -25,9 +26,10 @@ from horoball_wording.refusals import in_everyday_words
 NEEDED = "This is needed."
 NO_CATEGORY = "The audience names no category. Choose another kind of goal."
 EVERY_RATE = "Give this for every goal, or for none."
+PICTURE_GONE = "This picture is no longer kept. Choose it again."
 OVER = "This campaign has ended, and can no longer be changed. To run it again, make a copy."
 KEPT = "Your draft is saved. Nobody sees it until you launch it."
-CHANGES_KEPT = "Your changes are kept as a draft. The campaign runs as before until you publish them."
+CHANGES_KEPT = "Your changes are kept as a draft. The campaign stays as it is until you publish them."
 CONFLICTS = ("DRAFT_CHANGED", "DRAFT_LAUNCHED")
 """The reasons of the refusals that say that a draft is no longer as a page shows it."""
 
@@ -61,7 +63,7 @@ def page(number: int) -> ResponseReturnValue:
     form = work.form()
     sized = SizedAudience(work.draft.audience, work.draft.size)
     answer = _match(sized)
-    form.audience.choices = list(_audience_choices(sized, answer).items())
+    form.audience.choices = _audience_choices(sized, answer)
     checked = _check(work, form)
     return render_template(
         "campaigns/form.html",
@@ -148,15 +150,19 @@ def delete(number: int) -> ResponseReturnValue:
 
 def _reshaping(action: str) -> Callable[[Draft], Draft] | None:
     """Return the change of shape that a button such as "remove-variant 2" asks for, if it asks for one."""
-    verb, _, number = action.partition(" ")
-    place = int(number) if number.isdecimal() else 0
+    found = re.fullmatch(r"([a-z-]+)(?: ([0-9]))?(?: ([0-9]{1,2}))?", action)
+    if found is None:
+        return None
+    place = int(found[2] or 0)
     changes: dict[str, Callable[[Draft], Draft]] = {
         "add-variant": design.add_variant,
         "remove-variant": partial(design.remove_variant, place=place),
+        "add-translation": partial(design.add_translation, place=place),
+        "remove-translation": partial(design.remove_translation, place=place, index=int(found[3] or 0)),
         "add-goal": design.add_goal,
         "remove-goal": partial(design.remove_goal, place=place),
     }
-    return changes.get(verb)
+    return changes.get(found[1])
 
 
 def _destination(action: str, work: Work, checked: _Checked) -> str:
@@ -197,6 +203,8 @@ def _beside_field(error: HoroballError, form: CampaignForm) -> tuple[str, str]:
         return control.name, NO_CATEGORY
     if control.data in (None, "") and error.reason != "BAD_EXPERIMENT":
         return control.name, NEEDED
+    if error.reason == "UNKNOWN_PICTURE":
+        return control.name, PICTURE_GONE
     label = "The test" if error.field == "experiment.variants" else control.label.text
     return control.name, in_everyday_words(failures.in_plain_words(error, label))
 

@@ -8,9 +8,16 @@ from horoball_console.display import times
 from horoball_console.marketer.sized_audience import paths_of
 from horoball_marketer import Campaign, Experiment, Variant
 from horoball_wording import experiment as experiment_words
+from horoball_wording import languages
 from horoball_wording.audience import read_back
 
-_PARTS = {"title": "Headline", "body": "Text", "link": "Link", "coupon_code": "Coupon code"}
+_PARTS = {
+    "title": "Headline",
+    "body": "Text",
+    "link": "Link",
+    "coupon_code": "Coupon code",
+    "alt_text": "What the picture shows",
+}
 
 
 def of(campaign: Campaign, zone: ZoneInfo, *, starts_at_once: bool = False) -> dict[str, str]:
@@ -64,5 +71,11 @@ def _of_offer(campaign: Campaign) -> dict[str, str]:
     found = {"From": campaign.sponsor}
     for place, variant in enumerate(variants):
         suffix = f" of version {variant.name}" if place else ""
-        found |= {label + suffix: getattr(variant.creative, name) for name, label in _PARTS.items()}
+        creative = variant.creative
+        found |= {label + suffix: getattr(creative, name) for name, label in _PARTS.items()}
+        found[f"Picture{suffix}"] = creative.picture and f"Picture {creative.picture[:6]}"
+        found[f"Language{suffix}"] = languages.name(creative.language)
+        for words in creative.translations:
+            lines = filter(None, (words.title, words.body, words.alt_text))
+            found[f"{languages.name(words.language)} translation{suffix}"] = "\n".join(lines)
     return found

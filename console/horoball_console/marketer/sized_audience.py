@@ -65,12 +65,3 @@ def paths_of(names: Sequence[str]) -> list[str]:
     """Return the path of each of these categories. A name that stands for none is returned as it is."""
     paths = {name: found.category.path for name, found in resolved(names).items() if found.category}
     return [paths.get(name, name) for name in names]
-
-
-def dropped(audience: Audience) -> list[str]:
-    """Return the paths of an audience's categories that are sensitive now, so that nobody is reached through them."""
-    return [
-        found.category.path
-        for found in resolved(audience.categories).values()
-        if found.category and found.reason
-    ]

@@ -110,9 +110,25 @@ async function act({ action, focus }) {
   focusOnTrouble();
 }
 
+/** Upload a chosen file, in turn with the saves, so that no button acts while its picture is still on the way. */
+function upload(chooser) {
+  const part = chooser.closest(".picture");
+  const body = new FormData();
+  body.set("picture", chooser.files[0]);
+  requests = requests.then(async () => {
+    $("saving").textContent = "Uploading…";
+    const { ok, text } = await ask("/pictures", body);
+    chooser.value = "";
+    part.querySelector(".upload-trouble").innerHTML = ok ? "" : text;
+    if (ok) part.querySelector("[type=hidden]").value = JSON.parse(text).digest;
+    else part.scrollIntoView({ block: "nearest" });
+  });
+  save();
+}
+
 document.addEventListener("click", async (event) => {
   const control = event.target.closest("button, a[href]");
-  const { action, savesTo, discards } = control?.dataset ?? {};
+  const { action, savesTo, discards, clears } = control?.dataset ?? {};
   const opensHere = control?.href && !control.matches(".skip") && !(event.ctrlKey || event.metaKey || event.shiftKey);
   if (action) {
     act(control.dataset);
@@ -121,6 +137,10 @@ document.addEventListener("click", async (event) => {
     etag = control.dataset.etag;
     history.replaceState(null, "", url);
     save("save");
+  } else if (clears !== undefined) {
+    control.closest(".picture").querySelector("[type=hidden]").value = "";
+    control.closest(".picture").querySelector("[type=file]").focus();
+    save();
   } else if (discards !== undefined) {
     isLeaving = true;
   } else if (opensHere && isUnsaved()) {
@@ -134,6 +154,7 @@ form.addEventListener("input", () => {
   $("saving").textContent = "Saving…";
   saveSoon();
 });
+form.addEventListener("change", ({ target }) => target.files?.length && upload(target));
 form.addEventListener("focusout", () => saved !== null && saveSoon());
 form.addEventListener("focusin", ({ target }) => {
   previewed = target.closest("[data-previews]")?.dataset.previews ?? previewed;

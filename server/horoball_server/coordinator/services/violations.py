@@ -4,6 +4,7 @@ Launching stops at the first fault. Only then are the same rules applied here to
 that is right costs nothing more, and no rule holds only here.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -32,6 +33,7 @@ REFUSALS = (InvalidError, RefusedError, ConflictError, ExhaustedError)
 """The kinds of error that a marketer can mend by changing a field."""
 _ANY_TITLE = "Title"
 """A valid title, which stands in for the marketer's while another field is checked."""
+_ANY_PICTURE = "0" * 64
 
 
 def with_the_rest(
@@ -66,8 +68,8 @@ class _Inspection:
         """Return every fault that is found."""
         self._check_audience()
         self._check_sponsor()
-        for prefix, creative in self._creatives().items():
-            self._check_creative(creative, prefix)
+        for path, creative in self._creatives().items():
+            self._check_creative(creative, path)
         self._check_dates()
         self._check_money()
         with self._noting():
@@ -77,20 +79,23 @@ class _Inspection:
         return self._found
 
     @contextmanager
-    def _noting(self, prefix: str = "") -> Iterator[None]:
-        """Note a refusal and go on. `prefix` is the path of the part that was checked, if the rule does not know it."""
+    def _noting(self, path: str = "creative") -> Iterator[None]:
+        """Note a refusal and go on. `path` is where a creative that was checked by itself lies in the campaign."""
         try:
             yield
         except REFUSALS as error:
-            self._found.append(type(error)(error.reason, f"{prefix}{error}", field=prefix + error.field))
+            message = re.sub("^creative", path, str(error))
+            self._found.append(
+                type(error)(error.reason, message, field=re.sub("^creative", path, error.field))
+            )
 
     def _is_sound(self, *fields: str) -> bool:
         return not any(error.field in fields for error in self._found)
 
     def _creatives(self) -> dict[str, Creative]:
         variants = enumerate(self._message.experiment.variants[: limits.MAX_VARIANTS])
-        by_prefix = {f"experiment.variants[{place}].": variant.creative for place, variant in variants}
-        return by_prefix or {"": self._message.creative}
+        by_path = {f"experiment.variants[{place}].creative": variant.creative for place, variant in variants}
+        return by_path or {"creative": self._message.creative}
 
     def _check_audience(self) -> None:
         matcher = self._coordinator.matcher
@@ -101,7 +106,10 @@ class _Inspection:
             if not self._is_sound("size"):
                 return
             target = matcher.target(audience, self._message.size)
-            if any(creative.link or creative.coupon_code for creative in self._creatives().values()):
+            if any(
+                creative.link or creative.coupon_code or creative.picture
+                for creative in self._creatives().values()
+            ):
                 least = self._coordinator.config.policy.least_cohort
                 campaign_checks.check_wide_enough(audience.by_id(), matcher, target, least=least, is_new=True)
 
@@ -112,13 +120,33 @@ class _Inspection:
             if marketers.sponsor_owners(connection, name=name).get(name) != self._holder:
                 terms.check_new_sponsor(name, self._holder, marketers.sponsor_owners(connection))
 
-    def _check_creative(self, creative: Creative, prefix: str) -> None:
-        for name in ("title", "body", "link", "coupon_code"):
-            with self._noting(prefix):
-                alone = {"title": _ANY_TITLE, name: getattr(creative, name)}
-                creative_from_proto(Creative(**alone)).check_as_new()
-        with self._noting(prefix):
-            campaign_checks.check_link(creative.link, field="creative.link")
+    def _check_creative(self, creative: Creative, path: str) -> None:
+        translations = creative.translations[: limits.MAX_TRANSLATIONS]
+        self._check_words(creative, creative.picture, path)
+        for place, words in enumerate(translations):
+            self._check_words(words, creative.picture, f"{path}.translations[{place}]")
+        languages = [
+            Creative.Translation(language=words.language, title=_ANY_TITLE) for words in translations
+        ]
+        for part in (
+            Creative(title=_ANY_TITLE, link=creative.link),
+            Creative(title=_ANY_TITLE, coupon_code=creative.coupon_code),
+            Creative(title=_ANY_TITLE, language=creative.language, translations=languages),
+            creative,
+        ):
+            with self._noting(path):
+                creative_from_proto(part).check_as_new()
+        with self._noting():
+            campaign_checks.check_link(creative.link, field=f"{path}.link")
+
+    def _check_words(self, words: Creative | Creative.Translation, picture: str, path: str) -> None:
+        for part in (
+            Creative(title=words.title),
+            Creative(title=_ANY_TITLE, body=words.body),
+            Creative(title=_ANY_TITLE, alt_text=words.alt_text, picture=_ANY_PICTURE if picture else ""),
+        ):
+            with self._noting(path):
+                creative_from_proto(part).check_as_new()
 
     def _check_dates(self) -> None:
         ends_at = self._message.end_time.seconds

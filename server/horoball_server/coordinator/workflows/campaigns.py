@@ -16,7 +16,7 @@ from horoball_server.coordinator.rules.forecasts import Forecast
 from horoball_server.coordinator.rules.marketers import Marketer
 from horoball_server.coordinator.store import bills, campaigns, marketers, publication, track_records
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
-from horoball_server.coordinator.workflows import billing, catalog
+from horoball_server.coordinator.workflows import billing, catalog, pictures
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.matching.answers import Targeting
 from horoball_server.matching.matcher import Matcher
@@ -197,6 +197,7 @@ def check_room(
     the whole catalog only once it has been approved, and only for the time in which it can be listed.
     """
     now = coordinator.clock.now()
+    pictures.check_room(coordinator, transaction, old, new)
     before = campaigns.listing_bytes(old, now)
     after = campaigns.listing_bytes(new, now)
     if after > before:
