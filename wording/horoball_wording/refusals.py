@@ -23,6 +23,7 @@ _EVERYDAY_WORDS = {
         r"That pays for \1 accepted offers, the fewest that can be counted reliably."
     ),
     r"there is a model that can state its reach": "it can be counted. Reset its size for now",
+    r"at the low end of its interval": "at the low end of its likely range",
     r"until its reach can be stated": "until its audience can be counted",
     r"It cannot succeed: an arm would have too few people\.": "The test has too few people to give an answer.",
     r"It cannot succeed on (.*): even if everyone converted, the gain might not show\.": (
