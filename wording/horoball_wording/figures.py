@@ -15,8 +15,11 @@ class Stated(NamedTuple):
 
     value: str
     interval: str
-    is_range: bool = False
-    """True if the interval is the two ends of a range, and not a bound or a remark."""
+
+    @property
+    def is_range(self) -> bool:
+        """True if the interval is the two ends of a range, and not a bound or a remark."""
+        return " to " in self.interval
 
     def __str__(self) -> str:
         return f"{self.value} ({self.interval})"
@@ -31,7 +34,7 @@ def count(figure: Any, write: Callable[[float], str] = "{:,.0f}".format) -> Stat
 
 def gain(figure: Any, write: Callable[[float], str]) -> Stated:
     """State a gain with its interval, even where that includes zero, since it shows how large the gain could be."""
-    return Stated(write(figure.estimate), f"{write(figure.low)} to {write(figure.high)}", is_range=True)
+    return Stated(write(figure.estimate), f"{write(figure.low)} to {write(figure.high)}")
 
 
 def scaled_gain(figure: Any, form: str, scale: float) -> Stated:
@@ -58,7 +61,7 @@ def gain_in_words(figure: Any, form: str = "+,.0f", scale: float = 1) -> str:
 
 def stated_share(part: Figure) -> Stated:
     """State a share of people as a percentage, with its interval."""
-    return Stated(f"{part.estimate:.0%}", f"{100 * part.low:.0f} to {part.high:.0%}", is_range=True)
+    return Stated(f"{part.estimate:.0%}", f"{100 * part.low:.0f} to {part.high:.0%}")
 
 
 def share(part: Figure) -> str:

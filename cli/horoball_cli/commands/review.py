@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from horoball import limits
+from horoball.files import replacing
 from horoball.v1 import operator_pb2 as pb
 from horoball_cli import connection, options
 from horoball_cli.render.campaign import print_for_review
@@ -47,6 +48,18 @@ def show_campaign(
     with connection.operator(deployment, key) as stub:
         [campaign] = stub.ListAllCampaigns(request).campaigns
         show(Campaign.from_message(campaign), as_json, print_for_review, connection.operator_currency(stub))
+
+
+@review_app.command()
+def picture(
+    digest: Annotated[str, Argument(help="As `review show` prints it.")],
+    out: Annotated[Path, Argument(help="The WebP file to write.")],
+    deployment: options.Deployment,
+    key: options.Key = None,
+) -> None:
+    """Save a campaign's picture exactly as phones would show it, to look at before you decide."""
+    with connection.operator(deployment, key) as stub, replacing(out) as draft:
+        draft.write_bytes(stub.GetPicture(pb.OperatorServiceGetPictureRequest(digest=digest)).picture.content)
 
 
 @review_app.command()
