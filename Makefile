@@ -10,7 +10,7 @@ PROTOS := $(wildcard proto/horoball/v1/*.proto)
 PROTO_OUT ?= core
 WEB := web/horoball_web
 
-.PHONY: setup demo test test-slow faults faults-web lint proto proto-baseline pins
+.PHONY: setup demo test test-slow faults faults-web lint messages proto-baseline pins
 
 setup: .venv/.installed
 
@@ -50,6 +50,10 @@ lint: setup $(BUF) $(WEB)/node_modules/.installed
 	$(BUF) breaking --against proto/released.binpb
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent proto PROTO_OUT="$$fresh" \
 		&& diff -r -x __init__.py -x __pycache__ "$$fresh/horoball/v1" core/horoball/v1
+
+# After a change to what the app or the SDK says, and again after translating it in the .po files.
+messages: setup
+	$(BIN)/python -m tests.messages
 
 proto: $(PROTOC)
 	PYTHONPATH=$(PROTOC) $(BIN)/python -m grpc_tools.protoc -Iproto \

@@ -18,6 +18,7 @@ from horoball_server.coordinator.rules.marketers import Marketer
 from horoball_server.coordinator.workflows.campaigns import least_budget_acceptances
 from horoball_simulator.conformance.plan import Plan
 from horoball_simulator.conformance.script import script
+from tests.pictures import cup
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
@@ -46,6 +47,18 @@ def test_the_examples_of_the_marketers_client_run(make_world, monkeypatch, tmp_p
     _, listed, *audiences, refusal, summary = capsys.readouterr().out.splitlines()
     assert (listed, refusal, summary) == ("A free cup active None", "CAMPAIGN_CHANGED", "Too early to tell.")
     assert len(set(audiences)) == 5
+
+
+@pytest.mark.slow
+def test_the_examples_with_a_picture_launch(world, monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("demo").symlink_to(world.deployment.folder)
+    Path("cup.jpg").write_bytes(cup())
+    [example] = examples("pictures.md")
+    exec(example, {})
+    assert capsys.readouterr().out == "active 800 420\n"
+    [command] = re.findall(r"(?m)^horoball (.*)", (ROOT / "docs/pictures.md").read_text().replace("\\\n", ""))
+    assert "Un café gratis" in CliRunner().invoke(app, shlex.split(command), catch_exceptions=False).output
 
 
 def test_the_marketers_example_with_stubs_launches_a_campaign(world, monkeypatch, capsys):

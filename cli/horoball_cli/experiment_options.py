@@ -10,10 +10,11 @@ from typer import Option
 
 from horoball import limits
 from horoball.errors import InvalidError
+from horoball_cli.creative_options import read_fields
 from horoball_marketer import Creative, Experiment, Goal, Variant
 
 PANEL = "Experiment"
-VARIANT_FIELDS = ("name", "percent", "title", "body", "link", "coupon_code")
+VARIANT_FIELDS = ("name", "percent", "title", "body", "link", "coupon_code", "picture", "alt_text")
 
 
 def _option(*names: str, **settings: Any) -> Any:
@@ -89,11 +90,16 @@ class ExperimentOptions:
 
 def _variant(text: str, first: Creative) -> Variant:
     """Read a --variant such as "title=Two for one|coupon_code=TWO". A bar that no field follows is plain text."""
-    before, *parts = re.split(rf"(?:^|\|)\s*({'|'.join(VARIANT_FIELDS)})=", text)
-    fields = dict(zip(parts[::2], map(str.strip, parts[1::2]), strict=True))
-    percent = fields.pop("percent", "0")
-    if before or not parts or not re.fullmatch("[0-9]{1,2}", percent):
+    fields: dict[str, Any] = read_fields(text, VARIANT_FIELDS)
+    if not fields or not re.fullmatch("[0-9]{1,2}", fields.get("percent", "0")):
         message = f"--variant takes fields such as 'title=Two for one|percent=30', and not {text!r}."
         raise InvalidError("BAD_OPTION", message)
     name = fields.pop("name", "")
+    percent = fields.pop("percent", "0")
+    if first.translations and fields.keys() & {"title", "body", "alt_text"}:
+        message = (
+            "A --variant with words of its own would keep the first one's translations, and so not differ in those "
+            "languages. Vary only its picture, link or code, or translate each variant with the Python client."
+        )
+        raise InvalidError("BAD_OPTION", message)
     return Variant(replace(first, **fields), name, int(percent))

@@ -15,6 +15,7 @@ from horoball_sdk.key_store import KeyStore
 from horoball_sdk.matches import Matched, Matches, Unmatched
 from horoball_sdk.offer_feed import Acceptance, Obstacle, Offer, Topic
 from horoball_sdk.offers import Blocked, ExperimentEntry
+from horoball_sdk.pictures import Picture
 from horoball_sdk.profile import Profile
 from horoball_sdk.receipts import Line, Purchase
 from horoball_sdk.store.errors import BusyError, CorruptDatabaseError, DiskFullError, StorageError
@@ -50,6 +51,7 @@ __all__ = [
     "Obstacle",
     "Offer",
     "Outcome",
+    "Picture",
     "Primitives",
     "Profile",
     "Purchase",

@@ -13,7 +13,7 @@ from horoball.offers.catalog import Listing, Need
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, enforced
 from horoball.tasks.registry import TASKS, Task
-from horoball.wire.catalog import decode_catalog, decode_needs
+from horoball.wire.catalog import decode_catalog, decode_needs, decode_pictures
 from horoball.wire.public import decode_arrays, decode_schema
 from horoball_sdk.offers import CatalogItem
 from horoball_sdk.store.downloads import Download
@@ -57,6 +57,12 @@ def catalog_of(schema: Download, flags: Flags, catalog: Download) -> tuple[Catal
         with suppress(InvalidError):
             usable.append((listing, listing.audience_in(own_schema(schema, flags))))
     return tuple(usable)
+
+
+@lru_cache(maxsize=2)
+def pictures_of(catalog: Download) -> list[str]:
+    """Return the digests of a catalog's pictures, whichever of its listings the phone may consider."""
+    return decode_pictures(catalog.read())
 
 
 @lru_cache(maxsize=2)

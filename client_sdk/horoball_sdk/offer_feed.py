@@ -9,14 +9,16 @@ from enum import StrEnum
 
 from horoball import limits
 from horoball.errors import RefusedError
+from horoball.languages import Direction, direction_of
 from horoball.offers.audience import ResolvedAudience
 from horoball.offers.catalog import Listing
+from horoball.offers.creative import Creative
 from horoball.offers.disclosure import click_notice
 from horoball.offers.subject import Subject
 from horoball.schema import Person
 from horoball.tasks.registry import Purpose
 from horoball.tasks.results import EventKind
-from horoball_sdk import experiments, vetting, wallet
+from horoball_sdk import experiments, pictures, vetting, wallet
 from horoball_sdk.offers import (
     UNSEEN,
     CatalogItem,
@@ -28,6 +30,7 @@ from horoball_sdk.offers import (
     unblocked,
 )
 from horoball_sdk.phone import Phone
+from horoball_sdk.pictures import Picture
 from horoball_sdk.store.errors import BusyError
 
 MOST_TOPICS = 5
@@ -58,6 +61,10 @@ class Offer:
         sponsor: The name of the business that makes the offer.
         title: The offer's headline.
         body: The offer's text, which may be empty.
+        language: The language of the title, the body and the picture's text, such as "es". It is the best that the
+            offer has for the person's languages, and is empty if the sponsor stated none.
+        direction: "rtl" if those texts run from right to left, and otherwise "ltr".
+        picture: The offer's picture, or None if it has none or no sync has fetched it yet.
         reasons: Why the phone chose the offer, in words for the person.
         topics: The categories that the person could block so as to see no more offers like this one.
         accepted: Whether the person has accepted the offer.
@@ -68,6 +75,9 @@ class Offer:
     sponsor: str
     title: str
     body: str
+    language: str
+    direction: Direction
+    picture: Picture | None
     reasons: tuple[str, ...] = field(repr=False)
     topics: tuple[Topic, ...] = field(repr=False)
     accepted: bool
@@ -166,11 +176,13 @@ def best_offers(phone: Phone, limit: int, *, seen: bool, only: int | None = None
             offer for offer in ranked if not offer.listing.experiment or offer.listing.campaign_id in arms
         ]
         choice = take_offers(ranked, limit, arms, secret, now)
+    phrases = phone.phrases()
     return [
         _offer(
+            phone,
             listing,
             audience,
-            judge_with_blocks.viewer.reasons(audience, listing.threshold, phone.config.currency),
+            judge_with_blocks.viewer.reasons(audience, listing.threshold, phrases),
             _topics(audience, person_with_blocks),
             accepted=histories.get(listing.campaign_id, UNSEEN).accepted,
         )
@@ -233,6 +245,7 @@ def _subject(listing: Listing, audience: ResolvedAudience | None) -> Subject:
 
 
 def _offer(
+    phone: Phone,
     listing: Listing,
     audience: ResolvedAudience | None,
     reasons: tuple[str, ...],
@@ -240,11 +253,15 @@ def _offer(
     *,
     accepted: bool,
 ) -> Offer:
+    creative = listing.creative.translated(phone.languages)
     return Offer(
         id=listing.campaign_id,
         sponsor=listing.sponsor,
-        title=listing.creative.title,
-        body=listing.creative.body,
+        title=creative.title,
+        body=creative.body,
+        language=creative.language,
+        direction=direction_of(creative.language, f"{creative.title} {creative.body}"),
+        picture=_picture(phone, creative),
         reasons=reasons,
         topics=topics,
         accepted=accepted,
@@ -252,6 +269,22 @@ def _offer(
         _listing=listing,
         _audience=audience,
     )
+
+
+def _picture(phone: Phone, creative: Creative) -> Picture | None:
+    if not creative.picture:
+        return None
+    with phone.store.reading():
+        header = phone.store.pictures.read(creative.picture, pictures.HEADER_BYTES)
+    return Picture(creative.picture, *pictures.size_of(header), creative.alt_text) if header else None
+
+
+def picture_bytes(phone: Phone, offer: Offer) -> bytes | None:
+    """Return the file of an offer's picture, or None if the phone lacks it or the offer was taken down."""
+    with phone.store.reading():
+        if offer.picture is None or offer.id in wallet.taken_down(phone):
+            return None
+        return phone.store.pictures.read(offer.picture.digest, limits.MAX_PICTURE_BYTES)
 
 
 def _topics(audience: ResolvedAudience, person: Person) -> tuple[Topic, ...]:
@@ -271,7 +304,8 @@ def wallet_offers(phone: Phone) -> list[Offer]:
         if obstacle(phone) in (Obstacle.NO_CONSENT, Obstacle.NOT_ADULT):
             return []
         listings = wallet.accepted_listings(phone, phone.time().earliest)
-    return [_offer(listing, None, ("You accepted this offer.",), (), accepted=True) for listing in listings]
+    reasons = (phone.phrases().say("You accepted this offer."),)
+    return [_offer(phone, listing, None, reasons, (), accepted=True) for listing in listings]
 
 
 # The person's responses. The caller provides the transaction.
@@ -299,9 +333,10 @@ def accept(phone: Phone, offer: Offer) -> Acceptance:
     listing = wallet.up_to_date(phone, kept or offer._listing)
     if phone.time().earliest >= listing.ends_at:
         raise RefusedError("OFFER_ENDED", "The offer has ended.")
-    notice = click_notice(listing, phone.required_schema().taxonomy, phone.config.currency)
+    notice = click_notice(listing, phone.required_schema().taxonomy, phone.phrases())
     _record(phone, offer, history.answer_events(EventKind.ACCEPTED))
     phone.store.wallet.put(listing)
+    phone.store.wallet.copy_pictures()
     return Acceptance(notice, listing.creative.link, listing.creative.coupon_code)
 
 

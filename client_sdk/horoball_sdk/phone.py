@@ -6,6 +6,7 @@ from horoball.app_config import AppConfig
 from horoball.clock import DAY_SECONDS, Clock, utc_offset_of
 from horoball.errors import RefusedError
 from horoball.model.item_model import ItemModel
+from horoball.phrases import Phrases
 from horoball.private_sum.primitives import Primitives
 from horoball.schema import Purchases, Schema
 from horoball_sdk import decoding
@@ -33,6 +34,8 @@ class Phone:
     transport: Transport
     clock: Clock
     primitives: Primitives
+    languages: tuple[str, ...] = field(default=(), repr=False)
+    """The person's languages, best first. They are neither stored nor sent."""
     judges: Judges = field(default_factory=Judges, repr=False)
 
     def at_this_moment(self) -> "Phone":
@@ -43,6 +46,10 @@ class Phone:
 
     def time(self) -> Time:
         return Time(self.clock.now(), self.store.state.coordinator_time, self.store.state.checked_in_at)
+
+    def phrases(self) -> Phrases:
+        """Return what writes reasons and notices in the person's language."""
+        return Phrases.for_person(self.languages, self.config.currency)
 
     def budget(self) -> PrivacyBudget:
         """Return the phone's privacy budget now. A charge lapses only once both clocks say that it has."""
@@ -109,3 +116,8 @@ class Phone:
         schema = self.store.downloads.find(self.store.state.schema)
         catalog = self.store.downloads.find(self.store.state.catalog)
         return decoding.catalog_of(schema, self.config.sensitive, catalog) if schema and catalog else ()
+
+    def catalog_pictures(self) -> list[str]:
+        """Return the digests of all the pictures of the last catalog adopted."""
+        catalog = self.store.downloads.find(self.store.state.catalog)
+        return decoding.pictures_of(catalog) if catalog else []

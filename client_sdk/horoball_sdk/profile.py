@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -299,6 +300,8 @@ class Profile:
     def import_interests(self, path: Path | str, *, expires_at: Moment | None = None) -> Matches:
         """Record the interests in a person's download from another service, or in a table of their own.
 
+        A service's download replaces all that the last one from that service gave. A table only adds.
+
         Args:
             path: The file, archive or folder to read.
             expires_at: When the imported interests stop counting, in Unix seconds or as a datetime.
@@ -311,16 +314,19 @@ class Profile:
             HoroballError: The file is missing or cannot be read, as the error's message says.
         """
         # The readers of files are slow to load, and most launches of an app import nothing.
-        from horoball_sdk.imports import match_interests, read_export  # noqa: PLC0415
+        from horoball_sdk.imports import match_interests, read_by_source  # noqa: PLC0415
 
         file = arguments.path(path, "path")
         expiry = arguments.moment(expires_at, "expires_at")
         with self._consenting():
             schema = self._phone.required_schema()
         notes: list[str] = []
-        entries = read_export(file, notes.append)
+        by_source = read_by_source(file, notes.append)
+        entries = chain.from_iterable(by_source.values())
         matches = match_interests(entries, schema.taxonomy, self._phone.config.sensitive)
         with self._consenting():
+            for service in by_source.keys() - {"csv"}:
+                self._store.interests.remove_source(service)
             interests = self._phone.interests()
             for match in matches.matched:
                 liked = match.value > 0
@@ -520,6 +526,18 @@ class Profile:
 
     # Offers
 
+    def set_languages(self, *languages: str) -> None:
+        """Say which languages the person reads, until the profile is closed. They are neither stored nor sent.
+
+        Each offer then comes in the first of them that it has, or else in its sponsor's own words. Reasons and notices
+        come in the first that has a message catalog, or else in English.
+
+        Args:
+            *languages: The system's list, best first, as tags such as "es-MX" or names of locales such as "de_AT".
+        """
+        stated = tuple(arguments.of_type(language, str, "languages") for language in languages)
+        self._phone = replace(self._phone, languages=stated)
+
     def offers(self, limit: int = 10) -> list[Offer]:
         """Choose the offers that may be shown to the person now. Call `mark_shown` for each one that is shown.
 
@@ -566,6 +584,17 @@ class Profile:
         if not found:
             found = offer_feed.best_offers(self._phone, 1, seen=False, only=only)
         return found[0] if found else None
+
+    def picture(self, offer: Offer) -> bytes | None:
+        """Return an offer's picture from the phone's own file. This uses no network, which would reveal the match.
+
+        Args:
+            offer: The offer that the app is showing.
+
+        Returns:
+            A WebP file of at most 48 KiB, or None if the offer's `picture` is None or has since been withdrawn.
+        """
+        return offer_feed.picture_bytes(self._phone, arguments.of_type(offer, Offer, "offer"))
 
     def mark_shown(self, offer: Offer) -> bool:
         """Count one view of an offer, toward its frequency cap and its campaign's results.

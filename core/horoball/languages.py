@@ -65,6 +65,12 @@ def direction_of(language: str, text: str) -> Direction:
     return "rtl" if is_right_to_left else "ltr"
 
 
+def isolated(name: str) -> str:
+    """Return a name to set into a sentence. One that runs from right to left is fenced, so that it reorders nothing."""
+    is_plain = name.isascii() or {"R", "AL"}.isdisjoint(map(unicodedata.bidirectional, name))
+    return name if is_plain else f"\u2068{name}\u2069"
+
+
 def _parse(text: str) -> _Tag | None:
     """Read the start of a tag, or of a POSIX locale's name such as "de_AT.UTF-8"."""
     match = _TAG.match(text.replace("_", "-"))

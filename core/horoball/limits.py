@@ -87,6 +87,8 @@ MAX_PICTURE_BYTES = 48 * 2**10
 """The largest picture that a phone takes."""
 MAX_PICTURES = 256
 """The most pictures in a catalog. Every phone downloads them all, which is at most 12 MiB."""
+MAX_PICTURES_PER_CALL = 16
+"""The most pictures that a phone asks for at once. Their digests fit a phone's request, even in JSON."""
 MAX_PICTURES_PER_MARKETER = 64
 """One marketer's quarter of the pictures."""
 MAX_UNUSED_PICTURES = 500

@@ -1,4 +1,4 @@
-"""How a phone writes an amount of money for its person to read."""
+"""What a phone must know of a currency to write an amount for its person."""
 
 import re
 from dataclasses import dataclass
@@ -21,12 +21,6 @@ class MoneyFormat:
         if not (is_valid and re.fullmatch("([A-Z]{3})?", self.code)):
             message = f"A currency needs a code such as EUR, and 0 to {MOST_DECIMALS} decimals."
             raise InvalidError("BAD_CURRENCY", message, field="currency")
-
-    def in_words(self, amount_minor: int) -> str:
-        """Return an amount as in "20.00 EUR"."""
-        if not self.code:
-            return f"{amount_minor:,} minor units"
-        return f"{amount_minor / 10**self.decimals:,.{self.decimals}f} {self.code}"
 
 
 MINOR_UNITS = MoneyFormat()

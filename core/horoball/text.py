@@ -33,7 +33,7 @@ INVISIBLE = re.compile(
 """Matches characters that do not show: Unicode's default ignorable code points, and the blank Braille pattern."""
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
-_LISTED_IN_FULL = 6
+LISTED_IN_FULL = 6
 """How many members of a long list a sentence names before it counts the rest."""
 
 
@@ -55,8 +55,8 @@ def split_words(text: str) -> tuple[str, ...]:
 def listed(words: Sequence[str], conjunction: str) -> str:
     """Join words as a sentence would, as in "a, b or c". The tail of a long list is counted, as in "or 9 more"."""
     shown = list(words)
-    if len(shown) > _LISTED_IN_FULL + 1:
-        shown[_LISTED_IN_FULL:] = [f"{len(words) - _LISTED_IN_FULL:,} more"]
+    if len(shown) > LISTED_IN_FULL + 1:
+        shown[LISTED_IN_FULL:] = [f"{len(words) - LISTED_IN_FULL:,} more"]
     return f"{', '.join(shown[:-1])} {conjunction} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 

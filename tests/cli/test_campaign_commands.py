@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import re
 from datetime import UTC, datetime, timedelta
@@ -6,8 +7,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from typer.testing import CliRunner
 
+from horoball.clock import SystemClock
 from horoball_cli.audience_options import AudienceOptions
 from horoball_cli.main import app
+from tests.pictures import cup
 
 
 def campaign(world, *arguments):
@@ -98,3 +101,52 @@ def test_conditions_on_purchases_and_starts_make_one_audience_that_is_read_back(
 def test_a_condition_that_cannot_be_read_whole_is_refused(condition, refused):
     with refused("BAD_OPTION"):
         AudienceOptions(bought=[condition]).read()
+
+
+@pytest.mark.slow
+def test_a_picture_and_a_translation_go_from_the_command_line_through_review_to_a_phone(
+    world, tmp_path, refused
+):
+    (tmp_path / "cup.jpg").write_bytes(cup())
+    picture = "--picture", tmp_path / "cup.jpg", "--alt-text", "A red cup"
+    words = "--language", "en", "--translation", "language=es|title=Una taza|alt_text=Taza roja"
+    created = create(world, "A cup", *picture, *words)
+    digest = created["creative"]["picture"]
+    assert re.search(r"Title in es +Una taza", campaign(world, "get", created["name"]))
+    campaign(world, "picture", digest, tmp_path / "own.webp")
+    review = [
+        "review",
+        "picture",
+        digest,
+        str(tmp_path / "reviewed.webp"),
+        "-d",
+        str(world.deployment.folder),
+    ]
+    CliRunner().invoke(app, review, catch_exceptions=False)
+
+    (tmp_path / "app.json").write_text(world.app.to_json())
+    world.phone("Espresso", name="profile", clock=SystemClock()).sync()
+
+    def phone(*arguments):
+        environment = {"HOROBALL_PHONE": str(tmp_path), "LANGUAGE": "ca:es"}
+        return (
+            CliRunner()
+            .invoke(app, ["phone", *map(str, arguments)], env=environment, catch_exceptions=False)
+            .output
+        )
+
+    assert "[Picture: Taza roja]" in phone("offers")
+    phone("picture", created["name"].split("/")[1], tmp_path / "shown.webp")
+    files = [(tmp_path / f"{name}.webp").read_bytes() for name in ("own", "reviewed", "shown")]
+    assert [hashlib.sha256(content).hexdigest() for content in files] == [digest] * 3
+
+    nothing = "--picture", "", "--alt-text", "", "--translation", ""
+    bare = json.loads(campaign(world, "update", created["name"], *nothing, "--json"))["creative"]
+    assert (bare["picture"], bare["translations"]) == ("", [])
+    goal = "--goal-event", "visit"
+    variants = create(world, "A cup", *goal, "--variant", f"picture={tmp_path}/cup.jpg|alt_text=A cup")[
+        "experiment"
+    ]
+    assert [variant["creative"]["picture"] for variant in variants["variants"]] == ["", digest]
+    with refused("BAD_OPTION"):
+        create(world, "A cup", *picture, *words, *goal, "--variant", "title=Two cups")

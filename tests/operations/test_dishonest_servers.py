@@ -91,7 +91,7 @@ class Liar:
         self.reports.append(report_from_proto(request.report))
         return pb.UploadResponse()
 
-    ListLegacyRounds = GetStatement = ExportDevice = DeleteDevice = None
+    DownloadPictures = ListLegacyRounds = GetStatement = ExportDevice = DeleteDevice = None
 
 
 @pytest.fixture

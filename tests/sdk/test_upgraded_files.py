@@ -31,8 +31,10 @@ def as_of_second_release(phone, path, *statements):
         file.execute("UPDATE entries SET goals = (SELECT goals FROM goals WHERE id = entries.id)")
         file.execute("ALTER TABLE outbox DROP COLUMN flags_digest")
         file.execute("DELETE FROM state WHERE name IN ('widest_goals', 'catalog_bytes_seen', 'hung_up_at')")
-        for table in "takedowns", "subjects", "goals", "purchases", "bought_categories":
+        for table in "takedowns", "subjects", "goals", "purchases", "bought_categories", "pictures":
             file.execute(f"DROP TABLE {table}")
+        for column in "picture", "picture_digest":
+            file.execute(f"ALTER TABLE wallet DROP COLUMN {column}")
         for column in "categories", "amount_minor":
             file.execute(f"ALTER TABLE actions ADD COLUMN {column}")
         file.execute("DELETE FROM state WHERE name = 'history_days'")

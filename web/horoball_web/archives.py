@@ -15,7 +15,7 @@ PACKAGES = ("horoball", "horoball_readers", "horoball_sdk")
 _PYODIDE_FILES = ("pyodide.asm.mjs", "pyodide.asm.wasm", "pyodide-lock.json")
 _UNUSED = re.compile(
     r"""
-      \.(pyi|pyc|pxd|pyx|proto|h|c|a)$ | /tests/ | _tests\.cpython | \.dist-info/(RECORD|WHEEL)$
+      \.(pyi|pyc|pxd|pyx|po|proto|h|c|a)$ | /tests/ | _tests\.cpython | \.dist-info/(RECORD|WHEEL)$
     | ^numpy/(f2py|testing|_pyinstaller)/ | ^google/(api|cloud|gapic|logging|longrunning|type)/
     | ^(_pyrepl|multiprocessing|wsgiref|xmlrpc)/ | ^(pdb|doctest|imaplib|smtplib|mailbox|pickletools)\.py$
     """,

@@ -13,6 +13,7 @@ from horoball.app_config import AppConfig
 from horoball.errors import ConflictError, RefusedError
 from horoball_sdk.browser.host import no_http_url
 from horoball_web import archives, toolchain
+from horoball_web.app.catalogs import read_catalogs
 
 HOST_FOLDER = "horoball"
 """The folder of a build that holds the host. `openProfile` looks for it beside the page."""
@@ -41,7 +42,7 @@ def build_app(app_json: Path, out: Path, *, brand: Path | None = None) -> Path:
     with _draft_of(out) as draft, _workspace() as workspace:
         write_pages(draft, brand=brand, policy=content_policy(config), history_days=config.history_days)
         _write_host(config, draft / HOST_FOLDER, workspace)
-        _bundle(workspace, "app/main.tsx", draft / "app.js")
+        _bundle(workspace, "app/main.tsx", draft / "app.js", define={"CATALOGS": json.dumps(read_catalogs())})
         files = _files_in(draft)
         version = toolchain.digest_of_all((draft / name).read_bytes() for name in files)
         constants = {"FILES": json.dumps(files), "VERSION": json.dumps(version)}
@@ -79,7 +80,7 @@ def content_policy(config: AppConfig) -> str:
     host = f"*:{coordinator.port or '*'}" if "[" in coordinator.netloc else coordinator.netloc
     return (
         "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; worker-src 'self'; "
-        f"connect-src 'self' {coordinator.scheme}://{host}; style-src 'self'; img-src 'self'; "
+        f"connect-src 'self' {coordinator.scheme}://{host}; style-src 'self'; img-src 'self' blob:; "
         "font-src 'self'; manifest-src 'self'; base-uri 'none'; form-action 'none'"
     )
 
@@ -123,7 +124,10 @@ def _workspace() -> Iterator[Path]:
 
 def _bundle(workspace: Path, entry: str, outfile: Path, **options: object) -> None:
     options |= {"entryPoints": [entry], "outfile": str(outfile)}
-    toolchain.node("bundle.mjs", json.dumps(options), folder=workspace)
+    (workspace / "options.json").write_text(
+        json.dumps(options)
+    )  # The catalogs are too long for a command line.
+    toolchain.node("bundle.mjs", "options.json", folder=workspace)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-// Bundles one entry point for a browser. Usage: node bundle.mjs OPTIONS, where the options are esbuild's, as JSON.
+// Bundles one entry point for a browser. Usage: node bundle.mjs FILE, where the file has esbuild's options as JSON.
 
+import { readFileSync } from "node:fs";
 import { build } from "esbuild";
 
 await build({
@@ -9,5 +10,5 @@ await build({
   target: "es2022",
   external: ["node:*", "ws"], // Pyodide imports these only under Node.
   logLevel: "error",
-  ...JSON.parse(process.argv[2]),
+  ...JSON.parse(readFileSync(process.argv[2], "utf8")),
 }).catch(() => process.exit(1)); // esbuild has said why.

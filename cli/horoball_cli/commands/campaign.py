@@ -1,19 +1,21 @@
 """`horoball campaign`: a marketer launches, edits and stops campaigns, and reads their results."""
 
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from horoball.errors import InvalidError
 from horoball.files import replacing
 from horoball_cli import connection, options
 from horoball_cli.audience_options import AudienceOptions
+from horoball_cli.creative_options import CreativeOptions, uploaded
 from horoball_cli.experiment_options import ExperimentOptions
 from horoball_cli.render import campaign as render
 from horoball_cli.render.messages import print_json, show
-from horoball_marketer import Creative, Draft, FrequencyCap
+from horoball_marketer import Creative, Draft, FrequencyCap, MarketerClient
 from horoball_readers.tables import write_table
 from horoball_wording.billing import WHEN_ENDED
 from horoball_wording.spreadsheets import results_table
@@ -43,6 +45,7 @@ def create(
     body: str = "",
     link: Annotated[str, Option(help="An https address.")] = "",
     coupon_code: str = "",
+    extras: CreativeOptions,
     audience: AudienceOptions,
     size: options.Size = 0,
     saved: Annotated[
@@ -65,7 +68,7 @@ def create(
         raise InvalidError("BAD_OPTION", "--request-id needs --end, or a repeat would ask for other dates.")
     if saved and audience.is_given:
         raise InvalidError("BAD_OPTION", "Name the audience with --saved or with options, not both.")
-    creative = Creative(title=title, body=body, link=link, coupon_code=coupon_code)
+    creative = Creative(title=title, body=body, link=link, coupon_code=coupon_code, **extras.read())
     draft = Draft(
         sponsor=sponsor,
         creative=creative,
@@ -84,13 +87,31 @@ def create(
             kept = client.audiences.get(saved)
             draft = replace(draft, audience=kept.audience, size=size or kept.size)
         created = client.campaigns.create(
-            draft, request_id=request_id, base_rates=experiment.base_rates or (), validate_only=validate_only
+            _with_pictures_uploaded(client, draft),
+            request_id=request_id,
+            base_rates=experiment.base_rates or (),
+            validate_only=validate_only,
         )
     if as_json:
         parts = options.given(campaign=created, forecast=created.forecast)
         print_json({field: part.to_dict() for field, part in parts.items()})
     else:
         render.print_created(created, currency)
+
+
+def _with_pictures_uploaded(client: MarketerClient, draft: Draft) -> Draft:
+    """Return a draft whose creatives name their pictures by digest, in place of the paths that the options gave."""
+    digest_of = cache(partial(uploaded, client))
+
+    def with_digest(creative: Creative) -> Creative:
+        return replace(creative, picture=digest_of(creative.picture))
+
+    if experiment := draft.experiment:
+        variants = [
+            replace(variant, creative=with_digest(variant.creative)) for variant in experiment.variants
+        ]
+        draft = replace(draft, experiment=replace(experiment, variants=variants))
+    return replace(draft, creative=draft.creative and with_digest(draft.creative))
 
 
 @campaign_app.command()
@@ -104,6 +125,7 @@ def update(
     body: str | None = None,
     link: str | None = None,
     coupon_code: str | None = None,
+    extras: CreativeOptions,
     budget: Annotated[int | None, Option(min=1, max=options.MAX_INT64)] = None,
     size: Annotated[
         int | None, Option(min=0, max=options.MAX_INT32, help="Zero goes back to the audience as stated.")
@@ -125,11 +147,14 @@ def update(
         size=size,
         end_time=end,
         audience=stated,
+        **extras.read(),
     )
     if not changes:
         raise InvalidError("BAD_OPTION", "Name something to change, such as --budget or --title.")
     with connection.marketer(deployment, key) as client:
         currency = connection.marketer_currency(client)
+        if "picture" in changes:
+            changes["picture"] = uploaded(client, changes["picture"])
         campaign = client.campaigns.update(name, **changes)
     show(campaign, as_json, render.print_campaign, currency)
 
@@ -165,6 +190,18 @@ def list_campaigns(
         currency = connection.marketer_currency(client)
         found = client.campaigns.list().whole()
     show(found, as_json, render.print_campaigns, currency)
+
+
+@campaign_app.command()
+def picture(
+    digest: Annotated[str, Argument(help="As `campaign get` prints it.")],
+    out: Annotated[Path, Argument(help="The WebP file to write.")],
+    deployment: options.Deployment,
+    key: options.Key = None,
+) -> None:
+    """Save one of your pictures, exactly as phones show it."""
+    with connection.marketer(deployment, key) as client, replacing(out) as draft:
+        draft.write_bytes(client.pictures.get(digest).content)
 
 
 @campaign_app.command()

@@ -3,6 +3,7 @@
 It uses only what `horoball_sdk` exports, as an app would.
 """
 
+import os
 import secrets
 import time
 from collections.abc import Iterator
@@ -183,7 +184,7 @@ def offers(home: Home = DEFAULT_HOME) -> None:
             [
                 offer.id,
                 offer.sponsor,
-                f"{offer.title}\n{offer.body}".strip(),
+                _offer_in_words(offer),
                 "accepted" if offer.accepted else "",
             ]
             for offer in profile.shown_offers(MOST_LISTED)
@@ -218,6 +219,21 @@ def why(offer_id: OfferId, home: Home = DEFAULT_HOME) -> None:
     """Say why the phone chose an offer."""
     with _opened(home) as profile:
         say("\n".join(_offer(profile, offer_id).reasons))
+
+
+@phone_app.command()
+def picture(
+    offer_id: OfferId,
+    out: Annotated[Path, Argument(help="The WebP file to write.")],
+    home: Home = DEFAULT_HOME,
+) -> None:
+    """Save an offer's picture, which an earlier sync has fetched."""
+    with _opened(home) as profile:
+        content = profile.picture(_offer(profile, offer_id))
+    if content is None:
+        raise NotFoundError("NO_PICTURE", "The offer has no picture, or no sync has fetched it yet.")
+    with replacing(out) as draft:
+        draft.write_bytes(content)
 
 
 @phone_app.command()
@@ -368,7 +384,14 @@ def _opened(home: Path) -> Iterator[Profile]:
     if not (home / "app.json").is_file():
         raise NotFoundError("NO_PHONE", f"There is no phone in {home}. Run `horoball phone join` first.")
     with Profile(home / "profile.db", AppConfig.load(home / "app.json")) as profile:
+        profile.set_languages(*_languages())
         yield profile
+
+
+def _languages() -> list[str]:
+    """Return the person's languages from the environment, in the order in which gettext looks for them."""
+    stated = (os.environ.get(name, "") for name in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"))
+    return next(filter(None, stated), "").split(":")
 
 
 def _known(profile: Profile, categories: list[str]) -> list[str]:
@@ -380,6 +403,11 @@ def _known(profile: Profile, categories: list[str]) -> list[str]:
         for category in categories:
             schema.taxonomy.resolve(category)
     return categories
+
+
+def _offer_in_words(offer: Offer) -> str:
+    picture_line = f"[Picture: {offer.picture.alt_text}]" if offer.picture else ""
+    return "\n".join(filter(None, (offer.title, offer.body, picture_line)))
 
 
 def _offer(profile: Profile, offer_id: int) -> Offer:

@@ -122,12 +122,20 @@ def _print_experiment_results(results: ExperimentResults, currency: Currency) ->
 
 
 def _creative_rows(creative: Creative) -> dict[str, str]:
-    return {
+    rows = {
         "Title": creative.title,
         "Body": creative.body,
         "Link": creative.link,
         "Coupon code": creative.coupon_code,
+        "Picture": creative.picture,
+        "Alt text": creative.alt_text,
+        "Language": creative.language,
     }
+    for translation in creative.translations:
+        rows[f"Title in {translation.language}"] = translation.title
+        rows[f"Body in {translation.language}"] = translation.body
+        rows[f"Alt text in {translation.language}"] = translation.alt_text
+    return rows
 
 
 def _experiment_rows(experiment: Experiment, currency: Currency) -> dict[str, str]:

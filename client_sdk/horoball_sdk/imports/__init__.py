@@ -4,8 +4,17 @@
 category of each name in it.
 """
 
-from horoball_sdk.imports.exports import read_export
+from horoball_sdk.imports.exports import read_by_source, read_export
 from horoball_sdk.imports.name_matching import ImportedInterest, match_interests
 from horoball_sdk.matches import Matched, Matches, Source, Unmatched
 
-__all__ = ["ImportedInterest", "Matched", "Matches", "Source", "Unmatched", "match_interests", "read_export"]
+__all__ = [
+    "ImportedInterest",
+    "Matched",
+    "Matches",
+    "Source",
+    "Unmatched",
+    "match_interests",
+    "read_by_source",
+    "read_export",
+]

@@ -21,6 +21,9 @@ from horoball_sdk.imports.name_matching import ImportedInterest
 from horoball_sdk.imports.times import unix_seconds
 from horoball_sdk.matches import Source
 
+InterestsBySource = dict[Source, list[ImportedInterest]]
+"""The interests in a file, by where they came from. A service whose lists are all empty is there too."""
+
 _LABELLED = "label_values"
 """The key under which Meta's newer files, whatever they are about, hold values with labels in the person's language."""
 _SCRIPT = re.compile(r"\s*window\.YTD\.[\w.]+\s*=")
@@ -39,7 +42,9 @@ def _metas_name(name: str) -> str:
 
 
 def _spotifys_name(name: str) -> str:
-    """Reduce Spotify's names, such as "3P_Coffee_US [Restricted]" and "Interest | Food | Coffee(1P)", to "Coffee"."""
+    """Reduce Spotify's names, such as "interest_food_iced-coffee" and "3P_Iced Coffee_US [Restricted]", to words."""
+    if name.startswith("interest_"):  # A path, with hyphens for spaces.
+        return name.rpartition("_")[2].replace("-", " ")
     name = re.sub(r"^[123]P_(Custom_)?|^Interest \|.*\| |\([123]P\)$|\[[^\[\]]*\]$", "", name).strip()
     return re.sub(r"_[A-Z]{2}$", "", name).replace("_", " ")
 
@@ -87,7 +92,8 @@ FORMATS = (
     DownloadFormat(
         "x",
         ("personalization.js",),
-        ("p13nData.interests.interests", "p13nData.interests.partnerInterests", "p13nData.interests.shows"),
+        # Its "shows" are titles, and a series called "Suits" says nothing of clothes.
+        ("p13nData.interests.interests", "p13nData.interests.partnerInterests"),
     ),
     DownloadFormat("linkedin", ("Ad_Targeting.csv",), column="Member Interests"),
     DownloadFormat("spotify", ("Inferences.json",), ("inferences",), readable=_spotifys_name),
@@ -110,22 +116,22 @@ def is_json(sheet: Sheet) -> bool:
     return bool(starts_so) or sheet.path.suffix.lower() == ".json"
 
 
-def from_download_file(sheet: Sheet) -> list[ImportedInterest] | None:
+def from_download_file(sheet: Sheet) -> InterestsBySource | None:
     """Return the interests in one file of a service's download, or None if it is in no known format."""
     return _from_json(sheet) if is_json(sheet) else _from_csv(sheet)
 
 
-def _from_csv(sheet: Sheet) -> list[ImportedInterest] | None:
+def _from_csv(sheet: Sheet) -> InterestsBySource | None:
     for form in FORMATS:
         if form.column and (table := find_table(sheet, form.column)):
             wanted = [at for at, name in enumerate(table.header) if words.is_one_of(name, (form.column,))]
             rows = table.undivided().select(*wanted)
             names = (name for _, cells in rows for name in ";".join(cells).split(";") if name.strip())
-            return _interests(sheet, form, form.column, names)
+            return {form.source: _interests(sheet, form, form.column, names)}
     return None
 
 
-def _from_json(sheet: Sheet) -> list[ImportedInterest] | None:
+def _from_json(sheet: Sheet) -> InterestsBySource | None:
     script = _SCRIPT.match(sheet.text)
     document = parse_json(sheet.path, sheet.text[script.end() :] if script else sheet.text)
     values = document if isinstance(document, list) else [document]
@@ -147,7 +153,10 @@ def _from_json(sheet: Sheet) -> list[ImportedInterest] | None:
     if not lists:
         return None
     sheet.warn_skipped("keys", sorted({key for part in parts for key in _keys_left(part, depth=3)}))
-    return [interest for form, keys, records in lists for interest in _interests(sheet, form, keys, records)]
+    by_source: InterestsBySource = {}
+    for form, keys, records in lists:
+        by_source.setdefault(form.source, []).extend(_interests(sheet, form, keys, records))
+    return by_source
 
 
 def _take(part: Any, keys: list[str]) -> Any:

@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 
 from horoball import limits
@@ -13,7 +13,13 @@ from horoball_readers.sheets import Sheet, read_sheet
 from horoball_readers.tables import find_table
 from horoball_readers.texts import decode
 from horoball_sdk.imports.archives import FileReaders, files_in
-from horoball_sdk.imports.downloads import FORMATS, from_download_file, is_download_file, is_json
+from horoball_sdk.imports.downloads import (
+    FORMATS,
+    InterestsBySource,
+    from_download_file,
+    is_download_file,
+    is_json,
+)
 from horoball_sdk.imports.name_matching import ImportedInterest
 from horoball_sdk.imports.own_tables import NAME, from_own_table
 
@@ -35,24 +41,43 @@ def read_export(path: Path, warn: Warn = LOG) -> tuple[ImportedInterest, ...]:
         warn: Receives a sentence about each kind of file, line or column that was skipped.
 
     Returns:
-        The interests, in the order in which they were found.
+        The interests, each service's in the order in which they were found.
 
     Raises:
         InvalidError: The file is unreadable, damaged or in no known form (`BAD_FILE`), or is over a limit
             (`FILE_TOO_LARGE`).
         NotFoundError: There is no such file (`NO_SUCH_FILE`).
     """
+    return tuple(chain.from_iterable(read_by_source(path, warn).values()))
+
+
+def read_by_source(path: Path, warn: Warn = LOG) -> InterestsBySource:
+    """Read a download or a table as `read_export` does, and return its interests by the service that they came from.
+
+    Args:
+        path: The download or the table.
+        warn: Receives a sentence about each kind of file, line or column that was skipped.
+
+    Returns:
+        The interests of each service, even of one whose download has none left, or a table's under "csv".
+
+    Raises:
+        HoroballError: As `read_export` does.
+    """
+    by_source: InterestsBySource = {}
     try:
-        interests = tuple(islice(_interests(path, warn), limits.MAX_EXPORT_ENTRIES + 1))
+        for part in _parts(path, warn):
+            for source, interests in part.items():
+                by_source.setdefault(source, []).extend(interests)
+            if sum(map(len, by_source.values())) > limits.MAX_EXPORT_ENTRIES:
+                message = f"{path}: it holds more than the limit of {limits.MAX_EXPORT_ENTRIES:,} interests."
+                raise InvalidError("FILE_TOO_LARGE", message)
     except OSError as error:
         raise unreadable(path, error) from None
-    if len(interests) > limits.MAX_EXPORT_ENTRIES:
-        message = f"{path}: it holds more than the limit of {limits.MAX_EXPORT_ENTRIES:,} interests."
-        raise InvalidError("FILE_TOO_LARGE", message)
-    return interests
+    return by_source
 
 
-def _interests(path: Path, warn: Warn) -> Iterator[ImportedInterest]:
+def _parts(path: Path, warn: Warn) -> Iterator[InterestsBySource]:
     if path.is_dir() or (path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path))):
         with files_in(path) as files:
             if path.is_dir() or _WORKBOOK_PARTS.isdisjoint(files):
@@ -63,15 +88,15 @@ def _interests(path: Path, warn: Warn) -> Iterator[ImportedInterest]:
         raise bad_file(path, None, f"this is a web page. {_ASK_FOR_JSON}")
     interests = from_download_file(sheet)
     if interests is not None:
-        yield from interests
+        yield interests
     elif is_json(sheet) or is_download_file(path.name):
         raise _holds_none(path, [])
     else:
-        yield from from_own_table(sheet)
+        yield {"csv": list(islice(from_own_table(sheet), limits.MAX_EXPORT_ENTRIES + 1))}
 
 
-def _from_download(path: Path, files: FileReaders, warn: Warn) -> Iterator[ImportedInterest]:
-    """Yield the interests in a download's known files, and warn of the files that were not used."""
+def _from_download(path: Path, files: FileReaders, warn: Warn) -> Iterator[InterestsBySource]:
+    """Yield the interests in each of a download's known files, and warn of the files that were not used."""
     size = 0
     unknown = []
     unopened = []
@@ -92,7 +117,7 @@ def _from_download(path: Path, files: FileReaders, warn: Warn) -> Iterator[Impor
             unknown.append(str(place))
         else:
             is_known = True
-            yield from interests
+            yield interests
     unopened.sort(key=lambda name: not _OF_INTERESTS.search(name))
     if not is_known:
         raise _holds_none(path, unknown + unopened)

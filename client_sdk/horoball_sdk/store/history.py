@@ -117,10 +117,17 @@ class Wallet(PhoneTable):
 
     def put(self, listing: Listing) -> None:
         """Store an accepted listing with the creative that the person saw, and without its experiment's others."""
-        statement = """INSERT INTO wallet (campaign_id, listing) VALUES (?1, ?2)
+        statement = """INSERT INTO wallet (campaign_id, listing, picture_digest) VALUES (?1, ?2, ?3)
                        ON CONFLICT (campaign_id) DO UPDATE SET listing = ?2 WHERE listing != ?2"""
         content = encode_catalog([replace(listing, experiment=None)])
-        self._database.run(statement, listing.campaign_id, content)
+        self._database.run(statement, listing.campaign_id, content, listing.creative.picture)
+
+    def copy_pictures(self) -> None:
+        """Give each accepted offer a copy of its picture, if it lacks one and the catalog's has arrived."""
+        self._database.run(
+            """UPDATE wallet SET picture = (SELECT content FROM pictures WHERE digest = picture_digest)
+               WHERE picture_digest IN (SELECT digest FROM pictures) AND picture IS NULL"""
+        )
 
     def all(self) -> dict[int, Listing]:
         rows = self._database.rows("SELECT campaign_id, listing FROM wallet")

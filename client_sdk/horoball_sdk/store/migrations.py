@@ -199,6 +199,16 @@ def purchases_apart(database: Connection) -> None:
         database.execute(statement)
 
 
+def pictures(database: Connection) -> None:
+    """Keep the catalog's pictures, and a copy of its own with each accepted offer."""
+    for statement in (
+        "CREATE TABLE pictures (digest TEXT PRIMARY KEY, content BLOB NOT NULL)",
+        "ALTER TABLE wallet ADD COLUMN picture_digest TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE wallet ADD COLUMN picture BLOB",
+    ):
+        database.execute(statement)
+
+
 MIGRATIONS = (
     first_tables,
     sliding_window,
@@ -207,6 +217,7 @@ MIGRATIONS = (
     sensitive_paths,
     goals_apart,
     purchases_apart,
+    pictures,
 )
 VERSION = len(MIGRATIONS)
 """The number of migrations. A file keeps in its header how many it has had."""

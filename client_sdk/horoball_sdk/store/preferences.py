@@ -100,6 +100,10 @@ class InterestRows(PhoneTable):
         statement = "DELETE FROM interests WHERE category = ? AND source = ifnull(?, source)"
         self._database.run_many(statement, [(category, source) for category in categories])
 
+    def remove_source(self, source: str) -> None:
+        """Delete all that one source said."""
+        self._database.run("DELETE FROM interests WHERE source = ?", source)
+
     def redate(self, source: str, times: Mapping[str, float], kept_seconds: float) -> None:
         """Give new times, by category, to what one source said, and have each expire some seconds after its time."""
         statement = """UPDATE interests SET recorded_at = ?3, expires_at = ?3 + ?4

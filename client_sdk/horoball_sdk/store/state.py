@@ -81,7 +81,7 @@ class PhoneState(PhoneTable):
     widest_goals = StoredValue(int)
     """The bytes of the largest goals in any catalog adopted: a public bound on those of the outcomes to be sent."""
     catalog_bytes_seen = StoredValue(int)
-    """The bytes of all the catalogs adopted: a public bound on what the wallet and the subjects hold."""
+    """The bytes of all catalogs adopted, and a part of their pictures': a public bound on the work of tidying."""
 
     # The coordinator's clock and the phone's, at the last check-in.
     coordinator_time = StoredValue(float)

@@ -9,6 +9,7 @@ from horoball_sdk.store.database import PhoneDatabase
 from horoball_sdk.store.downloads import DownloadStore
 from horoball_sdk.store.history import Actions, Events, ExperimentEntries, Subjects, Takedowns, Wallet
 from horoball_sdk.store.ledger import Outbox
+from horoball_sdk.store.pictures import PictureStore
 from horoball_sdk.store.preferences import AttributeRows, Blocks, Consents, InterestRows
 from horoball_sdk.store.purchases import BoughtCategories, PurchaseRows
 from horoball_sdk.store.state import PhoneState
@@ -30,6 +31,7 @@ _ERASED_TABLES = (
     "subjects",
     "outbox",
     "downloads",
+    "pictures",
 )
 
 
@@ -57,6 +59,7 @@ class Store:
         self.bought_categories = BoughtCategories(database)
         self.outbox = Outbox(database)
         self.downloads = DownloadStore(database)
+        self.pictures = PictureStore(database)
 
     def withdraw(self, purposes: Collection[Purpose] = (), *, adulthood: bool = False) -> None:
         """End consent to some purposes, or the declaration of adulthood, and drop what waits to be sent under them.

@@ -1,4 +1,4 @@
-"""The step of a sync that fetches the published schema, model and catalog, and takes them into use."""
+"""The steps of a sync that fetch the published schema, model, catalog and pictures, and take them into use."""
 
 import secrets
 from dataclasses import dataclass
@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from horoball import limits
 from horoball.errors import InvalidError
 from horoball.tasks.registry import Purpose
-from horoball_sdk import decoding, wallet
+from horoball.wire.public import digest_of
+from horoball_sdk import decoding, pictures, wallet
 from horoball_sdk.store.downloads import Download
 from horoball_sdk.sync.result import LONGEST_WAIT_SECONDS, METERED_BYTES
 from horoball_sdk.sync.session import EMPTY_CATALOG, SyncSession
 from horoball_sdk.sync.transport import CheckIn
+
+PICTURE_BYTES_PER_CATALOG_BYTE = 8
+"""How many bytes of pictures take as long to tidy as one of a catalog, since they are never parsed. Chosen."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,38 @@ def adopt(session: SyncSession, check_in: CheckIn, published: Published) -> None
     state.lot_secret = state.lot_secret or secrets.token_bytes(16)
     state.catalog_at = session.started_at if published.wants_offers else 0
     state.catalog_seconds = min(check_in.catalog_lifetime_seconds, LONGEST_WAIT_SECONDS)
+
+
+def fetch_pictures(session: SyncSession) -> None:
+    """Fetch and store the pictures of the catalog in use that the phone lacks, for as long as the deadline allows.
+
+    What is asked for follows from the catalog and from earlier syncs alone, so it says nothing of the person.
+    """
+    store = session.phone.store
+    with store.reading():
+        named = session.phone.catalog_pictures()
+        held = store.pictures.digests() if named else set()
+    room = max(2 * limits.MAX_PICTURES - len(held), 0)  # The last catalog's are deleted only after the sync.
+    missing = [bytes.fromhex(digest) for digest in named if digest not in held][:room]
+    for start in range(0, len(missing), limits.MAX_PICTURES_PER_CALL):
+        if not session.slots.has_time_for(0):
+            return
+        digests = missing[start : start + limits.MAX_PICTURES_PER_CALL]
+        contents = session.call(session.phone.transport.download_pictures, digests)
+        session.result.downloaded_bytes += sum(map(len, contents))
+        arrived = {digest: content for digest, content in zip(digests, contents, strict=False) if content}
+        if not all(
+            pictures.is_plain(content) and digest_of(content) == digest for digest, content in arrived.items()
+        ):
+            message = "The coordinator sent something other than the small WebP picture that it named."
+            session.result.refusals.append(InvalidError("WRONG_PICTURE", message))
+            return
+        with store.transaction():
+            session.require_consent()
+            store.pictures.add({digest.hex(): content for digest, content in arrived.items()})
+            store.state.catalog_bytes_seen += (
+                sum(map(len, arrived.values())) // PICTURE_BYTES_PER_CATALOG_BYTE
+            )
 
 
 def _can_use(session: SyncSession, schema: Download, model: Download) -> bool:

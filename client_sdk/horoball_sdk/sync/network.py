@@ -1,7 +1,7 @@
 """The one call that a host's network makes, and the transport that puts DeviceService's messages through it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any, Protocol
@@ -85,6 +85,11 @@ class NetworkTransport:
     def download(self, call: Call, digest: bytes) -> bytes:
         request = pb.DownloadRequest(digest=digest, accepts_deflated=True)
         return content_of(self.invoke("Download", request, call))
+
+    def download_pictures(self, call: Call, digests: Sequence[bytes]) -> list[bytes]:
+        return list(
+            self.invoke("DownloadPictures", pb.DownloadPicturesRequest(digests=digests), call).contents
+        )
 
     def upload(self, call: Call, report: bytes) -> None:
         request = pb.UploadRequest()

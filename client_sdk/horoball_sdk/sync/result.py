@@ -22,7 +22,7 @@ class Conditions:
 
     Attributes:
         metered: The network costs money. The sync enrols, fetches the catalog and other files of up to 1 MiB, and
-            joins only the rounds of results whose reports are as small.
+            joins only the rounds of results whose reports are as small. It fetches no pictures.
         battery_low: The battery is low. The sync only finishes an erasure.
         network_returned: The device has just come back online. The sync does not wait out an earlier failure to
             reach the coordinator.
@@ -67,7 +67,7 @@ class SyncResult:
         outcome: How the sync ended.
         next_sync_seconds: How long to wait before the next sync.
         reported: The task of each report that the coordinator accepted.
-        refusals: Why the phone left out a round or a model, or dropped a report. None of them fails the sync.
+        refusals: Why the phone left out a round, a model or pictures, or dropped a report. None fails the sync.
         upgrade_needed: The coordinator uses a protocol, task, model or kind of offer that this SDK does not know. What
             the SDK does know goes on working.
         error: Why the sync failed, or None if it did not.

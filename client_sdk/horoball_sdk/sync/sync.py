@@ -1,4 +1,4 @@
-"""The course of one sync: finish an erasure, enrol, fetch what changed, send what is queued, and join open rounds."""
+"""The course of one sync: finish an erasure, enrol, fetch what changed, report to open rounds, and fetch pictures."""
 
 import math
 import random
@@ -122,6 +122,8 @@ class Sync:
             self._report(check_in)
         if self._has_put_off_a_round:
             raise out_of_time()
+        if not self._conditions.metered:
+            downloading.fetch_pictures(self._session)
         wait = min(max(check_in.next_sync_seconds, 1), LONGEST_WAIT_SECONDS) * random.uniform(0.9, 1.1)
         self._result.next_sync_seconds = min(wait, SKIPPED_SECONDS) if self._conditions.metered else wait
         return Outcome.METERED if self._conditions.metered else Outcome.SYNCED
@@ -332,6 +334,7 @@ class Sync:
         self._store.expire(passed)
         self._phone.purchase_log().expire(passed)
         renew_wallet(self._phone, passed)
+        self._store.pictures.keep_only(self._phone.catalog_pictures())
         vet_all(self._phone)
         if self._server_time and not time.error_seconds:
             self._store.redate_future(time.own, self._phone.clock.today())

@@ -79,6 +79,9 @@ class Transport(Protocol):
     def download(self, call: Call, digest: bytes) -> bytes:
         """Fetch the public file that has a digest."""
 
+    def download_pictures(self, call: Call, digests: Sequence[bytes]) -> list[bytes]:
+        """Fetch the pictures that have these digests, in order. One that is no longer listed is empty."""
+
     def upload(self, call: Call, report: bytes) -> None:
         """Send a serialised Report message to its round. Sending the same report again gets the same answer."""
 

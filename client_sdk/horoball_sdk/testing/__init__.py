@@ -2,6 +2,7 @@
 
 from horoball.offers.audience import Audience, Bought
 from horoball.offers.catalog import FrequencyCap
+from horoball.offers.creative import Creative, Translation
 from horoball.offers.goals import Goal
 from horoball_sdk.testing.coordinator import FakeCoordinator
 from horoball_sdk.testing.device import FakeClock, FakeKeyStore
@@ -10,10 +11,12 @@ from horoball_sdk.testing.schemas import schema_of
 __all__ = [
     "Audience",
     "Bought",
+    "Creative",
     "FakeClock",
     "FakeCoordinator",
     "FakeKeyStore",
     "FrequencyCap",
     "Goal",
+    "Translation",
     "schema_of",
 ]

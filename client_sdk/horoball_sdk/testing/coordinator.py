@@ -1,5 +1,6 @@
 """An in-memory stand-in for the coordinator and the helper, against which an app can test real profiles."""
 
+import io
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from PIL import Image
 
 from horoball import limits
 from horoball.app_config import AppConfig
@@ -52,6 +54,8 @@ from horoball_sdk.sync.transport import Call, CheckIn, LegacyRound, Statement
 from horoball_sdk.testing.device import FakeClock
 from horoball_sdk.testing.schemas import blank_model
 
+FAKE_PICTURE_SIDE = 320
+"""The longer side of the fake's pictures, at which even noise fits a phone's limit on bytes."""
 ASSUMED_RATE = 0.1
 """The rate of acceptance that the real coordinator assumes for a campaign with no results."""
 
@@ -91,6 +95,7 @@ class FakeCoordinator:
         schema: The schema that is published, with its sensitive categories flagged.
         model: The arrays of the item model that is published. At first the model is untrained.
         listings: The campaigns in the catalog.
+        pictures: The pictures that phones can download, by digest.
         notices: The catalog's news of campaigns that it no longer lists.
         rounds: The terms of every round that has been opened.
         calls: The name of each call received, in order.
@@ -114,6 +119,7 @@ class FakeCoordinator:
         self.schema = flag(schema)
         self.model: Arrays = blank_model(self.schema)
         self.listings: list[Listing] = []
+        self.pictures: dict[str, bytes] = {}
         self.notices: list[Notice] = []
         self.rounds: list[Terms] = []
         self.calls: list[str] = []
@@ -163,7 +169,7 @@ class FakeCoordinator:
 
     def add_campaign(
         self,
-        title: str,
+        title: str | Creative,
         audience: Audience,
         *,
         sponsor: str = "Sponsor",
@@ -176,7 +182,7 @@ class FakeCoordinator:
         """List a campaign in the catalog, for 30 days from now. A phone sees it after its next sync.
 
         Args:
-            title: The offer's headline.
+            title: The offer's headline, or a whole Creative, such as one with a picture or translations.
             audience: The people who may be shown the offer.
             sponsor: The name of the business that makes the offer.
             link: The web address that accepting the offer gives.
@@ -194,8 +200,11 @@ class FakeCoordinator:
         """
         now = int(self.clock.now())
         campaign_id = max((known.campaign_id for known in self._known()), default=0) + 1
+        creative = Creative(title) if isinstance(title, str) else title
         fields: dict[str, Any] = {
-            "creative": Creative(title, link=link, coupon_code=coupon_code),
+            "creative": replace(
+                creative, link=link or creative.link, coupon_code=coupon_code or creative.coupon_code
+            ),
             "audience": resolve(audience, self.schema).by_id(),
             "starts_at": now,
             "ends_at": now + 30 * DAY_SECONDS,
@@ -205,6 +214,24 @@ class FakeCoordinator:
             fields["threshold"] = Threshold(STATED + least_chance)
         self.listings.append(Listing(campaign_id=campaign_id, sponsor=sponsor, **fields | listing))
         return campaign_id
+
+    def add_picture(self, file: Path | str | bytes) -> str:
+        """Make a small WebP picture from a file, for a Creative to name. The real coordinator takes more care over it.
+
+        Args:
+            file: The path or the bytes of a JPEG, PNG or WebP file.
+
+        Returns:
+            The picture's digest.
+        """
+        with Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as source:
+            pixels = Image.frombytes("RGB", source.size, source.convert("RGB").tobytes())
+        pixels.thumbnail((FAKE_PICTURE_SIDE, FAKE_PICTURE_SIDE))
+        content = io.BytesIO()
+        pixels.save(content, "WEBP", quality=50)
+        digest = digest_of(content.getvalue()).hex()
+        self.pictures[digest] = content.getvalue()
+        return digest
 
     def change_campaign(self, campaign_id: int, **listing: Any) -> None:
         """Change a campaign in the catalog. A phone sees the change after its next sync.
@@ -438,6 +465,20 @@ class FakeCoordinator:
                 "UNKNOWN_DOWNLOAD", "Nothing has this digest. Check in again.", field="digest"
             )
         return self._blobs[digest]
+
+    def download_pictures(self, call: Call, digests: Sequence[bytes]) -> list[bytes]:
+        """Answer a profile's call for some of the catalog's pictures.
+
+        Args:
+            call: The profile's call.
+            digests: The pictures' digests.
+
+        Returns:
+            Each picture's bytes, which are empty if no listing names it.
+        """
+        self._receive("download_pictures", call)
+        listed = {digest for listing in self.listings for digest in listing.pictures}
+        return [self.pictures.get(digest.hex(), b"") if digest.hex() in listed else b"" for digest in digests]
 
     def upload(self, call: Call, report: bytes) -> None:
         """Answer a profile's upload of a serialised report, and add the vector of an accepted one to `vectors`.

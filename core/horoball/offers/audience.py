@@ -11,7 +11,7 @@ import numpy as np
 from horoball import limits
 from horoball.arrays import Ints
 from horoball.errors import InvalidError
-from horoball.money import MINOR_UNITS, MoneyFormat
+from horoball.phrases import ENGLISH, Phrases
 from horoball.schema import Schema
 from horoball.schema.taxonomy import Taxonomy
 from horoball.text import listed
@@ -191,14 +191,20 @@ class ResolvedAudience:
         return phrase
 
 
-def extent(condition: Bought | PurchaseCondition, money: MoneyFormat = MINOR_UNITS) -> str:
+def extent(condition: Bought | PurchaseCondition, phrases: Phrases = ENGLISH) -> str:
     """Return in words how often, for how much and when a condition wants purchases, as in "in the last 30 days"."""
     words = []
     if condition.times > 1:
-        words.append(f"on {condition.times} or more days")
+        words.append(phrases.say_count("on {count} or more days", "on {count} or more days", condition.times))
     if condition.spend_minor:
-        words.append(f"for a total of at least {money.in_words(condition.spend_minor)}")
-    words.append("today" if condition.within_days == 1 else f"in the last {condition.within_days} days")
+        words.append(
+            phrases.say("for a total of at least {amount}", amount=phrases.amount(condition.spend_minor))
+        )
+    days = condition.within_days
+    if days == 1:
+        words.append(phrases.say("today"))
+    else:
+        words.append(phrases.say_count("in the last {count} day", "in the last {count} days", days))
     return " ".join(words)
 
 

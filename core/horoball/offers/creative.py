@@ -19,8 +19,9 @@ _TYPED_ADDRESS = re.compile(r"[^\W_]\.[^\W\d_]{2}")
 """A dot between letters with no space after it, as in shop.example."""
 _TYPED_CODE = re.compile(r"[A-Z]{3}-?\d")
 """Capitals that run into a number, as in SAVE20."""
-_LATIN_RUN = re.compile(r"[A-Za-z0-9](?:[!-~]*[A-Za-z0-9])?")
-"""A run of ASCII without the punctuation around it. It finds a code even in a script that has no spaces."""
+_WORD = re.compile(r"[^\s\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7ff]+")
+"""A run of characters up to a space, or up to a script that is written without spaces, such as Thai or Chinese."""
+_PUNCTUATION_AROUND = re.compile(r"^\W+|\W+$")
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,16 @@ class Creative:
 
         No program can tell what a picture says, and it may hold a QR code. So every picture counts.
         """
-        is_typed = any(_has_link_or_code(words.text) for words in self._wordings().values())
+        is_typed = any(_has_link_or_code(_as_read(words.text)) for words in self._wordings().values())
         return bool(self.link or self.coupon_code or self.picture or is_typed)
 
     def translated(self, languages: Sequence[str]) -> "Creative":
         """Return the creative with only the words that best suit a person's languages, which come best first."""
-        by_language = {words.language: words for words in reversed(self._wordings().values())}
-        chosen = best_match(languages, list(reversed(by_language)))
-        return replace(self, **vars(by_language[chosen or self.language]), translations=())
+        if not self.translations:
+            return self
+        by_language = {words.language: words for words in self._wordings().values()}
+        chosen = best_match(languages, list(by_language)) or self.language
+        return replace(self, **vars(by_language[chosen]), translations=())
 
     def check_as_new(self, field: str = "creative") -> None:
         """Check a new creative against the full rules for text and translations, or raise InvalidError.
@@ -140,17 +143,19 @@ def _bad_language(path: str, problem: str) -> InvalidError:
     return InvalidError("BAD_LANGUAGE", f"{path}.language {problem}.", field=f"{path}.language")
 
 
+def _as_read(text: str) -> str:
+    """Return a text as a person would type it out: without invisible characters, and with wide letters narrow."""
+    return unicodedata.normalize("NFKC", INVISIBLE.sub("", text))
+
+
 def _has_link_or_code(text: str) -> bool:
     return bool(_TYPED_ADDRESS.search(text) or _TYPED_CODE.search(text))
 
 
 def _typed_links_and_codes(text: str) -> set[str]:
-    """Return the links and codes that are typed in a text, even in wide letters or around invisible characters."""
-    plain = unicodedata.normalize("NFKC", INVISIBLE.sub("", text))
-    runs = _LATIN_RUN.findall(plain)
-    others = _LATIN_RUN.sub("x", plain).split()
-    in_other_scripts = [word.strip(".,;:!?()") for word in others if _TYPED_ADDRESS.search(word)]
-    return {run for run in runs if _has_link_or_code(run)} | set(in_other_scripts)
+    return {
+        _PUNCTUATION_AROUND.sub("", word) for word in _WORD.findall(_as_read(text)) if _has_link_or_code(word)
+    }
 
 
 def _is_https(link: str) -> bool:

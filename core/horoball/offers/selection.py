@@ -15,15 +15,15 @@ import numpy as np
 
 from horoball.arrays import Floats, Ints
 from horoball.errors import InvalidError
-from horoball.money import MINOR_UNITS, MoneyFormat
-from horoball.offers.audience import SOON, Filter, Group, PurchaseCondition, ResolvedAudience, extent
+from horoball.languages import isolated
+from horoball.offers.audience import Filter, Group, PurchaseCondition, ResolvedAudience, extent
 from horoball.offers.buying import PurchaseIndex
 from horoball.offers.fit import Fit
+from horoball.phrases import ENGLISH, Phrases
 from horoball.schema import Person, Schema
 from horoball.schema.people import standing_likes
 from horoball.schema.purchases import PurchaseHistories
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
-from horoball.text import listed
 
 STATED = 1.0
 """What a person's score gains if they stated the audience's interests.
@@ -232,20 +232,22 @@ class Viewer:
         return found if is_admitted and found >= threshold.score else None
 
     def reasons(
-        self, audience: ResolvedAudience, threshold: Threshold | None = None, money: MoneyFormat = MINOR_UNITS
+        self, audience: ResolvedAudience, threshold: Threshold | None = None, phrases: Phrases = ENGLISH
     ) -> tuple[str, ...]:
         """Return sentences that tell the person why they are in the audience, or none if they are not."""
         if self.select(audience, threshold) is None:
             return ()
-        reasons = [self._reason(group) for group in audience.groups]
-        reasons += self._purchase_reasons(audience, money)
+        reasons = [self._reason(group, phrases) for group in audience.groups]
+        reasons += self._purchase_reasons(audience, phrases)
         for wanted in audience.filters:
             attribute = self._schema.attributes[wanted.attribute]
             value = attribute.values[self._attributes[wanted.attribute]]
-            reasons.append(f"Your {attribute.name.replace('_', ' ')} is {value}.")
+            name = attribute.name.replace("_", " ")
+            reasons.append(phrases.say("Your {attribute} is {value}.", attribute=name, value=isolated(value)))
         if audience.excluded.members:
-            reasons.append(f"You have not said that you like {self._names(audience.excluded.indices, 'or')}.")
-        return tuple(reasons) or ("This offer does not depend on anything about you.",)
+            names = phrases.any_of(self._names(audience.excluded.indices))
+            reasons.append(phrases.say("You have not said that you like {names}.", names=names))
+        return tuple(reasons) or (phrases.say("This offer does not depend on anything about you."),)
 
     def liking(self, group: Group, /) -> int:
         return 0 if self._liked.isdisjoint(group.members) else 1
@@ -267,26 +269,38 @@ class Viewer:
             return float(sum(map(self._strengths.item, group.members)))
         return float(np.add.reduce(self._strengths[group.indices]))
 
-    def _reason(self, group: Group) -> str:
+    def _reason(self, group: Group, phrases: Phrases) -> str:
         inside = self._likes[self._schema.taxonomy.below(group.indices)[self._likes]]
-        if len(inside):
-            was_bought = np.isin(inside, self._person.purchases.categories)
-            parts = {"bought": inside[was_bought], "like": inside[~was_bought]}
-            clauses = [f"{verb} {self._names(part, 'and')}" for verb, part in parts.items() if len(part)]
-            return f"You {', and you '.join(clauses)}."
-        likeliest = self._schema.taxonomy.names[group.indices[self._strengths[group.indices].argmax()]]
-        return f"You have not said so, but your phone guesses that you may like {likeliest}."
+        was_bought = np.isin(inside, self._person.purchases.categories)
+        bought = phrases.all_of(self._names(inside[was_bought]))
+        liked = phrases.all_of(self._names(inside[~was_bought]))
+        if bought and liked:
+            return phrases.say("You bought {bought}, and you like {liked}.", bought=bought, liked=liked)
+        if bought:
+            return phrases.say("You bought {names}.", names=bought)
+        if liked:
+            return phrases.say("You like {names}.", names=liked)
+        name = self._likeliest(group, self._strengths)
+        return phrases.say(
+            "You have not said so, but your phone guesses that you may like {name}.", name=name
+        )
 
-    def _purchase_reasons(self, audience: ResolvedAudience, money: MoneyFormat) -> Iterator[str]:
+    def _purchase_reasons(self, audience: ResolvedAudience, phrases: Phrases) -> Iterator[str]:
         for condition in audience.bought:
             rows = self._purchases.rows(condition.group, condition.within_days)
-            bought = np.unique(self._person.purchases.categories[rows])
-            yield f"You bought {self._names(bought, 'and')} {extent(condition, money)}."
+            names = phrases.all_of(self._names(np.unique(self._person.purchases.categories[rows])))
+            yield phrases.say("You bought {names} {when}.", names=names, when=extent(condition, phrases))
         for condition in audience.not_bought:
-            yield f"You have not bought {self._names(condition.group.indices, 'or')} {extent(condition, money)}."
-        if likely := audience.likely_to_buy:
-            likeliest = likely.indices[self._buying_chances[likely.indices].argmax()]
-            yield f"Your phone guesses that you may buy {self._schema.taxonomy.names[likeliest]} {SOON}."
+            names = phrases.any_of(self._names(condition.group.indices))
+            yield phrases.say(
+                "You have not bought {names} {when}.", names=names, when=extent(condition, phrases)
+            )
+        if audience.likely_to_buy:
+            name = self._likeliest(audience.likely_to_buy, self._buying_chances)
+            yield phrases.say("Your phone guesses that you may buy {name} in the next 28 days.", name=name)
 
-    def _names(self, categories: Ints, conjunction: str) -> str:
-        return listed([self._schema.taxonomy.names[category] for category in categories], conjunction)
+    def _likeliest(self, group: Group, scores: Floats) -> str:
+        return isolated(self._schema.taxonomy.names[group.indices[scores[group.indices].argmax()]])
+
+    def _names(self, categories: Ints) -> list[str]:
+        return [self._schema.taxonomy.names[category] for category in categories]

@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from horoball.v1 import private_sum_pb2 as horoball_dot_v1_dot_private__sum__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18horoball/v1/device.proto\x12\x0bhoroball.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dhoroball/v1/private_sum.proto\"\"\n\x0c\x45nrolRequest\x12\x12\n\ncredential\x18\x01 \x01(\t\"\x0f\n\rEnrolResponse\">\n\x0e\x43heckInRequest\x12\x19\n\x11protocol_versions\x18\x01 \x03(\x05\x12\x11\n\tsdk_level\x18\x02 \x01(\x05\"\xa3\x03\n\x0f\x43heckInResponse\x12\"\n\x06rounds\x18\x01 \x03(\x0b\x32\x12.horoball.v1.Terms\x12\x17\n\x0f\x63oordinator_key\x18\x02 \x01(\x0c\x12*\n\nhelper_key\x18\x03 \x01(\x0b\x32\x16.horoball.v1.SignedKey\x12\x15\n\rschema_digest\x18\x04 \x01(\x0c\x12\x14\n\x0cmodel_digest\x18\x05 \x01(\x0c\x12\x16\n\x0e\x63\x61talog_digest\x18\x06 \x01(\x0c\x12 \n\x18\x63\x61talog_lifetime_seconds\x18\x07 \x01(\x03\x12\x19\n\x11next_sync_seconds\x18\x08 \x01(\x03\x12\x18\n\x10protocol_version\x18\t \x01(\x05\x12\x18\n\x10\x61\x62\x61ndoned_rounds\x18\n \x03(\x0c\x12/\n\x0bserver_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cschema_bytes\x18\x0c \x01(\x03\x12\x13\n\x0bmodel_bytes\x18\r \x01(\x03\x12\x15\n\rcatalog_bytes\x18\x0e \x01(\x03\";\n\x0f\x44ownloadRequest\x12\x0e\n\x06\x64igest\x18\x01 \x01(\x0c\x12\x18\n\x10\x61\x63\x63\x65pts_deflated\x18\x02 \x01(\x08\"5\n\x10\x44ownloadResponse\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x12\x10\n\x08\x64\x65\x66lated\x18\x02 \x01(\x0c\"4\n\rUploadRequest\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.horoball.v1.Report\"\x10\n\x0eUploadResponse\"\x19\n\x17ListLegacyRoundsRequest\"\x88\x01\n\x18ListLegacyRoundsResponse\x12;\n\x06rounds\x18\x01 \x03(\x0b\x32+.horoball.v1.ListLegacyRoundsResponse.Round\x1a/\n\x05Round\x12\x15\n\rencoded_terms\x18\x01 \x01(\x0c\x12\x0f\n\x07\x63ounted\x18\x02 \x01(\x08\"\x15\n\x13GetStatementRequest\"\xa5\x01\n\x14GetStatementResponse\x12\x10\n\x08\x63urrency\x18\x01 \x01(\t\x12\x0f\n\x07reports\x18\x02 \x01(\x03\x12\x14\n\x0c\x65\x61rned_minor\x18\x03 \x01(\x03\x12\x12\n\nowed_minor\x18\x04 \x01(\x03\x12\x17\n\x0fin_payout_minor\x18\x05 \x01(\x03\x12\x12\n\npaid_minor\x18\x06 \x01(\x03\x12\x13\n\x0bshare_minor\x18\x07 \x01(\x03\"\x15\n\x13\x45xportDeviceRequest\"\xeb\x02\n\x14\x45xportDeviceResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05payee\x18\x02 \x01(\t\x12.\n\nenrol_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12G\n\x0eparticipations\x18\x04 \x03(\x0b\x32/.horoball.v1.ExportDeviceResponse.Participation\x12\x34\n\tstatement\x18\x05 \x01(\x0b\x32!.horoball.v1.GetStatementResponse\x12\x31\n\rlast_seen_day\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1aT\n\rParticipation\x12\x10\n\x08round_id\x18\x01 \x01(\x03\x12\x0c\n\x04task\x18\x02 \x01(\t\x12\x11\n\treport_id\x18\x03 \x01(\x0c\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x04 \x01(\x08\"\x15\n\x13\x44\x65leteDeviceRequest\"\x16\n\x14\x44\x65leteDeviceResponse2\x81\x05\n\rDeviceService\x12>\n\x05\x45nrol\x12\x19.horoball.v1.EnrolRequest\x1a\x1a.horoball.v1.EnrolResponse\x12\x44\n\x07\x43heckIn\x12\x1b.horoball.v1.CheckInRequest\x1a\x1c.horoball.v1.CheckInResponse\x12G\n\x08\x44ownload\x12\x1c.horoball.v1.DownloadRequest\x1a\x1d.horoball.v1.DownloadResponse\x12\x41\n\x06Upload\x12\x1a.horoball.v1.UploadRequest\x1a\x1b.horoball.v1.UploadResponse\x12_\n\x10ListLegacyRounds\x12$.horoball.v1.ListLegacyRoundsRequest\x1a%.horoball.v1.ListLegacyRoundsResponse\x12S\n\x0cGetStatement\x12 .horoball.v1.GetStatementRequest\x1a!.horoball.v1.GetStatementResponse\x12S\n\x0c\x45xportDevice\x12 .horoball.v1.ExportDeviceRequest\x1a!.horoball.v1.ExportDeviceResponse\x12S\n\x0c\x44\x65leteDevice\x12 .horoball.v1.DeleteDeviceRequest\x1a!.horoball.v1.DeleteDeviceResponseB\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18horoball/v1/device.proto\x12\x0bhoroball.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dhoroball/v1/private_sum.proto\"\"\n\x0c\x45nrolRequest\x12\x12\n\ncredential\x18\x01 \x01(\t\"\x0f\n\rEnrolResponse\">\n\x0e\x43heckInRequest\x12\x19\n\x11protocol_versions\x18\x01 \x03(\x05\x12\x11\n\tsdk_level\x18\x02 \x01(\x05\"\xa3\x03\n\x0f\x43heckInResponse\x12\"\n\x06rounds\x18\x01 \x03(\x0b\x32\x12.horoball.v1.Terms\x12\x17\n\x0f\x63oordinator_key\x18\x02 \x01(\x0c\x12*\n\nhelper_key\x18\x03 \x01(\x0b\x32\x16.horoball.v1.SignedKey\x12\x15\n\rschema_digest\x18\x04 \x01(\x0c\x12\x14\n\x0cmodel_digest\x18\x05 \x01(\x0c\x12\x16\n\x0e\x63\x61talog_digest\x18\x06 \x01(\x0c\x12 \n\x18\x63\x61talog_lifetime_seconds\x18\x07 \x01(\x03\x12\x19\n\x11next_sync_seconds\x18\x08 \x01(\x03\x12\x18\n\x10protocol_version\x18\t \x01(\x05\x12\x18\n\x10\x61\x62\x61ndoned_rounds\x18\n \x03(\x0c\x12/\n\x0bserver_time\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x14\n\x0cschema_bytes\x18\x0c \x01(\x03\x12\x13\n\x0bmodel_bytes\x18\r \x01(\x03\x12\x15\n\rcatalog_bytes\x18\x0e \x01(\x03\";\n\x0f\x44ownloadRequest\x12\x0e\n\x06\x64igest\x18\x01 \x01(\x0c\x12\x18\n\x10\x61\x63\x63\x65pts_deflated\x18\x02 \x01(\x08\"5\n\x10\x44ownloadResponse\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x12\x10\n\x08\x64\x65\x66lated\x18\x02 \x01(\x0c\"*\n\x17\x44ownloadPicturesRequest\x12\x0f\n\x07\x64igests\x18\x01 \x03(\x0c\",\n\x18\x44ownloadPicturesResponse\x12\x10\n\x08\x63ontents\x18\x01 \x03(\x0c\"4\n\rUploadRequest\x12#\n\x06report\x18\x01 \x01(\x0b\x32\x13.horoball.v1.Report\"\x10\n\x0eUploadResponse\"\x19\n\x17ListLegacyRoundsRequest\"\x88\x01\n\x18ListLegacyRoundsResponse\x12;\n\x06rounds\x18\x01 \x03(\x0b\x32+.horoball.v1.ListLegacyRoundsResponse.Round\x1a/\n\x05Round\x12\x15\n\rencoded_terms\x18\x01 \x01(\x0c\x12\x0f\n\x07\x63ounted\x18\x02 \x01(\x08\"\x15\n\x13GetStatementRequest\"\xa5\x01\n\x14GetStatementResponse\x12\x10\n\x08\x63urrency\x18\x01 \x01(\t\x12\x0f\n\x07reports\x18\x02 \x01(\x03\x12\x14\n\x0c\x65\x61rned_minor\x18\x03 \x01(\x03\x12\x12\n\nowed_minor\x18\x04 \x01(\x03\x12\x17\n\x0fin_payout_minor\x18\x05 \x01(\x03\x12\x12\n\npaid_minor\x18\x06 \x01(\x03\x12\x13\n\x0bshare_minor\x18\x07 \x01(\x03\"\x15\n\x13\x45xportDeviceRequest\"\xeb\x02\n\x14\x45xportDeviceResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05payee\x18\x02 \x01(\t\x12.\n\nenrol_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12G\n\x0eparticipations\x18\x04 \x03(\x0b\x32/.horoball.v1.ExportDeviceResponse.Participation\x12\x34\n\tstatement\x18\x05 \x01(\x0b\x32!.horoball.v1.GetStatementResponse\x12\x31\n\rlast_seen_day\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1aT\n\rParticipation\x12\x10\n\x08round_id\x18\x01 \x01(\x03\x12\x0c\n\x04task\x18\x02 \x01(\t\x12\x11\n\treport_id\x18\x03 \x01(\x0c\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x04 \x01(\x08\"\x15\n\x13\x44\x65leteDeviceRequest\"\x16\n\x14\x44\x65leteDeviceResponse2\xe2\x05\n\rDeviceService\x12>\n\x05\x45nrol\x12\x19.horoball.v1.EnrolRequest\x1a\x1a.horoball.v1.EnrolResponse\x12\x44\n\x07\x43heckIn\x12\x1b.horoball.v1.CheckInRequest\x1a\x1c.horoball.v1.CheckInResponse\x12G\n\x08\x44ownload\x12\x1c.horoball.v1.DownloadRequest\x1a\x1d.horoball.v1.DownloadResponse\x12_\n\x10\x44ownloadPictures\x12$.horoball.v1.DownloadPicturesRequest\x1a%.horoball.v1.DownloadPicturesResponse\x12\x41\n\x06Upload\x12\x1a.horoball.v1.UploadRequest\x1a\x1b.horoball.v1.UploadResponse\x12_\n\x10ListLegacyRounds\x12$.horoball.v1.ListLegacyRoundsRequest\x1a%.horoball.v1.ListLegacyRoundsResponse\x12S\n\x0cGetStatement\x12 .horoball.v1.GetStatementRequest\x1a!.horoball.v1.GetStatementResponse\x12S\n\x0c\x45xportDevice\x12 .horoball.v1.ExportDeviceRequest\x1a!.horoball.v1.ExportDeviceResponse\x12S\n\x0c\x44\x65leteDevice\x12 .horoball.v1.DeleteDeviceRequest\x1a!.horoball.v1.DeleteDeviceResponseB\x18\n\x0forg.horoball.v1P\x01\xba\x02\x02HBb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,30 +46,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DOWNLOADREQUEST']._serialized_end=703
   _globals['_DOWNLOADRESPONSE']._serialized_start=705
   _globals['_DOWNLOADRESPONSE']._serialized_end=758
-  _globals['_UPLOADREQUEST']._serialized_start=760
-  _globals['_UPLOADREQUEST']._serialized_end=812
-  _globals['_UPLOADRESPONSE']._serialized_start=814
-  _globals['_UPLOADRESPONSE']._serialized_end=830
-  _globals['_LISTLEGACYROUNDSREQUEST']._serialized_start=832
-  _globals['_LISTLEGACYROUNDSREQUEST']._serialized_end=857
-  _globals['_LISTLEGACYROUNDSRESPONSE']._serialized_start=860
-  _globals['_LISTLEGACYROUNDSRESPONSE']._serialized_end=996
-  _globals['_LISTLEGACYROUNDSRESPONSE_ROUND']._serialized_start=949
-  _globals['_LISTLEGACYROUNDSRESPONSE_ROUND']._serialized_end=996
-  _globals['_GETSTATEMENTREQUEST']._serialized_start=998
-  _globals['_GETSTATEMENTREQUEST']._serialized_end=1019
-  _globals['_GETSTATEMENTRESPONSE']._serialized_start=1022
-  _globals['_GETSTATEMENTRESPONSE']._serialized_end=1187
-  _globals['_EXPORTDEVICEREQUEST']._serialized_start=1189
-  _globals['_EXPORTDEVICEREQUEST']._serialized_end=1210
-  _globals['_EXPORTDEVICERESPONSE']._serialized_start=1213
-  _globals['_EXPORTDEVICERESPONSE']._serialized_end=1576
-  _globals['_EXPORTDEVICERESPONSE_PARTICIPATION']._serialized_start=1492
-  _globals['_EXPORTDEVICERESPONSE_PARTICIPATION']._serialized_end=1576
-  _globals['_DELETEDEVICEREQUEST']._serialized_start=1578
-  _globals['_DELETEDEVICEREQUEST']._serialized_end=1599
-  _globals['_DELETEDEVICERESPONSE']._serialized_start=1601
-  _globals['_DELETEDEVICERESPONSE']._serialized_end=1623
-  _globals['_DEVICESERVICE']._serialized_start=1626
-  _globals['_DEVICESERVICE']._serialized_end=2267
+  _globals['_DOWNLOADPICTURESREQUEST']._serialized_start=760
+  _globals['_DOWNLOADPICTURESREQUEST']._serialized_end=802
+  _globals['_DOWNLOADPICTURESRESPONSE']._serialized_start=804
+  _globals['_DOWNLOADPICTURESRESPONSE']._serialized_end=848
+  _globals['_UPLOADREQUEST']._serialized_start=850
+  _globals['_UPLOADREQUEST']._serialized_end=902
+  _globals['_UPLOADRESPONSE']._serialized_start=904
+  _globals['_UPLOADRESPONSE']._serialized_end=920
+  _globals['_LISTLEGACYROUNDSREQUEST']._serialized_start=922
+  _globals['_LISTLEGACYROUNDSREQUEST']._serialized_end=947
+  _globals['_LISTLEGACYROUNDSRESPONSE']._serialized_start=950
+  _globals['_LISTLEGACYROUNDSRESPONSE']._serialized_end=1086
+  _globals['_LISTLEGACYROUNDSRESPONSE_ROUND']._serialized_start=1039
+  _globals['_LISTLEGACYROUNDSRESPONSE_ROUND']._serialized_end=1086
+  _globals['_GETSTATEMENTREQUEST']._serialized_start=1088
+  _globals['_GETSTATEMENTREQUEST']._serialized_end=1109
+  _globals['_GETSTATEMENTRESPONSE']._serialized_start=1112
+  _globals['_GETSTATEMENTRESPONSE']._serialized_end=1277
+  _globals['_EXPORTDEVICEREQUEST']._serialized_start=1279
+  _globals['_EXPORTDEVICEREQUEST']._serialized_end=1300
+  _globals['_EXPORTDEVICERESPONSE']._serialized_start=1303
+  _globals['_EXPORTDEVICERESPONSE']._serialized_end=1666
+  _globals['_EXPORTDEVICERESPONSE_PARTICIPATION']._serialized_start=1582
+  _globals['_EXPORTDEVICERESPONSE_PARTICIPATION']._serialized_end=1666
+  _globals['_DELETEDEVICEREQUEST']._serialized_start=1668
+  _globals['_DELETEDEVICEREQUEST']._serialized_end=1689
+  _globals['_DELETEDEVICERESPONSE']._serialized_start=1691
+  _globals['_DELETEDEVICERESPONSE']._serialized_end=1713
+  _globals['_DEVICESERVICE']._serialized_start=1716
+  _globals['_DEVICESERVICE']._serialized_end=2454
 # @@protoc_insertion_point(module_scope)

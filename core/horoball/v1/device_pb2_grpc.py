@@ -52,6 +52,11 @@ class DeviceServiceStub(object):
                 request_serializer=horoball_dot_v1_dot_device__pb2.DownloadRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_device__pb2.DownloadResponse.FromString,
                 _registered_method=True)
+        self.DownloadPictures = channel.unary_unary(
+                '/horoball.v1.DeviceService/DownloadPictures',
+                request_serializer=horoball_dot_v1_dot_device__pb2.DownloadPicturesRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_device__pb2.DownloadPicturesResponse.FromString,
+                _registered_method=True)
         self.Upload = channel.unary_unary(
                 '/horoball.v1.DeviceService/Upload',
                 request_serializer=horoball_dot_v1_dot_device__pb2.UploadRequest.SerializeToString,
@@ -100,7 +105,14 @@ class DeviceServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Download(self, request, context):
-        """Returns a schema, model, catalog, listed picture or set of public inputs by its digest.
+        """Returns a schema, model, catalog or set of public inputs by its digest.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DownloadPictures(self, request, context):
+        """Returns pictures that the published catalog names. A phone asks for all that it lacks, whatever it will show.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -158,6 +170,11 @@ def add_DeviceServiceServicer_to_server(servicer, server):
                     servicer.Download,
                     request_deserializer=horoball_dot_v1_dot_device__pb2.DownloadRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_device__pb2.DownloadResponse.SerializeToString,
+            ),
+            'DownloadPictures': grpc.unary_unary_rpc_method_handler(
+                    servicer.DownloadPictures,
+                    request_deserializer=horoball_dot_v1_dot_device__pb2.DownloadPicturesRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_device__pb2.DownloadPicturesResponse.SerializeToString,
             ),
             'Upload': grpc.unary_unary_rpc_method_handler(
                     servicer.Upload,
@@ -269,6 +286,33 @@ class DeviceService(object):
             '/horoball.v1.DeviceService/Download',
             horoball_dot_v1_dot_device__pb2.DownloadRequest.SerializeToString,
             horoball_dot_v1_dot_device__pb2.DownloadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DownloadPictures(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.DeviceService/DownloadPictures',
+            horoball_dot_v1_dot_device__pb2.DownloadPicturesRequest.SerializeToString,
+            horoball_dot_v1_dot_device__pb2.DownloadPicturesResponse.FromString,
             options,
             channel_credentials,
             insecure,

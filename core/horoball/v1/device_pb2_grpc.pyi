@@ -41,7 +41,9 @@ class DeviceServiceStub:
     CheckIn: _grpc.UnaryUnaryMultiCallable[_device_pb2.CheckInRequest, _device_pb2.CheckInResponse]
     """Lists what is published, and the open rounds. Phones that speak the same versions get the same answer."""
     Download: _grpc.UnaryUnaryMultiCallable[_device_pb2.DownloadRequest, _device_pb2.DownloadResponse]
-    """Returns a schema, model, catalog, listed picture or set of public inputs by its digest."""
+    """Returns a schema, model, catalog or set of public inputs by its digest."""
+    DownloadPictures: _grpc.UnaryUnaryMultiCallable[_device_pb2.DownloadPicturesRequest, _device_pb2.DownloadPicturesResponse]
+    """Returns pictures that the published catalog names. A phone asks for all that it lacks, whatever it will show."""
     Upload: _grpc.UnaryUnaryMultiCallable[_device_pb2.UploadRequest, _device_pb2.UploadResponse]
     """Adds a report to its round. Once this returns, the report is stored and credited. Safe to repeat."""
     ListLegacyRounds: _grpc.UnaryUnaryMultiCallable[_device_pb2.ListLegacyRoundsRequest, _device_pb2.ListLegacyRoundsResponse]
@@ -66,7 +68,9 @@ class DeviceServiceAsyncStub(DeviceServiceStub):
     CheckIn: _aio.UnaryUnaryMultiCallable[_device_pb2.CheckInRequest, _device_pb2.CheckInResponse]  # type: ignore[assignment]
     """Lists what is published, and the open rounds. Phones that speak the same versions get the same answer."""
     Download: _aio.UnaryUnaryMultiCallable[_device_pb2.DownloadRequest, _device_pb2.DownloadResponse]  # type: ignore[assignment]
-    """Returns a schema, model, catalog, listed picture or set of public inputs by its digest."""
+    """Returns a schema, model, catalog or set of public inputs by its digest."""
+    DownloadPictures: _aio.UnaryUnaryMultiCallable[_device_pb2.DownloadPicturesRequest, _device_pb2.DownloadPicturesResponse]  # type: ignore[assignment]
+    """Returns pictures that the published catalog names. A phone asks for all that it lacks, whatever it will show."""
     Upload: _aio.UnaryUnaryMultiCallable[_device_pb2.UploadRequest, _device_pb2.UploadResponse]  # type: ignore[assignment]
     """Adds a report to its round. Once this returns, the report is stored and credited. Safe to repeat."""
     ListLegacyRounds: _aio.UnaryUnaryMultiCallable[_device_pb2.ListLegacyRoundsRequest, _device_pb2.ListLegacyRoundsResponse]  # type: ignore[assignment]
@@ -106,7 +110,15 @@ class DeviceServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _device_pb2.DownloadRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_device_pb2.DownloadResponse, _abc.Awaitable[_device_pb2.DownloadResponse]]:
-        """Returns a schema, model, catalog, listed picture or set of public inputs by its digest."""
+        """Returns a schema, model, catalog or set of public inputs by its digest."""
+
+    @_abc_1.abstractmethod
+    def DownloadPictures(
+        self,
+        request: _device_pb2.DownloadPicturesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_device_pb2.DownloadPicturesResponse, _abc.Awaitable[_device_pb2.DownloadPicturesResponse]]:
+        """Returns pictures that the published catalog names. A phone asks for all that it lacks, whatever it will show."""
 
     @_abc_1.abstractmethod
     def Upload(

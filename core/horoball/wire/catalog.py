@@ -235,6 +235,11 @@ def decode_needs(content: bytes) -> frozenset[str]:
     return frozenset(need for listing in listings_of(parse(pb.Catalog, content)) for need in listing.needs)
 
 
+def decode_pictures(content: bytes) -> list[str]:
+    """Parse a downloaded catalog into the digests of the pictures that phones download for it."""
+    return pictures_of(parse(pb.Catalog, content))
+
+
 def decode_notices(content: bytes) -> tuple[Notice, ...]:
     """Parse a downloaded catalog into its notices, or raise InvalidError if it is no catalog."""
     notices = parse(pb.Catalog, content).notices

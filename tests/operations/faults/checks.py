@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections import Counter, defaultdict
 from contextlib import closing
+from hashlib import sha256
 
 import numpy as np
 import pytest
@@ -44,6 +45,7 @@ class Books:
         self._check_invoices(released, accounts, invoices)
         self._check_pay(accounts, invoices)
         self._check_ledgers()
+        self._check_pictures()
         self._check_what_clocks_could_harm()
         return len(released)
 
@@ -205,6 +207,16 @@ class Books:
         for path in rig.folder.rglob("*.db"):
             with closing(sqlite3.connect(path)) as database:
                 assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+    def _check_pictures(self):
+        """Each campaign's picture is stored once and whole, and no phone holds a part of one."""
+        stored = self._rig.rows("SELECT digest, content FROM pictures")
+        named = self._rig.rows("SELECT pictures FROM campaigns WHERE pictures != ''")
+        assert len(named) == len(self._rig.truth)
+        assert sorted(named) == sorted((sha256(content).hexdigest(),) for _, content in stored)
+        for path in *self._rig.retired, *self._rig.phones:
+            with closing(sqlite3.connect(path)) as database:
+                assert set(database.execute("SELECT digest, content FROM pictures")) <= set(stored)
 
     def _check_what_clocks_could_harm(self):
         rig = self._rig

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import sqlalchemy as sa
+from PIL import Image
 
 from horoball.clock import HOUR_SECONDS
 from horoball.credentials import Role
@@ -31,6 +32,7 @@ from tests.operations.faults import actors, thawing
 from tests.operations.faults.relay import Relay
 from tests.operations.faults.timeline import Timeline
 from tests.operations.faults.tripwires import JUMPS, LINK_FAULTS, Tripwires
+from tests.pictures import saved
 
 COHORT = 3
 PRICE_MINOR = 7
@@ -199,9 +201,11 @@ class FaultRig(ExitStack):
                 sign_up(profile, code, "Espresso", "Tea", "Jazz", "Chess")
 
     def _launch(self):
+        file = saved(Image.new("RGB", (len(self.truth) + 1, 1)))  # A new one for each campaign.
+        self._picture = self.call("CreatePicture", content=file).picture
         campaign = Campaign(
             sponsor="Roastery",
-            creative={"title": "Free cup"},
+            creative={"title": "Free cup", "picture": self._picture.digest, "alt_text": "A cup"},
             audience=audience_to_proto(COFFEE),
             end_time=timestamp(self.clock.now() + 20 * HOUR_SECONDS),
             price_minor=PRICE_MINOR,
@@ -223,6 +227,7 @@ class FaultRig(ExitStack):
             offers = profile.offers()
             truth[len(offers), "entered"] += 1
             for offer in offers:
+                assert profile.picture(offer) == self._picture.content
                 profile.mark_shown(offer)
                 truth[1, "reached"] += 1
                 if self._random.random() < 0.7:

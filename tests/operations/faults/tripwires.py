@@ -25,6 +25,7 @@ TRANSACTIONS = {
         "publication": "UPDATE publication SET model_version",
         "payout": "INSERT INTO payouts",
         "payment": "INSERT INTO payments",
+        "picture": "INSERT INTO pictures",
         "campaign": "INSERT INTO campaigns",
         "results": "INSERT INTO tallies",
         "invoice": "INSERT INTO invoices",
@@ -39,6 +40,7 @@ TRANSACTIONS = {
     "phone": {
         "credential": "INSERT OR REPLACE INTO state (name, value) VALUES ('credential'",
         "adoption": "INSERT OR REPLACE INTO state (name, value) VALUES ('model'",
+        "pictures": "INSERT OR IGNORE INTO pictures",
         "charge": "INSERT INTO ledger",
         "acknowledgement": "DELETE FROM outbox WHERE id",
     },
@@ -51,8 +53,8 @@ VAULT_STEPS = {"coordinator": ("opening", "shredding"), "helper": ("begin", "rel
 """The steps after which a server overwrites its vault's file."""
 CALLS = {
     "coordinator": ("Begin", "Verify", "Release"),
-    "phone": ("Enrol", "Download", "Upload"),
-    "operator": ("CreatePayout", "MarkPayoutPaid", "CreateCampaign", "CreateInvoices"),
+    "phone": ("Enrol", "Download", "DownloadPictures", "Upload"),
+    "operator": ("CreatePayout", "MarkPayoutPaid", "CreatePicture", "CreateCampaign", "CreateInvoices"),
 }
 UPGRADES = {
     "coordinator": "UPDATE alembic_version",
@@ -147,7 +149,7 @@ class Tripwires:
         if self.springs(f"repeats {rpc}"):
             first = reply
             reply = send()
-            assert rpc != "CreatePayout" or first == reply
+            assert rpc not in ("CreatePayout", "CreatePicture") or first == reply
             assert rpc != "CreateCampaign" or first.campaign.name == reply.campaign.name
         if self.springs(f"loses {rpc}"):
             raise UnavailableError("UNREACHABLE", "The reply was lost.")

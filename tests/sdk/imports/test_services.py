@@ -89,3 +89,43 @@ def test_a_qualifier_must_fit_the_category(name, path):
     matched, _ = match_interests([ImportedInterest(name, True, None, "facebook")], taxonomy)
     found = [taxonomy.path(taxonomy.index[match.category_id]) for match in matched]
     assert found == ([path] if path else [])
+
+
+def from_x(path, *interests, shows=()):
+    document = [{"p13nData": {"interests": {"interests": interests, "shows": shows}}}]
+    path.write_text(f"window.YTD.personalization.part0 = {json.dumps(document)}")
+    return path
+
+
+def test_a_shows_title_is_no_interest(phone, tmp_path):
+    matches = phone.import_interests(
+        from_x(tmp_path / "personalization.js", {"name": "Tea"}, shows=["Chess"])
+    )
+    assert [match.category_id for match in matches.matched] == ["Food > Tea"]
+    assert "shows" in matches.notes[0]
+
+
+def test_an_import_replaces_its_services_last_and_nothing_else(phone, tmp_path):
+    def liked():
+        return {(interest.path.rpartition(" > ")[2], interest.source) for interest in phone.interests()}
+
+    for name in "Jazz", "Opera":
+        (tmp_path / "mine.txt").write_text(name)
+        phone.import_interests(tmp_path / "mine.txt")
+    others = liked()
+    assert others == {("Espresso", "stated"), ("Jazz", "csv"), ("Opera", "csv")}
+    file = tmp_path / "personalization.js"
+    phone.import_interests(from_x(file, {"name": "Tea"}, {"name": "Espresso"}))
+    phone.import_interests(from_x(file, {"name": "Bread"}))
+    assert liked() == others | {("Bread", "x")}
+    phone.import_interests(from_x(file, {"name": "Bread", "isDisabled": True}))
+    assert liked() == others
+
+
+def test_spotifys_paths_name_their_last_part(tmp_path):
+    paths = ["interest_food_iced-coffee", "interest_music_jazz"]
+    (tmp_path / "Inferences.json").write_text(json.dumps({"inferences": paths}))
+    assert [interest.name for interest in read_export(tmp_path / "Inferences.json")] == [
+        "iced coffee",
+        "jazz",
+    ]

@@ -1,6 +1,7 @@
-/** Money and dates as the person's browser writes them. */
+/** Money as the person's browser writes it, and dates in the language of the sentences that hold them. */
 
 import { brand } from "./brand.ts";
+import { locale } from "./language.ts";
 
 export function money(minor: number, currency: string): string {
   const usual = new Intl.NumberFormat(undefined, { style: "currency", currency }).resolvedOptions();
@@ -22,7 +23,7 @@ export function readPrice(typed: string): number | null {
 export function day(seconds: number): string {
   const date = new Date(seconds * 1000);
   const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return date.toLocaleDateString(undefined, { day: "numeric", month: "short", year });
+  return date.toLocaleDateString(locale, { day: "numeric", month: "short", year });
 }
 
 /** Give the last name in a category's path. */

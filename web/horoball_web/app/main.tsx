@@ -5,6 +5,7 @@ import { useEffect, useState } from "preact/hooks";
 import { openProfile, type Profile } from "../host/index.ts";
 import { takeCodeFromAddress, useRoute } from "./address.ts";
 import { joinedMark } from "./device.ts";
+import { direction, language } from "./language.ts";
 import { ToastBar } from "./parts/toast.tsx";
 import { Consent } from "./screens/consent.tsx";
 import { Home } from "./screens/home.tsx";
@@ -89,6 +90,8 @@ function Screen({ update }: { update: Update }) {
   return <Welcome standing={standing} update={update} onStart={() => setStep("consent")} />;
 }
 
+document.documentElement.lang = language;
+document.documentElement.dir = direction;
 takeCodeFromAddress();
 addEventListener("hashchange", takeCodeFromAddress);
 render(<App />, document.body.appendChild(document.createElement("div")));

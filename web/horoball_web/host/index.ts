@@ -21,6 +21,8 @@ export interface OpenOptions {
   readonly takeOver?: boolean;
   /** The address of a file of the bytes from `schemaFile`, which `schema` gives until the first sync. */
   readonly firstSchema?: string | URL;
+  /** The person's languages, best first, for offers, reasons and notices. By default they are the browser's. */
+  readonly languages?: readonly string[];
 }
 
 /** Open the person's profile, creating it if need be. This makes no call to the coordinator. */
@@ -37,6 +39,7 @@ export async function openProfile(options: OpenOptions = {}): Promise<Profile> {
   });
   await lockProfile(name, options.takeOver ?? false, connection);
   await connection.start();
+  await connection.call({ method: "setLanguages", given: [[...(options.languages ?? navigator.languages)]] });
 
   const send = (call: Call) => {
     if (call.method === "consent") {

@@ -145,12 +145,25 @@ export interface Topic {
   readonly name: string;
 }
 
+/** An offer's picture, which is on the phone. `Profile.picture` gives its bytes. */
+export interface Picture {
+  readonly digest: string;
+  readonly width: number;
+  readonly height: number;
+  readonly altText: string;
+}
+
 /** An offer that the phone has chosen for the person. Show all of its text as plain text. */
 export interface Offer {
   readonly id: number;
   readonly sponsor: string;
   readonly title: string;
   readonly body: string;
+  /** The language of the title, the body and the picture's text. It is empty if the sponsor stated none. */
+  readonly language: string;
+  readonly direction: "ltr" | "rtl";
+  /** Null if the offer has no picture, or no sync has fetched it yet. */
+  readonly picture: Picture | null;
   /** Why the phone chose the offer, in words for the person. */
   readonly reasons: readonly string[];
   readonly topics: readonly Topic[];
@@ -312,6 +325,10 @@ export interface Profile {
   wallet(): Promise<Offer[]>;
   /** Find one offer by its id, as for a deep link. */
   offer(id: number): Promise<Offer | null>;
+  /** Give an offer's picture as a WebP file, from the profile's own file. This uses no network. */
+  picture(offer: Offer): Promise<Uint8Array | null>;
+  /** Say which languages the person reads, best first, until the profile is closed. They are neither stored nor sent. */
+  setLanguages(languages: readonly string[]): Promise<void>;
   /** Count one view of an offer. Gives false if the offer has reached its cap since it was chosen. */
   markShown(offer: Offer): Promise<boolean>;
   /** Record that the person accepted an offer, and put it in the wallet. This opens and sends nothing. */

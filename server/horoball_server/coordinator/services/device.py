@@ -5,6 +5,7 @@ from dataclasses import asdict
 from functools import partial
 
 from horoball import limits
+from horoball.errors import InvalidError, NotFoundError
 from horoball.private_sum.protocol import REPORT_ID_BYTES
 from horoball.private_sum.rejections import Rejection
 from horoball.private_sum.sealing import KEY_ID_BYTES, OVERHEAD_BYTES
@@ -26,9 +27,11 @@ from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.batching import AnswerCache, Batcher
 
 CACHED_DOWNLOADS = 16
-"""How many replies are kept in memory beside pictures: a schema, a model, a catalog and lanes' inputs, in two forms."""
+"""How many replies are kept in memory: a schema, a model, a catalog and each lane's inputs, plain and deflated."""
 DOWNLOAD_SECONDS = 60
 """How long a download is kept in memory."""
+PICTURE_SECONDS = 5
+"""How long a picture is kept in memory, and so how long one that was taken down can still be downloaded."""
 MOST_LEVEL = 255
 """The highest SDK level that is recorded for a phone. It bounds what modified phones can add to `status`."""
 CHECK_IN_SECONDS = 0.25
@@ -53,9 +56,8 @@ class DeviceService:
         )
         self._check_ins = AnswerCache[pb.CheckInResponse](most=3, seconds=CHECK_IN_SECONDS)
         self._levels = AnswerCache[SdkLevel](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
-        self._downloads = AnswerCache[pb.DownloadResponse](
-            most=CACHED_DOWNLOADS + limits.MAX_PICTURES, seconds=DOWNLOAD_SECONDS
-        )
+        self._downloads = AnswerCache[pb.DownloadResponse](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
+        self._pictures = AnswerCache[bytes](most=limits.MAX_PICTURES, seconds=PICTURE_SECONDS)
 
     async def Enrol(self, request: pb.EnrolRequest, code: Device) -> pb.EnrolResponse:
         await self._enrolments.submit((code, request.credential))
@@ -79,6 +81,20 @@ class DeviceService:
     async def Download(self, request: pb.DownloadRequest, device: Device) -> pb.DownloadResponse:
         key = request.digest, request.accepts_deflated
         return await self._downloads.get(key, partial(self._download, request))
+
+    async def DownloadPictures(
+        self, request: pb.DownloadPicturesRequest, device: Device
+    ) -> pb.DownloadPicturesResponse:
+        if len(request.digests) > limits.MAX_PICTURES_PER_CALL:
+            message = f"One call takes at most {limits.MAX_PICTURES_PER_CALL} digests."
+            raise InvalidError("TOO_MANY_PICTURES", message, field="digests")
+        response = pb.DownloadPicturesResponse()
+        for digest in request.digests:
+            try:
+                response.contents.append(await self._pictures.get(digest, partial(self._picture, digest)))
+            except NotFoundError:  # A refusal is not kept, so unknown digests crowd no picture out of memory.
+                response.contents.append(b"")
+        return response
 
     def room_for_Upload(self) -> None:  # noqa: N802
         self._uploads.check_room()
@@ -185,10 +201,12 @@ class DeviceService:
 
     def _download(self, request: pb.DownloadRequest) -> pb.DownloadResponse:
         with self._store.reading() as connection:
-            if picture := pictures.listed_content(connection, request.digest):
-                return pb.DownloadResponse(content=picture)
             content = publication.get_blob(connection, request.digest)
         return download_reply(content, accepts_deflated=request.accepts_deflated)
+
+    def _picture(self, digest: bytes) -> bytes:
+        with self._store.reading() as connection:
+            return pictures.get_listed(connection, digest)
 
     def _statement(self, connection: Connection, device: Device) -> pb.GetStatementResponse:
         balance = pay.balance(connection, payee=device.holder)

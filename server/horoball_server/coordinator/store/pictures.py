@@ -46,9 +46,13 @@ def held(connection: sa.Connection, marketer: str, digests: Collection[str]) -> 
     return set(connection.scalars(query))
 
 
-def listed_content(connection: sa.Connection, digest: bytes) -> bytes | None:
-    """Return the picture with a digest if the published catalog names it, and else None."""
-    return connection.scalar(sa.select(pictures.c.content).filter_by(digest=digest.hex(), is_listed=True))
+def get_listed(connection: sa.Connection, digest: bytes) -> bytes:
+    """Return the content of a picture that the published catalog names. Any other is simply not found."""
+    query = sa.select(pictures.c.content).filter_by(digest=digest.hex(), is_listed=True)
+    content: bytes | None = connection.scalar(query)
+    if content is None:
+        raise NotFoundError("UNKNOWN_PICTURE", "The catalog names no picture with this digest.")
+    return content
 
 
 def list_only(transaction: ExclusiveTransaction, digests: Collection[str]) -> None:

@@ -4,7 +4,7 @@ import { day } from "../format.ts";
 import { Button, Callout, Label } from "../parts/controls.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Sheet } from "../parts/sheet.tsx";
-import { Monogram, sponsorStyle } from "../parts/sponsor.tsx";
+import { inItsLanguage, Monogram, OfferPicture, sponsorStyle } from "../parts/sponsor.tsx";
 import { useRead, useSession } from "../session.ts";
 import { words } from "../words.ts";
 
@@ -42,9 +42,10 @@ function CouponSheet({ offer, acceptance, onClose }: { offer: Offer; acceptance:
           <Monogram offer={offer} />
           <Label title={offer.sponsor} text={words.offers.until(day(offer.endsAt))} />
         </header>
-        <h3 dir="auto">{offer.title}</h3>
+        <OfferPicture offer={offer} />
+        <h3 {...inItsLanguage(offer)}>{offer.title}</h3>
         {offer.body && (
-          <p class="body" dir="auto">
+          <p class="body" {...inItsLanguage(offer)}>
             {offer.body}
           </p>
         )}

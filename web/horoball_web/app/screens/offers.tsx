@@ -8,7 +8,7 @@ import { Action, Button, Empty, IconButton, Label, Section, Title } from "../par
 import { Icon } from "../parts/icon.tsx";
 import { useSeen } from "../parts/on-screen.ts";
 import { Sheet } from "../parts/sheet.tsx";
-import { Monogram, sponsorStyle } from "../parts/sponsor.tsx";
+import { inItsLanguage, Monogram, OfferPicture, sponsorStyle } from "../parts/sponsor.tsx";
 import { useRead, useSession } from "../session.ts";
 import { words } from "../words.ts";
 import { Coupon } from "./coupon.tsx";
@@ -122,10 +122,11 @@ function Card({ offer, isNew, onSave }: { offer: Offer; isNew: boolean; onSave: 
             />
             <IconButton icon="more" label={words.offers.options(offer.title)} onClick={() => setExplaining(true)} />
           </header>
-          <h2 dir="auto">{offer.title}</h2>
+          <OfferPicture offer={offer} />
+          <h2 {...inItsLanguage(offer)}>{offer.title}</h2>
         </div>
         {offer.body && (
-          <p class="body" dir="auto">
+          <p class="body" {...inItsLanguage(offer)}>
             {offer.body}
           </p>
         )}

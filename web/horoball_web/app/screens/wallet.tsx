@@ -7,7 +7,7 @@ import { day, lastName, readPrice } from "../format.ts";
 import { placeOf, Search } from "../parts/categories.tsx";
 import { Action, Badge, Button, Empty, Field, Label, Section, Title } from "../parts/controls.tsx";
 import { Sheet } from "../parts/sheet.tsx";
-import { Monogram, sponsorStyle } from "../parts/sponsor.tsx";
+import { inItsLanguage, Monogram, sponsorStyle } from "../parts/sponsor.tsx";
 import { useRead, useSession } from "../session.ts";
 import { words } from "../words.ts";
 import { Coupon } from "./coupon.tsx";
@@ -31,7 +31,7 @@ export function Wallet() {
           <Monogram offer={offer} />
           <span class="label">
             <small dir="auto">{offer.sponsor}</small>
-            <bdi>{offer.title}</bdi>
+            <bdi {...inItsLanguage(offer)}>{offer.title}</bdi>
             <small>{words.offers.until(day(offer.endsAt))}</small>
           </span>
           <span class="stub">{words.wallet.use}</span>
