@@ -42,8 +42,10 @@ class CreativeOptions:
 
     def read(self) -> dict[str, Any]:
         """Return the fields of a Creative that were given. The picture is still its file's path."""
-        translations = self.translations and [read_translation(text) for text in self.translations if text]
-        return given(**vars(self) | {"translations": translations})
+        fields = given(**vars(self))
+        if self.translations:
+            fields["translations"] = [read_translation(text) for text in self.translations if text]
+        return fields
 
 
 def uploaded(client: MarketerClient, path: str) -> str:

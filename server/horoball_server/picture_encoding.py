@@ -13,7 +13,7 @@ import sys
 import warnings
 from contextlib import suppress
 
-from PIL import ExifTags, Image, ImageCms, ImageStat
+from PIL import ExifTags, Image, ImageCms, ImageStat, UnidentifiedImageError
 
 from horoball import limits
 from horoball.errors import InvalidError, UnavailableError
@@ -112,7 +112,7 @@ def _opened(file: bytes) -> Image.Image:
     try:
         with warnings.catch_warnings(action="ignore"):
             source = Image.open(io.BytesIO(file), formats=FORMATS)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise _refusal("BAD_PICTURE", "The file is not a JPEG, PNG or WebP picture.") from None
     except Image.DecompressionBombError:
         raise _refusal("PICTURE_TOO_LARGE", too_many) from None

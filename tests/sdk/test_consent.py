@@ -23,7 +23,7 @@ def test_before_consent_no_method_stores_or_sends_anything(fake, phone, tmp_path
     (tmp_path / "likes.csv").write_text("name\nTea\n")
     arguments = {
         **dict.fromkeys(["like", "dislike", "remove", "block_topic", "block_sponsor"], ("Tea",)),
-        **dict.fromkeys(["mark_shown", "accept", "dismiss"], (offer,)),
+        **dict.fromkeys(["mark_shown", "accept", "dismiss", "picture"], (offer,)),
         **dict.fromkeys(["record_purchase", "record_event"], ("tea",)),
         "record_receipt": ([("Tea", 1)],),
         "record_purchases": ([Purchase("a", [("Tea", 1)])],),

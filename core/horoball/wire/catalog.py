@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -85,8 +86,8 @@ def creative_from_proto(message: pb.Creative) -> Creative:
 
 
 def creative_to_proto(creative: Creative) -> pb.Creative:
-    translations = [vars(words) for words in creative.translations]
-    return pb.Creative(**vars(creative) | {"translations": translations})
+    fields: dict[str, Any] = vars(creative) | {"translations": list(map(vars, creative.translations))}
+    return pb.Creative(**fields)
 
 
 def cap_from_proto(message: pb.FrequencyCap) -> FrequencyCap:
