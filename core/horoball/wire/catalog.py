@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -85,8 +86,8 @@ def creative_from_proto(message: pb.Creative) -> Creative:
 
 
 def creative_to_proto(creative: Creative) -> pb.Creative:
-    translations = [vars(words) for words in creative.translations]
-    return pb.Creative(**vars(creative) | {"translations": translations})
+    fields: dict[str, Any] = vars(creative) | {"translations": list(map(vars, creative.translations))}
+    return pb.Creative(**fields)
 
 
 def cap_from_proto(message: pb.FrequencyCap) -> FrequencyCap:
@@ -233,6 +234,11 @@ def decode_catalog(content: bytes) -> tuple[Listing, ...]:
 def decode_needs(content: bytes) -> frozenset[str]:
     """Parse a downloaded catalog into all that its listings need, known or not."""
     return frozenset(need for listing in listings_of(parse(pb.Catalog, content)) for need in listing.needs)
+
+
+def decode_pictures(content: bytes) -> list[str]:
+    """Parse a downloaded catalog into the digests of the pictures that phones download for it."""
+    return pictures_of(parse(pb.Catalog, content))
 
 
 def decode_notices(content: bytes) -> tuple[Notice, ...]:
