@@ -44,9 +44,10 @@ def test_the_examples_of_the_marketers_client_run(make_world, monkeypatch, tmp_p
     Path("demo").symlink_to(world.deployment.folder)
     for example in (examples("marketing.md")[0], *examples("client.md")):
         exec(example, {})
-    _, listed, *audiences, refusal, summary = capsys.readouterr().out.splitlines()
+    _, listed, *audiences, faults, refusal, summary = capsys.readouterr().out.splitlines()
     assert (listed, refusal, summary) == ("A free cup active None", "CAMPAIGN_CHANGED", "Too early to tell.")
     assert len(set(audiences)) == 5
+    assert faults == "['budget_minor', 'creative.link', 'end_time']"
 
 
 @pytest.mark.slow

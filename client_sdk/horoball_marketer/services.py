@@ -143,7 +143,7 @@ class SavedAudiences:
         """
         stated = {"title": title, "audience": audience, "size": size}
         changes = {field: value for field, value in stated.items() if value is not None}
-        name, etag = (saved, etag) if isinstance(saved, str) else (saved.name, saved.etag)
+        name, etag = _as_read(saved, etag)
         request = build(
             pb.UpdateSavedAudienceRequest,
             saved_audience={"name": name, **changes},
@@ -252,7 +252,7 @@ class Drafts:
         Raises:
             RefusedError: `DRAFT_CHANGED`, if it has changed since it was read. Also all that `Campaigns.create` does.
         """
-        name, etag = (saved, etag) if isinstance(saved, str) else (saved.name, saved.etag)
+        name, etag = _as_read(saved, etag)
         request = build(
             pb.LaunchDraftRequest,
             name=name,
@@ -418,6 +418,11 @@ class Campaigns:
     def results(self, campaign: CampaignName) -> CampaignResults:
         """Return a campaign's results: in total, release by release, and for its experiment."""
         return CampaignResults.from_message(self._stub.GetResults(_naming(pb.GetResultsRequest, campaign)))
+
+
+def _as_read(saved: SavedAudience | SavedDraft | str, etag: str) -> tuple[str, str]:
+    """Return the name and the etag of something that is given whole, or by name with this etag."""
+    return (saved, etag) if isinstance(saved, str) else (saved.name, saved.etag)
 
 
 def _with_forecast(response: pb.CreateCampaignResponse | pb.LaunchDraftResponse) -> Campaign:

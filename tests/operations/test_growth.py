@@ -24,6 +24,7 @@ WHOLE_CATALOG = {
     "operator.TakeDownCampaign",
 }
 TOTALLING_ROOM = {
+    "marketer.LaunchDraft",
     "marketer.CreateCampaign",
     "marketer.CreateCampaign of an experiment",
     "marketer.GetIdentity",
