@@ -7,12 +7,14 @@ from html import unescape
 
 import pytest
 
+from horoball.credentials import Role
 from horoball.schema.sensitive_flags import Flags, flag
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.wire.public import encode_schema
 from horoball_console.marketer.design import rescaled
 from horoball_marketer import Audience, Creative, Draft, connect
+from tests.cli.accounts import settle_of_each_kind
 from tests.console.forms import Fields, OpenForm, editing, filled, in_days, launch, new_sponsor
 from tests.console.visitor import Visitor, console_app, new_key, text_of
 from tests.harness import SCHEMA
@@ -296,6 +298,13 @@ def test_a_campaign_in_review_or_rejected_can_be_paused_and_resumed(app, shared)
     assert "rejected it: Too loud. Edit its offer" in text_of(newcomer.get(path))
     assert path in newcomer.get("/campaigns?status=rejected").text
     assert path not in newcomer.get("/campaigns?status=paused").text
+
+
+def test_a_campaign_whose_count_is_carried_says_so_and_not_that_it_was_free(world):
+    name = settle_of_each_kind(world)["Tipping"]
+    said = text_of(Visitor(console_app(world), world.deployment.key(Role.MARKETER)).get(f"/{name}"))
+    assert "€9.20 is carried over to a later bill" in said
+    assert "cost nothing" not in said
 
 
 def test_a_campaign_that_was_taken_down_shows_the_reason(shared, visitor):

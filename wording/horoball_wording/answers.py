@@ -107,7 +107,7 @@ def _by_state(found: CampaignResults, when: When) -> Answer:
 
 def _last_word(campaign: Campaign) -> str:
     """Say how a campaign turned out that will have no more results."""
-    if campaign.total:
+    if campaign.total or campaign.carried_minor:
         return "These results are final."
     why = (
         "It ended with nothing counted."
