@@ -23,6 +23,7 @@ from horoball_server.coordinator.store import campaigns, devices, pay, publicati
 from horoball_server.coordinator.workflows import catalog, models, paying
 from tests.harness import COFFEE, DAY, SCHEMA
 from tests.operations import books
+from tests.pictures import plain
 
 SERVICES = {
     name: module.DESCRIPTOR.services_by_name[f"{name.title()}Service"]
@@ -153,6 +154,7 @@ class Growing:
         with self.measure("job presence, after a check-in"):
             world.coordinator.presence.refresh()
         self.call("device.Download", digest=check_in.schema_digest)
+        self.call("device.DownloadPictures", digests=[bytes(32)])
         for method in "ListLegacyRounds", "GetStatement", "ExportDevice", "DeleteDevice":
             self.call(f"device.{method}")
         [tester] = world.raw_phones(1)
@@ -173,10 +175,22 @@ class Growing:
         saved = self.call(
             "marketer.CreateSavedAudience", saved_audience={"title": "Cups", "audience": audience}
         )
+        renamed = {"name": saved.saved_audience.name, "title": "Mugs"}
+        self.call("marketer.UpdateSavedAudience", saved_audience=renamed, update_mask={"paths": ["title"]})
         self.call("marketer.DeleteSavedAudience", name=saved.saved_audience.name)
+        self.call("marketer.ResolveCategories", names=["Coffee"])
+        draft = {"name": "drafts/1", "draft": self.world.draft()}
+        etag = self.call("marketer.SaveDraft", saved_draft=draft).saved_draft.etag
+        self.call("marketer.GetDraft", name="drafts/1")
+        self.call("marketer.ListDrafts")
+        self.call("marketer.LaunchDraft", name="drafts/1", etag=etag, validate_only=True)
+        self.call("marketer.DeleteDraft", name="drafts/1")
 
     def _use_campaigns(self):
         world = self.world
+        digest = self.call("marketer.CreatePicture", content=plain("red")).picture.digest
+        for service in "marketer", "operator":
+            self.call(f"{service}.GetPicture", digest=digest)
         self.call("marketer.CreateCampaign of an experiment", campaign=world.draft(experiment=EXPERIMENT))
         name = self.call("marketer.CreateCampaign", campaign=world.draft()).campaign.name
         self._wait()

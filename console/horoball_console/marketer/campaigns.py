@@ -7,10 +7,9 @@ from flask.typing import ResponseReturnValue
 
 from horoball import limits
 from horoball_console import coordinator, failures
-from horoball_console.display import tables
-from horoball_console.marketer import campaign_form
-from horoball_marketer import Campaign
-from horoball_wording.billing import WHEN_ENDED
+from horoball_console.display import tables, times
+from horoball_console.marketer import design, settings
+from horoball_marketer import Campaign, Drafts
 from horoball_wording.campaign import state
 from horoball_wording.spreadsheets import results_table
 
@@ -18,9 +17,9 @@ PER_PAGE = 50
 MOST_PAGES_SEARCHED = 20
 """The most pages of campaigns that one request reads for a search or a state. A link then leads to older ones."""
 CHANGES = {
-    "pause": "Paused. Each phone stops showing it at its next sync.",
+    "pause": "Paused. Each phone stops showing it when it is next online.",
     "resume": "Resumed.",
-    "end": f"Ended. {WHEN_ENDED}",
+    "end": "Ended. You pay only for the offers that people have accepted.",
 }
 """What a marketer is told after pausing, resuming or ending a campaign."""
 
@@ -40,9 +39,11 @@ def index() -> ResponseReturnValue:
         found += [campaign for campaign in page.items if _is_wanted(campaign, query, status)]
         if len(found) >= PER_PAGE:
             break
+    drafts = coordinator.marketer().drafts.list()
     return render_template(
         "campaigns/index.html",
         has_any=bool(first),
+        drafts=[(saved, design.variants_of(saved.draft)[0].creative) for saved in drafts],
         campaigns=found,
         query=query,
         status=status,
@@ -53,12 +54,15 @@ def index() -> ResponseReturnValue:
 @blueprint.get("/<int:number>")
 def show(number: int) -> ResponseReturnValue:
     found = coordinator.marketer().campaigns.results(number)
-    goals = found.campaign.experiment.goals if found.campaign.experiment else ()
+    campaign = found.campaign
+    drafts = coordinator.marketer().drafts.list()
     return render_template(
         "campaigns/show.html",
         found=found,
-        campaign=found.campaign,
-        goals=[(goal, campaign_form.goal_categories(goal)) for goal in goals],
+        campaign=campaign,
+        settings=settings.of(campaign, times.own_zone()),
+        has_changes=any(saved.changes for saved in drafts if saved.campaign == campaign.name),
+        new_draft=Drafts.new_name(),
     )
 
 
