@@ -1,7 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-TORCH := $(shell grep '^torch==' constraints.txt)
 BUF := .tools/node_modules/.bin/buf
 # Stubs run on any gRPC and protobuf at least as new as their generator's, so it is the lowest that pyproject allows.
 GRPC_TOOLS := 1.66.2
@@ -14,16 +12,15 @@ WEB := web/horoball_web
 
 setup: .venv/.installed
 
-# The default Linux build of torch brings gigabytes of CUDA that Horoball never uses, so a CPU build comes first.
 .venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(PIP) --no-deps '$(TORCH)+cpu' 2>/dev/null \
-		|| $(PIP) --no-deps '$(TORCH)+cpu' --index-url https://download.pytorch.org/whl/cpu 2>/dev/null \
-		|| $(PIP) --no-deps '$(TORCH)'
-	$(PIP) --editable '.[dev]'
+	PYTHON=$(PYTHON) deploy/install .venv dev --editable
+	touch $@ .venv/.installed-for-demo
+
+.venv/.installed-for-demo: pyproject.toml constraints.txt
+	PYTHON=$(PYTHON) deploy/install .venv simulator --editable
 	touch $@
 
-demo: setup
+demo: .venv/.installed-for-demo
 	rm -rf demo
 	$(BIN)/horoball demo --out demo
 

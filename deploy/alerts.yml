@@ -39,6 +39,18 @@ groups:
         annotations:
           summary: The background job {{ $labels.task }} keeps failing. The log says why.
 
+      # A job that hangs raises no error. No job sleeps for over an hour, and the largest release takes half of one.
+      # Jobs that act on the date wait while the clock is in doubt.
+      - alert: HoroballJobStuck
+        expr: |
+          time() - horoball_job_last_success_timestamp_seconds > 3 * 3600
+          unless on (job, instance, task) horoball_job_failing == 1
+          unless on (job, instance) horoball_job_failing{task="clock"} == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The background job {{ $labels.task }} has not finished a step for three hours. Restart the server.
+
       # Refusals that are the caller's fault are left out, so that no stranger can set this off.
       - alert: HoroballCallsFailing
         expr: |

@@ -59,10 +59,12 @@ class World(InProcessServers):
     By default the plan never starts. `start_cohort` lets it.
     """
 
-    def __init__(self, folder, *, schema=SCHEMA, least_cohort=2, epsilon=4.0, **settings):
+    def __init__(
+        self, folder, *, schema=SCHEMA, least_cohort=2, epsilon=4.0, period_seconds=90 * DAY, **settings
+    ):
         self.folder = folder
         clock = FakeClock(datetime.now(UTC).replace(microsecond=0))
-        policy = Policy(least_cohort=least_cohort, epsilon=epsilon)
+        policy = Policy(least_cohort=least_cohort, epsilon=epsilon, period_seconds=period_seconds)
         (folder / "deployment").mkdir()
         settings = {"start_cohort": 10**9} | settings
         deployment = new_deployment(folder / "deployment", schema, policy, clock=clock, **settings)

@@ -62,11 +62,11 @@ def operator(
 def coordinator(deployment: Deployment) -> Iterator[Endpoint]:
     """Yield the endpoint of a deployment's coordinator.
 
-    If it is down and its folder is on this machine, it is run for the length of the block, and opens no
-    rounds.
+    If it is down and its folder is on this machine, it is run for the length of the block. Calls then do all that
+    they do at a served one, but no phone reaches it and it runs no round.
     """
     endpoint = deployment.app().coordinator
-    if not deployment.coordinator.is_dir() or _answers(endpoint):
+    if not deployment.coordinator.is_dir() or answers(endpoint):
         yield endpoint
         return
     with started("coordinator", deployment.coordinator, "--idle", "--listen", "127.0.0.1:0") as server:
@@ -84,12 +84,12 @@ def all_pages(call: Callable[[Any], Page], request: Any, size: int = limits.MAX_
 
 def marketer_currency(client: MarketerClient) -> Currency:
     """Ask the marketers' service for the deployment's currency."""
-    return Currency(client.identity().currency)
+    return Currency.of(client.identity())
 
 
 def operator_currency(stub: OperatorServiceStub) -> Currency:
     """Ask the operator's service for the deployment's currency."""
-    return Currency(stub.GetIdentity(OperatorServiceGetIdentityRequest()).identity.currency)
+    return Currency.of(stub.GetIdentity(OperatorServiceGetIdentityRequest()).identity)
 
 
 @contextmanager
@@ -114,7 +114,7 @@ def _channel(
 ) -> Iterator[grpc.Channel]:
     stated = deployment.app().coordinator
     key = _read_key(key_file, role) if key_file else deployment.key(role)
-    if not (start or _answers(stated)):
+    if not (start or answers(stated)):
         message = f"The coordinator at {stated.address} is not answering. `horoball serve` starts it."
         raise UnavailableError("UNREACHABLE", message)
     with (
@@ -132,7 +132,8 @@ def _read_key(path: Path, role: Role) -> str:
     return key
 
 
-def _answers(endpoint: Endpoint) -> bool:
+def answers(endpoint: Endpoint) -> bool:
+    """Return True if a server is running at an endpoint."""
     try:
         with Client(endpoint, key="") as client:
             client.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=PROBE_SECONDS)

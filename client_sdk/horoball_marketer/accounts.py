@@ -22,6 +22,10 @@ class Marketer(Result):
         carried_campaigns: How many campaigns that sum is from.
         carry_limit_minor: The most that is carried, on either side of zero.
         ranking_price_limit_minor: The highest price that counts when phones rank its offers.
+        etag: A token that changes with its terms, and with each takedown of one of its campaigns.
+        has_own_carry_limit: True if the operator has chosen the carry limit, and False if it is the default.
+        carried_margin_minor: How far noise may have moved the carried sum, at 95%.
+        billable_carried_minor: What the operator can bill of the carried sum if it leaves.
     """
 
     holder: str
@@ -35,6 +39,10 @@ class Marketer(Result):
     carried_campaigns: int
     carry_limit_minor: int
     ranking_price_limit_minor: int
+    etag: str = ""
+    has_own_carry_limit: bool = False
+    carried_margin_minor: int = 0
+    billable_carried_minor: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +54,7 @@ class Identity(Result):
         holder: The key's holder.
         marketer: The holder's own terms and account.
         currency: The ISO 4217 code of all money in the deployment.
+        currency_decimals: How many digits of an amount are minor units, or None if an older coordinator does not say.
         least_price_minor: The least price of an accepted offer in a new campaign.
         least_budget_acceptances: The fewest acceptances that a budget must pay for. A long campaign needs more.
         people_share_percent: The part of each paid invoice that is divided among the people who reported.
@@ -55,6 +64,7 @@ class Identity(Result):
     holder: str
     marketer: Marketer
     currency: str
+    currency_decimals: int | None = None
     least_price_minor: int
     least_budget_acceptances: int
     people_share_percent: int
@@ -97,6 +107,7 @@ class Invoice(Result):
         create_time: When it was issued.
         pay_time: When it was paid, or None until then.
         currency: The ISO 4217 code of its money.
+        currency_decimals: How many digits of an amount are minor units, or None if an older coordinator does not say.
         total_minor: The sum of its lines.
         lines: Its bills.
         people_share_minor: Once it is paid, the part that goes to the people who reported.
@@ -109,6 +120,7 @@ class Invoice(Result):
     create_time: datetime
     pay_time: datetime | None
     currency: str
+    currency_decimals: int | None = None
     total_minor: int
     lines: tuple[InvoiceLine, ...]
     people_share_minor: int

@@ -85,3 +85,8 @@ class SearchPage(Page[CategoryEntry]):
     def by_meaning(self) -> bool:
         """False if only words were matched, because the sentence model is absent or still loading."""
         return bool(self._response.by_meaning)
+
+    @property
+    def meaning_pending(self) -> bool:
+        """True while the sentence model is loading, so that the same search will soon find more."""
+        return bool(self._response.meaning_pending)

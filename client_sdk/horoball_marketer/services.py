@@ -40,6 +40,7 @@ class Categories:
         under: str = "",
         page_size: int = limits.DEFAULT_PAGE_SIZE,
         timeout_seconds: float = SEARCH_SECONDS,
+        wait: bool = True,
     ) -> SearchPage:
         """Find the categories that a query names or means.
 
@@ -48,8 +49,15 @@ class Categories:
             under: The branch to search in. By default it is the whole taxonomy.
             page_size: How many to fetch at a time.
             timeout_seconds: How long to wait. The first search may have to load the sentence model.
+            wait: False answers at once by words while that model loads, and sets the page's `meaning_pending`.
         """
-        request = build(match_pb2.SearchCategoriesRequest, query=query, parent=under, page_size=page_size)
+        request = build(
+            match_pb2.SearchCategoriesRequest,
+            query=query,
+            parent=under,
+            page_size=page_size,
+            skip_wait=not wait,
+        )
         call = partial(self._stub.SearchCategories, timeout=timeout_seconds)
         return SearchPage(call, request, "categories", CategoryEntry)
 

@@ -1,5 +1,7 @@
 """The console's configuration: where it listens, and which host names it answers to."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
@@ -31,7 +33,13 @@ class ConsoleConfig:
             ip_address(self.listen)
         except ValueError:
             raise InvalidError("BAD_OPTION", f"--listen takes an IP address, not {self.listen!r}.") from None
-        is_exposed = not is_loopback(f"{self._listen_host}:{self.port}")
+        for host in self.hosts:
+            if not _as_browsers_send(host):
+                message = (
+                    f"--host takes a name such as ads.example.com, with no scheme or path, not {host!r}."
+                )
+                raise InvalidError("BAD_OPTION", message)
+        is_exposed = not is_loopback(self.address)
         if bool(self.certificate) != bool(self.private_key):
             raise InvalidError("BAD_OPTION", "TLS needs both --tls-cert and --tls-key.")
         if not self.has_tls and (self.hosts or is_exposed):
@@ -46,15 +54,34 @@ class ConsoleConfig:
         return self.behind_proxy or self.certificate is not None
 
     @property
+    def address(self) -> str:
+        """The host:port to listen on."""
+        return f"{_as_browsers_send(self.listen)}:{self.port}"
+
+    @property
     def names(self) -> tuple[str, ...]:
-        """The Host headers that the console answers to. A request with any other is refused."""
-        return self.hosts or (self._listen_host, *LOOPBACK_NAMES)
+        """The hosts that the console answers to, as browsers write them."""
+        return tuple(map(_as_browsers_send, self.hosts or (self.listen, *LOOPBACK_NAMES)))
+
+    def answers_to(self, host_header: str) -> bool:
+        """Return True if a request's Host header names the console. Its case and its port make no difference."""
+        return _as_browsers_send(host_header) in self.names
 
     def url(self, port: int) -> str:
         """Return the address that a browser opens, given the port that the console was bound to."""
         scheme = "https" if self.has_tls else "http"
         return f"{scheme}://{self.names[0]}" + ("" if self.behind_proxy else f":{port}")
 
-    @property
-    def _listen_host(self) -> str:
-        return f"[{self.listen}]" if ":" in self.listen else self.listen
+
+def _as_browsers_send(host: str) -> str:
+    """Return a host without its port: a name in lower-case ASCII, or an IP address. Return "" if it is neither."""
+    without_port = re.sub(r":\d+$", "", host)
+    for candidate in host, without_port.removeprefix("[").removesuffix("]"):
+        with suppress(ValueError):
+            address = ip_address(candidate)
+            return f"[{address}]" if address.version == 6 else str(address)
+    with suppress(UnicodeError):
+        name = without_port.removesuffix(".").lower().encode("idna").decode()
+        if re.fullmatch(r"[a-z0-9_.-]+", name):
+            return name
+    return ""

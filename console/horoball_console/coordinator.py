@@ -31,7 +31,7 @@ def operator() -> OperatorServiceStub:
 
 def currency() -> Currency:
     """Return the deployment's currency, as the coordinator gave it for this request's sign-in."""
-    return Currency(g.sign_in.identity.currency)
+    return Currency.of(g.sign_in.identity)
 
 
 def identify(key: str) -> SignIn:

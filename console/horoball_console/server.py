@@ -1,35 +1,35 @@
 """Serving the console from threads of this process."""
 
-import socket
-import ssl
+import asyncio
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
 from threading import Thread
+from typing import Any
 
-from cheroot.ssl.builtin import BuiltinSSLAdapter
-from cheroot.wsgi import Server
+from a2wsgi import WSGIMiddleware
+from flask import Flask
 
 from horoball.credentials import Role
 from horoball.deployment import Deployment
-from horoball.errors import InvalidError
+from horoball.errors import InvalidError, RefusedError
 from horoball.wire.channel import Client, Endpoint
 from horoball_console.app import create_app
 from horoball_console.config import ConsoleConfig
 from horoball_console.sign_ins import SignIns
+from horoball_server.runtime import http_server
 
-THREADS = 16
-MAX_HEADER_BYTES = 2**16
+MOST_THREADS = 256
+"""The most requests that are answered at once. A connection takes a thread only once its headers have arrived."""
 
 
-@dataclass(frozen=True)
 class RunningConsole:
     """A console that is being served, with the addresses that open it."""
 
-    url: str
-    links: dict[Role, str]
-    """A one-time sign-in link for each key in the deployment's folder, if only this machine can reach the console.
-    """
+    def __init__(self, app: Flask, url: str, links: dict[Role, str]) -> None:
+        self._app = app
+        self.url = url
+        self.links = links
+        """A one-time sign-in link for each key in the deployment's folder, if only this machine can reach it."""
 
     def directions(self) -> str:
         """Return the lines that tell a person how to open the console."""
@@ -37,6 +37,10 @@ class RunningConsole:
             return f"The console is at {self.url}. Sign in with an API key."
         lines = [f"  As the {role}: {link}" for role, link in self.links.items()]
         return "\n".join([f"The console is at {self.url}. Each of these links signs you in once:", *lines])
+
+    def use(self, client: Client) -> None:
+        """Call the coordinator through another connection from now on. Nobody is signed out."""
+        self._app.extensions["coordinator"] = client
 
 
 @contextmanager
@@ -49,37 +53,38 @@ def serving(
     tickets = {role: sign_ins.ticket(deployment.key(role)) for role in roles if not config.hosts}
     with ExitStack() as stack:
         client = stack.enter_context(Client(coordinator or deployment.app().coordinator, key=""))
-        server = _listening(config)
-        stack.callback(server.stop)
-        url = config.url(server.bind_addr[1])
-        server.wsgi_app = create_app(client, sign_ins, config, port=server.bind_addr[1])
-        Thread(target=server.serve, daemon=True).start()
-        yield RunningConsole(url, {role: f"{url}/link/{ticket}" for role, ticket in tickets.items()})
-
-
-class _LateHandshake(BuiltinSSLAdapter):
-    """A TLS adapter that leaves the handshake to a worker thread.
-
-    Cheroot would do it in its one accepting thread, where a silent peer would hold up everyone.
-    """
-
-    def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
-        wrapped = self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
-        return wrapped, {"wsgi.url_scheme": "https"}
-
-
-def _listening(config: ConsoleConfig) -> Server:
-    server = Server((config.listen, config.port), None, THREADS, "horoball", request_queue_size=128)
-    server.max_request_header_size = MAX_HEADER_BYTES
-    if config.certificate:
         try:
-            server.ssl_adapter = _LateHandshake(str(config.certificate), str(config.private_key))
-        except (ssl.SSLError, OSError) as error:
+            listener = stack.enter_context(http_server.bound_socket(config.address, "port"))
+        except RefusedError:
+            message = f"Cannot listen on port {config.port} of {config.listen}. Choose another with --port."
+            raise InvalidError("CANNOT_LISTEN", message) from None
+        port = listener.getsockname()[1]
+        app = create_app(client, sign_ins, config, port=port)
+        wsgi_app: Any = app
+        asgi_app: Any = WSGIMiddleware(wsgi_app, workers=MOST_THREADS)
+        server = http_server.serving(asgi_app, listener, config.certificate, config.private_key)
+        try:
+            stack.enter_context(_in_thread(server))
+        except OSError as error:
             files = f"{config.certificate} and {config.private_key}"
             raise InvalidError("BAD_TLS", f"{files} are not a PEM certificate and its key: {error}") from None
+        url = config.url(port)
+        yield RunningConsole(app, url, {role: f"{url}/link/{ticket}" for role, ticket in tickets.items()})
+
+
+@contextmanager
+def _in_thread(server: AbstractAsyncContextManager[int]) -> Iterator[None]:
+    """Run an asynchronous server on an event loop in a thread of its own, until the block ends."""
+    loop = asyncio.new_event_loop()
+    thread = Thread(target=loop.run_forever, daemon=True)
+    thread.start()
     try:
-        server.prepare()
-    except OSError:
-        message = f"Cannot listen on port {config.port} of {config.listen}. Choose another with --port."
-        raise InvalidError("CANNOT_LISTEN", message) from None
-    return server
+        asyncio.run_coroutine_threadsafe(server.__aenter__(), loop).result()
+        try:
+            yield
+        finally:
+            asyncio.run_coroutine_threadsafe(server.__aexit__(None, None, None), loop).result()
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()

@@ -24,7 +24,7 @@ _UNSUPPORTED = (errno.EINVAL, errno.EBADF, errno.ENOTSUP, errno.ENOTTY)
 def replacing(path: Path) -> Iterator[Path]:
     """Write a file atomically: yield a draft path that durably replaces `path` if the block succeeds.
 
-    The draft has the same suffix as `path`.
+    The draft has the same suffix as `path`. If root replaces a file of the folder's owner, the file stays theirs.
     """
     if not path.parent.is_dir():
         raise NotFoundError("NO_SUCH_FOLDER", f"Cannot write {path}: there is no folder {path.parent}.")
@@ -33,6 +33,7 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = _draft_of(path)
     try:
         yield draft
+        _keep_owner(path, draft)
         _flush(draft)
         draft.replace(path)
     finally:
@@ -115,6 +116,17 @@ def flush_to_disk(descriptor: int) -> None:
 def owner_only(path: str, flags: int) -> int:
     """Open a file, and if it is new, let only its owner read or write it. Pass this to `open` as its `opener`."""
     return os.open(path, flags, 0o600)
+
+
+def _keep_owner(path: Path, draft: Path) -> None:
+    """Give a draft to the owner of the file that it replaces, so that a server can read what root's hooks write.
+
+    That owner must own the folder too. Otherwise anyone could leave a file in /tmp, and be given what replaced it.
+    """
+    if sys.platform != "win32" and path.is_file() and os.geteuid() == 0:
+        old = path.lstat()
+        if old.st_uid != 0 and old.st_uid == path.parent.stat().st_uid:
+            os.chown(draft, old.st_uid, old.st_gid, follow_symlinks=False)
 
 
 def _flush(path: Path) -> None:

@@ -107,6 +107,8 @@ MARKETER_CPU_SHARE = 0.25
 """The part of a core that one marketer's calls may keep busy. A burst of it is over a thousand usual Matches."""
 MAX_HELD_BYTES_PER_CALLER = 32 * 2**20
 """The memory that one caller's unanswered calls may hold, before more are refused. It is about 500 small calls."""
+DRAIN_SECONDS = 20
+"""How long a server that is stopping waits for the calls under way to finish."""
 MAX_HTTP_CONNECTIONS = 10_000
 """The most connections that an HTTP server keeps. Each has at most one call under way."""
 MAX_RATE_LIMITED_CREDENTIALS = 20_000

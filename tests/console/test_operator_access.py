@@ -20,4 +20,7 @@ def test_a_marketer_can_open_or_post_to_no_page_of_the_operators(app, visitor):
 def test_the_overview_names_a_problem_and_a_helper_that_is_down(app, shared, monkeypatch):
     monkeypatch.setitem(shared.server.jobs.problems, HELPER_JOB, "The helper is not answering.")
     text = text_of(Visitor(app, new_key(shared, Role.OPERATOR)).get("/operator"))
-    assert all(said in text for said in ("Needs attention", "The helper is not answering.", "Helper Down"))
+    assert all(
+        said in text for said in ("need you now", "The helper is not answering.", "Helper Not answering")
+    )
+    assert all(said in text for said in ("Results and bills Stopped", "Learning Stopped"))

@@ -35,7 +35,7 @@ def press(page, name, role="button"):
 
 
 def test_the_overview_follows_phones_rounds_and_the_queue(page, world):
-    expect(page.get_by_text("No phone has enrolled yet")).to_be_visible()
+    expect(page.get_by_text("No phone has joined yet")).to_be_visible()
     check_page(page, "operator-overview-empty")
     phones = []
     for _ in range(4):
@@ -48,10 +48,12 @@ def test_the_overview_follows_phones_rounds_and_the_queue(page, world):
     measure(world, phones)
     world.launch(by=world.new_marketer("newcomer"), sponsor="Newcomer")
     page.reload()
-    expect(page.get_by_text("estimated, of 8 enrolled")).to_be_visible()
+    expect(page.get_by_role("heading", level=2).first).to_have_text("1 thing needs you now")
+    expect(page.get_by_text("8 joined")).to_be_visible()
+    page.get_by_text("Rounds, the privacy budget and versions").click()
     expect(page.get_by_role("region", name="Rounds")).to_contain_text("Done")
     check_page(page, "operator-overview")
-    press(page, "1 waiting", "link")
+    press(page, "Review", "link")
     expect(page.get_by_role("region", name="Campaigns")).to_contain_text("Newcomer")
 
 
@@ -91,28 +93,30 @@ def test_a_marketer_gets_a_key_terms_and_a_name_and_loses_the_key(page, world, r
     page.get_by_label("Least price").fill("0.25")
     press(page, "Save price")
     expect(page.get_by_role("status")).to_be_visible()
-    page.get_by_label("Holder").fill("Acme & Sons/EU?")
-    press(page, "Issue key")
+    page.get_by_role("form", name="Add a marketer").get_by_label("Name").fill("Acme & Sons/EU?")
+    press(page, "Add marketer")
     acme = MarketerServiceStub(world.channel(page.get_by_label("marketer's key").input_value()))
     check_page(page, "operator-key")
-    press(page, "Set its terms", "link")
-    page.get_by_label("Trusted").check()
+    press(page, "Set its limits", "link")
+    press(page, "Trust")
+    press(page, "Trust it")
+    expect(page.get_by_role("status")).to_contain_text("It is trusted")
     page.get_by_label("Credit limit").fill("1.005")
-    press(page, "Save terms")
+    press(page, "Save limits")
     expect(page.get_by_text("EUR has no amount smaller")).to_be_visible()
     page.get_by_label("Credit limit").fill("1,500")
     page.get_by_label("Carry limit").fill("1")
-    press(page, "Save terms")
+    press(page, "Save limits")
     expect(page.get_by_label("Carry limit")).to_have_accessible_description(
         re.compile("must be between €5.00")
     )
     page.get_by_label("Carry limit").fill("250")
-    press(page, "Save terms")
-    expect(page.get_by_role("status")).to_contain_text("terms are saved")
-    expect(page.get_by_text("ranking price limit is €0.50")).to_be_visible()
+    press(page, "Save limits")
+    expect(page.get_by_role("status")).to_contain_text("limits are saved")
+    expect(page.get_by_text("a price above €0.50")).to_be_visible()
     page.get_by_label("Give it a name").fill("Acme")
     press(page, "Assign name")
-    expect(page.get_by_role("status")).to_contain_text("assigned")
+    expect(page.get_by_role("status")).to_contain_text("now belongs")
     found = identity(acme)
     assert (found.least_price_minor, found.marketer.credit_limit_minor) == (25, 150_000)
     assert (found.marketer.trusted, found.marketer.sponsors) == (True, ["Acme"])
@@ -125,6 +129,8 @@ def test_a_marketer_gets_a_key_terms_and_a_name_and_loses_the_key(page, world, r
     page.goto("/operator/marketers")
     check_page(page, "operator-marketers")
     for key, role, said in ("Key 1", "alert", "before revoking the last"), ("Key 3", "status", "revoked"):
+        if key == "Key 3":
+            press(page, "Acme & Sons/EU?", "link")
         page.get_by_role("row").filter(has_text=key).get_by_role("button", name="Revoke").click()
         press(page, "Revoke it")
         expect(page.get_by_role(role)).to_contain_text(said)
@@ -147,7 +153,7 @@ def test_a_flag_is_set_only_after_its_effects_are_shown(page, world):
     assert get(world, name).state_note == ""
     press(page, "Flag it")
     expect(page.get_by_text("--flag='Food > Coffee'")).to_be_visible()
-    world.settle()
+    check_page(page, "operator-flag-set")
     assert "sensitive" in get(world, name).state_note
 
 
@@ -222,6 +228,7 @@ def test_both_sides_see_what_is_billed_carried_and_shared(chromium, make_world, 
 
     page = browse(world, world.deployment.key(Role.OPERATOR))
     page.goto("/operator/money")
+    page.get_by_text("How it adds up").click()
     expect(page.get_by_role("row", name="Divided among people")).to_contain_text("€10.25")
     expect(page.get_by_role("region", name="Payouts")).to_contain_text("€10.25 from invoices")
     assert "People's share" in page.request.get("/operator/money/invoices/lines.csv").text()

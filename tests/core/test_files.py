@@ -80,3 +80,18 @@ def test_a_volume_that_refuses_apples_full_flush_gets_a_plain_one(tmp_path, monk
     monkeypatch.setattr(os, "fsync", lambda descriptor: flushed.append(os.fstat(descriptor).st_ino))
     files.write_secret(path, b"key")
     assert flushed == [path.stat().st_ino, tmp_path.stat().st_ino]
+
+
+@pytest.mark.skipif(
+    not hasattr(os, "geteuid") or os.geteuid() != 0, reason="only root can write for another user"
+)
+@pytest.mark.parametrize(("folders_owner", "new_owner"), [(4321, 4321), (0, 0)])
+def test_root_leaves_a_replaced_file_with_the_folders_owner_and_with_no_stranger(
+    tmp_path, folders_owner, new_owner
+):
+    path = tmp_path / "tls.pem"
+    path.touch()
+    os.chown(path, 4321, 4321)
+    os.chown(tmp_path, folders_owner, folders_owner)
+    files.write_secret(path, b"renewed")
+    assert (path.stat().st_uid, path.stat().st_mode & 0o777) == (new_owner, 0o600)

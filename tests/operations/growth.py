@@ -16,9 +16,10 @@ from horoball.v1.device_pb2_grpc import DeviceServiceStub
 from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball.wire.private_sum import report_to_proto
 from horoball.wire.public import encode_schema
+from horoball_server.coordinator.rules.bills import Carry
 from horoball_server.coordinator.rules.campaign import CampaignState
 from horoball_server.coordinator.rules.results import Coverage, ResultsBatch, Tally
-from horoball_server.coordinator.store import campaigns, devices, pay, publication, tables
+from horoball_server.coordinator.store import bills, campaigns, devices, marketers, pay, publication, tables
 from horoball_server.coordinator.workflows import catalog, models, paying
 from tests.harness import COFFEE, DAY, SCHEMA
 from tests.operations import books
@@ -106,8 +107,8 @@ class Growing:
                 transaction, -next(self._serial), {campaign.id: batch for campaign in added}
             )
             if settled:
-                bills = [{"campaign_id": campaign.id, "marketer": campaign.marketer} for campaign in added]
-                transaction.execute(tables.bills.insert().values(amount_minor=50, billed_at=now - 1), bills)
+                rows = [{"campaign_id": campaign.id, "marketer": campaign.marketer} for campaign in added]
+                transaction.execute(tables.bills.insert().values(amount_minor=50, billed_at=now - 1), rows)
             catalog.publish(self.world.coordinator, transaction)
         books.invoice(self.world)
 
@@ -212,6 +213,10 @@ class Growing:
     def _use_money(self):
         world = self.world
         books.settle(world, world.launch(price_minor=10**5, budget_minor=10**9), 1_000)
+        with world.store.exclusive("carry for a test") as transaction:
+            marketers.register(transaction, "leaver")
+            bills.save_carry(transaction, "leaver", Carry(campaigns=1, amount_minor=5, budgets_minor=5))
+        self.call("operator.BillCarriedSum", marketer="leaver", amount_minor=5)
         invoice = max(self.call("operator.CreateInvoices").invoices, key=lambda made: made.total_minor)
         self.call("operator.MarkInvoicePaid", name=invoice.name)
         self._finish_paying("a division")

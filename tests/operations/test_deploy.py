@@ -9,8 +9,10 @@ import ssl
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import HTTPCookieProcessor, HTTPSHandler, ProxyHandler, build_opener
 
 import pytest
 from prometheus_client import REGISTRY
@@ -21,6 +23,8 @@ from horoball.credentials import Role
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball_cli.commands.http import DEFAULT_LISTEN
+from horoball_console.config import DEFAULT_PORT, ConsoleConfig
+from horoball_console.server import serving
 from horoball_server.coordinator.jobs import lanes
 from horoball_server.runtime.http_server import IDLE_SECONDS
 from horoball_server.runtime.launcher import STOP_SECONDS
@@ -50,7 +54,7 @@ def run(name, *arguments):
     return done.stdout + done.stderr
 
 
-@pytest.mark.parametrize(("role", "servers"), [("coordinator", 2), ("helper", 1)])
+@pytest.mark.parametrize(("role", "servers"), [("coordinator", 2), ("helper", 1), ("console", 0)])
 def test_a_unit_is_sound_and_hardened_and_waits_for_its_servers(role, servers, tmp_path):
     path = tmp_path / f"horoball-{role}.service"
     path.write_text(unit(role))
@@ -68,43 +72,70 @@ def test_prometheus_accepts_the_configuration_and_the_rules():
     run("promtool", "check", "rules", "--lint-fatal", DEPLOY / "alerts.yml")
 
 
-def test_nginx_passes_calls_origins_and_refusals_through_and_nothing_else(make_world, tmp_path):
-    world = make_world(http_port=0, origins=["https://app.example.com"])
+@contextmanager
+def nginx(name, upstream, world):
+    """Run one of the proxies' sites with the world's certificate and another upstream, and yield its port."""
     [port] = free_ports(1)
-    site = (DEPLOY / "nginx.conf").read_text()
-    assert int(re.search(r"keepalive_timeout (\d+)s", site)[1]) < IDLE_SECONDS
-    site = site.replace(DEFAULT_LISTEN, world.config.http.listen).replace(
-        "listen 443", f"listen 127.0.0.1:{port}"
-    )
+    site = re.sub(r"127\.0\.0\.1:\d+", upstream, (DEPLOY / name).read_text())
+    site = site.replace("listen 443", f"listen 127.0.0.1:{port}")
     site = re.sub(r"/etc/ssl/\S+pem", str(world.deployment.coordinator / "tls.pem"), site)
+    scratch = world.folder
     kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
-    folders = "".join(f"{kind}_temp_path {tmp_path / kind};" for kind in kinds)
-    path = tmp_path / "nginx.conf"
-    process = f"daemon off; pid {tmp_path}/pid; user {tmp_path.owner()} {tmp_path.group()};"
-    path.write_text(f"{process} events {{}} http {{ access_log off; {folders}\n{site} }}")
-    url = f"https://127.0.0.1:{port}"
-    tls = ssl.create_default_context(cadata=world.app.coordinator.ca)
-    key = world.deployment.key(Role.MARKETER)
-    most_bytes, _ = limits.CALL_LIMITS["MarketerService"]
-
-    def list_campaigns(body, **headers):
-        return call(url, "MarketerService.ListCampaigns", key, body, headers=headers, tls=tls)
-
+    folders = "".join(f"{kind}_temp_path {scratch / kind};" for kind in kinds)
+    path = scratch / "nginx.conf"
+    settings = f"daemon off; pid {scratch}/pid; user {scratch.owner()} {scratch.group()};"
+    path.write_text(f"{settings} events {{}} http {{ access_log off; {folders}\n{site} }}")
     with ExitStack() as stack:
-        nginx = stack.enter_context(subprocess.Popen([program("nginx"), "-e", "stderr", "-c", path]))
-        stack.callback(nginx.terminate)
+        process = stack.enter_context(subprocess.Popen([program("nginx"), "-e", "stderr", "-c", path]))
+        stack.callback(process.terminate)
         for _ in range(300):
             with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
                 break
             time.sleep(0.1)
+        yield port
+
+
+def test_nginx_passes_calls_origins_and_refusals_through_and_nothing_else(make_world):
+    world = make_world(http_port=0, origins=["https://app.example.com"])
+    site = (DEPLOY / "nginx.conf").read_text()
+    assert int(re.search(r"keepalive_timeout (\d+)s", site)[1]) < IDLE_SECONDS
+    assert DEFAULT_LISTEN in site
+    tls = ssl.create_default_context(cadata=world.app.coordinator.ca)
+    key = world.deployment.key(Role.MARKETER)
+    most_bytes, _ = limits.CALL_LIMITS["MarketerService"]
+    with nginx("nginx.conf", world.config.http.listen, world) as port:
+        url = f"https://127.0.0.1:{port}"
+
+        def list_campaigns(body, **headers):
+            return call(url, "MarketerService.ListCampaigns", key, body, headers=headers, tls=tls)
+
         reply = list_campaigns(b"{}".ljust(most_bytes), origin="https://app.example.com")
         assert (reply.json, reply.headers["access-control-allow-origin"]) == ({}, "https://app.example.com")
         assert list_campaigns(b"{}".ljust(most_bytes + 1)).error.reason == "REQUEST_TOO_LARGE"
         assert fetch(url, tls=tls).status == 404
 
 
+def test_an_operator_signs_in_to_the_console_through_nginx(world):
+    assert f"127.0.0.1:{DEFAULT_PORT}" in (DEPLOY / "nginx-console.conf").read_text()
+    [console_port] = free_ports(1)
+    config = ConsoleConfig(port=console_port, hosts=("localhost",), behind_proxy=True)
+    trusting = HTTPSHandler(context=ssl.create_default_context(cadata=world.app.coordinator.ca))
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor(), trusting)
+    with serving(world.deployment, config), nginx("nginx-console.conf", config.address, world) as port:
+        url = f"https://localhost:{port}/sign-in"
+        with browser.open(url) as page:
+            token = re.search(r'name="csrf_token" value="([^"]+)"', page.read().decode())[1]
+        form = urlencode({"csrf_token": token, "key": world.deployment.key(Role.OPERATOR)})
+        with browser.open(url, form.encode()) as page:
+            assert page.url == f"https://localhost:{port}/operator"
+
+
 def failing(task):
     return f'horoball_job_failing{{task="{task}",'
+
+
+def succeeded(task):
+    return f'horoball_job_last_success_timestamp_seconds{{task="{task}",'
 
 
 def calls(outcome):
@@ -121,6 +152,10 @@ HOURS = [
     ({failing("helper"): "1x60", failing("learning"): "1x60"}, ["HelperUnreachable"]),
     ({failing("helper"): "0x60", failing("certificate"): "1x60"}, ["JobFailing"]),
     ({failing("helper"): "0x57 1x2", failing("keys"): "0x55 1x4"}, []),
+    ({succeeded("learning"): "-9000x60", failing("learning"): "0x60"}, ["JobStuck"]),
+    ({succeeded("pruning"): "0x60", succeeded("learning"): "0+60x60"}, []),
+    ({succeeded("learning"): "-9000x60", failing("learning"): "1x60"}, ["JobFailing"]),
+    ({succeeded("learning"): "-9000x60", failing("clock"): "1x60"}, ["ClockUntrusted"]),
     (
         {calls("OK"): "0+90x60", calls("INTERNAL"): "0+10x60", calls("WRONG_ROLE"): "0+900x60"},
         ["CallsFailing"],

@@ -32,8 +32,7 @@ from horoball_server.coordinator.store import (
 )
 from horoball_server.coordinator.store.decisions import DecisionLog, keep
 from horoball_server.coordinator.store.log_file import LogFile
-from horoball_server.coordinator.workflows import catalog, upkeep
-from horoball_server.coordinator.workflows import marketers as terms
+from horoball_server.coordinator.workflows import catalog, terms, upkeep
 from horoball_server.coordinator.workflows.access import replace_operator_key
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.coordinator.workflows.rounds import release_round

@@ -30,6 +30,7 @@ def run(tmp_path):
     def run(program, *arguments, typed=""):
         command = [Path(os.environ[VARIABLE], "bin", program), *map(str, arguments)]
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        environment["PYTHONWARNINGS"] = os.environ.get("HOROBALL_TEST_WARNINGS", "")
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, input=typed, capture_output=True, text=True, timeout=120
         )

@@ -39,7 +39,13 @@ def build_app(app_json: Path, out: Path, *, brand: Path | None = None) -> Path:
 
     config = _public_config(app_json)
     with _draft_of(out) as draft, _workspace() as workspace:
-        write_pages(draft, brand=brand, policy=content_policy(config), history_days=config.history_days)
+        write_pages(
+            draft,
+            brand=brand,
+            policy=content_policy(config),
+            history_days=config.history_days,
+            money=config.currency,
+        )
         _write_host(config, draft / HOST_FOLDER, workspace)
         _bundle(workspace, "app/main.tsx", draft / "app.js")
         files = _files_in(draft)

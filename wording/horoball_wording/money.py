@@ -1,12 +1,14 @@
-"""Money as people read and type it. The services count minor units, such as cents, whose size ISO 4217 sets."""
+"""Money as people read and type it. The services count minor units, such as cents."""
 
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any, Self
 
-import iso4217
+from google.protobuf.message import Message
 
 from horoball import limits
+from horoball.currencies import usual_decimals
 
 SYMBOLS = {
     "AUD": "A$",
@@ -33,7 +35,6 @@ SYMBOLS = {
     "XPF": "CFPF\N{NO-BREAK SPACE}",
 }
 """The currency signs that Unicode's CLDR gives for English. Any other currency is written with its code."""
-_DECIMALS = {known.code: known.exponent or 0 for known in iso4217.Currency}
 _AMOUNT = re.compile(r"(\d{1,20}|[1-9]\d{0,2}(,\d{3}){1,6})?(\.\d{1,20})?", re.ASCII)
 
 
@@ -43,14 +44,21 @@ class Currency:
 
     code: str
     """The currency's three capital letters, such as EUR."""
+    stated_decimals: int | None = None
+    """The decimals that the deployment has stored for the currency, if they are known."""
+
+    @classmethod
+    def of(cls, answer: Any) -> Self:
+        """Return the currency of a coordinator's answer that has `currency` and `currency_decimals`."""
+        code = answer.currency
+        decimals = answer.currency_decimals
+        is_unstated = isinstance(answer, Message) and not answer.HasField("currency_decimals")
+        return cls(code, None if is_unstated else decimals)
 
     @property
     def decimals(self) -> int:
-        """The number of digits after an amount's point.
-
-        A code that ISO 4217 lacks, such as a shop's own points, has none.
-        """
-        return int(_DECIMALS.get(self.code, 0))
+        """The number of digits after an amount's point."""
+        return usual_decimals(self.code) if self.stated_decimals is None else self.stated_decimals
 
     def write(self, minor: float, *, signed: bool = False) -> str:
         """Write an amount of minor units for people, such as €12.50. With `signed`, a gain starts with a plus."""

@@ -1,4 +1,4 @@
-"""What an operator reads of a deployment: its status, its rounds and its sensitive branches."""
+"""What an operator reads of a deployment: its status, its rounds, its sensitive branches and its marketers."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,7 +6,11 @@ import numpy as np
 
 from horoball.clock import in_words
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
+from horoball.text import listed
 from horoball.v1 import operator_pb2 as pb
+from horoball.v1.campaign_pb2 import Campaign, Review
+from horoball_marketer import Marketer
+from horoball_wording.money import Currency
 
 
 def learning_left(budget: pb.Budget) -> float:
@@ -41,6 +45,32 @@ def overview(status: pb.GetStatusResponse, when: Callable[[float], str] = in_wor
         "Results budget": f"{budget.events_per_period} acceptances a person; only a phone knows what it has left",
         "Budget comes back": when(budget.renew_time.seconds),
     }
+
+
+def counted(number: int, singular: str, plural: str = "") -> str:
+    """Write a number with its noun, such as "1 campaign" or "2,000 campaigns"."""
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def narrowed(narrowing: pb.UpdateSchemaResponse.Narrowing) -> str:
+    """Say what a campaign loses when some of the categories that it names become sensitive."""
+    paths = [f'"{path}"' for path in narrowing.categories]
+    return f"It goes on without {listed(paths, 'and')}, and its marketer is told."
+
+
+def rejected_among(response: pb.UpdateMarketerResponse) -> list[Campaign]:
+    """Return the waiting campaigns that trusting their marketer could not approve."""
+    return [
+        campaign for campaign in response.reviewed_campaigns if campaign.review.state == Review.STATE_REJECTED
+    ]
+
+
+def carried_in_full(marketer: Marketer, currency: Currency) -> str:
+    """Say what is carried for a marketer, and how much of that could be noise."""
+    return (
+        f"{currency.write(marketer.carried_minor)} is carried from {counted(marketer.carried_campaigns, 'campaign')}, "
+        f"give or take {currency.write(marketer.carried_margin_minor)} of privacy noise."
+    )
 
 
 def sensitive_tops(taxonomy: Taxonomy) -> list[int]:

@@ -58,7 +58,7 @@ def accounts(deployment: options.Deployment, as_json: options.Json = False, key:
 
 
 def _print_totals(totals: pb.GetAccountsResponse, identity: Identity) -> None:
-    currency = Currency(totals.currency)
+    currency = Currency.of(totals)
     rows = []
     for breakdown in words.breakdowns(totals):
         rows.append([breakdown.title, "", currency.write(breakdown.total_minor)])
@@ -121,7 +121,7 @@ def export(
     with replacing(out) as draft, connection.operator(deployment, key) as stub:
         made = connection.all_pages(stub.CreatePayout, pb.CreatePayoutRequest(payout_id=payout))
         write_table(draft, *payout_table(payout, [made]))
-    currency = Currency(made.currency)
+    currency = Currency.of(made)
     total = currency.write(sum(line.amount_minor for line in made.lines))
     share = currency.write(sum(line.share_minor for line in made.lines))
     say(
@@ -177,7 +177,7 @@ def terms_of(marketer: Marketer, currency: Currency) -> dict[str, str]:
 
 
 def _print_identity(identity: Identity) -> None:
-    currency = Currency(identity.currency)
+    currency = Currency.of(identity)
     least = {
         "Least price": currency.write(identity.least_price_minor),
         "Least budget": words.least_budget(identity),
@@ -205,7 +205,7 @@ def _print_invoices(found: Sequence[Invoice]) -> None:
 
 
 def _print_invoice(invoice: Invoice) -> None:
-    currency = Currency(invoice.currency)
+    currency = Currency.of(invoice)
     state = f"paid {times.minute(invoice.pay_time)}" if invoice.pay_time else "not paid"
     say(f"{invoice.name} to {invoice.marketer}: {state}", "bold")
     say(f"Bills from {times.minute(invoice.start_time)} to {times.minute(invoice.end_time)}")

@@ -179,8 +179,9 @@ def results(
 ) -> None:
     """Show a campaign's results, each with its 95% interval."""
     with connection.marketer(deployment, key) as client:
+        currency = connection.marketer_currency(client)
         found = client.campaigns.results(name)
     if csv:
         with replacing(csv) as draft:
             write_table(draft, *results_table([found]))
-    show(found, as_json, render.print_results)
+    show(found, as_json, render.print_results, currency)

@@ -1,20 +1,25 @@
 """`horoball console`: serving the web console, with a coordinator beside it if that is down."""
 
 import threading
-from contextlib import suppress
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from horoball.deployment import Deployment
+from horoball.wire.channel import Client
 from horoball_cli import connection, options
 from horoball_cli.render.terminal import say
 from horoball_console.config import DEFAULT_PORT, ConsoleConfig
 
 STARTED = (
-    "The coordinator was down, so it runs beside the console, with no rounds. `horoball serve` runs those."
+    "Horoball is not being served, so the console runs a coordinator of its own. Every page works, but no phone "
+    "reaches it and no results come in until `horoball serve` runs."
 )
+LOOK_SECONDS = 2
+"""How often a console with a coordinator of its own looks whether the served one has started."""
 
 
 def console(
@@ -40,12 +45,18 @@ def console(
     )
     from horoball_console.server import serving
 
-    with (
-        suppress(KeyboardInterrupt),
-        connection.coordinator(files) as endpoint,
-        serving(files, config, coordinator=endpoint) as served,
-    ):
-        if endpoint != app.coordinator:
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        own_coordinator = stack.enter_context(ExitStack())
+        endpoint = own_coordinator.enter_context(connection.coordinator(files))
+        running = stack.enter_context(serving(files, config, coordinator=endpoint))
+        is_served = endpoint == app.coordinator
+        if not is_served:
             say(STARTED, "dim")
-        say(f"{served.directions()}\nCtrl-C stops it.")
+        say(f"{running.directions()}\nCtrl-C stops it.")
+        if not is_served:
+            while not connection.answers(app.coordinator):
+                time.sleep(LOOK_SECONDS)
+            running.use(stack.enter_context(Client(app.coordinator, key="")))
+            own_coordinator.close()
+            say("Horoball is now being served, and the console uses that coordinator.")
         threading.Event().wait()

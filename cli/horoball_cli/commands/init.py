@@ -5,11 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from horoball import limits
+from horoball import currencies, limits
 from horoball.deployment import SINGLE_MACHINE_NOTICE
 from horoball.errors import InvalidError, UnavailableError
 from horoball.files import check_new_folder, new_folder
 from horoball.model.item_model import DEFAULT_OBJECTIVE, check_objective
+from horoball.money import MOST_DECIMALS, MoneyFormat
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import flag, pins_for
@@ -51,6 +52,11 @@ def init(
             help="Close each round at this many reports, and start at no fewer phones.",
         ),
     ] = None,
+    currency: Annotated[str, Option(metavar="CODE", help="Of prices, budgets and people's pay.")] = "EUR",
+    currency_decimals: Annotated[
+        int | None,
+        Option(min=0, max=MOST_DECIMALS, help="For a currency that ISO 4217 lacks, such as points."),
+    ] = None,
     flags: options.Flag = None,
     clears: options.Clear = None,
     sentence_model: Annotated[
@@ -71,6 +77,7 @@ def init(
     elif sentence_model and sentence_model.startswith(("/", ".")) and not flags_reviewed:
         raise UnavailableError(NO_MODEL, f"There is no folder {sentence_model}.\n{WITHOUT_A_MODEL}")
     policy = Policy(epsilon=epsilon)
+    money = _money(currency.upper(), currency_decimals)
     _check_phones(phones, policy.least_cohort)
     addresses(hosts or (), port)
     options.check_file(helper_card)
@@ -85,6 +92,7 @@ def init(
         _check_phones(phones, card.least_cohort)
     settings = options.given(hosts=hosts, start_cohort=phones, target_cohort=phones, database=database)
     settings |= {"flags": corrections, "helper": card, "ports": (port, port + 1)}
+    settings |= {"currency": money.code, "currency_decimals": {money.code: money.decimals}}
     check_deployment(schema, policy, **settings)
     with new_folder(deployment) as draft:
         if flags_reviewed:
@@ -104,6 +112,13 @@ def init(
     say(f"Ship {deployment / 'app.json'} in the app. Start with: horoball serve {deployment}")
     if card is None:
         say(SINGLE_MACHINE_NOTICE, "dim")
+
+
+def _money(code: str, decimals: int | None) -> MoneyFormat:
+    if decimals is None and not currencies.is_known(code):
+        message = f"ISO 4217 has no currency {code!r}. If it is your own, give --currency-decimals too."
+        raise InvalidError("BAD_CURRENCY", message, field="currency")
+    return MoneyFormat(code, currencies.usual_decimals(code) if decimals is None else decimals)
 
 
 def _check_phones(phones: int | None, least_cohort: int) -> None:

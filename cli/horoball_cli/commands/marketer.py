@@ -11,13 +11,15 @@ from horoball.clock import in_words
 from horoball.errors import InvalidError, NotFoundError
 from horoball.files import replacing, write_secret
 from horoball.v1 import operator_pb2 as pb
+from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball_cli import connection, options
 from horoball_cli.commands.billing import terms_of
 from horoball_cli.render.messages import show
-from horoball_cli.render.terminal import labelled, say, table
+from horoball_cli.render.terminal import labelled, say, table, warn
 from horoball_marketer import Marketer
 from horoball_wording.billing import CARRY_LIMIT
 from horoball_wording.money import Currency
+from horoball_wording.operating import carried_in_full, rejected_among
 
 marketer_app = Typer()
 key_app = Typer()
@@ -54,11 +56,8 @@ def show_marketer(
     """Show all of one marketer's terms, with its carry limit and its ranking price limit."""
     with connection.operator(deployment, key) as stub:
         currency = connection.operator_currency(stub)
-        everyone = connection.all_pages(stub.ListMarketers, pb.ListMarketersRequest()).marketers
-    found = next((marketer for marketer in everyone if marketer.holder == holder), None)
-    if found is None:
-        raise NotFoundError("UNKNOWN_MARKETER", f"There is no marketer {holder!r}.")
-    show(Marketer.from_message(found), as_json, lambda marketer: labelled(terms_of(marketer, currency)))
+        found = _find(stub, holder)
+    show(found, as_json, lambda marketer: labelled(terms_of(marketer, currency)))
 
 
 @marketer_app.command()
@@ -101,8 +100,38 @@ def update(
     fields: Any = {"marketer": {"holder": holder, **changes}, "update_mask": {"paths": list(changes)}}
     with connection.operator(deployment, key) as stub:
         currency = connection.operator_currency(stub)
-        changed = stub.UpdateMarketer(pb.UpdateMarketerRequest(**fields)).marketer
-    show(Marketer.from_message(changed), as_json, lambda marketer: labelled(terms_of(marketer, currency)))
+        done = stub.UpdateMarketer(pb.UpdateMarketerRequest(**fields))
+    show(
+        Marketer.from_message(done.marketer), as_json, lambda marketer: labelled(terms_of(marketer, currency))
+    )
+    for campaign in rejected_among(done):
+        warn(f"{campaign.name} was rejected, not approved. {campaign.review.reason}")
+
+
+@marketer_app.command()
+def bill_carried(
+    holder: Holder,
+    deployment: options.Deployment,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Say what would be billed, and change nothing.")
+    ] = False,
+    key: options.Key = None,
+) -> None:
+    """Bill what is carried for a marketer that is leaving. All its campaigns must have settled."""
+    with connection.operator(deployment, key) as stub:
+        currency = connection.operator_currency(stub)
+        marketer = _find(stub, holder)
+        if not dry_run:
+            stub.BillCarriedSum(
+                pb.BillCarriedSumRequest(marketer=holder, amount_minor=marketer.billable_carried_minor)
+            )
+    amount = currency.write(marketer.billable_carried_minor)
+    say(carried_in_full(marketer, currency))
+    say(
+        f"This would bill {amount}."
+        if dry_run
+        else f"Billed {amount}. `horoball invoice create` invoices it."
+    )
 
 
 @marketer_app.command()
@@ -136,7 +165,14 @@ def least_price(
         if price:
             stub.SetLeastPrice(pb.SetLeastPriceRequest(least_price_minor=price))
         identity = stub.GetIdentity(pb.OperatorServiceGetIdentityRequest()).identity
-    say(f"The least price is {Currency(identity.currency).write(identity.least_price_minor)}.")
+    say(f"The least price is {Currency.of(identity).write(identity.least_price_minor)}.")
+
+
+def _find(stub: OperatorServiceStub, holder: str) -> Marketer:
+    for marketer in connection.all_pages(stub.ListMarketers, pb.ListMarketersRequest()).marketers:
+        if marketer.holder == holder:
+            return Marketer.from_message(marketer)
+    raise NotFoundError("UNKNOWN_MARKETER", f"There is no marketer {holder!r}.")
 
 
 def _print_marketers(response: pb.ListMarketersResponse, currency: Currency) -> None:

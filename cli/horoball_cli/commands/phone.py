@@ -318,7 +318,10 @@ def earnings(home: Home = DEFAULT_HOME) -> None:
     """Ask the coordinator what you have earned."""
     with _opened(home) as profile:
         statement = profile.statement()
-    money = Currency(statement.currency).write
+    shipped = AppConfig.load(home / "app.json").currency
+    money = Currency(
+        statement.currency, shipped.decimals if shipped.code == statement.currency else None
+    ).write
     say(f"Reports: {statement.reports:,}. Earned: {money(statement.earned_minor)}.")
     flat_minor = statement.earned_minor - statement.share_minor
     say(

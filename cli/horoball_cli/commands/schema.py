@@ -13,12 +13,11 @@ from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, flag, revise_schema
 from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
-from horoball.wire.public import encode_schema
+from horoball.wire.public import decode_schema, encode_schema
 from horoball_cli import connection, options
 from horoball_cli.file_options import TableOptions
 from horoball_cli.flags import (
     WORD_LIST_ONLY,
-    current_schema,
     newly_sensitive,
     print_clearances,
     print_flags,
@@ -26,6 +25,7 @@ from horoball_cli.flags import (
 )
 from horoball_cli.render.terminal import say, warn
 from horoball_readers.attributes import read_attributes
+from horoball_wording.operating import narrowed
 
 schema_app = Typer()
 
@@ -50,7 +50,8 @@ def update(
     files = Deployment(deployment)
     with connection.operator(deployment, key) as stub:
         config = files.app()
-        old = current_schema(stub)
+        stored = stub.GetSchema(pb.GetSchemaRequest())
+        old = decode_schema(stored.schema)
         stated = Schema(
             options.read_schema(taxonomy, None, reading).taxonomy if taxonomy else old.taxonomy,
             read_attributes(attributes, warn) if attributes else old.attributes,
@@ -60,7 +61,10 @@ def update(
             stated = _with_suggested_flags(stub, stated, has_new_names=bool(taxonomy or attributes))
         schema, pins = revise_schema(old, config.sensitive, stated, corrections)
         request = pb.UpdateSchemaRequest(
-            schema=encode_schema(schema), allow_renaming=allow_renaming, validate_only=dry_run
+            schema=encode_schema(schema),
+            allow_renaming=allow_renaming,
+            validate_only=dry_run,
+            etag=stored.etag,
         )
         done = stub.UpdateSchema(request)
     print_flags(schema)
@@ -102,5 +106,7 @@ def _print_change(done: pb.UpdateSchemaResponse) -> None:
     )
     for pause in done.paused_campaigns:
         say(f"Pauses {pause.campaign}. {pause.reason}", "yellow")
+    for narrowing in done.narrowed_campaigns:
+        say(f"Narrows {narrowing.campaign}. {narrowed(narrowing)}", "yellow")
     if not done.match_ready:
         say("Match will state no reach until phones have answered the next critic round.", "yellow")

@@ -73,10 +73,9 @@ def print_created(campaign: Campaign, currency: Currency) -> None:
         say(warning, "yellow")
 
 
-def print_results(found: CampaignResults) -> None:
+def print_results(found: CampaignResults, currency: Currency) -> None:
     """Print a campaign's results: each period if there are several, the total, and any experiment's figures."""
     campaign = found.campaign
-    currency = Currency(found.currency)
     say(f"{campaign.creative.title} ({campaign.name}, {words.state(campaign)})", "bold")
     spans = list(words.spans(found))
     for label, results in spans if len(spans) > 2 else spans[-1:]:

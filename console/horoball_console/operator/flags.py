@@ -20,13 +20,17 @@ from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX, Flags, flag, resol
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.public import decode_schema, encode_schema
 from horoball_console import coordinator
-from horoball_console.failures import shown_at
+from horoball_console.failures import REFUSALS, in_plain_words, shown_at
 from horoball_console.forms import tidy
-from horoball_wording.operating import sensitive_tops
+from horoball_console.operator import lists
+from horoball_marketer import Campaign
+from horoball_wording.operating import counted, narrowed, sensitive_tops
 
 blueprint = Blueprint("flags", __name__, url_prefix="/operator/flags")
 
-STILL_READING = "The sentence model gave no answer, so only the word list was asked. It may still be reading."
+STILL_READING = (
+    "Only English words were checked, because the language model gave no answer. Try again in a minute."
+)
 
 
 class Flagged(NamedTuple):
@@ -43,7 +47,10 @@ class FlagForm(Form):
     """The form that flags a category or an attribute as sensitive."""
 
     name = StringField(
-        "Category or attribute", [InputRequired()], filters=[tidy], description="By name, path or id."
+        "Category or attribute",
+        [InputRequired("Enter a name.")],
+        filters=[tidy],
+        description="Its name, such as Coffee, or its path or id.",
     )
 
 
@@ -65,28 +72,44 @@ def suggestions() -> ResponseReturnValue:
     return render_template("operator/suggestions.html", suggested=found, model=answer.sentence_model)
 
 
-@blueprint.post("")
-def add() -> ResponseReturnValue:
-    """Show what a new sensitive flag would do, and set it once the operator has confirmed."""
+@blueprint.get("/new")
+def preview() -> ResponseReturnValue:
+    """Show what a new sensitive flag would do, or, once it is set, what is left to do."""
     schema = _schema()
-    is_confirmed = "confirmed" in request.form
-    form = FlagForm(request.form)
+    form = FlagForm(request.args)
     if form.validate():
         with shown_at(form.name):
-            changed = _with_flag(schema, resolve_flag(schema, form.name.data))
+            name = resolve_flag(schema, form.name.data)
+            changed = _with_flag(schema, name)
             if not (found := _newly_flagged(schema, changed)):
-                flash("That is already sensitive.", "done")
-                return redirect(url_for(".index"), 303)
-            update = pb.UpdateSchemaRequest(schema=encode_schema(changed), validate_only=not is_confirmed)
-            effects = coordinator.operator().UpdateSchema(update)
-            return render_template(
-                "operator/flag.html",
-                flagged=found[0],
-                effects=effects,
-                is_done=is_confirmed,
-                quoted=shlex.quote(found[0].name),
-            )
+                return render_template(
+                    "operator/flag_set.html", label=_label(schema, name), quoted=shlex.quote(name)
+                )
+            trial = pb.UpdateSchemaRequest(schema=encode_schema(changed), validate_only=True)
+            effects = coordinator.operator().UpdateSchema(trial)
+            return render_template("operator/flag.html", flagged=found[0], affected=_affected(effects))
     return _page(schema, form), 400
+
+
+@blueprint.post("/new")
+def add() -> ResponseReturnValue:
+    """Set a flag on the schema as it is now, so that no flag that was set since the preview is lost."""
+    stored = coordinator.operator().GetSchema(pb.GetSchemaRequest())
+    schema = decode_schema(stored.schema)
+    name = resolve_flag(schema, request.form["name"])
+    update = pb.UpdateSchemaRequest(schema=encode_schema(_with_flag(schema, name)), etag=stored.etag)
+    try:
+        effects = coordinator.operator().UpdateSchema(update)
+    except REFUSALS as error:
+        flash(in_plain_words(error), "problem")
+    else:
+        if paused := len(effects.paused_campaigns):
+            flash(f"{counted(paused, 'campaign is', 'campaigns are')} paused, with the reason.", "warning")
+        if narrower := len(effects.narrowed_campaigns):
+            flash(
+                f"{counted(narrower, 'campaign goes', 'campaigns go')} on with a smaller audience.", "warning"
+            )
+    return redirect(url_for(".preview", name=name), 303)
 
 
 def _schema() -> Schema:
@@ -95,6 +118,18 @@ def _schema() -> Schema:
 
 def _page(schema: Schema, form: FlagForm) -> str:
     return render_template("operator/flags.html", flagged=_flagged(schema), form=form)
+
+
+def _label(schema: Schema, name: str) -> str:
+    category = schema.taxonomy.index.get(name)
+    return name.removeprefix(ATTRIBUTE_PREFIX) if category is None else schema.taxonomy.path(category)
+
+
+def _affected(effects: pb.UpdateSchemaResponse) -> list[tuple[Campaign, str]]:
+    """Return each campaign that a flag would pause or narrow, with a sentence that says which."""
+    outcomes = {pause.campaign: f"It pauses. {pause.reason}" for pause in effects.paused_campaigns}
+    outcomes |= {narrowing.campaign: narrowed(narrowing) for narrowing in effects.narrowed_campaigns}
+    return [(lists.campaigns(name=name)[0], outcome) for name, outcome in outcomes.items()]
 
 
 def _with_flag(schema: Schema, name: str) -> Schema:

@@ -18,9 +18,12 @@ from horoball_console.display import tables, times
 from horoball_console.failures import reported, shown_at
 from horoball_console.forms import tidy
 from horoball_console.operator import lists
+from horoball_wording.operating import counted
 from horoball_wording.spreadsheets import invoice_table, payout_table
 
 blueprint = Blueprint("money", __name__, url_prefix="/operator/money")
+
+NO_INVOICE = "No invoice was needed: every bill of that period is already on one."
 
 
 class InvoiceForm(Form):
@@ -43,7 +46,7 @@ class PayoutForm(Form):
     """The form that moves all that people are owed into a named payout."""
 
     payout_id = StringField(
-        "Name of the payout", [InputRequired()], filters=[tidy], description="Such as 2027-01."
+        "Name of the payout", [InputRequired("Enter a name.")], filters=[tidy], description="Such as 2027-01."
     )
 
 
@@ -59,7 +62,7 @@ def create_invoices() -> ResponseReturnValue:
         with shown_at(form.last_day):
             made = len(coordinator.operator().CreateInvoices(form.request()).invoices)
             flash(
-                f"Invoices issued: {made:,}." if made else "Every bill of that period is on an invoice.",
+                f"{counted(made, 'invoice is', 'invoices are')} ready to send." if made else NO_INVOICE,
                 "done",
             )
             return _back()

@@ -1,4 +1,4 @@
-"""The operator's overview page: the deployment's problems, phones, privacy budget and rounds."""
+"""The operator's overview page: what needs them, what is running, and how many phones there are."""
 
 from collections.abc import Sequence
 
@@ -8,14 +8,21 @@ from flask.typing import ResponseReturnValue
 from horoball.v1 import operator_pb2 as pb
 from horoball_console import coordinator
 from horoball_console.display import charts, times
-from horoball_console.operator import lists
+from horoball_console.operator import attention, lists
 from horoball_wording import operating
 
 blueprint = Blueprint("overview", __name__, url_prefix="/operator")
 
-CHARTED = {"present": "Still there, as estimated", "seen": "Checked in that day"}
+CHARTED = {"present": "Still using the app", "seen": "Online that day"}
 """The title of each chart of phones over time, by the field of PhoneCount that it shows."""
-ROUND_TONES = {pb.Round.STATE_OPEN: "wait", pb.Round.STATE_DONE: "good", pb.Round.STATE_ABANDONED: "bad"}
+ROUND_STATES = {
+    pb.Round.STATE_OPEN: ("collecting", "wait"),
+    pb.Round.STATE_DONE: ("done", "good"),
+    pb.Round.STATE_ABANDONED: ("given up", "bad"),
+}
+"""The word and the colour for a round's state. In any other state a round is being counted."""
+ROUND_PURPOSES = {"results": "Campaign results", "load": "Load test"}
+"""What a round is for, by its task. Every other task is a part of learning."""
 
 
 @blueprint.get("")
@@ -23,13 +30,17 @@ def index() -> ResponseReturnValue:
     stub = coordinator.operator()
     status = stub.GetStatus(pb.GetStatusRequest())
     counts = stub.ListPhoneCounts(pb.ListPhoneCountsRequest()).phone_counts
+    totals = stub.GetAccounts(pb.GetAccountsRequest())
+    waiting = len(lists.campaigns(waiting=True))
     return render_template(
         "operator/overview.html",
         status=status,
         said=operating.overview(status, times.minute),
-        operating=operating,
-        tones=ROUND_TONES,
-        waiting=len(lists.campaigns(waiting=True)),
+        states=ROUND_STATES,
+        purposes=ROUND_PURPOSES,
+        urgent=list(attention.urgent(status, waiting=waiting, payouts=lists.payouts())),
+        routine=list(attention.routine(totals, coordinator.currency())),
+        parts=attention.parts(status),
         history={label: _chart(counts, field) for field, label in CHARTED.items()},
         has_phones=any(count.enrolled for count in counts),
     )

@@ -51,7 +51,7 @@ def decide(number: int, decision: str) -> ResponseReturnValue:
     try:
         if decision == "approve":
             stub.ApproveCampaign(pb.ApproveCampaignRequest(name=name, etag=etag))
-            flash("Approved.", "done")
+            flash("Approved. Its marketer needs nothing more from you.", "done")
         elif decision == "reject":
             stub.RejectCampaign(pb.RejectCampaignRequest(name=name, etag=etag, reason=reason))
             flash("Rejected. It comes back to you if its marketer edits it.", "done")

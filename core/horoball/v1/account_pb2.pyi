@@ -12,10 +12,10 @@ import builtins as _builtins
 import sys
 import typing as _typing
 
-if sys.version_info >= (3, 11):
-    from typing import TypeAlias as _TypeAlias, Never as _Never
+if sys.version_info >= (3, 10):
+    from typing import TypeAlias as _TypeAlias
 else:
-    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
+    from typing_extensions import TypeAlias as _TypeAlias
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -32,6 +32,7 @@ class Identity(_message.Message):
     MARKETER_FIELD_NUMBER: _builtins.int
     LEAST_BUDGET_ACCEPTANCES_FIELD_NUMBER: _builtins.int
     PEOPLE_SHARE_PERCENT_FIELD_NUMBER: _builtins.int
+    CURRENCY_DECIMALS_FIELD_NUMBER: _builtins.int
     role: _builtins.str
     """"marketer" or "operator"."""
     holder: _builtins.str
@@ -45,6 +46,8 @@ class Identity(_message.Message):
     """
     people_share_percent: _builtins.int
     """The part of each paid invoice that is divided among the people who reported."""
+    currency_decimals: _builtins.int
+    """How many digits of an amount are minor units. It was fixed when the deployment was made."""
     @_builtins.property
     def marketer(self) -> Global___Marketer:
         """Set for a marketer."""
@@ -59,12 +62,15 @@ class Identity(_message.Message):
         marketer: Global___Marketer | None = ...,
         least_budget_acceptances: _builtins.int = ...,
         people_share_percent: _builtins.int = ...,
+        currency_decimals: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["marketer", b"marketer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals", "currency_decimals", b"currency_decimals", "marketer", b"marketer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "holder", b"holder", "least_budget_acceptances", b"least_budget_acceptances", "least_price_minor", b"least_price_minor", "marketer", b"marketer", "people_share_percent", b"people_share_percent", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals", "currency", b"currency", "currency_decimals", b"currency_decimals", "holder", b"holder", "least_budget_acceptances", b"least_budget_acceptances", "least_price_minor", b"least_price_minor", "marketer", b"marketer", "people_share_percent", b"people_share_percent", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__currency_decimals: _TypeAlias = _typing.Literal["currency_decimals"]  # noqa: Y015
+    _WhichOneofArgType__currency_decimals: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__currency_decimals) -> _WhichOneofReturnType__currency_decimals | None: ...
 
 Global___Identity: _TypeAlias = Identity  # noqa: Y015
 
@@ -85,6 +91,10 @@ class Marketer(_message.Message):
     CARRIED_MINOR_FIELD_NUMBER: _builtins.int
     CARRIED_CAMPAIGNS_FIELD_NUMBER: _builtins.int
     RANKING_PRICE_LIMIT_MINOR_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
+    HAS_OWN_CARRY_LIMIT_FIELD_NUMBER: _builtins.int
+    CARRIED_MARGIN_MINOR_FIELD_NUMBER: _builtins.int
+    BILLABLE_CARRIED_MINOR_FIELD_NUMBER: _builtins.int
     holder: _builtins.str
     trusted: _builtins.bool
     """Its campaigns and edits need no approval."""
@@ -107,6 +117,16 @@ class Marketer(_message.Message):
     """Output only: how many campaigns that sum is from."""
     ranking_price_limit_minor: _builtins.int
     """Output only: the highest price that counts when phones rank its offers. It follows from the carry limit."""
+    etag: _builtins.str
+    """Changes with its terms, and with each takedown of one of its campaigns. An update that quotes an older one fails
+    with MARKETER_CHANGED, unless it would change nothing.
+    """
+    has_own_carry_limit: _builtins.bool
+    """Output only: true if the operator has chosen the carry limit, and false if it is the default."""
+    carried_margin_minor: _builtins.int
+    """Output only: how far noise may have moved the carried sum, as the half-width of a 95% interval."""
+    billable_carried_minor: _builtins.int
+    """Output only: what BillCarriedSum would bill. That is the carried sum, within its campaigns' budgets, or zero."""
     @_builtins.property
     def sponsors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Output only: the sponsors' names that belong to it."""
@@ -125,10 +145,14 @@ class Marketer(_message.Message):
         carried_minor: _builtins.int = ...,
         carried_campaigns: _builtins.int = ...,
         ranking_price_limit_minor: _builtins.int = ...,
+        etag: _builtins.str = ...,
+        has_own_carry_limit: _builtins.bool = ...,
+        carried_margin_minor: _builtins.int = ...,
+        billable_carried_minor: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_carry_limit_minor", b"_carry_limit_minor", "_credit_limit_minor", b"_credit_limit_minor", "carry_limit_minor", b"carry_limit_minor", "credit_limit_minor", b"credit_limit_minor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_carry_limit_minor", b"_carry_limit_minor", "_credit_limit_minor", b"_credit_limit_minor", "carried_campaigns", b"carried_campaigns", "carried_minor", b"carried_minor", "carry_limit_minor", b"carry_limit_minor", "credit_limit_minor", b"credit_limit_minor", "credit_used_minor", b"credit_used_minor", "holder", b"holder", "ranking_price_limit_minor", b"ranking_price_limit_minor", "sponsors", b"sponsors", "trusted", b"trusted", "uninvoiced_minor", b"uninvoiced_minor", "unpaid_minor", b"unpaid_minor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_carry_limit_minor", b"_carry_limit_minor", "_credit_limit_minor", b"_credit_limit_minor", "billable_carried_minor", b"billable_carried_minor", "carried_campaigns", b"carried_campaigns", "carried_margin_minor", b"carried_margin_minor", "carried_minor", b"carried_minor", "carry_limit_minor", b"carry_limit_minor", "credit_limit_minor", b"credit_limit_minor", "credit_used_minor", b"credit_used_minor", "etag", b"etag", "has_own_carry_limit", b"has_own_carry_limit", "holder", b"holder", "ranking_price_limit_minor", b"ranking_price_limit_minor", "sponsors", b"sponsors", "trusted", b"trusted", "uninvoiced_minor", b"uninvoiced_minor", "unpaid_minor", b"unpaid_minor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__carry_limit_minor: _TypeAlias = _typing.Literal["carry_limit_minor"]  # noqa: Y015
     _WhichOneofArgType__carry_limit_minor: _TypeAlias = _typing.Literal["_carry_limit_minor", b"_carry_limit_minor"]  # noqa: Y015
@@ -203,6 +227,7 @@ class Invoice(_message.Message):
     TOTAL_MINOR_FIELD_NUMBER: _builtins.int
     LINES_FIELD_NUMBER: _builtins.int
     PEOPLE_SHARE_MINOR_FIELD_NUMBER: _builtins.int
+    CURRENCY_DECIMALS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"invoices/{number}". Numbers count up from 1, without gaps."""
     marketer: _builtins.str
@@ -210,6 +235,8 @@ class Invoice(_message.Message):
     total_minor: _builtins.int
     people_share_minor: _builtins.int
     """Once it is paid, the part of its total that goes to the people who reported."""
+    currency_decimals: _builtins.int
+    """As in Identity."""
     @_builtins.property
     def start_time(self) -> _timestamp_pb2.Timestamp:
         """Its bills were made from the start, and before the end."""
@@ -237,11 +264,14 @@ class Invoice(_message.Message):
         total_minor: _builtins.int = ...,
         lines: _abc.Iterable[Global___Invoice.Line] | None = ...,
         people_share_minor: _builtins.int = ...,
+        currency_decimals: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "pay_time", b"pay_time", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals", "create_time", b"create_time", "currency_decimals", b"currency_decimals", "end_time", b"end_time", "pay_time", b"pay_time", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "currency", b"currency", "end_time", b"end_time", "lines", b"lines", "marketer", b"marketer", "name", b"name", "pay_time", b"pay_time", "people_share_minor", b"people_share_minor", "start_time", b"start_time", "total_minor", b"total_minor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals", "create_time", b"create_time", "currency", b"currency", "currency_decimals", b"currency_decimals", "end_time", b"end_time", "lines", b"lines", "marketer", b"marketer", "name", b"name", "pay_time", b"pay_time", "people_share_minor", b"people_share_minor", "start_time", b"start_time", "total_minor", b"total_minor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__currency_decimals: _TypeAlias = _typing.Literal["currency_decimals"]  # noqa: Y015
+    _WhichOneofArgType__currency_decimals: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__currency_decimals) -> _WhichOneofReturnType__currency_decimals | None: ...
 
 Global___Invoice: _TypeAlias = Invoice  # noqa: Y015

@@ -368,7 +368,9 @@ class Forecast(_message.Message):
 
     @_builtins.property
     def release_times(self) -> _containers.RepeatedCompositeFieldContainer[_timestamp_pb2.Timestamp]:
-        """When each release should arrive. The last waits for stragglers, and may come sooner or not be needed."""
+        """When each release should arrive. The last waits for stragglers, and may come sooner or not be needed.
+        Of over 1,000, only the first 999 and the last are listed.
+        """
 
     @_builtins.property
     def delivery(self) -> Global___Figure:

@@ -788,12 +788,15 @@ class SearchCategoriesRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     PARENT_FIELD_NUMBER: _builtins.int
+    SKIP_WAIT_FIELD_NUMBER: _builtins.int
     query: _builtins.str
     """A few words or a brief, in any language."""
     page_size: _builtins.int
     page_token: _builtins.str
     parent: _builtins.str
     """The id, path or name of the branch to search in. Empty for the whole taxonomy."""
+    skip_wait: _builtins.bool
+    """Answer at once by words while the sentence model loads. By default the search that starts the loading waits for it."""
     def __init__(
         self,
         *,
@@ -801,10 +804,11 @@ class SearchCategoriesRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         parent: _builtins.str = ...,
+        skip_wait: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "parent", b"parent", "query", b"query"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "parent", b"parent", "query", b"query", "skip_wait", b"skip_wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -812,16 +816,21 @@ Global___SearchCategoriesRequest: _TypeAlias = SearchCategoriesRequest  # noqa: 
 
 @_typing.final
 class SearchCategoriesResponse(_message.Message):
-    """The categories found: those whose path holds every word, then those nearest in meaning."""
+    """The categories found: those whose path holds every word, then those nearest in meaning. If that finds none and
+    meaning was not used, those that hold any of the words.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     CATEGORIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     BY_MEANING_FIELD_NUMBER: _builtins.int
+    MEANING_PENDING_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     by_meaning: _builtins.bool
     """False if only words were matched, because the deployment has no sentence model or is still loading it."""
+    meaning_pending: _builtins.bool
+    """True while the sentence model is loading, so that the same search will soon find more."""
     @_builtins.property
     def categories(self) -> _containers.RepeatedCompositeFieldContainer[Global___CategoryEntry]: ...
     def __init__(
@@ -830,10 +839,11 @@ class SearchCategoriesResponse(_message.Message):
         categories: _abc.Iterable[Global___CategoryEntry] | None = ...,
         next_page_token: _builtins.str = ...,
         by_meaning: _builtins.bool = ...,
+        meaning_pending: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_meaning", b"by_meaning", "categories", b"categories", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_meaning", b"by_meaning", "categories", b"categories", "meaning_pending", b"meaning_pending", "next_page_token", b"next_page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

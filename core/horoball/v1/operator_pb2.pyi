@@ -511,6 +511,8 @@ class GetStatusResponse(_message.Message):
     PHONES_BY_VERSION_FIELD_NUMBER: _builtins.int
     PHONES_PRESENT_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    IDLE_FIELD_NUMBER: _builtins.int
+    LEAST_COHORT_FIELD_NUMBER: _builtins.int
     deployment: _builtins.str
     phones: _builtins.int
     """Enrolled phones, less those revoked and those of load tests."""
@@ -522,12 +524,19 @@ class GetStatusResponse(_message.Message):
     start_cohort: _builtins.int
     """The first plan starts when this many phones are there."""
     helper_healthy: _builtins.bool
+    """True if the helper answered when it was last asked."""
     latest_model_version: _builtins.int
     """Ahead of model_version while a new model is being published."""
     protocol_version: _builtins.int
     """The one version of the private sum's protocol that the servers speak."""
     phones_present: _builtins.int
     """An estimate of the enrolled phones that are still there, online today or not."""
+    idle: _builtins.bool
+    """True if a command or the console started this coordinator for its own use. No phone reaches it, and it runs
+    no round.
+    """
+    least_cohort: _builtins.int
+    """The fewest reports of which a sum is released."""
     @_builtins.property
     def budget(self) -> Global___Budget: ...
     @_builtins.property
@@ -564,10 +573,12 @@ class GetStatusResponse(_message.Message):
         phones_by_version: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
         phones_present: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        idle: _builtins.bool = ...,
+        least_cohort: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "deployment", b"deployment", "helper_healthy", b"helper_healthy", "latest_model_version", b"latest_model_version", "model_version", b"model_version", "phones", b"phones", "phones_by_version", b"phones_by_version", "phones_present", b"phones_present", "problems", b"problems", "protocol_version", b"protocol_version", "rounds", b"rounds", "start_cohort", b"start_cohort", "steps_done", b"steps_done", "steps_planned", b"steps_planned", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget", b"budget", "deployment", b"deployment", "helper_healthy", b"helper_healthy", "idle", b"idle", "latest_model_version", b"latest_model_version", "least_cohort", b"least_cohort", "model_version", b"model_version", "phones", b"phones", "phones_by_version", b"phones_by_version", "phones_present", b"phones_present", "problems", b"problems", "protocol_version", b"protocol_version", "rounds", b"rounds", "start_cohort", b"start_cohort", "steps_done", b"steps_done", "steps_planned", b"steps_planned", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -905,16 +916,20 @@ class GetSchemaResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SCHEMA_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     schema: _builtins.bytes
     """A serialised Schema, as phones download it."""
+    etag: _builtins.str
+    """For UpdateSchemaRequest."""
     def __init__(
         self,
         *,
         schema: _builtins.bytes = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["schema", b"schema"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["etag", b"etag", "schema", b"schema"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -979,22 +994,28 @@ class UpdateSchemaRequest(_message.Message):
     SCHEMA_FIELD_NUMBER: _builtins.int
     ALLOW_RENAMING_FIELD_NUMBER: _builtins.int
     VALIDATE_ONLY_FIELD_NUMBER: _builtins.int
+    ETAG_FIELD_NUMBER: _builtins.int
     schema: _builtins.bytes
     """A serialised Schema, with every sensitive flag set. Phones add those that their app ships."""
     allow_renaming: _builtins.bool
     """Accept it although most kept ids have other names, as in a translation."""
     validate_only: _builtins.bool
     """Describe the change without making it."""
+    etag: _builtins.str
+    """If set, the call fails with SCHEMA_CHANGED when the schema has changed since this was read, so that a flag
+    which was set meanwhile is not lost.
+    """
     def __init__(
         self,
         *,
         schema: _builtins.bytes = ...,
         allow_renaming: _builtins.bool = ...,
         validate_only: _builtins.bool = ...,
+        etag: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_renaming", b"allow_renaming", "schema", b"schema", "validate_only", b"validate_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_renaming", b"allow_renaming", "etag", b"etag", "schema", b"schema", "validate_only", b"validate_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1028,6 +1049,31 @@ class UpdateSchemaResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class Narrowing(_message.Message):
+        """A running campaign that goes on without some of the categories that it names, since they become sensitive."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        CAMPAIGN_FIELD_NUMBER: _builtins.int
+        CATEGORIES_FIELD_NUMBER: _builtins.int
+        campaign: _builtins.str
+        @_builtins.property
+        def categories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+            """Their paths."""
+
+        def __init__(
+            self,
+            *,
+            campaign: _builtins.str = ...,
+            categories: _abc.Iterable[_builtins.str] | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["campaign", b"campaign", "categories", b"categories"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     KEPT_FIELD_NUMBER: _builtins.int
     ADDED_FIELD_NUMBER: _builtins.int
@@ -1035,6 +1081,7 @@ class UpdateSchemaResponse(_message.Message):
     RENAMED_FIELD_NUMBER: _builtins.int
     MATCH_READY_FIELD_NUMBER: _builtins.int
     PAUSED_CAMPAIGNS_FIELD_NUMBER: _builtins.int
+    NARROWED_CAMPAIGNS_FIELD_NUMBER: _builtins.int
     model_version: _builtins.int
     """The first version in the new schema, or zero with validate_only."""
     kept: _builtins.int
@@ -1046,6 +1093,8 @@ class UpdateSchemaResponse(_message.Message):
     """Whether Match has synthetic people afterwards. If not, it says so until the next critic round."""
     @_builtins.property
     def paused_campaigns(self) -> _containers.RepeatedCompositeFieldContainer[Global___UpdateSchemaResponse.Pause]: ...
+    @_builtins.property
+    def narrowed_campaigns(self) -> _containers.RepeatedCompositeFieldContainer[Global___UpdateSchemaResponse.Narrowing]: ...
     def __init__(
         self,
         *,
@@ -1056,10 +1105,11 @@ class UpdateSchemaResponse(_message.Message):
         renamed: _builtins.int = ...,
         match_ready: _builtins.bool = ...,
         paused_campaigns: _abc.Iterable[Global___UpdateSchemaResponse.Pause] | None = ...,
+        narrowed_campaigns: _abc.Iterable[Global___UpdateSchemaResponse.Narrowing] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "kept", b"kept", "match_ready", b"match_ready", "model_version", b"model_version", "paused_campaigns", b"paused_campaigns", "removed", b"removed", "renamed", b"renamed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "kept", b"kept", "match_ready", b"match_ready", "model_version", b"model_version", "narrowed_campaigns", b"narrowed_campaigns", "paused_campaigns", b"paused_campaigns", "removed", b"removed", "renamed", b"renamed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1128,8 +1178,11 @@ class CreatePayoutResponse(_message.Message):
     CURRENCY_FIELD_NUMBER: _builtins.int
     LINES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    CURRENCY_DECIMALS_FIELD_NUMBER: _builtins.int
     currency: _builtins.str
     next_page_token: _builtins.str
+    currency_decimals: _builtins.int
+    """As in Identity."""
     @_builtins.property
     def lines(self) -> _containers.RepeatedCompositeFieldContainer[Global___CreatePayoutResponse.Line]: ...
     def __init__(
@@ -1138,12 +1191,15 @@ class CreatePayoutResponse(_message.Message):
         currency: _builtins.str = ...,
         lines: _abc.Iterable[Global___CreatePayoutResponse.Line] | None = ...,
         next_page_token: _builtins.str = ...,
+        currency_decimals: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals", "currency_decimals", b"currency_decimals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["currency", b"currency", "lines", b"lines", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals", "currency", b"currency", "currency_decimals", b"currency_decimals", "lines", b"lines", "next_page_token", b"next_page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__currency_decimals: _TypeAlias = _typing.Literal["currency_decimals"]  # noqa: Y015
+    _WhichOneofArgType__currency_decimals: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__currency_decimals) -> _WhichOneofReturnType__currency_decimals | None: ...
 
 Global___CreatePayoutResponse: _TypeAlias = CreatePayoutResponse  # noqa: Y015
 
@@ -1260,6 +1316,7 @@ class GetAccountsResponse(_message.Message):
     CARRIED_MINOR_FIELD_NUMBER: _builtins.int
     SHARE_MINOR_FIELD_NUMBER: _builtins.int
     SHARE_HELD_MINOR_FIELD_NUMBER: _builtins.int
+    CURRENCY_DECIMALS_FIELD_NUMBER: _builtins.int
     currency: _builtins.str
     earned_minor: _builtins.int
     owed_minor: _builtins.int
@@ -1273,6 +1330,8 @@ class GetAccountsResponse(_message.Message):
     """The part of what people earned that is their share of paid invoices."""
     share_held_minor: _builtins.int
     """The people's share of invoices that were paid while nobody had reported. It is divided with the next."""
+    currency_decimals: _builtins.int
+    """As in Identity."""
     @_builtins.property
     def billed_minor(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """By marketer."""
@@ -1296,12 +1355,15 @@ class GetAccountsResponse(_message.Message):
         carried_minor: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         share_minor: _builtins.int = ...,
         share_held_minor: _builtins.int = ...,
+        currency_decimals: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals", "currency_decimals", b"currency_decimals"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["billed_minor", b"billed_minor", "carried_minor", b"carried_minor", "currency", b"currency", "due_minor", b"due_minor", "earned_minor", b"earned_minor", "in_payout_minor", b"in_payout_minor", "owed_minor", b"owed_minor", "paid_minor", b"paid_minor", "received_minor", b"received_minor", "share_held_minor", b"share_held_minor", "share_minor", b"share_minor", "uninvoiced_minor", b"uninvoiced_minor"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals", "billed_minor", b"billed_minor", "carried_minor", b"carried_minor", "currency", b"currency", "currency_decimals", b"currency_decimals", "due_minor", b"due_minor", "earned_minor", b"earned_minor", "in_payout_minor", b"in_payout_minor", "owed_minor", b"owed_minor", "paid_minor", b"paid_minor", "received_minor", b"received_minor", "share_held_minor", b"share_held_minor", "share_minor", b"share_minor", "uninvoiced_minor", b"uninvoiced_minor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__currency_decimals: _TypeAlias = _typing.Literal["currency_decimals"]  # noqa: Y015
+    _WhichOneofArgType__currency_decimals: _TypeAlias = _typing.Literal["_currency_decimals", b"_currency_decimals"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__currency_decimals) -> _WhichOneofReturnType__currency_decimals | None: ...
 
 Global___GetAccountsResponse: _TypeAlias = GetAccountsResponse  # noqa: Y015
 
@@ -1403,7 +1465,7 @@ class UpdateMarketerRequest(_message.Message):
     UPDATE_MASK_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def marketer(self) -> _account_pb2.Marketer:
-        """Its holder says which marketer to change."""
+        """Its holder says which marketer to change. Its etag is checked if it is set."""
 
     @_builtins.property
     def update_mask(self) -> _field_mask_pb2.FieldMask:
@@ -1430,6 +1492,60 @@ class UpdateMarketerResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MARKETER_FIELD_NUMBER: _builtins.int
+    REVIEWED_CAMPAIGNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def marketer(self) -> _account_pb2.Marketer: ...
+    @_builtins.property
+    def reviewed_campaigns(self) -> _containers.RepeatedCompositeFieldContainer[_campaign_pb2.Campaign]:
+        """The waiting campaigns that trusting it decided. One is rejected if its sponsor's name is taken, or there is no room."""
+
+    def __init__(
+        self,
+        *,
+        marketer: _account_pb2.Marketer | None = ...,
+        reviewed_campaigns: _abc.Iterable[_campaign_pb2.Campaign] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["marketer", b"marketer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["marketer", b"marketer", "reviewed_campaigns", b"reviewed_campaigns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateMarketerResponse: _TypeAlias = UpdateMarketerResponse  # noqa: Y015
+
+@_typing.final
+class BillCarriedSumRequest(_message.Message):
+    """The request of BillCarriedSum."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MARKETER_FIELD_NUMBER: _builtins.int
+    AMOUNT_MINOR_FIELD_NUMBER: _builtins.int
+    marketer: _builtins.str
+    """A holder."""
+    amount_minor: _builtins.int
+    """The marketer's billable_carried_minor, as the operator read it. Another amount fails with MARKETER_CHANGED."""
+    def __init__(
+        self,
+        *,
+        marketer: _builtins.str = ...,
+        amount_minor: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amount_minor", b"amount_minor", "marketer", b"marketer"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BillCarriedSumRequest: _TypeAlias = BillCarriedSumRequest  # noqa: Y015
+
+@_typing.final
+class BillCarriedSumResponse(_message.Message):
+    """The response of BillCarriedSum."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MARKETER_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def marketer(self) -> _account_pb2.Marketer: ...
     def __init__(
@@ -1443,7 +1559,7 @@ class UpdateMarketerResponse(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___UpdateMarketerResponse: _TypeAlias = UpdateMarketerResponse  # noqa: Y015
+Global___BillCarriedSumResponse: _TypeAlias = BillCarriedSumResponse  # noqa: Y015
 
 @_typing.final
 class AssignSponsorRequest(_message.Message):

@@ -170,6 +170,11 @@ class OperatorServiceStub(object):
                 request_serializer=horoball_dot_v1_dot_operator__pb2.ListPayoutsRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_operator__pb2.ListPayoutsResponse.FromString,
                 _registered_method=True)
+        self.BillCarriedSum = channel.unary_unary(
+                '/horoball.v1.OperatorService/BillCarriedSum',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.BillCarriedSumRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.BillCarriedSumResponse.FromString,
+                _registered_method=True)
         self.CreateInvoices = channel.unary_unary(
                 '/horoball.v1.OperatorService/CreateInvoices',
                 request_serializer=horoball_dot_v1_dot_operator__pb2.CreateInvoicesRequest.SerializeToString,
@@ -219,6 +224,7 @@ class OperatorServiceServicer(object):
 
     def CreateApiKey(self, request, context):
         """Issues an API key. It is shown once and stored hashed.
+        Fails with HOLDER_LOOKS_TAKEN for a new marketer whose name looks like another's.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -246,7 +252,7 @@ class OperatorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def UpdateMarketer(self, request, context):
-        """Changes a marketer's trust or credit limit. Trusting it approves its waiting campaigns.
+        """Changes a marketer's trust or limits. Trusting it approves or rejects each of its waiting campaigns.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -337,7 +343,7 @@ class OperatorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def RollBackModel(self, request, context):
-        """Saves an earlier version again as the latest, and abandons the learning round under way.
+        """Publishes an earlier version again as the latest, and abandons the learning round under way.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -360,6 +366,7 @@ class OperatorServiceServicer(object):
 
     def UpdateSchema(self, request, context):
         """Carries the model over to a new schema, and ends the open rounds. Safe to repeat.
+        When it returns the schema is published, and the campaigns that it stops are paused.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -367,6 +374,7 @@ class OperatorServiceServicer(object):
 
     def CreatePayout(self, request, context):
         """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines.
+        Fails with NOTHING_OWED in place of making an empty one.
         A large payout is written in parts. A page is answered once its own lines are written.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -383,6 +391,14 @@ class OperatorServiceServicer(object):
 
     def ListPayouts(self, request, context):
         """Lists the payouts, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BillCarriedSum(self, request, context):
+        """Bills what is carried for a marketer that is leaving, clear of zero or not, and empties its carried account.
+        Fails with CAMPAIGNS_UNSETTLED while it has a campaign without a bill, and with NOTHING_CARRIED if repeated.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -553,6 +569,11 @@ def add_OperatorServiceServicer_to_server(servicer, server):
                     servicer.ListPayouts,
                     request_deserializer=horoball_dot_v1_dot_operator__pb2.ListPayoutsRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_operator__pb2.ListPayoutsResponse.SerializeToString,
+            ),
+            'BillCarriedSum': grpc.unary_unary_rpc_method_handler(
+                    servicer.BillCarriedSum,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.BillCarriedSumRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.BillCarriedSumResponse.SerializeToString,
             ),
             'CreateInvoices': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateInvoices,
@@ -1305,6 +1326,33 @@ class OperatorService(object):
             '/horoball.v1.OperatorService/ListPayouts',
             horoball_dot_v1_dot_operator__pb2.ListPayoutsRequest.SerializeToString,
             horoball_dot_v1_dot_operator__pb2.ListPayoutsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BillCarriedSum(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/BillCarriedSum',
+            horoball_dot_v1_dot_operator__pb2.BillCarriedSumRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.BillCarriedSumResponse.FromString,
             options,
             channel_credentials,
             insecure,

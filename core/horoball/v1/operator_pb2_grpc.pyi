@@ -40,7 +40,9 @@ class OperatorServiceStub:
     RevokeDevices: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RevokeDevicesRequest, _operator_pb2.RevokeDevicesResponse]
     """Shuts phones out, and cancels their unused codes. Their earnings stay payable."""
     CreateApiKey: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CreateApiKeyRequest, _operator_pb2.CreateApiKeyResponse]
-    """Issues an API key. It is shown once and stored hashed."""
+    """Issues an API key. It is shown once and stored hashed.
+    Fails with HOLDER_LOOKS_TAKEN for a new marketer whose name looks like another's.
+    """
     ListApiKeys: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListApiKeysRequest, _operator_pb2.ListApiKeysResponse]
     """Lists the API keys that are in force."""
     RevokeApiKey: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RevokeApiKeyRequest, _operator_pb2.RevokeApiKeyResponse]
@@ -48,7 +50,7 @@ class OperatorServiceStub:
     ListMarketers: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListMarketersRequest, _operator_pb2.ListMarketersResponse]
     """Lists all who have held a marketer's key, by holder."""
     UpdateMarketer: _grpc.UnaryUnaryMultiCallable[_operator_pb2.UpdateMarketerRequest, _operator_pb2.UpdateMarketerResponse]
-    """Changes a marketer's trust or credit limit. Trusting it approves its waiting campaigns."""
+    """Changes a marketer's trust or limits. Trusting it approves or rejects each of its waiting campaigns."""
     AssignSponsor: _grpc.UnaryUnaryMultiCallable[_operator_pb2.AssignSponsorRequest, _operator_pb2.AssignSponsorResponse]
     """Gives a sponsor's name to a marketer, or frees it. Campaigns that have been approved under it go on."""
     SetLeastPrice: _grpc.UnaryUnaryMultiCallable[_operator_pb2.SetLeastPriceRequest, _operator_pb2.SetLeastPriceResponse]
@@ -74,7 +76,7 @@ class OperatorServiceStub:
     ListModels: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListModelsRequest, _operator_pb2.ListModelsResponse]
     """Lists the stored versions of the model, newest first."""
     RollBackModel: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RollBackModelRequest, _operator_pb2.RollBackModelResponse]
-    """Saves an earlier version again as the latest, and abandons the learning round under way."""
+    """Publishes an earlier version again as the latest, and abandons the learning round under way."""
     GetSchema: _grpc.UnaryUnaryMultiCallable[_operator_pb2.GetSchemaRequest, _operator_pb2.GetSchemaResponse]
     """Returns the latest taxonomy, attributes and sensitive flags."""
     SuggestFlags: _grpc.UnaryUnaryMultiCallable[_operator_pb2.SuggestFlagsRequest, _operator_pb2.SuggestFlagsResponse]
@@ -82,9 +84,12 @@ class OperatorServiceStub:
     a second for each hundred. Fails with NO_SENTENCE_MODEL if the model cannot be loaded.
     """
     UpdateSchema: _grpc.UnaryUnaryMultiCallable[_operator_pb2.UpdateSchemaRequest, _operator_pb2.UpdateSchemaResponse]
-    """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
+    """Carries the model over to a new schema, and ends the open rounds. Safe to repeat.
+    When it returns the schema is published, and the campaigns that it stops are paused.
+    """
     CreatePayout: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CreatePayoutRequest, _operator_pb2.CreatePayoutResponse]
     """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines.
+    Fails with NOTHING_OWED in place of making an empty one.
     A large payout is written in parts. A page is answered once its own lines are written.
     """
     MarkPayoutPaid: _grpc.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]
@@ -93,6 +98,10 @@ class OperatorServiceStub:
     """
     ListPayouts: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListPayoutsRequest, _operator_pb2.ListPayoutsResponse]
     """Lists the payouts, newest first."""
+    BillCarriedSum: _grpc.UnaryUnaryMultiCallable[_operator_pb2.BillCarriedSumRequest, _operator_pb2.BillCarriedSumResponse]
+    """Bills what is carried for a marketer that is leaving, clear of zero or not, and empties its carried account.
+    Fails with CAMPAIGNS_UNSETTLED while it has a campaign without a bill, and with NOTHING_CARRIED if repeated.
+    """
     CreateInvoices: _grpc.UnaryUnaryMultiCallable[_operator_pb2.CreateInvoicesRequest, _operator_pb2.CreateInvoicesResponse]
     """Makes an invoice for each marketer that has bills on none. Safe to repeat: a bill is on one invoice at most."""
     ListInvoices: _grpc.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceListInvoicesRequest, _operator_pb2.OperatorServiceListInvoicesResponse]
@@ -114,7 +123,9 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     RevokeDevices: _aio.UnaryUnaryMultiCallable[_operator_pb2.RevokeDevicesRequest, _operator_pb2.RevokeDevicesResponse]  # type: ignore[assignment]
     """Shuts phones out, and cancels their unused codes. Their earnings stay payable."""
     CreateApiKey: _aio.UnaryUnaryMultiCallable[_operator_pb2.CreateApiKeyRequest, _operator_pb2.CreateApiKeyResponse]  # type: ignore[assignment]
-    """Issues an API key. It is shown once and stored hashed."""
+    """Issues an API key. It is shown once and stored hashed.
+    Fails with HOLDER_LOOKS_TAKEN for a new marketer whose name looks like another's.
+    """
     ListApiKeys: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListApiKeysRequest, _operator_pb2.ListApiKeysResponse]  # type: ignore[assignment]
     """Lists the API keys that are in force."""
     RevokeApiKey: _aio.UnaryUnaryMultiCallable[_operator_pb2.RevokeApiKeyRequest, _operator_pb2.RevokeApiKeyResponse]  # type: ignore[assignment]
@@ -122,7 +133,7 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     ListMarketers: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListMarketersRequest, _operator_pb2.ListMarketersResponse]  # type: ignore[assignment]
     """Lists all who have held a marketer's key, by holder."""
     UpdateMarketer: _aio.UnaryUnaryMultiCallable[_operator_pb2.UpdateMarketerRequest, _operator_pb2.UpdateMarketerResponse]  # type: ignore[assignment]
-    """Changes a marketer's trust or credit limit. Trusting it approves its waiting campaigns."""
+    """Changes a marketer's trust or limits. Trusting it approves or rejects each of its waiting campaigns."""
     AssignSponsor: _aio.UnaryUnaryMultiCallable[_operator_pb2.AssignSponsorRequest, _operator_pb2.AssignSponsorResponse]  # type: ignore[assignment]
     """Gives a sponsor's name to a marketer, or frees it. Campaigns that have been approved under it go on."""
     SetLeastPrice: _aio.UnaryUnaryMultiCallable[_operator_pb2.SetLeastPriceRequest, _operator_pb2.SetLeastPriceResponse]  # type: ignore[assignment]
@@ -148,7 +159,7 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     ListModels: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListModelsRequest, _operator_pb2.ListModelsResponse]  # type: ignore[assignment]
     """Lists the stored versions of the model, newest first."""
     RollBackModel: _aio.UnaryUnaryMultiCallable[_operator_pb2.RollBackModelRequest, _operator_pb2.RollBackModelResponse]  # type: ignore[assignment]
-    """Saves an earlier version again as the latest, and abandons the learning round under way."""
+    """Publishes an earlier version again as the latest, and abandons the learning round under way."""
     GetSchema: _aio.UnaryUnaryMultiCallable[_operator_pb2.GetSchemaRequest, _operator_pb2.GetSchemaResponse]  # type: ignore[assignment]
     """Returns the latest taxonomy, attributes and sensitive flags."""
     SuggestFlags: _aio.UnaryUnaryMultiCallable[_operator_pb2.SuggestFlagsRequest, _operator_pb2.SuggestFlagsResponse]  # type: ignore[assignment]
@@ -156,9 +167,12 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     a second for each hundred. Fails with NO_SENTENCE_MODEL if the model cannot be loaded.
     """
     UpdateSchema: _aio.UnaryUnaryMultiCallable[_operator_pb2.UpdateSchemaRequest, _operator_pb2.UpdateSchemaResponse]  # type: ignore[assignment]
-    """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
+    """Carries the model over to a new schema, and ends the open rounds. Safe to repeat.
+    When it returns the schema is published, and the campaigns that it stops are paused.
+    """
     CreatePayout: _aio.UnaryUnaryMultiCallable[_operator_pb2.CreatePayoutRequest, _operator_pb2.CreatePayoutResponse]  # type: ignore[assignment]
     """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines.
+    Fails with NOTHING_OWED in place of making an empty one.
     A large payout is written in parts. A page is answered once its own lines are written.
     """
     MarkPayoutPaid: _aio.UnaryUnaryMultiCallable[_operator_pb2.MarkPayoutPaidRequest, _operator_pb2.MarkPayoutPaidResponse]  # type: ignore[assignment]
@@ -167,6 +181,10 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     """
     ListPayouts: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListPayoutsRequest, _operator_pb2.ListPayoutsResponse]  # type: ignore[assignment]
     """Lists the payouts, newest first."""
+    BillCarriedSum: _aio.UnaryUnaryMultiCallable[_operator_pb2.BillCarriedSumRequest, _operator_pb2.BillCarriedSumResponse]  # type: ignore[assignment]
+    """Bills what is carried for a marketer that is leaving, clear of zero or not, and empties its carried account.
+    Fails with CAMPAIGNS_UNSETTLED while it has a campaign without a bill, and with NOTHING_CARRIED if repeated.
+    """
     CreateInvoices: _aio.UnaryUnaryMultiCallable[_operator_pb2.CreateInvoicesRequest, _operator_pb2.CreateInvoicesResponse]  # type: ignore[assignment]
     """Makes an invoice for each marketer that has bills on none. Safe to repeat: a bill is on one invoice at most."""
     ListInvoices: _aio.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceListInvoicesRequest, _operator_pb2.OperatorServiceListInvoicesResponse]  # type: ignore[assignment]
@@ -209,7 +227,9 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.CreateApiKeyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.CreateApiKeyResponse, _abc.Awaitable[_operator_pb2.CreateApiKeyResponse]]:
-        """Issues an API key. It is shown once and stored hashed."""
+        """Issues an API key. It is shown once and stored hashed.
+        Fails with HOLDER_LOOKS_TAKEN for a new marketer whose name looks like another's.
+        """
 
     @_abc_1.abstractmethod
     def ListApiKeys(
@@ -241,7 +261,7 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.UpdateMarketerRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.UpdateMarketerResponse, _abc.Awaitable[_operator_pb2.UpdateMarketerResponse]]:
-        """Changes a marketer's trust or credit limit. Trusting it approves its waiting campaigns."""
+        """Changes a marketer's trust or limits. Trusting it approves or rejects each of its waiting campaigns."""
 
     @_abc_1.abstractmethod
     def AssignSponsor(
@@ -345,7 +365,7 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.RollBackModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.RollBackModelResponse, _abc.Awaitable[_operator_pb2.RollBackModelResponse]]:
-        """Saves an earlier version again as the latest, and abandons the learning round under way."""
+        """Publishes an earlier version again as the latest, and abandons the learning round under way."""
 
     @_abc_1.abstractmethod
     def GetSchema(
@@ -371,7 +391,9 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.UpdateSchemaRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.UpdateSchemaResponse, _abc.Awaitable[_operator_pb2.UpdateSchemaResponse]]:
-        """Carries the model over to a new schema, and ends the open rounds. Safe to repeat."""
+        """Carries the model over to a new schema, and ends the open rounds. Safe to repeat.
+        When it returns the schema is published, and the campaigns that it stops are paused.
+        """
 
     @_abc_1.abstractmethod
     def CreatePayout(
@@ -380,6 +402,7 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.CreatePayoutResponse, _abc.Awaitable[_operator_pb2.CreatePayoutResponse]]:
         """Moves all that people are owed into one payout. Safe to repeat: the same id returns the same lines.
+        Fails with NOTHING_OWED in place of making an empty one.
         A large payout is written in parts. A page is answered once its own lines are written.
         """
 
@@ -400,6 +423,16 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.ListPayoutsResponse, _abc.Awaitable[_operator_pb2.ListPayoutsResponse]]:
         """Lists the payouts, newest first."""
+
+    @_abc_1.abstractmethod
+    def BillCarriedSum(
+        self,
+        request: _operator_pb2.BillCarriedSumRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.BillCarriedSumResponse, _abc.Awaitable[_operator_pb2.BillCarriedSumResponse]]:
+        """Bills what is carried for a marketer that is leaving, clear of zero or not, and empties its carried account.
+        Fails with CAMPAIGNS_UNSETTLED while it has a campaign without a bill, and with NOTHING_CARRIED if repeated.
+        """
 
     @_abc_1.abstractmethod
     def CreateInvoices(

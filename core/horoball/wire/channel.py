@@ -23,8 +23,11 @@ __all__ = [
 
 PING_SECONDS = 5
 """How often a client pings a server while a call waits on it."""
-PING_ANSWER_SECONDS = 10
-"""How long a client waits for a ping's answer before its call fails. The next call dials again."""
+PING_ANSWER_SECONDS = 120
+"""How long a client waits for a ping's answer before its call fails. The next call dials again.
+
+The answer queues behind the messages that are on their way, so on a slow link it takes as long as they do.
+"""
 DEFAULT_TIMEOUT_SECONDS = 60.0
 
 
@@ -39,11 +42,18 @@ class Client:
     `Client(endpoint, key)` is a context manager, and `MarketerServiceStub(client.channel)` uses it.
     """
 
-    def __init__(self, endpoint: Endpoint, key: str, *, timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS):
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        key: str,
+        *,
+        timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
+        ping_answer_seconds: float = PING_ANSWER_SECONDS,
+    ):
         self._channel = endpoint.channel(
             ("grpc.keepalive_time_ms", int(PING_SECONDS * 1_000)),
-            ("grpc.keepalive_timeout_ms", int(PING_ANSWER_SECONDS * 1_000)),
-            ("grpc.http2.ping_timeout_ms", int(PING_ANSWER_SECONDS * 1_000)),
+            ("grpc.keepalive_timeout_ms", int(ping_answer_seconds * 1_000)),
+            ("grpc.http2.ping_timeout_ms", int(ping_answer_seconds * 1_000)),
             ("grpc.http2.max_pings_without_data", 0),  # No limit. A release can be quiet for an hour.
         )
         self._closed = False

@@ -1,12 +1,14 @@
 """The coordinator's settings, as config.toml states them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
 from horoball import limits
 from horoball.clock import DAY_SECONDS
+from horoball.currencies import usual_decimals
+from horoball.money import MOST_DECIMALS, MoneyFormat
 from horoball.private_sum.policy import Policy
 from horoball_server.helper.config import HelperCard
 from horoball_server.runtime.settings import HttpSettings, ServerSettings
@@ -42,6 +44,8 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     events_per_period: int = Field(default=12, gt=0, le=limits.MAX_CHARGES_PER_PERIOD)
     """How many acceptances, with the views around them, a phone can afford. Noise grows with its root."""
     currency: str = Field(default="EUR", pattern="^[A-Z]{3}$")
+    currency_decimals: dict[str, Annotated[int, Field(ge=0, le=MOST_DECIMALS)]] = Field(default={})
+    """The currency's decimals, under its code, so that they do not pass to another currency if that is edited."""
     credit_minor: int = Field(default=1, ge=0, le=10**6)
     """What a person earns for one accepted report to a learning round, in minor units of the currency."""
     people_share_percent: int = Field(default=0, ge=0, le=100)
@@ -57,6 +61,13 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     """The privacy policy that rounds are planned from. Phones refuse rounds if it is looser than their app's."""
     helper: HelperCard
     http: HttpSettings = HttpSettings()
+
+    @property
+    def money(self) -> MoneyFormat:
+        """The deployment's currency, with its stored decimals, or else those that ISO 4217 gives it."""
+        return MoneyFormat(
+            self.currency, self.currency_decimals.get(self.currency, usual_decimals(self.currency))
+        )
 
     @field_validator("policy", mode="before")
     @classmethod

@@ -12,7 +12,7 @@ from horoball.credentials import Role
 from horoball.deployment import Deployment
 from horoball.v1 import device_pb2, marketer_pb2, operator_pb2
 from horoball_server.coordinator import config_checks
-from horoball_server.coordinator.jobs.timetable import job_runner
+from horoball_server.coordinator.jobs.timetable import idle_job_runner, job_runner
 from horoball_server.coordinator.services.device import DeviceService
 from horoball_server.coordinator.services.marketer import MarketerService
 from horoball_server.coordinator.services.operator import OperatorService
@@ -37,13 +37,13 @@ SERVICE_THREADS = 4
 class CoordinatorServer:
     """A coordinator that has started, with its three services and its background jobs. None of them runs yet."""
 
-    def __init__(self, coordinator: Coordinator) -> None:
+    def __init__(self, coordinator: Coordinator, *, idle: bool = False) -> None:
         upkeep.start(coordinator)
         self.coordinator = coordinator
-        self.jobs = job_runner(coordinator)
+        self.jobs = idle_job_runner(coordinator) if idle else job_runner(coordinator)
         self.device = DeviceService(coordinator)
         self.marketer = MarketerService(coordinator)
-        self.operator = OperatorService(coordinator, self.jobs.problems)
+        self.operator = OperatorService(coordinator, self.jobs, is_idle=idle)
 
     @property
     def services(self) -> list[Service]:
@@ -104,7 +104,7 @@ async def serve_coordinator(
 ) -> AsyncIterator[int]:
     """Serve the coordinator whose folder is at `path` until the block ends. Yields its port.
 
-    An `idle` coordinator answers calls and runs no background jobs.
+    An `idle` coordinator is for one command or console. It runs only the jobs that finish what calls begin.
     """
     folder = CoordinatorFolder(path, clock)
     with folder_lock.serving(path), folder, ExitStack() as stack:
@@ -115,11 +115,10 @@ async def serve_coordinator(
         slow_parts.callback(coordinator.names.close)
         if not idle:
             _check_settings(coordinator)
-        server = CoordinatorServer(coordinator)
+        server = CoordinatorServer(coordinator, idle=idle)
         metrics.watch_disk(path)
         async with server.listening(listen, http) as port:
-            if not idle:
-                stack.enter_context(server.jobs.running(interrupt=slow_parts.close))
+            stack.enter_context(server.jobs.running(interrupt=slow_parts.close))
             yield port
 
 

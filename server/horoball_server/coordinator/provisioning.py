@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import iso4217
-
 from horoball.app_config import AppConfig
 from horoball.clock import Clock, SystemClock
 from horoball.credentials import Role
@@ -16,7 +14,6 @@ from horoball.deployment import Deployment
 from horoball.errors import ConflictError
 from horoball.files import write_secret
 from horoball.model.item_model import DEFAULT_OBJECTIVE, check_objective
-from horoball.money import MoneyFormat
 from horoball.private_sum.policy import Policy
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import Flags, flag, pins_for
@@ -95,6 +92,7 @@ def _write_files(
     listen, address = addresses(hosts, ports[0])
     named = {"deployment": secrets.token_hex(8), "listen": listen, "hosts": hosts, "helper": helper}
     config = CoordinatorConfig.of("coordinator", policy=policy, **named | settings)
+    config = config.model_copy(update={"currency_decimals": {config.currency: config.money.decimals}})
     config_checks.check_config(config, length=config_checks.training_length(schema, dimensions))
     config.http.check()
     deployment.coordinator.mkdir(0o700)
@@ -108,15 +106,9 @@ def _write_files(
         helper_key=bytes.fromhex(helper.signing_key),
         policy=policy,
         sensitive=pins_for(schema, flags),
-        currency=_money_format(config.currency),
+        currency=config.money,
     )
     deployment.app_file.write_text(app.to_json())
-
-
-def _money_format(code: str) -> MoneyFormat:
-    """Return how phones write a currency: with the decimals that ISO 4217 gives it, if any."""
-    decimals = {known.code: known.exponent or 0 for known in iso4217.Currency}
-    return MoneyFormat(code, decimals.get(code, 0))
 
 
 def _fill_database(deployment: Deployment, knowledge: Knowledge, clock: Clock) -> None:

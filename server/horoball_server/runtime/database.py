@@ -170,6 +170,10 @@ def _configure_sqlite(connection: Any, _: object) -> None:
     connection.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_SECONDS * 1000}")
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
+    connection.execute(
+        "PRAGMA secure_delete = ON"
+    )  # Whether deleted rows are overwritten depends on the build.
 
 
 def _escaped(path: Path) -> str:

@@ -44,8 +44,6 @@ LOOKUP_LINGER_SECONDS = 0.01
 """The longest that a batch of credential lookups waits for more to join it."""
 INTERNAL_MESSAGE = "The server failed. Its log says why."
 """All that a caller is told of a failure that is the server's own fault."""
-DRAIN_SECONDS = 20
-"""How long a server that is stopping waits for the calls under way to finish."""
 CALL_BYTES = 64 * 1024
 """The memory that a call under way is taken to hold besides its request, so that small calls add up too."""
 _SCHEME = re.compile(r"^bearer\s+", re.IGNORECASE)
@@ -123,8 +121,8 @@ class Gate:
         threads = self._threads.setdefault(name, ThreadPoolExecutor(service.threads, name))
         return [Rpc(self, service, method, threads) for method in service.descriptor.methods]
 
-    async def authenticate(self, authorization: str | None, role: Role) -> Caller:
-        """Return the caller whom an authorization header identifies, or raise if it is nobody of this role."""
+    async def identify(self, authorization: str | None) -> Caller:
+        """Return the caller whom an authorization header identifies, or raise if it is nobody."""
         if authorization is None:
             raise UnauthenticatedError("NO_CREDENTIAL", "Send the header 'authorization: Bearer <key>'.")
         credential = _SCHEME.sub("", authorization.strip())
@@ -136,6 +134,11 @@ class Gate:
                 known[credential] = caller
         if caller is None:
             raise UnauthenticatedError("UNKNOWN_CREDENTIAL", "The credential is unknown, expired or revoked.")
+        return caller
+
+    async def authenticate(self, authorization: str | None, role: Role) -> Caller:
+        """Return the caller whom an authorization header identifies, or raise if it is nobody of this role."""
+        caller = await self.identify(authorization)
         if caller.role is not role:
             message = f"This call needs a credential of role {role}, and was given one of role {caller.role}."
             raise ForbiddenError("WRONG_ROLE", message)

@@ -9,14 +9,14 @@ from typing import Any
 
 import grpc
 from google.protobuf.message import Message
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 
+from horoball import limits
 from horoball.errors import HoroballError, InvalidError
 from horoball.wire.channel import MESSAGE_OPTIONS
 from horoball.wire.errors import error_to_status
 from horoball.wire.public import parse
-from horoball_server.runtime.gate import DRAIN_SECONDS, INTERNAL_MESSAGE, Call, Gate, Rpc, Service
+from horoball_server.runtime import grpc_tools
+from horoball_server.runtime.gate import INTERNAL_MESSAGE, Call, Gate, Rpc, Service
 from horoball_server.runtime.hosts import port_in_use
 from horoball_server.runtime.settings import TLS_FILE
 
@@ -30,6 +30,8 @@ _OPTIONS = (
     # Until the gate reads a call, its sender gets only a small window, so that a backlog holds little memory.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 16 * 1024),
+    # Only the identity encoding is on. A few compressed kilobytes could otherwise become many megabytes.
+    ("grpc.compression_enabled_algorithms_bitset", 1),
     # Beyond these limits gRPC cancels calls itself, and does not tell their callers when to try again.
     ("grpc.server.max_pending_requests", 4_000),
     ("grpc.server.max_pending_requests_hard_limit", 8_000),
@@ -46,12 +48,7 @@ async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Se
     The server presents the TLS certificate in `folder`. When the block ends, the calls under way get time to finish.
     """
     server = grpc.aio.server(handlers=[_handler(gate, service) for service in services], options=_OPTIONS)
-    names = [service.descriptor.full_name for service in services]
-    checks = health.aio.HealthServicer()
-    for name in names:
-        await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
-    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-    reflection.enable_server_reflection([*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    health = await grpc_tools.add_to(server, gate, services)
 
     credentials = await asyncio.to_thread(_reloading_credentials, folder / TLS_FILE)
     try:
@@ -62,8 +59,8 @@ async def listening(folder: Path, listen: str, gate: Gate, services: Sequence[Se
     try:
         yield port
     finally:
-        await checks.enter_graceful_shutdown()
-        await server.stop(DRAIN_SECONDS)
+        await health.enter_graceful_shutdown()
+        await server.stop(limits.DRAIN_SECONDS)
 
 
 def _handler(gate: Gate, service: Service) -> grpc.GenericRpcHandler:

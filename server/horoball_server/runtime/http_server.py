@@ -6,7 +6,7 @@ import socket
 import ssl
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,6 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from horoball import limits
-from horoball_server.runtime.gate import DRAIN_SECONDS
 from horoball_server.runtime.hosts import port_in_use
 
 IDLE_SECONDS = 15
@@ -45,11 +44,12 @@ def bound_socket(listen: str, field: str) -> socket.socket:
 
 @asynccontextmanager
 async def serving(
-    app: ASGIApp, listener: socket.socket, certificate: Path | None = None
+    app: ASGIApp, listener: socket.socket, certificate: Path | None = None, private_key: Path | None = None
 ) -> AsyncIterator[int]:
     """Serve an application on a listening socket until the block ends, and yield the port. The socket is then closed.
 
-    With the PEM file of a `certificate` and its key, the server speaks TLS. It logs no request and no address.
+    With the PEM file of a `certificate`, the server speaks TLS. Its key is in that file too, or else in `private_key`.
+    The server logs no request and no address.
     """
     new_connection: Any = partial(_BoundedConnection, OrderedDict())
     with listener:
@@ -65,8 +65,10 @@ async def serving(
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=IDLE_SECONDS,
-            timeout_graceful_shutdown=DRAIN_SECONDS,
-            ssl_context_factory=(lambda *_: _reloading_context(certificate)) if certificate else None,
+            timeout_graceful_shutdown=limits.DRAIN_SECONDS,
+            ssl_context_factory=(lambda *_: _reloading_context(certificate, private_key))
+            if certificate
+            else None,
         )
         config.load()
         server = _EmbeddedServer(config)
@@ -150,27 +152,30 @@ class _BoundedConnection(H11Protocol):
             self.transport.close()
 
 
-def _reloading_context(path: Path) -> ssl.SSLContext:
-    """Return a TLS context that gives each new connection whichever certificate is in the file at that time."""
+def _reloading_context(certificate: Path, private_key: Path | None) -> ssl.SSLContext:
+    """Return a TLS context that gives each new connection whichever certificate is in the file at that time.
+
+    While the files cannot be read or do not fit each other, as in the middle of a renewal, the last good one is used.
+    """
 
     def load() -> ssl.SSLContext:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        context.load_cert_chain(path)
+        context.load_cert_chain(certificate, private_key, password="")
         return context
 
-    served = path.read_bytes()
+    served = certificate.read_bytes()
     first = load()
     latest = first
 
     def choose(connection: ssl.SSLSocket | ssl.SSLObject, *_: object) -> None:
         nonlocal served, latest
-        pem = path.read_bytes()
-        if pem != served:
-            latest = load()
-            served = pem
+        with suppress(OSError):
+            pem = certificate.read_bytes()
+            if pem != served:
+                latest = load()
+                served = pem
         connection.context = latest
 
-    first.sni_callback = (
-        choose  # OpenSSL calls it for every handshake, whether or not the client names a host.
-    )
+    # OpenSSL calls this for every handshake, whether or not the client names a host.
+    first.sni_callback = choose
     return first

@@ -3,17 +3,26 @@
 import logging
 import math
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from prometheus_client import Gauge
 
+from horoball.clock import HOUR_SECONDS
 from horoball.errors import HoroballError, UnavailableError
 from horoball_server.runtime.server_clock import ServerClock
 
 log = logging.getLogger(__name__)
 FAILING = Gauge("horoball_job_failing", "1 while a background job's last try failed.", ["task"])
+LAST_SUCCESS = Gauge(
+    "horoball_job_last_success_timestamp_seconds",
+    "When a background job last finished a step, or else when the server started.",
+    ["task"],
+)
+STUCK_SECONDS = 3 * HOUR_SECONDS
+"""How long one step of a job may take before it counts as stuck. The largest release takes about half an hour."""
 LEAST_REST_SECONDS = 0.25
 """The least time that an idle job sleeps, so that a stream of commits wakes it once and not once for each."""
 RETRY_SECONDS = 1.0
@@ -48,9 +57,20 @@ class JobRunner:
         self.problems: dict[str, str] = {}
         """The latest error message of each job that is failing, by the job's name."""
         self._clock = clock
+        self._succeeded: set[str] = set()
+        self._busy_since: dict[str, float] = {}
         self._stopping = threading.Event()
         self._alarms = {name: threading.Event() for name in jobs}
         self._rested_at = dict.fromkeys(jobs, -math.inf)
+
+    def is_working(self, name: str) -> bool:
+        """Return True if a job has been tried, and its last try succeeded."""
+        return name in self._succeeded and name not in self.problems
+
+    def stuck(self) -> list[str]:
+        """Return the names of the jobs whose present step has taken far too long. Such a job raises no error."""
+        now = time.monotonic()
+        return [name for name, since in dict(self._busy_since).items() if now - since > STUCK_SECONDS]
 
     def note_change(self) -> None:
         """Wake the jobs that follow changes."""
@@ -89,10 +109,20 @@ class JobRunner:
         is_resting = abs(now - self._rested_at[name]) < job.period_seconds and not job.follows_changes
         if is_resting or self._must_wait(job):
             return False
-        if job.step():
+        if self._step(name):
             return True
         self._rested_at[name] = now
         return False
+
+    def _step(self, name: str) -> bool:
+        self._busy_since[name] = time.monotonic()
+        try:
+            has_changed = self.jobs[name].step()
+        finally:
+            self._busy_since.pop(name, None)
+        self._succeeded.add(name)
+        LAST_SUCCESS.labels(name).set_to_current_time()
+        return bool(has_changed)
 
     def _must_wait(self, job: Job) -> bool:
         return job.is_dated and bool(self._clock.doubt())
@@ -100,6 +130,7 @@ class JobRunner:
     def _repeat(self, name: str) -> None:
         job = self.jobs[name]
         alarm = self._alarms[name]
+        LAST_SUCCESS.labels(name).set_to_current_time()
         while True:
             alarm.clear()
             if self._stopping.is_set():
@@ -114,7 +145,7 @@ class JobRunner:
     def _try(self, name: str) -> bool:
         """Take one step of a job, and sit out the pause after a failure. Return True if the job is now idle."""
         try:
-            has_changed = self.jobs[name].step()
+            has_changed = self._step(name)
         except HoroballError as error:
             if error.reason in _LOST_RACES:
                 self._stopping.wait(LEAST_REST_SECONDS)

@@ -12,6 +12,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from horoball.errors import InvalidError
+
 LOCK_SECONDS = 30
 """How long a statement waits for a lock before it fails."""
 ABANDONED_SECONDS = 120
@@ -23,6 +25,8 @@ An idle server queries its database every 2 seconds. Connections that a pooler k
 stopped run nothing, and so soon stop counting.
 """
 _APPLICATION_PREFIX = "horoball-"
+_ENCODINGS = ("UTF8", "SQL_ASCII")
+"""The encodings of a database that can hold any name. SQL_ASCII keeps the UTF-8 that it is sent as it is."""
 _CONNECTION_DEFAULTS = {
     "connect_timeout": "10",
     # A link that drops packets fails after 15 seconds, whether the connection is sending, waiting or idle.
@@ -39,8 +43,10 @@ _TRANSACTION_SETTINGS = {
     "tcp_keepalives_idle": "'10'",
     "tcp_keepalives_interval": "'5'",
     "tcp_user_timeout": "'20s'",
-    # A commit is on disk before it is acknowledged, even if the server's default is off. A stricter default stays.
-    "synchronous_commit": "coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on')",
+    # A commit is on disk, at a synchronous standby too, before it is acknowledged. Only remote_apply is stricter.
+    "synchronous_commit": (
+        "CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END"
+    ),
 }
 """The PostgreSQL settings that each transaction starts with, as SQL expressions."""
 _APPLY_SETTINGS = "SELECT " + ", ".join(
@@ -58,6 +64,9 @@ def create_engine(url: sa.URL, **options: Any) -> sa.Engine:
     """Return an engine for a PostgreSQL URL. It tests each pooled connection before use, and replaces a dead one."""
     application_name = _APPLICATION_PREFIX + secrets.token_hex(4)
     query = {**_CONNECTION_DEFAULTS, "application_name": application_name, **url.query}
+    query["client_encoding"] = (
+        "utf8"  # By default it is the database's, and in SQL_ASCII psycopg returns bytes.
+    )
     engine = sa.create_engine(
         url.set(drivername="postgresql+psycopg", query=query),
         pool_pre_ping=True,
@@ -67,8 +76,20 @@ def create_engine(url: sa.URL, **options: Any) -> sa.Engine:
         connect_args={"prepare_threshold": None},  # A prepared statement would outlast its transaction.
         **options,
     )
+    sa.event.listen(engine, "connect", _check_encoding, insert=True)
     sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(_APPLY_SETTINGS))
     return engine
+
+
+def _check_encoding(connection: Any, _: object) -> None:
+    encoding = connection.info.parameter_status("server_encoding")
+    if encoding not in _ENCODINGS:
+        connection.close()
+        message = (
+            f"The database's encoding is {encoding}, which cannot hold every name. Make one with "
+            "`createdb --encoding UTF8 --template template0`, and move any data there with pg_dump."
+        )
+        raise InvalidError("BAD_CONFIG", message, field="database")
 
 
 def has_other_users(connection: sa.Connection) -> bool:

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from horoball.clock import SystemClock
 from horoball.errors import HoroballError
+from horoball_server.runtime import jobs
 from horoball_server.runtime.metrics import exported
 from horoball_server.runtime.server_clock import CheckedClock
 
@@ -43,6 +44,10 @@ def run_as_child(serve: Callable[..., AbstractAsyncContextManager[int]]) -> None
     sys.setswitchinterval(SWITCH_SECONDS)
     _allow_many_connections()
     _log_to_stderr()
+    if (
+        "idle" in options
+    ):  # Its jobs' problems are in its status. Logged, they would be mixed into a command's output.
+        logging.getLogger(jobs.__name__).disabled = True
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
         with exported(options.pop("metrics", None)):

@@ -6,7 +6,9 @@ and holds the weights.
 
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,8 +20,17 @@ if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+"""The commit of the default model that the thresholds of flags and search were tuned on."""
+HUB_SECONDS = 5
+"""How long Hugging Face has to answer before a model that is not in the cache counts as unavailable."""
 NO_MODEL = "NO_SENTENCE_MODEL"
 """The reason given in the error when the sentence model cannot be loaded."""
+
+
+def pinned(model: str) -> str:
+    """Return a model's name as NAME@REVISION, if it is the default. Any other may state its own revision so."""
+    return f"{model}@{DEFAULT_REVISION}" if model == DEFAULT_MODEL else model
 
 
 def encode(model: str, texts: Sequence[str]) -> Floats:
@@ -43,7 +54,21 @@ def _load(model: str) -> "SentenceTransformer":
     # Even a hidden bar makes a lock, by default a named semaphore, which a worker that is killed would leak.
     tqdm.set_lock(threading.RLock())
     try:
-        return SentenceTransformer(model, device="cpu", trust_remote_code=False)
+        load = partial(SentenceTransformer, device="cpu", trust_remote_code=False)
+        if Path(model).is_dir():
+            return load(model, local_files_only=True)
+        name, _, revision = pinned(model).partition("@")
+        with suppress(Exception):  # The cache lacks it, or a part of it.
+            return load(name, revision=revision or None, local_files_only=True)
+        _check_hub()
+        return load(name, revision=revision or None)
     except Exception as error:  # The hub, its HTTP client and each file format have errors of their own.
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         raise UnavailableError(NO_MODEL, f"The sentence model {model} cannot be loaded: {cause}.") from None
+
+
+def _check_hub() -> None:
+    """Raise at once if Hugging Face cannot be reached. Its client would try each file again for half a minute."""
+    from huggingface_hub import constants, get_session  # noqa: PLC0415
+
+    get_session().head(constants.ENDPOINT, timeout=HUB_SECONDS)

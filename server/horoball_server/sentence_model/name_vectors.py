@@ -13,7 +13,7 @@ from horoball.arrays import Floats
 from horoball.files import replacing
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import attribute_label
-from horoball_server.sentence_model import examples
+from horoball_server.sentence_model import examples, pinned
 
 VECTORS_FILE = "name_vectors.npz"
 TEXTS_AT_ONCE = 128
@@ -91,12 +91,14 @@ class NameVectors:
         try:
             with np.load(folder / VECTORS_FILE) as saved:
                 made_by, *texts = saved["lines"].tobytes().decode().split("\n")
-                return cls(model, dict(zip(texts, saved["vectors"], strict=True)) if made_by == model else {})
+                return cls(
+                    model, dict(zip(texts, saved["vectors"], strict=True)) if made_by == pinned(model) else {}
+                )
         except (OSError, EOFError, KeyError, ValueError, BadZipFile):
             return cls(model)
 
     def save(self, folder: Path) -> None:
         """Write the vectors to their file in a coordinator's folder, replacing any that is there."""
-        lines = np.frombuffer("\n".join([self.model, *self.by_text]).encode(), np.uint8)
+        lines = np.frombuffer("\n".join([pinned(self.model), *self.by_text]).encode(), np.uint8)
         with replacing(folder / VECTORS_FILE) as draft:
             np.savez(draft, lines=lines, vectors=np.array(list(self.by_text.values())))

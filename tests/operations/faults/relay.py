@@ -3,6 +3,7 @@
 import socket
 import struct
 import threading
+import time
 from array import array
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,11 +24,14 @@ def _drop_packets(end):
 class _RelayedConnection:
     client: socket.socket
     server: socket.socket
+    bytes_per_second: float | None
     forwards: bool = True
 
     def pump(self, source, sink):
         with suppress(OSError):
             while chunk := source.recv(2**16):
+                if self.bytes_per_second:
+                    time.sleep(len(chunk) / self.bytes_per_second)
                 if self.forwards:
                     sink.sendall(chunk)
         if self.forwards:  # Otherwise neither end learns that the other has hung up.
@@ -45,7 +49,8 @@ class Relay:
     Each fault strikes the connections that are open at the time. New connections work.
     """
 
-    def __init__(self, target_port):
+    def __init__(self, target_port, bytes_per_second=None):
+        self._bytes_per_second = bytes_per_second
         self._target = ("127.0.0.1", int(target_port))
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
@@ -102,7 +107,7 @@ class Relay:
         except OSError:
             client.close()
             return
-        connection = _RelayedConnection(client, server)
+        connection = _RelayedConnection(client, server, self._bytes_per_second)
         self._connections.append(connection)
         for source, sink in ((client, server), (server, client)):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

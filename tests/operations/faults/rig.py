@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from horoball.clock import HOUR_SECONDS
 from horoball.credentials import Role
-from horoball.errors import UnavailableError
+from horoball.errors import RefusedError, UnavailableError
 from horoball.private_sum.policy import Policy
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.campaign_pb2 import Campaign
@@ -147,7 +147,12 @@ class FaultRig(ExitStack):
                 assert process.exitcode in EXPECTED_EXITS
 
     def pay(self, payout_id):
-        self.paid[payout_id] = self.call("CreatePayout", payout_id=payout_id).lines
+        try:
+            self.paid[payout_id] = self.call("CreatePayout", payout_id=payout_id).lines
+        except RefusedError as error:
+            if error.reason == "NOTHING_OWED":
+                return
+            raise
         self.call("MarkPayoutPaid", payout_id=payout_id)
 
     def invoices(self):

@@ -18,6 +18,8 @@ from horoball.v1 import operator_pb2 as pb
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire import channel
 from horoball.wire.channel import Client, Endpoint
+from horoball_server.coordinator.services.operator import OperatorService
+from horoball_server.coordinator.workflows import helper_client
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.coordinator.workflows.helper_client import HelperClient
 from horoball_server.helper.aggregator import Aggregator
@@ -71,7 +73,7 @@ def held_release(world, monkeypatch):
 def test_a_release_whose_link_goes_silent_fails_and_the_next_gets_through(
     held_release, monkeypatch, refused, accident
 ):
-    monkeypatch.setattr(channel, "PING_ANSWER_SECONDS", 2)
+    monkeypatch.setattr(helper_client, "PING_ANSWER_SECONDS", 2)
     start, may_answer = held_release
     relay, first, again = start()
     accident(relay)
@@ -87,6 +89,19 @@ def test_the_helper_bears_the_pings_of_a_long_release(held_release):
     time.sleep(7)  # By default gRPC hangs up at the fourth ping.
     may_answer.set()
     assert len(first.result(PATIENCE_SECONDS)) == 16
+
+
+def test_a_large_reply_gets_through_a_slow_link(world, monkeypatch):
+    reply = pb.GetSchemaResponse(schema=bytes(900_000))
+    monkeypatch.setattr(OperatorService, "GetSchema", lambda *_: reply)
+    world.restart_coordinator()
+    with (
+        Relay(world.app.coordinator.address.rpartition(":")[2], bytes_per_second=64_000) as relay,
+        Client(
+            Endpoint(relay.address, world.app.coordinator.ca), world.deployment.key(Role.OPERATOR)
+        ) as client,
+    ):
+        assert OperatorServiceStub(client.channel).GetSchema(pb.GetSchemaRequest()) == reply
 
 
 @pytest.mark.parametrize("variable", ["grpc_proxy", "https_proxy", "http_proxy"])

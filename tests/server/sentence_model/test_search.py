@@ -1,6 +1,7 @@
 """Finding categories by words and by meaning."""
 
 import threading
+import time
 
 import pytest
 
@@ -81,3 +82,29 @@ def test_only_the_first_search_waits_for_the_model(searcher, stand_in_model, mon
     loaded.set()
     first.join()
     assert (meanwhile, search("kaffee")) == ((["Kaffee"], False), (["Kaffee", "Coffee"], True))
+
+
+def test_a_search_that_skips_the_wait_gets_words_now_and_meaning_later(
+    matcher, stand_in_model, monkeypatch, tmp_path
+):
+    loaded = threading.Event()
+    monkeypatch.setattr(
+        stand_in_model, "run", lambda function, *arguments: loaded.wait(60) and function(*arguments)
+    )
+    names = NameReader(tmp_path, "any")
+
+    def search(query):
+        return search_categories(matcher, pb.SearchCategoriesRequest(query=query, skip_wait=True), names)
+
+    first = search("premium coffee")
+    loaded.set()
+    assert ([row.category.name for row in first.categories], first.meaning_pending) == (["Coffee"], True)
+    while (later := search("kaffee")).meaning_pending:
+        time.sleep(0.01)
+    assert [row.category.name for row in later.categories] == ["Kaffee", "Coffee"]
+
+
+def test_a_search_does_not_stay_pending_for_a_model_that_cannot_be_loaded(matcher, stand_in_model, tmp_path):
+    names = NameReader(tmp_path, MISSING)
+    request = pb.SearchCategoriesRequest(query="tea")
+    assert [search_categories(matcher, request, names).meaning_pending for _ in range(2)] == [False, False]

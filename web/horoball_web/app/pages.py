@@ -6,14 +6,20 @@ from pathlib import Path
 from string import Template
 
 from horoball import limits
+from horoball.currencies import usual_decimals
+from horoball.money import MINOR_UNITS, MoneyFormat
 from horoball_web.app.brand import Brand, read_brand
 from horoball_web.app.icons import write_icons
 from horoball_web.app.palette import DARK, LIGHT, Theme, palette
-from horoball_wording.money import Currency
 
 
 def write_pages(
-    out: Path, *, brand: Path | None, policy: str, history_days: int = limits.MAX_PURCHASE_DAYS
+    out: Path,
+    *,
+    brand: Path | None,
+    policy: str,
+    history_days: int = limits.MAX_PURCHASE_DAYS,
+    money: MoneyFormat = MINOR_UNITS,
 ) -> None:
     """Write the app's page, colours, manifest and icons into a folder, from a brand file or else Horoball's brand.
 
@@ -35,7 +41,9 @@ def write_pages(
     light = _variables(stated.colour, LIGHT)
     dark = _variables(stated.colour, DARK)
     (out / "brand.css").write_text(f"{light}\n@media (prefers-color-scheme: dark) {{ {dark} }}\n")
-    (out / "index.html").write_text(_page(stated, icons[0]["src"], policy, history_days), encoding="utf-8")
+    (out / "index.html").write_text(
+        _page(stated, icons[0]["src"], policy, history_days, money), encoding="utf-8"
+    )
 
 
 def _variables(colour: str, theme: Theme) -> str:
@@ -43,12 +51,12 @@ def _variables(colour: str, theme: Theme) -> str:
     return f":root {{ {declarations} }}"
 
 
-def _page(brand: Brand, icon: str, policy: str, history_days: int) -> str:
+def _page(brand: Brand, icon: str, policy: str, history_days: int, money: MoneyFormat) -> str:
     for_screens = {
         "name": brand.name,
         "icon": icon,
         "currency": brand.currency,
-        "decimals": Currency(brand.currency).decimals,
+        "decimals": money.decimals if money.code == brand.currency else usual_decimals(brand.currency),
         "noticeUrl": brand.notice_url,
         "noticeVersion": brand.notice_version,
         "historyDays": history_days,

@@ -33,17 +33,13 @@ def job_runner(coordinator: Coordinator) -> JobRunner:
     jobs = {
         "recovery": Job(partial(upkeep.recover, coordinator), RECOVERY_SECONDS, follows_changes=True),
         HELPER_JOB: Job(partial(upkeep.consult_helper, coordinator), HELPER_SECONDS),
-        "presence": Job(coordinator.presence.refresh, CHECK_IN_SECONDS, follows_changes=True),
-        "shredding": Job(partial(rounds.destroy_spare_keys, coordinator), LOOK_SECONDS, follows_changes=True),
-        "publishing": Job(partial(models.publish_latest, coordinator), LOOK_SECONDS, follows_changes=True),
-        "catalog": Job(partial(catalog.publish_waiting, coordinator), LOOK_SECONDS, follows_changes=True),
+        **_following_calls(coordinator),
         **{
             lane.value: Job(
                 partial(lanes.advance, coordinator, lane), LOOK_SECONDS, follows_changes=True, is_dated=True
             )
             for lane in Lane
         },
-        "paying": Job(partial(paying.advance, coordinator), LOOK_SECONDS, follows_changes=True),
         "unlisted": Job(partial(reviews.settle_unlisted, coordinator), LAPSE_SECONDS, is_dated=True),
         "phone counts": Job(
             partial(upkeep.record_phone_count, coordinator), PHONE_COUNT_SECONDS, is_dated=True
@@ -53,3 +49,31 @@ def job_runner(coordinator: Coordinator) -> JobRunner:
         "metrics": Job(partial(lanes.measure, coordinator), METRICS_SECONDS),
     }
     return coordinator.folder.job_runner(jobs)
+
+
+def idle_job_runner(coordinator: Coordinator) -> JobRunner:
+    """Return a runner for a coordinator that a command or the console has started for its own use.
+
+    It finishes all that calls begin, as a served one does. It leaves out the rounds, which no phone could join, and
+    what is done because time has passed, since its clock is taken on trust. For that reason it also only asks whether
+    the helper answers, and tells it no time.
+    """
+
+    def ask_helper() -> None:
+        coordinator.helper.signed_key()
+
+    jobs = {HELPER_JOB: Job(ask_helper, HELPER_SECONDS), **_following_calls(coordinator)}
+    runner = JobRunner(jobs, coordinator.clock)
+    coordinator.folder.database.after_commit = runner.note_change
+    return runner
+
+
+def _following_calls(coordinator: Coordinator) -> dict[str, Job]:
+    """Return the jobs that finish what a call has begun, at this replica or another."""
+    return {
+        "presence": Job(coordinator.presence.refresh, CHECK_IN_SECONDS, follows_changes=True),
+        "shredding": Job(partial(rounds.destroy_spare_keys, coordinator), LOOK_SECONDS, follows_changes=True),
+        "publishing": Job(partial(models.publish_latest, coordinator), LOOK_SECONDS, follows_changes=True),
+        "catalog": Job(partial(catalog.publish_waiting, coordinator), LOOK_SECONDS, follows_changes=True),
+        "paying": Job(partial(paying.advance, coordinator), LOOK_SECONDS, follows_changes=True),
+    }

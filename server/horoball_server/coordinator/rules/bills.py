@@ -19,8 +19,8 @@ ALL_HEARD = 0.995
 """The share of phones that a campaign's last short round must hear from for it to settle without stragglers."""
 LEAST_HEARD = 0.6
 """The share of phones that a settlement round must hear from. After fewer, as in an outage, another follows."""
-LONGEST_WAIT_SECONDS = 3 * STRAGGLER_SECONDS
-"""The longest that an ended campaign waits for stragglers. The first round to open after this settles it."""
+MOST_WAITS = 3
+"""For how many settlement rounds' lengths an ended campaign waits. The first round to open after that settles it."""
 FALSE_BILL_RATE = 0.04
 """The most chance that noise alone ever clears the sum in a marketer's account, however many campaigns add to it."""
 LEAST_BUDGET_DEVIATIONS = 1.5
@@ -66,6 +66,11 @@ class Carry:
         is_clear_in_count = self.acceptances > deviations * math.sqrt(self.acceptance_variance)
         return self.amount_minor > 0 and (is_clear_in_money or is_clear_in_count)
 
+    @property
+    def billable_minor(self) -> int:
+        """What closing a carried account would bill: its sum, within its budgets, and nothing if it is below zero."""
+        return max(min(self.amount_minor, self.budgets_minor), 0)
+
     def is_past(self, limit_minor: int) -> bool:
         """True if the carried sum is above a limit, and holds too many acceptances to be noise at a high price."""
         return self.amount_minor > limit_minor and self.acceptances > CARRIED_ACCEPTANCES
@@ -90,7 +95,8 @@ def is_final(campaign: Campaign, round_: Round, coverage: Coverage) -> bool:
         return waited_seconds >= 0 and coverage.surely_heard >= ALL_HEARD * coverage.delivered
     # Where one round cannot hold everyone, each hears from only a part.
     is_enough = coverage.surely_heard >= LEAST_HEARD * coverage.delivered or round_.is_oversubscribed
-    return (is_enough and not round_.was_cut_short) or waited_seconds > LONGEST_WAIT_SECONDS
+    round_seconds = min(round_.terms.closes_at - round_.terms.opens_at, STRAGGLER_SECONDS)
+    return (is_enough and not round_.was_cut_short) or waited_seconds > MOST_WAITS * round_seconds
 
 
 def clear_deviations(counts: int) -> float:

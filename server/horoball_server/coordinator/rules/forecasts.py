@@ -8,7 +8,6 @@ from statistics import NormalDist
 
 import numpy as np
 
-from horoball.clock import DAY_SECONDS
 from horoball.errors import InvalidError
 from horoball.offers.audience import ResolvedAudience, resolve
 from horoball.offers.experiment import HOLDOUT, OWNER_RESERVE, Experiment
@@ -119,7 +118,7 @@ def forecast(
             experiment,
             base_rates,
             people=reach.estimate * online if reach else None,
-            batches=sum(has_outcomes(planned, arrives_at - DAY_SECONDS) for arrives_at in times),
+            batches=sum(has_outcomes(planned, arrives_at - schedule.delay_seconds) for arrives_at in times),
             noise=schedule.policy.sum_noise(BudgetShare.RESULTS, 1),
             is_paced=planned.is_paced,
             own=_experiments_of(own_campaigns),

@@ -1,7 +1,8 @@
 """A marketer's account, and what it allows them: credit, sponsors' names, and room for campaigns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass
 
 from horoball import limits
 from horoball.confusables import look_alike
@@ -58,6 +59,13 @@ class Marketer:
         """The highest price that counts when phones rank a marketer's offers."""
         return self.most_carried_minor // CARRIED_ACCEPTANCES
 
+    def etag(self, takedowns: int) -> str:
+        """Return a digest of a marketer's terms and its number of takedowns.
+
+        A takedown ends trust. It counts even if that puts the terms back as they were, so that no earlier form fits.
+        """
+        return hashlib.sha256(repr((astuple(self), takedowns)).encode()).hexdigest()[:32]
+
 
 @dataclass(frozen=True, kw_only=True)
 class SavedAudience:
@@ -93,6 +101,17 @@ def check_price(price_minor: int, least_minor: int) -> None:
         raise RefusedError(
             "PRICE_TOO_LOW", f"price_minor must be at least {least_minor:,}.", field="price_minor"
         )
+
+
+def check_new_holder(holder: str, others: Iterable[str]) -> None:
+    """Refuse a new marketer whose name looks like another's. It is likely a slip, and would split one account."""
+    for other in others:
+        if look_alike(holder, other):
+            message = (
+                f"There is already a marketer called {other!r}. Issue the key under exactly that name, or choose one "
+                "that does not look like it."
+            )
+            raise ConflictError("HOLDER_LOOKS_TAKEN", message, field="holder")
 
 
 def check_new_sponsor(name: str, marketer: str, owners: Mapping[str, str]) -> None:

@@ -62,6 +62,18 @@ class ResultsSchedule:
     phones: float
     stated_gap_seconds: int | None = None
     """The operator's own choice of the usual time between a campaign's rounds, if there is one."""
+    round_seconds: int = DAY_SECONDS
+    """The longest that a short round stays open."""
+
+    @property
+    def straggler_seconds(self) -> int:
+        """How long phones that are offline are waited for, which is the length of a settlement round."""
+        return max(self.round_seconds, min(STRAGGLER_SECONDS, self.policy.period_seconds // 10))
+
+    @property
+    def delay_seconds(self) -> int:
+        """How long after a short round opens its results should arrive."""
+        return min(DAY_SECONDS, self.round_seconds, self.usual_gap_seconds)
 
     @cached_property
     def usual_gap_seconds(self) -> int:
@@ -98,9 +110,9 @@ class ResultsSchedule:
         """Yield when each of a campaign's batches of results should arrive. The last is the latest that it settles."""
         opens_at = self.next_round_at(campaign, None)
         while opens_at is not None:
-            yield opens_at + DAY_SECONDS
+            yield opens_at + self.delay_seconds
             opens_at = self.next_round_at(campaign, opens_at)
-        yield campaign.measured_until + 2 * (DAY_SECONDS + STRAGGLER_SECONDS)
+        yield campaign.measured_until + 2 * (self.delay_seconds + self.straggler_seconds)
 
     def inputs_for(self, campaigns: Sequence[Campaign], listed: Mapping[str, int], now: float) -> Arrays:
         """Return the public inputs of a round of results that measures these campaigns.

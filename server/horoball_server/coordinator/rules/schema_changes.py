@@ -8,7 +8,7 @@ import numpy as np
 
 from horoball.arrays import Ints
 from horoball.errors import RefusedError
-from horoball.offers.audience import ResolvedAudience
+from horoball.offers.audience import Audience, ResolvedAudience
 from horoball.offers.catalog import Listing
 from horoball.schema import UNKNOWN, Schema
 from horoball.schema.people import Pairs, People
@@ -86,6 +86,13 @@ class SchemaChange:
             if categories:
                 message = f"The new taxonomy {problem} {_paths(taxonomy, categories)}."
                 raise RefusedError("AUDIENCE_CHANGED", message, field="audience")
+
+
+def flagged_paths(audience: Audience, schema: Schema) -> list[str]:
+    """Return the paths of a stored audience's categories that are sensitive, as none was when it was stored."""
+    taxonomy = schema.taxonomy
+    named = (taxonomy.index[id_] for id_ in dict.fromkeys(audience.categories) if id_ in taxonomy.index)
+    return [taxonomy.path(category) for category in named if taxonomy.sensitive[category]]
 
 
 def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:

@@ -13,6 +13,7 @@ from horoball.offers.audience import Audience, Bought, Group, PurchaseCondition,
 from horoball.offers.catalog import Listing
 from horoball.schema import Schema
 from horoball.tasks.outcomes import reserve_for
+from horoball.text import listed
 from horoball.v1 import campaign_pb2 as pb
 from horoball.v1.catalog_pb2 import Creative, FrequencyCap
 from horoball.v1.marketer_pb2 import GetResultsResponse
@@ -29,12 +30,15 @@ from horoball_server.coordinator.rules import experiments, results
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
 from horoball_server.coordinator.rules.results import ResultsBatch
+from horoball_server.coordinator.rules.schema_changes import flagged_paths
 from horoball_server.coordinator.services.resources import Cursor, masked
 from horoball_server.coordinator.store import bills, campaigns
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.campaigns import able_phones
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 
+MOST_TIMES = 1_000
+"""The most times of results that a forecast lists. Only rounds that come many times a day reach it."""
 _CREATIVE_PATHS = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
 UPDATABLE = (
     "sponsor",
@@ -146,6 +150,9 @@ def views(coordinator: Coordinator, connection: Connection, found: Sequence[Camp
     def view(campaign: Campaign) -> pb.Campaign:
         message = campaign_to_proto(campaign, now)
         message.audience_in_words = in_words(campaign.listing.audience, coordinator.model.knowledge.schema)
+        if not (campaign.note or campaign.has_ended(now)):
+            narrowing = _narrowing_note(campaign, coordinator.model.knowledge.schema)
+            message.state_note = f"{message.state_note} {narrowing}".strip()
         batches = batches_by_id[campaign.id]
         if batches:
             totals = results.totals_today(campaign, batches, phones[bool(campaign.listing.experiment)])
@@ -213,7 +220,9 @@ def forecast_to_proto(forecast: Forecast) -> pb.Forecast:
         reach=pb.Figure(**asdict(forecast.reach)) if forecast.reach else None,
         delivery=pb.Figure(**asdict(forecast.delivery)) if forecast.delivery else None,
         releases=len(forecast.arrival_times),
-        release_times=map(timestamp, forecast.arrival_times),
+        release_times=map(
+            timestamp, [*forecast.arrival_times[:-1][: MOST_TIMES - 1], forecast.arrival_times[-1]]
+        ),
         view_margin=forecast.view_margin,
         margin=forecast.margin,
         warnings=forecast.warnings,
@@ -269,6 +278,14 @@ def _state_note(campaign: Campaign, now: float) -> str:
         case Review.TAKEN_DOWN:
             return f"The operator took it down: {campaign.review_reason}"
     return campaign.note
+
+
+def _narrowing_note(campaign: Campaign, schema: Schema) -> str:
+    """Tell a marketer which of a campaign's categories have been flagged since its launch, if any."""
+    paths = [f'"{path}"' for path in flagged_paths(campaign.listing.audience, schema)]
+    if not paths:
+        return ""
+    return f"The operator has flagged {listed(paths, 'and')} as sensitive, so that is no longer part of its audience."
 
 
 def _money(campaign: Campaign) -> dict[str, int]:

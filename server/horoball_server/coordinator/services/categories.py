@@ -1,5 +1,6 @@
 """Finding and browsing categories and attributes, from a request to its response."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,10 +12,15 @@ from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball.text import fold
 from horoball.v1 import match_pb2 as pb
 from horoball_server.coordinator.services.resources import page
-from horoball_server.coordinator.workflows.names import NameReader
+from horoball_server.coordinator.workflows.names import NameReader, Nearest
 from horoball_server.figures import Figure
 from horoball_server.matching.matcher import Matcher
 from horoball_server.sentence_model.name_vectors import readable
+
+SHORTEST_WORD = 3
+"""The fewest letters in a word that is looked for by itself. Shorter ones are inside too many names."""
+MOST_WORDS = 6
+"""The most words of a query that are looked for by themselves. Each takes a pass through the taxonomy."""
 
 
 def search_categories(
@@ -33,11 +39,18 @@ def search_categories(
     by_words = [
         category for spelling in spellings for category in taxonomy.search(spelling) if among[category]
     ]
-    nearest = names.nearest(matcher.schema, request.query, among) if names else None
-    found = list(dict.fromkeys([*by_words, *(nearest or ())]))
+    nearest = Nearest()
+    if names:
+        nearest = names.nearest(matcher.schema, request.query, among, wait=not request.skip_wait)
+    found = list(dict.fromkeys([*by_words, *(nearest.categories or ())]))
+    if not found and nearest.categories is None:
+        found = [category for category in _by_any_word(taxonomy, request.query) if among[category]]
     shown, token = page(found, request, scope=repr(found))
     return pb.SearchCategoriesResponse(
-        categories=_entries(matcher, shown), next_page_token=token, by_meaning=nearest is not None
+        categories=_entries(matcher, shown),
+        next_page_token=token,
+        by_meaning=nearest.categories is not None,
+        meaning_pending=nearest.is_pending,
     )
 
 
@@ -89,6 +102,16 @@ def reach_to_proto(reach: Figure | None) -> pb.Reach | None:
 def bounds_to_proto(figure: Figure) -> pb.Bounds:
     """Return the two ends of a figure's interval as a message."""
     return pb.Bounds(low=figure.low, high=figure.high)
+
+
+def _by_any_word(taxonomy: Taxonomy, query: str) -> list[int]:
+    """Return the categories that hold some of a query's words, those with most first.
+
+    In English the last word usually names the thing, as in "premium coffee", so its matches come before the others'.
+    """
+    words = [word for word in dict.fromkeys(readable(query).split()) if len(word) >= SHORTEST_WORD]
+    held = Counter(category for word in reversed(words[-MOST_WORDS:]) for category in taxonomy.search(word))
+    return [category for category, _ in held.most_common()]
 
 
 def _parent(taxonomy: Taxonomy, text: str) -> int:

@@ -1,6 +1,5 @@
 """OperatorService: the calls that the platform's operator makes."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from horoball import limits
@@ -24,22 +23,25 @@ from horoball_server.coordinator.workflows import (
     results,
     reviews,
     rounds,
+    terms,
 )
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.runtime.gate import Caller
+from horoball_server.runtime.jobs import JobRunner
 
 PHONE_COUNT_DAYS = 90
 """How many days of phone counts are listed when the request names no number."""
 
 
 class OperatorService:
-    """Answers the operator. `job_problems` holds the latest error of each background job that is failing."""
+    """Answers the operator. The status says how the coordinator's `jobs` fare, and whether it `is_idle`."""
 
-    def __init__(self, coordinator: Coordinator, job_problems: Mapping[str, str]) -> None:
+    def __init__(self, coordinator: Coordinator, jobs: JobRunner, *, is_idle: bool) -> None:
         self._coordinator = coordinator
         self._store = coordinator.store
-        self._currency = coordinator.config.currency
-        self._job_problems = job_problems
+        self._money = coordinator.config.money
+        self._jobs = jobs
+        self._is_idle = is_idle
 
     # Access
 
@@ -79,7 +81,7 @@ class OperatorService:
 
     def GetStatus(self, request: pb.GetStatusRequest, _: Caller) -> pb.GetStatusResponse:
         with self._store.reading() as connection:
-            return status.status(self._coordinator, connection, dict(self._job_problems))
+            return status.status(self._coordinator, connection, self._jobs, is_idle=self._is_idle)
 
     def ListPhoneCounts(self, request: pb.ListPhoneCountsRequest, _: Caller) -> pb.ListPhoneCountsResponse:
         if not 0 <= request.days <= limits.MAX_PHONE_COUNT_DAYS:
@@ -130,8 +132,11 @@ class OperatorService:
 
     def GetSchema(self, request: pb.GetSchemaRequest, _: Caller) -> pb.GetSchemaResponse:
         with self._store.reading() as connection:
-            schema = stored_models.schema(connection, stored_models.latest_version(connection))
-        return pb.GetSchemaResponse(schema=encode_schema(schema))
+            version = stored_models.latest_version(connection)
+            return pb.GetSchemaResponse(
+                schema=encode_schema(stored_models.schema(connection, version)),
+                etag=models.schema_etag(connection, version),
+            )
 
     def SuggestFlags(self, request: pb.SuggestFlagsRequest, _: Caller) -> pb.SuggestFlagsResponse:
         schema = decode_schema(request.schema)
@@ -145,6 +150,7 @@ class OperatorService:
             decode_schema(request.schema),
             allow_renaming=request.allow_renaming,
             validate_only=request.validate_only,
+            etag=request.etag,
         )
         change = update.change
         return pb.UpdateSchemaResponse(
@@ -156,7 +162,11 @@ class OperatorService:
             match_ready=update.match_ready,
             paused_campaigns=[
                 pb.UpdateSchemaResponse.Pause(campaign=name, reason=reason)
-                for name, reason in update.paused.items()
+                for name, reason in update.effects.paused.items()
+            ],
+            narrowed_campaigns=[
+                pb.UpdateSchemaResponse.Narrowing(campaign=name, categories=paths)
+                for name, paths in update.effects.narrowed.items()
             ],
         )
 
@@ -180,9 +190,12 @@ class OperatorService:
             "carry_limit_minor": stated.carry_limit_minor if stated.HasField("carry_limit_minor") else None,
         }
         changes = {path: values[path] for path in masked(request.update_mask, list(values))}
-        changed = marketers.change_terms(self._coordinator, stated.holder, **changes)
+        changed = terms.change_terms(self._coordinator, stated.holder, etag=stated.etag, **changes)
         with self._store.snapshot() as connection:
-            return pb.UpdateMarketerResponse(marketer=account_messages.account(connection, changed))
+            return pb.UpdateMarketerResponse(
+                marketer=account_messages.account(connection, changed.marketer),
+                reviewed_campaigns=campaign_messages.views(self._coordinator, connection, changed.reviewed),
+            )
 
     def AssignSponsor(self, request: pb.AssignSponsorRequest, _: Caller) -> pb.AssignSponsorResponse:
         marketers.assign_sponsor(self._coordinator, request.sponsor, request.marketer)
@@ -229,7 +242,8 @@ class OperatorService:
         found = paying.payout_lines(self._coordinator, request.payout_id, cursor.after, limit=cursor.limit)
         lines, token = cursor.page(found, lambda line: line.payee)
         return pb.CreatePayoutResponse(
-            currency=self._currency,
+            currency=self._money.code,
+            currency_decimals=self._money.decimals,
             lines=[pb.CreatePayoutResponse.Line(**line._asdict()) for line in lines],
             next_page_token=token,
         )
@@ -244,11 +258,17 @@ class OperatorService:
         found, token = page(everything, request, scope=f"payouts/{len(everything)}")
         return pb.ListPayoutsResponse(payouts=map(_payout, found), next_page_token=token)
 
+    def BillCarriedSum(self, request: pb.BillCarriedSumRequest, _: Caller) -> pb.BillCarriedSumResponse:
+        billing.bill_carried_sum(self._coordinator, request.marketer, request.amount_minor)
+        with self._store.snapshot() as connection:
+            marketer = stored_marketers.get(connection, request.marketer)
+            return pb.BillCarriedSumResponse(marketer=account_messages.account(connection, marketer))
+
     def CreateInvoices(self, request: pb.CreateInvoicesRequest, _: Caller) -> pb.CreateInvoicesResponse:
         ends_at = request.end_time.seconds if request.HasField("end_time") else None
         made = billing.create_invoices(self._coordinator, ends_at=ends_at)
         return pb.CreateInvoicesResponse(
-            invoices=[account_messages.invoice(invoice, self._currency) for invoice in made]
+            invoices=[account_messages.invoice(invoice, self._money) for invoice in made]
         )
 
     def ListInvoices(
@@ -259,7 +279,7 @@ class OperatorService:
 
     def MarkInvoicePaid(self, request: pb.MarkInvoicePaidRequest, _: Caller) -> pb.MarkInvoicePaidResponse:
         paid = billing.mark_invoice_paid(self._coordinator, id_in(request.name, "invoices"))
-        return pb.MarkInvoicePaidResponse(invoice=account_messages.invoice(paid, self._currency))
+        return pb.MarkInvoicePaidResponse(invoice=account_messages.invoice(paid, self._money))
 
     def GetAccounts(self, request: pb.GetAccountsRequest, _: Caller) -> pb.GetAccountsResponse:
         with self._store.snapshot() as connection:
@@ -268,7 +288,8 @@ class OperatorService:
             carries = bills.carries(connection)
             held_minor = divisions.held_minor(connection)
         return pb.GetAccountsResponse(
-            currency=self._currency,
+            currency=self._money.code,
+            currency_decimals=self._money.decimals,
             billed_minor={holder: totals.total_minor for holder, totals in billed.items()},
             carried_minor={holder: carry.amount_minor for holder, carry in carries.items()},
             share_minor=balance.share_minor,

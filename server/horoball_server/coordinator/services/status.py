@@ -1,7 +1,5 @@
 """What the operator is told about a deployment's health and its rounds, as protobuf messages."""
 
-from collections.abc import Mapping
-
 from horoball import limits
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.terms import PROTOCOL_VERSION
@@ -13,10 +11,16 @@ from horoball_server.coordinator.store import campaigns, devices, models, public
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 from horoball_server.matching.matcher import LOW_PARTICIPATION
+from horoball_server.runtime.jobs import JobRunner
+
+NOT_SERVED = (
+    "Horoball is not being served, so phones cannot reach it, and no offers go out or results come in. "
+    "`horoball serve` starts it."
+)
 
 
 def status(
-    coordinator: Coordinator, connection: Connection, job_problems: Mapping[str, str]
+    coordinator: Coordinator, connection: Connection, jobs: JobRunner, *, is_idle: bool
 ) -> pb.GetStatusResponse:
     """Return a deployment's status: its phones, models, budget and recent rounds, and whatever is going wrong."""
     config = coordinator.config
@@ -43,8 +47,10 @@ def status(
         steps_done=done,
         start_cohort=max(config.start_cohort, config.policy.least_cohort),
         budget=_budget(coordinator, connection),
-        problems=dict.fromkeys([*job_problems.values(), *upload_problems]),
-        helper_healthy=HELPER_JOB not in job_problems,
+        problems=dict.fromkeys([*_job_problems(jobs, is_idle=is_idle), *upload_problems]),
+        helper_healthy=jobs.is_working(HELPER_JOB),
+        idle=is_idle,
+        least_cohort=config.policy.least_cohort,
         rounds=[round_to_proto(connection, round_) for round_ in rounds.recent(connection)],
     )
 
@@ -63,6 +69,17 @@ def round_to_proto(connection: Connection, round_: Round) -> pb.Round:
         rejections=reports.rejections(connection, round_.id),
         note=round_.note,
     )
+
+
+def _job_problems(jobs: JobRunner, *, is_idle: bool) -> list[str]:
+    """Say which background work is not running, is failing, or is stuck."""
+    problems = [NOT_SERVED] if is_idle else []
+    problems += dict(jobs.problems).values()
+    problems += [
+        f"The background job {name!r} has been stuck for hours. Restart the coordinator."
+        for name in jobs.stuck()
+    ]
+    return problems
 
 
 def _low_turnout(connection: Connection) -> list[str]:

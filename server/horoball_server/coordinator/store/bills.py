@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from horoball.wire.catalog import decode_catalog
 from horoball_server.coordinator.rules.bills import Bill, Carry
 from horoball_server.coordinator.rules.campaign import Campaign
+from horoball_server.coordinator.store.campaigns import random_id
 from horoball_server.coordinator.store.decisions import keep
 from horoball_server.coordinator.store.tables import (
     bill_totals,
@@ -29,14 +30,14 @@ from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 
 @dataclass(frozen=True)
 class InvoiceLine:
-    """One campaign's bill, as an invoice shows it."""
+    """One bill, as an invoice shows it. That of a marketer's carried sum alone has no campaign."""
 
-    campaign_id: int
-    sponsor: str
-    title: str
-    price_minor: int
     bill: Bill
     billed_at: int
+    campaign_id: int | None = None
+    sponsor: str = ""
+    title: str = ""
+    price_minor: int = 0
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,12 @@ class Billed:
 
 def add(transaction: ExclusiveTransaction, campaign: Campaign, bill: Bill, now: float) -> None:
     """Store a campaign's bill. The table's key refuses a second one."""
-    row = {"campaign_id": campaign.id, "marketer": campaign.marketer, "billed_at": int(now)}
-    transaction.execute(bills.insert().values(**row, **asdict(bill)))
-    keep(transaction, bills, campaign_id=campaign.id)
+    _add(transaction, campaign.id, campaign.marketer, bill, now)
+
+
+def add_without_campaign(transaction: ExclusiveTransaction, marketer: str, bill: Bill, now: float) -> None:
+    """Store a bill for a marketer's carried sum alone. Its key is negative, which no campaign's id is."""
+    _add(transaction, -random_id(), marketer, bill, now)
 
 
 def bills_of(connection: sa.Connection, campaign_ids: Sequence[int]) -> dict[int, Bill]:
@@ -150,21 +154,32 @@ def read_invoices(connection: sa.Connection, ids: Sequence[int]) -> list[Invoice
     query = (
         sa.select(invoice_lines.c.invoice_id, bills, campaigns.c.listing, campaigns.c.price_minor)
         .join_from(invoice_lines, bills, bills.c.campaign_id == invoice_lines.c.campaign_id)
-        .join(campaigns, campaigns.c.id == bills.c.campaign_id)
+        .outerjoin(campaigns, campaigns.c.id == bills.c.campaign_id)
         .where(invoice_lines.c.invoice_id.in_(ids))
-        .order_by(bills.c.billed_at, campaigns.c.number)
+        .order_by(bills.c.billed_at, campaigns.c.number.nulls_last())
     )
     lines = defaultdict(list)
     for row in connection.execute(query):
-        [listing] = decode_catalog(row.listing)
-        shown = listing.sponsor, listing.creative.title
-        line = InvoiceLine(row.campaign_id, *shown, row.price_minor, _bill(row), row.billed_at)
-        lines[row.invoice_id].append(line)
+        lines[row.invoice_id].append(_line(row))
     heads = sa.select(invoices, receipts.c.paid_at, receipts.c.people_share_minor).outerjoin(
         receipts, receipts.c.invoice_id == invoices.c.id
     )
     rows = connection.execute(heads.where(invoices.c.id.in_(ids)).order_by(invoices.c.id.desc()))
     return [Invoice(**row._asdict(), lines=tuple(lines[row.id])) for row in rows]
+
+
+def _add(transaction: ExclusiveTransaction, key: int, marketer: str, bill: Bill, now: float) -> None:
+    row = {"campaign_id": key, "marketer": marketer, "billed_at": int(now)}
+    transaction.execute(bills.insert().values(**row, **asdict(bill)))
+    keep(transaction, bills, campaign_id=key)
+
+
+def _line(row: Any) -> InvoiceLine:
+    if row.listing is None:
+        return InvoiceLine(_bill(row), row.billed_at)
+    [listing] = decode_catalog(row.listing)
+    shown = listing.sponsor, listing.creative.title
+    return InvoiceLine(_bill(row), row.billed_at, row.campaign_id, *shown, row.price_minor)
 
 
 def _bill(row: Any) -> Bill:

@@ -162,6 +162,13 @@ def count_unsettled(connection: sa.Connection, **where: object) -> int:
     return connection.execute(query).scalar_one()
 
 
+def takedowns(connection: sa.Connection) -> Counter[str]:
+    """Count each marketer's campaigns that were taken down. Naming their states lets an index find them."""
+    has_ended = campaigns.c.state.in_((CampaignState.ENDED, CampaignState.SETTLED))
+    query = sa.select(campaigns.c.marketer).where(has_ended, campaigns.c.review == Review.TAKEN_DOWN)
+    return Counter(connection.scalars(query))
+
+
 def budgets(connection: sa.Connection, **where: object) -> Counter[str]:
     """Total the budgets of each marketer's unsettled campaigns."""
     totals = sa.select(campaigns.c.marketer, sa.func.sum(campaigns.c.budget_minor)).filter_by(**where)

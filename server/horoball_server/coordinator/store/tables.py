@@ -361,7 +361,7 @@ payments = sa.Table("payments", metadata, _key("payout_id", Text), _required("pa
 bills = sa.Table(
     "bills",
     metadata,
-    _key("campaign_id", BigInteger),
+    _key("campaign_id", BigInteger),  # Negative in a bill for a carried sum alone.
     _required("marketer", Text),
     _required("amount_minor", BigInteger),
     _required("billed_at", BigInteger),

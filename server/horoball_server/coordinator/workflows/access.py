@@ -13,6 +13,7 @@ from horoball.errors import (
     UnauthenticatedError,
 )
 from horoball.text import check_stored_text, check_text, text_problem
+from horoball_server.coordinator.rules.marketers import check_new_holder
 from horoball_server.coordinator.store import credentials, devices, marketers, pay
 from horoball_server.coordinator.store.credentials import ApiKey
 from horoball_server.coordinator.store.devices import Device
@@ -44,6 +45,9 @@ def issue_key(coordinator: Coordinator, role: str, holder: str) -> tuple[ApiKey,
         if not credentials.is_known_holder(transaction, holder):
             check_text(holder, field="holder", limit=limits.MAX_TITLE_CHARACTERS)
         if role == Role.MARKETER:
+            holders = [marketer.holder for marketer in marketers.by_name(transaction)]
+            if holder not in holders:
+                check_new_holder(holder, holders)
             marketers.register(transaction, holder)
         return credentials.add_key(transaction, Role(role), holder, coordinator.clock.now())
 

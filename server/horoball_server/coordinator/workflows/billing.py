@@ -1,8 +1,8 @@
-"""Money: a campaign's one bill, and invoices to marketers."""
+"""Money: a campaign's one bill, the last bill of a marketer who leaves, and invoices to marketers."""
 
-from horoball.errors import InvalidError, NotFoundError
+from horoball.errors import InvalidError, NotFoundError, RefusedError
 from horoball_server.coordinator.rules import results
-from horoball_server.coordinator.rules.bills import settle
+from horoball_server.coordinator.rules.bills import Bill, Carry, settle
 from horoball_server.coordinator.rules.campaign import Campaign
 from horoball_server.coordinator.store import bills, campaigns, marketers
 from horoball_server.coordinator.store.bills import Invoice
@@ -12,7 +12,7 @@ from horoball_server.coordinator.workflows.coordinator import Coordinator
 
 
 def bill(transaction: ExclusiveTransaction, campaign: Campaign, now: float) -> None:
-    """Make the bill of a campaign that is settling, from all its results. Every bill is made here."""
+    """Make the bill of a campaign that is settling, from all its results. Every campaign's bill is made here."""
     final = results.add_up(campaigns.batches(transaction, campaign)).tally
     limit = marketers.get(transaction, campaign.marketer).most_carried_minor
     old_carry = bills.carries(transaction, marketer=campaign.marketer)[campaign.marketer]
@@ -20,6 +20,31 @@ def bill(transaction: ExclusiveTransaction, campaign: Campaign, now: float) -> N
     bills.add(transaction, campaign, made, now)
     if new_carry != old_carry:
         bills.save_carry(transaction, campaign.marketer, new_carry)
+
+
+def bill_carried_sum(coordinator: Coordinator, holder: str, amount_minor: int) -> None:
+    """Bill what is carried for a marketer who is leaving, if it is still `amount_minor`, and empty that account.
+
+    It is refused while more counts could come. Billing the sum whenever it happened to be high would bill noise.
+    """
+    now = coordinator.clock.checked_now()
+    with coordinator.store.exclusive("bill carried sum") as transaction:
+        marketers.get(transaction, holder)
+        carry = bills.carries(transaction, marketer=holder)[holder]
+        if not carry.billable_minor:
+            raise RefusedError("NOTHING_CARRIED", f"Nothing that could be billed is carried for {holder}.")
+        if campaigns.count_unsettled(transaction, marketer=holder):
+            message = (
+                f"{holder} has campaigns that are running or waiting for their last results, which can change what is "
+                "carried. Bill it once they have all ended and settled."
+            )
+            raise RefusedError("CAMPAIGNS_UNSETTLED", message)
+        if amount_minor != carry.billable_minor:
+            message = f"What is carried for {holder} has changed since you read it. Look at it again."
+            raise RefusedError("MARKETER_CHANGED", message, field="amount_minor")
+        closing = Bill(catch_up_minor=amount_minor, catch_up_campaigns=carry.campaigns)
+        bills.add_without_campaign(transaction, holder, closing, now)
+        bills.save_carry(transaction, holder, Carry())
 
 
 def create_invoices(coordinator: Coordinator, *, ends_at: int | None) -> list[Invoice]:

@@ -74,8 +74,12 @@ def publish(coordinator: Coordinator, transaction: ExclusiveTransaction) -> None
 
 
 def last_expiry(coordinator: Coordinator, now: float) -> int:
-    """Return the time until which a phone may still use a catalog that lacks a change made now."""
-    return math.ceil(now) + BATCH_SECONDS + coordinator.config.catalog_seconds
+    """Return the time until which a phone may still use a catalog that lacks a change made now.
+
+    Where offline phones are waited for less long than that, as in `horoball dev`, it is the end of that wait.
+    """
+    lifetime_seconds = BATCH_SECONDS + coordinator.config.catalog_seconds
+    return math.ceil(now) + min(lifetime_seconds, coordinator.results_schedule.straggler_seconds)
 
 
 def _encoded_catalog(transaction: ExclusiveTransaction, now: float, *, lead_seconds: int) -> bytes:

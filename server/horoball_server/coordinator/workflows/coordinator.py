@@ -66,7 +66,11 @@ class Coordinator:
         """The schedule of campaigns' results for today's number of phones."""
         config = self.config
         return ResultsSchedule(
-            config.policy, config.events_per_period, self.phones.phones, config.results_seconds
+            config.policy,
+            config.events_per_period,
+            self.phones.phones,
+            config.results_seconds,
+            config.round_seconds,
         )
 
 

@@ -22,6 +22,8 @@ from horoball.wire.private_sum import (
 from horoball_server.helper.config import HelperCard
 from horoball_server.runtime.server_clock import ClockReading
 
+PING_ANSWER_SECONDS = 10
+"""How soon a silent link to the helper fails its calls, even a long release. Phones' uploads wait on this link."""
 CALL_SECONDS = 15
 """The deadline of every call to the helper but a release."""
 RELEASE_SECONDS = 900
@@ -61,7 +63,12 @@ class HelperClient:
     """The real helper, reached over gRPC at the address on its card."""
 
     def __init__(self, card: HelperCard) -> None:
-        self._client = Client(Endpoint(card.address, card.ca), card.token, timeout_seconds=CALL_SECONDS)
+        self._client = Client(
+            Endpoint(card.address, card.ca),
+            card.token,
+            timeout_seconds=CALL_SECONDS,
+            ping_answer_seconds=PING_ANSWER_SECONDS,
+        )
         self._stub = HelperServiceStub(self._client.channel)
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from horoball_server.coordinator import config_checks
 from horoball_server.coordinator.rules import campaign_checks, campaign_states, pacing, results
 from horoball_server.coordinator.rules.campaign import Campaign, PauseReason
 from horoball_server.coordinator.rules.rounds import Lane, RoundState, abandoned, given_up
-from horoball_server.coordinator.rules.schema_changes import SchemaChange, in_schema
+from horoball_server.coordinator.rules.schema_changes import SchemaChange, flagged_paths, in_schema
 from horoball_server.coordinator.store import campaigns, models, publication, rounds
 from horoball_server.coordinator.store.decisions import decision_of
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
@@ -27,6 +27,16 @@ REFIT_CHANGE = 0.04
 
 
 @dataclass(frozen=True)
+class CampaignEffects:
+    """What a new schema does to running campaigns, each under its name."""
+
+    paused: dict[str, str]
+    """The reason for each campaign that pauses."""
+    narrowed: dict[str, list[str]]
+    """For each campaign that goes on without some of its categories, their paths."""
+
+
+@dataclass(frozen=True)
 class SchemaUpdate:
     """What a new schema did to a deployment, or would do if it was only tried."""
 
@@ -34,8 +44,7 @@ class SchemaUpdate:
     version: int
     """The latest model version after a change of schema, or zero if the change was only tried."""
     match_ready: bool
-    paused: dict[str, str]
-    """Why each running campaign that the new schema pauses will pause, by the campaign's name."""
+    effects: CampaignEffects
 
 
 def publish_latest(coordinator: Coordinator) -> bool:
@@ -79,47 +88,74 @@ def publish_latest(coordinator: Coordinator) -> bool:
 
 
 def roll_back(coordinator: Coordinator, version: int) -> int:
-    """Store an earlier model as the latest version, in today's schema, so that no flag is undone. Return its number."""
+    """Publish an earlier model as a new version, in today's schema, so that no flag is undone. Return its number."""
     with coordinator.store.exclusive("roll back model") as transaction:
         now = coordinator.clock.now()
         knowledge = models.load(transaction, version)
         latest = models.latest_version(transaction)
-        if version == latest:
-            return latest
-        for round_ in rounds.lock_unfinished(transaction, [Lane.LEARNING]):
-            # Its phones worked on the model that is being dropped, so learning from it would bring that back.
-            rounds.save(transaction, round_, given_up(round_, "The model was rolled back.", now))
-        decision_of(transaction).rollback = version
-        knowledge = in_schema(knowledge, models.schema(transaction, latest))
-        return models.add(transaction, knowledge, note=f"rollback to version {version}", now=now)
+        if version != latest:
+            for round_ in rounds.lock_unfinished(transaction, [Lane.LEARNING]):
+                # Its phones worked on the model that is being dropped, so learning from it would bring that back.
+                rounds.save(transaction, round_, given_up(round_, "The model was rolled back.", now))
+            decision_of(transaction).rollback = version
+            knowledge = in_schema(knowledge, models.schema(transaction, latest))
+            latest = models.add(transaction, knowledge, note=f"rollback to version {version}", now=now)
+    _publish_now(coordinator, latest)
+    return latest
+
+
+def schema_etag(connection: Connection, version: int) -> str:
+    """Return the token by which an update of the schema shows that it was made from this version's."""
+    return models.schema_digest(connection, version).hex()[:32]
 
 
 def update_schema(
-    coordinator: Coordinator, schema: Schema, *, allow_renaming: bool, validate_only: bool
+    coordinator: Coordinator, schema: Schema, *, allow_renaming: bool, validate_only: bool, etag: str = ""
 ) -> SchemaUpdate:
-    """Carry the latest model over to a new schema, as a new version. The schema that it already has changes nothing."""
+    """Carry the latest model over to a new schema, and publish it. The schema that it already has changes nothing."""
     while True:
         with coordinator.store.reading() as connection:
             version = models.latest_version(connection)
             knowledge = models.load(connection, version)
+            is_outdated = etag not in ("", schema_etag(connection, version))
         schema.check_new_text(knowledge.schema)
         config_checks.check_schema(schema, config_checks.dimensions_of(knowledge))
         change = SchemaChange(knowledge.schema, schema)
         if not allow_renaming:
             change.check_same_taxonomy()
         carried = in_schema(knowledge, schema)
+        if is_outdated and carried is not knowledge:
+            message = (
+                "Somebody changed the taxonomy or its flags meanwhile, so this was not saved. Try again."
+            )
+            raise RefusedError("SCHEMA_CHANGED", message, field="etag")
         match_ready = SYNTHETIC_PEOPLE in carried.artefacts
         with coordinator.store.reading() as connection:
-            paused = _would_pause(connection, schema, coordinator.clock.now(), match_ready=match_ready)
-        if validate_only or carried is knowledge:
-            return SchemaUpdate(change, 0 if validate_only else version, match_ready, paused)
-        with coordinator.store.exclusive("update schema") as transaction:
-            if models.latest_version(transaction) == version:  # Or else the newer model is carried over.
+            effects = _effects(connection, schema, coordinator.clock.now(), match_ready=match_ready)
+        if validate_only:
+            return SchemaUpdate(change, 0, match_ready, effects)
+        if carried is not knowledge:
+            with coordinator.store.exclusive("update schema") as transaction:
+                if models.latest_version(transaction) != version:
+                    continue  # The newer model is carried over in its place.
                 now = coordinator.clock.now()
                 decision_of(transaction).flags = sorted(sensitive_names(schema))
                 _end_open_rounds(coordinator, transaction, now)
                 version = models.add(transaction, carried, note="new schema", now=now)
-                return SchemaUpdate(change, version, match_ready, paused)
+        _publish_now(coordinator, version)
+        return SchemaUpdate(change, version, match_ready, effects)
+
+
+def _publish_now(coordinator: Coordinator, version: int) -> None:
+    """Return once this version or a later one is published, so that an operator's decision holds when it is confirmed.
+
+    A job may be publishing an earlier version at the same time, and then the first try comes to nothing.
+    """
+    while True:
+        publish_latest(coordinator)
+        with coordinator.store.reading() as connection:
+            if publication.read(connection).model_version >= version:
+                return
 
 
 def _refitted(
@@ -142,20 +178,25 @@ def _refitted(
         return campaign_states.paused(campaign, reason, now, note=str(error))
 
 
-def _would_pause(connection: Connection, schema: Schema, now: float, *, match_ready: bool) -> dict[str, str]:
-    """Return the running campaigns that publishing a new schema would pause, by name, each with the reason."""
+def _effects(connection: Connection, schema: Schema, now: float, *, match_ready: bool) -> CampaignEffects:
+    """Return what publishing a new schema would do to the campaigns that are running."""
     change = SchemaChange(publication.schema(connection), schema)
-    paused = {}
+    effects = CampaignEffects({}, {})
     for campaign in campaigns.unsettled(connection, pause_reason=None):
         if campaign.has_ended(now):
             continue
         try:
             change.check_audience(campaign.listing)
-            if campaign.size and not match_ready:
-                paused[campaign.name] = "It has a size, which needs synthetic people."
         except (InvalidError, RefusedError) as error:
-            paused[campaign.name] = str(error)
-    return paused
+            effects.paused[campaign.name] = str(error)
+            continue
+        audience = campaign.listing.audience
+        lost_before = flagged_paths(audience, change.old)
+        if campaign.size and not match_ready:
+            effects.paused[campaign.name] = "It has a size, which needs synthetic people."
+        elif lost := [path for path in flagged_paths(audience, schema) if path not in lost_before]:
+            effects.narrowed[campaign.name] = lost
+    return effects
 
 
 def _end_open_rounds(coordinator: Coordinator, transaction: ExclusiveTransaction, now: float) -> None:

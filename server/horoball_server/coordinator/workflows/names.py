@@ -3,8 +3,11 @@
 import logging
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from cachetools import TTLCache
 
@@ -24,6 +27,15 @@ TURN_SECONDS = 0.15
 """How long a call waits for another that is using the sentence model. Longer waits could take all of the threads."""
 
 
+class Nearest(NamedTuple):
+    """What a search by meaning came to."""
+
+    categories: list[int] | None = None
+    """The categories nearest to the query, or None if the sentence model is absent, failing or still loading."""
+    is_pending: bool = False
+    """True if the sentence model is loading, so that the same search will soon have an answer."""
+
+
 class NameReader:
     """Reads categories' names with the sentence model, to search by meaning and to suggest sensitive flags.
 
@@ -34,38 +46,63 @@ class NameReader:
         self.model = model
         self._folder = folder
         self._turn = threading.Lock()
-        self._worker: WorkerProcess | None = None
         self._failure: TTLCache[str, str] = TTLCache(1, RETRY_SECONDS)
         self._search: tuple[SearchIndex, NameVectors] | None = None
+        self._loader = ThreadPoolExecutor(1, "names")
+        self._loading: Future[None] | None = None
+        self._starting = threading.Lock()
 
     def suggested_flags(self, schema: Schema) -> frozenset[str]:
         """Return what the sentence model takes to be sensitive. It is loaded only for names that it has not read."""
         with self._own_turn():
             return suggested_flags(schema, self._vectors(schema))
 
-    def nearest(self, schema: Schema, query: str, among: Bools) -> list[int] | None:
-        """Return the categories nearest to a query, or None if the sentence model is absent, failing or busy."""
-        if not self.model:
-            return None
-        try:
-            index, vectors = self._ready(schema)
-            return index.nearest(vectors.embed([query], self._encode)[0], among)
-        except UnavailableError:
-            return None
+    def nearest(self, schema: Schema, query: str, among: Bools, *, wait: bool) -> Nearest:
+        """Find the categories nearest to a query. Only the search that starts loading the model can `wait` for it."""
+        if not self.model or self._failure.get(self.model):
+            return Nearest()
+        if not self._search_of(schema):
+            loading = self._start_loading(schema)
+            if not (loading and wait):
+                return Nearest(is_pending=True)
+            loading.result()
+        with suppress(UnavailableError):
+            if search := self._search_of(schema):
+                index, vectors = search
+                return Nearest(index.nearest(vectors.embed([query], self._encode)[0], among))
+        return Nearest()
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+        self._worker.close()
+        self._loader.shutdown()
 
-    def _ready(self, schema: Schema) -> tuple[SearchIndex, NameVectors]:
+    @cached_property
+    def _worker(self) -> WorkerProcess:
+        return WorkerProcess("sentence model's", niceness=0)
+
+    def _search_of(self, schema: Schema) -> tuple[SearchIndex, NameVectors] | None:
         search = self._search
-        if search and search[0].taxonomy is schema.taxonomy:
-            return search
-        with self._own_turn():
-            self._encode(self.model, ["load"])  # Here, so that only one caller waits for it.
-            vectors = self._vectors(schema)
-            self._search = search = SearchIndex.of(schema.taxonomy, vectors), vectors
-        return search
+        return search if search and search[0].taxonomy is schema.taxonomy else None
+
+    def _start_loading(self, schema: Schema) -> Future[None] | None:
+        """Begin to make a schema ready for search, and return that work. Return None if some is under way."""
+        with self._starting:
+            if self._loading and not self._loading.done():
+                return None
+            self._loading = self._loader.submit(self._load, schema)
+            return self._loading
+
+    def _load(self, schema: Schema) -> None:
+        try:
+            with self._turn:
+                self._encode(self.model, ["load"])  # Here, so that no search waits for the weights.
+                vectors = self._vectors(schema)
+                self._search = SearchIndex.of(schema.taxonomy, vectors), vectors
+        except UnavailableError:
+            pass  # It has been noted and logged.
+        except Exception as error:  # Nobody may be waiting to see it, and searches must not stay pending.
+            self._failure[self.model] = f"The names could not be read: {error}"
+            log.exception("The names could not be read. Search matches words only.")
 
     def _vectors(self, schema: Schema) -> NameVectors:
         saved = NameVectors.load(self._folder, self.model)
@@ -77,7 +114,6 @@ class NameReader:
     def _encode(self, model: str, texts: Sequence[str]) -> Floats:
         if failure := self._failure.get(model):
             raise UnavailableError(sentence_model.NO_MODEL, failure)
-        self._worker = self._worker or WorkerProcess("sentence model's", niceness=0)
         try:
             vectors: Floats = self._worker.run(sentence_model.encode, model, texts)
         except UnavailableError as error:

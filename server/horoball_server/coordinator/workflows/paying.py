@@ -7,7 +7,7 @@ has come. A call writes the parts that its answer needs, and a job on any replic
 from horoball import limits
 from horoball.errors import NotFoundError, RefusedError
 from horoball.text import check_stored_text
-from horoball_server.coordinator.store import divisions, payouts
+from horoball_server.coordinator.store import divisions, pay, payouts
 from horoball_server.coordinator.store.payouts import Payout, PayoutLine
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 from horoball_server.coordinator.workflows.coordinator import Coordinator
@@ -21,11 +21,16 @@ def share_out(coordinator: Coordinator, transaction: ExclusiveTransaction, invoi
 
 
 def create_payout(coordinator: Coordinator, payout_id: str) -> None:
-    """Start a payout of all that people are owed, unless one with this id exists. For few, this finishes it."""
+    """Start a payout of all that people are owed, unless one with this id exists. For few, this finishes it.
+
+    A payout is kept for good, so one that would hold nothing is refused.
+    """
     now = coordinator.clock.checked_now()
     _check_id(payout_id)
     with coordinator.store.exclusive("create payout") as transaction:
         if payouts.find(transaction, payout_id) is None:
+            if not (pay.everyones_balance(transaction).owed_minor or divisions.next_unfinished(transaction)):
+                raise RefusedError("NOTHING_OWED", "Nobody is owed anything, so no payout was made.")
             payouts.add(transaction, payout_id, now)
             _write_part(coordinator, transaction)
 

@@ -12,7 +12,7 @@ from horoball_server.coordinator.rules import campaign_states, pacing, results, 
 from horoball_server.coordinator.rules.bills import is_final
 from horoball_server.coordinator.rules.campaign import LATEST_TIME, Campaign, CampaignState
 from horoball_server.coordinator.rules.results import ResultsBatch
-from horoball_server.coordinator.rules.results_rounds import STRAGGLER_SECONDS, ResultsSchedule, Turnout
+from horoball_server.coordinator.rules.results_rounds import ResultsSchedule, Turnout
 from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState
 from horoball_server.coordinator.store import campaigns, devices, publication, rounds, track_records
 from horoball_server.coordinator.store.transactions import Connection
@@ -187,5 +187,5 @@ def _open(coordinator: Coordinator, lane: Lane, due: Sequence[Campaign], after: 
     rho = config.policy.budget(BudgetShare.RESULTS)  # A phone pays only for the events that it sends.
     seconds = config.round_seconds
     if lane is Lane.SETTLEMENT:
-        seconds = max(seconds, min(STRAGGLER_SECONDS, config.policy.period_seconds // 10))
+        seconds = coordinator.results_schedule.straggler_seconds
     return open_round(coordinator, lane, "results", schema, inputs, rho=rho, after=after, seconds=seconds)

@@ -51,9 +51,15 @@ def take_down(coordinator: Coordinator, campaign_id: int, reason: str) -> Campai
         return new
 
 
-def approve_waiting(coordinator: Coordinator, transaction: ExclusiveTransaction, holder: str) -> None:
-    """Approve a newly trusted marketer's waiting campaigns, or reject those whose sponsor or room they cannot have."""
+def approve_waiting(
+    coordinator: Coordinator, transaction: ExclusiveTransaction, holder: str
+) -> list[Campaign]:
+    """Approve a newly trusted marketer's waiting campaigns, and return them all as they now are.
+
+    One whose sponsor's name is taken, or for which there is no room, is rejected with that reason.
+    """
     now = coordinator.clock.now()
+    reviewed = []
     for old in campaigns.waiting_for_review(transaction, now, marketer=holder):
         try:
             check_room(coordinator, transaction, old, replace(old, was_approved=True))
@@ -62,6 +68,8 @@ def approve_waiting(coordinator: Coordinator, transaction: ExclusiveTransaction,
         except (ConflictError, ExhaustedError) as error:
             new = campaign_states.rejected(old, str(error), now)
         save(transaction, old, new, now)
+        reviewed.append(new)
+    return reviewed
 
 
 def settle_unlisted(coordinator: Coordinator) -> None:
