@@ -38,7 +38,9 @@ def test_every_package_that_the_code_imports_is_declared():
     ]
     names = {name for path in sources for name in imported(path)}
     names -= {*sys.stdlib_module_names, *FROM_THE_BROWSER, *(folder.name for folder in folders)}
-    providers = packages_distributions() | {"protobuf": ["protobuf-py"]}  # That installs its files through another.
+    providers = packages_distributions() | {
+        "protobuf": ["protobuf-py"]
+    }  # That installs its files through another.
     assert [
         name for name in sorted(names) if declared.isdisjoint(map(canonicalize_name, providers.get(name, ())))
     ] == []

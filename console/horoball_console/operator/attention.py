@@ -18,6 +18,8 @@ class Task(NamedTuple):
     """The task's colour: "bad" if something has stopped, "wait" if it should be looked at, or none."""
     action: str = ""
     link: str = ""
+    cause: str = ""
+    """What the server reported, for whoever will mend it."""
 
 
 class Part(NamedTuple):
@@ -32,7 +34,8 @@ class Part(NamedTuple):
 def urgent(status: pb.GetStatusResponse, *, waiting: int, payouts: Sequence[pb.Payout]) -> Iterator[Task]:
     """Yield what needs the operator now, the gravest first."""
     for problem in status.problems:
-        yield Task(problem, "bad")
+        summary, _, cause = problem.partition(": ")
+        yield Task(f"{summary.removesuffix('.')}.", "bad", cause=cause)
     if not (status.helper_healthy or status.problems):
         yield Task("The helper has not answered yet. Reload this page in a moment.", "bad")
     if waiting:

@@ -181,9 +181,7 @@ def test_with_quick_rounds_a_forecast_has_their_times_and_an_ended_campaign_is_s
     created = world.marketer.CreateCampaign(
         marketer_pb2.CreateCampaignRequest(campaign=world.draft(budget_minor=10**8))
     )
-    times = [
-        time.seconds - created.campaign.start_time.seconds for time in created.forecast.release_times
-    ]
+    times = [time.seconds - created.campaign.start_time.seconds for time in created.forecast.release_times]
     assert (times[:3], len(times)) == ([30, 45, 60], 1_000)
     world.marketer.EndCampaign(marketer_pb2.EndCampaignRequest(name=created.campaign.name))
     for _ in range(4):

@@ -34,6 +34,7 @@ def job_runner(coordinator: Coordinator) -> JobRunner:
         "recovery": Job(partial(upkeep.recover, coordinator), RECOVERY_SECONDS, follows_changes=True),
         HELPER_JOB: Job(partial(upkeep.consult_helper, coordinator), HELPER_SECONDS),
         **_following_calls(coordinator),
+        "scoring": Job(coordinator.model.prepare, LOOK_SECONDS),
         **{
             lane.value: Job(
                 partial(lanes.advance, coordinator, lane), LOOK_SECONDS, follows_changes=True, is_dated=True
