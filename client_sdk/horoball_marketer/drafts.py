@@ -6,27 +6,55 @@ from datetime import datetime, timedelta
 from typing import TypedDict
 
 from horoball_marketer.audience import Audience, Names, names
-from horoball_marketer.messages import Record
+from horoball_marketer.messages import Record, Result
 
 DEFAULT_DURATION = timedelta(days=30)
 """How long a campaign runs if its draft has no end."""
 
 
 @dataclass(frozen=True)
+class Translation(Record):
+    """A creative's words in one more language. It may type no link or code that the creative's own words lack.
+
+    Attributes:
+        language: A tag such as "es", "pt-BR" or "zh-Hant".
+        title: The headline.
+        body: The text under it.
+        alt_text: What the picture shows. It is required with a picture.
+    """
+
+    language: str
+    title: str
+    body: str = ""
+    alt_text: str = ""
+
+
+@dataclass(frozen=True)
 class Creative(Record):
-    """What a person sees of an offer. All of it is plain text, and public once the campaign is listed.
+    """What a person sees of an offer. Its text is plain, and all of it is public once the campaign is listed.
 
     Attributes:
         title: The headline.
         body: The text under it.
         link: An https address, which is the same for everyone.
         coupon_code: A code for the till, which is the same for everyone.
+        picture: The `digest` of a picture from `client.pictures.upload`.
+        alt_text: What the picture shows, for people who cannot see it. It is required with a picture.
+        language: The language of these words, such as "en". It is required with translations.
+        translations: The words in other languages. People who read none of them are shown these.
     """
 
     title: str
     body: str = ""
     link: str = ""
     coupon_code: str = ""
+    picture: str = ""
+    alt_text: str = ""
+    language: str = ""
+    translations: Sequence[Translation] = ()
+
+    def __post_init__(self) -> None:
+        vars(self).update(translations=tuple(self.translations))
 
 
 @dataclass(frozen=True)
@@ -127,6 +155,33 @@ class Draft(Record):
     experiment: Experiment | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class SavedDraft(Result):
+    """A draft that the coordinator keeps, unchecked, until it is launched. No phone or operator sees it.
+
+    Attributes:
+        name: "drafts/ID".
+        etag: A value that changes whenever the draft does.
+        draft: What is written so far. For changes to a campaign, it is that campaign with the changes made.
+        base_rates: For an experiment's forecast, the share who would convert anyway, for each goal in order.
+        time_zone: The IANA name of the time zone in which the console shows its times, or "".
+        campaign: The name of the campaign that it changes, or that it became, or else "".
+        changes: The paths of that campaign's fields that it changes, such as "creative.title".
+        launched: True if it has been launched. Only its name and its campaign are then left.
+        update_time: When it was last changed.
+    """
+
+    name: str
+    etag: str
+    draft: Draft
+    base_rates: tuple[float, ...]
+    time_zone: str
+    campaign: str
+    changes: tuple[str, ...]
+    launched: bool
+    update_time: datetime
+
+
 class Changes(TypedDict, total=False):
     """What `Campaigns.update` can change. Whatever is not named stays as it is.
 
@@ -137,6 +192,10 @@ class Changes(TypedDict, total=False):
         body: The creative's body alone.
         link: The creative's link alone.
         coupon_code: The creative's coupon code alone.
+        picture: The digest of the creative's picture alone, or "" to remove it.
+        alt_text: The creative's alternative text alone.
+        language: The creative's language alone.
+        translations: All of the creative's translations.
         audience: The whole audience, until phones may hold the campaign.
         size: The size, until phones may hold the campaign.
         end_time: The end, with a time zone.
@@ -150,6 +209,10 @@ class Changes(TypedDict, total=False):
     body: str
     link: str
     coupon_code: str
+    picture: str
+    alt_text: str
+    language: str
+    translations: Sequence[Translation]
     audience: Audience
     size: int
     end_time: datetime

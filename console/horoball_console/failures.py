@@ -22,6 +22,7 @@ STATUSES = {
 }
 """The HTTP status and the page's title for each kind of error that is not a plain refusal."""
 HTTP_TITLES = dict(STATUSES.values()) | {413: "That is too large", 500: "Something went wrong"}
+HTTP_ADVICE = {404: "Check the address, or start from the menu.", 413: "Choose a smaller file."}
 REFUSED = "That was refused"
 STALE_FORM = "This form is from an earlier sign-in, or from another site. Open the page afresh and try again."
 SIGNED_OUT = "You have been signed out. Sign in again to go on."
@@ -60,7 +61,10 @@ def shown_at(*fields: Field) -> Iterator[None]:
 
 def in_plain_words(error: errors.HoroballError, label: str = "") -> str:
     """Reword a refusal that was written for programs, with the field's `label` and money in the currency's units."""
-    return refusals.in_plain_words(error, label, lambda minor: coordinator.currency().write(minor))
+    return " ".join(
+        refusals.in_plain_words(violation, label, lambda minor: coordinator.currency().write(minor))
+        for violation in error.violations
+    )
 
 
 def _signed_out(_: Exception) -> ResponseReturnValue:
@@ -71,7 +75,9 @@ def _signed_out(_: Exception) -> ResponseReturnValue:
     return kept or redirect(url_for("access.sign_in", next=wanted), 303)
 
 
-def _stale_form(_: Exception) -> ResponseReturnValue:
+def _stale_form(error: Exception) -> ResponseReturnValue:
+    if _wants_fragment():
+        return _signed_out(error)  # The page's script then renews its sign-in, and asks again.
     kept = _kept_form(400, "This form is from an earlier sign-in", "If you still mean it, send it again.")
     return kept or _page(400, REFUSED, STALE_FORM)
 
@@ -100,7 +106,7 @@ def _refused(error: errors.HoroballError) -> ResponseReturnValue:
 
 def _http(error: HTTPException) -> ResponseReturnValue:
     status = error.code or 500
-    message = "Check the address, or start from the menu." if status == 404 else error.description
+    message = HTTP_ADVICE.get(status, error.description)
     return _page(status, HTTP_TITLES.get(status, REFUSED), message or "")
 
 

@@ -16,6 +16,11 @@ class Stated(NamedTuple):
     value: str
     interval: str
 
+    @property
+    def is_range(self) -> bool:
+        """True if the interval is the two ends of a range, and not a bound or a remark."""
+        return " to " in self.interval
+
     def __str__(self) -> str:
         return f"{self.value} ({self.interval})"
 
@@ -40,6 +45,13 @@ def scaled_gain(figure: Any, form: str, scale: float) -> Stated:
 def count_in_words(figure: Any) -> str:
     """Write a count on one line, such as "1,200 (1,100 to 1,300)"."""
     return str(count(figure))
+
+
+def about(figure: Any, write: Callable[[float], str] = "{:,.0f}".format) -> str:
+    """Write a count for a sentence that needs no statistics, such as "about 1,200" or "at most 60"."""
+    if getattr(figure, "too_few_to_tell", False):
+        return f"at most {write(figure.high)}"
+    return f"about {write(figure.estimate)}"
 
 
 def gain_in_words(figure: Any, form: str = "+,.0f", scale: float = 1) -> str:

@@ -21,6 +21,7 @@ from horoball.wire.catalog import (
     audience_from_proto,
     audience_to_proto,
     cap_from_proto,
+    creative_to_proto,
     experiment_to_proto,
     offered_from_proto,
     timestamp,
@@ -38,7 +39,7 @@ from horoball_server.coordinator.workflows.coordinator import Coordinator
 
 MOST_TIMES = 1_000
 """The most times of results that a forecast lists. Only rounds that come many times a day reach it."""
-_CREATIVE_PATHS = tuple(f"creative.{name}" for name in ("title", "body", "link", "coupon_code"))
+_CREATIVE_PATHS = tuple(f"creative.{name}" for name in Creative.DESCRIPTOR.fields_by_name)
 UPDATABLE = (
     "sponsor",
     "creative",
@@ -86,7 +87,7 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
     message = pb.Campaign(
         name=campaign.name if campaign.id else "",
         sponsor=listing.sponsor,
-        creative=Creative(**vars(listing.creative)),
+        creative=creative_to_proto(listing.creative),
         audience=audience_to_proto(listing.audience),
         size=campaign.size,
         start_time=timestamp(listing.starts_at),
@@ -119,7 +120,7 @@ def edited(old: Campaign, changes: pb.Campaign, mask: FieldMask, etag: str = "")
     """
     mask = FieldMask(paths=masked(mask, UPDATABLE))
     merged = campaign_to_proto(old, now=0)
-    mask.MergeMessage(changes, merged, replace_message_field=True)
+    mask.MergeMessage(changes, merged, replace_message_field=True, replace_repeated_field=True)
     if variants := merged.experiment.variants:  # The creative stands for the first of them.
         if "experiment" not in mask.paths:
             variants[0].creative.CopyFrom(merged.creative)

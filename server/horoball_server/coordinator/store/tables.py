@@ -228,8 +228,30 @@ saved_audiences = sa.Table(
     sa.UniqueConstraint("marketer", "title"),
 )
 
+pictures = sa.Table(
+    "pictures",
+    metadata,
+    _key("digest", Text),
+    _key("marketer", Text),
+    _required("width", Integer),
+    _required("height", Integer),
+    _moment("touched_at"),  # When it was last uploaded.
+    _required("is_logged", Boolean),  # A campaign has named it, so the decision log holds it.
+    _required("is_listed", Boolean, index=True),  # The published catalog names it.
+    _required("content", LargeBinary),
+    sa.Index("ix_pictures_by_marketer", "marketer", "touched_at"),
+)
+
 # Campaigns
 
+drafts = sa.Table(
+    "drafts",
+    metadata,
+    _key("marketer", Text),
+    _key("id", BigInteger),
+    _required("content", LargeBinary),  # A SavedDraft message, without its output fields.
+    _required("updated_at", BigInteger),
+)
 campaigns = sa.Table(
     "campaigns",
     metadata,
@@ -250,6 +272,7 @@ campaigns = sa.Table(
     _required("ends_at", BigInteger, server_default="0"),
     _required("shown_until", BigInteger, index=True),
     _required("listed_until", BigInteger, server_default="0", index=True),
+    sa.Column("stopped_at", BigInteger),
     sa.Column("delivery", sa.JSON),
     _required("listing", LargeBinary),  # A Catalog message with this one listing.
     _required("review", Text, server_default="approved"),
@@ -263,6 +286,7 @@ campaigns = sa.Table(
     # rounds, which a change sets to zero.
     sa.Column("due_at", BigInteger),
     _required("due_gap_seconds", BigInteger, server_default="0"),
+    _required("pictures", Text, server_default=""),  # The digests that its listing names, between spaces.
     sa.UniqueConstraint("marketer", "request_id"),
     sa.Index("ix_campaigns_by_marketer", "marketer", "number"),
     sa.Index("ix_campaigns_by_marketer_state", "marketer", "state"),
