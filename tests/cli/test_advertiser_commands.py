@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from horoball_server.coordinator.rules.bills import Bill
+from horoball_server.coordinator.store import pay
 from tests.cli.accounts import settle
 
 OFFER = "--sponsor", "Acme", "--title", "Anvils", "--price", 10, "--budget", 5_000
@@ -62,6 +63,8 @@ def test_the_operator_sets_terms_and_invoices(run, world):
     assert run("invoice", "list") == run("billing", "invoices")
     run("marketer", "update", "marketer", "--no-credit-limit")
     assert re.search(r"Credit limit +none\s+Credit used +€0.00", run("billing", "terms"))
+    with world.database.writing() as connection:
+        pay.add_credits(connection, ["a"], round_id=1, amount_minor=1)
     run("payout", "export", "2027-01", "--out", world.folder / "pay.csv")
     assert re.search("2027-01 .* not yet", run("payout", "list"))
     assert len(json.loads(run("device", "counts", "--json"))["phone_counts"]) == 1

@@ -13,7 +13,7 @@ from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_server.coordinator.rules.bills import Bill
 from horoball_server.coordinator.store import pay
 from tests.cli.accounts import report_results, settle, settle_of_each_kind
-from tests.console.browsing import check_page, tab_to
+from tests.console.browsing import PHONE, check_page, tab_to
 from tests.console.visitor import Visitor, console_app, text_of
 from tests.server.coordinator.test_campaigns import get, measure, titles, update
 from tests.server.coordinator.test_marketers import identity
@@ -85,6 +85,18 @@ def test_a_campaign_is_rejected_approved_and_taken_down(page, world):
     page.keyboard.type("Misleading.\n")
     expect(page.get_by_role("status")).to_contain_text("Taken down")
     assert titles(phone) == []
+
+
+def test_a_review_shows_every_language_on_a_narrow_screen_too(page, world):
+    creative = {
+        "title": "Free cup",
+        "language": "en",
+        "translations": [{"language": "de", "title": "Gratis Tasse"}],
+    }
+    name = world.launch(by=world.new_marketer("newcomer"), creative=creative)
+    page.set_viewport_size(PHONE)
+    page.goto(f"/operator/{name}")
+    expect(page.get_by_text("Gratis Tasse")).to_be_visible()
 
 
 def test_a_marketer_gets_a_key_terms_and_a_name_and_loses_the_key(page, world, refused):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from horoball.errors import RefusedError
 from horoball.v1 import operator_pb2 as pb
 from horoball_server.coordinator.rules import campaign_states
 from horoball_server.coordinator.rules.results import Coverage, ResultsBatch, Tally
@@ -44,8 +45,13 @@ def receive(world, name):
 
 
 def pay_out(world, payout_id, *, mark_paid=True):
-    """Make a payout, and return what it pays to each payee."""
-    lines = world.operator.CreatePayout(pb.CreatePayoutRequest(payout_id=payout_id)).lines
+    """Make a payout, and return what it pays to each payee. That is empty if it is refused as nothing is owed."""
+    try:
+        lines = world.operator.CreatePayout(pb.CreatePayoutRequest(payout_id=payout_id)).lines
+    except RefusedError as error:
+        if error.reason == "NOTHING_OWED":
+            return {}
+        raise
     if mark_paid:
         world.operator.MarkPayoutPaid(pb.MarkPayoutPaidRequest(payout_id=payout_id))
     return {line.payee: line.amount_minor for line in lines}

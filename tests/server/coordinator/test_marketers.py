@@ -186,14 +186,14 @@ def test_a_stored_audience_reads_as_it_would_resolve_or_not_at_all():
 
 def test_payouts_are_listed_with_their_state(stored_world):
     world = stored_world
-    with world.database.writing() as connection:
-        pay.add_credits(connection, ["a", "b", "a"], round_id=1, amount_minor=2)
-    for payout_id in "1", "2":
+    for payout_id, payees in ("1", ["a", "b", "a"]), ("2", ["c"]):
+        with world.database.writing() as connection:
+            pay.add_credits(connection, payees, round_id=int(payout_id), amount_minor=2)
         world.operator.CreatePayout(op.CreatePayoutRequest(payout_id=payout_id))
     world.operator.MarkPayoutPaid(op.MarkPayoutPaidRequest(payout_id="1"))
     found = world.operator.ListPayouts(op.ListPayoutsRequest()).payouts
     assert [(payout.payees, payout.total_minor, payout.HasField("pay_time")) for payout in found] == [
-        (0, 0, False),
+        (1, 2, False),
         (2, 6, True),
     ]
 

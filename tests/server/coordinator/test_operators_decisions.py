@@ -111,7 +111,7 @@ def test_a_new_marketer_cannot_look_like_another(world, refused, slip):
 
 def test_a_payout_of_nothing_is_refused_and_leaves_no_row(world, refused):
     with refused("NOTHING_OWED"):
-        books.pay_out(world, "empty")
+        world.operator.CreatePayout(pb.CreatePayoutRequest(payout_id="empty"))
     assert books.payouts(world) == []
 
 

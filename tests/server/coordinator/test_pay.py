@@ -7,6 +7,7 @@ from horoball.errors import UnavailableError
 from horoball.v1 import operator_pb2 as pb
 from horoball_sdk import Outcome
 from horoball_sdk.sync.grpc_transport import GrpcTransport
+from tests.operations import books
 
 
 class LostReplies(GrpcTransport):
@@ -28,10 +29,7 @@ def world(make_world):
 
 
 def payout(world, payout_id):
-    return [
-        line.amount_minor
-        for line in world.operator.CreatePayout(pb.CreatePayoutRequest(payout_id=payout_id)).lines
-    ]
+    return books.pay_out(world, payout_id, mark_paid=False)
 
 
 def amounts(statement):

@@ -242,11 +242,11 @@ def stall(monkeypatch):
     def before(owner, name, when=lambda *_: True):
         original = getattr(owner, name)
 
-        def stalled(*arguments):
+        def stalled(*arguments, **options):
             if when(*arguments):
                 stall.begun.release()
                 assert stall.may_end.wait(2 * WAIT_SECONDS)
-            return original(*arguments)
+            return original(*arguments, **options)
 
         monkeypatch.setattr(owner, name, stalled)
 
