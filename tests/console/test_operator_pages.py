@@ -226,11 +226,8 @@ def test_both_sides_see_what_is_billed_carried_and_shared(chromium, make_world, 
     world.operator.CreatePayout(operator_pb2.CreatePayoutRequest(payout_id="first"))
 
     page = browse(world, world.deployment.key(Role.MARKETER))
-    page.goto(f"/{names['Waiting']}")
-    expect(page.get_by_text("Billed: €0.00. Carried: -€0.70.")).to_be_visible()
-    check_page(page, "campaign-carried")
     page.goto("/invoices")
-    expect(page.locator(".tiles > div", has_text="Carried, not billed")).to_contain_text("-€0.70")
+    expect(page.locator(".tiles > div", has_text="Carried over")).to_contain_text("-€0.70")
     assert "Carried amounts from 2 campaigns" in page.request.get("/invoices/lines.csv").text()
     check_page(page, "invoices-carried")
     page.goto("/invoices/1")

@@ -80,6 +80,9 @@ def _offers(status: pb.GetStatusResponse) -> Part:
         return Part(
             "Offers", "Not running", "bad", "Phones cannot reach Horoball. Your changes are saved for them."
         )
+    helpers_problems = 0 if status.helper_healthy else 1  # Offers need no helper.
+    if len(status.problems) > helpers_problems:
+        return Part("Offers", "May be held up", "wait", "See the problem above.")
     if not status.phones_present:
         return Part("Offers", "No phones", "wait", "Horoball is being served, and no phone is using it.")
     return Part("Offers", "Running", "good", "Phones can fetch the campaigns that are approved.")

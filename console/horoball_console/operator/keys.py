@@ -26,7 +26,7 @@ SHOWN_MINUTES = 10
 """How long a new key's page can be opened again, by the sign-in that issued it."""
 MOST_NEW_KEYS = 1_000
 
-blueprint = Blueprint("keys", __name__, url_prefix="/operator/keys")
+blueprint = Blueprint("keys", __name__, url_prefix="/operator/marketers/keys")
 blueprint.record_once(lambda setup: setup.app.extensions.update(new_keys=NewKeys()))
 
 

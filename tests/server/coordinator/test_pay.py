@@ -29,7 +29,7 @@ def world(make_world):
 
 
 def payout(world, payout_id):
-    return books.pay_out(world, payout_id, mark_paid=False)
+    return list(books.pay_out(world, payout_id, mark_paid=False).values())
 
 
 def amounts(statement):
