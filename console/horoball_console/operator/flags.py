@@ -104,7 +104,9 @@ def add() -> ResponseReturnValue:
         flash(in_plain_words(error), "problem")
     else:
         if paused := len(effects.paused_campaigns):
-            flash(f"{counted(paused, 'campaign is', 'campaigns are')} paused. Marketers can see why.", "warning")
+            flash(
+                f"{counted(paused, 'campaign is', 'campaigns are')} paused. Marketers can see why.", "warning"
+            )
         if narrower := len(effects.narrowed_campaigns):
             flash(
                 f"{counted(narrower, 'campaign goes', 'campaigns go')} on with a smaller audience.", "warning"

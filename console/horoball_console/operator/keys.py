@@ -42,7 +42,7 @@ class NewKeys:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._by_request = TTLCache[tuple[str, str], pb.CreateApiKeyResponse](
+        self._by_request: TTLCache[tuple[str, str], pb.CreateApiKeyResponse] = TTLCache(
             MOST_NEW_KEYS, 60 * SHOWN_MINUTES
         )
 
