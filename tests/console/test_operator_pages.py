@@ -13,7 +13,7 @@ from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball_server.coordinator.rules.bills import Bill
 from horoball_server.coordinator.store import pay
 from tests.cli.accounts import report_results, settle, settle_of_each_kind
-from tests.console.browsing import check_page, tab_to
+from tests.console.browsing import PHONE, check_page, tab_to
 from tests.console.visitor import Visitor, console_app, text_of
 from tests.server.coordinator.test_campaigns import get, measure, titles, update
 from tests.server.coordinator.test_marketers import identity
@@ -35,7 +35,7 @@ def press(page, name, role="button"):
 
 
 def test_the_overview_follows_phones_rounds_and_the_queue(page, world):
-    expect(page.get_by_text("No phone has enrolled yet")).to_be_visible()
+    expect(page.get_by_text("No phone has joined yet")).to_be_visible()
     check_page(page, "operator-overview-empty")
     phones = []
     for _ in range(4):
@@ -48,10 +48,12 @@ def test_the_overview_follows_phones_rounds_and_the_queue(page, world):
     measure(world, phones)
     world.launch(by=world.new_marketer("newcomer"), sponsor="Newcomer")
     page.reload()
-    expect(page.get_by_text("estimated, of 8 enrolled")).to_be_visible()
+    expect(page.get_by_role("heading", level=2).first).to_have_text("1 thing needs you now")
+    expect(page.get_by_text("8 joined")).to_be_visible()
+    page.get_by_text("Rounds, the privacy budget and versions").click()
     expect(page.get_by_role("region", name="Rounds")).to_contain_text("Done")
     check_page(page, "operator-overview")
-    press(page, "1 waiting", "link")
+    press(page, "Review", "link")
     expect(page.get_by_role("region", name="Campaigns")).to_contain_text("Newcomer")
 
 
@@ -85,34 +87,48 @@ def test_a_campaign_is_rejected_approved_and_taken_down(page, world):
     assert titles(phone) == []
 
 
+def test_a_review_shows_every_language_on_a_narrow_screen_too(page, world):
+    creative = {
+        "title": "Free cup",
+        "language": "en",
+        "translations": [{"language": "de", "title": "Gratis Tasse"}],
+    }
+    name = world.launch(by=world.new_marketer("newcomer"), creative=creative)
+    page.set_viewport_size(PHONE)
+    page.goto(f"/operator/{name}")
+    expect(page.get_by_text("Gratis Tasse")).to_be_visible()
+
+
 def test_a_marketer_gets_a_key_terms_and_a_name_and_loses_the_key(page, world, refused):
     world.launch()
     page.goto("/operator/marketers")
     page.get_by_label("Least price").fill("0.25")
     press(page, "Save price")
     expect(page.get_by_role("status")).to_be_visible()
-    page.get_by_label("Holder").fill("Acme & Sons/EU?")
-    press(page, "Issue key")
+    page.get_by_role("form", name="Add a marketer").get_by_label("Name").fill("Acme & Sons/EU?")
+    press(page, "Add marketer")
     acme = MarketerServiceStub(world.channel(page.get_by_label("marketer's key").input_value()))
     check_page(page, "operator-key")
-    press(page, "Set its terms", "link")
-    page.get_by_label("Trusted").check()
+    press(page, "Set its limits", "link")
+    press(page, "Trust")
+    press(page, "Trust it")
+    expect(page.get_by_role("status")).to_contain_text("It is trusted")
     page.get_by_label("Credit limit").fill("1.005")
-    press(page, "Save terms")
+    press(page, "Save limits")
     expect(page.get_by_text("EUR has no amount smaller")).to_be_visible()
     page.get_by_label("Credit limit").fill("1,500")
     page.get_by_label("Carry limit").fill("1")
-    press(page, "Save terms")
+    press(page, "Save limits")
     expect(page.get_by_label("Carry limit")).to_have_accessible_description(
         re.compile("must be between €5.00")
     )
     page.get_by_label("Carry limit").fill("250")
-    press(page, "Save terms")
-    expect(page.get_by_role("status")).to_contain_text("terms are saved")
-    expect(page.get_by_text("ranking price limit is €0.50")).to_be_visible()
+    press(page, "Save limits")
+    expect(page.get_by_role("status")).to_contain_text("limits are saved")
+    expect(page.get_by_text("a price above €0.50")).to_be_visible()
     page.get_by_label("Give it a name").fill("Acme")
     press(page, "Assign name")
-    expect(page.get_by_role("status")).to_contain_text("assigned")
+    expect(page.get_by_role("status")).to_contain_text("now belongs")
     found = identity(acme)
     assert (found.least_price_minor, found.marketer.credit_limit_minor) == (25, 150_000)
     assert (found.marketer.trusted, found.marketer.sponsors) == (True, ["Acme"])
@@ -125,6 +141,8 @@ def test_a_marketer_gets_a_key_terms_and_a_name_and_loses_the_key(page, world, r
     page.goto("/operator/marketers")
     check_page(page, "operator-marketers")
     for key, role, said in ("Key 1", "alert", "before revoking the last"), ("Key 3", "status", "revoked"):
+        if key == "Key 3":
+            press(page, "Acme & Sons/EU?", "link")
         page.get_by_role("row").filter(has_text=key).get_by_role("button", name="Revoke").click()
         press(page, "Revoke it")
         expect(page.get_by_role(role)).to_contain_text(said)
@@ -147,7 +165,7 @@ def test_a_flag_is_set_only_after_its_effects_are_shown(page, world):
     assert get(world, name).state_note == ""
     press(page, "Flag it")
     expect(page.get_by_text("--flag='Food > Coffee'")).to_be_visible()
-    world.settle()
+    check_page(page, "operator-flag-set")
     assert "sensitive" in get(world, name).state_note
 
 
@@ -208,11 +226,8 @@ def test_both_sides_see_what_is_billed_carried_and_shared(chromium, make_world, 
     world.operator.CreatePayout(operator_pb2.CreatePayoutRequest(payout_id="first"))
 
     page = browse(world, world.deployment.key(Role.MARKETER))
-    page.goto(f"/{names['Waiting']}")
-    expect(page.get_by_text("Billed: €0.00. Carried: -€0.70.")).to_be_visible()
-    check_page(page, "campaign-carried")
     page.goto("/invoices")
-    expect(page.locator(".tiles > div", has_text="Carried, not billed")).to_contain_text("-€0.70")
+    expect(page.locator(".tiles > div", has_text="Carried over")).to_contain_text("-€0.70")
     assert "Carried amounts from 2 campaigns" in page.request.get("/invoices/lines.csv").text()
     check_page(page, "invoices-carried")
     page.goto("/invoices/1")
@@ -222,6 +237,7 @@ def test_both_sides_see_what_is_billed_carried_and_shared(chromium, make_world, 
 
     page = browse(world, world.deployment.key(Role.OPERATOR))
     page.goto("/operator/money")
+    page.get_by_text("How it adds up").click()
     expect(page.get_by_role("row", name="Divided among people")).to_contain_text("€10.25")
     expect(page.get_by_role("region", name="Payouts")).to_contain_text("€10.25 from invoices")
     assert "People's share" in page.request.get("/operator/money/invoices/lines.csv").text()
