@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 from horoball import limits
 from horoball.credentials import Role, role_of
 from horoball.deployment import Deployment
-from horoball.errors import HoroballError, InvalidError, UnavailableError
+from horoball.errors import HoroballError, InvalidError, UnavailableError, joined
 from horoball.v1.operator_pb2 import OperatorServiceGetIdentityRequest
 from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.channel import Client, Endpoint, Page, pages
@@ -98,14 +98,20 @@ def _money_explained(ask_currency: Callable[[], Currency]) -> Iterator[None]:
     try:
         yield
     except HoroballError as error:
-        if not refusals.is_about_money(error):
+        if not any(map(refusals.is_about_money, error.violations)):
             raise
         currency = ask_currency()
-        label = MONEY_OPTIONS.get(error.field, "")
-        message = refusals.in_plain_words(
-            error, label, lambda minor: f"{currency.write(minor)} ({minor} minor units)"
-        )
-        raise type(error)(error.reason, message, field=error.field) from None
+        raise joined([_with_money(violation, currency) for violation in error.violations]) from None
+
+
+def _with_money(error: HoroballError, currency: Currency) -> HoroballError:
+    if not refusals.is_about_money(error):
+        return error
+    label = MONEY_OPTIONS.get(error.field, "")
+    message = refusals.in_plain_words(
+        error, label, lambda minor: f"{currency.write(minor)} ({minor} minor units)"
+    )
+    return type(error)(error.reason, message, field=error.field)
 
 
 @contextmanager

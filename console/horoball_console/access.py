@@ -18,7 +18,6 @@ from flask import (
 )
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf
-from werkzeug.exceptions import SecurityError
 
 from horoball.credentials import Role, role_of
 from horoball.errors import UnauthenticatedError, UnavailableError
@@ -51,8 +50,11 @@ blueprint = Blueprint("access", __name__)
 
 
 def check_host() -> Response | None:
-    """Refuse a request whose Host header is unknown, before anything else: another site could have chosen it."""
-    if isinstance(request.routing_exception, SecurityError):
+    """Refuse a request whose Host header is unknown, before anything else: another site could have chosen it.
+
+    Flask's own TRUSTED_HOSTS cannot hold an IPv6 address, and tells capitals from small letters.
+    """
+    if not current_app.extensions["console_config"].answers_to(request.host):
         return Response(WRONG_HOST, 400, mimetype="text/plain")
     return None
 

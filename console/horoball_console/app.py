@@ -56,7 +56,6 @@ def create_app(client: Client, sign_ins: SignIns, config: ConsoleConfig, *, port
     app = Flask(__package__)
     app.config.update(
         SECRET_KEY=secrets.token_bytes(32),
-        TRUSTED_HOSTS=config.names,
         # Browsers share a host's cookies among its ports, and two consoles may run side by side.
         SESSION_COOKIE_NAME=f"{'__Host-' if config.has_tls else ''}horoball-{0 if config.hosts else port}",
         SESSION_COOKIE_SAMESITE="Lax",
@@ -65,7 +64,7 @@ def create_app(client: Client, sign_ins: SignIns, config: ConsoleConfig, *, port
         MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
         MAX_FORM_MEMORY_SIZE=MAX_FORM_BYTES,
     )
-    app.extensions.update(coordinator=client, sign_ins=sign_ins)
+    app.extensions.update(coordinator=client, sign_ins=sign_ins, console_config=config)
     app.before_request(access.check_host)
     CSRFProtect(app)
     app.before_request(access.admit)

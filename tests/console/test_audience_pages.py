@@ -1,8 +1,11 @@
 """Building, saving and comparing audiences, in a browser."""
 
+import threading
+
 import pytest
 from playwright.sync_api import expect
 
+from horoball.credentials import Role
 from horoball.v1.match_pb2 import MatchRequest
 from tests import shop
 from tests.console.browsing import button, check_page, tab_to
@@ -222,3 +225,24 @@ def test_before_anything_is_learned_the_builder_says_so_and_names_stay_text(brow
     expect(page.locator("#reach")).to_contain_text("It cannot be counted yet")
     expect(page.locator("#disc")).to_contain_text("The map appears once")
     check_page(page, "builder-empty")
+
+
+@pytest.mark.browser
+@pytest.mark.slow
+def test_the_first_search_shows_words_at_once_and_meaning_when_it_is_ready(
+    chromium, make_world, browse, stand_in_model, monkeypatch
+):
+    loaded = threading.Event()
+    monkeypatch.setattr(stand_in_model, "run", lambda call, *arguments: loaded.wait(300) and call(*arguments))
+    world = make_world(sentence_model="any")
+    world.callback(loaded.set)
+    page = browse(world, world.deployment.key(Role.MARKETER))
+    page.goto("/audiences/new")
+    coffee = page.get_by_role("button", name="Add Food > Coffee", exact=True)
+    page.get_by_label("Search interests").fill("premium coffee")
+    expect(coffee).to_be_visible()
+    page.get_by_label("Search interests").fill("kaffee")
+    expect(coffee).to_have_count(0)
+    expect(page.get_by_text("Still looking")).to_be_visible()
+    loaded.set()
+    expect(coffee).to_be_visible()

@@ -81,7 +81,7 @@ def invoice_notes(invoice: Invoice) -> list[str]:
             f"{CARRYING} That bill is a line of its own, and may include amounts from earlier invoices."
         )
     if invoice.people_share_minor:
-        share = Currency(invoice.currency).write(invoice.people_share_minor)
+        share = Currency.of(invoice).write(invoice.people_share_minor)
         notes.append(f"Of the total, {share} goes to the people who reported.")
     return notes
 

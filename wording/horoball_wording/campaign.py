@@ -1,6 +1,6 @@
 """Campaigns in words: their states, their forecasts and their results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from horoball.text import listed
@@ -62,10 +62,13 @@ def pacing(campaign: Campaign) -> str:
     return f"delivered to {campaign.delivery_probability:.0%} of the audience"
 
 
-def schedule(forecast: Forecast, day: Callable[[datetime], str] = times.day) -> str:
-    """Say when a campaign's results should come, and when it should settle. `day` writes a time as a date."""
-    *earlier, last = map(day, forecast.release_times)
+def schedule(forecast: Forecast) -> str:
+    """Say when a campaign's results should come, and when it should settle."""
+    *earlier, last = map(times.day, forecast.release_times)
     results = f"Results will come on {listed(earlier, 'and')}, and it" if earlier else "It"
+    if len(set(earlier)) < len(earlier):  # Several come on one day, as in `horoball dev`.
+        first = times.minute(forecast.release_times[0])
+        results = f"Results will come {forecast.releases - 1:,} times from {first}, and it"
     return f"{results} will settle by {last}. Its acceptances are then billed, or carried if too few to tell."
 
 

@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import tostring
@@ -13,8 +12,7 @@ from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
 from horoball import limits
-from horoball.errors import InvalidError, RefusedError, UnavailableError
-from horoball.wire.channel import DEFAULT_TIMEOUT_SECONDS
+from horoball.errors import InvalidError, RefusedError
 from horoball_console import coordinator, failures
 from horoball_console.marketer import audiences, drafts
 from horoball_console.marketer.sized_audience import SizedAudience, resolved
@@ -24,11 +22,6 @@ from horoball_wording import disc
 
 PEOPLE_SHOWN = 3
 FOUND_SHOWN = 40
-SEARCH_SECONDS = 1.0
-"""How long the builder waits for a search before it asks again.
-
-A slower search is loading the sentence model, and the next one matches words while that goes on.
-"""
 CHANGED_MEANWHILE = (
     "This audience was changed in another tab, or by a colleague, after you opened it. "
     "Save yours as a new one, or open theirs from Audiences."
@@ -214,11 +207,7 @@ def _filters(audience: Audience) -> list[AttributeEntry]:
 
 
 def _search(query: str) -> SearchPage:
-    search = partial(coordinator.marketer().categories.search, query, page_size=FOUND_SHOWN)
-    try:
-        return search(timeout_seconds=SEARCH_SECONDS)
-    except UnavailableError:
-        return search(timeout_seconds=DEFAULT_TIMEOUT_SECONDS)
+    return coordinator.marketer().categories.search(query, page_size=FOUND_SHOWN, wait=False)
 
 
 def _entry(name: str, resolution: Resolution | None) -> dict[str, str]:

@@ -89,8 +89,15 @@ const refreshAnswer = live($("reach"), () => ask("/audiences/answer", question()
   refreshDiscSoon();
 });
 
+const SEARCH_AGAIN_MILLISECONDS = 1000; // While the sentence model loads, only words are matched.
+let searchAgain, shownFound;
 const refreshFound = live($("found"), () =>
   ask(`/audiences/categories?${new URLSearchParams({ query: $("query").value, under })}`), ({ text }) => {
+  clearTimeout(searchAgain);
+  const isPending = text.includes('<p class="hint" data-pending>');
+  if (isPending) searchAgain = setTimeout(refreshFound, SEARCH_AGAIN_MILLISECONDS);
+  if (isPending && text === shownFound) return; // Drawing it again would move the focus.
+  shownFound = text;
   const hadFocus = $("found").contains(document.activeElement);
   $("found").innerHTML = text;
   $("found").scrollTop = 0;

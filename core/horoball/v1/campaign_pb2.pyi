@@ -87,6 +87,7 @@ class Campaign(_message.Message):
     CARRIED_MINOR_FIELD_NUMBER: _builtins.int
     AUDIENCE_FIXED_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    STOP_TIME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Output only: "campaigns/{id}"."""
     sponsor: _builtins.str
@@ -147,6 +148,10 @@ class Campaign(_message.Message):
     def total(self) -> Global___Results:
         """Output only: delivery and spend so far, as in the total of GetResults. Absent before the first release."""
 
+    @_builtins.property
+    def stop_time(self) -> _timestamp_pb2.Timestamp:
+        """Output only: when it was ended by hand or taken down, if that came before its end_time."""
+
     def __init__(
         self,
         *,
@@ -172,10 +177,11 @@ class Campaign(_message.Message):
         carried_minor: _builtins.int | None = ...,
         audience_fixed: _builtins.bool = ...,
         etag: _builtins.str = ...,
+        stop_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "_carried_minor", b"_carried_minor", "audience", b"audience", "billed_minor", b"billed_minor", "carried_minor", b"carried_minor", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "review", b"review", "start_time", b"start_time", "total", b"total"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "_carried_minor", b"_carried_minor", "audience", b"audience", "billed_minor", b"billed_minor", "carried_minor", b"carried_minor", "creative", b"creative", "end_time", b"end_time", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "review", b"review", "start_time", b"start_time", "stop_time", b"stop_time", "total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "_carried_minor", b"_carried_minor", "audience", b"audience", "audience_fixed", b"audience_fixed", "audience_in_words", b"audience_in_words", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "carried_minor", b"carried_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "etag", b"etag", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "marketer", b"marketer", "name", b"name", "price_minor", b"price_minor", "review", b"review", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor", "_carried_minor", b"_carried_minor", "audience", b"audience", "audience_fixed", b"audience_fixed", "audience_in_words", b"audience_in_words", "billed_minor", b"billed_minor", "budget_minor", b"budget_minor", "carried_minor", b"carried_minor", "creative", b"creative", "delivery_probability", b"delivery_probability", "end_time", b"end_time", "etag", b"etag", "experiment", b"experiment", "frequency_cap", b"frequency_cap", "marketer", b"marketer", "name", b"name", "price_minor", b"price_minor", "review", b"review", "size", b"size", "sponsor", b"sponsor", "start_time", b"start_time", "state", b"state", "state_note", b"state_note", "stop_time", b"stop_time", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__billed_minor: _TypeAlias = _typing.Literal["billed_minor"]  # noqa: Y015
     _WhichOneofArgType__billed_minor: _TypeAlias = _typing.Literal["_billed_minor", b"_billed_minor"]  # noqa: Y015

@@ -1738,6 +1738,49 @@ class ListAllCampaignsResponse(_message.Message):
 Global___ListAllCampaignsResponse: _TypeAlias = ListAllCampaignsResponse  # noqa: Y015
 
 @_typing.final
+class OperatorServiceGetPictureRequest(_message.Message):
+    """The request of GetPicture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    digest: _builtins.str
+    def __init__(
+        self,
+        *,
+        digest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OperatorServiceGetPictureRequest: _TypeAlias = OperatorServiceGetPictureRequest  # noqa: Y015
+
+@_typing.final
+class OperatorServiceGetPictureResponse(_message.Message):
+    """The response of GetPicture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PICTURE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def picture(self) -> _campaign_pb2.Picture: ...
+    def __init__(
+        self,
+        *,
+        picture: _campaign_pb2.Picture | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["picture", b"picture"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["picture", b"picture"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OperatorServiceGetPictureResponse: _TypeAlias = OperatorServiceGetPictureResponse  # noqa: Y015
+
+@_typing.final
 class ApproveCampaignRequest(_message.Message):
     """The request of ApproveCampaign."""
 

@@ -90,6 +90,11 @@ class OperatorServiceStub(object):
                 request_serializer=horoball_dot_v1_dot_operator__pb2.ListAllCampaignsRequest.SerializeToString,
                 response_deserializer=horoball_dot_v1_dot_operator__pb2.ListAllCampaignsResponse.FromString,
                 _registered_method=True)
+        self.GetPicture = channel.unary_unary(
+                '/horoball.v1.OperatorService/GetPicture',
+                request_serializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceGetPictureRequest.SerializeToString,
+                response_deserializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceGetPictureResponse.FromString,
+                _registered_method=True)
         self.ApproveCampaign = channel.unary_unary(
                 '/horoball.v1.OperatorService/ApproveCampaign',
                 request_serializer=horoball_dot_v1_dot_operator__pb2.ApproveCampaignRequest.SerializeToString,
@@ -274,6 +279,13 @@ class OperatorServiceServicer(object):
 
     def ListAllCampaigns(self, request, context):
         """Lists every marketer's campaigns, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPicture(self, request, context):
+        """Returns any marketer's picture, exactly as phones would show it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -489,6 +501,11 @@ def add_OperatorServiceServicer_to_server(servicer, server):
                     servicer.ListAllCampaigns,
                     request_deserializer=horoball_dot_v1_dot_operator__pb2.ListAllCampaignsRequest.FromString,
                     response_serializer=horoball_dot_v1_dot_operator__pb2.ListAllCampaignsResponse.SerializeToString,
+            ),
+            'GetPicture': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPicture,
+                    request_deserializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceGetPictureRequest.FromString,
+                    response_serializer=horoball_dot_v1_dot_operator__pb2.OperatorServiceGetPictureResponse.SerializeToString,
             ),
             'ApproveCampaign': grpc.unary_unary_rpc_method_handler(
                     servicer.ApproveCampaign,
@@ -894,6 +911,33 @@ class OperatorService(object):
             '/horoball.v1.OperatorService/ListAllCampaigns',
             horoball_dot_v1_dot_operator__pb2.ListAllCampaignsRequest.SerializeToString,
             horoball_dot_v1_dot_operator__pb2.ListAllCampaignsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPicture(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/horoball.v1.OperatorService/GetPicture',
+            horoball_dot_v1_dot_operator__pb2.OperatorServiceGetPictureRequest.SerializeToString,
+            horoball_dot_v1_dot_operator__pb2.OperatorServiceGetPictureResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -57,6 +57,8 @@ class OperatorServiceStub:
     """Sets the least price of new campaigns."""
     ListAllCampaigns: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ListAllCampaignsRequest, _operator_pb2.ListAllCampaignsResponse]
     """Lists every marketer's campaigns, oldest first."""
+    GetPicture: _grpc.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceGetPictureRequest, _operator_pb2.OperatorServiceGetPictureResponse]
+    """Returns any marketer's picture, exactly as phones would show it."""
     ApproveCampaign: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ApproveCampaignRequest, _operator_pb2.ApproveCampaignResponse]
     """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read."""
     RejectCampaign: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RejectCampaignRequest, _operator_pb2.RejectCampaignResponse]
@@ -140,6 +142,8 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     """Sets the least price of new campaigns."""
     ListAllCampaigns: _aio.UnaryUnaryMultiCallable[_operator_pb2.ListAllCampaignsRequest, _operator_pb2.ListAllCampaignsResponse]  # type: ignore[assignment]
     """Lists every marketer's campaigns, oldest first."""
+    GetPicture: _aio.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceGetPictureRequest, _operator_pb2.OperatorServiceGetPictureResponse]  # type: ignore[assignment]
+    """Returns any marketer's picture, exactly as phones would show it."""
     ApproveCampaign: _aio.UnaryUnaryMultiCallable[_operator_pb2.ApproveCampaignRequest, _operator_pb2.ApproveCampaignResponse]  # type: ignore[assignment]
     """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read."""
     RejectCampaign: _aio.UnaryUnaryMultiCallable[_operator_pb2.RejectCampaignRequest, _operator_pb2.RejectCampaignResponse]  # type: ignore[assignment]
@@ -286,6 +290,14 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.ListAllCampaignsResponse, _abc.Awaitable[_operator_pb2.ListAllCampaignsResponse]]:
         """Lists every marketer's campaigns, oldest first."""
+
+    @_abc_1.abstractmethod
+    def GetPicture(
+        self,
+        request: _operator_pb2.OperatorServiceGetPictureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operator_pb2.OperatorServiceGetPictureResponse, _abc.Awaitable[_operator_pb2.OperatorServiceGetPictureResponse]]:
+        """Returns any marketer's picture, exactly as phones would show it."""
 
     @_abc_1.abstractmethod
     def ApproveCampaign(

@@ -63,7 +63,8 @@ class CoordinatorServer:
                 Role.MARKETER,
                 threads=SERVICE_THREADS,
                 takes_turns=True,
-                queued_apart=frozenset({"SearchCategories"}),  # The first search loads the sentence model.
+                # The first search loads the sentence model, and a picture is decoded in another process.
+                queued_apart=frozenset({"SearchCategories", "CreatePicture"}),
             ),
             Service(
                 operator_pb2.DESCRIPTOR.services_by_name["OperatorService"],

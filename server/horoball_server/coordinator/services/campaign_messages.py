@@ -92,6 +92,7 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
         size=campaign.size,
         start_time=timestamp(listing.starts_at),
         end_time=timestamp(listing.ends_at),
+        stop_time=timestamp(campaign.stopped_at) if campaign.stopped_at else None,
         frequency_cap=FrequencyCap(**vars(listing.frequency_cap)),
         price_minor=campaign.price_minor,
         budget_minor=campaign.budget_minor,

@@ -8,7 +8,7 @@ from horoball.errors import InvalidError
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import timestamp
 from horoball.wire.public import decode_schema, encode_schema
-from horoball_server.coordinator.services import account_messages, campaign_messages, status
+from horoball_server.coordinator.services import account_messages, campaign_messages, picture_messages, status
 from horoball_server.coordinator.services.resources import Cursor, id_in, masked, page
 from horoball_server.coordinator.store import bills, campaigns, credentials, devices, divisions, pay, payouts
 from horoball_server.coordinator.store import marketers as stored_marketers
@@ -218,6 +218,12 @@ class OperatorService:
             self._coordinator, cursor, newest_first=request.newest_first, waiting_at=waiting_at, **where
         )
         return pb.ListAllCampaignsResponse(campaigns=found, next_page_token=token)
+
+    def GetPicture(
+        self, request: pb.OperatorServiceGetPictureRequest, _: Caller
+    ) -> pb.OperatorServiceGetPictureResponse:
+        picture = picture_messages.stored(self._coordinator, None, request.digest)
+        return pb.OperatorServiceGetPictureResponse(picture=picture)
 
     def ApproveCampaign(self, request: pb.ApproveCampaignRequest, _: Caller) -> pb.ApproveCampaignResponse:
         campaign = reviews.approve(self._coordinator, id_in(request.name, "campaigns"), request.etag)

@@ -1,28 +1,13 @@
-"""Changes to marketers' accounts: their terms, sponsors' names, the least price, and their saved audiences."""
+"""Changes to marketers' accounts: sponsors' names, the least price, and their saved audiences."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
 from horoball import limits
 from horoball.errors import ConflictError, ExhaustedError, InvalidError, NotFoundError, RefusedError
 from horoball.text import check_stored_text, check_text
-from horoball_server.coordinator.rules.marketers import Marketer, SavedAudience
+from horoball_server.coordinator.rules.marketers import SavedAudience
 from horoball_server.coordinator.store import marketers
-from horoball_server.coordinator.workflows import catalog, reviews
 from horoball_server.coordinator.workflows.coordinator import Coordinator
-
-
-def change_terms(coordinator: Coordinator, holder: str, **changes: Any) -> Marketer:
-    """Change these fields of a marketer's terms. Trusting a marketer also approves their waiting campaigns."""
-    with coordinator.store.exclusive("change terms") as transaction:
-        old = marketers.get(transaction, holder)
-        new = replace(old, **changes)
-        marketers.save(transaction, new)
-        if new.trusted and not old.trusted:
-            reviews.approve_waiting(coordinator, transaction, holder)
-        catalog.note_change(coordinator, transaction)
-        return new
 
 
 def assign_sponsor(coordinator: Coordinator, name: str, holder: str) -> None:
