@@ -22,7 +22,7 @@ from tests.pictures import cup
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
-MARKETING = (ROOT / "docs/marketing.md").read_text()
+MARKETING = (ROOT / "docs/guides/marketing.md").read_text()
 
 
 def examples(page):
@@ -84,7 +84,7 @@ def test_the_marketers_commands_launch_under_the_default_settings(make_world):
 
 
 def test_the_simulators_example_has_the_least_budget(world):
-    [line] = re.findall(r'{"title".*"budget_minor".*', (ROOT / "docs/simulation.md").read_text())
+    [line] = re.findall(r'{"title".*"budget_minor".*', (ROOT / "docs/guides/simulating.md").read_text())
     campaign = json.loads(line)
     assert campaign["budget_minor"] >= campaign["price_minor"] * least_budget_acceptances(world.coordinator)
 

@@ -11,7 +11,7 @@ from horoball_cli.main import app
 from horoball_server.coordinator.config import CoordinatorConfig
 from horoball_server.helper.config import HelperCard, HelperConfig
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "operating.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/guides/operating.md").read_text()
 
 
 def test_it_names_every_setting():

@@ -1,4 +1,4 @@
-"""The examples in docs/app.md work as they are written."""
+"""The examples in docs/guides/app.md work as they are written."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from horoball.wire.catalog import timestamp
 from horoball_web.app.brand import read_brand
 
-GUIDE = (Path(__file__).parents[2] / "docs/app.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/guides/app.md").read_text()
 
 
 def example(language):

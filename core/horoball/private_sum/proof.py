@@ -1,4 +1,4 @@
-"""A proof, checked on shares, that a vector's norm is within its bound B. docs/threat-model.md has the argument.
+"""A proof, checked on shares, that a vector's norm is within its bound B. docs/protocol/proof.md has the argument.
 
 It is a fully linear proof (Boneh, Boyle, Corrigan-Gibbs, Gilboa and Ishai, 2019). Slack brings the squared norm to
 exactly B^2, and the values are laid out as a matrix X of m rows. With masks mu and nu that neither server knows:

@@ -1,4 +1,4 @@
-"""The English words that mark a name as sensitive. sensitive_words.txt lists them, and docs/files.md their rules."""
+"""The English words in sensitive_words.txt that mark a name as sensitive. docs/protocol/sensitive.md has the rules."""
 
 import re
 import unicodedata

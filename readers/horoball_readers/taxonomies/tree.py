@@ -31,7 +31,7 @@ class CategoryRow:
 
 
 def build_tree(sheet: Sheet, rows: Iterable[CategoryRow], *, excerpt: bool = False) -> Taxonomy:
-    """Build a taxonomy from a file's categories, repairing or refusing faults by the rules of docs/files.md.
+    """Build a taxonomy from a file's categories, repairing or refusing faults by the rules of docs/reference/files.md.
 
     In an `excerpt`, a parent may lie outside the file.
     """

@@ -14,7 +14,7 @@ from horoball_server.learning.joint_round import JointStep
 from horoball_server.learning.segments.segments_round import SegmentsStep
 from horoball_server.learning.step import Knowledge, Step
 
-# Chosen values, with no record of tuning. docs/benchmarks.md measures the plans that they give.
+# Chosen values, with no record of tuning. docs/design/benchmarks.md measures the plans that they give.
 SIGNAL_PER_DIMENSION = 8.0
 
 # A period that is spent as one plan.

@@ -7,7 +7,7 @@ from horoball.clock import DAY_SECONDS
 from horoball_server.learning.generator.synthetic import Synthetic
 from horoball_server.matching.presence import Presence
 
-# Relative errors of a small share. Chosen, not tuned. docs/benchmarks.md measures the coverage that they give.
+# Relative errors of a small share. Chosen, not tuned. docs/design/benchmarks.md measures the coverage that they give.
 DRIFT_PER_DAY = 0.008
 """The relative error that a small share gains for each day since it was measured."""
 NEWCOMER_ERROR = 0.4

@@ -30,7 +30,7 @@ MOST_CROSSED = 256
 PROBES = (2, 24)
 """The least and the most probes in the critic's outer product. The least are activity and one taste."""
 
-# Chosen values, with no record of tuning. docs/benchmarks.md measures the reach that they give.
+# Chosen values, with no record of tuning. docs/design/benchmarks.md measures the reach that they give.
 PROFILE_PART = 0.02
 """The fraction of a critic report's squared norm that each block of the profile gets."""
 MOST_PROFILE_PART = 0.35

@@ -13,7 +13,7 @@ from horoball_server.learning.item_model.census import CENSUS_EVIDENCE, SKEW
 from horoball_server.learning.item_model.evidence import Evidence
 from horoball_server.learning.step import ITEM_MODEL, Knowledge
 
-# Chosen, not tuned. docs/benchmarks.md measures the coverage of the intervals that they give.
+# Chosen, not tuned. docs/design/benchmarks.md measures the coverage of the intervals that they give.
 PRIOR_ERROR = 0.7
 """The relative error of a share when the noise is so great that only the generator's prior is left."""
 CLIPPING_ERROR = 0.03

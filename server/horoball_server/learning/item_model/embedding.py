@@ -26,7 +26,7 @@ It is enough for a MAP of 1.000 on Ta-Feng's tree and on IAB Audience 1.1.
 """
 
 # The steps, the loss and the start were tuned together, for reconstruction in the ball. On which trees is not
-# recorded; docs/benchmarks.md measures them on those two.
+# recorded; docs/design/benchmarks.md measures them on those two.
 STEPS = 40
 STEP_LENGTH = 0.06
 SHARPNESS = 10.0
