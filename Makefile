@@ -6,9 +6,10 @@ GRPC_TOOLS := 1.66.2
 PROTOC := .tools/grpcio-tools-$(GRPC_TOOLS)
 PROTOS := $(wildcard proto/horoball/v1/*.proto)
 PROTO_OUT ?= core
+DOCS_OUT ?= docs/reference/generated
 WEB := web/horoball_web
 
-.PHONY: setup demo test test-slow faults faults-web lint messages proto-baseline pins
+.PHONY: setup demo test test-slow faults faults-web lint docs messages proto-baseline pins
 
 setup: .venv/.installed
 
@@ -47,6 +48,12 @@ lint: setup $(BUF) $(WEB)/node_modules/.installed
 	$(BUF) breaking --against proto/released.binpb
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent proto PROTO_OUT="$$fresh" \
 		&& diff -r -x __init__.py -x __pycache__ "$$fresh/horoball/v1" core/horoball/v1
+	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent docs DOCS_OUT="$$fresh" \
+		&& diff -r "$$fresh" $(DOCS_OUT)
+
+# After a change to a public docstring, a command's help, a setting, a limit or an error.
+docs: setup
+	$(BIN)/python -m docs.generate $(DOCS_OUT)
 
 # After a change to what the app or the SDK says, and again after translating it in the .po files.
 messages: setup

@@ -59,8 +59,8 @@ def dial(url):
 
 
 def test_the_guides_curl_commands_launch_and_list_a_campaign(served, url):
-    page = (Path(__file__).parents[3] / "docs/reference/http.md").read_text()
-    [example] = (block for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL) if "curl" in block)
+    page = (Path(__file__).parents[3] / "docs/reference/api.md").read_text()
+    [example] = (block for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL) if "curl --" in block)
     script = example.replace("https://api.example.com", url).replace(
         "curl", f"{program('curl')} --noproxy '*'"
     )
