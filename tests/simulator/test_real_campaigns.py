@@ -36,7 +36,7 @@ def test_every_complete_journey_campaign_is_accepted_and_size_narrows_it():
     )
     assert len(selected) == 27
     assert selected.max() < len(people) / 3
-    error = np.median(np.abs(selected / 400 - 1))
-    if 0.25 <= error < 0.35:
-        pytest.xfail("A known fault: synthetic households like too much, so thresholds are placed too high.")
-    assert error < 0.25
+    assert np.median(np.abs(selected / 400 - 1)) < 0.25
+    synthetic = matcher.synthetic.people
+    real_likes = np.mean([len(person.likes) for person in people])
+    assert synthetic.counts(synthetic.likes).mean() == pytest.approx(real_likes, rel=0.04)

@@ -41,6 +41,8 @@ CENSUS_ERROR = 0.1
 
 It was measured on Ta-Feng's dates.
 """
+TOTAL_WEIGHT = 30.0
+"""How much more firmly the censuses' total is held than its noise would ask. It was tuned on Complete Journey."""
 MOST_SHIFT = 0.5
 """The most that everyone's activity is moved to meet a growth in likes, in its standard deviations."""
 MOST_INTERESTS = 4_000_000
@@ -57,6 +59,10 @@ class CensusLikelihood:
 
     The scale, N(1, SCALE_ERROR^2), is what all categories share of the change since the censuses were taken. `usual`
     is the mean count. Without it, an exact count of nobody would stay ten errors from any share, however small.
+
+    A share can rise to meet noise, but cannot fall below zero, so thousands of rare categories would add up to likes
+    that nobody has. The counts' total has no such bias, and the fit is held to it, as in benchmarked estimates for
+    small areas (Datta et al., 2011).
     """
 
     def __init__(self, prior: Prior) -> None:
@@ -67,6 +73,7 @@ class CensusLikelihood:
         precisions = tensor(prior.census.precisions[categories])
         usual = self._means.sum() / max(len(likes), 1)
         self._precisions = precisions / (1 + precisions * (CENSUS_ERROR * usual).square())
+        self._total_precision = TOTAL_WEIGHT / (1 / self._precisions).sum()
 
     def negative_log_likelihood(self, chances: Tensor, likes: Tensor, any_like: Tensor) -> Tensor:
         """Return the censuses' term of the loss, given each draw's chances of facts and its number of likes."""
@@ -76,8 +83,9 @@ class CensusLikelihood:
         fixed = generated.detach()
         precisions = self._precisions / (1 + self._precisions * (CENSUS_ERROR * fixed).square())
         weighted = precisions * fixed
-        scale = (weighted @ self._means + SCALE_ERROR**-2) / (weighted @ fixed + SCALE_ERROR**-2)
-        return _student((self._means - scale * generated).square() * precisions)
+        scale = (weighted @ self._means + SCALE_ERROR**-2) / (weighted @ generated + SCALE_ERROR**-2)
+        gaps = self._means - scale * generated
+        return _student(gaps.square() * precisions) + gaps.sum().square() * self._total_precision / 2
 
 
 class CarriedPrior:
