@@ -1,7 +1,4 @@
-"""Writes the pages of docs/reference/generated/ from the source. `make docs` runs it, and `make lint` checks them.
-
-python -m docs.generate FOLDER
-"""
+"""Writing the generated reference from the source. `make docs` runs this, and `make lint` checks the stored pages."""
 
 import ast
 import re
@@ -84,11 +81,16 @@ def _api(
     yield f"# {title}"
     for path in modules:
         module = source[path]
-        public = [name for name, member in module.members.items() if member.is_public]
+        public = [
+            name for name, member in module.members.items() if member.is_public and not member.is_module
+        ]
         public.sort(key=lambda name: (name != first, name.lower()))
         text = griffe2md.render_object_docs(module, API_STYLE | {"members": public})
         # Its links to types are anchors that only a site's generator would resolve.
         text = re.sub(r"\[([^][]*)\]\(#[^)]*\)", r"\1", text)
+        text = re.sub(
+            r'(?s)<details class="example".*?</summary>\s*(.*?)\s*</details>', r"```python\n\1\n```", text
+        )
         yield re.sub(r"\s*\n\s*\n", "\n\n", text).strip()
 
 

@@ -131,27 +131,3 @@ def test_ctrl_c_leaves_no_process_and_no_folder(population, tmp_path):
 def _is_running(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
-
-
-@pytest.mark.slow
-def test_a_developers_phone_completes_a_round_and_takes_an_offer_from_dev(tmp_path):
-    def phone(*arguments):
-        return run("phone", *arguments, cwd=tmp_path)
-
-    command = [COMMAND, "dev", "--no-app", "--port", "0", "--host", "emulator.test"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as dev:
-        try:
-            join = tmp_path / "join.json"
-            wait_for(join.exists)
-            (tmp_path / "mine.json").write_text(join.read_text().replace("emulator.test:", "localhost:"))
-            phone("join", "mine.json", "--yes")
-            phone("like", "coffee")
-            wait_for(lambda: "completed: none" not in phone("sync"))
-            offer = next(line.split()[0] for line in phone("offers").splitlines() if "Sample Sponsor" in line)
-            assert phone("why", offer) == "You like Coffee.\n"
-            assert "will learn that you matched" in phone("accept", offer)
-            assert "Reports: 0" not in phone("earnings")
-            assert phone("erase", "--yes") == "Erased.\n"
-        finally:
-            dev.terminate()
-    assert dev.returncode == 0

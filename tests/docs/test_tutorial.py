@@ -85,10 +85,13 @@ def test_the_tutorial_leads_from_dev_to_a_campaigns_result(tmp_path):
     assert commands(start)[-1] == ["horoball", "dev"]
     log = tmp_path / "dev.log"
     # The web app has tests of its own.
-    command = [PROGRAM, "dev", "--no-app", "--port", "0"]
+    command = [PROGRAM, "dev", "--no-app", "--port", "0", "--host", "emulator.test"]
     with log.open("w") as output, subprocess.Popen(command, cwd=tmp_path, stdout=output) as dev:
         try:
             wait_for(lambda: "Ctrl-C" in log.read_text())
+            join = tmp_path / "join.json"
+            assert "emulator.test:" in join.read_text()
+            join.write_text(join.read_text().replace("emulator.test:", "localhost:"))
             terminal = Terminal(tmp_path, re.search(r"horoball status -d (\S+)", log.read_text())[1])
             for script, shown in steps:
                 terminal.follow(script, shown)

@@ -38,7 +38,9 @@ class Policy:
     """
 
     epsilon: float = 4.0
+    """The privacy budget of one phone for one period. Smaller is more private."""
     delta: float = 1e-6
+    """The small chance, in (epsilon, delta) differential privacy, that the bound of epsilon fails."""
     period_seconds: int = 90 * DAY_SECONDS
     """The length of the sliding window that the privacy budget is for."""
     results_fraction: float = 0.125

@@ -23,6 +23,7 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     """The contents of the coordinator's config.toml."""
 
     deployment: str
+    """The id in every round's terms, which `init` draws. It must match the one in app.json."""
     database: str = "sqlite:///coordinator.db"
 
     start_cohort: int = Field(default=1_000, gt=0)
@@ -32,6 +33,7 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     plans_per_period: int = Field(default=6, gt=0, le=100)
     """The number of instalments in which the learning budget is spent. One suits phones that are all there at once."""
     round_seconds: int = Field(default=3 * DAY_SECONDS, gt=0, le=limits.MAX_ROUND_SECONDS)
+    """The longest that a round stays open. A round of settlement may take a week."""
     sync_seconds: int = Field(default=DAY_SECONDS // 4, gt=0)
     """How often phones are asked to check in."""
     training_only_rounds: int | None = Field(default=None, gt=0, le=limits.MAX_CHARGES_PER_PERIOD)
@@ -44,6 +46,7 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     events_per_period: int = Field(default=12, gt=0, le=limits.MAX_CHARGES_PER_PERIOD)
     """How many acceptances, with the views around them, a phone can afford. Noise grows with its root."""
     currency: str = Field(default="EUR", pattern="^[A-Z]{3}$")
+    """The code of the currency of prices, budgets and people's pay."""
     currency_decimals: dict[str, Annotated[int, Field(ge=0, le=MOST_DECIMALS)]] = Field(default={})
     """The currency's decimals, under its code, so that they do not pass to another currency if that is edited."""
     credit_minor: int = Field(default=1, ge=0, le=10**6)
@@ -60,7 +63,9 @@ class CoordinatorConfig(ServerSettings, frozen=True):
     policy: Policy
     """The privacy policy that rounds are planned from. Phones refuse rounds if it is looser than their app's."""
     helper: HelperCard
+    """The helper's card, which `init` and `rotate card` write."""
     http: HttpSettings = HttpSettings()
+    """How the coordinator answers HTTP, which `horoball http` writes. By default it does not."""
 
     @property
     def money(self) -> MoneyFormat:
