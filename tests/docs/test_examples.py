@@ -19,7 +19,7 @@ from tests.pictures import cup
 @pytest.fixture
 def demo(make_world, monkeypatch, tmp_path):
     """A deployment with the default least cohort, in the folder `demo` of the current one."""
-    world = make_world(schema=schema_of(["GROCERY > COFFEE", "GROCERY > TEA"]), least_cohort=100)
+    world = make_world(schema=schema_of(["GROCERY > COFFEE", "GROCERY > TEAS"]), least_cohort=100)
     monkeypatch.chdir(tmp_path)
     Path("demo").symlink_to(world.deployment.folder)
     return world

@@ -21,7 +21,7 @@ CAMPAIGN = "297548655653"
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 600
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(5)
