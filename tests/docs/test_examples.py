@@ -10,6 +10,10 @@ from typer.testing import CliRunner
 from horoball.app_config import AppConfig
 from horoball.private_sum.policy import Policy
 from horoball_cli.main import app
+from horoball_readers.attributes import read_attributes
+from horoball_readers.audiences import read_audiences
+from horoball_readers.taxonomies import read_taxonomy
+from horoball_readers.tills.export import read_till
 from horoball_sdk.testing import schema_of
 from horoball_server.coordinator.workflows.campaigns import least_budget_acceptances
 from tests.docs.pages import blocks, commands
@@ -58,6 +62,20 @@ def test_the_marketers_commands_launch_under_the_default_settings(demo):
     assert plain["creative"]["link"] == "https://example.com/cup"
     assert translated["creative"]["translations"][0]["title"] == "Un café gratis"
     assert experiment["experiment"]["holdout_percent"] == 30
+
+
+def test_the_example_files_are_read_as_the_reference_says(tmp_path):
+    def saved(text):
+        path = tmp_path / "example"
+        path.write_text(text, "utf-8")
+        return path
+
+    taxonomy, attributes, sales = blocks("reference/files.md", "csv")
+    assert list(read_taxonomy(saved(taxonomy)).taxonomy.sensitive) == [False, False, True]
+    assert [attribute.sensitive for attribute in read_attributes(saved(attributes))] == [False, True]
+    assert list(read_till(saved(sales)).purchases.amounts_minor) == [350]
+    [audience] = read_audiences(saved(*blocks("reference/match.md", "json")))
+    assert audience.none_of == ("Decaf",)
 
 
 def test_the_simulators_example_has_the_least_budget(world):
