@@ -20,7 +20,7 @@ from horoball.offers.selection import admitted
 from horoball.tasks.facts import Facts
 from horoball_server.figures import DEVIATIONS_95
 from horoball_server.learning.generator.synthetic import Synthetic
-from horoball_server.learning.generator.uncertainty import FLOOR_DEVIATIONS
+from horoball_server.learning.generator.uncertainty import FLOOR_DEVIATIONS, surpluses
 from horoball_server.learning.relations.beliefs import SUSPECTED
 from horoball_server.learning.relations.memberships import Words
 from horoball_server.matching.crowd import SyntheticCrowd
@@ -122,7 +122,9 @@ class Estimator:
         self._facts = facts
         self._errors = synthetic.errors
         self._noises = np.maximum(synthetic.noises, synthetic.errors)
-        signals = (crowd.shares / (FLOOR_DEVIATIONS * self._noises[facts.memberships])) ** 2
+        noises = self._noises[facts.memberships]
+        self._surpluses = surpluses(crowd.shares, synthetic.measured[facts.memberships], noises)
+        signals = (crowd.shares / (FLOOR_DEVIATIONS * noises)) ** 2
         own = np.where(crowd.shares > synthetic.floors, 1, signals * ~facts.broad)
         self.clarity: Floats = facts.schema.taxonomy.roll_up(own)
         """For each category, a number that adds up over a group, and reaches 1 if that can be told from empty."""
@@ -149,7 +151,9 @@ class Estimator:
     def of_fact(self, fact: MeasuredFact) -> Count:
         """Count the people who have a fact whose share was measured by itself."""
         share = float(self.memberships.share(fact.people))
-        return Count(fact.people, Proportion(share, fact.error, max(fact.error, fact.noise)))
+        return Count(
+            fact.people, Proportion(share, fact.error, max(fact.error, fact.noise)).stretched(fact.surplus)
+        )
 
     def of_audience(self, audience: ResolvedAudience) -> Count:
         """Count the people in a plain audience.
@@ -198,7 +202,7 @@ class Estimator:
 
         down = error([fact.error for fact in facts], is_suspected=may_be_lower)
         up = error([max(fact.error, fact.noise) for fact in facts], is_suspected=may_be_higher)
-        # The pairs that marketers ask about are those that were shrunk too far, so the measurements must fit too.
+        # Marketers ask about common categories and tied pairs, which are shrunk too far, so the sums must fit too.
         surplus = float(slopes @ [fact.surplus for fact in facts])
         return Count(people, Proportion(float(shares[0]), down, up).stretched(surplus))
 
@@ -208,7 +212,10 @@ class Estimator:
 
     def _liking(self, category: int) -> MeasuredFact:
         people = self.memberships.words[category]
-        return MeasuredFact(people, float(self._errors[category]), float(self._noises[category]))
+        error = float(self._errors[category])
+        return MeasuredFact(
+            people, error, float(self._noises[category]), surplus=float(self._surpluses[category])
+        )
 
     def _having(self, wanted: Filter) -> MeasuredFact:
         values = self._facts.attributes[wanted.attribute].start + 1 + np.array(wanted.values)
@@ -228,9 +235,9 @@ class Estimator:
         measured = self.evidence.only(places[is_measured][:LEADING])
         scales = self.memberships.deviations[pairs].prod(axis=1)
         errors = np.sqrt(measured.variances) * scales
-        surpluses = (measured.correlations - self.memberships.correlations(pairs)) * scales
+        gaps = (measured.correlations - self.memberships.correlations(pairs)) * scales
         words = self.memberships.words
         return [
             MeasuredFact(words[first] & words[second], error, within=(first, second), surplus=surplus)
-            for (first, second), error, surplus in zip(pairs, errors, surpluses, strict=True)
+            for (first, second), error, surplus in zip(pairs, errors, gaps, strict=True)
         ]

@@ -27,6 +27,8 @@ SHORT_WINDOW_ERROR = 0.3
 """The error for a window of one day, in which weekdays and promotions decide. It falls with the root of the days."""
 DRIFT_PER_DAY = 0.006
 """The error that a condition gains for each day since purchases were measured."""
+GROWTH_POWER = 0.5
+"""The power of the records' length by which a category's buyers grow: 0.4 on Ta-Feng, and 0.6 on Complete Journey."""
 
 PRICE_STEP = 2
 """The greatest ratio between two neighbouring totals at a fixed price: those of one purchase and of two."""
@@ -49,7 +51,8 @@ def with_purchase_errors(
             bought=tuple(other for other in audience.bought if other is not condition),
             not_bought=tuple(other for other in audience.not_bought if other is not condition),
         )
-        likers = admitted(others, crowd) & crowd.liking(condition.group)
+        pool = admitted(others, crowd)
+        likers = pool & crowd.liking(condition.group)
         part = ((likers & crowd.buying(condition)).bit_count() + 0.5) / (likers.bit_count() + 1)
         members = condition.group.indices
         weights = crowd.shares[members] + 1e-9
@@ -61,6 +64,8 @@ def with_purchase_errors(
         fewer, more = crowd.share(likers) * np.hypot(shifts, even)
         down, up = (fewer, more) if condition in audience.bought else (more, fewer)
         share = Proportion(share.value, math.hypot(share.down, down), math.hypot(share.up, up))
+        gained = _gained(condition, pool, crowd, model.behaviour.recorded_days, days)
+        share = share.stretched(gained if condition in audience.bought else -gained)
     if any(condition.spend_minor for condition in audience.not_bought):
         # Where prices are fixed, a band of spends may hold all of its neighbours' people, or nobody.
         fewest = crowd.share(admitted(_recapped(audience, 1 / PRICE_STEP), crowd))
@@ -68,6 +73,18 @@ def with_purchase_errors(
         share = share.covering(fewest, most)
     aged = _aged(audience, model.behaviour.recorded_days, days)
     return share.stretched(crowd.share(admitted(aged, crowd)) - share.value)
+
+
+def _gained(
+    condition: PurchaseCondition, pool: int, crowd: SyntheticCrowd, recorded_days: float, days: float
+) -> float:
+    """Return the share of everyone who are in a pool, and have come to meet a condition since it was measured.
+
+    Until records are as long as a window, each day adds buyers to it and takes none away.
+    """
+    lengthening = min(recorded_days + days, condition.within_days) / min(recorded_days, condition.within_days)
+    unmet = (pool & ~crowd.buying(condition)).bit_count() / max(pool.bit_count(), 1)
+    return float(crowd.share(pool) * (unmet - unmet ** (lengthening**GROWTH_POWER)))
 
 
 def _recapped(audience: ResolvedAudience, factor: float) -> ResolvedAudience:

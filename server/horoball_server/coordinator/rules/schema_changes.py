@@ -114,10 +114,13 @@ def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:
     if synthetic is None or not SchemaChange(knowledge.schema, schema).only_narrows:
         return carried
     is_sensitive_pair = np.logical_or(*schema.taxonomy.sensitive[synthetic.evidence.pairs.T])
+    people = _without_sensitive(synthetic.people, schema)
+    facts = Facts(knowledge.schema)
+    lost = facts.shares(synthetic.people) - facts.shares(people)
     narrowed = replace(
         synthetic,
-        people=_without_sensitive(synthetic.people, schema),
-        measured=synthetic.measured * ~Facts(schema).sensitive,
+        people=people,
+        measured=(synthetic.measured - lost) * ~Facts(schema).sensitive,
         evidence=synthetic.evidence.only(~is_sensitive_pair),
         tables=tuple(table for table in synthetic.tables if table.attributes in groups(schema)),
     )

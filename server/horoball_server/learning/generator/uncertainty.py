@@ -54,6 +54,17 @@ def standard_errors(facts: Facts, people: People, measured: Evidence, measuremen
     return np.sqrt(variance)
 
 
+def surpluses(shares: Floats, measured: Floats, noises: Floats) -> Floats:
+    """Return how far the sums put each share p above the synthetic people's, as far as the sums are to be believed.
+
+    A generator that was trained on a noisy sum draws the commonest categories down toward the rest, by more than their
+    errors allow. The sums have the weight that a prior of deviation PRIOR_ERROR p (1 - p) leaves them, which is next to
+    none for a rare category.
+    """
+    prior_variances = (PRIOR_ERROR * shares * (1 - shares)) ** 2
+    return np.asarray((measured - shares) * prior_variances / (prior_variances + noises**2))
+
+
 def correlation_error(noise: float, people: int) -> float:
     """Return the standard error of the correlation between two facts, up to MOST_CORRELATION_ERROR.
 
