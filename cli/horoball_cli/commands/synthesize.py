@@ -10,6 +10,7 @@ from horoball.errors import InvalidError
 from horoball.files import new_folder
 from horoball_cli import options
 from horoball_cli.render.terminal import progress, say
+from horoball_simulator.populations import synthesis
 from horoball_simulator.populations.population import read_population
 
 
@@ -31,14 +32,11 @@ def synthesize(
         if deployment and not panel:
             options.check_file(deployment)
             from horoball_server.coordinator.workflows.folder import latest_knowledge
-            from horoball_simulator.populations import synthesis
 
             made = synthesis.from_deployment(latest_knowledge(deployment), people)
             label = synthesis.FROM_DEPLOYMENT
         elif panel and not deployment:
             members = read_population(panel)
-            from horoball_simulator.populations import synthesis
-
             with progress("Training the GAN", None):
                 made = synthesis.from_panel(members, people, epochs=epochs)
             label = synthesis.FROM_PANEL

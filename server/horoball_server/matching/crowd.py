@@ -1,4 +1,4 @@
-"""Synthetic people laid out for selecting audiences quickly, with a bit or a number per person and category."""
+"""Synthetic people laid out for selecting audiences quickly, with a bit per person and category."""
 
 import threading
 from collections.abc import Iterable
@@ -8,28 +8,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from horoball.arrays import Bools, Floats, Ints
-from horoball.model.buyers import LikelyBuyers
-from horoball.model.item_model import ItemModel
+from horoball.arrays import Bools
 from horoball.offers.audience import Filter, Group, PurchaseCondition
 from horoball.offers.buying import PurchaseIndex
-from horoball.offers.selection import chance_of_any, strengths
 from horoball.schema import UNKNOWN, Schema
 from horoball.schema.people import People
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
 from horoball_server.learning.histories.drawing import with_purchases
 from horoball_server.learning.histories.history_model import Behaviour
 from horoball_server.learning.relations.memberships import Memberships, Words, packed
-
-# Bounds on work.
-RANKED_CELLS = 2**25
-"""The most people times categories whose strengths are kept: 128 MiB, unless the fewest scored people need more."""
-RANKED = (2_048, 16_384)
-"""The least and the most synthetic people who are scored in order to place thresholds."""
-SCORING_BATCH = 512
-
-GOLDEN_RATIO = (5**0.5 - 1) / 2
-"""The fractional part of the golden ratio. Its multiples, modulo 1, are spread evenly and stand in for random draws."""
 
 
 class SyntheticCrowd:
@@ -108,45 +95,6 @@ class SyntheticCrowd:
         return self.memberships.marks(self.words_of(people))
 
 
-class SyntheticRanking:
-    """The strengths of a random sample of the synthetic people, as a `Ranking` from which thresholds are placed."""
-
-    def __init__(self, schema: Schema, model: ItemModel, crowd: SyntheticCrowd) -> None:
-        taxonomy = schema.taxonomy
-        people = crowd.people
-        self._model = model
-        self._crowd = crowd
-        self._scoring = threading.Lock()
-        self._buying_chances: Floats | None = None
-        self.size = min(len(people), int(np.clip(RANKED_CELLS // len(taxonomy), *RANKED)))
-        self.draws: Floats = np.arange(self.size) * GOLDEN_RATIO % 1
-        self._strengths = np.empty((len(taxonomy), self.size), np.float32)
-        for start in range(0, self.size, SCORING_BATCH):
-            batch = [people[index] for index in range(start, min(start + SCORING_BATCH, self.size))]
-            scored = zip(batch, model.scores_of(batch), strict=True)
-            rows = [strengths(taxonomy, person, chances) for person, chances in scored]
-            self._strengths[:, start : start + len(batch)] = np.transpose(rows)
-
-    def strength(self, group: Group, /) -> Floats:
-        """Return each scored person's total strength over the categories of a group."""
-        total = np.zeros(self.size, np.float32)
-        for category in group.indices:
-            total += self._strengths[category]
-        return total.astype(np.float64)
-
-    def buying_chance(self, group: Group, /) -> Floats:
-        """Return each scored person's chance of buying in a group in the next 28 days."""
-        return chance_of_any(self.buying_chances(), group)
-
-    def buying_chances(self) -> Floats:
-        """Return each scored person's chance of buying in each category. The first call takes seconds."""
-        with self._scoring:
-            if self._buying_chances is None:
-                shoppers = self._crowd.shoppers().first(self.size)
-                self._buying_chances = LikelyBuyers(self._model).scores_of(shoppers)
-            return self._buying_chances
-
-
 def bits_of(marks: Bools) -> int:
     """Return the set of people who are marked True, as an integer whose bit i is person i."""
     return int.from_bytes(np.packbits(marks, bitorder="little").tobytes(), "little")
@@ -163,15 +111,10 @@ def _integers(words: Words) -> list[int]:
 def _objectors(people: People, taxonomy: Taxonomy) -> list[int]:
     """Return, per category, the people with a dislike at, above or below it."""
     objectors = _integers(packed(people.dislikes, len(taxonomy), len(people)))
-    children = _deepest_first(taxonomy)
+    deepest_first = np.argsort(-taxonomy.depths, kind="stable")
+    children = deepest_first[taxonomy.parents[deepest_first] != NO_PARENT]
     for category in children[::-1]:
         objectors[category] |= objectors[taxonomy.parents[category]]
     for category in children:
         objectors[taxonomy.parents[category]] |= objectors[category]
     return objectors
-
-
-def _deepest_first(taxonomy: Taxonomy) -> Ints:
-    """Order the categories that have a parent so that each comes before its parent."""
-    order = np.argsort(-taxonomy.depths, kind="stable")
-    return np.asarray(order[taxonomy.parents[order] != NO_PARENT])

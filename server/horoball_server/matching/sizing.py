@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from horoball.arrays import Bools, Floats
-from horoball.offers.selection import STATED, Threshold
+from horoball.arrays import Bools, Floats, Ints
+from horoball.offers.audience import ResolvedAudience
+from horoball.offers.selection import STATED, Threshold, admitted, score
 from horoball_server.matching.counting import Proportion
+from horoball_server.matching.crowd import SyntheticCrowd
+from horoball_server.matching.ranking import SyntheticRanking
 
 # Both errors are tuned for the intervals' coverage, which benchmarks/size_accuracy.py
 # measures, on two splits of Ta-Feng, on Complete Journey and on the Young People Survey.
@@ -26,6 +29,22 @@ class Candidates:
     guessed: Bools
     """True for each person who is not in the plain audience, but whom a threshold may let in."""
     scores: Floats
+
+    @classmethod
+    def of(cls, audience: ResolvedAudience, crowd: SyntheticCrowd, ranking: SyntheticRanking) -> "Candidates":
+        """Return the synthetic people who could be in an audience, with their scores."""
+        people = admitted(audience, crowd)
+        stated = crowd.marks_of(people)
+        guessed = crowd.marks_of(admitted(audience, crowd, guessing=True) & ~people)
+        return cls(stated, guessed, score(audience, ranking, stated[: ranking.size].astype(np.float64)))
+
+    def best_first(self, threshold: Threshold | None) -> Ints:
+        """Return the scored people whom a threshold lets in, or else the plain audience's, highest score first."""
+        is_selected = self.stated[: len(self.scores)]
+        if threshold:
+            is_selected = (is_selected | self.guessed[: len(self.scores)]) & (self.scores >= threshold.score)
+        people = np.flatnonzero(is_selected)
+        return people[np.argsort(-self.scores[people], kind="stable")]
 
 
 def cut(

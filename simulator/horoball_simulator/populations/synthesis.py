@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from horoball import limits
 from horoball.errors import InvalidError, RefusedError
 from horoball.files import new_folder
 from horoball.schema import UNKNOWN, Person, Purchases, Schema
-from horoball_server.learning.step import Knowledge
-from horoball_server.matching.matcher import Matcher
 from horoball_simulator.populations.population import Population, Record, write_population
 from horoball_simulator.populations.purchases import PurchaseLog
+
+if TYPE_CHECKING:
+    from horoball_server.learning.step import Knowledge
 
 PROVENANCE_FILE = "provenance.json"
 
@@ -41,11 +43,13 @@ FROM_PANEL = Provenance(
 )
 
 
-def from_deployment(knowledge: Knowledge, count: int | None = None) -> Population:
+def from_deployment(knowledge: "Knowledge", count: int | None = None) -> Population:
     """Return a population of the synthetic people whom a deployment's Match reads, with any purchases that they have.
 
     By default there are as many as the real people that they stand for, if the model holds enough.
     """
+    from horoball_server.matching.matcher import Matcher  # noqa: PLC0415 (slow to load, and only this needs it)
+
     matcher = Matcher(knowledge)
     synthetic = matcher.synthetic
     if synthetic is None:

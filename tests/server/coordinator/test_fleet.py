@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from horoball.errors import RefusedError
 from horoball.offers.audience import Audience, Bought
 from horoball.offers.catalog import Listing
 from horoball.offers.creative import Creative
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.sdk_levels import SdkLevel
 from horoball.v1.device_pb2 import CheckInRequest
+from horoball.v1.match_pb2 import MatchRequest
+from horoball.wire.catalog import audience_to_proto
 from horoball.wire.public import decode_arrays
 from horoball_server.coordinator.rules import pacing
 from horoball_server.coordinator.rules.campaign import Campaign, Delivery
@@ -24,7 +27,9 @@ from horoball_server.learning.buyers.training import BuyersStep
 from horoball_server.learning.item_model import training
 from horoball_server.learning.item_model.census import CensusStep
 from horoball_server.learning.item_model.training import TrainingStep
+from horoball_server.matching.matcher import Matcher
 from horoball_wording.operating import overview
+from tests import town
 from tests.harness import DAY
 
 TODAY = 20_000
@@ -54,9 +59,49 @@ def test_rounds_keep_to_the_old_forms_while_old_phones_are_many_or_needed(phones
     assert fleet_of(**phones).has_old_phones(least_cohort=100) == has_old_phones
 
 
+@pytest.mark.parametrize(
+    ("phones", "least"),
+    [
+        ({}, 100),
+        ({"new": 1_000, "gone_old": 5_000}, 100),
+        ({"old": 800, "new": 200}, 500),
+        ({"old": 800, "new": 200, "unstated": 5_000}, 500),
+        ({"old": 1_000}, 100_000),
+    ],
+)
+def test_the_least_reach_counts_only_phones_that_can_show_the_offer(phones, least):
+    assert fleet_of(**phones).least_reach(SdkLevel.PURCHASES, 100) == least
+    assert fleet_of(**phones).least_reach(SdkLevel.OFFERS, 100) == 100
+
+
 def tasks_for_old(phone):
     request = CheckInRequest(protocol_versions=[PROTOCOL_VERSION])
     return [terms.task for terms in phone.world.transport.invoke("CheckIn", request, phone.call).rounds]
+
+
+@pytest.mark.slow
+def test_a_link_aimed_by_purchases_waits_until_enough_phones_can_show_it(make_world, monkeypatch):
+    world = make_world(schema=town.SCHEMA, least_cohort=100)
+    today = Matcher.today
+    unscaled = town.matcher().population
+    monkeypatch.setattr(Matcher, "today", lambda _, __, *rest: today(town.matcher(), unscaled, *rest))
+    buyers = Audience(likely_to_buy=("cycling",))
+    question = MatchRequest(audience=audience_to_proto(buyers), size=300)
+    newer, *older = world.raw_phones(5, load=False)
+    newer.check_in()
+    for phone in older:
+        tasks_for_old(phone)
+    world.settle()
+    world.launch(Audience((("cycling",),)), size=300)
+    assert world.marketer.Match(question).warnings[-1].startswith("Only 20% of phones")
+    with pytest.raises(RefusedError, match="at least 500 people"):
+        world.launch(buyers, size=300)
+    world.clock.advance(seconds=DAY)
+    for phone in newer, *older:
+        phone.check_in()
+    world.settle()
+    assert not world.marketer.Match(question).warnings
+    world.launch(buyers, size=300)
 
 
 @pytest.fixture

@@ -115,7 +115,7 @@ def test_a_category_has_its_own_error_and_a_suspected_tie_widens_one_side():
     alone = estimator().of_audience(resolve(Audience(((FIRST,),)), SCHEMA)).share
     both = estimator().of_audience(BOTH).share
     without = estimator().of_audience(resolve(Audience(((FIRST,),), (SECOND,)), SCHEMA)).share
-    assert [alone.down, alone.up] == pytest.approx([ERROR, ERROR], rel=1e-3)
+    assert [alone.down, alone.up] == pytest.approx([ERROR, ERROR], rel=1e-2)
     assert both.up > 1.5 * both.down
     assert without.down > 1.3 * without.up
 

@@ -13,9 +13,9 @@ from horoball_server.coordinator.services import categories, match
 from horoball_server.coordinator.store import models
 from horoball_server.coordinator.workflows.coordinator import ModelCache
 from horoball_server.learning.step import ITEM_MODEL
-from horoball_server.matching.crowd import GOLDEN_RATIO
-from horoball_server.matching.matcher import Matcher, Scoring
+from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.presence import Presence
+from horoball_server.matching.ranking import GOLDEN_RATIO, Scoring
 from tests import town
 from tests.town import PEOPLE, SCHEMA
 
@@ -99,6 +99,12 @@ def test_people_are_scored_only_for_a_question_that_needs_scores(monkeypatch):
     assert matcher.target(resolve(CYCLING, SCHEMA)).reach == matcher.category_reach(town.IDS.index("cycling"))
     with pytest.raises(AttributeError, match="scores_of"):
         matcher.match(CYCLING)
+
+
+def test_likely_buyers_are_scored_as_buyers_alone():
+    matcher = Matcher(town.trained())
+    assert matcher.match(Audience(likely_to_buy=("cycling",)), 300).reach
+    assert matcher.scorings == {Scoring.AS_BUYERS}
 
 
 def test_the_empty_audience_is_everyone():

@@ -28,7 +28,8 @@ from horoball_server.learning.histories import history_model
 from horoball_server.learning.histories.histories_round import HistoriesStep
 from horoball_server.learning.step import ITEM_MODEL
 from horoball_server.matching.answers import ReachState
-from horoball_server.matching.matcher import PURCHASES_UNMEASURED, Matcher
+from horoball_server.matching.matcher import Matcher
+from horoball_server.matching.notices import PURCHASES_UNMEASURED
 from horoball_server.matching.presence import Presence
 from horoball_simulator.evaluation.offline import run_plan
 from horoball_simulator.populations.synthesis import from_deployment

@@ -14,7 +14,7 @@ from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
 from horoball_server.learning.segments.checked import SEGMENTS
 from horoball_server.learning.segments.segments_round import SegmentsStep
 from horoball_server.learning.step import RoundForecast
-from horoball_server.matching import matcher as matching
+from horoball_server.matching import notices
 from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.segments import names_of
 from horoball_wording.disc import drawing
@@ -107,7 +107,7 @@ def test_the_disc_gathers_each_segment_s_people_and_names_it():
 @pytest.mark.parametrize("seed", range(2))
 def test_people_whose_likes_are_unrelated_have_no_segments(seed):
     answer = listed(shop.matcher(related=False, seed=seed))
-    assert (list(answer.segments), answer.no_segments_reason) == ([], matching.SEGMENTS_UNCONFIRMED)
+    assert (list(answer.segments), answer.no_segments_reason) == ([], notices.SEGMENTS_UNCONFIRMED)
 
 
 def test_a_model_from_before_segments_were_checked_answers_and_says_why_it_has_none():
@@ -117,8 +117,8 @@ def test_a_model_from_before_segments_were_checked_answers_and_says_why_it_has_n
     assert answer.reach.estimate
     assert answer.disc.people
     assert not answer.segments
-    assert answer.no_segments_reason == listed(matcher).no_segments_reason == matching.SEGMENTS_UNCHECKED
-    assert listed(Matcher(town.before_the_critic())).no_segments_reason == matching.SEGMENTS_NOT_READY
+    assert answer.no_segments_reason == listed(matcher).no_segments_reason == notices.SEGMENTS_UNCHECKED
+    assert listed(Matcher(town.before_the_critic())).no_segments_reason == notices.SEGMENTS_NOT_READY
 
 
 def test_a_new_flag_withdraws_the_segment_that_it_marks_and_the_others_keep_their_names():

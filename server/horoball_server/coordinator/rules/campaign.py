@@ -92,7 +92,7 @@ class Campaign:
     was_approved: bool = False
     """True once the campaign has been approved. From then on it takes room in the catalog."""
     reach: float | None = None
-    """The last reach that a model stated for the campaign's audience, if any has."""
+    """The stated reach on which the campaign, as it now stands, was last cleared to run. None until it has been."""
     most_reach: float = 0.0
     """The most people that the campaign's audience could hold, which pacing plans for."""
     delivery: Delivery = Delivery()
@@ -135,6 +135,17 @@ class Campaign:
     def has_link_or_code(self) -> bool:
         """True if a person can use any of the campaign's creatives in a way that its sponsor sees."""
         return any(creative.is_traceable for creative in self.listing.creatives.values())
+
+    @property
+    def is_cleared(self) -> bool:
+        """True if the campaign has passed its checks on a stated reach, and has not lost that standing since."""
+        return self.reach is not None
+
+    @property
+    def shown_share(self) -> float:
+        """The part of the people who are let in to the campaign that is outside its experiment's holdout."""
+        experiment = self.listing.experiment
+        return 1 - experiment.holdout_percent / 100 if experiment else 1.0
 
     @property
     def measured_until(self) -> int:
@@ -181,6 +192,10 @@ class Campaign:
             "or a purchase goal whose likeliest buyers to reach, or leave out the size."
         )
         raise InvalidError("AUDIENCE_NEEDED", message, field="audience")
+
+    def uncleared(self) -> "Campaign":
+        """Return the campaign as one that must pass a new campaign's checks on its reach."""
+        return replace(self, reach=None)
 
     def without_pacing(self) -> "Campaign":
         """Return a campaign without what is worked out afresh from each model and each batch of results."""

@@ -82,7 +82,7 @@ def check_least_budget(budget_minor: int, price_minor: int, least_acceptances: i
 def check_link_reach(campaign: Campaign, matcher: Matcher, target: Targeting, *, least: int) -> None:
     """Refuse an offer with a link or a code whose audience is so narrow that using it would single a person out."""
     if campaign.has_link_or_code:
-        is_new = campaign.reach is None
+        is_new = not campaign.is_cleared
         check_wide_enough(campaign.listing.audience, matcher, target, least=least, is_new=is_new)
 
 
@@ -91,7 +91,7 @@ def check_wide_enough(
 ) -> None:
     """Refuse an audience that is too narrow for an offer with a link or a code.
 
-    One that is not new, and so had a stated reach, fails only once it is surely too narrow, so that noise stops none.
+    One that is not new, and so has been cleared, fails only once it is surely too narrow, so that noise stops none.
     """
     is_measured = matcher.reachable is not None
     reach = _launch_reach(audience, target) if is_new else target.most

@@ -64,7 +64,7 @@ def paused(campaign: Campaign, reason: PauseReason, now: float, *, note: str = "
     One that lacks a reach forgets its last, so that only a model which would let it be launched resumes it.
     """
     if reason is PauseReason.MODEL_NOT_READY:
-        campaign = replace(campaign, reach=None)
+        campaign = campaign.uncleared()
     return _moved(campaign, now, pause_reason=reason, note=note)
 
 

@@ -1,5 +1,6 @@
 """The fleet: people's phones by what their SDKs know, and what learning can therefore ask of them."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -54,6 +55,17 @@ class Fleet:
         """Return the phones that can show a listing."""
         return self.knowing(listing_level(listing))
 
+    def share_knowing(self, level: SdkLevel) -> float:
+        """Return the part of the phones that are at a level or above it, where at least one is taken to be.
+
+        Only phones that have stated a level count, so that a wave of enrolments cannot tip it.
+        """
+        return min(max(self._stating[level].phones, 1) / max(self._stating[SdkLevel.OFFERS].phones, 1), 1)
+
+    def least_reach(self, level: SdkLevel, least_shown: int) -> int:
+        """Return the reach, which counts all phones, at which an audience holds `least_shown` of some level."""
+        return math.ceil(least_shown / self.share_knowing(level))
+
     def has_enough(self, level: SdkLevel, least_cohort: int) -> bool:
         """Return True if a round of some level would leave out no phone, or has phones to spare without them."""
         able = self.knowing(level).phones
@@ -64,8 +76,8 @@ class Fleet:
 
         Only phones that have stated a level count toward the part, so that a wave of enrolments cannot tip it.
         """
-        newest = self._presence(seen for seen in self.counts if seen.sdk_level >= SDK_LEVEL)
-        stated = self._presence(seen for seen in self.counts if seen.sdk_level >= SdkLevel.PROOFS)
+        newest = self._stating[SDK_LEVEL]
+        stated = self._stating[SdkLevel.PROOFS]
         are_many = newest.phones < (1 - MOST_LEFT_OUT) * stated.phones
         return are_many or not self.has_enough(SDK_LEVEL, least_cohort)
 
@@ -73,6 +85,14 @@ class Fleet:
     def _by_least_level(self) -> dict[SdkLevel, Presence]:
         return {
             level: self._presence(seen for seen in self.counts if not UNSTATED < seen.sdk_level < level)
+            for level in SdkLevel
+        }
+
+    @cached_property
+    def _stating(self) -> dict[SdkLevel, Presence]:
+        """For each level, the phones that have stated it or a higher one."""
+        return {
+            level: self._presence(seen for seen in self.counts if seen.sdk_level >= level)
             for level in SdkLevel
         }
 

@@ -102,7 +102,7 @@ def forecast(
     online = market.able_phones.seen_within(listing.ends_at - listing.starts_at) / max(
         matcher.population.phones, 1
     )
-    shown = online * (1 - experiment.holdout_percent / 100) if experiment else online
+    shown = online * draft.shown_share
     reach = target.reach
     delivery = None
     if reach:

@@ -131,9 +131,7 @@ def _waiting_acceptances(campaign: Campaign, totals: Totals, phones: Presence, a
     if not campaign.delivery.may_be_hidden:
         return 0.0
     reach = campaign.most_reach if campaign.reach is None else campaign.reach
-    experiment = campaign.listing.experiment
-    shown_share = 1 - experiment.holdout_percent / 100 if experiment else 1
-    let_in = max(totals.coverage.heard * shown_share * min(reach / max(phones.phones, 1), 1), 1)
+    let_in = max(totals.coverage.heard * campaign.shown_share * min(reach / max(phones.phones, 1), 1), 1)
     added_noise = math.sqrt(max(totals.tally.view_variance - totals.tally.variance / VIEW_COST, 0))
     views = max(totals.tally.first_views - DEVIATIONS_95 * added_noise, 0)
     return max(let_in - views, 0) * accepted / max(views, accepted)

@@ -13,7 +13,7 @@ from horoball_server.coordinator.rules.rounds import Lane, Round, RoundState
 from horoball_server.coordinator.store import campaigns, devices, models, publication, reports, rounds
 from horoball_server.coordinator.store.transactions import Connection
 from horoball_server.coordinator.workflows.coordinator import Coordinator
-from horoball_server.matching.matcher import LOW_PARTICIPATION
+from horoball_server.matching.notices import LOW_PARTICIPATION
 from horoball_server.runtime.jobs import JobRunner
 
 NOT_SERVED = (

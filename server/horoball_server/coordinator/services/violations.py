@@ -13,6 +13,7 @@ from horoball.errors import ConflictError, ExhaustedError, HoroballError, Invali
 from horoball.offers.audience import resolve
 from horoball.offers.experiment import DEFAULT_WINDOW_SECONDS
 from horoball.offers.goals import Goal
+from horoball.sdk_levels import SdkLevel
 from horoball.text import check_text
 from horoball.v1.campaign_pb2 import Campaign
 from horoball.v1.catalog_pb2 import Creative, Experiment
@@ -110,7 +111,8 @@ class _Inspection:
                 creative.link or creative.coupon_code or creative.picture
                 for creative in self._creatives().values()
             ):
-                least = self._coordinator.config.policy.least_cohort
+                level = SdkLevel.PURCHASES if audience.uses_purchases else SdkLevel.OFFERS
+                least = self._coordinator.least_reach(level)
                 campaign_checks.check_wide_enough(audience.by_id(), matcher, target, least=least, is_new=True)
 
     def _check_sponsor(self) -> None:

@@ -7,6 +7,7 @@ from horoball.clock import DAY_SECONDS, HOUR_SECONDS
 from horoball.errors import ConflictError
 from horoball.offers.audience import resolve
 from horoball.offers.catalog import Listing
+from horoball.sdk_levels import listing_level
 from horoball.tasks.results import EventKind
 from horoball_server.coordinator.rules import campaign_checks, campaign_states, forecasts, pacing, results
 from horoball_server.coordinator.rules import marketers as terms
@@ -287,8 +288,9 @@ def _fitted(
     if not campaign.was_listed and campaign.listing.starts_at < now - LONGEST_BACKDATING_SECONDS:
         campaign = campaign.with_listing(starts_at=int(now))
     if old is not None and campaign.etag != old.etag:
-        campaign = replace(campaign, reach=None)  # What it shows now is judged as a new campaign is.
-    campaign_checks.check_link_reach(campaign, matcher, target, least=coordinator.config.policy.least_cohort)
+        campaign = campaign.uncleared()
+    least = coordinator.least_reach(listing_level(campaign.listing))
+    campaign_checks.check_link_reach(campaign, matcher, target, least=least)
     shown_by_older_catalogs = min(campaign.shown_until, catalog.last_expiry(coordinator, now))
     campaign = replace(campaign, shown_until=max(campaign.listing.ends_at, shown_by_older_catalogs))
     return pacing.with_target(campaign, target, matcher.population)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from horoball.clock import DAY_SECONDS
+from horoball.sdk_levels import SdkLevel
 from horoball_server.coordinator.rules.fleet import Fleet, Sighting
 from horoball_server.coordinator.rules.results_rounds import ResultsSchedule
 from horoball_server.coordinator.rules.rounds import Lane
@@ -17,8 +18,9 @@ from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.coordinator.workflows.helper_client import Helper
 from horoball_server.coordinator.workflows.names import NameReader
 from horoball_server.learning.step import Knowledge
-from horoball_server.matching.matcher import Matcher, Scoring
+from horoball_server.matching.matcher import Matcher
 from horoball_server.matching.presence import Presence
+from horoball_server.matching.ranking import Scoring
 
 RECOUNT_SECONDS = 60
 """How often the phones that are present are counted again, which is how soon other replicas' phones show."""
@@ -65,7 +67,11 @@ class Coordinator:
     @property
     def matcher(self) -> Matcher:
         """The matcher of the model that is in memory, scaled to today's phones."""
-        return self.model.matcher.today(self.phones)
+        return self.model.matcher.today(self.phones, self.fleet.share_knowing(SdkLevel.PURCHASES))
+
+    def least_reach(self, level: SdkLevel) -> int:
+        """Return the least reach for a link or a code in an offer that only phones of some level can show."""
+        return self.fleet.least_reach(level, self.config.policy.least_cohort)
 
     @property
     def results_schedule(self) -> ResultsSchedule:

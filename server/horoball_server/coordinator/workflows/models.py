@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from horoball.errors import InvalidError, RefusedError
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import sensitive_names
+from horoball.sdk_levels import listing_level
 from horoball_server.coordinator import config_checks
 from horoball_server.coordinator.rules import campaign_checks, campaign_states, pacing, results
 from horoball_server.coordinator.rules.campaign import Campaign, PauseReason
@@ -168,9 +169,8 @@ def _refitted(
     try:
         change.check_audience(campaign.listing)
         target = matcher.target(campaign.listing.audience_in(matcher.schema), campaign.size)
-        campaign_checks.check_link_reach(
-            campaign, matcher, target, least=coordinator.config.policy.least_cohort
-        )
+        least = coordinator.least_reach(listing_level(campaign.listing))
+        campaign_checks.check_link_reach(campaign, matcher, target, least=least)
         return campaign_states.resumed(pacing.with_target(campaign, target, matcher.population), now)
     except (InvalidError, RefusedError) as error:
         lacks_reach = error.reason in ("MODEL_NOT_READY", "AUDIENCE_TOO_NARROW")
