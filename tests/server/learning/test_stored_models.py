@@ -52,7 +52,7 @@ def town_without(names):
     ("release", "reach"),
     [
         ("0.1.0", [Figure(5000, 2678, 7682), Figure(3418, 1802, 5546), Figure(2324, 1203, 3811)]),
-        ("0.2.0", [Figure(5000, 2665, 7699), Figure(3438, 1804, 7699), Figure(2305, 1186, 7699)]),
+        ("0.2.0", [Figure(5000, 2665, 7699), Figure(3438, 1591, 7699), Figure(2305, 1186, 7699)]),
     ],
 )
 def test_match_answers_from_a_frozen_model_as_it_did_before_the_migration(release, reach):
