@@ -107,7 +107,8 @@ class Matcher:
     @property
     def segments(self) -> tuple[Segment, ...]:
         """The segments that phones have confirmed, by number. There are none while the population is too noisy."""
-        return self._stating.index.division.segments if self._stating else ()
+        view = self._stating
+        return view.index.division.segments if view else ()
 
     @property
     def segment_labels(self) -> Ints:

@@ -46,15 +46,15 @@ def match(matcher: Matcher, request: pb.MatchRequest) -> pb.MatchResponse:
     for lift in answer.segments:
         segment = matcher.segments[lift.index]
         response.segments.add(segment=_segment_name(segment), display_name=segment.name, **_figures(lift))
-    if matcher.synthetic:
+    if synthetic := matcher.synthetic:
         wanted = schema.taxonomy.below(answer.audience.named)
         for rank in ranks:
             index = int(answer.people[rank])
-            person = _person(matcher, matcher.synthetic, index, wanted)
+            person = _person(matcher, synthetic, index, wanted)
             person.score = answer.scores[rank]
             response.synthetic_people.append(person)
-        response.reachable_people = round(matcher.synthetic.reachable)
-        response.census_time.FromSeconds(int(matcher.synthetic.counted_at))
+        response.reachable_people = round(synthetic.reachable)
+        response.census_time.FromSeconds(int(synthetic.counted_at))
         if request.with_disc and matcher.disc:
             response.disc.CopyFrom(_disc(matcher, matcher.disc, answer))
     return response
@@ -68,8 +68,8 @@ def list_segments(matcher: Matcher, request: pb.ListSegmentsRequest) -> pb.ListS
         scope=_scope(matcher, [segment.number for segment in matcher.segments]),
     )
     response = pb.ListSegmentsResponse(next_page_token=token, no_segments_reason=matcher.no_segments_reason)
-    if matcher.synthetic:
-        response.segments.extend(_segment(matcher, matcher.synthetic, place) for place in places)
+    if synthetic := matcher.synthetic:
+        response.segments.extend(_segment(matcher, synthetic, place) for place in places)
     return response
 
 
