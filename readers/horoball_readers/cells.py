@@ -20,6 +20,11 @@ _YES_OR_NO = dict.fromkeys(words.YES, True) | dict.fromkeys(words.NO, False)
 _ANSWER_WORDS = {words.word_key(word): answer for word, answer in _YES_OR_NO.items() if word.isalpha()}
 
 
+def is_blank(cell: str) -> bool:
+    """Return whether a cell is empty, or holds a word for nothing such as NULL."""
+    return cell.casefold() in words.NOTHING
+
+
 def parse_whole(cell: str) -> int | None:
     """Return the whole number, zero or more, that a cell holds, or None if it holds anything else.
 
@@ -80,7 +85,7 @@ def parse_sensitive(path: Path, place: Place, cell: str) -> bool:
     An unknown word is refused, since reading it as "no" would expose people.
     """
     check_is_intact(path, place, "sensitive mark", cell)
-    if cell.casefold() in words.NOTHING:
+    if is_blank(cell):
         return False
     answer = is_one_of(cell, words.SENSITIVE) or parse_answer(cell)
     if answer is None:

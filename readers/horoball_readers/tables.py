@@ -139,10 +139,11 @@ class Table:
 
     def cells(self, position: int) -> set[str]:
         """Return the different non-empty cells of a column, for a reader that must see them before it selects."""
-        return {row[position] for row in self._whole_rows()} - {""}
+        return {row[position] for row in self.preview(*range(len(self.header)))} - {""}
 
-    def _whole_rows(self) -> Iterator[Sequence[str]]:
-        return self.preview(*range(len(self.header)))
+    def sample(self, *positions: int) -> list[Sequence[str]]:
+        """Return the chosen cells of a table's first rows, for a reader that cannot afford to read it twice."""
+        return list(islice(self.preview(*positions), _SAMPLED_ROWS))
 
     def _rows(
         self, positions: Sequence[int | None], *, warn_of_repeats: bool = False
@@ -157,12 +158,13 @@ class Table:
         padded_header = (*self.header, "")
         header = [padded_header[position] for position in picked] if self.header_line else None
         repeats = []
+        ruling = "-: " if self.separator == "|" else ""  # Markdown draws a line under the header.
         lines = islice(self.sheet.raw_lines(), self.header_line, None)
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
         line = first = self.header_line + 1
         try:
             for row in reader:
-                if whole := "".join(row).strip():
+                if whole := "".join(row).strip().strip(ruling):
                     if len(row) != width:
                         row = self._fitted(line, list(map(str.strip, row)))
                     row.append("")
@@ -226,7 +228,7 @@ class Table:
         cells = _split(text, self.separator)
         if len(cells) != len(self.header) or sum(map(bool, cells)) < 2 or text.startswith("# "):
             return False
-        below = {cell for row in islice(self._whole_rows(), _SAMPLED_ROWS) for cell in row if cell}
+        below = {cell for row in self.sample(*range(len(self.header))) for cell in row if cell}
         return not below.isdisjoint(cells + self.header) or parse_opinion(cells[1]) is not None
 
 

@@ -13,16 +13,20 @@ import chardet
 from horoball_readers.documents import Warn, bad_file, quote
 from horoball_readers.options import NO_OPTIONS, FileOptions
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
-"""The encodings that are read without being named.
-
-With Windows-1251 or Shift-JIS among them, chardet would take English with a few accents for one of those.
-"""
-_SAMPLED_LINES = 1_000
+_WESTERN = "cp1252"
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+_OTHER_CODE_PAGES = (
+    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "cp949", "gb18030", "big5", "mac-roman", "cp850"),
+)
+"""The other code pages in which spreadsheets save text. A guess at one is too unsure to read a file by."""
+_SAMPLED_LINES = 10_000
+_BETWEEN_CELLS = re.compile(rb'[\r\n\t,;"]')
+_IN_A_WORD = re.compile(rb"[A-Za-z\x80-\xff][\x80-\xff]|[\x80-\xff][A-Za-z]")
+"""Matches a byte outside ASCII that stands in a word. A lone one, such as a currency's sign, tells no language."""
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 """Matches a zero byte, or what decoding leaves of a byte that the encoding lacks."""
-_BEYOND_ASCII = re.compile(rb"[^\s,;|]{0,20}[\x80-\xff][^\s,;|]{0,20}")
-"""Matches a word that has a byte outside ASCII."""
+_SAVE_AS_UTF_8 = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8")'
 
 
 @dataclass(frozen=True)
@@ -32,28 +36,43 @@ class EncodedText:
     path: Path
     open_bytes: Callable[[], BinaryIO]
     encoding: str
-    advice: str
-    """What a user should do if the encoding is wrong."""
+    options: FileOptions
 
     @classmethod
     def of(
         cls, path: Path, open_bytes: Callable[[], BinaryIO], warn: Warn, options: FileOptions
     ) -> "EncodedText":
-        """Return a file's text in the stated encoding, or else as UTF-8 or as Excel saves text.
+        """Return a file's text in the stated encoding, or else in UTF-8, UTF-16 or Windows-1252.
 
-        Almost any bytes pass for Windows-1252, so reading them as that is reported, with a word to check.
+        Almost any bytes pass for Windows-1252. So a file is refused if its likeliest encoding reads a word otherwise.
         """
-        advice = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8")'
-        advice += options.advice(", or name its encoding, as in --encoding cp1251.", ".")
         if options.encoding:
-            return cls(path, open_bytes, options.encoding, advice)
-        with open_bytes() as file:
-            sample = b"".join(islice((line for line in file if not line.isascii()), _SAMPLED_LINES))
-        encoding = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-        if encoding == "cp1252" and (word := _BEYOND_ASCII.search(sample)):
-            shown = quote(word[0].decode(encoding, "replace"))
-            warn(f"{path}: read as Windows-1252, it has {shown}. Is that wrong? {advice}")
-        return cls(path, open_bytes, encoding or "utf-8", advice)
+            return cls(path, open_bytes, options.encoding, options)
+        cells = _cells_beyond_ascii(open_bytes)
+        words = list(filter(_IN_A_WORD.search, cells))
+        likeliest = chardet.detect(
+            b"".join(word + b", " for word in words),
+            include_encodings=(*_UNICODE, _WESTERN, *_OTHER_CODE_PAGES),
+            empty_input_encoding=_WESTERN,
+            compat_names=False,
+        )["encoding"]
+        if likeliest in _UNICODE:
+            return cls(path, open_bytes, likeliest, options)
+        if likeliest is None or any(map(_is_utf_8, words)):  # Reading will name the line that is not.
+            return cls(path, open_bytes, "utf-8", options)
+        for word in words:
+            western = word.decode(_WESTERN, "replace")
+            other = word.decode(likeliest, "replace")
+            if other != western:
+                readings = f"{quote(other)} in {likeliest} and {quote(western)} in {_WESTERN}"
+                advice = _advice(options, f"{likeliest} or --encoding {_WESTERN}")
+                raise bad_file(
+                    path, None, f"its encoding is not certain: the same bytes are {readings}. {advice}"
+                )
+        if cells:
+            shown = quote((words or cells)[0].decode(_WESTERN, "replace"))
+            warn(f"{path}: read as Windows-1252, it has {shown}. Is that wrong? {_advice(options)}")
+        return cls(path, open_bytes, _WESTERN, options)
 
     def __iter__(self) -> Iterator[str]:
         with io.TextIOWrapper(self.open_bytes(), self.encoding, "surrogateescape", newline="") as file:
@@ -66,8 +85,24 @@ class EncodedText:
                 raise self._not_text(None) from None
 
     def _not_text(self, line: int | None) -> Exception:
-        cause = f"this is neither text in a known encoding nor an .xlsx workbook. {self.advice}"
+        cause = f"this is neither text in a known encoding nor an .xlsx workbook. {_advice(self.options)}"
         return bad_file(self.path, line, cause)
+
+
+def _cells_beyond_ascii(open_bytes: Callable[[], BinaryIO]) -> list[bytes]:
+    """Return the different cells that hold a byte outside ASCII, from the first lines of a file that hold any."""
+    with open_bytes() as file:
+        lines = islice((line for line in file if not line.isascii()), _SAMPLED_LINES)
+        cells = (cell for line in lines for cell in _BETWEEN_CELLS.split(line) if not cell.isascii())
+        return list(dict.fromkeys(cells))
+
+
+def _is_utf_8(word: bytes) -> bool:
+    return word.decode(errors="ignore").encode() == word
+
+
+def _advice(options: FileOptions, encoding: str = "cp1251") -> str:
+    return _SAVE_AS_UTF_8 + options.advice(f", or name its encoding, as in --encoding {encoding}.", ".")
 
 
 def decode(path: Path, content: bytes, warn: Warn) -> str:

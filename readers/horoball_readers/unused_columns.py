@@ -6,10 +6,11 @@ Such a column is named in a warning, unless it could change what the file means.
 import re
 import shlex
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from horoball.errors import InvalidError
 from horoball_readers import words
-from horoball_readers.cells import parse_answer
+from horoball_readers.cells import is_blank, parse_answer
 from horoball_readers.documents import bad_file, quote
 from horoball_readers.options import SKIP
 from horoball_readers.sheets import Sheet
@@ -31,6 +32,13 @@ class ColumnGuard:
     """The role that a refused column may have, which an option can give it."""
 
 
+def column_refusal(sheet: Sheet, name: str, advice: str, role: str = "") -> InvalidError:
+    """Return the refusal of a sheet for an unused column, with the options that give the column a role or skip it."""
+    choices = (shlex.quote(f"{choice}={name}") for choice in (role, SKIP) if choice)
+    option = sheet.options.advice(f" Or say which, with --column {' or --column '.join(choices)}.")
+    return bad_file(sheet.path, None, f"the column {quote(name)} {advice}{option}")
+
+
 def account_for_columns(
     sheet: Sheet, columns: Iterable[tuple[str, set[str]]], guards: Iterable[ColumnGuard]
 ) -> None:
@@ -42,11 +50,7 @@ def account_for_columns(
     for name, cells in columns:
         for guard in guards:
             if any(cells) and guard.refuses(word_key(name), cells):
-                choices = (shlex.quote(f"{role}={name}") for role in (guard.role, SKIP) if role)
-                option = sheet.options.advice(
-                    f" Or say which, with --column {' or --column '.join(choices)}."
-                )
-                raise bad_file(sheet.path, None, f"the column {quote(name)} {guard.advice}{option}")
+                raise column_refusal(sheet, name, guard.advice, guard.role)
         names.append(name)
     sheet.warn_skipped("columns", names)
 
@@ -59,23 +63,27 @@ def holds_answers(cells: set[str]) -> bool:
 
 _OF_SENSITIVITY = re.compile(
     "sensi|scd|specialcat|restrict|protect|gdpr|dsgvo|rgpd|art(icle)?9|privacy|private|confidential|vertraulich|^pii|"
-    "targetable|risk|health|medical|relig|politic|adult|blocked|prohibit|exclu|avoid|forbid"
+    "targetable|risk|health|medical|relig|politic|adult|blocked|prohibit|(?<!tax)exclu|avoid|forbid"
 )
 _OF_DISPLAY = re.compile(
     "leaf|root|child|level|depth|tier|order|sort|position|rank|count|size|version|active|enabled|status|visib|menu|"
     "publish|valid|featured|anchor|display|show|default|id$|label|title|name|descr|icon|image|url|topic|disambig|"
-    "stock|avail|online|search|hidden|taxable|nav"
+    "stock|avail|online|search|hidden|taxable|nav|html|meta|media|cms|template|layout|page|slug|handle|link|thumb|"
+    "seo|blog|filter|parent|toprow|^external$|^custom(apply|design)"
 )
+"""Matches the names of the columns that shop systems keep for showing a category."""
 _MARKS = (*words.SENSITIVE, "restricted", "protected", "confidential")
 _BETWEEN_PHRASES = re.compile(r'[,;:|"()!]| - ')
 _SHORT_MARK = re.compile(r"\D{0,20}\d?")
 
 
-def _may_mark_sensitive(name: str, cells: set[str]) -> bool:
+def _speaks_of_sensitivity(name: str, cells: set[str]) -> bool:
     phrases = {phrase for cell in cells for phrase in _BETWEEN_PHRASES.split(cell)}
-    if _OF_SENSITIVITY.search(name) or any(is_one_of(phrase, _MARKS) for phrase in phrases):
-        return True
-    return _singles_out_rows(cells) and not _OF_DISPLAY.search(name)
+    return bool(_OF_SENSITIVITY.search(name)) or any(is_one_of(phrase, _MARKS) for phrase in phrases)
+
+
+def _may_mark_sensitive(name: str, cells: set[str]) -> bool:
+    return _speaks_of_sensitivity(name, cells) or (_singles_out_rows(cells) and not _OF_DISPLAY.search(name))
 
 
 def _singles_out_rows(cells: set[str]) -> bool:
@@ -86,7 +94,7 @@ def _singles_out_rows(cells: set[str]) -> bool:
     """
     if len(cells) == 1:
         return False
-    filled = {cell for cell in cells if cell.casefold() not in words.NOTHING}
+    filled = {cell for cell in cells if not is_blank(cell)}
     if len(filled) == 1 and filled != cells and all(map(_SHORT_MARK.fullmatch, filled)):
         return True
     return holds_answers(filled) or (len(filled) == 2 and not any(map(word_key, filled)))
@@ -98,6 +106,8 @@ SENSITIVE_MARK = ColumnGuard(
     words.SENSITIVE[0],
 )
 """The guard against an unused column that may mark which rows are sensitive."""
+SPOKEN_MARK = replace(SENSITIVE_MARK, refuses=_speaks_of_sensitivity)
+"""The same guard for a table of products, which has too many columns of yes and no to question them all."""
 
 _OF_CHOICE = re.compile(
     "exclu|inclu(?!deinmenu)|negat|select|ausschl|^(keep|use|skip|remove|revoke|ignore)d?$"

@@ -35,21 +35,25 @@ def is_one_of(word: str, listed: Synonyms) -> bool:
 
 ID = synonyms(
     """id, unique id, category id, criterion id, cat id, id category, topic id, node id, browse node id, term id,
-    entity id, segment id, taxonomy id, category code, code, key, identifier, slug, kategorie id, kennung, nummer, nr,
+    entity id, segment id, taxonomy id, external id, category code, code, key, identifier, slug,
+    kategorie id, kennung, nummer, nr,
     identifiant, id catégorie, código, id categoría, codice, kod, код, コード"""
 )
 CATEGORY = synonyms(
-    """category, categories, interest, interests, topic, topics, kategorie, kategorien, interesse, interessen, thema,
+    """category, categories, product category, product categories, interest, interests, topic, topics,
+    kategorie, kategorien, interesse, interessen, thema,
     catégorie, intérêt, centre d'intérêt, categoría, categorías, interés, intereses, tema, kategoria, kategori,
     категория, интерес, カテゴリ, カテゴリー, 类别, 分类"""
 )
 NAME = synonyms(
-    """name, category name, title, label, display name, node name, segment name, bezeichnung, kategoriename, titel, nom,
+    """name, category name, title, label, display name, node name, segment name, term name,
+    bezeichnung, kategoriename, titel, nom,
     libellé, nombre, nome, naam, namn, navn, nazwa, название, 名前, 名称"""
 )
 PARENT = synonyms(
     """parent_id, parent, parent ids, parent category id, parent category, parent cat id, category parent id,
-    parent unique id, parent criterion id, parent node id, parent code, parent key, parent slug, parent name, id parent,
+    parent unique id, parent criterion id, parent node id, parent term id, parent_id/id,
+    parent category/id, parent category/external id, parent code, parent key, parent slug, parent name, id parent,
     pid, eltern id, übergeordnet, übergeordnete id, oberkategorie, catégorie parente, padre, id padre, pai, id pai,
     genitore, родитель, 親 id"""
 )

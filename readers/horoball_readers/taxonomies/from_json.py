@@ -51,12 +51,15 @@ def _top_level(sheet: Sheet) -> list[PlacedValue]:
     entries = list(parse_documents(sheet.path, sheet.text))
     match entries:
         case [(int(), dict() as wrapper)]:
-            listed = _take(wrapper, ("data",) if "id" in wrapper else _LISTS)
+            lists = [key for key, value in wrapper.items() if isinstance(value, list)]
+            is_category = "id" in wrapper or "name" in wrapper
+            only_list = lists if len(lists) == 1 and not is_category else ()
+            listed = _take(wrapper, ("data",) if "id" in wrapper else (*_LISTS, *only_list))
             if isinstance(listed, list):
                 sheet.warn_skipped("keys", list(wrapper))
                 return list(entries_of(listed))
             if "name" not in wrapper:
-                cause = 'a JSON taxonomy is a list of categories, alone or under "data".'
+                cause = "a JSON taxonomy is a list of categories, alone or under one key."
                 raise bad_file(sheet.path, None, cause)
     return entries
 
@@ -94,9 +97,11 @@ class _Reader:
         path = self._words(place, "path", _take(entry, ("path", "full name")))
         if len(path) == 1 and path[0] != name and is_path(path[0]):
             path = split_path(path[0], "/" if path[0].startswith("/") else ">")
+        parent_ids = self._words(place, "parent_ids", _take(entry, _PARENTS)) or holder
+        if path[-1:] == parent_ids:  # A path of ids says no more than the parent does.
+            path = ()
         if path and path[-1] != name:  # Some Graph API lists end the path at the parent.
             path += (name,)
-        parent_ids = self._words(place, "parent_ids", _take(entry, _PARENTS)) or holder
         sensitive = parse_sensitive(self._path, place, _as_cell(_take(entry, words.SENSITIVE)))
         return CategoryRow(place, category_id, name, parent_ids or (None if path else ()), path, sensitive)
 

@@ -9,6 +9,7 @@ from horoball_readers import words
 from horoball_readers.documents import bad_file, locate, quote
 from horoball_readers.lists import TIGHT_SEPARATOR, several_columns
 from horoball_readers.sheets import Sheet
+from horoball_readers.taxonomies.outlines import check_is_no_outline
 from horoball_readers.taxonomies.paths import fitting_signs, is_path, path_sign, split_path
 from horoball_readers.taxonomies.tree import CategoryRow
 from horoball_readers.words import is_one_of
@@ -60,6 +61,7 @@ def from_list(sheet: Sheet) -> Iterator[CategoryRow]:
             where = locate(sheet.path, first)
             sheet.warn(f"{where}: {quote(top[0])} is read as a category. If it is a title, start it with #.")
     if is_flat:
+        check_is_no_outline(sheet, 0, set(texts))
         sheet.note("found no paths, so it is a flat list.")
     for line, path in paths.items():
         yield CategoryRow(line, ids.get(line) or PATH_SEPARATOR.join(path), path[-1], path=path)

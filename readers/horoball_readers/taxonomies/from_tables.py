@@ -1,10 +1,11 @@
 """Reading taxonomies in tables.
 
-A table places its categories in the first of these ways that it has: by a column of parents, by a column of paths, or
-by a column for each level. A table with none of them is a flat list.
+A table of products gives the categories that they are in. Any other table places its categories in the first of these
+ways that it has: by a column of parents, by a column of paths, or by a column for each level. A table with none of them
+is a flat list.
 """
 
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from horoball.schema.taxonomy import PATH_SEPARATOR
@@ -13,9 +14,11 @@ from horoball_readers.cells import parse_sensitive
 from horoball_readers.documents import bad_file, quote
 from horoball_readers.sheets import Sheet
 from horoball_readers.tables import Table, check_stated_columns, likeliest_table
-from horoball_readers.taxonomies.levels import LEVEL, level_columns
-from horoball_readers.taxonomies.paths import fitting_signs, is_path, path_sign, split_path
-from horoball_readers.taxonomies.references import id_column, parents_guard
+from horoball_readers.taxonomies.levels import LEVEL, check_paths_are_whole, level_columns
+from horoball_readers.taxonomies.outlines import DEPTHS, check_is_no_outline
+from horoball_readers.taxonomies.paths import fitting_signs, is_path, path_key, path_sign, split_path
+from horoball_readers.taxonomies.products import from_products, lists_products
+from horoball_readers.taxonomies.references import id_column, parents_are_a_level, parents_guard
 from horoball_readers.taxonomies.tree import CategoryRow
 from horoball_readers.unused_columns import SENSITIVE_MARK
 from horoball_readers.words import word_key
@@ -24,7 +27,8 @@ _NAME = (*words.NAME, *words.CATEGORY)
 _COLUMNS = (words.ID, _NAME, words.PARENT, words.PATH, words.SENSITIVE)
 ROLES = (*(names[0] for names in _COLUMNS), LEVEL)
 """The roles that an option can give to the columns of a taxonomy."""
-_MARKDOWN_RULE = re.compile(r":?-+:?")
+_DESCRIPTION = "description"
+"""The column that names the categories of a table with parents, if no other does."""
 
 
 def taxonomy_table(sheet: Sheet) -> Table | None:
@@ -32,6 +36,8 @@ def taxonomy_table(sheet: Sheet) -> Table | None:
 
     def known(table: Table) -> int:
         naming = {*table.positions(_NAME), *table.positions(words.PATH), *level_columns(table)}
+        if table.has(words.PARENT):
+            naming.update(table.positions(_DESCRIPTION))
         return len(naming.union(*map(table.positions, _COLUMNS))) if naming else 0
 
     table = likeliest_table(sheet, known)
@@ -42,12 +48,14 @@ def taxonomy_table(sheet: Sheet) -> Table | None:
 def from_table(table: Table) -> Iterator[CategoryRow]:
     """Return the categories of a table."""
     check_stated_columns(table)
+    if lists_products(table):
+        return from_products(table)
     stated = table.sheet.options.columns
     paths = _path_column(table)
     is_overruled = words.PARENT[0] not in stated and (LEVEL in stated or words.PATH[0] in stated)
     has_names = table.has(words.NAME) or table.has("tier 1") or paths is None
-    if table.has(words.PARENT) and has_names and not is_overruled:
-        return _by_parents(table)
+    if table.has(words.PARENT) and has_names and not is_overruled and not parents_are_a_level(table):
+        return _by_parents(table, paths)
     if paths is not None and LEVEL not in stated:
         return _by_paths(table, paths)
     return _by_levels(table)
@@ -58,58 +66,62 @@ def _path_column(table: Table) -> int | None:
     options = table.sheet.options
     if words.PATH[0] in options.columns:
         return table.find(words.PATH)
-    levels = level_columns(table)
-    others = levels or table.positions(_NAME)
-    for position in (*table.positions(words.PATH), *(others if len(levels) < 2 else ())):
+
+    def holds_paths(position: int) -> bool:
         texts = table.cells(position)
-        if (
-            any(options.path_separator in text for text in texts)
-            if options.path_separator
-            else fitting_signs(texts)
-        ):
-            return position
-    return None
+        if options.path_separator:
+            return any(options.path_separator in text for text in texts)
+        return bool(fitting_signs(texts))
+
+    levels = [position for position in level_columns(table) if position not in table.positions(words.PARENT)]
+    others = (levels or table.positions(_NAME)) if len(levels) < 2 else []
+    return next(filter(holds_paths, (*table.positions(words.PATH), *others)), None)
 
 
-def _by_parents(table: Table) -> Iterator[CategoryRow]:
-    """Yield the categories of a table that has a column of parents."""
+def _by_parents(table: Table, paths: int | None) -> Iterator[CategoryRow]:
+    """Yield the categories of a table that has a column of parents, with the tiers or paths that stand beside it."""
     # Only IAB's tiers are known to end in the category's own name.
     levels = level_columns(table) if table.has("tier 1") else []
     names = table.find(words.NAME if levels else (*_NAME, *words.PATH))
     if names is None and not levels:
-        names = level_columns(table)[-1]
+        below = [position for position in level_columns(table) if position != table.find(words.PARENT)]
+        names = below[-1] if below else table.find(_DESCRIPTION)
     ids = id_column(table, names)
     marks = _iab_marks(table, levels)
-    rows = table.select(ids, names, words.PARENT, words.SENSITIVE, *marks, *levels, guards=[SENSITIVE_MARK])
-    for line, (category_id, name, parent, sensitive, *rest) in rows:
-        path = tuple(filter(None, rest[len(marks) :]))
+    spelt = {} if levels or paths in (None, names) else _paths_of_names(table, paths, names)
+    columns = (ids, names, words.PARENT, paths if spelt else None, words.SENSITIVE)
+    rows = table.select(*columns, *marks, *levels, guards=[SENSITIVE_MARK])
+    places = Counter(name for name, _ in set(map(tuple, table.preview(names, words.PARENT))))
+    for line, (category_id, name, parent, text, sensitive, *rest) in rows:
+        path = spelt.get(text) or tuple(filter(None, rest[len(marks) :]))
         name = name or (path[-1] if path else "")
-        if not _MARKDOWN_RULE.fullmatch(name):
-            yield CategoryRow(
-                place=line,
-                id=(PATH_SEPARATOR.join(path) or name) if ids is None else category_id,
-                name=name,
-                parent_ids=(parent,) if parent else (),
-                path=path,
-                sensitive=_is_marked(rest[: len(marks)]) or parse_sensitive(table.path, line, sensitive),
-            )
+        if ids is None:
+            own = (parent, name) if parent and places[name] > 1 else (name,)
+            category_id = PATH_SEPARATOR.join(path or own)
+        yield CategoryRow(
+            place=line,
+            id=category_id,
+            name=name,
+            parent_ids=(parent,) if parent else (),
+            path=path,
+            sensitive=_is_marked(rest[: len(marks)]) or parse_sensitive(table.path, line, sensitive),
+        )
+
+
+def _paths_of_names(table: Table, paths: int | None, names: int | None) -> dict[str, tuple[str, ...]]:
+    """Return the path in each cell of a column if each ends in its row's name, and otherwise nothing."""
+    rows = list(table.preview(paths, names))
+    signs = fitting_signs({text for text, _ in rows})
+    spelt = {text: split_path(text, *signs[:1]) for text, _ in rows}
+    return spelt if all(spelt[text][-1] == name for text, name in rows) else {}
 
 
 def _by_paths(table: Table, column: int) -> Iterator[CategoryRow]:
-    """Yield the categories of a table that has a column of paths.
-
-    Beside a column of names, the paths end at the category itself if most end in its name or id, and otherwise at its
-    parent.
-    """
-    sign = path_sign(
-        table.sheet, {text for text in table.cells(column) if not _MARKDOWN_RULE.fullmatch(text)}
-    )
+    """Yield the categories of a table that has a column of paths."""
+    check_paths_are_whole(table, column)
+    sign = path_sign(table.sheet, table.cells(column))
     names = next((position for position in table.positions(words.NAME) if position != column), None)
-    ends = [
-        word_key(split_path(text, sign)[-1]) in map(word_key, own)
-        for text, *own in table.preview(column, names, words.ID)
-    ]
-    ends_at_parent = names is not None and 2 * sum(ends) <= len(ends)
+    ends_at_parent = names is not None and _end_at_parents(table, column, names, sign)
     if names is not None and ends_at_parent:
         path_header = quote(table.header[column])
         table.sheet.note(f"took {path_header} to be the path above each {quote(table.header[names])}.")
@@ -118,8 +130,6 @@ def _by_paths(table: Table, column: int) -> Iterator[CategoryRow]:
     guards = [SENSITIVE_MARK] if is_sure else [parents_guard(table, [ids, column]), SENSITIVE_MARK]
     rows = table.select(ids, column, names, words.SENSITIVE, guards=guards)
     for line, (category_id, text, name, sensitive) in rows:
-        if _MARKDOWN_RULE.fullmatch(text):
-            continue
         path = split_path(text, sign)
         if ends_at_parent:
             path = (*path, name) if text else (name,)
@@ -132,6 +142,26 @@ def _by_paths(table: Table, column: int) -> Iterator[CategoryRow]:
         )
 
 
+def _end_at_parents(table: Table, column: int, names: int, sign: str) -> bool:
+    """Return whether the paths beside a column of names end at each category's parent, and not at the category.
+
+    The reading holds in which more rows find their parent's row. If that is a tie, paths end at the category if most
+    end in its name or id.
+    """
+    paths = []
+    longer = set()
+    named = 0
+    for text, name, category_id in table.preview(column, names, words.ID):
+        path = path_key(split_path(text, sign)) if text else ()
+        paths.append(path)
+        longer.add(path + path_key((name,)))
+        named += bool(path) and word_key(path[-1]) in (word_key(name), word_key(category_id))
+    listed = set(paths) - {()}
+    found_as_own = sum(path[:-1] in listed for path in paths)
+    found_as_parents = sum(path in longer for path in paths)
+    return (found_as_parents, len(paths) - named) >= (found_as_own, named)
+
+
 def _by_levels(table: Table) -> Iterator[CategoryRow]:
     """Yield the categories of a table with a column for each level. A column of names is the last level."""
     levels = level_columns(table)
@@ -141,9 +171,11 @@ def _by_levels(table: Table) -> Iterator[CategoryRow]:
     naming = levels if names is None else [*levels, names]
     ids = _own_ids(table, naming)
     marks = _iab_marks(table, levels)
-    guards = [parents_guard(table, [ids, naming[-1]]), SENSITIVE_MARK]
+    is_flat = len(naming) == 1
+    guards = [parents_guard(table, [ids, naming[-1]]), *([DEPTHS] if is_flat else []), SENSITIVE_MARK]
     rows = table.select(ids, names, words.SENSITIVE, *marks, *levels, guards=guards)
-    if len(naming) == 1:
+    if is_flat:
+        check_is_no_outline(table.sheet, table.header_line, table.cells(naming[0]))
         table.sheet.note(
             f"found no parents, paths or levels, so {quote(table.header[naming[0]])} is a flat list."
         )
@@ -155,14 +187,13 @@ def _by_levels(table: Table) -> Iterator[CategoryRow]:
         name = " ".join(name.split())
         if not path or name not in ("", path[-1]):
             path += (name,)
-        if not _MARKDOWN_RULE.fullmatch(path[-1]):
-            yield CategoryRow(
-                place=line,
-                id=PATH_SEPARATOR.join(path) if ids is None else category_id,
-                name=path[-1],
-                path=path,
-                sensitive=_is_marked(rest[: len(marks)]) or parse_sensitive(table.path, line, sensitive),
-            )
+        yield CategoryRow(
+            place=line,
+            id=PATH_SEPARATOR.join(path) if ids is None else category_id,
+            name=path[-1],
+            path=path,
+            sensitive=_is_marked(rest[: len(marks)]) or parse_sensitive(table.path, line, sensitive),
+        )
 
 
 def _own_ids(table: Table, naming: Sequence[int | None]) -> int | None:

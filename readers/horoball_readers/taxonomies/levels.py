@@ -2,8 +2,10 @@
 
 import re
 
+from horoball.text import fold
 from horoball_readers import words
 from horoball_readers.tables import Table
+from horoball_readers.unused_columns import column_refusal
 
 LEVEL = "level"
 """The role of a column that names one level. An option gives it to several columns, from the top down."""
@@ -14,8 +16,9 @@ _NUMBERED = re.compile(
 _RANKS = (
     words.synonyms("division, sector, bereich"),
     words.synonyms(
-        """department, dept, main category, top category, main group, abteilung, hauptkategorie, hauptgruppe,
-        hauptwarengruppe, rayon, departamento, reparto, afdeling"""
+        """department, dept, main category, top category, parent category, super category, category group, main group,
+        section, abteilung, hauptkategorie, oberkategorie, hauptgruppe, hauptwarengruppe, rayon, departamento, reparto,
+        afdeling"""
     ),
     words.synonyms(
         """category, categories, group, family, aisle, commodity, kategorie, warengruppe, produktgruppe, artikelgruppe,
@@ -28,7 +31,18 @@ _RANKS = (
     words.synonyms("subsubcategory, subclass"),
 )
 """The usual names of levels, from the top down."""
-_AFFIXES = re.compile(r"^(product|item)(?!type)|(name|desc|description)$")
+_AFFIXES = re.compile(r"^(orderlines)?((product|item)(?!type))+|(name|desc|description)$")
+
+
+def check_paths_are_whole(table: Table, paths: int) -> None:
+    """Refuse a table whose paths leave out a department that another column gives, since it may be sensitive."""
+    names = words.keys_of((*_RANKS[0], *_RANKS[1]))
+    for position in table.unclaimed:
+        if _AFFIXES.sub("", table.keys[position]) in names:
+            rows = [(fold(above), fold(path)) for above, path in table.sample(position, paths) if above]
+            if rows and not any(above in path for above, path in rows):
+                advice = "may be a level above the paths. If it is, start them with it. If not, remove it."
+                raise column_refusal(table.sheet, table.header[position], advice)
 
 
 def level_columns(table: Table) -> list[int]:

@@ -1,15 +1,20 @@
 """Splitting the paths of categories, such as "Food > Tea", into their names."""
 
+import html
+import re
 import shlex
 from collections import Counter
 from collections.abc import Collection
 
 from horoball.schema.taxonomy import PATH_SEPARATOR
+from horoball.text import fold
 from horoball_readers.documents import bad_file, quote
 from horoball_readers.sheets import Sheet
 
 _ARROW = ">"
 _SIGNS = (_ARROW, "::", "/", "|", "\\", "\u00bb", "\u203a", "\u2192")
+_ANY_SIGN = re.compile(rf" ?(?:->|{'|'.join(map(re.escape, _SIGNS))}|:) ?| [-\u2013\u2014] ")
+_ENTITY = re.compile(r"&(amp|lt|gt|quot|#0?39);")
 
 
 def is_path(text: str) -> bool:
@@ -31,7 +36,8 @@ def fitting_signs(texts: Collection[str]) -> list[str]:
         holding = [text for text in texts if sign in text]
         related = sum(starts[text.partition(sign)[0].strip()] > 1 for text in holding)
         if 2 * related > len(holding) or len(holding) == len(texts) > 0:
-            holders[sign] = len(holding)
+            is_spaced = all(f" {sign} " in text for text in holding)  # As in "Drinks / Beers/Ales".
+            holders[f" {sign} " if is_spaced else sign] = len(holding)
     return [sign for sign, count in holders.items() if count == max(holders.values())]
 
 
@@ -54,11 +60,30 @@ def path_sign(sheet: Sheet, texts: Collection[str]) -> str:
 
 
 def split_path(text: str, sign: str = _ARROW) -> tuple[str, ...]:
-    """Return the names in a path, from the top down. A sign at either end of it parts nothing."""
+    """Return the names in a path, from the top down. A sign at either end, or after a backslash, parts nothing."""
     text = text.replace(" -> ", PATH_SEPARATOR)
-    if (
-        sign == _ARROW and PATH_SEPARATOR in text
-    ):  # Then a bare ">" is part of a name, as in "Cables > Long (>2 m)".
+    # Beside a spaced ">", a bare one is part of a name, as in "Cables > Long (>2 m)".
+    if sign == _ARROW and PATH_SEPARATOR in text:
         sign = PATH_SEPARATOR
-    parts = text.removeprefix(sign).removesuffix(sign).split(sign)
+    parts = split_unescaped(text.removeprefix(sign).removesuffix(sign), re.escape(sign))
     return tuple(" ".join(part.split()) for part in parts)
+
+
+def split_unescaped(text: str, pattern: str) -> list[str]:
+    """Split a text at each match of a pattern that no backslash escapes, and drop the backslashes of the others."""
+    return [re.sub(rf"\\(?={pattern})", "", part) for part in re.split(rf"(?<!\\)(?:{pattern})", text)]
+
+
+def path_key(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Return a path's names in the form in which they are compared."""
+    return tuple(map(fold, names))
+
+
+def loose_steps(*texts: str) -> tuple[str, ...]:
+    """Return the folded parts of some texts, cut at every sign that could part a path, for comparing paths."""
+    return tuple(step for text in texts for step in _ANY_SIGN.split(fold(text)) if step)
+
+
+def without_entities(text: str) -> str:
+    """Return a text without the HTML entities in which WordPress keeps names, as in "Tea &amp; Coffee"."""
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)

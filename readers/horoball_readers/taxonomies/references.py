@@ -8,6 +8,7 @@ from horoball_readers import words
 from horoball_readers.cells import plain_id
 from horoball_readers.documents import quote
 from horoball_readers.tables import Table
+from horoball_readers.taxonomies.levels import level_columns
 from horoball_readers.unused_columns import ColumnGuard
 
 _OF_QUANTITY = re.compile(
@@ -39,6 +40,21 @@ def id_column(table: Table, names: int | None) -> int | None:
     if ids is not None and len(candidates) > 1:
         table.sheet.note(f"took the column {quote(table.header[ids])} as the id.")
     return ids
+
+
+def parents_are_a_level(table: Table) -> bool:
+    """Return whether a table's parents are the names of a level above its rows: several, and none with a row."""
+    parents = table.find(words.PARENT)
+    if (
+        parents is None
+        or parents not in level_columns(table)
+        or words.PARENT[0] in table.sheet.options.columns
+    ):
+        return False
+    rows = list(table.preview(parents, *(at for at in range(len(table.header)) if at != parents)))
+    stated = {_key(row[0]) for row in rows}
+    are_names = not any(parent.isdigit() or parent in words.NO_PARENT for parent in stated)
+    return are_names and len(stated) > 1 and stated.isdisjoint(_key(cell) for row in rows for cell in row[1:])
 
 
 def parents_guard(table: Table, own_columns: Sequence[int | None]) -> ColumnGuard:

@@ -1,19 +1,21 @@
 """The rules that make one tree of the categories that a taxonomy file lists, whatever its format."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from horoball import limits
-from horoball.schema.sensitive_flags import is_listed
+from horoball.schema import Schema
+from horoball.schema.sensitive_flags import flag, is_listed
 from horoball.schema.taxonomy import NO_PARENT, PATH_SEPARATOR, Taxonomy
-from horoball.text import fold
 from horoball_readers import words
 from horoball_readers.cells import plain_id
 from horoball_readers.documents import Place, bad_file, checked_name, locate, place_in_words, quote
 from horoball_readers.sheets import Sheet
+from horoball_readers.taxonomies.paths import loose_steps, path_key, without_entities
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,13 @@ class _Tree:
         self._rows: list[CategoryRow] = []
         self._by_id: dict[str, int] = {}
         self._by_path: dict[tuple[str, ...], int] = {}
-        self._by_name: dict[str, list[str]] = defaultdict(list)
+        self._by_name: dict[tuple[str, ...], list[int]] = defaultdict(list)
         self._repairs = Counter[str]()
         self._unlisted_root: str | None = None
 
     def add(self, row: CategoryRow) -> None:
         checked_name(self._file, row.place, "id", row.id)
-        name = checked_name(self._file, row.place, "name", " ".join(row.name.split()))
+        name = checked_name(self._file, row.place, "name", " ".join(without_entities(row.name).split()))
         row = replace(row, name=name)
         if len(row.path) > limits.MAX_DEPTH:
             raise bad_file(self._file, row.place, f"the path has more than {limits.MAX_DEPTH} levels.")
@@ -72,8 +74,9 @@ class _Tree:
             cause = f"a taxonomy has at most {limits.MAX_CATEGORIES:,} categories."
             raise bad_file(self._file, row.place, cause)
         self._by_id[row.id] = len(self._rows)
-        self._by_path.setdefault(_key(row.path), len(self._rows))
-        self._by_name[fold(name)].append(row.id)
+        self._by_path.setdefault(path_key(row.path), len(self._rows))
+        for above in "", *(row.parent_ids or ()):  # A parent may be named alone, or after its own parent.
+            self._by_name[loose_steps(without_entities(above), name)].append(len(self._rows))
         self._rows.append(row)
 
     def finish(self) -> Taxonomy:
@@ -81,20 +84,67 @@ class _Tree:
             raise bad_file(self._file, None, "it lists no categories.")
         self._find_unlisted_root()
         # Finding a parent can append a missing level to the list, whose own parent is then found too.
-        parents = [self._parent(row) for row in self._rows]
+        parents = [self._parent(category) for category, _ in enumerate(self._rows)]
         for category in range(len(parents)):
             self._check_ancestors(category, parents)
+        taxonomy = Taxonomy(
+            ids=tuple(row.id for row in self._rows),
+            names=self._own_names(parents),
+            parents=np.array(parents, np.int64),
+            flagged=np.array([row.sensitive for row in self._rows]),
+        )
+        taxonomy = self._with_every_mark(taxonomy)
         for kind, count in self._repairs.items():
             if count > limits.MAX_CANDIDATES:
                 self._warn(
                     f"{self._file}: it has {count:,} {kind}, of which {limits.MAX_CANDIDATES} are named above."
                 )
-        return Taxonomy(
-            ids=tuple(row.id for row in self._rows),
-            names=tuple(row.name for row in self._rows),
-            parents=np.array(parents, np.int64),
-            flagged=np.array([row.sensitive for row in self._rows]),
-        )
+        return taxonomy
+
+    def _own_names(self, parents: list[int]) -> tuple[str, ...]:
+        """Return the categories' names. If every one is a path, as "Home/Rugs" under "Home" is, only its end counts."""
+        names = [row.name for row in self._rows]
+        for category, parent in enumerate(parents):
+            if parent != NO_PARENT:
+                own = re.fullmatch(rf"{re.escape(self._rows[parent].name)} ?[/>|] ?(.+)", names[category])
+                if own is None:
+                    return tuple(row.name for row in self._rows)
+                names[category] = own[1]
+        return tuple(names)
+
+    def _with_every_mark(self, taxonomy: Taxonomy) -> Taxonomy:
+        """Mark each category that the file could also be placing under a sensitive one.
+
+        A tree has one place for each category, and choosing that place must not cost it a mark.
+        """
+        others = [pair for pair in self._possible_parents() if pair[1] != taxonomy.parents[pair[0]]]
+        while others:
+            sensitive = flag(Schema(taxonomy)).taxonomy.sensitive
+            exposed = {own: other for own, other in others if sensitive[other] and not sensitive[own]}
+            if not exposed:
+                break
+            flagged = taxonomy.flagged.copy()
+            for own, other in exposed.items():
+                flagged[own] = True
+                text = f"may also lie {self._under(other)}, so it is sensitive too."
+                self._note(self._rows[own], "categories that may lie under a sensitive one", text)
+            taxonomy = replace(taxonomy, flagged=flagged)
+        return taxonomy
+
+    def _possible_parents(self) -> Iterator[tuple[int, int]]:
+        """Yield each category with each one that it may lie under: a stated parent, or what its path starts with."""
+        steps = [loose_steps(*row.path) for row in self._rows]
+        first: dict[tuple[str, ...], int] = {}
+        for category, path in enumerate(steps):
+            if path and first.setdefault(path, category) != category:
+                yield first[path], category  # Paths lead to the first of two twins, so it stands for both.
+        for category, (row, path) in enumerate(zip(self._rows, steps, strict=True)):
+            yield from (
+                (category, parent) for stated in row.parent_ids or () for parent in self._meant(stated)
+            )
+            starts = (path[:length] for length in reversed(range(1, len(path))))
+            if start := next((start for start in starts if start in first), None):
+                yield category, first[start]
 
     def _find_unlisted_root(self) -> None:
         """Take a parent that the file does not list for the root, if it is the only one and no row is at the top.
@@ -104,7 +154,7 @@ class _Tree:
         if self._excerpt or any(row.path or not row.parent_ids for row in self._rows):
             return
         stated = {parent for row in self._rows for parent in row.parent_ids or ()}
-        unlisted = [parent for parent in stated if self._listed(parent) is None]
+        unlisted = [parent for parent in stated if not self._meant(parent)]
         if len(unlisted) != 1 or unlisted[0].casefold() in words.NO_PARENT:
             return
         [root] = unlisted
@@ -116,45 +166,41 @@ class _Tree:
         else:
             self._unlisted_root = root
 
-    def _listed(self, stated: str) -> int | None:
-        """Return the index of the category that a stated parent refers to: by id, by name, or as 1.0 does to 1."""
-        meant = [stated] if stated in self._by_id else self._by_name.get(fold(stated)) or [plain_id(stated)]
-        return self._by_id.get(meant[0]) if len(meant) == 1 else None
+    def _meant(self, stated: str) -> list[int]:
+        """Return the categories that a stated parent could refer to: by id, by name or path, or as 1.0 does to 1."""
+        if stated not in self._by_id and not self._excerpt:
+            if named := self._by_name.get(loose_steps(without_entities(stated))):
+                return list(dict.fromkeys(named))
+            stated = plain_id(stated)
+        return [self._by_id[stated]] if stated in self._by_id else []
 
-    def _parent(self, row: CategoryRow) -> int:
-        """Return the index of a category's parent, or NO_PARENT. A stated parent id wins over a path."""
+    def _parent(self, category: int) -> int:
+        """Return the index of a category's parent, or NO_PARENT. A stated parent wins over a path."""
+        row = self._rows[category]
         if row.parent_ids is None:
             return self._parent_by_path(row)
-        held = [stated for stated in row.parent_ids if stated in self._by_id and stated != row.id]
+        held = [parent for stated in row.parent_ids for parent in self._meant(stated) if parent != category]
         if row.parent_ids and not held:
-            return self._parent_by_other_means(row, row.parent_ids[0])
-        parent = self._by_id[held[0]] if held else NO_PARENT
+            stated = row.parent_ids[0]
+            means_none = stated.casefold() in words.NO_PARENT and len(row.path) <= 1
+            return NO_PARENT if means_none or stated == self._unlisted_root else self._repair(row, stated)
+        if len(held) > len(row.parent_ids):
+            if row.path:
+                return self._parent_by_path(row)
+            places = " or ".join(place_in_words(self._rows[parent].place) for parent in held[:2])
+            cause = (
+                f"the parent {quote(row.parent_ids[0])} could be that of {places}. Give its id or its path."
+            )
+            raise bad_file(self._file, row.place, cause)
+        parent = held[0] if held else NO_PARENT
         if len(row.parent_ids) > 1:
-            self._note(
-                row,
-                "categories with several parents",
-                f"has {len(row.parent_ids)} parents; it goes {self._under(parent)}.",
-            )
-        elif row.path and _key(row.path[:-1]) != _key(self._rows[parent].path if held else ()):
+            text = f"has {len(row.parent_ids)} parents; it goes {self._under(parent)}."
+            self._note(row, "categories with several parents", text)
+        elif row.path and path_key(row.path[:-1]) != path_key(self._rows[parent].path if held else ()):
             tiers = quote(PATH_SEPARATOR.join(row.path))
-            self._note(
-                row,
-                "rows whose tiers and parent disagree",
-                f"has the tiers {tiers}, but its parent id wins: it goes {self._under(parent)}.",
-            )
+            text = f"has the tiers {tiers}, but its parent id wins: it goes {self._under(parent)}."
+            self._note(row, "rows whose tiers and parent disagree", text)
         return parent
-
-    def _parent_by_other_means(self, row: CategoryRow, stated: str) -> int:
-        """Look up a stated parent that is no id: a name, a number written as 1.0, the root, or a word for none."""
-        if stated == self._unlisted_root:
-            return NO_PARENT
-        if not row.path and not self._excerpt:
-            parent = self._listed(stated)
-            if parent is not None and self._rows[parent].id != row.id:
-                return parent
-        if stated.casefold() in words.NO_PARENT and len(row.path) <= 1:
-            return NO_PARENT
-        return self._repair(row, stated)
 
     def _repair(self, row: CategoryRow, parent_id: str) -> int:
         """Place by its path a category that is its own parent or whose parent is missing, and warn of it."""
@@ -173,7 +219,7 @@ class _Tree:
         above = row.path[:-1]
         if not above:
             return NO_PARENT
-        if _key(above) not in self._by_path:
+        if path_key(above) not in self._by_path:
             level = CategoryRow(row.place, PATH_SEPARATOR.join(above), above[-1], path=above)
             self.add(level)
             self._note(
@@ -181,7 +227,7 @@ class _Tree:
                 "levels without a row",
                 f"lies under {quote(level.id)}, which has no row; that level is added.",
             )
-        return self._by_path[_key(above)]
+        return self._by_path[path_key(above)]
 
     def _check_ancestors(self, category: int, parents: list[int]) -> None:
         """Refuse a category whose ancestors form a cycle, or that lies too deep in the tree."""
@@ -206,7 +252,3 @@ class _Tree:
         if parent == NO_PARENT:
             return "at the top"
         return f"under {self._rows[parent].name} (id {self._rows[parent].id})"
-
-
-def _key(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(map(fold, names))

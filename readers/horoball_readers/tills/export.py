@@ -3,23 +3,25 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from horoball import limits
 from horoball.arrays import Bools, Ints
+from horoball.schema.sensitive_flags import is_listed
 from horoball.schema.taxonomy import PATH_SEPARATOR, Taxonomy
-from horoball.text import fold
 from horoball_readers import words
-from horoball_readers.cells import plain_id
+from horoball_readers.cells import is_blank, parse_sensitive, plain_id
 from horoball_readers.columns import CodedColumn, coded_columns
 from horoball_readers.documents import LOG, Warn, bad_file, check_is_intact, quote
 from horoball_readers.options import FileOptions
 from horoball_readers.sheets import Sheet, read_sheet
 from horoball_readers.tables import NumberedRow, Table
-from horoball_readers.taxonomies.paths import fitting_signs, path_sign, split_path
-from horoball_readers.taxonomies.tree import CategoryRow, build_tree
+from horoball_readers.taxonomies.paths import path_key
+from horoball_readers.taxonomies.products import Names, every_level, listed_paths
+from horoball_readers.taxonomies.tree import build_tree
 from horoball_readers.tills.dates import read_days, without_time
 from horoball_readers.tills.numbers import read_numbers
 from horoball_readers.tills.refunds import Sales, net_purchases
@@ -27,9 +29,11 @@ from horoball_readers.tills.roles import (
     AMOUNT,
     CUSTOMER,
     DATE,
+    KIND,
     PRICE,
     PRODUCT,
     QUANTITY,
+    SENSITIVE,
     STATUS,
     find_roles,
     till_table,
@@ -42,7 +46,11 @@ _NOBODY = words.synonyms(
     """0, 0.0, guest, guest customer, walk-in, walk-in customer, anonymous, unknown, no customer, cash, cash customer,
     cash sale, gast, anonym, laufkunde, laufkundschaft, barverkauf, anonyme, client de passage, anónimo"""
 )
-_UNDONE = words.synonyms("refunded, voided, void, cancelled, canceled, failed, storniert, annulé")
+_REFUNDED = words.synonyms("refunded, wc-refunded")
+_CANCELLED = words.synonyms(
+    "voided, void, cancelled, canceled, failed, wc-cancelled, wc-failed, storniert, annulé"
+)
+_REFUND = words.synonyms("refund, return, credit note, retoure, rückgabe, gutschrift, retour, devolución")
 _IN_MINOR_UNITS = ("amountminor", "amountcents")
 
 Columns = dict[str | int, CodedColumn]
@@ -66,25 +74,24 @@ def read_till(path: Path, warn: Warn = LOG, options: FileOptions | None = None) 
     sheet = read_sheet(path, warn, till_table, MAX_BYTES, options or FileOptions())
     table, roles, levels = find_roles(sheet)
     read: dict[str | int, int | None] = {role: roles.get(role) for role in (CUSTOMER, DATE, STATUS)}
-    read.update((role, roles[role]) for role in (AMOUNT, QUANTITY, PRICE) if role in roles)
+    read.update((role, roles[role]) for role in (AMOUNT, QUANTITY, PRICE, KIND, SENSITIVE) if role in roles)
     read.update((position, position) for position in levels)
     rows = _with_receipts_filled(sheet, table.select(*read.values()), len(levels))
     columns = dict(zip(read, coded_columns(rows, len(read)), strict=True))
-    _choose_amount(table, roles, columns)
+    _choose_amount(table, roles, levels, columns)
     _note_columns(table, roles, levels, columns)
     columns = _sold(sheet, columns, levels)
     is_minor = AMOUNT in columns and table.keys[roles[AMOUNT]] in _IN_MINOR_UNITS
     amounts = _amounts(sheet, columns, minor_units=1 if is_minor else 100)
     days = read_days(sheet, columns[DATE])
     customer_ids, customers = _customers(path, columns[CUSTOMER])
-    naming = [columns[position] for position in levels]
-    taxonomy, categories = _categories(sheet, naming, may_be_paths=PRODUCT not in roles)
+    taxonomy, categories = _categories(table, levels, columns, are_products=PRODUCT in roles)
+    is_undone = _undone(columns[STATUS], amounts < 0)
+    _note_skipped(sheet, "whose status says that the sale was undone", columns[STATUS].lines[is_undone])
     lines = Sales(customers, categories, days - days.min(), amounts)
-    refunds = np.count_nonzero(amounts < 0)
-    if not refunds:  # Where refunds have lines of their own, the status would count them twice.
-        is_undone = columns[STATUS].where(lambda cell: words.is_one_of(cell, _UNDONE))
-        _note_skipped(sheet, "whose status says that the sale was undone", columns[STATUS].lines[is_undone])
+    if is_undone.any():
         lines = lines.only(~is_undone)
+    refunds = np.count_nonzero(amounts < 0)
     if refunds == len(lines):
         raise bad_file(path, None, "every line is a refund, or was undone.")
     purchases, unmatched = net_purchases(lines)
@@ -117,19 +124,38 @@ def _with_receipts_filled(sheet: Sheet, rows: Iterator[NumberedRow], levels: int
         )
 
 
-def _choose_amount(table: Table, roles: dict[str, int], columns: Columns) -> None:
-    """Remove from the columns either the amount or the price.
+def _choose_amount(table: Table, roles: dict[str, int], levels: Sequence[int], columns: Columns) -> None:
+    """Remove from the columns either the amount or the price. The price is kept if the amount is a whole receipt's.
 
-    An amount that some line with a price lacks is the total of a whole receipt, so the price is kept.
+    Such an amount is missing from some line with a price, or is repeated from line to line of most receipts.
     """
-    if AMOUNT in columns and PRICE in columns:
-        if (columns[AMOUNT].where(_is_blank) & ~columns[PRICE].where(_is_blank)).any():
-            table.sheet.note(
-                f"{quote(table.header[roles[AMOUNT]])} is not on every line, so it is not the amount."
-            )
-            del columns[AMOUNT]
-        else:
-            del columns[PRICE]
+    if AMOUNT not in columns or AMOUNT in table.sheet.options.columns:
+        return
+    name = quote(table.header[roles[AMOUNT]])
+
+    def repeats(role: str | int) -> Bools:
+        return np.asarray(np.diff(columns[role].codes) == 0)
+
+    continues = (
+        repeats(CUSTOMER) & repeats(DATE) & ~repeats(levels[-1]) & ~columns[CUSTOMER].where(is_blank)[1:]
+    )
+    is_repeated = 2 * np.count_nonzero(continues & repeats(AMOUNT)) > np.count_nonzero(continues)
+    if PRICE not in columns:
+        if is_repeated and "total" in table.keys[roles[AMOUNT]]:
+            cause = f"{name} is the same on the lines of a receipt, so it may be the receipt's total."
+            raise bad_file(table.path, None, f"{cause} Name each line's amount, with --column amount=NAME.")
+    elif is_repeated or (columns[AMOUNT].where(is_blank) & ~columns[PRICE].where(is_blank)).any():
+        table.sheet.note(f"{name} seems to be the total of a whole receipt, so it is not the amount.")
+        del columns[AMOUNT]
+    else:
+        del columns[PRICE]
+
+
+def _undone(statuses: CodedColumn, is_refund: Bools) -> Bools:
+    """Return a mask of the lines whose status says that the sale was undone, unless a line of its own undoes it."""
+    undoing = _CANCELLED if is_refund.any() else (*_CANCELLED, *_REFUNDED)
+    of_refunds = set(statuses.only(is_refund).held())
+    return statuses.where(lambda cell: words.is_one_of(cell, undoing) and cell not in of_refunds)
 
 
 def _note_columns(table: Table, roles: dict[str, int], levels: Sequence[int], columns: Columns) -> None:
@@ -149,7 +175,7 @@ def _sold(sheet: Sheet, columns: Columns, levels: Sequence[int]) -> Columns:
         return words.is_one_of(cell, words.TOTAL)
 
     def is_nobody(cell: str) -> bool:
-        return _is_blank(cell) or words.is_one_of(cell, _NOBODY)
+        return is_blank(cell) or words.is_one_of(cell, _NOBODY)
 
     def marks(test: Callable[[str], bool], *roles: str | int) -> Bools:
         return np.array([columns[role].where(test) for role in roles if role in columns])
@@ -159,9 +185,9 @@ def _sold(sheet: Sheet, columns: Columns, levels: Sequence[int]) -> Columns:
     for what, is_skipped in {
         "of totals": marks(is_total, CUSTOMER, DATE, levels[0]).any(axis=0),
         "without a customer": columns[CUSTOMER].where(is_nobody),
-        "without a category": marks(_is_blank, *levels).all(axis=0),
-        "without a date": columns[DATE].where(_is_blank),
-        "without an amount": marks(_is_blank, AMOUNT, PRICE).any(axis=0),
+        "without a category": marks(is_blank, *levels).all(axis=0),
+        "without a date": columns[DATE].where(is_blank),
+        "without an amount": marks(is_blank, AMOUNT, PRICE).any(axis=0),
     }.items():
         _note_skipped(sheet, what, lines[kept & is_skipped])
         kept &= ~is_skipped
@@ -170,21 +196,17 @@ def _sold(sheet: Sheet, columns: Columns, levels: Sequence[int]) -> Columns:
     return {role: column.only(kept) for role, column in columns.items()}
 
 
-def _is_blank(cell: str) -> bool:
-    return cell.casefold() in words.NOTHING
-
-
 def _note_skipped(sheet: Sheet, what: str, lines: np.ndarray) -> None:
     if len(lines):
         sheet.note(f"skipped lines {what} ({len(lines):,} of them, from line {lines[0]}).")
 
 
 def _amounts(sheet: Sheet, columns: Columns, *, minor_units: int) -> Ints:
-    """Return each line's amount in minor units. It is negative if the amount, the price or the quantity is."""
+    """Return each line's amount in minor units. It is negative if a number of the line is, or its type is a refund."""
     money = columns[AMOUNT if AMOUNT in columns else PRICE]
     quantities = np.ones(len(money.lines))
     if QUANTITY in columns:
-        is_counted = ~columns[QUANTITY].where(_is_blank)
+        is_counted = ~columns[QUANTITY].where(is_blank)
         if AMOUNT in columns:  # Only the sign is needed.
             quantities[columns[QUANTITY].where(lambda cell: cell.startswith("-") and cell[1:])] = -1
             [amounts] = read_numbers(sheet, [money])
@@ -195,7 +217,10 @@ def _amounts(sheet: Sheet, columns: Columns, *, minor_units: int) -> Ints:
     minor = np.rint(np.abs(amounts * quantities) * minor_units)
     if minor.max() > limits.MAX_MONEY_MINOR:
         raise bad_file(sheet.path, int(money.lines[minor.argmax()]), "the amount is too large to be a price.")
-    return np.asarray(np.where((amounts < 0) | (quantities < 0), -minor, minor), np.int64)
+    is_refund = (amounts < 0) | (quantities < 0)
+    if KIND in columns:
+        is_refund |= columns[KIND].where(lambda cell: words.is_one_of(cell, _REFUND))
+    return np.asarray(np.where(is_refund, -minor, minor), np.int64)
 
 
 def _customers(path: Path, column: CodedColumn) -> tuple[tuple[str, ...], Ints]:
@@ -210,35 +235,53 @@ def _customers(path: Path, column: CodedColumn) -> tuple[tuple[str, ...], Ints]:
     return tuple(indices), customers
 
 
-def _categories(sheet: Sheet, levels: Sequence[CodedColumn], *, may_be_paths: bool) -> tuple[Taxonomy, Ints]:
+def _categories(
+    table: Table, levels: Sequence[int], columns: Columns, *, are_products: bool
+) -> tuple[Taxonomy, Ints]:
     """Return the taxonomy that the columns of levels make, and each line's category in it.
 
-    Any cell may hold a path with " > ", and a lone column may use another sign.
-    Names that differ only in case or spacing are one category.
+    A line that is marked sensitive marks its category. Where products stand in for categories, no name is a path.
     """
-    kinds = np.zeros(len(levels[0].codes), np.int64)
-    for level in levels:
+    naming = [columns[position] for position in levels]
+    kinds = np.zeros(len(naming[0].codes), np.int64)
+    for level in naming:
         _, first_rows, kinds = np.unique(
             kinds * len(level.cells) + level.codes, return_index=True, return_inverse=True
         )
-    texts = levels[0].held()
-    is_split = len(levels) == 1 and (sheet.options.path_separator or (may_be_paths and fitting_signs(texts)))
-    sign = path_sign(sheet, texts) if is_split else PATH_SEPARATOR
-    rows: dict[tuple[str, ...], CategoryRow] = {}
-    leaves = []
-    for row in first_rows.tolist():
-        cells = [level.cells[level.codes[row]] for level in levels]
-        names = [name for cell in cells for name in split_path(cell, sign)]
-        line = int(levels[0].lines[row])
-        path: tuple[str, ...] = ()
-        for name in [name for name in names if not _is_blank(name)] or cells:
-            key = tuple(map(fold, (*path, name)))
-            if key not in rows:
-                rows[key] = CategoryRow(line, PATH_SEPARATOR.join((*path, name)), name, path=(*path, name))
-            path = rows[key].path
-        leaves.append(PATH_SEPARATOR.join(path))
-    if len(rows) > limits.MAX_CATEGORIES:
-        cause = f"it has {len(rows):,} categories, and the most is {limits.MAX_CATEGORIES:,}."
-        raise bad_file(sheet.path, None, f"{cause} Choose a broader column, with --column category=NAME.")
-    taxonomy = build_tree(sheet, rows.values())
-    return taxonomy, np.array([taxonomy.index[leaf] for leaf in leaves])[kinds]
+    rows = [[level.cells[level.codes[row]] for level in naming] for row in first_rows.tolist()]
+    if are_products:
+        paths: list[Names] = [(" ".join(name.split()),) for (name,) in rows]
+    else:
+        paths = _one_path_each(rows, listed_paths(table, levels, rows))
+    is_marked = np.zeros(len(rows), bool)
+    if SENSITIVE in columns:
+        is_marked[kinds[columns[SENSITIVE].parsed(partial(parse_sensitive, table.path), bool)]] = True
+    placed = zip(naming[0].lines[first_rows].tolist(), paths, is_marked.tolist(), strict=True)
+    categories = list(every_level(table, placed))
+    taxonomy = build_tree(table.sheet, categories)
+    indices = {path_key(category.path): taxonomy.index[category.id] for category in categories}
+    return taxonomy, np.array([indices[path_key(path)] for path in paths])[kinds]
+
+
+def _one_path_each(rows: Sequence[Sequence[str]], listed: Sequence[list[Names]]) -> list[Names]:
+    """Return the path in which each row's purchases count: a sensitive one if it may be in any, or else its deepest.
+
+    A row that lacks its top level may be in any category of its name.
+    """
+
+    def is_sensitive(path: Names) -> bool:
+        return any(map(is_listed, path))
+
+    unplaced = {
+        path[-1] for cells, paths in zip(rows, listed, strict=True) if is_blank(cells[0]) for path in paths
+    }
+    namesakes = {
+        path[-1]: path for paths in listed for path in paths if path[-1] in unplaced and is_sensitive(path)
+    }
+    chosen = []
+    for cells, paths in zip(rows, listed, strict=True):
+        path = paths[0] if paths else tuple(cells)
+        if len(paths) > 1:
+            path = max(paths, key=lambda path: (is_sensitive(path), len(path)))
+        chosen.append(namesakes.get(path[-1], path) if is_blank(cells[0]) else path)
+    return chosen

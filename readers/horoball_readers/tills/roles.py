@@ -13,7 +13,9 @@ from horoball_readers import words
 from horoball_readers.documents import bad_file, quote_all
 from horoball_readers.sheets import Sheet
 from horoball_readers.tables import Table, candidate_tables, check_stated_columns, likeliest_table
-from horoball_readers.taxonomies.levels import LEVEL, level_columns
+from horoball_readers.taxonomies.levels import LEVEL, check_paths_are_whole, level_columns
+from horoball_readers.taxonomies.products import category_columns
+from horoball_readers.unused_columns import SENSITIVE_MARK, column_refusal
 from horoball_readers.words import Synonyms, synonyms
 
 CUSTOMER = "customer"
@@ -24,6 +26,8 @@ PRICE = "price"
 CATEGORY = "category"
 PRODUCT = "product"
 STATUS = "status"
+KIND = "type"
+SENSITIVE = words.SENSITIVE[0]
 
 
 def _compounds(firsts: str, seconds: str) -> Synonyms:
@@ -35,7 +39,9 @@ _BUYER = """customer, cust, client, member, membership, household, hshd, shopper
 _NAMES: dict[str, tuple[Synonyms, ...]] = {
     CUSTOMER: (
         _compounds(_BUYER, "id, no, nr, num, number, nummer, code, key, ref")
-        + _compounds("id, no, n, numéro, code, código, codice", "client, cliente, de client, de cliente"),
+        + _compounds(
+            "id, no, n, numéro, code, código, codice", "customer, client, cliente, de client, de cliente"
+        ),
         synonyms(f"{_BUYER}, kunde, kundenkarte, cliente, klient, kund, клиент, 顧客"),
         _compounds("card, account, contact, karten", "id, no, nr, number, nummer")
         + synonyms("card, account"),
@@ -51,37 +57,43 @@ _NAMES: dict[str, tuple[Synonyms, ...]] = {
         + synonyms(
             "date of purchase, date of sale, date d'achat, date de vente, fecha, data, dato, дата, 日付"
         ),
-        _compounds("created, ordered, sold, purchased", ", at, on, date"),
+        _compounds("created, ordered, sold, purchased", ", at, on, date")
+        + synonyms("date add, date created"),
         _compounds("paid, completed, processed", "at, on, date") + synonyms("day, tag, when, zeitpunkt"),
         _compounds(", order, transaction, sale, purchase, event", "time"),
     ),
     AMOUNT: (
         _compounds("line, line item, item, row, net", "total, amount, sales, value")
         + synonyms("amount minor, amount cents, extended price, positionsbetrag"),
+        synonyms("product total price, total price tax incl, order lines total"),
+        synonyms("total price tax excl, order lines subtotal"),
         _compounds(
             ", total, sale, sales, purchase, transaction", "amount, value, sales, revenue, spend, spent"
         )
         + synonyms(
-            """total, total price, sales price, paid, amount paid, betrag, umsatz, summe, gesamt, gesamtpreis,
+            """total, total price, sales price, betrag, umsatz, summe, gesamt, gesamtpreis,
             gesamtbetrag, montant, montant ttc, total ttc, importe, importo, totale, valor, bedrag, belopp, kwota,
             сумма, 金額"""
         ),
+        synonyms("paid, amount paid"),
         synonyms("subtotal, net, netto, nettobetrag, nettoumsatz, montant ht"),
         synonyms("gross sales, gross amount, gross, brutto, bruttobetrag, bruttoumsatz"),
     ),
     QUANTITY: (
-        _compounds(", line item, item, net, order", "quantity, qty")
+        _compounds(", line item, item, product, net, order, order lines", "quantity, qty")
         + synonyms(
-            "quantity ordered, quantity sold, menge, anzahl, quantité, qté, cantidad, quantità, aantal"
+            """quantity ordered, qty ordered, quantity sold, menge, anzahl, quantité, qté, cantidad, quantità,
+            aantal"""
         ),
         synonyms("units, units sold, count, stück"),
     ),
     PRICE: (
-        _compounds("unit, line item, item, product", "price")
+        _compounds("unit, line item, item, product, product unit, order lines unit", "price")
         + synonyms("price each, price per unit, einzelpreis, stückpreis, prix unitaire, precio unitario"),
         synonyms(
             "price, sale price, selling price, retail, retail price, preis, prix, precio, prezzo, prijs, цена"
         ),
+        synonyms("unit price tax incl, item cost"),
     ),
     CATEGORY: (
         synonyms(
@@ -93,10 +105,13 @@ _NAMES: dict[str, tuple[Synonyms, ...]] = {
         _compounds("product, item, line item, article", "name, title, description")
         + synonyms("artikelname, artikelbezeichnung, produktname"),
         synonyms("product, item, article, artikel, produkt, produit, producto, prodotto, товар, 商品"),
+        synonyms("order lines product"),
         synonyms("description, bezeichnung, désignation, descripción"),
         synonyms("sku, stock code, product id, product code, item id, item code, artikelnummer"),
     ),
     STATUS: (synonyms("financial status, payment status"), synonyms("status, order status")),
+    KIND: tuple((name,) for name in _compounds("line, event, receipt, transaction, sale, ", "type")),
+    SENSITIVE: (words.SENSITIVE,),
 }
 _UNIT = re.compile(
     rf"\s*[(\[].*[)\]]$|[ _](in )?({'|'.join(currency.code for currency in Currency)})$|\sin \W$"
@@ -127,10 +142,10 @@ def find_roles(sheet: Sheet) -> tuple[Table, dict[str, int], list[int]]:
         raise bad_file(sheet.path, None, "it is empty.")
     check_stated_columns(table)
     stated = sheet.options.columns
-    levels = level_columns(table)
+    levels = category_columns(table)
     if LEVEL not in stated and (CATEGORY in stated or PRODUCT in stated or _fitting(table, CATEGORY)):
         levels = []
-    wanted = [CUSTOMER, DATE, STATUS]
+    wanted = [CUSTOMER, DATE, STATUS, KIND, SENSITIVE]
     if AMOUNT in stated:
         wanted += [AMOUNT, QUANTITY] if QUANTITY in stated else [AMOUNT]
     else:
@@ -157,7 +172,17 @@ def find_roles(sheet: Sheet) -> tuple[Table, dict[str, int], list[int]]:
         raise bad_file(
             sheet.path, table.header_line, f"{cause} It has {quote_all(filter(None, table.header))}."
         )
+    _check_no_mark_is_lost(table, roles)
     return table, roles, levels
+
+
+def _check_no_mark_is_lost(table: Table, roles: dict[str, int]) -> None:
+    """Refuse a table with an unused column that may say which categories are sensitive."""
+    if CATEGORY in roles and CATEGORY not in table.sheet.options.columns:
+        check_paths_are_whole(table, roles[CATEGORY])
+    for position in table.unclaimed:
+        if "sensi" in table.keys[position] and position != roles.get(SENSITIVE):
+            raise column_refusal(table.sheet, table.header[position], SENSITIVE_MARK.advice, SENSITIVE)
 
 
 def _fitting(table: Table, role: str) -> list[int]:
