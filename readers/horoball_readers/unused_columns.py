@@ -68,8 +68,8 @@ _OF_SENSITIVITY = re.compile(
 _OF_DISPLAY = re.compile(
     "leaf|root|child|level|depth|tier|order|sort|position|rank|count|size|version|active|enabled|status|visib|menu|"
     "publish|valid|featured|anchor|display|show|default|id$|label|title|name|descr|icon|image|url|topic|disambig|"
-    "stock|avail|online|search|hidden|taxable|nav|html|meta|media|cms|template|layout|page|slug|handle|link|thumb|"
-    "seo|blog|filter|parent|toprow|^external$|^custom(apply|design)"
+    "stock|avail|online|search|hidden|taxable|nav|html|template|layout|page|slug|link|thumb|^(meta|media|cms|seo)|"
+    "^(handle|blog|external|hidefilter|toprow)$|^custom(use|apply|design)"
 )
 """Matches the names of the columns that shop systems keep for showing a category."""
 _MARKS = (*words.SENSITIVE, "restricted", "protected", "confidential")

@@ -40,7 +40,7 @@ def test_every_way_of_saving_gives_the_same_rows(read, text):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("name", ["é", "Café", "€", "Größe", "Þorri", "Œufs", "Açúcar", "Å"])
+@pytest.mark.parametrize("name", ["é", "Café", "€", "Größe", "£3.50", "Œufs", "Açúcar", "Å"])
 def test_excels_encodings_are_read_however_short_the_file(read, notes, encoding, name):
     assert read(f"item_id\tname\r\n1\t{name}\r\n".encode(encoding)) == [(2, ["1", name])]
     assert ["Windows-1252" in note for note in notes] == ([True] if encoding == "cp1252" else [])
@@ -74,7 +74,7 @@ def test_lines_are_counted_as_an_editor_shows_them(read):
         ("item_id,name\n1,Café, bar\n", "line 2: it has 3 cells and the header has 2"),
         ("item_id,name\n1,Tea\n2;Soup\n", "line 3: '2;Soup' is not a row of 2 cells"),
         ('item_id,name\n1,"Tea\n2,Soup\n', "line 2: a quotation mark"),
-        (b"item_id,name\n1,Caf\x81\n", "line 2: this is neither text in a known encoding"),
+        (b"item_id,name\n1,\x81\n", "line 2: this is neither text in a known encoding"),
         ("item_id,name\n".encode("utf-16-le"), "line 1: this is neither text"),
         ("1,Tea\nitem_id,name\n2,Tea\n", "line 1: '1,Tea' is like the rows"),
     ],
@@ -114,18 +114,32 @@ def test_only_one_and_minus_one_are_signs():
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding", "shown"),
-    [("Сыр", "cp1251", "Ñûð"), ("茶", "cp932", "\u2019ƒ"), ("Żur", "cp1250", "¯ur")],
+    ("names", "encoding"),
+    [
+        ("Сыр", "cp1251"),
+        ("Ψωμί", "cp1253"),
+        ("Żur", "cp1250"),
+        ("Café Pečivo Koření", "cp1250"),
+        ("Bal\u0131k Şeker Yoğurt", "cp1254"),
+        ("飲料 お菓子", "cp932"),
+        ("Käse Gemüse Getränke", "mac-roman"),
+    ],
 )
-def test_another_code_page_is_reported_with_what_it_became_and_can_be_named(
-    read, notes, name, encoding, shown
-):
-    content = f"item_id,name\n1,{name}\n".encode(encoding)
-    read(content)
-    assert f"read as Windows-1252, it has '{shown}'" in notes[0]
-    assert "--encoding" in notes.pop()
-    assert read(content, encoding=encoding) == [(2, ["1", name])]
+def test_another_code_page_is_refused_until_it_is_named(read, notes, names, encoding):
+    content = ("item_id,name\n" + "".join(f"1,{name}\n" for name in names.split())).encode(encoding)
+    with pytest.raises(InvalidError, match=f"in {encoding} and .* in cp1252.*--encoding {encoding}"):
+        read(content)
+    with pytest.raises(InvalidError, match=r'Save it as UTF-8 \(in a spreadsheet, "CSV UTF-8"\)\.$'):
+        read(content, are_offered=False)
+    assert [name for _, (_, name) in read(content, encoding=encoding)] == names.split()
     assert not notes
+
+
+def test_prices_in_pounds_do_not_make_a_file_polish(read):
+    content = (
+        "item_id,name\n" + "".join(f"£{pounds}.50,Tea\n" for pounds in range(200)) + "£1,Crème fraîche\n"
+    )
+    assert read(content.encode("cp1252"))[-1][1] == ["£1", "Crème fraîche"]
 
 
 def test_a_byte_that_the_encoding_lacks_is_refused_however_late_it_comes(read):

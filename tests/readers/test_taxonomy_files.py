@@ -194,6 +194,7 @@ def test_names_may_repeat_and_a_repeated_row_counts_once(read):
         ("Tier 1,Tier 2\nA,\n,B\n", "line 3: a tier is empty"),
         (OWN + "a,Te\u202ea,\n", r"line 2: .* \(U\+202E\)"),
         ("1 - A\n2 - A > B\nA > C\n", "line 3: 'A > C' is not like the other lines"),
+        ('// A note\n[{"id": 1, "name": "A"}]', "line 1: this is not valid JSON"),
         ('{"data": [\n{"id": 1,}]}', "line 2: this is not valid JSON"),
         ([{"id": "a", "name": "A"}, {"id": "b"}], 'entry 2: "name" is missing'),
         ([{"id": "a", "name": "\ud800"}], "entry 1: .* control character"),

@@ -111,6 +111,56 @@ def test_an_orders_total_on_its_first_line_is_not_the_amount_and_a_voided_order_
     ]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        # Magento and WooCommerce list every category of a product.
+        "created_at,customer_id,grand_total,product_type,qty_ordered,price,row_total,categories\n"
+        '2024-03-01,5,20,simple,2,4.5,9,"Drinks,Drinks/Tea"\n2024-03-01,5,20,simple,1,7,7,"Drinks/Tea,Pharmacy"\n',
+        "order_date,status,customer_id,item_total,Categories\n"
+        '2024-03-01,wc-completed,5,9,"Sale, Drinks > Tea"\n2024-03-01,wc-completed,5,7,Pharmacy\n'
+        "2024-03-02,wc-cancelled,5,7,Pharmacy\n",
+        # PrestaShop, BigCommerce and Odoo have the order's total beside each line's.
+        "id_customer;date_add;total_paid;total_price_tax_incl;category\n"
+        "5;2024-03-01;20;9.000000;Drinks > Tea\n5;2024-03-01;20;7.000000;Pharmacy\n",
+        "Customer ID,Order Date,Subtotal (inc tax),Subtotal (ex tax),Product Total Price,Category\n"
+        "5,2024-03-01,16,16,9,Drinks > Tea\n5,2024-03-01,16,16,7,Pharmacy\n",
+        "Order Date,Customer,Total,Order Lines/Product/Product Category,Order Lines/Subtotal\n"
+        "2024-03-01,5,16,Drinks > Tea,9\n,,,Pharmacy,7\n",
+        "Date,Customer,Category,Qty,Unit price,Total\n"
+        "2024-03-01,5,Drinks > Tea,2,4.50,16\n2024-03-01,5,Pharmacy,1,7,16\n",
+        # A refund need not be negative, and a cancelled sale is none even in a file with refunds.
+        "Date,Receipt type,Customer,Parent category,Category,Amount,Status\n"
+        "2024-03-01,Sale,5,Drinks,Tea,12,\n2024-03-01,Sale,5,Pharmacy,,7,\n"
+        "2024-03-02,Refund,5,Drinks,Tea,3,\n2024-03-03,Sale,5,Drinks,Tea,3,Cancelled\n",
+    ],
+)
+def test_each_shop_systems_orders_give_the_same_purchases(read, content):
+    assert read(content) == [("5", "2024-03-01", "Drinks > Tea", 900), ("5", "2024-03-01", "Pharmacy", 700)]
+
+
+def test_a_receipts_total_is_refused_where_no_line_has_an_amount_of_its_own(read):
+    content = "customer,date,Total,category\na,2024-03-01,16,Tea\na,2024-03-01,16,Cups\n"
+    with pytest.raises(InvalidError, match=r"may be the receipt's total.*--column amount=NAME"):
+        read(content)
+    assert len(read(content, columns={"amount": ("Total",)})) == 2
+
+
+def test_a_line_without_its_department_is_not_taken_out_of_a_sensitive_one(read):
+    sold = read(
+        "customer,date,amount,department,category\na,2024-03-01,1,Pharmacy,Drops\nb,2024-03-01,1,,Drops\n"
+    )
+    assert [path for _, _, path, _ in sold] == ["Pharmacy > Drops"] * 2
+
+
+def test_a_sensitive_mark_is_understood_or_refused(read, tmp_path):
+    lines = "\na,2024-03-01,1,Tea,no\na,2024-03-01,2,Drops,no\nb,2024-03-01,2,Drops,yes\n"
+    (tmp_path / "marked").write_text("customer,date,amount,category,sensitive" + lines)
+    assert read_till(tmp_path / "marked").taxonomy.flagged.tolist() == [False, True]
+    with pytest.raises(InvalidError, match="--column 'sensitive=Sensitive item'"):
+        read("customer,date,amount,category,Sensitive item" + lines)
+
+
 def test_a_refund_comes_off_the_latest_earlier_purchases_in_its_category(read):
     lines = ["a,2024-01-01,5,Tea", "a,2024-01-02,2,Tea", "a,2024-01-02,1,Tea", "a,2024-01-03,(4.00),Tea"]
     lines += ["a,2024-01-04,9,Tea", "a,2024-01-01,-9,Soup", "b,2024-01-01,0,Tea", "b,2024-01-05,3-,Tea"]

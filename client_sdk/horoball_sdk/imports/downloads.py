@@ -58,6 +58,8 @@ class DownloadFormat:
     """The names of the files that hold interests. Their folders move between versions, so only the names count."""
     lists: tuple[str, ...] = ()
     """The keys that lead to each list of interests in a JSON file, joined by dots."""
+    titles: str = ""
+    """The keys that lead to a list of titles. A series called "Suits" says nothing of clothes, in whichever list."""
     column: str = ""
     """The column of a CSV file whose cells list interests, separated by semicolons."""
     readable: Callable[[str], str] = str
@@ -92,8 +94,8 @@ FORMATS = (
     DownloadFormat(
         "x",
         ("personalization.js",),
-        # Its "shows" are titles, and a series called "Suits" says nothing of clothes.
         ("p13nData.interests.interests", "p13nData.interests.partnerInterests"),
+        titles="p13nData.interests.shows",
     ),
     DownloadFormat("linkedin", ("Ad_Targeting.csv",), column="Member Interests"),
     DownloadFormat("spotify", ("Inferences.json",), ("inferences",), readable=_spotifys_name),
@@ -152,10 +154,14 @@ def _from_json(sheet: Sheet) -> InterestsBySource | None:
                 lists.append((form, keys, _labelled(sheet, records, time) if keys == _LABELLED else records))
     if not lists:
         return None
+    shows = (_take(part, form.titles.split(".")) for form in FORMATS if form.titles for part in parts)
+    titles = {str(title) for listed in shows if isinstance(listed, list) for title in listed}
+    sheet.warn_skipped("titles of shows", sorted(titles))
     sheet.warn_skipped("keys", sorted({key for part in parts for key in _keys_left(part, depth=3)}))
     by_source: InterestsBySource = {}
     for form, keys, records in lists:
-        by_source.setdefault(form.source, []).extend(_interests(sheet, form, keys, records))
+        interests = _interests(sheet, form, keys, records)
+        by_source.setdefault(form.source, []).extend(found for found in interests if found.name not in titles)
     return by_source
 
 

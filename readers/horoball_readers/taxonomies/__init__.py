@@ -14,6 +14,9 @@ from horoball_readers.taxonomies.tree import build_tree
 
 __all__ = ["TaxonomyFile", "read_taxonomy"]
 
+_JSON = re.compile(r"(?:\s*+(?://|```|#)[^\r\n]*+)*+\s*(\{|\[\s*[{\]])")
+"""Matches the start of JSON, even after a comment or a code fence, so that it is never taken for a list of names."""
+
 
 @dataclass(frozen=True)
 class TaxonomyFile:
@@ -28,13 +31,13 @@ class TaxonomyFile:
 def read_taxonomy(path: Path, options: FileOptions = NO_OPTIONS) -> TaxonomyFile:
     """Read a taxonomy file in any known format.
 
-    The formats are a table of parents, levels or paths (Horoball, IAB), a list of paths or names (Google, Shopify),
-    and JSON (Meta).
+    The formats are a table of parents, levels or paths (Horoball, IAB), a table of products, a list of paths or
+    names (Google, Shopify), and JSON (Meta).
     """
     options.check_roles(ROLES)
     notes: list[str] = []
     sheet = read_sheet(path, notes.append, _holds_categories, options=options)
-    if re.match(r"\s*(\{|\[\s*[{\]])", sheet.text):
+    if _JSON.match(sheet.text):
         taxonomy = build_tree(sheet, from_json(sheet), excerpt=True)
     else:
         table = taxonomy_table(sheet)

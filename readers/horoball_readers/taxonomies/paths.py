@@ -14,7 +14,7 @@ from horoball_readers.sheets import Sheet
 _ARROW = ">"
 _SIGNS = (_ARROW, "::", "/", "|", "\\", "\u00bb", "\u203a", "\u2192")
 _ANY_SIGN = re.compile(rf" ?(?:->|{'|'.join(map(re.escape, _SIGNS))}|:) ?| [-\u2013\u2014] ")
-_ENTITY = re.compile(r"&(amp|lt|gt|quot|#0?39);")
+_ENTITY = re.compile(r"&#?\w+;")
 
 
 def is_path(text: str) -> bool:
@@ -81,7 +81,7 @@ def path_key(names: tuple[str, ...]) -> tuple[str, ...]:
 
 def loose_steps(*texts: str) -> tuple[str, ...]:
     """Return the folded parts of some texts, cut at every sign that could part a path, for comparing paths."""
-    return tuple(step for text in texts for step in _ANY_SIGN.split(fold(text)) if step)
+    return tuple(step for text in texts if text for step in _ANY_SIGN.split(fold(text)))
 
 
 def without_entities(text: str) -> str:

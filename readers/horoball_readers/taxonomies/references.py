@@ -9,6 +9,7 @@ from horoball_readers.cells import plain_id
 from horoball_readers.documents import quote
 from horoball_readers.tables import Table
 from horoball_readers.taxonomies.levels import level_columns
+from horoball_readers.taxonomies.paths import loose_steps
 from horoball_readers.unused_columns import ColumnGuard
 
 _OF_QUANTITY = re.compile(
@@ -51,10 +52,12 @@ def parents_are_a_level(table: Table) -> bool:
         or words.PARENT[0] in table.sheet.options.columns
     ):
         return False
-    rows = list(table.preview(parents, *(at for at in range(len(table.header)) if at != parents)))
-    stated = {_key(row[0]) for row in rows}
-    are_names = not any(parent.isdigit() or parent in words.NO_PARENT for parent in stated)
-    return are_names and len(stated) > 1 and stated.isdisjoint(_key(cell) for row in rows for cell in row[1:])
+    stated = {_key(parent) for (parent,) in table.preview(parents)}
+    if len(stated) < 2 or any(parent.isdigit() or parent in words.NO_PARENT for parent in stated):
+        return False
+    others = [position for position in range(len(table.header)) if position != parents]
+    listed = {_key(cell) for row in table.preview(*others) for cell in row}
+    return listed.isdisjoint(name for parent in stated for name in (parent, loose_steps(parent)[-1]))
 
 
 def parents_guard(table: Table, own_columns: Sequence[int | None]) -> ColumnGuard:

@@ -99,7 +99,7 @@ def from_x(path, *interests, shows=()):
 
 def test_a_shows_title_is_no_interest(phone, tmp_path):
     matches = phone.import_interests(
-        from_x(tmp_path / "personalization.js", {"name": "Tea"}, shows=["Chess"])
+        from_x(tmp_path / "personalization.js", {"name": "Tea"}, {"name": "Jazz"}, shows=["Chess", "Jazz"])
     )
     assert [match.category_id for match in matches.matched] == ["Food > Tea"]
     assert "shows" in matches.notes[0]
