@@ -13,11 +13,10 @@ from horoball_readers.unused_columns import ColumnGuard
 _ADVICE = "Give each category its parent, or write its whole path, as in 'Food > Tea'."
 _INDENTED = re.compile(r'(?:^\t+|(?:^|[,;\t|])"?(?:[ \xa0]{2,}|(?=-[- ]|[\u2013\u2014])))([^,;\t|"]+)')
 """Matches a cell's text after an indent, or with the dashes that stand for one."""
+_OF_DEPTH = re.compile("(category)?(level|depth|leveldepth|tier|indent|ebene|nleft|lft)")
 
 DEPTHS = ColumnGuard(
-    lambda name, cells: (
-        bool(re.search("level|depth|tier|indent|ebene|^(nleft|lft)$", name)) and len(cells) > 1
-    ),
+    lambda name, cells: bool(_OF_DEPTH.fullmatch(name)) and len(cells) > 1,
     f"may say how deep each category lies, but not under which. {_ADVICE}",
 )
 """The guard against an unused column that gives each row's depth."""

@@ -40,8 +40,7 @@ def lists_products(table: Table) -> bool:
     """Return whether a table's rows are products, which have a price or a SKU, with a column for their category."""
     has_products = any(_OF_PRODUCTS.search(table.keys[position]) for position in table.unclaimed)
     is_overruled = not table.sheet.options.columns.keys().isdisjoint(("id", "name", words.PARENT[0]))
-    is_parent = set(table.positions(words.PARENT)).issuperset(level_columns(table))
-    return has_products and not is_overruled and (not is_parent or "path" in table.sheet.options.columns)
+    return has_products and not is_overruled and not set(table.positions(words.PARENT)) >= set(_naming(table))
 
 
 def category_columns(table: Table) -> list[int]:
@@ -58,8 +57,7 @@ def category_columns(table: Table) -> list[int]:
 
 def from_products(table: Table) -> Iterator[CategoryRow]:
     """Return the categories that a table's products are in. A product that is marked sensitive marks its categories."""
-    is_stated = "path" in table.sheet.options.columns
-    columns = table.positions(words.PATH) if is_stated else category_columns(table)
+    columns = _naming(table)
     rows = list(table.select(words.SENSITIVE, *columns, guards=[SPOKEN_MARK]))
     listed = listed_paths(table, columns, [cells[1:] for _, cells in rows])
     if not any(listed):
@@ -119,6 +117,11 @@ def every_level(table: Table, placed: Iterable[tuple[int, Names, bool]]) -> Iter
         raise bad_file(table.path, None, cause + advice)
     for line, path in found.values():
         yield CategoryRow(line, PATH_SEPARATOR.join(path), path[-1], path=path, sensitive=path in marked)
+
+
+def _naming(table: Table) -> list[int]:
+    is_stated = words.PATH[0] in table.sheet.options.columns
+    return table.positions(words.PATH) if is_stated else category_columns(table)
 
 
 def _names(cells: Sequence[str], sign: str) -> Names:

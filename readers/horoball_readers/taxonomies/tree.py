@@ -33,7 +33,7 @@ class CategoryRow:
 
 
 def build_tree(sheet: Sheet, rows: Iterable[CategoryRow], *, excerpt: bool = False) -> Taxonomy:
-    """Build a taxonomy from a file's categories, repairing or refusing faults by the rules of docs/files.md.
+    """Build a taxonomy from a file's categories, repairing or refusing faults by the manual's rules.
 
     In an `excerpt`, a parent may lie outside the file.
     """
@@ -107,7 +107,7 @@ class _Tree:
         for category, parent in enumerate(parents):
             if parent != NO_PARENT:
                 own = re.fullmatch(rf"{re.escape(self._rows[parent].name)} ?[/>|] ?(.+)", names[category])
-                if own is None:
+                if own is None or self._rows[category].path:
                     return tuple(row.name for row in self._rows)
                 names[category] = own[1]
         return tuple(names)
