@@ -1,6 +1,7 @@
 """What an install brings: every package that the code imports, and no more of torch than it needs."""
 
 import ast
+import itertools
 import os
 import re
 import subprocess
@@ -50,7 +51,7 @@ def test_every_package_that_the_code_imports_is_declared():
 def install(tmp_path):
     """Runs deploy/install with stand-ins for Python, pip and uname. Returns its error and what pip was asked."""
 
-    def run(extras, *, system="Linux x86_64", python_status=0, cpu_status=0):
+    def run(extras, *options, system="Linux x86_64", python_status=0, cpu_status=0):
         programs = tmp_path / "bin"
         programs.mkdir()
         scripts = {
@@ -63,7 +64,10 @@ def install(tmp_path):
             (programs / name).chmod(0o755)
         environment = {"PATH": f"{programs}:{os.environ['PATH']}"}
         done = subprocess.run(
-            [ROOT / "deploy/install", tmp_path, extras], env=environment, capture_output=True, text=True
+            [ROOT / "deploy/install", tmp_path, extras, *options],
+            env=environment,
+            capture_output=True,
+            text=True,
         )
         assert bool(done.returncode) == bool(done.stderr)
         return done.stderr, done.stdout.splitlines()
@@ -75,6 +79,29 @@ def test_a_server_gets_the_cpu_build_of_torch_and_the_tested_versions(install):
     _, (torch, horoball) = install("postgres,server")
     assert re.search(r"torch==[\d.]+\+cpu$", torch)
     assert horoball.endswith(f"--constraint {ROOT}/constraints.txt {ROOT}[postgres,server]")
+
+
+def test_pips_options_reach_torch_too_but_only_the_checkout_is_editable(install):
+    _, (torch, horoball) = install("server", "--find-links", "wheels", "--editable")
+    assert "--find-links wheels --no-deps torch" in torch
+    assert horoball.endswith(f"--find-links wheels --editable {ROOT}[server]")
+
+
+@pytest.mark.parametrize("extras", ["sever", "console, server", "Server", "dependencies"])
+def test_an_extra_that_pip_would_skip_or_bring_cuda_for_is_refused(install, extras):
+    error, asked = install(extras)
+    assert ("has no extra" in error, asked) == (True, [])
+
+
+def test_the_constraints_pin_each_requirement_to_a_version_that_it_allows():
+    lines = (ROOT / "constraints.txt").read_text().split()
+    pins = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
+    stated = itertools.chain(
+        PROJECT["project"]["dependencies"], *PROJECT["project"]["optional-dependencies"].values()
+    )
+    for requirement in map(Requirement, stated):
+        if requirement.name != "horoball":
+            assert pins[canonicalize_name(requirement.name)] in requirement.specifier, requirement
 
 
 def test_a_helper_needs_no_torch_and_so_installs_anywhere(install):

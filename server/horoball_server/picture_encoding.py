@@ -11,7 +11,9 @@ import signal
 import subprocess
 import sys
 import warnings
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from PIL import ExifTags, Image, ImageCms, ImageStat, UnidentifiedImageError
 
@@ -27,6 +29,7 @@ CPU_SECONDS = 15
 NICENESS = 10
 WHITE_LEVEL = 240
 """The mean brightness above which what is drawn on a clear ground is set on a dark one, where it shows."""
+SCREEN_GAMMA = 2.2
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -61,10 +64,7 @@ def encode(file: bytes) -> tuple[bytes, int, int]:
         InvalidError: If the file is of another kind, too large or damaged.
     """
     _check_bytes(file)
-    try:
-        picture = _decoded(file)
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise _refusal("BAD_PICTURE", "The picture is damaged or cut short. Save it again.") from error
+    picture = decode(file, limits.MAX_PICTURE_SIDE)
     while True:
         for quality in QUALITIES:
             content = io.BytesIO()
@@ -75,18 +75,43 @@ def encode(file: bytes) -> tuple[bytes, int, int]:
         picture.thumbnail((side, side), Image.Resampling.LANCZOS)
 
 
+def decode(file: bytes, side: int) -> Image.Image:
+    """Return a file's first frame as upright, opaque sRGB pixels that fit a square, and nothing else of the file.
+
+    Raises:
+        InvalidError: If the file is of another kind, has too many pixels or is damaged.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _plain(_loaded(file, side), side)
+    except InvalidError:
+        raise
+    except Exception as error:  # Pillow reads a damaged file until it fails, with an error of any kind.
+        raise _refusal("BAD_PICTURE", "The picture is damaged or cut short. Save it again.") from error
+
+
 def _check_bytes(file: bytes) -> None:
     if len(file) > limits.MAX_UPLOAD_BYTES:
         message = f"The picture has {len(file):,} bytes, and the limit is {limits.MAX_UPLOAD_BYTES:,}."
         raise _refusal("PICTURE_TOO_LARGE", message)
 
 
-def _decoded(file: bytes) -> Image.Image:
-    """Return the first frame of a file as RGB pixels of the size that phones show, and nothing else of it."""
+def _loaded(file: bytes, side: int) -> Image.Image:
+    """Decode a file's first frame. A large JPEG is decoded at a fraction of its size, which is still above `side`."""
     source = _opened(file)
-    side = limits.MAX_PICTURE_SIDE
-    source.draft(None, (2 * side, 2 * side))  # A JPEG is decoded at a fraction of its size.
+    source.draft(None, (2 * side, 2 * side))
+    layout = source.tile[0].args if source.format == "PNG" else None
     source.load()
+    # Pillow scales these pixels to 8 bits, but not the colour that the file marks as clear.
+    clear = source.info.get("transparency")
+    if clear and layout in ("L;2", "L;4"):
+        source.info["transparency"] = clear * (85 if layout == "L;2" else 17)
+    elif clear and layout == "RGB;16B":
+        source.info["transparency"] = tuple(level >> 8 for level in clear)
+    return source
+
+
+def _plain(source: Image.Image, side: int) -> Image.Image:
     picture = _with_eight_bits(source)
     if picture.has_transparency_data:
         picture = picture.convert("LA" if picture.mode in ("1", "L", "LA") else "RGBA")
@@ -94,7 +119,7 @@ def _decoded(file: bytes) -> Image.Image:
         picture = picture.convert("RGB")
     turn = _turn_of(source)
     picture.thumbnail((side, side), Image.Resampling.LANCZOS)
-    colours = _in_srgb(picture, source.info.get("icc_profile"))
+    colours = _in_srgb(picture, source.info)
     opacity = picture.getchannel("A") if "A" in picture.getbands() else None
     is_white = opacity and opacity.getbbox() and min(ImageStat.Stat(colours, opacity).mean) > WHITE_LEVEL
     # Clear parts would show one thing to a reviewer and another on a dark screen. A new image also has no metadata.
@@ -110,8 +135,7 @@ def _opened(file: bytes) -> Image.Image:
         f"{limits.MAX_UPLOAD_PIXELS // 10**6} million. This picture has more. Save it smaller."
     )
     try:
-        with warnings.catch_warnings(action="ignore"):
-            source = Image.open(io.BytesIO(file), formats=FORMATS)
+        source = Image.open(io.BytesIO(file), formats=FORMATS)
     except UnidentifiedImageError:
         raise _refusal("BAD_PICTURE", "The file is not a JPEG, PNG or WebP picture.") from None
     except Image.DecompressionBombError:
@@ -135,24 +159,25 @@ def _with_eight_bits(picture: Image.Image) -> Image.Image:
 
 
 def _turn_of(source: Image.Image) -> Image.Transpose | None:
-    with (
-        suppress(Exception),
-        warnings.catch_warnings(action="ignore"),
-    ):  # Damaged tags raise errors of any kind.
+    with suppress(Exception):  # Damaged tags raise errors of any kind.
         return _TURNS.get(source.getexif().get(ExifTags.Base.Orientation, 1))
     return None
 
 
-def _in_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
+def _in_srgb(picture: Image.Image, metadata: Mapping[Any, Any]) -> Image.Image:
     """Return a picture's colours in sRGB. A profile that is damaged, or is for another kind of picture, is ignored."""
     colours = picture.convert(picture.mode.removesuffix("A"))
-    if profile:
+    if profile := metadata.get("icc_profile"):
         with suppress(ImageCms.PyCMSError, OSError):
             source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
             converted = ImageCms.profileToProfile(
                 colours, source, ImageCms.createProfile("sRGB"), outputMode="RGB"
             )
             return converted or colours
+    # A PNG can state a gamma in place of a profile, as those of renderers and scanners do.
+    if metadata.get("gamma") and "srgb" not in metadata:
+        power = 1 / (SCREEN_GAMMA * metadata["gamma"])
+        colours = colours.point(lambda level: round(255 * (level / 255) ** power))
     return colours.convert("RGB")
 
 

@@ -92,6 +92,39 @@ def test_a_colour_that_is_marked_as_clear_is_white(mode, stored, clear):
     assert has_colour(shown(saved(Image.new(mode, (20, 20), stored), transparency=clear)), (255, 255, 255))
 
 
+def png_chunk(name, content):
+    return struct.pack(">I", len(content)) + name + content + struct.pack(">I", zlib.crc32(name + content))
+
+
+def png_of_one_pixel(depth, colour_type, pixel, before=b"", after=b""):
+    """Write by hand a PNG that Pillow cannot, with more chunks before and after its pixel."""
+    header = png_chunk(b"IHDR", struct.pack(">IIBB3x", 1, 1, depth, colour_type))
+    data = png_chunk(b"IDAT", zlib.compress(b"\0" + pixel))
+    return b"\x89PNG\r\n\x1a\n" + header + before + data + after + png_chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize(
+    ("depth", "colour_type", "pixel", "clear"),
+    [(2, 0, b"\x40", b"\0\1"), (4, 0, b"\x50", b"\0\5"), (16, 2, b"\x40\x10" * 3, b"\x40\x10" * 3)],
+)
+def test_a_clear_colour_is_found_at_every_depth(depth, colour_type, pixel, clear):
+    file = png_of_one_pixel(depth, colour_type, pixel, before=png_chunk(b"tRNS", clear))
+    assert has_colour(shown(file), (255, 255, 255), at=(0, 0))
+
+
+@pytest.mark.parametrize(
+    ("gamma", "more", "level"), [(100_000, b"", 136), (45_455, b"", 64), (100_000, b"sRGB", 64)]
+)
+def test_a_pngs_gamma_is_applied_unless_it_says_srgb(gamma, more, level):
+    chunks = png_chunk(b"gAMA", struct.pack(">I", gamma)) + (more and png_chunk(more, b"\0"))
+    assert has_colour(shown(png_of_one_pixel(8, 2, bytes([64] * 3), chunks)), (level,) * 3, at=(0, 0))
+
+
+@pytest.mark.parametrize("name", [b"cHRM", b"iCCP"])
+def test_a_damaged_chunk_after_the_pixels_is_the_files_fault_and_not_the_servers(name):
+    assert refusal(png_of_one_pixel(8, 0, b"\0", after=png_chunk(name, b"\0"))) == "BAD_PICTURE"
+
+
 def test_a_white_logo_on_a_clear_ground_still_shows():
     logo = Image.new("RGBA", (64, 64))
     logo.paste("white", (16, 16, 48, 48))

@@ -51,6 +51,13 @@ def test_the_icon_is_found_beside_the_brand_file_and_made_opaque(tmp_path):
             assert picture.getpixel((0, 0)) == (255, 255, 255)
 
 
+def test_an_icon_of_16_bits_keeps_its_grey(tmp_path):
+    Image.new("I;16", (300, 300), 100 * 257).save(tmp_path / "logo.png")
+    write(tmp_path, 'icon = "logo.png"')
+    with Image.open(tmp_path / "icon-192.png") as picture:
+        assert picture.getpixel((0, 0)) == (100, 100, 100)
+
+
 def test_the_name_stays_text_in_the_page(tmp_path):
     write(tmp_path, """name = '</title><script>"$x'""")
     page = (tmp_path / "index.html").read_text()

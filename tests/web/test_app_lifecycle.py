@@ -24,6 +24,9 @@ DELETE_FILES = """async () => {
     const root = await navigator.storage.getDirectory();
     for (const name of await Array.fromAsync(root.keys())) await root.removeEntry(name, {recursive: true});
 }"""
+AS_A_TAB_ON_AN_IPHONE = (
+    "Object.defineProperties(navigator, {standalone: {value: false}, maxTouchPoints: {value: 5}})"
+)
 
 
 def test_the_app_outlives_tabs_updates_and_the_network(playwright, tmp_path):
@@ -108,7 +111,9 @@ def lose_the_file(user, code):
     expect(user.page.locator("body")).to_contain_text("Second")
     # The file is locked until the last page's worker has ended.
     until(lambda: user.page.evaluate(f"({DELETE_FILES})().then(() => true, () => false)"))
+    user.page.add_init_script(AS_A_TAB_ON_AN_IPHONE)
     user.open()
+    user.sees("Add this app to your home screen first")
     user.check("cleared", "Your browser cleared this app’s data")
 
     user.open(f"#code={code}")

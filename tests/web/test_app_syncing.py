@@ -12,7 +12,7 @@ RECORD_CALLS = """{
     window.calls = [];
     window.Worker = class extends Worker {
         postMessage(request) {
-            const call = { method: request.call?.method, askedAt: Date.now() };
+            const call = { method: request.call?.method, given: request.call?.given, askedAt: Date.now() };
             calls.push(call);
             this.addEventListener("message", ({ data }) => {
                 if (data.id === request.id) Object.assign(call, JSON.parse(data.reply), { answeredAt: Date.now() });
@@ -71,6 +71,23 @@ def test_turning_offers_on_checks_in_whatever_the_persons_age(user, is_adult):
     with user.browser.context.expect_event("response", lambda response: response.url.endswith("/CheckIn")):
         set_switch(user, "Show me offers", True)
     wait_for_answers(user)
+
+
+def test_where_the_browser_tells_no_network_the_person_can_still_save_data(user):
+    def is_metered():
+        wait_for_answers(user)
+        user.page.evaluate("calls.length = 0, document.dispatchEvent(new Event('visibilitychange'))")
+        return until(lambda: user.page.evaluate("calls.find(call => call.method === 'syncIfOverdue')"))[
+            "given"
+        ][0]["metered"]
+
+    user.go("Privacy")
+    user.sees("tell Wi-Fi from mobile data")
+    expect(user.switch("Use mobile data")).to_be_checked()
+    assert not is_metered()
+    set_switch(user, "Use mobile data", False)
+    assert is_metered()
+    set_switch(user, "Use mobile data", True)
 
 
 def set_switch(user, name, is_on):

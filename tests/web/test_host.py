@@ -6,10 +6,11 @@ import threading
 import pytest
 from openpyxl import Workbook
 
+from horoball.errors import HoroballError
 from horoball_server.coordinator.services.device import DeviceService
 from tests.web.rounds import open_costly_round, watch_uploads
 from tests.web.tabs import Tab, run_first_in_worker, stored_files, stored_rows
-from tests.web.waiting import PATIENCE_SECONDS
+from tests.web.waiting import PATIENCE_SECONDS, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.browser]
 WITHOUT_STACK_SWITCHING = "delete WebAssembly.Suspending; delete WebAssembly.promising;"
@@ -36,6 +37,25 @@ RECORD_IO = """
         return realFetch(url, options);
     };
 """
+KEEP_HANDLES = """
+    self.handles = [];
+    const { createSyncAccessHandle } = FileSystemFileHandle.prototype;
+    FileSystemFileHandle.prototype.createSyncAccessHandle = async function () {
+        handles.push(await createSyncAccessHandle.call(this));
+        return handles.at(-1);
+    };
+"""
+FAIL_TO_READ_FILES = """() => {
+    FileReaderSync.prototype.readAsArrayBuffer = () => { throw new DOMException("", "NotReadableError"); };
+}"""
+SAFARIS_PRIVATE_WINDOW = """
+    navigator.storage.getDirectory = async () => { throw new DOMException("", "UnknownError"); };
+"""
+ARE_FILES_FREE = """{
+    const folder = await (await navigator.storage.getDirectory()).getDirectoryHandle("horoball");
+    const file = await folder.getFileHandle("profile.db");
+    return file.createWritable().then((stream) => stream.abort()).then(() => true, () => false);
+}"""
 
 
 @pytest.fixture
@@ -182,6 +202,49 @@ def test_a_second_tab_is_told_why_and_can_take_over(host_site, launch, refused):
         first.call("like", ["Jazz"])
     assert len(second.call("interests")) == 2
     assert first.open(name="guest/2").call("interests") == []
+
+
+def test_a_frozen_tab_lets_go_of_the_files_and_wakes_as_it_was(host_site, launch):
+    world = host_site.world
+    world.launch(start_time={"seconds": int(world.clock.now()) - 60})
+    world.settle()
+    browser = launch()
+    first = Tab(browser, host_site).open().sign_up(world.codes(1)[0], "Espresso")
+    first.call("sync", {"downloadsOnly": True})
+    in_english = first.call("offers")
+    first.call("setLanguages", ["de"])
+    in_german = first.call("offers")
+    assert in_german[0]["reasons"] != in_english[0]["reasons"]
+
+    first.run("document.dispatchEvent(new Event('freeze'))")  # Playwright keeps a page from really freezing.
+    until(lambda: first.run(ARE_FILES_FREE))
+    result_of_offers = first.start("offers")
+    first.run("document.dispatchEvent(new Event('resume'))")
+    assert result_of_offers()[0]["reasons"] == in_german[0]["reasons"]
+
+
+def test_what_the_browser_or_a_proxy_gets_wrong_is_named(host_site, launch, refused):
+    run_first_in_worker(host_site, KEEP_HANDLES)
+    tab = Tab(launch(), host_site).open().sign_up(host_site.world.codes(1)[0], "Espresso")
+    [worker] = tab.page.workers
+
+    worker.evaluate(FAIL_TO_READ_FILES)
+    with pytest.raises(HoroballError) as caught:
+        tab.run("profile.importInterests(new File(['category\\nTea\\n'], 'gone.csv'))")
+    assert caught.value.kind == "InvalidError"
+
+    worker.evaluate("() => { self.fetch = async () => new Response('', { status: 200 }); }")
+    assert tab.call("sync")["error"]["reason"] == "UNREACHABLE"
+    assert not tab.call("enrolled")
+
+    worker.evaluate("handles.forEach((handle) => handle.close())")
+    with refused("STORAGE_FAILED"):
+        tab.call("like", ["Tea"])
+    assert tab.call("closed")["reason"] == "STORAGE_FAILED"
+
+    run_first_in_worker(host_site, SAFARIS_PRIVATE_WINDOW)
+    with refused("UNSUPPORTED_BROWSER"):
+        tab.open()
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class Client:
         self,
         endpoint: Endpoint,
         key: str,
-        *,
+        *more_options: tuple[str, int],
         timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS,
         ping_answer_seconds: float = PING_ANSWER_SECONDS,
     ):
@@ -55,6 +55,7 @@ class Client:
             ("grpc.keepalive_timeout_ms", int(ping_answer_seconds * 1_000)),
             ("grpc.http2.ping_timeout_ms", int(ping_answer_seconds * 1_000)),
             ("grpc.http2.max_pings_without_data", 0),  # No limit. A release can be quiet for an hour.
+            *more_options,
         )
         self._closed = False
         self._server = f"the server at {endpoint.address}"

@@ -26,7 +26,7 @@ from google.protobuf.message import Message
 from protobuf import wkt
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from horoball.clock import DAY_SECONDS
@@ -40,7 +40,13 @@ from horoball_server.runtime.settings import TLS_FILE, HttpSettings
 log = logging.getLogger(__name__)
 PREFLIGHT_SECONDS = DAY_SECONDS
 """How long a browser may remember that its page is allowed to call. Browsers keep it no longer than a day."""
-_REQUEST_HEADERS = ("authorization", "content-type", "connect-protocol-version", "connect-timeout-ms")
+_REQUEST_HEADERS = (
+    "authorization",
+    "content-type",
+    "connect-protocol-version",
+    "connect-timeout-ms",
+    "x-user-agent",
+)
 """The headers that a page on another origin may send."""
 _current_call = ContextVar[Call]("call")
 """The call that the current task is serving."""
@@ -71,7 +77,7 @@ def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str])
     )
 
     def refusal(scope: Scope) -> Response | None:
-        """Return the answer to a request that is no call at all, or that comes from a page that may not call."""
+        """Return the answer to a request that is no call that can be read, or is from a page that may not call."""
         headers = Headers(scope=scope)
         if "origin" in headers and not allowed.fullmatch(headers["origin"]):
             return PlainTextResponse("The operator has not listed this origin.\n", HTTPStatus.FORBIDDEN)
@@ -83,6 +89,9 @@ def connect_app(gate: Gate, services: Sequence[Service], origins: Sequence[str])
             message = f"POST with the header 'content-type: {' or '.join(_FORMATS)}'.\n"
             accepted = {"accept-post": ", ".join(_FORMATS)}
             return PlainTextResponse(message, HTTPStatus.UNSUPPORTED_MEDIA_TYPE, accepted)
+        if headers.get("content-encoding", "") not in ("", "identity"):  # The library would read it first.
+            error = {"code": Code.UNIMPLEMENTED.value, "message": "Send the request uncompressed."}
+            return JSONResponse(error, HTTPStatus.NOT_IMPLEMENTED, {"accept-encoding": "identity"})
         return None
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
@@ -185,8 +194,6 @@ class _Route(ConnectASGIApplication[Rpc]):
             await call.admit(headers.get("authorization"))
             if int(headers.get("content-length", "0")) > self._rpc.max_bytes:
                 raise self._rpc.too_large()
-            if headers.get("content-encoding", "identity") != "identity":
-                raise InvalidError("COMPRESSED_REQUEST", "Send the request uncompressed.")
         except asyncio.CancelledError as cancellation:
             call.finish(cancellation)
             raise

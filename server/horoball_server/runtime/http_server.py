@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from horoball import limits
@@ -22,6 +22,7 @@ IDLE_SECONDS = 15
 """How long a connection has to send a request's headers, from its start or from the last response."""
 EXCHANGE_SECONDS = 300
 """How long a connection has to send a whole request and take the response, from its start or from the last response."""
+_PIECE_BYTES = 64 * 2**10
 _FULL = (
     b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 5\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
 )
@@ -54,7 +55,7 @@ async def serving(
     new_connection: Any = partial(_BoundedConnection, OrderedDict())
     with listener:
         config = uvicorn.Config(
-            app,
+            partial(_answer_in_pieces, app),
             http=new_connection,
             ws="none",
             lifespan="off",
@@ -78,6 +79,24 @@ async def serving(
         finally:
             server.should_exit = True
             await running
+
+
+async def _answer_in_pieces(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+    """Run an application, and send its response no faster than the client takes it.
+
+    uvicorn would buffer a whole body, and so take the connection for idle while a slow link still carries it. When an
+    idle TLS connection is closed, asyncio drops whatever it has not sent within 30 seconds.
+    """
+
+    async def send_in_pieces(message: Message) -> None:
+        body = message.get("body", b"")
+        start = 0
+        while len(body) - start > _PIECE_BYTES:
+            await send({**message, "body": body[start : start + _PIECE_BYTES], "more_body": True})
+            start += _PIECE_BYTES
+        await send({**message, "body": body[start:]} if start else message)
+
+    await app(scope, receive, send_in_pieces)
 
 
 class _EmbeddedServer(uvicorn.Server):

@@ -8,6 +8,7 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -133,10 +134,13 @@ def test_a_body_that_states_no_length_or_is_compressed_cannot_pass_the_limit(url
     assert call(url, LIST, key, iter([b"{}", b" " * (most_bytes - 2)])).error is None
     assert call(url, LIST, key, iter([b"{}", b" " * (most_bytes - 1)])).error.reason == "REQUEST_TOO_LARGE"
     packed = gzip.compress(b" " * 2 * most_bytes)
-    assert (
-        call(url, LIST, key, packed, headers={"content-encoding": "gzip"}).error.reason
-        == "COMPRESSED_REQUEST"
-    )
+    unsent = {"content-encoding": "gzip", "content-length": "100"}
+    for body, headers in (packed, {"content-encoding": "gzip"}), (None, unsent):
+        reply = call(url, LIST, key, body, headers=headers)
+        assert (reply.status, reply.json["code"]) == (
+            501,
+            "unimplemented",
+        )  # As Connect and gRPC both specify.
 
 
 def test_calls_are_counted_once_each_with_those_over_grpc(url, key):
@@ -274,6 +278,21 @@ def test_elsewhere_it_is_tls_with_whichever_certificate_the_server_now_has(tmp_p
         assert presented() != first
         with pytest.raises(ConnectionError):
             fetch(url)
+
+
+@pytest.mark.slow
+def test_a_client_that_is_slow_to_take_a_large_response_over_tls_is_not_idle(tmp_path, monkeypatch):
+    monkeypatch.setattr(http_server, "IDLE_SECONDS", 2)
+    monkeypatch.setattr(asyncio.constants, "SSL_SHUTDOWN_TIMEOUT", 2)
+    tls = ssl.create_default_context(cadata=certificates.create_authority(tmp_path, "Test authority"))
+    certificates.issue_certificate(tmp_path, [])
+    content = bytes(range(251)) * 100_000
+    server = serving(PlainTextResponse(content), bound_socket("127.0.0.1:0", "listen"), tmp_path / "tls.pem")
+    with in_background(server) as port, closing(connect(f"https://127.0.0.1:{port}", tls)) as connection:
+        connection.request("GET", "/")
+        time.sleep(5)  # Past both limits together.
+        is_whole = reply_on(connection).body == content
+    assert is_whole
 
 
 def unfinished_requests(key):

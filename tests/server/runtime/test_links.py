@@ -6,7 +6,7 @@ import socket
 import subprocess
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -73,7 +73,7 @@ def held_release(world, monkeypatch):
 def test_a_release_whose_link_goes_silent_fails_and_the_next_gets_through(
     held_release, monkeypatch, refused, accident
 ):
-    monkeypatch.setattr(helper_client, "PING_ANSWER_SECONDS", 2)
+    monkeypatch.setattr(helper_client, "RELEASE_PING_ANSWER_SECONDS", 2)
     start, may_answer = held_release
     relay, first, again = start()
     accident(relay)
@@ -81,6 +81,14 @@ def test_a_release_whose_link_goes_silent_fails_and_the_next_gets_through(
         first.result(PATIENCE_SECONDS)
     may_answer.set()
     assert len(again()) == 16
+
+
+def test_a_release_outlasts_a_delay_that_would_end_the_link_for_uploads(held_release, monkeypatch):
+    monkeypatch.setattr(helper_client, "PING_ANSWER_SECONDS", 1)
+    start, may_answer = held_release
+    relay, first, _ = start()
+    relay.stall()
+    assert not wait([first], timeout=4).done
 
 
 def test_the_helper_bears_the_pings_of_a_long_release(held_release):

@@ -5,8 +5,9 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from horoball.errors import InvalidError
+from horoball_server.picture_encoding import decode
 from horoball_web.app.brand import Brand
-from horoball_web.app.palette import WHITE, text_on
+from horoball_web.app.palette import text_on
 
 SIDES = (192, 512)
 """The sides, in pixels, that a browser wants before it offers to install an app."""
@@ -32,16 +33,15 @@ def write_icons(out: Path, brand: Brand) -> list[dict[str, str]]:
 
 
 def _read_picture(path: Path) -> Image.Image:
-    """Read a square picture, and put white behind any part that is transparent."""
+    """Read a square picture as an offer's is read: upright, in sRGB, and on an opaque ground."""
     wanted = f"The icon must be a square PNG, JPEG or WebP picture, at least {SIDES[0]} pixels wide."
     try:
-        with Image.open(path, formats=["PNG", "JPEG", "WEBP"]) as opened:
-            picture = opened.convert("RGBA")
-    except (OSError, Image.DecompressionBombError):
+        picture = decode(path.read_bytes(), _DRAWN_SIDE)
+    except (OSError, InvalidError):
         raise InvalidError("BAD_BRAND", f"Cannot read {path} as a picture. {wanted}") from None
     if picture.width != picture.height or picture.width < SIDES[0]:
         raise InvalidError("BAD_BRAND", f"{path} is {picture.width} by {picture.height}. {wanted}")
-    return Image.alpha_composite(Image.new("RGBA", picture.size, WHITE), picture).convert("RGB")
+    return picture
 
 
 def _draw_mark(colour: str) -> Image.Image:

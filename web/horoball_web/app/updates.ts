@@ -22,12 +22,13 @@ export function useUpdate(isWanted: boolean): (() => void) | null {
 
 async function register(onWaiting: (worker: ServiceWorker) => void): Promise<void> {
   const workers = navigator.serviceWorker;
-  let isControlled = workers.controller !== null;
+  // A forced reload leaves a page without a controller, though a version is installed.
+  let hasVersion = Boolean((await workers.getRegistration())?.active);
   workers.addEventListener("controllerchange", () => {
-    if (isControlled) {
+    if (hasVersion) {
       location.reload(); // Every tab reloads, so that none mixes the files of two versions.
     }
-    isControlled = true;
+    hasVersion = true;
   });
   const registration = await workers.register("service-worker.js");
   const look = () => {

@@ -39,6 +39,11 @@ export const words = {
     ],
     start: _("Get started"),
     returning: _("Used this app before?"),
+    homeScreenTitle: _("Add this app to your home screen first"),
+    homeScreen: _(
+      "Open it there, and paste your link or code to join. If you join here, your browser can clear your data after " +
+        "a week away, and can’t move it to the home screen.",
+    ),
     clearedTitle: _("Your browser cleared this app’s data"),
     cleared: _(
       "A browser can clear an app’s data when space runs short, or when you clear your history. Interests and saved " +
@@ -270,14 +275,17 @@ export const words = {
     sponsor: _("Sponsor"),
     topic: _("Topic"),
     unhide: _("Unhide"),
-    mobileData: {
-      title: _("Use mobile data"),
-      text: _("Otherwise bigger jobs wait for Wi-Fi, and you may earn less."),
-    },
+    mobileData: _("Use mobile data"),
+    mobileDataText: _("Otherwise bigger jobs wait for Wi-Fi, and you may earn less."),
+    anyNetworkText: _(
+      "This browser can’t tell Wi-Fi from mobile data. Turn this off to skip pictures and bigger jobs, and you may " +
+        "earn less.",
+    ),
     keep: _("Protect this app’s data"),
     keepText: _("Ask your browser to keep it"),
     kept: _("Your browser will keep this app’s data, unless you clear it yourself."),
     notKept: _("Your browser said no. Adding the app to your home screen often helps."),
+    notKeptOnApple: _("Your browser said no. Open the app every week, so that it keeps your data."),
     data: _("Your data"),
     export: _("Download my data"),
     exportText: _("All that this phone and our server hold"),
@@ -309,6 +317,7 @@ export const words = {
     elsewhereTitle: _("Open in another tab"),
     elsewhere: _("{app} works in one tab at a time, which keeps your data safe.", { app }),
     useHere: _("Use it here"),
+    closeOther: _("If that doesn’t work, close the other tab."),
     title: _("The app can’t start"),
   },
 } as const;

@@ -31,6 +31,8 @@ export class Connection {
   #lastId = 0;
   #interleaves = false;
   #lastLocalCall: Promise<unknown> = Promise.resolve();
+  /** The call that set the person's languages. The profile does not store them, so each new worker gets it again. */
+  #languages: Call | undefined;
 
   constructor(script: URL, opening: Opening) {
     this.#script = script;
@@ -40,15 +42,21 @@ export class Connection {
     });
   }
 
-  /** Start a worker in place of any earlier one, and have it open the profile before any call that waits. */
+  /** Start a worker, and have it open the profile before any call that waits. */
   async start(): Promise<void> {
-    this.#worker?.terminate();
+    this.#interleaves = false; // Nothing is sent beside the opening.
     try {
       this.#worker = new Worker(this.#script, { type: "module", name: "horoball" });
       this.#worker.onmessage = (event: MessageEvent<Answer>) => this.#receive(event.data);
       this.#worker.onerror = (event) =>
         this.end(event.message ? hostProblem("HOST_FAILED", event.message) : hostProblem("LOAD_FAILED", this.#script));
-      await this.#ask({ id: ++this.#lastId, opening: this.#opening });
+      const waiting = this.#pending.splice(0);
+      const steps = [this.#ask({ id: ++this.#lastId, opening: this.#opening })];
+      if (this.#languages) {
+        steps.push(this.#ask({ id: ++this.#lastId, call: this.#languages }));
+      }
+      this.#pending.push(...waiting);
+      await Promise.all(steps);
     } catch (error) {
       const refusal = error instanceof HoroballError ? error : new HoroballError(hostProblem("LOAD_FAILED", error));
       this.end(refusal);
@@ -66,6 +74,20 @@ export class Connection {
       this.#lastLocalCall = result.catch(() => {});
     }
     return result;
+  }
+
+  /** End the worker, and with it the calls that it has been sent. Other calls wait for `resume`. */
+  suspend(): void {
+    this.#worker?.terminate();
+    this.#worker = undefined;
+    this.#interrupt(({ isSent }) => isSent);
+  }
+
+  /** Start a worker, if `suspend` has ended the last one. */
+  resume(): void {
+    if (!this.#worker) {
+      this.start().catch(() => {}); // A failure ends the connection, which tells every caller.
+    }
   }
 
   /** End the connection once the edits that were already asked for are stored. */
@@ -92,18 +114,20 @@ export class Connection {
       return Promise.reject(new HoroballError(this.#end));
     }
     return new Promise((resolve, reject) => {
-      const pending = { request, resolve, reject, isSent: false };
-      this.#pending.splice("opening" in request ? 0 : this.#pending.length, 0, pending);
+      this.#pending.push({ request, resolve, reject, isSent: false });
       this.#send();
     });
   }
 
   #send(): void {
+    if (!this.#worker) {
+      return;
+    }
     const sendable = this.#pending.slice(0, this.#interleaves ? undefined : 1);
     for (const pending of sendable.filter(({ isSent }) => !isSent)) {
       pending.isSent = true;
       try {
-        this.#worker?.postMessage(pending.request);
+        this.#worker.postMessage(pending.request);
       } catch (error) {
         this.#settle(pending.request.id, { problem: hostProblem("BAD_ARGUMENT", error) });
         return;
@@ -112,8 +136,12 @@ export class Connection {
   }
 
   #receive(answer: Answer): void {
+    const reply: Reply = JSON.parse(answer.reply);
     this.#interleaves = answer.interleaves;
-    this.#settle(answer.id, JSON.parse(answer.reply));
+    if (answer.isLast && "problem" in reply) {
+      this.end(reply.problem);
+    }
+    this.#settle(answer.id, reply);
   }
 
   #settle(id: number, reply: Reply): void {
@@ -122,22 +150,29 @@ export class Connection {
     if ("problem" in reply) {
       pending?.reject(new HoroballError(reply.problem));
     } else {
+      if (pending && "call" in pending.request && pending.request.call.method === "setLanguages") {
+        this.#languages = pending.request.call;
+      }
       pending?.resolve("bytes" in reply ? Uint8Array.from(reply.bytes) : reply.value);
     }
     this.#send();
   }
 
   #interruptNetwork(): void {
-    const interrupted = this.#pending.filter(
-      ({ request }) => "call" in request && NETWORK_METHODS.includes(request.call.method),
-    );
-    this.#pending = this.#pending.filter((pending) => !interrupted.includes(pending));
-    for (const pending of interrupted) {
+    const usesNetwork = ({ request }: Pending) => "call" in request && NETWORK_METHODS.includes(request.call.method);
+    const holdsWorker = this.#pending.some((pending) => pending.isSent && usesNetwork(pending));
+    this.#interrupt(usesNetwork);
+    if (holdsWorker) {
+      this.suspend();
+      this.resume();
+    }
+  }
+
+  #interrupt(isCutOff: (pending: Pending) => boolean): void {
+    for (const pending of this.#pending.filter(isCutOff)) {
       pending.reject(new HoroballError(hostProblem("INTERRUPTED")));
     }
-    if (interrupted.some(({ isSent }) => isSent)) {
-      this.start().catch(() => {}); // A failure ends the connection, which tells every caller.
-    }
+    this.#pending = this.#pending.filter((pending) => !isCutOff(pending));
   }
 }
 

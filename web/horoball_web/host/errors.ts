@@ -22,12 +22,12 @@ export class HoroballError extends Error implements Problem {
 const HOST_PROBLEMS = {
   ANOTHER_TAB: ["BusyError", "The profile is open in another tab or window."],
   TAKEN_OVER: ["RefusedError", "Another tab or window has taken the profile over."],
-  INTERRUPTED: ["UnavailableError", "The call was cut off by a withdrawal, an erasure or the profile's closing."],
+  INTERRUPTED: ["UnavailableError", "The call was cut off by a withdrawal, an erasure, a closing or a frozen page."],
   BAD_ARGUMENT: ["InvalidError", "An argument is not plain data."],
   CLOSED: ["RefusedError", "The profile is closed."],
-  UNSUPPORTED_BROWSER: ["RefusedError", "This page has no private storage. It needs HTTPS and a current browser."],
+  UNSUPPORTED_BROWSER: ["RefusedError", "The SDK needs HTTPS, a current browser, and a window that is not private."],
   DISK_FULL: ["DiskFullError", "There is no room to store the profile."],
-  STORAGE_FAILED: ["StorageError", "The profile's file could not be opened."],
+  STORAGE_FAILED: ["StorageError", "The profile's file cannot be used."],
   LOAD_FAILED: ["UnavailableError", "The SDK's files could not be loaded."],
   HOST_FAILED: ["HoroballError", "The SDK stopped unexpectedly."],
 } as const;

@@ -3,7 +3,7 @@
 import { Connection } from "./connection.ts";
 import { HoroballError, hostProblem } from "./errors.ts";
 import type { Call } from "./messages.ts";
-import { lockProfile } from "./tabs.ts";
+import { lockProfile, releaseWhileFrozen } from "./tabs.ts";
 import type { Edits, Profile } from "./types.ts";
 
 export { HoroballError } from "./errors.ts";
@@ -27,7 +27,7 @@ export interface OpenOptions {
 
 /** Open the person's profile, creating it if need be. This makes no call to the coordinator. */
 export async function openProfile(options: OpenOptions = {}): Promise<Profile> {
-  if (!(navigator.locks && navigator.storage?.getDirectory)) {
+  if (!(navigator.locks && "getDirectory" in (navigator.storage ?? {}) && "WebAssembly" in globalThis)) {
     throw new HoroballError(hostProblem("UNSUPPORTED_BROWSER"));
   }
   const files = new URL(String(options.files ?? "horoball").replace(/\/?$/, "/"), document.baseURI);
@@ -38,6 +38,7 @@ export async function openProfile(options: OpenOptions = {}): Promise<Profile> {
     firstSchema: options.firstSchema && new URL(options.firstSchema, document.baseURI).href,
   });
   await lockProfile(name, options.takeOver ?? false, connection);
+  releaseWhileFrozen(connection);
   await connection.start();
   await connection.call({ method: "setLanguages", given: [[...(options.languages ?? navigator.languages)]] });
 

@@ -24,6 +24,8 @@ export interface Answer {
   readonly reply: string;
   /** Whether this worker answers other calls while one waits for the network. */
   readonly interleaves: boolean;
+  /** Whether the reply is a problem after which this worker cannot go on. */
+  readonly isLast: boolean;
 }
 
 export type Reply = { readonly value: unknown } | { readonly bytes: number[] } | { readonly problem: Problem };

@@ -1,4 +1,4 @@
-/** The Web Lock that gives a profile to one tab at a time. */
+/** How a profile is given to one tab at a time: a Web Lock, and letting go of its files while a page is frozen. */
 
 import type { Connection } from "./connection.ts";
 import { HoroballError, hostProblem } from "./errors.ts";
@@ -23,4 +23,20 @@ export async function lockProfile(name: string, takeOver: boolean, connection: C
   if (!(await take(takeOver ? { steal: true } : { ifAvailable: true }))) {
     await take({ signal: AbortSignal.timeout(WAIT_MILLISECONDS) });
   }
+}
+
+/**
+ * Do without the worker while the browser has frozen the page, in a background tab or behind the back button.
+ *
+ * A frozen page cannot hear that its lock was taken. Its worker would keep the files from the tab that took it.
+ */
+export function releaseWhileFrozen(connection: Connection): void {
+  const listening = new AbortController();
+  const { signal } = listening;
+  document.addEventListener("freeze", () => connection.suspend(), { signal });
+  document.addEventListener("resume", () => connection.resume(), { signal });
+  // Only Chromium has those two events.
+  addEventListener("pagehide", () => connection.suspend(), { signal });
+  addEventListener("pageshow", () => connection.resume(), { signal });
+  void connection.ended.then(() => listening.abort());
 }

@@ -23,7 +23,9 @@ from horoball_server.helper.config import HelperCard
 from horoball_server.runtime.server_clock import ClockReading
 
 PING_ANSWER_SECONDS = 10
-"""How soon a silent link to the helper fails its calls, even a long release. Phones' uploads wait on this link."""
+"""How soon a silent link to the helper is given up and dialled again. Phones' uploads wait on this link."""
+RELEASE_PING_ANSWER_SECONDS = 90
+"""The same for a release, which has its own connection, since its large answer holds up pings and other calls."""
 CALL_SECONDS = 15
 """The deadline of every call to the helper but a release."""
 RELEASE_SECONDS = 900
@@ -63,16 +65,28 @@ class HelperClient:
     """The real helper, reached over gRPC at the address on its card."""
 
     def __init__(self, card: HelperCard) -> None:
+        endpoint = Endpoint(card.address, card.ca)
         self._client = Client(
-            Endpoint(card.address, card.ca),
+            endpoint,
             card.token,
             timeout_seconds=CALL_SECONDS,
             ping_answer_seconds=PING_ANSWER_SECONDS,
         )
         self._stub = HelperServiceStub(self._client.channel)
+        self._release_client = Client(
+            endpoint,
+            card.token,
+            (
+                "grpc.client_idle_timeout_ms",
+                1_000,
+            ),  # So no release waits on a connection that died meanwhile.
+            ping_answer_seconds=RELEASE_PING_ANSWER_SECONDS,
+        )
+        self._release_stub = HelperServiceStub(self._release_client.channel)
 
     def close(self) -> None:
         self._client.close()
+        self._release_client.close()
 
     def signed_key(self) -> bytes:
         with _as_unavailable():
@@ -109,7 +123,7 @@ class HelperClient:
         )
         timeout = RELEASE_SECONDS + cohort * (terms.length + 10_000) * SECONDS_PER_VALUE
         try:
-            share = self._stub.Release(parts, timeout=timeout).noisy_share
+            share = self._release_stub.Release(parts, timeout=timeout).noisy_share
         except HoroballError as error:
             if error.reason in _FINAL_REFUSALS:
                 raise RefusedError(error.reason, str(error)) from None

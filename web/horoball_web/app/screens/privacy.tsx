@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { keepStorage, type Purpose } from "../../host/index.ts";
 import { brand } from "../brand.ts";
-import { joinedMark, mobileDataMark } from "../device.ts";
+import { isAppleTab, joinedMark, mayUseMobileData, mobileDataMark, tellsNetwork } from "../device.ts";
 import { day } from "../format.ts";
 import { Action, Button, Label, Section, Switch, Title } from "../parts/controls.tsx";
 import { Sheet } from "../parts/sheet.tsx";
@@ -22,7 +22,8 @@ export function Privacy() {
   const close = () => setSheet(null);
 
   async function keep(): Promise<void> {
-    session.say({ text: (await keepStorage()) ? say.kept : say.notKept });
+    const notKept = isAppleTab ? say.notKeptOnApple : say.notKept;
+    session.say({ text: (await keepStorage()) ? say.kept : notKept });
   }
 
   async function download(): Promise<void> {
@@ -45,9 +46,10 @@ export function Privacy() {
           <Action icon="ban" title={say.hidden} onClick={() => setSheet("blocks")} />
           {isKept === false && <Action icon="lock" title={say.keep} text={say.keepText} onClick={() => act(keep)} />}
           <Switch
-            {...say.mobileData}
-            on={mobileDataMark.get() !== ""}
-            onChange={(on) => act(async () => mobileDataMark.set(on ? "yes" : ""))}
+            title={say.mobileData}
+            text={tellsNetwork ? say.mobileDataText : say.anyNetworkText}
+            on={mayUseMobileData()}
+            onChange={(on) => act(async () => mobileDataMark.set(on ? "yes" : "no"))}
           />
         </div>
       </Section>

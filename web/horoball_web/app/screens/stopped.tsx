@@ -23,6 +23,7 @@ export function Stopped(props: { error: unknown; update: (() => void) | null; on
       {reason === "ANOTHER_TAB" || reason === "TAKEN_OVER" ? (
         <Empty icon="tabs" title={words.stopped.elsewhereTitle} text={words.stopped.elsewhere}>
           <Button onClick={props.onTakeOver}>{words.stopped.useHere}</Button>
+          <p class="note">{words.stopped.closeOther}</p>
         </Empty>
       ) : (
         <Empty icon="info" title={words.stopped.title} text={explain(props.error)}>

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { brand } from "../brand.ts";
-import { joinedMark } from "../device.ts";
+import { isAppleTab, joinedMark } from "../device.ts";
 import { Badge, Button, Callout, Label } from "../parts/controls.tsx";
 import { Sheet } from "../parts/sheet.tsx";
 import type { Session } from "../session.ts";
@@ -23,6 +23,7 @@ export function Welcome(props: { standing?: Session["standing"]; update?: (() =>
       </header>
       <UpdateAlert update={props.update ?? null} />
       {standing && joinedMark.get() && <Callout title={say.clearedTitle} text={say.cleared} />}
+      {isAppleTab && <Callout title={say.homeScreenTitle} text={say.homeScreen} />}
       {standing?.erasurePending && <Callout text={say.erased} />}
       {standing?.erasureAbandoned && <Callout text={say.abandoned} />}
       <ul class="points">

@@ -7,10 +7,13 @@ import type { Answer, Call, Opening, Request } from "../messages.ts";
 import { post, postBlocking } from "./network.ts";
 import { aesCtr, ed25519Verify, hpkeSeal } from "./primitives.ts";
 import { addArchive, download, startPython } from "./python.ts";
-import { type FileSystem, mountFiles, openFiles } from "./storage.ts";
+import { checkOpen, type FileSystem, mountFiles, mountImport, openFiles, type ProfileFiles } from "./storage.ts";
 
 /** Whether Python can wait for a promise while other calls run. */
 const INTERLEAVES = "Suspending" in WebAssembly;
+
+/** A number that never changes, on which the thread can sleep. This shared memory needs no cross-origin isolation. */
+const STILL = new Int32Array(new WebAssembly.Memory({ initial: 1, maximum: 1, shared: true }).buffer);
 
 /** What `horoball_sdk.browser.host` calls. */
 const SERVICES = {
@@ -23,12 +26,17 @@ const SERVICES = {
   block(seconds: number): void {
     const until = performance.now() + seconds * 1_000;
     while (performance.now() < until) {
-      // Without shared memory, a thread has no way to sleep.
+      try {
+        Atomics.wait(STILL, 0, 0, until - performance.now());
+      } catch {
+        // A browser that lets no thread sleep must spin.
+      }
     }
   },
 };
 
 let python: PyodideAPI;
+let files: ProfileFiles;
 let answerInPython: PyCallable;
 let readers: Promise<void> | undefined;
 /** Settles when the last call has started. Calls start in the page's order, even if one must wait for the readers. */
@@ -36,26 +44,26 @@ let lastStart: Promise<unknown> = Promise.resolve();
 
 self.onmessage = async ({ data: request }: MessageEvent<Request>) => {
   let reply: string;
+  let isLast = false;
   try {
     reply = await ("opening" in request ? open(request.opening) : answer(request.call));
   } catch (error) {
     const problem = error instanceof HoroballError ? error : hostProblem("HOST_FAILED", error);
     reply = JSON.stringify({ problem: { ...problem, message: problem.message } });
-    if ((error as { pyodide_fatal_error?: boolean }).pyodide_fatal_error) {
-      reportError(error); // Python cannot go on, so the page must close the profile.
-    }
+    isLast = problem.reason === "STORAGE_FAILED" || "pyodide_fatal_error" in Object(error);
   }
-  self.postMessage({ id: request.id, reply, interleaves: INTERLEAVES } satisfies Answer);
+  self.postMessage({ id: request.id, reply, interleaves: INTERLEAVES, isLast } satisfies Answer);
 };
 
 async function open(opening: Opening): Promise<string> {
-  const [started, files, config, firstSchema] = await Promise.all([
+  const [started, opened, config, firstSchema] = await Promise.all([
     startPython(),
     openFiles(opening.name),
     download(opening.config),
     opening.firstSchema && download(opening.firstSchema),
   ]);
   python = started;
+  files = opened;
   const path = mountFiles(python.FS as unknown as FileSystem, files);
   const suspend = INTERLEAVES ? python.pyimport("pyodide.ffi").run_sync : undefined;
   const session = python.pyimport("horoball_sdk.browser.session").WorkerSession(SERVICES, suspend);
@@ -66,6 +74,7 @@ async function open(opening: Opening): Promise<string> {
 }
 
 async function answer(call: Call): Promise<string> {
+  checkOpen(files);
   const paths = new Map<File, string>();
   const ready = lastStart.then(() => mountImports(call, paths));
   lastStart = ready.catch(() => {});
@@ -90,11 +99,7 @@ async function mountImports(call: Call, paths: Map<File, string>): Promise<void>
   const calls = call.method === "batch" ? (call.given[0] as Call[]) : [call];
   for (const data of calls.flatMap(({ given }) => given).filter((given) => given instanceof File)) {
     await loadReaders();
-    const folder = `/imports/${crypto.randomUUID()}`;
-    const name = data.name.replaceAll("/", "_").replace(/^\.*$/, "file");
-    python.FS.mkdirTree(folder);
-    python.FS.mount(python.FS.filesystems.WORKERFS, { blobs: [{ name, data }] }, folder);
-    paths.set(data, `${folder}/${name}`);
+    paths.set(data, mountImport(python.FS as unknown as FileSystem, data));
   }
 }
 

@@ -11,8 +11,11 @@ export interface Posted {
 }
 
 const NO_ANSWER: Posted = { status: 0, body: new Uint8Array() };
+const MEDIA_TYPE = "application/proto";
 /** Timers take a signed 32-bit number of milliseconds. */
 const LONGEST_MILLISECONDS = 2 ** 31 - 1;
+/** How long to wait for the browser's record of a request. Firefox can make it after the body has been read. */
+const RECORD_MILLISECONDS = 250;
 
 /** Post a request, and say when its answer arrived, in Unix seconds. */
 export async function post(
@@ -22,7 +25,7 @@ export async function post(
   timeoutSeconds: number,
   mostBytes: number,
 ): Promise<Posted & { arrivedAt: number }> {
-  const startedAt = performance.now();
+  const whenArrived = watchArrival(url);
   let posted = NO_ANSWER;
   try {
     const response = await fetch(url, {
@@ -35,17 +38,35 @@ export async function post(
       redirect: "error",
       signal: AbortSignal.timeout(milliseconds(timeoutSeconds)),
     });
-    posted = { status: response.status, body: await read(response, mostBytes) };
+    posted = checked(response.status, response.headers.get("content-type"), await read(response, mostBytes));
   } catch {
     // A browser does not say why a request failed.
   }
-  // The thread may have been busy with another call when the answer came, so the time is the browser's own record.
-  const timing = performance
-    .getEntriesByType("resource")
-    .find((entry) => entry.startTime >= startedAt && entry.name === new URL(url).href);
-  const sinceArrival = timing ? performance.now() - (timing.startTime + timing.duration) : 0;
-  performance.clearResourceTimings();
-  return { ...posted, arrivedAt: (Date.now() - sinceArrival) / 1_000 };
+  return { ...posted, arrivedAt: await whenArrived() };
+}
+
+/**
+ * Start to watch for the answer from an address, and give the function that tells when it arrived, in Unix seconds.
+ *
+ * The thread may be busy with another call when the answer comes, so the time is the browser's own record.
+ */
+function watchArrival(url: string): () => Promise<number> {
+  let note: (time: number) => void;
+  const noted = new Promise<number>((resolve) => {
+    note = resolve;
+  });
+  const observer = new PerformanceObserver((records) => {
+    for (const record of records.getEntriesByName(new URL(url).href)) {
+      note(record.startTime + record.duration);
+    }
+  });
+  observer.observe({ type: "resource" });
+  return async () => {
+    setTimeout(note, RECORD_MILLISECONDS, performance.now());
+    const arrivedAt = await noted;
+    observer.disconnect();
+    return (Date.now() - (performance.now() - arrivedAt)) / 1_000;
+  };
 }
 
 /** Post a request and hold the thread until it is answered, for a browser in which Python cannot await. */
@@ -64,13 +85,19 @@ export function postBlocking(url: string, credential: string, body: Body, timeou
     return NO_ANSWER;
   }
   const wasRedirected = request.responseURL !== new URL(url).href;
-  return wasRedirected ? NO_ANSWER : { status: request.status, body: new Uint8Array(request.response) };
+  const mediaType = request.getResponseHeader("content-type");
+  return wasRedirected ? NO_ANSWER : checked(request.status, mediaType, new Uint8Array(request.response));
+}
+
+/** Take a success that is not protobuf for no answer. A proxy's empty page would otherwise acknowledge a report. */
+function checked(status: number, mediaType: string | null, body: Uint8Array): Posted {
+  return status === 200 && !mediaType?.toLowerCase().startsWith(MEDIA_TYPE) ? NO_ANSWER : { status, body };
 }
 
 function headers(credential: string): Record<string, string> {
   return {
     authorization: `Bearer ${credential}`,
-    "content-type": "application/proto",
+    "content-type": MEDIA_TYPE,
     "connect-protocol-version": "1",
     "accept-language": "*", // Or the browser would send the person's languages.
   };

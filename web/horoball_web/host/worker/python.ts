@@ -59,7 +59,10 @@ export function addArchive(python: PyodideAPI, name: string, content: Uint8Array
 function startInterpreter(): Promise<PyodideAPI> {
   const instantiate = WebAssembly.instantiateStreaming;
   return new Promise((resolve, reject) => {
-    const fail = (error: unknown) => reject(new HoroballError(hostProblem("LOAD_FAILED", error)));
+    const fail = (error: unknown) => {
+      const reason = error instanceof WebAssembly.CompileError ? "UNSUPPORTED_BROWSER" : "LOAD_FAILED";
+      reject(new HoroballError(hostProblem(reason, error)));
+    };
     WebAssembly.instantiateStreaming = (source, imports) => {
       WebAssembly.instantiateStreaming = instantiate;
       const { env, wasi_snapshot_preview1: wasi } = imports as unknown as SystemCalls;

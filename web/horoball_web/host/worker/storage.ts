@@ -18,7 +18,7 @@ const REASONS: Partial<Record<string, "ANOTHER_TAB" | "DISK_FULL" | "UNSUPPORTED
   NoModificationAllowedError: "ANOTHER_TAB",
   InvalidStateError: "ANOTHER_TAB",
   QuotaExceededError: "DISK_FULL",
-  SecurityError: "UNSUPPORTED_BROWSER",
+  NotSupportedError: "UNSUPPORTED_BROWSER",
 };
 /** Emscripten's numbers for errors. */
 const EIO = 29;
@@ -30,6 +30,8 @@ const SEEK_END = 2;
 /** The parts of Emscripten's file system that this module uses. */
 export interface FileSystem {
   ErrnoError: new (errno: number) => Error;
+  filesystems: { WORKERFS: object };
+  mount(kind: object, options: object, folder: string): void;
   mkdirTree(path: string): void;
   writeFile(path: string, content: string): void;
   lookupPath(path: string): { node: FileNode };
@@ -43,7 +45,7 @@ interface FileNode {
     lookup?(parent: FileNode, name: string): FileNode;
     unlink?(parent: FileNode, name: string): void;
   };
-  stream_ops: object;
+  stream_ops: { read(...given: unknown[]): number; [operation: string]: unknown };
 }
 
 export interface ProfileFiles {
@@ -53,8 +55,11 @@ export interface ProfileFiles {
 
 /** Open a profile's two files for this worker alone, creating them if need be. */
 export async function openFiles(name: string): Promise<ProfileFiles> {
+  // Each browser has its own error for a private window.
+  const root = await navigator.storage.getDirectory().catch((error) => {
+    throw new HoroballError(hostProblem("UNSUPPORTED_BROWSER", error));
+  });
   try {
-    const root = await navigator.storage.getDirectory();
     const folder = await root.getDirectoryHandle(FOLDER, { create: true });
     const fileName = `${encodeURIComponent(name)}.db`;
     const database = await openFile(folder, fileName);
@@ -62,6 +67,15 @@ export async function openFiles(name: string): Promise<ProfileFiles> {
   } catch (error) {
     const reason = REASONS[(error as Error).name];
     throw new HoroballError(reason ? hostProblem(reason) : hostProblem("STORAGE_FAILED", error));
+  }
+}
+
+/** Throw STORAGE_FAILED if the browser has closed the files, as Safari does when it restarts its storage process. */
+export function checkOpen(files: ProfileFiles): void {
+  try {
+    files.database.getSize();
+  } catch (error) {
+    throw new HoroballError(hostProblem("STORAGE_FAILED", error));
   }
 }
 
@@ -96,6 +110,20 @@ export function mountFiles(fs: FileSystem, files: ProfileFiles): string {
     },
   };
   return DATABASE;
+}
+
+/** Show Python a file that the person has picked, in a folder of its own, and give its path. */
+export function mountImport(fs: FileSystem, data: File): string {
+  const folder = `/imports/${crypto.randomUUID()}`;
+  const name = data.name.replaceAll("/", "_").replace(/^\.*$/, "file");
+  const path = `${folder}/${name}`;
+  fs.mkdirTree(folder);
+  fs.mount(fs.filesystems.WORKERFS, { blobs: [{ name, data }] }, folder);
+  // A file that has changed or gone since it was picked cannot be read, and the browser's error would end Python.
+  const { node } = fs.lookupPath(path);
+  const operations = node.stream_ops;
+  node.stream_ops = { ...operations, read: (...given) => withErrno(fs, () => operations.read(...given)) };
+  return path;
 }
 
 async function openFile(folder: FileSystemDirectoryHandle, name: string): Promise<FileSystemSyncAccessHandle> {
