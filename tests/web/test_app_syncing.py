@@ -77,9 +77,8 @@ def test_where_the_browser_tells_no_network_the_person_can_still_save_data(user)
     def is_metered():
         wait_for_answers(user)
         user.page.evaluate("calls.length = 0, document.dispatchEvent(new Event('visibilitychange'))")
-        return until(lambda: user.page.evaluate("calls.find(call => call.method === 'syncIfOverdue')"))[
-            "given"
-        ][0]["metered"]
+        call = until(lambda: user.page.evaluate("calls.find(call => call.method === 'syncIfOverdue')"))
+        return call["given"][0]["metered"]
 
     user.go("Privacy")
     user.sees("tell Wi-Fi from mobile data")

@@ -150,7 +150,6 @@ def test_a_phone_reports_moves_to_another_page_and_shows_its_offer(browser, make
         running([*command, f"http://127.0.0.1:{port}/#{code}"], home),
     ):
         outcome = outcomes.get(timeout=4 * PATIENCE_SECONDS)
-        print(outcome, sum(sum(p.cpu_times()[:4]) for p in psutil.Process().children(recursive=True)), "CPU")  #Y
     assert outcome == {
         "reported": ["census"],
         "imported": ["Food > Tea"],

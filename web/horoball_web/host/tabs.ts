@@ -36,7 +36,7 @@ export function releaseWhileFrozen(connection: Connection): void {
   document.addEventListener("freeze", () => connection.suspend(), { signal });
   document.addEventListener("resume", () => connection.resume(), { signal });
   // Only Chromium has those two events.
-  addEventListener("pagehide", () => connection.suspend(), { signal });
+  addEventListener("pagehide", ({ persisted }) => persisted && connection.suspend(), { signal });
   addEventListener("pageshow", () => connection.resume(), { signal });
   void connection.ended.then(() => listening.abort());
 }
