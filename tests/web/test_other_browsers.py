@@ -1,4 +1,4 @@
-"""The host and the app in Firefox and in WebKit, which is Safari's engine. Playwright can drive neither as installed."""
+"""The host and the app in Firefox and in WebKit, which is Safari's engine. Playwright drives only its own builds."""
 
 import json
 import os
@@ -67,7 +67,9 @@ STAND_IN_FOR_HANDLES = """
 
 
 def firefox(home):
-    lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in FIREFOX_SETTINGS.items())
+    lines = (
+        f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in FIREFOX_SETTINGS.items()
+    )
     (home / "user.js").write_text("\n".join(lines))
     return [program("firefox-esr"), "--headless", "--no-remote", "--profile", home]
 
@@ -94,7 +96,9 @@ def running(command, home):
 
 
 @pytest.mark.parametrize("browser", [firefox, webkit])
-def test_a_phone_reports_moves_to_another_page_and_shows_its_offer(browser, make_world, tmp_path, monkeypatch):
+def test_a_phone_reports_moves_to_another_page_and_shows_its_offer(
+    browser, make_world, tmp_path, monkeypatch
+):
     program("npm")
     home = tmp_path / "home"
     home.mkdir()

@@ -85,7 +85,7 @@ def test_a_release_whose_link_goes_silent_fails_and_the_next_gets_through(
 
 def test_a_release_outlasts_a_delay_that_would_end_the_link_for_uploads(held_release, monkeypatch):
     monkeypatch.setattr(helper_client, "PING_ANSWER_SECONDS", 1)
-    start, may_answer = held_release
+    start, _ = held_release
     relay, first, _ = start()
     relay.stall()
     assert not wait([first], timeout=4).done
