@@ -226,16 +226,17 @@ def test_a_frozen_tab_lets_go_of_the_files_and_wakes_as_it_was(host_site, launch
 def test_what_the_browser_or_a_proxy_gets_wrong_is_named(host_site, launch, refused):
     run_first_in_worker(host_site, KEEP_HANDLES)
     tab = Tab(launch(), host_site).open().sign_up(host_site.world.codes(1)[0], "Espresso")
+    tab.call("sync", {"downloadsOnly": True})
     [worker] = tab.page.workers
 
     worker.evaluate(FAIL_TO_READ_FILES)
     with pytest.raises(HoroballError) as caught:
         tab.run("profile.importInterests(new File(['category\\nTea\\n'], 'gone.csv'))")
-    assert caught.value.kind == "InvalidError"
+    assert caught.value.kind == "InvalidError", caught.value
 
     worker.evaluate("() => { self.fetch = async () => new Response('', { status: 200 }); }")
-    assert tab.call("sync")["error"]["reason"] == "UNREACHABLE"
-    assert not tab.call("enrolled")
+    with refused("UNREACHABLE"):
+        tab.call("statement")
 
     worker.evaluate("handles.forEach((handle) => handle.close())")
     with refused("STORAGE_FAILED"):
