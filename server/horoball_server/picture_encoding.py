@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from PIL import ExifTags, Image, ImageCms, ImageStat, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageStat, UnidentifiedImageError
 
 from horoball import limits
 from horoball.errors import InvalidError, UnavailableError
@@ -128,7 +128,7 @@ def _plain(source: Image.Image, side: int) -> Image.Image:
     return plain if turn is None else plain.transpose(turn)
 
 
-def _opened(file: bytes) -> Image.Image:
+def _opened(file: bytes) -> ImageFile.ImageFile:
     """Read a file's header alone, and refuse the file if it is of another kind or has too many pixels."""
     too_many = (
         f"A JPEG can have {limits.MAX_JPEG_PIXELS // 10**6} million pixels, and a PNG or a WebP "
