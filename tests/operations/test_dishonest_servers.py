@@ -106,7 +106,7 @@ def liar(world, victim):
     service = Service(
         pb.DESCRIPTOR.services_by_name["DeviceService"], liar, Role.DEVICE, {"Enrol": Role.ENROLMENT}
     )
-    gate = Gate(lambda credential: Caller(Role(credential.partition("_")[0])))
+    gate = Gate(lambda keys: [Caller(Role(key.partition("_")[0])) for key in keys])
     with in_background(listening(world.deployment.coordinator, world.config.listen, gate, [service])):
         yield liar
     liar.helper.close()

@@ -1,6 +1,6 @@
 """Running a helper: its folder, its gRPC service and its background jobs, put together."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -23,9 +23,10 @@ from horoball_server.runtime.settings import CONFIG_FILE
 async def serve_helper(path: Path, clock: Clock | ServerClock) -> AsyncIterator[int]:
     """Serve the helper whose folder is at `path` until the block ends. Yields its port."""
 
-    def identify(token: str) -> Caller | None:
+    def identify(tokens: Sequence[str]) -> list[Caller | None]:
         # Read afresh, so that a token is issued or retired without a restart.
-        return Caller(Role.COORDINATOR) if HelperConfig.read(path / CONFIG_FILE).accepts(token) else None
+        config = HelperConfig.read(path / CONFIG_FILE)
+        return [Caller(Role.COORDINATOR) if config.accepts(token) else None for token in tokens]
 
     folder = HelperFolder(path, clock)
     folder.config.check()

@@ -14,7 +14,7 @@ import inspect
 import logging
 import re
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
@@ -104,12 +104,13 @@ PROTOBUF = Codec(parse, lambda message: message.SerializeToString())
 class Gate:
     """The guard in front of a server's RPCs. It knows the callers and their allowances, whatever their protocol.
 
-    `identify` returns the caller who holds a credential, or None if the credential is not valid. It runs in a thread.
+    `identify` returns the caller who holds each of some credentials, or None for one that is not valid. It runs in a
+    thread.
     """
 
-    def __init__(self, identify: Callable[[str], Caller | None]) -> None:
+    def __init__(self, identify: Callable[[Sequence[str]], Sequence[Caller | None]]) -> None:
         self._lookups = Batcher[str, Caller | None](
-            "credentials", lambda batch: list(map(identify, batch)), linger_seconds=LOOKUP_LINGER_SECONDS
+            "credentials", identify, linger_seconds=LOOKUP_LINGER_SECONDS
         )
         self._allowances = LRUCache[Hashable, Allowance](limits.MAX_RATE_LIMITED_CREDENTIALS)
         self._threads: dict[str, ThreadPoolExecutor] = {}

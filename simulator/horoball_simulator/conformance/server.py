@@ -74,7 +74,7 @@ async def _check(
         folder = Path(name)
         ca = certificates.create_authority(folder, "Horoball check authority")
         certificates.issue_certificate(folder, hosts)
-        gate = Gate(device.identify)
+        gate = Gate(lambda credentials: list(map(device.identify, credentials)))
         http_app = connect_app(gate, [service], origins)
         async with (
             listening(folder, f"127.0.0.1:{port}", gate, [service]) as port,

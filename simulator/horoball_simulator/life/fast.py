@@ -107,7 +107,7 @@ class FastHosting:
             self._phones[visit.person] = MemoryPhone(self._app.policy, visit)
 
     def _identify(self, credential: str) -> Device:
-        device = access.identify(self._coordinator, credential)
+        [device] = access.identify(self._coordinator, [credential])
         assert isinstance(device, Device)
         return device
 

@@ -220,7 +220,9 @@ class FailingDevices:
 def answering_devices(folder, settings):
     service = Service(device_pb2.DESCRIPTOR.services_by_name["DeviceService"], FailingDevices(), Role.DEVICE)
     return in_background(
-        connect_module.answering(folder, settings, Gate(lambda _: Caller(Role.DEVICE)), [service])
+        connect_module.answering(
+            folder, settings, Gate(lambda keys: [Caller(Role.DEVICE)] * len(keys)), [service]
+        )
     )
 
 

@@ -35,7 +35,7 @@ class Desk:
 
     def __init__(self):
         self.callers = {}
-        self.gate = Gate(self.callers.get)
+        self.gate = Gate(lambda keys: list(map(self.callers.get, keys)))
         self.cpu_seconds = 0.0
         self._begun = queue.Queue()
         self._may_end = threading.Semaphore(0)
@@ -199,7 +199,7 @@ def test_a_cancelled_revocation_takes_effect_even_for_a_call_that_waits_for_its_
 
 def test_a_lookup_that_a_revocation_overtakes_is_not_remembered(run, refused):
     answers = [None, Caller(Role.MARKETER)]
-    gate = Gate(lambda _: answers.pop())
+    gate = Gate(lambda _: [answers.pop()])
     key = new_credential(Role.MARKETER)
 
     async def scenario():

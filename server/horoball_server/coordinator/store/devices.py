@@ -28,7 +28,7 @@ from horoball_server.matching.presence import LONGEST_OUTAGE_DAYS, WEEKS
 from horoball_server.runtime.gate import Caller
 
 # Every phone runs these, and building a statement costs more than running it.
-_BY_CREDENTIAL = sa.select(devices).filter_by(hash=sa.bindparam("hash"))
+_BY_CREDENTIALS = sa.select(devices).where(devices.c.hash.in_(sa.bindparam("hashes", expanding=True)))
 _BY_CODE = sa.select(enrolment_codes).filter_by(hash=sa.bindparam("hash"))
 _LOCK_CODE = sa.select(enrolment_codes.c.device_id).filter_by(id=sa.bindparam("code_id")).with_for_update()
 _SPEND_CODE = enrolment_codes.update().filter_by(id=sa.bindparam("code_id"))
@@ -64,12 +64,16 @@ class PhoneCount(NamedTuple):
     seen: int
 
 
-def identify(connection: sa.Connection, credential: str) -> Device | None:
-    """Return the enrolled phone that has this credential, if any."""
-    row = connection.execute(_BY_CREDENTIAL, {"hash": hashed(credential)}).first()
-    if row is None:
-        return None
-    return Device(Role.DEVICE, row.id, row.payee, row.load, Sighting(row.last_seen_day, row.protocol_version))
+def identify(connection: sa.Connection, credentials: Sequence[str]) -> dict[str, Device]:
+    """Return the enrolled phone that has each of these credentials, leaving out those that none has."""
+    by_hash = {hashed(credential): credential for credential in credentials}
+    rows = connection.execute(_BY_CREDENTIALS, {"hashes": list(by_hash)}) if by_hash else ()
+    return {
+        by_hash[row.hash]: Device(
+            Role.DEVICE, row.id, row.payee, row.load, Sighting(row.last_seen_day, row.protocol_version)
+        )
+        for row in rows
+    }
 
 
 def identify_code(connection: sa.Connection, code: str, now: float) -> Device | None:

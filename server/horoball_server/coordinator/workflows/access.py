@@ -23,16 +23,23 @@ from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.runtime.gate import Caller
 
 
-def identify(coordinator: Coordinator, credential: str) -> Caller | None:
-    """Return the phone, enrolment code, marketer or operator that a credential belongs to, if any."""
+def identify(coordinator: Coordinator, secrets: Sequence[str]) -> list[Caller | None]:
+    """Return the phone, enrolment code, marketer or operator that each credential belongs to, if any."""
     with coordinator.store.reading() as connection:
-        match role_of(credential):
-            case Role.DEVICE:
-                return devices.identify(connection, credential)
-            case Role.ENROLMENT:
-                return devices.identify_code(connection, credential, coordinator.clock.now())
-            case _:
-                return credentials.identify_key(connection, credential)
+        phones = devices.identify(
+            connection, [secret for secret in secrets if role_of(secret) is Role.DEVICE]
+        )
+
+        def caller_of(secret: str) -> Caller | None:
+            match role_of(secret):
+                case Role.DEVICE:
+                    return phones.get(secret)
+                case Role.ENROLMENT:
+                    return devices.identify_code(connection, secret, coordinator.clock.now())
+                case _:
+                    return credentials.identify_key(connection, secret)
+
+        return list(map(caller_of, secrets))
 
 
 def issue_key(coordinator: Coordinator, role: str, holder: str) -> tuple[ApiKey, str]:
@@ -118,7 +125,7 @@ def _enrol(transaction: Transaction, code: Device, credential: str, now: float) 
         message = "credential must be 'device_' and 32 random bytes in unpadded URL-safe base64."
         return InvalidError("BAD_CREDENTIAL", message, field="credential")
     is_unspent, spent_by = devices.lock_code(transaction, code)
-    enrolled = devices.identify(transaction, credential)
+    enrolled = devices.identify(transaction, [credential]).get(credential)
     if enrolled and enrolled.id == spent_by:
         return None  # The phone is trying again, because the reply was lost.
     if not is_unspent:
