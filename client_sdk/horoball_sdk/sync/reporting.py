@@ -112,19 +112,21 @@ def take_contribution(phone: Phone, round_: Round) -> Contribution:
     if isinstance(task, ResultsTask):
         phone.store.send_again(round_.abandoned)
         return _take_results(phone, terms, task)
-    if TASKS[terms.task].share is BudgetShare.LEARNING:
-        return learning_contribution(terms, task, read_person(phone))
+    kind = TASKS[terms.task]
+    if kind.share is BudgetShare.LEARNING:
+        return learning_contribution(terms, task, read_person(phone, with_purchases=kind.reads_purchases))
     return public_contribution(terms, task)
 
 
-def read_person(phone: Phone) -> Person | None:
+def read_person(phone: Phone, *, with_purchases: bool = True) -> Person | None:
     """Return the person as a learning task sees them, or None if they are no adult or their data cannot be read."""
     phone.resolve_interests()
     if not phone.store.state.adult:
         return None
     try:
         reachable = phone.store.consents.given(Purpose.OFFERS)
-        return phone.interests().person(reachable=reachable, purchases=phone.purchases())
+        purchases = phone.purchases() if with_purchases else None
+        return phone.interests().person(reachable=reachable, purchases=purchases)
     except Exception:
         return None
 

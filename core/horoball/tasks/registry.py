@@ -58,14 +58,16 @@ class TaskKind:
 
     It also decides what the task is given: a Person for learning, and events for results.
     """
+    reads_purchases: bool = True
+    """False if a learning task's vector does not depend on purchases, so that a phone need not read them."""
 
 
 TASKS: Mapping[str, TaskKind] = {
     "census": TaskKind(CensusTask, Purpose.TRAINING, BudgetShare.LEARNING),
-    "training": TaskKind(TrainingTask, Purpose.TRAINING, BudgetShare.LEARNING),
-    "critic": TaskKind(CriticTask, Purpose.TRAINING, BudgetShare.LEARNING),
+    "training": TaskKind(TrainingTask, Purpose.TRAINING, BudgetShare.LEARNING, reads_purchases=False),
+    "critic": TaskKind(CriticTask, Purpose.TRAINING, BudgetShare.LEARNING, reads_purchases=False),
     "buyers": TaskKind(BuyersTask, Purpose.TRAINING, BudgetShare.LEARNING),
-    "segments": TaskKind(SegmentsTask, Purpose.TRAINING, BudgetShare.LEARNING),
+    "segments": TaskKind(SegmentsTask, Purpose.TRAINING, BudgetShare.LEARNING, reads_purchases=False),
     "histories": TaskKind(HistoriesTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "joint": TaskKind(JointTask, Purpose.TRAINING, BudgetShare.LEARNING),
     "results": TaskKind(ResultsTask, Purpose.MEASUREMENT, BudgetShare.RESULTS),

@@ -1,4 +1,6 @@
-"""A charge covers the distance from zeros, so a person with no data must send zeros, whatever is published."""
+"""Missing data. A charge covers the distance from zeros, so a person with none sends zeros, whatever is published."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -110,3 +112,15 @@ def test_a_person_with_no_data_sends_zeros(case, data):
         else task.affordable([], squared_norm=data.draw(st.floats(0, 1)))
     )
     assert task.vector(nothing).tolist() == [0] * task.length
+
+
+@pytest.mark.parametrize("case", [case for case in INPUTS if not TASKS[case.split()[0]].reads_purchases])
+@settings(derandomize=True, deadline=None, database=None, max_examples=5)
+@given(data=st.data())
+def test_a_task_that_is_given_no_purchases_would_make_nothing_of_them(case, data):
+    task = TASKS[case.split()[0]].build(SCHEMA, data.draw(INPUTS[case]))
+    ids = SCHEMA.taxonomy.ids
+    person = SCHEMA.person(ids[:3])
+    bought = SCHEMA.purchases(ids[1:4], [0, 9, 40], [100, 200, 300], recorded_days=60)
+    assert len(bought)
+    np.testing.assert_array_equal(task.vector(replace(person, purchases=bought)), task.vector(person))
