@@ -30,6 +30,14 @@ def checked(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | No
     return array
 
 
+def distinct(values: Ints) -> Ints:
+    """Return the different values in a flat array of integers, sorted. `np.unique` hashes them, which is slower."""
+    ordered = np.sort(values)
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]
+
+
 def require(valid: bool | np.bool_, name: str, wanted: str) -> None:
     """Refuse a public input that is not valid, with a message that says what it must do or be."""
     if not valid:

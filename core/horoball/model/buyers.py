@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from horoball.arrays import Floats, Ints
+from horoball.arrays import Floats, Ints, distinct
 from horoball.model.item_model import ItemModel
 from horoball.schema import Person, Purchases
 from horoball.schema.people import People, standing_likes
@@ -83,7 +83,7 @@ class LikelyBuyers:
         is_familiar[taxonomy.above(np.append(standing_likes(taxonomy, person), purchases.categories))] = True
 
         categories, days_ago = _buying_days(taxonomy, purchases)
-        visits = np.unique(purchases.days_ago)
+        visits = distinct(purchases.days_ago)
         counts = np.empty((4, len(taxonomy)), np.float32)
         counts[:2] = _decayed_counts(categories, days_ago, len(taxonomy))
         counts[2:] = _decayed_counts(np.zeros_like(visits), visits, 1)
@@ -94,7 +94,7 @@ class LikelyBuyers:
 def _buying_days(taxonomy: Taxonomy, purchases: Purchases) -> tuple[Ints, Ints]:
     """Return each distinct pair of a category and a day with a purchase at or under it, as an array of each."""
     lineage = taxonomy.lineage[purchases.categories]
-    pairs = np.unique((purchases.days_ago[:, None] * len(taxonomy) + lineage)[lineage != NO_PARENT])
+    pairs = distinct((purchases.days_ago[:, None] * len(taxonomy) + lineage)[lineage != NO_PARENT])
     return pairs % len(taxonomy), pairs // len(taxonomy)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from horoball.arrays import Arrays, Ints
+from horoball.arrays import Arrays, Ints, distinct
 from horoball.schema import Person
 from horoball.schema.purchases import PurchaseHistories
 from horoball.schema.taxonomy import NO_PARENT, Taxonomy
@@ -34,8 +34,7 @@ class Pairs:
     @classmethod
     def sorted(cls, owners: Ints, items: Ints) -> "Pairs":
         """Build pairs of a person and an item from unsorted arrays, dropping repeats."""
-        keys = np.sort(owners.astype(np.int64) << 32 | items)
-        keys = keys[np.diff(keys, prepend=-1) > 0]
+        keys = distinct(owners.astype(np.int64) << 32 | items)
         return cls(keys >> 32, keys & 0xFFFFFFFF)
 
     def of_owner(self, owner: int) -> Ints:

@@ -100,8 +100,9 @@ class Taxonomy:
 
     def above(self, categories: Ints) -> Ints:
         """Return these categories and all their ancestors, sorted."""
-        found = np.unique(self.lineage[categories])
-        return np.asarray(found[found != NO_PARENT])
+        marked = np.zeros(len(self) + 1, bool)  # The spare last entry is what NO_PARENT writes to.
+        marked[self.lineage[categories]] = True
+        return np.flatnonzero(marked[:-1])
 
     def below(self, categories: Ints) -> Bools:
         """Return a mask of these categories and all their descendants."""

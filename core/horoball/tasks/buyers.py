@@ -60,8 +60,9 @@ def _as_they_were(person: Person) -> Person:
     purchases = person.purchases
     kept = purchases.only(purchases.days_ago >= HORIZON_DAYS)
     recorded_days = max(purchases.recorded_days - HORIZON_DAYS, 0)
+    is_new = np.isin(person.likes, purchases.categories) & ~np.isin(person.likes, kept.categories)
     return replace(
         person,
-        likes=np.setdiff1d(person.likes, np.setdiff1d(purchases.categories, kept.categories)),
+        likes=person.likes[~is_new],
         purchases=Purchases(kept.categories, kept.days_ago - HORIZON_DAYS, kept.amounts_minor, recorded_days),
     )

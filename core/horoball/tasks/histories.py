@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from horoball import limits
-from horoball.arrays import Arrays, Floats, Ints, checked, require
+from horoball.arrays import Arrays, Floats, Ints, checked, distinct, require
 from horoball.schema import Person, Schema
 from horoball.schema.people import People
 from horoball.schema.purchases import PurchaseHistories
@@ -129,8 +129,7 @@ class _Summary:
     def of(cls, histories: PurchaseHistories, rows: Ints | slice, groups: Ints) -> "_Summary":
         """Summarise the purchases at some places in the histories, each of which counts for the group beside it."""
         pairs = histories.owners[rows].astype(np.int64) << 32 | groups.astype(np.int64) << 16
-        keys = np.sort(pairs | histories.days_ago[rows])
-        keys = keys[np.diff(keys, prepend=-1) > 0]
+        keys = distinct(pairs | histories.days_ago[rows])
         starts = np.flatnonzero(np.diff(keys >> 16, prepend=-1))
         latest = keys[starts]
         days = np.diff(starts, append=len(keys))

@@ -45,7 +45,7 @@ class Queries:
 
     def _among(self, rows: Ints) -> Ints:
         columns = self._columns[rows]
-        return np.extract(columns != NOT_ASKED, columns)
+        return np.asarray(columns[columns != NOT_ASKED])
 
     @cached_property
     def _columns(self) -> Ints:
