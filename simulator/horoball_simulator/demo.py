@@ -14,10 +14,9 @@ from horoball.offers.experiment import HOLDOUT
 from horoball.private_sum.policy import Policy
 from horoball.v1 import campaign_pb2, catalog_pb2, marketer_pb2
 from horoball.wire.catalog import audience_to_proto, timestamp
-from horoball_sdk import Profile
 from horoball_simulator.complete_journey import complete_journey, with_dated_purchases
 from horoball_simulator.evaluation.reach import ComparedReach, ReachCheck
-from horoball_simulator.phones.behaviour import Conduct, Response, act_by_arm, answer_offers
+from horoball_simulator.phones.behaviour import Conduct, Participant, take_part
 from horoball_simulator.populations.population import Population, write_population
 from horoball_simulator.progress import Progress
 from horoball_simulator.simulation import Simulation, flagged_by_meaning, simulation
@@ -58,13 +57,6 @@ class Demo:
     policy: Policy
     by_meaning: bool
     """Whether the sentence model was available to flag the sensitive categories that the word list misses."""
-
-
-@dataclass(frozen=True)
-class _Household:
-    campaign_id: int
-    is_keen: bool
-    buys_anyway: bool
 
 
 def run_demo(out: Path, progress: Progress) -> Demo:
@@ -118,11 +110,9 @@ def _run_campaign(
     )
     name = run.rig.launch(draft).name
     campaign_id = int(name.removeprefix("campaigns/"))
-    households = [
-        _Household(campaign_id, is_keen, buys_anyway=is_keen and number % BUY_ANYWAY == 0)
-        for number, is_keen in enumerate(_bought(run.population, OFFERED))
-    ]
-    visits = run.visit("Phones choose their offers", _shop, households)
+    keenness = _bought(run.population, OFFERED)
+    households = [_household(campaign_id, number, is_keen) for number, is_keen in enumerate(keenness)]
+    visits = run.visit("Phones choose their offers", take_part, households)
     time.sleep(WINDOW_SECONDS)
     run.measure()
     answers = [response.accepted for responses, _ in visits for response in responses]
@@ -131,7 +121,7 @@ def _run_campaign(
     entrants = [
         (arm, household) for household, (_, arm) in zip(households, visits, strict=True) if arm is not None
     ]
-    movable_arms = [arm for arm, household in entrants if household.is_keen and not household.buys_anyway]
+    movable_arms = [arm for arm, household in entrants if household.accepts and not _buys_anyway(household)]
     effects = {
         "rate_gain": len(movable_arms) / len(entrants),
         "extra_conversions": len(movable_arms) - movable_arms.count(HOLDOUT),
@@ -139,10 +129,15 @@ def _run_campaign(
     return run.rig.marketer.GetResults(marketer_pb2.GetResultsRequest(name=name)), truths, effects
 
 
-def _shop(profile: Profile, household: _Household) -> tuple[list[Response], int | None]:
-    responses = answer_offers(profile, [household.campaign_id] if household.is_keen else [])
-    by_arm = [PURCHASE if buys else Conduct() for buys in (household.buys_anyway, household.is_keen)]
-    return responses, act_by_arm(profile, household.campaign_id, by_arm)
+def _household(campaign_id: int, number: int, is_keen: bool) -> Participant:
+    """Return a household that, if keen, accepts the offer and buys. Some keen ones buy in the holdout too."""
+    buys_anyway = is_keen and number % BUY_ANYWAY == 0
+    by_arm = [PURCHASE if buys else Conduct() for buys in (buys_anyway, is_keen)]
+    return Participant(campaign_id, is_keen, by_arm)
+
+
+def _buys_anyway(household: Participant) -> bool:
+    return bool(household.by_arm[HOLDOUT].purchases)
 
 
 def _bought(population: Population, category: str) -> list[bool]:

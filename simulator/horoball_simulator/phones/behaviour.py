@@ -68,6 +68,20 @@ def act_by_arm(profile: Profile, campaign_id: int, by_arm: Sequence[Conduct]) ->
     return None
 
 
+class Participant(NamedTuple):
+    """What a simulated person would do in one campaign's experiment."""
+
+    campaign_id: int
+    accepts: bool
+    by_arm: Sequence[Conduct]
+
+
+def take_part(profile: Profile, participant: Participant) -> tuple[list[Response], int | None]:
+    """Answer a phone's offers, and act as the person would in their arm. Return the answers and the arm, if any."""
+    responses = answer_offers(profile, [participant.campaign_id] if participant.accepts else [])
+    return responses, act_by_arm(profile, participant.campaign_id, participant.by_arm)
+
+
 def sign_up(profile: Profile, record: Record, code: str) -> None:
     """Do on a phone what a host app does for an adult who agrees to everything, and state the person's interests."""
     with profile.batch():

@@ -1,5 +1,6 @@
 """The interface of the worker processes in which simulated phones run, and its default: processes on this machine."""
 
+import gc
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -71,6 +72,7 @@ class _LocalProcess:
     @classmethod
     def build_held(cls, build: Build, folder: Path) -> None:
         cls._held = build(folder)
+        gc.freeze()  # What is loaded by now stays, so no collection need walk it again.
 
     @classmethod
     def _run(cls, method: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
