@@ -7,7 +7,6 @@ from horoball.private_sum.policy import BudgetShare, Policy
 from horoball_server.learning.buyers.training import BuyersStep
 from horoball_server.learning.generator.critic_round import CriticStep, critic_steps
 from horoball_server.learning.generator.synthetic import SYNTHETIC_PEOPLE
-from horoball_server.learning.histories.histories_round import HistoriesStep
 from horoball_server.learning.item_model.census import CensusStep, records_purchases
 from horoball_server.learning.item_model.training import TrainingStep
 from horoball_server.learning.joint_round import JointStep
@@ -49,10 +48,12 @@ STEPS: Mapping[str, Callable[..., Step]] = {
     "critic": CriticStep,
     "segments": SegmentsStep,
     "buyers": BuyersStep,
-    "histories": HistoriesStep,
     "joint": JointStep,
 }
-"""The class of step for each task's name. The schedule stores a step's fields, so a new field needs a default."""
+"""The class of step for each task that a plan here can hold. Only `item_steps` gives buyers a round of their own.
+
+The schedule stores a step's fields, so a new field needs a default.
+"""
 
 
 def plan(knowledge: Knowledge, *, population: int, policy: Policy, parts: int = 1) -> list[Step]:
@@ -120,7 +121,8 @@ def training_plan(rounds: int) -> list[Step]:
 
 def least_fraction(parts: int) -> float:
     """Return a floor on the fraction of the learning budget that any round spends, with `parts` plans in a period."""
-    return _instalment_fraction(SEGMENTS_PART, parts)
+    least_part = min(LEAST_CENSUS_FRACTION, CENSUS_PART, CRITIC_PART, BUYERS_PART, SEGMENTS_PART)
+    return _instalment_fraction(least_part, parts)
 
 
 def _instalment_fraction(part: float, parts: int) -> float:

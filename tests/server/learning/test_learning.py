@@ -19,7 +19,14 @@ from horoball_server.learning.item_model.census import CensusStep
 from horoball_server.learning.item_model.evidence import Evidence, _posterior
 from horoball_server.learning.item_model.first_model import first_knowledge
 from horoball_server.learning.item_model.training import MAX_POINT_STEP, MAX_WEIGHT_STEP, TrainingStep
-from horoball_server.learning.plan import SPARE_FRACTION, item_steps, plan, refresh, training_plan
+from horoball_server.learning.plan import (
+    SPARE_FRACTION,
+    item_steps,
+    least_fraction,
+    plan,
+    refresh,
+    training_plan,
+)
 from horoball_server.learning.step import RoundForecast
 from horoball_simulator.evaluation import ranking
 from horoball_simulator.evaluation.offline import run_plan
@@ -204,3 +211,10 @@ def test_any_shape_of_tree_can_be_trained(taxonomy):
     steps = item_steps(knowledge, population=10**5, policy=POLICY)
     model = model_of(after(knowledge, steps, [schema.person(["0"])] * 100, Policy(epsilon=50)))
     assert np.isfinite(model.scores(schema.person())).all()
+
+
+@pytest.mark.parametrize("parts", [1, 2, 6])
+@pytest.mark.parametrize("population", [100, 10**4, 10**7])
+def test_no_round_spends_less_than_the_floor_that_settings_are_checked_against(population, parts):
+    steps = plan(untrained(), population=population, policy=POLICY, parts=parts)
+    assert min(step.fraction for step in steps) >= least_fraction(parts)

@@ -55,7 +55,8 @@ class DeviceService:
             "uploads", partial(uploads.admit, coordinator), linger_seconds=UPLOAD_LINGER_SECONDS
         )
         self._check_ins = AnswerCache[pb.CheckInResponse](most=3, seconds=CHECK_IN_SECONDS)
-        self._levels = AnswerCache[SdkLevel](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
+        self._round_levels = AnswerCache[SdkLevel](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
+        self._catalog_levels = AnswerCache[SdkLevel](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
         self._downloads = AnswerCache[pb.DownloadResponse](most=CACHED_DOWNLOADS, seconds=DOWNLOAD_SECONDS)
         self._pictures = AnswerCache[bytes](most=limits.MAX_PICTURES, seconds=PICTURE_SECONDS)
 
@@ -180,10 +181,10 @@ class DeviceService:
         known = []
         for terms in reply.rounds:
             key = terms.task, terms.inputs_digest
-            if level >= await self._levels.get(key, partial(self._round_level, *key)):
+            if level >= await self._round_levels.get(key, partial(self._round_level, *key)):
                 known.append(terms)
         digest = reply.catalog_digest
-        catalog_level = await self._levels.get(digest, partial(self._catalog_level, digest))
+        catalog_level = await self._catalog_levels.get(digest, partial(self._catalog_level, digest))
         if len(known) < len(reply.rounds) or level < catalog_level:
             del reply.rounds[:]
             # The SDK of 0.2.0 asks for an upgrade only when it meets a round that it cannot read.
