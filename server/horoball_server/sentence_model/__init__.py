@@ -5,6 +5,7 @@ and holds the weights.
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 """The commit of the default model that the thresholds of flags and search were tuned on."""
+BATCH_TEXTS = 128
+"""The most texts in one pass through the model. Each pass reads all its weights, so small ones cost more a text."""
 HUB_SECONDS = 5
 """How long Hugging Face has to answer before a model that is not in the cache counts as unavailable."""
 NO_MODEL = "NO_SENTENCE_MODEL"
@@ -35,8 +38,19 @@ def pinned(model: str) -> str:
 
 def encode(model: str, texts: Sequence[str]) -> Floats:
     """Return a unit vector for each text. `model` is a name on Hugging Face, or a folder."""
-    vectors = _load(model).encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
-    return np.asarray(vectors, np.float32)
+    loaded = _load(model)
+    # A batch is padded to its most tokens, so only texts with equally many go together.
+    places_by_length = defaultdict(list)
+    for place, text in enumerate(texts):
+        places_by_length[len(loaded.tokenizer.tokenize(text))].append(place)
+    vectors = {}
+    for places in places_by_length.values():
+        batch = [texts[place] for place in places]
+        encoded = loaded.encode(
+            batch, batch_size=BATCH_TEXTS, normalize_embeddings=True, show_progress_bar=False
+        )
+        vectors.update(zip(places, encoded, strict=True))
+    return np.array([vectors[place] for place in range(len(texts))], np.float32)
 
 
 def unload() -> None:

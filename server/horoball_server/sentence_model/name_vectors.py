@@ -16,8 +16,6 @@ from horoball.schema.sensitive_flags import attribute_label
 from horoball_server.sentence_model import examples, pinned
 
 VECTORS_FILE = "name_vectors.npz"
-TEXTS_AT_ONCE = 128
-"""The number of texts embedded in one batch. That takes about a second, the longest that a search waits for it."""
 
 # Tuned on benchmarks/translated_shop.txt and on thirty everyday German nouns.
 UNCLEAR = 0.6
@@ -75,15 +73,12 @@ class NameVectors:
         return begun._with(texts, partial(begun.embed, encode=encode))
 
     def _with(self, texts: Iterable[str], embed: Callable[[Sequence[str]], Floats]) -> "NameVectors":
-        # A batch is padded to its longest text, so texts of one length go together.
+        # Texts of one length go together, since they are quickest to embed so.
         missing = sorted(set(map(readable, texts)) - self.by_text.keys(), key=lambda text: (len(text), text))
         if not missing:
             return self
-        by_text = dict(self.by_text)
-        for start in range(0, len(missing), TEXTS_AT_ONCE):
-            batch = missing[start : start + TEXTS_AT_ONCE]
-            by_text.update(zip(batch, embed(batch).astype(np.float16), strict=True))
-        return NameVectors(self.model, by_text)
+        added = dict(zip(missing, embed(missing).astype(np.float16), strict=True))
+        return NameVectors(self.model, {**self.by_text, **added})
 
     @classmethod
     def load(cls, folder: Path, model: str) -> "NameVectors":

@@ -15,13 +15,17 @@ from horoball_server.sentence_model.name_vectors import NameVectors
 @pytest.fixture
 def library(monkeypatch):
     """A stand-in whose `asked` lists each load's name, revision and whether it kept to the cache."""
-    state = SimpleNamespace(asked=[], is_cached=True)
+    state = SimpleNamespace(asked=[], is_cached=True, batches=[])
+
+    def encode(texts, **_):
+        state.batches.append(texts)
+        return np.array([[len(text)] for text in texts])
 
     def load(name, *, revision=None, local_files_only=False, **_):
         state.asked.append((name, revision, local_files_only))
         if local_files_only and not state.is_cached:
             raise OSError("It is not in the cache.")
-        return SimpleNamespace(encode=lambda texts, **_: np.ones((len(texts), 1)))
+        return SimpleNamespace(encode=encode, tokenizer=SimpleNamespace(tokenize=str.split))
 
     quiet = SimpleNamespace(disable_progress_bar=lambda: None)
     monkeypatch.setitem(sys.modules, "sentence_transformers", SimpleNamespace(SentenceTransformer=load))
@@ -38,6 +42,14 @@ def library(monkeypatch):
 def test_a_model_is_read_from_the_cache_at_its_revision(library, model, name, revision):
     sentence_model.encode(model, ["tea"])
     assert library.asked == [(name, revision, True)]
+
+
+def test_no_text_is_padded_and_each_keeps_its_place(library):
+    vectors = sentence_model.encode(
+        DEFAULT_MODEL, ["tea", "green tea", "coffee", "ice cream cone", "red wine"]
+    )
+    assert library.batches == [["tea", "coffee"], ["green tea", "red wine"], ["ice cream cone"]]
+    assert vectors.tolist() == [[3], [9], [6], [14], [8]]
 
 
 def test_a_model_that_is_not_in_the_cache_is_downloaded(library, monkeypatch):

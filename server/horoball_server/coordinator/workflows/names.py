@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from cachetools import TTLCache
 
 from horoball.arrays import Bools, Floats
@@ -23,6 +24,8 @@ from horoball_server.sentence_model.suggested_flags import suggested_flags
 log = logging.getLogger(__name__)
 RETRY_SECONDS = 60
 """How long a sentence model that failed is left alone before it is tried again."""
+TEXTS_AT_ONCE = 128
+"""The most texts that the worker is given at once. That takes about a second, the longest that a search waits."""
 TURN_SECONDS = 0.15
 """How long a call waits for another that is using the sentence model. Longer waits could take all of the threads."""
 
@@ -114,14 +117,15 @@ class NameReader:
     def _encode(self, model: str, texts: Sequence[str]) -> Floats:
         if failure := self._failure.get(model):
             raise UnavailableError(sentence_model.NO_MODEL, failure)
+        batches = (texts[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE))
         try:
-            vectors: Floats = self._worker.run(sentence_model.encode, model, texts)
+            vectors = [self._worker.run(sentence_model.encode, model, batch) for batch in batches]
         except UnavailableError as error:
             self._failure[model] = str(error)
             self._search = None
             log.warning("%s Search matches words only.", error)
             raise
-        return vectors
+        return np.concatenate(vectors)
 
     @contextmanager
     def _own_turn(self) -> Iterator[None]:
