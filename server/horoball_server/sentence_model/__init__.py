@@ -43,7 +43,7 @@ def encode(model: str, texts: Sequence[str]) -> Floats:
     places_by_length = defaultdict(list)
     for place, text in enumerate(texts):
         places_by_length[len(loaded.tokenizer.tokenize(text))].append(place)
-    vectors = {}
+    vectors: dict[int, Floats] = {}
     for places in places_by_length.values():
         batch = [texts[place] for place in places]
         encoded = loaded.encode(
