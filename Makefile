@@ -8,7 +8,7 @@ PROTOS := $(wildcard proto/horoball/v1/*.proto)
 PROTO_OUT ?= core
 WEB := web/horoball_web
 
-.PHONY: setup demo test test-slow faults faults-web lint messages proto-baseline pins
+.PHONY: setup demo test test-slow faults faults-web lint messages proto proto-baseline pins
 
 setup: .venv/.installed
 
