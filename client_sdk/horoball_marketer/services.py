@@ -259,6 +259,7 @@ class Drafts:
 
         Raises:
             RefusedError: `DRAFT_CHANGED`, if it has changed since it was read. Also all that `Campaigns.create` does.
+            NotFoundError: `UNKNOWN_DRAFT`, if it was deleted, or held changes that an earlier call has already made.
         """
         name, etag = _as_read(saved, etag)
         request = build(

@@ -92,9 +92,9 @@ MAX_PICTURES_PER_CALL = 16
 MAX_PICTURES_PER_MARKETER = 64
 """One marketer's quarter of the pictures."""
 MAX_UNUSED_PICTURES = 500
-"""The most pictures of one marketer that no unsettled campaign shows. An upload past this drops the oldest."""
+"""The most pictures of one marketer that no draft or unsettled campaign has. An upload past this drops the oldest."""
 UNUSED_PICTURE_DAYS = 90
-"""How long a picture is kept after its upload, and after the last campaign that showed it."""
+"""How long a picture is kept after its upload, and after the last campaign that showed it, unless a draft has it."""
 MAX_ALT_CHARACTERS = 250
 
 # Experiments

@@ -194,6 +194,13 @@ def test_every_fault_of_an_experiment_comes_at_once_and_survives_pickling(client
     assert str(error).splitlines() == list(map(str, error.violations))
 
 
+def test_a_code_in_both_the_text_and_the_pictures_text_is_no_fault_beside_others(client, draft):
+    creative = Creative("Use SAVE20", picture="0" * 64, alt_text="A cup, with SAVE20")
+    assert faults(client.campaigns.create, replace(draft, creative=creative, sponsor="")).keys() == {
+        "sponsor"
+    }
+
+
 def test_more_faults_than_a_refusal_can_carry_still_arrive_as_a_refusal(client, draft):
     translations = [Translation("é", "", "é" * 2_000)] * 30
     variants = [Variant(Creative("", translations=translations))] * 4

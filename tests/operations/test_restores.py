@@ -162,6 +162,27 @@ def test_every_kind_of_decision_outlasts_two_restores_and_no_id_is_used_again(
         compact(world, monkeypatch)
 
 
+@pytest.mark.parametrize("backed_up_when", ["running", "carried"])
+def test_a_carried_sum_is_billed_once_across_restores(
+    make_world, new_database, refused, monkeypatch, backed_up_when
+):
+    world = make_world(database=new_database())
+    name = world.launch()
+    back_up(world, "running")
+    books.settle(world, name, 7)
+    back_up(world, "carried")
+    request = pb.BillCarriedSumRequest(marketer="marketer", amount_minor=70)
+    world.operator.BillCarriedSum(request)
+    for invoices in ["invoices/1"], []:
+        compact(world, monkeypatch)
+        restore(world, world.folder / f"{backed_up_when}.tar", new_database())
+        with refused("NOTHING_CARRIED"):
+            world.operator.BillCarriedSum(request)
+        assert books.invoice(world) == invoices
+        accounts = books.checked_accounts(world)
+        assert (accounts.due_minor, sum(accounts.carried_minor.values())) == (70, 0)
+
+
 def test_a_flag_outlasts_a_restore_though_a_later_schema_dropped_its_category(world):
     backup = back_up(world)
     set_schema(world, with_flags(read(world, publication.schema), [category_id("Chess")]))

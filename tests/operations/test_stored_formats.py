@@ -33,8 +33,8 @@ from tests.operations.frozen.freeze import SETTINGS, databases, held
 
 
 @pytest.mark.parametrize("server", [CoordinatorFolder, HelperFolder], ids=["coordinator", "helper"])
-def test_the_migrations_make_exactly_the_declared_tables(tmp_path, server):
-    with closing(Database("sqlite:///server.db", tmp_path)) as database:
+def test_the_migrations_make_exactly_the_declared_tables(tmp_path, new_database, server):
+    with closing(Database(new_database(), tmp_path)) as database:
         database.migrate(server.migrations)
         with database.reading() as connection:
             assert compare_metadata(MigrationContext.configure(connection), server.metadata) == []

@@ -82,10 +82,15 @@ class Creative:
         return replace(self, **vars(by_language[chosen]), translations=())
 
     def check_as_new(self, field: str = "creative") -> None:
-        """Check a new creative against the full rules for text and translations, or raise InvalidError.
+        """Check a new creative against the full rules for text, translations and typed codes, or raise InvalidError.
 
         The constructor applies only laxer rules, because creatives that were stored under them must still be decoded.
         """
+        self.check_new_text(field)
+        self._check_everyone_reads_the_same_codes(field)
+
+    def check_new_text(self, field: str = "creative") -> None:
+        """Check each of a new creative's texts and languages, without comparing its texts, or raise InvalidError."""
         self._check(check_text, field)
         languages = set()
         for path, words in self._wordings(field).items():
@@ -97,8 +102,6 @@ class Creative:
             if bool(words.alt_text.strip()) != bool(self.picture):
                 problem = "is required: say what the picture shows" if self.picture else "needs a picture"
                 raise InvalidError("BAD_TEXT", f"{path}.alt_text {problem}.", field=f"{path}.alt_text")
-            if path != field:
-                self._check_has_nothing_of_its_own(words, path)
 
     def _wordings(self, field: str = "creative") -> dict[str, Translation]:
         """Return the creative's own words and then each translation, by the path of their fields."""
@@ -122,16 +125,27 @@ class Creative:
         check(self.coupon_code, field=f"{field}.coupon_code", limit=short, required=False)
         check(self.link, field=f"{field}.link", limit=limits.MAX_LINK_CHARACTERS, required=False)
 
-    def _check_has_nothing_of_its_own(self, translation: Translation, path: str) -> None:
-        """Refuse a link or a code that only one language's readers would use, and so be known by."""
-        shared = _typed_links_and_codes(f"{self.title} {self.body} {self.alt_text} {self.coupon_code}")
-        for name in "title", "body", "alt_text":
-            if own := _typed_links_and_codes(getattr(translation, name)) - shared:
+    def _check_everyone_reads_the_same_codes(self, field: str) -> None:
+        """Refuse a typed link or code that only some of an audience get, since using it would tell which they are."""
+        in_coupon = _typed_links_and_codes(self.coupon_code)
+        shared = _typed_links_and_codes(f"{self.title} {self.body}") | in_coupon
+        for path, words in self._wordings(field).items():
+            typed = _typed_links_and_codes(f"{words.title} {words.body}") | in_coupon
+            if unshared := typed ^ shared:
+                word = min(unshared)
+                name = "title" if word in _typed_links_and_codes(words.title) else "body"
+                problem = "has {!r}, which the offer's own text lacks" if word in typed else "lacks {!r}"
                 message = (
-                    f"{path}.{name} has {min(own)!r}, which looks like a link or a code that the offer's own text "
-                    "lacks. Using it would tell the sponsor a person's language. Use the same one in every language."
+                    f"{path}.{name} {problem.format(word)}. That looks like a link or a code, so using it would tell "
+                    "the sponsor a person's language. Use the same ones in every language."
                 )
                 raise InvalidError("LINK_IN_TRANSLATION", message, field=f"{path}.{name}")
+            if unshared := _typed_links_and_codes(words.alt_text) - shared:
+                message = (
+                    f"{path}.alt_text has {min(unshared)!r}, which looks like a link or a code. Using it would tell "
+                    "the sponsor that a person has pictures read aloud. Put it in the offer's text too."
+                )
+                raise InvalidError("LINK_IN_ALT_TEXT", message, field=f"{path}.alt_text")
 
 
 def is_digest(text: str) -> bool:

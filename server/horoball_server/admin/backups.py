@@ -29,7 +29,7 @@ LEFT_OUT = frozenset(
 """The tables that a backup leaves out: the keyring, the shares of unfinished rounds, and what triggers fill."""
 COPIED_SUFFIXES = (".toml", ".pem", ".key", ".json")
 """The suffixes of the files in a server's folder that a backup includes."""
-_ROWS_AT_ONCE = {"blobs": 1}
+_ROWS_AT_ONCE = {"blobs": 1, "drafts": 20, "pictures": 100}
 _USUAL_ROWS_AT_ONCE = 1_000
 
 

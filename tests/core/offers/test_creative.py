@@ -107,11 +107,27 @@ def test_a_translation_has_no_link_or_code_of_its_own(text, refused):
         replace(translated(body=text), body="Use SAVE20 at shop.example.").check_as_new()
 
 
+@pytest.mark.parametrize("text", ["", "Usa SAVE20", "En shop.example"])
+def test_a_translation_lacks_no_link_or_code_that_the_offers_own_words_have(text, refused):
+    with refused("LINK_IN_TRANSLATION", field="creative.translations[0].body"):
+        replace(translated(body=text), body="Use SAVE20 at shop.example.").check_as_new()
+
+
 @pytest.mark.parametrize(
-    "text", ["¡Usa SAVE20 en shop.example!", "在shop.example使用SAVE20", "z. B. 1.50 €", "CUP10"]
+    "text",
+    ["¡Usa SAVE20 en shop.example!", "在shop.example使用SAVE20", "shop.example: SAVE20, CUP10, z. B. 1.50 €"],
 )
-def test_a_translation_may_repeat_the_offers_own(text):
+def test_a_translation_repeats_the_offers_own_and_may_repeat_its_coupon_code(text):
     replace(translated(body=text), body="Use SAVE20 at shop.example.", coupon_code="CUP10").check_as_new()
+
+
+@pytest.mark.parametrize("path", ["creative", "creative.translations[0]"])
+def test_no_code_is_only_for_those_who_have_pictures_read_aloud(path, refused):
+    own, other = ("A cup: SAVE20", "Una taza") if path == "creative" else ("A cup", "Una taza: SAVE20")
+    creative = replace(translated(alt_text=other), picture=DIGEST, alt_text=own)
+    with refused("LINK_IN_ALT_TEXT", field=f"{path}.alt_text"):
+        creative.check_as_new()
+    replace(creative, coupon_code="SAVE20").check_as_new()
 
 
 def test_a_picture_or_a_code_in_any_language_is_traceable():

@@ -68,6 +68,22 @@ def test_both_are_told_when_a_flag_takes_a_category_from_a_group(world):
     assert all(said in campaign.state_note for said in ("Food > Tea", "Food > Bread", "sensitive"))
 
 
+def test_both_are_told_of_a_flag_below_a_campaigns_category_and_of_none_before_its_launch(world):
+    world.operator.UpdateSchema(flagging(world, "Food > Tea"))
+    name, paused = (world.launch(Audience(all_of=(("Food",),))) for _ in range(2))
+    world.marketer.PauseCampaign(marketer_pb2.PauseCampaignRequest(name=paused))
+    assert not get(world, name).state_note
+    unflagged = world.operator.GetSchema(pb.GetSchemaRequest()).schema
+    done = world.operator.UpdateSchema(flagging(world, "Food > Coffee"))
+    assert [(told.campaign, told.categories) for told in done.narrowed_campaigns] == [
+        (name, ["Food > Coffee"])
+    ]
+    for campaign in name, paused:
+        assert 'flagged "Food > Coffee" as' in get(world, campaign).state_note
+    world.operator.UpdateSchema(pb.UpdateSchemaRequest(schema=unflagged))
+    assert "flagged" not in get(world, paused).state_note
+
+
 def test_a_schema_from_before_a_flag_cannot_undo_it(world, refused):
     first = flagging(world, "Food > Tea")
     second = flagging(world, "Music > Jazz")

@@ -15,7 +15,7 @@ from horoball_server import picture_encoding
 from horoball_server.coordinator.main import SERVICE_THREADS
 from horoball_server.coordinator.services import device
 from horoball_server.coordinator.workflows import pictures, upkeep
-from tests.operations.test_restores import back_up, compact, end, log_of, restore, take_down
+from tests.operations.test_restores import back_up, compact, end, in_days, log_of, restore, take_down
 from tests.pictures import cup, plain
 
 
@@ -50,6 +50,11 @@ def edit(marketer, name, **parts):
     mask = {"paths": [f"creative.{part}" for part in parts]}
     request = pb.UpdateCampaignRequest(campaign={"name": name, "creative": parts}, update_mask=mask)
     return marketer.UpdateCampaign(request).campaign
+
+
+def save_draft(world, number, **fields):
+    stated = {"name": f"drafts/{number}", "draft": world.draft(**fields)}
+    return world.marketer.SaveDraft(pb.SaveDraftRequest(saved_draft=stated)).saved_draft
 
 
 def approve(world, campaign):
@@ -144,6 +149,57 @@ def test_the_last_room_is_kept_for_other_marketers(world, refused, monkeypatch):
         approve(world, get(waiting, name))
 
 
+@pytest.mark.parametrize("by_edit", [False, True], ids=["launch", "edit"])
+def test_room_that_is_held_for_later_is_no_room_now(world, refused, monkeypatch, by_edit):
+    monkeypatch.setattr(limits, "MAX_PICTURES", 2)
+    red, blue = (showing(upload(world.marketer, colour)) for colour in ("red", "blue"))
+    world.launch(creative=red, start_time=in_days(world, 50), end_time=in_days(world, 60))
+    world.launch(creative=blue, end_time=in_days(world, 60))
+    name = world.launch(creative=blue, end_time=in_days(world, 55))
+    shop = world.new_marketer("shop", trusted=True)
+    world.launch(by=shop, sponsor="Shop", creative=showing(upload(shop, "green")))
+    with refused("PICTURES_FULL"):
+        if by_edit:
+            edit(world.marketer, name, picture=red.picture)
+        else:
+            world.launch(creative=red, end_time=in_days(world, 55))
+
+
+def test_with_no_room_left_a_picture_can_still_be_used_again_or_replaced(world, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_PICTURES", 2)
+    red, blue, green = (upload(world.marketer, colour) for colour in ("red", "blue", "green"))
+    names = [world.launch(creative=showing(picture)) for picture in (red, blue)]
+    monkeypatch.setattr("horoball_server.coordinator.rules.pictures.FEW_PICTURES", 1)
+    world.launch(creative=showing(red))
+    assert edit(world.marketer, names[1], picture=green.digest).creative.picture == green.digest
+
+
+def test_a_draft_keeps_its_marketers_pictures_until_it_is_deleted(
+    make_world, new_database, refused, monkeypatch
+):
+    monkeypatch.setattr(limits, "MAX_UNUSED_PICTURES", 1)
+    world = make_world(database=new_database())
+    shop = world.new_marketer("shop")
+    anothers = upload(shop, "black")
+    red = upload(world.marketer)
+    save_draft(world, 1, creative=showing(red))
+    blue = upload(world.marketer, "blue")
+    variants = [
+        {"creative": {"picture": digest}} for digest in ("no \0 digest", blue.digest, anothers.digest)
+    ]
+    save_draft(world, 2, experiment={"variants": variants})
+    upload(world.marketer, "green")
+    world.clock.advance(days=limits.UNUSED_PICTURE_DAYS + 1)
+    upkeep.prune(world.coordinator)
+    assert has(world.marketer, red)
+    assert has(world.marketer, blue)
+    world.marketer.DeleteDraft(pb.DeleteDraftRequest(name="drafts/1"))
+    upkeep.prune(world.coordinator)
+    for marketer, picture in (world.marketer, red), (shop, anothers):
+        with refused("UNKNOWN_PICTURE"):
+            has(marketer, picture)
+
+
 def test_pictures_that_nobody_uses_are_pruned_from_the_log_too(world, refused, monkeypatch):
     unused, replaced, used = (upload(world.marketer, colour) for colour in ("red", "blue", "green"))
     name = world.launch(
@@ -177,7 +233,8 @@ def test_uploads_past_the_limit_drop_the_oldest_that_is_unused(world, refused, m
 
 
 @pytest.mark.slow
-def test_a_restore_keeps_later_pictures_and_later_takedowns(world):
+def test_a_restore_keeps_later_pictures_and_later_takedowns(make_world, new_database, monkeypatch):
+    world = make_world(database=new_database())
     early = upload(world.marketer)
     name = world.launch(creative=showing(early))
     spare = upload(world.marketer, "green")
@@ -185,10 +242,29 @@ def test_a_restore_keeps_later_pictures_and_later_takedowns(world):
     late = upload(world.marketer, "blue")
     world.launch(creative=showing(late))
     take_down(world, name)
-    restore(world, backup)
+    compact(world, monkeypatch)
+    restore(world, backup, new_database())
     assert downloadable(world, late)
     assert not downloadable(world, early)
     assert has(world.marketer, spare)
+
+
+@pytest.mark.slow
+def test_a_draft_that_a_restore_brings_back_is_not_launched_again_and_takes_no_room(
+    make_world, new_database, monkeypatch
+):
+    monkeypatch.setattr("horoball_server.coordinator.rules.drafts.MAX_DRAFTS", 1)
+    world = make_world(database=new_database())
+    picture = upload(world.marketer)
+    saved = save_draft(world, 10**17, creative=showing(picture))
+    backup = back_up(world)
+    request = pb.LaunchDraftRequest(name=saved.name, etag=saved.etag)
+    name = world.marketer.LaunchDraft(request).campaign.name
+    restore(world, backup, new_database())
+    assert world.marketer.LaunchDraft(request).campaign.name == name
+    assert downloadable(world, picture)
+    another = save_draft(world, 2)
+    assert list(world.marketer.ListDrafts(pb.ListDraftsRequest()).saved_drafts) == [another]
 
 
 def test_uploads_that_wait_hold_up_no_phone_and_no_other_call(world, monkeypatch):

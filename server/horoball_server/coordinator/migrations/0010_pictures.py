@@ -1,4 +1,4 @@
-"""Marketers' pictures, and the pictures that each campaign shows."""
+"""Marketers' pictures, those that each campaign and draft names, and the categories that flags take from a campaign."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,4 +22,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_pictures_by_marketer", "pictures", ["marketer", "touched_at"])
     op.create_index("ix_pictures_is_listed", "pictures", ["is_listed"])
-    op.add_column("campaigns", sa.Column("pictures", Text, nullable=False, server_default=""))
+    for table in "campaigns", "drafts":
+        op.add_column(table, sa.Column("pictures", Text, nullable=False, server_default=""))
+    op.add_column("campaigns", sa.Column("lost_categories", sa.JSON))

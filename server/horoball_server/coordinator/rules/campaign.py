@@ -102,6 +102,8 @@ class Campaign:
     """The latest end time that any published catalog has stated for the campaign, or zero if none has listed it."""
     stopped_at: int | None = None
     """When the campaign was ended by hand or taken down, if that came before its end time."""
+    lost_categories: tuple[str, ...] = ()
+    """The ids of the categories that sensitive flags have taken out of the campaign's audience since it was set."""
 
     def __post_init__(self) -> None:
         check_size(self.size)

@@ -19,6 +19,8 @@ class Draft:
     id: int
     content: bytes
     """What the marketer wrote, as a serialised message."""
+    pictures: tuple[str, ...]
+    """The digests of the pictures that the content names. None of them is deleted while the draft is kept."""
     updated_at: int
 
     def __post_init__(self) -> None:

@@ -44,6 +44,7 @@ def check_total(by_marketer: Mapping[str, Collection[str]], marketer: str) -> No
     if free < 0 or len(by_marketer[marketer]) > max(free, FEW_PICTURES):
         message = (
             "Every phone downloads every picture, and there is no room for this one while the campaign runs. Use one "
-            "that another of your campaigns has, leave the picture out, or wait until other campaigns have ended."
+            "that another of your campaigns has for all of that time, leave the picture out, or wait until other "
+            "campaigns have ended."
         )
         raise ExhaustedError("PICTURES_FULL", message, field="creative.picture")

@@ -1,14 +1,15 @@
 """What differs between two versions of a schema, and what that does to audiences and to what has been learned."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 
-from horoball.arrays import Ints
+from horoball.arrays import Bools, Ints
 from horoball.errors import RefusedError
-from horoball.offers.audience import Audience, ResolvedAudience
+from horoball.offers.audience import Audience, Group, ResolvedAudience
 from horoball.offers.catalog import Listing
 from horoball.schema import UNKNOWN, Schema
 from horoball.schema.people import Pairs, People
@@ -88,12 +89,32 @@ class SchemaChange:
                 message = f"The new taxonomy {problem} {_paths(taxonomy, categories)}."
                 raise RefusedError("AUDIENCE_CHANGED", message, field="audience")
 
+    def lost_categories(self, audience: Audience) -> list[str]:
+        """Return the ids of the categories that new flags take from an audience, at or below those that it wants.
 
-def flagged_paths(audience: Audience, schema: Schema) -> list[str]:
-    """Return the paths of a stored audience's categories that are sensitive, as none was when it was stored."""
-    taxonomy = schema.taxonomy
-    named = (taxonomy.index[id_] for id_ in dict.fromkeys(audience.categories) if id_ in taxonomy.index)
-    return [taxonomy.path(category) for category in named if taxonomy.sensitive[category]]
+        Of a branch that is lost, only its top is named.
+        """
+        if not self._newly_sensitive.any():
+            return []
+        taxonomy = self.old.taxonomy
+        bought = (condition.any_of for condition in audience.bought)
+        wanted = taxonomy.indices_of(chain(*audience.all_of, *bought, audience.likely_to_buy or ()))
+        lost = np.flatnonzero(taxonomy.below(wanted) & self._newly_sensitive)
+        return [taxonomy.ids[category] for category in Group.of(lost.tolist(), taxonomy).indices]
+
+    @cached_property
+    def _newly_sensitive(self) -> Bools:
+        """A mask of the old taxonomy's categories that are sensitive only in the new one."""
+        old = self.old.taxonomy
+        new = self.new.taxonomy
+        is_sensitive = np.zeros(len(old), bool)
+        is_sensitive[old.indices_of(compress(new.ids, new.sensitive))] = True
+        return is_sensitive & ~old.sensitive
+
+
+def sensitive_paths(taxonomy: Taxonomy, ids: Iterable[str]) -> list[str]:
+    """Return the paths of those of these categories that are sensitive in a taxonomy."""
+    return [taxonomy.path(category) for category in taxonomy.indices_of(ids) if taxonomy.sensitive[category]]
 
 
 def in_schema(knowledge: Knowledge, schema: Schema) -> Knowledge:

@@ -31,7 +31,7 @@ from horoball_server.coordinator.rules import experiments, results
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
 from horoball_server.coordinator.rules.results import ResultsBatch
-from horoball_server.coordinator.rules.schema_changes import flagged_paths
+from horoball_server.coordinator.rules.schema_changes import sensitive_paths
 from horoball_server.coordinator.services.resources import Cursor, masked
 from horoball_server.coordinator.store import bills, campaigns
 from horoball_server.coordinator.store.transactions import Connection
@@ -280,7 +280,7 @@ def _state_note(campaign: Campaign, now: float) -> str:
 
 def _narrowing_note(campaign: Campaign, schema: Schema) -> str:
     """Tell a marketer which of a campaign's categories have been flagged since its launch, if any."""
-    paths = [f'"{path}"' for path in flagged_paths(campaign.listing.audience, schema)]
+    paths = [f'"{path}"' for path in sensitive_paths(schema.taxonomy, campaign.lost_categories)]
     if not paths:
         return ""
     return f"The operator has flagged {listed(paths, 'and')} as sensitive, so that is no longer part of its audience."

@@ -5,15 +5,16 @@ from google.protobuf.field_mask_pb2 import FieldMask
 
 from horoball import limits
 from horoball.errors import InvalidError
+from horoball.offers.creative import is_digest
 from horoball.text import check_text
 from horoball.v1 import marketer_pb2 as pb
+from horoball.v1.campaign_pb2 import Campaign
 from horoball.wire.catalog import timestamp
 from horoball_server.coordinator.rules.drafts import Draft, check_unchanged, name_of
 from horoball_server.coordinator.services import launching
 from horoball_server.coordinator.services.campaign_messages import UPDATABLE, view
 from horoball_server.coordinator.services.resources import id_in, masked, page
 from horoball_server.coordinator.store import campaigns as stored_campaigns
-from horoball_server.coordinator.store import drafts as stored_drafts
 from horoball_server.coordinator.workflows import drafts
 from horoball_server.coordinator.workflows.coordinator import Coordinator
 
@@ -40,6 +41,7 @@ def save_draft(coordinator: Coordinator, holder: str, request: pb.SaveDraftReque
         marketer=holder,
         id=id_in(request.saved_draft.name, "drafts"),
         content=stated.SerializeToString(deterministic=True),
+        pictures=_pictures_in(stated.draft),
         updated_at=int(coordinator.clock.now()),
     )
     try:
@@ -65,10 +67,9 @@ def get_draft(coordinator: Coordinator, holder: str, request: pb.GetDraftRequest
 def list_drafts(
     coordinator: Coordinator, holder: str, request: pb.ListDraftsRequest
 ) -> pb.ListDraftsResponse:
-    """Return a page of a marketer's drafts. One that a crash or a restore has left after its launch is left out."""
+    """Return a page of a marketer's drafts."""
     with coordinator.store.snapshot() as connection:
-        ids = stored_drafts.ids_of(connection, holder)
-        waiting = [id_ for id_ in ids if not drafts.launched_as(connection, holder, id_)]
+        waiting = drafts.waiting_ids(connection, holder)
         shown, token = page(waiting, request, scope=f"drafts/{waiting}")
         found = [drafts.get(connection, holder, id_) for id_ in shown]
     return pb.ListDraftsResponse(
@@ -113,6 +114,13 @@ def launch_draft(
     if not request.validate_only:
         drafts.retire(coordinator, draft)
     return pb.LaunchDraftResponse(campaign=campaign, forecast=forecast)
+
+
+def _pictures_in(unchecked: Campaign) -> tuple[str, ...]:
+    """Return the digests of the pictures that a draft names, in no more creatives than a campaign can have."""
+    variants = unchecked.experiment.variants[: limits.MAX_VARIANTS]
+    creatives = [unchecked.creative, *(variant.creative for variant in variants)]
+    return tuple(creative.picture for creative in creatives if is_digest(creative.picture))
 
 
 def _view(coordinator: Coordinator, draft: Draft) -> pb.SavedDraft:

@@ -146,7 +146,7 @@ class _Inspection:
             Creative(title=_ANY_TITLE, alt_text=words.alt_text, picture=_ANY_PICTURE if picture else ""),
         ):
             with self._noting(path):
-                creative_from_proto(part).check_as_new()
+                creative_from_proto(part).check_new_text()
 
     def _check_dates(self) -> None:
         ends_at = self._message.end_time.seconds

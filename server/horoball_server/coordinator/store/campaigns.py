@@ -119,6 +119,12 @@ def requested(connection: sa.Connection, marketer: str, request_id: str) -> tupl
     return (_campaign(row), row.request_digest) if row else None
 
 
+def used_request_ids(connection: sa.Connection, marketer: str, request_ids: Collection[str]) -> set[str]:
+    """Return those of these request ids under which a marketer has made a campaign."""
+    query = sa.select(campaigns.c.request_id).filter_by(marketer=marketer)
+    return set(connection.scalars(query.where(campaigns.c.request_id.in_(request_ids))))
+
+
 def after(
     connection: sa.Connection,
     campaign_id: int,
@@ -411,6 +417,7 @@ def _campaign(row: Any) -> Campaign:
         "state": CampaignState(row.state),
         "pause_reason": row.pause_reason and PauseReason(row.pause_reason),
         "review": Review(row.review),
+        "lost_categories": tuple(row.lost_categories or ()),
         "delivery": Delivery(**row.delivery | {"raises": tuple(map(tuple, row.delivery["raises"]))}),
     }
     return Campaign(**values)

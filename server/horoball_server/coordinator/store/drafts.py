@@ -1,5 +1,7 @@
 """Marketers' drafts in the database."""
 
+from collections.abc import Collection
+
 import sqlalchemy as sa
 
 from horoball_server.coordinator.rules.drafts import Draft
@@ -10,7 +12,7 @@ from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 def find(connection: sa.Connection, marketer: str, draft_id: int) -> Draft | None:
     """Return a marketer's draft, if they have one with this id."""
     row = connection.execute(sa.select(drafts).filter_by(marketer=marketer, id=draft_id)).first()
-    return Draft(**row._asdict()) if row else None
+    return Draft(**row._asdict() | {"pictures": tuple(row.pictures.split())}) if row else None
 
 
 def ids_of(connection: sa.Connection, marketer: str) -> list[int]:
@@ -22,9 +24,14 @@ def ids_of(connection: sa.Connection, marketer: str) -> list[int]:
 def save(transaction: ExclusiveTransaction, draft: Draft) -> None:
     """Store a draft, in place of any that its marketer has with its id."""
     delete(transaction, draft.marketer, draft.id)
-    transaction.execute(drafts.insert().values(vars(draft)))
+    transaction.execute(drafts.insert().values(vars(draft) | {"pictures": " ".join(draft.pictures)}))
 
 
 def delete(transaction: ExclusiveTransaction, marketer: str, draft_id: int) -> bool:
     """Delete a marketer's draft. Return False if they have none with this id."""
     return bool(transaction.execute(drafts.delete().filter_by(marketer=marketer, id=draft_id)).rowcount)
+
+
+def keep_only(transaction: ExclusiveTransaction, marketer: str, draft_ids: Collection[int]) -> None:
+    """Delete all of a marketer's drafts but those with these ids."""
+    transaction.execute(drafts.delete().filter_by(marketer=marketer).where(drafts.c.id.not_in(draft_ids)))

@@ -11,7 +11,7 @@ from horoball_server.coordinator.rules.campaign import LATEST_TIME, CampaignStat
 from horoball_server.coordinator.rules.campaign_states import RUNNING_STATES
 from horoball_server.coordinator.rules.pictures import Picture
 from horoball_server.coordinator.store.decisions import keep
-from horoball_server.coordinator.store.tables import campaigns, pictures
+from horoball_server.coordinator.store.tables import campaigns, drafts, pictures
 from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 
 _PICTURE = sa.select(pictures.c.content, pictures.c.width, pictures.c.height)
@@ -19,15 +19,10 @@ _PICTURE = sa.select(pictures.c.content, pictures.c.width, pictures.c.height)
 
 def add(transaction: ExclusiveTransaction, marketer: str, picture: Picture, now: float) -> None:
     """Store a marketer's picture, or keep it from pruning if they have it already."""
-    if not touch(transaction, marketer, [picture.digest], now):
+    theirs = pictures.update().filter_by(marketer=marketer, digest=picture.digest)
+    if not transaction.execute(theirs.values(touched_at=int(now))).rowcount:
         row = {"digest": picture.digest, "marketer": marketer, "touched_at": int(now), **vars(picture)}
         transaction.execute(pictures.insert().values(**row, is_logged=False, is_listed=False))
-
-
-def touch(transaction: ExclusiveTransaction, marketer: str, digests: Collection[str], now: float) -> bool:
-    """Keep a marketer's pictures from pruning as if they had been uploaded now. Return False if they have none."""
-    theirs = pictures.update().filter_by(marketer=marketer).where(pictures.c.digest.in_(digests))
-    return bool(transaction.execute(theirs.values(touched_at=int(now))).rowcount)
 
 
 def get(connection: sa.Connection, marketer: str | None, digest: str) -> Picture:
@@ -77,8 +72,9 @@ def running(
     connection: sa.Connection, start: float, end: float = LATEST_TIME, *, but: int, **where: object
 ) -> defaultdict[str, set[str]]:
     """Return each marketer's pictures in the campaigns that run between two times, leaving out one by its id."""
-    return _of_campaigns(
+    return _named_in(
         connection,
+        campaigns,
         campaigns.c.state.in_(RUNNING_STATES),
         campaigns.c.shown_until > int(start),
         campaigns.c.starts_at < end,
@@ -87,42 +83,60 @@ def running(
     )
 
 
+def approved_throughout(connection: sa.Connection, marketer: str, start: float, end: float) -> set[str]:
+    """Return the pictures of a marketer's approved campaigns that run for all of the time between two moments."""
+    return _named_in(
+        connection,
+        campaigns,
+        campaigns.c.marketer == marketer,
+        campaigns.c.state.in_(RUNNING_STATES),
+        campaigns.c.was_approved,
+        campaigns.c.starts_at <= int(start),
+        campaigns.c.shown_until >= int(end),
+    )[marketer]
+
+
 def drop_oldest_unused(transaction: ExclusiveTransaction, marketer: str, *, kept: int) -> None:
-    """Delete a marketer's oldest pictures that no unsettled campaign shows, until at most `kept` of those are left."""
+    """Delete a marketer's oldest pictures that no draft or unsettled campaign has, until `kept` of those are left."""
     newest_first = (
         sa.select(pictures.c.digest).filter_by(marketer=marketer).order_by(pictures.c.touched_at.desc())
     )
     digests = transaction.scalars(newest_first).all()
     if len(digests) > kept:
-        used = _of_campaigns(transaction, _is_unsettled(), campaigns.c.marketer == marketer)[marketer]
+        shown = _named_in(transaction, campaigns, _is_unsettled(), campaigns.c.marketer == marketer)
+        drafted = _named_in(transaction, drafts, drafts.c.marketer == marketer)
+        used = shown[marketer] | drafted[marketer]
         for digest in [digest for digest in digests if digest not in used][kept:]:
             _delete(transaction, marketer, digest)
 
 
 def prune(transaction: ExclusiveTransaction, *, unused_since: int) -> None:
-    """Delete the pictures that nobody has uploaded since a time, and that no campaign has shown since."""
+    """Delete the pictures that nobody has uploaded since a time, no campaign has shown since, and no draft has."""
     old = sa.select(pictures.c.marketer, pictures.c.digest).where(pictures.c.touched_at < unused_since)
     if rows := transaction.execute(old).all():
-        used = _of_campaigns(transaction, _is_unsettled() | (campaigns.c.shown_until >= unused_since))
+        shown = _named_in(transaction, campaigns, _is_unsettled() | (campaigns.c.shown_until >= unused_since))
+        drafted = _named_in(transaction, drafts)
         for marketer, digest in rows:
-            if digest not in used[marketer]:
+            if digest not in shown[marketer] and digest not in drafted[marketer]:
                 _delete(transaction, marketer, digest)
 
 
 def _delete(transaction: ExclusiveTransaction, marketer: str, digest: str) -> None:
     deletion = pictures.delete().filter_by(marketer=marketer, digest=digest)
     if transaction.scalar(deletion.returning(pictures.c.is_logged)):
-        keep(
-            transaction, pictures, marketer=marketer, digest=digest
-        )  # The log's next compaction drops it too.
+        # The log's next compaction then drops it too.
+        keep(transaction, pictures, marketer=marketer, digest=digest)
 
 
 def _is_unsettled() -> sa.ColumnElement[bool]:
     return campaigns.c.state.in_([state for state in CampaignState if state is not CampaignState.SETTLED])
 
 
-def _of_campaigns(connection: sa.Connection, *which: sa.ColumnElement[bool]) -> defaultdict[str, set[str]]:
-    query = sa.select(campaigns.c.marketer, campaigns.c.pictures).where(campaigns.c.pictures != "", *which)
+def _named_in(
+    connection: sa.Connection, table: sa.Table, *which: sa.ColumnElement[bool]
+) -> defaultdict[str, set[str]]:
+    """Return the pictures that each marketer's campaigns name, or their drafts, in the rows that meet conditions."""
+    query = sa.select(table.c.marketer, table.c.pictures).where(table.c.pictures != "", *which)
     found = defaultdict(set)
     for marketer, digests in connection.execute(query):
         found[marketer].update(digests.split())

@@ -251,6 +251,7 @@ drafts = sa.Table(
     _key("id", BigInteger),
     _required("content", LargeBinary),  # A SavedDraft message, without its output fields.
     _required("updated_at", BigInteger),
+    _required("pictures", Text, server_default=""),  # The digests that it names, between spaces.
 )
 campaigns = sa.Table(
     "campaigns",
@@ -287,6 +288,7 @@ campaigns = sa.Table(
     sa.Column("due_at", BigInteger),
     _required("due_gap_seconds", BigInteger, server_default="0"),
     _required("pictures", Text, server_default=""),  # The digests that its listing names, between spaces.
+    sa.Column("lost_categories", sa.JSON),
     sa.UniqueConstraint("marketer", "request_id"),
     sa.Index("ix_campaigns_by_marketer", "marketer", "number"),
     sa.Index("ix_campaigns_by_marketer_state", "marketer", "state"),

@@ -1,12 +1,9 @@
 """What a marketer can do to a campaign: forecast, launch, edit, pause, resume and end it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 
-from horoball.clock import DAY_SECONDS, HOUR_SECONDS
+from horoball.clock import DAY_SECONDS
 from horoball.errors import ConflictError
-from horoball.offers.audience import resolve
-from horoball.offers.catalog import Listing
 from horoball.tasks.results import EventKind
 from horoball_server.coordinator.rules import campaign_checks, campaign_states, forecasts, pacing, results
 from horoball_server.coordinator.rules import marketers as terms
@@ -14,15 +11,11 @@ from horoball_server.coordinator.rules.bills import least_acceptances
 from horoball_server.coordinator.rules.campaign import Campaign, CampaignState, PauseReason, Review
 from horoball_server.coordinator.rules.forecasts import Forecast
 from horoball_server.coordinator.rules.marketers import Marketer
-from horoball_server.coordinator.store import bills, campaigns, marketers, publication, track_records
+from horoball_server.coordinator.store import bills, campaigns, marketers, track_records
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
 from horoball_server.coordinator.workflows import billing, catalog, pictures
 from horoball_server.coordinator.workflows.coordinator import Coordinator
-from horoball_server.matching.answers import Targeting
-from horoball_server.matching.matcher import Matcher
-
-LONGEST_BACKDATING_SECONDS = HOUR_SECONDS
-"""How long before phones can first hold a campaign it may start. Pacing takes it to have been shown from its start."""
+from horoball_server.coordinator.workflows.fitting import Fitting
 
 
 def forecast(coordinator: Coordinator, draft: Campaign, base_rates: Sequence[float]) -> Forecast:
@@ -60,7 +53,7 @@ def launch(
 ) -> Campaign:
     """Create a campaign. A trusted marketer's is active at once, and any other waits for review."""
     with coordinator.store.reading() as connection:
-        sizing = _sized(coordinator, connection, draft, None)
+        fitting = Fitting(coordinator, connection, draft, None)
     with coordinator.store.exclusive("launch campaign") as transaction:
         if earlier := made_earlier(transaction, draft.marketer, request_id, request_digest):
             return earlier
@@ -79,7 +72,7 @@ def launch(
         campaign_checks.check_start(draft.listing.starts_at, now)
         campaign_checks.check_new_links(draft)
         campaign = campaign_states.approved(draft, now) if marketer.trusted else draft
-        campaign = _fitted(coordinator, transaction, campaign, None, now, sizing)
+        campaign = fitting.apply(transaction, campaign, None, now)
         _check_least_budget(coordinator, campaign)
         campaign = pacing.paced(campaign, results.Totals(), coordinator.fleet, now)
         check_room(coordinator, transaction, None, campaign)
@@ -103,7 +96,7 @@ def edit(
     with coordinator.store.reading() as connection:
         old = campaigns.get(connection, holder, campaign_id)
         campaign_states.check_running(old, coordinator.clock.checked_now())
-        sizing = _sized(coordinator, connection, change(old), old)
+        fitting = Fitting(coordinator, connection, change(old), old)
     with coordinator.store.exclusive("edit campaign") as transaction:
         old = campaigns.get(transaction, holder, campaign_id)
         now = coordinator.clock.checked_now()
@@ -117,7 +110,7 @@ def edit(
         if new.budget_minor > old.budget_minor or is_longer:
             terms.check_price(old.price_minor, marketers.least_price_minor(transaction))
         check_credit(transaction, marketer, new.budget_minor - old.budget_minor)
-        new = _fitted(coordinator, transaction, new, old, now, sizing)
+        new = fitting.apply(transaction, new, old, now)
         batches = campaigns.batches(transaction, old)
         so_far = results.totals_today(old, batches, coordinator.fleet.showing(old.listing))
         most_accepted = results.count(so_far.tally.accepted, so_far.tally.variance, so_far).high
@@ -229,69 +222,6 @@ def check_sponsor(transaction: ExclusiveTransaction, campaign: Campaign, *, clai
         terms.check_new_sponsor(name, campaign.marketer, marketers.sponsor_owners(transaction))
         if claim:
             marketers.save_sponsor(transaction, name, campaign.marketer)
-
-
-@dataclass(frozen=True)
-class _Sizing:
-    """A campaign's audience under one model. Finding it is slow, so that is done before the exclusive lock is taken."""
-
-    inputs: object
-    """All that the sizing depends on, but for the number of phones."""
-    matcher: Matcher
-    listing: Listing
-    """The campaign's listing, with its audience and its experiment naming categories by id."""
-    target: Targeting
-
-
-def _sized(
-    coordinator: Coordinator,
-    connection: Connection,
-    campaign: Campaign,
-    old: Campaign | None,
-    earlier: _Sizing | None = None,
-) -> _Sizing:
-    """Size a campaign's audience by the published model, unless an `earlier` sizing still holds.
-
-    What differs from the campaign's `old` self may name categories in words.
-    """
-    version = publication.read(connection).model_version
-    listing = campaign.listing
-    is_new_audience = old is None or listing.audience != old.listing.audience
-    is_new_experiment = old is None or listing.experiment != old.listing.experiment
-    inputs = version, listing.audience, listing.experiment, campaign.size, is_new_audience, is_new_experiment
-    if earlier and earlier.inputs == inputs:
-        return earlier
-    _, matcher = coordinator.model.load(connection, version)
-    matcher = matcher.today(coordinator.phones)
-    if is_new_audience:
-        listing = replace(listing, audience=resolve(listing.audience, matcher.schema).by_id())
-    if listing.experiment and is_new_experiment:
-        listing = replace(listing, experiment=listing.experiment.by_id(matcher.schema))
-    target = matcher.target(listing.audience_in(matcher.schema), campaign.size)
-    return _Sizing(inputs, matcher, listing, target)
-
-
-def _fitted(
-    coordinator: Coordinator,
-    transaction: ExclusiveTransaction,
-    campaign: Campaign,
-    old: Campaign | None,
-    now: float,
-    prepared: _Sizing,
-) -> Campaign:
-    """Fit a campaign to the published model. It is sized again only if it or the model has changed meanwhile."""
-    sizing = _sized(coordinator, transaction, campaign, old, prepared)
-    matcher = sizing.matcher
-    target = sizing.target
-    campaign = campaign.with_listing(audience=sizing.listing.audience, experiment=sizing.listing.experiment)
-    if not campaign.was_listed and campaign.listing.starts_at < now - LONGEST_BACKDATING_SECONDS:
-        campaign = campaign.with_listing(starts_at=int(now))
-    if old is not None and campaign.etag != old.etag:
-        campaign = replace(campaign, reach=None)  # What it shows now is judged as a new campaign is.
-    campaign_checks.check_link_reach(campaign, matcher, target, least=coordinator.config.policy.least_cohort)
-    shown_by_older_catalogs = min(campaign.shown_until, catalog.last_expiry(coordinator, now))
-    campaign = replace(campaign, shown_until=max(campaign.listing.ends_at, shown_by_older_catalogs))
-    return pacing.with_target(campaign, target, matcher.population)
 
 
 def _check_least_budget(coordinator: Coordinator, campaign: Campaign) -> None:

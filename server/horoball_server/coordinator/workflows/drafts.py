@@ -27,6 +27,16 @@ def launched_as(connection: Connection, holder: str, draft_id: int, *, etag: str
     return campaign
 
 
+def waiting_ids(connection: Connection, holder: str) -> list[int]:
+    """Return the ids of a marketer's drafts, the last to be changed first.
+
+    A crash, a restore or a save during its launch can leave a draft stored after that launch. It is left out.
+    """
+    stored = drafts.ids_of(connection, holder)
+    launched = campaigns.used_request_ids(connection, holder, list(map(name_of, stored)))
+    return [draft_id for draft_id in stored if name_of(draft_id) not in launched]
+
+
 def save(coordinator: Coordinator, draft: Draft, *, etag: str) -> Draft:
     """Keep a draft in place of the one that has this etag. Saving what is already kept changes nothing."""
     with coordinator.store.exclusive("save draft") as transaction:
@@ -37,7 +47,9 @@ def save(coordinator: Coordinator, draft: Draft, *, etag: str) -> Draft:
             return old
         check_unchanged(old, etag)
         if old is None:
-            check_room(len(drafts.ids_of(transaction, draft.marketer)))
+            waiting = waiting_ids(transaction, draft.marketer)
+            check_room(len(waiting))
+            drafts.keep_only(transaction, draft.marketer, waiting)
         drafts.save(transaction, draft)
         return draft
 

@@ -1,7 +1,7 @@
 """Model versions: publishing the latest with a catalog that fits it, going back to an earlier one, and a new schema."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from horoball.errors import InvalidError, RefusedError
 from horoball.schema import Schema
@@ -10,7 +10,7 @@ from horoball_server.coordinator import config_checks
 from horoball_server.coordinator.rules import campaign_checks, campaign_states, pacing, results
 from horoball_server.coordinator.rules.campaign import Campaign, PauseReason
 from horoball_server.coordinator.rules.rounds import Lane, RoundState, abandoned, given_up
-from horoball_server.coordinator.rules.schema_changes import SchemaChange, flagged_paths, in_schema
+from horoball_server.coordinator.rules.schema_changes import SchemaChange, in_schema, sensitive_paths
 from horoball_server.coordinator.store import campaigns, models, publication, rounds
 from horoball_server.coordinator.store.decisions import decision_of
 from horoball_server.coordinator.store.transactions import Connection, ExclusiveTransaction
@@ -163,7 +163,11 @@ def _refitted(
 ) -> Campaign:
     """Return a campaign with its threshold under a new model, or paused if that model cannot serve it."""
     now = coordinator.clock.now()
-    if campaign.has_ended(now) or campaign.pause_reason not in (None, PauseReason.MODEL_NOT_READY):
+    if campaign.has_ended(now):
+        return campaign
+    if lost := change.lost_categories(campaign.listing.audience):
+        campaign = replace(campaign, lost_categories=tuple(sorted({*campaign.lost_categories, *lost})))
+    if campaign.pause_reason not in (None, PauseReason.MODEL_NOT_READY):
         return campaign  # Resuming it fits it afresh.
     try:
         change.check_audience(campaign.listing)
@@ -190,12 +194,10 @@ def _effects(connection: Connection, schema: Schema, now: float, *, match_ready:
         except (InvalidError, RefusedError) as error:
             effects.paused[campaign.name] = str(error)
             continue
-        audience = campaign.listing.audience
-        lost_before = flagged_paths(audience, change.old)
         if campaign.size and not match_ready:
             effects.paused[campaign.name] = "It has a size, which needs synthetic people."
-        elif lost := [path for path in flagged_paths(audience, schema) if path not in lost_before]:
-            effects.narrowed[campaign.name] = lost
+        elif lost := change.lost_categories(campaign.listing.audience):
+            effects.narrowed[campaign.name] = sensitive_paths(schema.taxonomy, lost)
     return effects
 
 

@@ -45,17 +45,29 @@ def check_room(coordinator: Coordinator, connection: Connection, old: Campaign |
         _check_uploaded(connection, new)
         others = pictures.running(connection, now, but=new.id, marketer=marketer)[marketer]
         shares.check_share(others | wanted)
-    had_room = old is not None and old.was_approved and new.listing.ends_at <= old.listing.ends_at
-    if new.was_approved and (wanted - had or not had_room):
-        lead_seconds = coordinator.config.catalog_seconds
-        start = max(new.listing.starts_at - lead_seconds, now)
-        beside = pictures.running(
-            connection, start, new.shown_until + lead_seconds, but=new.id, was_approved=True
-        )
-        before = beside[marketer] | had if had_room else beside[marketer]
-        beside[marketer] = beside[marketer] | wanted
-        if len(beside[marketer]) > len(before):
-            shares.check_total(beside, marketer)
+    has_room = old is not None and old.was_approved and new.listing.ends_at <= old.listing.ends_at
+    if new.was_approved and not (has_room and wanted <= had):
+        _check_total(coordinator, connection, new, had_room=had if has_room else set())
+
+
+def _check_total(
+    coordinator: Coordinator, connection: Connection, campaign: Campaign, *, had_room: set[str]
+) -> None:
+    """Refuse a campaign that adds to the pictures of any catalog, if too little room is free while it runs.
+
+    `had_room` are the pictures that it had before an edit, for all of its time. It can keep or replace those.
+    """
+    marketer = campaign.marketer
+    wanted = set(campaign.listing.pictures)
+    lead_seconds = coordinator.config.catalog_seconds
+    start = max(campaign.listing.starts_at - lead_seconds, coordinator.clock.now())
+    end = campaign.shown_until
+    beside = pictures.running(connection, start, end + lead_seconds, but=campaign.id, was_approved=True)
+    added = wanted - had_room - pictures.approved_throughout(connection, marketer, start + lead_seconds, end)
+    freed = had_room - wanted - beside[marketer]
+    if len(added) > len(freed):
+        beside[marketer] |= wanted
+        shares.check_total(beside, marketer)
 
 
 def _check_uploaded(connection: Connection, campaign: Campaign) -> None:
