@@ -1,6 +1,7 @@
-"""Kills, lost replies, repeated calls, clock jumps and silent links, from enrolment to payouts and invoices.
+"""Kills, lost replies, repeated calls, clock jumps, silent links and restores, from enrolment to payouts and invoices.
 
-The seed fixes which faults strike in which cycle. Set HOROBALL_FAULT_SEED to try another.
+The seed fixes which faults strike in which cycle. Set HOROBALL_FAULT_SEED to try another, and HOROBALL_FAULTS
+to strike more or fewer in all.
 """
 
 import math
@@ -15,7 +16,8 @@ from tests.operations.faults.thawing import RELEASES
 from tests.operations.faults.tripwires import DATABASE_FAULTS, FAULTS, JUMPS, LINK_FAULTS, UPGRADE_FAULTS
 
 SEED = int(os.environ.get("HOROBALL_FAULT_SEED", "1"))
-COUNTS = {"sqlite": 1_000, "postgresql": 250}
+TOTAL = int(os.environ.get("HOROBALL_FAULTS", "1250"))
+COUNTS = {"sqlite": TOTAL - TOTAL // 5, "postgresql": TOTAL // 5}
 """The number of faults for each store, split between a new deployment and an upgrade from each frozen release."""
 STARTS = [None, *RELEASES]
 ARMED_AT_ONCE = 45
@@ -44,9 +46,8 @@ def survive(folder, faults, *, seed, release=None, new_postgres=None):
         released = books.check(accounts, invoices)
         noticed = {abs(days) for (days,) in rig.wires.journal()["jump"]}
         assert max(noticed) >= 98 or JUMPS.keys().isdisjoint(faults)
-    print(
-        f"\n{len(faults)} faults of {len(set(faults))} kinds; {released} releases; {len(rig.truth)} experiments"
-    )
+    print(f"\n{len(faults)} faults of {len(set(faults))} kinds; {released} releases; {rig.restores} restores")
+    print(f"{len(rig.truth)} experiments, and as many takedowns and carried bills")
 
 
 @pytest.fixture(autouse=True)
@@ -56,9 +57,8 @@ def _quiet_resource_tracker(monkeypatch):
 
 @pytest.mark.slow
 def test_the_faults_around_the_vault_and_some_others_lose_and_double_nothing(tmp_path):
-    faults = random.Random(SEED).sample(
-        [fault for fault in FAULTS if fault not in LINK_FAULTS], len(FAULTS) - 2
-    )
+    faults = [fault for fault in FAULTS if fault not in LINK_FAULTS]
+    random.Random(SEED).shuffle(faults)
     faults.sort(key=lambda fault: "vault" not in fault and "shredding" not in fault)
     survive(tmp_path, faults[:25], seed=SEED)
 

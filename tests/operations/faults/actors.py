@@ -16,11 +16,14 @@ from horoball.wire.channel import Client
 from horoball_sdk import Profile
 from horoball_sdk.store.database import PhoneDatabase
 from horoball_sdk.sync import reporting
-from horoball_sdk.sync.grpc_transport import GrpcTransport
+from horoball_sdk.sync.grpc_transport import GrpcNetwork
+from horoball_sdk.sync.network import NetworkTransport
 from horoball_sdk.sync.result import Outcome
 from horoball_sdk.sync.sync import Sync
 from horoball_server.coordinator.jobs import timetable
 from horoball_server.coordinator.main import serve_coordinator
+from horoball_server.coordinator.store import payee_ranges
+from horoball_server.coordinator.store.transactions import CoordinatorStore
 from horoball_server.coordinator.workflows import rounds
 from horoball_server.helper import aggregator
 from horoball_server.helper.main import serve_helper
@@ -28,8 +31,14 @@ from horoball_server.keys import vault
 from horoball_server.runtime import server_clock
 from horoball_server.runtime.database import Database
 from horoball_server.runtime.workers import WorkerProcess
+from horoball_simulator.load.http_network import HttpNetwork
 
-PRELOADED = ["horoball_sdk", "horoball_server.coordinator.main", "horoball_server.helper.service"]
+PRELOADED = [
+    "horoball_sdk",
+    "horoball_server.coordinator.main",
+    "horoball_server.helper.service",
+    HttpNetwork.__module__,
+]
 TRY_AGAIN = 75
 """An exit code that a crash does not give."""
 
@@ -45,6 +54,7 @@ def run_server(wires, folder, clock):
     # So that the run need not wait long after a jump or an outage.
     timetable.HELPER_SECONDS = 1
     server_clock.HOLD_SECONDS_PER_DAY = 0.1
+    payee_ranges.ROWS_AT_ONCE = 1  # So that a few people's shares and payouts take several transactions.
 
     async def serve():
         async with (serve_helper if wires.role == "helper" else serve_coordinator)(
@@ -61,7 +71,7 @@ def run_server(wires, folder, clock):
         sys.exit(TRY_AGAIN)
 
 
-def run_phone(wires, path, app, clock):
+def run_phone(wires, path, app, clock, over_http):
     """Sync once, and exit with 0 if that worked."""
     _watch_phone_commits(wires)
     seal = reporting.shard
@@ -71,19 +81,21 @@ def run_phone(wires, path, app, clock):
         wires.note("vector", report.id, vector.astype(shares.WORD).tobytes())
         return report
 
-    class Transport(GrpcTransport):
+    class Transport(NetworkTransport):
         def invoke(self, rpc, request, call):
             sent = (path.stem, request.report.terms_digest, request.report.id) if rpc == "Upload" else ()
             if sent:
                 wires.note("sent", *sent)
-            reply = wires.call(rpc, lambda: GrpcTransport.invoke(self, rpc, request, call))
+            name = f"{rpc} over HTTP" if over_http else rpc
+            reply = wires.call(name, lambda: NetworkTransport.invoke(self, rpc, request, call))
             if sent:
                 wires.note("acknowledged", *sent)
             return reply
 
     reporting.shard = sealing
     Sync._back_off = lambda *_: None  # The run would wait for hours.
-    result = Profile(path, app, transport=Transport(app.coordinator), clock=clock).sync()
+    network = HttpNetwork(app.coordinator, connections=1) if over_http else GrpcNetwork(app.coordinator)
+    result = Profile(path, app, transport=Transport(network), clock=clock).sync()
     sys.exit(0 if result.outcome is Outcome.SYNCED else TRY_AGAIN)
 
 
@@ -94,6 +106,7 @@ def _end_with_the_test():
 
 def _watch_server_commits(wires):
     writing = Database.writing
+    transaction = CoordinatorStore.transaction
     overwrite = vault._overwrite
     latest = []
 
@@ -101,6 +114,7 @@ def _watch_server_commits(wires):
     def watched(database):
         statements = []
         with writing(database) as connection:
+            connection.info["statements"] = statements
             sa.event.listen(
                 connection, "before_execute", lambda _, statement, *__: statements.append(_text(statement))
             )
@@ -109,6 +123,12 @@ def _watch_server_commits(wires):
             if any(statement.startswith("UPDATE vault") for statement in statements):
                 latest[:] = wires.steps(statements)
         wires.commit("after", statements)
+
+    @contextmanager
+    def named(store, name):
+        with transaction(store, name) as connection:
+            connection.info["statements"].append(name)
+            yield connection
 
     def overwriting(file, link):
         """Any thread may be the one that brings the file up to the latest change of keys."""
@@ -120,6 +140,7 @@ def _watch_server_commits(wires):
             wires.kill(f"after writing the vault's file for {step}")
 
     Database.writing = watched
+    CoordinatorStore.transaction = named
     vault._overwrite = overwriting
 
 

@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections import Counter, defaultdict
 from contextlib import closing
-from hashlib import sha256
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from horoball.tasks.results import EventKind
 from horoball.wire.private_sum import decode_terms
 from horoball.wire.public import decode_arrays
 from horoball_server.coordinator.rules.bills import Bill
-from tests.operations.faults.rig import COHORT, PRICE_MINOR
+from tests.operations.faults.rig import COHORT, PRICE_MINOR, ROGUE
 
 OUTCOMES = {
     "entered": outcomes.ENTERED,
@@ -46,6 +45,7 @@ class Books:
         self._check_pay(accounts, invoices)
         self._check_ledgers()
         self._check_pictures()
+        self._check_takedowns()
         self._check_what_clocks_could_harm()
         return len(released)
 
@@ -76,7 +76,9 @@ class Books:
                 len({share for digest, share in journal["helper share"] if digest == terms.digest.hex()}) == 1
             )
             released.append((terms, *(summed.view(np.int64) / terms.unit for summed in (exact, total))))
-        assert rows(f"SELECT note FROM rounds WHERE state = 'abandoned' AND {new}") == []
+        notes = rows(f"SELECT note FROM rounds WHERE state = 'abandoned' AND {new}")
+        assert set(notes) <= {("The coordinator was restored from a backup.",)}
+        assert len(notes) <= self._rig.restores
         assert len(rows(f"SELECT id FROM rounds WHERE state IN ('released', 'done') AND {new}")) == len(
             released
         )
@@ -131,17 +133,20 @@ class Books:
                 )
         query = "SELECT campaign_id, amount_minor, carried_minor, catch_up_minor FROM bills"
         bills = {row[0]: Bill(*row[1:]) for row in self._rig.rows(query)}
-        for campaign_id, truth in self._rig.truth.items():
-            assert round(true[campaign_id]) == truth[1, "accepted"]
+        accepted = {campaign_id: truth[1, "accepted"] for campaign_id, truth in self._rig.truth.items()}
+        for campaign_id, count in (accepted | self._rig.taken_down).items():
+            assert round(true[campaign_id]) == count
             counted_minor = round(noisy[campaign_id]) * PRICE_MINOR
             bill = bills[campaign_id]
             assert (bill.amount_minor, bill.carried_minor) in [(counted_minor, None), (0, counted_minor)]
         uncharged_minor = sum((bill.carried_minor or 0) - bill.catch_up_minor for bill in bills.values())
-        assert uncharged_minor == sum(accounts.carried_minor.values())
+        assert uncharged_minor + self._rig.topped_up_minor == sum(accounts.carried_minor.values())
+        carried_bills_minor = [bill.catch_up_minor for key, bill in bills.items() if key < 0]
+        assert sorted(carried_bills_minor) == sorted(self._rig.carried_bills_minor)
         lines = [line for invoice in invoices for line in invoice.lines]
         own_lines = [(line.campaign, line.amount_minor) for line in lines if line.campaign]
         assert sorted(own_lines) == sorted(
-            (f"campaigns/{id_}", bill.amount_minor) for id_, bill in bills.items()
+            (f"campaigns/{id_}", bill.amount_minor) for id_, bill in bills.items() if id_ > 0
         )
         catch_ups = [bill.catch_up_minor for bill in bills.values() if bill.catch_up_minor]
         assert sorted(line.amount_minor for line in lines if not line.campaign) == sorted(catch_ups)
@@ -212,11 +217,18 @@ class Books:
         """Each campaign's picture is stored once and whole, and no phone holds a part of one."""
         stored = self._rig.rows("SELECT digest, content FROM pictures")
         named = self._rig.rows("SELECT pictures FROM campaigns WHERE pictures != ''")
-        assert len(named) == len(self._rig.truth)
-        assert sorted(named) == sorted((sha256(content).hexdigest(),) for _, content in stored)
+        assert sorted(stored) == sorted(self._rig.pictures.items())
+        assert sorted(named) == sorted((digest,) for digest in self._rig.pictures)
         for path in *self._rig.retired, *self._rig.phones:
             with closing(sqlite3.connect(path)) as database:
                 assert set(database.execute("SELECT digest, content FROM pictures")) <= set(stored)
+
+    def _check_takedowns(self):
+        """Each draft of the rogue became one campaign, which is still taken down, and whose picture is not listed."""
+        rows = self._rig.rows
+        stored = rows(f"SELECT id, review FROM campaigns WHERE marketer = '{ROGUE}'")
+        assert dict(stored) == dict.fromkeys(self._rig.taken_down, "taken_down")
+        assert rows(f"SELECT digest FROM pictures WHERE marketer = '{ROGUE}' AND is_listed") == []
 
     def _check_what_clocks_could_harm(self):
         rig = self._rig

@@ -2,17 +2,19 @@
 
 import multiprocessing
 import random
+import shutil
 import signal
 import threading
 import time
 from collections import Counter, defaultdict
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from unittest.mock import patch
 
 import sqlalchemy as sa
 from PIL import Image
 
-from horoball.clock import HOUR_SECONDS
+from horoball.clock import HOUR_SECONDS, SystemClock
 from horoball.credentials import Role
 from horoball.errors import RefusedError, UnavailableError
 from horoball.private_sum.policy import Policy
@@ -23,20 +25,27 @@ from horoball.v1.operator_pb2_grpc import OperatorServiceStub
 from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball.wire.channel import Client
 from horoball_sdk import Profile
+from horoball_server.admin import backups
 from horoball_server.admin.recovery import servers_in
 from horoball_server.coordinator.provisioning import create_deployment
+from horoball_server.coordinator.store import bills
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.helper.folder import HelperFolder
+from horoball_server.runtime.settings import HttpSettings
 from horoball_simulator.rig import free_ports
 from tests.harness import COFFEE, DAY, SCHEMA, sign_up
 from tests.operations.faults import actors, thawing
 from tests.operations.faults.relay import Relay
 from tests.operations.faults.timeline import Timeline
-from tests.operations.faults.tripwires import JUMPS, LINK_FAULTS, Tripwires
+from tests.operations.faults.tripwires import JUMPS, LINK_FAULTS, RESTORES, Tripwires
 from tests.pictures import saved
 
 COHORT = 3
 PRICE_MINOR = 7
 BUDGET_MINOR = 1_000_000
+ROGUE = "rogue"
+"""The marketer who has an offer taken down in each cycle, and is then billed for its carried sum."""
+LEAST_CARRIED_MINOR = 700
 PATIENCE_SECONDS = 300
 """The longest that the rig waits for one step. Only a deployment that is stuck comes near this limit."""
 JUMP_SECONDS = 2
@@ -57,17 +66,30 @@ class FaultRig(ExitStack):
         self.phones = []
         self.retired = []
         self.paid = {}
+        self.pictures = {}
         self.truth = defaultdict(Counter)
         """The true counts of what phones did, by campaign."""
+        self.taken_down = {}
+        """How many people accepted each campaign that was taken down."""
+        self.topped_up_minor = 0
+        """What the rig itself has added to the rogue's carried sum."""
+        self.carried_bills_minor = []
+        self.restores = 0
+        self._http_phones = set()
+        self._rogue = None
+        self._timers = []
         self._random = random.Random(seed)
         self._relays = {}
         self._servers = {}
         (folder / "deployment").mkdir()
+        *ports, http_port = free_ports(3)
         self.deployment = create_deployment(
             folder / "deployment",
             SCHEMA,
             Policy(least_cohort=COHORT),
-            ports=free_ports(2),
+            ports=ports,
+            http=HttpSettings(listen=f"127.0.0.1:{http_port}"),
+            http_url=f"http://{self._relay('the HTTP port', http_port).address}",
             dimensions=2,
             start_cohort=COHORT,
             target_cohort=COHORT,
@@ -87,7 +109,10 @@ class FaultRig(ExitStack):
         card = servers_in(self.deployment.folder)[0].config.helper
         relay = self._relay("the helper", card.address.rpartition(":")[2])
         thawing.configure(
-            self.deployment, "coordinator", helper=card.model_copy(update={"address": relay.address})
+            self.deployment,
+            "coordinator",
+            helper=card.model_copy(update={"address": relay.address}),
+            revocation_log=folder / "decisions.log",
         )
 
         self.app = self.deployment.app()
@@ -96,6 +121,7 @@ class FaultRig(ExitStack):
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(actors.PRELOADED)
         self.callback(self.stop)
+        self.callback(self._let_accidents_happen)
         self._stubs = [
             (
                 messages,
@@ -113,36 +139,46 @@ class FaultRig(ExitStack):
             process.join()
 
     def cycle(self):
-        """Replace a phone, and take a round as far as its published model and an experiment as far as its invoice.
+        """Replace a phone, take a round as far as its published model, and take two campaigns as far as their invoices.
 
-        Both servers are down for the two days in which the experiment ends.
+        One is an experiment, and the other is taken down. Both servers are down for the two days in which they end.
         """
         version = self.call("GetStatus").latest_model_version
         self._replace_a_phone()
-        name = self._launch()
+        experiment = self._launch_experiment()
+        harmful = self._launch_harmful_offer()
         self.sync_all()
         for path in self.phones:
-            self._act(path, int(name.rpartition("/")[2]))
+            self._act(path, experiment, harmful)
+        with self._perhaps_restored("takedown"):
+            self.call("TakeDownCampaign", name=harmful.name, reason="Untrue")
         self.stop()
         self.clock.skip(2 * DAY)
         for _ in self._tries():
             self.sync_all()
             status = self.call("GetStatus")
-            campaign = self.call("GetCampaign", name=name).campaign
-            if status.model_version > version and campaign.state == Campaign.STATE_SETTLED:
+            states = {
+                self.call("GetCampaign", name=experiment.name).campaign.state,
+                self.call("GetCampaign", name=harmful.name, by=self._rogue).campaign.state,
+            }
+            if status.model_version > version and states == {Campaign.STATE_SETTLED}:
                 break
-        self.pay(f"payout-{len(self.paid)}")
-        self.call("CreateInvoices")
-        for invoice in self.invoices():
-            if not invoice.HasField("pay_time"):
-                self.call("MarkInvoicePaid", name=invoice.name)
+        self._check_gone_from_phones(harmful)
+        self._top_up_carried_sum()
+        with self._perhaps_restored("billing"):
+            self.pay(f"payout-{len(self.paid)}")
+            self._bill_carried_sum()
+            self.call("CreateInvoices")
+            for invoice in self.invoices():
+                if not invoice.HasField("pay_time"):
+                    self.call("MarkInvoicePaid", name=invoice.name)
 
     def sync_all(self):
         for path in self.phones:
             for _ in self._tries():
-                process = self._start(
-                    actors.run_phone, replace(self.wires, role="phone"), path, self.app, self.clock
-                )
+                wires = replace(self.wires, role="phone")
+                over_http = path in self._http_phones
+                process = self._start(actors.run_phone, wires, path, self.app, self.clock, over_http)
                 process.join()
                 if process.exitcode == 0:
                     break
@@ -162,8 +198,10 @@ class FaultRig(ExitStack):
             "ListInvoices", operator_pb2.OperatorServiceListInvoicesRequest(page_size=1_000)
         ).invoices
 
-    def call(self, rpc, request=None, **fields):
-        messages, stub = next(pair for pair in self._stubs if hasattr(pair[1], rpc))
+    def call(self, rpc, request=None, *, by=None, **fields):
+        """Make a call until it is answered, as the operator or the usual marketer, or `by` another marketer's stub."""
+        stubs = [(marketer_pb2, by)] if by else self._stubs
+        messages, stub = next(pair for pair in stubs if hasattr(pair[1], rpc))
         request = request or getattr(messages, f"{rpc}Request")(**fields)
         for _ in self._tries():
             try:
@@ -201,39 +239,69 @@ class FaultRig(ExitStack):
             self.call("RevokeDevices", payees=gone)
         while len(self.phones) < COHORT:
             self.phones.append(path := self.folder / f"phone-{len(self.retired) + len(self.phones)}.db")
+            if (len(self.retired) + len(self.phones)) % 2:
+                self._http_phones.add(path)
             [code] = self.call("CreateEnrolmentCodes", payees=[path.stem]).codes
             with Profile(path, self.app, clock=self.clock) as profile:
                 sign_up(profile, code, "Espresso", "Tea", "Jazz", "Chess")
 
-    def _launch(self):
-        file = saved(Image.new("RGB", (len(self.truth) + 1, 1)))  # A new one for each campaign.
-        self._picture = self.call("CreatePicture", content=file).picture
-        campaign = Campaign(
-            sponsor="Roastery",
-            creative={"title": "Free cup", "picture": self._picture.digest, "alt_text": "A cup"},
+    def _new_campaign(self, *, by=None, **fields):
+        """Return a campaign to launch, with a picture of its own."""
+        file = saved(Image.new("RGB", (len(self.pictures) + 1, 1)))
+        picture = self.call("CreatePicture", content=file, by=by).picture
+        self.pictures[picture.digest] = picture.content
+        return Campaign(
+            creative={"title": "Free cup", "picture": picture.digest, "alt_text": "A cup"},
             audience=audience_to_proto(COFFEE),
-            end_time=timestamp(self.clock.now() + 20 * HOUR_SECONDS),
             price_minor=PRICE_MINOR,
             budget_minor=BUDGET_MINOR,
+            **fields,
+        )
+
+    def _launch_experiment(self):
+        campaign = self._new_campaign(
+            sponsor="Roastery",
+            end_time=timestamp(self.clock.now() + 20 * HOUR_SECONDS),
             experiment={
                 "holdout_percent": 40,
                 "goals": [{"event": "visit"}],
                 "window": {"seconds": HOUR_SECONDS},
             },
         )
-        return self.call(
-            "CreateCampaign", campaign=campaign, request_id=f"launch-{len(self.truth)}"
-        ).campaign.name
+        return self.call("CreateCampaign", campaign=campaign, request_id=f"launch-{len(self.truth)}").campaign
 
-    def _act(self, path, campaign_id):
-        """Open the app, perhaps take the offer, and perhaps visit. No fault strikes here, so the truth is known."""
-        truth = self.truth[campaign_id]
+    def _launch_harmful_offer(self):
+        """Have the rogue launch a campaign from a draft, and approve it."""
+        if self._rogue is None:
+            key = self.call("CreateApiKey", role=Role.MARKETER, holder=ROGUE).secret
+            self._rogue = MarketerServiceStub(self.enter_context(Client(self.app.coordinator, key)).channel)
+        rogue = self._rogue
+        campaign = self._new_campaign(
+            by=rogue, sponsor="Scam", end_time=timestamp(self.clock.now() + 10 * DAY)
+        )
+        stated = {"name": f"drafts/{len(self.taken_down) + 1}", "draft": campaign}
+        draft = self.call("SaveDraft", saved_draft=stated, by=rogue).saved_draft
+        waiting = self.call("LaunchDraft", name=draft.name, etag=draft.etag, by=rogue).campaign
+        assert not self.call("ListDrafts", by=rogue).saved_drafts
+        self.call("ApproveCampaign", name=waiting.name, etag=waiting.review.etag)
+        self.taken_down[_id_of(waiting)] = 0
+        return waiting
+
+    def _act(self, path, experiment, harmful):
+        """Open the app, take the harmful offer and perhaps the other, and perhaps visit.
+
+        No fault strikes here, so the truth is known.
+        """
+        truth = self.truth[_id_of(experiment)]
         with Profile(path, self.app, clock=self.clock) as profile:
-            offers = profile.offers()
-            truth[len(offers), "entered"] += 1
-            for offer in offers:
-                assert profile.picture(offer) == self._picture.content
+            offers = {offer.id: offer for offer in profile.offers()}
+            for offer in offers.values():
+                assert profile.picture(offer) == self.pictures[offer.picture.digest]
                 profile.mark_shown(offer)
+            profile.accept(offers.pop(_id_of(harmful)))
+            self.taken_down[_id_of(harmful)] += 1
+            truth[len(offers), "entered"] += 1
+            for offer in offers.values():
                 truth[1, "reached"] += 1
                 if self._random.random() < 0.7:
                     profile.accept(offer)
@@ -241,6 +309,67 @@ class FaultRig(ExitStack):
             if self._random.random() < 0.5:
                 profile.record_event("visit")
                 truth[len(offers), "visited"] += 1
+
+    def _check_gone_from_phones(self, campaign):
+        for path in self.phones:
+            with Profile(path, self.app, clock=self.clock) as profile:
+                assert _id_of(campaign) not in [offer.id for offer in profile.wallet()]
+            assert self.pictures[campaign.creative.picture] not in path.read_bytes()
+
+    def _top_up_carried_sum(self):
+        """Raise the rogue's carried sum. The noise on so few phones would often leave nothing to bill or to share."""
+        self._let_accidents_happen()
+        with (
+            CoordinatorFolder(self.deployment.coordinator, self.clock) as folder,
+            folder.store.exclusive("top up") as transaction,
+        ):
+            carry = bills.carries(transaction, marketer=ROGUE)[ROGUE]
+            amount_minor = max(carry.amount_minor, 0) + LEAST_CARRIED_MINOR
+            topped_up = replace(carry, campaigns=1, amount_minor=amount_minor, budgets_minor=BUDGET_MINOR)
+            bills.save_carry(transaction, ROGUE, topped_up)
+        self.topped_up_minor += amount_minor - carry.amount_minor
+        self.carried_bills_minor.append(amount_minor)
+
+    def _bill_carried_sum(self):
+        try:
+            self.call("BillCarriedSum", marketer=ROGUE, amount_minor=self.carried_bills_minor[-1])
+        except RefusedError as error:
+            if error.reason != "NOTHING_CARRIED":  # An earlier try has billed it.
+                raise
+
+    @contextmanager
+    def _perhaps_restored(self, step):
+        """Take a backup before a block and restore it afterwards, if an armed fault is that restore or needs one.
+
+        No phone syncs in between, so the decision log holds all that the block does. A round of results that is under
+        way could be counted from a sum that the backup lacks, which the books need. The fault then waits.
+        """
+        is_wanted = any(fault == RESTORES[step] or fault.endswith("replay") for fault in self.wires.armed())
+        if not is_wanted or self.rows("SELECT id FROM rounds WHERE active_lane != 'learning'"):
+            yield
+            return
+        self._let_accidents_happen()
+        backups.back_up(self.deployment.folder, backup := self.folder / "backup.tar")
+        yield
+        invoices = self.invoices()
+        self._restore(backup)
+        self.wires.disarm(RESTORES[step])
+        assert self.invoices() == invoices
+
+    def _restore(self, backup):
+        """Lose the deployment's folder and both databases, and restore them from a backup."""
+        self._let_accidents_happen()
+        self.stop()
+        for relay in self._relays.values():
+            relay.cut()  # A silenced connection would keep its locks.
+        shutil.rmtree(self.deployment.folder)
+        for url in map(sa.make_url, self.urls.values()):
+            if url.get_backend_name() == "postgresql":
+                with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+                    connection.exec_driver_sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        with patch.object(SystemClock, "now", self.clock.now):
+            assert backups.restore(backup, self.deployment.folder) is None
+        self.restores += 1
 
     def _tries(self):
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -265,7 +394,12 @@ class FaultRig(ExitStack):
         if armed and self._random.random() < 0.3:
             self.wires.disarm(fault := self._random.choice(armed))
             (timer := threading.Timer(self._random.random() / 2, self._strike, [fault])).start()
-            self.callback(timer.join)
+            self._timers.append(timer)
+
+    def _let_accidents_happen(self):
+        """Wait for the accidents that are due, so that none strikes the rig's own connections to a database."""
+        while self._timers:
+            self._timers.pop().join()
 
     def _strike(self, fault):
         if fault in JUMPS:
@@ -280,3 +414,7 @@ class FaultRig(ExitStack):
         process = self._context.Process(target=target, args=arguments)
         process.start()
         return process
+
+
+def _id_of(campaign):
+    return int(campaign.name.removeprefix("campaigns/"))

@@ -30,6 +30,15 @@ TRANSACTIONS = {
         "results": "INSERT INTO tallies",
         "invoice": "INSERT INTO invoices",
         "receipt": "INSERT INTO receipts",
+        "bill": "INSERT INTO bills",
+        "carried bill": "bill carried sum",
+        "later shares": ("pay people", "INSERT INTO shares"),
+        "later payout lines": ("pay people", "INSERT INTO payout_lines"),
+        "draft": "INSERT INTO drafts",
+        "retirement": "retire draft",
+        "approval": "approve campaign",
+        "takedown": "take down campaign",
+        "replay": ("replay decisions", "INSERT INTO decisions"),
     },
     "helper": {
         "begin": "INSERT INTO rounds",
@@ -41,20 +50,34 @@ TRANSACTIONS = {
         "credential": "INSERT OR REPLACE INTO state (name, value) VALUES ('credential'",
         "adoption": "INSERT OR REPLACE INTO state (name, value) VALUES ('model'",
         "pictures": "INSERT OR IGNORE INTO pictures",
+        "takedown": "INSERT OR IGNORE INTO takedowns",
+        "wallet's loss": "DELETE FROM wallet",
         "charge": "INSERT INTO ledger",
         "acknowledgement": "DELETE FROM outbox WHERE id",
     },
 }
-"""The steps that each process commits. A step is known by how one of its statements starts.
+"""The steps that each process commits. A step is known by how one of its statements starts, or several.
 
+The name of a coordinator's transaction counts as a statement.
 Other steps change the vault too. Shredding is a transaction that changes nothing else.
 """
 VAULT_STEPS = {"coordinator": ("opening", "shredding"), "helper": ("begin", "release")}
 """The steps after which a server overwrites its vault's file."""
+PHONE_CALLS = ("Enrol", "Download", "DownloadPictures", "Upload")
 CALLS = {
     "coordinator": ("Begin", "Verify", "Release"),
-    "phone": ("Enrol", "Download", "DownloadPictures", "Upload"),
-    "operator": ("CreatePayout", "MarkPayoutPaid", "CreatePicture", "CreateCampaign", "CreateInvoices"),
+    "phone": (*PHONE_CALLS, *(f"{rpc} over HTTP" for rpc in PHONE_CALLS)),
+    "operator": (
+        *(
+            "CreatePicture",
+            "CreateCampaign",
+            "SaveDraft",
+            "LaunchDraft",
+            "ApproveCampaign",
+            "TakeDownCampaign",
+        ),
+        *("BillCarriedSum", "CreateInvoices", "MarkInvoicePaid", "CreatePayout", "MarkPayoutPaid"),
+    ),
 }
 UPGRADES = {
     "coordinator": "UPDATE alembic_version",
@@ -71,13 +94,15 @@ LINK_FAULTS = {
     f"the link to {name} {fault}": (name, action)
     for name in ("the helper", "the coordinator's database", "the helper's database")
     for fault, action in (("goes silent", "silence"), ("is cut", "cut"))
-}
+} | {"the link to the HTTP port is cut": ("the HTTP port", "cut")}
+RESTORES = {step: f"a backup from before the {step} is restored" for step in ("takedown", "billing")}
 DATABASE_FAULTS = [fault for fault in LINK_FAULTS if "database" in fault]
 UPGRADE_FAULTS = [
     f"{role} killed {moment} committing upgrade" for role in UPGRADES for moment in ("before", "after")
 ]
 FAULTS = [
     *JUMPS,
+    *RESTORES.values(),
     *(fault for fault in LINK_FAULTS if fault not in DATABASE_FAULTS),
     *(
         f"{role} killed {moment} committing {step}"
@@ -125,13 +150,13 @@ class Tripwires:
         return False
 
     def steps(self, statements):
-        found = [
-            step
-            for step, start in TRANSACTIONS[self.role].items()
-            if any(statement.startswith(start) for statement in statements)
-        ]
-        if any(statement.startswith(UPGRADES[self.role]) for statement in statements):
+        def has(starts):
+            starts = [starts] if isinstance(starts, str) else starts
+            return all(any(statement.startswith(start) for statement in statements) for start in starts)
+
+        if has(UPGRADES[self.role]):
             return ["upgrade"]
+        found = [step for step, starts in TRANSACTIONS[self.role].items() if has(starts)]
         return [step for step in found if step != "shredding"] or found
 
     def commit(self, moment, statements):
@@ -149,8 +174,8 @@ class Tripwires:
         if self.springs(f"repeats {rpc}"):
             first = reply
             reply = send()
-            assert rpc not in ("CreatePayout", "CreatePicture") or first == reply
-            assert rpc != "CreateCampaign" or first.campaign.name == reply.campaign.name
+            assert rpc not in ("CreatePayout", "CreatePicture", "SaveDraft") or first == reply
+            assert rpc not in ("CreateCampaign", "LaunchDraft") or first.campaign.name == reply.campaign.name
         if self.springs(f"loses {rpc}"):
             raise UnavailableError("UNREACHABLE", "The reply was lost.")
         return reply
