@@ -141,7 +141,7 @@ class FaultRig(ExitStack):
     def cycle(self):
         """Replace a phone, take a round as far as its published model, and take two campaigns as far as their invoices.
 
-        One is an experiment, and the other is taken down. Both servers are down for the two days in which they end.
+        One is an experiment, and the other is taken down. Both servers are down for the days in which they end.
         """
         version = self.call("GetStatus").latest_model_version
         self._replace_a_phone()
@@ -153,7 +153,9 @@ class FaultRig(ExitStack):
         with self._perhaps_restored("takedown"):
             self.call("TakeDownCampaign", name=harmful.name, reason="Untrue")
         self.stop()
-        self.clock.skip(2 * DAY)
+        # A takedown while the clock is ahead leaves the campaign measured up to its planned end.
+        [(shown_until,)] = self.rows(f"SELECT shown_until FROM campaigns WHERE id = {_id_of(harmful)}")
+        self.clock.skip(max(2 * DAY, shown_until + HOUR_SECONDS - self.clock.now()))
         for _ in self._tries():
             self.sync_all()
             status = self.call("GetStatus")
@@ -277,7 +279,7 @@ class FaultRig(ExitStack):
             self._rogue = MarketerServiceStub(self.enter_context(Client(self.app.coordinator, key)).channel)
         rogue = self._rogue
         campaign = self._new_campaign(
-            by=rogue, sponsor="Scam", end_time=timestamp(self.clock.now() + 10 * DAY)
+            by=rogue, sponsor="Scam", end_time=timestamp(self.clock.now() + 3 * DAY)
         )
         stated = {"name": f"drafts/{len(self.taken_down) + 1}", "draft": campaign}
         draft = self.call("SaveDraft", saved_draft=stated, by=rogue).saved_draft
