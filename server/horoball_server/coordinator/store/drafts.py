@@ -12,7 +12,12 @@ from horoball_server.coordinator.store.transactions import ExclusiveTransaction
 def find(connection: sa.Connection, marketer: str, draft_id: int) -> Draft | None:
     """Return a marketer's draft, if they have one with this id."""
     row = connection.execute(sa.select(drafts).filter_by(marketer=marketer, id=draft_id)).first()
-    return Draft(**row._asdict() | {"pictures": tuple(row.pictures.split())}) if row else None
+    if row is None:
+        return None
+    pictures = tuple(row.pictures.split())
+    return Draft(
+        marketer=marketer, id=draft_id, content=row.content, pictures=pictures, updated_at=row.updated_at
+    )
 
 
 def ids_of(connection: sa.Connection, marketer: str) -> list[int]:
