@@ -6,6 +6,7 @@ from horoball.clock import HOUR_SECONDS
 from horoball.offers.audience import Audience, resolve
 from horoball.offers.catalog import Listing
 from horoball.offers.experiment import Experiment
+from horoball.sdk_levels import listing_level
 from horoball_server.coordinator.rules import campaign_checks, pacing
 from horoball_server.coordinator.rules.campaign import Campaign
 from horoball_server.coordinator.store import publication
@@ -82,8 +83,8 @@ class Fitting:
         if old is not None and campaign.listing.audience != old.listing.audience:
             campaign = replace(campaign, lost_categories=())
         if old is not None and campaign.etag != old.etag:
-            campaign = replace(campaign, reach=None)  # What it shows now is judged as a new campaign is.
-        least = self._coordinator.config.policy.least_cohort
+            campaign = campaign.uncleared()
+        least = self._coordinator.least_reach(listing_level(campaign.listing))
         campaign_checks.check_link_reach(campaign, sizing.matcher, sizing.target, least=least)
         shown_by_older_catalogs = min(campaign.shown_until, catalog.last_expiry(self._coordinator, now))
         campaign = replace(campaign, shown_until=max(campaign.listing.ends_at, shown_by_older_catalogs))
