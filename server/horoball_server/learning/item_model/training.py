@@ -41,11 +41,13 @@ ACTIVITY_SHORTFALL = 0.15
 
 Clipping weighs the busiest people least. Without this, people with 50 to 100 likes were expected a tenth too few.
 """
+CAUTION = 1.5
+"""The damping of a Newton step, which overshoots on odds: a length s is shortened to log(1 + CAUTION s) / CAUTION."""
 
 MOST_EMPHASIS = 255
 """The emphasis of the rarest trained row, which is the most that a byte holds."""
 
-# Priors and damping. Chosen, not tuned.
+# Priors. Chosen, not tuned.
 DRIFT = 0.01
 """A guess at the variance, between a category and its parent, of one feature's effect on the log odds of a like."""
 BIAS_DRIFT = 0.03
@@ -55,8 +57,6 @@ It is greater than a feature's, because a bias also has the census's error to ma
 """
 CLIPPED_SHARE = 0.5
 """The factor by which clipping is assumed to scale a typical phone's training update."""
-CAUTION = 3.0
-"""The damping of a Newton step, which overshoots on odds: a length s is shortened to log(1 + CAUTION s) / CAUTION."""
 
 # Bounds on what noise or a bad phone can do. Chosen, not tuned.
 LEAST_CURVATURE = 0.15
