@@ -22,16 +22,16 @@ POPULARITY_BITS = 8
 def rounded(model: ItemModel) -> Arrays:
     """Return an item model's arrays, with every number rounded to its step."""
     matrix = model.matrix
-    nearest = _nearest(matrix.points, POINT_STEP)
+    nearest = nearest_multiple(matrix.points, POINT_STEP)
     inward = np.trunc(matrix.points / POINT_STEP) * POINT_STEP
     points = np.where(geometry.inner(nearest, nearest) <= geometry.MAX_NORM**2, nearest, inward)
-    weights = _nearest(matrix.weights, WEIGHT_STEP)
+    weights = nearest_multiple(matrix.weights, WEIGHT_STEP)
     fractions, exponents = np.frexp(matrix.popularity)
-    popularity = np.ldexp(_nearest(fractions, 2**-POPULARITY_BITS), exponents)
+    popularity = np.ldexp(nearest_multiple(fractions, 2**-POPULARITY_BITS), exponents)
     matrix = replace(matrix, points=points, weights=weights, popularity=popularity)
     return replace(model, matrix=matrix).to_arrays()
 
 
-def _nearest(values: Floats, step: float) -> Floats:
+def nearest_multiple(values: Floats, step: float) -> Floats:
     """Return the nearest multiple of a step to each value."""
     return np.asarray(np.round(values / step) * step + 0.0)  # Adding zero turns -0.0 into 0.0.

@@ -7,6 +7,7 @@ from horoball.model import geometry
 from horoball.model.item_model import ItemModel
 from horoball.schema.people import People
 from horoball.tasks.segments import TasteSpace, interpolation
+from horoball_server.learning.item_model.rounding import POINT_STEP, nearest_multiple
 
 ACTIVITY_QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
 """The quantiles of people's numbers of likes at which tables of what is usual have their rows. Chosen, not tuned."""
@@ -16,7 +17,8 @@ SMOOTHING = 1.0
 
 def taste_space(model: ItemModel, people: People) -> TasteSpace:
     """Return the taste space of an item model, in which these people's mean taste is nil at each level of activity."""
-    points = geometry.to_hyperboloid(model.points.astype(np.float64))[:, 1:]
+    exact = geometry.to_hyperboloid(model.points.astype(np.float64))[:, 1:]
+    points = nearest_multiple(exact, POINT_STEP)  # Phones download them, and rounded numbers deflate.
     points[model.schema.taxonomy.sensitive] = 0
     counts = people.counts(people.likes).astype(np.float64)
     active = counts > 0
