@@ -9,7 +9,7 @@ PROTO_OUT ?= core
 DOCS_OUT ?= docs/reference/generated
 WEB := web/horoball_web
 
-.PHONY: setup demo test test-slow faults faults-web lint docs messages proto-baseline pins
+.PHONY: setup demo test test-slow faults faults-web lint docs messages proto proto-baseline pins
 
 setup: .venv/.installed
 
