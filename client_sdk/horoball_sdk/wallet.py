@@ -50,7 +50,7 @@ def takedowns_in(catalog: Download) -> frozenset[int]:
 
 
 def renew_wallet(phone: Phone, now: float) -> None:
-    """Store the catalog's end dates and pictures, and delete the accepted offers that are over or were taken down."""
+    """Store the catalog's end dates, and delete the accepted offers that are over or were taken down."""
     store = phone.store
     withdrawn = taken_down(phone)
     store.entries.stop_reporting_campaigns(withdrawn)
@@ -60,7 +60,6 @@ def renew_wallet(phone: Phone, now: float) -> None:
             store.wallet.remove(listing.campaign_id)
         elif listing.ends_at != kept.ends_at:
             store.wallet.put(listing)
-    store.wallet.copy_pictures()
 
 
 def _is_valid(listing: Listing, withdrawn: frozenset[int], now: float) -> bool:

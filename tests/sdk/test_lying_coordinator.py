@@ -1,5 +1,7 @@
 """What a coordinator gains by serving files and answers that no honest one would."""
 
+import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +12,16 @@ from horoball.schema.people import standing_likes
 from horoball.schema.sensitive_flags import Flags, flag, pins_for
 from horoball.tasks.census import CensusTask
 from horoball_sdk import Conditions, Profile, UnavailableError
+from horoball_sdk.interests import Interests
 from horoball_sdk.offers import MOST_NEW_ENTRIES
 from horoball_sdk.store.ledger import Outbox
 from horoball_sdk.store.store import Store
 from horoball_sdk.sync import rehearsal
 from horoball_sdk.testing import Audience, FakeCoordinator, Goal, schema_of
 from tests.harness import COFFEE, SCHEMA, sign_up
+from tests.pictures import cup
 from tests.sdk.sync.test_timing_slots import slow_down
+from tests.sdk.test_pictures import offer_with
 from tests.sdk.test_upgraded_files import as_of_second_release
 from tests.sdk.test_vetting import accept_all, sent
 
@@ -154,6 +159,49 @@ def test_the_next_sync_cannot_be_called_early_enough_to_time_the_tidying(tmp_pat
             wait = sign_up(phone, fake.code()).sync().next_sync_seconds
             due.append(fake.clock.now() + wait)
     assert due[0] == pytest.approx(due[1], rel=0, abs=1e-3)
+
+
+def tidy_or_die(fake, path, *, is_killed):
+    """Run one sync of a stored profile, and perhaps end its process in the middle of the tidying."""
+    with fake.profile(path) as phone, pytest.MonkeyPatch.context() as patch, suppress(SystemExit):
+        if is_killed:
+            patch.setattr(Store, "expire", lambda *_: sys.exit())
+        phone.sync()
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_listing_old_files_again_does_not_show_whether_the_tidying_was_cut_short(fake, tmp_path, is_killed):
+    """That would tell how long the tidying took, which depends on the person."""
+    path = tmp_path / "a.db"
+    offer_with(fake, fake.add_picture(cup()))
+    with fake.profile(path) as phone:
+        sign_up(phone, fake.code()).sync()
+    listing = fake.listings.pop()
+    tidy_or_die(fake, path, is_killed=is_killed)
+    fake.listings.append(listing)
+    fake.calls.clear()
+    with fake.profile(path) as phone:
+        phone.sync()
+    assert fake.calls == ["check_in", "download", "download_pictures"]
+
+
+def test_a_rounds_pad_does_not_show_whether_the_last_tidying_was_cut_short(tmp_path):
+    spans = []
+    for is_killed in False, True:
+        fake = FakeCoordinator(SCHEMA)
+        path = tmp_path / f"{is_killed}.db"
+        with fake.profile(path) as phone:
+            sign_up(phone, fake.code(), "Espresso")
+        tidy_or_die(fake, path, is_killed=is_killed)
+        fake.clock.advance(seconds=60)
+        fake.open_round()
+        rehearsal.forget()
+        with fake.profile(path) as phone, pytest.MonkeyPatch.context() as patch:
+            slow_down(patch, fake.clock, Interests, "resolve_pending", 1 / 64)
+            started_at = fake.clock.now()
+            assert phone.sync().reported == ["census"]
+        spans.append(fake.clock.now() - started_at)
+    assert spans[0] == spans[1]
 
 
 def test_no_file_is_deleted_between_two_calls(fake, phone):

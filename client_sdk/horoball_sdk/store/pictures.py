@@ -31,6 +31,6 @@ class PictureStore(PhoneTable):
         return bytes(rows[0][0]) if rows else None
 
     def keep_only(self, digests: Sequence[str]) -> None:
-        """Delete every picture but these. No call may follow this, as with the other downloads."""
+        """Delete every picture but these. Never do this between two calls, as with the other downloads."""
         statement = "DELETE FROM pictures WHERE digest NOT IN (SELECT value FROM json_each(?))"
         self._database.run(statement, json.dumps(digests))

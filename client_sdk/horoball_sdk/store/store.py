@@ -91,7 +91,7 @@ class Store:
             table.expire(now)
 
     def prune_downloads(self) -> None:
-        """Delete every download whose digest the phone's state no longer names. No call may follow this.
+        """Delete every download whose digest the phone's state no longer names. Never do this between two calls.
 
         SQLite fills the gap with the pages behind it, so the time depends on what the person has stored since.
         """

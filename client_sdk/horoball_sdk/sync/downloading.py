@@ -46,7 +46,7 @@ def fetch_published(session: SyncSession, check_in: CheckIn, *, metered: bool) -
         wants_offers = store.consents.given(Purpose.OFFERS)
         lacks_schema = must_wait(check_in.schema_digest, check_in.schema_bytes)
         lacks_model = must_wait(check_in.model_digest, check_in.model_bytes)
-        must_resolve = store.state.resolving or check_in.schema_digest != store.state.schema
+        is_new_schema = check_in.schema_digest != store.state.schema
     catalog = session.fetch(
         check_in.catalog_digest if wants_offers else EMPTY_CATALOG, limits.MAX_CATALOG_DOWNLOAD_BYTES
     )
@@ -61,7 +61,7 @@ def fetch_published(session: SyncSession, check_in: CheckIn, *, metered: bool) -
     model = None if lacks_model else session.fetch(check_in.model_digest)
     decoding.catalog_of(schema, flags, catalog)  # An invalid one fails the sync here.
     own_schema = decoding.own_schema(schema, flags)
-    if must_resolve:
+    if is_new_schema:
         # This is built for everyone, or only those who have names to look up would wait for it.
         _ = own_schema.taxonomy.by_text
     if model and not _can_use(session, schema, model):
@@ -100,8 +100,7 @@ def fetch_pictures(session: SyncSession) -> None:
     with store.reading():
         named = session.phone.catalog_pictures()
         held = store.pictures.digests() if named else set()
-    room = max(2 * limits.MAX_PICTURES - len(held), 0)  # The last catalog's are deleted only after the sync.
-    missing = [bytes.fromhex(digest) for digest in named if digest not in held][:room]
+    missing = [bytes.fromhex(digest) for digest in named if digest not in held]
     for start in range(0, len(missing), limits.MAX_PICTURES_PER_CALL):
         if not session.slots.has_time_for(0):
             return

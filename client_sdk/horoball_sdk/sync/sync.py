@@ -130,6 +130,8 @@ class Sync:
 
     def _prepare(self) -> None:
         """Do what need not wait for the check-in, and whose time would say something of the person."""
+        with self._store.transaction(), suppress(InvalidError):
+            self._finish_adopting()  # The last sync may have been killed before it could.
         with self._store.reading(), suppress(InvalidError):
             is_first = not self._state.checked_in_at
             # These are cached or not by what the app has shown the person.
@@ -324,20 +326,29 @@ class Sync:
             state.was_offline = False
 
     def _tidy(self) -> None:
-        """After a check-in, look up names in a new schema, and delete and redate data by both clocks."""
+        """After a check-in, finish adopting what was published, and delete and redate data by both clocks."""
         if self._server_time is None or not self._state.checked_in_at:  # An erasure clears the check-in.
             return
-        self._store.prune_downloads()
-        self._phone.resolve_interests()
+        self._finish_adopting()
         time = self._phone.time()
         passed = min(time.earliest, self._server_time)
         self._store.expire(passed)
         self._phone.purchase_log().expire(passed)
         renew_wallet(self._phone, passed)
-        self._store.pictures.keep_only(self._phone.catalog_pictures())
         vet_all(self._phone)
         if self._server_time and not time.error_seconds:
             self._store.redate_future(time.own, self._phone.clock.today())
+
+    def _finish_adopting(self) -> None:
+        """Delete the files and pictures that are out of use, and look up names in a new schema.
+
+        Later downloads and pads show whether this was done, so no sync may call while it is left over from the last.
+        Otherwise a coordinator could tell whether a tidying outlasted the app, which depends on the person.
+        """
+        self._store.prune_downloads()
+        self._store.wallet.copy_pictures()
+        self._store.pictures.keep_only(self._phone.catalog_pictures())
+        self._phone.resolve_interests()
 
 
 def _suits_metered_network(terms: Terms) -> bool:
