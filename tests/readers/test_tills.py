@@ -161,6 +161,45 @@ def test_a_sensitive_mark_is_understood_or_refused(read, tmp_path):
         read("customer,date,amount,category,Sensitive item" + lines)
 
 
+@pytest.mark.parametrize(
+    "marked", ["guest,2024-03-01,2,Drops,yes", "b,2024-03-01,,Drops,yes", "b,,2,drops,yes"]
+)
+def test_a_line_that_is_skipped_still_marks_its_category(tmp_path, marked):
+    lines = f"a,2024-03-01,1,Tea,\na,2024-03-01,2,Drops,\n{marked}\nb,2024-03-01,2,,yes\n"
+    (tmp_path / "till").write_text("customer,date,amount,category,sensitive\n" + lines)
+    assert read_till(tmp_path / "till").taxonomy.flagged.tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("columns", "marked", "unmarked"),
+    [
+        ("department,category", "Care,Drops", ",Drops"),
+        ("department,category", "Care,Drops", ",DROPS"),
+        ("categories", "Drops", '"Sale > Winter, Drops"'),
+        ("categories", "Care", '"Sale > Winter, Care > Drops"'),
+    ],
+)
+def test_a_line_that_may_be_in_a_marked_category_counts_there(tmp_path, columns, marked, unmarked):
+    lines = f"a,2024-03-01,1,yes,{marked}\nb,2024-03-01,2,,{unmarked}\n"
+    (tmp_path / "till").write_text(f"customer,date,amount,sensitive,{columns}\n{lines}")
+    export = read_till(tmp_path / "till")
+    assert export.taxonomy.sensitive[export.purchases.categories].tolist() == [True, True]
+
+
+@pytest.mark.parametrize("status", ["Refunded", "Cancelled"])
+def test_an_undone_sale_is_none_whatever_other_lines_are_negative(read, status):
+    lines = [
+        f"a,2024-01-01,5,Tea,{status}",
+        "b,2024-01-01,4,Tea,Paid",
+        f"b,2024-01-02,3,Tea,{status}",
+        f"b,2024-01-03,-3,Tea,{status}",
+        f"b,2024-01-04,9,Tea,{status}",
+    ]
+    assert read("customer,date,amount,category,status\n" + "\n".join(lines)) == [
+        ("b", "2024-01-01", "Tea", 400)
+    ]
+
+
 def test_a_refund_comes_off_the_latest_earlier_purchases_in_its_category(read):
     lines = ["a,2024-01-01,5,Tea", "a,2024-01-02,2,Tea", "a,2024-01-02,1,Tea", "a,2024-01-03,(4.00),Tea"]
     lines += ["a,2024-01-04,9,Tea", "a,2024-01-01,-9,Soup", "b,2024-01-01,0,Tea", "b,2024-01-05,3-,Tea"]

@@ -1,6 +1,6 @@
 """The rules that make purchases and a taxonomy of the lines of a till's export."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -12,6 +12,7 @@ from horoball import limits
 from horoball.arrays import Bools, Ints
 from horoball.schema.sensitive_flags import is_listed
 from horoball.schema.taxonomy import PATH_SEPARATOR, Taxonomy
+from horoball.text import fold
 from horoball_readers import words
 from horoball_readers.cells import is_blank, parse_sensitive, plain_id
 from horoball_readers.columns import CodedColumn, coded_columns
@@ -24,7 +25,7 @@ from horoball_readers.taxonomies.products import Names, every_level, listed_path
 from horoball_readers.taxonomies.tree import build_tree
 from horoball_readers.tills.dates import read_days, without_time
 from horoball_readers.tills.numbers import read_numbers
-from horoball_readers.tills.refunds import Sales, net_purchases
+from horoball_readers.tills.refunds import Sales, net_purchases, precedes_refund
 from horoball_readers.tills.roles import (
     AMOUNT,
     CUSTOMER,
@@ -80,15 +81,16 @@ def read_till(path: Path, warn: Warn = LOG, options: FileOptions | None = None) 
     columns = dict(zip(read, coded_columns(rows, len(read)), strict=True))
     _choose_amount(table, roles, levels, columns)
     _note_columns(table, roles, levels, columns)
-    columns = _sold(sheet, columns, levels)
+    is_sold = _sold(sheet, columns, levels)
+    taxonomy, categories = _categories(table, levels, columns, is_sold, are_products=PRODUCT in roles)
+    columns = {role: column.only(is_sold) for role, column in columns.items()}
     is_minor = AMOUNT in columns and table.keys[roles[AMOUNT]] in _IN_MINOR_UNITS
     amounts = _amounts(sheet, columns, minor_units=1 if is_minor else 100)
     days = read_days(sheet, columns[DATE])
     customer_ids, customers = _customers(path, columns[CUSTOMER])
-    taxonomy, categories = _categories(table, levels, columns, are_products=PRODUCT in roles)
-    is_undone = _undone(columns[STATUS], amounts < 0)
-    _note_skipped(sheet, "whose status says that the sale was undone", columns[STATUS].lines[is_undone])
     lines = Sales(customers, categories, days - days.min(), amounts)
+    is_undone = _undone(columns[STATUS], lines)
+    _note_skipped(sheet, "whose status says that the sale was undone", columns[STATUS].lines[is_undone])
     if is_undone.any():
         lines = lines.only(~is_undone)
     refunds = np.count_nonzero(amounts < 0)
@@ -151,11 +153,19 @@ def _choose_amount(table: Table, roles: dict[str, int], levels: Sequence[int], c
         del columns[PRICE]
 
 
-def _undone(statuses: CodedColumn, is_refund: Bools) -> Bools:
-    """Return a mask of the lines whose status says that the sale was undone, unless a line of its own undoes it."""
-    undoing = _CANCELLED if is_refund.any() else (*_CANCELLED, *_REFUNDED)
-    of_refunds = set(statuses.only(is_refund).held())
-    return statuses.where(lambda cell: words.is_one_of(cell, undoing) and cell not in of_refunds)
+def _undone(statuses: CodedColumn, lines: Sales) -> Bools:
+    """Return a mask of the sales whose status says that they were undone, unless a line of their own undoes them.
+
+    The line that undoes a cancelled sale is cancelled too. Any later refund can be that of a refunded one.
+    """
+    is_refund = lines.amounts_minor < 0
+    is_cancelled = statuses.where(lambda cell: words.is_one_of(cell, _CANCELLED))
+    is_refunded = statuses.where(lambda cell: words.is_one_of(cell, _REFUNDED))
+    is_undone = np.zeros(len(lines), bool)
+    for has_status, may_undo in (is_cancelled, is_refund & is_cancelled), (is_refunded, is_refund):
+        if has_status.any():
+            is_undone |= has_status & ~is_refund & ~precedes_refund(lines, may_undo)
+    return is_undone
 
 
 def _note_columns(table: Table, roles: dict[str, int], levels: Sequence[int], columns: Columns) -> None:
@@ -168,8 +178,8 @@ def _note_columns(table: Table, roles: dict[str, int], levels: Sequence[int], co
     )
 
 
-def _sold(sheet: Sheet, columns: Columns, levels: Sequence[int]) -> Columns:
-    """Return the columns with only the lines that say who bought what, when and for how much, and count the others."""
+def _sold(sheet: Sheet, columns: Columns, levels: Sequence[int]) -> Bools:
+    """Return a mask of the lines that say who bought what, when and for how much, and count the others."""
 
     def is_total(cell: str) -> bool:
         return words.is_one_of(cell, words.TOTAL)
@@ -193,7 +203,7 @@ def _sold(sheet: Sheet, columns: Columns, levels: Sequence[int]) -> Columns:
         kept &= ~is_skipped
     if not kept.any():
         raise bad_file(sheet.path, None, "no line has a customer, a date, an amount and a category.")
-    return {role: column.only(kept) for role, column in columns.items()}
+    return kept
 
 
 def _note_skipped(sheet: Sheet, what: str, lines: np.ndarray) -> None:
@@ -236,52 +246,70 @@ def _customers(path: Path, column: CodedColumn) -> tuple[tuple[str, ...], Ints]:
 
 
 def _categories(
-    table: Table, levels: Sequence[int], columns: Columns, *, are_products: bool
+    table: Table, levels: Sequence[int], columns: Columns, is_sold: Bools, *, are_products: bool
 ) -> tuple[Taxonomy, Ints]:
-    """Return the taxonomy that the columns of levels make, and each line's category in it.
+    """Return the taxonomy that the columns of levels make, and each sold line's category in it.
 
-    A line that is marked sensitive marks its category. Where products stand in for categories, no name is a path.
+    A line that is marked sensitive marks its category, even if it is skipped. Where products stand in for categories,
+    no name is a path.
     """
-    naming = [columns[position] for position in levels]
+    has_mark = np.zeros(len(is_sold), bool)
+    if SENSITIVE in columns:
+        has_mark = columns[SENSITIVE].parsed(partial(parse_sensitive, table.path), bool)
+        has_mark &= ~np.all([columns[position].where(is_blank) for position in levels], axis=0)
+    is_read = is_sold | has_mark
+    naming = [columns[position].only(is_read) for position in levels]
     kinds = np.zeros(len(naming[0].codes), np.int64)
     for level in naming:
         _, first_rows, kinds = np.unique(
             kinds * len(level.cells) + level.codes, return_index=True, return_inverse=True
         )
     rows = [[level.cells[level.codes[row]] for level in naming] for row in first_rows.tolist()]
+    marked_rows = set(kinds[has_mark[is_read]].tolist())
     if are_products:
         paths: list[Names] = [(" ".join(name.split()),) for (name,) in rows]
     else:
-        paths = _one_path_each(rows, listed_paths(table, levels, rows))
-    is_marked = np.zeros(len(rows), bool)
-    if SENSITIVE in columns:
-        is_marked[kinds[columns[SENSITIVE].parsed(partial(parse_sensitive, table.path), bool)]] = True
-    placed = zip(naming[0].lines[first_rows].tolist(), paths, is_marked.tolist(), strict=True)
+        listed = listed_paths(table, levels, rows)
+        paths = _one_path_each(rows, listed)
+        if marked_rows:
+            wary = _one_path_each(rows, listed, marked={path_key(paths[row]) for row in marked_rows})
+            paths = [paths[row] if row in marked_rows else wary[row] for row in range(len(rows))]
+    first_lines = naming[0].lines[first_rows].tolist()
+    placed = ((first_lines[row], path, row in marked_rows) for row, path in enumerate(paths))
     categories = list(every_level(table, placed))
     taxonomy = build_tree(table.sheet, categories)
     indices = {path_key(category.path): taxonomy.index[category.id] for category in categories}
-    return taxonomy, np.array([indices[path_key(path)] for path in paths])[kinds]
+    return taxonomy, np.array([indices[path_key(path)] for path in paths])[kinds[is_sold[is_read]]]
 
 
-def _one_path_each(rows: Sequence[Sequence[str]], listed: Sequence[list[Names]]) -> list[Names]:
+def _one_path_each(
+    rows: Sequence[Sequence[str]], listed: Sequence[list[Names]], marked: Collection[Names] = ()
+) -> list[Names]:
     """Return the path in which each row's purchases count: a sensitive one if it may be in any, or else its deepest.
 
-    A row that lacks its top level may be in any category of its name.
+    A row that lacks its top level may be in any category of its name. `marked` holds the keys of marked paths.
     """
 
     def is_sensitive(path: Names) -> bool:
-        return any(map(is_listed, path))
+        key = path_key(path)
+        return any(map(is_listed, path)) or any(key[: depth + 1] in marked for depth in range(len(key)))
 
     unplaced = {
-        path[-1] for cells, paths in zip(rows, listed, strict=True) if is_blank(cells[0]) for path in paths
+        fold(path[-1])
+        for cells, paths in zip(rows, listed, strict=True)
+        if is_blank(cells[0])
+        for path in paths
     }
     namesakes = {
-        path[-1]: path for paths in listed for path in paths if path[-1] in unplaced and is_sensitive(path)
+        fold(path[-1]): path
+        for paths in listed
+        for path in paths
+        if fold(path[-1]) in unplaced and is_sensitive(path)
     }
     chosen = []
     for cells, paths in zip(rows, listed, strict=True):
         path = paths[0] if paths else tuple(cells)
         if len(paths) > 1:
             path = max(paths, key=lambda path: (is_sensitive(path), len(path)))
-        chosen.append(namesakes.get(path[-1], path) if is_blank(cells[0]) else path)
+        chosen.append(namesakes.get(fold(path[-1]), path) if is_blank(cells[0]) else path)
     return chosen

@@ -32,8 +32,7 @@ def net_purchases(lines: Sales) -> tuple[Sales, int]:
     refunded was never made.
     """
     is_refund = lines.amounts_minor < 0
-    days = int(lines.days.max()) + 1
-    keys = (lines.customers * (int(lines.categories.max()) + 1) + lines.categories) * days + lines.days
+    keys, days = _sort_keys(lines)
     sold = np.flatnonzero(~is_refund)
     bought, first_lines, places = np.unique(keys[sold], return_index=True, return_inverse=True)
     purchases = lines.only(sold[first_lines])
@@ -55,3 +54,17 @@ def net_purchases(lines: Sales) -> tuple[Sales, int]:
                 break
         unmatched += owed == -amount
     return purchases.only(stands), int(unmatched)
+
+
+def precedes_refund(lines: Sales, is_refund: Bools) -> Bools:
+    """Return a mask of the lines whose customer has one of some refunds in their category, on their day or later."""
+    keys, days = _sort_keys(lines)
+    refunds = np.sort(keys[is_refund])
+    following = np.append(refunds, -1)[refunds.searchsorted(keys)]
+    return np.asarray(following // days == keys // days)
+
+
+def _sort_keys(lines: Sales) -> tuple[Ints, int]:
+    """Return keys that order lines by customer, category and day, and the number of days, which is the last radix."""
+    days = int(lines.days.max()) + 1
+    return (lines.customers * (int(lines.categories.max()) + 1) + lines.categories) * days + lines.days, days
