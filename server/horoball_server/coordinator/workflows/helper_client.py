@@ -76,10 +76,8 @@ class HelperClient:
         self._release_client = Client(
             endpoint,
             card.token,
-            (
-                "grpc.client_idle_timeout_ms",
-                1_000,
-            ),  # So no release waits on a connection that died meanwhile.
+            # It hangs up when idle, so that no release waits on a connection that died meanwhile.
+            ("grpc.client_idle_timeout_ms", 1_000),
             ping_answer_seconds=RELEASE_PING_ANSWER_SECONDS,
         )
         self._release_stub = HelperServiceStub(self._release_client.channel)
