@@ -43,6 +43,7 @@ NAVIGATION = {
         "/operator/marketers": "Marketers",
         "/operator/flags": "Sensitive flags",
         "/operator/money": "Money",
+        "/operator/learning": "Learning",
     },
 }
 """The links of each role's menu, with their labels."""

@@ -94,8 +94,11 @@ def _kept_form(status: int, title: str, advice: str) -> ResponseReturnValue | No
     return None
 
 
-def _down(_: Exception) -> ResponseReturnValue:
+def _down(error: errors.UnavailableError) -> ResponseReturnValue:
     kept = KEPT if request.method == "POST" else "Nothing has been lost."
+    if request.path.startswith("/operator"):  # An operator is who can mend it, and so is told the cause.
+        title = coordinator.DOWN if error.reason == "UNREACHABLE" else "That cannot be done now"
+        return _page(503, title, f"{kept} {error}", retry=True)
     return _page(503, coordinator.DOWN, f"{kept} Try again in a moment, or tell your operator.", retry=True)
 
 

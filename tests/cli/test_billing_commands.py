@@ -65,13 +65,13 @@ def test_the_peoples_share_is_held_then_divided_and_paid_out(run, world, tmp_pat
     run("invoice", "paid", 1)
     said = run("accounts")
     assert "Carried and not billed, by marketer -€0.70 marketer -€0.70" in said
-    assert "Held for people, as nobody had reported €10.25 Left to the operator €10.25" in said
+    assert "Held for people, not yet divided €10.25 Left to the operator €10.25" in said
     assert "50% of each paid invoice" in said
     report_results(world)
     settle(world, Bill(1_000))
     run("invoice", "create")
     run("invoice", "paid", 2)
-    assert "Divided among people €15.25 Held for people, as nobody had reported €0.00" in run("accounts")
+    assert "Divided among people €15.25 Held for people, not yet divided €0.00" in run("accounts")
     assert "€15.25 is their share" in run("payout", "export", "first", "--out", tmp_path / "pay.csv")
     assert sorted(row["share_minor"] for row in rows_of(tmp_path / "pay.csv")) == ["762", "763"]
     assert run("payout", "list").endswith("2 €15.25 €15.25")

@@ -1,6 +1,7 @@
 """What the operator's pages refuse and report, without a browser."""
 
 from horoball.credentials import Role
+from horoball.errors import UnavailableError
 from horoball_server.coordinator.jobs.timetable import HELPER_JOB
 from tests.console.visitor import Visitor, new_key, text_of
 
@@ -24,3 +25,16 @@ def test_the_overview_names_a_problem_and_a_helper_that_is_down(app, shared, mon
         said in text for said in ("need you now", "The helper is not answering.", "Helper Not answering")
     )
     assert all(said in text for said in ("Results and bills Stopped", "Learning Stopped"))
+
+
+def test_an_operator_is_told_why_a_coordinator_that_answers_cannot_act(app, shared, monkeypatch):
+    def refuse(*_):
+        raise UnavailableError("STORAGE_FAILED", "The disk is full.")
+
+    monkeypatch.setattr("horoball_server.coordinator.workflows.models.roll_back", refuse)
+    operator = Visitor(app, new_key(shared, Role.OPERATOR))
+    text = text_of(
+        operator.post("/operator/learning/1/roll-back", latest=shared.status().latest_model_version)
+    )
+    assert "The disk is full." in text
+    assert "not answering" not in text

@@ -79,6 +79,7 @@ def test_a_flag_holds_at_once_and_two_tabs_lose_none(open_tabs, world, refused):
     if open_tabs.is_idle:
         says(first, "Horoball is not being served")
         says(first, "Not answering")
+        expect(first.locator(".chores .bad")).to_have_count(1)
         expect(first.locator(".badge.good")).to_have_count(0)
         check_page(first, "operator-overview-not-served")
     else:
@@ -168,7 +169,7 @@ def test_a_carried_sum_an_invoice_and_a_payout_are_each_made_once(open_tabs, wor
         click(tab, "Issue invoices")
         says(tab, said)
     for tab, name, said in (
-        (first, "January", "The payout is made"),
+        (first, "January", "download it, send the money"),
         (second, "Again", "Nobody is owed anything, so"),
     ):
         tab.get_by_label("Name of the payout").fill(name)

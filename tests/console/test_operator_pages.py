@@ -50,7 +50,7 @@ def test_the_overview_follows_phones_rounds_and_the_queue(page, world):
     page.reload()
     expect(page.get_by_role("heading", level=2).first).to_have_text("1 thing needs you now")
     expect(page.get_by_text("8 joined")).to_be_visible()
-    page.get_by_text("Rounds, the privacy budget and versions").click()
+    page.get_by_text("Latest rounds and technical details").click()
     expect(page.get_by_role("region", name="Rounds")).to_contain_text("Done")
     check_page(page, "operator-overview")
     press(page, "Review", "link")
@@ -125,7 +125,7 @@ def test_a_marketer_gets_a_key_terms_and_a_name_and_loses_the_key(page, world, r
     page.get_by_label("Carry limit").fill("250")
     press(page, "Save limits")
     expect(page.get_by_role("status")).to_contain_text("limits are saved")
-    expect(page.get_by_text("a price above €0.50")).to_be_visible()
+    expect(page.get_by_text("above €0.50")).to_be_visible()
     page.get_by_label("Give it a name").fill("Acme")
     press(page, "Assign name")
     expect(page.get_by_role("status")).to_contain_text("now belongs")
@@ -135,17 +135,19 @@ def test_a_marketer_gets_a_key_terms_and_a_name_and_loses_the_key(page, world, r
     world.launch(by=acme, sponsor="Acme", price_minor=25, budget_minor=60_000)
     page.reload()
     check_page(page, "operator-marketer")
-    press(page, "Free name")
-    press(page, "Free it")
+    press(page, "Remove")
+    press(page, "Remove it")
     expect(page.get_by_role("status")).to_contain_text("free for anyone")
     page.goto("/operator/marketers")
     check_page(page, "operator-marketers")
-    for key, role, said in ("Key 1", "alert", "before revoking the last"), ("Key 3", "status", "revoked"):
-        if key == "Key 3":
-            press(page, "Acme & Sons/EU?", "link")
-        page.get_by_role("row").filter(has_text=key).get_by_role("button", name="Revoke").click()
-        press(page, "Revoke it")
-        expect(page.get_by_role(role)).to_contain_text(said)
+    expect(page.get_by_role("row", name="Key 1")).to_contain_text("The last key cannot be revoked")
+    press(page, "Acme & Sons/EU?", "link")
+    page.get_by_label("Credit limit").fill("100")
+    press(page, "Save limits")
+    expect(page.get_by_text("It is over its credit limit")).to_be_visible()
+    press(page, "Revoke")
+    press(page, "Revoke it")
+    expect(page.get_by_role("status")).to_contain_text("Key 3 is revoked")
     with refused("UNKNOWN_CREDENTIAL"):
         acme.ListCampaigns(marketer_pb2.ListCampaignsRequest())
 
@@ -157,8 +159,9 @@ def test_a_flag_is_set_only_after_its_effects_are_shown(page, world):
     page.get_by_label("Category or attribute").fill("Cofee")
     press(page, "See what it would do")
     expect(page.get_by_label("Category or attribute")).to_have_attribute("aria-invalid", "true")
-    page.get_by_label("Category or attribute").fill("Coffee")
+    page.get_by_label("Category or attribute").fill("cof")
     press(page, "See what it would do")
+    press(page, "Food > Coffee", "link")
     expect(page.get_by_text("It covers 3 categories")).to_be_visible()
     check_page(page, "operator-flag")
     world.settle()
@@ -189,6 +192,9 @@ def test_invoices_are_issued_and_paid_and_people_are_paid(page, world):
     settle(world, Bill(123_450))
     with world.database.writing() as connection:
         pay.add_credits(connection, ["=1+1", "b"], round_id=1, amount_minor=150)
+    expect(page.get_by_role("button", name="Issue invoices")).to_have_count(0)
+    page.reload()
+    expect(page.get_by_text("Flat credits for their phones' reports have come to €3.00")).to_be_visible()
     page.get_by_label("Last day").fill("9000-01-01")
     press(page, "Issue invoices")
     expect(page.get_by_text("Choose a day that is over")).to_be_visible()
@@ -202,7 +208,7 @@ def test_invoices_are_issued_and_paid_and_people_are_paid(page, world):
     with page.expect_download() as download:
         press(page, "Download")
     assert "2027/01,'=1+1,150,EUR,0" in download.value.path().read_text()
-    press(page, "Mark as paid")
+    page.get_by_role("region", name="Payouts").get_by_role("button", name="Mark as paid").click()
     press(page, "It is paid")
     expect(page.get_by_role("status")).to_contain_text("payout is marked as paid")
     press(page, "Invoice 1", "link")
@@ -247,6 +253,40 @@ def test_both_sides_see_what_is_billed_carried_and_shared(chromium, make_world, 
     page.keyboard.type("Phishing.\n")
     expect(page.get_by_role("status")).to_contain_text("from wallets too")
     expect(page.get_by_role("button", name="Take down")).to_have_count(0)
+
+
+def test_a_model_is_rolled_back_once_from_two_tabs(page, world):
+    page.goto("/operator/flags/new?name=Tea")
+    press(page, "Flag it")
+    page.get_by_role("link", name="Learning").click()
+    expect(page.get_by_role("row", name="Version 2")).to_contain_text("In use")
+    check_page(page, "operator-learning")
+    other = page.context.new_page()
+    other.goto(page.url)
+    for tab, said in (page, "what version 1 had learned"), (other, "Nothing was rolled back"):
+        tab.get_by_role("button", name="Roll back").click()
+        tab.get_by_role("button", name="Roll it back").click()
+        expect(tab.get_by_role("main")).to_contain_text(said)
+    models = world.operator.ListModels(operator_pb2.ListModelsRequest()).models
+    assert (models[0].version, models[0].note) == (3, "rollback to version 1")
+
+
+def test_a_stale_tab_overrules_no_decision_and_back_sends_nothing_again(page, world):
+    name = world.launch(by=world.new_marketer("newcomer"))
+    page.goto(f"/operator/{name}")
+    read = get(world, name).review
+    world.operator.RejectCampaign(
+        operator_pb2.RejectCampaignRequest(name=name, etag=read.etag, reason="Untrue.")
+    )
+    press(page, "Approve")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was changed")
+    expect(page).to_have_url(f"/operator/{name}")
+    page.goto("/operator")
+    for move in page.go_back, page.reload:
+        move()
+        expect(page.get_by_text("Why it was rejected: Untrue.")).to_be_visible()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert get(world, name).review.state == read.STATE_REJECTED
 
 
 def test_all_campaigns_are_shown_one_page_at_a_time_from_the_newest(world, monkeypatch):

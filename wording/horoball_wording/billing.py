@@ -97,7 +97,7 @@ def breakdowns(totals: GetAccountsResponse) -> list[Breakdown]:
     }
     receipts = {
         "Divided among people": totals.share_minor,
-        "Held for people, as nobody had reported": totals.share_held_minor,
+        "Held for people, not yet divided": totals.share_held_minor,
         "Left to the operator": totals.received_minor - totals.share_minor - totals.share_held_minor,
     }
     earnings = {

@@ -1,6 +1,6 @@
 """What an operator reads of a deployment: its status, its rounds, its sensitive branches and its marketers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -23,8 +23,8 @@ def rejections(round_: pb.Round) -> list[str]:
     return [f"{count:,} {reason}" for reason, count in sorted(round_.rejections.items())]
 
 
-def overview(status: pb.GetStatusResponse, when: Callable[[float], str] = in_words) -> dict[str, str]:
-    """Return a deployment's status as labelled lines. `when` writes a time."""
+def overview(status: pb.GetStatusResponse) -> dict[str, str]:
+    """Return a deployment's status as labelled lines."""
     budget = status.budget
     model = f"version {status.model_version}"
     if status.latest_model_version != status.model_version:
@@ -33,7 +33,7 @@ def overview(status: pb.GetStatusResponse, when: Callable[[float], str] = in_wor
         plan = f"{status.steps_done} of {status.steps_planned} rounds done"
     else:
         plan = f"starts once {status.start_cohort:,} phones are there"
-    spent = f"epsilon {budget.epsilon_spent:.2f} spent of {budget.epsilon:g}"
+    spent = f"epsilon {budget.epsilon_spent:.2f} spent; learning and results share {budget.epsilon:g}"
     return {
         "Deployment": status.deployment,
         "Phones": f"{status.phones:,} enrolled, of which about {status.phones_present:,} are still there",
@@ -43,8 +43,8 @@ def overview(status: pb.GetStatusResponse, when: Callable[[float], str] = in_wor
         "Model": model,
         "Plan": plan,
         "Learning budget": f"{learning_left(budget):.0%} left ({spent})",
-        "Results budget": f"{budget.events_per_period} acceptances a person; only a phone knows what it has left",
-        "Budget comes back": when(budget.renew_time.seconds),
+        "Results budget": f"each phone can report {budget.events_per_period} acceptances in a period",
+        "Budget comes back": f"from {in_words(budget.renew_time.seconds)}",
     }
 
 

@@ -7,7 +7,10 @@ from horoball.v1 import operator_pb2 as pb
 from horoball_wording.money import Currency
 from horoball_wording.operating import counted
 
-HELPER_DOWN = "Phones' reports cannot be counted until it answers. Tell the organisation that runs it."
+HELPER_DOWN = (
+    "Phones' reports cannot be counted without this second server. It starts when Horoball is served, unless another "
+    "organisation runs it."
+)
 
 
 class Task(NamedTuple):
@@ -33,9 +36,7 @@ class Part(NamedTuple):
 
 def urgent(status: pb.GetStatusResponse, *, waiting: int, payouts: Sequence[pb.Payout]) -> Iterator[Task]:
     """Yield what needs the operator now, the gravest first."""
-    for problem in status.problems:
-        summary, _, cause = problem.partition(": ")
-        yield Task(f"{summary.removesuffix('.')}.", "bad", cause=cause)
+    yield from _problems(status)
     if not (status.helper_healthy or status.problems):
         yield Task("The helper has not answered yet. Reload this page in a moment.", "bad")
     if waiting:
@@ -48,7 +49,7 @@ def urgent(status: pb.GetStatusResponse, *, waiting: int, payouts: Sequence[pb.P
             text = f"The payout {payout.payout_id} is not marked as paid, so people may be waiting for their money."
             yield Task(text, "wait", "See payouts", "/operator/money#people")
     for warning in status.warnings:
-        yield Task(warning, "wait")
+        yield Task(warning, "wait", cause="Nothing has stopped because of this.")
     if not status.phones:
         text = (
             "No phone has joined yet, so nobody can see an offer. Your app needs a code for each person, which "
@@ -73,6 +74,17 @@ def routine(totals: pb.GetAccountsResponse, currency: Currency) -> Iterator[Task
 def parts(status: pb.GetStatusResponse) -> list[Part]:
     """Return the parts of a deployment. None is called well while something that it depends on has stopped."""
     return [_offers(status), _helper(status), _results(status), _learning(status)]
+
+
+def _problems(status: pb.GetStatusResponse) -> Iterator[Task]:
+    """Yield what has stopped. While Horoball is not served that is one task, since the rest mostly follows from it."""
+    if status.idle:
+        not_served, *others = status.problems
+        yield Task(not_served, "bad", cause=" ".join(others))
+        return
+    for problem in status.problems:
+        summary, _, cause = problem.partition(": ")
+        yield Task(f"{summary.removesuffix('.')}.", "bad", cause=cause[:1].upper() + cause[1:])
 
 
 def _offers(status: pb.GetStatusResponse) -> Part:
@@ -115,7 +127,7 @@ def _learning(status: pb.GetStatusResponse) -> Part:
         return Part(
             name, "Under way", "good", f"{status.steps_done} of {status.steps_planned} rounds are done."
         )
-    return Part(name, "Resting", "good", "The last series of rounds is done. The next starts by itself.")
+    return Part(name, "Resting", "good", "It goes on by itself when the privacy budget allows.")
 
 
 def _stopped(name: str, status: pb.GetStatusResponse) -> Part | None:

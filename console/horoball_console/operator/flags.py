@@ -14,9 +14,11 @@ from flask.typing import ResponseReturnValue
 from wtforms import Form, StringField
 from wtforms.validators import InputRequired
 
+from horoball import limits
 from horoball.errors import UnavailableError
 from horoball.schema import Schema
 from horoball.schema.sensitive_flags import ATTRIBUTE_PREFIX, Flags, flag, resolve_flag
+from horoball.text import fold
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.public import decode_schema, encode_schema
 from horoball_console import coordinator
@@ -27,10 +29,6 @@ from horoball_marketer import Campaign
 from horoball_wording.operating import counted, narrowed, sensitive_tops
 
 blueprint = Blueprint("flags", __name__, url_prefix="/operator/flags")
-
-STILL_READING = (
-    "Only English words were checked, because the language model gave no answer. Try again in a minute."
-)
 
 
 class Flagged(NamedTuple):
@@ -50,13 +48,13 @@ class FlagForm(Form):
         "Category or attribute",
         [InputRequired("Enter a name.")],
         filters=[tidy],
-        description="Its name, such as Coffee, or its path or id.",
+        description="Its name, or a word of it.",
     )
 
 
 @blueprint.get("")
 def index() -> ResponseReturnValue:
-    return _page(_schema(), FlagForm())
+    return _page(_schema(), FlagForm(), {})
 
 
 @blueprint.get("/suggestions")
@@ -66,8 +64,8 @@ def suggestions() -> ResponseReturnValue:
     answer = pb.SuggestFlagsResponse()
     try:
         answer = coordinator.operator().SuggestFlags(pb.SuggestFlagsRequest(schema=encode_schema(schema)))
-    except UnavailableError:
-        flash(STILL_READING, "warning")
+    except UnavailableError as error:
+        flash(f"Only English words were checked, and not what names mean. {error}", "warning")
     found = _newly_flagged(schema, flag(schema, Flags(add=frozenset(answer.flags))))
     return render_template("operator/suggestions.html", suggested=found, model=answer.sentence_model)
 
@@ -77,6 +75,7 @@ def preview() -> ResponseReturnValue:
     """Show what a new sensitive flag would do, or, once it is set, what is left to do."""
     schema = _schema()
     form = FlagForm(request.args)
+    choices = {}
     if form.validate():
         with shown_at(form.name):
             name = resolve_flag(schema, form.name.data)
@@ -88,7 +87,9 @@ def preview() -> ResponseReturnValue:
             trial = pb.UpdateSchemaRequest(schema=encode_schema(changed), validate_only=True)
             effects = coordinator.operator().UpdateSchema(trial)
             return render_template("operator/flag.html", flagged=found[0], affected=_affected(effects))
-    return _page(schema, form), 400
+        if choices := _choices(schema, form.name.data):
+            form.name.errors = ["Choose one of these, or type more of the name."]
+    return _page(schema, form, choices), 400
 
 
 @blueprint.post("/new")
@@ -118,8 +119,18 @@ def _schema() -> Schema:
     return decode_schema(coordinator.operator().GetSchema(pb.GetSchemaRequest()).schema)
 
 
-def _page(schema: Schema, form: FlagForm) -> str:
-    return render_template("operator/flags.html", flagged=_flagged(schema), form=form)
+def _page(schema: Schema, form: FlagForm, choices: dict[str, str]) -> str:
+    return render_template("operator/flags.html", flagged=_flagged(schema), form=form, choices=choices)
+
+
+def _choices(schema: Schema, text: str) -> dict[str, str]:
+    """Return the paths of the categories that `text` could mean, by their ids. A name that is known needs none."""
+    taxonomy = schema.taxonomy
+    named = taxonomy.find(text)
+    if len(named) == 1 or any(fold(attribute.name) == fold(text) for attribute in schema.attributes):
+        return {}
+    found = named or taxonomy.search(text)[: limits.MAX_CANDIDATES]
+    return {taxonomy.ids[category]: taxonomy.path(category) for category in found}
 
 
 def _label(schema: Schema, name: str) -> str:

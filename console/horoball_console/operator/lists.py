@@ -29,6 +29,12 @@ def invoices() -> list[Invoice]:
     return [Invoice.from_message(invoice) for page in found for invoice in page.invoices]
 
 
+def models() -> list[pb.Model]:
+    """Return the stored versions of the model, newest first."""
+    found = pages(coordinator.operator().ListModels, pb.ListModelsRequest())
+    return [model for page in found for model in page.models]
+
+
 def payouts() -> list[pb.Payout]:
     found = pages(coordinator.operator().ListPayouts, pb.ListPayoutsRequest())
     return [payout for page in found for payout in page.payouts]

@@ -23,7 +23,7 @@ from horoball_wording.spreadsheets import invoice_table, payout_table
 
 blueprint = Blueprint("money", __name__, url_prefix="/operator/money")
 
-NO_INVOICE = "No invoice was needed: every bill of that period is already on one."
+NO_INVOICE = "No invoice was needed: no bill of that period is waiting for one."
 
 
 class InvoiceForm(Form):
@@ -99,7 +99,9 @@ def create_payout() -> ResponseReturnValue:
             coordinator.operator().CreatePayout(
                 pb.CreatePayoutRequest(payout_id=form.payout_id.data, page_size=1)
             )
-            flash("The payout is made. Download it, send the money, and mark it as paid.", "done")
+            flash(
+                "Once the payout shows its total, download it, send the money, and mark it as paid.", "done"
+            )
             return _back()
     return _page(payout_form=form), 400
 

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from horoball.v1 import operator_pb2 as pb
 from horoball_console import coordinator
-from horoball_console.display import charts, times
+from horoball_console.display import charts
 from horoball_console.operator import attention, lists
 from horoball_wording import operating
 
@@ -29,20 +29,21 @@ ROUND_PURPOSES = {"results": "Campaign results", "load": "Load test"}
 def index() -> ResponseReturnValue:
     stub = coordinator.operator()
     status = stub.GetStatus(pb.GetStatusRequest())
-    counts = stub.ListPhoneCounts(pb.ListPhoneCountsRequest()).phone_counts
+    # Today's count is still growing, and would end each chart with a plunge.
+    *past_days, today = stub.ListPhoneCounts(pb.ListPhoneCountsRequest()).phone_counts
     totals = stub.GetAccounts(pb.GetAccountsRequest())
     waiting = len(lists.campaigns(waiting=True))
     return render_template(
         "operator/overview.html",
         status=status,
-        said=operating.overview(status, times.minute),
+        said=operating.overview(status),
         states=ROUND_STATES,
         purposes=ROUND_PURPOSES,
         urgent=list(attention.urgent(status, waiting=waiting, payouts=lists.payouts())),
         routine=list(attention.routine(totals, coordinator.currency())),
         parts=attention.parts(status),
-        history={label: _chart(counts, field) for field, label in CHARTED.items()},
-        has_phones=any(count.enrolled for count in counts),
+        history={label: _chart(past_days, field) for field, label in CHARTED.items() if past_days},
+        online_today=today.seen,
     )
 
 

@@ -114,7 +114,7 @@ def check_new_holder(holder: str, others: Iterable[str]) -> None:
     for other in others:
         if look_alike(holder, other):
             message = (
-                f"There is already a marketer called {other!r}. Issue the key under exactly that name, or choose one "
+                f"There is already a marketer called {other!r}. Give that one another key, or choose a name "
                 "that does not look like it."
             )
             raise ConflictError("HOLDER_LOOKS_TAKEN", message, field="holder")
