@@ -8,6 +8,8 @@ from horoball_readers import words
 from horoball_readers.cells import plain_id
 from horoball_readers.documents import quote
 from horoball_readers.tables import Table
+from horoball_readers.taxonomies.levels import level_columns
+from horoball_readers.taxonomies.paths import loose_steps
 from horoball_readers.unused_columns import ColumnGuard
 
 _OF_QUANTITY = re.compile(
@@ -39,6 +41,23 @@ def id_column(table: Table, names: int | None) -> int | None:
     if ids is not None and len(candidates) > 1:
         table.sheet.note(f"took the column {quote(table.header[ids])} as the id.")
     return ids
+
+
+def parents_are_a_level(table: Table) -> bool:
+    """Return whether a table's parents are the names of a level above its rows: several, and none with a row."""
+    parents = table.find(words.PARENT)
+    if (
+        parents is None
+        or parents not in level_columns(table)
+        or words.PARENT[0] in table.sheet.options.columns
+    ):
+        return False
+    stated = {_key(parent) for (parent,) in table.preview(parents)}
+    if len(stated) < 2 or any(parent.isdigit() or parent in words.NO_PARENT for parent in stated):
+        return False
+    others = [position for position in range(len(table.header)) if position != parents]
+    listed = {_key(cell) for row in table.preview(*others) for cell in row}
+    return listed.isdisjoint(name for parent in stated for name in (parent, loose_steps(parent)[-1]))
 
 
 def parents_guard(table: Table, own_columns: Sequence[int | None]) -> ColumnGuard:
