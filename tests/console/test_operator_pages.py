@@ -272,7 +272,8 @@ def test_a_model_is_rolled_back_once_from_two_tabs(page, world):
 
 
 def test_a_stale_tab_overrules_no_decision_and_back_sends_nothing_again(page, world):
-    name = world.launch(by=world.new_marketer("newcomer"))
+    world.marketer = world.new_marketer("newcomer")
+    name = world.launch()
     page.goto(f"/operator/{name}")
     read = get(world, name).review
     world.operator.RejectCampaign(
