@@ -75,7 +75,7 @@ def preview() -> ResponseReturnValue:
     """Show what a new sensitive flag would do, or, once it is set, what is left to do."""
     schema = _schema()
     form = FlagForm(request.args)
-    choices = {}
+    choices: dict[str, str] = {}
     if form.validate():
         with shown_at(form.name):
             name = resolve_flag(schema, form.name.data)
