@@ -16,7 +16,7 @@ from horoball_console.sign_ins import SignIn
 from horoball_marketer import Identity, MarketerClient
 from horoball_wording.money import Currency
 
-DOWN = "The coordinator is not answering"
+DOWN = "Horoball's server is not answering"
 
 
 def marketer() -> MarketerClient:

@@ -19,7 +19,7 @@ from tests.console.forms import Fields, OpenForm, editing, filled, in_days, laun
 from tests.console.visitor import Visitor, console_app, new_key, text_of
 from tests.harness import SCHEMA
 
-MEASURED = {"has_holdout": "y", "holdout": "20", "goals-0-kind": "audience"}
+MEASURED = {"has_holdout": "y", "holdout": "20", "goals-0-kind": "purchase"}
 NARROW = "0 " + json.dumps({"all_of": [{"any_of": [name]} for name in ("Coffee", "Tea", "Cycling", "Jazz")]})
 TEA = '{"all_of": [{"any_of": ["Tea"]}]}'
 
@@ -35,7 +35,7 @@ def marketer(app, shared):
 @pytest.mark.parametrize(
     ("fields", "wrong", "said"),
     [
-        ({"price": "0,40"}, "price", "Enter an amount in EUR"),
+        ({"price": "40 cents"}, "price", "Enter an amount in EUR"),
         ({"budget": "0.10"}, "budget", "Budget must be between the price and €100,000,000,000.00"),
         ({"budget": "0.80"}, "budget", "Budget must be at least €"),
         ({"audience": NARROW, "variants-0-link": "https://example.com"}, "audience", "Widen the audience"),
@@ -53,8 +53,8 @@ def marketer(app, shared):
             "Choose it again",
         ),
         (MEASURED | {"window": "nan"}, "window", "Enter a number"),
-        (MEASURED | {"audience": "0 {}"}, "goals-0-kind", "names no category"),
-        (MEASURED | {"goals-0-kind": "purchase", "goals-0-categories": "Teak"}, "goals-0-categories", "Teak"),
+        (MEASURED | {"audience": "0 {}"}, "goals-0-categories", "names no category"),
+        (MEASURED | {"goals-0-categories": "Teak"}, "goals-0-categories", "Teak"),
         (MEASURED | {"goals-0-kind": "event", "goals-0-event": "A b"}, "goals-0-event", "Event"),
         (MEASURED | {"holdout": ""}, "holdout", "from 1 to 99"),
     ],
@@ -72,11 +72,23 @@ def test_every_slip_is_told_at_once(visitor):
         "variants-0-link": "https://https://example,com",
         "variants-0-translations-0-title": "",
         "start": in_days(-365),
-        "price": "0,40",
+        "price": "40 cents",
         "budget": "",
     }
     errors = filled(visitor, **slips, **{"variants-0-language": "en"}).send("review").json["errors"]
     assert errors.keys() == {*slips, "variants-0-translations-0-language"}
+
+
+def test_a_price_and_a_link_are_read_as_people_write_them(marketer):
+    visitor, campaigns = marketer
+    form = filled(visitor, audience="0 {}", price="0,50 €", **{"variants-0-link": "shop.example/tea"})
+    assert "https://shop.example/tea" in form.send().json["preview"]
+    form.launch(**{"variants-0-link": ""})
+    assert campaigns()[0].price_minor == 50
+
+
+def test_a_half_typed_date_is_not_lost_to_a_button(visitor):
+    assert list(filled(visitor, start="?").send("add-variant").json["errors"]) == ["start"]
 
 
 def test_a_draft_launches_once_and_only_as_it_was_reviewed(marketer):
@@ -275,6 +287,9 @@ def test_an_experiment_that_never_ran_shows_its_real_end_and_no_verdict(visitor)
     assert "before its start" in said
     assert "It ended before anyone could see it. It cost nothing." in said
     assert "difference" not in said
+    listed = visitor.get("/campaigns?status=ended")
+    assert path in listed.text
+    assert "Settled" not in listed.text
 
 
 def test_a_campaign_in_review_or_rejected_can_be_paused_and_resumed(app, shared):

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import cycle
 
@@ -9,9 +10,13 @@ import pytest
 from playwright.sync_api import expect
 
 from horoball.credentials import Role
+from horoball.schema.sensitive_flags import Flags, flag
 from horoball.v1 import marketer_pb2, operator_pb2
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.wire.catalog import timestamp
+from horoball.wire.public import encode_schema
+from horoball_console.marketer import audiences
+from horoball_marketer import connect
 from tests.console.browsing import (
     button,
     check_page,
@@ -25,7 +30,7 @@ from tests.console.browsing import (
 )
 from tests.console.forms import in_days, new_sponsor
 from tests.console.visitor import new_key
-from tests.harness import DAY
+from tests.harness import DAY, SCHEMA
 from tests.operations.life.days import Days, accept
 from tests.pictures import cup
 
@@ -165,7 +170,7 @@ def test_a_campaign_is_refused_kept_for_later_then_edited_copied_and_ended(brows
     key = new_key(shared)
     page = browse(shared, key)
     page.goto("/campaigns/new")
-    fill_in(page, Link="https://https://example,com", Start=in_days(-365), Price="0,40")
+    fill_in(page, Link="https://https://example,com", Start=in_days(-365), Price="40 cents")
     button(page, "Review").click()
     expect(field(page, "Link")).to_be_focused()
     expect(page.locator("#campaign .error")).to_have_count(3)
@@ -207,6 +212,56 @@ def test_a_campaign_is_refused_kept_for_later_then_edited_copied_and_ended(brows
 
 
 @slow
+def test_a_price_that_is_no_number_outlasts_a_new_translation_and_a_reload(browse, shared):
+    page = browse(shared, new_key(shared))
+    page.goto("/campaigns/new")
+    fill_in(page, Price="40 cents")
+    reshape(page, "Add a translation")
+    for _ in range(2):
+        expect(field(page, "Price")).to_have_accessible_description(re.compile("Enter an amount"))
+        expect(field(page, "Price")).to_have_value("40 cents")
+        expect(page.locator("#campaign .error")).to_have_count(1)
+        page.reload()
+    fill(page, Price="0,40")
+    expect_saved(page)
+    page.reload()
+    expect(field(page, "Price")).to_have_value("0.40")
+
+
+@slow
+def test_a_ready_made_audience_launches_as_shown_though_segments_are_renumbered(browse, learned, monkeypatch):
+    key = new_key(learned)
+    with connect(learned.deployment.folder, key=key) as client:
+        first, second, *_ = client.segments()
+        page = browse(learned, key)
+        page.goto("/campaigns/new")
+        field(page, "Who can see it").select_option(label=f"Ready-made: {first.display_name}")
+        swapped = [replace(second, name=first.name), replace(first, name=second.name)]
+        monkeypatch.setattr(audiences, "segments", lambda: swapped)
+        fill_in(page)
+        page.reload()
+        expect(page.locator("#audience option:checked")).to_contain_text(first.display_name)
+        review_and(page)
+        [made] = client.campaigns.list()
+    assert made.audience == first.audience != second.audience
+
+
+@slow
+def test_a_running_campaign_says_which_of_its_categories_has_been_flagged(browse, world):
+    name = world.launch(audience={"all_of": [{"any_of": ["Coffee", "Tea"]}]})
+    page = browse(world, world.deployment.key(Role.MARKETER))
+    tea = SCHEMA.taxonomy.ids[SCHEMA.taxonomy.resolve("Tea")]
+    flagged = encode_schema(flag(SCHEMA, Flags(add=frozenset({tea}))))
+    world.operator.UpdateSchema(operator_pb2.UpdateSchemaRequest(schema=flagged))
+    world.settle()
+    page.goto(f"/{name}")
+    expect(page.locator(".badge")).to_have_text("Active")
+    expect(page.locator(".answer")).to_contain_text(
+        'Tea" as sensitive, so that is no longer part of its audience'
+    )
+
+
+@slow
 def test_a_form_in_dinars_outlives_an_outage_and_revoking_its_key_signs_it_out(browse, make_world):
     world = make_world(currency="KWD")
     created = world.operator.CreateApiKey(operator_pb2.CreateApiKeyRequest(role="marketer", holder="Souq"))
@@ -214,7 +269,7 @@ def test_a_form_in_dinars_outlives_an_outage_and_revoking_its_key_signs_it_out(b
     page.goto("/campaigns/new")
     world.stop_coordinator()
     fill(page, From=new_sponsor(), Headline="A free cup", Price="0.125", Budget="200", Text="Two\nlines")
-    expect(page.get_by_role("alert")).to_contain_text("The coordinator is not answering")
+    expect(page.get_by_role("alert")).to_contain_text("server is not answering")
     check_page(page, "coordinator-down")
     world.start_coordinator()
     expect_saved(page)
@@ -251,12 +306,14 @@ def test_results_the_verdict_the_export_and_the_invoice_agree_with_the_phones(
     page.get_by_role("link", name="=Tea").click()
     expect(page.locator(".tiles > div").first).to_contain_text("32")
     expect(page.get_by_text("of phones have reported")).to_be_visible()
-    expect(page.get_by_text("Phones next report from")).to_be_visible()
+    expect(page.get_by_text("The next results come")).to_be_visible()
     billed = days.settled(name).campaign.billed_minor
     assert billed == pytest.approx(320, abs=10)
     page.reload()
     expect(page.locator(".answer")).to_contain_text("About 32 people saw it, and about 32 accepted it.")
     expect(page.locator(".comparison h3")).to_have_text("The offer worked")
+    expect(page.locator(".answer")).to_contain_text("Each cost you about ¥10")
+    expect(page.locator(".comparison")).to_contain_text("Extra revenue for each ¥1 spent¥80")
     expect(page.locator(".chart")).to_have_count(2)
     check_page(page, "campaign")
     for path in f"/{name}", "/campaigns":

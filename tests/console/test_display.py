@@ -15,6 +15,9 @@ from horoball_wording.money import Currency
     ("code", "typed", "minor", "written"),
     [
         ("EUR", "1,234.5", 123_450, "€1,234.50"),
+        ("EUR", "€0,5", 50, "€0.50"),
+        ("EUR", "12,50 EUR", 1_250, "€12.50"),
+        ("EUR", "1,250", 125_000, "€1,250.00"),
         ("EUR", ".07", 7, "€0.07"),
         ("JPY", "1200", 1_200, "¥1,200"),
         ("KWD", "0.125", 125, "KWD\xa00.125"),
@@ -31,7 +34,9 @@ def test_money_is_read_and_written_in_its_own_units(code, typed, minor, written)
     )
 
 
-@pytest.mark.parametrize("typed", ["0,40", "0,400", "1.234", "-1", "1e3", "nan", "", ".", "9" * 19, "\u0661"])
+@pytest.mark.parametrize(
+    "typed", ["$4", "€", "1,200,5", "0,400", "1.234", "-1", "1e3", "nan", "", ".", "9" * 19, "\u0661"]
+)
 def test_an_amount_that_would_need_a_guess_is_refused(typed):
     with pytest.raises(ValueError, match=r"EUR|€"):
         Currency("EUR").read(typed)

@@ -3,8 +3,9 @@
 Every figure and verdict comes from the coordinator, and none is worked out here.
 """
 
-from collections.abc import Callable
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
 from typing import NamedTuple
 
 from horoball.offers.experiment import HOLDOUT_NAME
@@ -26,15 +27,8 @@ GROUP_FIGURES = {"entered": "People in the group", "reached": "Saw the offer", "
 """The label of each count of one group of a test, by the name of its field."""
 GOAL_FIGURES = {"converted": "Met the goal", "rate": "Share who met it", "revenue_minor": "Revenue"}
 """The label of each figure of one group on one goal, by the name of its field."""
-GAINS = {
-    "extra_conversions": "Extra people who met the goal",
-    "rate_gain": "Extra in every 100 people",
-    "cost_per_extra_conversion_minor": "Cost for each extra person",
-    "extra_revenue_minor": "Extra revenue",
-    "revenue_gain_minor": "Extra revenue a person",
-    "return_on_spend": "Extra revenue over amount spent",
-}
-"""The label of each figure that compares two groups, by the name of its field."""
+STATUSES = ("active", "scheduled", "in review", "rejected", "paused", "ended", "taken down")
+"""Every word that `status` gives for a campaign."""
 _NOTHING_TO_DO = "There is nothing that you need to do."
 
 When = Callable[[datetime], str]
@@ -45,6 +39,12 @@ class Answer(NamedTuple):
 
     headline: str
     next_step: str
+
+
+def status(campaign: Campaign) -> str:
+    """Return the everyday word for a campaign's state. A settled campaign has simply ended, and shows its bill."""
+    word = words.state(campaign)
+    return "ended" if word == "settled" else word
 
 
 def standing(found: CampaignResults, currency: Currency, when: When) -> Answer:
@@ -83,7 +83,8 @@ def _by_state(found: CampaignResults, when: When) -> Answer:
     reason = campaign.review.reason
     coming = "The last phones are reporting, and then the results are final."
     if found.next_results_time:
-        coming = f"Phones next report from {when(found.next_results_time)}, and new results follow."
+        is_due = found.next_results_time <= datetime.now(UTC)
+        coming = f"The next results come {'soon' if is_due else f'after {when(found.next_results_time)}'}."
     match words.state(campaign):
         case "taken down":
             owed = "It cannot run again. You pay only for what it had delivered."
@@ -126,6 +127,48 @@ def group(arm: str, *, is_only: bool = False) -> str:
     if arm == HOLDOUT_NAME:
         return "Control group"
     return "Offered it" if is_only else f"Version {arm}"
+
+
+def gains(comparison: Comparison, currency: Currency) -> Iterator[tuple[str, figures.Stated]]:
+    """Yield the label and the words of each figure that says what one group of a test gained over another."""
+    unit = 10**currency.decimals
+    yield "Extra people who met the goal", figures.gain(comparison.extra_conversions, "{:+,.0f}".format)
+    if cost := comparison.cost_per_extra_conversion_minor:
+        yield "Cost for each extra person", figures.gain(cost, currency.write)
+    if revenue := comparison.extra_revenue_minor:
+        yield "Extra revenue", figures.gain(revenue, partial(currency.write, signed=True))
+    if ratio := comparison.return_on_spend:
+        label = f"Extra revenue for each {currency.write(unit)} spent"
+        yield label, figures.gain(ratio, lambda times: currency.write(times * unit))
+
+
+def leading(results: ExperimentResults) -> Comparison:
+    """Return the comparison that best answers a test on its first goal.
+
+    That is the best version's against the control group, or without one the clearest between two versions.
+    """
+    first = [each for each in results.comparisons if each.goal == results.comparisons[0].goal]
+    if controlled := [each for each in first if each.baseline == HOLDOUT_NAME]:
+        return max(controlled, key=lambda each: (each.verdict == Verdict.BETTER, each.rate_gain.estimate))
+    clear = (Verdict.BETTER, Verdict.WORSE)
+    return max(first, key=lambda each: (each.verdict in clear, abs(each.rate_gain.estimate)))
+
+
+def advice(comparison: Comparison, currency: Currency) -> str:
+    """Say what to do about a comparison whose verdict is clear, or return "" if it is not."""
+    if comparison.verdict not in (Verdict.BETTER, Verdict.WORSE):
+        return ""
+    if comparison.baseline != HOLDOUT_NAME:
+        winner = comparison.arm if comparison.verdict == Verdict.BETTER else comparison.baseline
+        return f"To go on with version {winner} alone, copy the campaign and keep only that one."
+    if comparison.verdict == Verdict.WORSE:
+        return "Change the offer before you spend more on it."
+    if cost := comparison.cost_per_extra_conversion_minor:
+        return (
+            f"Each cost you {figures.about(cost, currency.write)}, besides any discount. "
+            "If they are worth more than that to you, run it for longer or for more people."
+        )
+    return ""
 
 
 def verdict(comparison: Comparison, results: ExperimentResults) -> Answer:

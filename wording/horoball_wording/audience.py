@@ -4,7 +4,7 @@ import re
 
 from horoball_wording.money import Currency
 
-NO_WORDS = "It names what the taxonomy no longer allows."
+NO_WORDS = "It names a category that can no longer be chosen."
 """The sentence shown in place of an audience that the coordinator can no longer put into words."""
 CONDITIONS = {
     "bought": "Who bought any of",

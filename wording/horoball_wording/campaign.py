@@ -28,8 +28,6 @@ FIGURES = {
 DELIVERY = "Online while it runs, and so shown it if the budget allows"
 NO_REACH = "not known yet, or too small to state"
 NO_RESULTS = "No results have been released yet."
-STATES = ("active", "scheduled", "in review", "rejected", "paused", "ended", "settled", "taken down")
-"""Every word that `state` gives for a campaign."""
 TAKEDOWN = "Phones withdraw its offer at their next sync, from wallets too."
 RAN_OUT = "Some phones had no privacy budget left to report with, so the true figures may be higher."
 

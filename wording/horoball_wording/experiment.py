@@ -1,6 +1,6 @@
 """Experiments in words. Every figure and verdict comes from the coordinator, and none is worked out here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 
@@ -50,13 +50,9 @@ def smallest_gains(forecast: Forecast) -> Iterator[str]:
             yield f"The smallest gain in {goal.name} that it should detect is {rates}."
 
 
-def gains(
-    comparison: Comparison, currency: Currency, labels: Mapping[str, str] | None = None
-) -> Iterator[tuple[str, figures.Stated]]:
-    """Yield the label and the words of each figure in a comparison of two arms. `labels` replace the usual ones."""
-    for field in labels or GAINS:
-        label, form, scale = GAINS[field]
-        label = labels[field] if labels else label
+def gains(comparison: Comparison, currency: Currency) -> Iterator[tuple[str, figures.Stated]]:
+    """Yield the label and the words of each figure in a comparison of two arms."""
+    for field, (label, form, scale) in GAINS.items():
         figure = getattr(comparison, field)
         if figure is None:
             continue

@@ -115,7 +115,8 @@ def portrait(person: SyntheticPerson) -> str:
         dislikes = [dislike.name for dislike in person.dislikes[:2]]
         sentences.append(f"Dislikes include {listed(dislikes, 'and')}.")
     if person.attributes:
-        sentences.append("; ".join(f"{name}: {value}" for name, value in sorted(person.attributes.items())))
+        traits = sorted(person.attributes.items())
+        sentences += [f"{name.replace('_', ' ').capitalize()}: {value}." for name, value in traits]
     return " ".join(sentences)
 
 
@@ -174,5 +175,7 @@ def _sizing(answer: Match, threshold: Threshold, size: int) -> str:
     if answer.reach and answer.reach.estimate < SIZE_TOLERANCE * size:
         return f"{size:,} people cannot be reached: exclusions, attributes and dislikes always bind."
     if threshold.score < 1:
-        return f"Expanded from {plain} who stated the interests, with those likeliest to share them."
-    return f"Narrowed from {plain} who stated the interests, to the keenest."
+        return f"Expanded from {plain} who fit, with the people most like them."
+    if answer.audience.likely_to_buy:
+        return f"These are the likeliest buyers among {plain} who could be chosen."
+    return f"Narrowed from {plain} who fit, to the keenest."

@@ -36,6 +36,7 @@ SYMBOLS = {
 }
 """The currency signs that Unicode's CLDR gives for English. Any other currency is written with its code."""
 _AMOUNT = re.compile(r"(\d{1,20}|[1-9]\d{0,2}(,\d{3}){1,6})?(\.\d{1,20})?", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"^(\d+),(\d{1,2})$")
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,12 @@ class Currency:
     def read(self, text: str) -> int:
         """Return the minor units of a typed amount, or raise ValueError with advice.
 
-        Nothing is rounded, and a comma may only separate thousands.
+        The amount may have the currency's own sign or code. A comma before its last one or two digits is a decimal
+        point, and any other must separate thousands. Nothing is rounded.
         """
-        text = text.strip()
+        for sign in (self.code, SYMBOLS.get(self.code, "")):
+            text = text.strip().removeprefix(sign).removesuffix(sign)
+        text = _DECIMAL_COMMA.sub(r"\1.\2", text.strip())
         if not (text and _AMOUNT.fullmatch(text)):
             raise ValueError(f"Enter an amount in {self.code}, such as {self.plain(1250)}.")
         minor = Decimal(text.replace(",", "")).scaleb(self.decimals)

@@ -29,6 +29,7 @@ _EVERYDAY_WORDS = {
     r"It cannot succeed on (.*): even if everyone converted, the gain might not show\.": (
         r"The test has too few people to give an answer on \1."
     ),
+    r"Widen the audience, or even the shares": "Try a larger audience, or groups of equal size",
     r"It is unlikely to succeed on": "The test is unlikely to give an answer on",
     r"The audience's size is not known, so there is no saying what it can show": (
         "The audience cannot be counted yet, so it is not known whether the test will give an answer"
@@ -36,7 +37,10 @@ _EVERYDAY_WORDS = {
     r"A dearer campaign": "A campaign with a higher price",
     r"dearer campaigns": "campaigns with higher prices",
     r"show dearer offers first": "show the offers with higher prices first",
-    r"\bOther experiments\b": "Other tests",
+    r"Other experiments run at the same time\. People .* not counted in it\.": (
+        "Other tests run at the same time, so this one may count fewer people."
+    ),
+    r", which may be owed\. End or pause": ", since people may already have accepted that much. To spend less, end or pause",
     r"\bonce phones may hold (them at the start|the campaign)": "once the campaign has gone out to phones",
     r"^Arms, their creatives and goals": "A test's offers, shares and goals",
 }

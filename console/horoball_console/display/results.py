@@ -24,7 +24,7 @@ VERDICT_TONES = {Verdict.BETTER: "good", Verdict.WORSE: "bad"}
 
 def badge(campaign: Campaign) -> tuple[str, str]:
     """Return the word for a campaign's state, and the tone that colours its badge."""
-    word = words.state(campaign)
+    word = answers.status(campaign)
     return word, STATE_TONES.get(word, "")
 
 

@@ -114,7 +114,7 @@ def picture() -> ResponseReturnValue:
         drawing=Markup(tostring(disc.drawing(found, focus), encoding="unicode")),
         trail=[(place, found.categories[place].name) for place in disc.lineage(found, focus)],
         branches=[(place, found.categories[place].name) for place in disc.children(found, focus)],
-        segments=audiences.segments(),
+        segments=found.segments,
     )
 
 

@@ -33,12 +33,13 @@ from horoball_wording import languages
 
 MINUTE = "%Y-%m-%dT%H:%M"
 DEFAULT_HOLDOUT_PERCENT = 20
-GOAL_KINDS = {
-    "audience": "Buy from the audience's own categories",
-    "purchase": "Buy from categories that I name",
-    "event": "Do something in the app, such as a store visit",
-}
+GOAL_KINDS = {"purchase": "Buy something", "event": "Do something in the app, such as a store visit"}
 UNEVEN_SHARES = "The shares must add up to 100. Or leave them all empty, for even shares."
+
+
+def _with_scheme(link: str) -> str:
+    """Complete an address that was typed as on a poster, such as shop.example/coffee."""
+    return link if ":" in link or not link else f"https://{link}"
 
 
 class WordsForm(Form):
@@ -75,7 +76,7 @@ class VariantForm(WordsForm):
         description="People who read none of the translations see those words.",
     )
     picture = HiddenField(filters=[tidy])
-    link = StringField("Link", filters=[tidy], description="Optional. It starts with https://")
+    link = StringField("Link", filters=[tidy, _with_scheme], description="Optional. A page of your website.")
     coupon_code = StringField("Coupon code", filters=[tidy], description="Optional. The same for everyone.")
     share = NumberField("Share of people", 1, 99, description="Of those who get an offer. Empty is even.")
     translations = FieldList(FormField(WordsForm), max_entries=limits.MAX_TRANSLATIONS)
@@ -97,15 +98,24 @@ class VariantForm(WordsForm):
 class GoalForm(Form):
     """The fields of one goal of an experiment."""
 
-    kind = SelectField("It worked if people", choices=GOAL_KINDS, default="audience")
-    categories = TextAreaField("Categories", filters=[tidy], description="One on each line.")
+    kind = SelectField("It worked if people", choices=GOAL_KINDS, default="purchase")
+    categories = TextAreaField(
+        "Categories",
+        filters=[tidy],
+        description="What they buy, one on each line. Leave it empty for the audience's own categories.",
+    )
     event = StringField("Event", filters=[tidy], description="As the app names it, such as visit.")
     called = StringField("Name in results", filters=[tidy], description="Optional.")
     revenue_cap = MoneyField(
-        "Count revenue up to", description="Optional. The most that one ordinary customer spends."
+        "Count revenue up to",
+        description="Optional. To measure revenue too, give the most that one ordinary customer spends.",
     )
     base_rate = NumberField(
-        "Share who do it anyway", 0, 99.99, step="any", description="Optional. It sharpens the forecast."
+        "Share who do it anyway",
+        0,
+        99.99,
+        step="any",
+        description="Optional. With your guess, the forecast says how small a rise the test could spot.",
     )
 
     def goal(self, place: int, audience: Audience) -> Goal:
@@ -114,7 +124,7 @@ class GoalForm(Form):
             return Goal(event=self.event.data, name=self.called.data)
         typed = filter(None, map(str.strip, self.categories.data.splitlines()))
         return Goal(
-            design.promoted(audience) if self.kind.data == "audience" else dict.fromkeys(typed),
+            dict.fromkeys(typed) or design.promoted(audience),
             name=self.called.data or _purchase_name(place),
             revenue_cap_minor=self.revenue_cap.data or 0,
         )
@@ -246,8 +256,9 @@ class CampaignForm(Form):
     def _field_at(self, path: str) -> Field | None:
         if found := re.match(r"goals\[(\d)]\.?(name)?", path):
             goal = self.goals[int(found[1])]
-            by_kind = {"purchase": goal.categories, "event": goal.event}
-            return goal.called if found[2] else by_kind.get(goal.kind.data, goal.kind)
+            if found[2]:
+                return goal.called
+            return goal.event if goal.kind.data == "event" else goal.categories
         if found := re.match(r"(?:variants\[(\d)]\.)?creative\.(?:translations\[(\d+)]\.)?(\w+)", path):
             variant = self.variants[int(found[1] or 0)]
             words = variant.translations[int(found[2])] if found[2] else variant
@@ -311,13 +322,10 @@ def _variant_values(variants: Sequence[Variant]) -> list[dict[str, Any]]:
 
 
 def _goal_values(goal: Goal, audience: Audience) -> dict[str, Any]:
-    kind = "event" if goal.event else "purchase"
-    if design.follows(goal, audience):
-        kind = "audience"
     is_default_name = re.fullmatch(r"purchase( \d)?", goal.name) or goal.name == goal.event
     return {
-        "kind": kind,
-        "categories": "\n".join(paths_of(goal.categories)) if kind == "purchase" else "",
+        "kind": "event" if goal.event else "purchase",
+        "categories": "" if design.follows(goal, audience) else "\n".join(paths_of(goal.categories)),
         "event": goal.event,
         "called": "" if is_default_name else goal.name,
         "revenue_cap": goal.revenue_cap_minor or None,

@@ -10,7 +10,7 @@ from horoball_console import coordinator, failures
 from horoball_console.display import tables, times
 from horoball_console.marketer import design, settings
 from horoball_marketer import Campaign, Drafts
-from horoball_wording.campaign import state
+from horoball_wording import answers
 from horoball_wording.spreadsheets import results_table
 
 PER_PAGE = 50
@@ -89,4 +89,4 @@ def export_all() -> ResponseReturnValue:
 
 def _is_wanted(campaign: Campaign, query: str, status: str) -> bool:
     text = f"{campaign.creative.title}\n{campaign.sponsor}\n{campaign.audience_in_words}"
-    return query.casefold() in text.casefold() and status in ("", state(campaign))
+    return query.casefold() in text.casefold() and status in ("", answers.status(campaign))

@@ -24,7 +24,7 @@ from horoball_wording.audience import read_back
 from horoball_wording.refusals import in_everyday_words
 
 NEEDED = "This is needed."
-NO_CATEGORY = "The audience names no category. Choose another kind of goal."
+NO_CATEGORY = "The audience names no category, so name what people should buy."
 EVERY_RATE = "Give this for every goal, or for none."
 PICTURE_GONE = "This picture is no longer kept. Choose it again."
 OVER = "This campaign has ended, and can no longer be changed. To run it again, make a copy."
@@ -79,7 +79,9 @@ def save(number: int) -> ResponseReturnValue:
     """Save the posted form to its draft, and do what its button asks. Tell the form's script what to show next."""
     form = CampaignForm(request.form)
     unreadable = form.unreadable()
-    action = "" if unreadable else request.form.get("action", "")
+    action = request.form.get("action", "")
+    if unreadable and not _keeps_typing(action):
+        action = ""
     reshape = _reshaping(action)
     stored = drafts.load(number)
     work = replace(
@@ -95,14 +97,14 @@ def save(number: int) -> ResponseReturnValue:
         if error.reason not in CONFLICTS:
             raise
         return render_template("campaigns/conflict.html", work=stored, new_draft=Drafts.new_name()), 409
+    saved = {"etag": work.etag, "unreadable": list(unreadable)}
     if reshape:
-        return {"etag": work.etag, "reload": True}
+        return saved | {"reload": True}
     checked = _check(work, form)
     if destination := _destination(action, work, checked):
-        return {"etag": work.etag, "go": destination}
+        return saved | {"go": destination}
     side = _side(work, checked, _match(SizedAudience(work.draft.audience, work.draft.size)))
-    return {
-        "etag": work.etag,
+    return saved | {
         "errors": checked.errors | unreadable,
         "preview": render_template("campaigns/preview.html", **side),
         "forecast": render_template("campaigns/forecast.html", **side),
@@ -146,6 +148,14 @@ def delete(number: int) -> ResponseReturnValue:
         coordinator.marketer().drafts.delete(work.name)
     flash("Your changes are discarded." if work.campaign else "The draft is deleted.", "done")
     return redirect(f"/{work.campaign.name}" if work.campaign else url_for("campaigns.index"), 303)
+
+
+def _keeps_typing(action: str) -> bool:
+    """True if the form's script can put unreadable text back in its fields once a button has acted.
+
+    It can if the button only adds fields, unless a browser has withheld a half-typed date or number, as "?".
+    """
+    return action.startswith("add-") and "?" not in request.form.values()
 
 
 def _reshaping(action: str) -> Callable[[Draft], Draft] | None:
@@ -199,7 +209,7 @@ def _beside_field(error: HoroballError, form: CampaignForm) -> tuple[str, str]:
         return "", in_everyday_words(failures.in_plain_words(error))
     if error.reason == "BAD_BASE_RATE":
         return control.name, EVERY_RATE
-    if error.reason == "BAD_GOAL" and control.short_name == "kind":
+    if control.short_name == "categories" and not control.data:
         return control.name, NO_CATEGORY
     if control.data in (None, "") and error.reason != "BAD_EXPERIMENT":
         return control.name, NEEDED

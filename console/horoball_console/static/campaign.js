@@ -1,5 +1,6 @@
-// The campaign form. It has no state of its own: each change is saved to the coordinator's draft, and the preview, the
-// forecast and the errors are drawn from what was saved. A button acts only once the form as it stands has been saved.
+// The campaign form. Each change is saved to the coordinator's draft, and the preview, the forecast and the errors are
+// drawn from what was saved. A button acts only once the form as it stands has been saved. The tab itself keeps only
+// text that a draft cannot hold, such as a price that is no number, and such text never passes the review.
 
 import { afterPause, ask, RETRY_MILLISECONDS } from "./live.js";
 
@@ -24,6 +25,19 @@ function serialised() {
 
 const isUnsaved = () => serialised() !== saved;
 
+/** Keep the text of these fields for as long as the draft stays as it is now. */
+function keepUnreadable(names) {
+  const typed = names.map((name) => [name, $(name).value]);
+  sessionStorage.setItem(url, JSON.stringify({ etag, typed }));
+}
+
+function restoreUnreadable() {
+  const kept = JSON.parse(sessionStorage.getItem(url));
+  if (kept?.etag !== etag) return;
+  for (const [name, text] of kept.typed) $(name).value = text;
+  save();
+}
+
 /** Save the form once all earlier requests are done, and ask for `action`. Return the answer, or null on a failure. */
 function save(action = "") {
   requests = requests.then(async () => {
@@ -45,6 +59,7 @@ function save(action = "") {
     const answer = JSON.parse(text);
     etag = answer.etag;
     saved = sent;
+    keepUnreadable(answer.unreadable);
     if (answer.errors) draw(answer);
     return answer;
   });
@@ -73,7 +88,8 @@ function element(tag, properties, ...children) {
 function drawErrors() {
   for (const field of form.querySelectorAll(".field [name]")) {
     const id = `${field.id}-error`;
-    const isDue = showsEveryError || $(id) || (field.value && field !== document.activeElement);
+    const isTyped = field.value || field.validity.badInput;
+    const isDue = showsEveryError || $(id) || (isTyped && field !== document.activeElement);
     const message = isDue && errors[field.name];
     $(id)?.remove();
     if (message) field.closest(".control, .check").after(element("p", { id, className: "error" }, message));
@@ -164,6 +180,7 @@ form.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("beforeunload", (event) => !isLeaving && isUnsaved() && event.preventDefault());
 
 history.replaceState(null, "", url);
+restoreUnreadable();
 drawErrors();
 if (showsEveryError) focusOnTrouble();
 else $(address.searchParams.get("focus"))?.focus();
