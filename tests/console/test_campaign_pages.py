@@ -2,9 +2,9 @@
 
 import csv
 import re
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import cycle
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
@@ -16,7 +16,7 @@ from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.wire.catalog import timestamp
 from horoball.wire.public import encode_schema
 from horoball_console.marketer import audiences
-from horoball_marketer import connect
+from horoball_marketer import Audience
 from tests.console.browsing import (
     button,
     check_page,
@@ -108,7 +108,7 @@ def test_an_experiment_is_forecast_previewed_and_launched_in_local_time(browse, 
     check_page(page, "campaign-form")
     button(page, "Review").click()
     expect(page.locator(".facts")).to_contain_text(", 09:00 JST")
-    expect(page.locator(".tiles")).to_contain_text("The most it can cost€200.00")
+    expect(page.locator(".tiles")).to_contain_text("The most it can cost €200.00")
     assert not campaigns(learned, key)
     check_page(page, "campaign-review")
     button(page, "Launch campaign").click()
@@ -229,26 +229,30 @@ def test_a_price_that_is_no_number_outlasts_a_new_translation_and_a_reload(brows
 
 
 @slow
-def test_a_ready_made_audience_launches_as_shown_though_segments_are_renumbered(browse, learned, monkeypatch):
-    key = new_key(learned)
-    with connect(learned.deployment.folder, key=key) as client:
-        first, second, *_ = client.segments()
-        page = browse(learned, key)
-        page.goto("/campaigns/new")
-        field(page, "Who can see it").select_option(label=f"Ready-made: {first.display_name}")
-        swapped = [replace(second, name=first.name), replace(first, name=second.name)]
-        monkeypatch.setattr(audiences, "segments", lambda: swapped)
-        fill_in(page)
-        page.reload()
-        expect(page.locator("#audience option:checked")).to_contain_text(first.display_name)
-        review_and(page)
-        [made] = client.campaigns.list()
-    assert made.audience == first.audience != second.audience
+def test_a_ready_made_audience_launches_as_shown_though_segments_are_renumbered(browse, shared, monkeypatch):
+    def number_segments(*tastes):
+        segments = [
+            SimpleNamespace(name=f"segments/{number}", display_name=taste, audience=Audience(taste.lower()))
+            for number, taste in enumerate(tastes, 1)
+        ]
+        monkeypatch.setattr(audiences, "segments", lambda: segments)
+
+    key = new_key(shared)
+    page = browse(shared, key)
+    number_segments("Coffee", "Tea")
+    page.goto("/campaigns/new")
+    field(page, "Who can see it").select_option(label="Ready-made: Coffee")
+    number_segments("Tea", "Coffee")
+    fill_in(page)
+    page.reload()
+    expect(page.locator("#audience option:checked")).to_have_text("Ready-made: Coffee")
+    review_and(page)
+    assert [made.audience.all_of[0].any_of for made in campaigns(shared, key)] == [["coffee"]]
 
 
 @slow
 def test_a_running_campaign_says_which_of_its_categories_has_been_flagged(browse, world):
-    name = world.launch(audience={"all_of": [{"any_of": ["Coffee", "Tea"]}]})
+    name = world.launch(Audience(["Coffee", "Tea"]))
     page = browse(world, world.deployment.key(Role.MARKETER))
     tea = SCHEMA.taxonomy.ids[SCHEMA.taxonomy.resolve("Tea")]
     flagged = encode_schema(flag(SCHEMA, Flags(add=frozenset({tea}))))
@@ -313,7 +317,7 @@ def test_results_the_verdict_the_export_and_the_invoice_agree_with_the_phones(
     expect(page.locator(".answer")).to_contain_text("About 32 people saw it, and about 32 accepted it.")
     expect(page.locator(".comparison h3")).to_have_text("The offer worked")
     expect(page.locator(".answer")).to_contain_text("Each cost you about ¥10")
-    expect(page.locator(".comparison")).to_contain_text("Extra revenue for each ¥1 spent¥80")
+    expect(page.locator(".comparison")).to_contain_text("Extra revenue for each ¥1 spent ¥80")
     expect(page.locator(".chart")).to_have_count(2)
     check_page(page, "campaign")
     for path in f"/{name}", "/campaigns":

@@ -40,7 +40,9 @@ _EVERYDAY_WORDS = {
     r"Other experiments run at the same time\. People .* not counted in it\.": (
         "Other tests run at the same time, so this one may count fewer people."
     ),
-    r", which may be owed\. End or pause": ", since people may already have accepted that much. To spend less, end or pause",
+    r", which may be owed\. End or pause": (
+        ", since people may already have accepted that much. To spend less, end or pause"
+    ),
     r"\bonce phones may hold (them at the start|the campaign)": "once the campaign has gone out to phones",
     r"^Arms, their creatives and goals": "A test's offers, shares and goals",
 }
