@@ -30,6 +30,10 @@ def test_every_setting_has_its_meaning(pages):
     assert [name for name, meaning in meanings if not meaning] == []
 
 
+def test_every_argument_and_option_has_its_help(pages):
+    assert re.findall(r"(?m)^\| `.*\| +\|$", pages["commands.md"]) == []
+
+
 @pytest.mark.parametrize(
     ("page", "row"),
     [

@@ -29,7 +29,7 @@ def create(
     *,
     deployment: options.Deployment,
     sponsor: Annotated[str, Option(help="Who the offer is from, as people will see it.")],
-    title: Annotated[str, Option()],
+    title: Annotated[str, Option(help="The offer's headline.")],
     price: Annotated[
         int,
         Option(min=1, max=options.MAX_INT64, help="For each accepted offer, in minor units such as cents."),
@@ -42,9 +42,9 @@ def create(
             help="The most that can be billed, in minor units. `horoball billing terms` shows the least.",
         ),
     ],
-    body: str = "",
+    body: Annotated[str, Option(help="The text under the headline.")] = "",
     link: Annotated[str, Option(help="An https address.")] = "",
-    coupon_code: str = "",
+    coupon_code: Annotated[str, Option(help="Shown to people who accept. It is public.")] = "",
     extras: CreativeOptions,
     audience: AudienceOptions,
     size: options.Size = 0,
@@ -120,13 +120,15 @@ def update(
     *,
     name: options.CampaignName,
     deployment: options.Deployment,
-    sponsor: str | None = None,
-    title: str | None = None,
-    body: str | None = None,
-    link: str | None = None,
-    coupon_code: str | None = None,
+    sponsor: Annotated[str | None, Option(help="Who the offer is from.")] = None,
+    title: Annotated[str | None, Option(help="The offer's headline.")] = None,
+    body: Annotated[str | None, Option(help="The text under the headline.")] = None,
+    link: Annotated[str | None, Option(help="An https address.")] = None,
+    coupon_code: Annotated[str | None, Option(help="Shown to people who accept. It is public.")] = None,
     extras: CreativeOptions,
-    budget: Annotated[int | None, Option(min=1, max=options.MAX_INT64)] = None,
+    budget: Annotated[
+        int | None, Option(min=1, max=options.MAX_INT64, help="The most that it may cost, in minor units.")
+    ] = None,
     size: Annotated[
         int | None, Option(min=0, max=options.MAX_INT32, help="Zero goes back to the audience as stated.")
     ] = None,

@@ -182,7 +182,7 @@ def _print_marketers(response: pb.ListMarketersResponse, currency: Currency) -> 
 
 @key_app.command("create")
 def create_key(
-    role: KeyRole,
+    role: Annotated[KeyRole, Argument(help="What the key may do.")],
     holder: Annotated[str, Argument(help="Keys with the same holder share its campaigns.")],
     deployment: options.Deployment,
     out: Annotated[Path | None, Option(help="Write the key to this file instead of printing it.")] = None,

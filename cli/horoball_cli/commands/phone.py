@@ -104,7 +104,9 @@ def remove(categories: Categories, home: Home = DEFAULT_HOME) -> None:
 
 @phone_app.command("set")
 def set_attribute(
-    name: str, value: Annotated[str | None, Argument()] = None, home: Home = DEFAULT_HOME
+    name: Annotated[str, Argument(help="The attribute, such as age.")],
+    value: Annotated[str | None, Argument(help="One of its values.")] = None,
+    home: Home = DEFAULT_HOME,
 ) -> None:
     """Set an attribute, or with no value forget it."""
     with _opened(home) as profile:
@@ -115,7 +117,7 @@ def set_attribute(
 
 @phone_app.command("import")
 def import_interests(
-    path: Path,
+    path: Annotated[Path, Argument(help="The download, or the file.")],
     unmatched: Annotated[bool, Option("--unmatched", help="List every name that did not match.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
@@ -318,9 +320,9 @@ def event(name: Annotated[str, Argument(help="Such as visit.")], home: Home = DE
 
 @phone_app.command()
 def block(
-    name: str,
+    name: Annotated[str, Argument(help="The sponsor, or with --topic the category.")],
     topic: Annotated[bool, Option("--topic", help="The name is a category, not a sponsor.")] = False,
-    undo: Annotated[bool, Option("--undo")] = False,
+    undo: Annotated[bool, Option("--undo", help="Lift the block.")] = False,
     home: Home = DEFAULT_HOME,
 ) -> None:
     """See nothing more from a sponsor, or about a topic."""

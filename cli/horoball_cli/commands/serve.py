@@ -48,7 +48,7 @@ def serve(
 def init_helper(
     folder: Annotated[Path, Argument(help="The folder to make.")],
     hosts: options.Hosts = None,
-    port: Annotated[int, Option(min=1, max=65535)] = 7444,
+    port: Annotated[int, Option(min=1, max=65535, help="The port that the helper listens on.")] = 7444,
     least_cohort: Annotated[int, Option(min=1, help="Release no sum of fewer reports.")] = 100,
     database: options.Database = None,
 ) -> None:

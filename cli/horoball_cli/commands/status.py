@@ -81,7 +81,7 @@ def list_models(deployment: options.Deployment, key: options.Key = None) -> None
 
 @model_app.command()
 def rollback(
-    version: Annotated[int, Argument(min=1, max=2**62)],
+    version: Annotated[int, Argument(min=1, max=2**62, help="The version of the model to go back to.")],
     deployment: options.Deployment,
     key: options.Key = None,
 ) -> None:
