@@ -35,6 +35,7 @@ from horoball_server.coordinator.store.log_file import LogFile
 from horoball_server.coordinator.workflows import catalog, terms, upkeep
 from horoball_server.coordinator.workflows.access import replace_operator_key
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
+from horoball_server.coordinator.workflows.marketers import assign_sponsor, set_least_price
 from horoball_server.coordinator.workflows.rounds import release_round
 from tests.harness import SCHEMA
 from tests.operations import books
@@ -242,12 +243,12 @@ def test_a_crash_before_a_commit_decides_nothing_and_one_after_it_loses_nothing(
     monkeypatch.undo()
     monkeypatch.setattr(DecisionLog, "confirm", crash)
     with pytest.raises(CrashError):
-        terms.set_least_price(world.coordinator, 7)
+        set_least_price(world.coordinator, 7)
     monkeypatch.undo()
     if restarts:
         world.restart_coordinator()
     else:
-        terms.assign_sponsor(world.coordinator, "Roastery", "marketer")
+        assign_sponsor(world.coordinator, "Roastery", "marketer")
     append_to_log(world, b'\ndecision 12 after 0 {"writes": [' + bytes(50))
     restore(world, backup, new_database())
     assert (least_price(world), read(world, marketers.get, "marketer").trusted) == (7, True)
@@ -276,11 +277,11 @@ def test_a_log_that_comes_after_new_decisions_is_refused_until_one_history_is_ch
     world, refused, keeps_new_lines
 ):
     backup = back_up(world)
-    terms.set_least_price(world.coordinator, 7)
+    set_least_price(world.coordinator, 7)
     old_log = take_log_away(world)
     restore(world, backup)
     for price in 8, 9:
-        terms.set_least_price(world.coordinator, price)
+        set_least_price(world.coordinator, price)
     if not keeps_new_lines:
         take_log_away(world)
     append_to_log(world, old_log)
@@ -300,7 +301,7 @@ def test_the_logs_of_replicas_are_refused_alone_and_replayed_when_joined_in_any_
     backup = back_up(world)
     parts = []
     for price in 7, 8, 9, 10:
-        terms.set_least_price(world.coordinator, price)
+        set_least_price(world.coordinator, price)
         parts.append(take_log_away(world))
     append_to_log(world, parts[0] + parts[2])
     world.restart_coordinator()  # A replica needs no other's log while the database is whole.
@@ -329,7 +330,7 @@ def test_a_database_put_back_under_a_running_server_pays_nobody_twice(world, ref
 
 
 def test_a_restore_without_the_log_says_what_is_at_stake_and_still_starts(world, horoball, tmp_path):
-    terms.set_least_price(world.coordinator, 7)
+    set_least_price(world.coordinator, 7)
     backup = back_up(world)
     world.stop_coordinator()
     world.stop_helper()
@@ -339,7 +340,7 @@ def test_a_restore_without_the_log_says_what_is_at_stake_and_still_starts(world,
     assert "Copy the old host's log" in horoball("restore", backup, "--out", world.deployment.folder)
     world.start_helper()
     world.start_coordinator()
-    terms.set_least_price(world.coordinator, 8)
+    set_least_price(world.coordinator, 8)
     restore(world, backup)
     assert least_price(world) == 8
 
@@ -471,7 +472,7 @@ def test_a_trial_has_the_live_servers_decisions_and_gives_it_none(world, horobal
     world.stop_coordinator()
     shutil.copytree(world.deployment.folder, world.folder / "copy")
     world.start_coordinator()
-    terms.set_least_price(world.coordinator, 7)
+    set_least_price(world.coordinator, 7)
     if not is_running:
         world.stop_coordinator()
     live_log = log_of(world).read_bytes()
