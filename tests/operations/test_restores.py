@@ -276,6 +276,8 @@ def test_a_late_log_is_replayed_beside_the_pay_that_came_meanwhile(make_world, n
 def test_a_log_that_comes_after_new_decisions_is_refused_until_one_history_is_chosen(
     world, refused, keeps_new_lines
 ):
+    books.enrolable(world, "ann")
+    books.credit(world, "ann", amount_minor=5)
     backup = back_up(world)
     set_least_price(world.coordinator, 7)
     old_log = take_log_away(world)
