@@ -5,6 +5,7 @@ The noise is far below one person, so that each bill can be held to the very acc
 
 from collections import Counter
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -21,6 +22,7 @@ from horoball.wire.catalog import audience_to_proto, decode_catalog, timestamp
 from horoball_sdk.testing import Audience
 from horoball_simulator.rig import open_rounds
 from tests.harness import COFFEE, DAY, World
+from tests.pictures import plain
 
 PHONES = 6
 MOST_CAMPAIGNS = 5
@@ -51,6 +53,7 @@ class GreedyMarketer(RuleBasedStateMachine):
         self.phones = [self.world.phone("Espresso" if number % 2 else "Tea") for number in range(PHONES)]
         [self.onlooker] = self.world.raw_phones(1)
         self.names = []
+        self.draft_numbers = count(1)
         self.accepted = set()
         self.owed_minor = Counter()
         self.budgets_held = {phone: {} for phone in self.phones}
@@ -84,6 +87,14 @@ class GreedyMarketer(RuleBasedStateMachine):
                 "UpdateCampaign",
                 pb.UpdateCampaignRequest(campaign=changes, update_mask={"paths": list(fields)}),
             )
+
+    def save_draft(self, **fields):
+        draft = {"name": f"drafts/{next(self.draft_numbers)}", **fields}
+        self.call("SaveDraft", pb.SaveDraftRequest(saved_draft=draft))
+        return self.call("GetDraft", pb.GetDraftRequest(name=draft["name"])).saved_draft
+
+    def launch_draft(self, draft):
+        return self.call("LaunchDraft", pb.LaunchDraftRequest(name=draft.name, etag=draft.etag)).campaign
 
     def sync(self):
         budgets = {campaign.name: campaign.budget_minor for campaign in self.campaigns()}
@@ -133,6 +144,31 @@ class GreedyMarketer(RuleBasedStateMachine):
         for _ in range(parts):
             self.create(draft)
 
+    @rule(number=ANY_CAMPAIGN)
+    def launch_a_copy_with_a_picture_twice_from_one_draft(self, number):
+        digest = self.call("CreatePicture", pb.CreatePictureRequest(content=plain("red"))).picture.digest
+        self.call("GetPicture", pb.MarketerServiceGetPictureRequest(digest=digest))
+        copy = self.pick(number)
+        copy.creative.picture = digest
+        copy.creative.alt_text = "Red"
+        draft = self.save_draft(draft=copy)
+        if len(self.names) < MOST_CAMPAIGNS:
+            with suppress(*REFUSALS):
+                self.names.append(self.launch_draft(draft).name)
+                self.launch_draft(draft)
+        assert {campaign.name for campaign in self.campaigns()} == set(self.names)
+
+    @rule(number=ANY_CAMPAIGN, affordable=AFFORDABLE)
+    def set_budget_through_a_draft(self, number, affordable):
+        campaign = self.pick(number)
+        campaign.budget_minor = affordable * campaign.price_minor
+        with suppress(*REFUSALS):
+            self.launch_draft(
+                self.save_draft(draft=campaign, campaign=campaign.name, changes=["budget_minor"])
+            )
+        for left in self.call("ListDrafts", pb.ListDraftsRequest()).saved_drafts:
+            self.call("DeleteDraft", pb.DeleteDraftRequest(name=left.name))
+
     @rule(number=ANY_CAMPAIGN, affordable=AFFORDABLE)
     def set_budget(self, number, affordable):
         campaign = self.pick(number)
@@ -172,11 +208,17 @@ class GreedyMarketer(RuleBasedStateMachine):
         self.call("Match", match_pb2.MatchRequest(audience=stated))
         self.call("SearchCategories", match_pb2.SearchCategoriesRequest(query="coffee"))
         self.call("GetCategory", match_pb2.GetCategoryRequest(category="Coffee"))
+        self.call("ResolveCategories", pb.ResolveCategoriesRequest(names=["Coffee"]))
         for rpc in "ListCategories", "ListAttributes", "ListSegments":
             self.call(rpc, getattr(match_pb2, f"{rpc}Request")())
         saved = {"title": "Mine", "audience": stated}
         self.call("CreateSavedAudience", pb.CreateSavedAudienceRequest(saved_audience=saved))
         [kept] = self.call("ListSavedAudiences", pb.ListSavedAudiencesRequest()).saved_audiences
+        renamed = {"name": kept.name, "title": "Ours"}
+        self.call(
+            "UpdateSavedAudience",
+            pb.UpdateSavedAudienceRequest(saved_audience=renamed, update_mask={"paths": ["title"]}),
+        )
         self.call("DeleteSavedAudience", pb.DeleteSavedAudienceRequest(name=kept.name))
 
     # What people and time do

@@ -128,7 +128,7 @@ def test_a_restore_from_before_a_half_written_payout_pays_nobody_twice_or_never(
     paid = lines(world, "first")
     assert paid == {payee: 210 if payee in PAYEES[:6] else 105 for payee in PAYEES}
     assert paid[sent.payee] == sent.amount_minor
-    assert not lines(world, "second")
+    assert books.pay_out(world, "second") == {}
     assert_balances_add_up(world)
 
 
