@@ -23,6 +23,8 @@ from horoball_server.coordinator.jobs.timetable import HELPER_SECONDS
 from horoball_server.runtime.launcher import started
 from tests.harness import COFFEE
 
+pytestmark = pytest.mark.slow
+
 
 def eventually(attempt):
     """Repeat until a server is back, or a thread has had its turn."""

@@ -15,6 +15,8 @@ from horoball_server.helper.folder import HelperFolder
 from horoball_server.runtime.server_clock import CheckedClock, ClockReading
 from tests.harness import DAY, World
 
+pytestmark = pytest.mark.slow
+
 ROLES = "coordinator", "helper"
 
 
