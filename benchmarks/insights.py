@@ -93,7 +93,12 @@ def score(knowledge, real, random):
     made = matcher.synthetic.people
     odd = [unseen(real, made, least_by_chance=least) for least in (0, IMPOSSIBLE_BY_CHANCE)]
     figures = busiest(made) / busiest(real), *odd, len(members), len(related) / len(asked)
-    return [*figures, *np.reshape(related, (-1, 3)).mean(axis=0), *np.reshape(segments, (-1, 2)).mean(axis=0)]
+    return [*figures, *column_means(related, 3), *column_means(segments, 2)]
+
+
+def column_means(rows, columns):
+    """Return the mean of each column, which is NaN if there are no rows."""
+    return np.mean(rows, axis=0) if rows else np.full(columns, np.nan)
 
 
 def main():

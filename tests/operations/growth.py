@@ -1,7 +1,7 @@
 """A deployment that grows by bulk SQL, and one use of each of its RPCs and jobs, to be measured at two sizes."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from itertools import count
 
@@ -233,11 +233,13 @@ class Growing:
             bills.save_carry(transaction, "leaver", Carry(campaigns=1, amount_minor=5, budgets_minor=5))
         self.call("operator.BillCarriedSum", marketer="leaver", amount_minor=5)
         invoice = max(self.call("operator.CreateInvoices").invoices, key=lambda made: made.total_minor)
-        self.call("operator.MarkInvoicePaid", name=invoice.name)
-        self._finish_paying("a division")
+        with self._paying_everyone("a division"):
+            self.call("operator.MarkInvoicePaid", name=invoice.name)
         payout_id = f"payout-{next(self._serial)}"
-        token = self.call("operator.CreatePayout", payout_id=payout_id, page_size=PAGE_SIZE).next_page_token
-        self._finish_paying("a payout")
+        with self._paying_everyone("a payout"):
+            token = self.call(
+                "operator.CreatePayout", payout_id=payout_id, page_size=PAGE_SIZE
+            ).next_page_token
         self.call(
             "operator.CreatePayout from a token", payout_id=payout_id, page_size=PAGE_SIZE, page_token=token
         )
@@ -247,8 +249,11 @@ class Growing:
         for service in "operator", "marketer":
             self.call(f"{service}.ListInvoices", page_size=1)
 
-    def _finish_paying(self, what):
+    @contextmanager
+    def _paying_everyone(self, what):
+        """Measure the call that writes the first part, together with the parts that a job would write."""
         with self.measure(f"all of {what}"):
+            yield
             while paying.advance(self.world.coordinator):
                 pass
 
