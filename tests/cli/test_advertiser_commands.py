@@ -34,6 +34,7 @@ def test_a_new_marketers_campaign_goes_from_a_saved_audience_through_review(run,
     etag = re.search(r"Etag: (\w+)", read)[1]
     run("review", "reject", name, "--etag", etag, "--reason", "Too heavy.")
     assert re.search(r"State +rejected\s.*Too heavy\.", run("campaign", "get", name, "--key", key), re.DOTALL)
+    etag = re.search(r"Etag: (\w+)", run("review", "show", name))[1]
     run("review", "approve", name, "--etag", etag)
     listed = run("campaign", "list", "--key", key)
     assert re.search(r'active +Anvils\s+People who like "Food > Tea"\s+20.* UTC\s.*no results yet', listed)

@@ -216,7 +216,7 @@ def test_the_ended_campaign_of_a_marketer_who_came_after_the_backup_is_billed(wo
     backup = back_up(world)
     newcomer = world.new_marketer("newcomer")
     name = world.launch(by=newcomer, sponsor="Tearoom")
-    world.operator.ApproveCampaign(pb.ApproveCampaignRequest(name=name, etag=stored(world, name).etag))
+    world.operator.ApproveCampaign(pb.ApproveCampaignRequest(name=name, etag=stored(world, name).review_etag))
     end(newcomer, name)
     owner_tags = read(world, marketers.owner_tags)
     restore(world, backup)

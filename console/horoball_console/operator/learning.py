@@ -3,15 +3,12 @@
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from horoball.errors import RefusedError
 from horoball.v1 import operator_pb2 as pb
 from horoball_console import coordinator
 from horoball_console.failures import reported
 from horoball_console.operator import lists
 
 blueprint = Blueprint("learning", __name__, url_prefix="/operator/learning")
-
-MODEL_CHANGED = "Nothing was rolled back, because a new version was made while you had the page open."
 
 
 @blueprint.get("")
@@ -24,7 +21,7 @@ def index() -> ResponseReturnValue:
 def roll_back(number: int) -> ResponseReturnValue:
     """Publish an earlier version again, unless the page that asked did not show the latest."""
     with reported(f"Rolled back. The newest version now holds what version {number} had learned."):
-        if request.form.get("latest", type=int) != lists.models()[0].version:
-            raise RefusedError("MODEL_CHANGED", MODEL_CHANGED)
-        coordinator.operator().RollBackModel(pb.RollBackModelRequest(version=number))
+        latest = request.form.get("latest", 0, type=int)
+        wanted = pb.RollBackModelRequest(version=number, expected_latest_version=latest)
+        coordinator.operator().RollBackModel(wanted)
     return redirect(url_for(".index"), 303)

@@ -4,7 +4,6 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from horoball import limits
-from horoball.errors import RefusedError
 from horoball.v1 import operator_pb2 as pb
 from horoball_console import coordinator
 from horoball_console.failures import REFUSALS, in_plain_words
@@ -50,8 +49,6 @@ def decide(number: int, decision: str) -> ResponseReturnValue:
     etag = request.form.get("etag", "")
     reason = request.form.get("reason", "").strip()
     try:
-        if decision != "take-down":
-            _check_review_is(request.form.get("seen", ""), name)
         if decision == "approve":
             stub.ApproveCampaign(pb.ApproveCampaignRequest(name=name, etag=etag))
             flash("Approved. Its marketer needs nothing more from you.", "done")
@@ -65,16 +62,6 @@ def decide(number: int, decision: str) -> ResponseReturnValue:
         flash(in_plain_words(error, "The reason" if error.field == "reason" else ""), "problem")
         return _page(number), 400
     return redirect(url_for(".show", number=number), 303)
-
-
-def _check_review_is(seen: str, name: str) -> None:
-    """Refuse to overrule a decision that the operator has not seen. A review's etag covers only what is shown."""
-    [campaign] = lists.campaigns(name=name)
-    if campaign.review.state != seen:
-        message = (
-            "Nothing was changed, because its review moved on while you had the page open. Look at it again."
-        )
-        raise RefusedError("CAMPAIGN_CHANGED", message)
 
 
 def _page(number: int) -> str:

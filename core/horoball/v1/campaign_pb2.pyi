@@ -237,7 +237,7 @@ class Review(_message.Message):
     reason: _builtins.str
     """The operator's reason for a rejection or a takedown."""
     etag: _builtins.str
-    """Changes whenever any of those does."""
+    """Changes whenever the state does, or any of what is reviewed."""
     runs_once_approved: _builtins.bool
     """It is not approved, and nothing else pauses it."""
     def __init__(

@@ -886,15 +886,22 @@ class RollBackModelRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VERSION_FIELD_NUMBER: _builtins.int
+    EXPECTED_LATEST_VERSION_FIELD_NUMBER: _builtins.int
     version: _builtins.int
+    """The version to go back to."""
+    expected_latest_version: _builtins.int
+    """The latest version, as the operator read it. If set, the call fails with MODEL_CHANGED when another is the
+    latest. So it drops no version unseen, and a repeat does not roll back twice.
+    """
     def __init__(
         self,
         *,
         version: _builtins.int = ...,
+        expected_latest_version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expected_latest_version", b"expected_latest_version", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

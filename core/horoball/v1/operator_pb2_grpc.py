@@ -292,14 +292,16 @@ class OperatorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ApproveCampaign(self, request, context):
-        """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read.
+        """Lets a campaign into the catalog. Safe to repeat.
+        Fails with CAMPAIGN_CHANGED if it was edited, or decided otherwise, after the etag was read.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RejectCampaign(self, request, context):
-        """Keeps a campaign out of the catalog until its marketer edits it and it is approved.
+        """Keeps a campaign out of the catalog until its marketer edits it and it is approved. Safe to repeat.
+        Fails with CAMPAIGN_CHANGED as ApproveCampaign does.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -60,9 +60,13 @@ class OperatorServiceStub:
     GetPicture: _grpc.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceGetPictureRequest, _operator_pb2.OperatorServiceGetPictureResponse]
     """Returns any marketer's picture, exactly as phones would show it."""
     ApproveCampaign: _grpc.UnaryUnaryMultiCallable[_operator_pb2.ApproveCampaignRequest, _operator_pb2.ApproveCampaignResponse]
-    """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read."""
+    """Lets a campaign into the catalog. Safe to repeat.
+    Fails with CAMPAIGN_CHANGED if it was edited, or decided otherwise, after the etag was read.
+    """
     RejectCampaign: _grpc.UnaryUnaryMultiCallable[_operator_pb2.RejectCampaignRequest, _operator_pb2.RejectCampaignResponse]
-    """Keeps a campaign out of the catalog until its marketer edits it and it is approved."""
+    """Keeps a campaign out of the catalog until its marketer edits it and it is approved. Safe to repeat.
+    Fails with CAMPAIGN_CHANGED as ApproveCampaign does.
+    """
     TakeDownCampaign: _grpc.UnaryUnaryMultiCallable[_operator_pb2.TakeDownCampaignRequest, _operator_pb2.TakeDownCampaignResponse]
     """Ends a campaign for good. It is billed for what it delivered. Safe to repeat."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_operator_pb2.GetStatusRequest, _operator_pb2.GetStatusResponse]
@@ -145,9 +149,13 @@ class OperatorServiceAsyncStub(OperatorServiceStub):
     GetPicture: _aio.UnaryUnaryMultiCallable[_operator_pb2.OperatorServiceGetPictureRequest, _operator_pb2.OperatorServiceGetPictureResponse]  # type: ignore[assignment]
     """Returns any marketer's picture, exactly as phones would show it."""
     ApproveCampaign: _aio.UnaryUnaryMultiCallable[_operator_pb2.ApproveCampaignRequest, _operator_pb2.ApproveCampaignResponse]  # type: ignore[assignment]
-    """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read."""
+    """Lets a campaign into the catalog. Safe to repeat.
+    Fails with CAMPAIGN_CHANGED if it was edited, or decided otherwise, after the etag was read.
+    """
     RejectCampaign: _aio.UnaryUnaryMultiCallable[_operator_pb2.RejectCampaignRequest, _operator_pb2.RejectCampaignResponse]  # type: ignore[assignment]
-    """Keeps a campaign out of the catalog until its marketer edits it and it is approved."""
+    """Keeps a campaign out of the catalog until its marketer edits it and it is approved. Safe to repeat.
+    Fails with CAMPAIGN_CHANGED as ApproveCampaign does.
+    """
     TakeDownCampaign: _aio.UnaryUnaryMultiCallable[_operator_pb2.TakeDownCampaignRequest, _operator_pb2.TakeDownCampaignResponse]  # type: ignore[assignment]
     """Ends a campaign for good. It is billed for what it delivered. Safe to repeat."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_operator_pb2.GetStatusRequest, _operator_pb2.GetStatusResponse]  # type: ignore[assignment]
@@ -305,7 +313,9 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.ApproveCampaignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.ApproveCampaignResponse, _abc.Awaitable[_operator_pb2.ApproveCampaignResponse]]:
-        """Lets a campaign into the catalog. Fails with CAMPAIGN_CHANGED if it was edited after the etag was read."""
+        """Lets a campaign into the catalog. Safe to repeat.
+        Fails with CAMPAIGN_CHANGED if it was edited, or decided otherwise, after the etag was read.
+        """
 
     @_abc_1.abstractmethod
     def RejectCampaign(
@@ -313,7 +323,9 @@ class OperatorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _operator_pb2.RejectCampaignRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operator_pb2.RejectCampaignResponse, _abc.Awaitable[_operator_pb2.RejectCampaignResponse]]:
-        """Keeps a campaign out of the catalog until its marketer edits it and it is approved."""
+        """Keeps a campaign out of the catalog until its marketer edits it and it is approved. Safe to repeat.
+        Fails with CAMPAIGN_CHANGED as ApproveCampaign does.
+        """
 
     @_abc_1.abstractmethod
     def TakeDownCampaign(

@@ -93,6 +93,15 @@ def test_a_schema_from_before_a_flag_cannot_undo_it(world, refused):
     assert world.operator.UpdateSchema(first).model_version == world.status().model_version
 
 
+def test_a_rollback_that_states_the_latest_version_drops_no_later_one(world, refused):
+    read = world.operator.UpdateSchema(flagging(world, "Food > Tea")).model_version
+    guarded = pb.RollBackModelRequest(version=1, expected_latest_version=read)
+    assert world.operator.RollBackModel(guarded).model_version == read + 1
+    with refused("MODEL_CHANGED", field="expected_latest_version"):
+        world.operator.RollBackModel(guarded)
+    assert world.operator.RollBackModel(pb.RollBackModelRequest(version=1)).model_version == read + 2
+
+
 def test_a_takedown_outdates_a_form_even_if_it_puts_the_terms_back(world, refused):
     acme = world.new_marketer("acme")
     etag = account(world, "acme").etag

@@ -22,8 +22,9 @@ def approve(world, name, etag=None):
     return world.operator.ApproveCampaign(request).campaign
 
 
-def reject(world, name, reason="No prices in titles."):
-    request = operator_pb2.RejectCampaignRequest(name=name, etag=get(world, name).review.etag, reason=reason)
+def reject(world, name, reason="No prices in titles.", etag=None):
+    etag = etag or get(world, name).review.etag
+    request = operator_pb2.RejectCampaignRequest(name=name, etag=etag, reason=reason)
     return world.operator.RejectCampaign(request).campaign
 
 
@@ -91,6 +92,30 @@ def test_an_edit_of_what_is_shown_waits_and_voids_the_operators_look(newcomer, r
     assert titles(phone) == []
     approve(world, name)
     assert titles(phone) == ["Free cup"]
+
+
+def test_a_decision_can_be_repeated_and_overrules_none_that_its_operator_has_not_read(newcomer, refused):
+    world = newcomer
+    name = world.launch()
+    while_waiting = get(world, name).review.etag
+    rejected = reject(world, name, "Untrue.", while_waiting).review
+    with refused("CAMPAIGN_CHANGED", field="etag"):
+        approve(world, name, while_waiting)
+    with refused("CAMPAIGN_CHANGED", field="etag"):
+        reject(world, name, "Too loud.", while_waiting)
+    assert reject(world, name, "Untrue.", while_waiting).review == rejected
+    approved = approve(world, name, rejected.etag).review
+    with refused("CAMPAIGN_CHANGED", field="etag"):
+        reject(world, name, "Untrue.", rejected.etag)
+    assert approve(world, name, rejected.etag).review == approved
+
+
+def test_an_approval_is_no_repeat_once_a_trusted_marketer_has_edited_the_campaign(world, refused):
+    name = world.launch()
+    read = get(world, name).review
+    update(world, name, "creative.title", creative={"title": "A cup"})
+    with refused("CAMPAIGN_CHANGED"):
+        approve(world, name, read.etag)
 
 
 def test_an_edit_of_a_later_variant_waits_too(newcomer):

@@ -129,6 +129,11 @@ class Campaign:
         return hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:32]
 
     @property
+    def review_etag(self) -> str:
+        """The token that an operator's decision quotes: the campaign's `etag`, and then the state of its review."""
+        return f"{self.etag}_{self.review}"
+
+    @property
     def was_listed(self) -> bool:
         """True once a published catalog has listed the campaign. Until then no phone has held it."""
         return self.listed_until > 0

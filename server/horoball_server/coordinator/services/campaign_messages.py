@@ -101,7 +101,7 @@ def campaign_to_proto(campaign: Campaign, now: float) -> pb.Campaign:
         review=pb.Review(
             state=pb.Review.State.Value(f"STATE_{campaign.review.name}"),
             reason=campaign.review_reason,
-            etag=campaign.etag,
+            etag=campaign.review_etag,
             runs_once_approved=state in (CampaignState.IN_REVIEW, CampaignState.REJECTED),
         ),
         marketer=campaign.marketer,

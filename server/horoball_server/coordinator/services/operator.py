@@ -128,7 +128,8 @@ class OperatorService:
         return pb.ListModelsResponse(models=map(_model, shown), next_page_token=token)
 
     def RollBackModel(self, request: pb.RollBackModelRequest, _: Caller) -> pb.RollBackModelResponse:
-        return pb.RollBackModelResponse(model_version=models.roll_back(self._coordinator, request.version))
+        version = models.roll_back(self._coordinator, request.version, request.expected_latest_version)
+        return pb.RollBackModelResponse(model_version=version)
 
     def GetSchema(self, request: pb.GetSchemaRequest, _: Caller) -> pb.GetSchemaResponse:
         with self._store.reading() as connection:

@@ -88,12 +88,18 @@ def publish_latest(coordinator: Coordinator) -> bool:
     return True
 
 
-def roll_back(coordinator: Coordinator, version: int) -> int:
-    """Publish an earlier model as a new version, in today's schema, so that no flag is undone. Return its number."""
+def roll_back(coordinator: Coordinator, version: int, expected_latest: int = 0) -> int:
+    """Publish an earlier model as a new version, in today's schema, so that no flag is undone. Return its number.
+
+    An `expected_latest` that is set refuses the rollback unless it is still the latest version.
+    """
     with coordinator.store.exclusive("roll back model") as transaction:
         now = coordinator.clock.now()
-        knowledge = models.load(transaction, version)
         latest = models.latest_version(transaction)
+        if expected_latest and expected_latest != latest:
+            message = f"Nothing was rolled back, because the latest version is now {latest}."
+            raise RefusedError("MODEL_CHANGED", message, field="expected_latest_version")
+        knowledge = models.load(transaction, version)
         if version != latest:
             for round_ in rounds.lock_unfinished(transaction, [Lane.LEARNING]):
                 # Its phones worked on the model that is being dropped, so learning from it would bring that back.

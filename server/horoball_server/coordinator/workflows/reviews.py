@@ -18,7 +18,7 @@ def approve(coordinator: Coordinator, campaign_id: int, etag: str) -> Campaign:
     """Approve a campaign as the operator read it, which its `etag` shows."""
     with coordinator.store.exclusive("approve campaign") as transaction:
         now = coordinator.clock.now()
-        old = _as_read(transaction, campaign_id, etag, now)
+        old = _as_read(transaction, campaign_id, etag, now, decision=Review.APPROVED)
         if old.review is Review.APPROVED:
             return old
         check_sponsor(transaction, old, claim=True)
@@ -30,7 +30,7 @@ def reject(coordinator: Coordinator, campaign_id: int, etag: str, reason: str) -
     check_text(reason, field="reason", limit=limits.MAX_BODY_CHARACTERS)
     with coordinator.store.exclusive("reject campaign") as transaction:
         now = coordinator.clock.now()
-        old = _as_read(transaction, campaign_id, etag, now)
+        old = _as_read(transaction, campaign_id, etag, now, decision=Review.REJECTED, reason=reason)
         return save_and_publish(coordinator, transaction, old, campaign_states.rejected(old, reason, now))
 
 
@@ -83,12 +83,28 @@ def settle_unlisted(coordinator: Coordinator) -> None:
             save(transaction, campaign, campaign_states.settled(campaign), coordinator.clock.now())
 
 
-def _as_read(transaction: ExclusiveTransaction, campaign_id: int, etag: str, now: float) -> Campaign:
-    """Return a running campaign, and refuse if what it shows has changed since the operator read it."""
+def _as_read(
+    transaction: ExclusiveTransaction,
+    campaign_id: int,
+    etag: str,
+    now: float,
+    *,
+    decision: Review,
+    reason: str = "",
+) -> Campaign:
+    """Return a running campaign, and refuse if it was edited or decided since the operator read it (AIP-154).
+
+    A decision that the campaign already has is not refused, since it overrules nobody and may be a retry.
+    """
     campaign = campaigns.get(transaction, None, campaign_id)
     campaign_states.check_running(campaign, now)
-    if etag != campaign.etag:
-        message = f"{campaign.name} is not as it was when you read it. Look at it again."
+    shows_the_same = etag.startswith(campaign.etag)
+    is_repeat = shows_the_same and campaign.review is decision and campaign.review_reason == reason
+    if etag != campaign.review_etag and not is_repeat:
+        message = (
+            f"Nothing was changed, because {campaign.name} was edited or reviewed after you read it. "
+            "Look at it again."
+        )
         raise RefusedError("CAMPAIGN_CHANGED", message, field="etag")
     return campaign
 
