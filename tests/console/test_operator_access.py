@@ -27,6 +27,12 @@ def test_the_overview_names_a_problem_and_a_helper_that_is_down(app, shared, mon
     assert all(said in text for said in ("Results and bills Stopped", "Learning Stopped"))
 
 
+def test_the_overview_shows_a_problem_whole_wherever_it_has_a_colon(app, shared, monkeypatch):
+    problem = "Unexpected OSError('[Errno 28] No space left on device: state/catalog')"
+    monkeypatch.setitem(shared.server.jobs.problems, "catalog", problem)
+    assert problem in text_of(Visitor(app, new_key(shared, Role.OPERATOR)).get("/operator"))
+
+
 def test_an_operator_is_told_why_a_coordinator_that_answers_cannot_act(app, shared, monkeypatch):
     def refuse(*_):
         raise UnavailableError("STORAGE_FAILED", "The disk is full.")

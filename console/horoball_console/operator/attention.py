@@ -21,8 +21,8 @@ class Task(NamedTuple):
     """The task's colour: "bad" if something has stopped, "wait" if it should be looked at, or none."""
     action: str = ""
     link: str = ""
-    cause: str = ""
-    """What the server reported, for whoever will mend it."""
+    note: str = ""
+    """A remark in smaller print under the text."""
 
 
 class Part(NamedTuple):
@@ -49,7 +49,7 @@ def urgent(status: pb.GetStatusResponse, *, waiting: int, payouts: Sequence[pb.P
             text = f"The payout {payout.payout_id} is not marked as paid, so people may be waiting for their money."
             yield Task(text, "wait", "See payouts", "/operator/money#people")
     for warning in status.warnings:
-        yield Task(warning, "wait", cause="Nothing has stopped because of this.")
+        yield Task(warning, "wait", note="Nothing has stopped because of this.")
     if not status.phones:
         text = (
             "No phone has joined yet, so nobody can see an offer. Your app needs a code for each person, which "
@@ -76,15 +76,11 @@ def parts(status: pb.GetStatusResponse) -> list[Part]:
     return [_offers(status), _helper(status), _results(status), _learning(status)]
 
 
-def _problems(status: pb.GetStatusResponse) -> Iterator[Task]:
-    """Yield what has stopped. While Horoball is not served that is one task, since the rest mostly follows from it."""
+def _problems(status: pb.GetStatusResponse) -> list[Task]:
+    """Return what has stopped. While Horoball is not served that is one task, since the rest mostly follows from it."""
     if status.idle:
-        not_served, *others = status.problems
-        yield Task(not_served, "bad", cause=" ".join(others))
-        return
-    for problem in status.problems:
-        summary, _, cause = problem.partition(": ")
-        yield Task(f"{summary.removesuffix('.')}.", "bad", cause=cause[:1].upper() + cause[1:])
+        return [Task(" ".join(status.problems), "bad")]
+    return [Task(problem, "bad") for problem in status.problems]
 
 
 def _offers(status: pb.GetStatusResponse) -> Part:
