@@ -3,7 +3,7 @@
 Every figure and verdict comes from the coordinator, and none is worked out here.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
@@ -27,6 +27,13 @@ GROUP_FIGURES = {"entered": "People in the group", "reached": "Saw the offer", "
 """The label of each count of one group of a test, by the name of its field."""
 GOAL_FIGURES = {"converted": "Met the goal", "rate": "Share who met it", "revenue_minor": "Revenue"}
 """The label of each figure of one group on one goal, by the name of its field."""
+MAIN_GAINS = (
+    "extra_conversions",
+    "cost_per_extra_conversion_minor",
+    "extra_revenue_minor",
+    "return_on_spend",
+)
+"""The fields of a comparison that say what a test was worth."""
 STATUSES = ("active", "scheduled", "in review", "rejected", "paused", "ended", "taken down")
 """Every word that `status` gives for a campaign."""
 _NOTHING_TO_DO = "There is nothing that you need to do."
@@ -129,17 +136,27 @@ def group(arm: str, *, is_only: bool = False) -> str:
     return "Offered it" if is_only else f"Version {arm}"
 
 
-def gains(comparison: Comparison, currency: Currency) -> Iterator[tuple[str, figures.Stated]]:
-    """Yield the label and the words of each figure that says what one group of a test gained over another."""
+def gains(
+    comparison: Comparison, currency: Currency, fields: Sequence[str] = MAIN_GAINS
+) -> Iterator[tuple[str, figures.Stated]]:
+    """Yield the label and the words of what one group of a test gained over another, for each field that is set."""
     unit = 10**currency.decimals
-    yield "Extra people who met the goal", figures.gain(comparison.extra_conversions, "{:+,.0f}".format)
-    if cost := comparison.cost_per_extra_conversion_minor:
-        yield "Cost for each extra person", figures.gain(cost, currency.write)
-    if revenue := comparison.extra_revenue_minor:
-        yield "Extra revenue", figures.gain(revenue, partial(currency.write, signed=True))
-    if ratio := comparison.return_on_spend:
-        label = f"Extra revenue for each {currency.write(unit)} spent"
-        yield label, figures.gain(ratio, lambda times: currency.write(times * unit))
+    signed_money = partial(currency.write, signed=True)
+    wordings: dict[str, tuple[str, Callable[[float], str]]] = {
+        "rate_gain": ("Gain in rate, points", lambda share: f"{100 * share:+.2f}"),
+        "extra_conversions": ("Extra people who met the goal", "{:+,.0f}".format),
+        "cost_per_extra_conversion_minor": ("Cost for each extra person", currency.write),
+        "revenue_gain_minor": ("Extra revenue for each person", signed_money),
+        "extra_revenue_minor": ("Extra revenue", signed_money),
+        "return_on_spend": (
+            f"Extra revenue for each {currency.write(unit)} spent",
+            lambda ratio: currency.write(ratio * unit),
+        ),
+    }
+    for field in fields:
+        if figure := getattr(comparison, field):
+            label, write = wordings[field]
+            yield label, figures.gain(figure, write)
 
 
 def leading(results: ExperimentResults) -> Comparison:

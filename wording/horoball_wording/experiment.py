@@ -2,30 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from functools import partial
 
 from horoball.clock import DAY_SECONDS, HOUR_SECONDS
 from horoball.text import listed
-from horoball_marketer import Comparison, Forecast, Goal, Verdict
-from horoball_wording import figures
+from horoball_marketer import Forecast, Goal, Verdict
 from horoball_wording.money import Currency
 
 ARM_FIGURES = ("entered", "reached", "accepted")
 """The fields that count the people of one arm of an experiment."""
 GOAL_FIGURES = ("converted", "rate", "revenue_minor")
 """The fields that hold one arm's figures on one goal."""
-GAINS = {
-    "rate_gain": ("Gain in rate, points", "+.2f", 100),
-    "extra_conversions": ("Extra conversions", "+,.0f", 1),
-    "cost_per_extra_conversion_minor": ("Cost per extra conversion", "", 1),
-    "revenue_gain_minor": ("Gain in revenue per person", "+", 1),
-    "extra_revenue_minor": ("Extra revenue", "+", 1),
-    "return_on_spend": ("Return on spend", ".2f", 1),
-}
-"""The label, format and multiplier of each figure that compares two arms, by the name of its field.
-
-Money is written by its currency, so its format only says whether a gain has a plus sign.
-"""
+GAINS = (
+    "rate_gain",
+    "extra_conversions",
+    "cost_per_extra_conversion_minor",
+    "revenue_gain_minor",
+    "extra_revenue_minor",
+    "return_on_spend",
+)
+"""The fields that compare two arms of an experiment."""
 
 
 def window(length: timedelta) -> str:
@@ -48,18 +43,6 @@ def smallest_gains(forecast: Forecast) -> Iterator[str]:
         if goal.smallest_gain is not None:
             rates = f"from {goal.base_rate:.2%} to {goal.base_rate + goal.smallest_gain:.2%}"
             yield f"The smallest gain in {goal.name} that it should detect is {rates}."
-
-
-def gains(comparison: Comparison, currency: Currency) -> Iterator[tuple[str, figures.Stated]]:
-    """Yield the label and the words of each figure in a comparison of two arms."""
-    for field, (label, form, scale) in GAINS.items():
-        figure = getattr(comparison, field)
-        if figure is None:
-            continue
-        if field.endswith("_minor"):
-            yield label, figures.gain(figure, partial(currency.write, signed=form == "+"))
-        else:
-            yield label, figures.scaled_gain(figure, form, scale)
 
 
 def verdict(value: Verdict) -> str:

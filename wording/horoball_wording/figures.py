@@ -37,11 +37,6 @@ def gain(figure: Any, write: Callable[[float], str]) -> Stated:
     return Stated(write(figure.estimate), f"{write(figure.low)} to {write(figure.high)}")
 
 
-def scaled_gain(figure: Any, form: str, scale: float) -> Stated:
-    """State a gain multiplied by `scale`, such as 100 for percentage points, in the number format `form`."""
-    return gain(figure, lambda value: format(scale * value, form))
-
-
 def count_in_words(figure: Any) -> str:
     """Write a count on one line, such as "1,200 (1,100 to 1,300)"."""
     return str(count(figure))
@@ -56,7 +51,7 @@ def about(figure: Any, write: Callable[[float], str] = "{:,.0f}".format) -> str:
 
 def gain_in_words(figure: Any, form: str = "+,.0f", scale: float = 1) -> str:
     """Write a gain on one line, multiplied by `scale`, such as "+120 (+40 to +200)"."""
-    return str(scaled_gain(figure, form, scale))
+    return str(gain(figure, lambda value: format(scale * value, form)))
 
 
 def stated_share(part: Figure) -> Stated:

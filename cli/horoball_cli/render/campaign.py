@@ -2,10 +2,10 @@
 
 from horoball_cli.render.terminal import labelled, say, table
 from horoball_marketer import Campaign, CampaignResults, Creative, Experiment, ExperimentResults, Page, Period
-from horoball_wording import billing, figures, times
+from horoball_wording import answers, billing, figures, times
 from horoball_wording import campaign as words
 from horoball_wording.audience import read_back
-from horoball_wording.experiment import ARM_FIGURES, gains, goal_in_words, smallest_gains, verdict, window
+from horoball_wording.experiment import ARM_FIGURES, GAINS, goal_in_words, smallest_gains, verdict, window
 from horoball_wording.figures import count_in_words
 from horoball_wording.money import Currency
 
@@ -117,7 +117,7 @@ def _print_experiment_results(results: ExperimentResults, currency: Currency) ->
         say(
             f"\n{comparison.arm} against {comparison.baseline}, on {comparison.goal}: {verdict(comparison.verdict)}"
         )
-        table(["", ""], gains(comparison, currency))
+        table(["", ""], answers.gains(comparison, currency, GAINS))
 
 
 def _creative_rows(creative: Creative) -> dict[str, str]:
