@@ -3,7 +3,7 @@
 from horoball.credentials import Role
 from horoball.errors import UnavailableError
 from horoball_server.coordinator.jobs.timetable import HELPER_JOB
-from tests.console.visitor import Visitor, new_key, text_of
+from tests.console.visitor import Visitor, console_app, new_key, text_of
 
 
 def test_a_marketer_can_open_or_post_to_no_page_of_the_operators(app, visitor):
@@ -44,3 +44,18 @@ def test_an_operator_is_told_why_a_coordinator_that_answers_cannot_act(app, shar
     )
     assert "The disk is full." in text
     assert "not answering" not in text
+
+
+def test_rounds_and_versions_are_named_by_what_they_are_for(make_world):
+    world = make_world(start_cohort=2)
+    phones = [world.phone("Espresso"), world.phone("Tea")]
+    for phone in phones:
+        phone.sync()
+    world.settle()
+    assert [phone.sync().reported for phone in phones] == [["census"]] * 2
+    world.settle()
+    operator = Visitor(console_app(world), world.deployment.key(Role.OPERATOR))
+    assert "Counting interests Round 1" in text_of(operator.get("/operator"))
+    versions = text_of(operator.get("/operator/learning"))
+    assert "Version 2 Counting interests, in round 1" in versions
+    assert "Version 1 Made from your categories" in versions

@@ -12,10 +12,42 @@ from horoball.v1.campaign_pb2 import Campaign, Review
 from horoball_marketer import Marketer
 from horoball_wording.money import Currency
 
+ROUND_PURPOSES = {
+    "census": "Counting interests",
+    "training": "Learning related interests",
+    "critic": "Measuring audience sizes",
+    "segments": "Checking segments",
+    "buyers": "Learning who buys next",
+    "histories": "Measuring purchases",
+    "joint": "Measuring purchases and segments",
+    "results": "Campaign results",
+    "load": "Load test",
+}
+"""What a round is for, by the name of its task."""
+_MODEL_ORIGINS = {
+    "taxonomy embedding": "Made from your categories, before any learning",
+    "new schema": "Categories, attributes or sensitive flags changed",
+    "decisions since the backup": "Your later decisions, applied to a restored backup",
+}
+"""Plain words for the notes of the model's versions that no round made."""
+
 
 def learning_left(budget: pb.Budget) -> float:
     """Return the share of this period's privacy budget for learning that is still unspent."""
     return max(1 - budget.learning_rho_spent / budget.learning_rho, 0)
+
+
+def round_purpose(round_: pb.Round) -> str:
+    """Say what a round is for. A task that only a later release knows keeps its name."""
+    return ROUND_PURPOSES.get(round_.task, round_.task)
+
+
+def model_origin(model: pb.Model) -> str:
+    """Say what made a version of the model. The note that is stored for a round is such as "census round 7"."""
+    task, _, number = model.note.partition(" round ")
+    if task in ROUND_PURPOSES:
+        return f"{ROUND_PURPOSES[task]}, in round {number}"
+    return _MODEL_ORIGINS.get(model.note, model.note.capitalize())
 
 
 def rejections(round_: pb.Round) -> list[str]:

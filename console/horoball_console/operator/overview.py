@@ -21,8 +21,6 @@ ROUND_STATES = {
     pb.Round.STATE_ABANDONED: ("given up", "bad"),
 }
 """The word and the colour for a round's state. In any other state a round is being counted."""
-ROUND_PURPOSES = {"results": "Campaign results", "load": "Load test"}
-"""What a round is for, by its task. Every other task is a part of learning."""
 
 
 @blueprint.get("")
@@ -38,7 +36,6 @@ def index() -> ResponseReturnValue:
         status=status,
         said=operating.overview(status),
         states=ROUND_STATES,
-        purposes=ROUND_PURPOSES,
         urgent=list(attention.urgent(status, waiting=waiting, payouts=lists.payouts())),
         routine=list(attention.routine(totals, coordinator.currency())),
         parts=attention.parts(status),
