@@ -28,7 +28,7 @@ DOCUMENTS = [
     (read_audiences, {"all_of": [{"any_of": ["a"]}], "none_of": ["b"], "attributes": {"c": {"any_of": [1]}}}),
     (
         read_export,
-        {"page_likes_v2": [{"name": "A", "timestamp": 9}, {"string_map_data": {"N": {"value": "B"}}}]},
+        {"inferred_topics_v2": [{"name": "A", "timestamp": 9}, {"string_map_data": {"N": {"value": "B"}}}]},
     ),
 ]
 ODD_VALUES = [None, True, -1, 10**400, float("nan"), "", "a", "\ud800", "x" * 600, [], [[]], {}, {"a": None}]

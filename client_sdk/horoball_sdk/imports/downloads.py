@@ -28,6 +28,8 @@ _LABELLED = "label_values"
 """The key under which Meta's newer files, whatever they are about, hold values with labels in the person's language."""
 _SCRIPT = re.compile(r"\s*window\.YTD\.[\w.]+\s*=")
 """Matches the JavaScript assignment that stands before the JSON in a download from X."""
+_FILES_OF_PAGES = ("pages_you've_liked.json", "pages.json")
+"""The files in which Facebook lists liked pages. The page of the band Queen says nothing of beds."""
 _NAME_LABELS = (*words.NAME, *words.CATEGORY, "ads interests", "ad interests", "your topics")
 _OF_REMOVAL = re.compile(
     r"remov|hid|less|not |disabl|block|unlik|entfern|supprim|elimin|rimos|verwijder", re.I
@@ -73,16 +75,8 @@ class DownloadFormat:
 FORMATS = (
     DownloadFormat(
         "facebook",
-        ("ads_interests.json", "your_topics.json", "pages_you've_liked.json", "pages.json"),
-        (
-            "topics_v2",
-            "topics",
-            "inferred_topics_v2",
-            "inferred_topics",
-            "page_likes_v2",
-            "page_likes",
-            _LABELLED,
-        ),
+        ("ads_interests.json", "your_topics.json"),
+        ("topics_v2", "topics", "inferred_topics_v2", "inferred_topics", _LABELLED),
         readable=_metas_name,
     ),
     DownloadFormat(
@@ -108,8 +102,12 @@ def _file_key(name: str) -> str:
 
 
 def is_download_file(name: str) -> bool:
-    """Return whether any service's download keeps interests in a file of this name."""
-    return any(form.names_file(name) for form in FORMATS)
+    """Return whether a file of this name is a known part of some service's download."""
+    return _lists_pages(name) or any(form.names_file(name) for form in FORMATS)
+
+
+def _lists_pages(name: str) -> bool:
+    return _file_key(name) in map(_file_key, _FILES_OF_PAGES)
 
 
 def is_json(sheet: Sheet) -> bool:
@@ -120,6 +118,9 @@ def is_json(sheet: Sheet) -> bool:
 
 def from_download_file(sheet: Sheet) -> InterestsBySource | None:
     """Return the interests in one file of a service's download, or None if it is in no known format."""
+    if _lists_pages(sheet.path.name):
+        sheet.note("skipped the pages that you liked, because a title does not say what a page is about.")
+        return {}
     return _from_json(sheet) if is_json(sheet) else _from_csv(sheet)
 
 
@@ -212,7 +213,7 @@ def _interests(
         if not isinstance(stated, str):
             raise bad_file(sheet.path, f"entry {number} of {where}", "it has no name.")
         name = REFUSED.sub("", " ".join(form.readable(stated).split()))[: limits.MAX_NAME_CHARACTERS]
-        if not name:  # A page that was deleted has no name.
+        if not name:
             nameless.append(f"entry {number} of {where}")
         elif fields.get("isDisabled") not in (None, False, "false"):
             disabled.append(name)

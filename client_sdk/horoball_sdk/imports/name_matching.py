@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from horoball.schema.sensitive_flags import Flags, is_disguised
-from horoball.schema.taxonomy import Taxonomy
+from horoball.schema.taxonomy import PATH_SEPARATOR, Taxonomy
 from horoball.text import INVISIBLE, unaccented
 from horoball_readers.words import word_key
 from horoball_sdk.matches import Matched, Matches, Source, Unmatched
@@ -14,11 +14,13 @@ _FILLER = re.compile(r"\band\b|[\s&,./:_'\u2019-]")
 _QUALIFIER = re.compile(r"\(([^()]*)\)$")
 """Matches the closing bracket that says what kind of thing a name is, as in "Wine (software)"."""
 
+_ARTS = "music art entertainment culture dance theatre theater media musik musique música kunst unterhaltung"
+"""The words of the field whose works and performers are often named like products."""
 _SUBJECTS = (
     """food drink beverage alcohol grocery cuisine cooking dining dish fruit vegetable meat dessert snack baking dairy
     ingredient restaurant essen trinken getränk lebensmittel nourriture boisson alimentation comida bebida alimento
     cibo bevanda""",
-    "music art entertainment culture dance theatre theater media musik musique música kunst unterhaltung",
+    _ARTS,
     "sport fitness exercise outdoor recreation deporte esporte",
     """home household house garden gardening decor furniture furnishing cleaning kitchen appliance lighting haus garten
     haushalt maison jardin hogar casa""",
@@ -133,16 +135,21 @@ def _stems(text: str) -> list[str]:
 
 
 _SUBJECT_STEMS = [frozenset(_stems(subject)) for subject in _SUBJECTS]
+_ARTS_STEMS = frozenset(_stems(_ARTS))
 _GENERAL_STEMS = frozenset(_stems(_GENERAL))
 
 
 def _fits(qualifier: str, path: str) -> bool:
     """Return whether a name's qualifier fits a category.
 
-    It fits if it is a word of the category's path, or a field of interest that the path does not contradict.
+    It fits if it is a word of the category's path, or a field of interest that the path does not contradict. Below
+    the top of the tree, the arts fit only a path that names them, so "Queen (music)" is not "Beds > Queen".
     """
     own = set(_stems(path))
-    subjects = [subject for subject in _SUBJECT_STEMS if not subject.isdisjoint(own)] or _SUBJECT_STEMS
+    subjects = [subject for subject in _SUBJECT_STEMS if not subject.isdisjoint(own)]
+    if not subjects:
+        is_top = PATH_SEPARATOR not in path
+        subjects = [subject for subject in _SUBJECT_STEMS if is_top or subject != _ARTS_STEMS]
     for part in filter(str.strip, re.split(r"[&,/]| (?:and|und|et|y|e) ", qualifier)):
         stems = [stem for stem in _stems(part) if stem not in _GENERAL_STEMS]
         # The last word says what a thing is: a "music group" is not music.

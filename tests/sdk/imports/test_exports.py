@@ -16,7 +16,8 @@ from horoball_sdk.imports import ImportedInterest, match_interests, read_export
 
 DOWNLOAD = {
     "ads/ads_interests.json": {"topics_v2": ["Caf\u00c3\u00a9", "Crème"]},
-    "pages/pages_you_ve_liked.json": {"page_likes_v2": [{"name": "Jazz", "timestamp": 1_600_000_000}]},
+    "ads/your_topics.json": {"inferred_topics_v2": [{"name": "Jazz", "timestamp": 1_600_000_000}]},
+    "pages/pages_you_ve_liked.json": {"page_likes_v2": [{"name": "Soup"}]},
     "topics/your_topics.json": {"topics_your_topics": [{"string_map_data": {"Nom": {"value": "Tea"}}}]},
     "messages/inbox.json": {"topics_v2": ["not an interest file"]},
 }

@@ -102,5 +102,10 @@ def test_a_date_and_a_time_of_day_may_have_a_column_each(read):
     assert read("name,time,date\nJazz,10:00,23.11.2024\n")[0].time == DAY + 36_000
 
 
+def test_a_history_of_titles_is_no_table_of_interests(read):
+    with pytest.raises(InvalidError, match="it lists titles"):
+        read("Title,Date\nSuits,2024-11-23\n")
+
+
 def test_a_name_is_preferred_to_its_topic(read):
     assert read("topic,name\nMusic,Jazz\n")[0].name == "Jazz"

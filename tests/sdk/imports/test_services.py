@@ -16,7 +16,7 @@ LABELLED = [
     {"label": "Interests", "vec": [{"value": "Jazz"}, {"value": "Soup"}]},
     {"label": "Removed", "vec": [{"value": "Golf"}]},
 ]
-PAGES = [
+RECORDS = [
     {"timestamp": 0, "label_values": [{"label": "Name", "value": name}, {"label": "URL", "value": "Golf"}]}
     for name in ("Jazz", "Soup")
 ]
@@ -25,12 +25,12 @@ FILES = [
     ("facebook", "ads/ads_interests.json", {"topics": ["Jazz", "Soup"]}, ""),
     (
         "facebook",
-        "likes/pages.json",
-        {"page_likes": [{"name": "Jazz"}, {"name": ""}, {"name": "Soup"}]},
+        "topics/your_topics.json",
+        {"inferred_topics": [{"name": "Jazz"}, {"name": ""}, {"name": "Soup"}]},
         "entry 2",
     ),
     ("facebook", "logged/ads_interests.json", {"label_values": LABELLED}, "'Removed'"),
-    ("facebook", "pages/pages_you've_liked.json", PAGES, "'URL'"),
+    ("facebook", "topics/your_topics.json", RECORDS, "'URL'"),
     ("instagram", "topics/recommended_topics.json", {"label_values": NESTED}, ""),
     (
         "x",
@@ -79,12 +79,15 @@ def test_a_download_gives_its_interests_and_names_the_rest(tmp_path, source, nam
         ("Wine (food & beverage)", "Drinks > Wine"),
         ("Wein (Essen und Trinken)", "Getränke > Wein"),
         ("Jazz (music genre)", "Jazz"),
+        ("Queen (music)", None),
+        ("Opera (entertainment)", "Music > Opera"),
         ("Jazz (1992 novel)", None),
         ("Apple (fruit)", "Food > Apple"),
     ],
 )
 def test_a_qualifier_must_fit_the_category(name, path):
     paths = ["Drinks > Wine", "Getränke > Wein", "Jazz", "Food > Apple", "Computers > Apple"]
+    paths += ["Beds > Queen", "Music > Opera"]
     taxonomy = schema_of(paths).taxonomy
     matched, _ = match_interests([ImportedInterest(name, True, None, "facebook")], taxonomy)
     found = [taxonomy.path(taxonomy.index[match.category_id]) for match in matched]
@@ -103,6 +106,17 @@ def test_a_shows_title_is_no_interest(phone, tmp_path):
     )
     assert [match.category_id for match in matches.matched] == ["Food > Tea"]
     assert "shows" in matches.notes[0]
+
+
+@pytest.mark.parametrize("name", ["pages_you've_liked.json", "pages.json"])
+def test_a_liked_page_is_no_interest_and_replaces_none(phone, tmp_path, name):
+    (tmp_path / "ads_interests.json").write_text(json.dumps({"topics_v2": ["Jazz"]}))
+    (tmp_path / name).write_text(json.dumps({"page_likes_v2": [{"name": "Tea"}]}))
+    phone.import_interests(tmp_path / "ads_interests.json")
+    matches = phone.import_interests(tmp_path / name)
+    assert matches.matched == ()
+    assert "skipped the pages that you liked" in matches.notes[0]
+    assert [interest.source for interest in phone.interests()].count("facebook") == 1
 
 
 def test_an_import_replaces_its_services_last_and_nothing_else(phone, tmp_path):
