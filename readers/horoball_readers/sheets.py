@@ -64,8 +64,10 @@ def read_sheet(
     """
     open_bytes = reopenable(path, max_bytes)
     with open_bytes() as file:
-        is_workbook = file.read(len(_ZIP)) == _ZIP
-    if not is_workbook:
+        start = file.read(len(_ZIP))
+    if start.startswith(b"```"):
+        raise bad_file(path, 1, "it starts with a code fence. Remove the lines that start with ```.")
+    if start != _ZIP:
         return Sheet(path, EncodedText.of(path, open_bytes, warn, options), warn, options)
     with open_bytes() as file:
         book = workbooks.read_sheets(path, file, warn, min(max_bytes, limits.MAX_TABLE_BYTES), options.sheet)

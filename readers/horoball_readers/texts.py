@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import chardet
 
-from horoball_readers.documents import Warn, bad_file, quote
+from horoball_readers.documents import Warn, bad_file, quote, quote_all
 from horoball_readers.options import NO_OPTIONS, FileOptions
 
 _WESTERN = "cp1252"
@@ -70,7 +70,7 @@ class EncodedText:
                     path, None, f"its encoding is not certain: the same bytes are {readings}. {advice}"
                 )
         if cells:
-            shown = quote((words or cells)[0].decode(_WESTERN, "replace"))
+            shown = _examples(cell.decode(_WESTERN, "replace") for cell in (*words, *cells))
             warn(f"{path}: read as Windows-1252, it has {shown}. Is that wrong? {_advice(options)}")
         return cls(path, open_bytes, _WESTERN, options)
 
@@ -95,6 +95,16 @@ def _cells_beyond_ascii(open_bytes: Callable[[], BinaryIO]) -> list[bytes]:
         lines = islice((line for line in file if not line.isascii()), _SAMPLED_LINES)
         cells = (cell for line in lines for cell in _BETWEEN_CELLS.split(line) if not cell.isascii())
         return list(dict.fromkeys(cells))
+
+
+def _examples(cells: Iterable[str]) -> str:
+    """Quote the first word in which each character outside ASCII occurs, since only some may be misread."""
+    first_words: dict[str, str] = {}
+    for word in " ".join(cells).split(" "):
+        for character in word:
+            if not character.isascii():
+                first_words.setdefault(character, word)
+    return quote_all(dict.fromkeys(first_words.values()))
 
 
 def _is_utf_8(word: bytes) -> bool:

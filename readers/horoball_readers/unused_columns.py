@@ -66,9 +66,10 @@ _OF_SENSITIVITY = re.compile(
     "targetable|risk|health|medical|relig|politic|adult|blocked|prohibit|(?<!tax)exclu|avoid|forbid"
 )
 _OF_DISPLAY = re.compile(
-    "leaf|root|child|level|depth|tier|order|sort|position|rank|count|size|version|active|enabled|status|visib|menu|"
+    "leaf|root|child|level|depth|tier|order|sort|position|rank|count|size|version|enabled|status|visib|menu|"
     "publish|valid|featured|anchor|display|show|default|id$|label|title|name|descr|icon|image|url|topic|disambig|"
     "stock|avail|online|search|hidden|taxable|nav|html|template|layout|page|slug|link|thumb|^(meta|media|cms|seo)|"
+    "a[ckt]tie?[fv]|sichtbar|angezeigt|affich|racine|raiz|radice|stamm|"
     "^(handle|blog|external|hidefilter|toprow)$|^custom(use|apply|design)"
 )
 """Matches the names of the columns that shop systems keep for showing a category."""
@@ -78,6 +79,8 @@ _SHORT_MARK = re.compile(r"\D{0,20}\d?")
 
 
 def _speaks_of_sensitivity(name: str, cells: set[str]) -> bool:
+    if "productmetafieldsshopify" in name:  # Shopify's own attributes, such as the skin type "sensitive".
+        return False
     phrases = {phrase for cell in cells for phrase in _BETWEEN_PHRASES.split(cell)}
     return bool(_OF_SENSITIVITY.search(name)) or any(is_one_of(phrase, _MARKS) for phrase in phrases)
 

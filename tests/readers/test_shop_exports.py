@@ -38,6 +38,18 @@ EXPORTS = {
     "odoo with paths as parents": "External ID,Name,Parent Category\n"
     "x.p,Pharmacy,All\nx.n,Night,All / Pharmacy\nx.t,Tea & Cups,All\n",
     "odoo's one column": "Product Category\nPharmacy\nPharmacy / Night\nTea & Cups\n",
+    "lightspeed retail": "Custom SKU,Item,Category,Subcategory 1,Subcategory 2\n"
+    "D1,Drops,Pharmacy,Night,\nT1,Pot,Tea & Cups,,\n",
+    "lightspeed in two languages": "SKU;EN_Category_1;EN_Category_2;NL_Category_1;NL_Category_2\n"
+    "D1;Pharmacy;Night;Apotheek;Nacht\nT1;Tea & Cups;;Thee;\n",
+    "prestashop in french": "ID;Actif (0/1);Nom *;Catégorie parente\n"
+    "10;1;Pharmacy;Accueil\n11;0;Night;Pharmacy\n12;1;Tea & Cups;Accueil\n",
+    "prestashop products": "Product ID;Name;Category;Price (tax excl.)\n"
+    "1;Drops;Pharmacy > Night;5\n2;Pot;Tea & Cups;9\n",
+    "shopify by type": "Handle,Title,Product Category,Type,Variant SKU,Skin (product.metafields.shopify.skin)\n"
+    "d,Drops,,Pharmacy > Night,N1,dry; sensitive\nt,Pot,,Tea & Cups,T1,\n",
+    "names in one language": "code;parent;label-en_US\np;;Pharmacy\nn;p;Night\nt;;Tea & Cups\n",
+    "double arrows": "Category Name\nPharmacy\nPharmacy>>Night\nTea & Cups\n",
     "slugs as paths": "id,name,path\n1,Pharmacy,c1\n2,Night,c1/late\n3,Tea & Cups,hot\n",
 }
 
@@ -82,6 +94,14 @@ def test_a_name_may_repeat_under_other_parents_without_ids(read):
     assert not tree["Pets > Care"]
 
 
+def test_a_level_of_unknown_name_is_read_once_an_option_names_it(read):
+    assert read("Main,name\nPharmacy,Drops\n", columns={"level": ("Main",)})["Pharmacy > Drops"]
+
+
+def test_a_description_may_mention_what_is_sensitive(read):
+    assert read("name,description\nTea,As sold in a pharmacy\n") == {"Tea": False}
+
+
 def test_parents_that_have_no_rows_are_a_level(read):
     assert read("Parent category,Category\nPharmacy,Night\nPantry,Pasta\n")["Pharmacy > Night"]
 
@@ -118,6 +138,13 @@ def test_a_category_that_may_lie_under_a_sensitive_one_is_sensitive(read, conten
         ("id,name,parent\n1,Care,\n2,Care,1\n3,Drops,Care\n", "line 4: .* could be that of line 2 or line 3"),
         ("SKU,Category,Restricted\n1,Drops,yes\n", "'Restricted' may mark what is sensitive"),
         ("SKU,Category\n1,\n", "none of its products has a category"),
+        ("SKU,Categories\n1,23;18\n", "none of its products has a category by name"),
+        ("Main,name\nPharmacy,Drops\nPantry,Pasta\n", "'Main' may be a level above.*--column level=Main"),
+        ("code,name\n1,Pharmacy\n1.1,Drops\n", "'1.1' is numbered as in an outline"),
+        ("1 Pharmacy\n1.1 Drops\n", "'1.1' is numbered as in an outline"),
+        ("Pharmacy\n* Drops\n", "line 2: .* is indented"),
+        ("1, Pharmacy,\n2, Drops, 1\n3, Tea,\n", "several columns"),
+        ("code;parent;label-de;label-en\np;;Tee;Tea\n", "--column name=label-de"),
     ],
 )
 def test_a_file_that_could_misplace_a_category_is_refused(read, content, message):

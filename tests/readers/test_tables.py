@@ -68,6 +68,7 @@ def test_lines_are_counted_as_an_editor_shows_them(read):
     ("content", "message"),
     [
         ("", "it is empty"),
+        ("```csv\nitem_id,name\n```\n", "line 1: it starts with a code fence"),
         ("1,Soup\n", "no header with the columns item_id, name"),
         ("Title\nitem_id,label\n", "line 2: the header lacks name"),
         ("item_id,name,Name\n", "line 1: two columns are called 'name'"),
@@ -133,6 +134,11 @@ def test_another_code_page_is_refused_until_it_is_named(read, notes, names, enco
         read(content, are_offered=False)
     assert [name for _, (_, name) in read(content, encoding=encoding)] == names.split()
     assert not notes
+
+
+def test_windows_1252_is_reported_with_a_word_for_each_of_its_characters(read, notes):
+    read("item_id,name\n1,Süße Äpfel\n2,Gemüse\n3,Käse frisch\n£4,Tea\n".encode("cp1252"))
+    assert "read as Windows-1252, it has 'Süße', 'Äpfel', 'Käse', '£4'." in notes[0]
 
 
 def test_prices_in_pounds_do_not_make_a_file_polish(read):

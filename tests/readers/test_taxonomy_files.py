@@ -75,9 +75,13 @@ def test_paths_without_ids_are_their_own_ids_and_missing_levels_are_added(read):
     assert "line 1" in file.notes[0]
 
 
-@pytest.mark.parametrize("between", [": ", " - ", "|", " ", "\t"])
-def test_ids_of_any_kind_are_told_from_names_by_the_tree_that_they_leave(read, between):
-    assert paths(read(f"ho{between}Home\nru{between}Home > Rugs\n")) == {"ho": "Home", "ru": "Home > Rugs"}
+@pytest.mark.parametrize("between", [": ", " - ", "|", ";", "\t"])
+def test_a_lists_ids_hold_a_digit_and_end_at_a_sign(read, between):
+    assert paths(read(f"h1{between}Home\nr2{between}Home > Rugs\n")) == {"h1": "Home", "r2": "Home > Rugs"}
+
+
+def test_a_word_before_a_sign_is_no_id(read):
+    assert read("Clinic : Drops\nLarder : Pasta\n").taxonomy.names == ("Clinic : Drops", "Larder : Pasta")
 
 
 def test_a_number_that_starts_a_name_is_no_id(read):
@@ -296,7 +300,9 @@ def test_a_path_may_end_above_the_name_or_be_made_of_ids(read):
 
 
 def test_a_slash_in_a_few_names_parts_nothing_and_an_option_overrules_the_rule(read):
-    assert len(read("name\nBeers/Ales\nCookies/Cones\nSoup\n").taxonomy) == 3
+    file = read("name\nBeers/Ales\nCookies/Cones\nSoup\n")
+    assert len(file.taxonomy) == 3
+    assert "took 'Beers/Ales' to be one name" in file.notes[0]
     assert len(read("Beers/Ales\nBeers/Lagers\n", path_separator=">").taxonomy) == 2
     assert "A > B" in paths(read("path,url\nA~B,/b\n", path_separator="~"))
     with pytest.raises(InvalidError, match=r"parted by '/' or '\|'.*--path-separator"):

@@ -9,7 +9,7 @@ from horoball import limits
 from horoball.errors import InvalidError
 from horoball.files import new_folder
 from horoball_cli import options
-from horoball_cli.render.terminal import progress, say
+from horoball_cli.render.terminal import progress, say, warn
 from horoball_simulator.populations import synthesis
 from horoball_simulator.populations.population import read_population
 
@@ -36,7 +36,7 @@ def synthesize(
             made = synthesis.from_deployment(latest_knowledge(deployment), people)
             label = synthesis.FROM_DEPLOYMENT
         elif panel and not deployment:
-            members = read_population(panel)
+            members = read_population(panel, warn)
             with progress("Training the GAN", None):
                 made = synthesis.from_panel(members, people, epochs=epochs)
             label = synthesis.FROM_PANEL

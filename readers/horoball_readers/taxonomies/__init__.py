@@ -14,8 +14,8 @@ from horoball_readers.taxonomies.tree import build_tree
 
 __all__ = ["TaxonomyFile", "read_taxonomy"]
 
-_JSON = re.compile(r"(?:\s*+(?://|```|#)[^\r\n]*+)*+\s*(\{|\[\s*[{\]])")
-"""Matches the start of JSON, even after a comment or a code fence, so that it is never taken for a list of names."""
+_JSON = re.compile(r"(?:\s*+(?://|#)[^\r\n]*+)*+\s*(\{|\[\s*[{\]])")
+"""Matches the start of JSON, even after a comment, so that it is never taken for a list of names."""
 
 
 @dataclass(frozen=True)

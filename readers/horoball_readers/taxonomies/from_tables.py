@@ -5,6 +5,7 @@ ways that it has: by a column of parents, by a column of paths, or by a column f
 is a flat list.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +15,7 @@ from horoball_readers.cells import parse_sensitive
 from horoball_readers.documents import bad_file, quote
 from horoball_readers.sheets import Sheet
 from horoball_readers.tables import Table, check_stated_columns, likeliest_table
-from horoball_readers.taxonomies.levels import LEVEL, check_paths_are_whole, level_columns
+from horoball_readers.taxonomies.levels import LEVEL, check_paths_are_whole, level_columns, levels_guard
 from horoball_readers.taxonomies.outlines import DEPTHS, check_is_no_outline
 from horoball_readers.taxonomies.paths import fitting_signs, is_path, path_key, path_sign, split_path
 from horoball_readers.taxonomies.products import from_products, lists_products
@@ -27,8 +28,8 @@ _NAME = (*words.NAME, *words.CATEGORY)
 _COLUMNS = (words.ID, _NAME, words.PARENT, words.PATH, words.SENSITIVE)
 ROLES = (*(names[0] for names in _COLUMNS), LEVEL)
 """The roles that an option can give to the columns of a taxonomy."""
-_DESCRIPTION = "description"
-"""The column that names the categories of a table with parents, if no other does."""
+_OTHER_NAME = re.compile("(name|label|title)([a-z]{2}){1,2}|description")
+"""Matches the columns that name the categories of a table with parents if no other does, such as "label-en_US"."""
 
 
 def taxonomy_table(sheet: Sheet) -> Table | None:
@@ -37,7 +38,7 @@ def taxonomy_table(sheet: Sheet) -> Table | None:
     def known(table: Table) -> int:
         naming = {*table.positions(_NAME), *table.positions(words.PATH), *level_columns(table)}
         if table.has(words.PARENT):
-            naming.update(table.positions(_DESCRIPTION))
+            naming.update(_other_names(table))
         return len(naming.union(*map(table.positions, _COLUMNS))) if naming else 0
 
     table = likeliest_table(sheet, known)
@@ -85,7 +86,10 @@ def _by_parents(table: Table, paths: int | None) -> Iterator[CategoryRow]:
     names = table.find(words.NAME if levels else (*_NAME, *words.PATH))
     if names is None and not levels:
         below = [position for position in level_columns(table) if position != table.find(words.PARENT)]
-        names = below[-1] if below else table.find(_DESCRIPTION)
+        others = below[-1:] or _other_names(table)
+        if len(others) > 1:
+            raise table.ambiguous("name", others)
+        names = others[0] if others else None
     ids = id_column(table, names)
     marks = _iab_marks(table, levels)
     spelt = {} if levels or paths in (None, names) else _paths_of_names(table, paths, names)
@@ -106,6 +110,12 @@ def _by_parents(table: Table, paths: int | None) -> Iterator[CategoryRow]:
             path=path,
             sensitive=_is_marked(rest[: len(marks)]) or parse_sensitive(table.path, line, sensitive),
         )
+
+
+def _other_names(table: Table) -> list[int]:
+    """Return the positions of the columns that hold names in some language, or failing those a description."""
+    found = [position for position in table.unclaimed if _OTHER_NAME.fullmatch(table.keys[position])]
+    return [position for position in found if table.keys[position] != "description"] or found
 
 
 def _paths_of_names(table: Table, paths: int | None, names: int | None) -> dict[str, tuple[str, ...]]:
@@ -172,10 +182,13 @@ def _by_levels(table: Table) -> Iterator[CategoryRow]:
     ids = _own_ids(table, naming)
     marks = _iab_marks(table, levels)
     is_flat = len(naming) == 1
-    guards = [parents_guard(table, [ids, naming[-1]]), *([DEPTHS] if is_flat else []), SENSITIVE_MARK]
+    guards = [parents_guard(table, [ids, naming[-1]]), levels_guard(table, naming), SENSITIVE_MARK]
+    if is_flat:
+        guards.insert(0, DEPTHS)
     rows = table.select(ids, names, words.SENSITIVE, *marks, *levels, guards=guards)
     if is_flat:
-        check_is_no_outline(table.sheet, table.header_line, table.cells(naming[0]))
+        codes = set() if ids is None else table.cells(ids)
+        check_is_no_outline(table.sheet, table.header_line, table.cells(naming[0]), codes)
         table.sheet.note(
             f"found no parents, paths or levels, so {quote(table.header[naming[0]])} is a flat list."
         )

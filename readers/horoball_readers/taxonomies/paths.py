@@ -14,6 +14,7 @@ from horoball_readers.sheets import Sheet
 _ARROW = ">"
 _SIGNS = (_ARROW, "::", "/", "|", "\\", "\u00bb", "\u203a", "\u2192")
 _ANY_SIGN = re.compile(rf" ?(?:->|{'|'.join(map(re.escape, _SIGNS))}|:) ?| [-\u2013\u2014] ")
+_LONG_ARROW = re.compile(" -> | ?>> ?")
 _ENTITY = re.compile(r"&#?\w+;")
 
 
@@ -28,7 +29,7 @@ def fitting_signs(texts: Collection[str]) -> list[str]:
     A ">" between spaces always does. Any other sign can be part of a name, as in "Beers/Ales". It fits if every text
     holds it, or if most of those that hold it begin with the same name as another. The sign that most texts hold wins.
     """
-    if any(PATH_SEPARATOR in text or " -> " in text for text in texts):
+    if any(PATH_SEPARATOR in text or _LONG_ARROW.search(text) for text in texts):
         return [_ARROW]
     holders = {}
     for sign in _SIGNS:
@@ -41,11 +42,16 @@ def fitting_signs(texts: Collection[str]) -> list[str]:
     return [sign for sign, count in holders.items() if count == max(holders.values())]
 
 
-def path_sign(sheet: Sheet, texts: Collection[str]) -> str:
-    """Return the sign that parts the names in a sheet's paths, and say so if a name could hold that sign."""
+def path_sign(sheet: Sheet, texts: Collection[str], default: str = _ARROW) -> str:
+    """Return the sign that parts the names in a sheet's paths, or `default` if none fits, and say what was assumed."""
     if sheet.options.path_separator:
         return sheet.options.path_separator
-    signs = fitting_signs(texts) or [_ARROW]
+    signs = fitting_signs(texts)
+    if not signs:
+        if example := min((text for text in texts if "/" in text or "|" in text), default=None):
+            advice = sheet.options.advice("If it is a path, give --path-separator.")
+            sheet.note(f"took {quote(example)} to be one name. {advice}")
+        return default
     sign = signs[0]
     if len(signs) > 1:
         option = f"Choose one, as in --path-separator {shlex.quote(sign)}."
@@ -61,7 +67,7 @@ def path_sign(sheet: Sheet, texts: Collection[str]) -> str:
 
 def split_path(text: str, sign: str = _ARROW) -> tuple[str, ...]:
     """Return the names in a path, from the top down. A sign at either end, or after a backslash, parts nothing."""
-    text = text.replace(" -> ", PATH_SEPARATOR)
+    text = _LONG_ARROW.sub(PATH_SEPARATOR, text)
     # Beside a spaced ">", a bare one is part of a name, as in "Cables > Long (>2 m)".
     if sign == _ARROW and PATH_SEPARATOR in text:
         sign = PATH_SEPARATOR

@@ -15,7 +15,6 @@ from horoball_readers.documents import bad_file, quote
 from horoball_readers.tables import Table
 from horoball_readers.taxonomies.levels import LEVEL, level_columns
 from horoball_readers.taxonomies.paths import (
-    fitting_signs,
     path_key,
     path_sign,
     split_path,
@@ -28,7 +27,7 @@ from horoball_readers.unused_columns import SPOKEN_MARK
 Names = tuple[str, ...]
 """The names in a category's path, from the top down."""
 
-_OF_PRODUCTS = re.compile(r"sku$|^(regular|sales?|variant|unit)?price$")
+_OF_PRODUCTS = re.compile(r"sku$|^(regular|sales?|variant|unit)?price(tax.*)?$")
 _KINDS = words.synonyms(
     """simple, configurable, variable, variation, virtual, downloadable, bundle, grouped, giftcard, physical, digital,
     P, D, goods, service, combo, consumable, storable product"""
@@ -45,14 +44,15 @@ def lists_products(table: Table) -> bool:
 
 def category_columns(table: Table) -> list[int]:
     """Return the positions of the columns that name a product's category, from the top down."""
+    levels = level_columns(table)
+    if LEVEL in table.sheet.options.columns:
+        return levels
+    return [at for at in levels if table.keys[at] != "producttype" or not _holds_kinds(table, at)]
 
-    def holds_kinds(position: int) -> bool:
-        if table.keys[position] != "producttype" or LEVEL in table.sheet.options.columns:
-            return False
-        types = {cell for (cell,) in table.sample(position) if cell}
-        return bool(types) and all(words.is_one_of(cell, _KINDS) for cell in types)
 
-    return [position for position in level_columns(table) if not holds_kinds(position)]
+def _holds_kinds(table: Table, position: int) -> bool:
+    types = {cell for (cell,) in table.sample(position) if cell}
+    return bool(types) and all(words.is_one_of(cell, _KINDS) for cell in types)
 
 
 def from_products(table: Table) -> Iterator[CategoryRow]:
@@ -60,9 +60,9 @@ def from_products(table: Table) -> Iterator[CategoryRow]:
     columns = _naming(table)
     rows = list(table.select(words.SENSITIVE, *columns, guards=[SPOKEN_MARK]))
     listed = listed_paths(table, columns, [cells[1:] for _, cells in rows])
-    if not any(listed):
+    if all(name.isdigit() for paths in listed for path in paths for name in path):
         advice = table.sheet.options.advice("Name the column that holds one, with --column path=NAME.")
-        raise bad_file(table.path, None, f"none of its products has a category. {advice}".rstrip())
+        raise bad_file(table.path, None, f"none of its products has a category by name. {advice}".rstrip())
     named = PATH_SEPARATOR.join(quote(table.header[position]) for position in columns)
     advice = table.sheet.options.advice("If they are categories, give --column name=NAME.")
     table.sheet.note(f"took the rows to be products, and {named} to be their category. {advice}")
@@ -93,7 +93,7 @@ def listed_paths(table: Table, columns: Sequence[int], rows: Sequence[Sequence[s
         advice = sheet.options.advice(f"If it names one, give --column {option}.")
         sheet.note(f"took a cell such as {quote(example)} to list several categories. {advice}")
     paths = {path.strip() for listed in members.values() for path in listed}
-    sign = path_sign(sheet, paths) if sheet.options.path_separator or fitting_signs(paths) else PATH_SEPARATOR
+    sign = path_sign(sheet, paths, default=PATH_SEPARATOR)
     split = {cell: [_names([path.strip()], sign) for path in listed] for cell, listed in members.items()}
     return [list(filter(None, split.get(cell, ()))) for (cell,) in rows]
 
@@ -120,8 +120,12 @@ def every_level(table: Table, placed: Iterable[tuple[int, Names, bool]]) -> Iter
 
 
 def _naming(table: Table) -> list[int]:
-    is_stated = words.PATH[0] in table.sheet.options.columns
-    return table.positions(words.PATH) if is_stated else category_columns(table)
+    """Return the columns that name the products' categories. If none holds any, Shopify's own "Type" does."""
+    if words.PATH[0] in table.sheet.options.columns:
+        return table.positions(words.PATH)
+    columns = category_columns(table)
+    is_shopifys = table.has("handle") and table.has("type")
+    return table.positions("type") if is_shopifys and not any(map(table.cells, columns)) else columns
 
 
 def _names(cells: Sequence[str], sign: str) -> Names:
