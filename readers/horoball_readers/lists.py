@@ -24,11 +24,12 @@ def read_list(path: Path, column: Synonyms, warn: Warn) -> Table:
     return parse_list(read_sheet(path, warn, lambda sheet: find_table(sheet, column)), column)
 
 
-def parse_list(sheet: Sheet, column: Synonyms) -> Table:
+def parse_list(sheet: Sheet, column: Synonyms, *, phrases_are_titles: bool = True) -> Table:
     """Return the table in a sheet that has a given column, or else take each line as one cell of that column.
 
-    A line of one word, such as "Interest", can be a header or a member of the list. It is the header only if it comes
-    first, or after a title: one line with an empty line below it.
+    A line of one word, such as "Interest", can be a header or a member of the list. It is the header only where
+    nothing but a title stands above it. Where a stray member does no harm, turn `phrases_are_titles` off: a title
+    then needs a gap below it.
     """
     lines = dict(islice(sheet.lines(), limits.MAX_TITLE_LINES + 1))
     if not lines:
@@ -39,8 +40,12 @@ def parse_list(sheet: Sheet, column: Synonyms) -> Table:
         is_split = table.separator in below[0] if below else len(lines) == 1
         if len(table.header) > 1 and (is_split or table.header_line == min(lines)):
             return table
-    lone = [table for table in found if _may_be_header(table.header_line, lines)]
-    return lone[-1].undivided() if lone else _headerless(sheet, column[0])
+    lone = [table for table in found if _follows_a_title(table.header_line, lines, phrases_are_titles)]
+    if not lone:
+        return _headerless(sheet, column[0])
+    # Two in a row, such as "Interests" and "Name", are a title and a header.
+    is_title = len(lone) > 1 and [table.header_line for table in lone[:2]] == list(lines)[:2]
+    return lone[1 if is_title else 0].undivided()
 
 
 def several_columns(sheet: Sheet, name: str) -> InvalidError:
@@ -50,10 +55,13 @@ def several_columns(sheet: Sheet, name: str) -> InvalidError:
     return bad_file(sheet.path, None, cause)
 
 
-def _may_be_header(header_line: int, lines: dict[int, str]) -> bool:
-    """Return whether nothing stands above a line of a list, but for comments and a title."""
-    above = [line for line, text in lines.items() if line < header_line and not text.startswith("#")]
-    return not above or (len(above) == 1 and header_line - 1 not in lines)
+def _follows_a_title(header_line: int, lines: dict[int, str], phrases_are_titles: bool) -> bool:
+    """Return whether everything above a possible header is a title or a comment, and not a member of the list."""
+    above = [text for line, text in lines.items() if line < header_line and not text.startswith("#")]
+    are_phrases = all(" " in text.strip() and ">" not in text for text in above)
+    if header_line - 1 not in lines:
+        return are_phrases or len(above) == 1
+    return not above or (are_phrases and phrases_are_titles)
 
 
 def _headerless(sheet: Sheet, name: str) -> Table:

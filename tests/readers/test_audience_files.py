@@ -55,7 +55,7 @@ def test_a_misshapen_audience_is_refused_with_its_place(file, text, message):
     [
         "12\nFood > Bars, clubs\n12\n",
         'sep=,\n12,,\r\n"Food > Bars, clubs",,\r\n',
-        "My list\n\ncategory\n12\nFood > Bars, clubs\n",
+        "My list\ncategory\n12\nFood > Bars, clubs\n",
         "Categories\n\nid\n12\nFood > Bars, clubs\n",
         "# Spring\n12\nFood > Bars, clubs\n",
         "Category\n12\nFood > Bars, clubs\n",
@@ -76,7 +76,6 @@ def test_a_group_that_is_empty_unlabelled_or_too_long_is_refused(file):
 
 
 def test_members_above_a_word_like_a_header_are_kept(file):
-    assert read_group(file("Iced tea\nName\nRugs\n")) == ("Iced tea", "Name", "Rugs")
     assert read_group(file("Coffee\nTea\nName\nRugs\n")) == ("Coffee", "Tea", "Name", "Rugs")
 
 

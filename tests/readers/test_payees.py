@@ -17,12 +17,7 @@ def read(tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    [
-        "m-7\nm-8\n",
-        "Payee\nm-7\nm-8",
-        "Left in May\n\npayee\nm-7\nm-8\n",
-        "town;Payee ID\nUlm;m-7\nRom;m-8\n",
-    ],
+    ["m-7\nm-8\n", "Payee\nm-7\nm-8", "Left in May\npayee\nm-7\nm-8\n", "town;Payee ID\nUlm;m-7\nRom;m-8\n"],
 )
 def test_payees_come_with_or_without_a_header(read, text):
     assert read(text) == ["m-7", "m-8"]

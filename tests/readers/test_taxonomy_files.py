@@ -75,13 +75,9 @@ def test_paths_without_ids_are_their_own_ids_and_missing_levels_are_added(read):
     assert "line 1" in file.notes[0]
 
 
-@pytest.mark.parametrize("between", [": ", " - ", "|", ";", "\t"])
-def test_a_lists_ids_hold_a_digit_and_end_at_a_sign(read, between):
-    assert paths(read(f"h1{between}Home\nr2{between}Home > Rugs\n")) == {"h1": "Home", "r2": "Home > Rugs"}
-
-
-def test_a_word_before_a_sign_is_no_id(read):
-    assert read("Clinic : Drops\nLarder : Pasta\n").taxonomy.names == ("Clinic : Drops", "Larder : Pasta")
+@pytest.mark.parametrize("between", [": ", " - ", "|", " ", "\t"])
+def test_ids_of_any_kind_are_told_from_names_by_the_tree_that_they_leave(read, between):
+    assert paths(read(f"ho{between}Home\nru{between}Home > Rugs\n")) == {"ho": "Home", "ru": "Home > Rugs"}
 
 
 def test_a_number_that_starts_a_name_is_no_id(read):

@@ -49,7 +49,7 @@ def from_own_table(sheet: Sheet) -> Iterator[ImportedInterest]:
     With no column of opinions every row is a like. A column of unknown meaning is then refused, and so is any other
     sign of a dislike.
     """
-    table = parse_list(sheet, ("name", *NAME))
+    table = parse_list(sheet, ("name", *NAME), phrases_are_titles=False)
     if (names_at := table.find(NAME)) is not None and table.keys[names_at] in ("title", "titel"):
         cause = "it lists titles, which are not interests. If they are, call their column 'name'."
         raise bad_file(sheet.path, table.header_line, cause)
