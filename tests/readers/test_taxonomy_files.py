@@ -296,7 +296,9 @@ def test_a_path_may_end_above_the_name_or_be_made_of_ids(read):
 
 
 def test_a_slash_in_a_few_names_parts_nothing_and_an_option_overrules_the_rule(read):
-    assert len(read("name\nBeers/Ales\nCookies/Cones\nSoup\n").taxonomy) == 3
+    file = read("name\nBeers/Ales\nCookies/Cones\nSoup\n")
+    assert len(file.taxonomy) == 3
+    assert "took 'Beers/Ales' to be one name" in file.notes[0]
     assert len(read("Beers/Ales\nBeers/Lagers\n", path_separator=">").taxonomy) == 2
     assert "A > B" in paths(read("path,url\nA~B,/b\n", path_separator="~"))
     with pytest.raises(InvalidError, match=r"parted by '/' or '\|'.*--path-separator"):

@@ -50,6 +50,9 @@ def from_own_table(sheet: Sheet) -> Iterator[ImportedInterest]:
     sign of a dislike.
     """
     table = parse_list(sheet, ("name", *NAME), phrases_are_titles=False)
+    if (names_at := table.find(NAME)) is not None and table.keys[names_at] in ("title", "titel"):
+        cause = "it lists titles, which are not interests. If they are, call their column 'name'."
+        raise bad_file(sheet.path, table.header_line, cause)
     all_liked = not table.has(_OPINION)
     times = _time_columns(table)
     day_first = is_day_first(table.cells(times[0])) if times else None

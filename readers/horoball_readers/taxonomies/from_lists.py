@@ -19,7 +19,7 @@ _SHOPIFYS_FORM = re.compile(r"([^\s>]+)\s+:\s+(.+)")
 _DELIMITED = re.compile(r"([^\s>,;|]+?)(?:\s+[-\u2013=]\s|\s*[,;|\t]|[.:)]\s)\s*(.+)")
 _SPACED = re.compile(r"([^\s>]+) +([^>\s].*)")
 _ANY_SEPARATOR = re.compile(r"[,;|]")
-_SECOND_CELL = re.compile(r"[^>\s]\t+[^>\s]|[,;](yes|x|true|scd|sensitive)$", re.IGNORECASE)
+_SECOND_CELL = re.compile(r"[^>\s]\t+[^>\s]|[,;|] ?(yes|x|true|scd|sensitive)$", re.IGNORECASE)
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _HEADER = (*words.PATH, *words.CATEGORY, *words.NAME, "taxonomy")
 
@@ -61,7 +61,7 @@ def from_list(sheet: Sheet) -> Iterator[CategoryRow]:
             where = locate(sheet.path, first)
             sheet.warn(f"{where}: {quote(top[0])} is read as a category. If it is a title, start it with #.")
     if is_flat:
-        check_is_no_outline(sheet, 0, set(texts))
+        check_is_no_outline(sheet, 0, set(texts), ids.values())
         sheet.note("found no paths, so it is a flat list.")
     for line, path in paths.items():
         yield CategoryRow(line, ids.get(line) or PATH_SEPARATOR.join(path), path[-1], path=path)
