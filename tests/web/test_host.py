@@ -45,6 +45,9 @@ KEEP_HANDLES = """
         return handles.at(-1);
     };
 """
+IGNORE_CALLS_WHEN_DEAF = """
+    self.addEventListener("message", (event) => self.isDeaf && event.stopImmediatePropagation());
+"""
 FAIL_TO_READ_FILES = """() => {
     FileReaderSync.prototype.readAsArrayBuffer = () => { throw new DOMException("", "NotReadableError"); };
 }"""
@@ -221,6 +224,22 @@ def test_a_frozen_tab_lets_go_of_the_files_and_wakes_as_it_was(host_site, launch
     result_of_offers = first.start("offers")
     first.run("document.dispatchEvent(new Event('resume'))")
     assert result_of_offers()[0]["reasons"] == in_german[0]["reasons"]
+
+
+@BROWSERS
+def test_a_withdrawal_that_a_freeze_cuts_off_is_stored_before_the_next_sync(make_site, launch, script):
+    site = make_site()
+    site.build_host()
+    run_first_in_worker(site, script + IGNORE_CALLS_WHEN_DEAF)
+    tab = Tab(launch(), site).open().sign_up(site.world.codes(1)[0], "Espresso")
+    [worker] = tab.page.workers
+    worker.evaluate("self.isDeaf = true")
+    result_of_withdrawal = tab.start("withdraw")
+
+    # The second freeze comes while the next worker is opening the profile.
+    tab.run("given.forEach((name) => document.dispatchEvent(new Event(name)))", ["freeze", "resume"] * 2)
+    assert tab.call("sync")["outcome"] == "no consent"
+    assert result_of_withdrawal() is None
 
 
 def test_what_the_browser_or_a_proxy_gets_wrong_is_named(host_site, launch, refused):

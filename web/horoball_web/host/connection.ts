@@ -59,6 +59,9 @@ export class Connection {
       await Promise.all(steps);
     } catch (error) {
       const refusal = error instanceof HoroballError ? error : new HoroballError(hostProblem("LOAD_FAILED", error));
+      if (refusal.reason === "INTERRUPTED") {
+        return; // The page was frozen meanwhile, and `resume` starts again.
+      }
       this.end(refusal);
       throw refusal;
     }
@@ -76,10 +79,19 @@ export class Connection {
     return result;
   }
 
-  /** End the worker, and with it the calls that it has been sent. Other calls wait for `resume`. */
+  /**
+   * End the worker, and with it the calls that it has been sent. Other calls wait for `resume`.
+   *
+   * A withdrawal or an erasure must not be lost, and is safe to repeat, so it waits to be sent again.
+   */
   suspend(): void {
     this.#worker?.terminate();
     this.#worker = undefined;
+    for (const pending of this.#pending) {
+      if ("call" in pending.request && stopsSending(pending.request.call)) {
+        pending.isSent = false;
+      }
+    }
     this.#interrupt(({ isSent }) => isSent);
   }
 
