@@ -32,6 +32,13 @@ export async function startPython(): Promise<PyodideAPI> {
   python.pyimport("sys").path.append("/lib/numpy");
   addArchive(python, "libraries.zip", libraries);
   addArchive(python, "sdk.zip", sdk);
+  // confusable-homoglyphs opens its tables as plain files, so it cannot run from inside an archive.
+  python.runPython(`
+    import sys, zipfile
+    with zipfile.ZipFile("/lib/libraries.zip") as archive:
+        archive.extractall("/lib/unpacked", [name for name in archive.namelist() if name.startswith("confusable_")])
+    sys.path.insert(0, "/lib/unpacked")
+  `);
   return python;
 }
 
@@ -39,15 +46,6 @@ export async function startPython(): Promise<PyodideAPI> {
 export function addArchive(python: PyodideAPI, name: string, content: Uint8Array): void {
   python.FS.writeFile(`/lib/${name}`, content, { canOwn: true });
   python.pyimport("sys").path.append(`/lib/${name}`);
-  // confusable-homoglyphs opens its tables as plain files, so it cannot run from inside an archive.
-  if (name === "libraries.zip") {
-    python.runPython(`
-      import sys, zipfile
-      with zipfile.ZipFile("/lib/libraries.zip") as archive:
-          archive.extractall("/lib/unpacked", [name for name in archive.namelist() if name.startswith("confusable_")])
-      sys.path.insert(0, "/lib/unpacked")
-    `);
-  }
 }
 
 /**
