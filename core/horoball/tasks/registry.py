@@ -22,7 +22,13 @@ Data_contra = TypeVar("Data_contra", contravariant=True)
 
 
 class Purpose(StrEnum):
-    """A use of a person's data that they can consent to, separately from the others."""
+    """A use of a person's data that they can consent to, separately from the others.
+
+    Attributes:
+        OFFERS: The phone chooses offers and shows them.
+        TRAINING: The phone adds the person's data to the private sums that learn the models and size audiences.
+        MEASUREMENT: The phone adds what the person does to the private sums that give campaigns' results.
+    """
 
     OFFERS = "offers"
     TRAINING = "training"
