@@ -53,6 +53,7 @@ def marketer(app, shared):
             "Choose it again",
         ),
         (MEASURED | {"window": "nan"}, "window", "Enter a number"),
+        (MEASURED | {"window_unit": "weeks"}, "window_unit", "Not a valid choice"),
         (MEASURED | {"audience": "0 {}"}, "goals-0-categories", "names no category"),
         (MEASURED | {"goals-0-categories": "Teak"}, "goals-0-categories", "Teak"),
         (MEASURED | {"goals-0-kind": "event", "goals-0-event": "A b"}, "goals-0-event", "Event"),
@@ -89,6 +90,21 @@ def test_a_price_and_a_link_are_read_as_people_write_them(marketer):
 
 def test_a_half_typed_date_is_not_lost_to_a_button(visitor):
     assert list(filled(visitor, start="?").send("add-variant").json["errors"]) == ["start"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        (("5", "seconds"), ("5", "seconds")),
+        (("0.5", "days"), ("12", "hours")),
+        (("48", "hours"), ("2", "days")),
+    ],
+)
+def test_a_window_comes_back_in_the_largest_unit_that_fits(visitor, typed, shown):
+    form = filled(visitor, **MEASURED, window=typed[0], window_unit=typed[1])
+    form.send()
+    values = Fields(visitor.get(form.path)).values
+    assert (values["window"], values["window_unit"]) == shown
 
 
 def test_a_draft_launches_once_and_only_as_it_was_reviewed(marketer):

@@ -64,6 +64,19 @@ def test_a_campaign_is_launched_and_paused_by_keyboard(browse, shared):
 
 
 @slow
+def test_a_reload_asks_before_it_loses_a_half_typed_date(browse, shared):
+    page = browse(shared, new_key(shared))
+    page.goto("/campaigns/new")
+    field(page, "Start").press_sequentially("05")
+    field(page, "Headline").fill("Tea")
+    expect_saved(page)
+    with page.expect_event("dialog") as asked:
+        page.evaluate("setTimeout(() => location.reload())")
+    assert asked.value.type == "beforeunload"
+    asked.value.dismiss()
+
+
+@slow
 def test_pages_with_nothing_on_them_say_what_to_do_next(browse, shared):
     page = browse(shared)
     page.locator("#key").fill("not a key")

@@ -34,6 +34,9 @@ from horoball_wording import languages
 MINUTE = "%Y-%m-%dT%H:%M"
 DEFAULT_HOLDOUT_PERCENT = 20
 GOAL_KINDS = {"purchase": "Buy something", "event": "Do something in the app, such as a store visit"}
+WINDOW_UNITS = ("days", "hours", "minutes", "seconds")
+"""The units in which an experiment's window can be typed, largest first. Each is an argument of `timedelta`."""
+DEFAULT_WINDOW = timedelta(days=7)
 UNEVEN_SHARES = "The shares must add up to 100. Or leave them all empty, for even shares."
 
 
@@ -154,9 +157,10 @@ class CampaignForm(Form):
         0,
         limits.MAX_WINDOW_DAYS,
         step="any",
-        default=7,
+        default=DEFAULT_WINDOW.days,
         description="From when each person is first offered it.",
     )
+    window_unit = SelectField("Unit of time", choices=WINDOW_UNITS, default="days")
     goals = FieldList(FormField(GoalForm), min_entries=1, max_entries=limits.MAX_GOALS)
 
     @classmethod
@@ -167,6 +171,8 @@ class CampaignForm(Form):
         goals = [_goal_values(goal, draft.audience) for goal in experiment.goals]
         for values, rate in zip(goals, base_rates, strict=False):
             values["base_rate"] = 100 * rate
+        window = DEFAULT_WINDOW if experiment.window is None else experiment.window
+        window_unit = next((unit for unit in WINDOW_UNITS if window >= timedelta(**{unit: 1})), "days")
         return cls(
             audience=SizedAudience(draft.audience, draft.size).value,
             sponsor=draft.sponsor,
@@ -180,7 +186,8 @@ class CampaignForm(Form):
             daily=cap.daily,
             has_holdout=bool(experiment.holdout_percent),
             holdout=experiment.holdout_percent or DEFAULT_HOLDOUT_PERCENT,
-            window=7 if experiment.window is None else experiment.window / timedelta(days=1),
+            window=window / timedelta(**{window_unit: 1}),
+            window_unit=window_unit,
             goals=goals[: limits.MAX_GOALS],
         )
 
@@ -215,7 +222,7 @@ class CampaignForm(Form):
         experiment = Experiment(
             holdout_percent=holdout,
             goals=[goal.form.goal(place, sized.audience) for place, goal in enumerate(self.goals)],
-            window=None if self.window.data is None else timedelta(days=self.window.data),
+            window=self._window(),
         )
         draft = Draft(
             sponsor=self.sponsor.data or "",
@@ -281,7 +288,7 @@ class CampaignForm(Form):
         if len(self.variants) > 1:
             yield from (variant.share for variant in self.variants)
         if self.is_experiment:
-            yield self.window
+            yield from (self.window, self.window_unit)
             for goal in self.goals:
                 yield from (goal.kind, goal.base_rate)
                 if goal.kind.data != "event":
@@ -295,6 +302,11 @@ class CampaignForm(Form):
         rest = iter(even_percents(typed.count(None), 100 - sum(filter(None, typed))))
         shares = [share or next(rest) for share in typed]
         return shares if sum(shares) == 100 and min(shares) > 0 else None
+
+    def _window(self) -> timedelta | None:
+        if self.window.data is None or self.window_unit.data not in WINDOW_UNITS:
+            return None
+        return timedelta(**{self.window_unit.data: self.window.data})
 
     def _moment(self, field: Field) -> datetime | None:
         return times.moment_of(field.data, self.time_zone) if field.data else None

@@ -25,6 +25,9 @@ function serialised() {
 
 const isUnsaved = () => serialised() !== saved;
 
+/** True if a date or a number is half typed. Browsers withhold such text, so nothing can keep it over a reload. */
+const isHalfTyped = () => [...form.elements].some((field) => field.validity.badInput);
+
 /** Keep the text of these fields for as long as the draft stays as it is now. */
 function keepUnreadable(names) {
   const typed = names.map((name) => [name, $(name).value]);
@@ -177,7 +180,7 @@ form.addEventListener("focusin", ({ target }) => {
   drawPreview();
 });
 form.addEventListener("submit", (event) => event.preventDefault());
-addEventListener("beforeunload", (event) => !isLeaving && isUnsaved() && event.preventDefault());
+addEventListener("beforeunload", (event) => !isLeaving && (isUnsaved() || isHalfTyped()) && event.preventDefault());
 
 history.replaceState(null, "", url);
 restoreUnreadable();
