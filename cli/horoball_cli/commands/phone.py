@@ -163,7 +163,7 @@ def sync(home: Home = DEFAULT_HOME) -> None:
         raise result.error
     say(f"{result.outcome.capitalize()}. Rounds completed: {', '.join(result.reported) or 'none'}.")
     for refusal in result.refusals:
-        say(f"Left out: {refusal}", "yellow")
+        say(f"A report was not counted. {refusal}", "yellow")
     if error := result.clock_error_seconds:
         say(
             f"This machine's clock is {abs(error) / 60:,.0f} minutes {'fast' if error > 0 else 'slow'}.",

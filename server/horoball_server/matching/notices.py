@@ -5,7 +5,7 @@ from horoball.offers.audience import ResolvedAudience
 from horoball_server.learning.generator.synthetic import Synthetic
 
 STALE_DAYS = 30
-"""The age in days at which Match warns that reach is stale. It is twice the usual time between measurements."""
+"""The age in days at which Match warns that reach is old. It is twice the usual time between measurements."""
 LOW_PARTICIPATION = 0.5
 """The fraction of phones that must report in a round, below which a warning says that participation is low."""
 NEARLY_ALL = 0.95
@@ -31,7 +31,7 @@ def about_model(synthetic: Synthetic, now: float) -> list[str]:
     found = []
     days = (now - synthetic.counted_at) / DAY_SECONDS
     if days > STALE_DAYS:
-        found.append(f"Reach is stale: it was last measured {days:.0f} days ago.")
+        found.append(f"Reach may be out of date: it was last measured {days:.0f} days ago.")
     if synthetic.cohort < LOW_PARTICIPATION * synthetic.phones:
         share = synthetic.cohort / synthetic.phones
         found.append(f"Participation is low: {share:.0%} of phones reported when reach was last measured.")

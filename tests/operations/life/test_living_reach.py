@@ -113,7 +113,8 @@ def test_a_stale_reach_is_named_and_widens_and_recovers_once_the_helper_is_back(
     world.coordinator.presence.refresh()
     stale = days.match()
     assert stale.reach.high - stale.reach.low > fresh.high - fresh.low
-    assert ["stale" in warning for warning in (*stale.warnings, *world.status().warnings)] == [True, True]
+    warnings = (*stale.warnings, *world.status().warnings)
+    assert ["Reach may be out of date" in warning for warning in warnings] == [True, True]
     world.start_helper()
     world.restart_coordinator()
     measured(days, within=14)
