@@ -63,18 +63,19 @@ def pacing(campaign: Campaign) -> str:
 def schedule(forecast: Forecast) -> str:
     """Say when a campaign's results should come, and when it should settle."""
     *earlier, last = map(times.day, forecast.release_times)
-    results = f"Results will come on {listed(earlier, 'and')}, and it" if earlier else "It"
+    final = f"Final results will come by {last}. Acceptances are then billed, or carried if too few to tell."
+    if not earlier:
+        return final
     if len(set(earlier)) < len(earlier):  # Several come on one day, as in `horoball dev`.
-        first = times.minute(forecast.release_times[0])
-        results = f"Results will come {forecast.releases - 1:,} times from {first}, and it"
-    return f"{results} will settle by {last}. Its acceptances are then billed, or carried if too few to tell."
+        return f"Results will start to come at {times.minute(forecast.release_times[0])}. {final}"
+    return f"Results will come on {listed(earlier, 'and')}. {final}"
 
 
 def noise(forecast: Forecast) -> str:
     """Say how far privacy noise may move a campaign's final counts."""
     return (
-        f"Noise will leave acceptances within {forecast.margin:,.0f} people, "
-        f"and views within {forecast.view_margin:,.0f} (95%)."
+        f"If it runs to its end, noise may move the count of acceptances by up to {forecast.margin:,.0f}, "
+        f"and of views by up to {forecast.view_margin:,.0f} (95%)."
     )
 
 
