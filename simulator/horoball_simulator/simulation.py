@@ -63,7 +63,7 @@ class Simulation:
             if _is_trained(status):
                 return
             [round_] = open_rounds(status)
-            self._take_part(round_, f"Round {status.steps_done + 1} of {status.steps_planned}: {round_.task}")
+            self._take_part(round_, _stage_name(status, round_))
 
     def measure(self) -> None:
         """Open a round of campaign results now, have every phone report to it, and wait for its release."""
@@ -137,6 +137,12 @@ def flagged_by_meaning(
     except UnavailableError:
         return population, None
     return replace(population, schema=flag(population.schema, Flags(add=flagged_names(published)))), vectors
+
+
+def _stage_name(status: pb.GetStatusResponse, round_: pb.Round) -> str:
+    """Return the progress label of a learning round. The census has no total, since its sum can change the plan."""
+    total = "" if round_.task == "census" else f" of {status.steps_planned}"
+    return f"Round {status.steps_done + 1}{total}: {round_.task}"
 
 
 def _is_trained(status: pb.GetStatusResponse) -> bool:

@@ -99,7 +99,8 @@ def test_the_page_escapes_the_shops_text_and_shows_a_withheld_size(shop_of):
     categories = np.array([taxonomy.resolve(CATEGORIES[0])])
     findings = Findings(shop, categories, ours, counting, audiences, [], Policy(), summary)
     page = " ".join(render(findings, ["skipped columns: '<script>'."]).split())
-    for text in "less well than", "20.0% of the lift", "raw figures", "900 to 1,500", "1 of 2 were withheld":
+    assert "With so few customers, that may be chance." in page
+    for text in "less well than", "20.0% less often", "raw figures", "900 to 1,500", "1 of 2 were withheld":
         assert text in page
     assert "&lt;b&gt;Tea" in page
     assert not any(tag in page for tag in ("<b>", "<i>", "<script>", "http"))
@@ -108,7 +109,15 @@ def test_the_page_escapes_the_shops_text_and_shows_a_withheld_size(shop_of):
 @pytest.mark.slow
 def test_a_trial_finds_the_buyers_through_the_real_protocol_and_keeps_no_customers_id(shop_of, tmp_path):
     out = tmp_path / "trial"
-    findings = run_backtest(shop_of(), [], out, silent)
+    stages = []
+
+    def progress(name, steps):
+        stages.append(name)
+        return silent(name, steps)
+
+    findings = run_backtest(shop_of(), [], out, progress)
+    rounds = [stage.split(":")[0] for stage in stages if stage.startswith("Round")]
+    assert rounds == ["Round 1", "Round 2 of 5", "Round 3 of 5", "Round 4 of 5", "Round 5 of 5"]
     summary = json.loads((out / "summary.json").read_text())
     assert summary["customers"] == 120
     assert summary["backtest"]["counting"]["auc"] > 0.95

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from horoball_simulator.evaluation.reach import ComparedReach
 
 PANEL = "Day by day"
-FAST_NOTICE = "Fast path: nothing is sealed or proved, so this run is not private. Use it for tuning only."
+FAST_NOTICE = "Fast path: nothing is encrypted or proved, so this run is not private. Use it for tuning only."
 COMPARED = ("", ">Private estimate", ">True count")
 """The headings of the demo's tables, which set each private estimate beside the truth."""
 SEGMENTS_SHOWN = 4
@@ -52,7 +52,9 @@ Seed = Annotated[
 ]
 Fast = Annotated[
     bool,
-    Option("--fast", help="For tuning, and not private: no gRPC, sealing or proofs.", rich_help_panel=PANEL),
+    Option(
+        "--fast", help="For tuning, and not private: no gRPC, encryption or proofs.", rich_help_panel=PANEL
+    ),
 ]
 Transactions = Annotated[
     Path | None,
@@ -169,6 +171,7 @@ def _try_shop(transactions: Path, stated: FileOptions, out: Path, phones: int | 
     finally:
         for note in notes:
             warn(note)
+    from horoball_simulator.backtest.buyers import TOP_SHARE
     from horoball_simulator.backtest.report import PAGE_FILE, verdict
     from horoball_simulator.backtest.run import run_backtest
 
@@ -184,6 +187,8 @@ def _try_shop(transactions: Path, stated: FileOptions, out: Path, phones: int | 
         ["", ">Lift", ">AUC"],
         [[name, f"{found.lift:.2f}", f"{found.auc:.3f}"] for name, found in methods.items()],
     )
+    say(f"Lift is how many times as often the top {TOP_SHARE:.0%} bought as all customers did.", "dim")
+    say("AUC is the chance that a buyer was ranked above a customer who did not buy.", "dim")
     say(_privacy_spent(findings.summary, findings.policy.epsilon))
     say(
         f"\nOpen {out / PAGE_FILE}. It holds raw figures, so share it only as you would share the file.",
@@ -268,6 +273,10 @@ def evaluate(
         )
         (draft / "report.json").write_text(json.dumps(asdict(findings), indent=2) + "\n", "utf-8")
         (draft / "report.html").write_text(report.render(findings, title=population.resolve().name), "utf-8")
+    say(
+        f"Trained on {findings.training_people:,} people, and tested on {findings.tested_people:,} of the others. "
+        "Only people with at least five likes are tested.\n"
+    )
     shown = len(report.MEASURES)
     table(
         ["Method", *(f">{label}" for label in report.MEASURES.values())],

@@ -17,6 +17,8 @@ PAGE_FILE = "report.html"
 CATEGORIES_SHOWN = 10
 LEVEL_SHARE = 0.03
 """How far apart two lifts may be, as a share of counting's, and still be called level."""
+FEW_CUSTOMERS = 1_000
+"""Below this many phones, a category's lift rests on under 50 customers, and the verdict says that it may be chance."""
 
 
 class CategoryResult(NamedTuple):
@@ -29,14 +31,17 @@ class CategoryResult(NamedTuple):
 
 
 def verdict(findings: Findings) -> str:
-    """Return one sentence that says how Horoball did beside counting."""
+    """Say how Horoball did beside counting, and whether the shop is too small to be sure of that."""
     ours = findings.horoball.lift
     theirs = findings.counting.lift
     if abs(ours - theirs) <= LEVEL_SHARE * theirs:
         how = "about as well as"
     else:
         how = "better than" if ours > theirs else "less well than"
-    return f"Horoball found next month's buyers {how} counting on your raw data did."
+    found = f"Horoball found next month's buyers {how} counting on your raw data did."
+    if len(findings.shop.population) < FEW_CUSTOMERS:
+        return f"{found} With so few customers, that may be chance."
+    return found
 
 
 def render(findings: Findings, notes: Sequence[str]) -> str:

@@ -125,14 +125,14 @@ class LoadResult:
             if not self.scenario.prepared:
                 cure = f"{cure} Or find the servers' own limit, with --prepared."
             yield (
-                "The generator is the bottleneck: phones spent longer on their own work, and in waiting for a "
-                f"core, than in waiting for the coordinator. {cure}"
+                "The load generator is the bottleneck: phones spent longer on their own work, and in waiting for "
+                f"a core, than in waiting for the coordinator. {cure}"
             )
         late_ms = self.latency_ms(START_DELAY)["p99"] or 0
         if late_ms > LATE_MS:
             yield (
-                f"The generator fell behind: 1% of phones started {late_ms:,.0f} ms late or more, which counts in "
-                "their latency. Raise --concurrency or add cores, unless the calls themselves were slow."
+                f"The load generator fell behind: 1% of phones started {late_ms:,.0f} ms late or more, which counts "
+                "in their latency. Raise --concurrency or add cores, unless the calls themselves were slow."
             )
         if self.busy_share > BUSY_MACHINE:
             yield (

@@ -151,8 +151,8 @@ def test_a_generator_that_holds_phones_up_is_named():
     findings.stats.generator_seconds = 3
     findings.stats.latencies[START_DELAY].record(1)
     assert [text.split(":")[0] for text in findings.warnings()] == [
-        "The generator is the bottleneck",
-        "The generator fell behind",
+        "The load generator is the bottleneck",
+        "The load generator fell behind",
     ]
 
 
