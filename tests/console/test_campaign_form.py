@@ -38,7 +38,7 @@ def marketer(app, shared):
         ({"price": "40 cents"}, "price", "Enter an amount in EUR"),
         ({"budget": "0.10"}, "budget", "Budget must be between the price and €100,000,000,000.00"),
         ({"budget": "0.80"}, "budget", "Budget must be at least €"),
-        ({"audience": NARROW, "variants-0-link": "https://example.com"}, "audience", "Widen the audience"),
+        ({"audience": NARROW, "variants-0-link": "https://example.com"}, "audience", "a wider audience"),
         ({"end": in_days(-1)}, "end", "End must be"),
         ({"end": "0001-01-01T00:00"}, "end", "Enter a year"),
         ({"start": "?"}, "start", "Enter a whole date"),

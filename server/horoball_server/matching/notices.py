@@ -13,8 +13,7 @@ NEARLY_ALL = 0.95
 
 CANNOT_SIZE = "An audience cannot be brought to a size until there is a model that can state its reach."
 PURCHASES_UNMEASURED = (
-    "Purchases have not been measured yet. A learning plan measures them in its last round, "
-    "once its census has found enough phones that hold any."
+    "Purchases have not been measured yet. They will be once enough phones have reported that they hold any."
 )
 SEGMENTS_NOT_READY = "There are no segments until there is a model that can state a reach."
 SEGMENTS_UNCHECKED = (

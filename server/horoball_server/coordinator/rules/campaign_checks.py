@@ -108,8 +108,8 @@ def check_wide_enough(
         return
     message = (
         f"An offer with a link or a code {need}, since using it tells the sponsor that a person is in its "
-        "audience. Widen the audience, or leave out the link and the code. One that is typed in the text counts too, "
-        "and so does a picture, which could show one."
+        "audience. Launch it with a wider audience, or leave out the link and the code. One that is typed in the text "
+        "counts too, and so does a picture, which could show one."
     )
     raise RefusedError("AUDIENCE_TOO_NARROW", message, field="audience")
 
