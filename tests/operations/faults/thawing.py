@@ -28,6 +28,7 @@ def thaw(release, deployment):
         load(release, server.role, server.path / f"{server.role}.db")
     # Every thawed copy has the same name, and would otherwise share one decision log.
     configure(deployment, "coordinator", deployment=facts["deployment"], revocation_log=Path("decisions.log"))
+    copy_log(release, deployment.coordinator / "decisions.log")
     deployment.app_file.write_text(replace(deployment.app(), deployment=facts["deployment"]).to_json())
     phone = load(release, "phone", deployment.folder.parent / "phone.db")
     with closing(sqlite3.connect(phone)) as database:
@@ -46,6 +47,13 @@ def load(release, role, path):
     with closing(sqlite3.connect(path)) as database:
         database.executescript((release / f"{role}.sql").read_text())
     return path
+
+
+def copy_log(release, path):
+    """Put a release's decision log at a path, if that release had one."""
+    if (release / "decisions.log").exists():
+        shutil.copyfile(release / "decisions.log", path)
+        path.chmod(0o600)
 
 
 def configure(deployment, role, /, **settings):

@@ -16,13 +16,14 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from horoball.v1 import marketer_pb2
+from horoball.v1 import campaign_pb2, marketer_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import audience_to_proto, timestamp
 from horoball_sdk.sync.grpc_transport import GrpcTransport
 from horoball_server.learning.generator import critic_round
 from tests.harness import COFFEE, World
 from tests.operations import books
+from tests.pictures import plain
 
 SETTINGS = {"start_cohort": 2, "target_cohort": 2, "dimensions": 2}
 
@@ -34,8 +35,9 @@ class Offline(GrpcTransport):
 
 
 def freeze(world, out):
-    """A trained model, an invoice, a carried sum, people's shares, a campaign, an experiment, one that waits for
-    review, a saved audience, a payout, and a round of results with one report in and one queued.
+    """A trained model, an invoice, a carried sum, people's shares, a campaign with a picture and a translation, an
+    experiment, one that waits for review, one that was taken down, a draft, a saved audience, a payout, a purchase,
+    and a round of results with one report in and one queued.
     """
     names = "phone", "other"
     phones = [world.phone("Espresso", "Jazz", name=name) for name in names]
@@ -56,8 +58,11 @@ def freeze(world, out):
     books.settle(world, world.launch(), 100)
     books.settle(world, world.launch(), 7)
     books.receive(world, *books.invoice(world))
-    campaign = world.launch()
+    campaign = world.launch(creative=illustrated(world))
+    draft = {"name": "drafts/1", "draft": {"creative": {"title": "Half written"}}}
+    world.marketer.SaveDraft(marketer_pb2.SaveDraftRequest(saved_draft=draft))
     world.launch(experiment={"holdout_percent": 50, "goals": [{"event": "visit"}]})
+    world.operator.TakeDownCampaign(pb.TakeDownCampaignRequest(name=world.launch(), reason="Misleading"))
     world.launch(by=world.new_marketer("newcomer", credit_limit_minor=10**7), sponsor="Tearoom")
     saved = {"title": "Coffee", "audience": audience_to_proto(COFFEE)}
     world.marketer.CreateSavedAudience(marketer_pb2.CreateSavedAudienceRequest(saved_audience=saved))
@@ -65,6 +70,7 @@ def freeze(world, out):
     phones[0].sync()
     [offer] = (offer for offer in phones[0].offers() if f"campaigns/{offer.id}" == campaign)
     phones[0].record_event("visit")
+    phones[0].record_purchase("Espresso", amount_minor=350, id="receipt-1")
     phones[0].mark_shown(offer)
     phones[0].accept(offer)
     world.clock.advance(seconds=1)
@@ -94,8 +100,21 @@ def freeze(world, out):
         (out / f"{role}.sql").write_text("\n".join(lines) + "\n")
 
 
+def illustrated(world):
+    picture = world.marketer.CreatePicture(marketer_pb2.CreatePictureRequest(content=plain("red"))).picture
+    creative = world.draft().creative
+    creative.picture = picture.digest
+    creative.alt_text = "A cup"
+    creative.language = "en"
+    creative.translations.add(language="de", title="Gratis Tasse", alt_text="Eine Tasse")
+    return creative
+
+
 def held(world, phone):
-    """What only releases after the first could store, as its users read it."""
+    """What releases after the first can store, as its users read it. Each release's facts have the keys that it knew."""
+    accounts = world.operator.GetAccounts(pb.GetAccountsRequest())
+    campaigns = world.marketer.ListCampaigns(marketer_pb2.ListCampaignsRequest()).campaigns
+    drafts = world.marketer.ListDrafts(marketer_pb2.ListDraftsRequest()).saved_drafts
     invoices = world.operator.ListInvoices(pb.OperatorServiceListInvoicesRequest()).invoices
     marketers = world.operator.ListMarketers(pb.ListMarketersRequest()).marketers
     saved = world.marketer.ListSavedAudiences(marketer_pb2.ListSavedAudiencesRequest()).saved_audiences
@@ -109,6 +128,13 @@ def held(world, phone):
         "arms": [experiment["arm"] for experiment in exported["experiments"]],
         "actions": [action["event"] for action in exported["actions"]],
         "wallet": [coupon["coupon_code"] for coupon in exported["wallet"]],
+        "carried_minor": dict(accounts.carried_minor),
+        "share_minor": accounts.share_minor,
+        "states": [campaign_pb2.Campaign.State.Name(campaign.state) for campaign in campaigns],
+        "translations": [text.title for campaign in campaigns for text in campaign.creative.translations],
+        "drafts": [saved.draft.creative.title for saved in drafts],
+        "purchases": [purchase.id for purchase in phone.purchases()],
+        "picture_bytes": [len(phone.picture(offer)) for offer in phone.wallet() if offer.picture],
     }
 
 
