@@ -50,7 +50,8 @@ def operator(
 ) -> Iterator[OperatorServiceStub]:
     """Yield a stub of the operator's service, with the key in `key_file` or else the deployment's own.
 
-    A coordinator that is down is run for the length of the block, unless `start` is False.
+    A coordinator that is down is run for the length of the block, unless `start` is False. A trial's is
+    always run in that way, since it is never served.
     """
     with _channel(Deployment(folder), Role.OPERATOR, key_file, start=start) as channel:
         stub = OperatorServiceStub(channel)
@@ -120,6 +121,7 @@ def _channel(
 ) -> Iterator[grpc.Channel]:
     stated = deployment.app().coordinator
     key = _read_key(key_file, role) if key_file else deployment.key(role)
+    start = start or deployment.is_trial
     if not (start or answers(stated)):
         message = f"The coordinator at {stated.address} is not answering. `horoball serve` starts it."
         raise UnavailableError("UNREACHABLE", message)

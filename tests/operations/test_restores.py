@@ -17,6 +17,7 @@ from horoball.v1 import marketer_pb2
 from horoball.v1 import operator_pb2 as pb
 from horoball.wire.catalog import decode_catalog, timestamp
 from horoball.wire.public import encode_schema
+from horoball_cli import connection as cli_connection
 from horoball_sdk.testing import schema_of
 from horoball_server.admin import backups
 from horoball_server.coordinator.rules.campaign import CampaignState, Review
@@ -496,10 +497,32 @@ def test_a_trial_has_the_live_servers_decisions_and_gives_it_none(world, horobal
 def test_a_restore_beside_a_running_server_whose_folder_is_out_of_sight_is_a_trial(world):
     backup = back_up(world)
     hidden = world.deployment.folder.rename(world.folder / "on another host")
-    assert backups.restore(backup, world.folder / "trial") == log_of(world).resolve()
+    backups.restore(backup, world.folder / "trial")
+    assert Deployment(world.folder / "trial").is_trial
     world.stop_coordinator()
-    assert backups.restore(backup, world.folder / "replacement") is None
+    backups.restore(backup, world.folder / "replacement")
+    assert not Deployment(world.folder / "replacement").is_trial
     hidden.rename(world.deployment.folder)
+
+
+def test_commands_on_a_trial_never_reach_the_running_original(world, horoball):
+    trial = world.folder / "trial"
+    assert cli_connection.answers(world.deployment.app().coordinator)
+    name = world.launch()
+    horoball("restore", back_up(world), "--out", trial)
+    assert "Took down" in horoball("review", "take-down", name, "--reason", "A rehearsal", "-d", trial)
+    assert "taken down" in horoball("review", "list", "--all", "-d", trial)
+    assert stored(world, name).state is CampaignState.ACTIVE
+    with refused("TRIAL_NOT_SERVED"):
+        horoball("serve", trial)
+
+
+def test_a_trial_without_its_log_takes_the_originals_place(world):
+    trial = Deployment(world.folder / "trial")
+    backups.restore(back_up(world), trial.folder)
+    CoordinatorFolder(trial.coordinator).log_path.unlink()
+    assert CoordinatorFolder(trial.coordinator).log_path == log_of(world)
+    assert trial.app() == world.deployment.app()
 
 
 def test_compaction_keeps_one_state_of_a_campaign_and_any_backup_still_fits(world, monkeypatch):

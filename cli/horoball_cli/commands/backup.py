@@ -9,7 +9,6 @@ from horoball.deployment import Deployment
 from horoball.files import check_new_folder
 from horoball_cli import options
 from horoball_cli.render.terminal import say
-from horoball_server.runtime.settings import CONFIG_FILE
 
 AFTER_RECOVERY = "Unfinished rounds are abandoned, and the HPKE keys are new."
 WITHOUT_THE_LOG = (
@@ -37,33 +36,33 @@ def restore(
     check_new_folder(out)
     from horoball_server.admin import backups
 
-    shared_log = backups.restore(archive, out, database=database)
+    backups.restore(archive, out, database=database)
     say(f"Restored {out}. {AFTER_RECOVERY}")
-    _warn_coordinator(out, shared_log)
+    _warn_coordinator(out)
 
 
 def recover(folder: options.FolderArgument) -> None:
     from horoball_server.admin import recovery
 
-    shared_log = recovery.recover(folder)
+    recovery.recover(folder)
     say("Each server has a new vault.secret. Copy it to that server's other replicas before you start them.")
     say(AFTER_RECOVERY)
-    _warn_coordinator(folder, shared_log)
+    _warn_coordinator(folder)
 
 
-def _warn_coordinator(folder: Path, shared_log: Path | None) -> None:
-    """Say if the folder's coordinator is a trial that has left a shared decision log, or if it has no log."""
+def _warn_coordinator(folder: Path) -> None:
+    """Say if the folder's coordinator is a trial, or if it has no decision log."""
     from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 
-    coordinator = Deployment(folder).coordinator
-    if not coordinator.is_dir():
+    files = Deployment(folder)
+    if not files.coordinator.is_dir():
         return
-    log = CoordinatorFolder(coordinator).log_path
-    if shared_log:
+    log = CoordinatorFolder(files.coordinator).log_path
+    if files.is_trial:
         message = (
-            f"The original coordinator is still there, so this is a trial, with its own copy of the log in {log}. "
-            f'To replace the original instead, stop it for good, and set revocation_log = "{shared_log}" in '
-            f"{coordinator / CONFIG_FILE} before you start."
+            "The original coordinator is still there, so this is a trial, with its own copy of the decision log. "
+            f"Commands with `-d {folder}` change only the trial, and it cannot be served. "
+            f"To replace the original instead, stop it for good, and delete {log} before you use this folder."
         )
         say(message, "yellow")
     elif not log.exists():

@@ -22,6 +22,7 @@ from horoball_server.runtime.hosts import addresses
 from horoball_server.sentence_model import DEFAULT_MODEL, NO_MODEL
 from horoball_server.sentence_model.name_vectors import NameVectors
 from horoball_server.sentence_model.suggested_flags import with_suggested_flags
+from horoball_wording.operating import counted
 
 WITHOUT_A_MODEL = (
     "Without it, sensitive categories are found only by English words. Copy the model to a folder and give "
@@ -106,9 +107,8 @@ def init(
     print_clearances(pins_for(flagged, corrections))
     if flags_reviewed:
         say(WORD_LIST_ONLY, "yellow")
-    say(
-        f"\nMade {deployment} with {len(schema.taxonomy):,} categories and {len(schema.attributes)} attributes."
-    )
+    categories = counted(len(schema.taxonomy), "category", "categories")
+    say(f"\nMade {deployment} with {categories} and {counted(len(schema.attributes), 'attribute')}.")
     say(f"Ship {deployment / 'app.json'} in the app. Start with: horoball serve {deployment}")
     if card is None:
         say(SINGLE_MACHINE_NOTICE, "dim")

@@ -77,7 +77,7 @@ def update(
     elif pins != config.sensitive:
         with replacing(files.app_file) as draft:
             draft.write_text(replace(config, sensitive=pins).to_json())
-        say(f"Ship the new {files.app_file}. Phones obey a new flag at once, and a cleared one only with it.")
+        say(f"Ship the new {files.app_file}. Phones obey a cleared flag only once they have it.")
 
 
 def _with_suggested_flags(stub: OperatorServiceStub, schema: Schema, *, has_new_names: bool) -> Schema:
@@ -109,4 +109,4 @@ def _print_change(done: pb.UpdateSchemaResponse) -> None:
     for narrowing in done.narrowed_campaigns:
         say(f"Narrows {narrowing.campaign}. {narrowed(narrowing)}", "yellow")
     if not done.match_ready:
-        say("Match will state no reach until phones have answered the next critic round.", "yellow")
+        say("Match will state no reach until enough phones have reported on these categories.", "yellow")

@@ -50,11 +50,11 @@ def back_up(folder: Path, out: Path) -> None:
                 archive.add(snapshot, (server.path / SNAPSHOT_FILE).relative_to(folder))
 
 
-def restore(backup: Path, out: Path, *, database: str | None = None) -> Path | None:
+def restore(backup: Path, out: Path, *, database: str | None = None) -> None:
     """Make a new folder from a backup. `database` is a new database URL for the coordinator, or for a lone helper.
 
     Whatever the backup holds, no file is written outside the folder. A SQLite database that lay elsewhere is restored
-    inside it. If the new folder is a trial, return the path of the decision log that it does not share.
+    inside it. If the original coordinator is still there, the new folder is a trial.
     """
     with new_folder(out) as draft:
         _unpack(backup, draft)
@@ -66,10 +66,9 @@ def restore(backup: Path, out: Path, *, database: str | None = None) -> Path | N
             if url != server.config.database:
                 server.config = server.config.model_copy(update={"database": url})
                 server.config.write(server.path / CONFIG_FILE)
-        shared_log = set_trial_apart(servers)
+        set_trial_apart(servers)
         for server in servers:
             _restore(server)
-    return shared_log
 
 
 def _unpack(backup: Path, folder: Path) -> None:

@@ -26,10 +26,10 @@ def servers_in(folder: Path) -> list[ServerFolder[Any]]:
     return [CoordinatorFolder(deployment.coordinator), *helpers]
 
 
-def recover(folder: Path) -> Path | None:
+def recover(folder: Path) -> None:
     """Give each server in a folder new keys, a new vault secret and no unreleased round. Neither may be running.
 
-    If the folder is a trial, return the path of the decision log that it no longer shares.
+    If the folder was copied from a coordinator that is still there, it becomes a trial.
     """
     servers = servers_in(folder)
     with ExitStack() as stack:
@@ -43,14 +43,14 @@ def recover(folder: Path) -> Path | None:
             with closing(Database(server.config.database, server.path)) as database:
                 if database.has_remote_users():
                     raise refusal
-        shared_log = set_trial_apart(servers)
+        set_trial_apart(servers)
         for server in servers:
             with server:
                 server.recover(force=True)
-    return shared_log
 
 
-def set_trial_apart(servers: Sequence[ServerFolder[Any]]) -> Path | None:
-    """Keep a copied coordinator out of its original's decision log. Return that log's path, if the two shared it."""
+def set_trial_apart(servers: Sequence[ServerFolder[Any]]) -> None:
+    """Keep a copied coordinator out of its original's decision log."""
     first = servers[0]
-    return first.leave_shared_log() if isinstance(first, CoordinatorFolder) else None
+    if isinstance(first, CoordinatorFolder):
+        first.leave_shared_log()

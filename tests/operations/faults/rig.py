@@ -370,7 +370,8 @@ class FaultRig(ExitStack):
                 with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
                     connection.exec_driver_sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
         with patch.object(SystemClock, "now", self.clock.now):
-            assert backups.restore(backup, self.deployment.folder) is None
+            backups.restore(backup, self.deployment.folder)
+            assert not self.deployment.is_trial
         self.restores += 1
 
     def _tries(self):

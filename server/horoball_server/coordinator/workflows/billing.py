@@ -54,7 +54,8 @@ def create_invoices(coordinator: Coordinator, *, ends_at: int | None) -> list[In
     if ends_at is None:
         ends_at = latest
     if not 0 <= ends_at <= latest:
-        raise InvalidError("BAD_PERIOD", "end_time must be between 1970 and now.", field="end_time")
+        message = "The period to invoice must have ended, and not before 1970."
+        raise InvalidError("BAD_PERIOD", message, field="end_time")
     with coordinator.store.exclusive("create invoices") as transaction:
         return bills.read_invoices(transaction, bills.add_invoices(transaction, ends_at=ends_at, now=now))
 

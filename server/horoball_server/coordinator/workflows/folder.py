@@ -7,9 +7,9 @@ from typing import Self
 
 from platformdirs import user_state_path
 
-from horoball.deployment import Deployment
+from horoball.deployment import TRIAL_LOG, Deployment
 from horoball.errors import HoroballError, NotFoundError
-from horoball.files import owner_only
+from horoball.files import owner_only, replacing
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.schema.sensitive_flags import with_flags
 from horoball_server.coordinator.config import CoordinatorConfig
@@ -35,11 +35,7 @@ from horoball_server.coordinator.store.transactions import (
 )
 from horoball_server.learning.step import Knowledge
 from horoball_server.runtime.database import sqlite_path
-from horoball_server.runtime.settings import CONFIG_FILE
 from horoball_server.server_folder import ServerFolder
-
-TRIAL_LOG = Path("trial.revocations")
-"""The name, in a trial's folder, of its own copy of the decision log."""
 
 
 class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
@@ -65,6 +61,8 @@ class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
     @property
     def log_path(self) -> Path:
         """The path of the decision log, which by default lies outside the folder and so outlives a restore."""
+        if (self.path / TRIAL_LOG).is_file():
+            return self.path / TRIAL_LOG
         usual = user_state_path("horoball") / f"{self.config.deployment}.revocations"
         return self.path / (self.config.revocation_log or usual)
 
@@ -76,19 +74,15 @@ class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
         """Mark the decision log as this running coordinator's, so that a copy of its folder is known for a trial."""
         self._log_in_use.enter_context(self.log_file.in_use_by(self.path))
 
-    def leave_shared_log(self) -> Path | None:
+    def leave_shared_log(self) -> None:
         """Give this folder its own copy of the decision log, if the coordinator that it was copied from is still there.
 
-        The folder is then a trial, whose decisions must not reach the other. Return the path of the log that it left.
+        The folder is then a trial, whose decisions must not reach the other.
         """
-        shared = self.log_path
-        if not (self.log_file.has_running_user() or self._has_stopped_twin()):
-            return None
-        with open(self.path / TRIAL_LOG, "wb", opener=owner_only) as copy:
-            copy.writelines(self.log_file.lines())
-        self.config = self.config.model_copy(update={"revocation_log": TRIAL_LOG})
-        self.config.write(self.path / CONFIG_FILE)
-        return shared.resolve()
+        shared = self.log_file
+        if shared.has_running_user() or self._has_stopped_twin():
+            with replacing(self.path / TRIAL_LOG) as draft, open(draft, "xb", opener=owner_only) as copy:
+                copy.writelines(shared.lines())
 
     def latest_version(self) -> int:
         """Return the number of the newest model version, and refuse a database that was never set up."""
