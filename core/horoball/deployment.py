@@ -1,16 +1,19 @@
 """The layout of a deployment's folder."""
 
-from dataclasses import dataclass, replace
+import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from horoball.app_config import AppConfig
 from horoball.credentials import Role, role_of
-from horoball.errors import InvalidError, NotFoundError
+from horoball.errors import InvalidError, NotFoundError, RefusedError
 
 TRIAL_LOG = "trial.revocations"
 """The name of a trial's own copy of the decision log. A coordinator's folder that holds this file is a trial's."""
-_NOWHERE = "127.0.0.1:0"
-"""An address at which no server can answer."""
+TRIAL_NOTICE = (
+    "A trial is only for commands with `-d`: it has no helper, and is never served or backed up. "
+    "To replace the original, stop it, rename its folder, and restore again."
+)
 
 
 @dataclass(frozen=True)
@@ -39,23 +42,22 @@ class Deployment:
     @property
     def is_trial(self) -> bool:
         """True if the folder is a copy of a deployment that is still in use, made to rehearse a restore."""
-        return (self.coordinator / TRIAL_LOG).is_file()
+        return os.access(self.coordinator / TRIAL_LOG, os.F_OK)  # Path.is_file raises in a closed folder.
+
+    def check_not_trial(self) -> None:
+        """Refuse a trial, since what was rehearsed there must never become real."""
+        if self.is_trial:
+            raise RefusedError("TRIAL_FOLDER", f"{self.folder} is a trial. {TRIAL_NOTICE}")
 
     def key_file(self, role: Role) -> Path:
         return self.folder / f"{role}.key"
 
     def app(self) -> AppConfig:
-        """Load the deployment's app.json, or raise NotFoundError if the folder has none.
-
-        A trial's file names the original's coordinator, which accepts the trial's keys. So that address is withheld.
-        """
+        """Load the deployment's app.json, or raise NotFoundError if the folder has none."""
         if not self.app_file.is_file():
             message = f"{self.folder} is not a deployment: it has no app.json. `horoball init` makes one."
             raise NotFoundError("NO_DEPLOYMENT", message)
-        app = AppConfig.load(self.app_file)
-        if self.is_trial:
-            return replace(app, coordinator=replace(app.coordinator, address=_NOWHERE, http_url=""))
-        return app
+        return AppConfig.load(self.app_file)
 
     def key(self, role: Role) -> str:
         """Read a role's API key from its file in the deployment's folder."""

@@ -1,5 +1,6 @@
 """Nothing that an operator did for safety or money is undone by a restore."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -7,6 +8,7 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from horoball.app_config import AppConfig
 from horoball.clock import DAY_SECONDS
 from horoball.credentials import Role
 from horoball.deployment import Deployment
@@ -38,6 +40,7 @@ from horoball_server.coordinator.workflows.access import replace_operator_key
 from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.coordinator.workflows.marketers import assign_sponsor, set_least_price
 from horoball_server.coordinator.workflows.rounds import release_round
+from horoball_server.runtime.launcher import started
 from tests.harness import SCHEMA
 from tests.operations import books
 from tests.server.coordinator.test_fair_market import accept_all, call, enrolled, pass_days, update
@@ -468,22 +471,14 @@ def test_acceptances_that_were_counted_after_the_backup_are_billed_once(exact_wo
 
 
 @pytest.mark.parametrize("is_running", [True, False], ids=["running", "stopped"])
-@pytest.mark.parametrize("command", ["restore", "recover"])
-def test_a_trial_has_the_live_servers_decisions_and_gives_it_none(world, horoball, command, is_running):
+def test_a_trial_has_the_live_servers_decisions_and_gives_it_none(world, horoball, is_running):
     trial = Deployment(world.folder / "trial")
     backup = back_up(world)
-    world.stop_coordinator()
-    shutil.copytree(world.deployment.folder, world.folder / "copy")
-    world.start_coordinator()
     set_least_price(world.coordinator, 7)
     if not is_running:
         world.stop_coordinator()
     live_log = log_of(world).read_bytes()
-    if command == "restore":
-        said = horoball("restore", backup, "--out", trial.folder)
-    else:
-        said = horoball("recover", (world.folder / "copy").rename(trial.folder))
-    assert "trial," in said
+    assert "this is a trial" in horoball("restore", backup, "--out", trial.folder)
     with CoordinatorFolder(trial.coordinator, world.clock) as folder:
         folder.replay_decisions()
         with folder.store.exclusive("try") as transaction:
@@ -513,16 +508,58 @@ def test_commands_on_a_trial_never_reach_the_running_original(world, horoball):
     assert "Took down" in horoball("review", "take-down", name, "--reason", "A rehearsal", "-d", trial)
     assert "taken down" in horoball("review", "list", "--all", "-d", trial)
     assert stored(world, name).state is CampaignState.ACTIVE
-    with refused("TRIAL_NOT_SERVED"):
-        horoball("serve", trial)
+    assert "Ship" not in horoball("schema", "update", "--flag", "Chess", "--flags-reviewed", "-d", trial)
+    assert category_id("Chess") not in sensitive_names(read(world, publication.schema))
+    assert not cli_connection.answers(AppConfig.load(trial / "app.json").coordinator)
 
 
-def test_a_trial_without_its_log_takes_the_originals_place(world):
+def test_a_trial_begins_no_round_at_the_live_helper(world, horoball, refused, query):
+    enrolled(world, 3)
+    world.launch()
+    trial = world.folder / "trial"
+    backups.restore(back_up(world), trial)
+    before = query(world, "helper", "SELECT digest FROM rounds")
+    with refused("HELPER_UNAVAILABLE"):
+        horoball("round", "results", "-d", trial)
+    assert query(world, "helper", "SELECT digest FROM rounds") == before
+    [problem] = json.loads(horoball("status", "--json", "-d", trial))["problems"]
+    assert problem.startswith("This is a trial.")
+
+
+def test_a_trial_is_never_served_or_backed_up(world, horoball, refused):
     trial = Deployment(world.folder / "trial")
     backups.restore(back_up(world), trial.folder)
-    CoordinatorFolder(trial.coordinator).log_path.unlink()
-    assert CoordinatorFolder(trial.coordinator).log_path == log_of(world)
-    assert trial.app() == world.deployment.app()
+    with refused("TRIAL_FOLDER"):
+        horoball("serve", trial.folder)
+    for role, folder in ("coordinator", trial.coordinator), ("helper", trial.helper):
+        with refused("TRIAL_FOLDER"), started(role, folder):
+            pass
+    with refused("TRIAL_FOLDER"):
+        horoball("backup", trial.folder, "--out", world.folder / "trial.tar")
+
+
+@pytest.mark.parametrize("is_running", [True, False], ids=["running", "stopped"])
+def test_a_plain_copy_is_recovered_only_once_its_original_has_gone(world, horoball, refused, is_running):
+    world.stop_coordinator()
+    copy = Deployment(shutil.copytree(world.deployment.folder, world.folder / "copy"))
+    if is_running:
+        world.start_coordinator()
+    secret = (copy.coordinator / "vault.secret").read_bytes()
+    with refused("ORIGINAL_STILL_THERE"):
+        horoball("recover", copy.folder)
+    assert (copy.coordinator / "vault.secret").read_bytes() == secret
+    if is_running:
+        world.stop_coordinator()
+    old = world.deployment.folder.rename(world.folder / "old")
+    horoball("recover", copy.folder)
+    old.rename(world.deployment.folder)
+    assert not copy.is_trial
+
+
+def test_a_restored_helper_is_not_to_be_served_beside_its_original(world, horoball):
+    backups.back_up(world.deployment.helper, world.folder / "helper.tar")
+    said = horoball("restore", world.folder / "helper.tar", "--out", world.folder / "second helper")
+    assert "only once the original has stopped" in said
 
 
 def test_compaction_keeps_one_state_of_a_campaign_and_any_backup_still_fits(world, monkeypatch):

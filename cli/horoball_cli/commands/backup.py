@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from horoball.deployment import Deployment
+from horoball.deployment import TRIAL_NOTICE, Deployment
 from horoball.files import check_new_folder
 from horoball_cli import options
 from horoball_cli.render.terminal import say
@@ -38,7 +38,10 @@ def restore(
 
     backups.restore(archive, out, database=database)
     say(f"Restored {out}. {AFTER_RECOVERY}")
-    _warn_coordinator(out)
+    if Deployment(out).coordinator.is_dir():
+        _warn_coordinator(out)
+    else:
+        say("Serve this helper only once the original has stopped for good.", "yellow")
 
 
 def recover(folder: options.FolderArgument) -> None:
@@ -47,7 +50,8 @@ def recover(folder: options.FolderArgument) -> None:
     recovery.recover(folder)
     say("Each server has a new vault.secret. Copy it to that server's other replicas before you start them.")
     say(AFTER_RECOVERY)
-    _warn_coordinator(folder)
+    if Deployment(folder).coordinator.is_dir():
+        _warn_coordinator(folder)
 
 
 def _warn_coordinator(folder: Path) -> None:
@@ -55,15 +59,8 @@ def _warn_coordinator(folder: Path) -> None:
     from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 
     files = Deployment(folder)
-    if not files.coordinator.is_dir():
-        return
     log = CoordinatorFolder(files.coordinator).log_path
     if files.is_trial:
-        message = (
-            "The original coordinator is still there, so this is a trial, with its own copy of the decision log. "
-            f"Commands with `-d {folder}` change only the trial, and it cannot be served. "
-            f"To replace the original instead, stop it for good, and delete {log} before you use this folder."
-        )
-        say(message, "yellow")
+        say(f"The original coordinator is still there, so this is a trial. {TRIAL_NOTICE}", "yellow")
     elif not log.exists():
         say(f"Copy the old host's log to {log} before you start. {WITHOUT_THE_LOG}", "yellow")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Option
 
-from horoball.deployment import Deployment
+from horoball.deployment import TRIAL_NOTICE, Deployment
 from horoball.wire.channel import Client
 from horoball_cli import connection, options
 from horoball_cli.render.terminal import say
@@ -51,7 +51,7 @@ def console(
         running = stack.enter_context(serving(files, config, coordinator=endpoint))
         is_served = endpoint == app.coordinator
         if not is_served:
-            say(STARTED, "dim")
+            say(TRIAL_NOTICE if files.is_trial else STARTED, "dim")
         say(f"{running.directions()}\nCtrl-C stops it.")
         if not is_served:
             while not connection.answers(app.coordinator):

@@ -77,7 +77,8 @@ def update(
     elif pins != config.sensitive:
         with replacing(files.app_file) as draft:
             draft.write_text(replace(config, sensitive=pins).to_json())
-        say(f"Ship the new {files.app_file}. Phones obey a cleared flag only once they have it.")
+        if not files.is_trial:
+            say(f"Ship the new {files.app_file}. Phones obey a cleared flag only once they have it.")
 
 
 def _with_suggested_flags(stub: OperatorServiceStub, schema: Schema, *, has_new_names: bool) -> Schema:

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from horoball.deployment import SINGLE_MACHINE_NOTICE, Deployment
-from horoball.errors import RefusedError, UnavailableError
+from horoball.errors import UnavailableError
 from horoball.files import new_folder
 from horoball_cli import options
 from horoball_cli.render.terminal import say, warn
@@ -32,12 +32,7 @@ def serve(
 ) -> None:
     files = Deployment(deployment)
     app = files.app()
-    if files.is_trial:
-        message = (
-            f"{deployment} is a trial, which is never served. Commands with `-d` work on it as it is. "
-            "To replace the original, stop it, rename its folder, and restore again."
-        )
-        raise RefusedError("TRIAL_NOT_SERVED", message)
+    files.check_not_trial()
     arguments = _server_arguments(listen=listen, http=http, metrics=metrics)
     with ExitStack() as stack:
         running = {}

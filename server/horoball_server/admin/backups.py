@@ -10,14 +10,17 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import sqlalchemy as sa
 
+from horoball.deployment import TRIAL_LOG, Deployment
 from horoball.errors import ConflictError, InvalidError
 from horoball.files import new_folder, owner_only, replacing
-from horoball_server.admin.recovery import servers_in, set_trial_apart
+from horoball_server.admin.recovery import servers_in
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.runtime.database import Database, sqlite_path
 from horoball_server.runtime.settings import CONFIG_FILE
 from horoball_server.server_folder import ServerFolder
@@ -29,12 +32,15 @@ LEFT_OUT = frozenset(
 """The tables that a backup leaves out: the keyring, the shares of unfinished rounds, and what triggers fill."""
 COPIED_SUFFIXES = (".toml", ".pem", ".key", ".json")
 """The suffixes of the files in a server's folder that a backup includes."""
+_NOWHERE = "127.0.0.1:0"
+"""An address at which no server can answer."""
 _ROWS_AT_ONCE = {"blobs": 1, "drafts": 20, "pictures": 100}
 _USUAL_ROWS_AT_ONCE = 1_000
 
 
 def back_up(folder: Path, out: Path) -> None:
     """Back up a deployment's folder or a helper's. Its servers may be running."""
+    Deployment(folder).check_not_trial()
     servers = servers_in(folder)
     with replacing(out) as draft, tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         draft.touch(0o600)
@@ -66,9 +72,26 @@ def restore(backup: Path, out: Path, *, database: str | None = None) -> None:
             if url != server.config.database:
                 server.config = server.config.model_copy(update={"database": url})
                 server.config.write(server.path / CONFIG_FILE)
-        set_trial_apart(servers)
+        if isinstance(servers[0], CoordinatorFolder) and servers[0].has_original():
+            _make_trial(Deployment(draft), servers[0])
         for server in servers:
             _restore(server)
+
+
+def _make_trial(deployment: Deployment, coordinator: CoordinatorFolder) -> None:
+    """Cut a restored folder off from its original's decision log, coordinator and helper.
+
+    Both live servers accept the trial's keys, so its files must not keep their addresses.
+    """
+    with replacing(coordinator.path / TRIAL_LOG) as draft, open(draft, "xb", opener=owner_only) as copy:
+        copy.writelines(coordinator.log_file.lines())
+    if deployment.app_file.is_file():
+        app = deployment.app()
+        app = replace(app, coordinator=replace(app.coordinator, address=_NOWHERE, http_url=""))
+        deployment.app_file.write_text(app.to_json())
+    card = coordinator.config.helper.model_copy(update={"address": _NOWHERE})
+    coordinator.config = coordinator.config.model_copy(update={"helper": card})
+    coordinator.config.write(coordinator.path / CONFIG_FILE)
 
 
 def _unpack(backup: Path, folder: Path) -> None:

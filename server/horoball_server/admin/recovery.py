@@ -1,6 +1,5 @@
 """Finding the servers in a folder, and making them safe to serve after the folder has been put back whole."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -29,7 +28,7 @@ def servers_in(folder: Path) -> list[ServerFolder[Any]]:
 def recover(folder: Path) -> None:
     """Give each server in a folder new keys, a new vault secret and no unreleased round. Neither may be running.
 
-    If the folder was copied from a coordinator that is still there, it becomes a trial.
+    A copy of a coordinator that is still there is refused, since the two would share one decision log.
     """
     servers = servers_in(folder)
     with ExitStack() as stack:
@@ -43,14 +42,12 @@ def recover(folder: Path) -> None:
             with closing(Database(server.config.database, server.path)) as database:
                 if database.has_remote_users():
                     raise refusal
-        set_trial_apart(servers)
+        if isinstance(servers[0], CoordinatorFolder) and servers[0].has_original():
+            message = (
+                "This is a copy of a coordinator that is still there, so nothing was changed. To replace the original, "
+                "stop it, rename its folder, and try again. To rehearse, restore a backup instead."
+            )
+            raise RefusedError("ORIGINAL_STILL_THERE", message)
         for server in servers:
             with server:
                 server.recover(force=True)
-
-
-def set_trial_apart(servers: Sequence[ServerFolder[Any]]) -> None:
-    """Keep a copied coordinator out of its original's decision log."""
-    first = servers[0]
-    if isinstance(first, CoordinatorFolder):
-        first.leave_shared_log()

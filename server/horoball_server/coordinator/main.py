@@ -107,6 +107,8 @@ async def serve_coordinator(
 
     An `idle` coordinator is for one command or console. It runs only the jobs that finish what calls begin.
     """
+    if not idle:
+        Deployment(path.parent).check_not_trial()
     folder = CoordinatorFolder(path, clock)
     with folder_lock.serving(path), folder, ExitStack() as stack:
         slow_parts = stack.enter_context(ExitStack())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from horoball.clock import HOUR_SECONDS, Clock
 from horoball.credentials import Role
+from horoball.deployment import Deployment
 from horoball.v1 import helper_pb2 as pb
 from horoball_server.helper.aggregator import Aggregator
 from horoball_server.helper.config import HelperConfig
@@ -28,6 +29,7 @@ async def serve_helper(path: Path, clock: Clock | ServerClock) -> AsyncIterator[
         config = HelperConfig.read(path / CONFIG_FILE)
         return [Caller(Role.COORDINATOR) if config.accepts(token) else None for token in tokens]
 
+    Deployment(path.parent).check_not_trial()
     folder = HelperFolder(path, clock)
     folder.config.check()
     with folder_lock.serving(path), folder:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from horoball import limits
+from horoball.deployment import TRIAL_NOTICE
 from horoball.private_sum.policy import BudgetShare
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.sdk_levels import SDK_LEVEL
@@ -55,7 +56,7 @@ def status(
         steps_done=done,
         start_cohort=max(config.start_cohort, config.policy.least_cohort),
         budget=_budget(coordinator, connection),
-        problems=dict.fromkeys([*_job_problems(jobs, is_idle=is_idle), *upload_problems]),
+        problems=dict.fromkeys([*_job_problems(coordinator, jobs, is_idle=is_idle), *upload_problems]),
         helper_healthy=jobs.is_working(HELPER_JOB),
         idle=is_idle,
         least_cohort=config.policy.least_cohort,
@@ -79,10 +80,15 @@ def round_to_proto(connection: Connection, round_: Round) -> pb.Round:
     )
 
 
-def _job_problems(jobs: JobRunner, *, is_idle: bool) -> list[str]:
+def _job_problems(coordinator: Coordinator, jobs: JobRunner, *, is_idle: bool) -> list[str]:
     """Say which background work is not running, is failing, or is stuck."""
-    problems = [NOT_SERVED] if is_idle else []
-    problems += dict(jobs.problems).values()
+    failing = dict(jobs.problems)
+    if coordinator.folder.is_trial:
+        failing.pop(HELPER_JOB, None)
+        problems = [f"This is a trial. {TRIAL_NOTICE}"]
+    else:
+        problems = [NOT_SERVED] if is_idle else []
+    problems += failing.values()
     problems += [
         f"The background job {name!r} has been stuck for hours. Restart the coordinator."
         for name in jobs.stuck()

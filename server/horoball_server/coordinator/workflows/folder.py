@@ -9,7 +9,6 @@ from platformdirs import user_state_path
 
 from horoball.deployment import TRIAL_LOG, Deployment
 from horoball.errors import HoroballError, NotFoundError
-from horoball.files import owner_only, replacing
 from horoball.private_sum.terms import PROTOCOL_VERSION
 from horoball.schema.sensitive_flags import with_flags
 from horoball_server.coordinator.config import CoordinatorConfig
@@ -59,9 +58,13 @@ class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
         super().__exit__()
 
     @property
+    def is_trial(self) -> bool:
+        return (self.path / TRIAL_LOG).is_file()
+
+    @property
     def log_path(self) -> Path:
         """The path of the decision log, which by default lies outside the folder and so outlives a restore."""
-        if (self.path / TRIAL_LOG).is_file():
+        if self.is_trial:
             return self.path / TRIAL_LOG
         usual = user_state_path("horoball") / f"{self.config.deployment}.revocations"
         return self.path / (self.config.revocation_log or usual)
@@ -74,15 +77,9 @@ class CoordinatorFolder(ServerFolder[CoordinatorConfig]):
         """Mark the decision log as this running coordinator's, so that a copy of its folder is known for a trial."""
         self._log_in_use.enter_context(self.log_file.in_use_by(self.path))
 
-    def leave_shared_log(self) -> None:
-        """Give this folder its own copy of the decision log, if the coordinator that it was copied from is still there.
-
-        The folder is then a trial, whose decisions must not reach the other.
-        """
-        shared = self.log_file
-        if shared.has_running_user() or self._has_stopped_twin():
-            with replacing(self.path / TRIAL_LOG) as draft, open(draft, "xb", opener=owner_only) as copy:
-                copy.writelines(shared.lines())
+    def has_original(self) -> bool:
+        """Return True if this folder is a copy of a coordinator that is still there, and shares its decision log."""
+        return self.log_file.has_running_user() or self._has_stopped_twin()
 
     def latest_version(self) -> int:
         """Return the number of the newest model version, and refuse a database that was never set up."""
