@@ -30,6 +30,7 @@ def test_status_shows_rejections_and_why_a_round_released_nothing(world, operate
     assert f"{name} is abandoned" in operate("round", "close", name)
     shown = operate("status")
     assert "1 INVALID_PROOF" in shown
+    assert "Load test" in shown
     assert f"{name}: 1 reports were accepted, and a release needs 2." in shown
     [round_] = json.loads(operate("status", "--json"))["rounds"]
     assert (round_["cohort"], round_["rejections"]) == (1, {"INVALID_PROOF": 1})
@@ -128,4 +129,4 @@ def test_a_rollback_gives_phones_the_earlier_model_and_drops_the_round_on_the_la
         "The model was rolled back.",
     )
     assert status.steps_done == 2  # Phones had paid for it, so it is not run again.
-    assert "rollback to version 1" in horoball("model", "list", "-d", world.deployment.folder)
+    assert "Rollback to version 1" in horoball("model", "list", "-d", world.deployment.folder)

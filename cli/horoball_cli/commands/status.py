@@ -12,7 +12,7 @@ from horoball_cli.flags import flag_warnings
 from horoball_cli.render.messages import show
 from horoball_cli.render.terminal import say, table
 from horoball_wording.figures import state_of
-from horoball_wording.operating import overview, rejections
+from horoball_wording.operating import model_origin, overview, rejections, round_purpose
 
 round_app = Typer()
 model_app = Typer()
@@ -33,7 +33,9 @@ def _print_status(found: pb.GetStatusResponse) -> None:
         say(warning, "yellow")
     say("\nLatest rounds" if found.rounds else "\nNo round has opened yet.", "bold")
     if found.rounds:
-        table(["Name", "Task", "State", ">Cohort", "Deadline", "Rejections"], map(_round_row, found.rounds))
+        table(
+            ["Name", "Purpose", "State", ">Cohort", "Deadline", "Rejections"], map(_round_row, found.rounds)
+        )
     for round_ in found.rounds:
         if round_.note:
             say(f"{round_.name}: {round_.note}", "yellow")
@@ -42,7 +44,7 @@ def _print_status(found: pb.GetStatusResponse) -> None:
 def _round_row(round_: pb.Round) -> list[str]:
     deadline = in_words(round_.deadline.seconds)
     refused = "\n".join(rejections(round_))
-    return [round_.name, round_.task, state_of(round_), f"{round_.cohort:,}", deadline, refused]
+    return [round_.name, round_purpose(round_), state_of(round_), f"{round_.cohort:,}", deadline, refused]
 
 
 @round_app.command("results")
@@ -73,7 +75,7 @@ def list_models(deployment: options.Deployment, key: options.Key = None) -> None
     """List the stored versions, newest first."""
     with connection.operator(deployment, key) as stub:
         rows = [
-            [model.version, in_words(model.create_time.seconds), model.schema_digest[:8], model.note]
+            [model.version, in_words(model.create_time.seconds), model.schema_digest[:8], model_origin(model)]
             for model in connection.all_pages(stub.ListModels, pb.ListModelsRequest()).models
         ]
     table([">Version", "Created", "Schema", "From"], rows)
