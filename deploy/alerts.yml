@@ -94,4 +94,4 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Nothing has been learned for 30 days, so reach is going stale.
+          summary: Nothing has been learned for 30 days, so reach is going out of date.

@@ -11,7 +11,7 @@ from horoball.errors import InvalidError, NotFoundError, RefusedError
 TRIAL_LOG = "trial.revocations"
 """The name of a trial's own copy of the decision log. A coordinator's folder that holds this file is a trial's."""
 TRIAL_NOTICE = (
-    "A trial is only for commands with `-d`: it has no helper, and is never served or backed up. "
+    "It is only for commands with `-d`: it has no helper, and is never served or backed up. "
     "To replace the original, stop it, rename its folder, and restore again."
 )
 
@@ -47,7 +47,8 @@ class Deployment:
     def check_not_trial(self) -> None:
         """Refuse a trial, since what was rehearsed there must never become real."""
         if self.is_trial:
-            raise RefusedError("TRIAL_FOLDER", f"{self.folder} is a trial. {TRIAL_NOTICE}")
+            message = f"{self.folder} is a trial, which was restored beside its original. {TRIAL_NOTICE}"
+            raise RefusedError("TRIAL_FOLDER", message)
 
     def key_file(self, role: Role) -> Path:
         return self.folder / f"{role}.key"

@@ -51,7 +51,7 @@ def console(
         running = stack.enter_context(serving(files, config, coordinator=endpoint))
         is_served = endpoint == app.coordinator
         if not is_served:
-            say(TRIAL_NOTICE if files.is_trial else STARTED, "dim")
+            say(f"This is a trial. {TRIAL_NOTICE}" if files.is_trial else STARTED, "dim")
         say(f"{running.directions()}\nCtrl-C stops it.")
         if not is_served:
             while not connection.answers(app.coordinator):

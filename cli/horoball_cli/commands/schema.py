@@ -97,7 +97,8 @@ def _with_suggested_flags(stub: OperatorServiceStub, schema: Schema, *, has_new_
         return schema
     if has_new_names and not suggested.sentence_model:
         message = "This deployment has no sentence model to read the new names. Nothing was changed."
-        raise UnavailableError("NO_SENTENCE_MODEL", f"{message} Read the flags, and add --flags-reviewed.")
+        advice = "Read the flags with --dry-run --flags-reviewed, and then leave out --dry-run."
+        raise UnavailableError("NO_SENTENCE_MODEL", f"{message} {advice}")
     return flag(schema, Flags(add=frozenset(suggested.flags)))
 
 

@@ -111,7 +111,7 @@ def illustrated(world):
 
 
 def held(world, phone):
-    """What releases after the first can store, as its users read it. Each release's facts have the keys that it knew."""
+    """What releases after the first can store, as its users read it. Each release's facts have the keys it knew."""
     accounts = world.operator.GetAccounts(pb.GetAccountsRequest())
     campaigns = world.marketer.ListCampaigns(marketer_pb2.ListCampaignsRequest()).campaigns
     drafts = world.marketer.ListDrafts(marketer_pb2.ListDraftsRequest()).saved_drafts
