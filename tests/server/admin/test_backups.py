@@ -223,7 +223,9 @@ def test_recover_changes_neither_server_while_one_is_running(world, horoball, re
         refused("SERVER_RUNNING"),
     ):
         horoball("recover", world.deployment.folder)
+    world.stop_coordinator()
     horoball("recover", world.deployment.folder)
+    world.start_coordinator()
     assert world.status().rounds[0].state == pb.Round.STATE_ABANDONED
 
 
