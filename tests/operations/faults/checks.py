@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import sqlalchemy as sa
 
 from horoball.private_sum import shares
 from horoball.tasks import outcomes
@@ -34,6 +35,8 @@ class Books:
         )
         self._earned = Counter(dict(rig.rows("SELECT payee, sum(amount_minor) FROM credits GROUP BY payee")))
         self.payouts = [name for (name,) in rig.rows("SELECT id FROM payouts")]
+        has_pictures = sa.inspect(rig.engine()).has_table("pictures")
+        self._pictures = dict(rig.rows("SELECT digest, content FROM pictures")) if has_pictures else {}
 
     def check(self, accounts, invoices):
         """The servers have stopped. Return the number of rounds that were released."""
@@ -217,8 +220,9 @@ class Books:
         """Each campaign's picture is stored once and whole, and no phone holds a part of one."""
         stored = self._rig.rows("SELECT digest, content FROM pictures")
         named = self._rig.rows("SELECT pictures FROM campaigns WHERE pictures != ''")
-        assert sorted(stored) == sorted(self._rig.pictures.items())
-        assert sorted(named) == sorted((digest,) for digest in self._rig.pictures)
+        expected = self._pictures | self._rig.pictures
+        assert sorted(stored) == sorted(expected.items())
+        assert sorted(named) == sorted((digest,) for digest in expected)
         for path in *self._rig.retired, *self._rig.phones:
             with closing(sqlite3.connect(path)) as database:
                 assert set(database.execute("SELECT digest, content FROM pictures")) <= set(stored)

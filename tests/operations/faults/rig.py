@@ -95,6 +95,7 @@ class FaultRig(ExitStack):
             target_cohort=COHORT,
             training_only_rounds=500,
             round_seconds=30 * DAY,
+            revocation_log=folder / "decisions.log",
         )
         if release:
             facts, phone = thawing.thaw(release, self.deployment)
@@ -109,10 +110,7 @@ class FaultRig(ExitStack):
         card = servers_in(self.deployment.folder)[0].config.helper
         relay = self._relay("the helper", card.address.rpartition(":")[2])
         thawing.configure(
-            self.deployment,
-            "coordinator",
-            helper=card.model_copy(update={"address": relay.address}),
-            revocation_log=folder / "decisions.log",
+            self.deployment, "coordinator", helper=card.model_copy(update={"address": relay.address})
         )
 
         self.app = self.deployment.app()
@@ -212,9 +210,11 @@ class FaultRig(ExitStack):
                 pass
         return None
 
+    def engine(self):
+        return sa.create_engine(self.urls["coordinator"], poolclass=sa.NullPool)
+
     def rows(self, query):
-        engine = sa.create_engine(self.urls["coordinator"], poolclass=sa.NullPool)
-        with engine.connect() as connection:
+        with self.engine().connect() as connection:
             return [tuple(row) for row in connection.execute(sa.text(query))]
 
     def _database(self, server, new_postgres):
@@ -270,7 +270,11 @@ class FaultRig(ExitStack):
                 "window": {"seconds": HOUR_SECONDS},
             },
         )
-        return self.call("CreateCampaign", campaign=campaign, request_id=f"launch-{len(self.truth)}").campaign
+        request_id = f"launch-{len(self.truth)}"
+        created = self.call("CreateCampaign", campaign=campaign, request_id=request_id).campaign
+        if created.state == Campaign.STATE_IN_REVIEW:  # A frozen release's marketer may not be trusted.
+            self.call("ApproveCampaign", name=created.name, etag=created.review.etag)
+        return created
 
     def _launch_harmful_offer(self):
         """Have the rogue launch a campaign from a draft, and approve it."""

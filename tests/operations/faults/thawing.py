@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from horoball.credentials import Role, hashed
 from horoball_server.admin import backups
 from horoball_server.admin.recovery import servers_in
+from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.keys.vault import LINK_FILE
 from horoball_server.runtime.database import Database
 from horoball_server.runtime.server_clock import RECORD_FILE
@@ -26,9 +27,8 @@ def thaw(release, deployment):
     for server in servers_in(deployment.folder):
         _remove(server, "*.db*", LINK_FILE, RECORD_FILE)
         load(release, server.role, server.path / f"{server.role}.db")
-    # Every thawed copy has the same name, and would otherwise share one decision log.
-    configure(deployment, "coordinator", deployment=facts["deployment"], revocation_log=Path("decisions.log"))
-    copy_log(release, deployment.coordinator / "decisions.log")
+    configure(deployment, "coordinator", deployment=facts["deployment"])
+    copy_log(release, CoordinatorFolder(deployment.coordinator).log_path)
     deployment.app_file.write_text(replace(deployment.app(), deployment=facts["deployment"]).to_json())
     phone = load(release, "phone", deployment.folder.parent / "phone.db")
     with closing(sqlite3.connect(phone)) as database:
