@@ -7,26 +7,24 @@ It works on a copy of the deployment, which must be trained and stopped, as afte
 
 import argparse
 import shutil
-import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from copies import scratch_copy
 from playwright.sync_api import Page, sync_playwright
 
 from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.credentials import Role
-from horoball.deployment import Deployment
 from horoball.v1.marketer_pb2 import CreateCampaignRequest, ListCampaignsRequest
 from horoball.v1.marketer_pb2_grpc import MarketerServiceStub
 from horoball.v1.match_pb2 import ListCategoriesRequest
 from horoball.wire.channel import Client
 from horoball_console.config import ConsoleConfig
 from horoball_console.server import serving
-from horoball_server.coordinator.workflows.folder import CoordinatorFolder
 from horoball_server.runtime.launcher import started
 
 EDITS = 30
@@ -50,9 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("deployment", type=Path)
     with ExitStack() as stack:
-        copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "deployment")
-        files = Deployment(shutil.copytree(parser.parse_args().deployment, copy))
-        CoordinatorFolder(files.coordinator).leave_shared_log()
+        files = stack.enter_context(scratch_copy(parser.parse_args().deployment))
         server = stack.enter_context(
             started("coordinator", files.coordinator, "--idle", "--listen", "127.0.0.1:0")
         )

@@ -12,8 +12,6 @@ import argparse
 import http.client
 import itertools
 import os
-import shutil
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -25,12 +23,12 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 import numpy as np
+from copies import scratch_copy
 from google.protobuf import json_format
 
 from horoball import limits
 from horoball.clock import DAY_SECONDS
 from horoball.credentials import Role, new_credential
-from horoball.deployment import Deployment
 from horoball.errors import HoroballError
 from horoball.offers.audience import Audience
 from horoball.private_sum.terms import PROTOCOL_VERSION
@@ -238,9 +236,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("deployment", type=Path)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["XDG_STATE_HOME"] = scratch  # The copy must not write to the original's decision log.
-        copy = Deployment(shutil.copytree(options.deployment, Path(scratch) / "deployment"))
+    with scratch_copy(options.deployment) as copy:
         http_address = f"127.0.0.1:{free_ports(1)[0]}"
         with (
             started("coordinator", copy.coordinator, "--idle", "--http", http_address),

@@ -9,8 +9,6 @@ sealed beforehand, since real phones cost more than the coordinator does and cou
 import argparse
 import asyncio
 import os
-import shutil
-import tempfile
 import threading
 import time
 from collections import Counter
@@ -25,9 +23,9 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 import grpc
 import numpy as np
 import psutil
+from copies import scratch_copy
 
 from horoball.credentials import Role, new_credential
-from horoball.deployment import Deployment
 from horoball.errors import HoroballError
 from horoball.limits import MAX_COHORT
 from horoball.private_sum.protocol import shard
@@ -247,8 +245,5 @@ if __name__ == "__main__":
         "--phones", type=int, default=3_000, help="each holds 400 kB of this process's memory"
     )
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = Deployment(shutil.copytree(options.deployment, Path(scratch) / "deployment"))
-        CoordinatorFolder(copy.coordinator).leave_shared_log()
-        with in_processes(copy) as running:
-            measure(copy, running, options.phones)
+    with scratch_copy(options.deployment) as copy, in_processes(copy) as running:
+        measure(copy, running, options.phones)
