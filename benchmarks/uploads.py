@@ -26,7 +26,7 @@ import psutil
 from copies import scratch_copy
 
 from horoball.credentials import Role, new_credential
-from horoball.errors import HoroballError
+from horoball.errors import UnavailableError
 from horoball.limits import MAX_COHORT
 from horoball.private_sum.protocol import shard
 from horoball.v1 import device_pb2, operator_pb2
@@ -52,6 +52,7 @@ SERVICE = "horoball.v1.DeviceService"
 IN_FLIGHT = 128
 CONNECTIONS = 8
 MATCH_RATE = 10
+WARM_UP_SECONDS = 10
 
 
 async def send(endpoint, rpc, calls, *, rate=None):
@@ -129,13 +130,14 @@ def generator_training(deployment):
         CoordinatorFolder(deployment.coordinator) as folder,
         folder.store.reading() as connection,
     ):
-        [last] = rounds.latest(connection, lane=Lane.LEARNING, limit=1)
+        learning_rounds = rounds.latest(connection, lane=Lane.LEARNING)
+        last = next(round_ for round_ in learning_rounds if round_.terms.task == "critic")
         given = inputs_of(connection, last), released_sum(connection, last)
     step = critic_steps(1, population=10**6)[-1]
     knowledge = latest_knowledge(deployment.folder)
 
     def train():
-        with suppress(HoroballError, RuntimeError):  # How the worker says that it was closed.
+        with suppress(UnavailableError):  # How the worker says that it was closed.
             worker.run(step.consume, knowledge, *given)
 
     with closing(WorkerProcess()) as worker, repeating(train):
@@ -212,6 +214,11 @@ def measure(deployment, servers, phones):
         bare.stop()
 
     marketers = Marketers(servers.marketer, latest_knowledge(deployment.folder).schema, rate=MATCH_RATE)
+    with (
+        marketers.asking()
+    ):  # The first Match with a size scores the synthetic people, which match_cpu.py times.
+        time.sleep(WARM_UP_SECONDS)
+    marketers.meter.drain()
     with generator_training(deployment), bench.round(phones) as (calls, acknowledged), marketers.asking():
         outcomes, seconds, _ = bench.run(send(bench.endpoint, "Upload", calls, rate=0.7 * peak))
         acknowledged.append(outcomes["OK"])
