@@ -115,14 +115,15 @@ def test_a_trial_finds_the_buyers_through_the_real_protocol_and_keeps_no_custome
         stages.append(name)
         return silent(name, steps)
 
-    findings = run_backtest(shop_of(), [], out, progress)
+    # With fewer customers, the census's noise now and then hides that phones hold purchases.
+    findings = run_backtest(shop_of(customers=200), [], out, progress)
     rounds = [stage.split(":")[0] for stage in stages if stage.startswith("Round")]
     assert rounds == ["Round 1", "Round 2 of 5", "Round 3 of 5", "Round 4 of 5", "Round 5 of 5"]
     summary = json.loads((out / "summary.json").read_text())
-    assert summary["customers"] == 120
+    assert summary["customers"] == 200
     assert summary["backtest"]["counting"]["auc"] > 0.95
     assert summary["backtest"]["horoball"]["auc"] > 0.8
-    assert {round_["reports"] for round_ in summary["rounds"]} == {120}
-    assert max(audience.truth for audience in findings.audiences) > 24
+    assert {round_["reports"] for round_ in summary["rounds"]} == {200}
+    assert max(audience.truth for audience in findings.audiences) > 40
     assert "raw figures" in (out / "report.html").read_text()
     assert not any(b"card-1" in file.read_bytes() for file in out.rglob("*") if file.is_file())

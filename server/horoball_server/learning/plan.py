@@ -24,7 +24,7 @@ MOST_CENSUS_FRACTION = 0.3
 TRAINING_ROUNDS = 3
 """The number of training rounds when a period is spent as one plan.
 
-On Ta-Feng at epsilon 4, Recall@20 is 0.294, 0.305 and 0.307 after the first, second and third.
+On Ta-Feng at epsilon 4, Recall@20 is 0.289, 0.298 and 0.300 after the first, second and third.
 """
 SHOP_TRAINING_ROUNDS = 2
 """The same where phones hold purchases. The third round's budget and battery go to the round about those."""
