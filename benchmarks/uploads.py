@@ -214,9 +214,8 @@ def measure(deployment, servers, phones):
         bare.stop()
 
     marketers = Marketers(servers.marketer, latest_knowledge(deployment.folder).schema, rate=MATCH_RATE)
-    with (
-        marketers.asking()
-    ):  # The first Match with a size scores the synthetic people, which match_cpu.py times.
+    # The first Match with a size scores the synthetic people, which match_cpu.py times.
+    with marketers.asking():
         time.sleep(WARM_UP_SECONDS)
     marketers.meter.drain()
     with generator_training(deployment), bench.round(phones) as (calls, acknowledged), marketers.asking():
